@@ -41,8 +41,8 @@ static void start_redis(struct target_program *target)
 {
 	link_redis_server();
 	target->profiled = start(REDIS);
-	for (unsigned int turns = 0; access("redis.sock", F_OK);)
-		keep_waiting(&turns, "redis-server");
+	for (unsigned int give_up = 0; access("redis.sock", F_OK);)
+		keep_waiting(&give_up, "redis-server");
 	target->runner = start_runner(source("redis-clients.sh"));
 }
 

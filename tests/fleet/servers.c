@@ -64,10 +64,10 @@ void restart_server(struct server *server)
 	write_file(log, "");
 	server->child = start(
 		text("env -C %s %s --config-file=config.xml", server->folder, built("clickhouse/server")));
-	for (unsigned int turns = 0; !strstr(read_file(log), "Ready for connections");) {
+	for (unsigned int give_up = 0; !strstr(read_file(log), "Ready for connections");) {
 		require(!has_ended(server->child), "ClickHouse did not start:\n%s%s", server->child->err,
 			read_file(log));
-		keep_waiting(&turns, "ClickHouse to start");
+		keep_waiting(&give_up, "ClickHouse to start");
 	}
 }
 

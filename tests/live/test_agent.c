@@ -133,15 +133,15 @@ TEST(a_cut_window_is_recovered)
 	const char *name = unique_name("spin");
 
 	/* No window may end meanwhile. */
-	for (unsigned int turns = 0; time(NULL) % 3600 > 3540;)
-		keep_waiting(&turns, "the next hour");
+	for (unsigned int give_up = 0; time(NULL) % 3600 > 3540;)
+		keep_waiting(&give_up, "the next hour");
 	start_spin(name, FOR_EVER);
 
 	struct child *agent = start_agent("--window 1h -F 99");
 
 	/* The file grows a page at a time, and a kill between two would tear its only chunk. */
-	for (unsigned int turns = 0; size_of(draft_path()) < 100 || !ticks_in(draft_path());)
-		keep_waiting(&turns, "the first chunk");
+	for (unsigned int give_up = 0; size_of(draft_path()) < 100 || !ticks_in(draft_path());)
+		keep_waiting(&give_up, "the first chunk");
 	kill(agent->pid, SIGKILL);
 	finish(agent);
 	assert_null(*list_windows("windows"));

@@ -95,8 +95,8 @@ TEST(killed_recorder_leaves_code)
 
 	wait_for_file("profile.sysprof", recorder);
 	assert_return_code(unlink("gone"), 0);
-	for (unsigned int turns = 0; !has_code_and_lines(); g_usleep(G_USEC_PER_SEC / 4))
-		keep_waiting(&turns, "a chunk with code and lines");
+	for (unsigned int give_up = 0; !has_code_and_lines(); g_usleep(G_USEC_PER_SEC / 4))
+		keep_waiting(&give_up, "a chunk with code and lines");
 	kill(recorder->pid, SIGKILL);
 	finish(recorder);
 	assert_slow_line_is_on_top();

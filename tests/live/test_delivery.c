@@ -24,8 +24,8 @@ static unsigned int times_in(const char *log, const char *window)
 
 static void await_empty_backlog(struct child *agent)
 {
-	for (unsigned int turns = 0; agent_metric(OF_PYROSCOPE("backlog_windows"));
-	     keep_waiting(&turns, "the backlog"))
+	for (unsigned int give_up = 0; agent_metric(OF_PYROSCOPE("backlog_windows"));
+	     keep_waiting(&give_up, "the backlog"))
 		require(!has_ended(agent), "the agent ended:\n%s", agent->err);
 }
 
@@ -89,8 +89,8 @@ TEST(a_hang_delays_no_stop)
 {
 	struct child *agent = start_feeding(start_backend("hang"), "--window 200ms");
 
-	for (unsigned int turns = 0; !*read_file("asked");)
-		keep_waiting(&turns, "a request");
+	for (unsigned int give_up = 0; !*read_file("asked");)
+		keep_waiting(&give_up, "a request");
 	stop_recorder(agent);
 	assert_null(*list_windows("windows/delivered/pyroscope"));
 }

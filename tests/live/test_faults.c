@@ -91,9 +91,9 @@ static const char *files_here(void)
 static void wait_for_saved_ticks(struct child *recorder)
 {
 	wait_for_file("profile.sysprof", recorder);
-	for (unsigned int turns = 0; !matches(finish(start("sysprof export --format folded"))->out, ";hot ");
-	     g_usleep(100000))
-		keep_waiting(&turns, "a chunk with ticks");
+	for (unsigned int give_up = 0;
+	     !matches(finish(start("sysprof export --format folded"))->out, ";hot "); g_usleep(100000))
+		keep_waiting(&give_up, "a chunk with ticks");
 }
 
 /* An event holds its program, so that no program is left shows that no event is. */
@@ -115,9 +115,9 @@ TEST(nothing_outlives_the_recorder)
 	kill(recorder->pid, signal);
 	finish(recorder);
 	for (enum holding kind = 0; kind < HOLDING_KINDS; kind++)
-		for (unsigned int i = 0, turns = 0; i < held[kind]->len; i++)
+		for (unsigned int i = 0, give_up = 0; i < held[kind]->len; i++)
 			while (!is_gone(kind, g_array_index(held[kind], uint32_t, i)))
-				keep_waiting(&turns, "the end of what the recorder had");
+				keep_waiting(&give_up, "the end of what the recorder had");
 	assert_string_equal(files_here(), "profile.sysprof\n");
 	assert_int_equal(matches(run("sysprof report")->err, INCOMPLETE), signal == SIGKILL);
 	assert_ticks(read_stacks(""), MAIN ";planted_function;hot", 1);
@@ -130,9 +130,9 @@ TEST(a_kill_at_the_start_leaves_no_file)
 	struct child *recorder = start("sysprof record --comm none");
 
 	/* Loading the program takes long, and comes between making the file and naming it. */
-	for (unsigned int turns = 0;
+	for (unsigned int give_up = 0;
 	     !matches(read_file(text("/proc/%d/task/%d/children", recorder->pid, recorder->pid)), "\\d");)
-		keep_waiting(&turns, "the first helper");
+		keep_waiting(&give_up, "the first helper");
 	kill(recorder->pid, SIGKILL);
 	finish(recorder);
 	assert_matches(files_here(), "^(profile\\.sysprof\n)?(profile\\.sysprof\\.old\n)?$");

@@ -446,8 +446,8 @@ TEST(is_not_fooled_by_another_server)
 	write_file("impostor.py", impostor);
 	write_file("port", "");
 	start("python3 impostor.py");
-	for (unsigned int turns = 0; !strchr(read_file("port"), '\n');)
-		keep_waiting(&turns, "the server's port");
+	for (unsigned int give_up = 0; !strchr(read_file("port"), '\n');)
+		keep_waiting(&give_up, "the server's port");
 	plain_window("a.sysprof", HOST_A, MADE_UP_START_S);
 	for (size_t i = 0; i < G_N_ELEMENTS(cases); i++)
 		assert_refused(start(text("env 'no_proxy=*' 'SYSPROF_CLICKHOUSE_CREDENTIALS=Bearer token' "

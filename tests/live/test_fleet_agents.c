@@ -43,9 +43,9 @@ static unsigned int delivered(int number)
 
 static void wait_for(unsigned int (*count)(int number), int number, unsigned int least, struct child *agent)
 {
-	for (unsigned int turns = 0; count(number) < least;) {
+	for (unsigned int give_up = 0; count(number) < least;) {
 		require(!has_ended(agent), "an agent ended: %s", agent->err);
-		keep_waiting(&turns, "an agent's windows");
+		keep_waiting(&give_up, "an agent's windows");
 	}
 }
 

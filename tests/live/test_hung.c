@@ -33,8 +33,8 @@ static void start_recording(struct scene *scene)
 
 static void wait_until_held(const struct scene *scene)
 {
-	for (unsigned int turns = 0; !fuse_server_held(scene->server);)
-		keep_waiting(&turns, "a request to the hung mount");
+	for (unsigned int give_up = 0; !fuse_server_held(scene->server);)
+		keep_waiting(&give_up, "a request to the hung mount");
 }
 
 /* The recorder has to end while its requests are still unanswered. */
@@ -93,9 +93,9 @@ TEST(hangs_after_requests)
 
 static void wait_for_whole_stacks(void)
 {
-	for (unsigned int turns = 0; ticks_of_chain(read_stacks(""), TWIN "hot") < enough_ticks();
+	for (unsigned int give_up = 0; ticks_of_chain(read_stacks(""), TWIN "hot") < enough_ticks();
 	     g_usleep(100000))
-		keep_waiting(&turns, "whole stacks");
+		keep_waiting(&give_up, "whole stacks");
 }
 
 /* Closing a file asks its server too. */
@@ -125,9 +125,9 @@ TEST(names_and_callers_return_with_the_mount)
 	start_recording(&scene);
 	kill(scene.victim->pid, SIGCONT);
 	wait_for_file("profile.sysprof", scene.recorder);
-	for (unsigned int turns = 0; !matches(finish(start("sysprof report"))->err, EXPLAINED);
+	for (unsigned int give_up = 0; !matches(finish(start("sysprof report"))->err, EXPLAINED);
 	     g_usleep(100000))
-		keep_waiting(&turns, "the hint");
+		keep_waiting(&give_up, "the hint");
 	fuse_server_resume(scene.server);
 	wait_for_whole_stacks();
 	stop_recorder(scene.recorder);
@@ -154,9 +154,9 @@ TEST(hangs_under_a_perf_map)
 
 	place("jit", "victim");
 	scene.victim = start("unshare -m sh -ec 'mount --bind mnt /tmp; exec ./victim unlisted 600000'");
-	for (unsigned int turns = 0;
+	for (unsigned int give_up = 0;
 	     !matches(read_file(text("/proc/%d/maps", scene.victim->pid)), "(?m)^2000000000-\\w+ r-x");)
-		keep_waiting(&turns, "generated code");
+		keep_waiting(&give_up, "generated code");
 	write_file(text("back/perf-%d.map", scene.victim->pid), "2000000000 40 loop\n");
 	run(text("sysprof record -d 300ms -p %d", scene.victim->pid));
 	assert_ticks(stacks_of("victim"), ".*" JIT("loop"), 1);
@@ -176,8 +176,8 @@ TEST(hangs_under_the_memory_of_a_process)
 	scene.victim = start_stopped(text("mnt/jit covered %u", test_ms() / 10));
 	start_recording(&scene);
 	advance(scene.victim);
-	for (unsigned int turns = 0; !fuse_server_answered(scene.server);)
-		keep_waiting(&turns, "a request to the mount");
+	for (unsigned int give_up = 0; !fuse_server_answered(scene.server);)
+		keep_waiting(&give_up, "a request to the mount");
 	hold(scene.recorder);
 	advance(scene.victim);
 	fuse_server_hang_after(scene.server, 0);

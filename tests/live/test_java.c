@@ -402,11 +402,11 @@ TEST(javac_on_a_large_tree)
 	struct stat file = { 0 };
 
 	/* It may take longer than any one wait, so long as its recording grows. */
-	for (unsigned int turns = 0; !has_ended(javac); keep_waiting(&turns, "javac")) {
+	for (unsigned int give_up = 0; !has_ended(javac); keep_waiting(&give_up, "javac")) {
 		off_t size = file.st_size;
 
 		if (!stat("profile.sysprof", &file) && file.st_size > size)
-			turns = 0;
+			give_up = 0;
 	}
 	succeed(javac);
 

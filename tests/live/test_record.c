@@ -31,8 +31,8 @@ static void let_it_work(const struct child *child)
 {
 	uint64_t end = cpu_ms(child) + test_ms();
 
-	for (unsigned int turns = 0; cpu_ms(child) < end;)
-		keep_waiting(&turns, child->command);
+	for (unsigned int give_up = 0; cpu_ms(child) < end;)
+		keep_waiting(&give_up, child->command);
 }
 
 static void assert_finished_recording(void)
@@ -59,8 +59,8 @@ TEST(ctrl_c_ends_the_command_and_saves)
 	struct child *recorder =
 		start(text("sysprof record -- sh -c 'spin-bfd %u; : >ready; exec sleep 600'", test_ms()));
 
-	for (unsigned int turns = 0; access("ready", F_OK) != 0 && !has_ended(recorder);)
-		keep_waiting(&turns, recorder->command);
+	for (unsigned int give_up = 0; access("ready", F_OK) != 0 && !has_ended(recorder);)
+		keep_waiting(&give_up, recorder->command);
 	kill(-recorder->pid, SIGINT);
 	assert_matches(finish(recorder)->out, FIRST_SCREEN);
 	assert_int_equal(recorder->status, 128 + SIGINT);

@@ -88,8 +88,8 @@ static void start_strangers_spin(const char *name)
 	struct child *spin = start_prepared(become_another_user, text("%s 600000", program));
 	const char *comm = text("/proc/%d/comm", spin->pid);
 
-	for (unsigned int turns = 0; !matches(read_file(comm), name);)
-		keep_waiting(&turns, "the workload");
+	for (unsigned int give_up = 0; !matches(read_file(comm), name);)
+		keep_waiting(&give_up, "the workload");
 	unlink(name);
 }
 
@@ -102,8 +102,8 @@ static bool names_everything(uint64_t capabilities, const char *name)
 	struct child *agent = start_prepared(
 		become_service, text("./sysprof agent " AGENT_FILES " --window 300ms -F %u", test_hz()));
 
-	for (unsigned int turns = 0; agent_metric("windows_total") < 2 && !has_ended(agent);)
-		keep_waiting(&turns, "two windows");
+	for (unsigned int give_up = 0; agent_metric("windows_total") < 2 && !has_ended(agent);)
+		keep_waiting(&give_up, "two windows");
 	kill(agent->pid, SIGTERM);
 	if (finish(agent)->status) {
 		assert_matches(agent->err, "CAP_");

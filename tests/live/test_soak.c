@@ -112,8 +112,8 @@ TEST(churn)
 			all[i / each] = agent_footprint(agent->pid);
 	}
 	printf("  %u programs in %.1f minutes\n", programs, (double)(monotonic_ns() - began) / 6e10);
-	for (unsigned int turns = 0; agent_files_held(agent->pid, name);)
-		keep_waiting(&turns, "deleted files to be released");
+	for (unsigned int give_up = 0; agent_files_held(agent->pid, name);)
+		keep_waiting(&give_up, "deleted files to be released");
 	stop_recorder(agent);
 
 	const struct stacks *stacks = read_stacks("windows");

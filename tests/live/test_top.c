@@ -13,7 +13,7 @@ static void keys(const char *words)
 /* Waits until the screen, with its attributes as escapes, matches. */
 static const char *see(const char *pattern)
 {
-	for (unsigned int turns = 0;; keep_waiting(&turns, pattern)) {
+	for (unsigned int give_up = 0;; keep_waiting(&give_up, pattern)) {
 		const char *screen = run(TMUX "capture-pane -p -e")->out;
 
 		if (matches(screen, pattern))
@@ -25,8 +25,8 @@ static const char *see(const char *pattern)
 static void open_terminal(void)
 {
 	start(TMUX "-D -f /dev/null");
-	for (unsigned int turns = 0; !g_file_test("tmux.sock", G_FILE_TEST_EXISTS);)
-		keep_waiting(&turns, "tmux");
+	for (unsigned int give_up = 0; !g_file_test("tmux.sock", G_FILE_TEST_EXISTS);)
+		keep_waiting(&give_up, "tmux");
 	run(TMUX "new-session -d -x 100 -y 24 'env -u NO_COLOR LC_ALL=C.UTF-8 PS1=ready: sh -i'");
 	see("ready:");
 	keys("'stty -g > modes' Enter");
@@ -42,10 +42,10 @@ static void run_top(const char *environment, pid_t target)
 
 static void assert_restored(void)
 {
-	for (unsigned int turns = 0;
+	for (unsigned int give_up = 0;
 	     !matches(run(TMUX "display -p '#{alternate_on} #{cursor_flag} #{keypad_cursor_flag}'")->out,
 		      "^0 1 0");)
-		keep_waiting(&turns, "the normal screen");
+		keep_waiting(&give_up, "the normal screen");
 	see("ready: *\n*$");
 	keys("'status=$?; stty -g | cmp - modes && echo same modes, status $status' Enter");
 	see("same modes, status \\d");

@@ -46,7 +46,7 @@ double agent_metric(const char *name)
 
 void await_metric(struct child *agent, const char *name, double least)
 {
-	for (unsigned int turns = 0; agent_metric(name) < least; keep_waiting(&turns, name))
+	for (unsigned int give_up = 0; agent_metric(name) < least; keep_waiting(&give_up, name))
 		require(!has_ended(agent), "the agent ended with status %d:\n%s", agent->status, agent->err);
 }
 
@@ -109,7 +109,7 @@ const char *start_backend(const char *plan)
 	plan_backend(plan);
 	write_file("asked", "");
 	write_file("received", "");
-	for (unsigned int turns = 0; access("url", F_OK); keep_waiting(&turns, "the backend"))
+	for (unsigned int give_up = 0; access("url", F_OK); keep_waiting(&give_up, "the backend"))
 		require(!has_ended(server), "the backend ended:\n%s", server->err);
 	return read_file("url");
 }

@@ -100,8 +100,8 @@ bool has_ended(struct child *child)
 
 struct child *finish(struct child *child)
 {
-	for (unsigned int turns = 0; !has_ended(child);)
-		keep_waiting(&turns, child->command);
+	for (unsigned int give_up = 0; !has_ended(child);)
+		keep_waiting(&give_up, child->command);
 	require(child->status != EXIT_NOT_STARTED, "`%s`: %s", child->command, child->err);
 	return child;
 }

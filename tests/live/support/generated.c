@@ -34,6 +34,6 @@ const char *full_report(void)
 
 void wait_for_file(const char *path, struct child *maker)
 {
-	for (unsigned int turns = 0; access(path, F_OK); keep_waiting(&turns, path))
+	for (unsigned int give_up = 0; access(path, F_OK); keep_waiting(&give_up, path))
 		require(!has_ended(maker), "`%s` ended early:\n%s", maker->command, maker->err);
 }

@@ -10,7 +10,7 @@
 #include <unistd.h>
 
 #define WAIT_STEP_US 1000
-#define WAIT_STEPS 120000
+#define LONGEST_WAIT_SECONDS 120
 
 struct possession {
 	void *thing;
@@ -104,9 +104,13 @@ void assert_matches(const char *subject, const char *pattern)
 	require(matches(subject, pattern), "expected /%s/ in:\n%s", pattern, subject);
 }
 
-void keep_waiting(unsigned int *turns, const char *what)
+void keep_waiting(unsigned int *give_up, const char *what)
 {
-	require(++*turns < WAIT_STEPS, "gave up waiting for %s", what);
+	unsigned int now = (unsigned int)(g_get_monotonic_time() / G_USEC_PER_SEC);
+
+	if (!*give_up)
+		*give_up = now + (emulated() ? 10 : 1) * LONGEST_WAIT_SECONDS;
+	require(now < *give_up, "gave up waiting for %s", what);
 	/* Waking often is costly in an emulator. */
 	g_usleep(emulated() ? 10 * WAIT_STEP_US : WAIT_STEP_US);
 }

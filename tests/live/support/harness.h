@@ -69,9 +69,11 @@ void write_file(const char *path, const char *contents);
 bool matches(const char *subject, const char *pattern);
 void assert_matches(const char *subject, const char *pattern);
 
-/* Call it in a loop that waits for @what, with *@turns starting at 0. It sleeps a moment, or fails after
- * minutes. */
-void keep_waiting(unsigned int *turns, const char *what);
+/*
+ * Call it in a loop that waits for @what, with *@give_up starting at 0. It sleeps a moment, and fails the
+ * test two minutes after its first call (twenty in an emulator), however long each turn of the loop takes.
+ */
+void keep_waiting(unsigned int *give_up, const char *what);
 
 /* The absolute path of something that make built. */
 const char *built(const char *name);

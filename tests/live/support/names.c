@@ -40,8 +40,8 @@ struct child *complete(struct child *child)
 void hold(struct child *recorder)
 {
 	/* It turns on each CPU's timer before it puts the recording in place. */
-	for (unsigned int turns = 0; !g_file_test("profile.sysprof", G_FILE_TEST_EXISTS);)
-		keep_waiting(&turns, "the recording");
+	for (unsigned int give_up = 0; !g_file_test("profile.sysprof", G_FILE_TEST_EXISTS);)
+		keep_waiting(&give_up, "the recording");
 	suspend(recorder);
 }
 

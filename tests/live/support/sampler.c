@@ -46,10 +46,10 @@ struct child *start_recorder(const char *command)
 
 	struct child *recorder = start(command);
 
-	for (unsigned int turns = 0; !sampler_totals(recorder->pid).runs;) {
+	for (unsigned int give_up = 0; !sampler_totals(recorder->pid).runs;) {
 		require(!has_ended(recorder), "`%s` ended before its first tick:\n%s", command,
 			recorder->err);
-		keep_waiting(&turns, "the first tick");
+		keep_waiting(&give_up, "the first tick");
 	}
 	return recorder;
 }
