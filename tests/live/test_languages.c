@@ -1,6 +1,8 @@
 /* What real toolchains make is readable, from the recording to the report. */
 #include "support/names.h"
 
+#include <inttypes.h>
+
 #define GO_MAIN "runtime\\.goexit(\\.abi0)?;runtime\\.main;main\\.main"
 #define CXX_TURN MAIN ";mill::Wheel::turn"
 #define LEAST_DWARF_BYTES 100000000
@@ -44,9 +46,23 @@ TEST(go)
 #define CALLS_C TRUNCATED
 #endif
 
+/*
+ * In a stripped program, Go 1.19 leaves hot_in_c in .dynsym and Go 1.26 does not. Without a symbol, a frame
+ * is shown by the start of its function, which the program prints.
+ */
+static const char *hot_in_c(const char *name)
+{
+	if (!g_str_has_suffix(name, "-stripped"))
+		return "hot_in_c";
+	uint64_t start = g_ascii_strtoull(run(text("%s 0", program(name)))->err, NULL, 16);
+
+	return text("(hot_in_c|%s\\+0x%" PRIx64 ")", name, start);
+}
+
 TEST(go_with_c)
 {
-	assert_ticks(record_go(variant), CALLS_C ";runtime\\.asmcgocall;hot_in_c", enough_ticks() / 2);
+	assert_ticks(record_go(variant), text(CALLS_C ";runtime\\.asmcgocall;%s", hot_in_c(variant)),
+		     enough_ticks() / 2);
 }
 
 TEST(cxx_with_inlined_calls)

@@ -18,4 +18,6 @@ func callC() {
 
 func init() {
 	alsoRun = callC
+	// Once the program is stripped, nothing else says where the function starts.
+	println(C.hot_in_c)
 }
