@@ -148,11 +148,14 @@ TEST(link_out_of_the_container)
 TEST(same_report_when_all_is_deleted)
 {
 	const char *command = container(":", text("1 %s %u", place_inside("app"), test_ms()));
-	const char *screen = run(text("sysprof record -F %u -- %s", test_hz(), command))->out;
+	const char *screen = run(text("sysprof record -F %u -- %s", test_hz(), command))->err;
 	const char *folded = run("sysprof export --format folded")->out;
 
 	run("rm -r root app");
-	assert_string_equal(run("sysprof report")->out, screen);
+
+	const struct child *report = run("sysprof report");
+
+	assert_string_equal(text("%s%s", report->out, report->err), split_text(screen, "Saved ")[0]);
 	assert_string_equal(run("sysprof export --format folded")->out, folded);
 	assert_named_from_inside("app");
 }

@@ -45,10 +45,11 @@ TEST(several_events_are_kept_apart)
 {
 	const char *screen =
 		run(text("sysprof record -e faults,cs -e cpu-clock -- strain fault_and_nap %d 1", ROUNDS))
-			->out;
+			->err;
+	const struct child *report = run("sysprof report");
 
 	assert_matches(screen, "page-faults +context-switches +% +cpu-clock");
-	assert_string_equal(run("sysprof report")->out, screen);
+	assert_string_equal(text("%s%s", report->out, report->err), split_text(screen, "Saved ")[0]);
 	assert_weight("context-switches", "nap", ROUNDS, 0.1);
 	assert_weight("page-faults", "thrice_the_faults", ROUNDS * 3, 0.3);
 	assert_true(total_weight("page-faults", "nap") < 5);

@@ -62,7 +62,7 @@ TEST(ctrl_c_ends_the_command_and_saves)
 	for (unsigned int give_up = 0; access("ready", F_OK) != 0 && !has_ended(recorder);)
 		keep_waiting(&give_up, recorder->command);
 	kill(-recorder->pid, SIGINT);
-	assert_matches(finish(recorder)->out, FIRST_SCREEN);
+	assert_matches(finish(recorder)->err, FIRST_SCREEN);
 	assert_int_equal(recorder->status, 128 + SIGINT);
 	assert_finished_recording();
 }
@@ -102,6 +102,15 @@ TEST(command_keeps_its_streams)
 
 	assert_matches(recorder->out, "^in\nout\n");
 	assert_string_equal(recorder->err, "err\n");
+}
+
+TEST(tables_stay_out_of_the_commands_output)
+{
+	const struct child *recorder =
+		run(text("sysprof record -- sh -c 'spin-bfd %u >/dev/null; echo out'", test_ms()));
+
+	assert_string_equal(recorder->out, "out\n");
+	assert_matches(recorder->err, FIRST_SCREEN);
 }
 
 TEST(command_inherits_nothing_of_the_recorder)
@@ -210,18 +219,22 @@ TEST(report_repeats_the_first_screen_without_root)
 {
 	const char *sysprof = copy_here("sysprof", "sysprof"),
 		   *spin = copy_here("tests/workloads/spin-bfd", "spin");
-	const char *screen = run(text(UNDER_SUDO "sysprof record -- %s %u", spin, test_ms()))->out;
+	const char *screen = run(text(UNDER_SUDO "sysprof record -- %s %u", spin, test_ms()))->err;
 
 	assert_matches(screen, FIRST_SCREEN);
 	assert_int_equal(unlink(spin), 0);
-	assert_string_equal(succeed(start_prepared(become_user, text("%s report", sysprof)))->out, screen);
+
+	const struct child *report = succeed(start_prepared(become_user, text("%s report", sysprof)));
+
+	assert_string_equal(text("%s%s", report->out, report->err), split_text(screen, "Saved ")[0]);
 }
 
 LIVE_TESTS(VARIANT(stops_on_signal, "SIGINT"), VARIANT(stops_on_signal, "SIGTERM"),
 	   CASE(ctrl_c_ends_the_command_and_saves), VARIANT(stops_after_duration, "1.5"),
 	   VARIANT(stops_after_duration, "1500ms"), CASE(command_ends_before_duration),
 	   CASE(machine_is_sampled_at_99_hz), CASE(exits_as_the_command_did), CASE(command_keeps_its_streams),
-	   CASE(command_inherits_nothing_of_the_recorder), CASE(quiet_leaves_only_errors),
-	   CASE(progress_only_on_a_terminal), CASE(keeps_the_replaced_recording),
-	   CASE(sudo_gives_file_and_command_to_the_user), CASE(as_root_gives_only_the_file_to_the_user),
-	   CASE(without_sudo_all_stays_with_root), CASE(report_repeats_the_first_screen_without_root))
+	   CASE(tables_stay_out_of_the_commands_output), CASE(command_inherits_nothing_of_the_recorder),
+	   CASE(quiet_leaves_only_errors), CASE(progress_only_on_a_terminal),
+	   CASE(keeps_the_replaced_recording), CASE(sudo_gives_file_and_command_to_the_user),
+	   CASE(as_root_gives_only_the_file_to_the_user), CASE(without_sudo_all_stays_with_root),
+	   CASE(report_repeats_the_first_screen_without_root))

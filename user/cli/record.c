@@ -1,5 +1,6 @@
 #include <inttypes.h>
 #include <stdlib.h>
+#include <unistd.h>
 
 #include "base/clock.h"
 #include "cli/cli.h"
@@ -44,6 +45,8 @@ static bool prepare_command(struct recording *recording, GError **error)
 {
 	recording->command =
 		record_options_create_command(&recording->options, &recording->signals.mask, error);
+	/* Standard output is the command's alone, so what we would print there goes to standard error. */
+	dup2(STDERR_FILENO, STDOUT_FILENO);
 	return recording->command;
 }
 
