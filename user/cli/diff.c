@@ -152,7 +152,7 @@ static error_t parse_option(int key, char *argument, struct argp_state *state)
 		request->has_format = true;
 		return 0;
 	case 'o':
-		request->output = request->reading->output = argument;
+		request->output = request->reading->output = request->reading->audience.output = argument;
 		return 0;
 	case OPTION_TITLE:
 		request->page.title = argument;
@@ -178,7 +178,7 @@ static bool write_diff(const struct request *request, const struct diff *diff, c
 		diff_page(out, diff, &request->style, &request->page);
 	else
 		diff_text(out, diff, &request->style);
-	return output_file_write(request->output, out, error);
+	return output_file_write(request->output, out, &request->reading->audience, error);
 }
 
 static void print_caveats(const struct request *request, const struct diff *diff)
@@ -228,6 +228,15 @@ static int close_gate(const struct request *request, const struct diff *diff, co
 	return regressions->len ? EXIT_FAILURE : EXIT_SUCCESS;
 }
 
+/* Each side narrows the audience of @both further. */
+static bool load_side(struct reading *side, struct reading *both, enum diff_side index, GError **error)
+{
+	if (!reading_load_one(side, both, index, error))
+		return false;
+	both->audience = side->audience;
+	return true;
+}
+
 int command_diff(int argc, char **argv)
 {
 	static const struct argp_child children[] = {
@@ -243,8 +252,7 @@ int command_diff(int argc, char **argv)
 	g_autoptr(GError) error = NULL;
 
 	cli_parse(&argp, argc, argv, 0, &request);
-	if (!reading_load_one(&old, &both, DIFF_OLD, &error) ||
-	    !reading_load_one(&new, &both, DIFF_NEW, &error))
+	if (!load_side(&old, &both, DIFF_OLD, &error) || !load_side(&new, &both, DIFF_NEW, &error))
 		return cli_fail(error);
 
 	const struct diff_input inputs[] = { { old.events, old.covers }, { new.events, new.covers } };

@@ -226,7 +226,7 @@ static error_t parse_option(int key, char *argument, struct argp_state *state)
 		request->format = parse_format(state, argument);
 		return 0;
 	case 'o':
-		request->output = request->reading->output = argument;
+		request->output = request->reading->output = request->reading->audience.output = argument;
 		return 0;
 	case OPTION_CUTOFF:
 		request->cutoff = cli_parse_cutoff(state, argument);
@@ -267,7 +267,10 @@ int command_export(int argc, char **argv)
 	g_autoptr(GString) out = g_string_new(NULL);
 
 	request.format->append(out, &request);
-	if (!output_file_write(request.output, out, &error))
+	/* The page may then hold source and code from files that the recordings' readers cannot open. */
+	if (request.has_source_dir || debug.directories)
+		audience_make_private(&reading.audience);
+	if (!output_file_write(request.output, out, &reading.audience, &error))
 		return cli_fail(error);
 	if (!reading.quiet)
 		cli_print_hints(reading.profile, reading.tally);

@@ -44,7 +44,7 @@ static error_t parse_option(int key, char *argument, struct argp_state *state)
 
 	switch (key) {
 	case 'o':
-		request->output = argument;
+		request->output = request->reading->audience.output = argument;
 		return 0;
 	case 'q':
 		request->reading->quiet = true;
@@ -106,6 +106,8 @@ static bool merge(const struct request *request, GError **error)
 		return fail(error, "a recording holds data from a later sysprof, which this one would lose. "
 				   "Use the later one");
 	note_cut_runs(reading);
+	/* The result is private, and goes to the user who typed sudo only if that user can read its parts. */
+	owner.under_sudo &= audience_has_user(&reading->audience, owner.uid);
 
 	g_autoptr(Destination) destination = destination_create(request->output, &owner, error);
 	g_autoptr(RecordingWriter) writer =

@@ -11,6 +11,7 @@
 #include "base/output_path.h"
 #include "cli/cli.h"
 #include "profile/reader.h"
+#include "record/owner.h"
 
 static bool refuse(const char *path, const char *cause, GError **error)
 {
@@ -44,16 +45,37 @@ static bool write_through(const char *target, const GString *text)
 	return folder >= 0 && write_and_close(openat(folder, name, flags), text);
 }
 
-static bool replace(const char *path, const char *target, const GString *text, int mode, GError **error)
+static mode_t current_umask(void)
+{
+	mode_t mask = umask(0777);
+
+	umask(mask);
+	return mask;
+}
+
+static void set_access(int fd, const char *target, struct audience audience, mode_t mode)
+{
+	struct owner owner = owner_find();
+
+	audience_add_replaced(&audience, target);
+	/* Otherwise the user who typed sudo could not open the export of their own recording. */
+	if (owner.under_sudo && !audience.has_everyone && audience_has_user(&audience, owner.uid) &&
+	    fchown(fd, owner.uid, owner.gid))
+		return;
+	audience_grant(&audience, fd, mode & ~current_umask());
+}
+
+static bool replace(const char *target, const GString *text, const struct audience *audience, mode_t mode)
 {
 	g_auto(NewFile) file;
 
-	return (new_file_init(&file, target, mode) && write_and_close(dup(file.fd), text) &&
-		!fsync(file.fd) && new_file_put_in_place(&file)) ||
-	       refuse(path, g_strerror(errno), error);
+	if (!new_file_init(&file, target, 0600))
+		return false;
+	set_access(file.fd, target, *audience, mode);
+	return write_and_close(dup(file.fd), text) && !fsync(file.fd) && new_file_put_in_place(&file);
 }
 
-bool output_file_write(const char *path, const GString *text, GError **error)
+bool output_file_write(const char *path, const GString *text, const struct audience *audience, GError **error)
 {
 	if (!path || g_str_equal(path, "-")) {
 		cli_print(text);
@@ -68,8 +90,8 @@ bool output_file_write(const char *path, const GString *text, GError **error)
 	if (!target)
 		return refuse(path, cause, error);
 	if (stat(path, &status) != 0)
-		return errno == ENOENT ? replace(path, target, text, 0666, error)
-				       : refuse(path, g_strerror(errno), error);
+		return (errno == ENOENT && replace(target, text, audience, 0666)) ||
+		       refuse(path, g_strerror(errno), error);
 	if (is_recording(path))
 		return refuse(path, "it is a recording", error);
 	if (is_standard_output(&status)) {
@@ -81,7 +103,6 @@ bool output_file_write(const char *path, const GString *text, GError **error)
 	/* A file that cannot be read might be a recording. */
 	if (access(target, R_OK | W_OK) != 0)
 		return refuse(path, g_strerror(errno), error);
-	/* Another user does not get to choose who can read it. */
-	return replace(path, target, text,
-		       is_trusted_user(status.st_uid) ? (int)(status.st_mode & ACCESSPERMS) : 0600, error);
+	return replace(target, text, audience, is_trusted_user(status.st_uid) ? status.st_mode : 0600) ||
+	       refuse(path, g_strerror(errno), error);
 }

@@ -1,10 +1,13 @@
 #pragma once
 
 #include <glib.h>
-#include <stdbool.h>
+
+#include "base/audience.h"
 
 /*
  * Writes a reader's result to @path, or to standard output if that is NULL or "-". A regular file is replaced
- * whole or not at all, and never if it is a recording.
+ * whole or not at all, and never if it is a recording. The new file can be read by no more than @audience,
+ * and by no more than the file that it replaces.
  */
-bool output_file_write(const char *path, const GString *text, GError **error);
+bool output_file_write(const char *path, const GString *text, const struct audience *audience,
+		       GError **error);

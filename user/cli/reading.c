@@ -151,6 +151,7 @@ bool reading_open(struct reading *reading, GError **error)
 		if (!recording)
 			return false;
 		g_ptr_array_add(reading->recordings, recording);
+		audience_add_input(&reading->audience, path);
 		add_facts(reading, path, recording_facts(recording));
 		if (!repeater && recording_facts(recording)->repeated_runs)
 			repeater = path;

@@ -3,6 +3,7 @@
 
 #include <argp.h>
 
+#include "base/audience.h"
 #include "cli/backend_options.h"
 #include "fleet/store/query.h"
 #include "profile/reader.h"
@@ -16,6 +17,8 @@ typedef struct reading {
 	struct filter_options filters;
 	const char *event;  /* or NULL for all */
 	const char *output; /* or NULL: a file that will be replaced, and so must be no input */
+	/* Who can read all the files. A command that writes a file sets its output. */
+	struct audience audience;
 	struct naming naming;
 	bool quiet;
 	/* Lifts the limits that the files' size sets. */

@@ -2,6 +2,7 @@
 #include <stdlib.h>
 #include <sys/stat.h>
 
+#include "base/audience.h"
 #include "base/clock.h"
 #include "base/error.h"
 #include "base/fd.h"
@@ -115,13 +116,20 @@ static bool write_recording(int fd, const struct recording *recording, const str
 						    : recording_writer_flush(writer, error);
 }
 
-/* If the owner cannot be kept, the file stays private to us rather than open to another group. */
-static void copy_ownership(int fd, const char *from)
+/* If the owner cannot be kept, the file stays private to us. */
+static void copy_ownership(int fd, const char *input, const char *output)
 {
+	struct audience audience = { .output = output };
 	struct stat status;
 
-	if (!stat(from, &status) && S_ISREG(status.st_mode) && !fchown(fd, status.st_uid, status.st_gid))
-		fchmod(fd, status.st_mode & ACCESSPERMS);
+	if (stat(input, &status) || !S_ISREG(status.st_mode))
+		return;
+	audience_add_input(&audience, input);
+	if (!is_same_file(input, output))
+		audience_add_replaced(&audience, output);
+	if (!fchown(fd, audience_has_user(&audience, status.st_uid) ? status.st_uid : geteuid(),
+		    status.st_gid))
+		audience_grant(&audience, fd, status.st_mode);
 }
 
 static bool save(const struct recording *recording, const struct profile *profile, const char *input,
@@ -133,7 +141,7 @@ static bool save(const struct recording *recording, const struct profile *profil
 
 	if (!target || !new_file_init(&file, target, 0600))
 		return cannot_write(output, target ? g_strerror(errno) : cause, error);
-	copy_ownership(file.fd, input);
+	copy_ownership(file.fd, input, output);
 	return write_recording(file.fd, recording, profile, error) &&
 	       ((!fsync(file.fd) && (is_same_file(input, output) || new_file_keep_old(&file)) &&
 		 new_file_put_in_place(&file)) ||
