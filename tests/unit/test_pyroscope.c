@@ -1,5 +1,6 @@
 /* `fleet push --pyroscope`, against the stand-in of support/pyroscope.py. */
 #include <stdlib.h>
+#include <sys/stat.h>
 #include <sys/wait.h>
 
 #include "base/clock.h"
@@ -214,6 +215,23 @@ static void only_a_fault_of_the_recording_is_for_good(G_GNUC_UNUSED void **state
 	assert_file("series.txt", APP "5\n");
 }
 
+/* Nothing is mapped at address 0, so the first read of /proc/self/mem gives EIO. A socket cannot be opened.
+ */
+static void a_read_error_is_not_for_good_and_delays_no_other_file(G_GNUC_UNUSED void **state)
+{
+	start_server("");
+	save_small("a", recent_scene());
+	save_text("damaged", "\x89 damaged");
+	assert_int_equal(mknod("socket", S_IFSOCK | 0600, 0), 0);
+	push("/proc/self/mem socket damaged absent a", EXIT_FAILURE);
+	assert_true(
+		g_regex_match_simple("^refused damaged: .*\nrefused absent: .*\ndelivered a\n$", out, 0, 0));
+	assert_true(g_regex_match_simple("^sysprof: /proc/self/mem is left for later: .*Input/output error\n"
+					 "sysprof: socket is left for later: cannot open.*\n$",
+					 err, 0, 0));
+	assert_file("series.txt", APP "5\n");
+}
+
 static void make_certificate(const char *name, const char *subject)
 {
 	g_autofree char *line = g_strdup_printf(
@@ -255,6 +273,7 @@ int main(void)
 		cmocka_unit_test_teardown(names_and_labels_are_made_acceptable, stop_server),
 		cmocka_unit_test_teardown(large_services_are_split_and_a_retry_adds_nothing, stop_server),
 		cmocka_unit_test_teardown(only_a_fault_of_the_recording_is_for_good, stop_server),
+		cmocka_unit_test_teardown(a_read_error_is_not_for_good_and_delays_no_other_file, stop_server),
 		cmocka_unit_test_teardown(the_server_is_verified_and_gets_the_login, stop_server),
 	};
 

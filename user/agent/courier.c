@@ -7,6 +7,7 @@
 #include "base/clock.h"
 #include "base/error.h"
 #include "base/fd.h"
+#include "base/hash.h"
 
 #define WINDOWS_A_PUSH 32
 #define FIRST_BACKOFF_NS NS_PER_SECOND
@@ -23,6 +24,9 @@ struct courier {
 	bool has_news, hurried, stopped, ended;
 	/* The thread's own. */
 	GPtrArray *names; /* of the push under way; NULL for those that have an answer */
+	/* Names of the windows that failed on their own: in this pass over the backlog, and in any pass. */
+	GHashTable *postponed, *ever_postponed;
+	size_t postponed_again; /* in the push under way */
 	uint64_t backoff_ns;
 	char *complaint;
 };
@@ -57,13 +61,16 @@ static void pause_between(struct courier *courier, uint64_t least_ns, uint64_t m
 		 monotonic_ns() + (uint64_t)g_random_double_range((double)least_ns, (double)most_ns));
 }
 
-static void wait_for_news(struct courier *courier)
+/* False if @deadline came first. */
+static bool wait_for_news(struct courier *courier, uint64_t deadline)
 {
 	g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&courier->lock);
 
 	while (!courier->has_news && !courier->hurried)
-		g_cond_wait(&courier->changed, &courier->lock);
+		if (!g_cond_wait_until(&courier->changed, &courier->lock, (int64_t)(deadline / 1000)))
+			return false;
 	courier->has_news = false;
+	return true;
 }
 
 static void on_answer(void *context, size_t index, const char *refusal)
@@ -73,6 +80,23 @@ static void on_answer(void *context, size_t index, const char *refusal)
 
 	if (name)
 		spool_settle(courier->parts.spool, courier->parts.backend, name, refusal);
+}
+
+static void on_postponement(void *context, size_t index, const char *reason)
+{
+	struct courier *courier = context;
+	g_autofree char *name = g_steal_pointer(&courier->names->pdata[index]);
+
+	if (!name)
+		return;
+	if (g_hash_table_contains(courier->ever_postponed, name))
+		courier->postponed_again++;
+	else
+		agent_log("cannot deliver %s to %s, and will try again: %s", name,
+			  backend_names[courier->parts.backend], reason);
+	spool_postpone(courier->parts.spool, courier->parts.backend, name);
+	text_set_keep(courier->postponed, name);
+	text_set_keep(courier->ever_postponed, name);
 }
 
 /* The first without an answer goes to the back, in case it is the cause. */
@@ -111,25 +135,45 @@ static bool push_some(struct courier *courier)
 	for (size_t i = 0; i < courier->names->len; i++)
 		g_ptr_array_add(
 			paths, g_build_filename(courier->parts.folder->path, courier->names->pdata[i], NULL));
-	if (!push_run(courier->parts.command, paths, (struct push_listener){ on_answer, courier },
-		      courier->stop_fd, &error))
+	if (!push_run(courier->parts.command, paths,
+		      (struct push_listener){ on_answer, on_postponement, courier }, courier->stop_fd,
+		      &error))
 		postpone_one(courier);
 	log_outcome(courier, error);
 	health_update(courier->parts.health, NULL);
 	return !error;
 }
 
+static GPtrArray *next_names(const struct courier *courier)
+{
+	GPtrArray *names = spool_due(courier->parts.spool, courier->parts.backend,
+				     WINDOWS_A_PUSH + g_hash_table_size(courier->postponed));
+
+	for (unsigned int i = names->len; i--;)
+		if (g_hash_table_contains(courier->postponed, names->pdata[i]))
+			g_ptr_array_remove_index(names, i);
+	g_ptr_array_set_size(names, (int)MIN(names->len, WINDOWS_A_PUSH));
+	return names;
+}
+
+/* Tries each window that is due, until the backend fails. Windows that were postponed stay due. */
 static bool clear_backlog(struct courier *courier)
 {
+	if (!g_hash_table_size(courier->postponed))
+		g_hash_table_remove_all(courier->ever_postponed);
+	g_hash_table_remove_all(courier->postponed);
 	for (;;) {
-		g_autoptr(GPtrArray) names =
-			spool_due(courier->parts.spool, courier->parts.backend, WINDOWS_A_PUSH);
+		g_autoptr(GPtrArray) names = next_names(courier);
 
 		courier->names = names;
+		courier->postponed_again = 0;
 		if (!names->len)
 			return true;
 		if (is_set(courier, &courier->stopped) || !push_some(courier))
 			return false;
+		/* The windows behind these have failed at least as often, and can wait for the next pass. */
+		if (courier->postponed_again == names->len)
+			return true;
 	}
 }
 
@@ -145,18 +189,20 @@ static void *work(void *context)
 
 		if (is_last)
 			break;
+
+		bool is_done = cleared && !g_hash_table_size(courier->postponed);
+
 		/* A backend that takes some windows is up, whatever became of the rest. */
-		if (cleared ||
+		if (is_done ||
 		    spool_figures(courier->parts.spool).backends[courier->parts.backend].delivered > before)
 			courier->backoff_ns = 0;
-		if (cleared) {
-			wait_for_news(courier);
-			pause_between(courier, 0, MIN(courier->parts.window_ns / 2, LONGEST_SPREAD_NS));
-		} else {
+		if (!is_done)
 			courier->backoff_ns =
 				CLAMP(2 * courier->backoff_ns, FIRST_BACKOFF_NS, LONGEST_BACKOFF_NS);
+		if (!cleared)
 			pause_between(courier, courier->backoff_ns / 2, courier->backoff_ns);
-		}
+		else if (wait_for_news(courier, is_done ? INT64_MAX : monotonic_ns() + courier->backoff_ns))
+			pause_between(courier, 0, MIN(courier->parts.window_ns / 2, LONGEST_SPREAD_NS));
 	}
 	announce(courier, &courier->ended);
 	return NULL;
@@ -168,6 +214,8 @@ struct courier *courier_create(struct courier_parts parts, GError **error)
 
 	courier->parts = parts;
 	courier->stop_fd = eventfd(0, EFD_CLOEXEC);
+	courier->postponed = text_set_create();
+	courier->ever_postponed = text_set_create();
 	g_mutex_init(&courier->lock);
 	g_cond_init(&courier->changed);
 	if (courier->stop_fd < 0)
@@ -188,6 +236,8 @@ void courier_destroy(struct courier *courier)
 	close_fd(&courier->stop_fd);
 	g_cond_clear(&courier->changed);
 	g_mutex_clear(&courier->lock);
+	g_hash_table_unref(courier->postponed);
+	g_hash_table_unref(courier->ever_postponed);
 	g_free(courier->complaint);
 	g_free(courier);
 }

@@ -67,6 +67,23 @@ static void take_answers(struct push *push)
 	}
 }
 
+static void take_postponements(struct push *push)
+{
+	g_auto(GStrv) lines = g_strsplit(push->unread[COMPLAINTS]->str, "\n", 0);
+
+	for (size_t i = 0; i < push->paths->len; i++) {
+		g_autofree char *path = text_inert(push->paths->pdata[i]);
+		g_autofree char *start = g_strconcat("sysprof: ", path, " is left for later: ", NULL);
+
+		for (char **line = lines; *line; line++) {
+			if (!g_str_has_prefix(*line, start))
+				continue;
+			push->answers++;
+			push->listener.postponed(push->listener.context, i, *line + strlen(start));
+		}
+	}
+}
+
 /* False if the command has not closed its output. */
 static bool listen_to(struct push *push)
 {
@@ -140,5 +157,6 @@ bool push_run(char **command, const GPtrArray *paths, struct push_listener liste
 	close_fd(&push.watched[ANSWERS].fd);
 	close_fd(&push.watched[COMPLAINTS].fd);
 	TEMP_FAILURE_RETRY(waitpid(pid, &status, 0));
+	take_postponements(&push);
 	return push.answers >= paths->len || explain(complaints->str, status, error);
 }

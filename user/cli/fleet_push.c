@@ -25,8 +25,10 @@ static const char help[] =
 	"  sysprof fleet push --pyroscope http://pyroscope:4040 /var/lib/sysprof\n"
 	"\n"
 	"Delivers recordings in order, and prints `delivered FILE` or `refused FILE: REASON` for each. It "
-	"stops at a failure that may pass, such as a server that is down."
-	"\vExits with 0 if all were delivered, 1 if the rest should be tried again later, 2 on bad usage, "
+	"stops at a failure that may pass, such as a server that is down. A file that cannot be read "
+	"just now is left for later, and the others go on."
+	"\vExits with 0 if all were delivered, 1 if those with no line should be tried again later, 2 on bad "
+	"usage, "
 	"and 3 if some were refused for good and all others delivered.";
 
 static error_t parse_option(int key, char *argument, struct argp_state *state)
@@ -69,22 +71,47 @@ static GPtrArray *create_backends(const struct backend_options *options, GError 
 	return g_steal_pointer(&backends);
 }
 
-/* Sets @refusal to the first reason that is for good. One backend's refusal keeps it from no other. */
-static bool deliver(const GPtrArray *backends, const char *path, GError **refusal, GError **error)
-{
-	g_autoptr(Profile) profile = profile_create();
-	g_autoptr(Recording) recording = recording_open(path, profile, refusal);
+/* What became of one file. Each is the first reason of its kind, or NULL. */
+typedef struct outcome {
+	GError *refusal;
+	GError *postponement;
+} Outcome;
 
+static void outcome_clear(struct outcome *outcome)
+{
+	g_clear_error(&outcome->refusal);
+	g_clear_error(&outcome->postponement);
+}
+
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Outcome, outcome_clear)
+
+static void outcome_add(struct outcome *outcome, const GError *problem)
+{
+	bool may_pass = problem->domain == RECORDING_UNREADABLE || problem->domain == BACKEND_POSTPONED;
+	GError **first = may_pass ? &outcome->postponement : &outcome->refusal;
+
+	if (!*first)
+		*first = g_error_copy(problem);
+}
+
+/* Fails only if the next file would fail too. One backend's refusal keeps the file from no other. */
+static bool deliver(const GPtrArray *backends, const char *path, struct outcome *outcome, GError **error)
+{
+	g_autoptr(GError) problem = NULL;
+	g_autoptr(Profile) profile = profile_create();
+	g_autoptr(Recording) recording = recording_open(path, profile, &problem);
+
+	if (!recording)
+		outcome_add(outcome, problem);
 	for (unsigned int i = 0; recording && i < backends->len; i++) {
 		struct backend *backend = backends->pdata[i];
-		g_autoptr(GError) problem = NULL;
 
+		g_clear_error(&problem);
 		if (backend->deliver(backend, profile, recording, &problem))
 			continue;
-		if (problem->domain != BACKEND_REFUSED)
+		if (problem->domain != BACKEND_REFUSED && problem->domain != BACKEND_POSTPONED)
 			return fail(error, "%s was not delivered: %s", path, problem->message);
-		if (!*refusal)
-			*refusal = g_steal_pointer(&problem);
+		outcome_add(outcome, problem);
 	}
 	return true;
 }
@@ -116,12 +143,19 @@ int command_fleet_push(int argc, char **argv)
 	if (!backends)
 		return cli_fail(error);
 	for (unsigned int i = 0; i < files->len; i++) {
-		g_autoptr(GError) refusal = NULL;
+		const char *path = files->pdata[i];
+		g_auto(Outcome) outcome = { 0 };
 
-		if (!deliver(backends, files->pdata[i], &refusal, &error))
+		if (!deliver(backends, path, &outcome, &error))
 			return cli_fail(error);
-		print_outcome(files->pdata[i], refusal);
-		if (refusal)
+		if (outcome.postponement) {
+			/* The agent reads this line too: see agent/push.c. */
+			cli_note("sysprof: %s is left for later: %s", path, outcome.postponement->message);
+			status = EXIT_FAILURE;
+			continue;
+		}
+		print_outcome(path, outcome.refusal);
+		if (outcome.refusal && status == EXIT_SUCCESS)
 			status = EXIT_REFUSED;
 	}
 	return status;

@@ -6,6 +6,8 @@
 
 /* The domain of an error that no retry can mend, because its cause is in the recording. */
 #define BACKEND_REFUSED g_quark_from_static_string("sysprof-refused")
+/* The domain of an error that may pass, and that is no reason to hold back other recordings. */
+#define BACKEND_POSTPONED g_quark_from_static_string("sysprof-postponed")
 
 struct backend_settings {
 	struct http_settings http; /* its URL is NULL for a backend that is not used */

@@ -368,13 +368,28 @@ static const char *fix_for_open(int code)
 	return code == EACCES ? "Read it as its owner, or with sudo" : "Check the path";
 }
 
+static bool means_no_such_file(int code)
+{
+	return code == ENOENT || code == ENOTDIR || code == ENAMETOOLONG || code == ELOOP;
+}
+
+static void mark_unreadable(GError **error)
+{
+	if (error)
+		(*error)->domain = RECORDING_UNREADABLE;
+}
+
 struct recording *recording_open_among(const char *path, struct profile *profile, struct run_register *runs,
 				       GError **error)
 {
 	g_autoptr(FILE) file = fopen(path, "rbe");
 
 	if (!file) {
-		fail(error, "cannot open %s: %s. %s", path, g_strerror(errno), fix_for_open(errno));
+		int code = errno;
+
+		fail(error, "cannot open %s: %s. %s", path, g_strerror(code), fix_for_open(code));
+		if (!means_no_such_file(code))
+			mark_unreadable(error);
 		return NULL;
 	}
 
@@ -388,6 +403,8 @@ struct recording *recording_open_among(const char *path, struct profile *profile
 		recording->ids[kind] = array_with_row_zero(sizeof(profile_id));
 	if (!(may_be_text(file) ? load_folded : load)(recording, file, error)) {
 		g_prefix_error(error, "%s ", path);
+		if (ferror(file))
+			mark_unreadable(error);
 		return NULL;
 	}
 	return g_steal_pointer(&recording);

@@ -9,6 +9,9 @@
 
 typedef struct recording Recording;
 
+/* The domain of an error that says nothing about the file's content: the system could not open or read it. */
+#define RECORDING_UNREADABLE g_quark_from_static_string("sysprof-unreadable")
+
 struct recording_facts {
 	uint16_t major;
 	uint16_t minor;
