@@ -7,6 +7,7 @@ static const char *const texts[] = {
 	"app;[truncated];main;gc;gc;gc 3\n"
 	"node;start_thread;main;JS:*hot a.js:1_[j];[unknown] 700\n",
 	"\xef\xbb\xbf# made by hand\r\n\r\nmain;a b(int, char) 5\r\nmain;<&\"\x1b[0m;=1 0\r\n main \t1\r",
+	"run_[0];get_[i]_[j]; 0.25\nrun_[1];worker 2; 5e-05\n",
 };
 
 static struct cursor over_text(const char *text)

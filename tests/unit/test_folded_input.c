@@ -99,7 +99,7 @@ static void pipes_and_folders_will_do(G_GNUC_UNUSED void **state)
 
 static void a_bad_line_is_named(G_GNUC_UNUSED void **state)
 {
-	assert_refused("a 1\r\n\r\na;b\r\n", 0, "line 3: it should end in a space and a whole number");
+	assert_refused("a 1\r\n\r\na;b\r\n", 0, "line 3: it should end in a space and a number");
 	assert_refused("a 1\nb -2\n", 0, "line 2");
 	assert_refused("a 1\nb 1.5\033\n", 0, "ends in '1.5\\x1b'");
 	assert_refused("a 1,000\n", 0, "nor folded stacks. On line 1");
@@ -109,6 +109,80 @@ static void a_bad_line_is_named(G_GNUC_UNUSED void **state)
 	assert_refused("Attaching 1 probe...\n\n@[\n    main+12\n]: 5\n", 0, "bpftrace");
 	assert_refused("\xff\xfem\0 \0\x31\0", 8, "UTF-16");
 	assert_refused("\0m\0 \0\x31", 6, "UTF-16");
+}
+
+static void fractions_keep_their_shares(G_GNUC_UNUSED void **state)
+{
+	static const char *const quarters[] = { "a 31.23\nb 10.41\n",    "a 0.3\nb .1\n",
+						"a 7.5e-07\nb 2.5E-7\n", "a 3.0\nb 1.\n",
+						"a 3e+06\nb 1e6\n",      "a 1\nb 0.33333333333333331\n",
+						"a 3\nb 1\nc 1e-300\n" };
+
+	for (size_t i = 0; i < G_N_ELEMENTS(quarters); i++) {
+		save_text("in", quarters[i]);
+		succeeds("report in --format json");
+		assert_contains(out, "\"self_percent\": 75.0,");
+		assert_contains(out, "\"self_percent\": 25.0,");
+	}
+	assert_reads_as("a 3.0\nb 1.000\n", "a 3\nb 1\n");
+	save_text("in", "a 0.05\nb 31.2\n");
+	succeeds(EXPORT "in");
+	assert_string_equal(out, "a 0.05\nb 31.20\n");
+	counts("in", 3125);
+	assert_contains(err, "multiplied by 100.");
+	assert_refused("a 1e-12\nb 3e-12\n", 0, "limit of 9 decimals");
+	assert_refused("a 1\nb 1e999\n", 0, "limit of 2^48");
+	assert_refused("a 1\nb 1.2.3\n", 0, "ends in '1.2.3'");
+	assert_refused("a 1\nb 1,5\n", 0, "ends in '1,5'");
+	assert_refused("a 1\nb 0x10\n", 0, "ends in '0x10'");
+	assert_refused("a 1\nb nan\n", 0, "ends in 'nan'");
+}
+
+static void files_with_different_decimals_add_up(G_GNUC_UNUSED void **state)
+{
+	static const char *const lines[] = { EXPORT "whole tenths fine", EXPORT "merged" };
+
+	save_text("whole", "a 2\n");
+	save_text("tenths", "a 0.5\nb 1.5\n");
+	save_text("fine", "b 0.125\n");
+	succeeds("merge -o merged fine whole tenths");
+	for (size_t i = 0; i < G_N_ELEMENTS(lines); i++) {
+		succeeds(lines[i]);
+		assert_string_equal(out, "a 2.500\nb 1.625\n");
+	}
+	save_text("alike", "a 0.25\nb 1.25\n");
+	counts("tenths alike", 350);
+	save_text("huge", "a 100000000000000\n");
+	fails("report huge fine", 1, "limit of 2^48");
+}
+
+static void a_method_is_one_function_in_all_its_tiers(G_GNUC_UNUSED void **state)
+{
+	assert_reads_as("run_[0];bar_[1] 10\nrun_[0];bar_[j] 10\nrun_[j];bar_[0] 5\n",
+			"run_[j];bar_[j] 25\n");
+	counts("in --comm run", 25);
+	assert_reads_as("a;get_[i]_[j] 1\na;get_[j]_[i] 2\n", "a;get_[i] 3\n");
+	assert_reads_as("a;_[0];table_[2];wake_[w] 1\n", "a;_[0];table_[2];wake_[w] 1\n");
+}
+
+static void a_semicolon_after_every_stack_is_no_frame(G_GNUC_UNUSED void **state)
+{
+	assert_reads_as("main; 2\nmain;work; 7\n", "main 2\nmain;work 7\n");
+	assert_reads_as("main; 2\nmain;work 7\n", "main;[unknown] 2\nmain;work 7\n");
+}
+
+static void a_diff_of_any_length_is_told_from_names_with_numbers(G_GNUC_UNUSED void **state)
+{
+	static const char *const diffs[] = { "a;b 10 20\n", "a;b 10 20\na;c 5 0\na;d 1 3\n", "a;b 10 0\n",
+					     "a;b 0.5 1.25\r\na;c\t2\t3\r\n",
+					     "# two columns\n 3 4\nworker 1 5 6\nworker 2 5 6\n" };
+
+	for (size_t i = 0; i < G_N_ELEMENTS(diffs); i++)
+		assert_refused(diffs[i], 0, "two counts");
+	assert_reads_as("a 1\na;worker 2 5\n", "a 1\na;worker 2 5\n");
+	assert_reads_as("worker 1 5\nworker 2 6\nworker 3 7\n", "worker 1 5\nworker 2 6\nworker 3 7\n");
+	assert_reads_as("worker 1 5\nnone 0\n", "worker 1 5\n");
+	assert_reads_as("a;sha256 5\na;7 2\n", "a;7 2\na;sha256 5\n");
 }
 
 static void limits_are_named(G_GNUC_UNUSED void **state)
@@ -186,6 +260,11 @@ int main(void)
 		cmocka_unit_test(the_way_it_was_saved_changes_nothing),
 		cmocka_unit_test(pipes_and_folders_will_do),
 		cmocka_unit_test(a_bad_line_is_named),
+		cmocka_unit_test(fractions_keep_their_shares),
+		cmocka_unit_test(files_with_different_decimals_add_up),
+		cmocka_unit_test(a_method_is_one_function_in_all_its_tiers),
+		cmocka_unit_test(a_semicolon_after_every_stack_is_no_frame),
+		cmocka_unit_test(a_diff_of_any_length_is_told_from_names_with_numbers),
 		cmocka_unit_test(limits_are_named),
 		cmocka_unit_test(nothing_is_invented),
 		cmocka_unit_test(they_compare_by_share_but_never_add_to_ticks),

@@ -9,6 +9,7 @@
 #include "cli/memory_guard.h"
 #include "cli/reading_store.h"
 #include "profile/expansion.h"
+#include "profile/folded_import.h"
 #include "profile/format.h"
 #include "views/text.h"
 #include "views/window_choice.h"
@@ -217,6 +218,7 @@ static bool filters_can_apply(const struct reading *reading, GError **error)
 struct counting {
 	const struct filter *filter;
 	struct reading *reading;
+	uint32_t folded_scale;
 };
 
 static bool count_sample(void *context, const struct profile_sample *sample, G_GNUC_UNUSED GError **error)
@@ -234,6 +236,16 @@ static bool count_sample(void *context, const struct profile_sample *sample, G_G
 			timeline_add(counting->reading->timeline, &kept);
 	}
 	return true;
+}
+
+/* Folded files whose counts have different numbers of decimals must be added in one unit. */
+static bool count_rescaled(void *context, const struct profile_sample *sample, GError **error)
+{
+	const struct counting *counting = context;
+	struct profile_sample rescaled = *sample;
+
+	return folded_rescale(counting->reading->profile, counting->folded_scale, &rescaled, error) &&
+	       count_sample(context, &rescaled, error);
 }
 
 static void mention_other_events(const struct reading *reading)
@@ -282,11 +294,13 @@ static bool load_files(struct reading *reading, GError **error)
 	reading->tally = reading->events->each->tally;
 
 	g_autoptr(Filter) filter = filter_create(reading->profile, &reading->filters, reading->naming);
-	struct counting counting = { filter, reading };
+	struct counting counting = { filter, reading, folded_largest_scale(reading->profile) };
 
 	if (reading->wants_timeline)
 		reading->timeline = timeline_create(reading->profile, filter);
-	if (!reading_visit(reading, count_sample, &counting, error) || !frames_within_limit(reading, error))
+	if (!reading_visit(reading, counting.folded_scale > 1 ? count_rescaled : count_sample, &counting,
+			   error) ||
+	    !frames_within_limit(reading, error))
 		return false;
 	cover_runs(reading, filter);
 	return true;

@@ -1,5 +1,8 @@
 #include "profile/folded_import.h"
 
+#include <math.h>
+
+#include "base/error.h"
 #include "profile/format.h"
 
 #define TRUNCATED "[truncated]"
@@ -12,7 +15,8 @@ struct importer {
 	struct profile *profile;
 	profile_id run;
 	profile_id libraries[CODE_JIT + 1];
-	bool names_processes; /* each line's first name is its process's, and no function */
+	bool ends_with_separator; /* each stack has a semicolon after its last name */
+	bool names_processes;     /* each line's first name is its process's, and no function */
 };
 
 /* The stack so far. Its last location waits for any calls that were inlined into it. */
@@ -85,6 +89,18 @@ static bool names_processes(const struct folded_text *text)
 	return found;
 }
 
+/* Older releases of py-spy write a semicolon after every name, and no frame follows the last. */
+static bool ends_with_separator(const struct folded_text *text)
+{
+	for (unsigned int i = 0; i < text->lines->len; i++) {
+		const char *stack = g_array_index(text->lines, struct folded_line, i).stack;
+
+		if (*stack && !g_str_has_suffix(stack, ";"))
+			return false;
+	}
+	return true;
+}
+
 static profile_id name_of(struct importer *importer, const char *name)
 {
 	return g_str_equal(name, UNKNOWN) ? 0 : profile_add_string(importer->profile, name);
@@ -102,13 +118,36 @@ static profile_id library_of(struct importer *importer, enum code_kind kind)
 	return importer->libraries[kind];
 }
 
-static bool cut_suffix(char *frame, const char *suffix)
-{
-	bool has = strlen(frame) > SUFFIX_LENGTH && g_str_has_suffix(frame, suffix);
+struct marks {
+	enum code_kind kind;
+	bool is_inlined;
+};
 
-	if (has)
-		frame[strlen(frame) - SUFFIX_LENGTH] = '\0';
-	return has;
+/*
+ * Takes the suffixes off @frame. There can be two, as in `get_[i]_[j]`, when a collapser marks a name that a
+ * JIT's map has marked already. async-profiler writes `_[0]` for an interpreted method and `_[1]` for one
+ * that C1 compiled, and a method is one function in all its tiers. A waker's `_[w]` stays, since that
+ * function did not spend the time.
+ */
+static struct marks cut_suffixes(char *frame, bool may_be_inlined)
+{
+	struct marks marks = { .kind = CODE_NATIVE };
+
+	for (size_t length = strlen(frame); length > SUFFIX_LENGTH; length -= SUFFIX_LENGTH) {
+		char *suffix = frame + length - SUFFIX_LENGTH;
+
+		if (g_str_equal(suffix, "_[k]"))
+			marks.kind = CODE_KERNEL;
+		else if (g_str_equal(suffix, "_[j]") || g_str_equal(suffix, "_[0]") ||
+			 g_str_equal(suffix, "_[1]"))
+			marks.kind = CODE_JIT;
+		else if (may_be_inlined && g_str_equal(suffix, "_[i]"))
+			marks.is_inlined = true;
+		else
+			break;
+		*suffix = '\0';
+	}
+	return marks;
 }
 
 static void end_location(struct profile *profile, struct path *path)
@@ -134,17 +173,17 @@ static const char *add_frame(struct importer *importer, struct path *path, char 
 {
 	if (strlen(frame) > PROFILE_MAX_STRING)
 		return "a name is over the limit of 65,536 bytes";
-	if (path->depth && cut_suffix(frame, "_[i]")) {
+
+	struct marks marks = cut_suffixes(frame, path->depth > 0);
+
+	if (marks.is_inlined) {
 		add_inlined(importer->profile, path, frame);
 		return path->line_depth > MAX_LINE_DEPTH
 			       ? "a chain of inlined calls is over the limit of 1,024"
 			       : NULL;
 	}
 
-	enum code_kind kind = cut_suffix(frame, "_[k]")   ? CODE_KERNEL
-			      : cut_suffix(frame, "_[j]") ? CODE_JIT
-							  : CODE_NATIVE;
-	struct profile_function function = { .library = library_of(importer, kind),
+	struct profile_function function = { .library = library_of(importer, marks.kind),
 					     .name = name_of(importer, frame) };
 
 	end_location(importer->profile, path);
@@ -167,6 +206,8 @@ static profile_id take_thread(struct importer *importer, char **frames)
 
 	if (is_process)
 		*frames = end + 1;
+	else if (first)
+		cut_suffixes(first, false);
 	if (is_process || (first && !starts_with_root(first)))
 		process.name = profile_add_string(importer->profile, *first ? first : UNKNOWN);
 	return profile_add_thread(
@@ -181,7 +222,8 @@ static bool import_line(struct importer *importer, const struct folded_line *lin
 	char *frames = line->stack;
 	struct path path = { 0 };
 
-	sample->ticks = sample->weight = line->count;
+	if (importer->ends_with_separator && *frames)
+		frames[strlen(frames) - 1] = '\0';
 	sample->thread = take_thread(importer, &frames);
 	if (g_str_has_prefix(frames, TRUNCATED ";")) {
 		frames += strlen(TRUNCATED ";");
@@ -203,18 +245,53 @@ bool folded_import(struct folded_text *text, struct profile *profile, profile_id
 {
 	struct importer importer = { .profile = profile,
 				     .run = run,
+				     .ends_with_separator = ends_with_separator(text),
 				     .names_processes = names_processes(text) };
 	profile_id name = profile_add_string(profile, "samples");
-	profile_id event = profile_add_event(
-		profile, &(struct profile_event){ .run = run, .name = name, .unit = name, .period = 1 });
+	profile_id event =
+		profile_add_event(profile, &(struct profile_event){ .run = run,
+								    .name = name,
+								    .unit = name,
+								    .hz = text->scale > 1 ? text->scale : 0,
+								    .period = 1 });
 
 	for (unsigned int i = 0; i < text->lines->len; i++) {
-		struct profile_sample sample = { .event = event };
+		const struct folded_line *line = &g_array_index(text->lines, struct folded_line, i);
+		uint64_t ticks = llround(line->count * text->scale);
+		struct profile_sample sample = { .event = event, .ticks = ticks, .weight = ticks };
 
-		if (!import_line(&importer, &g_array_index(text->lines, struct folded_line, i), &sample,
-				 error))
+		if (!import_line(&importer, line, &sample, error))
 			return false;
-		g_array_append_val(samples, sample);
+		if (ticks)
+			g_array_append_val(samples, sample);
 	}
+	return true;
+}
+
+uint32_t folded_largest_scale(const struct profile *profile)
+{
+	uint32_t scale = 1;
+
+	for (profile_id id = 1; id < profile_event_end(profile); id++) {
+		const struct profile_event *event = profile_event(profile, id);
+
+		if (run_is_imported(profile, event->run))
+			scale = MAX(scale, event->hz);
+	}
+	return scale;
+}
+
+bool folded_rescale(const struct profile *profile, uint32_t scale, struct profile_sample *sample,
+		    GError **error)
+{
+	const struct profile_event *event = profile_event(profile, sample->event);
+	uint64_t factor = run_is_imported(profile, event->run) ? scale / MAX(event->hz, 1) : 1;
+
+	if (MAX(sample->ticks, sample->weight) > MAX_TICKS / factor)
+		return fail(error,
+			    "the folded counts, at the decimals of the most precise file, are over the limit "
+			    "of 2^48. Read the files apart");
+	sample->ticks *= factor;
+	sample->weight *= factor;
 	return true;
 }

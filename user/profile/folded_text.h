@@ -8,7 +8,7 @@
 
 struct folded_line {
 	char *stack;
-	uint64_t count; /* never 0 */
+	double count; /* as the file gives it, and never 0 */
 	uint64_t number;
 };
 
@@ -17,6 +17,8 @@ typedef struct folded_text {
 	GStringChunk *stacks;
 	GChecksum *digest; /* of the lines, and so the same however the file was saved */
 	uint64_t bytes;
+	/* The power of ten that makes the counts whole, or as nearly whole as there is room for. */
+	uint32_t scale;
 } FoldedText;
 
 /* Reads @file to its end, into @text, which is zeros. Messages continue a sentence that starts with its name.

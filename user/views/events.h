@@ -52,6 +52,12 @@ static inline bool event_is_even(const struct event_tally *event)
 	return event->is_imported || (event->is_clock && event->least_period == event->most_period);
 }
 
+/* The ticks that stand for a count of 1 in folded stacks with fractions, and otherwise 1. */
+static inline double event_scale(const struct event_tally *event)
+{
+	return event->is_imported ? MAX(event->most_hz, 1) : 1;
+}
+
 /* "tick" or "sample". */
 static inline const char *event_noun(const struct event_tally *event)
 {

@@ -1,6 +1,7 @@
 #include "views/folded.h"
 
 #include <inttypes.h>
+#include <math.h>
 #include <stdlib.h>
 
 #include "base/hash.h"
@@ -100,6 +101,15 @@ static int compare_stacks(const void *left, const void *right)
 	return (*a ? 2 * *a : 2 * ' ' - 1) - (*b ? 2 * *b : 2 * ' ' - 1);
 }
 
+/* Imported fractions are written as they were read. */
+static void append_line(GString *out, const char *stack, uint64_t amount, uint64_t scale)
+{
+	g_string_append_printf(out, "%s %" PRIu64, stack, amount / scale);
+	if (scale > 1)
+		g_string_append_printf(out, ".%0*" PRIu64, (int)lround(log10(scale)), amount % scale);
+	g_string_append_c(out, '\n');
+}
+
 void folded_append(GString *out, const struct profile *profile, const struct tally *tally,
 		   struct naming naming)
 {
@@ -115,7 +125,7 @@ void folded_append(GString *out, const struct profile *profile, const struct tal
 	qsort(stacks, count, sizeof(*stacks), compare_stacks);
 	for (unsigned int i = 0; i < count; i++) {
 		carried += GPOINTER_TO_SIZE(g_hash_table_lookup(merged, stacks[i]));
-		g_string_append_printf(out, "%s %" PRIu64 "\n", stacks[i], carried / unit);
+		append_line(out, stacks[i], carried / unit, event_scale(&event));
 		carried %= unit;
 	}
 }

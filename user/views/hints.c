@@ -110,6 +110,12 @@ static GPtrArray *find(const struct profile *profile, const struct tally *tally,
 						"too little CPU time. "
 						"Check the target, and record it under load, for longer with "
 						"-d, or faster with -F."));
+	if (event_scale(&summary.event) > 1)
+		g_ptr_array_add(
+			hints,
+			g_strdup_printf("The folded counts have fractions, so tables and pictures show "
+					"them multiplied by %.0f.",
+					event_scale(&summary.event)));
 	if (summary.event.is_imported)
 		return hints;
 	process_hints_add(hints, profile, tally, all);
