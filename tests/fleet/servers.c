@@ -11,15 +11,18 @@
 	"</password><networks><ip>127.0.0.1</ip></networks><profile>" profile                                \
 	"</profile><quota>default</quota></" name ">"
 #define SHARD "<shard><replica><host>127.0.0.1</host><port>%d</port></replica></shard>"
+#define LAX_PROFILE                                                                                          \
+	"<lax><result_overflow_mode>break</result_overflow_mode><max_result_rows>" G_STRINGIFY(              \
+		LAX_ROWS) "</max_result_rows></lax>"
 
 /* The default profile would give partial answers, so sysprof has to overrule it. */
 static const char common_settings[] =
 	"<logger><level>information</level><log>log</log></logger><listen_host>127.0.0.1</listen_host>"
 	"<path>./</path><mark_cache_size>268435456</mark_cache_size><users_config>config.xml</users_config>"
-	"<profiles><default><skip_unavailable_shards>1</skip_unavailable_shards></"
-	"default><reading><readonly>2</readonly></reading></profiles><quotas><default/></quotas>"
+	"<profiles><default><skip_unavailable_shards>1</skip_unavailable_shards></default>"
+	"<reading><readonly>2</readonly></reading>" LAX_PROFILE "</profiles><quotas><default/></quotas>"
 	"<users>" USER("default", "", "default") USER("agent", SERVER_PASSWORD, "default")
-		USER("reader", SERVER_PASSWORD, "reading") "</users>";
+		USER("reader", SERVER_PASSWORD, "reading") USER("lax", SERVER_PASSWORD, "lax") "</users>";
 
 /* Below those that the kernel hands to clients, so that none takes it while its server is down. */
 static int free_port(void)
@@ -95,16 +98,25 @@ struct server *start_store(bool tls)
 	return server;
 }
 
-void start_cluster(struct server *shards[2])
+void start_shards(struct server **shards, int count)
 {
-	for (int i = 0; i < 2; i++)
+	const char *members = "";
+
+	for (int i = 0; i < count; i++) {
 		shards[i] = plan_server();
-	for (int i = 0; i < 2; i++) {
-		configure_and_start(shards[i], text("<remote_servers><" CLUSTER ">" SHARD SHARD "</" CLUSTER
-						    "></remote_servers>",
-						    shards[0]->native_port, shards[1]->native_port));
+		members = text("%s" SHARD, members, shards[i]->native_port);
+	}
+	for (int i = 0; i < count; i++) {
+		configure_and_start(
+			shards[i],
+			text("<remote_servers><" CLUSTER ">%s</" CLUSTER "></remote_servers>", members));
 		run(text("sysprof fleet init %s --cluster " CLUSTER, shards[i]->option));
 	}
+}
+
+void start_cluster(struct server *shards[2])
+{
+	start_shards(shards, 2);
 }
 
 void kill_server(struct server *server)

@@ -7,6 +7,8 @@
 
 /* Besides "default", who has none, these users have this password. "reader" has readonly=2. */
 #define SERVER_PASSWORD "open sesame: 7/8"
+/* So has "lax", whose answers silently end after about this many rows. */
+#define LAX_ROWS 300
 
 struct server {
 	struct child *child;
@@ -19,7 +21,8 @@ struct server {
 /* With a store in it. With @tls it also serves HTTPS, with server.pem and server.key of the test's folder. */
 struct server *start_store(bool tls);
 
-/* Two shards, with a store. */
+/* With a store. */
+void start_shards(struct server **shards, int count);
 void start_cluster(struct server *shards[2]);
 
 void kill_server(struct server *server);

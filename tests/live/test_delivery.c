@@ -54,7 +54,7 @@ TEST(an_outage_loses_nothing)
 	plan_backend("up");
 	await_empty_backlog(agent);
 	assert_matches(stop_recorder(agent)->err, "^.*\n.*cannot deliver to pyroscope, and will try again: "
-						  ".*503.*\n.*delivering to pyroscope again\n$");
+						  ".*503.*\n(.*503.*\n)?.*delivering to pyroscope again\n$");
 	assert_all_received(during);
 	assert_matches(read_file("logins"), "^(Basic YWdlbnQ6aHVudGVyMg==\n)+$");
 	assert_false(matches(agent->err, "hunter2") || matches(read_file("health.prom"), "hunter2"));
@@ -69,6 +69,7 @@ TEST(a_hang_and_a_kill_lose_nothing)
 	await_metric(agent, OF_PYROSCOPE("delivered_windows_total"), 2);
 
 	const char *early = list_windows("windows/delivered/pyroscope")[1];
+	unsigned int services = times_in("asked", early);
 
 	plan_backend("hang");
 	await_metric(agent, OF_PYROSCOPE("backlog_windows"), 5);
@@ -81,7 +82,7 @@ TEST(a_hang_and_a_kill_lose_nothing)
 
 	await_empty_backlog(agent);
 	assert_all_received(before);
-	assert_int_equal(times_in("asked", early), 1);
+	assert_int_equal(times_in("asked", early), services);
 	stop_recorder(agent);
 }
 

@@ -1,4 +1,5 @@
 /* `fleet push --pyroscope`, against the stand-in of support/pyroscope.py. */
+#include <signal.h>
 #include <stdlib.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
@@ -44,13 +45,19 @@ static int stop_server(G_GNUC_UNUSED void **state)
 	return waitpid(server.pid, NULL, 0) == server.pid ? 0 : -1;
 }
 
-static void push(const char *arguments, int status)
+/* No file may grow past @room. */
+static void push_within(const char *arguments, int status, rlim_t room)
 {
 	g_autofree char *line = g_strdup_printf("push --pyroscope %s %s", server.url, arguments);
-	int found = run_function(command_fleet_push, line, RLIM_INFINITY);
+	int found = run_function(command_fleet_push, line, room);
 
 	if (found != status)
 		fail_msg("%s: exit %d: %s%s", line, found, out, err);
+}
+
+static void push(const char *arguments, int status)
+{
+	push_within(arguments, status, RLIM_INFINITY);
 }
 
 static void assert_file(const char *path, const char *expected)
@@ -61,18 +68,42 @@ static void assert_file(const char *path, const char *expected)
 	assert_string_equal(text, expected);
 }
 
-/* A run of a minute ago, with one clock. */
-static struct scene *recent_scene(void)
+/* However the server is asked, and whenever. */
+static void assert_series(const char *expected)
 {
-	struct scene *scene = scene_create();
+	assert_file("series.txt", expected);
+	assert_file("compacted.txt", expected);
+}
+
+/* Further ticks go to a new run, with one clock. */
+static void start_run(struct scene *scene, uint64_t start_ns, uint64_t agent)
+{
 	struct profile_run run = *profile_run(scene->profile, scene->run);
 	struct profile_event event = *profile_event(scene->profile, scene->event);
 
-	run.start_ns = g_get_real_time() * 1000 - 60 * NS_PER_SECOND;
+	run.start_ns = start_ns;
+	run.agent = agent;
 	event.run = scene->run = profile_add_run(scene->profile, &run);
 	scene->next.event = profile_add_event(scene->profile, &event);
 	scene_switch(scene, "app", 100);
+}
+
+static uint64_t a_minute_ago(void)
+{
+	return g_get_real_time() * 1000 - 60 * NS_PER_SECOND;
+}
+
+static struct scene *scene_at(uint64_t start_ns, uint64_t agent)
+{
+	struct scene *scene = scene_create();
+
+	start_run(scene, start_ns, agent);
 	return scene;
+}
+
+static struct scene *recent_scene(void)
+{
+	return scene_at(a_minute_ago(), 0);
 }
 
 static void save_small(const char *path, struct scene *scene)
@@ -101,6 +132,17 @@ static void switch_event(struct scene *scene, const char *name)
 	scene->next.event = profile_add_event(scene->profile, &event);
 }
 
+/* Makes the lines of all ledgers in partial/ older, so that no test waits for a write to land. */
+static void let_time_pass(int seconds)
+{
+	g_autofree char *line = g_strdup_printf(
+		"find . -path './partial/pyroscope/*' -exec perl -pi -e 's/(\\d+)$/$1 - %d/e' {} +", seconds);
+	int status;
+
+	assert_true(g_spawn_command_line_sync(line, NULL, NULL, &status, NULL));
+	assert_int_equal(status, 0);
+}
+
 static void each_service_and_event_is_a_series(G_GNUC_UNUSED void **state)
 {
 	g_autoptr(Scene) scene = recent_scene();
@@ -127,7 +169,7 @@ static void each_service_and_event_is_a_series(G_GNUC_UNUSED void **state)
 		    "nginx.service host=alpha cpu/nanoseconds 3\n" CPU "vim host=alpha cpu/nanoseconds 32\n"
 		    "__name__=task_clock service_name=vim host=alpha cpu/nanoseconds 128\n");
 	assert_file("stored.folded", "[truncated];lost 128\nmain;serve;read 63\nmain;touch 64\n");
-	assert_file("requests.txt", "200 ");
+	assert_file("requests.txt", "200 200 200 200 200 200 ");
 }
 
 static void names_and_labels_are_made_acceptable(G_GNUC_UNUSED void **state)
@@ -151,8 +193,11 @@ static void names_and_labels_are_made_acceptable(G_GNUC_UNUSED void **state)
 	scene_ticks(scene, "main;bad\xff", 1);
 	scene_ticks(scene, accents->str, 2);
 	save(scene, "a");
+	/* Only a query that spells these labels rightly finds the profile. */
+	save_text("answers.txt", "take close\n");
+	push("a", EXIT_FAILURE);
 	push("a", EXIT_SUCCESS);
-	assert_file("series.txt", expected);
+	assert_series(expected);
 }
 
 static profile_id call_wordy(struct scene *scene, profile_id caller, int number, size_t length)
@@ -183,8 +228,8 @@ static void large_services_are_split_and_a_retry_adds_nothing(G_GNUC_UNUSED void
 	save_text("answers.txt", "-\n-\n503 restarting\n");
 	push("a", EXIT_FAILURE);
 	push("a", EXIT_SUCCESS);
-	assert_file("series.txt", APP "17000\n" CPU "deep host=alpha cpu/nanoseconds 7\n" CPU
-				      "wordy host=alpha cpu/nanoseconds 220\n");
+	assert_series(APP "17000\n" CPU "deep host=alpha cpu/nanoseconds 7\n" CPU
+			  "wordy host=alpha cpu/nanoseconds 220\n");
 	counts("stored.folded --focus '^f169$'", 100);
 	counts("stored.folded --focus '^f109x{40000}$'", 2);
 }
@@ -195,14 +240,15 @@ static void only_a_fault_of_the_recording_is_for_good(G_GNUC_UNUSED void **state
 					       "400 plain HTTP on a TLS port", "200 <html>Sign in" };
 	g_autoptr(Scene) idle = recent_scene();
 
-	start_server("");
+	start_server("--totals-only");
 	save_small("old", scene_create());
 	save_small("new", recent_scene());
 	save(idle, "idle");
 	save_text("folded", "main 1\n");
 	for (size_t i = 0; i < G_N_ELEMENTS(passing); i++) {
 		save_text("answers.txt", passing[i]);
-		push("new old", EXIT_FAILURE);
+		let_time_pass(60);
+		push("--partial-dir partial new old", EXIT_FAILURE);
 		assert_one_line("new was not delivered");
 		assert_string_equal(out, "");
 	}
@@ -219,7 +265,7 @@ static void only_a_fault_of_the_recording_is_for_good(G_GNUC_UNUSED void **state
  */
 static void a_read_error_is_not_for_good_and_delays_no_other_file(G_GNUC_UNUSED void **state)
 {
-	start_server("");
+	start_server("--totals-only");
 	save_small("a", recent_scene());
 	save_text("damaged", "\x89 damaged");
 	assert_int_equal(mknod("socket", S_IFSOCK | 0600, 0), 0);
@@ -230,6 +276,202 @@ static void a_read_error_is_not_for_good_and_delays_no_other_file(G_GNUC_UNUSED 
 					 "sysprof: socket is left for later: cannot open.*\n$",
 					 err, 0, 0));
 	assert_file("series.txt", APP "5\n");
+}
+
+#define ONE CPU "one host=alpha cpu/nanoseconds 1\n"
+#define TWO CPU "other host=alpha cpu/nanoseconds 2\n"
+#define THREE CPU "third host=alpha cpu/nanoseconds 3\n"
+
+static void save_three_services(const char *path)
+{
+	g_autoptr(Scene) scene = recent_scene();
+
+	tick_in(scene, "one", NULL, NULL, 1);
+	tick_in(scene, "other", NULL, NULL, 2);
+	tick_in(scene, "third", NULL, NULL, 3);
+	save(scene, path);
+}
+
+/* Each plan fails a push at or after its second profile. The next push must bring each series to its total.
+ */
+static void whatever_fails_each_profile_gets_in_once(void **state)
+{
+	static const char *const plans[] = {
+		"-\n503 {}\n", "-\n503 {}\n503 {}\n", "-\n401 {}\n", "-\n500 {}\n",     "-\ntake 502 x\n",
+		"-\n504 {}\n", "-\ntake 504 {}\n",    "-\nclose\n",  "-\ntake close\n",
+	};
+
+	for (size_t i = 0; i < G_N_ELEMENTS(plans); i++) {
+		g_autofree char *arguments = g_strdup_printf("--partial-dir partial %zu", i);
+
+		if (i)
+			assert_int_equal(stop_server(state), 0);
+		start_server("--totals-only");
+		save_three_services(strrchr(arguments, ' ') + 1);
+		save_text("answers.txt", plans[i]);
+		push(arguments, EXIT_FAILURE);
+		assert_string_equal(out, "");
+		let_time_pass(60);
+		push(arguments, EXIT_SUCCESS);
+		assert_series(ONE TWO THREE);
+	}
+}
+
+static void a_rate_limit_repeats_only_what_it_declined(G_GNUC_UNUSED void **state)
+{
+	start_server("--totals-only");
+	save_three_services("a");
+	save_text("answers.txt", "-\n429 {\"code\":\"resource_exhausted\"}\n");
+	push("a", EXIT_SUCCESS);
+	assert_file("requests.txt", "200 429 200 200 ");
+	assert_series(ONE TWO THREE);
+}
+
+static void a_kill_before_the_answer_counts_nothing_twice(G_GNUC_UNUSED void **state)
+{
+	start_server("--totals-only");
+	save_three_services("a");
+	save_text("answers.txt", "-\ntake hang\n");
+	fflush(NULL);
+
+	pid_t child = fork();
+
+	if (!child)
+		_exit(command_fleet_push(4, (char *[]){ "push", "--pyroscope", server.url, "a", NULL }));
+	while (!g_file_test("hanging", G_FILE_TEST_EXISTS)) {
+		assert_int_equal(waitpid(child, NULL, WNOHANG), 0);
+		g_usleep(10 * G_TIME_SPAN_MILLISECOND);
+	}
+	kill(child, SIGKILL);
+	assert_int_equal(waitpid(child, NULL, 0), child);
+	push("a", EXIT_SUCCESS);
+	assert_file("requests.txt", "200 hang 200 ");
+	assert_series(ONE TWO THREE);
+}
+
+static void a_write_that_has_yet_to_land_is_not_repeated(G_GNUC_UNUSED void **state)
+{
+	start_server("--totals-only");
+	save_small("landing", recent_scene());
+	save_text("answers.txt", "take 504 {}\n");
+	push("--partial-dir partial landing", EXIT_FAILURE);
+	save_text("queries.txt", "503 {}\n200 {\"flamegraph\":{}}\n");
+	push("--partial-dir partial landing", EXIT_FAILURE);
+	assert_one_line("does not say yet whether it has it");
+	/* A line from the future is as fresh as can be, however slowly this test runs. */
+	let_time_pass(-3600);
+	push("--partial-dir partial landing", EXIT_SUCCESS);
+	assert_series(APP "5\n");
+}
+
+static void a_doubt_that_cannot_be_settled_is_reported(G_GNUC_UNUSED void **state)
+{
+	start_server("--totals-only --write-only");
+	save_three_services("a");
+	save_text("answers.txt", "500 {}\ntake close\n");
+	push("a", EXIT_FAILURE);
+	push("a", EXIT_REFUSED);
+	assert_non_null(strstr(out, "2 of its 3 profiles got in. Of the rest, a profile got no answer"));
+	assert_series(ONE TWO THREE);
+}
+
+static void one_bad_series_loses_no_other(G_GNUC_UNUSED void **state)
+{
+	start_server("--totals-only --max-series 2");
+	save_three_services("a");
+	save_text("answers.txt", "400 {\"code\":\"invalid_argument\"}\n");
+	push("a", EXIT_REFUSED);
+	assert_non_null(strstr(out, "2 of its 3 profiles got in"));
+	assert_series(TWO THREE);
+
+	/* Now the first series is over the limit, in each of two files. */
+	save_three_services("b");
+	push("a b", EXIT_FAILURE);
+	assert_true(g_regex_match_simple(
+		"^sysprof: a is left for later: .*\nsysprof: b is left for later: ", err, 0, 0));
+	assert_series(CPU "other host=alpha cpu/nanoseconds 4\n" CPU "third host=alpha cpu/nanoseconds 6\n");
+}
+
+static void a_time_that_has_not_come_is_not_for_good(G_GNUC_UNUSED void **state)
+{
+	start_server("--totals-only");
+	save_small("early", scene_at(a_minute_ago() + 3600 * NS_PER_SECOND, 0));
+	save_small("a", recent_scene());
+	push("early a", EXIT_FAILURE);
+	assert_one_line("early is left for later: its time has not come");
+	assert_string_equal(out, "delivered a\n");
+}
+
+static void a_second_push_sends_only_what_the_server_lacks(G_GNUC_UNUSED void **state)
+{
+	uint64_t start_ns = a_minute_ago();
+	struct scene *longer = scene_at(start_ns, 0);
+
+	start_server("--totals-only");
+	save_small("a", scene_at(start_ns, 0));
+	save_small("renamed", scene_at(start_ns, 0));
+	scene_ticks(longer, "main;later", 1);
+	save_small("longer", longer);
+	push("a", EXIT_SUCCESS);
+	push("renamed", EXIT_SUCCESS);
+	assert_one_line("was not sent again");
+	push("longer", EXIT_REFUSED);
+	assert_series(APP "5\n");
+
+	/* This server only said that it took the profile. */
+	save_small("lost", recent_scene());
+	save_text("answers.txt", "200 {}\n");
+	push("--partial-dir partial lost", EXIT_SUCCESS);
+	let_time_pass(60);
+	push("--partial-dir partial lost", EXIT_SUCCESS);
+	assert_series(APP "10\n");
+}
+
+/* The ledger has room for less than a line, and the streams for nothing of use. */
+static void a_ledger_that_cannot_be_written_stops_nothing(G_GNUC_UNUSED void **state)
+{
+	start_server("--totals-only");
+	save_three_services("full");
+	save_text("answers.txt", "-\n401 {}\n");
+	push_within("--partial-dir partial full", EXIT_FAILURE, 10);
+	assert_series(ONE);
+	push("--partial-dir partial full", EXIT_SUCCESS);
+	assert_series(ONE TWO THREE);
+}
+
+static void no_two_profiles_share_a_series_and_a_time(G_GNUC_UNUSED void **state)
+{
+	uint64_t start_ns = a_minute_ago() / NS_PER_MS * NS_PER_MS;
+	struct scene *merged = scene_at(start_ns, 0);
+
+	start_server("--totals-only");
+	scene_ticks(merged, "main;first", 2);
+	start_run(merged, start_ns + 1000, 0);
+	save_small("merged", merged);
+	save_small("clone1", scene_at(start_ns, 1));
+	save_small("clone2", scene_at(start_ns, 2));
+	push("merged clone1 clone2", EXIT_SUCCESS);
+	assert_series(APP "7\n" CPU "app host=alpha sysprof_agent=0000000000000001 cpu/nanoseconds 5\n" CPU
+			  "app host=alpha sysprof_agent=0000000000000002 cpu/nanoseconds 5\n");
+}
+
+/* One at a time, these would take more than half of the run's 10 s. */
+static void many_series_share_the_wait_for_a_flush(G_GNUC_UNUSED void **state)
+{
+	g_autoptr(Scene) scene = recent_scene();
+	g_autofree char *most = NULL;
+
+	start_server("--totals-only --flush 0.5 --login me:sesame");
+	for (int i = 0; i < 13; i++)
+		tick_in(scene, (char[]){ 'a' + i, '\0' }, NULL, NULL, 1);
+	save(scene, "a");
+	save_text("login", "me:sesame\n");
+	save_text("answers.txt", "-\n-\n-\ntake close\n");
+	push("a --pyroscope-credentials login", EXIT_FAILURE);
+	push("a --pyroscope-credentials login", EXIT_SUCCESS);
+	assert_file("stored.folded", "all 13\n");
+	read_into(&most, "most.txt");
+	assert_string_not_equal(most, "1");
 }
 
 static void make_certificate(const char *name, const char *subject)
@@ -250,11 +492,11 @@ static void the_server_is_verified_and_gets_the_login(void **state)
 	make_certificate("right.pem", "IP:127.0.0.1");
 	make_certificate("misnamed.pem", "DNS:other.invalid");
 	save_small("a", recent_scene());
-	start_server("--tls misnamed.pem");
+	start_server("--totals-only --tls misnamed.pem");
 	push("a --pyroscope-ca misnamed.pem", EXIT_FAILURE);
 	assert_one_line("cannot trust");
 	assert_int_equal(stop_server(state), 0);
-	start_server("--tls right.pem --login me:sesame --tenant team-a");
+	start_server("--totals-only --tls right.pem --login me:sesame --tenant team-a");
 	save_text("login", "me:sesame\r\n");
 	push("a --pyroscope-credentials login --pyroscope-tenant team-a", EXIT_FAILURE);
 	assert_one_line("cannot trust");
@@ -266,6 +508,16 @@ static void the_server_is_verified_and_gets_the_login(void **state)
 	assert_file("series.txt", APP "5\n");
 }
 
+static int enter_folder(void **state)
+{
+	if (commands_enter_folder(state))
+		return -1;
+
+	g_autofree char *here = g_get_current_dir();
+
+	return setenv("XDG_STATE_HOME", here, 1);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -274,10 +526,21 @@ int main(void)
 		cmocka_unit_test_teardown(large_services_are_split_and_a_retry_adds_nothing, stop_server),
 		cmocka_unit_test_teardown(only_a_fault_of_the_recording_is_for_good, stop_server),
 		cmocka_unit_test_teardown(a_read_error_is_not_for_good_and_delays_no_other_file, stop_server),
+		cmocka_unit_test_teardown(whatever_fails_each_profile_gets_in_once, stop_server),
+		cmocka_unit_test_teardown(a_rate_limit_repeats_only_what_it_declined, stop_server),
+		cmocka_unit_test_teardown(a_kill_before_the_answer_counts_nothing_twice, stop_server),
+		cmocka_unit_test_teardown(a_write_that_has_yet_to_land_is_not_repeated, stop_server),
+		cmocka_unit_test_teardown(a_doubt_that_cannot_be_settled_is_reported, stop_server),
+		cmocka_unit_test_teardown(one_bad_series_loses_no_other, stop_server),
+		cmocka_unit_test_teardown(a_time_that_has_not_come_is_not_for_good, stop_server),
+		cmocka_unit_test_teardown(a_second_push_sends_only_what_the_server_lacks, stop_server),
+		cmocka_unit_test_teardown(a_ledger_that_cannot_be_written_stops_nothing, stop_server),
+		cmocka_unit_test_teardown(no_two_profiles_share_a_series_and_a_time, stop_server),
+		cmocka_unit_test_teardown(many_series_share_the_wait_for_a_flush, stop_server),
 		cmocka_unit_test_teardown(the_server_is_verified_and_gets_the_login, stop_server),
 	};
 
 	g_unsetenv("SYSPROF_PYROSCOPE_CREDENTIALS");
 	g_setenv("no_proxy", "*", TRUE);
-	return cmocka_run_group_tests(tests, commands_enter_folder, commands_remove_folder);
+	return cmocka_run_group_tests(tests, enter_folder, commands_remove_folder);
 }

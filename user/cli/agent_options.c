@@ -90,12 +90,13 @@ static const char *parse_line(const struct argp_state *state, const char *option
 	return text;
 }
 
-static char **push_command(const struct backend_options *backends, enum backend_kind kind)
+static char **push_command(const struct backend_options *backends, enum backend_kind kind, const char *folder)
 {
 	g_autoptr(GStrvBuilder) builder = g_strv_builder_new();
 	g_autofree char *program = g_file_read_link("/proc/self/exe", NULL);
+	g_autofree char *partial = g_strconcat("--partial-dir=", folder, "/partial", NULL);
 
-	g_strv_builder_add_many(builder, program ?: "sysprof", "fleet", "push", NULL);
+	g_strv_builder_add_many(builder, program ?: "sysprof", "fleet", "push", partial, NULL);
 	backend_options_repeat(backends, kind, builder);
 	return g_strv_builder_end(builder);
 }
@@ -114,7 +115,8 @@ static void settle(const struct argp_state *state, struct agent_request *request
 	options->capture.unhurried = events->hz * events->count <= AGENT_HZ && !events->fixed_period;
 	for (enum backend_kind kind = 0; kind < BACKEND_KINDS; kind++)
 		if (backend_is_chosen(&request->backends, kind))
-			options->push_commands[kind] = push_command(&request->backends, kind);
+			options->push_commands[kind] =
+				push_command(&request->backends, kind, options->folder);
 }
 
 static error_t parse_option(int key, char *argument, struct argp_state *state)

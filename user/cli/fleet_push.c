@@ -14,8 +14,13 @@ static backend_creator *const creators[BACKEND_KINDS] = {
 	[BACKEND_PYROSCOPE] = pyroscope_create,
 };
 
+enum {
+	OPTION_PARTIAL_DIR = 0x100
+};
+
 struct request {
 	struct backend_options backends;
+	const char *partial_folder;
 	GPtrArray *paths;
 };
 
@@ -39,6 +44,11 @@ static error_t parse_option(int key, char *argument, struct argp_state *state)
 	case ARGP_KEY_INIT:
 		state->child_inputs[0] = &request->backends;
 		return 0;
+	case OPTION_PARTIAL_DIR:
+		if (!*argument)
+			cli_usage_error(state, "--partial-dir needs a value");
+		request->partial_folder = argument;
+		return 0;
 	case ARGP_KEY_ARG:
 		g_ptr_array_add(request->paths, argument);
 		return 0;
@@ -54,15 +64,20 @@ static error_t parse_option(int key, char *argument, struct argp_state *state)
 	}
 }
 
-static GPtrArray *create_backends(const struct backend_options *options, GError **error)
+static GPtrArray *create_backends(const struct request *request, GError **error)
 {
 	g_autoptr(GPtrArray) backends = g_ptr_array_new_with_free_func((GDestroyNotify)backend_destroy);
 
 	for (enum backend_kind kind = 0; kind < BACKEND_KINDS; kind++) {
-		if (!backend_is_chosen(options, kind))
+		if (!backend_is_chosen(&request->backends, kind))
 			continue;
 
-		struct backend *backend = creators[kind](&options->each[kind], error);
+		struct backend_settings settings = request->backends.each[kind];
+
+		settings.partial_folder = request->partial_folder;
+		settings.note = cli_note;
+
+		struct backend *backend = creators[kind](&settings, error);
 
 		if (!backend)
 			return NULL;
@@ -107,7 +122,7 @@ static bool deliver(const GPtrArray *backends, const char *path, struct outcome 
 		struct backend *backend = backends->pdata[i];
 
 		g_clear_error(&problem);
-		if (backend->deliver(backend, profile, recording, &problem))
+		if (backend->deliver(backend, path, profile, recording, &problem))
 			continue;
 		if (problem->domain != BACKEND_REFUSED && problem->domain != BACKEND_POSTPONED)
 			return fail(error, "%s was not delivered: %s", path, problem->message);
@@ -129,7 +144,14 @@ static void print_outcome(const char *path, const GError *refusal)
 int command_fleet_push(int argc, char **argv)
 {
 	static const struct argp_child children[] = { { .argp = &backend_options_argp }, { 0 } };
-	static const struct argp argp = { NULL, parse_option, "FILE...", help, children, NULL, NULL };
+	static const struct argp_option options[] = {
+		{ "partial-dir", OPTION_PARTIAL_DIR, "DIR", 0,
+		  "Keep in DIR which parts of each file Pyroscope has taken, so that none is sent twice "
+		  "(default: ~/.local/state/sysprof/partial)",
+		  0 },
+		{ 0 },
+	};
+	static const struct argp argp = { options, parse_option, "FILE...", help, children, NULL, NULL };
 	g_autoptr(GPtrArray) paths = g_ptr_array_new();
 	struct request request = { .paths = paths };
 	g_autoptr(GError) error = NULL;
@@ -138,7 +160,7 @@ int command_fleet_push(int argc, char **argv)
 	cli_parse(&argp, argc, argv, 0, &request);
 
 	g_autoptr(GPtrArray) files = reading_list_files(paths, &error);
-	g_autoptr(GPtrArray) backends = files ? create_backends(&request.backends, &error) : NULL;
+	g_autoptr(GPtrArray) backends = files ? create_backends(&request, &error) : NULL;
 
 	if (!backends)
 		return cli_fail(error);

@@ -12,15 +12,18 @@
 struct backend_settings {
 	struct http_settings http; /* its URL is NULL for a backend that is not used */
 	const char *space;         /* ClickHouse's database or Pyroscope's tenant; or NULL */
+	/* For deliveries only. */
+	const char *partial_folder; /* where to keep which parts got in; or NULL for the user's own folder */
+	void (*note)(const char *format, ...); /* tells the user of something that is no failure */
 };
 
 /* A backend's own struct starts with this one. */
 struct backend {
 	/*
-	 * @profile holds only @recording. True means that the server has all of it. The same recording may
-	 * come again, whatever became of it before.
+	 * @profile holds only @recording, which was read from @path. True means that the server has all of
+	 * it. The same recording may come again, whatever became of it before.
 	 */
-	bool (*deliver)(struct backend *backend, const struct profile *profile,
+	bool (*deliver)(struct backend *backend, const char *path, const struct profile *profile,
 			const struct recording *recording, GError **error);
 	void (*destroy)(struct backend *backend);
 };

@@ -64,6 +64,12 @@ bool credentials_load(struct credentials *credentials, const char *file, const c
 	return text && parse(credentials, text, file ? "the credentials file" : variable, error);
 }
 
+struct credentials credentials_copy(const struct credentials *credentials)
+{
+	return (struct credentials){ g_strdup(credentials->header), g_strdup(credentials->secret),
+				     g_strdup(credentials->encoded) };
+}
+
 void credentials_clear(struct credentials *credentials)
 {
 	g_clear_pointer(&credentials->header, g_free);

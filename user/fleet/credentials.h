@@ -14,6 +14,7 @@ struct credentials {
 /* From @file, or if that is NULL from the environment's @variable, which may be NULL or unset too. */
 bool credentials_load(struct credentials *credentials, const char *file, const char *variable,
 		      GError **error);
+struct credentials credentials_copy(const struct credentials *credentials);
 void credentials_clear(struct credentials *credentials);
 
 /* Blanks them in what a server said, since some repeat what they were sent. */

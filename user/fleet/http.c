@@ -13,7 +13,8 @@
 
 #define EACH_CURL_FUNCTION(DO)                                                                               \
 	DO(easy_init)                                                                                        \
-	DO(easy_cleanup) DO(easy_setopt) DO(easy_perform) DO(easy_getinfo) DO(slist_append) DO(slist_free_all)
+	DO(easy_duphandle) DO(easy_cleanup) DO(easy_setopt) DO(easy_perform) DO(easy_getinfo)                \
+		DO(slist_append) DO(slist_free_all)
 #define DECLARE(name) typeof(curl_##name) *(name);
 #define RESOLVE(name) &&(http->name = dlsym(library, "curl_" #name))
 
@@ -28,6 +29,12 @@ struct http {
 struct receiver {
 	GString *body;
 	size_t most_bytes;
+};
+
+struct sender {
+	const struct http_request *request;
+	size_t offset;
+	bool is_committed;
 };
 
 bool http_check_url(const char *url, GError **error)
@@ -63,6 +70,35 @@ static size_t receive(const char *bytes, size_t size, size_t count, void *contex
 	return size * count;
 }
 
+static size_t send_body(char *buffer, size_t size, size_t count, void *context)
+{
+	struct sender *sender = context;
+	const struct http_request *request = sender->request;
+	size_t left = request->size - sender->offset, length = MIN(left, size * count);
+
+	if (!length)
+		return 0;
+	if (length == left && request->before_last_bytes) {
+		sender->is_committed = true;
+		request->before_last_bytes(request->context);
+	}
+	memcpy(buffer, (const char *)request->body + sender->offset, length);
+	sender->offset += length;
+	return length;
+}
+
+/* When a kept connection ends with no answer, libcurl sends the request again on a new one, if this lets it.
+ */
+static int rewind_body(void *context, curl_off_t offset, G_GNUC_UNUSED int origin)
+{
+	struct sender *sender = context;
+
+	if (sender->is_committed)
+		return CURL_SEEKFUNC_FAIL;
+	sender->offset = offset;
+	return CURL_SEEKFUNC_OK;
+}
+
 /* Verifying the peer and its name, and following no redirect, are libcurl's defaults. */
 struct http *http_create(const struct http_settings *settings, GError **error)
 {
@@ -78,6 +114,9 @@ struct http *http_create(const struct http_settings *settings, GError **error)
 		*--end = '\0';
 	http->easy_setopt(http->handle, CURLOPT_ERRORBUFFER, http->problem);
 	http->easy_setopt(http->handle, CURLOPT_WRITEFUNCTION, receive);
+	http->easy_setopt(http->handle, CURLOPT_POST, 1L);
+	http->easy_setopt(http->handle, CURLOPT_READFUNCTION, send_body);
+	http->easy_setopt(http->handle, CURLOPT_SEEKFUNCTION, rewind_body);
 	http->easy_setopt(http->handle, CURLOPT_USERAGENT, "sysprof");
 	http->easy_setopt(http->handle, CURLOPT_CONNECTTIMEOUT, CONNECT_TIMEOUT_S);
 	http->easy_setopt(http->handle, CURLOPT_SSLVERSION, (long)CURL_SSLVERSION_TLSv1_2);
@@ -86,6 +125,24 @@ struct http *http_create(const struct http_settings *settings, GError **error)
 		http->easy_setopt(http->handle, CURLOPT_CAPATH, NULL);
 	}
 	return g_steal_pointer(&http);
+}
+
+struct http *http_copy(const struct http *http)
+{
+	struct http *copy = g_memdup2(http, sizeof(*http));
+
+	copy->handle = http->easy_duphandle(http->handle);
+	if (!copy->handle)
+		g_error("out of memory");
+	copy->url = g_strdup(http->url);
+	copy->credentials = credentials_copy(&http->credentials);
+	copy->easy_setopt(copy->handle, CURLOPT_ERRORBUFFER, copy->problem);
+	return copy;
+}
+
+const char *http_url(const struct http *http)
+{
+	return http->url;
 }
 
 void http_destroy(struct http *http)
@@ -124,13 +181,15 @@ bool http_post(struct http *http, const struct http_request *request, struct htt
 	g_autofree char *url = g_strconcat(http->url, request->path, NULL);
 	struct curl_slist *headers = list_headers(http, request->headers);
 	struct receiver receiver = { g_string_new(NULL), request->most_bytes ?: DEFAULT_MOST_BYTES };
+	struct sender sender = { .request = request };
 
 	http_response_clear(response);
 	response->body = receiver.body;
 	http->easy_setopt(http->handle, CURLOPT_URL, url);
 	http->easy_setopt(http->handle, CURLOPT_HTTPHEADER, headers);
 	http->easy_setopt(http->handle, CURLOPT_POSTFIELDSIZE_LARGE, (curl_off_t)request->size);
-	http->easy_setopt(http->handle, CURLOPT_POSTFIELDS, request->body ?: "");
+	http->easy_setopt(http->handle, CURLOPT_READDATA, &sender);
+	http->easy_setopt(http->handle, CURLOPT_SEEKDATA, &sender);
 	http->easy_setopt(http->handle, CURLOPT_TIMEOUT, (long)(request->timeout_s ?: DEFAULT_TIMEOUT_S));
 	http->easy_setopt(http->handle, CURLOPT_WRITEDATA, &receiver);
 
@@ -144,6 +203,8 @@ bool http_post(struct http *http, const struct http_request *request, struct htt
 	if (code == CURLE_PEER_FAILED_VERIFICATION)
 		return fail(error, "cannot trust %s: %s. Check the host's name, and the CA file", http->url,
 			    http->problem);
+	if (code == CURLE_SEND_FAIL_REWIND)
+		return fail(error, "no answer from %s: it closed the connection", http->url);
 	return code == CURLE_OK || fail(error, "no answer from %s: %s", http->url, http->problem);
 }
 

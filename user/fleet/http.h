@@ -21,8 +21,13 @@ typedef struct http Http;
 
 /* Loads libcurl and reads the credentials, but does not connect yet. It keeps nothing of @settings. */
 struct http *http_create(const struct http_settings *settings, GError **error);
+/* One for the same server, with a connection of its own, which another thread may use. */
+struct http *http_copy(const struct http *http);
 void http_destroy(struct http *http);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Http, http_destroy)
+
+/* With no slash at its end. */
+const char *http_url(const struct http *http);
 
 struct http_request {
 	const char *path;           /* follows the URL: it starts with a slash, and is already escaped */
@@ -31,6 +36,12 @@ struct http_request {
 	size_t size;
 	unsigned int timeout_s; /* for the whole exchange; 0 means a minute */
 	size_t most_bytes;      /* of the answer; 0 means 1 MiB */
+	/*
+	 * For a request that must not arrive twice; or NULL. Until this is called, the server cannot have the
+	 * whole body. After it, a connection that breaks is a failure, and is not replaced.
+	 */
+	void (*before_last_bytes)(void *context);
+	void *context;
 };
 
 /* It starts as zeros. */

@@ -1,191 +1,118 @@
 #include "fleet/pyroscope.h"
 
+#include <inttypes.h>
+
 #include "base/clock.h"
-#include "base/error.h"
-#include "fleet/pyroscope_series.h"
-#include "views/pprof.h"
-#include "views/text.h"
+#include "fleet/kind.h"
+#include "fleet/pyroscope_upload.h"
+#include "fleet/store/rows.h"
 
-#define PUSH_PATH "/push.v1.PusherService/Push"
-
-/* Pyroscope's defaults. It cuts a longer string, even within a character, and then refuses it. */
-#define MAX_SAMPLES 16000
-#define MAX_TEXT_BYTES 65535
-/* Unpacked. A profile may have 4 MiB, but a request over the rate limit's burst of 2 MiB never gets in. */
-#define MAX_REQUEST_BYTES 1000000
-#define LEAST_TEXT_BYTES 15
-
-#define FIRST_PAUSE_MS 500
-#define LAST_PAUSE_MS 4000
-
-enum status {
-	STATUS_OK = 200,
-	STATUS_TOO_LARGE = 413,
-	STATUS_TOO_MANY_REQUESTS = 429,
-};
+#define NAME backend_names[BACKEND_PYROSCOPE]
+#define USER_LEDGERS_KEPT_S (30 * 86400)
 
 struct pyroscope {
 	struct backend backend;
-	struct http *http;
-	char *tenant_header; /* or NULL */
+	struct pyroscope_client client;
+	char *tenant_header;
+	char *ledger_folder; /* NULL if there is nowhere to keep them */
+	/*
+	 * In the user's own folder, a ledger is named after its server and its run, and so is found again
+	 * under any file's name. In a folder that was given, it has the file's name.
+	 */
+	bool names_by_run;
+	uint64_t server_id;
+	void (*note)(const char *format, ...);
 };
 
-/* One recording on its way. */
-struct delivery {
-	const struct pyroscope *pyroscope;
-	const struct profile *profile;
-	json_t *waiting; /* the series of the next request */
-	size_t bytes;    /* of those, as the server counts them */
-	const struct series *series;
-	uint64_t parts; /* of that one, so far */
-};
-
-static bool refuse(const char *reason, GError **error)
+static bool fail_as(GQuark domain, const char *reason, GError **error)
 {
-	g_set_error_literal(error, BACKEND_REFUSED, 0, reason);
+	g_set_error_literal(error, domain, 0, reason);
 	return false;
 }
 
-/*
- * Pyroscope's own client also drops a profile for a wrong password or URL. Here it waits in the spool until
- * those are mended. The status alone cannot tell: 400 is also the answer to plain HTTP on a TLS port.
- */
-static bool blames_the_profile(long status, const json_t *answer)
+static char *ledger_name(const struct pyroscope *pyroscope, const char *path, const struct profile_run *run)
 {
-	static const char *const codes[] = { "invalid_argument", "out_of_range", "failed_precondition",
-					     "already_exists", NULL };
-
-	return status == STATUS_TOO_LARGE ||
-	       g_strv_contains(codes, json_string_value(json_object_get(answer, "code")) ?: "");
+	return pyroscope->names_by_run ? g_strdup_printf("%016" PRIx64 "-%" PRIu64, pyroscope->server_id,
+							 run->start_ns / NS_PER_MS)
+				       : g_path_get_basename(path);
 }
 
-static bool judge(const struct pyroscope *pyroscope, const struct http_response *response, GError **error)
+static bool deliver_run(struct pyroscope *pyroscope, const char *path, const struct profile_run *run,
+			const GPtrArray *parts, GError **error)
 {
-	g_autoptr(json_t) answer = json_loadb(response->body->str, response->body->len, 0, NULL);
-	g_autofree char *words = http_describe(pyroscope->http, response);
+	g_autofree char *name = ledger_name(pyroscope, path, run);
+	g_autoptr(GError) problem = NULL;
+	g_autoptr(Ledger) ledger = ledger_open(pyroscope->ledger_folder, NAME, name, &problem);
+	unsigned int sent;
 
-	if (response->status == STATUS_OK)
-		return json_is_object(answer) ||
-		       fail(error, "this is not Pyroscope, so check the URL. %s", words);
-	return blames_the_profile(response->status, answer) ? refuse(words, error) : fail(error, "%s", words);
-}
-
-/* The rate limit is waited out here. A recording that began again each time might never get past it. */
-static bool send_waiting(struct delivery *delivery, GError **error)
-{
-	const char *const headers[] = { "Content-Type: application/json", "Connect-Protocol-Version: 1",
-					delivery->pyroscope->tenant_header, NULL };
-	g_autoptr(json_t) message = json_pack("{sO}", "series", delivery->waiting);
-	g_autoptr(GString) body = g_string_new(NULL);
-	g_auto(HttpResponse) response = { 0 };
-
-	text_append_json(body, message, JSON_COMPACT);
-	json_array_clear(delivery->waiting);
-	delivery->bytes = 0;
-
-	struct http_request request = {
-		.path = PUSH_PATH, .headers = headers, .body = body->str, .size = body->len
-	};
-
-	for (unsigned long pause_ms = FIRST_PAUSE_MS;; pause_ms *= 2) {
-		if (!http_post(delivery->pyroscope->http, &request, &response, error))
-			return false;
-		if (response.status != STATUS_TOO_MANY_REQUESTS || pause_ms > LAST_PAUSE_MS)
-			return judge(delivery->pyroscope, &response, error);
-		g_usleep(pause_ms * G_TIME_SPAN_MILLISECOND * g_random_double_range(0.5, 1));
-	}
-}
-
-/*
- * Returns its size as the server counts it. Queries keep one profile of a series for each millisecond, so
- * each part has its own, and the same one when it is sent again.
- */
-static size_t encode(GString *packed, const struct delivery *delivery, struct pprof_part part)
-{
-	const struct profile_run *run = profile_run(delivery->profile, delivery->series->run);
-	struct pprof_options options = { .start_ns = run->start_ns + delivery->parts * NS_PER_MS,
-					 .duration_ns = run->duration_ns };
-
-	return pprof_append_part(g_string_truncate(packed, 0), delivery->profile, delivery->series->tally,
-				 options, part) +
-	       json_dumpb(delivery->series->labels, NULL, 0, JSON_COMPACT);
-}
-
-/* Encodes as many stacks of @part as fit, and leaves their count in it. */
-static size_t encode_what_fits(GString *packed, const struct delivery *delivery, struct pprof_part *part)
-{
-	for (;;) {
-		size_t bytes = encode(packed, delivery, *part);
-
-		if (bytes <= MAX_REQUEST_BYTES)
-			return bytes;
-		if (part->count > 1)
-			part->count = MAX(1, 0.9 * part->count * MAX_REQUEST_BYTES / bytes);
-		else if (part->most_text_bytes > LEAST_TEXT_BYTES)
-			part->most_text_bytes /=
-				2; /* One process's names must not cost the host its window. */
-		else
-			return bytes;
-	}
-}
-
-static bool add_series(struct delivery *delivery, const struct series *series, GError **error)
-{
-	g_autoptr(GString) packed = g_string_new(NULL);
-	struct pprof_part part = { .count = MAX_SAMPLES };
-	size_t count;
-
-	tally_entries(series->tally, &count);
-	delivery->series = series;
-	for (delivery->parts = 0; part.first < count; delivery->parts++, part.first += part.count) {
-		part.count = MIN(count - part.first, MIN(MAX_SAMPLES, 2 * part.count));
-		part.most_text_bytes = MAX_TEXT_BYTES;
-
-		size_t bytes = encode_what_fits(packed, delivery, &part);
-		g_autofree char *text = g_base64_encode((const guchar *)packed->str, packed->len);
-
-		if (bytes > MAX_REQUEST_BYTES)
-			return refuse("a single stack is too large for Pyroscope", error);
-		if (delivery->bytes + bytes > MAX_REQUEST_BYTES && !send_waiting(delivery, error))
-			return false;
-		json_array_append_new(delivery->waiting, json_pack("{sO s[{ss}]}", "labels", series->labels,
-								   "samples", "rawProfile", text));
-		delivery->bytes += bytes;
-	}
+	if (!ledger)
+		return fail_as(BACKEND_POSTPONED, problem->message, error);
+	if (!pyroscope_upload(&pyroscope->client, parts, run->duration_ns, ledger, &sent, error))
+		return false;
+	if (!sent && !ledger_has_gaps(ledger))
+		pyroscope->note(
+			"Pyroscope has taken a run of %s before, so it was not sent again. See %s/%s/%s.",
+			path, pyroscope->ledger_folder, NAME, name);
 	return true;
 }
 
-static bool deliver(struct backend *backend, const struct profile *profile, const struct recording *recording,
-		    GError **error)
+/* A run that is refused or postponed keeps no other from the server. */
+static bool deliver(struct backend *backend, const char *path, const struct profile *profile,
+		    const struct recording *recording, GError **error)
 {
-	g_autoptr(GError) damage = NULL;
-	g_autoptr(GPtrArray) all = series_of_recording(profile, recording, &damage);
-	g_autoptr(json_t) waiting = json_array();
-	struct delivery delivery = { .pyroscope = (struct pyroscope *)backend,
-				     .profile = profile,
-				     .waiting = waiting };
+	g_autoptr(GError) worst = NULL;
 
-	if (!all)
-		return refuse(damage->message, error);
 	for (profile_id run = 1; run < profile_run_end(profile); run++) {
 		if (run_is_imported(profile, run))
-			return refuse("it holds folded stacks, which have no time", error);
+			return fail_as(BACKEND_REFUSED, "it holds folded stacks, which have no time", error);
 	}
-	for (unsigned int i = 0; i < all->len; i++) {
-		if (!add_series(&delivery, all->pdata[i], error))
-			return false;
+
+	g_autoptr(GPtrArray) by_run = pyroscope_parts_by_run(profile, recording, &worst);
+
+	if (!by_run)
+		return fail_as(BACKEND_REFUSED, worst->message, error);
+	for (profile_id run = 0; run < by_run->len; run++) {
+		const GPtrArray *parts = by_run->pdata[run];
+		g_autoptr(GError) problem = NULL;
+
+		if (!parts->len || deliver_run((struct pyroscope *)backend, path, profile_run(profile, run),
+					       parts, &problem))
+			continue;
+		if (problem->domain != BACKEND_REFUSED && problem->domain != BACKEND_POSTPONED)
+			return fail_as(problem->domain, problem->message, error);
+		if (!worst || worst->domain == BACKEND_REFUSED) {
+			g_clear_error(&worst);
+			worst = g_steal_pointer(&problem);
+		}
 	}
-	/* The server would refuse a request with no profile. */
-	return !all->len || send_waiting(&delivery, error);
+	return !worst || fail_as(worst->domain, worst->message, error);
 }
 
 static void destroy(struct backend *backend)
 {
 	struct pyroscope *pyroscope = (struct pyroscope *)backend;
 
-	http_destroy(pyroscope->http);
+	http_destroy(pyroscope->client.http);
 	g_free(pyroscope->tenant_header);
+	g_free(pyroscope->ledger_folder);
 	g_free(pyroscope);
+}
+
+static void use_the_users_folder(struct pyroscope *pyroscope, const struct backend_settings *settings)
+{
+	g_autofree char *own = g_build_filename(g_get_user_state_dir(), "sysprof", NULL);
+	g_autofree char *server = g_strconcat(http_url(pyroscope->client.http), " ", settings->space, NULL);
+
+	pyroscope->names_by_run = true;
+	pyroscope->server_id = content_id(server, strlen(server));
+	if (g_mkdir_with_parents(own, 0700)) {
+		settings->note("Cannot make %s, to keep track of what Pyroscope takes. Name a folder with "
+			       "--partial-dir.",
+			       own);
+		return;
+	}
+	pyroscope->ledger_folder = g_build_filename(own, "partial", NULL);
+	ledgers_expire(pyroscope->ledger_folder, NAME, USER_LEDGERS_KEPT_S);
 }
 
 struct backend *pyroscope_create(const struct backend_settings *settings, GError **error)
@@ -196,11 +123,14 @@ struct backend *pyroscope_create(const struct backend_settings *settings, GError
 		return NULL;
 
 	struct pyroscope *pyroscope = g_new(struct pyroscope, 1);
+	char *tenant_header = settings->space ? g_strconcat("X-Scope-OrgID: ", settings->space, NULL) : NULL;
 
-	*pyroscope =
-		(struct pyroscope){ { deliver, destroy },
-				    http,
-				    settings->space ? g_strconcat("X-Scope-OrgID: ", settings->space, NULL)
-						    : NULL };
+	*pyroscope = (struct pyroscope){ .backend = { deliver, destroy },
+					 .client = { http, tenant_header },
+					 .tenant_header = tenant_header,
+					 .ledger_folder = g_strdup(settings->partial_folder),
+					 .note = settings->note };
+	if (!settings->partial_folder)
+		use_the_users_folder(pyroscope, settings);
 	return &pyroscope->backend;
 }

@@ -1,5 +1,6 @@
 #include "fleet/pyroscope_series.h"
 
+#include <inttypes.h>
 #include <stddef.h>
 
 #include "profile/labels.h"
@@ -94,6 +95,18 @@ static void add_run_label(json_t *labels, char *label)
 	add_label(labels, name->str, value);
 }
 
+/*
+ * All agents start their windows at the same instants, and Pyroscope may keep only one of the profiles that
+ * share a series and a time. This label parts the series of machines that have one name.
+ */
+static void add_agent_label(json_t *labels, uint64_t agent)
+{
+	g_autofree char *value = g_strdup_printf("%016" PRIx64, agent);
+
+	if (agent)
+		add_label(labels, "sysprof_agent", value);
+}
+
 static struct series *series_create(const struct profile *profile, const struct slot *slot)
 {
 	struct series *series = g_new(struct series, 1);
@@ -109,6 +122,7 @@ static struct series *series_create(const struct profile *profile, const struct 
 	add_label(series->labels, "__name__", name);
 	add_label(series->labels, "service_name", slot->service);
 	add_label(series->labels, "host", host);
+	add_agent_label(series->labels, profile_run(profile, series->run)->agent);
 	for (char **label = given; *label; label++)
 		add_run_label(series->labels, *label);
 	return series;

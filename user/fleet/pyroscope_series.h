@@ -8,7 +8,7 @@
 
 struct series {
 	profile_id run;
-	json_t *labels;      /* as the push API spells them: a list of names and values */
+	json_t *labels;      /* as the push API spells them: names and values, __name__ first */
 	struct tally *tally; /* never empty. Its threads are all one */
 };
 

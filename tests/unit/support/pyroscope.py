@@ -1,20 +1,33 @@
-"""A stand-in for Pyroscope's push API on loopback, with its default limits.
+"""A stand-in for Pyroscope on loopback, with its default limits.
 
-    pyroscope.py [--login USER:PASSWORD] [--tenant ID] [--tls PEM]
+    pyroscope.py [--login USER:PASSWORD] [--tenant ID] [--tls PEM] [--write-only] [--max-series N] [--flush SECONDS]
+                 [--totals-only]
 
-It prints its URL, and serves until its standard input ends. `go tool pprof` reads each profile. As Pyroscope's
-queries do, it keeps one profile of a series for each millisecond. After a request, these files are up to date:
+It prints its URL, and serves until its standard input ends. `go tool pprof` reads each profile, which is slow, unless
+only totals are wanted. As Pyroscope does, it takes or refuses each profile of a request alone, answers with only the
+first error, and adds up whatever it took, however often.
+
+After a push, these files are up to date:
 
     series.txt      a line for each series: its labels, its second sample type, and its ticks
     stored.folded   the stacks of all series
-    requests.txt    the status of each answer
+    compacted.txt   series.txt with one profile of a series for each millisecond, which is all that Pyroscope must keep
+    requests.txt    the status of each answer to a push
+    most.txt        the most pushes that were waiting for a flush at once
 
-While answers.txt has a line, "STATUS BODY" is the next answer, and "-" lets a request through.
+While answers.txt has a line, that says what to do with the next push:
+
+    -               serve it
+    STATUS BODY     give that answer; or, with "close" or "hang", none
+    take ANSWER     take its profiles, and then do as above
+
+queries.txt does the same for queries, and the file "hanging" is made when a request starts to hang.
 """
 
 import argparse
 import base64
 import collections
+import datetime
 import gzip
 import http.server
 import json
@@ -31,7 +44,12 @@ BURST = 2 * MIB
 RATE = 4 * MIB
 IDENTIFIER = re.compile(r"[a-zA-Z_][a-zA-Z0-9_]*")
 MEASURE, SAMPLE, STRING, START_NS = 1, 2, 6, 9
-SAMPLE_LABEL = 3
+SAMPLE_VALUES, SAMPLE_LABEL = 2, 3
+PUSH = "/push.v1.PusherService/Push"
+QUERY = "/querier.v1.QuerierService/SelectMergeStacktraces"
+MATCHER = re.compile(r'(\w+)=("(?:[^"\\]|\\.)*")')
+
+Profile = collections.namedtuple("Profile", "series labels measure time_ns stacks")
 
 
 class RefusalError(Exception):
@@ -75,11 +93,21 @@ def check_labels(pairs):
     for name, value in labels.items():
         require(IDENTIFIER.fullmatch(name) and len(name) <= 1024, f"bad label name {name}")
         require(len(value.encode()) <= 2048, f"the value of {name} is too long")
-    return " ".join(f"{name}={value}" for name, value in labels.items())
+    return labels
+
+
+def check_time(seconds):
+    times = seconds, time.time() - 3600, time.time() + 600
+    own, start, end = (f"{datetime.datetime.fromtimestamp(at, datetime.timezone.utc):%F %T} +0000 UTC" for at in times)
+    require(
+        times[1] < seconds < times[2],
+        f"profile is outside of ingestion window (profile timestamp: {own}, "
+        f"the ingestion window starts at {start} and ends at {end})",
+    )
 
 
 def check_profile(data):
-    """Returns its second sample type, and its time in milliseconds."""
+    """Returns its second sample type, and its time in nanoseconds."""
     fields = fields_of(data)
     require(len(data) <= 4 * MIB, "the profile is too large")
     require(len(fields[SAMPLE]) <= 16000, "too many samples")
@@ -90,8 +118,8 @@ def check_profile(data):
         require(False, "a string is not UTF-8")
     measure = "/".join(strings[index] for (index,) in fields_of(fields[MEASURE][1]).values())
     require("-" not in measure, "a sample type has a hyphen")
-    require(-600 < time.time() - fields[START_NS][0] / 1e9 < 3600, "the profile is outside the ingestion window")
-    return measure, fields[START_NS][0] // 1000000
+    check_time(fields[START_NS][0] / 1e9)
+    return measure, fields[START_NS][0]
 
 
 def read_stacks(packed):
@@ -106,9 +134,14 @@ def read_stacks(packed):
     return stacks
 
 
+def read_total(data):
+    return {"all": sum(varint(fields_of(sample)[SAMPLE_VALUES][0], 0)[0] for sample in fields_of(data)[SAMPLE])}
+
+
 class Store:
-    def __init__(self):
-        self.profiles = {}
+    def __init__(self, options):
+        self.profiles = []
+        self.options = options
         self.allowance = BURST
         self.allowance_time = time.monotonic()
 
@@ -120,61 +153,123 @@ class Store:
             raise RefusalError(429, "resource_exhausted", "over the rate limit")
         self.allowance -= size
 
+    def take(self, pairs, packed):
+        data = gzip.decompress(packed)
+        self.spend(len(data) + sum(len(pair["name"] + pair["value"]) for pair in pairs))
+        measure, time_ns = check_profile(data)
+        labels = check_labels(pairs)
+        series = " ".join([*(f"{name}={value}" for name, value in labels.items()), measure])
+        if len({series, *(profile.series for profile in self.profiles)}) > self.options.max_series:
+            raise RefusalError(429, "resource_exhausted", "Maximum active series limit exceeded")
+        stacks = read_total(data) if self.options.totals_only else read_stacks(packed)
+        self.profiles.append(Profile(series, labels, measure, time_ns, stacks))
+
     def push(self, request):
-        found = [
-            (check_labels(series["labels"]), base64.b64decode(sample["rawProfile"], validate=True))
-            for series in request["series"]
-            for sample in series["samples"]
-        ]
+        found = [(series["labels"], sample) for series in request["series"] for sample in series["samples"]]
+        refusals = []
         require(found, "no profiles")
-        self.spend(sum(len(labels) + len(gzip.decompress(packed)) for labels, packed in found))
-        checked = [(labels, *check_profile(gzip.decompress(packed)), packed) for labels, packed in found]
-        for labels, measure, time_ms, packed in checked:
-            if (f"{labels} {measure}", time_ms) not in self.profiles:
-                self.profiles[f"{labels} {measure}", time_ms] = read_stacks(packed)
+        for pairs, sample in found:
+            try:
+                self.take(pairs, base64.b64decode(sample["rawProfile"], validate=True))
+            except RefusalError as refusal:
+                refusals.append(refusal)
+        if refusals:
+            raise refusals[0]
+        return {}
+
+    def query(self, request):
+        """Both ends of the range count, and a total of 0 is left out."""
+        selector = request["labelSelector"]
+        require(re.fullmatch(r"\{,*\}", MATCHER.sub("", selector)), "bad selector")
+        wanted = {name: json.loads(value) for name, value in MATCHER.findall(selector)}
+        total = sum(
+            sum(profile.stacks.values())
+            for profile in self.profiles
+            if wanted.items() <= profile.labels.items()
+            and request["profileTypeID"]
+            == f"{profile.labels['__name__']}:samples:count:{profile.measure.replace('/', ':')}"
+            and int(request["start"]) * 1000000 <= profile.time_ns <= int(request["end"]) * 1000000
+        )
+        return {"flamegraph": {"names": ["total"], **({"total": str(total)} if total else {})}}
 
     def write(self):
-        ticks, stacks = collections.Counter(), collections.Counter()
-        for (series, _), each in self.profiles.items():
-            ticks[series] += sum(each.values())
-            stacks.update(each)
-        for name, counts in ("series.txt", ticks), ("stored.folded", stacks):
+        ticks, stacks, compacted = collections.Counter(), collections.Counter(), collections.Counter()
+        for profile in self.profiles:
+            ticks[profile.series] += sum(profile.stacks.values())
+            stacks.update(profile.stacks)
+        for profile in {(each.series, each.time_ns // 1000000): each for each in self.profiles}.values():
+            compacted[profile.series] += sum(profile.stacks.values())
+        for name, counts in ("series.txt", ticks), ("stored.folded", stacks), ("compacted.txt", compacted):
             Path(name).write_text("".join(f"{key} {counts[key]}\n" for key in sorted(counts)), encoding="utf-8")
 
 
-def planned_answer():
-    plan = Path("answers.txt")
-    first, _, rest = plan.read_text().partition("\n") if plan.exists() else ("", "", "")
-    plan.write_text(rest)
-    status, _, body = first.partition(" ")
-    return (int(status), body) if status.isdigit() else None
+def next_plan(name):
+    plans = Path(name)
+    first, _, rest = plans.read_text().partition("\n") if plans.exists() else ("", "", "")
+    plans.write_text(rest)
+    return first or "-"
+
+
+class Server(http.server.ThreadingHTTPServer):
+    request_queue_size = 64
+    lock = threading.Lock()
+    waiting = most_waiting = 0
 
 
 class Handler(http.server.BaseHTTPRequestHandler):
     protocol_version = "HTTP/1.1"
+    disable_nagle_algorithm = True
 
     def serve(self, body):
-        options = self.server.options
+        options, store = self.server.options, self.server.store
         login = options.login and "Basic " + base64.b64encode(options.login.encode()).decode()
-        if self.path != "/push.v1.PusherService/Push":
+        if self.path not in (PUSH, QUERY):
             return 404, "not found"
         if self.headers["Content-Type"] != "application/json":
             return 415, ""
         try:
             if (self.headers["Authorization"], self.headers["X-Scope-OrgID"]) != (login, options.tenant):
                 raise RefusalError(401, "unauthenticated", "wrong login or tenant")
-            self.server.store.push(json.loads(body))
+            if self.path == QUERY and options.write_only:
+                raise RefusalError(403, "permission_denied", "this login may only write")
+            return 200, json.dumps((store.push if self.path == PUSH else store.query)(json.loads(body)))
         except RefusalError as refusal:
             return refusal.answer
-        return 200, "{}"
+
+    def follow_plan(self, request):
+        plan = next_plan("queries.txt" if self.path == QUERY else "answers.txt")
+        status, _, body = plan.removeprefix("take ").partition(" ")
+        if plan == "-":
+            status, body = self.serve(request)
+        elif plan.startswith("take "):
+            self.serve(request)
+        if self.path != QUERY:
+            self.server.store.write()
+            with Path("requests.txt").open("a") as log:
+                log.write(f"{status} ")
+        return status, body
+
+    def wait_for_flush(self):
+        server = self.server
+        with server.lock:
+            server.waiting += 1
+            server.most_waiting = max(server.most_waiting, server.waiting)
+            Path("most.txt").write_text(str(server.most_waiting))
+        time.sleep(server.options.flush)
 
     def do_POST(self):
         request = self.rfile.read(int(self.headers["Content-Length"]))
-        status, body = planned_answer() or self.serve(request)
-        self.server.store.write()
-        with Path("requests.txt").open("a") as log:
-            log.write(f"{status} ")
-        self.send_response_only(status)
+        self.wait_for_flush()
+        with self.server.lock:
+            status, body = self.follow_plan(request)
+            self.server.waiting -= 1
+        if status == "hang":
+            Path("hanging").touch()
+            threading.Event().wait()
+        if status == "close":
+            self.close_connection = True
+            return
+        self.send_response_only(int(status))
         self.send_header("Content-Length", str(len(body)))
         self.end_headers()
         self.wfile.write(body.encode())
@@ -184,9 +279,13 @@ def main():
     parser = argparse.ArgumentParser()
     for option in "--login", "--tenant", "--tls":
         parser.add_argument(option)
-    server = http.server.HTTPServer(("127.0.0.1", 0), Handler)
+    for option in "--write-only", "--totals-only":
+        parser.add_argument(option, action="store_true")
+    parser.add_argument("--max-series", type=int, default=5000)
+    parser.add_argument("--flush", type=float, default=0)
+    server = Server(("127.0.0.1", 0), Handler)
     server.options = parser.parse_args()
-    server.store = Store()
+    server.store = Store(server.options)
     server.store.write()
     Path("requests.txt").write_text("")
     if server.options.tls:

@@ -9,13 +9,46 @@
 #define HTTP_TOO_LARGE 413
 
 /*
- * Whatever the user's profile says, a dead shard is an error, and an insert is done only once its shards have
- * it. An error after the first rows must still be the answer's status. A row of windows unfolds to a
- * thousand, so blocks are of few rows.
+ * A user's profile can make the server cut an answer or confirm an insert early, without a word. Every
+ * statement overrules those settings. These are in every release: a limit that is passed is an error, and so
+ * is an error after the first rows. A row of windows unfolds to a thousand, so blocks are of few rows.
  */
-#define SETTINGS                                                                                             \
-	"skip_unavailable_shards=0&insert_distributed_sync=1&wait_end_of_query=1&buffer_size=67108864&"      \
-	"max_block_size=256"
+#define COMMON_SETTINGS                                                                                      \
+	"wait_end_of_query=1&buffer_size=67108864&max_block_size=256&distributed_group_by_no_merge=0&"       \
+	"read_overflow_mode=throw&group_by_overflow_mode=throw&sort_overflow_mode=throw&"                    \
+	"result_overflow_mode=throw&timeout_overflow_mode=throw&set_overflow_mode=throw&"                    \
+	"transfer_overflow_mode=throw&distinct_overflow_mode=throw"
+
+#define EVERY_MODE (~0U)
+#define ONLY(mode) (1U << (mode))
+
+/* A server refuses a setting that it does not know, so each of these goes only to one that lists it. */
+static const struct {
+	const char *name;
+	const char *value;
+	unsigned int modes;
+} optional_settings[] = {
+	/* An insert is done only once its shard has written all its rows. */
+	{ "wait_for_async_insert", "1", EVERY_MODE },
+	{ "input_format_allow_errors_num", "0", EVERY_MODE },
+	{ "input_format_allow_errors_ratio", "0", EVERY_MODE },
+	{ "distributed_foreground_insert", "1", ~ONLY(SHARDS_QUEUED) },
+	{ "insert_distributed_sync", "1", ~ONLY(SHARDS_QUEUED) },
+	{ "insert_distributed_sync", "0", ONLY(SHARDS_QUEUED) },
+	/* An answer has all the rows that there are now. */
+	{ "limit", "0", EVERY_MODE },
+	{ "offset", "0", EVERY_MODE },
+	{ "read_overflow_mode_leaf", "throw", EVERY_MODE },
+	{ "timeout_overflow_mode_leaf", "throw", EVERY_MODE },
+	{ "use_query_cache", "0", EVERY_MODE },
+	/* After a shard is added, a host's older rows are not where the sharding key points. */
+	{ "optimize_skip_unused_shards", "0", EVERY_MODE },
+	{ "force_optimize_skip_unused_shards", "0", EVERY_MODE },
+	/* A shard that may be skipped is not waited for. */
+	{ "connections_with_failover_max_tries", "1", ONLY(SHARDS_LIVE) },
+	{ "handshake_timeout_ms", "1000", ONLY(SHARDS_LIVE) },
+	{ "receive_timeout", "3", ONLY(SHARDS_LIVE) },
+};
 
 struct clickhouse *clickhouse_create(const struct backend_settings *settings, GError **error)
 {
@@ -34,6 +67,8 @@ void clickhouse_destroy(struct clickhouse *server)
 		return;
 	http_destroy(server->http);
 	g_free(server->database);
+	for (enum shard_mode mode = 0; mode < SHARD_MODES; mode++)
+		g_free(server->settings[mode]);
 	g_free(server);
 }
 
@@ -62,10 +97,10 @@ static const char *advice_for(const struct http_response *response)
  * The server gives one status for bad rows and for its own troubles, and rows are checked before they are
  * sent. So only their size is held against them.
  */
-static GString *post(struct clickhouse *server, const char *parameters, const char *content_type,
-		     const GString *body, GError **error)
+static GString *exchange(struct clickhouse *server, const char *parameters, const char *content_type,
+			 const GString *body, GError **error)
 {
-	g_autofree char *path = g_strconcat("/?" SETTINGS, parameters, NULL);
+	g_autofree char *path = g_strconcat("/?" COMMON_SETTINGS, parameters, NULL);
 	g_autofree char *header = g_strconcat("Content-Type: ", content_type, NULL);
 	struct http_request request = { .path = path,
 					.headers = (const char *[]){ header, NULL },
@@ -85,6 +120,75 @@ static GString *post(struct clickhouse *server, const char *parameters, const ch
 	g_set_error(error, response.status == HTTP_TOO_LARGE ? BACKEND_REFUSED : SYSPROF_ERROR, 0, "%s%s",
 		    words, advice_for(&response));
 	return NULL;
+}
+
+/*
+ * The answer is one row, with an array of names. Two settings can get in the way of this very question, and
+ * thereby show that the server knows them: a query cache refuses system tables, and an offset skips the row.
+ */
+static GString *list_known_settings(struct clickhouse *server, GError **error)
+{
+	g_autoptr(GString) sql = g_string_new("SELECT groupArray(name) FROM system.settings WHERE name IN (");
+
+	for (size_t i = 0; i < G_N_ELEMENTS(optional_settings); i++)
+		g_string_append_printf(sql, "%s'%s'", i ? ", " : "", optional_settings[i].name);
+	g_string_append(sql, ") FORMAT RowBinary");
+
+	g_autoptr(GString) parameters = g_string_new(NULL);
+	g_autoptr(GError) failure = NULL;
+	g_autoptr(GString) answer = exchange(server, "", "text/plain", sql, &failure);
+
+	if (!answer && !strstr(failure->message, "query_cache")) {
+		g_propagate_error(error, g_steal_pointer(&failure));
+		return NULL;
+	}
+	if (!answer)
+		answer = exchange(server, g_string_append(parameters, "&use_query_cache=0")->str,
+				  "text/plain", sql, error);
+	if (!answer || answer->len)
+		return g_steal_pointer(&answer);
+	return exchange(server, g_string_append(parameters, "&offset=0")->str, "text/plain", sql, error);
+}
+
+static char *settings_for(enum shard_mode mode, GPtrArray *known)
+{
+	GString *settings = g_string_new(NULL);
+
+	g_string_printf(settings, "&skip_unavailable_shards=%d", mode == SHARDS_LIVE);
+	for (size_t i = 0; i < G_N_ELEMENTS(optional_settings); i++) {
+		const char *name = optional_settings[i].name;
+
+		if (optional_settings[i].modes & ONLY(mode) &&
+		    g_ptr_array_find_with_equal_func(known, name, g_str_equal, NULL))
+			g_string_append_printf(settings, "&%s=%s", name, optional_settings[i].value);
+	}
+	return g_string_free(settings, FALSE);
+}
+
+static bool choose_settings(struct clickhouse *server, GError **error)
+{
+	g_autoptr(GString) answer = list_known_settings(server, error);
+	g_autoptr(GPtrArray) known = g_ptr_array_new_with_free_func(g_free);
+	struct cursor rows = rows_of(answer);
+
+	for (size_t count = take_count(&rows); count; count--)
+		g_ptr_array_add(known, take_text(&rows));
+	if (!answer || !rows_were_whole(&rows, error))
+		return false;
+	for (enum shard_mode mode = 0; mode < SHARD_MODES; mode++)
+		server->settings[mode] = settings_for(mode, known);
+	return true;
+}
+
+static GString *post(struct clickhouse *server, const char *parameters, const char *content_type,
+		     const GString *body, GError **error)
+{
+	if (!server->settings[server->mode] && !choose_settings(server, error))
+		return NULL;
+
+	g_autofree char *all = g_strconcat(server->settings[server->mode], parameters, NULL);
+
+	return exchange(server, all, content_type, body, error);
 }
 
 /* With @sql in the URL, which leaves the body for data. Or else @sql is NULL. */

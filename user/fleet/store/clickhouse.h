@@ -7,10 +7,21 @@
 #include "fleet/backend.h"
 #include "fleet/store/rows.h"
 
+/* How a statement on a Distributed table treats the shards. */
+enum shard_mode {
+	SHARDS_ALL,    /* it fails unless all that it needs have answered */
+	SHARDS_LIVE,   /* a SELECT silently lacks the rows of those that are down */
+	SHARDS_QUEUED, /* an INSERT succeeds before its shard has the rows */
+	SHARD_MODES
+};
+
 typedef struct clickhouse {
 	struct http *http;
 	char *database; /* letters, digits and _ */
 	unsigned int timeout_s;
+	enum shard_mode mode;
+	/* For each mode, the part of a URL with the settings that this server knows. NULL at first. */
+	char *settings[SHARD_MODES];
 } ClickHouse;
 
 struct clickhouse *clickhouse_create(const struct backend_settings *settings, GError **error);
@@ -33,7 +44,7 @@ bool clickhouse_count(struct clickhouse *server, const char *sql, uint64_t *numb
 bool clickhouse_execute(struct clickhouse *server, GError **error, const char *format, ...)
 	G_GNUC_PRINTF(3, 4);
 
-/* @target is a table and its columns. True means that the rows' shards have them. */
+/* @target is a table and its columns. Under SHARDS_ALL, true means that the shards have the rows. */
 bool clickhouse_insert(struct clickhouse *server, const char *target, const GString *rows, GError **error);
 
 /* Appends an expression whose value is @text. */

@@ -4,8 +4,7 @@
 
 #include "base/error.h"
 
-/* In a cluster this ends the names of the tables that hold rows, and the plain names are Distributed. */
-#define LOCAL "_local"
+#define ALL_SHARDS_TIMEOUT_S 3
 
 /* Windows come before what they refer to, which is the order to drop them in. */
 static const struct {
@@ -75,12 +74,15 @@ static bool read_meta(struct clickhouse *server, const char *suffix, struct meta
 		    server->database, meta->version, SCHEMA_VERSION);
 }
 
+static bool check_finished(const struct clickhouse *server, const struct meta *meta, GError **error)
+{
+	return meta->version || fail(error, "the database %s has no schema version. Run `sysprof fleet init`",
+				     server->database);
+}
+
 static bool read_finished_meta(struct clickhouse *server, struct meta *meta, GError **error)
 {
-	return read_meta(server, "", meta, error) &&
-	       (meta->version ||
-		fail(error, "the database %s has no schema version. Run `sysprof fleet init`",
-		     server->database));
+	return read_meta(server, "", meta, error) && check_finished(server, meta, error);
 }
 
 static bool write_meta(struct clickhouse *server, const char *cluster, uint32_t first_day, GError **error)
@@ -141,6 +143,28 @@ static bool read_own_meta(struct clickhouse *server, struct meta *meta, GError *
 		if (exists)
 			return read_meta(server, *suffix, meta, error);
 	}
+	return true;
+}
+
+/*
+ * Another shard may know of a later first day. A window that comes in before that day is never read, like
+ * one that races with the pruning. A version that is too new stays in @meta, and fails the second reading.
+ */
+bool schema_check_for_delivery(struct clickhouse *server, struct store_state *state, GError **error)
+{
+	unsigned int timeout_s = server->timeout_s;
+	struct meta meta = { 0 };
+
+	server->timeout_s = ALL_SHARDS_TIMEOUT_S;
+
+	bool all_answered = read_meta(server, "", &meta, NULL);
+
+	server->timeout_s = timeout_s;
+	if ((!all_answered && !read_own_meta(server, &meta, error)) || !check_finished(server, &meta, error))
+		return false;
+	state->first_day = meta.first_day;
+	state->lacks_a_shard = !all_answered && *meta.cluster;
+	g_strlcpy(state->cluster, meta.cluster, sizeof(state->cluster));
 	return true;
 }
 

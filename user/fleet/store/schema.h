@@ -6,6 +6,9 @@
 #define SCHEMA_VERSION 1
 #define MAX_CLUSTER_NAME 150
 
+/* In a cluster this ends the names of the tables that hold rows, and the plain names are Distributed. */
+#define LOCAL "_local"
+
 /* Days count from the Unix epoch, in UTC. */
 struct day_name {
 	char text[16];
@@ -21,6 +24,16 @@ bool schema_create(struct clickhouse *server, const char *cluster, uint64_t *sha
 
 /* Fails unless this release knows the schema. Nothing before @first_day may be read or written. */
 bool schema_check(struct clickhouse *server, uint32_t *first_day, GError **error);
+
+/* What a delivery needs to know of a store. */
+struct store_state {
+	uint32_t first_day;
+	bool lacks_a_shard;
+	char cluster[MAX_CLUSTER_NAME + 1]; /* empty for a server on its own */
+};
+
+/* As schema_check(), but if some shard does not answer promptly, it goes by this one server's word. */
+bool schema_check_for_delivery(struct clickhouse *server, struct store_state *state, GError **error);
 
 struct pruning {
 	uint64_t keep_ns;

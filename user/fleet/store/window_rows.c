@@ -330,7 +330,8 @@ static uint64_t collect_stacks(const GArray *pieces, struct id_map *stacks)
 	return ticks;
 }
 
-void window_packer_pack(struct window_packer *packer, profile_id run, GString *rows, struct id_map *stacks)
+uint64_t window_packer_pack(struct window_packer *packer, profile_id run, GString *rows,
+			    struct id_map *stacks)
 {
 	const struct profile_run *facts = profile_run(packer->profile, run);
 	const GArray *pieces = packer->runs[run].pieces;
@@ -361,6 +362,7 @@ void window_packer_pack(struct window_packer *packer, profile_id run, GString *r
 
 	for (unsigned int i = 0; i < pieces->len; i++)
 		memcpy(rows->str + digest_offsets[i], &digest, sizeof(digest));
+	return digest;
 }
 
 void window_packer_put_stack(struct window_packer *packer, uint32_t number, GString *row,

@@ -21,8 +21,12 @@ struct window_packer *window_packer_create(const struct profile *profile, const 
 void window_packer_destroy(struct window_packer *packer);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(WindowPacker, window_packer_destroy)
 
-/* Appends the rows of @run to @rows, and adds its stacks to @stacks, with the numbers that the packer has. */
-void window_packer_pack(struct window_packer *packer, profile_id run, GString *rows, struct id_map *stacks);
+/*
+ * Appends the rows of @run to @rows, and adds its stacks to @stacks, with the numbers that the packer has.
+ * Returns the rows' digest.
+ */
+uint64_t window_packer_pack(struct window_packer *packer, profile_id run, GString *rows,
+			    struct id_map *stacks);
 
 /* Appends the content of the stack of that number, and adds its frames to @frames, with their locations. */
 void window_packer_put_stack(struct window_packer *packer, uint32_t number, GString *row,
