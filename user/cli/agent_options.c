@@ -13,6 +13,7 @@
 #define LONGEST_WINDOW_NS (3600 * NS_PER_SECOND)
 #define DEFAULT_MAX_BYTES (UINT64_C(1) << 30)
 #define LEAST_MAX_BYTES (16 << 10)
+#define LEAST_BARE_BYTES (16 << 20)
 #define DEFAULT_MAX_AGE_NS (7 * 86400 * NS_PER_SECOND)
 #define MAX_HOST_BYTES 255
 
@@ -42,7 +43,8 @@ static const struct argp_option option_table[] = {
 	{ "window", OPTION_WINDOW, "TIME", 0, "the length of a window (60s)", 1 },
 	{ "max-size", OPTION_MAX_SIZE, "SIZE", 0,
 	  "delete the oldest windows beyond this size: 500M or 2G (1G)", 1 },
-	{ "max-age", OPTION_MAX_AGE, "TIME", 0, "delete windows older than this: 12h or 30d (7d)", 1 },
+	{ "max-age", OPTION_MAX_AGE, "TIME", 0,
+	  "delete windows older than this, with a unit: 12h or 30d (7d)", 1 },
 	{ "host", OPTION_HOST, "NAME", 0, "call this machine NAME, not by its host name", 1 },
 	{ "label", OPTION_LABEL, "KEY=VALUE", 0,
 	  "label the windows, for readers to filter by; may be repeated", 1 },
@@ -69,9 +71,27 @@ static uint64_t parse_size(const struct argp_state *state, const char *text)
 	for (int i = 0; prefixes[i]; i++)
 		if (g_ascii_toupper(*unit) == prefixes[i])
 			bytes = ldexp(bytes, 10 * (i + 1));
+	/* A bare number this small was probably meant in kilobytes or megabytes. */
+	if (!*unit && bytes < LEAST_BARE_BYTES)
+		cli_usage_error(
+			state, "--max-size needs a unit: write %sM for megabytes, or use K, G, T or B", text);
 	if (bytes < LEAST_MAX_BYTES || bytes > ldexp(1, 50))
 		cli_usage_error(state, "--max-size takes a size from 16K to 1024T, not '%s'", text);
 	return (uint64_t)bytes;
+}
+
+/* Elsewhere a bare number is in seconds. Here, days that were taken for seconds would empty the folder. */
+static uint64_t parse_age(const struct argp_state *state, const char *text)
+{
+	const char *unit = cli_scan_decimal(text, &(double){ 0 });
+
+	if (unit && !*unit)
+		cli_usage_error(state,
+				"--max-age needs a unit: write %sd for days, or use h, m (minutes) or s",
+				text);
+	if (!unit || !g_strv_contains((const char *[]){ "ms", "s", "m", "h", "d", NULL }, unit))
+		cli_usage_error(state, "--max-age takes a time such as 12h or 30d, not '%s'", text);
+	return cli_parse_time_ns(state, "--max-age", text);
 }
 
 static uint64_t parse_window(const struct argp_state *state, const char *text)
@@ -141,7 +161,7 @@ static error_t parse_option(int key, char *argument, struct argp_state *state)
 		options->max_bytes = parse_size(state, argument);
 		break;
 	case OPTION_MAX_AGE:
-		options->max_age_ns = cli_parse_time_ns(state, "--max-age", argument);
+		options->max_age_ns = parse_age(state, argument);
 		break;
 	case OPTION_HOST:
 		if (strlen(argument) > MAX_HOST_BYTES || !g_utf8_validate(argument, -1, NULL))
