@@ -174,6 +174,10 @@ static bool clear_backlog(struct courier *courier)
 		/* The windows behind these have failed at least as often, and can wait for the next pass. */
 		if (courier->postponed_again == names->len)
 			return true;
+		/* New windows wait for the next pass too, or a steady stream of them would keep it from
+		 * coming. */
+		if (names->len < WINDOWS_A_PUSH)
+			return true;
 	}
 }
 
