@@ -21,3 +21,10 @@ $(BUILD)/tests/agent/promtool:
 
 $(addprefix $(BUILD)/tests/live/test_,delivery service) $(BUILD)/tests/bench/bench: | $(AGENT_RIG)
 $(BUILD)/tests/live/test_delivery: | $(BUILD)/tests/agent/promtool
+
+$(BUILD)/tests/agent/faults.so: tests/agent/faults.c
+	@mkdir -p $(@D)
+	$(CC) -D_GNU_SOURCE -O1 -Wall $(WERROR) -shared -fPIC -o $@ $<
+
+$(BUILD)/tests/live/test_lost_windows: | $(AGENT_RIG) $(BUILD)/tests/agent/faults.so
+$(BUILD)/tests/unit/test_spool: private LIBRARIES += -Wl,--wrap=clock_gettime,--wrap=fstatvfs,--wrap=scandirat

@@ -1,6 +1,7 @@
 #include "agent/agent.h"
 
 #include "agent/courier.h"
+#include "agent/log.h"
 #include "agent/rotation.h"
 #include "base/clock.h"
 
@@ -16,6 +17,7 @@ struct agent {
 	struct rotation *rotation;
 	struct relay *relay;
 	uint64_t window_end;
+	int needs_restart; /* atomic */
 };
 
 static bool open_folder(struct agent *agent, GError **error)
@@ -72,6 +74,10 @@ static void on_window(void *context, const struct window_figures *figures)
 	struct agent *agent = context;
 
 	health_update(agent->health, figures);
+	if (spool_needs_restart(agent->spool) && !g_atomic_int_exchange(&agent->needs_restart, true))
+		agent_log("stopping, because %s is gone and its place is read-only. A service gets it back "
+			  "when it restarts",
+			  agent->folder.path);
 	for (enum backend_kind backend = 0; backend < BACKEND_KINDS; backend++)
 		if (agent->couriers[backend])
 			courier_wake(agent->couriers[backend]);
@@ -105,7 +111,7 @@ bool agent_start(struct agent *agent, GError **error)
 }
 
 /* A drain just after each window's end gives it its own count of idle and lost ticks. */
-void agent_step(struct agent *agent, int fd)
+bool agent_step(struct agent *agent, int fd)
 {
 	uint64_t length = agent->options->window_ns, now = monotonic_ns();
 
@@ -114,6 +120,7 @@ void agent_step(struct agent *agent, int fd)
 		session_measure_turns(agent->session);
 	}
 	session_step(agent->session, agent->window_end, fd);
+	return !g_atomic_int_get(&agent->needs_restart);
 }
 
 bool agent_stop(struct agent *agent)
@@ -130,5 +137,5 @@ bool agent_stop(struct agent *agent)
 	for (enum backend_kind backend = 0; backend < BACKEND_KINDS; backend++)
 		if (agent->couriers[backend])
 			courier_await(agent->couriers[backend], deadline);
-	return written;
+	return written && !g_atomic_int_get(&agent->needs_restart);
 }

@@ -30,8 +30,9 @@ struct namer *agent_namer(struct agent *agent);
 
 bool agent_start(struct agent *agent, GError **error);
 
-/* Takes what has gathered, after a wait that ends early if @fd is readable. */
-void agent_step(struct agent *agent, int fd);
+/* Takes what has gathered, after a wait that ends early if @fd is readable. Returns false if only a restart
+ * can give the agent a folder again. */
+bool agent_step(struct agent *agent, int fd);
 
 /* Closes the last window, and gives its delivery a few seconds. Returns whether it was written. */
 bool agent_stop(struct agent *agent);

@@ -1,6 +1,7 @@
 /*
- * The window that is open. It is written as it goes under a hidden name, which readers pass over, and gets
- * its real one only when it is complete. A failure to write is kept until then. One thread at a time.
+ * The window that is open, as a recording in memory, which each flush copies to the folder. A failure to
+ * write is reported only when the window is closed, since a later flush may make up for it. One thread at a
+ * time.
  */
 #pragma once
 
@@ -15,9 +16,9 @@ struct draft_counts {
 
 struct draft;
 
-/* @row is what @run of @live would be if it were the window's. @folder and @live must outlive the draft. */
-struct draft *draft_create(const struct folder *folder, const struct profile *live, profile_id run,
-			   struct profile_run row);
+/* @row is what @run of @live would be if it were the window's. The pointers must outlive the draft. */
+struct draft *draft_create(const struct folder *folder, struct spool *spool, const struct profile *live,
+			   profile_id run, struct profile_run row);
 void draft_destroy(struct draft *draft);
 
 /* @sample has the ids of the live profile, and a time that counts from the window's start. */
@@ -26,11 +27,11 @@ void draft_add(struct draft *draft, struct profile_sample sample);
 /* Makes the file readable up to here. */
 void draft_flush(struct draft *draft, uint64_t duration_ns, const uint64_t counters[COUNTER_COUNT]);
 
-/* After the last flush: completes the file, and adds it to @spool. After a failure, drafts_recover() may. */
-bool draft_close(struct draft *draft, struct spool *spool, GError **error);
+/*
+ * After the last flush: completes the file, and adds it to the spool as having ended at @ended_at on the
+ * monotonic clock. After a failure, drafts_recover() may close what was saved.
+ */
+bool draft_close(struct draft *draft, uint64_t ended_at, GError **error);
 
 uint64_t draft_bytes(const struct draft *draft);
 struct draft_counts draft_counts(const struct draft *draft);
-
-/* Closes the drafts that were cut off, at their last whole chunks, and says how many. None may be open. */
-unsigned int drafts_recover(const struct folder *folder, struct spool *spool);

@@ -1,6 +1,7 @@
 #include "agent/health.h"
 
 #include <errno.h>
+#include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/resource.h>
@@ -47,10 +48,14 @@ static void put_windows(GString *text, const struct window_figures *windows)
 
 	put(text, "windows_total", "Windows closed.", windows->windows);
 	put(text, "recovered_windows_total", "Windows that were cut off, and closed later.",
-	    windows->recovered);
+	    windows->recovery.recovered);
+	put(text, "discarded_windows_total", "Windows that were cut off, and of which nothing could be kept.",
+	    windows->recovery.discarded);
+	put(text, "damaged_bytes_total", "Torn or damaged bytes in windows that were cut off.",
+	    windows->recovery.damaged_bytes);
 	put(text, "write_failures_total", "Windows that could not be written whole.",
 	    windows->write_failures);
-	put(text, "last_window_timestamp_seconds", "When the last window ended.",
+	put(text, "last_window_timestamp_seconds", "When the last window that was saved whole ended.",
 	    seconds(windows->last_end_ns));
 	put(text, "ticks_total", "Ticks taken, without idle ones.", windows->total.ticks);
 	put(text, "idle_ticks_total", "Ticks of idle CPUs.", counters[COUNTER_IDLE]);
@@ -93,6 +98,18 @@ static void put_process(GString *text, const struct health *health)
 	    cpu_seconds(RUSAGE_SELF) + cpu_seconds(RUSAGE_CHILDREN) + seconds(health->windows.helper_cpu_ns));
 	put(text, "resident_memory_bytes",
 	    "The agent's resident memory, with the BPF maps that it has mapped.", resident_bytes());
+}
+
+static void put_folder(GString *text, const struct spool_figures *spool)
+{
+	static const char *const causes[DELETION_CAUSES] = { "max_age", "max_size", "full_disk" };
+
+	put(text, "folder_windows", "Closed windows in the folder.", spool->windows);
+	put(text, "folder_bytes", "Their size on the disk.", spool->bytes);
+	describe(text, "deleted_windows_total", "Windows that retention deleted.");
+	for (enum deletion_cause cause = 0; cause < DELETION_CAUSES; cause++)
+		g_string_append_printf(text, PREFIX "deleted_windows_total{cause=\"%s\"} %" PRIu64 "\n",
+				       causes[cause], spool->deleted[cause]);
 }
 
 static void put_backends(GString *text, const struct health *health, const struct spool_figures *spool)
@@ -143,8 +160,7 @@ static bool write_file(const struct health *health, GError **error)
 
 	put_windows(text, &health->windows);
 	put_process(text, health);
-	put(text, "folder_windows", "Closed windows in the folder.", spool.windows);
-	put(text, "folder_bytes", "Their size on the disk.", spool.bytes);
+	put_folder(text, &spool);
 	put_backends(text, health, &spool);
 
 	g_auto(NewFile) file;

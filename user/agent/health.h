@@ -2,12 +2,13 @@
 #pragma once
 
 #include "agent/draft.h"
+#include "agent/draft_recovery.h"
 
 struct window_figures {
 	uint64_t windows;
-	uint64_t recovered;
+	struct recovery_figures recovery;
 	uint64_t write_failures;
-	uint64_t last_end_ns;
+	uint64_t last_end_ns; /* of the last window that was saved whole, or 0 */
 	struct draft_counts total;
 	struct draft_counts last;
 	uint64_t counters[COUNTER_COUNT];

@@ -3,14 +3,13 @@
 #include <malloc.h>
 
 #include "agent/log.h"
+#include "agent/window_clock.h"
 #include "base/clock.h"
 #include "profile/extract.h"
 #include "record/transcriber.h"
 
 #define FLUSH_INTERVAL_NS (4 * NS_PER_SECOND)
 #define LINES_WAIT_NS (2 * NS_PER_SECOND)
-/* The two clocks are slewed together, so they part only when the wall clock is set, or after a suspend. */
-#define LEAST_CLOCK_STEP_NS (20 * NS_PER_MS)
 /* Starting afresh costs reading symbols again. */
 #define MOST_LIVE_BYTES (2 << 20)
 
@@ -19,12 +18,12 @@ struct rotation {
 	struct rotation_parts parts;
 	struct transcriber *transcriber;
 	GArray *samples; /* of the batch at hand */
-	/* From the monotonic clock to the wall clock, modulo 2^64. */
-	uint64_t clock_offset;
+	struct window_clock clock;
 	/* All agents start their windows at the same instants, and two hosts may have one name. */
 	uint64_t agent;
 	struct draft *draft;
 	uint64_t start, end, flushed_at;
+	uint64_t last_saved_end; /* or 0 */
 	uint64_t counters_at_start[COUNTER_COUNT];
 	uint64_t horizon;
 	uint32_t cpus;
@@ -32,30 +31,20 @@ struct rotation {
 	struct window_figures figures;
 };
 
-/* A window's name gives its start in milliseconds, and no two may have the same. */
-static void follow_wall_clock(struct rotation *rotation)
-{
-	uint64_t offset = clock_ns(CLOCK_REALTIME) - monotonic_ns();
-
-	if (llabs((int64_t)(offset - rotation->clock_offset)) > (int64_t)LEAST_CLOCK_STEP_NS)
-		rotation->clock_offset = offset - (rotation->start + offset) % NS_PER_MS;
-	while (spool_has_start(rotation->parts.spool, rotation->start + rotation->clock_offset))
-		rotation->clock_offset += NS_PER_MS;
-}
-
 static void open_window(struct rotation *rotation, uint64_t start)
 {
 	const struct session *session = rotation->parts.session;
 	struct profile_run row = *profile_run(session->profile, session->run);
-	uint64_t length = rotation->parts.window_ns;
+	struct window_time time =
+		window_clock_next(&rotation->clock, start, rotation->parts.folder, rotation->parts.spool);
 
 	rotation->start = rotation->flushed_at = start;
-	follow_wall_clock(rotation);
-	row.start_ns = start + rotation->clock_offset;
+	row.start_ns = time.start_ns;
 	row.cpus = rotation->cpus;
 	row.agent = rotation->agent;
-	rotation->end = start + length - row.start_ns % length;
-	rotation->draft = draft_create(rotation->parts.folder, session->profile, session->run, row);
+	rotation->end = start + time.length_ns;
+	rotation->draft = draft_create(rotation->parts.folder, rotation->parts.spool, session->profile,
+				       session->run, row);
 	memcpy(rotation->counters_at_start, rotation->figures.counters, sizeof(rotation->counters_at_start));
 }
 
@@ -91,7 +80,7 @@ static void close_window(struct rotation *rotation, uint64_t end)
 	session_note_turns(parts->session, parts->session->profile);
 	flush(rotation, end);
 
-	bool written = draft_close(rotation->draft, parts->spool, &error);
+	bool written = draft_close(rotation->draft, end, &error);
 
 	count_window(figures, draft_counts(rotation->draft), written);
 	g_clear_pointer(&rotation->draft, draft_destroy);
@@ -100,11 +89,15 @@ static void close_window(struct rotation *rotation, uint64_t end)
 			  error->message);
 	else if (written && rotation->failing)
 		agent_log("writing windows again");
-	if (!written || rotation->failing)
-		figures->recovered += drafts_recover(parts->folder, parts->spool);
+	if (!written || figures->recovery.waiting)
+		drafts_recover(parts->folder, parts->spool, &figures->recovery);
 	rotation->failing = !written;
-	spool_retain(parts->spool, 0);
-	figures->last_end_ns = end + rotation->clock_offset;
+	spool_maintain(parts->spool);
+	if (written)
+		rotation->last_saved_end = end;
+	/* This follows the clock, or a time from before a step back would keep the alert quiet. */
+	if (rotation->last_saved_end)
+		figures->last_end_ns = rotation->last_saved_end + rotation->clock.offset;
 	figures->helper_cpu_ns = namer_helper_cpu_ns(parts->session->namer);
 	parts->report(parts->context, figures);
 }
@@ -142,12 +135,13 @@ struct rotation *rotation_create(struct rotation_parts parts)
 	struct session *session = parts.session;
 
 	rotation->parts = parts;
+	window_clock_init(&rotation->clock, parts.window_ns);
 	rotation->agent = (uint64_t)g_random_int() << 32 | g_random_int();
 	rotation->transcriber = transcriber_create(session->profile, session->namer, session->event, 0);
 	rotation->samples = g_array_sized_new(FALSE, FALSE, sizeof(struct profile_sample), 1);
 	rotation->cpus = profile_run(session->profile, session->run)->cpus;
-	rotation->figures.recovered = drafts_recover(parts.folder, parts.spool);
-	spool_retain(parts.spool, 0);
+	drafts_recover(parts.folder, parts.spool, &rotation->figures.recovery);
+	spool_maintain(parts.spool);
 	parts.report(parts.context, &rotation->figures);
 	rotation->horizon = monotonic_ns();
 	open_window(rotation, rotation->horizon);
@@ -159,6 +153,7 @@ void rotation_destroy(struct rotation *rotation)
 	g_clear_pointer(&rotation->draft, draft_destroy);
 	g_array_unref(rotation->samples);
 	transcriber_destroy(rotation->transcriber);
+	window_clock_deinit(&rotation->clock);
 	g_free(rotation);
 }
 

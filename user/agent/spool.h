@@ -6,8 +6,7 @@
 
 #include <stdint.h>
 
-#include "agent/folder.h"
-#include "fleet/kind.h"
+#include "agent/retention.h"
 
 struct spool_options {
 	uint64_t max_bytes;
@@ -18,6 +17,7 @@ struct spool_options {
 struct spool_figures {
 	uint64_t windows;
 	uint64_t bytes;
+	uint64_t deleted[DELETION_CAUSES]; /* since the agent started */
 	struct backend_figures {
 		uint64_t backlog;
 		uint64_t oldest_end_ns; /* in the backlog; or 0 */
@@ -33,12 +33,28 @@ struct spool;
 struct spool *spool_create(const struct folder *folder, struct spool_options options, GError **error);
 void spool_destroy(struct spool *spool);
 
-/* Takes in a window that has just got its name. */
-void spool_add(struct spool *spool, const char *name);
+/*
+ * If the folder has been removed or replaced, moves on to the one at its path, which it makes if need be.
+ * Nothing should be written after a failure.
+ */
+bool spool_follow_folder(struct spool *spool, GError **error);
+
+/* Whether the folder is gone and its place is read-only, as in a service's sandbox, which a restart renews.
+ */
+bool spool_needs_restart(struct spool *spool);
+
+/* Takes in a window that has just got its name, and that ended at @ended_at on the monotonic clock. */
+void spool_add(struct spool *spool, const char *name, uint64_t ended_at);
 bool spool_has_start(struct spool *spool, uint64_t start_ns);
 
-/* Deletes the oldest windows until the rest are within the limits, beside @open_bytes that are not closed. */
+/* Deletes windows until the rest are within the limits, beside @open_bytes that are not closed. */
 void spool_retain(struct spool *spool, uint64_t open_bytes);
+
+/* For a full disk: deletes about @wanted bytes of the windows that can be spared, and returns their size. */
+uint64_t spool_make_room(struct spool *spool, uint64_t wanted);
+
+/* Between windows: applies the limits, and saves what the next agent will need to know. */
+void spool_maintain(struct spool *spool);
 
 /* The names of up to @most windows that are due: oldest first, but behind them those that have failed. */
 GPtrArray *spool_due(struct spool *spool, enum backend_kind backend, size_t most);

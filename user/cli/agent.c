@@ -28,8 +28,8 @@ static int run(const struct agent_request *request, struct stop_signals *signals
 	if (!request->quiet)
 		agent_log("sampling at %u Hz, into windows of %g s in %s", options->capture.events.hz,
 			  (double)options->window_ns / NS_PER_SECOND, options->folder);
-	while (!stop_signals_read(signals))
-		agent_step(agent, signals->fd);
+	while (!stop_signals_read(signals) && agent_step(agent, signals->fd))
+		continue;
 	stop_signals_allow_hurry();
 	return agent_stop(agent) ? EXIT_SUCCESS : EXIT_FAILURE;
 }

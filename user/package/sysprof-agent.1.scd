@@ -12,7 +12,14 @@ _delivered/BACKEND/WINDOW_
 _refused/BACKEND/WINDOW_
 	Holds the reason why the backend refused a window for good. Delete it and restart the agent to try again.
 
-A window with neither mark is offered to the backend until retention deletes it.
+_partial/BACKEND/WINDOW_
+	Records the parts of a window that the backend already has. It goes when the window is delivered, refused or deleted.
+
+_.ages_
+	Records how old the windows really are, so that a wrong clock deletes none.
+
+A window that is neither delivered nor refused is offered to the backend until retention deletes it. On a full disk,
+delivered windows make room for new ones. A folder that is removed is made again.
 
 # THE SERVICE
 
