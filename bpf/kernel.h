@@ -91,6 +91,23 @@ struct task_struct {
 	struct thread_struct thread;
 };
 
+struct hrtimer {
+	int64_t _softexpires;
+};
+
+struct hw_perf_event {
+	struct hrtimer hrtimer;
+};
+
+struct perf_event {
+	struct hw_perf_event hw;
+};
+
+/* What a perf_event program's context really points to. */
+struct bpf_perf_event_data_kern {
+	struct perf_event *event;
+};
+
 struct pt_regs {
 	unsigned long sp;
 };

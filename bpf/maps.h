@@ -42,6 +42,8 @@ struct workspace {
 	struct cached_rule cache[1 << CACHED_RULE_BITS];
 	struct chance chances[MAX_EVENTS];
 	uint64_t last_doorbell;
+	/* When a clock's timer last ran more than a tick late. */
+	uint64_t stall_end;
 	struct block process;
 	uint64_t watched[WATCHED_WORDS];
 	/* User space has something to teach that would have finished this stack. */

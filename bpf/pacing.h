@@ -7,13 +7,46 @@
 #define CHANCE_WINDOW_NS 20000000
 #define LEAST_WINDOW_SAMPLES 4
 
-/* The timer does not make up for periods that passed while the CPU was stolen or had interrupts off. */
-static __always_inline uint64_t ticks_missed(struct cpu_report *report, uint64_t now)
+/*
+ * After a stall, as when a hypervisor has taken the CPU away, all the timers that fell due in it run at once.
+ * The task was not running for most of that time, so only the first of them makes a tick.
+ */
+static __always_inline bool repeats_late_tick(struct tick_context *context, struct workspace *space,
+					      uint64_t now)
 {
-	uint64_t before = report->last_tick, period = settings.period_ns;
+	const struct bpf_perf_event_data_kern *data = (void *)context;
 
-	report->last_tick = now;
-	return before && period && now - before >= 2 * period ? (now - before) / period - 1 : 0;
+	OPAQUE(data);
+	if (!bpf_core_field_exists(data->event->hw.hrtimer._softexpires))
+		return false;
+
+	uint64_t due = BPF_CORE_READ(data, event, hw.hrtimer._softexpires);
+
+	if (due < space->stall_end)
+		return due != 0;
+	if (now > due + settings.period_ns)
+		space->stall_end = now;
+	return false;
+}
+
+/*
+ * Returns how many ticks this run of a clock's timer accounts for, which is usually 1. The timers tick
+ * unevenly (see user/capture/dither.h), so they are held to the time that has passed, not to the tick before.
+ * They fall behind when the CPU is stolen or has interrupts off, and the surplus is then ticks that were
+ * missed. They get ahead if the recorder is stopped and cannot restart them, and this run then counts for 0.
+ */
+static __always_inline uint64_t ticks_due(struct cpu_report *report, uint64_t now)
+{
+	uint64_t period = settings.period_ns, drift = MOST_CLOCK_DRIFT * period;
+	uint64_t until = report->counted_until ? report->counted_until + period : now;
+
+	if (until > now + drift)
+		return 0;
+
+	uint64_t missed = now > until + drift ? (now - until - drift) / period : 0;
+
+	report->counted_until = until + missed * period;
+	return 1 + missed;
 }
 
 /*

@@ -127,8 +127,13 @@ static __always_inline bool is_wanted(struct tick_context *context, struct works
 	uint64_t event = (settings.event_count > 1 ? bpf_get_attach_cookie(context) : 0) % MAX_EVENTS;
 	uint8_t pacing = settings.pacing[event];
 	uint64_t now = bpf_ktime_get_ns();
-	uint64_t periods = pacing == PACED_BY_CLOCK ? 1 + ticks_missed(report, now) : 0;
+	uint64_t periods = 0;
 
+	if (pacing == PACED_BY_CLOCK) {
+		periods = repeats_late_tick(context, space, now) ? 0 : ticks_due(report, now);
+		if (!periods)
+			return false;
+	}
 	if (!global_ids && on_own_stack(task, context->saved.sp)) {
 		report->idle += periods;
 		return false;

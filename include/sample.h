@@ -104,8 +104,8 @@ struct cpu_report {
 	uint64_t overflowed;
 	uint64_t lost;
 	uint64_t timer_missed;
-	/* Of the clock. User space clears it for a CPU that has been offline. */
-	uint64_t last_tick;
+	/* The time up to which the clock's ticks are counted. User space clears it when a CPU starts. */
+	uint64_t counted_until;
 	uint64_t unused[2];
 	struct overflow_slot overflow[OVERFLOW_SLOTS];
 };

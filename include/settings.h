@@ -22,6 +22,9 @@ enum event_pacing {
 	PACED_BY_CHANCE,
 };
 
+/* By how many ticks a CPU's clock may be ahead of the time that has passed, or behind it. */
+#define MOST_CLOCK_DRIFT 6
+
 #define MAX_TARGET_NAMES 8
 #define MAX_TASK_ID (4 * 1024 * 1024)
 

@@ -1,11 +1,15 @@
 /* Ticks match the CPU time that the workload measured for itself. */
 #include <math.h>
+#include <signal.h>
 #include <string.h>
 
-#include "support/stacks.h"
+#include "support/generated.h"
 
 #define DEFAULT_HZ 999
 #define TOLERANCE 0.03
+#define TOTAL_TOLERANCE 0.01
+/* One tick at the default rate, in nanoseconds. */
+#define TICK "1001001"
 #define MOST_STOLEN 0.01
 #define MOST_RECORDINGS 4
 
@@ -33,6 +37,16 @@ static struct machine_time machine_time(void)
 	return (struct machine_time){ times[USER] + times[NICE] + times[SYSTEM], times[STEAL] };
 }
 
+/* The share of the last recording's CPU time that a hypervisor took. Ticks may stand for any of that. */
+static double stolen;
+
+static void measure_stolen(struct machine_time before)
+{
+	struct machine_time after = machine_time();
+
+	stolen = (after.stolen - before.stolen) / (after.busy - before.busy);
+}
+
 /*
  * The timer runs on while a hypervisor takes the CPU away, and the workload's clock does not. A recording
  * that was disturbed so is made again, unread. The last one is judged whatever happened to it.
@@ -42,9 +56,8 @@ static const struct child *record_undisturbed(const char *command)
 	for (unsigned int made = 1;; made++) {
 		struct machine_time before = machine_time();
 		const struct child *workload = run(command);
-		struct machine_time after = machine_time();
-		double stolen = (after.stolen - before.stolen) / (after.busy - before.busy);
 
+		measure_stolen(before);
 		if (stolen > MOST_STOLEN)
 			print_message("the hypervisor took %.1f%% of the CPU time\n", 100 * stolen);
 		if (stolen <= MOST_STOLEN || made == MOST_RECORDINGS)
@@ -52,34 +65,72 @@ static const struct child *record_undisturbed(const char *command)
 	}
 }
 
-static void assert_close(const struct child *workload, const char *part, uint64_t ticks)
+static void assert_within(const char *part, uint64_t ticks, double expected, double tolerance)
 {
-	double expected = reported_ticks(workload, part, DEFAULT_HZ);
-
-	require(fabs((double)ticks / expected - 1) <= TOLERANCE, "%s has %.0f ticks, for CPU time worth %.1f",
+	require(fabs((double)ticks / expected - 1) <= tolerance, "%s has %.0f ticks, for CPU time worth %.1f",
 		part, (double)ticks, expected);
+}
+
+static void assert_close(const struct child *workload, const char *part, unsigned int hz)
+{
+	assert_within(part, ticks_under(read_stacks(""), part), reported_ticks(workload, part, hz),
+		      TOLERANCE);
+}
+
+static void assert_total(const struct child *workload)
+{
+	assert_within("total", json_count(read_json("report"), "total_ticks"),
+		      reported_ticks(workload, "total", DEFAULT_HZ),
+		      MIN(TOTAL_TOLERANCE + stolen, TOLERANCE));
 }
 
 TEST(split_50_30_20)
 {
 	const struct child *workload =
 		record_undisturbed(text("sysprof record -q --unwind %s -- shares split 5000", variant));
-	const struct stacks *stacks = read_stacks("");
 
-	assert_close(workload, "total", json_count(read_json("report"), "total_ticks"));
-	assert_close(workload, "fifty", ticks_under(stacks, "fifty"));
-	assert_close(workload, "thirty", ticks_under(stacks, "thirty"));
-	assert_close(workload, "twenty", ticks_under(stacks, "twenty"));
+	assert_total(workload);
+	assert_close(workload, "fifty", DEFAULT_HZ);
+	assert_close(workload, "thirty", DEFAULT_HZ);
+	assert_close(workload, "twenty", DEFAULT_HZ);
 }
 
+/* Ticks fall at random, so it takes about ten in each of the thousand bursts to measure them to 3%. */
 TEST(steady_beside_bursty)
 {
-	const struct child *workload =
-		record_undisturbed("sysprof record -q -- shares steady_and_bursty 1000");
-	const struct stacks *stacks = read_stacks("");
+	const struct child *workload = record_undisturbed(
+		text("sysprof record -q -F %u -- shares steady_and_bursty 1000", 10 * DEFAULT_HZ));
 
-	assert_close(workload, "steady", ticks_under(stacks, "steady"));
-	assert_close(workload, "bursty", ticks_under(stacks, "bursty"));
+	assert_close(workload, "steady", 10 * DEFAULT_HZ);
+	assert_close(workload, "bursty", 10 * DEFAULT_HZ);
 }
 
-LIVE_TESTS(BOTH_UNWINDERS(split_50_30_20), CASE(steady_beside_bursty))
+/* A timer of one period would give early() no ticks, or five times its share. Chance is allowed 5 sigma. */
+TEST(work_in_step_with_the_rate)
+{
+	const struct child *workload =
+		record_undisturbed(text("sysprof record -q -- shares %s " TICK, variant));
+	double expected = reported_ticks(workload, "early", DEFAULT_HZ);
+
+	assert_within("early", ticks_under(read_stacks(""), "early"), expected, 5 / sqrt(expected));
+}
+
+/* The timers run a little fast, to make up for restarts that a stopped recorder does not make. */
+TEST(recorder_stopped)
+{
+	struct child *workload =
+		start_stopped(text("twin-hot stop exec '%s' split 3000", built("tests/workloads/shares")));
+	struct child *recorder = attach(workload);
+	struct machine_time before = machine_time();
+
+	hold(recorder);
+	complete(workload);
+	measure_stolen(before);
+	kill(recorder->pid, SIGCONT);
+	succeed(recorder);
+	assert_total(workload);
+}
+
+LIVE_TESTS(BOTH_UNWINDERS(split_50_30_20), CASE(steady_beside_bursty),
+	   VARIANT(work_in_step_with_the_rate, "periodic 4000"),
+	   VARIANT(work_in_step_with_the_rate, "periodic_job 800"), CASE(recorder_stopped))

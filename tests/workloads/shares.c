@@ -104,7 +104,7 @@ static void *steady(void *unused)
 	return unused;
 }
 
-/* A burst that is one period long holds one tick whatever its phase, if nothing preempts it. */
+/* A millisecond of work in about every ten. */
 static void bursty(void)
 {
 	uint64_t start_ns = cpu_ns();
@@ -133,4 +133,66 @@ static void steady_and_bursty(void)
 	pthread_join(thread, NULL);
 }
 
-const struct scenario scenarios[] = { ONCE(split), ONCE(regress), ONCE(steady_and_bursty), { 0 } };
+static uint64_t wall_ns(void)
+{
+	struct timespec now;
+
+	clock_gettime(CLOCK_MONOTONIC, &now);
+	return now.tv_sec * 1000 * NS_PER_MS + now.tv_nsec;
+}
+
+static inline __attribute__((always_inline)) uint64_t spin_until(uint64_t end_ns)
+{
+	uint64_t start_ns = cpu_ns();
+
+	while (wall_ns() < end_ns)
+		;
+	return cpu_ns() - start_ns;
+}
+
+static uint64_t early(uint64_t end_ns)
+{
+	return spin_until(end_ns);
+}
+
+static uint64_t late(uint64_t end_ns)
+{
+	return spin_until(end_ns);
+}
+
+/* Always busy. Of every `number` nanoseconds on the wall clock, the first fifth go to early(). */
+static void periodic(void)
+{
+	uint64_t early_ns = 0;
+
+	avoid_preemption();
+	while (cpu_ns() < budget_ns) {
+		uint64_t start_ns = wall_ns() / number * number;
+
+		early_ns += early(start_ns + number / 5);
+		late(start_ns + number);
+	}
+	report_cpu("early", early_ns);
+	report_cpu("total", cpu_ns());
+}
+
+/* Wakes at each multiple of `number` nanoseconds on the wall clock, and works for a fifth of that. */
+static void periodic_job(void)
+{
+	uint64_t early_ns = 0;
+
+	avoid_preemption();
+	prctl(PR_SET_TIMERSLACK, 1);
+	while (cpu_ns() < budget_ns) {
+		uint64_t start_ns = (wall_ns() / number + 1) * number, second = 1000 * NS_PER_MS;
+		struct timespec start = { (time_t)(start_ns / second), (long)(start_ns % second) };
+
+		clock_nanosleep(CLOCK_MONOTONIC, TIMER_ABSTIME, &start, NULL);
+		early_ns += early(start_ns + number / 5);
+	}
+	report_cpu("early", early_ns);
+	report_cpu("total", cpu_ns());
+}
+
+const struct scenario scenarios[] = { ONCE(split),    ONCE(regress),      ONCE(steady_and_bursty),
+				      ONCE(periodic), ONCE(periodic_job), { 0 } };

@@ -6,7 +6,6 @@
 #include "base/clock.h"
 #include "base/error.h"
 #include "base/fd.h"
-#include "base/hash.h"
 #include "base/porters.h"
 #include "capture/machine.h"
 #include "capture/resolver.h"
@@ -18,7 +17,7 @@
  * wait. */
 #define SMALL_BATCH_TICKS 500
 #define FIRST_HURRIED_DRAINS 20
-#define FREQUENT_ANSWER_NS (3 * NS_PER_MS)
+#define LONGEST_AWAITED_TICK_NS (3 * NS_PER_MS)
 /* On a machine with very many processes, the rest are read at their first ticks. */
 #define PROC_READING_NS (50 * NS_PER_MS)
 #define CPU_CHECK_INTERVAL_NS (250 * NS_PER_MS)
@@ -37,13 +36,16 @@ struct capture {
 	struct event_set events;
 	size_t buffer_bytes;
 	bool running;
+	GRand *random;
+	/* The clock's timers are restarted at the end of each epoch. The cost is the last restart's CPU time.
+	 */
+	uint64_t epoch_length, epoch_end, epoch_cost;
 	uint64_t cpus_checked_at;
 	struct resolver *resolver;
 	struct drain *drain;
 	bool unhurried;
 	bool is_calm;
 	uint64_t drains;
-	uint64_t answered_at;
 	int epoll_fd;
 	bool watches_caller_fd;
 };
@@ -94,6 +96,46 @@ static struct cpu_events *cpu_at(const struct capture *capture, size_t index)
 	return &g_array_index(capture->cpus, struct cpu_events, index);
 }
 
+static uint64_t tick_ns(const struct capture *capture)
+{
+	return NS_PER_SECOND / capture->events.hz;
+}
+
+static bool has_clock(const struct event_set *set)
+{
+	for (uint32_t i = 0; i < set->count; i++)
+		if (event_pacing(set, &set->events[i]) == PACED_BY_CLOCK)
+			return true;
+	return false;
+}
+
+static void plan_epoch(struct capture *capture)
+{
+	bool has_epochs = capture->running && has_clock(&capture->events);
+
+	capture->epoch_length = dither_draw_epoch(capture->random, tick_ns(capture), capture->epoch_cost);
+	capture->epoch_end = has_epochs ? monotonic_ns() + capture->epoch_length : UINT64_MAX;
+}
+
+static void start_epoch(struct capture *capture)
+{
+	uint64_t before = clock_ns(CLOCK_THREAD_CPUTIME_ID);
+
+	plan_epoch(capture);
+	for (size_t i = 0; i < capture->cpus->len; i++)
+		cpu_events_start_epoch(cpu_at(capture, i), capture->random, tick_ns(capture),
+				       capture->epoch_length);
+	capture->epoch_cost = clock_ns(CLOCK_THREAD_CPUTIME_ID) - before;
+}
+
+static void start_cpu(struct capture *capture, struct cpu_events *events)
+{
+	capture->program->reports[events->cpu].counted_until = 0;
+	events->dither = (struct dither){ 0 };
+	cpu_events_start_epoch(events, capture->random, tick_ns(capture), capture->epoch_length);
+	cpu_events_run(events, true);
+}
+
 static bool open_cpu(struct capture *capture, uint32_t cpu, GError **error)
 {
 	bool is_sampled = !capture->chosen_cpus->len || cpu_list_has(capture->chosen_cpus, cpu);
@@ -108,8 +150,8 @@ static bool open_cpu(struct capture *capture, uint32_t cpu, GError **error)
 	watch(capture, events.side_band.fd);
 	if (is_sampled)
 		watch(capture, events.samples.fd);
-	capture->program->reports[cpu].last_tick = 0;
-	cpu_events_run(&events, capture->running);
+	if (capture->running)
+		start_cpu(capture, &events);
 	g_array_append_val(capture->cpus, events);
 	return true;
 }
@@ -133,8 +175,8 @@ static void close_spent_cpus(struct capture *capture)
 		struct cpu_events *events = cpu_at(capture, i);
 		uint64_t seen = events->tick_seen;
 
-		events->tick_seen =
-			__atomic_load_n(&capture->program->reports[events->cpu].last_tick, __ATOMIC_RELAXED);
+		events->tick_seen = __atomic_load_n(&capture->program->reports[events->cpu].counted_until,
+						    __ATOMIC_RELAXED);
 		if (events->tick_seen == seen && cpu_events_are_spent(events))
 			g_array_remove_index(capture->cpus, i);
 	}
@@ -193,7 +235,12 @@ static bool set_up(struct capture *capture, const struct capture_options *option
 			MIN(machine_setting("perf_event_max_stack", USUAL_PERF_FRAMES), MAX_KERNEL_FRAMES),
 	};
 
-	if (!online || !machine_check_descriptors(online->len * (1 + 2 * options->events.count), error) ||
+	/* A CPU has two buffers. Each timer or other event has a descriptor, and with several events a link.
+	 */
+	uint32_t sources = options->events.count + (has_clock(&options->events) ? CLOCK_TIMERS - 1 : 0);
+	uint32_t descriptors = 2 + sources * (options->events.count > 1 ? 2 : 1);
+
+	if (!online || !machine_check_descriptors(online->len * descriptors, error) ||
 	    !target_configure(target, &settings, error))
 		return false;
 	for (size_t i = 0; i < sampled->len; i++)
@@ -245,6 +292,8 @@ struct capture *capture_create(const struct capture_options *options, GError **e
 	raise_limit(RLIMIT_MEMLOCK);
 	porters_prepare();
 	capture->epoll_fd = -1;
+	capture->random = g_rand_new();
+	capture->epoch_end = UINT64_MAX;
 	capture->unhurried = options->unhurried;
 	capture->events = options->events;
 	capture->chosen_cpus = g_array_copy(options->target->cpus);
@@ -261,6 +310,7 @@ void capture_destroy(struct capture *capture)
 	g_array_unref(capture->chosen_cpus);
 	close_fd(&capture->epoll_fd);
 	g_clear_pointer(&capture->program, program_destroy);
+	g_rand_free(capture->random);
 	g_free(capture->facts.warning);
 	g_free(capture);
 }
@@ -270,11 +320,30 @@ const struct capture_facts *capture_facts(const struct capture *capture)
 	return &capture->facts;
 }
 
+/*
+ * New timers take a few ticks' time to fire, so a command that started at once would never be seen starting.
+ * At a low rate that wait would be felt, and too few ticks are at stake.
+ */
+static void await_first_ticks(struct capture *capture)
+{
+	double ticks = g_rand_double_range(capture->random, CLOCK_TIMERS, 2 * CLOCK_TIMERS);
+
+	if (tick_ns(capture) < LONGEST_AWAITED_TICK_NS)
+		g_usleep((gulong)(ticks * (double)tick_ns(capture) / 1000));
+}
+
 void capture_run(struct capture *capture, bool run)
 {
 	capture->running = run;
-	for (size_t i = 0; i < capture->cpus->len; i++)
-		cpu_events_run(cpu_at(capture, i), run);
+	plan_epoch(capture);
+	for (size_t i = 0; i < capture->cpus->len; i++) {
+		if (run)
+			start_cpu(capture, cpu_at(capture, i));
+		else
+			cpu_events_run(cpu_at(capture, i), false);
+	}
+	if (run)
+		await_first_ticks(capture);
 }
 
 double capture_coverage(const struct capture *capture, uint32_t event)
@@ -289,10 +358,22 @@ double capture_coverage(const struct capture *capture, uint32_t event)
 /* Returns whether it was the buffers alone that ended the wait. */
 static bool await_buffers(struct capture *capture, uint64_t until, int callers_fd)
 {
-	uint64_t now = monotonic_ns();
 	struct epoll_event ready[64];
-	int count = epoll_wait(capture->epoll_fd, ready, G_N_ELEMENTS(ready),
-			       (int)((until - MIN(until, now) + NS_PER_MS - 1) / NS_PER_MS));
+	uint64_t now;
+	int count;
+
+	/* No tick comes just after an epoch starts. It has a timeout of its own, so that no drain hides
+	 * there. */
+	do {
+		if (monotonic_ns() >= capture->epoch_end)
+			start_epoch(capture);
+		now = monotonic_ns();
+
+		uint64_t timeout = MAX(MIN(until, capture->epoch_end), now) - now;
+
+		count = epoll_wait(capture->epoll_fd, ready, G_N_ELEMENTS(ready),
+				   (int)((timeout + NS_PER_MS - 1) / NS_PER_MS));
+	} while (!count && capture->epoch_end < until);
 
 	for (int i = 0; i < count; i++)
 		if (ready[i].data.fd == callers_fd)
@@ -311,19 +392,6 @@ static uint64_t drain_now(struct capture *capture)
 	return horizon;
 }
 
-/*
- * The doorbell rings in a tick, so work that it starts is over before the next, and its time is taken for the
- * interrupted task's. In a fork storm that is 4%. So frequent answers start anywhere between two ticks.
- */
-static void fall_out_of_step(struct capture *capture)
-{
-	uint64_t now = monotonic_ns(), period = NS_PER_SECOND / MAX(capture->events.hz, 1);
-
-	if (period < FREQUENT_ANSWER_NS && now - capture->answered_at < FREQUENT_ANSWER_NS)
-		g_usleep(hash_add(hash_seed, now) % period / 1000);
-	capture->answered_at = monotonic_ns();
-}
-
 void capture_wait(struct capture *capture, uint64_t deadline, int fd)
 {
 	uint64_t start = monotonic_ns();
@@ -333,10 +401,8 @@ void capture_wait(struct capture *capture, uint64_t deadline, int fd)
 	if (!capture->watches_caller_fd)
 		capture->watches_caller_fd = watch(capture, fd);
 	/* What is urgent is done here, and waits in the batch, so that no other thread is woken for it. */
-	for (; await_buffers(capture, MIN(deadline, due), fd); due = busy_due) {
-		fall_out_of_step(capture);
+	for (; await_buffers(capture, MIN(deadline, due), fd); due = busy_due)
 		drain_now(capture);
-	}
 }
 
 struct batch *capture_drain(struct capture *capture)

@@ -3,6 +3,7 @@
 #include <bpf/bpf.h>
 #include <sys/ioctl.h>
 
+#include "base/clock.h"
 #include "base/error.h"
 #include "base/fd.h"
 #include "capture/side_band.h"
@@ -29,14 +30,16 @@ static bool attach(int fd, const struct program *program, const struct event_set
 }
 
 static bool add_source(struct cpu_events *events, const struct program *program, const struct event_set *set,
-		       GError **error)
+		       uint32_t index, GError **error)
 {
-	uint32_t index = events->source_count++;
+	uint32_t source = events->source_count++;
 	const struct event *event = &set->events[index];
 	int fd = perf_open(event_attributes(set, event), events->cpu);
 
-	events->sources[index].fd = fd;
-	events->sources[index].link_fd = -1;
+	events->sources[source].fd = fd;
+	events->sources[source].link_fd = -1;
+	events->sources[source].event = index;
+	events->sources[source].is_timer = event_pacing(set, event) == PACED_BY_CLOCK;
 	if (fd < 0 && event->type != PERF_TYPE_SOFTWARE &&
 	    (errno == ENOENT || errno == EOPNOTSUPP || errno == EINVAL || errno == ENODEV))
 		return fail(error,
@@ -46,7 +49,7 @@ static bool add_source(struct cpu_events *events, const struct program *program,
 			    event->name, events->cpu);
 	if (fd < 0)
 		return perf_refused(events->cpu, error);
-	return attach(fd, program, set, index, &events->sources[index].link_fd) ||
+	return attach(fd, program, set, index, &events->sources[source].link_fd) ||
 	       fail(error, "cannot attach the BPF program to CPU %u (%s); the kernel needs CONFIG_BPF_EVENTS",
 		    events->cpu, g_strerror(errno));
 }
@@ -65,9 +68,13 @@ bool cpu_events_add_sources(struct cpu_events *events, const struct program *pro
 		return false;
 	if (bpf_map_update_elem(program->samples_fd, &events->cpu, &events->samples.fd, BPF_ANY))
 		return perf_refused(events->cpu, error);
-	while (events->source_count < set->count)
-		if (!add_source(events, program, set, error))
-			return false;
+	for (uint32_t index = 0; index < set->count; index++) {
+		int sources = event_pacing(set, &set->events[index]) == PACED_BY_CLOCK ? CLOCK_TIMERS : 1;
+
+		while (sources--)
+			if (!add_source(events, program, set, index, error))
+				return false;
+	}
 	return true;
 }
 
@@ -85,6 +92,16 @@ void cpu_events_run(struct cpu_events *events, bool run)
 {
 	for (uint32_t i = 0; i < events->source_count; i++)
 		ioctl(events->sources[i].fd, run ? PERF_EVENT_IOC_ENABLE : PERF_EVENT_IOC_DISABLE, 0);
+}
+
+void cpu_events_start_epoch(struct cpu_events *events, GRand *random, uint64_t tick, uint64_t length)
+{
+	const uint64_t *period = events->dither.periods;
+
+	dither_draw_periods(&events->dither, random, tick, monotonic_ns(), length);
+	for (uint32_t i = 0; i < events->source_count; i++)
+		if (events->sources[i].is_timer)
+			ioctl(events->sources[i].fd, PERF_EVENT_IOC_PERIOD, period++);
 }
 
 static bool is_empty(const struct perf_ring *ring)
@@ -112,9 +129,11 @@ void cpu_events_add_times(const struct cpu_events *events, uint32_t event, uint6
 		uint64_t count, enabled, running;
 	} reading;
 
-	if (event < events->source_count &&
-	    read(events->sources[event].fd, &reading, sizeof(reading)) == sizeof(reading)) {
-		*enabled += reading.enabled;
-		*running += reading.running;
+	for (uint32_t i = 0; i < events->source_count; i++) {
+		if (events->sources[i].event == event &&
+		    read(events->sources[i].fd, &reading, sizeof(reading)) == sizeof(reading)) {
+			*enabled += reading.enabled;
+			*running += reading.running;
+		}
 	}
 }

@@ -1,6 +1,7 @@
 /* The perf events of one CPU. */
 #pragma once
 
+#include "capture/dither.h"
 #include "capture/event.h"
 #include "capture/perf_ring.h"
 #include "capture/program.h"
@@ -11,14 +12,18 @@ struct cpu_events {
 	struct perf_ring side_band;
 	/* These only on a CPU that is sampled. A target may map its code on any other. */
 	struct perf_ring samples;
+	/* One for each event, in their order. The clock has one for each of its timers. */
 	struct {
 		int fd;
 		int link_fd; /* or -1 */
-	} sources[MAX_EVENTS];
+		uint32_t event;
+		bool is_timer;
+	} sources[MAX_EVENTS + CLOCK_TIMERS - 1];
 	uint32_t source_count;
+	struct dither dither;
 	/* The CPU's count of overflowed ticks when its table was last emptied. */
 	uint64_t overflow_seen;
-	/* The time of its last tick when it was last checked for life. */
+	/* How far its ticks were counted when it was last checked for life. */
 	uint64_t tick_seen;
 };
 
@@ -29,6 +34,9 @@ bool cpu_events_add_sources(struct cpu_events *events, const struct program *pro
 void cpu_events_deinit(struct cpu_events *events);
 
 void cpu_events_run(struct cpu_events *events, bool run);
+
+/* Restarts the clock's timers, if there are any, with new periods for an epoch of @length. See dither.h. */
+void cpu_events_start_epoch(struct cpu_events *events, GRand *random, uint64_t tick, uint64_t length);
 
 /* Whether its CPU has been offline, which ends events for good, and their last records have been read. */
 bool cpu_events_are_spent(const struct cpu_events *events);
