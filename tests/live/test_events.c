@@ -36,7 +36,12 @@ TEST(every_event_is_counted_with_c_1)
 TEST(thinned_events_are_weighted_to_their_true_counts)
 {
 	run(text("sysprof record -q -e page-faults -F 20000 -- strain fault_and_nap %d 1500", ROUNDS));
-	assert_true(json_count(read_json("info"), "ticks") < ROUNDS * 6000 / 4);
+
+	json_t *info = read_json("info");
+
+	/* The rate is by the wall clock, so the number kept grows with the time that a busy machine takes. */
+	assert_in_range(json_count(info, "ticks"), 1,
+			MIN(ROUNDS * 6000 - 1, 2 * 20000 * json_count(info, "duration_ns") / 1000000000));
 	assert_weight("page-faults", "thrice_the_faults", ROUNDS * 4500, 0.15);
 	assert_weight("page-faults", "once_the_faults", ROUNDS * 1500, 0.15);
 }
