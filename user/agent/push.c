@@ -7,10 +7,13 @@
 
 #include "base/error.h"
 #include "base/fd.h"
+#include "fleet/stop_guard.h"
 #include "views/text.h"
 
 /* The command has time limits of its own. This one is for when it hangs all the same. */
 #define MAX_SILENCE_MS (10 * 60 * 1000)
+/* After SIGTERM it waits a little for an answer that is on its way. */
+#define MAX_ENDING_MS (2 * STOP_GUARD_GRACE_S * 1000)
 #define MAX_KEPT_BYTES (1 << 20)
 
 enum {
@@ -36,8 +39,9 @@ static void prepare_child(void *unused G_GNUC_UNUSED)
 	sigemptyset(&signals);
 	sigaddset(&signals, SIGINT);
 	sigprocmask(SIG_SETMASK, &signals, NULL);
+	signal(SIGTERM, SIG_DFL);
 	prctl(PR_CAP_AMBIENT, PR_CAP_AMBIENT_CLEAR_ALL, 0, 0, 0);
-	prctl(PR_SET_PDEATHSIG, SIGKILL);
+	prctl(PR_SET_PDEATHSIG, SIGTERM);
 }
 
 static void take_answer(struct push *push, const char *line)
@@ -85,13 +89,14 @@ static void take_postponements(struct push *push)
 }
 
 /* False if the command has not closed its output. */
-static bool listen_to(struct push *push)
+static bool listen_to(struct push *push, int most_silence_ms)
 {
 	struct pollfd *watched = push->watched;
 	char bytes[4096];
 
 	while (watched[ANSWERS].fd >= 0 || watched[COMPLAINTS].fd >= 0) {
-		if (TEMP_FAILURE_RETRY(poll(watched, STOP + 1, MAX_SILENCE_MS)) <= 0 || watched[STOP].revents)
+		if (TEMP_FAILURE_RETRY(poll(watched, STOP + 1, most_silence_ms)) <= 0 ||
+		    watched[STOP].revents)
 			return false;
 		for (int i = 0; i < STOP; i++) {
 			if (!watched[i].revents)
@@ -107,6 +112,14 @@ static bool listen_to(struct push *push)
 		take_answers(push);
 	}
 	return true;
+}
+
+static void end_command(struct push *push, GPid pid)
+{
+	push->watched[STOP].fd = -1;
+	kill(pid, SIGTERM);
+	if (!listen_to(push, MAX_ENDING_MS))
+		kill(pid, SIGKILL);
 }
 
 static bool explain(char *complaints, int status, GError **error)
@@ -152,8 +165,8 @@ bool push_run(char **command, const GPtrArray *paths, struct push_listener liste
 				      prepare_child, NULL, &pid, NULL, &push.watched[ANSWERS].fd,
 				      &push.watched[COMPLAINTS].fd, error))
 		return false;
-	if (!listen_to(&push))
-		kill(pid, SIGKILL);
+	if (!listen_to(&push, MAX_SILENCE_MS))
+		end_command(&push, pid);
 	close_fd(&push.watched[ANSWERS].fd);
 	close_fd(&push.watched[COMPLAINTS].fd);
 	TEMP_FAILURE_RETRY(waitpid(pid, &status, 0));

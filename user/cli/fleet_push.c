@@ -6,6 +6,7 @@
 #include "cli/fleet.h"
 #include "cli/reading.h"
 #include "fleet/pyroscope.h"
+#include "fleet/stop_guard.h"
 #include "fleet/store/delivery.h"
 #include "views/text.h"
 
@@ -164,6 +165,7 @@ int command_fleet_push(int argc, char **argv)
 
 	if (!backends)
 		return cli_fail(error);
+	stop_guard_install();
 	for (unsigned int i = 0; i < files->len; i++) {
 		const char *path = files->pdata[i];
 		g_auto(Outcome) outcome = { 0 };

@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "base/error.h"
+#include "fleet/stop_guard.h"
 #include "views/text.h"
 
 #define PUSH_PATH "/push.v1.PusherService/Push"
@@ -125,6 +126,7 @@ static void on_departure(void *context)
 {
 	struct departure *departure = context;
 
+	stop_guard_enter();
 	departure->has_left = true;
 	ledger_record(departure->ledger, departure->part->key, PART_UNANSWERED, departure->part->ticks);
 }
@@ -148,6 +150,8 @@ enum push_result pyroscope_push(const struct pyroscope_client *client, const str
 
 	if (departure.has_left || result == PUSH_TAKEN)
 		ledger_record(ledger, part->key, state_after(result), part->ticks);
+	if (departure.has_left)
+		stop_guard_leave();
 	if (answered && result != PUSH_TAKEN) {
 		g_autofree char *words = http_describe(client->http, &response);
 

@@ -1,0 +1,17 @@
+/*
+ * Lets a request that must not be repeated get its answer before a signal ends the process. Otherwise every
+ * stop of the agent could leave a profile that the server may or may not have.
+ */
+#pragma once
+
+#define STOP_GUARD_GRACE_S 1
+
+/*
+ * From now on SIGTERM, SIGINT and SIGHUP end the process only once no thread is within a guarded section, or
+ * after the grace. It takes SIGALRM for that.
+ */
+void stop_guard_install(void);
+
+/* Any thread. Once a signal has come, the first of these does not return, and the second may not. */
+void stop_guard_enter(void);
+void stop_guard_leave(void);
