@@ -93,6 +93,7 @@ TEST(a_hang_delays_no_stop)
 	for (unsigned int give_up = 0; !*read_file("asked");)
 		keep_waiting(&give_up, "a request");
 	stop_recorder(agent);
+	assert_non_null(*list_windows("windows/partial/pyroscope"));
 	assert_null(*list_windows("windows/delivered/pyroscope"));
 }
 

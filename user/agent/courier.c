@@ -131,6 +131,7 @@ static bool push_some(struct courier *courier)
 {
 	g_autoptr(GPtrArray) paths = g_ptr_array_new_with_free_func(g_free);
 	g_autoptr(GError) error = NULL;
+	unsigned int postponed_before = g_hash_table_size(courier->postponed);
 
 	for (size_t i = 0; i < courier->names->len; i++)
 		g_ptr_array_add(
@@ -139,7 +140,9 @@ static bool push_some(struct courier *courier)
 		      (struct push_listener){ on_answer, on_postponement, courier }, courier->stop_fd,
 		      &error))
 		postpone_one(courier);
-	log_outcome(courier, error);
+	/* A push that only postponed its windows does not show that an outage is over. */
+	if (error || g_hash_table_size(courier->postponed) - postponed_before < paths->len)
+		log_outcome(courier, error);
 	health_update(courier->parts.health, NULL);
 	return !error;
 }

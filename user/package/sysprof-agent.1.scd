@@ -34,7 +34,7 @@ Members of the group sysprof can read the windows in _/var/lib/sysprof_.
 
 # SIGNALS
 
-SIGTERM, SIGINT and SIGHUP close the last window, give its delivery up to 3 seconds, and end the agent.
+SIGTERM, SIGINT and SIGHUP close the last window, give its delivery up to 4 seconds, and end the agent.
 
 # SEE ALSO
 

@@ -6,6 +6,7 @@
 #include <unistd.h>
 #include <zlib.h>
 #include <zstd.h>
+#include <zstd_errors.h>
 
 #include "base/error.h"
 
@@ -198,8 +199,12 @@ bool chunk_read(struct chunk_input *input, struct chunk **chunk, GError **error)
 uint8_t *chunk_unpack(const struct chunk *chunk, GError **error)
 {
 	g_autofree uint8_t *records = g_malloc(chunk->size);
+	size_t size = ZSTD_decompress(records, chunk->size, chunk->stored, chunk->stored_size);
 
-	if (ZSTD_decompress(records, chunk->size, chunk->stored, chunk->stored_size) != chunk->size) {
+	/* This ends the process as g_malloc() would. A file that is called damaged is never delivered. */
+	if (ZSTD_getErrorCode(size) == ZSTD_error_memory_allocation)
+		g_error("out of memory");
+	if (size != chunk->size) {
 		chunk_fail(chunk->offset, "a chunk does not unpack to its stated size", error);
 		return NULL;
 	}
