@@ -50,7 +50,9 @@ TEST(an_outage_loses_nothing)
 
 	char **during = list_windows("windows");
 
-	assert_int_equal(agent_metric(OF_PYROSCOPE("delivered_windows_total")), 0);
+	/* The first window may end before any tick, and is then delivered without a request. */
+	for (char **marked = list_windows("windows/delivered/pyroscope"); *marked; marked++)
+		assert_int_equal(json_count(read_json(text("info windows/%s", *marked)), "ticks"), 0);
 	plan_backend("up");
 	await_empty_backlog(agent);
 	assert_matches(stop_recorder(agent)->err, "^.*\n.*cannot deliver to pyroscope, and will try again: "
