@@ -105,13 +105,27 @@ TEST(suspends_and_resumes_without_colour)
 	see("Ticks per process");
 }
 
+TEST(a_command_is_suspended_and_ended_with_the_screen)
+{
+	open_terminal();
+	keys("'sysprof top --interval 100ms -- spin-bfd 600000' Enter");
+	see("Ticks per symbol[^>]*> .* hot ");
+	keys("C-z");
+	assert_restored();
+	keys("fg Enter");
+	see("q quit");
+	keys(variant);
+	assert_restored();
+	see(g_str_equal(variant, "q") ? "status 0" : "status 130");
+}
+
 TEST(an_error_leaves_the_terminal_alone)
 {
 	open_terminal();
 	keys("'sysprof top -- no-such-command' Enter");
 	see("command not found");
 	assert_restored();
-	see("status 1");
+	see("status 127");
 }
 
 TEST(a_pipe_gets_plain_tables)
@@ -127,5 +141,7 @@ TEST(a_pipe_gets_plain_tables)
 
 LIVE_TESTS(CASE(keys_and_resizing), VARIANT(ends_by, "C-c"), VARIANT(ends_by, "C-\\"),
 	   VARIANT(ends_by, "TERM"), VARIANT(ends_by, "HUP"), VARIANT(ends_by, "target"),
-	   CASE(suspends_and_resumes_without_colour), CASE(an_error_leaves_the_terminal_alone),
-	   CASE(a_pipe_gets_plain_tables))
+	   CASE(suspends_and_resumes_without_colour),
+	   VARIANT(a_command_is_suspended_and_ended_with_the_screen, "q"),
+	   VARIANT(a_command_is_suspended_and_ended_with_the_screen, "C-c"),
+	   CASE(an_error_leaves_the_terminal_alone), CASE(a_pipe_gets_plain_tables))

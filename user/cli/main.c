@@ -68,11 +68,14 @@ static int run(const char *name, int argc, char **argv)
 	return EXIT_USAGE;
 }
 
-/* Otherwise the next file to be opened would take the number, and get the output. */
+/*
+ * Otherwise the next file to be opened would take the number, and get the output. A recorded command finds
+ * them closed again.
+ */
 static void fill_standard_descriptors(void)
 {
 	for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
-		if (fcntl(fd, F_GETFD) < 0 && open("/dev/null", O_RDWR) != fd)
+		if (fcntl(fd, F_GETFD) < 0 && open("/dev/null", O_RDWR | O_CLOEXEC) != fd)
 			exit(EXIT_FAILURE);
 }
 
@@ -86,7 +89,8 @@ int main(int argc, char **argv)
 	static const char *const help_words[] = { "--help", "-h", "-?", "help", NULL };
 
 	fill_standard_descriptors();
-	signal(SIGXFSZ, on_file_too_large);
+	if (signal(SIGXFSZ, on_file_too_large) == SIG_IGN)
+		signal(SIGXFSZ, SIG_IGN);
 	argp_err_exit_status = EXIT_USAGE;
 	atexit(check_output);
 	if (argc < 2) {

@@ -8,32 +8,29 @@
 #include "cli/progress.h"
 #include "cli/record_options.h"
 #include "cli/stop_signals.h"
-#include "record/command.h"
 #include "record/destination.h"
 #include "record/session.h"
 
 /* How long the tables wait for source lines, and for a download. `sysprof symbolize` can add the rest. */
 #define LINES_WAIT_NS (1500 * NS_PER_MS)
 #define DOWNLOAD_WAIT_NS (120 * NS_PER_SECOND)
-#define COMMAND_POLL_US 2000
-#define COMMAND_WAIT_NS (2 * NS_PER_SECOND)
 
 typedef struct recording {
 	struct record_options options;
 	struct stop_signals signals;
 	struct progress progress;
 	struct destination *destination;
-	struct command *command;
+	/* NULL if there is no command. */
+	struct supervisor *supervisor;
 	struct target_watch *watch;
 	struct session *session;
-	int status;
 } Recording;
 
 static void recording_deinit(struct recording *recording)
 {
 	g_clear_pointer(&recording->session, session_destroy);
 	g_clear_pointer(&recording->watch, target_watch_destroy);
-	g_clear_pointer(&recording->command, command_destroy);
+	g_clear_pointer(&recording->supervisor, supervisor_destroy);
 	g_clear_pointer(&recording->destination, destination_destroy);
 	stop_signals_deinit(&recording->signals);
 	record_options_deinit(&recording->options);
@@ -41,41 +38,31 @@ static void recording_deinit(struct recording *recording)
 
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Recording, recording_deinit)
 
-static bool prepare_command(struct recording *recording, GError **error)
-{
-	recording->command =
-		record_options_create_command(&recording->options, &recording->signals.mask, error);
-	/* Standard output is the command's alone, so what we would print there goes to standard error. */
-	dup2(STDERR_FILENO, STDOUT_FILENO);
-	return recording->command;
-}
-
 /* An earlier recording is moved aside only when all else has worked. */
 static bool start(struct recording *recording, GError **error)
 {
 	struct record_options *options = &recording->options;
-	struct owner owner = owner_find();
 
 	if (!capture_check(options->capture.events.hz, error) ||
+	    (options->command &&
+	     !(recording->supervisor = record_options_supervise(options, false, error))) ||
 	    !stop_signals_init(&recording->signals, error))
 		return false;
-	recording->destination = destination_create(options->path, &owner, error);
-	if (!recording->destination || (options->command && !prepare_command(recording, error)))
+	recording->destination = destination_create(options->path, &options->owner, error);
+	if (!recording->destination)
 		return false;
+	/* Standard output is the command's alone, so what we would print there goes to standard error. */
+	if (options->command)
+		dup2(STDERR_FILENO, STDOUT_FILENO);
 	recording->watch = target_watch_create(&options->target);
 	recording->session = session_create(&options->capture, error);
 	if (!recording->session)
 		return false;
 	profile_label_run(recording->session->profile, recording->session->run, options->labels);
 	debug_options_apply(&options->debug, recording->session->namer);
-	if (!session_start(recording->session, recording->destination->fd, error) ||
-	    (recording->command && !command_start(recording->command, error)))
-		return false;
-	if (destination_put_in_place(recording->destination, error))
-		return true;
-	if (recording->command)
-		command_signal(recording->command, SIGTERM);
-	return false;
+	return session_start(recording->session, recording->destination->fd, error) &&
+	       (!recording->supervisor || supervisor_run_command(recording->supervisor, error)) &&
+	       destination_put_in_place(recording->destination, error);
 }
 
 static void show_ticks(struct recording *recording)
@@ -87,25 +74,38 @@ static void show_ticks(struct recording *recording)
 		(double)(monotonic_ns() - session->start) / NS_PER_SECOND, session->ticks, session->lost);
 }
 
+static bool is_told_to_stop(struct recording *recording)
+{
+	bool signalled = stop_signals_read(&recording->signals);
+
+	if (!recording->supervisor)
+		return signalled;
+	return supervisor_command_ended(recording->supervisor) ||
+	       (signalled &&
+		supervisor_signal_stops_recorder(recording->supervisor, recording->signals.received));
+}
+
+/* Only -d and the end of a target end the command too. A failure to record is no concern of the command's. */
 static void sample(struct recording *recording)
 {
+	struct supervisor *supervisor = recording->supervisor;
 	uint64_t duration = recording->options.duration_ns, start = recording->session->start;
 	uint64_t deadline = duration && duration < UINT64_MAX - start ? start + duration : UINT64_MAX;
+	bool is_due = false;
 
 	/* A command has the terminal to itself. */
-	recording->progress.wanted = !recording->options.quiet && !recording->command;
-	while (session_step(recording->session, deadline, recording->signals.fd) &&
-	       !stop_signals_read(&recording->signals) && monotonic_ns() < deadline &&
-	       !(recording->command && command_ended(recording->command, &recording->status)) &&
-	       !target_watch_ended(recording->watch))
+	recording->progress.wanted = !recording->options.quiet && !supervisor;
+	while (!is_due && session_step(recording->session, deadline, recording->signals.fd) &&
+	       !is_told_to_stop(recording)) {
 		show_ticks(recording);
+		is_due = monotonic_ns() >= deadline || target_watch_ended(recording->watch);
+	}
 	session_stop(recording->session);
 	recording->session->command_finished =
-		recording->options.records_command && !recording->signals.received &&
-		(command_ended(recording->command, &(int){ 0 }) || target_watch_ended(recording->watch));
+		recording->options.records_command && supervisor_command_finished(supervisor);
 	progress_clear(&recording->progress);
-	if (recording->command && !recording->signals.from_terminal)
-		command_signal(recording->command, recording->signals.received ?: SIGTERM);
+	if (supervisor && is_due)
+		supervisor_end_command(supervisor);
 }
 
 static bool show_lines(void *context, size_t pending, const char *library)
@@ -136,29 +136,10 @@ static void print_result(const struct recording *recording)
 	g_autofree char *size = g_format_size(recorder_bytes(recording->session->recorder));
 	g_autofree char *next = next_step(recording->session->profile, recording->session->tally, path);
 
+	if (recording->supervisor)
+		supervisor_await_command(recording->supervisor);
 	cli_print_first_screen(recording->session->profile, recording->session->tally);
 	cli_note("Saved %s (%s). Next: %s", path, size, next);
-}
-
-/* A command that was cut short by -d, or by the target's end, did nothing wrong. One that was interrupted did
- * not finish. */
-static void await_command(struct recording *recording)
-{
-	uint64_t deadline = monotonic_ns() + COMMAND_WAIT_NS;
-	int status;
-
-	while (!command_ended(recording->command, &status)) {
-		if (monotonic_ns() > deadline) {
-			if (!recording->options.quiet)
-				cli_note("%s (%d) is still running.", recording->options.command[0],
-					 command_pid(recording->command));
-			status = EXIT_SIGNAL_BASE + recording->signals.received;
-			break;
-		}
-		g_usleep(COMMAND_POLL_US);
-	}
-	if (recording->signals.received)
-		recording->status = status;
 }
 
 int command_record(int argc, char **argv)
@@ -176,10 +157,10 @@ int command_record(int argc, char **argv)
 			cli_print_first_screen(recording.session->profile, recording.session->tally);
 		return cli_fail(error);
 	}
+	if (recording.supervisor)
+		supervisor_report_success(recording.supervisor);
 	stop_signals_allow_broken_pipe();
 	if (!recording.options.quiet)
 		print_result(&recording);
-	if (recording.command)
-		await_command(&recording);
-	return recording.status;
+	return EXIT_SUCCESS;
 }

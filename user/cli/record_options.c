@@ -54,6 +54,7 @@ static error_t parse_option(int key, char *argument, struct argp_state *state)
 	switch (key) {
 	case ARGP_KEY_INIT:
 		*options = (struct record_options){ .path = DEFAULT_RECORDING,
+						    .owner = owner_find(),
 						    .capture.target = &options->target };
 		target_init(&options->target);
 		state->child_inputs[0] = &options->target;
@@ -71,7 +72,9 @@ static error_t parse_option(int key, char *argument, struct argp_state *state)
 		return 0;
 	case 'o':
 		if (g_str_equal(argument, "-"))
-			cli_usage_error(state, "-o takes a file; standard output is for the tables");
+			cli_usage_error(
+				state,
+				"-o takes a file; standard output is for the tables, or for the command");
 		options->path = argument;
 		return 0;
 	case OPTION_LABEL:
@@ -118,20 +121,25 @@ void record_options_parse(struct record_options *options, int argc, char **argv)
 	cli_parse(&argp, argc, argv, ARGP_IN_ORDER, options);
 }
 
-struct command *record_options_create_command(struct record_options *options, const sigset_t *signal_mask,
-					      GError **error)
+struct supervisor *record_options_supervise(struct record_options *options, bool full_screen, GError **error)
 {
-	struct owner owner = owner_find();
+	struct supervisor_options wanted = {
+		.command = { .argv = options->command,
+			     .owner = options->owner,
+			     .hides_terminal = full_screen },
+		.output_path = options->path,
+		.full_screen = full_screen,
+	};
 
-	owner.under_sudo &= !options->as_root;
+	wanted.command.owner.under_sudo &= !options->as_root;
 
-	struct command *command = command_create(options->command, &owner, signal_mask, error);
+	struct supervisor *supervisor = supervisor_start(&wanted, error);
 
-	if (command && options->records_command) {
-		options->target.command_pid = command_pid(command);
+	if (supervisor && options->records_command) {
+		options->target.command_pid = supervisor_command_pid(supervisor);
 		g_array_append_val(options->target.pids, options->target.command_pid);
 	}
-	return command;
+	return supervisor;
 }
 
 void record_options_deinit(struct record_options *options)

@@ -2,7 +2,7 @@
 
 #include "capture/capture.h"
 #include "cli/debug_options.h"
-#include "record/command.h"
+#include "cli/supervisor.h"
 
 struct record_options {
 	struct target target;
@@ -15,6 +15,8 @@ struct record_options {
 	const char *path;
 	char *labels;         /* as a run holds them, or NULL */
 	uint64_t duration_ns; /* or 0 */
+	/* Found at the start, while our parent is still sudo. */
+	struct owner owner;
 	bool whole_machine;
 	bool as_root;
 	bool quiet;
@@ -23,9 +25,8 @@ struct record_options {
 /* For a command that takes the same options: a child parser, whose input is a struct record_options. */
 extern const struct argp record_options_argp;
 
-/* Forks the command, as command_create() does, and adds it to the target if it is one. */
-struct command *record_options_create_command(struct record_options *options, const sigset_t *signal_mask,
-					      GError **error);
+/* Calls supervisor_start(), and adds the command to the target if it is one. */
+struct supervisor *record_options_supervise(struct record_options *options, bool full_screen, GError **error);
 
 /* Exits after --help or a usage error. */
 void record_options_parse(struct record_options *options, int argc, char **argv);

@@ -27,7 +27,7 @@ bool stop_signals_init(struct stop_signals *signals, GError **error)
 		return fail(error, "too few file descriptors; raise the limit with ulimit -n");
 	/* A write to a closed pipe should fail and be reported. */
 	sigaddset(&wanted, SIGPIPE);
-	sigprocmask(SIG_BLOCK, &wanted, &signals->mask);
+	sigprocmask(SIG_BLOCK, &wanted, NULL);
 	return true;
 }
 
@@ -45,7 +45,6 @@ bool stop_signals_read(struct stop_signals *signals)
 		if (info.ssi_signo == SIGCHLD)
 			continue;
 		signals->received = (int)info.ssi_signo;
-		signals->from_terminal = info.ssi_code == SI_KERNEL && info.ssi_signo == SIGINT;
 		stop = true;
 	}
 	return stop;

@@ -11,12 +11,8 @@
 
 struct stop_signals {
 	int fd;
-	/* As it was before. */
-	sigset_t mask;
 	/* The latest signal to stop, or 0. */
 	int received;
-	/* It came from the terminal, which sent it to the command as well. */
-	bool from_terminal;
 };
 
 /* Call it before any thread starts. */

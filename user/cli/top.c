@@ -1,13 +1,12 @@
 #include <errno.h>
-#include <fcntl.h>
 #include <limits.h>
 #include <locale.h>
 #include <poll.h>
 #include <stdlib.h>
+#include <unistd.h>
 
 #include "base/clock.h"
 #include "base/error.h"
-#include "base/fd.h"
 #include "cli/cli.h"
 #include "cli/stop_signals.h"
 #include "cli/top_options.h"
@@ -21,7 +20,8 @@
 typedef struct top {
 	struct top_options options;
 	struct stop_signals signals;
-	struct command *command;
+	/* NULL if there is no command. */
+	struct supervisor *supervisor;
 	struct target_watch *watch;
 	struct session *session;
 	struct feed *feed;
@@ -30,7 +30,8 @@ typedef struct top {
 	struct browser *browser;
 	uint64_t refreshes;
 	bool quit;
-	int status;
+	/* A signal or the loss of its output made top quit, and not a key or an option. */
+	bool interrupted;
 } Top;
 
 static void top_deinit(struct top *top)
@@ -40,32 +41,12 @@ static void top_deinit(struct top *top)
 	g_clear_pointer(&top->feed, feed_destroy);
 	g_clear_pointer(&top->session, session_destroy);
 	g_clear_pointer(&top->watch, target_watch_destroy);
-	g_clear_pointer(&top->command, command_destroy);
+	g_clear_pointer(&top->supervisor, supervisor_destroy);
 	stop_signals_deinit(&top->signals);
 	record_options_deinit(&top->options.record);
 }
 
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Top, top_deinit)
-
-/* On a full screen, the command's streams that are the terminal become /dev/null. */
-static bool prepare_command(struct top *top, GError **error)
-{
-	auto_fd null = terminal_is_usable() ? open("/dev/null", O_RDWR | O_CLOEXEC) : -1;
-	int ours[STDERR_FILENO + 1];
-
-	for (int fd = 0; fd <= STDERR_FILENO; fd++) {
-		ours[fd] = null >= 0 && isatty(fd) ? fcntl(fd, F_DUPFD_CLOEXEC, 0) : -1;
-		if (ours[fd] >= 0)
-			dup2(null, fd);
-	}
-	top->command = record_options_create_command(&top->options.record, &top->signals.mask, error);
-	for (int fd = 0; fd <= STDERR_FILENO; fd++) {
-		if (ours[fd] >= 0)
-			dup2(ours[fd], fd);
-		close_fd(&ours[fd]);
-	}
-	return top->command;
-}
 
 /* Ctrl-\ would otherwise leave the terminal as it is. */
 static void quit_in_order(int signal G_GNUC_UNUSED)
@@ -89,8 +70,10 @@ static bool start(struct top *top, GError **error)
 {
 	struct record_options *record = &top->options.record;
 
-	if (!capture_check(record->capture.events.hz, error) || !stop_signals_init(&top->signals, error) ||
-	    (record->command && !prepare_command(top, error)))
+	if (!capture_check(record->capture.events.hz, error) ||
+	    (record->command &&
+	     !(top->supervisor = record_options_supervise(record, terminal_is_usable(), error))) ||
+	    !stop_signals_init(&top->signals, error))
 		return false;
 	top->watch = target_watch_create(&record->target);
 	top->session = session_create(&record->capture, error);
@@ -100,7 +83,19 @@ static bool start(struct top *top, GError **error)
 	debug_options_apply(&record->debug, top->session->namer);
 	top->feed = feed_create(top->session, top->options.interval_ns, error);
 	return top->feed && (!terminal_is_usable() || open_screen(top, error)) &&
-	       (!top->command || command_start(top->command, error));
+	       (!top->supervisor || supervisor_run_command(top->supervisor, error));
+}
+
+static void interrupt(struct top *top)
+{
+	top->quit = top->interrupted = true;
+}
+
+static void read_signals(struct top *top)
+{
+	if (stop_signals_read(&top->signals) &&
+	    (!top->supervisor || supervisor_signal_stops_recorder(top->supervisor, top->signals.received)))
+		interrupt(top);
 }
 
 /* A reader that has stalled must not keep a signal from ending us. One that has left is no error. */
@@ -110,14 +105,14 @@ static bool write_out(struct top *top, const GString *text, GError **error)
 
 	for (size_t done = 0; done < text->len && !top->quit;) {
 		poll(fds, G_N_ELEMENTS(fds), -1);
-		top->quit = stop_signals_read(&top->signals);
+		read_signals(top);
 
 		ssize_t written = fds[0].revents ? write(STDOUT_FILENO, text->str + done,
 							 MIN(text->len - done, PIPE_BUF))
 						 : 0;
 
 		if (written < 0 && errno == EPIPE)
-			top->quit = true;
+			interrupt(top);
 		else if (written < 0 && errno != EAGAIN && errno != EINTR)
 			return fail(error,
 				    "cannot write the output: %s. Send it somewhere else, or free some space",
@@ -167,7 +162,7 @@ static bool has_ended(struct top *top)
 {
 	uint64_t duration = top->options.record.duration_ns;
 
-	return (top->command && command_ended(top->command, &top->status)) ||
+	return (top->supervisor && supervisor_command_ended(top->supervisor)) ||
 	       target_watch_ended(top->watch) ||
 	       (duration && monotonic_ns() - top->session->start >= duration);
 }
@@ -181,7 +176,9 @@ static void wait_for_news(struct top *top)
 	};
 
 	poll(fds, G_N_ELEMENTS(fds), WATCH_INTERVAL_MS);
-	top->quit = stop_signals_read(&top->signals) || (fds[0].revents & (POLLHUP | POLLERR));
+	read_signals(top);
+	if (fds[0].revents & (POLLHUP | POLLERR))
+		interrupt(top);
 	for (uint32_t key; top->terminal && !top->quit && terminal_read_key(top->terminal, &key);)
 		top->quit = !browser_press(top->browser, key);
 }
@@ -211,11 +208,14 @@ int command_top(int argc, char **argv)
 
 	top_options_parse(&top.options, argc, argv);
 
-	bool started = start(&top, &error);
-	bool worked = started && run(&top, &error);
+	bool worked = start(&top, &error) && run(&top, &error);
 
 	g_clear_pointer(&top.terminal, terminal_close);
-	if (started && top.command && !top.signals.from_terminal)
-		command_signal(top.command, top.signals.received ?: SIGTERM);
-	return worked ? top.status : cli_fail(error);
+	if (!worked)
+		return cli_fail(error);
+	if (top.supervisor && !top.interrupted)
+		supervisor_end_command(top.supervisor);
+	if (top.supervisor && !top.options.record.quiet)
+		supervisor_await_command(top.supervisor);
+	return EXIT_SUCCESS;
 }

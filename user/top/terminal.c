@@ -3,6 +3,7 @@
 #define NCURSES_NOMACROS
 #define NCURSES_WIDECHAR 1
 #include <curses.h>
+#include <signal.h>
 #include <unistd.h>
 #include <wchar.h>
 
@@ -16,6 +17,33 @@ struct terminal {
 	bool colour;
 };
 
+static volatile sig_atomic_t suspend_wanted;
+
+static void ask_to_suspend(int signal G_GNUC_UNUSED)
+{
+	suspend_wanted = true;
+}
+
+/*
+ * ncurses would handle Ctrl-Z, but it ignores the signal while it draws. The rest of the job would then stop,
+ * and the screen would stay. It leaves a signal alone that has a handler already.
+ */
+static void catch_suspend(void)
+{
+	if (signal(SIGTSTP, ask_to_suspend) == SIG_IGN)
+		signal(SIGTSTP, SIG_IGN);
+}
+
+/* The next refresh takes the screen back. */
+static void suspend(void)
+{
+	endwin();
+	signal(SIGTSTP, SIG_DFL);
+	suspend_wanted = false;
+	raise(SIGTSTP);
+	catch_suspend();
+}
+
 bool terminal_is_usable(void)
 {
 	return isatty(STDIN_FILENO) && isatty(STDOUT_FILENO) && g_strcmp0(g_getenv("TERM"), "dumb") != 0;
@@ -23,6 +51,8 @@ bool terminal_is_usable(void)
 
 struct terminal *terminal_open(bool colour, GError **error)
 {
+	catch_suspend();
+
 	SCREEN *screen = newterm(NULL, stdout, stdin);
 
 	if (!screen) {
@@ -48,6 +78,7 @@ void terminal_close(struct terminal *terminal)
 {
 	endwin();
 	delscreen(terminal->screen);
+	signal(SIGTSTP, SIG_DFL);
 	g_free(terminal);
 }
 
@@ -118,6 +149,9 @@ static void draw_line(const struct terminal *terminal, int row, const struct scr
 
 void terminal_draw(struct terminal *terminal, struct browser *browser)
 {
+	if (suspend_wanted)
+		suspend();
+
 	g_autofree struct screen_line *lines = g_new(struct screen_line, LINES);
 
 	browser_lay_out(browser, (struct screen_size){ LINES, COLS }, lines);
