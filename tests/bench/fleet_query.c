@@ -94,8 +94,10 @@ static void add_window(struct service *service, int host, int minute, GRand *ran
 	struct profile_event event = { .run = profile_add_run(profile, &run),
 				       .hz = HZ,
 				       .period = NS_PER_SECOND / HZ };
-	struct profile_process process = { event.run, 1000 + 37 * host, 1,
-					   profile_add_string(profile, service->name) };
+	struct profile_process process = { .run = event.run,
+					   .pid = 1000 + 37 * host,
+					   .serial = 1,
+					   .name = profile_add_string(profile, service->name) };
 	struct profile_cgroup cgroup = { .path = profile_add_string(profile, unit) };
 	struct profile_thread thread = { profile_add_process(profile, &process), 0, process.name,
 					 profile_add_cgroup(profile, &cgroup) };

@@ -86,7 +86,9 @@ static profile_id some_thread(const struct maker *maker)
 {
 	static const char *const names[] = { "web", "web", "db", HOSTILE };
 	uint32_t number = pick(maker, G_N_ELEMENTS(names)), pid = 100 * (number + 1), worker = pick(maker, 3);
-	struct profile_process process = { maker->run, pid, number, string(maker, names[number]) };
+	struct profile_process process = {
+		.run = maker->run, .pid = pid, .serial = number, .name = string(maker, names[number])
+	};
 	struct profile_cgroup cgroup = { .path = string(maker,
 							text("/system.slice/%s.service", names[number])) };
 

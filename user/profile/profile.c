@@ -3,6 +3,7 @@
 #include <stddef.h>
 
 #include "base/hash.h"
+#include "profile/input_facts.h"
 #include "profile/table.h"
 
 #define SHAPE(row) ((struct table_shape){ sizeof(struct profile_##row), sizeof(struct profile_##row) })
@@ -21,6 +22,7 @@ struct profile {
 	GHashTable *left_out; /* of run ids */
 	struct table code;    /* its bytes are among the text */
 	uint64_t code_bytes;
+	struct input_facts *input;
 	PROFILE_EACH_TABLE(DECLARE)
 };
 
@@ -45,6 +47,7 @@ void profile_destroy(struct profile *profile)
 		return;
 	table_deinit(&profile->code);
 	PROFILE_EACH_TABLE(DEINIT)
+	g_clear_pointer(&profile->input, input_facts_destroy);
 	g_hash_table_unref(profile->left_out);
 	g_array_unref(profile->amended);
 	g_hash_table_unref(profile->string_ids);
@@ -159,6 +162,18 @@ void profile_leave_out_run(struct profile *profile, profile_id run)
 bool profile_run_is_left_out(const struct profile *profile, profile_id run)
 {
 	return g_hash_table_contains(profile->left_out, GUINT_TO_POINTER(run));
+}
+
+const struct input_facts *profile_input(const struct profile *profile)
+{
+	return profile->input;
+}
+
+struct input_facts *profile_edit_input(struct profile *profile)
+{
+	if (!profile->input)
+		profile->input = input_facts_create();
+	return profile->input;
 }
 
 void profile_clear_notes(struct profile *profile)

@@ -62,8 +62,7 @@ enum counter {
  */
 #define RUN_IMPORTED 1
 
-/* From a store, and never in a file: the pid of a row that stands for all the processes of its name, in any
- * run. */
+/* Never in a file: the pid of a row that stands for many processes of one name, in any run. */
 #define PID_POOLED UINT32_MAX
 
 /* Rows are hashed and compared as bytes. */
@@ -82,6 +81,8 @@ struct profile_run {
 	uint32_t flags;
 	uint64_t start_ns; /* since the Unix epoch */
 	uint64_t agent;    /* a random number for each start of an agent, or 0 */
+	uint64_t boot;     /* a random number for each boot of the machine, or 0 if that is unknown */
+	uint64_t boot_ns;  /* since the Unix epoch: when its monotonic clock was at 0 */
 	/* These grow while the run lasts. */
 	uint64_t duration_ns;
 	uint64_t counters[COUNTER_COUNT];
@@ -102,6 +103,10 @@ struct profile_process {
 	uint32_t serial; /* tells apart the rows of one run */
 	profile_id name; /* string: the main thread's name. A process that renames itself gets a new row, same
 			    serial */
+	/* With the pid and the run's boot, these two identify it in any run. They are 0 if they are unknown.
+	 */
+	uint64_t start_ns; /* on the monotonic clock */
+	uint64_t exec_id;  /* the kernel's count, which each exec raises */
 };
 
 struct profile_cgroup {
@@ -258,6 +263,10 @@ void profile_clear_notes(struct profile *profile);
 /* Marks a run none of which passes a reader's filters. The mark is never stored. */
 void profile_leave_out_run(struct profile *profile, profile_id run);
 bool profile_run_is_left_out(const struct profile *profile, profile_id run);
+
+/* What a reader knows of its input besides the rows: see input_facts.h. NULL until a reader has set it. */
+const struct input_facts *profile_input(const struct profile *profile);
+struct input_facts *profile_edit_input(struct profile *profile);
 
 void profile_update_run(struct profile *profile, profile_id run, uint64_t duration_ns,
 			const uint64_t counters[COUNTER_COUNT]);

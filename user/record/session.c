@@ -32,6 +32,20 @@ static void add_event(struct session *session, const struct event_set *set, cons
 	profile_add_event(session->profile, &row);
 }
 
+/* The first 64 bits of the kernel's boot id, or 0. */
+static uint64_t read_boot_id(void)
+{
+	g_autofree char *text = NULL;
+
+	if (!g_file_get_contents("/proc/sys/kernel/random/boot_id", &text, NULL, NULL))
+		return 0;
+
+	g_autoptr(GString) digits = g_string_new(text);
+
+	g_string_replace(digits, "-", "", 0);
+	return g_ascii_strtoull(g_string_truncate(digits, 16)->str, NULL, 16);
+}
+
 static void add_run(struct session *session, const struct capture_options *options)
 {
 	const struct capture_facts *facts = capture_facts(session->capture);
@@ -41,6 +55,8 @@ static void add_run(struct session *session, const struct capture_options *optio
 	struct utsname system;
 
 	session->start = monotonic_ns();
+	run.boot = read_boot_id();
+	run.boot_ns = run.start_ns - MIN(session->start, run.start_ns);
 	uname(&system);
 	run.host = profile_add_string(profile, system.nodename);
 	run.kernel = profile_add_string(profile, system.release);

@@ -102,8 +102,15 @@ static profile_id thread_of(struct transcriber *transcriber, const struct tick *
 	    memcmp(&slot->task, &tick->task, sizeof(tick->task)) == 0)
 		return slot->thread;
 
-	struct profile_process process = { transcriber->run, tick->task.pid, tick->process_serial,
-					   add_task_name(profile, tick->task.process_name) };
+	/* All the processes outside our PID namespace are one. */
+	struct process_identity identity =
+		tick->task.pid ? tick->task.identity : (struct process_identity){ 0 };
+	struct profile_process process = { .run = transcriber->run,
+					   .pid = tick->task.pid,
+					   .serial = tick->process_serial,
+					   .name = add_task_name(profile, tick->task.process_name),
+					   .start_ns = identity.start_time,
+					   .exec_id = identity.exec_id };
 	struct profile_thread thread = { .process = profile_add_process(profile, &process),
 					 .tid = tick->task.tid };
 

@@ -2,7 +2,8 @@
 #pragma once
 
 #include <stdbool.h>
-#include <stdint.h>
+
+#include "base/span.h"
 
 struct moment {
 	enum {
@@ -12,12 +13,6 @@ struct moment {
 		MOMENT_ABSOLUTE,    /* @ns after the Unix epoch */
 	} kind;
 	uint64_t ns;
-};
-
-/* In nanoseconds since the Unix epoch: from @since, up to but not including @until. */
-struct span {
-	uint64_t since;
-	uint64_t until;
 };
 
 /* Parses 03:00, 03:00:15, a date, or an ISO 8601 date and time, which is local unless it names a zone. */

@@ -96,8 +96,9 @@ profile_id scene_stack(struct scene *scene, const char *frames)
 profile_id scene_switch(struct scene *scene, const char *name, uint32_t pid)
 {
 	profile_id string = scene_string(scene, name);
-	profile_id process = profile_add_process(scene->profile,
-						 &(struct profile_process){ scene->run, pid, pid, string });
+	profile_id process = profile_add_process(
+		scene->profile,
+		&(struct profile_process){ .run = scene->run, .pid = pid, .serial = pid, .name = string });
 
 	scene->next.thread =
 		profile_add_thread(scene->profile, &(struct profile_thread){ process, pid, string, 0 });

@@ -1,0 +1,37 @@
+/*
+ * What a reader knows of its input besides the profile's rows: the range of time that was chosen, and the
+ * parts that are missing. Views repeat these, so that a result says what it is of. They are never stored.
+ */
+#pragma once
+
+#include "base/span.h"
+#include "profile/id_map.h"
+#include "profile/profile.h"
+
+/* A file in a folder that could not be read. */
+struct skipped_file {
+	char *path;
+	char *reason; /* the whole message, with the path and the fix */
+};
+
+struct input_facts {
+	bool has_range;    /* --since or --until was given */
+	struct span range; /* an edge that was not given is that of the recordings */
+	GArray *skipped;   /* of struct skipped_file */
+	/* Windows of a store that were left out, because only some of their rows have arrived. */
+	uint32_t unfinished_windows;
+	/* By the id of a PID_POOLED process from files: how many processes it stands for. A store does not
+	 * know. */
+	struct id_map *pool_sizes;
+};
+
+struct input_facts *input_facts_create(void);
+void input_facts_destroy(struct input_facts *facts);
+
+void input_facts_skip(struct input_facts *facts, const char *path, const char *reason);
+
+/* How many files or windows were left out of @profile. */
+unsigned int profile_windows_left_out(const struct profile *profile);
+
+/* How many processes a PID_POOLED row is known to stand for, or else 0. */
+uint32_t profile_pool_size(const struct profile *profile, profile_id process);
