@@ -108,14 +108,15 @@ static void add_stacks(struct profile *profile, const char *build_id)
 static void put_rows(GByteArray *rows, const char *host, const char *build_id)
 {
 	g_autoptr(Profile) profile = profile_create();
-	profile_id run = ADD(run, TEXT(host), TEXT("6.1"), TEXT("x86_64"), TEXT("all"), TEXT("auto"), 2,
-			     TEXT("a=b\n"), 0, NS_PER_SECOND, 0, 3 * NS_PER_SECOND, { 5, 4, 3, 2, 1, 9, 0 });
-	profile_id process = ADD(process, run, 7, 1, TEXT("app"));
+	profile_id run =
+		ADD(run, TEXT(host), TEXT("6.1"), TEXT("x86_64"), TEXT("all"), TEXT("auto"), 2, TEXT("a=b\n"),
+		    0, NS_PER_SECOND, 0, 0, 0, 3 * NS_PER_SECOND, { 5, 4, 3, 2, 1, 9, 0 });
+	profile_id process = ADD(process, run, 7, 1, TEXT("app"), 0, 0);
 
 	ADD(event, run, TEXT("cpu-clock"), TEXT("nanoseconds"), 100, 10 * NS_PER_MS);
 	ADD(event, run, TEXT("page-faults"), TEXT("count"), 0, 1);
 	ADD(thread, process, 7, TEXT("app"), ADD(cgroup, TEXT("/a.service"), TEXT("c1"), TEXT("a.service")));
-	ADD(thread, ADD(process, run, 8, 2, TEXT("=app")), 9, TEXT("worker"), 0);
+	ADD(thread, ADD(process, run, 8, 2, TEXT("=app"), 0, 0), 9, TEXT("worker"), 0);
 	add_stacks(profile, build_id);
 	ADD(note, run, process, TEXT("It stops."), 0);
 	loose_rows_put_profile(rows, profile);

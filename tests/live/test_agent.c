@@ -335,10 +335,10 @@ TEST(windows_out_of_range_are_not_opened)
 	g_autofree char *minute = g_date_time_format(began, "%H:%M");
 
 	write_file("windows/20200101T000000.000Z_60.000s_web1.sysprof", "\x89 damaged");
-	assert_refused(start("sysprof info windows"), "20200101T");
-	assert_int_equal(ticks_in(text("windows --since %s", minute)), ticks);
-	assert_int_equal(ticks_in("windows --since 61"), ticks);
-	assert_refused(start("sysprof info windows --since 59"), "20200101T");
+	assert_refused(start("sysprof info windows --strict"), "20200101T");
+	assert_int_equal(ticks_in(text("windows --strict --since %s", minute)), ticks);
+	assert_int_equal(ticks_in("windows --strict --since +61"), ticks);
+	assert_refused(start("sysprof info windows --strict --since +59"), "20200101T");
 
 	/* A file of another name is always read. */
 	run(text("mv windows/%s windows/renamed.sysprof", list_windows("windows")[1]));

@@ -134,7 +134,8 @@ TEST(refuses_what_it_cannot_answer)
 	succeed(push(server, plain_window("a.sysprof", HOST_A, MADE_UP_START_S)));
 	assert_refused(ask(server, "report --by cpu"), "keeps no CPU numbers");
 	assert_refused(ask(server, "report --by opcode"), "machine code");
-	assert_refused(ask(server, "report --since 5m"), "no start to count from");
+	assert_refused(ask(server, "report --since 5m"), "no whole window");
+	assert_refused(ask(server, "report --since 300"), "needs a unit");
 	assert_refused(ask(server, "report a.sysprof"), "either files or --clickhouse");
 	assert_refused(ask(server, "report --label env=none"), "no whole window");
 	assert_refused(ask(server, "report --event cycles"), "no event called cycles");
@@ -292,7 +293,7 @@ TEST(takes_windows_by_their_middle)
 					  cases[i].since, cases[i].until)) == ticks_of(cases[i].files));
 	assert_matches(
 		run(text("env TZ=UTC sysprof report %s --since 2025-03-01T03:00:40", server->option))->err,
-		"cuts through 1 window.* from 2025-03-01T03:01:00 to 2025-03-01T03:03:00");
+		"cuts through 1 window.* from 2025-03-01 03:01:00 UTC to 2025-03-01 03:03:00 UTC");
 }
 
 /* Writes a folder of windows with a label of its name, and pushes them as one recording. */

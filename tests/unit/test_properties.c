@@ -230,10 +230,9 @@ static struct filter_options options_of(unsigned int kinds)
 		options.focus = list_of(g_regex_new("^[ad]$", 0, 0, NULL), (GDestroyNotify)g_regex_unref);
 	if (kinds & IGNORED)
 		options.ignore = list_of(g_regex_new("^b$", 0, 0, NULL), (GDestroyNotify)g_regex_unref);
-	if (kinds & SINCE)
-		options.since = (struct moment){ MOMENT_OFFSET, 100 * NS_PER_MS };
-	if (kinds & UNTIL)
-		options.until = (struct moment){ MOMENT_OFFSET, 900 * NS_PER_MS };
+	options.has_span = kinds & (SINCE | UNTIL);
+	options.span = (struct span){ kinds & SINCE ? SCENE_START_NS + 100 * NS_PER_MS : 0,
+				      kinds & UNTIL ? SCENE_START_NS + 900 * NS_PER_MS : UINT64_MAX };
 	return options;
 }
 

@@ -121,6 +121,7 @@ struct hot_code *hot_code_with_lines(const struct reading *reading, const struct
 bool code_reading_load(struct code_reading *reading, GError **error)
 {
 	reading->reading.shows_all_events = true;
+	reading->reading.detail = READ_ADDRESSES;
 	if (!reading_load(&reading->reading, error))
 		return false;
 	if (reading->reading.events->each->is_imported)

@@ -43,6 +43,7 @@ struct format {
 	bool takes_title;
 	bool is_page; /* it shows every event, times and code */
 	bool is_binary;
+	bool has_task_ids; /* it gives the stacks of each process and thread */
 };
 
 static const char help[] = "Examples:\n"
@@ -137,11 +138,20 @@ static void append_pprof(GString *out, const struct request *request)
 }
 
 static const struct format formats[] = {
-	{ "html", { ".html", ".htm" }, .append = append_html, .takes_title = true, .is_page = true },
+	{ "html",
+	  { ".html", ".htm" },
+	  .append = append_html,
+	  .takes_title = true,
+	  .is_page = true,
+	  .has_task_ids = true },
 	{ "svg", { ".svg" }, .append = append_svg, .takes_cutoff = true, .takes_title = true },
 	{ "folded", { ".folded" }, .append = append_folded },
 	{ "dot", { ".dot", ".gv" }, .append = append_dot, .takes_cutoff = true },
-	{ "pprof", { ".pb.gz", ".pprof", ".pprof.gz" }, .append = append_pprof, .is_binary = true },
+	{ "pprof",
+	  { ".pb.gz", ".pprof", ".pprof.gz" },
+	  .append = append_pprof,
+	  .is_binary = true,
+	  .has_task_ids = true },
 };
 
 static const struct format *parse_format(const struct argp_state *state, const char *text)
@@ -200,6 +210,7 @@ static void settle(const struct argp_state *state, struct request *request)
 		cli_usage_error(state, "the store keeps no instructions to annotate, so --source-dir and "
 				       "--debug-dir are for files");
 	request->reading->store.detail = STORE_THREAD_NAMES;
+	request->reading->detail = format->has_task_ids ? READ_EVERYTHING : READ_FUNCTIONS;
 	request->reading->wants_timeline = format->is_page;
 }
 

@@ -42,7 +42,7 @@ int command_info(int argc, char **argv)
 {
 	static const struct argp argp = { options,          parse_option, "[FILE]...", help,
 					  reading_children, NULL,         NULL };
-	g_auto(Reading) reading = { 0 };
+	g_auto(Reading) reading = { .detail = READ_FUNCTIONS };
 	struct info info = { .reading = &reading };
 	g_autoptr(GError) error = NULL;
 

@@ -1,3 +1,4 @@
+#include "base/clock.h"
 #include "cli/cli.h"
 #include "cli/reading_store.h"
 #include "profile/labels.h"
@@ -24,6 +25,7 @@ enum {
 	OPTION_NO_NATIVE,
 	OPTION_FULL_NAMES,
 	OPTION_UNLIMITED,
+	OPTION_STRICT,
 };
 
 static const struct argp_option options[] = {
@@ -39,6 +41,7 @@ static const struct argp_option options[] = {
 	{ "full-names", OPTION_FULL_NAMES, NULL, 0,
 	  "Keep parameters and hashes in names, and never shorten one", 0 },
 	{ "unlimited", OPTION_UNLIMITED, NULL, 0, UNLIMITED_HELP, 0 },
+	{ "strict", OPTION_STRICT, NULL, 0, STRICT_HELP, 0 },
 	{ NULL, 0, NULL, 0, "Filters (a tick must pass them all; repeat one to allow more values):", 3 },
 	{ "pid", OPTION_PID, "PID[,PID]", 0, "Ticks of these processes", 0 },
 	{ "comm", OPTION_COMM, "NAME", 0, "Ticks of processes or threads of this name", 0 },
@@ -53,7 +56,10 @@ static const struct argp_option options[] = {
 	{ "focus", OPTION_FOCUS, "REGEX", 0, "Ticks with a matching function in their stack", 0 },
 	{ "ignore", OPTION_IGNORE, "REGEX", 0, "Ticks with no matching function in their stack", 0 },
 	{ "since", OPTION_SINCE, "WHEN", 0,
-	  "Ticks from this time on: 1.5, 500ms or 5m after the start, 03:00, or 2025-03-01T03:00", 0 },
+	  "Ticks from this time on: +10s from the start, '5m ago', 03:00, 'yesterday 03:00', '2025-03-01 "
+	  "03:00 UTC' or @SECONDS. "
+	  "5m is from the start of a recording, but the last five minutes of an agent's folder or a store",
+	  0 },
 	{ "until", OPTION_UNTIL, "WHEN", 0, "Ticks before this time", 0 },
 	{ "user", OPTION_USER, NULL, 0, "Ticks in user mode", 0 },
 	{ "kernel", OPTION_KERNEL, NULL, 0, "Ticks in the kernel", 0 },
@@ -129,27 +135,13 @@ static void add_pattern(const struct argp_state *state, const char *option, GPtr
 	g_ptr_array_add(*patterns, pattern);
 }
 
-static struct moment parse_moment(const struct argp_state *state, const char *option, const char *text)
+static void parse_moment(const struct argp_state *state, const char *option, const char *text,
+			 struct moment *moment)
 {
-	struct moment moment;
+	g_autoptr(GError) error = NULL;
 
-	if (!strpbrk(text, ":-"))
-		return (struct moment){ MOMENT_OFFSET, cli_parse_time_ns(state, option, text) };
-	if (!moment_parse_clock(text, &moment))
-		cli_usage_error(state, "%s takes a time such as 1.5, 5m, 03:00 or 2025-03-01T03:00, not '%s'",
-				option, text);
-	return moment;
-}
-
-static void check_filters(const struct argp_state *state, const struct filter_options *filters)
-{
-	bool comparable = filters->since.kind == filters->until.kind &&
-			  (filters->since.kind == MOMENT_OFFSET || filters->since.kind == MOMENT_ABSOLUTE);
-
-	if (filters->user_only && filters->kernel_only)
-		cli_usage_error(state, "no tick is in both --user and --kernel; leave both out to see all");
-	if (comparable && filters->since.ns >= filters->until.ns)
-		cli_usage_error(state, "--until must be later than --since");
+	if (!moment_parse(text, moment, &error))
+		cli_usage_error(state, "%s %s", option, error->message);
 }
 
 static error_t parse_option(int key, char *argument, struct argp_state *state)
@@ -176,6 +168,9 @@ static error_t parse_option(int key, char *argument, struct argp_state *state)
 		break;
 	case OPTION_UNLIMITED:
 		reading->unlimited = true;
+		break;
+	case OPTION_STRICT:
+		reading->strict = true;
 		break;
 	case OPTION_PID:
 		add_pids(state, &filters->pids, argument);
@@ -211,10 +206,10 @@ static error_t parse_option(int key, char *argument, struct argp_state *state)
 		add_pattern(state, "--ignore", &filters->ignore, argument);
 		break;
 	case OPTION_SINCE:
-		filters->since = parse_moment(state, "--since", argument);
+		parse_moment(state, "--since", argument, &reading->since);
 		break;
 	case OPTION_UNTIL:
-		filters->until = parse_moment(state, "--until", argument);
+		parse_moment(state, "--until", argument, &reading->until);
 		break;
 	case OPTION_USER:
 		filters->user_only = true;
@@ -223,7 +218,10 @@ static error_t parse_option(int key, char *argument, struct argp_state *state)
 		filters->kernel_only = true;
 		break;
 	case ARGP_KEY_END:
-		check_filters(state, filters);
+		if (filters->user_only && filters->kernel_only)
+			cli_usage_error(state,
+					"no tick is in both --user and --kernel; leave both out to see all");
+		reading->now = clock_ns(CLOCK_REALTIME);
 		if (!reading->paths && !reads_store(reading))
 			add_word(&reading->paths, DEFAULT_RECORDING);
 		break;

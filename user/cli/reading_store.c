@@ -3,6 +3,7 @@
 #include "base/error.h"
 #include "cli/cli.h"
 #include "fleet/store/schema.h"
+#include "profile/input_facts.h"
 #include "profile/labels.h"
 #include "views/text.h"
 
@@ -11,16 +12,11 @@
 static error_t parse_option(int key, G_GNUC_UNUSED char *argument, struct argp_state *state)
 {
 	struct reading *reading = state->input;
-	const struct filter_options *filters = &reading->filters;
 
 	if (key == ARGP_KEY_INIT)
 		state->child_inputs[0] = &reading->store.backends;
 	if (key != ARGP_KEY_END || !reads_store(reading))
 		return ARGP_ERR_UNKNOWN;
-	if (filters->since.kind == MOMENT_OFFSET || filters->until.kind == MOMENT_OFFSET)
-		cli_usage_error(state,
-				"a store has no start to count from, so --since and --until take a time "
-				"such as 03:00 or 2025-03-01T03:00");
 	if (reading->paths && !reading->store.has_parts)
 		cli_usage_error(state, "read either files or --clickhouse, not both");
 	return 0;
@@ -30,9 +26,9 @@ static const struct argp_child children[] = { { .argp = &clickhouse_options_argp
 
 const struct argp reading_store_argp = { .parser = parse_option, .children = children };
 
-static bool parse_edge(const char *text, struct moment *moment)
+static bool parse_edge(char *text, struct moment *moment, GError **error)
 {
-	return !*text || moment_parse_clock(text, moment);
+	return !*g_strstrip(text) || moment_parse(text, moment, error);
 }
 
 static bool has_key_of(const GPtrArray *labels, const char *label)
@@ -44,10 +40,11 @@ static bool has_key_of(const GPtrArray *labels, const char *label)
 	return false;
 }
 
-/* @filters has a list of labels of its own, which borrows @part. */
-static bool narrow_to_part(struct filter_options *filters, const char *part, GError **error)
+/* @filters has a list of labels of its own, which borrows @part. @edges are --since and --until. */
+static bool narrow_to_part(struct filter_options *filters, struct moment *edges[2], const char *part,
+			   GError **error)
 {
-	g_auto(GStrv) edges = g_strsplit(part, RANGE_MARK, 0);
+	g_auto(GStrv) times = g_strsplit(part, RANGE_MARK, 0);
 
 	if (strchr(part, '=')) {
 		if (has_key_of(filters->labels, part))
@@ -55,16 +52,15 @@ static bool narrow_to_part(struct filter_options *filters, const char *part, GEr
 		g_ptr_array_add(filters->labels, (char *)part);
 		return label_check(part, error);
 	}
-	if (filters->since.kind || filters->until.kind)
+	if (edges[0]->kind || edges[1]->kind)
 		return fail(error, "with --since or --until, OLD and NEW are labels such as version=2");
-	if (g_strv_length(edges) != 2 || !parse_edge(edges[0], &filters->since) ||
-	    !parse_edge(edges[1], &filters->until))
+	if (g_strv_length(times) != 2)
 		return fail(
 			error,
 			"with --clickhouse, OLD and NEW are times such as 03:00..03:20, or labels such as "
 			"version=2; not '%s'",
 			part);
-	return true;
+	return parse_edge(times[0], edges[0], error) && parse_edge(times[1], edges[1], error);
 }
 
 /* The result borrows from the reading, but for its list of labels. */
@@ -83,30 +79,29 @@ void reading_store_check_parts(const struct argp_state *state, const struct read
 	for (unsigned int i = 0; i < reading->paths->len; i++) {
 		g_autoptr(GPtrArray) labels = g_ptr_array_new();
 		struct filter_options filters = borrow_filters(reading, labels);
+		struct moment since = reading->since, until = reading->until;
 		g_autoptr(GError) error = NULL;
 
-		if (!narrow_to_part(&filters, reading->paths->pdata[i], &error))
+		if (!narrow_to_part(&filters, (struct moment *[]){ &since, &until }, reading->paths->pdata[i],
+				    &error))
 			cli_usage_error(state, "%s", error->message);
 	}
 }
 
-static char *local_time(uint64_t ns)
+static struct time_text to_the_second(uint64_t ns)
 {
-	g_autoptr(GDateTime) time = g_date_time_new_from_unix_local((ns + NS_PER_SECOND / 2) / NS_PER_SECOND);
-
-	return g_date_time_format(time, "%FT%T");
+	return time_text((ns + NS_PER_SECOND / 2) / NS_PER_SECOND * NS_PER_SECOND);
 }
 
 static void explain_selection(const struct selection *selection, struct span asked)
 {
-	g_autofree char *since = local_time(selection->covered.since);
-	g_autofree char *until = local_time(selection->covered.until);
-
 	if (selection->straddling)
 		cli_note(
 			"An edge of the time cuts through %u window%s. The store takes a window whole if its "
 			"middle is inside, so these ticks are from %s to %s.",
-			selection->straddling, plural(selection->straddling), since, until);
+			selection->straddling, plural(selection->straddling),
+			to_the_second(selection->covered.since).text,
+			to_the_second(selection->covered.until).text);
 	if (asked.since && asked.since < selection->first_day * NS_PER_DAY)
 		cli_note("sysprof: warning: the store was pruned of all before %s (UTC)",
 			 day_name(selection->first_day).text);
@@ -115,14 +110,43 @@ static void explain_selection(const struct selection *selection, struct span ask
 			 "cut "
 			 "off",
 			 selection->cut, plural(selection->cut));
+}
+
+/* As with files, -q does not hide that windows were left out. */
+static bool report_missing(const struct reading *reading, const struct selection *selection, GError **error)
+{
+	uint32_t missing = selection->unfinished + selection->cut;
+
+	if (missing && reading->strict)
+		return fail(error,
+			    "%u window%s cut off, or not wholly delivered. Without --strict the rest is read",
+			    missing, missing == 1 ? " is" : "s are");
 	if (selection->unfinished)
 		cli_note("sysprof: warning: leaving out %u window%s whose delivery is unfinished",
 			 selection->unfinished, plural(selection->unfinished));
+	return true;
+}
+
+static bool resolve_times(struct reading *reading, struct clickhouse *server,
+			  const struct filter_options *filters, GError **error)
+{
+	reading->times =
+		(struct time_context){ TIMES_OF_AGENT, reading->now, .recorded = { 0, reading->now } };
+	if ((reading->since.kind == MOMENT_OFFSET || reading->until.kind == MOMENT_OFFSET) &&
+	    !selection_find_start(server, filters, &reading->times.recorded.since, error))
+		return false;
+	reading_resolve_times(reading);
+	return true;
 }
 
 static void take_answer(struct reading *reading, struct store_answer *answer)
 {
 	reading->profile = g_steal_pointer(&answer->profile);
+	profile_edit_input(reading->profile)->unfinished_windows = answer->selection.unfinished;
+	if (!reading->since.kind)
+		reading->range.shown.since = answer->selection.covered.since;
+	if (!reading->until.kind && !reading->range.ends_now)
+		reading->range.shown.until = answer->selection.covered.until;
 	reading->covers = g_steal_pointer(&answer->covers);
 	reading->facts.complete = !answer->selection.cut;
 	reading->tally = answer->events->each->tally;
@@ -141,23 +165,29 @@ bool reading_store_load(struct reading *reading, GError **error)
 	struct filter_options filters = borrow_filters(reading, labels);
 	g_auto(StoreAnswer) answer = { 0 };
 
-	if (reading->store.has_parts && !narrow_to_part(&filters, reading->paths->pdata[0], error))
+	if (reading->store.has_parts &&
+	    !narrow_to_part(&filters, (struct moment *[]){ &reading->since, &reading->until },
+			    reading->paths->pdata[0], error))
+		return false;
+
+	g_autoptr(ClickHouse) server =
+		clickhouse_create(&reading->store.backends.each[BACKEND_CLICKHOUSE], error);
+
+	if (!server || !resolve_times(reading, server, &filters, error))
 		return false;
 
 	struct store_question question = {
 		.filters = &filters,
 		.naming = reading->naming,
-		.span = moments_resolve(filters.since, filters.until,
-					(struct span){ 0, g_get_real_time() * UINT64_C(1000) }),
+		.span = reading->filters.has_span ? reading->filters.span : (struct span){ 0, UINT64_MAX },
 		.event = reading->event,
 		.wants_all_events = reading->shows_all_events,
 		.detail = reading->store.detail,
 		.pools = reading->store.pools,
 	};
-	g_autoptr(ClickHouse) server =
-		clickhouse_create(&reading->store.backends.each[BACKEND_CLICKHOUSE], error);
 
-	if (!server || !store_ask(server, &question, &answer, error))
+	if (!store_ask(server, &question, &answer, error) ||
+	    !report_missing(reading, &answer.selection, error))
 		return false;
 	if (!reading->quiet)
 		explain_selection(&answer.selection, question.span);

@@ -97,6 +97,9 @@ static void settle(const struct argp_state *state, struct report *report)
 	if (report->by_histogram && histogram_is_of_bytecodes(report->histogram))
 		report->reading->naming.no_native = true;
 	report->reading->shows_all_events = !report->has_tree;
+	report->reading->detail = report->by_histogram ? READ_ADDRESSES : READ_FUNCTIONS;
+	report->reading->lists_threads = report->key == BY_THREAD;
+	report->reading->lists_processes = report->key == BY_THREAD || report->key == BY_PROCESS;
 	if (reads_store(report->reading))
 		settle_for_store(state, report);
 }

@@ -4,6 +4,7 @@
 
 #include "base/clock.h"
 #include "page/listing_data.h"
+#include "profile/input_facts.h"
 #include "views/hints.h"
 #include "views/screen.h"
 #include "views/summary.h"
@@ -18,13 +19,16 @@ struct cell {
 	struct cost cost;
 };
 
-/* The page joins the rows that consecutive recordings of a host have for one thread. */
+/* The page joins the rows that a thread has for each of its cgroups. */
 struct task {
 	profile_id host;
 	profile_id process_name;
 	profile_id thread_name;
 	uint32_t pid;
 	uint32_t tid;
+	/* These tell apart two processes that had one name and PID. */
+	profile_id run;
+	uint32_t serial;
 };
 
 #define CELL_SHAPE ((struct table_shape){ sizeof(struct cell), offsetof(struct cell, cost) })
@@ -50,10 +54,18 @@ static uint32_t task_number(struct gathering *gathering, const struct timeline_c
 	const struct profile_thread *thread = profile_thread(profile, cell->thread);
 	const struct profile_process *process = profile_process(profile, thread->process);
 	struct task task = { profile_run(profile, profile_event(profile, cell->event)->run)->host,
-			     process->name, thread->name, process->pid, thread->tid };
+			     process->name,
+			     thread->name,
+			     process->pid,
+			     thread->tid,
+			     process->run,
+			     process->serial };
 
 	if (process->pid == PID_POOLED)
-		task.host = task.pid = 0;
+		task.pid = 0;
+	/* A store sums the windows of all hosts together. */
+	if (process->pid == PID_POOLED && !profile_pool_size(profile, thread->process))
+		task.host = 0;
 	return table_intern(&gathering->tasks, TASK_SHAPE, &task) - 1;
 }
 
@@ -95,11 +107,12 @@ static json_t *threads_data(const struct gathering *gathering)
 		const struct task *task = table_row(&gathering->tasks, TASK_SHAPE, number);
 
 		json_array_append_new(
-			list, json_pack("{so so so so so}", "host",
+			list, json_pack("{so so so so so so}", "host",
 					inert_json(name_or_unknown(profile, task->host)), "process",
 					inert_json(name_or_unknown(profile, task->process_name)), "name",
 					inert_json(name_or_unknown(profile, task->thread_name)), "pid",
-					count_json(task->pid), "tid", count_json(task->tid)));
+					count_json(task->pid), "tid", count_json(task->tid), "instance",
+					json_sprintf("%u.%u", task->run, task->serial)));
 	}
 	return list;
 }
@@ -107,7 +120,7 @@ static json_t *threads_data(const struct gathering *gathering)
 /* Times are from the start of the earliest run, as those of --since and --until are. */
 static json_t *times_data(const struct timeline *timeline)
 {
-	uint64_t origin = summarize(timeline->profile, NULL).start_ns;
+	uint64_t origin = MIN(summarize(timeline->profile, NULL).start_ns, timeline->span.since);
 
 	if (timeline->span.since == timeline->span.until)
 		return json_null();

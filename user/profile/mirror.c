@@ -12,7 +12,7 @@ union row {
 	uint8_t bytes[sizeof(struct profile_run)]; /* the largest */
 };
 
-static void pair(struct mirror *mirror, enum record_kind kind, profile_id id, profile_id copy)
+void mirror_pair(struct mirror *mirror, enum record_kind kind, profile_id id, profile_id copy)
 {
 	GArray *ids = mirror->ids[kind];
 
@@ -30,7 +30,7 @@ struct mirror *mirror_create(const struct profile *from, profile_id from_run, st
 	mirror->to = to;
 	for (enum record_kind kind = RECORD_STRINGS; kind <= RECORD_NOTES; kind++)
 		mirror->ids[kind] = g_array_new(FALSE, TRUE, sizeof(profile_id));
-	pair(mirror, RECORD_RUNS, from_run, to_run);
+	mirror_pair(mirror, RECORD_RUNS, from_run, to_run);
 	profile_amendments(from, &mirror->amendments_seen);
 	return mirror;
 }
@@ -80,7 +80,7 @@ profile_id mirror_row(struct mirror *mirror, enum record_kind kind, profile_id i
 	if (!id)
 		return 0;
 	if (!mirror_has(mirror, kind, id))
-		pair(mirror, kind, id, copy(mirror, kind, id));
+		mirror_pair(mirror, kind, id, copy(mirror, kind, id));
 	return g_array_index(mirror->ids[kind], profile_id, id);
 }
 
@@ -99,4 +99,17 @@ void mirror_amend(struct mirror *mirror)
 
 		profile_amend_location(mirror->to, mirror_row(mirror, RECORD_LOCATIONS, id), &row.location);
 	}
+}
+
+struct profile_run mirror_run_row(struct profile *to, const struct profile *from, profile_id run)
+{
+	struct profile_run row = *profile_run(from, run);
+
+	for (const struct column *column = record_schemas[RECORD_RUNS].columns; column->size; column++) {
+		profile_id *string = G_STRUCT_MEMBER_P(&row, column->offset);
+
+		if (column->table)
+			*string = profile_add_string(to, profile_string(from, *string));
+	}
+	return row;
 }

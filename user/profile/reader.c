@@ -1,6 +1,7 @@
 #include "profile/reader.h"
 
 #include <errno.h>
+#include <sys/stat.h>
 
 #include "base/error.h"
 #include "base/fd.h"
@@ -8,14 +9,19 @@
 #include "profile/columns.h"
 #include "profile/folded_import.h"
 
+/* Samples past this offset in a regular file are read again when they are wanted, and not kept in memory. */
+#define MOST_KEPT_BYTES (16 << 20)
+
 struct recording {
 	char *path;
 	struct profile *profile;
 	struct recording_facts facts;
 	GArray *ids[RECORD_NOTES + 1]; /* by table: from the file's ids to the profile's */
 	GPtrArray *sample_chunks;
-	GArray *folded_samples;    /* in place of those, or NULL */
-	struct run_register *runs; /* or NULL */
+	GArray *later_chunks; /* of struct chunk_input: where each of the other chunks with samples starts */
+	FILE *file;           /* that those are in, or NULL */
+	GArray *folded_samples; /* in place of all chunks, or NULL */
+	bool runs_only;
 };
 
 /*
@@ -26,9 +32,8 @@ struct loader {
 	struct recording *recording;
 	GArray *locations;
 	GArray *stacks;
-	GArray *depths;       /* of uint16_t, by stack */
-	GArray *line_depths;  /* likewise, by the profile's line */
-	GHashTable *progress; /* the latest of each run, which waits since another recording may have more */
+	GArray *depths;      /* of uint16_t, by stack */
+	GArray *line_depths; /* likewise, by the profile's line */
 	const char *fault;
 };
 
@@ -144,37 +149,11 @@ static unsigned int line_depth(struct loader *loader, profile_id line)
 	return g_array_index(depths, uint16_t, line);
 }
 
-static profile_id add_run(struct recording *recording, const struct profile_run *run)
-{
-	return recording->runs ? run_register_add(recording->runs, recording->profile, run)
-			       : profile_add_run(recording->profile, run);
-}
-
-static void offer_run(struct recording *recording, const struct progress *progress)
-{
-	struct run_copy copy = { recording, progress->duration_ns, recording->facts.complete };
-
-	if (recording->runs && run_register_holder(recording->runs, progress->run))
-		recording->facts.repeated_runs++;
-	if (!recording->runs || run_register_offer(recording->runs, progress->run, copy))
-		profile_update_run(recording->profile, progress->run, progress->duration_ns,
-				   progress->counters);
-}
-
-static bool counts_here(const struct recording *recording, const struct profile_sample *sample)
-{
-	profile_id run = profile_event(recording->profile, sample->event)->run;
-
-	return !recording->runs || !run || run_register_holder(recording->runs, run) == recording;
-}
-
 static bool load_row(struct loader *loader, enum record_kind kind, const union row *row)
 {
 	struct profile *profile = loader->recording->profile;
 
 	switch (kind) {
-	case RECORD_RUNS:
-		return define(loader, kind, add_run(loader->recording, &row->run));
 	case RECORD_LOCATIONS:
 		g_array_append_val(loader->locations, row->location);
 		return define(loader, kind, loader->locations->len - 1);
@@ -189,8 +168,8 @@ static bool load_row(struct loader *loader, enum record_kind kind, const union r
 	case RECORD_PROGRESS:
 		if (!row->progress.run)
 			return refuse(loader, undefined_id);
-		g_hash_table_insert(loader->progress, GUINT_TO_POINTER(row->progress.run),
-				    g_memdup2(&row->progress, sizeof(row->progress)));
+		profile_update_run(profile, row->progress.run, row->progress.duration_ns,
+				   row->progress.counters);
 		return true;
 	default:
 		if (kind == RECORD_LINES && line_depth(loader, row->line.caller) >= MAX_LINE_DEPTH)
@@ -222,6 +201,8 @@ static bool load_record(struct loader *loader, enum record_kind kind, struct cur
 {
 	struct column_reader columns;
 
+	if (loader->recording->runs_only && kind > RECORD_EVENTS && kind != RECORD_PROGRESS)
+		return true;
 	if (!column_reader_init(&columns, kind, body))
 		return refuse(loader, malformed);
 
@@ -254,14 +235,34 @@ static bool load_chunk(struct loader *loader, const struct chunk *chunk, bool *h
 		else if (!load_record(loader, kind, body))
 			return chunk_fail(chunk->offset, loader->fault, error);
 	}
-	encoding_count_chunk(&facts->encoding, chunk, bytes);
+	if (!loader->recording->runs_only)
+		encoding_count_chunk(&facts->encoding, chunk, bytes);
 	return true;
+}
+
+static bool is_regular(FILE *file)
+{
+	struct stat status;
+
+	return !fstat(fileno(file), &status) && S_ISREG(status.st_mode);
+}
+
+/* Takes @chunk, which was read from @start. */
+static void keep_samples(struct recording *recording, struct chunk *chunk, struct chunk_input start)
+{
+	if (start.bytes < MOST_KEPT_BYTES || !is_regular(start.file)) {
+		g_ptr_array_add(recording->sample_chunks, chunk);
+		return;
+	}
+	g_array_append_val(recording->later_chunks, start);
+	g_free(chunk);
 }
 
 static bool load_chunks(struct loader *loader, struct chunk_input *input, GError **error)
 {
 	while (!loader->recording->facts.complete) {
 		g_autofree struct chunk *chunk = NULL;
+		struct chunk_input start = *input;
 		bool has_samples = false;
 
 		if (!chunk_read(input, &chunk, error))
@@ -270,8 +271,8 @@ static bool load_chunks(struct loader *loader, struct chunk_input *input, GError
 			return true;
 		if (!load_chunk(loader, chunk, &has_samples, error))
 			return false;
-		if (has_samples)
-			g_ptr_array_add(loader->recording->sample_chunks, g_steal_pointer(&chunk));
+		if (has_samples && !loader->recording->runs_only)
+			keep_samples(loader->recording, g_steal_pointer(&chunk), start);
 	}
 	return fgetc(input->file) == EOF ||
 	       chunk_fail(input->bytes, "more follows the end marker, as if two files had been joined",
@@ -296,18 +297,6 @@ static void add_deferred(const struct loader *loader)
 	}
 }
 
-static void offer_runs(const struct loader *loader)
-{
-	const GArray *runs = loader->recording->ids[RECORD_RUNS];
-
-	for (unsigned int i = 1; i < runs->len; i++) {
-		struct progress none = { .run = g_array_index(runs, profile_id, i) };
-
-		offer_run(loader->recording,
-			  g_hash_table_lookup(loader->progress, GUINT_TO_POINTER(none.run)) ?: &none);
-	}
-}
-
 static GArray *array_with_row_zero(size_t row_size)
 {
 	return g_array_set_size(g_array_new(FALSE, TRUE, row_size), 1);
@@ -319,14 +308,12 @@ static bool load(struct recording *recording, FILE *file, GError **error)
 	g_autoptr(GArray) stacks = array_with_row_zero(sizeof(struct profile_stack));
 	g_autoptr(GArray) depths = array_with_row_zero(sizeof(uint16_t));
 	g_autoptr(GArray) line_depths = array_with_row_zero(sizeof(uint16_t));
-	g_autoptr(GHashTable) progress = g_hash_table_new_full(NULL, NULL, NULL, g_free);
-	struct loader loader = { recording, locations, stacks, depths, line_depths, progress, NULL };
+	struct loader loader = { recording, locations, stacks, depths, line_depths, NULL };
 	struct chunk_input input = { .file = file };
 
 	if (!chunk_read_file_header(&input, error) || !load_chunks(&loader, &input, error))
 		return false;
 	add_deferred(&loader);
-	offer_runs(&loader);
 	recording->facts.major = input.major;
 	recording->facts.minor = input.minor;
 	recording->facts.encoding.header_bytes += HEADER_SIZE;
@@ -342,14 +329,13 @@ static bool load_folded(struct recording *recording, FILE *file, GError **error)
 		return false;
 
 	struct profile_run row = folded_run(&text, recording->profile);
-	struct progress progress = { .run = add_run(recording, &row) };
+	profile_id run = profile_add_run(recording->profile, &row);
 
 	recording->folded_samples = g_array_new(FALSE, FALSE, sizeof(struct profile_sample));
-	if (!folded_import(&text, recording->profile, progress.run, recording->folded_samples, error))
+	if (!folded_import(&text, recording->profile, run, recording->folded_samples, error))
 		return false;
 	recording->facts.complete = true;
 	recording->facts.file_bytes = recording->facts.folded_bytes = text.bytes;
-	offer_run(recording, &progress);
 	return true;
 }
 
@@ -379,8 +365,7 @@ static void mark_unreadable(GError **error)
 		(*error)->domain = RECORDING_UNREADABLE;
 }
 
-struct recording *recording_open_among(const char *path, struct profile *profile, struct run_register *runs,
-				       GError **error)
+static struct recording *open_file(const char *path, struct profile *profile, bool runs_only, GError **error)
 {
 	g_autoptr(FILE) file = fopen(path, "rbe");
 
@@ -397,7 +382,8 @@ struct recording *recording_open_among(const char *path, struct profile *profile
 
 	recording->path = g_strdup(path);
 	recording->profile = profile;
-	recording->runs = runs;
+	recording->runs_only = runs_only;
+	recording->later_chunks = g_array_new(FALSE, FALSE, sizeof(struct chunk_input));
 	recording->sample_chunks = g_ptr_array_new_with_free_func(g_free);
 	for (enum record_kind kind = RECORD_STRINGS; kind <= RECORD_NOTES; kind++)
 		recording->ids[kind] = array_with_row_zero(sizeof(profile_id));
@@ -407,12 +393,19 @@ struct recording *recording_open_among(const char *path, struct profile *profile
 			mark_unreadable(error);
 		return NULL;
 	}
+	if (recording->later_chunks->len)
+		recording->file = g_steal_pointer(&file);
 	return g_steal_pointer(&recording);
 }
 
 struct recording *recording_open(const char *path, struct profile *profile, GError **error)
 {
-	return recording_open_among(path, profile, NULL, error);
+	return open_file(path, profile, false, error);
+}
+
+struct recording *recording_open_runs(const char *path, struct profile *profile, GError **error)
+{
+	return open_file(path, profile, true, error);
 }
 
 void recording_close(struct recording *recording)
@@ -422,6 +415,9 @@ void recording_close(struct recording *recording)
 	for (enum record_kind kind = RECORD_STRINGS; kind <= RECORD_NOTES; kind++)
 		g_array_unref(recording->ids[kind]);
 	g_ptr_array_unref(recording->sample_chunks);
+	g_array_unref(recording->later_chunks);
+	if (recording->file)
+		fclose(recording->file);
 	g_clear_pointer(&recording->folded_samples, g_array_unref);
 	g_free(recording->path);
 	g_free(recording);
@@ -469,10 +465,43 @@ static bool stream_record(struct sample_stream *stream, struct cursor body, GErr
 		if (coded.extra_ticks >= MAX_TICKS - stream->ticks)
 			return stream_fail(stream, "its ticks are over the limit of 2^48", error);
 		stream->ticks += sample.ticks;
-		if (counts_here(recording, &sample) && !stream->visit(stream->context, &sample, error))
+		if (!stream->visit(stream->context, &sample, error))
 			return false;
 	}
 	return column_reader_done(&columns) || stream_fail(stream, malformed, error);
+}
+
+static bool stream_chunk(struct sample_stream *stream, const struct chunk *chunk, GError **error)
+{
+	g_autofree uint8_t *bytes = chunk_unpack(chunk, error);
+
+	if (!bytes)
+		return false;
+	stream->chunk = chunk;
+	for (struct cursor records = cursor_over(bytes, chunk->size); cursor_left(&records);) {
+		uint64_t kind = cursor_uleb(&records);
+		struct cursor body = cursor_take(&records, cursor_uleb(&records));
+
+		if (kind == RECORD_SAMPLES && !stream_record(stream, body, error))
+			return false;
+	}
+	return true;
+}
+
+/* The chain of checksums shows that it is still the chunk that followed @start. */
+static struct chunk *read_again(const struct recording *recording, struct chunk_input start, GError **error)
+{
+	struct chunk *chunk = NULL;
+
+	if (fseeko(recording->file, (off_t)start.bytes, SEEK_SET))
+		fail(error, "cannot be read: %s", g_strerror(errno));
+	else if (chunk_read(&start, &chunk, error) && !chunk)
+		fail(error, "was cut short while it was being read. Read it again");
+	if (!chunk) {
+		g_prefix_error(error, "%s ", recording->path);
+		mark_unreadable(error);
+	}
+	return chunk;
 }
 
 bool recording_read_samples(const struct recording *recording, sample_visitor *visit, void *context,
@@ -484,22 +513,19 @@ bool recording_read_samples(const struct recording *recording, sample_visitor *v
 		const struct profile_sample *sample =
 			&g_array_index(recording->folded_samples, struct profile_sample, i);
 
-		if (counts_here(recording, sample) && !visit(context, sample, error))
+		if (!visit(context, sample, error))
 			return false;
 	}
 	for (unsigned int i = 0; i < recording->sample_chunks->len; i++) {
-		stream.chunk = recording->sample_chunks->pdata[i];
-
-		g_autofree uint8_t *bytes = chunk_unpack(stream.chunk, error);
-		if (!bytes)
+		if (!stream_chunk(&stream, recording->sample_chunks->pdata[i], error))
 			return false;
-		for (struct cursor records = cursor_over(bytes, stream.chunk->size); cursor_left(&records);) {
-			uint64_t kind = cursor_uleb(&records);
-			struct cursor body = cursor_take(&records, cursor_uleb(&records));
+	}
+	for (unsigned int i = 0; i < recording->later_chunks->len; i++) {
+		g_autofree struct chunk *chunk = read_again(
+			recording, g_array_index(recording->later_chunks, struct chunk_input, i), error);
 
-			if (kind == RECORD_SAMPLES && !stream_record(&stream, body, error))
-				return false;
-		}
+		if (!chunk || !stream_chunk(&stream, chunk, error))
+			return false;
 	}
 	return true;
 }

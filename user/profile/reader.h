@@ -5,7 +5,6 @@
 #pragma once
 
 #include "profile/encoding.h"
-#include "profile/run_register.h"
 
 typedef struct recording Recording;
 
@@ -26,16 +25,16 @@ struct recording_facts {
 /*
  * Reads @path, which may also hold folded stacks, once from start to end, so a pipe will do, and adds its
  * tables to @profile, which may hold other recordings and must outlive this one. The samples stay in memory,
- * compressed. After a failure @profile is valid, but may have gained rows.
+ * compressed, but for those of a large file, which stays open. After a failure @profile is valid, but may
+ * have gained rows.
  */
 struct recording *recording_open(const char *path, struct profile *profile, GError **error);
 
 /*
- * The same, for one of several. @runs, which must outlive it, makes sure that only one of them gives the
- * samples of a run.
+ * The same, but quicker, for a look at the file's runs and events. It may pass over every other table, and so
+ * over their faults, and it has no samples to read.
  */
-struct recording *recording_open_among(const char *path, struct profile *profile, struct run_register *runs,
-				       GError **error);
+struct recording *recording_open_runs(const char *path, struct profile *profile, GError **error);
 
 void recording_close(struct recording *recording);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Recording, recording_close)

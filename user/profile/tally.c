@@ -24,6 +24,7 @@ struct tally {
 	uint64_t skipped_weight;
 	bool has_overflowed;
 	profile_id event;
+	struct tally *by_task; /* or NULL */
 };
 
 struct tally *tally_create(void)
@@ -47,9 +48,22 @@ void tally_destroy(struct tally *tally)
 {
 	if (!tally)
 		return;
+	tally_destroy(tally->by_task);
 	table_deinit(&tally->entries);
 	table_deinit(&tally->cpus);
 	g_free(tally);
+}
+
+struct tally *tally_split_tasks(struct tally *tally)
+{
+	if (!tally->by_task)
+		tally->by_task = tally_create_for(tally->event);
+	return tally->by_task;
+}
+
+const struct tally *tally_by_task(const struct tally *tally)
+{
+	return tally->by_task ?: tally;
 }
 
 static void settle(struct tally *tally)

@@ -14,6 +14,21 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Tally, tally_destroy)
 
 void tally_add(struct tally *tally, const struct profile_sample *sample);
 
+/*
+ * Many tasks times many stacks is too many entries for a week of windows. So a reader may keep two tallies of
+ * the same samples. The main one then tells tasks apart only by their names, and runs hardly at all. The
+ * other, which this returns and @tally owns, tells hosts and tasks apart, and has a stand-in for each kind of
+ * stack.
+ */
+struct tally *tally_split_tasks(struct tally *tally);
+
+/*
+ * The tally to read for anything by host, CPU, process, thread or cgroup: that other one, or else @tally
+ * itself. Its stacks tell whether the leaf has a name; if not, the leaf's library; and with STOP_NO_RULE, the
+ * library of the outermost frame.
+ */
+const struct tally *tally_by_task(const struct tally *tally);
+
 /* Counts a sample that a filter left out. */
 void tally_skip(struct tally *tally, const struct profile_sample *sample);
 

@@ -261,6 +261,7 @@ struct call_tree *call_tree_create(const struct profile *profile, const struct t
 		.all = { tally_ticks(tally), tally_weight(tally) },
 		.cutoff = style->cutoff,
 		.rows = g_array_new(FALSE, FALSE, sizeof(struct tree_row)),
+		.profile = profile,
 		.catalog = catalog_create(profile, style->naming),
 	};
 	table_init(&builder.nodes, NODE_SHAPE);

@@ -43,6 +43,7 @@ typedef struct call_tree {
 	size_t omitted_rows; /* at any depth, without those under them */
 	double cutoff;
 	GArray *rows; /* each is followed by those under it, heaviest first */
+	const struct profile *profile;
 	struct catalog *catalog;
 } CallTree;
 

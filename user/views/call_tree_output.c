@@ -1,6 +1,7 @@
 #include <inttypes.h>
 
 #include "views/call_tree.h"
+#include "views/input_view.h"
 #include "views/text.h"
 
 /* Only a fork indents. Past this many, a row's level is given as a number. */
@@ -113,6 +114,7 @@ void call_tree_json(GString *out, const struct call_tree *tree)
 			  count_json(tree->all.ticks), "total_weight", count_json(tree->all.weight),
 			  "omitted_ticks", count_json(tree->omitted.ticks), "cutoff", tree->cutoff);
 
+	input_add_json(head, tree->profile);
 	text_open_json_rows(out, head);
 	for (size_t i = 0; i < tree->rows->len; i++)
 		text_append_json_row(out, row_fields(tree, row_at(tree, i)), i);

@@ -4,11 +4,14 @@
 
 #include "base/clock.h"
 #include "base/hash.h"
+#include "profile/input_facts.h"
 #include "profile/labels.h"
 #include "views/file_layout.h"
+#include "views/input_view.h"
 #include "views/ranking.h"
 #include "views/summary.h"
 #include "views/text.h"
+#include "views/time_range.h"
 
 struct term {
 	const char *key;
@@ -187,6 +190,18 @@ static void append_runs(GString *out, const struct profile *profile, const struc
 			     event->unit);
 }
 
+static void append_input(GString *out, const struct profile *profile)
+{
+	const struct input_facts *input = profile_input(profile);
+
+	if (input && input->has_range)
+		append_field(out, "chosen", "%s to %s", time_text(input->range.since).text,
+			     time_text(input->range.until).text);
+	for (unsigned int i = 0; input && i < input->skipped->len; i++)
+		append_field(out, "left out", "%s",
+			     g_array_index(input->skipped, struct skipped_file, i).reason);
+}
+
 static void append_ticks(GString *out, const struct summary *summary)
 {
 	g_string_append(out, "\nTicks:\n");
@@ -237,6 +252,7 @@ void contents_text(GString *out, const struct profile *profile, const struct tal
 
 	if (summary.event.is_imported) {
 		append_imported(out, &summary, facts);
+		append_input(out, profile);
 		return;
 	}
 	g_string_append(out, "Recording:\n");
@@ -246,6 +262,7 @@ void contents_text(GString *out, const struct profile *profile, const struct tal
 	if (facts->unknown_records)
 		append_field(out, "unknown records", "%" PRIu64 ", skipped", facts->unknown_records);
 	append_runs(out, profile, &summary);
+	append_input(out, profile);
 	append_ticks(out, &summary);
 	g_string_append(out, "\nCounters:\n");
 	for (size_t i = 0; i < COUNTER_COUNT; i++)
@@ -356,6 +373,7 @@ void contents_json(GString *out, const struct profile *profile, const struct tal
 	json_object_set_new(object, "encoding",
 			    encoded.file_bytes ? file_layout_json(&encoded, file_ticks) : json_null());
 	json_object_set_new(object, "notes", notes);
+	input_add_json(object, profile);
 	if (summary.event.is_imported)
 		blank_unknowns(object, facts);
 	text_append_json(out, object, JSON_INDENT(2));

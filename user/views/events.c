@@ -86,33 +86,53 @@ static struct tally *tally_for(struct events *events, profile_id id)
 	return events->each[events->count++].tally = tally_create_for(id);
 }
 
-struct events *events_create(const struct profile *profile, const char *wanted, GError **error)
+struct events *events_create_empty(const struct profile *profile)
 {
-	g_autoptr(Events) events = g_new0(struct events, 1);
-	profile_id end = profile_event_end(profile);
+	struct events *events = g_new0(struct events, 1);
 
 	events->profile = profile;
 	events->each = g_new(struct event_tally, MAX_EVENTS);
-	events->by_id = g_new0(struct tally *, end);
-	for (profile_id id = end > 1; id < end; id++) {
-		if (wanted &&
-		    !g_str_equal(wanted, name_or_unknown(profile, profile_event(profile, id)->name)))
+	return events;
+}
+
+bool events_extend(struct events *events, const char *wanted, GError **error)
+{
+	const struct profile *profile = events->profile;
+	profile_id end = profile_event_end(profile);
+
+	events->by_id = g_renew(struct tally *, events->by_id, end);
+	while (events->id_end < end) {
+		profile_id id = events->id_end++;
+
+		events->by_id[id] = NULL;
+		/* Event 0 stands in only for a profile that has none. */
+		if ((!id && end > 1) ||
+		    (wanted &&
+		     !g_str_equal(wanted, name_or_unknown(profile, profile_event(profile, id)->name))))
 			continue;
 		events->by_id[id] = tally_for(events, id);
-		if (!events->by_id[id]) {
-			fail(error, "there are over %d different events. Choose one with --event",
-			     MAX_EVENTS);
-			return NULL;
-		}
+		if (!events->by_id[id])
+			return fail(error, "there are over %d different events. Choose one with --event",
+				    MAX_EVENTS);
 	}
-	if (events->count)
-		return g_steal_pointer(&events);
+	return true;
+}
 
-	g_autofree char *names = event_names(profile);
+bool events_check_any(const struct events *events, const char *wanted, GError **error)
+{
+	g_autofree char *names = events->count ? NULL : event_names(events->profile);
 
-	fail(error, "no event called %s was recorded. Give --event one of: %s", wanted,
-	     *names ? names : "(none)");
-	return NULL;
+	return events->count || fail(error, "no event called %s was recorded. Give --event one of: %s",
+				     wanted, *names ? names : "(none)");
+}
+
+struct events *events_create(const struct profile *profile, const char *wanted, GError **error)
+{
+	g_autoptr(Events) events = events_create_empty(profile);
+
+	return events_extend(events, wanted, error) && events_check_any(events, wanted, error)
+		       ? g_steal_pointer(&events)
+		       : NULL;
 }
 
 void events_refresh(struct events *events)

@@ -23,10 +23,19 @@ typedef struct events {
 	struct event_tally *each;
 	size_t count;
 	struct tally **by_id; /* by the profile's event id: NULL for one that was not wanted */
+	profile_id id_end;
 } Events;
 
 /* Empty tallies for all the events of @profile, or only for @wanted. Fails if that was not recorded. */
 struct events *events_create(const struct profile *profile, const char *wanted, GError **error);
+
+/*
+ * The same in steps, for a profile that grows. events_extend() takes in the events that have been added since
+ * its last call, and events_check_any() fails if none was wanted.
+ */
+struct events *events_create_empty(const struct profile *profile);
+bool events_extend(struct events *events, const char *wanted, GError **error);
+bool events_check_any(const struct events *events, const char *wanted, GError **error);
 
 /* Takes account of runs that have been left out since. */
 void events_refresh(struct events *events);

@@ -1,7 +1,6 @@
 #include "views/filter.h"
 
 #include "profile/labels.h"
-#include "views/summary.h"
 
 /* What is known of a symbol, a location or a stack. */
 enum mark {
@@ -111,10 +110,18 @@ static bool any_matches(const GPtrArray *patterns, const char *name)
 
 static uint8_t mark_symbol(const struct filter_options *options, const char *name)
 {
+	uint8_t mark = options->verdicts ? GPOINTER_TO_UINT(g_hash_table_lookup(options->verdicts, name)) : 0;
+
+	if (mark)
+		return mark;
+
 	g_autofree char *valid = g_utf8_make_valid(name, -1);
 
-	return MARK_KNOWN | (any_matches(options->focus, valid) ? MARK_FOCUSED : 0) |
+	mark = MARK_KNOWN | (any_matches(options->focus, valid) ? MARK_FOCUSED : 0) |
 	       (any_matches(options->ignore, valid) ? MARK_IGNORED : 0);
+	if (options->verdicts)
+		g_hash_table_insert(options->verdicts, g_strdup(name), GUINT_TO_POINTER(mark));
+	return mark;
 }
 
 static uint8_t *mark_locations(const struct profile *profile, const struct filter_options *options,
@@ -214,11 +221,9 @@ struct filter *filter_create(const struct profile *profile, const struct filter_
 			     struct naming naming)
 {
 	struct filter *filter = g_new0(struct filter, 1);
-	struct summary runs = summarize(profile, NULL);
 
 	filter->profile = profile;
-	filter->span =
-		moments_resolve(options->since, options->until, (struct span){ runs.start_ns, runs.end_ns });
+	filter->span = options->has_span ? options->span : (struct span){ 0, UINT64_MAX };
 	filter->runs = choose_runs(profile, options);
 	filter->threads = choose_threads(profile, options);
 	filter->stacks = stack_filter_create(profile, options, naming);

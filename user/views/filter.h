@@ -2,9 +2,9 @@
  */
 #pragma once
 
+#include "base/span.h"
 #include "profile/tally.h"
 #include "views/catalog.h"
-#include "views/moment.h"
 
 /* What is NULL or zero lets everything through. For a store, fleet/store/selection.c judges runs. */
 struct filter_options {
@@ -17,10 +17,13 @@ struct filter_options {
 	GPtrArray *labels;     /* KEY=VALUE of the run: one value of each key */
 	GPtrArray *focus;      /* of GRegex: some frame's name matches */
 	GPtrArray *ignore;     /* of GRegex: no frame's name matches */
-	struct moment since;
-	struct moment until;
+	struct span span;
+	bool has_span;
 	bool user_only;
 	bool kernel_only;
+	/* From names to what @focus and @ignore make of them, if filters for many profiles are to share that.
+	 */
+	GHashTable *verdicts;
 };
 
 void filter_options_clear(struct filter_options *options);

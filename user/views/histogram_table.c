@@ -2,6 +2,7 @@
 #include <inttypes.h>
 
 #include "views/histogram.h"
+#include "views/input_view.h"
 #include "views/screen.h"
 #include "views/text.h"
 
@@ -157,6 +158,7 @@ void histogram_json(GString *out, const struct histogram *histogram, const struc
 			  count_json(histogram->code->totals->ticks), "omitted_rows", count_json(all - shown),
 			  "omitted_ticks", count_json(rest->ticks));
 
+	input_add_json(head, histogram->code->profile);
 	text_open_json_rows(out, head);
 	for (size_t at = 0; at < shown; at++)
 		text_append_json_row(out, row_fields(histogram, histogram->rows->pdata[at]), at);

@@ -1,6 +1,7 @@
 #include "views/listing.h"
 #include "views/summary.h"
 
+#include "views/input_view.h"
 #include "views/text.h"
 
 static void set_costs(json_t *object, const struct hot_code *code, const struct cost *costs,
@@ -28,6 +29,7 @@ void functions_json_begin(GString *out, const struct hot_code *code)
 	g_autoptr(json_t) head = json_pack("{so so}", "event", text_json(code->events->each->name),
 					   "total_ticks", count_json(code->totals->ticks));
 
+	input_add_json(head, code->profile);
 	text_append_json(g_string_append_c(out, '{'), head, JSON_EMBED);
 	g_string_append(out, ", \"functions\": [");
 }

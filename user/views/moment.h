@@ -1,25 +1,49 @@
-/* The times that --since and --until take. */
+/*
+ * Reads the times that --since and --until take, as people type them and as sysprof and other tools print
+ * them. Most mean nothing by themselves: time_range.h turns them into instants, once the input is known.
+ */
 #pragma once
 
+#include <glib.h>
 #include <stdbool.h>
+#include <stdint.h>
 
-#include "base/span.h"
-
-struct moment {
-	enum {
-		MOMENT_UNSET,
-		MOMENT_OFFSET,      /* @ns after the earliest run's start */
-		MOMENT_TIME_OF_DAY, /* @ns after a local midnight, as a clock shows it */
-		MOMENT_ABSOLUTE,    /* @ns after the Unix epoch */
-	} kind;
-	uint64_t ns;
+enum moment_kind {
+	MOMENT_UNSET,
+	MOMENT_NUMBER,   /* 90: @ns was given as seconds, with no unit */
+	MOMENT_DURATION, /* 5m: @ns from the start or back from now, depending on the input */
+	MOMENT_OFFSET,   /* +5m: @ns after the start */
+	MOMENT_AGO,      /* -5m: @ns before the end, or before now */
+	MOMENT_NOW,
+	MOMENT_CALENDAR, /* what a clock and a calendar show. @ns is the time of day */
+	MOMENT_ABSOLUTE, /* @ns after the Unix epoch */
 };
 
-/* Parses 03:00, 03:00:15, a date, or an ISO 8601 date and time, which is local unless it names a zone. */
-bool moment_parse_clock(const char *text, struct moment *moment);
+struct moment {
+	enum moment_kind kind;
+	uint64_t ns;
+	uint64_t window_end_ns; /* if it was a window's name, or else 0 */
+	/* For MOMENT_CALENDAR. What was not given is 0. */
+	int year, month, day;
+	int weekday; /* from 1 for Monday */
+	enum {
+		DAY_UNSET,
+		DAY_YESTERDAY,
+		DAY_TODAY,
+		DAY_TOMORROW
+	} named_day;
+	bool has_clock;
+	bool has_utc_offset;
+	int utc_offset; /* in seconds */
+	char zone[48];  /* such as CET or Europe/Berlin */
+	char text[96];  /* as it was typed, for messages. It may be cut short */
+};
 
-/*
- * A time of day means its last occurrence within @recorded, or else the nearest. As @until with a @since, it
- * means the first after that.
- */
-struct span moments_resolve(struct moment since, struct moment until, struct span recorded);
+/* The message of an error starts with @text in quotes. */
+bool moment_parse(const char *text, struct moment *moment, GError **error);
+
+/* Whether it is the same instant whatever the input is, but for an hour that the clocks repeat. */
+static inline bool moment_is_dated(const struct moment *moment)
+{
+	return moment->kind == MOMENT_ABSOLUTE || (moment->kind == MOMENT_CALENDAR && moment->year);
+}

@@ -5,6 +5,7 @@
 
 #include "base/hash.h"
 #include "pprof.pb-c.h"
+#include "profile/input_facts.h"
 #include "profile/labels.h"
 #include "profile/table.h"
 #include "views/events.h"
@@ -41,7 +42,7 @@ struct encoder {
 	Pprof__Mapping **mapping_of; /* by library */
 	uint32_t *location_ids;      /* by location */
 	uint32_t truncated_id;
-	GPtrArray **labels_of; /* by thread */
+	GHashTable *labels_of; /* of GPtrArray, by thread and run */
 };
 
 static const char *const own_labels[] = { "process",   "pid",  "thread", "tid", "cgroup",
@@ -205,17 +206,25 @@ static void add_run_labels(struct encoder *encoder, GPtrArray *labels, profile_i
 	}
 }
 
-static const GPtrArray *labels_of(struct encoder *encoder, profile_id id)
+/* A thread may span runs that have different labels. */
+static const GPtrArray *labels_of(struct encoder *encoder, const struct tally_entry *entry)
 {
-	if (encoder->labels_of[id])
-		return encoder->labels_of[id];
-
 	const struct profile *profile = encoder->profile;
-	const struct profile_thread *thread = profile_thread(profile, id);
+	profile_id run = profile_event(profile, entry->event)->run;
+	void *key = GSIZE_TO_POINTER((uint64_t)entry->thread << 32 | run);
+	GPtrArray *labels = g_hash_table_lookup(encoder->labels_of, key);
+
+	if (labels)
+		return labels;
+
+	const struct profile_thread *thread = profile_thread(profile, entry->thread);
 	const struct profile_process *process = profile_process(profile, thread->process);
 	const struct profile_cgroup *cgroup = profile_cgroup(profile, thread->cgroup);
-	profile_id run = process->pid == PID_POOLED ? 0 : process->run;
-	GPtrArray *labels = g_ptr_array_new_with_free_func(g_free);
+
+	/* A store sums the windows of all hosts together. */
+	if (process->pid == PID_POOLED && !profile_pool_size(profile, thread->process))
+		run = 0;
+
 	/* In the order of own_labels. */
 	const struct {
 		profile_id string;
@@ -225,11 +234,13 @@ static const GPtrArray *labels_of(struct encoder *encoder, profile_id id)
 		       { cgroup->path, 0 },  { cgroup->container, 0 },
 		       { cgroup->unit, 0 },  { profile_run(profile, run)->host, 0 } };
 
+	labels = g_ptr_array_new_with_free_func(g_free);
 	for (size_t i = 0; i < G_N_ELEMENTS(values); i++)
 		add_label(encoder, labels, own_labels[i], profile_string(profile, values[i].string),
 			  values[i].number);
 	add_run_labels(encoder, labels, run);
-	return encoder->labels_of[id] = labels;
+	g_hash_table_insert(encoder->labels_of, key, labels);
+	return labels;
 }
 
 static void add_sample(struct encoder *encoder, const struct tally_entry *entry, size_t measures, GArray *ids)
@@ -253,7 +264,7 @@ static void add_sample(struct encoder *encoder, const struct tally_entry *entry,
 	sample.n_values = measures;
 	sample.values = keep(encoder->parts, values, sizeof(values));
 	if (!encoder->for_server) {
-		const GPtrArray *labels = labels_of(encoder, entry->thread);
+		const GPtrArray *labels = labels_of(encoder, entry);
 
 		sample.n_labels = labels->len;
 		sample.labels = (Pprof__Label **)labels->pdata;
@@ -299,7 +310,8 @@ static void encoder_init(struct encoder *encoder, const struct profile *profile,
 		.parts = g_ptr_array_new_with_free_func(g_free),
 		.mapping_of = g_new0(Pprof__Mapping *, profile_library_end(profile)),
 		.location_ids = g_new0(uint32_t, profile_location_end(profile)),
-		.labels_of = g_new0(GPtrArray *, profile_thread_end(profile)),
+		.labels_of =
+			g_hash_table_new_full(hash_number, NULL, NULL, (GDestroyNotify)g_ptr_array_unref),
 	};
 	table_init(&encoder->function_keys, FUNCTION_SHAPE);
 	g_ptr_array_add(encoder->strings, g_strdup(""));
@@ -313,14 +325,12 @@ static void encoder_deinit(struct encoder *encoder)
 
 	for (size_t i = 0; i < G_N_ELEMENTS(lists); i++)
 		g_ptr_array_unref(lists[i]);
-	for (profile_id id = 0; id < profile_thread_end(encoder->profile); id++)
-		g_clear_pointer(&encoder->labels_of[id], g_ptr_array_unref);
 	g_hash_table_unref(encoder->string_indexes);
 	table_deinit(&encoder->function_keys);
 	catalog_destroy(encoder->catalog);
 	g_free(encoder->mapping_of);
 	g_free(encoder->location_ids);
-	g_free(encoder->labels_of);
+	g_hash_table_unref(encoder->labels_of);
 }
 
 struct packer {

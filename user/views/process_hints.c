@@ -4,6 +4,7 @@
 #include <stddef.h>
 
 #include "base/hash.h"
+#include "profile/input_facts.h"
 #include "profile/table.h"
 #include "views/ranking.h"
 #include "views/text.h"
@@ -95,7 +96,7 @@ static struct diagnosis *diagnose(const struct profile *profile, const struct ta
 	struct diagnosis *diagnoses = g_new0(struct diagnosis, profile_process_end(profile));
 	struct table causes;
 	size_t count;
-	const struct tally_entry *entries = tally_entries(tally, &count);
+	const struct tally_entry *entries = tally_entries(tally_by_task(tally), &count);
 
 	table_init(&causes, CAUSE_SHAPE);
 	for (const struct tally_entry *entry = entries; entry < entries + count; entry++) {
@@ -259,9 +260,9 @@ static void verdict_destroy(void *data)
 	g_free(verdict);
 }
 
-static void verdict_add(struct verdict *verdict, const struct diagnosis *diagnosis)
+static void verdict_add(struct verdict *verdict, const struct diagnosis *diagnosis, uint32_t processes)
 {
-	verdict->processes++;
+	verdict->processes += processes;
 	verdict->sum.all_ticks += diagnosis->all_ticks;
 	verdict->sum.flawed_ticks += diagnosis->flawed_ticks;
 	for (enum flaw flaw = 0; flaw < FLAW_COUNT; flaw++)
@@ -293,7 +294,7 @@ static GPtrArray *find_verdicts(const struct profile *profile, const struct tall
 		struct verdict *shared = g_hash_table_lookup(by_words, words) ?: own;
 
 		g_hash_table_insert(by_words, words, shared);
-		verdict_add(shared, &diagnoses[id]);
+		verdict_add(shared, &diagnoses[id], process_count(profile, id));
 		if (shared == own)
 			g_ptr_array_add(verdicts, own);
 		else
@@ -336,7 +337,8 @@ void process_hints_add(GPtrArray *hints, const struct profile *profile, const st
 		}
 	}
 
-	bool are_names = profile_process(profile, rest.process)->pid == PID_POOLED;
+	bool are_names = profile_process(profile, rest.process)->pid == PID_POOLED &&
+			 !profile_pool_size(profile, rest.process);
 	const char *const nouns[2][2] = { { "process", "processes" }, { "program", "programs" } };
 
 	if (rest.processes)

@@ -2,6 +2,7 @@
 
 #include <stddef.h>
 
+#include "profile/input_facts.h"
 #include "profile/table.h"
 
 const char *const ranking_key_names[] = { "symbol", "library", "process", "thread",
@@ -22,10 +23,11 @@ struct sum {
 struct builder {
 	struct ranking *ranking;
 	struct table sums;
-	GArray *frame_sums; /* by symbol: the number of its sum, or 0 */
-	bool *counted;      /* by process */
-	size_t event;       /* the one being summed */
-	size_t entries;     /* so far, of all events */
+	GArray *frame_sums;     /* by symbol: the number of its sum, or 0 */
+	profile_id *first_rows; /* by process: see find_first_rows() */
+	bool *counted;          /* by process */
+	size_t event;           /* the one being summed */
+	size_t entries;         /* so far, of all events */
 };
 
 /* A new sum's row has no name yet. */
@@ -138,8 +140,27 @@ static void sum_frames(struct builder *builder, const struct tally *tally)
 	}
 }
 
+/*
+ * By process: the first row that differs from it in nothing but its exec id. An exec is reported a moment
+ * before that id is raised, so a tick in between has a row of its own.
+ */
+static profile_id *find_first_rows(const struct profile *profile)
+{
+	profile_id *first_rows = g_new0(profile_id, profile_process_end(profile));
+	g_autoptr(IdMap) seen = id_map_create();
+
+	for (profile_id id = 1; id < profile_process_end(profile); id++) {
+		struct table_shape shape = { .key_size = offsetof(struct profile_process, exec_id) };
+		struct id_entry *entry = id_map_add(seen, table_hash(shape, profile_process(profile, id)));
+
+		first_rows[id] = entry->value = entry->value ?: id;
+	}
+	return first_rows;
+}
+
 /* The first part is the row's name. */
-static struct identity task_identity(const struct ranking *ranking, const struct tally_entry *entry)
+static struct identity task_identity(const struct ranking *ranking, const struct tally_entry *entry,
+				     profile_id process)
 {
 	const struct profile *profile = ranking->profile;
 	const struct profile_thread *thread = profile_thread(profile, entry->thread);
@@ -147,9 +168,9 @@ static struct identity task_identity(const struct ranking *ranking, const struct
 
 	switch (ranking->key) {
 	case BY_PROCESS:
-		return (struct identity){ { process_name, thread->process } };
+		return (struct identity){ { process_name, process } };
 	case BY_THREAD:
-		return (struct identity){ { thread->name, thread->process, thread->tid } };
+		return (struct identity){ { thread->name, process, thread->tid } };
 	case BY_CGROUP:
 		return (struct identity){ { profile_cgroup(profile, thread->cgroup)->path } };
 	case BY_HOST:
@@ -168,10 +189,10 @@ static void sum_tasks(struct builder *builder, const struct tally *tally)
 	const struct tally_entry *entries = tally_entries(tally, &count);
 
 	for (const struct tally_entry *entry = entries; entry < entries + count; entry++) {
-		struct identity identity = task_identity(builder->ranking, entry);
+		profile_id process = builder->first_rows[profile_thread(profile, entry->thread)->process];
+		struct identity identity = task_identity(builder->ranking, entry, process);
 		uint32_t number = sum_number(builder, identity);
 		struct ranking_row *row = &sum_at(builder, number)->row;
-		profile_id process = profile_thread(profile, entry->thread)->process;
 
 		if (!row->name) {
 			row->name = name_or_unknown(profile, identity.parts[0]);
@@ -179,7 +200,7 @@ static void sum_tasks(struct builder *builder, const struct tally *tally)
 			row->thread = entry->thread;
 			row->run = profile_event(profile, entry->event)->run;
 		}
-		row->processes += !builder->counted[process];
+		row->processes += builder->counted[process] ? 0 : process_count(profile, process);
 		builder->counted[process] = true;
 		add_self(builder, number, entry);
 		add_total(builder, number, entry);
@@ -237,9 +258,9 @@ static void sum_event(struct builder *builder, const struct tally *tally)
 	if (ranking->key == BY_SYMBOL || ranking->key == BY_LIBRARY)
 		sum_frames(builder, tally);
 	else if (ranking->key == BY_CPU)
-		sum_cpus(builder, tally);
+		sum_cpus(builder, tally_by_task(tally));
 	else
-		sum_tasks(builder, tally);
+		sum_tasks(builder, tally_by_task(tally));
 }
 
 static void collect_rows(struct builder *builder)
@@ -266,7 +287,11 @@ static struct ranking *rank(const struct profile *profile, const struct tally *c
 	struct ranking *ranking = g_new(struct ranking, 1);
 	g_autoptr(GArray) frame_sums = g_array_new(FALSE, TRUE, sizeof(uint32_t));
 	g_autofree bool *counted = g_new0(bool, profile_process_end(profile));
-	struct builder builder = { .ranking = ranking, .frame_sums = frame_sums, .counted = counted };
+	g_autofree profile_id *first_rows =
+		key == BY_SYMBOL || key == BY_LIBRARY ? NULL : find_first_rows(profile);
+	struct builder builder = {
+		.ranking = ranking, .frame_sums = frame_sums, .first_rows = first_rows, .counted = counted
+	};
 
 	*ranking = (struct ranking){
 		.profile = profile,
@@ -314,12 +339,19 @@ void ranking_destroy(struct ranking *ranking)
 	g_free(ranking);
 }
 
+uint32_t process_count(const struct profile *profile, profile_id process)
+{
+	return profile_process(profile, process)->pid == PID_POOLED ? profile_pool_size(profile, process) ?: 1
+								    : 1;
+}
+
 char *process_label(const struct profile *profile, profile_id process, uint32_t processes)
 {
 	const struct profile_process *row = profile_process(profile, process);
 	const char *name = name_or_unknown(profile, row->name);
 
-	if (run_is_imported(profile, row->run) || row->pid == PID_POOLED)
+	if (run_is_imported(profile, row->run) ||
+	    (row->pid == PID_POOLED && (processes == 1 || !profile_pool_size(profile, process))))
 		return g_strdup(name);
 	return processes > 1 ? g_strdup_printf("%s x%u", name, processes)
 			     : g_strdup_printf("%s (%u)", name, row->pid);

@@ -77,5 +77,8 @@ static inline bool ranking_is_weighted(const struct ranking *ranking)
 	return ranking->event_count > 1 || !event_is_even(&ranking->events[0].event);
 }
 
+/* How many processes a row counts as: 1, unless it is a pool of a known size. */
+uint32_t process_count(const struct profile *profile, profile_id process);
+
 /* "redis-server (811)" or "cc1 x100", to be freed. Not yet inert. */
 char *process_label(const struct profile *profile, profile_id process, uint32_t processes);

@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "base/clock.h"
+#include "views/input_view.h"
 #include "views/summary.h"
 #include "views/text.h"
 
@@ -78,14 +79,19 @@ void screen_heading(GString *out, const struct events *events)
 	if (events->count == 1 && events->each->is_imported) {
 		g_string_append(out, "Folded stacks, with no time or rate: ");
 		append_counts(out, events, events->each);
+		input_append_heading(out, events->profile);
 		g_string_append(out, "\n\n");
 		return;
 	}
 	g_string_append_printf(out, "%.1f s", (double)runs.duration_ns / NS_PER_SECOND);
 	if (runs.runs > 1)
 		g_string_append_printf(out, " in %u runs", runs.runs);
-	g_string_append_printf(out, " on %s%u CPU%s%s", runs.cpus_differ ? "up to " : "", runs.most_cpus,
-			       plural(runs.most_cpus), events->count > 1 ? ":" : "");
+	g_string_append_printf(out, " on %s%u CPU%s", runs.cpus_differ ? "up to " : "", runs.most_cpus,
+			       plural(runs.most_cpus));
+	if (events->count > 1) {
+		input_append_heading(out, events->profile);
+		g_string_append_c(out, ':');
+	}
 	for (const struct event_tally *event = events->each; event < events->each + events->count; event++) {
 		g_autofree char *name = text_inert(event->name);
 
@@ -97,6 +103,8 @@ void screen_heading(GString *out, const struct events *events)
 		g_string_append(out, ": ");
 		append_counts(out, events, event);
 	}
+	if (events->count == 1)
+		input_append_heading(out, events->profile);
 	g_string_append(out, "\n\n");
 }
 

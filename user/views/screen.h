@@ -3,7 +3,7 @@
 
 #include "views/tick_table.h"
 
-/* The time, the CPUs and each event's count, and then a blank line. */
+/* The time, the CPUs and each event's count, what was chosen or left out, and then a blank line. */
 void screen_heading(GString *out, const struct events *events);
 
 void screen_first(GString *out, const struct events *events, const struct table_style *style);

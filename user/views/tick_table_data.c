@@ -1,6 +1,7 @@
 /* The tick table for programs. JSON and CSV have the same fields, in the same order. */
 #include "views/tick_table.h"
 
+#include "views/input_view.h"
 #include "views/text.h"
 
 static void set_string(json_t *object, const char *key, const struct profile *profile, profile_id string)
@@ -139,6 +140,7 @@ void tick_table_json(GString *out, const struct ranking *ranking, const struct t
 
 	if (ranking_is_weighted(ranking))
 		add_event_totals(head, ranking);
+	input_add_json(head, ranking->profile);
 	text_open_json_rows(out, head);
 	for (size_t i = 0; i < shown; i++)
 		text_append_json_row(out, row_fields(ranking, &ranking->rows[i]), i);

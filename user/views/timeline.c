@@ -13,15 +13,15 @@
 #define CELL_SHAPE                                                                                           \
 	((struct table_shape){ sizeof(struct timeline_cell), offsetof(struct timeline_cell, ticks) })
 
-static void find_spans(struct timeline *timeline, const struct filter *filter)
+static void find_spans(struct timeline *timeline, const struct profile *runs, const struct filter *filter)
 {
 	struct span all = { UINT64_MAX, 0 };
 
-	for (profile_id id = 1; id < profile_run_end(timeline->profile); id++) {
+	for (profile_id id = 1; id < profile_run_end(runs); id++) {
 		struct run_cover cover = filter_cover(filter, id);
 		struct span part = { cover.start_ns, 0 };
 
-		if (!cover.chosen || run_is_imported(timeline->profile, id) ||
+		if (!cover.chosen || run_is_imported(runs, id) ||
 		    __builtin_add_overflow(part.since, cover.duration_ns, &part.until))
 			continue;
 		all = (struct span){ MIN(all.since, part.since), MAX(all.until, part.until) };
@@ -63,14 +63,15 @@ static struct timeline *create_empty(const struct profile *profile)
 	return timeline;
 }
 
-struct timeline *timeline_create(const struct profile *profile, const struct filter *filter)
+struct timeline *timeline_create(const struct profile *profile, const struct profile *runs,
+				 const struct filter *filter)
 {
 	struct timeline *timeline = create_empty(profile);
 
-	find_spans(timeline, filter);
+	find_spans(timeline, runs, filter);
 
 	uint64_t length = timeline->span.until - timeline->span.since;
-	uint64_t steady = MIN(LEAST_PERIODS * longest_period(profile), length / FEWEST_SLICES);
+	uint64_t steady = MIN(LEAST_PERIODS * longest_period(runs), length / FEWEST_SLICES);
 
 	timeline->slice_ns = round_up(MAX(length / MOST_SLICES, steady));
 	timeline->slices = length ? (length - 1) / timeline->slice_ns + 1 : 1;
@@ -134,10 +135,8 @@ static void join_slices_in_pairs(struct timeline *timeline)
 	timeline->slices = (timeline->slices + 1) / 2;
 }
 
-void timeline_add(struct timeline *timeline, const struct profile_sample *sample)
+void timeline_add(struct timeline *timeline, const struct profile_sample *sample, uint64_t time)
 {
-	profile_id run = profile_event(timeline->profile, sample->event)->run;
-	uint64_t time = profile_run(timeline->profile, run)->start_ns + sample->time_ns;
 	uint64_t slice = (MAX(time, timeline->span.since) - timeline->span.since) / timeline->slice_ns;
 
 	/* A last tick can fall just after its run's end. */

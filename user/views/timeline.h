@@ -27,12 +27,16 @@ struct timeline {
 	struct table cells;
 };
 
-struct timeline *timeline_create(const struct profile *profile, const struct filter *filter);
+/* For samples of @profile, which may still lack their runs. @runs has those, and is what @filter was made
+ * for. */
+struct timeline *timeline_create(const struct profile *profile, const struct profile *runs,
+				 const struct filter *filter);
 /* For samples that were summed over time already: all of @events, in one slice. */
 struct timeline *timeline_create_timeless(const struct events *events);
 void timeline_destroy(struct timeline *timeline);
 
-void timeline_add(struct timeline *timeline, const struct profile_sample *sample);
+/* @time is the sample's, since the Unix epoch. */
+void timeline_add(struct timeline *timeline, const struct profile_sample *sample, uint64_t time);
 
 /* The array lasts until the next timeline_add(). */
 const struct timeline_cell *timeline_cells(const struct timeline *timeline, size_t *count);

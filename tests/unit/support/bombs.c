@@ -47,7 +47,7 @@ static profile_id add_recursion(struct scene *scene, profile_id name, profile_id
 static void tick_in_processes(struct scene *scene, profile_id stack, unsigned int count, profile_id name)
 {
 	for (unsigned int pid = 1; pid <= count; pid++) {
-		profile_id process = ADD(process, scene->run, pid, pid, name ?: numbered(scene, pid));
+		profile_id process = ADD(process, scene->run, pid, pid, .name = name ?: numbered(scene, pid));
 
 		scene->next.thread = ADD(thread, process, pid, name, 0);
 		scene_ticks_at(scene, stack, 1);

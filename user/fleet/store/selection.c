@@ -228,6 +228,20 @@ bool selection_make(struct selection *selection, struct clickhouse *server, stru
 	return true;
 }
 
+bool selection_find_start(struct clickhouse *server, const struct filter_options *filters, uint64_t *start_ns,
+			  GError **error)
+{
+	uint32_t first_day;
+
+	if (!schema_check(server, &first_day, error))
+		return false;
+
+	g_autoptr(GString) sql = overlap_condition((struct span){ 0, UINT64_MAX }, first_day, filters);
+
+	g_string_prepend(sql, "SELECT min(start_ns) FROM windows WHERE ");
+	return clickhouse_count(server, sql->str, start_ns, error);
+}
+
 void selection_clear(struct selection *selection)
 {
 	g_clear_pointer(&selection->rows, g_array_unref);

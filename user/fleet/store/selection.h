@@ -32,6 +32,10 @@ struct selection {
 bool selection_make(struct selection *selection, struct clickhouse *server, struct span span,
 		    const struct filter_options *filters, struct profile *profile, GError **error);
 
+/* The start of the earliest window of the hosts and labels of @filters, or 0 if there is none. */
+bool selection_find_start(struct clickhouse *server, const struct filter_options *filters, uint64_t *start_ns,
+			  GError **error);
+
 void selection_clear(struct selection *selection);
 
 /* Some chosen rows, as a query needs them. */

@@ -26,7 +26,7 @@ import { byId } from "./dom.js";
  * @property {string[]} hints
  */
 
-/** @typedef {{ host: string, process: string, pid: number, name: string, tid: number }} Thread */
+/** @typedef {{ host: string, process: string, pid: number, name: string, tid: number, instance: string }} Thread */
 
 /**
  * @typedef {object} Times

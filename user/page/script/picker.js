@@ -50,12 +50,12 @@ function makeMenus(severalHosts) {
 		select: select("process"),
 		all: "All processes",
 		groupOf: ({ process }) => choice(process, process),
-		memberOf: ({ host, process, pid }) => choice(withId(process, pid) + where(host), host, process, pid),
+		memberOf: ({ host, process, pid, instance }) => choice(withId(process, pid) + where(host), host, process, pid, instance),
 	}, {
 		select: select("thread"),
 		all: "All threads",
 		groupOf: ({ name }) => choice(name, name),
-		memberOf: ({ host, name, tid }) => choice(withId(name, tid) + where(host), host, name, tid),
+		memberOf: ({ host, name, tid, instance }) => choice(withId(name, tid) + where(host), host, name, tid, instance),
 	}];
 }
 

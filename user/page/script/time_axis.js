@@ -14,12 +14,14 @@ export class TimeAxis {
 	constructor(times) {
 		this.times = times;
 		this.length = times.until - times.since;
-		this.byClock = times.until >= LONG_SPAN;
+		/* On an agent's folder, --since would count a number of seconds back from now. */
+		this.byClock = times.until >= LONG_SPAN || times.recorded.length > 1;
 		this.clock = new Intl.DateTimeFormat("en-GB", {
 			...this.length >= DAY && { month: "short", day: "numeric" },
 			hour: "2-digit",
 			minute: "2-digit",
 			second: "2-digit",
+			...times.sliceLength < SECOND && { fractionalSecondDigits: 3 },
 		});
 		/** By slice: how much of it some recording covers. */
 		this.covered = this.#findCover();

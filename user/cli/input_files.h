@@ -1,0 +1,30 @@
+/* Finds the files that a reader's arguments stand for. */
+#pragma once
+
+#include "base/span.h"
+#include "profile/profile.h"
+
+struct input_file {
+	char *path;
+	bool is_named;  /* by an argument of its own, and not only through its folder */
+	bool is_window; /* it has a window's name, which gives @span */
+	struct span span;
+
+	/* The rest is for the reader. */
+	bool is_surveyed; /* its runs are known, and it is to be read. @span then starts with them */
+	bool is_cut_off;
+	profile_id first_event; /* a string of the survey */
+	char *failure;          /* why it was left out, or NULL */
+	/* Set while its tables are in memory. */
+	struct profile *profile;
+	struct recording *recording;
+};
+
+/* Each file once, however often and through whatever links it is named. An array of struct input_file *. */
+GPtrArray *input_files_list(const GPtrArray *arguments, GError **error);
+
+/* Frees its tables. */
+void input_file_close(struct input_file *file);
+
+/* Whether both paths lead to one file. */
+bool is_same_path_target(const char *one, const char *other);

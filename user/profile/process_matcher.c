@@ -1,0 +1,357 @@
+#include "profile/process_matcher.h"
+
+#include <stddef.h>
+
+#include "base/clock.h"
+#include "profile/id_map.h"
+
+/* How the runs of `record -- COMMAND` describe their target. */
+#define COMMAND_TARGET "the command with pid "
+/* So many hosts of one name are told apart. It bounds the search among them. */
+#define MOST_NAMESAKES 256
+/* The wall clock may have been corrected by this much between two sessions. */
+#define CLOCK_SLACK_NS (2 * NS_PER_SECOND)
+
+/* The process that last had a PID on a machine. Its names, container and unit are hashes, or 0. */
+struct holder {
+	uint32_t machine;
+	uint32_t pid;
+	uint64_t key;
+	uint64_t seen_ns; /* the end of a run that it was in */
+	/* Each of these has a serial for it already, so another serial there is another process. */
+	uint32_t session;
+	uint32_t agent_session;
+	uint32_t name;
+	uint32_t earlier_name;
+	uint32_t container;
+	uint32_t unit;
+	bool is_exact; /* it has been seen with its start time */
+};
+
+#define HOLDER_SHAPE ((struct table_shape){ sizeof(struct holder), offsetof(struct holder, key) })
+
+struct process_matcher {
+	const struct profile *survey;
+	/* The rest is NULL unless sessions must be linked. */
+	GArray *machines; /* by run: a number for each stretch in which one machine may not have rebooted */
+	struct id_map *keys; /* from the key within a session to the key across sessions */
+	struct table holders;
+};
+
+/* A succession of sessions that may be of one machine. */
+struct machine {
+	uint32_t number;
+	profile_id kernel;
+	uint64_t boot;
+	uint64_t agent_end_ns; /* of its agent's latest window so far */
+};
+
+struct timed_row {
+	uint64_t ns;
+	uint64_t tie;
+	profile_id id;
+};
+
+static uint64_t hash_words(const uint64_t *words, size_t count)
+{
+	return table_hash((struct table_shape){ .key_size = count * sizeof(*words) }, words);
+}
+
+#define HASH(...)                                                                                            \
+	hash_words((uint64_t[]){ __VA_ARGS__ }, sizeof((uint64_t[]){ __VA_ARGS__ }) / sizeof(uint64_t))
+
+static uint64_t session_of(const struct profile *survey, profile_id id)
+{
+	const struct profile_run *run = profile_run(survey, id);
+
+	return run->agent ? HASH(run->host, run->agent) : HASH(id);
+}
+
+static int compare_timed_rows(const void *left, const void *right)
+{
+	const struct timed_row *a = left, *b = right;
+
+	return (a->ns > b->ns) - (a->ns < b->ns) ?: (a->tie > b->tie) - (a->tie < b->tie);
+}
+
+/* Of runs that start together, those of older sessions come first, so that no new session takes their place.
+ */
+static GArray *runs_by_start(const struct profile *survey)
+{
+	GArray *runs = g_array_new(FALSE, FALSE, sizeof(struct timed_row));
+	g_autoptr(IdMap) starts = id_map_create();
+
+	for (profile_id id = 1; id < profile_run_end(survey); id++) {
+		struct timed_row run = { .ns = profile_run(survey, id)->start_ns, .id = id };
+		struct id_entry *start = id_map_add(starts, session_of(survey, id));
+
+		start->value = MIN(start->value ?: UINT64_MAX, run.ns);
+		g_array_append_val(runs, run);
+	}
+	for (unsigned int i = 0; i < runs->len; i++) {
+		struct timed_row *run = &g_array_index(runs, struct timed_row, i);
+
+		run->tie = id_map_value(starts, session_of(survey, run->id));
+	}
+	g_array_sort(runs, compare_timed_rows);
+	return runs;
+}
+
+/*
+ * The index, among the machines of its host's name, of the one on which a session that starts with @run goes
+ * on. Two agents that run at once are on two machines.
+ */
+static unsigned int choose_machine(GArray *namesakes, const struct profile_run *run)
+{
+	const struct machine *all = (struct machine *)namesakes->data;
+	unsigned int best = namesakes->len;
+
+	for (unsigned int i = namesakes->len - MIN(namesakes->len, MOST_NAMESAKES); i < namesakes->len; i++) {
+		if ((!run->agent || all[i].agent_end_ns <= run->start_ns) &&
+		    (best == namesakes->len || all[i].agent_end_ns > all[best].agent_end_ns))
+			best = i;
+	}
+	g_array_set_size(namesakes, MAX(namesakes->len, best + 1));
+	return best;
+}
+
+static bool has_rebooted(const struct machine *machine, const struct profile_run *run)
+{
+	return machine->kernel != run->kernel || (machine->boot && run->boot && machine->boot != run->boot);
+}
+
+static GArray *number_machines(const struct profile *survey)
+{
+	GArray *numbers =
+		g_array_set_size(g_array_new(FALSE, TRUE, sizeof(uint32_t)), profile_run_end(survey));
+	g_autoptr(GArray) runs = runs_by_start(survey);
+	g_autoptr(GHashTable) by_host =
+		g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_array_unref);
+	/* By session: its machine's number in the upper half, and that machine's index in the lower. */
+	g_autoptr(IdMap) sessions = id_map_create();
+
+	for (unsigned int i = 0; i < runs->len; i++) {
+		profile_id id = g_array_index(runs, struct timed_row, i).id;
+		const struct profile_run *run = profile_run(survey, id);
+		struct id_entry *session = id_map_add(sessions, session_of(survey, id));
+		GArray *namesakes = g_hash_table_lookup(by_host, GUINT_TO_POINTER(run->host));
+
+		if (!namesakes) {
+			namesakes = g_array_new(FALSE, TRUE, sizeof(struct machine));
+			g_hash_table_insert(by_host, GUINT_TO_POINTER(run->host), namesakes);
+		}
+
+		uint32_t index = session->value ? (uint32_t)session->value : choose_machine(namesakes, run);
+		struct machine *machine = &g_array_index(namesakes, struct machine, index);
+
+		if (!session->value && (!machine->number || has_rebooted(machine, run)))
+			*machine = (struct machine){ id, run->kernel, run->boot, machine->agent_end_ns };
+		session->value = session->value ?: (uint64_t)machine->number << 32 | index;
+		if (run->agent)
+			machine->agent_end_ns = run->start_ns + run->duration_ns;
+		g_array_index(numbers, uint32_t, id) = session->value >> 32;
+	}
+	return numbers;
+}
+
+static bool has_sessions_to_link(const struct profile *survey)
+{
+	bool has_several = false, lacks_boot = false;
+
+	for (profile_id id = 1; id < profile_run_end(survey); id++) {
+		has_several |= session_of(survey, id) != session_of(survey, 1);
+		lacks_boot |= !profile_run(survey, id)->boot && !run_is_imported(survey, id);
+	}
+	return has_several && lacks_boot;
+}
+
+struct process_matcher *process_matcher_create(const struct profile *survey, bool links_sessions)
+{
+	struct process_matcher *matcher = g_new0(struct process_matcher, 1);
+
+	matcher->survey = survey;
+	if (links_sessions && has_sessions_to_link(survey)) {
+		matcher->machines = number_machines(survey);
+		matcher->keys = id_map_create();
+		table_init(&matcher->holders, HOLDER_SHAPE);
+	}
+	return matcher;
+}
+
+void process_matcher_destroy(struct process_matcher *matcher)
+{
+	g_clear_pointer(&matcher->machines, g_array_unref);
+	id_map_destroy(matcher->keys);
+	table_deinit(&matcher->holders);
+	g_free(matcher);
+}
+
+bool process_matcher_needs_order(const struct process_matcher *matcher)
+{
+	return matcher->machines;
+}
+
+/* An exec is reported a moment before its id is raised, so a tick in between has the new serial and the old
+ * id. */
+static struct id_map *settle_exec_ids(const struct profile *file)
+{
+	struct id_map *by_serial = id_map_create();
+
+	for (profile_id id = 1; id < profile_process_end(file); id++) {
+		const struct profile_process *process = profile_process(file, id);
+		struct id_entry *entry =
+			id_map_add(by_serial, HASH(process->run, process->serial, process->start_ns));
+
+		entry->value = MAX(entry->value, process->exec_id);
+	}
+	return by_serial;
+}
+
+static uint64_t *find_certain_keys(const struct profile *survey, const struct profile *file,
+				   const profile_id *runs)
+{
+	uint64_t *keys = g_new0(uint64_t, profile_process_end(file));
+	g_autoptr(IdMap) exec_ids = settle_exec_ids(file);
+
+	for (profile_id id = 1; id < profile_process_end(file); id++) {
+		const struct profile_process *process = profile_process(file, id);
+		const struct profile_run *run = profile_run(survey, runs[process->run]);
+
+		if (run->boot)
+			keys[id] = HASH(run->host, run->boot, process->pid, process->start_ns,
+					id_map_value(exec_ids,
+						     HASH(process->run, process->serial, process->start_ns)));
+		else
+			keys[id] =
+				HASH(session_of(survey, runs[process->run]), process->pid, process->serial);
+	}
+	return keys;
+}
+
+static uint32_t hash_string(const struct profile *file, profile_id string)
+{
+	return string ? hash_text(profile_string(file, string)) : 0;
+}
+
+static bool differ(uint32_t one, uint32_t other)
+{
+	return one && other && one != other;
+}
+
+/* The earliest time at which the process can have started, where that is known; or else 0. */
+static uint64_t born_after(const struct profile *file, const struct profile_process *process)
+{
+	const struct profile_run *run = profile_run(file, process->run);
+	uint64_t start_ns = run->boot_ns + process->start_ns;
+
+	if (run->boot)
+		return start_ns - MIN(start_ns, CLOCK_SLACK_NS);
+	return g_str_has_prefix(profile_string(file, run->target), COMMAND_TARGET) ? run->start_ns : 0;
+}
+
+/* Whether @seen, which is new to its session and started after @born_ns, is the process that @holder
+ * describes. */
+static bool continues(const struct holder *holder, const struct holder *seen, uint64_t born_ns)
+{
+	return holder->key && holder->session != seen->session && holder->agent_session != seen->session &&
+	       !(holder->is_exact && seen->is_exact) && (!born_ns || born_ns < holder->seen_ns) &&
+	       (holder->name == seen->name || holder->earlier_name == seen->name) &&
+	       !differ(holder->container, seen->container) && !differ(holder->unit, seen->unit);
+}
+
+static void update_holder(struct holder *holder, struct holder seen)
+{
+	if (holder->key == seen.key) {
+		seen.agent_session = seen.agent_session ?: holder->agent_session;
+		seen.earlier_name = seen.name == holder->name ? holder->earlier_name : holder->name;
+		seen.container = seen.container ?: holder->container;
+		seen.unit = seen.unit ?: holder->unit;
+		seen.is_exact |= holder->is_exact;
+	}
+	*holder = seen;
+}
+
+/* @seen has the key that holds within its session. Returns the one that holds across sessions. */
+static uint64_t link_process(struct process_matcher *matcher, struct holder seen, uint64_t born_ns)
+{
+	struct holder nobody = { .machine = seen.machine, .pid = seen.pid };
+	struct holder *holder = table_row(&matcher->holders, HOLDER_SHAPE,
+					  table_intern(&matcher->holders, HOLDER_SHAPE, &nobody));
+	struct id_entry *known = id_map_add(matcher->keys, seen.key);
+
+	if (!known->value)
+		known->value = continues(holder, &seen, born_ns) ? holder->key : seen.key;
+	seen.key = known->value;
+	update_holder(holder, seen);
+	return seen.key;
+}
+
+/* Within a run they stay in the order of their first ticks. */
+static GArray *processes_by_start(const struct profile *file)
+{
+	GArray *rows = g_array_new(FALSE, FALSE, sizeof(struct timed_row));
+
+	for (profile_id id = 1; id < profile_process_end(file); id++) {
+		struct timed_row row = { profile_run(file, profile_process(file, id)->run)->start_ns, id,
+					 id };
+
+		g_array_append_val(rows, row);
+	}
+	g_array_sort(rows, compare_timed_rows);
+	return rows;
+}
+
+static struct holder describe(const struct process_matcher *matcher, const struct profile *file,
+			      profile_id id, profile_id surveyed_run)
+{
+	const struct profile_process *process = profile_process(file, id);
+	const struct profile_run *run = profile_run(file, process->run);
+	uint32_t session = session_of(matcher->survey, surveyed_run), name = hash_string(file, process->name);
+
+	return (struct holder){
+		.machine = g_array_index(matcher->machines, uint32_t, surveyed_run),
+		/* All that is outside the recorder's PID namespace has pid 0, and goes by its name. */
+		.pid = process->pid ?: name | 1U << 31,
+		.seen_ns = run->start_ns + run->duration_ns,
+		.session = session,
+		.agent_session = run->agent ? session : 0,
+		.name = name,
+		.earlier_name = name,
+		.is_exact = run->boot,
+	};
+}
+
+static void link_sessions(struct process_matcher *matcher, const struct profile *file, const profile_id *runs,
+			  uint64_t *keys)
+{
+	g_autoptr(GArray) order = processes_by_start(file);
+	g_autofree profile_id *cgroups = g_new0(profile_id, profile_process_end(file));
+
+	for (profile_id id = 1; id < profile_thread_end(file); id++)
+		cgroups[profile_thread(file, id)->process] = profile_thread(file, id)->cgroup;
+	for (unsigned int i = 0; i < order->len; i++) {
+		profile_id id = g_array_index(order, struct timed_row, i).id;
+		const struct profile_process *process = profile_process(file, id);
+
+		/* A file that changed after the survey may have runs that it did not see. */
+		if (runs[process->run] >= matcher->machines->len || run_is_imported(file, process->run))
+			continue;
+
+		struct holder seen = describe(matcher, file, id, runs[process->run]);
+
+		seen.key = process->pid ? keys[id] : HASH(keys[id], seen.name);
+		seen.container = hash_string(file, profile_cgroup(file, cgroups[id])->container);
+		seen.unit = hash_string(file, profile_cgroup(file, cgroups[id])->unit);
+		keys[id] = link_process(matcher, seen, born_after(file, process));
+	}
+}
+
+uint64_t *process_matcher_match(struct process_matcher *matcher, const struct profile *file,
+				const profile_id *runs)
+{
+	uint64_t *keys = find_certain_keys(matcher->survey, file, runs);
+
+	if (matcher->machines)
+		link_sessions(matcher, file, runs, keys);
+	return keys;
+}

@@ -1,0 +1,28 @@
+/*
+ * Tells which process rows of different runs are one process, by giving each row a key. An exec makes a new
+ * process here, and a rename does not.
+ *
+ * Since format 1.1 that is exact: a row has its boot, PID, start time and exec id. In format 1.0 it is exact
+ * only within a session, which is one start of an agent or one `record`, whose rows have serials. From one
+ * session to the next, a process is taken to be the one that last had its PID on that machine, if it has the
+ * same name and nothing speaks against it. Runs should therefore be matched in order of time.
+ */
+#pragma once
+
+#include "profile/profile.h"
+
+struct process_matcher;
+
+/*
+ * @survey has all the runs that will be matched, and must outlive the matcher. Without @links_sessions, only
+ * rows that are certainly one process get one key.
+ */
+struct process_matcher *process_matcher_create(const struct profile *survey, bool links_sessions);
+void process_matcher_destroy(struct process_matcher *matcher);
+
+/* Whether the order of the files can change the result. */
+bool process_matcher_needs_order(const struct process_matcher *matcher);
+
+/* Returns a key for each process of @file, to be freed. @runs gives the survey's id for each run of @file. */
+uint64_t *process_matcher_match(struct process_matcher *matcher, const struct profile *file,
+				const profile_id *runs);

@@ -1,0 +1,43 @@
+#include "views/input_view.h"
+
+#include "profile/input_facts.h"
+#include "views/text.h"
+#include "views/time_range.h"
+
+void input_append_heading(GString *out, const struct profile *profile)
+{
+	const struct input_facts *input = profile_input(profile);
+	unsigned int left_out = profile_windows_left_out(profile);
+
+	if (input && input->has_range)
+		g_string_append_printf(out, ", from %s to %s", time_text(input->range.since).text,
+				       time_text(input->range.until).text);
+	if (left_out)
+		g_string_append_printf(out, ", %u %s%s left out", left_out,
+				       input->skipped->len ? "file" : "window", plural(left_out));
+}
+
+void input_add_json(json_t *object, const struct profile *profile)
+{
+	const struct input_facts *input = profile_input(profile);
+
+	if (!input)
+		return;
+
+	json_t *left_out = json_array();
+
+	for (unsigned int i = 0; i < input->skipped->len; i++) {
+		const struct skipped_file *file = &g_array_index(input->skipped, struct skipped_file, i);
+
+		json_array_append_new(left_out, json_pack("{so so}", "path", text_json(file->path), "reason",
+							  text_json(file->reason)));
+	}
+	for (unsigned int i = 0; i < input->unfinished_windows; i++)
+		json_array_append_new(left_out, json_pack("{sn ss}", "path", "reason",
+							  "a window's delivery is unfinished"));
+	if (input->has_range) {
+		json_object_set_new(object, "since_ns", count_json(input->range.since));
+		json_object_set_new(object, "until_ns", count_json(input->range.until));
+	}
+	json_object_set_new(object, "left_out", left_out);
+}
