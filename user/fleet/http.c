@@ -11,10 +11,9 @@
 #define DEFAULT_MOST_BYTES (1 << 20)
 #define MOST_WORDS_BYTES 400
 
-#define EACH_CURL_FUNCTION(DO)                                                                               \
-	DO(easy_init)                                                                                        \
-	DO(easy_duphandle) DO(easy_cleanup) DO(easy_setopt) DO(easy_perform) DO(easy_getinfo)                \
-		DO(slist_append) DO(slist_free_all)
+#define EACH_HANDLE_FUNCTION(DO) DO(easy_init) DO(easy_duphandle) DO(easy_cleanup) DO(easy_setopt)
+#define EACH_REQUEST_FUNCTION(DO) DO(easy_perform) DO(easy_getinfo) DO(slist_append) DO(slist_free_all)
+#define EACH_CURL_FUNCTION(DO) EACH_HANDLE_FUNCTION(DO) EACH_REQUEST_FUNCTION(DO)
 #define DECLARE(name) typeof(curl_##name) *(name);
 #define RESOLVE(name) &&(http->name = dlsym(library, "curl_" #name))
 
