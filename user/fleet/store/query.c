@@ -276,7 +276,8 @@ static bool tally_tasks(struct inquiry *inquiry, const struct scope *scope,
 	struct profile *profile = inquiry->profile;
 	struct tally *tally = inquiry->answer->task_events->by_id[scope->first_event];
 	g_autoptr(IdMap) events = events_by_host(inquiry->answer->task_events, tally);
-	g_autoptr(GArray) sums = sum_by_task(inquiry->server, scope, inquiry->chosen_tasks, classes, error);
+	g_autoptr(GArray) sums = sum_by_task(inquiry->server, scope, inquiry->chosen_tasks, classes,
+					     hosts_change_kernel(profile), error);
 	profile_id named = add_named_stack(profile);
 
 	for (unsigned int i = 0; sums && i < sums->len; i++) {
@@ -287,7 +288,9 @@ static bool tally_tasks(struct inquiry *inquiry, const struct scope *scope,
 			.ticks = sum->ticks,
 			.weight = sum->weight,
 			.event = id_map_add(events, profile_run(profile, run)->host)->value,
-			.thread = thread,
+			.thread = sum->id && sum->detail & TASK_SUM_KERNEL
+					  ? task_under_kernel(profile, thread, sum->detail & TASK_SUM_KERNEL)
+					  : thread,
 			.stack = sum->detail & TASK_SUM_UNNAMED ? 0 : named,
 			.stop = sum->detail & TASK_SUM_TRUNCATED ? STOP_NO_RULE : STOP_ROOT,
 		};

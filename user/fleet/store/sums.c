@@ -2,6 +2,8 @@
 
 G_STATIC_ASSERT(TASK_SUM_TRUNCATED == 1 && TASK_SUM_UNNAMED == 2);
 
+#define STACK_CLASS "toUInt64((samples.stack IN truncated) + 2 * (samples.stack IN unnamed))"
+
 /* The key is @id XOR @detail, and so gives back either from the other. */
 struct grouping {
 	const char *id;
@@ -73,11 +75,12 @@ GArray *sum_by_stack(struct clickhouse *server, const struct scope *scope, const
 }
 
 GArray *sum_by_task(struct clickhouse *server, const struct scope *scope, const struct id_map *tasks,
-		    const struct stack_classes *classes, GError **error)
+		    const struct stack_classes *classes, bool by_kernel, GError **error)
 {
 	struct grouping grouping = {
 		.id = "samples.task",
-		.detail = "toUInt64((samples.stack IN truncated) + 2 * (samples.stack IN unnamed))",
+		.detail = by_kernel ? "bitOr(" STACK_CLASS ", bitShiftLeft(cityHash64(kernel), 2))"
+				    : STACK_CLASS,
 		.condition = tasks ? "samples.stack NOT IN left_out AND samples.task IN chosen_tasks"
 				   : "samples.stack NOT IN left_out",
 		.sets = { { "left_out", classes->left_out },

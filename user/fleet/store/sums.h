@@ -15,6 +15,8 @@ struct store_sum {
 
 #define TASK_SUM_TRUNCATED 1
 #define TASK_SUM_UNNAMED 2
+/* A hash of the kernel's release, if that was asked for. */
+#define TASK_SUM_KERNEL (~UINT64_C(3))
 
 /* These return arrays of struct store_sum. @tasks are those that pass the filters, or NULL for all. */
 GArray *sum_by_stack(struct clickhouse *server, const struct scope *scope, const struct id_map *tasks,
@@ -28,4 +30,4 @@ struct stack_classes {
 };
 
 GArray *sum_by_task(struct clickhouse *server, const struct scope *scope, const struct id_map *tasks,
-		    const struct stack_classes *classes, GError **error);
+		    const struct stack_classes *classes, bool by_kernel, GError **error);

@@ -10,6 +10,12 @@
 struct id_map *tasks_look_up(struct clickhouse *server, const struct scope *scope, struct profile *profile,
 			     GError **error);
 
+/* A host that changed its kernel has booted again, which the ids of tasks without tags do not show. */
+bool hosts_change_kernel(const struct profile *profile);
+
+/* The thread @id as it was under the kernel whose release has the hash @kernel. */
+profile_id task_under_kernel(struct profile *profile, profile_id id, uint64_t kernel);
+
 /* The ids of the scope's thread names, with strings for values. */
 struct id_map *thread_names_look_up(struct clickhouse *server, const struct scope *scope,
 				    struct profile *profile, GError **error);

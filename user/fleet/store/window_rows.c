@@ -243,6 +243,16 @@ struct task {
 	uint64_t name_id;
 };
 
+static uint64_t process_tag(const struct profile *profile, profile_id thread)
+{
+	const struct profile_process *process =
+		profile_process(profile, profile_thread(profile, thread)->process);
+	const uint64_t identity[] = { profile_run(profile, process->run)->boot, process->start_ns,
+				      process->exec_id };
+
+	return identity[0] ? content_id(identity, sizeof(identity)) & ~TASK_TAG_CHECK_BITS : 0;
+}
+
 static GArray *find_tasks(struct window_packer *packer, profile_id run, const struct piece *piece)
 {
 	const struct profile *profile = packer->profile;
@@ -258,7 +268,7 @@ static GArray *find_tasks(struct window_packer *packer, profile_id run, const st
 		put_string(content, profile, profile_run(profile, run)->host);
 		for (int field = 0; field < TASK_FIELDS; field++)
 			put_task_field(content, profile, task.thread, field);
-		task.id = content_id(content->str, content->len);
+		task.id = content_id(content->str, content->len) ^ process_tag(profile, task.thread);
 		task.name_id = content_id(name, strlen(name));
 		g_array_append_val(tasks, task);
 	}

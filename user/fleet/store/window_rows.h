@@ -13,6 +13,14 @@
 	"tasks.process, tasks.thread, tasks.cgroup, tasks.container, tasks.unit, samples.stack, "            \
 	"samples.task, samples.thread, samples.ticks, samples.weight"
 
+/*
+ * A task's id is that of its columns, XOR a tag that tells its process from others with the same PID and
+ * name. So the tag needs no column, and a reader gets it back by working out the id again. It is 0 for a
+ * recording that lacks start times. These bits of a tag are always 0, so that an id from another source is
+ * hardly ever taken to have one.
+ */
+#define TASK_TAG_CHECK_BITS UINT64_C(0xffff)
+
 typedef struct window_packer WindowPacker;
 
 /* @profile holds only @recording, and must outlive it. */
