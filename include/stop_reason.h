@@ -23,5 +23,7 @@ enum stop_reason {
 	STOP_KERNEL_DEPTH = 9,
 	/* The process has used up its share of the time for unwinding. */
 	STOP_TOO_COSTLY = 10,
+	/* The stack was in a damaged part of an agent's window. */
+	STOP_DAMAGED = 11,
 	STOP_REASON_COUNT
 };

@@ -126,6 +126,7 @@ static bool list_sample(void *context, const struct profile_sample *sample, GErr
 	g_free(listing->place);
 	listing->place = place;
 	listing->ticks += sample->ticks;
+	assert_int_equal(sample->stop == STOP_DAMAGED, g_str_has_suffix(place, ":[damaged]"));
 	assert_in_range(sample->time_ns, listing->time_ns, 10 * NS_PER_SECOND);
 	listing->time_ns = sample->time_ns;
 	return true;

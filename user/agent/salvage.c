@@ -7,8 +7,6 @@
 #include "profile/columns.h"
 
 #define RUN 1
-/* Readers count a stop reason that they do not know as "other". */
-#define STOP_OTHER UINT8_MAX
 #define NOTE                                                                                                 \
 	"a part of this window was damaged on the disk, and its ticks are missing. Later ticks whose stack " \
 	"or process was described there are under " SALVAGE_PLACEHOLDER
@@ -53,7 +51,7 @@ static void replace_unknown_ids(struct salvage *salvage, struct profile_sample *
 		sample->thread = placeholder(salvage, RECORD_THREADS);
 	if (lacks_stack) {
 		sample->stack = placeholder(salvage, RECORD_STACKS);
-		sample->stop = STOP_OTHER;
+		sample->stop = STOP_DAMAGED;
 	}
 	salvage->report->kept_ticks += sample->ticks;
 	salvage->report->unnamed_ticks += lacks_thread || lacks_stack ? sample->ticks : 0;

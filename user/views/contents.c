@@ -30,6 +30,7 @@ static const struct term stop_terms[] = {
 	[STOP_NOT_UNWOUND] = { "not_unwound", "not unwound" },
 	[STOP_KERNEL_DEPTH] = { "kernel_depth", "kernel depth limit" },
 	[STOP_TOO_COSTLY] = { "too_costly", "too costly" },
+	[STOP_DAMAGED] = { "damaged", "damaged on the disk" },
 	{ "other", "other" },
 };
 

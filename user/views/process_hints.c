@@ -169,6 +169,7 @@ static const char *const stop_advice[STOP_REASON_COUNT] = {
 	[STOP_UNMAPPED] = ("a step led to no known code, as happens while an exception is thrown, or with "
 			   "wrong unwind information. Their inner frames are right."),
 	[STOP_TOO_COSTLY] = "its unwind information takes too long to follow. Record it with --unwind fp.",
+	[STOP_DAMAGED] = "their frames were in a part of the window that was damaged on the disk.",
 	[STOP_KERNEL_DEPTH] = "their kernel part is too deep. Run `sysctl kernel.perf_event_max_stack=255`.",
 };
 
