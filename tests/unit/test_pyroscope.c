@@ -364,15 +364,29 @@ static void a_write_that_has_yet_to_land_is_not_repeated(G_GNUC_UNUSED void **st
 	assert_series(APP "5\n");
 }
 
-static void a_doubt_that_cannot_be_settled_is_reported(G_GNUC_UNUSED void **state)
+static void a_doubt_that_cannot_be_settled_loses_nothing(G_GNUC_UNUSED void **state)
 {
 	start_server("--totals-only --write-only");
 	save_three_services("a");
-	save_text("answers.txt", "500 {}\ntake close\n");
+	save_text("answers.txt", "500 {}\nclose\n");
 	push("a", EXIT_FAILURE);
-	push("a", EXIT_REFUSED);
-	assert_non_null(strstr(out, "2 of its 3 profiles got in. Of the rest, a profile got no answer"));
+	push("a", EXIT_SUCCESS);
+	assert_one_line("no answer to 1 of the profiles of a and cannot be queried");
 	assert_series(ONE TWO THREE);
+}
+
+static void a_doubt_outlasts_an_outage(G_GNUC_UNUSED void **state)
+{
+	start_server("--totals-only");
+	save_small("a", recent_scene());
+	save_text("answers.txt", "take close\n503 {}\n");
+	push("--partial-dir partial a", EXIT_FAILURE);
+	let_time_pass(60);
+	save_text("queries.txt", "503 {}\n");
+	push("--partial-dir partial a", EXIT_FAILURE);
+	push("--partial-dir partial a", EXIT_SUCCESS);
+	assert_file("requests.txt", "close 503 ");
+	assert_series(APP "5\n");
 }
 
 static void one_bad_series_loses_no_other(G_GNUC_UNUSED void **state)
@@ -530,7 +544,8 @@ int main(void)
 		cmocka_unit_test_teardown(a_rate_limit_repeats_only_what_it_declined, stop_server),
 		cmocka_unit_test_teardown(a_kill_before_the_answer_counts_nothing_twice, stop_server),
 		cmocka_unit_test_teardown(a_write_that_has_yet_to_land_is_not_repeated, stop_server),
-		cmocka_unit_test_teardown(a_doubt_that_cannot_be_settled_is_reported, stop_server),
+		cmocka_unit_test_teardown(a_doubt_that_cannot_be_settled_loses_nothing, stop_server),
+		cmocka_unit_test_teardown(a_doubt_outlasts_an_outage, stop_server),
 		cmocka_unit_test_teardown(one_bad_series_loses_no_other, stop_server),
 		cmocka_unit_test_teardown(a_time_that_has_not_come_is_not_for_good, stop_server),
 		cmocka_unit_test_teardown(a_second_push_sends_only_what_the_server_lacks, stop_server),

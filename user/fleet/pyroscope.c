@@ -43,13 +43,18 @@ static bool deliver_run(struct pyroscope *pyroscope, const char *path, const str
 	g_autofree char *name = ledger_name(pyroscope, path, run);
 	g_autoptr(GError) problem = NULL;
 	g_autoptr(Ledger) ledger = ledger_open(pyroscope->ledger_folder, NAME, name, &problem);
-	unsigned int sent;
+	struct upload_counts counts;
 
 	if (!ledger)
 		return fail_as(BACKEND_POSTPONED, problem->message, error);
-	if (!pyroscope_upload(&pyroscope->client, parts, run->duration_ns, ledger, &sent, error))
+	if (!pyroscope_upload(&pyroscope->client, parts, run->duration_ns, ledger, &counts, error))
 		return false;
-	if (!sent && !ledger_has_gaps(ledger))
+	if (counts.resent_in_doubt)
+		pyroscope->note(
+			"Pyroscope gave no answer to %u of the profiles of %s and cannot be queried, so they "
+			"were sent again, and may count twice. Give the login the right to query.",
+			counts.resent_in_doubt, path);
+	if (!counts.sent && !ledger_has_gaps(ledger))
 		pyroscope->note(
 			"Pyroscope has taken a run of %s before, so it was not sent again. See %s/%s/%s.",
 			path, pyroscope->ledger_folder, NAME, name);

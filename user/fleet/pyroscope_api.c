@@ -108,7 +108,8 @@ static const char *advice_for(enum push_result result, long status)
 	}
 }
 
-static enum part_state state_after(enum push_result result)
+/* Declining a second try says nothing of a first whose answer never came. */
+static enum part_state state_after(enum push_result result, enum part_state before)
 {
 	switch (result) {
 	case PUSH_TAKEN:
@@ -118,7 +119,7 @@ static enum part_state state_after(enum push_result result)
 	case PUSH_UNANSWERED:
 		return PART_UNANSWERED;
 	default:
-		return PART_DECLINED;
+		return before == PART_UNANSWERED || before == PART_FAILED ? before : PART_DECLINED;
 	}
 }
 
@@ -138,6 +139,7 @@ enum push_result pyroscope_push(const struct pyroscope_client *client, const str
 	/* Jansson marks a value while it prints it, so threads cannot share one. */
 	g_autoptr(json_t) message = json_pack("{s[{so s[{ss}]}]}", "series", "labels",
 					      json_deep_copy(part->labels), "samples", "rawProfile", text);
+	enum part_state before = ledger_find(ledger, part->key).state;
 	struct departure departure = { part, ledger, false };
 	struct http_request request = { .path = PUSH_PATH,
 					.before_last_bytes = on_departure,
@@ -149,7 +151,7 @@ enum push_result pyroscope_push(const struct pyroscope_client *client, const str
 						       : PUSH_BLOCKED;
 
 	if (departure.has_left || result == PUSH_TAKEN)
-		ledger_record(ledger, part->key, state_after(result), part->ticks);
+		ledger_record(ledger, part->key, state_after(result, before), part->ticks);
 	if (departure.has_left)
 		stop_guard_leave();
 	if (answered && result != PUSH_TAKEN) {

@@ -9,8 +9,6 @@
 
 /* By Pyroscope's defaults a write may take 5 s, and one whose index entry failed shows 15 s later. */
 #define LANDING_S 20
-/* After this long it would refuse the part anyway. */
-#define LONGEST_DOUBT_S 3600
 
 /*
  * Pyroscope answers a push only at its next flush, about half a second later. Parts go one at a time, which
@@ -37,7 +35,7 @@ struct upload {
 	/* The lock guards the rest. */
 	unsigned int next;
 	unsigned int held; /* parts that the server has */
-	unsigned int sent; /* of those, by this upload */
+	struct upload_counts counts;
 	uint64_t quickest_push_ns;
 	bool is_throttled;
 	bool last_failed;
@@ -82,7 +80,7 @@ static void take_result(struct upload *upload, enum push_result result, uint64_t
 	switch (result) {
 	case PUSH_TAKEN:
 		upload->held++;
-		upload->sent++;
+		upload->counts.sent++;
 		upload->quickest_push_ns = MIN(upload->quickest_push_ns ?: took_ns, took_ns);
 		break;
 	case PUSH_TOO_OLD:
@@ -163,22 +161,21 @@ static void settle_doubt(const struct worker *worker, const struct pyroscope_par
 	g_autoptr(GError) error = NULL;
 	enum query_result result = look_for(&worker->client, part, entry, &error);
 
-	if (result == QUERY_PRESENT)
-		ledger_record(upload->ledger, part->key, PART_TAKEN, part->ticks);
-	if (result == QUERY_PRESENT || (result != QUERY_ABSENT && entry.state == PART_TAKEN))
+	if (result == QUERY_PRESENT || result == QUERY_ABSENT)
+		ledger_record(upload->ledger, part->key, result == QUERY_PRESENT ? PART_TAKEN : PART_DECLINED,
+			      part->ticks);
+	if (result == QUERY_PRESENT || (result != QUERY_ABSENT && entry.state == PART_TAKEN)) {
 		count_as_held(upload);
-	else if (result == QUERY_ABSENT || entry.state != PART_UNANSWERED)
-		send_part(worker, part);
-	else if (result == QUERY_FAILED && age_s(entry) < LONGEST_DOUBT_S)
+	} else if (result == QUERY_FAILED && entry.state == PART_UNANSWERED && age_s(entry) < LANDING_S) {
 		give_up(upload, TROUBLE_PASSING,
 			"a profile got no answer, and the server does not say yet whether it has it: ",
 			error);
-	else
-		give_up(upload, TROUBLE_FINAL,
-			"a profile got no answer, and is not sent again since it may have got in. To settle "
-			"that, "
-			"sysprof must be able to query the server, but: ",
-			error);
+	} else {
+		g_mutex_lock(&upload->lock);
+		upload->counts.resent_in_doubt += result != QUERY_ABSENT && entry.state == PART_UNANSWERED;
+		g_mutex_unlock(&upload->lock);
+		send_part(worker, part);
+	}
 }
 
 static void settle(const struct worker *worker, const struct pyroscope_part *part)
@@ -287,7 +284,7 @@ static bool conclude(const struct upload *upload, GError **error)
 }
 
 bool pyroscope_upload(struct pyroscope_client *client, const GPtrArray *parts, uint64_t duration_ns,
-		      struct ledger *ledger, unsigned int *sent, GError **error)
+		      struct ledger *ledger, struct upload_counts *counts, GError **error)
 {
 	g_autoptr(GPtrArray) queue = g_ptr_array_new();
 	struct upload upload = { .ledger = ledger, .queue = queue };
@@ -304,7 +301,7 @@ bool pyroscope_upload(struct pyroscope_client *client, const GPtrArray *parts, u
 
 	bool is_whole = conclude(&upload, error);
 
-	*sent = upload.sent;
+	*counts = upload.counts;
 	for (enum trouble trouble = 0; trouble < TROUBLES; trouble++)
 		g_clear_error(&upload.troubles[trouble]);
 	g_mutex_clear(&upload.lock);
