@@ -4,7 +4,7 @@
 #include "cli/backend_options.h"
 #include "cli/cli.h"
 #include "cli/fleet.h"
-#include "cli/reading.h"
+#include "cli/input_files.h"
 #include "fleet/pyroscope.h"
 #include "fleet/stop_guard.h"
 #include "fleet/store/delivery.h"
@@ -142,6 +142,26 @@ static void print_outcome(const char *path, const GError *refusal)
 	cli_print(line);
 }
 
+/* Each argument is listed alone, because a file that is named twice gets a line of output each time. */
+static GPtrArray *list_files(const GPtrArray *arguments, GError **error)
+{
+	g_autoptr(GPtrArray) paths = g_ptr_array_new_with_free_func(g_free);
+
+	for (unsigned int i = 0; i < arguments->len; i++) {
+		g_autoptr(GPtrArray) argument = g_ptr_array_new();
+
+		g_ptr_array_add(argument, arguments->pdata[i]);
+
+		g_autoptr(GPtrArray) files = input_files_list(argument, error);
+
+		if (!files)
+			return NULL;
+		for (unsigned int at = 0; at < files->len; at++)
+			g_ptr_array_add(paths, g_strdup(((struct input_file *)files->pdata[at])->path));
+	}
+	return g_steal_pointer(&paths);
+}
+
 int command_fleet_push(int argc, char **argv)
 {
 	static const struct argp_child children[] = { { .argp = &backend_options_argp }, { 0 } };
@@ -160,7 +180,7 @@ int command_fleet_push(int argc, char **argv)
 
 	cli_parse(&argp, argc, argv, 0, &request);
 
-	g_autoptr(GPtrArray) files = reading_list_files(paths, &error);
+	g_autoptr(GPtrArray) files = list_files(paths, &error);
 	g_autoptr(GPtrArray) backends = files ? create_backends(&request, &error) : NULL;
 
 	if (!backends)

@@ -11,16 +11,6 @@
 #include "profile/input_facts.h"
 #include "views/text.h"
 
-GPtrArray *reading_list_files(const GPtrArray *paths, GError **error)
-{
-	g_autoptr(GPtrArray) files = input_files_list(paths, error);
-	GPtrArray *listed = files ? g_ptr_array_new_with_free_func(g_free) : NULL;
-
-	for (unsigned int i = 0; files && i < files->len; i++)
-		g_ptr_array_add(listed, g_strdup(((struct input_file *)files->pdata[i])->path));
-	return listed;
-}
-
 void reading_resolve_times(struct reading *reading)
 {
 	g_autoptr(GError) error = NULL;

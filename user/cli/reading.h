@@ -82,9 +82,6 @@ extern const struct argp_child reading_children[];
 /* The one parser among those, for a command that has other children too. */
 extern const struct argp reading_argp;
 
-/* @paths, with each folder replaced by its recordings. */
-GPtrArray *reading_list_files(const GPtrArray *paths, GError **error);
-
 /* Sets the span of the filters from the reading's @since, @until and @times, or ends in a usage error. */
 void reading_resolve_times(struct reading *reading);
 
