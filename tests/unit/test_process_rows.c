@@ -224,6 +224,19 @@ static void pooled_processes_are_still_counted_once(G_GNUC_UNUSED void **state)
 	assert_contains(err, "--unlimited keeps them all apart");
 }
 
+static void a_service_is_linked_across_any_number_of_short_processes(G_GNUC_UNUSED void **state)
+{
+	g_autoptr(Scene) window = window_scene(AT(0, .agent = 1));
+
+	window_switch(window, (struct task_facts)DB());
+	scene_ticks(window, "main", 1);
+	for (uint32_t pid = 1000; pid < 140000; pid++)
+		window_switch(window, (struct task_facts){ .name = "cc1", .pid = pid, .serial = pid });
+	g_free(window_save(window, "builder"));
+	SAVE("builder", AT(1, .agent = 2), DB());
+	assert_rows("process", "builder", "2");
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -236,6 +249,7 @@ int main(void)
 		cmocka_unit_test(pprof_gives_each_tick_the_labels_of_its_own_run),
 		cmocka_unit_test(folded_files_share_their_processes),
 		cmocka_unit_test(pooled_processes_are_still_counted_once),
+		cmocka_unit_test(a_service_is_linked_across_any_number_of_short_processes),
 	};
 
 	return cmocka_run_group_tests(tests, commands_enter_folder, commands_remove_folder);

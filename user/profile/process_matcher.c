@@ -4,13 +4,17 @@
 
 #include "base/clock.h"
 #include "profile/id_map.h"
+#include "profile/sessions.h"
 
 /* How the runs of `record -- COMMAND` describe their target. */
 #define COMMAND_TARGET "the command with pid "
-/* So many hosts of one name are told apart. It bounds the search among them. */
-#define MOST_NAMESAKES 256
 /* The wall clock may have been corrected by this much between two sessions. */
 #define CLOCK_SLACK_NS (2 * NS_PER_SECOND)
+/* Past this many processes, short ones are forgotten. A name with so many processes is a common one. */
+#define USUAL_KEYS 131072
+#define COMMON_NAME_HOLDERS 256
+/* The rows of one process that differ in their exec ids lie within far fewer rows of each other. */
+#define NEARBY_ROWS 4096
 
 /* The process that last had a PID on a machine. Its names, container and unit are hashes, or 0. */
 struct holder {
@@ -25,7 +29,8 @@ struct holder {
 	uint32_t earlier_name;
 	uint32_t container;
 	uint32_t unit;
-	bool is_exact; /* it has been seen with its start time */
+	bool is_exact;   /* it has been seen with its start time */
+	bool is_lasting; /* it has been seen in several runs */
 };
 
 #define HOLDER_SHAPE ((struct table_shape){ sizeof(struct holder), offsetof(struct holder, key) })
@@ -33,23 +38,10 @@ struct holder {
 struct process_matcher {
 	const struct profile *survey;
 	/* The rest is NULL unless sessions must be linked. */
-	GArray *machines; /* by run: a number for each stretch in which one machine may not have rebooted */
+	GArray *machines;    /* by run: see sessions_number_machines() */
 	struct id_map *keys; /* from the key within a session to the key across sessions */
 	struct table holders;
-};
-
-/* A succession of sessions that may be of one machine. */
-struct machine {
-	uint32_t number;
-	profile_id kernel;
-	uint64_t boot;
-	uint64_t agent_end_ns; /* of its agent's latest window so far */
-};
-
-struct timed_row {
-	uint64_t ns;
-	uint64_t tie;
-	profile_id id;
+	size_t most_keys;
 };
 
 static uint64_t hash_words(const uint64_t *words, size_t count)
@@ -60,120 +52,16 @@ static uint64_t hash_words(const uint64_t *words, size_t count)
 #define HASH(...)                                                                                            \
 	hash_words((uint64_t[]){ __VA_ARGS__ }, sizeof((uint64_t[]){ __VA_ARGS__ }) / sizeof(uint64_t))
 
-static uint64_t session_of(const struct profile *survey, profile_id id)
-{
-	const struct profile_run *run = profile_run(survey, id);
-
-	return run->agent ? HASH(run->host, run->agent) : HASH(id);
-}
-
-static int compare_timed_rows(const void *left, const void *right)
-{
-	const struct timed_row *a = left, *b = right;
-
-	return (a->ns > b->ns) - (a->ns < b->ns) ?: (a->tie > b->tie) - (a->tie < b->tie);
-}
-
-/* Of runs that start together, those of older sessions come first, so that no new session takes their place.
- */
-static GArray *runs_by_start(const struct profile *survey)
-{
-	GArray *runs = g_array_new(FALSE, FALSE, sizeof(struct timed_row));
-	g_autoptr(IdMap) starts = id_map_create();
-
-	for (profile_id id = 1; id < profile_run_end(survey); id++) {
-		struct timed_row run = { .ns = profile_run(survey, id)->start_ns, .id = id };
-		struct id_entry *start = id_map_add(starts, session_of(survey, id));
-
-		start->value = MIN(start->value ?: UINT64_MAX, run.ns);
-		g_array_append_val(runs, run);
-	}
-	for (unsigned int i = 0; i < runs->len; i++) {
-		struct timed_row *run = &g_array_index(runs, struct timed_row, i);
-
-		run->tie = id_map_value(starts, session_of(survey, run->id));
-	}
-	g_array_sort(runs, compare_timed_rows);
-	return runs;
-}
-
-/*
- * The index, among the machines of its host's name, of the one on which a session that starts with @run goes
- * on. Two agents that run at once are on two machines.
- */
-static unsigned int choose_machine(GArray *namesakes, const struct profile_run *run)
-{
-	const struct machine *all = (struct machine *)namesakes->data;
-	unsigned int best = namesakes->len;
-
-	for (unsigned int i = namesakes->len - MIN(namesakes->len, MOST_NAMESAKES); i < namesakes->len; i++) {
-		if ((!run->agent || all[i].agent_end_ns <= run->start_ns) &&
-		    (best == namesakes->len || all[i].agent_end_ns > all[best].agent_end_ns))
-			best = i;
-	}
-	g_array_set_size(namesakes, MAX(namesakes->len, best + 1));
-	return best;
-}
-
-static bool has_rebooted(const struct machine *machine, const struct profile_run *run)
-{
-	return machine->kernel != run->kernel || (machine->boot && run->boot && machine->boot != run->boot);
-}
-
-static GArray *number_machines(const struct profile *survey)
-{
-	GArray *numbers =
-		g_array_set_size(g_array_new(FALSE, TRUE, sizeof(uint32_t)), profile_run_end(survey));
-	g_autoptr(GArray) runs = runs_by_start(survey);
-	g_autoptr(GHashTable) by_host =
-		g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_array_unref);
-	/* By session: its machine's number in the upper half, and that machine's index in the lower. */
-	g_autoptr(IdMap) sessions = id_map_create();
-
-	for (unsigned int i = 0; i < runs->len; i++) {
-		profile_id id = g_array_index(runs, struct timed_row, i).id;
-		const struct profile_run *run = profile_run(survey, id);
-		struct id_entry *session = id_map_add(sessions, session_of(survey, id));
-		GArray *namesakes = g_hash_table_lookup(by_host, GUINT_TO_POINTER(run->host));
-
-		if (!namesakes) {
-			namesakes = g_array_new(FALSE, TRUE, sizeof(struct machine));
-			g_hash_table_insert(by_host, GUINT_TO_POINTER(run->host), namesakes);
-		}
-
-		uint32_t index = session->value ? (uint32_t)session->value : choose_machine(namesakes, run);
-		struct machine *machine = &g_array_index(namesakes, struct machine, index);
-
-		if (!session->value && (!machine->number || has_rebooted(machine, run)))
-			*machine = (struct machine){ id, run->kernel, run->boot, machine->agent_end_ns };
-		session->value = session->value ?: (uint64_t)machine->number << 32 | index;
-		if (run->agent)
-			machine->agent_end_ns = run->start_ns + run->duration_ns;
-		g_array_index(numbers, uint32_t, id) = session->value >> 32;
-	}
-	return numbers;
-}
-
-static bool has_sessions_to_link(const struct profile *survey)
-{
-	bool has_several = false, lacks_boot = false;
-
-	for (profile_id id = 1; id < profile_run_end(survey); id++) {
-		has_several |= session_of(survey, id) != session_of(survey, 1);
-		lacks_boot |= !profile_run(survey, id)->boot && !run_is_imported(survey, id);
-	}
-	return has_several && lacks_boot;
-}
-
 struct process_matcher *process_matcher_create(const struct profile *survey, bool links_sessions)
 {
 	struct process_matcher *matcher = g_new0(struct process_matcher, 1);
 
 	matcher->survey = survey;
-	if (links_sessions && has_sessions_to_link(survey)) {
-		matcher->machines = number_machines(survey);
+	if (links_sessions && sessions_need_linking(survey)) {
+		matcher->machines = sessions_number_machines(survey);
 		matcher->keys = id_map_create();
 		table_init(&matcher->holders, HOLDER_SHAPE);
+		matcher->most_keys = USUAL_KEYS;
 	}
 	return matcher;
 }
@@ -191,36 +79,34 @@ bool process_matcher_needs_order(const struct process_matcher *matcher)
 	return matcher->machines;
 }
 
-/* An exec is reported a moment before its id is raised, so a tick in between has the new serial and the old
- * id. */
-static struct id_map *settle_exec_ids(const struct profile *file)
+/*
+ * An exec is reported a moment before its id is raised, so a tick in between has the new serial and the old
+ * id. This goes through the rows backwards, and gives such a row the id of the one that follows it.
+ */
+static uint64_t settled_exec_id(const struct profile_process *process,
+				const struct profile_process **later_rows)
 {
-	struct id_map *by_serial = id_map_create();
+	const struct profile_process **later = &later_rows[process->serial % NEARBY_ROWS];
 
-	for (profile_id id = 1; id < profile_process_end(file); id++) {
-		const struct profile_process *process = profile_process(file, id);
-		struct id_entry *entry =
-			id_map_add(by_serial, HASH(process->run, process->serial, process->start_ns));
-
-		entry->value = MAX(entry->value, process->exec_id);
-	}
-	return by_serial;
+	if (!*later || (*later)->run != process->run || (*later)->serial != process->serial ||
+	    (*later)->start_ns != process->start_ns || (*later)->exec_id < process->exec_id)
+		*later = process;
+	return (*later)->exec_id;
 }
 
 static uint64_t *find_certain_keys(const struct profile *survey, const struct profile *file,
 				   const profile_id *runs)
 {
 	uint64_t *keys = g_new0(uint64_t, profile_process_end(file));
-	g_autoptr(IdMap) exec_ids = settle_exec_ids(file);
+	const struct profile_process *later_rows[NEARBY_ROWS] = { 0 };
 
-	for (profile_id id = 1; id < profile_process_end(file); id++) {
+	for (profile_id id = profile_process_end(file); --id;) {
 		const struct profile_process *process = profile_process(file, id);
 		const struct profile_run *run = profile_run(survey, runs[process->run]);
 
 		if (run->boot)
 			keys[id] = HASH(run->host, run->boot, process->pid, process->start_ns,
-					id_map_value(exec_ids,
-						     HASH(process->run, process->serial, process->start_ns)));
+					settled_exec_id(process, later_rows));
 		else
 			keys[id] =
 				HASH(session_of(survey, runs[process->run]), process->pid, process->serial);
@@ -267,6 +153,7 @@ static void update_holder(struct holder *holder, struct holder seen)
 		seen.container = seen.container ?: holder->container;
 		seen.unit = seen.unit ?: holder->unit;
 		seen.is_exact |= holder->is_exact;
+		seen.is_lasting = holder->is_lasting || holder->seen_ns != seen.seen_ns;
 	}
 	*holder = seen;
 }
@@ -286,19 +173,71 @@ static uint64_t link_process(struct process_matcher *matcher, struct holder seen
 	return seen.key;
 }
 
-/* Within a run they stay in the order of their first ticks. */
+static struct holder *holder_at(const struct process_matcher *matcher, uint32_t number)
+{
+	return table_row(&matcher->holders, HOLDER_SHAPE, number);
+}
+
+/* A key that nothing is linked to maps to itself, and need only be remembered while it holds its PID. */
+static void forget_keys(struct process_matcher *matcher, const struct id_map *holding)
+{
+	g_autoptr(IdMap) all = g_steal_pointer(&matcher->keys);
+	size_t count;
+
+	matcher->keys = id_map_create();
+	for (const struct id_entry *key = id_map_entries(all, &count); count--; key++) {
+		if (key->id != key->value || id_map_find(holding, key->value))
+			id_map_add(matcher->keys, key->id)->value = key->value;
+	}
+}
+
+/*
+ * A host that builds software uses millions of PIDs a week. One of many processes of its name, which was seen
+ * in only one run and not lately, is hardly alive when the next session starts.
+ */
+static void forget_short_processes(struct process_matcher *matcher)
+{
+	g_autoptr(IdMap) names = id_map_create();
+	g_autoptr(IdMap) holding = id_map_create();
+	uint32_t end = matcher->holders.end;
+	struct table kept;
+
+	table_init(&kept, HOLDER_SHAPE);
+	for (uint32_t number = 1; number < end; number++)
+		id_map_add(names, HASH(holder_at(matcher, number)->machine, holder_at(matcher, number)->name))
+			->value++;
+	for (uint32_t number = 1; number < end; number++) {
+		const struct holder *holder = holder_at(matcher, number);
+
+		if (!holder->is_lasting && end - number > USUAL_KEYS / 4 &&
+		    id_map_value(names, HASH(holder->machine, holder->name)) >= COMMON_NAME_HOLDERS)
+			continue;
+		table_intern(&kept, HOLDER_SHAPE, holder);
+		id_map_add(holding, holder->key);
+	}
+	table_deinit(&matcher->holders);
+	matcher->holders = kept;
+	forget_keys(matcher, holding);
+	matcher->most_keys = MAX(USUAL_KEYS, (size_t)2 * matcher->keys->table.end);
+}
+
+static int compare_starts(const void *left, const void *right, void *file)
+{
+	uint64_t a = profile_run(file, profile_process(file, *(const profile_id *)left)->run)->start_ns;
+	uint64_t b = profile_run(file, profile_process(file, *(const profile_id *)right)->run)->start_ns;
+
+	return (a > b) - (a < b);
+}
+
+/* The sort is stable, so within a run they stay in the order of their first ticks. */
 static GArray *processes_by_start(const struct profile *file)
 {
-	GArray *rows = g_array_new(FALSE, FALSE, sizeof(struct timed_row));
+	GArray *ids = g_array_new(FALSE, FALSE, sizeof(profile_id));
 
-	for (profile_id id = 1; id < profile_process_end(file); id++) {
-		struct timed_row row = { profile_run(file, profile_process(file, id)->run)->start_ns, id,
-					 id };
-
-		g_array_append_val(rows, row);
-	}
-	g_array_sort(rows, compare_timed_rows);
-	return rows;
+	for (profile_id id = 1; id < profile_process_end(file); id++)
+		g_array_append_val(ids, id);
+	g_array_sort_with_data(ids, compare_starts, (void *)file);
+	return ids;
 }
 
 static struct holder describe(const struct process_matcher *matcher, const struct profile *file,
@@ -330,7 +269,7 @@ static void link_sessions(struct process_matcher *matcher, const struct profile 
 	for (profile_id id = 1; id < profile_thread_end(file); id++)
 		cgroups[profile_thread(file, id)->process] = profile_thread(file, id)->cgroup;
 	for (unsigned int i = 0; i < order->len; i++) {
-		profile_id id = g_array_index(order, struct timed_row, i).id;
+		profile_id id = g_array_index(order, profile_id, i);
 		const struct profile_process *process = profile_process(file, id);
 
 		/* A file that changed after the survey may have runs that it did not see. */
@@ -343,6 +282,8 @@ static void link_sessions(struct process_matcher *matcher, const struct profile 
 		seen.container = hash_string(file, profile_cgroup(file, cgroups[id])->container);
 		seen.unit = hash_string(file, profile_cgroup(file, cgroups[id])->unit);
 		keys[id] = link_process(matcher, seen, born_after(file, process));
+		if (matcher->keys->table.end > matcher->most_keys)
+			forget_short_processes(matcher);
 	}
 }
 

@@ -3,7 +3,7 @@
  * process here, and a rename does not.
  *
  * Since format 1.1 that is exact: a row has its boot, PID, start time and exec id. In format 1.0 it is exact
- * only within a session, which is one start of an agent or one `record`, whose rows have serials. From one
+ * only within a session, whose rows have serials (see sessions.h). From one
  * session to the next, a process is taken to be the one that last had its PID on that machine, if it has the
  * same name and nothing speaks against it. Runs should therefore be matched in order of time.
  */
