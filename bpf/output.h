@@ -3,6 +3,7 @@
  * room. */
 #pragma once
 
+#include "atomic.h"
 #include "stop_reason.h"
 #include "task.h"
 
@@ -165,8 +166,8 @@ __noinline int count_overflow(uint64_t ip)
 			continue;
 		}
 		slot->last_time = sample->time;
-		__sync_fetch_and_add(&slot->ticks, 1);
-		__sync_fetch_and_add(&report->overflowed, 1);
+		ATOMIC_ADD(&slot->ticks, 1);
+		ATOMIC_ADD(&report->overflowed, 1);
 		return true;
 	}
 	return false;

@@ -2,6 +2,7 @@
 /* Who is running, and whether it is a target. */
 #pragma once
 
+#include "atomic.h"
 #include "maps.h"
 
 #define MAX_CGROUP_HIERARCHIES 20
@@ -119,7 +120,7 @@ static __always_inline void set_target(uint32_t id, uint64_t kind, bool wanted)
 	uint64_t bit = TARGET_BIT(id, kind);
 
 	if (word && id && wanted != !!(*word & bit))
-		__sync_fetch_and_add(word, wanted ? bit : -bit);
+		ATOMIC_ADD(word, wanted ? bit : -bit);
 }
 
 static __always_inline bool same_name(const char *name, const volatile char *wanted)
