@@ -85,9 +85,12 @@ TEST(process_has_gone)
 
 TEST(short_processes)
 {
-	record("auto", container(mounts_for(variant), text("%d %s 10", SHORT_RUNS, place_inside("app"))));
+	/* A guest is sampled at a tenth of the rate. */
+	unsigned int ms = emulated() ? 40 : 10;
+
+	record("auto", container(mounts_for(variant), text("%d %s %u", SHORT_RUNS, place_inside("app"), ms)));
 	assert_named_from_inside("app");
-	assert_ticks(stacks_of("app"), SPIN, SHORT_RUNS * 10 * test_hz() / 1000 * 3 / 4);
+	assert_ticks(stacks_of("app"), SPIN, SHORT_RUNS * ms * test_hz() / 1000 * 3 / 4);
 }
 
 TEST(equal_inode_numbers)
@@ -128,7 +131,8 @@ TEST(debug_file_inside)
 		shell("mv outside/app.debug root/kept; ln -s /kept root/bin/app.debug");
 	else
 		shell("id=$(readelf -n root/bin/app | sed -n \"s|.*Build ID: \\(..\\)|\\1/|p\"); "
-		      "install -D outside/app.debug root/usr/lib/debug/.build-id/$id.debug");
+		      "to=root/usr/lib/debug/.build-id/$id.debug; mkdir -p ${to%/*}; cp outside/app.debug "
+		      "$to");
 	assert_chain(record_stripped(), "hot", SPIN);
 }
 

@@ -134,6 +134,15 @@ void address_space_renew(struct address_space *space, struct address_space *fres
 	space->stale_in_kernel = true;
 }
 
+void address_space_set_start(struct address_space *space, uint64_t process_start)
+{
+	for (size_t i = 0; i < space->mappings->len; i++) {
+		struct mapping *mapping = address_space_at(space, i);
+
+		mapping->earliest = mapping->earliest ?: process_start;
+	}
+}
+
 bool address_space_drop_recovered(struct address_space *space)
 {
 	bool any = false;
@@ -203,6 +212,7 @@ void address_space_map(struct address_space *space, const struct task_event *eve
 		.end = event->end,
 		.offset = event->offset,
 		.since = event->time,
+		.earliest = event->from_proc ? 0 : event->time,
 		.identity = event->file,
 		.path = g_ref_string_new_len(event->path, (gssize)length),
 		.kind = kind_of(event->path),

@@ -20,6 +20,8 @@ struct mapping {
 	uint64_t offset;
 	/* When it was mapped, or first seen. */
 	uint64_t since;
+	/* The earliest that it is likely to have been mapped: @since, or its process's start, or 0. */
+	uint64_t earliest;
 	struct file_identity identity;
 	GRefString *path;
 	/* NULL until it matters: see file_table_open(). */
@@ -53,6 +55,9 @@ void address_space_inherit(struct address_space *space, const struct address_spa
  * @fresh. */
 void address_space_renew(struct address_space *space, struct address_space *fresh);
 
+/* Dates the mappings that were read from /proc. */
+void address_space_set_start(struct address_space *space, uint64_t process_start);
+
 /* Lets go of the files that have recovered, so that they are opened anew when they next matter. False if
  * there was none. */
 bool address_space_drop_recovered(struct address_space *space);
@@ -67,6 +72,12 @@ struct mapping *address_space_find(const struct address_space *space, uint64_t a
 static inline struct mapping *address_space_at(const struct address_space *space, size_t index)
 {
 	return &g_array_index(space->mappings, struct mapping, index);
+}
+
+/* Whether it came in an MMAP2 record, and not from /proc. */
+static inline bool mapping_was_reported(const struct mapping *mapping)
+{
+	return mapping->earliest == mapping->since;
 }
 
 static inline uint64_t mapping_file_offset(const struct mapping *mapping, uint64_t address)

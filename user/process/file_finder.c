@@ -2,10 +2,8 @@
 
 #include <fcntl.h>
 #include <inttypes.h>
-#include <linux/fs.h>
 #include <stdio.h>
 #include <sys/auxv.h>
-#include <sys/ioctl.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
 
@@ -14,107 +12,61 @@
 #include "base/open_inside.h"
 #include "base/remote.h"
 #include "process/procfs.h"
+#include "process/root_table.h"
 
-#define MAX_ROOTS 64
-#define ROOT_KEPT_NS (5 * NS_PER_SECOND)
 #define SURVEY_INTERVAL_NS NS_PER_SECOND
 #define SURVEY_NS (10 * NS_PER_MS)
+/* A host can have thousands of overlays. Searching them may take this much of each survey interval. */
+#define OVERLAY_SEARCH_NS (20 * NS_PER_MS)
 #define MAX_VDSO_BYTES (1 << 20)
-
-struct root {
-	int fd;
-	/* A mount namespace that nothing holds loses what is mounted below its root. */
-	int namespace_fd;
-	uint64_t mount;
-	uint64_t inode;
-	uint64_t seen;
-};
+#define DELETED_SUFFIX " (deleted)"
 
 struct file_finder {
-	/* The first is our own. */
-	struct root roots[MAX_ROOTS];
-	size_t root_count;
+	struct root_table table;
 	uint64_t surveyed_at;
+	/* The time spent in searching overlays since @overlay_interval_start. */
+	uint64_t overlay_search_ns;
+	uint64_t overlay_interval_start;
 };
 
 struct search {
 	const struct mapping *mapping;
+	struct binary *known;
 	/* The task whose map_files are being tried. */
 	uint32_t witness;
+	/* /proc/PID/maps has shown that the task still has the mapping. */
+	bool is_still_mapped;
+	/* Another file is at the path, under the task's own root. */
+	bool was_replaced;
 	int fd;
+	/* That file is not the mapped one, but overlayfs copied it up from that one. */
+	bool is_copy;
 	/* The most telling errno so far. */
 	int error;
 };
-
-static void release_root(struct root *root)
-{
-	close_fd(&root->fd);
-	close_fd(&root->namespace_fd);
-}
-
-/* The root of @tid, which is noted if it is new. NULL if the task is gone. */
-static struct root *root_of(struct file_finder *finder, uint32_t tid)
-{
-	auto_fd fd = procfs_open(tid, "root", O_PATH | O_DIRECTORY);
-	struct statx status;
-	size_t index = 0, oldest = 1;
-
-	if (fd < 0 || statx(fd, "", AT_EMPTY_PATH | AT_STATX_DONT_SYNC, STATX_INO | STATX_MNT_ID, &status))
-		return NULL;
-	for (; index < finder->root_count; index++) {
-		if (finder->roots[index].mount == status.stx_mnt_id &&
-		    finder->roots[index].inode == status.stx_ino)
-			break;
-		if (index && finder->roots[index].seen < finder->roots[oldest].seen)
-			oldest = index;
-	}
-	if (index == finder->root_count) {
-		if (index == MAX_ROOTS)
-			release_root(&finder->roots[index = oldest]);
-		else
-			finder->root_count++;
-		finder->roots[index] = (struct root){ g_steal_fd(&fd), procfs_open(tid, "ns/mnt", O_RDONLY),
-						      status.stx_mnt_id, status.stx_ino, 0 };
-	}
-	finder->roots[index].seen = monotonic_ns();
-	return &finder->roots[index];
-}
 
 struct file_finder *file_finder_create(void)
 {
 	struct file_finder *finder = g_new0(struct file_finder, 1);
 
-	root_of(finder, getpid());
+	root_table_note(&finder->table, getpid());
 	return finder;
 }
 
 void file_finder_destroy(struct file_finder *finder)
 {
-	for (size_t i = 0; i < finder->root_count; i++)
-		release_root(&finder->roots[i]);
+	root_table_deinit(&finder->table);
 	g_free(finder);
 }
 
-void file_finder_note_root(struct file_finder *finder, uint32_t tid)
+bool file_finder_note_root(struct file_finder *finder, uint32_t tid)
 {
-	root_of(finder, tid);
+	return root_table_note(&finder->table, tid);
 }
 
 void file_finder_expire(struct file_finder *finder, uint64_t now)
 {
-	for (size_t i = finder->root_count; i-- > 1;) {
-		if (finder->roots[i].seen + ROOT_KEPT_NS < now) {
-			release_root(&finder->roots[i]);
-			finder->roots[i] = finder->roots[--finder->root_count];
-		}
-	}
-}
-
-uint64_t file_generation(int fd)
-{
-	long generation = 0;
-
-	return ioctl(fd, FS_IOC_GETVERSION, &generation) ? 0 : (uint32_t)generation;
+	root_table_expire(&finder->table, now);
 }
 
 uint64_t file_changed_ns(int fd)
@@ -124,70 +76,74 @@ uint64_t file_changed_ns(int fd)
 	return file_status(fd, &status) ? 0 : timespec_ns(status.st_ctim);
 }
 
-static bool is_after_mapping(uint64_t date_ns, const struct mapping *mapping)
+/* Whether a file's date is later than @time, which is on the monotonic clock. */
+static bool is_after(uint64_t date_ns, uint64_t time)
 {
 	uint64_t now = clock_ns(CLOCK_REALTIME);
-	uint64_t mapped = now - (monotonic_ns() - mapping->since);
 
 	/* A date in the future says nothing. The margin is for clocks that are being slewed. */
-	return date_ns > mapped + NS_PER_MS && date_ns <= now;
+	return date_ns > now - (monotonic_ns() - time) + NS_PER_MS && date_ns <= now;
 }
 
 bool rewritten_since(const struct binary *binary, const struct mapping *mapping)
 {
-	return is_after_mapping(binary->modified_ns, mapping);
+	return is_after(binary->modified_ns, mapping->since);
 }
 
-static void note_identity(const struct task_event *event, void *context)
+/* The path that the kernel has for @fd now, to be freed; or NULL. */
+static char *path_of(int fd)
 {
-	struct task_event *wanted = context;
+	g_autofree char *link = g_strdup_printf("/proc/self/fd/%d", fd);
 
-	if (event->start == wanted->start)
-		wanted->file = event->file;
+	return g_file_read_link(link, NULL);
 }
 
-/* On overlayfs and btrfs, stat and a mapping give one file different numbers. So map it, and ask again. */
-static struct file_identity identity_when_mapped(int fd)
-{
-	/* This and the ioctl above fail at once for a remote file, which needs neither. */
-	void *page = mmap(NULL, 1, PROT_READ, MAP_PRIVATE, fd, 0);
-	struct task_event wanted = { .start = (uintptr_t)page };
-
-	if (page != MAP_FAILED) {
-		procfs_read_mappings(getpid(), false, note_identity, &wanted);
-		munmap(page, 1);
-	}
-	return wanted.file;
-}
-
-static bool is_mapped_file(int fd, const struct file_identity *wanted)
+static bool is_unchanged(const struct binary *binary, int fd)
 {
 	struct stat status;
 
-	if (file_status(fd, &status))
-		return false;
-	if (status.st_dev != wanted->device || status.st_ino != wanted->inode) {
-		struct file_identity found = identity_when_mapped(fd);
+	return !file_status(fd, &status) && status.st_dev == binary->device &&
+	       status.st_ino == binary->inode && timespec_ns(status.st_ctim) == binary->changed_ns;
+}
 
-		if (found.device != wanted->device || found.inode != wanted->inode)
-			return false;
-	}
+/* A copy-up sets a file's date of change, so a mapping made after that date is of the data that we read. */
+static bool rules_out_copy_up(const struct binary *binary, const struct mapping *mapping)
+{
+	return mapping_was_reported(mapping) && !is_after(binary->changed_ns, mapping->since);
+}
 
-	uint64_t generation = file_generation(fd);
+bool identity_is_proof(const struct binary *binary, enum file_system_kind kind, const struct mapping *mapping)
+{
+	if (kind != FILE_SYSTEM_OVERLAY)
+		return kind == FILE_SYSTEM_PLAIN;
 
-	return !generation || !wanted->generation || generation == wanted->generation;
+	g_autofree char *path = path_of(binary->fd);
+
+	/* A lower file that has been replaced can have the same numbers as the upper file in its place. */
+	return path && !g_str_has_suffix(path, DELETED_SUFFIX) && is_unchanged(binary, binary->fd) &&
+	       rules_out_copy_up(binary, mapping);
 }
 
 /* Takes the O_PATH descriptor @handle. */
 static bool consider(struct search *search, int handle)
 {
-	auto_fd fd = reopen_regular(handle);
+	bool is_known = search->known && is_unchanged(search->known, handle);
+	auto_fd fd = is_known ? fcntl(search->known->fd, F_DUPFD_CLOEXEC, 0) : reopen_regular(handle);
 
 	if (fd < 0 &&
 	    (errno == EMFILE || errno == ENFILE || errno == ETIMEDOUT || (errno == EACCES && !search->error)))
 		search->error = errno;
 	close_fd(&handle);
-	if (fd < 0 || !is_mapped_file(fd, &search->mapping->identity))
+	if (fd < 0)
+		return false;
+
+	enum match match = is_known ? MATCH_YES : match_identity(fd, search->mapping);
+
+	search->is_copy =
+		match == MATCH_NO && search->is_still_mapped && file_system_kind(fd) == FILE_SYSTEM_OVERLAY;
+	if (match == MATCH_UNKNOWN)
+		search->error = ENODATA;
+	if (match != MATCH_YES && !search->is_copy)
 		return false;
 	search->fd = g_steal_fd(&fd);
 	return true;
@@ -200,12 +156,21 @@ static bool try_map_file(struct search *search, uint64_t start, uint64_t end)
 	return consider(search, procfs_open(search->witness, name, O_PATH));
 }
 
+static bool shows_mapping(const struct task_event *event, const struct mapping *mapping)
+{
+	return event->start < mapping->end && event->end > mapping->start &&
+	       event->file.device == mapping->identity.device && event->file.inode == mapping->identity.inode;
+}
+
 static void try_if_overlapping(const struct task_event *event, void *context)
 {
 	struct search *search = context;
 
-	if (search->fd < 0 && event->start < search->mapping->end && event->end > search->mapping->start)
-		try_map_file(search, event->start, event->end);
+	if (search->fd >= 0 || event->start >= search->mapping->end || event->end <= search->mapping->start)
+		return;
+	search->is_still_mapped = shows_mapping(event, search->mapping);
+	try_map_file(search, event->start, event->end);
+	search->is_still_mapped = false;
 }
 
 static bool try_map_files(struct search *search, uint32_t id)
@@ -221,47 +186,165 @@ static bool try_map_files(struct search *search, uint32_t id)
  * With no live mapping to vouch for it, a file must not have been touched since. Its date of modification
  * proves nothing: cp -p, tar and package managers set that.
  */
-static bool try_root(struct search *search, const struct root *root)
+static bool consider_if_untouched(struct search *search, int handle)
 {
-	if (!consider(search, open_inside(root->fd, search->mapping->path, O_PATH)))
+	if (!consider(search, handle))
 		return false;
-	if (!is_after_mapping(file_changed_ns(search->fd), search->mapping))
+	if (!is_after(file_changed_ns(search->fd), search->mapping->since))
 		return true;
 	close_fd(&search->fd);
 	search->error = ESTALE;
 	return false;
 }
 
-/* A container in which only short processes work is known by those that wait in it. Newer ones are likelier.
+static bool try_path(struct search *search, const struct root *root, const char *path)
+{
+	return consider_if_untouched(search, open_inside(root->fd, path, O_PATH));
+}
+
+/*
+ * A container in which only short processes work is known by those that wait in it. Newer ones are likelier.
+ * Without @search, their roots are only noted.
  */
 static struct root *survey_roots(struct file_finder *finder, struct search *search)
 {
 	uint64_t start = monotonic_ns();
 
-	if (search->error || start - finder->surveyed_at < SURVEY_INTERVAL_NS)
+	if ((search && search->error) || start - finder->surveyed_at < SURVEY_INTERVAL_NS)
 		return NULL;
 	finder->surveyed_at = start;
 
 	g_autoptr(GArray) pids = procfs_list_ids("/proc");
 
 	for (size_t i = pids->len; i-- > 0 && monotonic_ns() - start < SURVEY_NS;) {
-		struct root *root = root_of(finder, g_array_index(pids, uint32_t, i));
+		struct root *root = root_table_note(&finder->table, g_array_index(pids, uint32_t, i));
 
-		if (root && root != finder->roots && try_root(search, root))
+		if (search && root && root != finder->table.roots &&
+		    try_path(search, root, search->mapping->path))
 			return root;
 	}
 	return NULL;
 }
 
-static struct root *try_roots(struct file_finder *finder, struct search *search, struct root *likeliest)
+static bool try_overlays_of(struct search *search, const struct root *root, uint64_t deadline)
 {
-	if (likeliest && try_root(search, likeliest))
-		return likeliest;
-	/* Any root will do, since only the very file is accepted. */
-	for (struct root *root = finder->roots; root < finder->roots + finder->root_count; root++)
-		if (root != likeliest && try_root(search, root))
+	g_autoptr(GPtrArray) paths = mount_table_overlay_paths(root->mounts, search->mapping->path);
+
+	for (size_t i = 0; i < paths->len && monotonic_ns() < deadline; i++)
+		if (try_path(search, root, paths->pdata[i]))
+			return true;
+	return false;
+}
+
+/* The mapping's path may be one inside a layer of an overlay that is mounted somewhere below a root. */
+static struct root *try_overlays(struct file_finder *finder, struct search *search)
+{
+	uint64_t start = monotonic_ns();
+	struct root *found = NULL;
+
+	if (start - finder->overlay_interval_start >= SURVEY_INTERVAL_NS) {
+		finder->overlay_interval_start = start;
+		finder->overlay_search_ns = 0;
+	}
+
+	uint64_t deadline = start + OVERLAY_SEARCH_NS - MIN(OVERLAY_SEARCH_NS, finder->overlay_search_ns);
+
+	for (size_t i = finder->table.count; !found && i-- > 0 && monotonic_ns() < deadline;)
+		if (try_overlays_of(search, &finder->table.roots[i], deadline))
+			found = &finder->table.roots[i];
+	finder->overlay_search_ns += monotonic_ns() - start;
+	return found;
+}
+
+/* This also finds a layer's file when its container has gone, on kernels that report the layer's numbers. */
+static struct root *try_inode(struct file_finder *finder, struct search *search)
+{
+	struct root *ours = finder->table.roots;
+
+	if (!finder->table.count)
+		return NULL;
+
+	int handle = mount_table_open_inode(ours->mounts, ours->fd, &search->mapping->identity);
+
+	return consider_if_untouched(search, handle) ? ours : NULL;
+}
+
+static struct root *try_roots(struct file_finder *finder, struct search *search, struct root *own)
+{
+	const char *path = search->mapping->path;
+
+	if (own && try_path(search, own, path))
+		return own;
+
+	auto_fd other = own ? open_inside(own->fd, path, O_PATH) : -1;
+
+	search->was_replaced = other >= 0;
+	/* Any root will do, since only a file with the mapping's identity is accepted. */
+	for (struct root *root = finder->table.roots; root < finder->table.roots + finder->table.count;
+	     root++)
+		if (root != own && try_path(search, root, path))
 			return root;
-	return survey_roots(finder, search);
+
+	struct root *found = survey_roots(finder, search);
+
+	if (found || !mapping_was_reported(search->mapping))
+		return found;
+	return try_overlays(finder, search) ?: try_inode(finder, search);
+}
+
+static bool has_rival(struct file_finder *finder, const struct search *search, const struct binary *binary)
+{
+	if (search->known && is_rival(search->known->fd, binary))
+		return true;
+	survey_roots(finder, NULL);
+	for (const struct root *root = finder->table.roots; root < finder->table.roots + finder->table.count;
+	     root++) {
+		auto_fd handle = open_inside(root->fd, binary->path, O_PATH);
+		auto_fd fd = reopen_regular(handle);
+
+		if (fd >= 0 && is_rival(fd, binary))
+			return true;
+	}
+	return false;
+}
+
+static void note_if_still_mapped(const struct task_event *event, void *context)
+{
+	struct search *search = context;
+
+	search->is_still_mapped |= shows_mapping(event, search->mapping);
+}
+
+/* Whether @binary, on overlayfs, may have other contents than the lower file that the process runs. */
+static bool is_changed_copy(struct search *search, const struct binary *binary)
+{
+	const struct mapping *mapping = search->mapping;
+
+	if (!search->is_copy && rules_out_copy_up(binary, mapping))
+		return false;
+
+	/* A forked child's mappings are older than it is, so the dates alone cannot clear the file. */
+	bool is_suspect = search->is_copy || is_after(binary->changed_ns, mapping->earliest);
+	enum match match = match_memory(binary, mapping, search->witness, is_suspect);
+
+	if (is_suspect || match != MATCH_NO)
+		return is_suspect && match != MATCH_YES;
+	/* The memory also differs if the process has moved on to other code. */
+	procfs_read_mappings(search->witness, true, note_if_still_mapped, search);
+	return search->is_still_mapped;
+}
+
+/* The path of the file under @root, to be freed. A record may have only the one inside a layer. */
+static char *true_path(const struct search *search, const struct root *root)
+{
+	g_autofree char *path = path_of(search->fd), *top = root ? path_of(root->fd) : NULL;
+	size_t skipped = top && top[1] ? strlen(top) : 0;
+
+	if (!path || !top || !g_str_has_prefix(path, top) || path[skipped] != '/' || !path[skipped + 1])
+		return g_strdup(search->mapping->path);
+	if (g_str_has_suffix(path, DELETED_SUFFIX))
+		path[strlen(path) - strlen(DELETED_SUFFIX)] = '\0';
+	return g_strdup(path + skipped);
 }
 
 static const char *describe(int error)
@@ -274,7 +357,26 @@ static const char *describe(int error)
 		return BINARY_STALLED;
 	if (error == ESTALE)
 		return "it was changed before sysprof could open it";
+	if (error == ENODATA)
+		return "it is on overlayfs, and the kernel refused the perf event that identifies such a "
+		       "file";
 	return "it was gone before sysprof could open it";
+}
+
+/* Overlayfs copies a file up into a nameless one, which the kernel calls #INODE even after it is linked. */
+static bool is_nameless(const struct mapping *mapping)
+{
+	g_autofree char *name = g_strdup_printf("/#%" PRIu64, mapping->identity.inode);
+
+	return g_str_has_suffix(mapping->path, name);
+}
+
+static const char *describe_failure(const struct search *search)
+{
+	if (!search->error && is_nameless(search->mapping))
+		return "its process had exited, and the kernel gave no path for it, as some do for a file "
+		       "that overlayfs has copied up";
+	return describe(search->error ?: search->was_replaced ? ESTALE : 0);
 }
 
 /* Every 64-bit process has the vDSO that we have. A 32-bit one lies low, and has another. */
@@ -292,10 +394,29 @@ static struct binary *open_vdso(uint32_t tid, const struct mapping *mapping)
 	return binary_create(g_steal_fd(&fd), -1, mapping->path);
 }
 
-struct binary *file_finder_open(struct file_finder *finder, uint32_t pid, uint32_t tid,
-				const struct mapping *mapping)
+/* Takes the descriptor that @search has found. */
+static struct binary *take_found(struct file_finder *finder, struct search *search, struct root *root,
+				 enum file_system_kind kind)
 {
-	struct search search = { .mapping = mapping, .fd = -1 };
+	if (root)
+		root->seen = monotonic_ns();
+	if (search->known && is_unchanged(search->known, search->fd)) {
+		close_fd(&search->fd);
+		return binary_ref(search->known);
+	}
+
+	bool needs_true_path = mapping_was_reported(search->mapping) &&
+			       (kind == FILE_SYSTEM_OVERLAY || is_nameless(search->mapping));
+	int root_fd = root && root != finder->table.roots ? fcntl(root->fd, F_DUPFD_CLOEXEC, 0) : -1;
+	g_autofree char *path = needs_true_path ? true_path(search, root) : g_strdup(search->mapping->path);
+
+	return binary_create(g_steal_fd(&search->fd), root_fd, path);
+}
+
+struct binary *file_finder_open(struct file_finder *finder, uint32_t pid, uint32_t tid,
+				const struct mapping *mapping, struct binary *known)
+{
+	struct search search = { .mapping = mapping, .known = known, .fd = -1 };
 
 	if (mapping->kind == MAPPING_VDSO)
 		return open_vdso(tid, mapping);
@@ -303,21 +424,24 @@ struct binary *file_finder_open(struct file_finder *finder, uint32_t pid, uint32
 		return binary_create_unreadable(mapping->path, "it is code of the kernel's with no file");
 
 	uint32_t witness = procfs_living_thread(pid, tid);
-	struct root *root = root_of(finder, witness);
+	struct root *own = root_table_note(&finder->table, witness), *root = own;
 
 	/* That thread may itself be exiting just now. */
 	if (!try_map_files(&search, witness) && !try_map_files(&search, procfs_living_thread(pid, witness)))
-		root = try_roots(finder, &search, root);
+		root = try_roots(finder, &search, own);
 	if (search.fd < 0)
-		return binary_create_unreadable(mapping->path, describe(search.error));
+		return binary_create_unreadable(mapping->path, describe_failure(&search));
 
-	if (root)
-		root->seen = monotonic_ns();
-
-	int root_fd = root && root != finder->roots ? fcntl(root->fd, F_DUPFD_CLOEXEC, 0) : -1;
-	g_autoptr(Binary) binary = binary_create(search.fd, root_fd, mapping->path);
+	enum file_system_kind kind = file_system_kind(search.fd);
+	g_autoptr(Binary) binary = take_found(finder, &search, root, kind);
 
 	if (rewritten_since(binary, mapping))
-		return binary_create_unreadable(mapping->path, "it was overwritten while it was in use");
+		return binary_create_unreadable(binary->path, "it was overwritten while it was in use");
+	if (kind == FILE_SYSTEM_OVERLAY && !binary->problem && is_changed_copy(&search, binary))
+		return binary_create_unreadable(binary->path, describe(ESTALE));
+	if (kind == FILE_SYSTEM_SUBVOLUMES && root != own && has_rival(finder, &search, binary))
+		return binary_create_unreadable(binary->path,
+						"its process had exited, and several subvolumes "
+						"have a file with its path and inode number");
 	return g_steal_pointer(&binary);
 }

@@ -35,7 +35,7 @@ static gboolean same_file(const void *left, const void *right)
 	const struct open_file *a = left, *b = right;
 
 	return a->identity.inode == b->identity.inode && a->identity.device == b->identity.device &&
-	       g_str_equal(a->binary->path, b->binary->path);
+	       g_str_equal(a->mapped_path, b->mapped_path);
 }
 
 struct file_table *file_table_create(file_closer *on_close, void *context)
@@ -61,6 +61,7 @@ static void close_file(struct file_table *table, size_t index)
 		g_hash_table_remove(table->by_identity, file);
 	table->on_close(file, table->context);
 	binary_unref(file->binary);
+	g_ref_string_release(file->mapped_path);
 }
 
 void file_table_destroy(struct file_table *table)
@@ -104,20 +105,67 @@ static bool is_same_build(const struct open_file *file)
 	       (known->build_id || file_changed_ns(known->fd) == known->changed_ns);
 }
 
+/* The open file that has the identity and the path of @mapping, and is still the same build; or NULL. */
+static struct open_file *find_candidate(struct file_table *table, const struct mapping *mapping)
+{
+	struct open_file wanted = { .mapped_path = mapping->path, .identity = identity_of(mapping) };
+	struct open_file *file = g_hash_table_lookup(table->by_identity, &wanted);
+	uint64_t generation = wanted.identity.generation;
+
+	if (!file || (generation && file->identity.generation && generation != file->identity.generation))
+		return NULL;
+	return mapping->kind == MAPPING_VDSO ||
+			       (is_same_build(file) && !rewritten_since(file->binary, mapping))
+		       ? file
+		       : NULL;
+}
+
 void file_table_match(struct file_table *table, struct mapping *mapping)
 {
 	if (mapping->file || mapping->kind == MAPPING_GENERATED)
 		return;
 
-	struct binary named = { .path = mapping->path };
-	struct open_file wanted = { .binary = &named, .identity = identity_of(mapping) };
-	struct open_file *file = g_hash_table_lookup(table->by_identity, &wanted);
-	uint64_t generation = wanted.identity.generation;
+	struct open_file *file = find_candidate(table, mapping);
 
-	if (!file || (generation && file->identity.generation && generation != file->identity.generation))
-		return;
-	if (mapping->kind == MAPPING_VDSO || (is_same_build(file) && !rewritten_since(file->binary, mapping)))
+	if (file && identity_is_proof(file->binary, file->file_system, mapping))
 		attach(mapping, file);
+}
+
+/* Files in several subvolumes or layers can have one identity, and only the latest is found by it. */
+static struct open_file *find_open(struct file_table *table, const struct binary *binary,
+				   const struct mapping *mapping)
+{
+	struct open_file wanted = { .mapped_path = mapping->path, .identity = identity_of(mapping) };
+
+	for (size_t i = 0; binary->fd >= 0 && i < table->files->len; i++) {
+		struct open_file *file = table->files->pdata[i];
+		const struct binary *known = file->binary;
+
+		if (file->file_system != FILE_SYSTEM_PLAIN && same_file(file, &wanted) &&
+		    known->device == binary->device && known->inode == binary->inode &&
+		    known->changed_ns == binary->changed_ns && is_same_build(file))
+			return file;
+	}
+	return NULL;
+}
+
+static struct open_file *add_file(struct file_table *table, struct binary *binary,
+				  const struct mapping *mapping)
+{
+	struct open_file *file = g_new0(struct open_file, 1);
+
+	table->last_id = table->last_id % (MAX_FILE_ID - 1) + 1;
+	file->id = table->last_id;
+	file->binary = binary_ref(binary);
+	file->identity = identity_of(mapping);
+	file->mapped_path = g_ref_string_acquire(mapping->path);
+	if (binary->fd >= 0) {
+		file->identity.generation = file_generation(binary->fd) ?: file->identity.generation;
+		file->file_system = file_system_kind(binary->fd);
+		g_hash_table_add(table->by_identity, file);
+	}
+	g_ptr_array_add(table->files, file);
+	return file;
 }
 
 void file_table_open(struct file_table *table, uint32_t pid, uint32_t tid, struct mapping *mapping)
@@ -126,26 +174,16 @@ void file_table_open(struct file_table *table, uint32_t pid, uint32_t tid, struc
 	if (mapping->file || mapping->kind == MAPPING_GENERATED)
 		return;
 
-	g_autoptr(Binary) binary = file_finder_open(table->finder, pid, tid, mapping);
+	struct open_file *candidate = find_candidate(table, mapping);
+	g_autoptr(Binary) binary =
+		file_finder_open(table->finder, pid, tid, mapping, candidate ? candidate->binary : NULL);
 
 	/* Some JITs map one memfd twice, to write code through one mapping and run it through the other. */
 	if (binary->is_not_elf && g_str_has_prefix(mapping->path, "/memfd:")) {
 		mapping->kind = MAPPING_GENERATED;
 		return;
 	}
-
-	struct open_file *file = g_new0(struct open_file, 1);
-
-	table->last_id = table->last_id % (MAX_FILE_ID - 1) + 1;
-	file->id = table->last_id;
-	file->binary = g_steal_pointer(&binary);
-	file->identity = identity_of(mapping);
-	if (file->binary->fd >= 0) {
-		file->identity.generation = file_generation(file->binary->fd);
-		g_hash_table_add(table->by_identity, file);
-	}
-	g_ptr_array_add(table->files, file);
-	attach(mapping, file);
+	attach(mapping, find_open(table, binary, mapping) ?: add_file(table, binary, mapping));
 }
 
 bool file_table_find_recovered(struct file_table *table)

@@ -10,7 +10,10 @@ struct open_file {
 	/* How many mappings refer to it. */
 	uint32_t users;
 	uint64_t last_used;
+	/* What its mappings say of it. The binary's path may be a corrected one. */
 	struct file_identity identity;
+	GRefString *mapped_path;
+	enum file_system_kind file_system;
 	/* The unwinder's. */
 	struct file_rules *rules;
 	/* The language runtime that it holds, or NULL; once that has been looked for. */
@@ -31,7 +34,7 @@ void file_table_destroy(struct file_table *table);
 
 struct file_finder *file_table_finder(struct file_table *table);
 
-/* Gives @mapping its file, if that is open already. */
+/* Gives @mapping its file, if that is open already and its identity leaves no doubt. */
 void file_table_match(struct file_table *table, struct mapping *mapping);
 
 /* Gives @mapping its file, which may be unreadable; or finds that it holds generated code after all. */

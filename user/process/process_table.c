@@ -7,6 +7,7 @@
 #include "process/procfs.h"
 
 #define FEW_MAPPINGS 512
+#define MAX_ANCESTORS 4
 
 struct process_table {
 	GHashTable *by_pid;
@@ -87,6 +88,18 @@ static void apply_fork(struct process_table *table, const struct task_event *eve
 	}
 }
 
+/* A process that has already exited most likely had the root of its nearest living ancestor. */
+static void note_root(struct process_table *table, uint32_t pid)
+{
+	struct file_finder *finder = file_table_finder(table->files);
+
+	for (int i = 0; i <= MAX_ANCESTORS && pid && !file_finder_note_root(finder, pid); i++) {
+		const struct process *gone = lookup(table, pid);
+
+		pid = gone ? gone->parent : 0;
+	}
+}
+
 static void apply_exec(struct process_table *table, const struct task_event *event)
 {
 	const struct process *before = lookup(table, event->pid);
@@ -95,7 +108,7 @@ static void apply_exec(struct process_table *table, const struct task_event *eve
 
 	process->parent = parent;
 	g_strlcpy(process->name, event->path, sizeof(process->name));
-	file_finder_note_root(file_table_finder(table->files), event->pid);
+	note_root(table, event->pid);
 }
 
 static void apply_loss(struct process_table *table, const struct task_event *event)
@@ -173,6 +186,8 @@ struct process *process_table_find(struct process_table *table, const struct sam
 		process->may_be_gone = task->pid != 0;
 	}
 	if (identifies) {
+		if (!process->identity.start_time)
+			address_space_set_start(&process->space, task->identity.start_time);
 		process->identity = task->identity;
 		process->vouched_for |= !process->needs_reading;
 	}
@@ -223,6 +238,7 @@ bool process_read_mappings(struct process *process, const struct sampled_task *t
 	address_space_init(&fresh);
 	if (procfs_read_mappings(id, true, add_mapping, &fresh) && procfs_layout(id, &layout) &&
 	    layout == task->layout) {
+		address_space_set_start(&fresh, task->identity.start_time);
 		address_space_renew(&process->space, &fresh);
 		process->mappings_read = process->space.mappings->len;
 		process->vouched_for = true;

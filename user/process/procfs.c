@@ -112,7 +112,7 @@ static bool parse_mapping(char *line, bool executable_only, struct task_event *e
 bool procfs_read_mappings(uint32_t id, bool executable_only, mapping_visitor *visit, void *context)
 {
 	g_autofree char *maps = procfs_read(id, "maps", NULL);
-	struct task_event event = { .kind = TASK_MAP, .time = monotonic_ns() };
+	struct task_event event = { .kind = TASK_MAP, .time = monotonic_ns(), .from_proc = true };
 	bool any = false;
 
 	for (char *rest = maps, *line; (line = strsep(&rest, "\n"));) {

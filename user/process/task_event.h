@@ -1,6 +1,7 @@
 /* What the kernel reports of processes, in the terms of this tier. */
 #pragma once
 
+#include <stdbool.h>
 #include <stdint.h>
 
 /* A file as the kernel names it in a mapping. */
@@ -31,6 +32,8 @@ struct task_event {
 	uint64_t end;
 	uint64_t offset;
 	struct file_identity file;
+	/* The mapping was read from /proc at @time, and may be much older. */
+	bool from_proc;
 	/* For an exec, the process's new name. */
 	const char *path;
 };
