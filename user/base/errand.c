@@ -8,7 +8,6 @@
 #include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
-#include <sys/syscall.h>
 #include <sys/uio.h>
 #include <sys/vfs.h>
 
@@ -112,8 +111,7 @@ static ssize_t perform(const struct errand *errand, int handle, GQueue *kept, vo
 	case ERRAND_READ_MEMORY:
 		return process_vm_readv((pid_t)errand->task, &local, 1, &remote, 1, 0);
 	case ERRAND_OPEN:
-		*opened = (int)syscall(SYS_openat2, handle < 0 ? AT_FDCWD : handle, errand->path,
-				       &errand->how, sizeof(errand->how));
+		*opened = open_directly(handle < 0 ? AT_FDCWD : handle, errand->path, &errand->how);
 		return MIN(*opened, 0);
 	default:
 		*opened = copy_file(errand->path);

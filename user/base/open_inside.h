@@ -1,6 +1,7 @@
 /* Opens paths that someone else controls, without waiting long for any server: see remote.h. */
 #pragma once
 
+#include <linux/openat2.h>
 #include <stdbool.h>
 #include <sys/stat.h>
 
@@ -9,6 +10,9 @@
  * @flags must have O_PATH.
  */
 int open_inside(int root_fd, const char *path, int flags);
+
+/* As openat2() with the @how of open_inside(), also where a seccomp filter refuses that call. It may hang. */
+int open_directly(int root_fd, const char *path, const struct open_how *how);
 
 /* Whether @handle is a regular file. The kernel's own pass for such, but reading some blocks or has effects.
  */

@@ -9,6 +9,7 @@
 #include "base/porters.h"
 #include "capture/machine.h"
 #include "capture/resolver.h"
+#include "capture/seccomp.h"
 #include "process/procfs.h"
 
 #define DRAIN_INTERVAL_NS (50 * NS_PER_MS)
@@ -69,6 +70,18 @@ static void choose_unwind(struct capture_facts *facts, enum unwind_method wanted
 	} else if (wanted == UNWIND_AUTO && !program_can_walk()) {
 		facts->unwind = UNWIND_COPY;
 	}
+}
+
+static void warn_of_refused_calls(struct capture_facts *facts)
+{
+	g_autoptr(GError) refusal = NULL;
+
+	if (seccomp_check_optional(&refusal))
+		return;
+
+	g_autofree char *earlier = facts->warning;
+
+	facts->warning = g_strjoin("; ", refusal->message, earlier, NULL);
 }
 
 /* Room for two drains' worth of ticks that all need a copy, as far as that is modest. */
@@ -248,6 +261,7 @@ static bool set_up(struct capture *capture, const struct capture_options *option
 			return fail(error, "CPU %u is not online; lscpu lists those that are",
 				    g_array_index(sampled, uint32_t, i));
 	choose_unwind(&capture->facts, options->unwind);
+	warn_of_refused_calls(&capture->facts);
 	settings.unwind = capture->facts.unwind;
 	capture->buffer_bytes = buffer_bytes(&options->events, sampled->len);
 	/* One tick may take two fifths of a buffer. */

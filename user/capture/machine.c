@@ -2,15 +2,15 @@
 
 #include <errno.h>
 #include <inttypes.h>
-#include <linux/capability.h>
 #include <stdio.h>
 #include <sys/resource.h>
-#include <sys/syscall.h>
 #include <sys/utsname.h>
 #include <unistd.h>
 
 #include "base/error.h"
 #include "capture/perf_ring.h"
+#include "capture/privileges.h"
+#include "capture/seccomp.h"
 
 #define VERSION(major, minor, patch) ((uint64_t)(major) << 32 | (minor) << 16 | (patch))
 #define MAX_CPU 65535
@@ -37,15 +37,9 @@ bool machine_check_kernel(GError **error)
 
 bool machine_check_privileges(GError **error)
 {
-	struct __user_cap_header_struct header = { .version = _LINUX_CAPABILITY_VERSION_3 };
-	struct __user_cap_data_struct sets[2] = { 0 };
-
-	syscall(SYS_capget, &header, sets);
-
-	uint64_t held = (uint64_t)sets[1].effective << 32 | sets[0].effective;
-
-	if ((held >> CAP_SYS_ADMIN & 1) || (held >> CAP_BPF & held >> CAP_PERFMON & 1))
-		return true;
+	if (privileges_include(CAP_SYS_ADMIN) ||
+	    (privileges_include(CAP_BPF) && privileges_include(CAP_PERFMON)))
+		return seccomp_check_required(error);
 	return fail(error, "recording needs root (or CAP_BPF and CAP_PERFMON); %s",
 		    geteuid() ? "run it with sudo" : "run the container with --privileged");
 }

@@ -2,6 +2,8 @@
 
 #include "agent/log.h"
 #include "base/clock.h"
+#include "capture/privileges.h"
+#include "capture/seccomp.h"
 #include "cli/agent_options.h"
 #include "cli/cli.h"
 #include "cli/stop_signals.h"
@@ -43,9 +45,12 @@ int command_agent(int argc, char **argv)
 	agent_request_parse(&request, argc, argv);
 	if (request.only_checks)
 		return EXIT_SUCCESS;
+	privileges_drop_unneeded();
 	if (!capture_check(request.agent.capture.events.hz, &error) || !stop_signals_init(&signals, &error))
 		return cli_fail(error);
 	g_log_set_handler(AGENT_LOG_DOMAIN, G_LOG_LEVEL_MESSAGE, print_log, NULL);
+	if (!seccomp_check_optional(&error))
+		agent_log("%s", error->message);
 
 	int status = run(&request, &signals);
 

@@ -4,6 +4,7 @@
 #include "capture/capture.h"
 #include "capture/machine.h"
 #include "capture/program.h"
+#include "capture/seccomp.h"
 #include "cli/cli.h"
 #include "cli/sampling_options.h"
 #include "views/text.h"
@@ -88,6 +89,7 @@ static const struct check {
 	{ "hardware events", check_hardware_events, false, true },
 	{ "999 Hz", check_rate, false, false },
 	{ "kernel names", check_kernel_names, false, true },
+	{ "system calls", seccomp_check_optional, false, true },
 };
 
 static error_t parse_option(int key, char *argument, struct argp_state *state)
