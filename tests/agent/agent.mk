@@ -8,7 +8,7 @@ SOAK_MINUTES ?= 20
 test-soak: all $(BUILD)/tests/live/test_soak $(W)/spin-bfd
 	@$(AS_ROOT) SOAK_MINUTES='$(SOAK_MINUTES)' unshare --pid --kill-child --mount-proc $(BUILD)/tests/live/test_soak
 
-AGENT_RIG := $(addprefix $(BUILD)/tests/agent/,backend.py pyroscope.py sysprof-agent.service paranoid.conf)
+AGENT_RIG := $(addprefix $(BUILD)/tests/agent/,backend.py pyroscope.py sysprof-agent.service)
 
 $(filter %/backend.py,$(AGENT_RIG)): tests/agent/backend.py
 $(filter %/pyroscope.py,$(AGENT_RIG)): tests/unit/support/pyroscope.py

@@ -13,6 +13,7 @@
 
 #define UNIT "sysprof-agent.service"
 #define PARANOID "/proc/sys/kernel/perf_event_paranoid"
+#define ADMIN (UINT64_C(1) << CAP_SYS_ADMIN)
 #define CAPABILITY(name)                                                                                     \
 	{                                                                                                    \
 #name, name                                                                                  \
@@ -30,6 +31,8 @@ static const struct {
 	      CAPABILITY(CAP_SYS_ADMIN) };
 
 static uint64_t granted;
+/* What the last agent that names_everything() ran was left with. */
+static uint64_t kept;
 
 static uint64_t capabilities_in(const char *file, const char *setting)
 {
@@ -104,6 +107,9 @@ static bool names_everything(uint64_t capabilities, const char *name)
 
 	for (unsigned int give_up = 0; agent_metric("windows_total") < 2 && !has_ended(agent);)
 		keep_waiting(&give_up, "two windows");
+	if (!has_ended(agent))
+		kept = strtoull(split_text(read_file(text("/proc/%d/status", agent->pid)), "CapPrm:")[1],
+				NULL, 16);
 	kill(agent->pid, SIGTERM);
 	if (finish(agent)->status) {
 		assert_matches(agent->err, "CAP_");
@@ -131,27 +137,30 @@ static void restore_paranoia(void *level)
 	write_file(PARANOID, level);
 }
 
-/* The package adds the drop-in on such a machine. A guest can be made the other kind as well. */
+/* A guest starts with Debian's setting, and can be given the other as well. */
 TEST(names_with_the_units_capabilities)
 {
 	const char *name = set_the_scene();
 
 	if (is_paranoid()) {
-		assert_true(names_everything(capabilities_of(UNIT) | capabilities_of("paranoid.conf"), name));
+		assert_true(names_everything(capabilities_of(UNIT), name));
 		if (!emulated())
 			return;
-		granted = capabilities_of(UNIT);
+		assert_int_equal(kept, capabilities_of(UNIT));
+		granted = capabilities_of(UNIT) & ~ADMIN;
 		assert_refused(start_prepared(become_service, "./sysprof agent --dir other"),
 			       "paranoid.*CAP_SYS_ADMIN");
 		until_test_ends((void *)read_file(PARANOID), restore_paranoia);
 		write_file(PARANOID, "2");
 	}
 	assert_true(names_everything(capabilities_of(UNIT), name));
+	assert_int_equal(kept, capabilities_of(UNIT) & ~ADMIN);
 }
 
+/* CAP_SYS_ADMIN would stand in for most. The test above shows when it is needed. */
 TEST(each_capability_is_needed)
 {
-	uint64_t capabilities = capabilities_of(UNIT);
+	uint64_t capabilities = capabilities_of(UNIT) & ~ADMIN;
 	const char *name = set_the_scene();
 
 	for (size_t i = 0; i < G_N_ELEMENTS(known); i++) {

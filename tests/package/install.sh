@@ -53,7 +53,7 @@ runuser -u sysprof -- /usr/bin/sysprof agent --config /etc/sysprof/agent.conf --
 complaints=$(systemd-analyze verify --man=no sysprof-agent.service 2>&1) || fail "$complaints"
 case $complaints in *sysprof*) fail "$complaints" ;; esac
 apt-get purge -y -qq -o DPkg::Lock::Timeout=600 sysprof-bpf >/dev/null
-for left in /usr/bin/sysprof /etc/sysprof/agent.conf /etc/systemd/system/sysprof-agent.service.d/paranoid.conf; do
+for left in /usr/bin/sysprof /etc/sysprof/agent.conf /lib/systemd/system/sysprof-agent.service; do
 	if [ -e "$left" ] || [ -L "$left" ]; then fail "a purge left $left"; fi
 done
 echo "The package installs, records and is purged."

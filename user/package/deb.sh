@@ -16,7 +16,6 @@ strip --strip-debug "$root/usr/bin/sysprof"
 gzip -9n "$root"/usr/share/man/man*/*
 install -D -m 644 -t "$root/etc/sysprof" "$here/agent.conf"
 install -D -m 644 -t "$root/lib/systemd/system" "$here/sysprof-agent.service"
-install -D -m 644 -t "$root/usr/share/sysprof" "$here/paranoid.conf"
 install -D -m 644 -t "$docs/docs" "$top"/docs/*.md "$top"/docs/*.svg
 install -m 644 "$top/README.md" "$docs"
 install -m 644 "$top/LICENSE" "$docs/copyright"

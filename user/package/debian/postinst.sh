@@ -6,12 +6,11 @@ set -eu
 getent passwd sysprof >/dev/null ||
 	useradd --system --user-group --no-create-home --home-dir /var/lib/sysprof --shell /usr/sbin/nologin sysprof
 
-# Only on a first installation, so that an operator's later choice stands.
+# Earlier versions made this link. Its target is no longer in the package, since the unit does its work.
 drop_ins=/etc/systemd/system/sysprof-agent.service.d
-if [ -z "${2:-}" ] && [ "$(cat /proc/sys/kernel/perf_event_paranoid 2>/dev/null || echo 3)" -gt 2 ]; then
-	mkdir -p "$drop_ins"
-	ln -sf /usr/share/sysprof/paranoid.conf "$drop_ins/paranoid.conf"
-	echo "kernel.perf_event_paranoid is above 2, so $drop_ins/paranoid.conf gives the agent CAP_SYS_ADMIN."
+if [ "$(readlink "$drop_ins/paranoid.conf")" = /usr/share/sysprof/paranoid.conf ]; then
+	rm "$drop_ins/paranoid.conf"
+	rmdir --ignore-fail-on-non-empty "$drop_ins"
 fi
 
 if [ -d /run/systemd/system ]; then

@@ -2,11 +2,9 @@
 # The user stays, as is usual, since files elsewhere may be its own.
 set -eu
 
-units=/etc/systemd/system
 if [ "$1" = purge ]; then
 	rm -rf /var/lib/sysprof
-	rm -f "$units/multi-user.target.wants/sysprof-agent.service" "$units/sysprof-agent.service.d/paranoid.conf"
-	rmdir "$units/sysprof-agent.service.d" 2>/dev/null || true
+	rm -f /etc/systemd/system/multi-user.target.wants/sysprof-agent.service
 fi
 if [ -d /run/systemd/system ]; then
 	systemctl daemon-reload || true
