@@ -27,6 +27,7 @@ packages_of() {
 		;;
 	deb) echo dpkg-dev ;;
 	package) echo git systemd ;;
+	system) echo debootstrap e2fsprogs ;;
 	lint)
 		# Other versions lay code out differently and have other checks.
 		either clang-format-14 clang-format
@@ -53,6 +54,7 @@ packages_of() {
 	vm)
 		if [ "$(uname -m)" = aarch64 ]; then other=x86-64; else other=aarch64; fi
 		echo "g++-$other-linux-gnu" qemu-system-arm qemu-system-x86 qemu-user
+		echo e2fsprogs btrfs-progs
 		;;
 	bench)
 		# redis-tools holds the server's program. The redis-server package would also start it as a service.

@@ -40,8 +40,11 @@ enter_apt() {
 		#clear APT::Update::Post-Invoke-Success;
 	EOF
 	if [ -n "$1" ]; then
-		source_line "${DEBIAN_MIRROR:-$(mirror '')}" "${1%-security}" >sources.list
-		case $1 in *-security) source_line "$(mirror -security)" "$1" >>sources.list ;; esac
+		source_line "${DEBIAN_MIRROR:-$(mirror '')}" "${1%-*}" >sources.list
+		case $1 in
+		*-security) source_line "$(mirror -security)" "$1" >>sources.list ;;
+		*-backports) source_line "${DEBIAN_MIRROR:-$(mirror '')}" "$1" >>sources.list ;;
+		esac
 		echo "Dir::Etc::SourceList \"$PWD/sources.list\"; Dir::Etc::SourceParts \"-\";" >>config
 	fi
 	apt-get -c config -qq update

@@ -1,6 +1,6 @@
 # The live tests on other kernels and the other architecture, in QEMU. Included by tests.mk.
 
-.PHONY: test-boot test-guest test-vm test-cross guest-programs cross-checks
+.PHONY: test-instructions test-boot test-guest test-vm test-cross guest-programs cross-checks
 
 # Debian's kernels come from the machine's own mirror, or from DEBIAN_MIRROR. Ubuntu has neither, and boots its own.
 KERNEL ?= $(if $(DEBIAN_MIRROR)$(shell grep -sx ID=debian /etc/os-release),6.1,ubuntu)
@@ -34,8 +34,11 @@ guest-programs: all $(LIVE_TESTS) $(filter-out $(L)/rust $(L)/bulky,$(WORKLOADS)
 
 RUN_GUEST = ARCH=$(ARCH) SYSROOT=$(SYSROOT) tests/guest/run.sh $(BUILD) $(BUILD)/guest/$(KERNEL)
 
+test-instructions: $(BPF_OBJECT)
+	@python3 tests/guest/old_instructions.py $<
+
 # With one CPU the host's load does not matter, so this can run beside other tests.
-test-boot: guest-programs $(BUILD)/guest/$(KERNEL)/vmlinuz
+test-boot: test-instructions guest-programs $(BUILD)/guest/$(KERNEL)/vmlinuz
 	@CPUS=1 $(RUN_GUEST) <tests/guest/boot.txt
 
 ifeq ($(GUEST_ARCH),$(ARCH))
@@ -56,9 +59,8 @@ cross-checks: guest-programs $(UNIT_TESTS) $(BENCH) $(PAGE_RIG)/scenes
 	done
 
 # The order matters: a recording goes by mail from 6.1 to arm64, and another from there to 6.12.
-GUESTS ?= 5.10 6.1 arm64 6.12 2-cpus 64-cpus
+GUESTS ?= 5.10 6.1 arm64 6.12 6.12.43 service new-clang 2-cpus 64-cpus
 VM = $(SUBMAKE) -s WERROR=-Werror test-guest MAIL=$(BUILD)/guest/mail GUEST_ARCH=x86_64 KERNEL=6.1 CPUS=1
-VM_CASES = CASES='tests/guest/vm/every.txt tests/guest/vm/$*.txt'
 
 test-vm:
 	@$(PACKAGES) install build test guest vm
@@ -67,10 +69,30 @@ test-vm:
 	+@$(SUBMAKE) -j1 --keep-going $(GUESTS:%=vm-%)
 
 vm-5.10 vm-6.1 vm-6.12: vm-%:
-	+@$(VM) KERNEL=$* $(VM_CASES)
+	+@$(VM) KERNEL=$* CASES='$(patsubst %,tests/guest/vm/%.txt,every $* containers)'
+
+vm-6.12.43: vm-%:
+	+@$(VM) KERNEL=$* CASES='tests/guest/boot.txt tests/guest/vm/containers.txt'
+
+# The oldest kernel must take what the newest compiler makes. By default micromamba fetches that from conda-forge.
+NEW_CLANG ?= $(CONDA)/clang/bin/clang
+NEW_CLANG_BUILD := $(BUILD)/new-clang
+
+$(CONDA)/clang/bin/clang:
+	micromamba create -y -q -p $(CONDA)/clang -c conda-forge 'clang>=20'
+
+vm-new-clang: $(NEW_CLANG) $(filter-out %/capture/program.o,$(OBJECTS))
+	+@$(SUBMAKE) -s WERROR=-Werror BUILD=$(NEW_CLANG_BUILD) CLANG=$< test-instructions $(NEW_CLANG_BUILD)/user/capture/program.o
+	@$(CC) -o $(NEW_CLANG_BUILD)/sysprof $(filter %.o,$^) $(NEW_CLANG_BUILD)/user/capture/program.o $(LIBRARIES)
+	+@set -e; for kernel in 5.10 6.12; do \
+		PROGRAM=$(NEW_CLANG_BUILD)/sysprof $(VM) KERNEL=$$kernel CASES=tests/guest/boot.txt; \
+	done
+
+vm-service:
+	+@$(SUBMAKE) -s WERROR=-Werror test-service
 
 vm-arm64: vm-%:
-	+@$(VM) GUEST_ARCH=$* $(VM_CASES)
+	+@$(VM) GUEST_ARCH=$* CASES='tests/guest/vm/every.txt tests/guest/vm/$*.txt'
 
 vm-2-cpus vm-64-cpus: vm-%-cpus:
 	+@$(VM) CPUS=$* CASES=tests/guest/vm/$*-cpus.txt

@@ -1,7 +1,7 @@
 #!/bin/sh
 # pack.sh BUILD FOLDER
 # Makes FOLDER/initramfs from what make built, the files already in FOLDER/root, and the programs that tests run.
-# Those, and all libraries, come from under SYSROOT.
+# Those, and all libraries, come from under SYSROOT. PROGRAM names another build of sysprof itself.
 set -eu
 
 build=$1
@@ -35,17 +35,27 @@ take_program() {
 
 mkdir -p "$root/bin" "$root/dev" "$root/proc" "$root/sys" "$root/tmp" "$root/build"
 cp "$folder/busybox" "$root/bin/"
-[ ! -f "$folder/raid6_pq.ko" ] || cp "$folder/raid6_pq.ko" "$root/"
+cp -R "$folder/modules" "$root/"
+[ ! -f "$folder/modules/raid6_pq.ko" ] || ln -s modules/raid6_pq.ko "$root/"
 cp "$(dirname "$0")/init.sh" "$root/init"
 
 {
-	printf '%s\n' sysprof tests/workloads/scenes.py tests/agent/sysprof-agent.service tests/agent/paranoid.conf
+	printf '%s\n' sysprof tests/workloads/scenes.py tests/agent/sysprof-agent.service
+	(cd "$build" && find tests/agent -name '*.py')
 	(cd "$build" && find tests/workloads -type f -perm -u+x)
-	awk '{ print "tests/live/test_" $1 }' "$root/cases"
+	awk '$1 != "tmp" { print "tests/live/test_" $1 }' "$root/cases"
 	! grep -q '^languages ' "$root/cases" || printf 'tests/languages/%s\n' go go-stripped cgo cgo-stripped c++
 } | sort -u | tar -c -C "$build" -T - | tar -x -C "$root/build"
+[ -z "${PROGRAM:-}" ] || cp "$PROGRAM" "$root/build/sysprof"
 # shellcheck disable=SC2046
 take_libraries_of $(find "$root/build" -type f)
+
+# Busybox lacks these, or some of their options.
+if grep -q '^containers ' "$root/cases" && [ -z "$SYSROOT" ]; then
+	for program in unshare objcopy readelf; do take_program "/usr/bin/$program"; done
+fi
+! grep -q '^tmp ext4' "$root/cases" || take_program /usr/sbin/mke2fs
+! grep -q '^tmp btrfs' "$root/cases" || { take_program /usr/sbin/mkfs.btrfs && take_program /usr/bin/btrfs; }
 
 take_program /usr/bin/python3
 # Python starts with no more of its library than this.

@@ -3,6 +3,7 @@
 # Boots the kernel that fetch.sh left in FOLDER, and runs live tests in it. CASES has the form of cases.txt.
 # ARCH and SYSROOT describe the build. CPUS is the guest's number of them.
 # The files of the folder MAIL are the guest's /mail, and those that it leaves in /mail/out join them.
+# DISK is an image to boot with that kernel. What the guest writes to it is thrown away.
 set -eu
 
 build=$1
@@ -28,13 +29,14 @@ case $cpus in
 # Many threads on few cores spend their time waiting for each other's locks.
 *) set -- "$@" -accel tcg,thread=single ;;
 esac
+[ -z "${DISK:-}" ] || set -- "$@" -drive "file=$DISK,format=raw,if=virtio,snapshot=on"
 
 # On a busy host, the timer check at boot can fail.
 # The kernel passes settings that it does not know to the first process, as its environment.
-timeout --foreground 1800 "$@" -smp "$cpus" -m 1024 -nic none -display none -monitor none \
+timeout --foreground 3600 "$@" -smp "$cpus" -m 1024 -nic none -display none -monitor none \
 	-serial stdio -no-reboot -kernel "$folder/vmlinuz" -initrd "$folder/initramfs" \
-	-append "console=$console quiet no_timer_check panic=-1 G_MESSAGES_DEBUG=${G_MESSAGES_DEBUG:-}" </dev/null |
-	tee "$folder/console.txt" | grep --line-buffered -v '^mail: '
+	-append "console=$console quiet no_timer_check panic=-1 HAS_DISK=${DISK:+1} G_MESSAGES_DEBUG=${G_MESSAGES_DEBUG:-}" \
+	</dev/null | tee "$folder/console.txt" | grep --line-buffered -v '^mail: '
 
 if [ -n "${MAIL:-}" ] && grep -q '^mail: ' "$folder/console.txt"; then
 	sed -n 's/^mail: //p' "$folder/console.txt" | base64 -di | tar -xzm -C "$MAIL"
