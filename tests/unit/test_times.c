@@ -254,6 +254,8 @@ static void what_is_printed_is_read_back(G_GNUC_UNUSED void **state)
 	assert_contains(out, ", from 2025-03-01 04:01:00 +0100 to 2025-03-01 04:03:00 +0100\n");
 	counts("old --since '2025-03-01 04:01:00 +0100' --until '2025-03-01 04:03:00 +0100'", 2);
 	assert_contains(out, "\"since_ns\": 1740798060000000000, \"until_ns\": 1740798180000000000");
+	succeeds("report old --since 04:03");
+	assert_contains(out, " to 2025-03-01 04:05:00 +0100\n");
 	succeeds("export old --format svg --until +1500ms");
 	assert_contains(out, "from 2025-03-01 04:00:00 +0100 to 2025-03-01 04:00:01.500 +0100");
 	succeeds("info old --since +4m");

@@ -135,8 +135,7 @@ bool chunk_read_file_header(struct chunk_input *input, GError **error)
 	if (!read_up_to(input, &header, sizeof(header), &got, error))
 		return false;
 	if (!got)
-		return fail(error,
-			    "is empty, so it is not a sysprof recording. Make one with `sysprof record`");
+		return fail(error, "is empty, so it is not a sysprof recording. Copy or record it again");
 	if (memcmp(header.magic, RECORDING_MAGIC, MIN(got, RECORDING_MAGIC_SIZE)) != 0)
 		return fail(error, "is not a sysprof recording. Make one with `sysprof record`");
 	if (got < sizeof(header))

@@ -367,5 +367,7 @@ bool time_range_resolve(const struct moment *since, const struct moment *until,
 		range->shown.since = MIN(recorded.since, span.until);
 	if (!until->kind && !range->ends_now)
 		range->shown.until = MAX(MAX(recorded.until, context->future.until), span.since);
+	else if (range->ends_now && since->kind == MOMENT_CALENDAR && recorded.until > span.since)
+		range->shown.until = MIN(recorded.until, span.until);
 	return true;
 }
