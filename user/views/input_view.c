@@ -9,7 +9,9 @@ void input_append_heading(GString *out, const struct profile *profile)
 	const struct input_facts *input = profile_input(profile);
 	unsigned int left_out = profile_windows_left_out(profile);
 
-	if (input && input->has_range)
+	if (!input)
+		return;
+	if (input->has_range)
 		g_string_append_printf(out, ", from %s to %s", time_text(input->range.since).text,
 				       time_text(input->range.until).text);
 	if (left_out)

@@ -37,12 +37,17 @@ static char **take(const char **text, const char *pattern)
 	if (!g_regex_match(regex, *text, 0, &match))
 		return NULL;
 
-	int count = g_regex_get_capture_count(regex) + 1;
-	char **groups = g_new0(char *, count + 1);
+	g_autoptr(GStrvBuilder) builder = g_strv_builder_new();
 
-	for (int i = 0; i < count; i++)
-		groups[i] = (i < g_match_info_get_match_count(match) ? g_match_info_fetch(match, i) : NULL)
-				    ?: g_strdup("");
+	for (int i = 0; i <= g_regex_get_capture_count(regex); i++) {
+		g_autofree char *group =
+			i < g_match_info_get_match_count(match) ? g_match_info_fetch(match, i) : NULL;
+
+		g_strv_builder_add(builder, group ?: "");
+	}
+
+	char **groups = g_strv_builder_end(builder);
+
 	*text += strlen(groups[0]);
 	return groups;
 }
@@ -108,9 +113,9 @@ static double unit_seconds(const char *name)
  * unknown. */
 static double take_duration(const char **text)
 {
-	double sum = skip(text, "an? +(?=[a-z])") ? 1 : NAN;
+	double sum = NAN;
 
-	if (!isnan(sum)) {
+	if (skip(text, "an? +(?=[a-z])")) {
 		g_auto(GStrv) unit = take(text, "([a-z]+) *");
 
 		return unit_seconds(unit[1]) ?: NAN;
@@ -172,9 +177,7 @@ static bool check_relative(const char *text, double seconds, struct moment *mome
 static bool parse_epoch(const char *text, struct moment *moment, GError **error)
 {
 	/* `info` gives start_ns, and no other form has this many digits. */
-	g_auto(GStrv) ns = take(&text, "@?(\\d{10})(\\d{9})$");
-	g_auto(GStrv) seconds = ns ? NULL : take(&text, "@(\\d+)(?:\\.(\\d*))?$");
-	char **parts = ns ?: seconds;
+	g_auto(GStrv) parts = take(&text, "(?|@?(\\d{10})(\\d{9})|@(\\d+)(?:\\.(\\d*))?)$");
 	guint64 whole;
 
 	if (!parts)
