@@ -75,7 +75,7 @@ $(BUILD)/tests/unit/support/pyroscope.py: tests/unit/support/pyroscope.py
 $(BUILD)/tests/unit/test_new_file: private LIBRARIES += -Wl,--wrap=openat
 
 # These run the binary itself.
-$(BUILD)/tests/unit/test_limits: | $(BUILD)/sysprof
+$(BUILD)/tests/unit/test_limits $(BUILD)/tests/unit/test_many_windows: | $(BUILD)/sysprof
 
 test-unit: $(UNIT:%=$(BUILD)/tests/unit/test_%)
 	@set -e; for test in $^; do SYSPROF_BUILD=$(abspath $(BUILD)) $$test; done

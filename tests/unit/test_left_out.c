@@ -162,7 +162,9 @@ static void a_cut_window_fails_only_when_strict(G_GNUC_UNUSED void **state)
 
 	save(window, BAD);
 	assert_int_equal(stat(BAD, &status) || truncate(BAD, status.st_size - 1), 0);
-	counts("w", 53);
+	counts("w -q", 53);
+	assert_one_line(BAD " is incomplete");
+	assert_contains(out, "\"cut_off\": [\"" BAD "\"]");
 	fails("report w --strict", EXIT_FAILURE, "is incomplete");
 }
 

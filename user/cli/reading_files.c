@@ -373,6 +373,7 @@ static void report_failures(struct reading *reading)
 			 input->skipped->len - MOST_NAMED);
 }
 
+/* An agent names a window only when it is whole. So in its folder a cut is damage, which -q does not hide. */
 static bool report_cut_files(const struct reading *reading, GError **error)
 {
 	unsigned int count = 0;
@@ -380,19 +381,20 @@ static bool report_cut_files(const struct reading *reading, GError **error)
 	for (unsigned int i = 0; i < reading->files->len; i++) {
 		const struct input_file *file = file_at(reading, i);
 
-		if (file->is_cut_off && reading->strict)
+		if (!file->is_cut_off)
+			continue;
+		if (reading->strict)
 			return fail(error,
 				    "%s is incomplete: it was cut off, or is still being written. Without "
-				    "--strict it is read up "
-				    "to its last whole chunk",
+				    "--strict it is read up to its last whole chunk",
 				    file->path);
-		if (file->is_cut_off && ++count <= MOST_NAMED && !reading->quiet)
+		g_ptr_array_add(profile_edit_input(reading->profile)->cut_off, g_strdup(file->path));
+		if ((!reading->quiet || (file->is_window && !file->is_named)) && ++count <= MOST_NAMED)
 			cli_note("sysprof: warning: %s is incomplete: it was cut off, or is still being "
-				 "written. "
-				 "Reading up to its last whole chunk",
+				 "written. Reading up to its last whole chunk",
 				 file->path);
 	}
-	if (count > MOST_NAMED && !reading->quiet)
+	if (count > MOST_NAMED)
 		cli_note("sysprof: warning: so %s %u more", count - MOST_NAMED == 1 ? "is" : "are",
 			 count - MOST_NAMED);
 	return true;

@@ -14,6 +14,7 @@ struct input_facts *input_facts_create(void)
 
 	facts->skipped = g_array_new(FALSE, FALSE, sizeof(struct skipped_file));
 	g_array_set_clear_func(facts->skipped, skipped_file_clear);
+	facts->cut_off = g_ptr_array_new_with_free_func(g_free);
 	facts->pool_sizes = id_map_create();
 	return facts;
 }
@@ -21,6 +22,7 @@ struct input_facts *input_facts_create(void)
 void input_facts_destroy(struct input_facts *facts)
 {
 	g_array_unref(facts->skipped);
+	g_ptr_array_unref(facts->cut_off);
 	id_map_destroy(facts->pool_sizes);
 	g_free(facts);
 }

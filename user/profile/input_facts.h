@@ -15,9 +15,10 @@ struct skipped_file {
 };
 
 struct input_facts {
-	bool has_range;    /* --since or --until was given */
-	struct span range; /* an edge that was not given is that of the recordings */
-	GArray *skipped;   /* of struct skipped_file */
+	bool has_range;     /* --since or --until was given */
+	struct span range;  /* an edge that was not given is that of the recordings */
+	GArray *skipped;    /* of struct skipped_file */
+	GPtrArray *cut_off; /* the paths of files that were read, but lack their ends */
 	/* Windows of a store that were left out, because only some of their rows have arrived. */
 	uint32_t unfinished_windows;
 	/* By the id of a PID_POOLED process from files: how many processes it stands for. A store does not

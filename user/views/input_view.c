@@ -26,7 +26,7 @@ void input_add_json(json_t *object, const struct profile *profile)
 	if (!input)
 		return;
 
-	json_t *left_out = json_array();
+	json_t *left_out = json_array(), *cut_off = json_array();
 
 	for (unsigned int i = 0; i < input->skipped->len; i++) {
 		const struct skipped_file *file = &g_array_index(input->skipped, struct skipped_file, i);
@@ -37,9 +37,12 @@ void input_add_json(json_t *object, const struct profile *profile)
 	for (unsigned int i = 0; i < input->unfinished_windows; i++)
 		json_array_append_new(left_out, json_pack("{sn ss}", "path", "reason",
 							  "a window's delivery is unfinished"));
+	for (unsigned int i = 0; i < input->cut_off->len; i++)
+		json_array_append_new(cut_off, text_json(input->cut_off->pdata[i]));
 	if (input->has_range) {
 		json_object_set_new(object, "since_ns", count_json(input->range.since));
 		json_object_set_new(object, "until_ns", count_json(input->range.until));
 	}
 	json_object_set_new(object, "left_out", left_out);
+	json_object_set_new(object, "cut_off", cut_off);
 }
