@@ -152,12 +152,16 @@ TEST(a_command_that_ignores_ctrl_z_is_not_stopped)
 TEST(a_command_with_its_own_group_gets_the_keys)
 {
 	open_shell();
-	type(text("%s timeout 600 " SLEEPER "\n", wrapper_for(variant)), "up2");
+	write_file("sleeper.py", "from signal import *\n"
+				 "signal(SIGINT, SIG_DFL)\n"
+				 "pthread_sigmask(SIG_BLOCK, [SIGCONT])\n"
+				 "print('started')\n"
+				 "sigwait([SIGCONT])\n"
+				 "print('continued')\n"
+				 "pause()\n");
+	type(text("%s timeout 600 python3 sleeper.py\n", wrapper_for(variant)), "started");
 	type(CTRL_Z, "(?s)Stopped.*" PROMPT);
-	type("fg\n", "fg\r\n.*timeout");
-	for (unsigned int give_up = 0;
-	     matches(read_file(text("/proc/%d/status", tcgetpgrp(master))), "State:\tT");)
-		keep_waiting(&give_up, "the job to go on");
+	type("fg\n", "continued");
 	type(CTRL_C, PROMPT);
 	assert_status(128 + SIGINT);
 }
