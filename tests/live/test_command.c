@@ -216,8 +216,8 @@ static bool change_all_that_is_inherited(void)
 TEST(inherits_what_it_would_have)
 {
 	static const char *const probes[] = {
-		"grep -E '^(Sig(Blk|Ign|Pnd)|ShdPnd|Umask|Cpus_allowed|Max )' /proc/self/status "
-		"/proc/self/limits",
+		"grep -E '^(Sig(Blk|Ign|Pnd)|ShdPnd|Umask|Cpus_allowed)' /proc/self/status",
+		"cat /proc/self/limits",
 		"ls /proc/self/fd",
 		"readlink /proc/self/fd/0 /proc/self/cwd",
 		"env",

@@ -8,7 +8,8 @@ Sampling needs root, and Linux 5.10 or later with BTF. Reading needs no privileg
 
 # EXIT STATUS
 
-0 on success, 1 on failure and 2 on bad usage. *record* passes on the status of a command that it ran.
+0 on success, 1 on failure and 2 on bad usage. *record* and *top* pass on the status of a command that they ran, or die
+of the signal that killed it. A command that is not found gives 127, and one that cannot be run 126.
 
 # FILES
 
