@@ -31,7 +31,8 @@ int follow_fork(struct bpf_raw_tracepoint_args *context)
 
 	set_target(id, TARGET_THREAD, false);
 	set_target(id, TARGET_PROCESS,
-		   id == process_id(child) && in_target_map(process_id(parent), TARGET_PROCESS));
+		   !settings.no_inherit && id == process_id(child) &&
+			   in_target_map(process_id(parent), TARGET_PROCESS));
 	return 0;
 }
 

@@ -48,7 +48,8 @@ struct settings {
 	uint32_t name_count;
 	/* How many records of SAMPLE_IS_OUTER_COPY a tick may send. */
 	uint32_t outer_copies;
-	uint32_t unused;
+	/* The children of a target process are not targets. */
+	uint32_t no_inherit;
 	/* Only tasks that are in the target map or have one of @names. */
 	bool select_tasks;
 	/* The kernel has bpf_task_pt_regs, and lets a program read the current task directly. */

@@ -7,6 +7,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "support/generated.h"
 #include "support/sampler.h"
 #include "support/stacks.h"
 
@@ -110,6 +111,91 @@ TEST(pid_with_threads_and_later_children)
 	succeed(recorder);
 	assert_whole_family();
 	assert_not_recorded(bystander);
+}
+
+/* Starts a shell whose grandchild becomes the spin @name once the file `go` exists. */
+static struct child *start_grandparent(const char *name)
+{
+	write_file("grandchild",
+		   text(": >ready; until [ -e go ]; do sleep .02; done; exec %s", spin_command(name)));
+	write_file("child", "sh grandchild; :");
+
+	struct child *grandparent = start("sh -c 'sh child; :'");
+
+	wait_for_file("ready", grandparent);
+	return grandparent;
+}
+
+TEST(pid_with_earlier_descendants)
+{
+	const char *bystander = start_bystander(), *grandchild = new_spin();
+	struct child *recorder = start_recording(text("-p %d", start_grandparent(grandchild)->pid));
+
+	write_file("go", "");
+	succeed(recorder);
+	assert_recorded(grandchild);
+	assert_not_recorded(bystander);
+}
+
+TEST(top_takes_earlier_descendants)
+{
+	const char *grandchild = new_spin();
+	pid_t grandparent = start_grandparent(grandchild)->pid;
+	struct child *top = start_recorder(text("sysprof top --by process -p %d", grandparent));
+
+	write_file("go", "");
+	assert_matches(succeed(top)->out, grandchild);
+}
+
+/*
+ * Each generation starts the next and waits for it, so some are born while sysprof reads /proc. The last is a
+ * target only if none before it was missed.
+ */
+TEST(no_descendant_is_missed_among_forks)
+{
+	const char *last = new_spin();
+
+	write_file("generation",
+		   text("[ -e recording ] && exec %s; sleep .002; sh generation; :", spin_command(last)));
+
+	struct child *first = start("sh generation");
+	struct child *recorder = start_recording(text("-p %d", first->pid));
+
+	write_file("recording", "");
+	succeed(recorder);
+	assert_recorded(last);
+}
+
+static void assert_only_the_first_process(void)
+{
+	const struct stacks *stacks = read_stacks("");
+
+	assert_chain(stacks, "late_thread", THREAD ";late_thread" ANY_CALLEES);
+	assert_int_equal(ticks_under(stacks, "child"), 0);
+}
+
+TEST(no_inherit_takes_no_descendant)
+{
+	const char *earlier = new_spin();
+	struct child *family = start_stopped_family();
+	struct child *recorder =
+		start_recording(text("--no-inherit -p %d,%d", family->pid, start_grandparent(earlier)->pid));
+
+	write_file("go", "");
+	kill(family->pid, SIGCONT);
+	succeed(recorder);
+	assert_only_the_first_process();
+	assert_not_recorded(earlier);
+
+	run(text("sysprof record -q -F %u --no-inherit -- family family %u", test_hz(), test_ms()));
+	assert_only_the_first_process();
+}
+
+TEST(sysprof_is_not_its_own_target)
+{
+	run(text("sh -c 'sysprof record -q -F %u -p $$ -- spin-bfd %u; :'", test_hz(), test_ms()));
+	assert_not_recorded("sysprof-record");
+	assert_not_recorded("spin-bfd");
 }
 
 /* The recording lasts until the last of them has ended. */
@@ -242,5 +328,7 @@ TEST(cpu)
 }
 
 LIVE_TESTS(CASE(machine), CASE(machine_while_command_runs), CASE(command_and_descendants),
-	   CASE(pid_with_threads_and_later_children), CASE(several_pids), CASE(thread), CASE(comm),
-	   CASE(cgroup_and_those_below), CASE(cpu))
+	   CASE(pid_with_threads_and_later_children), CASE(pid_with_earlier_descendants),
+	   CASE(top_takes_earlier_descendants), CASE(no_descendant_is_missed_among_forks),
+	   CASE(no_inherit_takes_no_descendant), CASE(sysprof_is_not_its_own_target), CASE(several_pids),
+	   CASE(thread), CASE(comm), CASE(cgroup_and_those_below), CASE(cpu))

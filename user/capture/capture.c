@@ -7,6 +7,7 @@
 #include "base/error.h"
 #include "base/fd.h"
 #include "base/porters.h"
+#include "capture/descendants.h"
 #include "capture/machine.h"
 #include "capture/resolver.h"
 #include "capture/seccomp.h"
@@ -227,9 +228,8 @@ static void add_targets(struct capture *capture, const GArray *ids, uint64_t kin
 }
 
 /* The newest come first, being the likeliest to exit before their first tick is handled. */
-static void read_all_processes(struct capture *capture)
+static void read_processes(struct capture *capture, const GArray *pids)
 {
-	g_autoptr(GArray) pids = procfs_list_ids("/proc");
 	uint64_t deadline = monotonic_ns() + PROC_READING_NS;
 
 	for (size_t i = pids->len; i-- > 0 && monotonic_ns() < deadline;)
@@ -281,10 +281,14 @@ static bool set_up(struct capture *capture, const struct capture_options *option
 				      resolver_handlers(capture->resolver, &capture->drain));
 
 	/* Side-band records are flowing by now, so no change can fall between them and /proc. */
-	if (!settings.select_tasks || settings.name_count)
-		read_all_processes(capture);
 	add_targets(capture, target->pids, TARGET_PROCESS);
 	add_targets(capture, target->tids, TARGET_THREAD);
+
+	g_autoptr(GArray) descendants = descendants_add(capture->program, target);
+	g_autoptr(GArray) all =
+		!settings.select_tasks || settings.name_count ? procfs_list_ids("/proc") : NULL;
+
+	read_processes(capture, all ?: descendants);
 	return true;
 }
 

@@ -174,6 +174,13 @@ void program_add_target(struct program *program, uint32_t id, uint64_t kind)
 				  __ATOMIC_RELAXED);
 }
 
+bool program_has_target(const struct program *program, uint32_t id, uint64_t kind)
+{
+	return id < MAX_TASK_ID &&
+	       (__atomic_load_n(&program->targets[id / TARGET_IDS_PER_WORD], __ATOMIC_RELAXED) &
+		TARGET_BIT(id, kind));
+}
+
 void program_answer_doorbell(struct program *program)
 {
 	ring_buffer__consume(program->doorbell);

@@ -31,5 +31,6 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Program, program_destroy)
 
 /* @kind is TARGET_PROCESS or TARGET_THREAD. Only if the settings select tasks. */
 void program_add_target(struct program *program, uint32_t id, uint64_t kind);
+bool program_has_target(const struct program *program, uint32_t id, uint64_t kind);
 
 void program_answer_doorbell(struct program *program);

@@ -25,6 +25,7 @@ void target_init(struct target *target)
 		.tids = g_array_new(FALSE, FALSE, sizeof(uint32_t)),
 		.cpus = g_array_new(FALSE, FALSE, sizeof(uint32_t)),
 		.names = g_ptr_array_new(),
+		.own_pid = getpid(),
 	};
 }
 
@@ -60,6 +61,7 @@ bool target_configure(const struct target *target, struct settings *settings, GE
 {
 	settings->select_tasks = target_selects_tasks(target);
 	settings->command_pid = target->command_pid;
+	settings->no_inherit = target->no_inherit;
 	settings->name_count = MIN(target->names->len, MAX_TARGET_NAMES);
 	/* The kernel cuts a name to 15 bytes, and so does this. */
 	for (size_t i = 0; i < settings->name_count; i++)

@@ -15,6 +15,11 @@ struct target {
 	GArray *cpus;
 	/* The one of @pids that is a command of ours, about to call exec; or 0. */
 	uint32_t command_pid;
+	/* The process that the user started. It is not taken for a descendant of @pids, nor are its children.
+	 */
+	uint32_t own_pid;
+	/* Leaves out the descendants of @pids. */
+	bool no_inherit;
 };
 
 void target_init(struct target *target);

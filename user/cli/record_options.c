@@ -8,12 +8,13 @@
 #define OPTION_AS_ROOT 0x100
 #define OPTION_LABEL 0x180
 
-static const char help[] = "Examples:\n"
-			   "  sudo sysprof record -d 10         the whole machine, for 10 seconds\n"
-			   "  sudo sysprof record -p 811        one process, until Ctrl-C or its end\n"
-			   "  sudo sysprof record -- make -j8   a command and all that it starts\n"
-			   "\n"
-			   "Samples stacks, saves them, and prints the tick tables.";
+static const char help[] =
+	"Examples:\n"
+	"  sudo sysprof record -d 10         the whole machine, for 10 seconds\n"
+	"  sudo sysprof record -p 811        a process and its descendants, until it ends\n"
+	"  sudo sysprof record -- make -j8   a command and all that it starts\n"
+	"\n"
+	"Samples stacks, saves them, and prints the tick tables.";
 
 static const struct argp_option option_table[] = {
 	{ "all", 'a', NULL, 0, "the whole machine, for as long as COMMAND runs", 1 },

@@ -6,10 +6,12 @@
 enum {
 	OPTION_COMM = 0x300,
 	OPTION_CGROUP,
+	OPTION_NO_INHERIT,
 };
 
 static const struct argp_option options[] = {
-	{ "pid", 'p', "PID[,PID]", 0, "these processes: their threads, and their later children", 0 },
+	{ "pid", 'p', "PID[,PID]", 0, "these processes: their threads, and all their descendants", 0 },
+	{ "no-inherit", OPTION_NO_INHERIT, NULL, 0, "leave out the descendants of -p or of COMMAND", 0 },
 	{ "tid", 't', "TID[,TID]", 0, "these threads", 0 },
 	{ "comm", OPTION_COMM, "NAME", 0, "processes and threads of this name, now or later", 0 },
 	{ "cgroup", OPTION_CGROUP, "PATH", 0, "only tasks in this cgroup or below it", 0 },
@@ -42,6 +44,9 @@ static error_t parse_option(int key, char *argument, struct argp_state *state)
 	switch (key) {
 	case 'p':
 		parse_ids(state, "-p", argument, target->pids);
+		return 0;
+	case OPTION_NO_INHERIT:
+		target->no_inherit = true;
 		return 0;
 	case 't':
 		parse_ids(state, "-t", argument, target->tids);
