@@ -15,6 +15,9 @@
 /* The FDEs of one page of code mostly follow each other. */
 #define READ_AHEAD_BYTES 2048
 #define NO_CIE UINT64_MAX
+/* One object file's functions may be in .text, .text.unlikely, .text.startup and a few more. */
+#define MAX_INTERLEAVED_SECTIONS 8
+#define MAX_FUNCTION_ALIGNMENT 64
 
 /* The layout of .eh_frame_hdr's table, so that the usual index needs no conversion. */
 struct index_entry {
@@ -277,6 +280,34 @@ static int compare_starts(const void *left, const void *right)
 	return (a->start > b->start) - (a->start < b->start);
 }
 
+/*
+ * A linker leaves the entries of the functions that it drops in .debug_frame, at address 0. gold, and lld
+ * before version 11, add each function's offset in its section, which can put it in live code. Such an entry
+ * is known by starting where a dropped one ended, but for padding. Entries of other sections may come
+ * between.
+ */
+struct dropped_sections {
+	uint64_t ends[MAX_INTERLEAVED_SECTIONS]; /* 0 where unused */
+	size_t count;
+};
+
+static bool is_dropped(struct dropped_sections *dropped, const struct fde *fde)
+{
+	uint64_t alignment = MIN(fde->start & -fde->start, MAX_FUNCTION_ALIGNMENT);
+
+	if (!fde->start) {
+		dropped->ends[dropped->count++ % MAX_INTERLEAVED_SECTIONS] = fde->end;
+		return true;
+	}
+	for (size_t i = 0; i < MAX_INTERLEAVED_SECTIONS; i++) {
+		if (dropped->ends[i] && fde->start - dropped->ends[i] < alignment) {
+			dropped->ends[i] = fde->end;
+			return true;
+		}
+	}
+	return false;
+}
+
 static void build_index(struct frame_section *section, const char *name)
 {
 	const struct binary *binary = section->binary;
@@ -294,13 +325,13 @@ static void build_index(struct frame_section *section, const char *name)
 	section->position_base = section->is_debug_frame ? 0 : header->address;
 
 	GArray *index = g_array_new(FALSE, FALSE, sizeof(struct index_entry));
+	struct dropped_sections dropped = { 0 };
 	struct entry entry;
 	struct fde fde;
 
 	for (uint64_t at = section->position_base; read_entry(section, at, NULL, &entry);
 	     at = entry.next_position) {
-		/* Linkers leave the entries of discarded functions behind, at address 0. */
-		if (!parse_fde(section, entry, &fde) || !fde.start ||
+		if (!parse_fde(section, entry, &fde) || is_dropped(&dropped, &fde) ||
 		    fde.start - section->start_base > INT32_MAX)
 			continue;
 		struct index_entry row = { fde.start - section->start_base, at - section->position_base };
