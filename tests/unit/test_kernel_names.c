@@ -152,6 +152,17 @@ static void a_module_that_replaces_another_gets_its_own_names(void **state)
 	assert_string_equal(describe(machine, MODULES + 0x10), "[tape] tape_read 0+10");
 }
 
+static void a_module_that_is_loaded_again_gets_its_new_names(void **state)
+{
+	struct machine *machine = *state;
+
+	shell("mkdir -p self/root/sys/module/disk");
+	assert_string_equal(describe(machine, MODULES + 0x10), "[disk] disk_read 0+10");
+	shell("sed -i s/disk_read/disk_seek/ kallsyms; cd self/root/sys/module; mv disk old; mkdir disk");
+	machine->now_ns += 200 * NS_PER_MS;
+	assert_string_equal(describe(machine, MODULES + 0x10), "[disk] disk_seek 0+10");
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -160,6 +171,8 @@ int main(void)
 						shut_down),
 		cmocka_unit_test_setup_teardown(hidden_addresses_give_one_note, boot, shut_down),
 		cmocka_unit_test_setup_teardown(bpf_programs_come_and_go, boot, shut_down),
+		cmocka_unit_test_setup_teardown(a_module_that_is_loaded_again_gets_its_new_names, boot,
+						shut_down),
 		cmocka_unit_test_setup_teardown(a_module_that_replaces_another_gets_its_own_names, boot,
 						shut_down),
 	};

@@ -2,6 +2,7 @@
 
 #include <bpf/bpf.h>
 #include <stdio.h>
+#include <sys/stat.h>
 
 #include "arch/arch.h"
 #include "base/clock.h"
@@ -23,6 +24,8 @@ struct region {
 	uint64_t start;
 	uint64_t size;
 	bool in_kallsyms; /* of a module: it was there when kallsyms was read */
+	uint64_t load;    /* of a module: load_of() at that time */
+	bool is_checked;  /* of a module: since /proc/modules was read, it has been held to @load */
 	char name[];
 };
 
@@ -32,6 +35,7 @@ struct kernel_namer {
 	char *build_id;
 	char *kallsyms_path;
 	char *modules_path;
+	char *module_folders;
 	struct kallsyms *symbols;
 	uint64_t read_ns;
 	uint64_t checked_ns;
@@ -64,11 +68,11 @@ static struct region *regions_add(GTree *regions, uint64_t start, uint64_t size,
 	return region;
 }
 
-static const struct region *regions_find(GTree *regions, uint64_t address)
+static struct region *regions_find(GTree *regions, uint64_t address)
 {
 	GTreeNode *above = g_tree_upper_bound(regions, GSIZE_TO_POINTER(address));
 	GTreeNode *node = above ? g_tree_node_previous(above) : g_tree_node_last(regions);
-	const struct region *region = node ? g_tree_node_value(node) : NULL;
+	struct region *region = node ? g_tree_node_value(node) : NULL;
 
 	return region && address - region->start < region->size ? region : NULL;
 }
@@ -91,6 +95,7 @@ struct kernel_namer *kernel_namer_create(struct profile *profile, profile_id run
 	kernel->build_id = kernel_build_id();
 	kernel->kallsyms_path = g_build_filename(proc, "kallsyms", NULL);
 	kernel->modules_path = g_build_filename(proc, "modules", NULL);
+	kernel->module_folders = g_build_filename(proc, "self/root/sys/module", NULL);
 	kernel->modules = regions_create();
 	kernel->generated = regions_create();
 	kernel->removed = g_hash_table_new(NULL, NULL);
@@ -110,6 +115,7 @@ void kernel_namer_destroy(struct kernel_namer *kernel)
 	g_free(kernel->build_id);
 	g_free(kernel->kallsyms_path);
 	g_free(kernel->modules_path);
+	g_free(kernel->module_folders);
 	g_free(kernel);
 }
 
@@ -131,9 +137,10 @@ static bool add_module(const struct kernel_namer *kernel, GTree *modules, const 
 	g_autofree char *name = g_strdup_printf("[%s]", fields[0]);
 	const struct region *old = g_tree_lookup(kernel->modules, GSIZE_TO_POINTER(start));
 	bool known = old && g_str_equal(old->name, name);
+	struct region *module = regions_add(modules, start, strtoull(fields[1], NULL, 10), name);
 
-	regions_add(modules, start, strtoull(fields[1], NULL, 10), name)->in_kallsyms =
-		known && old->in_kallsyms;
+	module->in_kallsyms = known && old->in_kallsyms;
+	module->load = known ? old->load : 0;
 	return !known;
 }
 
@@ -153,11 +160,28 @@ static void read_modules(struct kernel_namer *kernel, uint64_t now_ns)
 	kernel->checked_ns = now_ns;
 }
 
+/*
+ * A module that is rebuilt and loaded again often gets its old address, and /proc/modules then looks the
+ * same. But its folder in sysfs is a new one, with another inode. 0 without sysfs.
+ */
+static uint64_t load_of(const struct kernel_namer *kernel, const struct region *module)
+{
+	g_autofree char *folder = g_strdup_printf("%s/%.*s", kernel->module_folders,
+						  (int)strlen(module->name) - 2, module->name + 1);
+	struct stat status;
+
+	return stat(folder, &status) ? 0 : status.st_ino;
+}
+
 static void read_symbols(struct kernel_namer *kernel, uint64_t now_ns)
 {
 	read_modules(kernel, now_ns);
-	for (GTreeNode *node = g_tree_node_first(kernel->modules); node; node = g_tree_node_next(node))
-		((struct region *)g_tree_node_value(node))->in_kallsyms = true;
+	for (GTreeNode *node = g_tree_node_first(kernel->modules); node; node = g_tree_node_next(node)) {
+		struct region *module = g_tree_node_value(node);
+
+		module->in_kallsyms = true;
+		module->load = load_of(kernel, module);
+	}
 	g_clear_pointer(&kernel->symbols, kallsyms_destroy);
 	kernel->symbols = kallsyms_read(kernel->kallsyms_path);
 	kernel->read_ns = now_ns;
@@ -298,8 +322,14 @@ static void follow_modules(struct kernel_namer *kernel, uint64_t address, uint64
 {
 	if (now_ns - kernel->checked_ns >= MODULE_CHECK_INTERVAL)
 		read_modules(kernel, now_ns);
-	const struct region *module = regions_find(kernel->modules, address);
+	struct region *module = regions_find(kernel->modules, address);
 
+	if (module && module->in_kallsyms && !module->is_checked) {
+		module->is_checked = true;
+		module->in_kallsyms = load_of(kernel, module) == module->load;
+		if (!module->in_kallsyms)
+			id_map_clear(kernel->loaded);
+	}
 	if (module && !module->in_kallsyms && now_ns - kernel->read_ns >= REREAD_INTERVAL)
 		read_symbols(kernel, now_ns);
 }
