@@ -1,5 +1,9 @@
 #include "symbols/dwarf_file.h"
 
+#include <dwarf.h>
+
+#include "symbols/range_index.h"
+
 #define MAX_INFLATED (UINT64_C(2) << 30)
 
 static bool is_needed(const char *name)
@@ -47,12 +51,62 @@ static bool prepare(const struct binary *binary, const struct binary_section *se
 	return gelf_update_shdr(handle, &header);
 }
 
-Dwarf *dwarf_file_open(const struct binary *binary)
+/* By now libdw has inflated a .zdebug_line in place. */
+static struct cursor line_tables_of(const struct binary *binary, Elf *elf)
+{
+	const struct binary_section *section =
+		binary_section(binary, ".debug_line") ?: binary_section(binary, ".zdebug_line");
+	const Elf_Data *data = section ? elf_getdata(elf_getscn(elf, section->index), NULL) : NULL;
+
+	return data && data->d_buf ? cursor_over(data->d_buf, data->d_size) : cursor_over(NULL, 0);
+}
+
+/* A debug file has these sections too, without their bytes. Segments will not do: gold's first holds 0. */
+static GArray *index_code_sections(const struct binary *binary)
+{
+	GArray *index = range_index_create();
+
+	for (size_t i = 0; i < binary->section_count; i++) {
+		const struct binary_section *section = &binary->sections[i];
+
+		if (section->flags & SHF_EXECINSTR)
+			range_index_add(index, section->address, section->address + section->size, i);
+	}
+	range_index_sort(index);
+	return index;
+}
+
+struct dwarf_file *dwarf_file_open(const struct binary *binary)
 {
 	Elf *elf = elf_begin(binary->fd, ELF_C_READ_MMAP, NULL);
 
 	for (size_t i = 0; i < binary->section_count; i++)
 		if (!prepare(binary, &binary->sections[i], elf))
 			return NULL;
-	return dwarf_begin_elf(elf, DWARF_C_READ, NULL);
+	Dwarf *dwarf = dwarf_begin_elf(elf, DWARF_C_READ, NULL);
+
+	if (!dwarf)
+		return NULL;
+	struct dwarf_file *file = g_new(struct dwarf_file, 1);
+
+	*file = (struct dwarf_file){ binary, dwarf, line_tables_of(binary, elf),
+				     index_code_sections(binary) };
+	return file;
+}
+
+bool dwarf_file_is_live(const struct dwarf_file *file, uint64_t start, uint64_t end)
+{
+	return start < end && range_index_next(file->code_sections, start, NULL);
+}
+
+const char *die_string(Dwarf_Die *die, unsigned int name)
+{
+	Dwarf_Attribute attribute;
+
+	return dwarf_formstring(dwarf_attr_integrate(die, name, &attribute));
+}
+
+const char *die_linkage_name(Dwarf_Die *die)
+{
+	return die_string(die, DW_AT_linkage_name) ?: die_string(die, DW_AT_MIPS_linkage_name);
 }

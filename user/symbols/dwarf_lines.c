@@ -1,169 +1,130 @@
 #include "symbols/dwarf_lines.h"
 
 #include <dwarf.h>
-#include <glib.h>
 
 #include "symbols/demangle.h"
+#include "symbols/dwarf_unit.h"
+#include "symbols/folding.h"
+#include "symbols/range_index.h"
 
-#define NONE UINT32_MAX
-#define MAX_DIE_DEPTH 1024
-
-struct range {
-	uint64_t start;
-	uint64_t end;
-	uint64_t reach; /* the highest end of this range and those before it */
-	uint32_t owner;
-};
-
-/* A function as compiled, or a call inlined into one. */
-struct scope {
-	Dwarf_Off die;
-	uint32_t caller;
-};
-
-struct unit {
-	Dwarf_Die die;
-	/* NULL until an address falls in it. */
-	GArray *scopes;
-	GArray *ranges;
-};
+#define NO_FILE UINT32_MAX
+#define UNRELATED UINT32_MAX
 
 struct dwarf_lines {
-	Dwarf *dwarf;
+	const struct dwarf_file *file;
+	struct folding *folding;
 	GArray *units;
-	GArray *ranges;
+	GArray *unit_ranges;
 	GPtrArray *strings; /* of the last answer */
 };
 
-/* Returns whether @die has any code. What the linker discarded is left at address 0, or 1. */
-static bool add_ranges(GArray *ranges, Dwarf_Die *die, uint32_t owner)
-{
-	size_t before = ranges->len;
-	struct range range = { .owner = owner };
-	Dwarf_Addr base;
-
-	for (ptrdiff_t next = 0; (next = dwarf_ranges(die, next, &base, &range.start, &range.end)) > 0;)
-		if (range.start > 1 && range.start < range.end)
-			g_array_append_val(ranges, range);
-	return ranges->len > before;
-}
-
-static int compare_ranges(const void *left, const void *right)
-{
-	uint64_t a = ((const struct range *)left)->start;
-	uint64_t b = ((const struct range *)right)->start;
-
-	return a < b ? -1 : a > b;
-}
-
-static void index_ranges(GArray *ranges)
-{
-	uint64_t reach = 0;
-
-	g_array_sort(ranges, compare_ranges);
-	for (size_t i = 0; i < ranges->len; i++) {
-		struct range *range = &g_array_index(ranges, struct range, i);
-
-		range->reach = reach = MAX(reach, range->end);
-	}
-}
-
-/* The lowest and highest owners of the ranges that hold @address. False if there are none. */
-static bool find_owners(const GArray *ranges, uint64_t address, uint32_t *lowest, uint32_t *highest)
-{
-	const struct range *all = (const struct range *)ranges->data;
-	size_t first = 0;
-
-	for (size_t end = ranges->len; first < end;) {
-		size_t middle = (first + end) / 2;
-
-		if (all[middle].reach > address)
-			end = middle;
-		else
-			first = middle + 1;
-	}
-	*lowest = NONE;
-	*highest = 0;
-	for (size_t i = first; i < ranges->len && all[i].start <= address; i++) {
-		if (address < all[i].end) {
-			*lowest = MIN(*lowest, all[i].owner);
-			*highest = MAX(*highest, all[i].owner);
-		}
-	}
-	return *lowest != NONE;
-}
+/* The DWARF that was chosen for an address. The scopes are NULL if the unit has only lines for it. */
+struct choice {
+	uint64_t address;
+	struct dwarf_unit *unit;
+	struct scope *function;
+	struct scope *innermost;
+};
 
 /* Each unit is asked for its own ranges, since clang writes no .debug_aranges and a mixed link only part. */
-struct dwarf_lines *dwarf_lines_create(Dwarf *dwarf)
+struct dwarf_lines *dwarf_lines_create(const struct dwarf_file *file)
 {
-	struct unit unit = { 0 };
+	struct dwarf_unit unit = { 0 };
 	Dwarf_CU *at = NULL;
 
-	if (dwarf_get_units(dwarf, NULL, &at, NULL, NULL, &unit.die, NULL))
+	if (dwarf_get_units(file->dwarf, NULL, &at, NULL, NULL, &unit.die, NULL))
 		return NULL;
 	struct dwarf_lines *lines = g_new(struct dwarf_lines, 1);
 
-	lines->dwarf = dwarf;
-	lines->units = g_array_new(FALSE, FALSE, sizeof(struct unit));
-	lines->ranges = g_array_new(FALSE, FALSE, sizeof(struct range));
+	lines->file = file;
+	lines->folding = folding_create(file);
+	lines->units = g_array_new(FALSE, FALSE, sizeof(struct dwarf_unit));
+	lines->unit_ranges = range_index_create();
 	lines->strings = g_ptr_array_new_with_free_func(g_free);
 	do {
-		if (unit.die.addr && add_ranges(lines->ranges, &unit.die, lines->units->len))
+		if (unit.die.addr && add_live_ranges(file, &unit.die, lines->unit_ranges, lines->units->len))
 			g_array_append_val(lines->units, unit);
-	} while (!dwarf_get_units(dwarf, at, &at, NULL, NULL, &unit.die, NULL));
-	index_ranges(lines->ranges);
+	} while (!dwarf_get_units(file->dwarf, at, &at, NULL, NULL, &unit.die, NULL));
+	range_index_sort(lines->unit_ranges);
 	return lines;
 }
 
-/* Compilers put a function's code inside its namespace, its class, or the function that declares it. */
-static bool may_hold_code(int tag)
+/* 0 if the function that has @range is surely not the query's. Its bounds count for more than its name. */
+static unsigned int fit_of(struct scope *function, const struct indexed_range *range,
+			   const struct source_query *query)
 {
-	return tag == DW_TAG_subprogram || tag == DW_TAG_inlined_subroutine || tag == DW_TAG_lexical_block ||
-	       tag == DW_TAG_namespace || tag == DW_TAG_module || tag == DW_TAG_class_type ||
-	       tag == DW_TAG_structure_type || tag == DW_TAG_union_type || tag == DW_TAG_enumeration_type ||
-	       tag == DW_TAG_try_block || tag == DW_TAG_catch_block;
+	bool has_bounds = !query->function_size || (range->start == query->function_start &&
+						    range->end - range->start == query->function_size);
+
+	/* Code without a symbol has the bounds of its FDE, which need not be a whole function's. */
+	if (!*query->symbol)
+		return 1 + has_bounds;
+	return has_bounds * (MATCH_EXACT + 1) + match_symbol(&function->die, query->symbol);
 }
 
-/* Returns the scope that @die's children are in. */
-static uint32_t add_scope(struct unit *unit, Dwarf_Die *die, int tag, uint32_t outer)
+/* The function in [start, end) that fits the query best, or NULL. @is_empty says whether there is none at
+ * all. */
+static struct scope *best_function(const struct dwarf_unit *unit, const struct source_query *query,
+				   uint64_t start, uint64_t end, bool *is_empty)
 {
-	struct scope scope = { dwarf_dieoffset(die), tag == DW_TAG_subprogram ? NONE : outer };
+	struct scope *best = NULL;
+	unsigned int best_fit = 0;
 
-	if (tag != DW_TAG_subprogram && (tag != DW_TAG_inlined_subroutine || outer == NONE))
-		return outer;
-	if (!add_ranges(unit->ranges, die, unit->scopes->len))
-		return scope.caller;
-	g_array_append_val(unit->scopes, scope);
-	return unit->scopes->len - 1;
-}
+	*is_empty = true;
+	for (const struct indexed_range *range = NULL;
+	     (range = range_index_next_in(unit->scope_ranges, start, end, range));) {
+		struct scope *scope = dwarf_unit_scope(unit, range->owner);
 
-/* A scope is numbered after those around it, so the innermost has the highest number. */
-static void add_children(struct unit *unit, Dwarf_Die *parent, uint32_t outer, unsigned int depth)
-{
-	Dwarf_Die die;
+		if (scope->caller != NO_SCOPE)
+			continue;
+		unsigned int fit = fit_of(scope, range, query);
 
-	if (depth == MAX_DIE_DEPTH || dwarf_child(parent, &die))
-		return;
-	do {
-		int tag = dwarf_tag(&die);
-
-		if (may_hold_code(tag))
-			add_children(unit, &die, add_scope(unit, &die, tag, outer), depth + 1);
-	} while (!dwarf_siblingof(&die, &die));
-}
-
-static uint32_t innermost_scope(struct unit *unit, uint64_t address)
-{
-	uint32_t outermost;
-	uint32_t innermost;
-
-	if (!unit->scopes) {
-		unit->scopes = g_array_new(FALSE, FALSE, sizeof(struct scope));
-		unit->ranges = g_array_new(FALSE, FALSE, sizeof(struct range));
-		add_children(unit, &unit->die, NONE, 0);
-		index_ranges(unit->ranges);
+		*is_empty = false;
+		if (fit > best_fit) {
+			best_fit = fit;
+			best = scope;
+		}
 	}
-	return find_owners(unit->ranges, address, &outermost, &innermost) ? innermost : NONE;
+	return best;
+}
+
+/*
+ * False if the unit has nothing at the address, or puts other functions where the query's is. Assembly, split
+ * DWARF and -gline-tables-only may have lines and no function.
+ */
+static bool choose_function(struct choice *choice, const struct source_query *query)
+{
+	const struct dwarf_unit *unit = choice->unit;
+	uint64_t function_end = query->function_start + query->function_size;
+	bool is_empty;
+
+	choice->function = best_function(unit, query, query->address, query->address + 1, &is_empty);
+	if (choice->function) {
+		choice->innermost = dwarf_unit_innermost(unit, choice->function, query->address);
+		return true;
+	}
+	return is_empty && range_index_next(unit->sequence_ranges, query->address, NULL) &&
+	       (best_function(unit, query, query->function_start, function_end, &is_empty) || is_empty);
+}
+
+/* Units are tried in the order of the link, since of many copies of a function the linker keeps the first. */
+static bool choose_unit(struct dwarf_lines *lines, const struct source_query *query, struct choice *choice)
+{
+	for (uint32_t untried = 0;;) {
+		uint32_t next = UINT32_MAX;
+
+		EACH_RANGE_AT(range, lines->unit_ranges, query->address)
+			if (range->owner >= untried)
+				next = MIN(next, range->owner);
+		if (next == UINT32_MAX)
+			return false;
+		*choice = (struct choice){ .address = query->address,
+					   .unit = &g_array_index(lines->units, struct dwarf_unit, next) };
+		dwarf_unit_load(choice->unit, lines->file);
+		if (choose_function(choice, query))
+			return true;
+		untried = next + 1;
+	}
 }
 
 static const char *keep(struct dwarf_lines *lines, char *string)
@@ -172,34 +133,29 @@ static const char *keep(struct dwarf_lines *lines, char *string)
 	return string;
 }
 
-static const char *string_of(Dwarf_Die *die, unsigned int name)
+static Dwarf_Word number_in(Dwarf_Attribute *attribute, Dwarf_Word otherwise)
 {
-	Dwarf_Attribute attribute;
-
-	return dwarf_formstring(dwarf_attr_integrate(die, name, &attribute));
-}
-
-static Dwarf_Word number_of(Dwarf_Die *die, unsigned int name, Dwarf_Word otherwise)
-{
-	Dwarf_Attribute attribute;
 	Dwarf_Word value;
 
-	return dwarf_formudata(dwarf_attr(die, name, &attribute), &value) ? otherwise : value;
+	return dwarf_formudata(attribute, &value) ? otherwise : value;
 }
 
 /* A mangled name has the namespace and class. In C a linkage name is only an internal alias. */
 static const char *name_of(struct dwarf_lines *lines, Dwarf_Die *die)
 {
-	const char *linkage_name =
-		string_of(die, DW_AT_linkage_name) ?: string_of(die, DW_AT_MIPS_linkage_name);
+	const char *linkage_name = die_linkage_name(die);
 	const char *readable = linkage_name ? keep(lines, demangle(linkage_name)) : NULL;
 
-	return g_strcmp0(readable, linkage_name) ? readable : string_of(die, DW_AT_name);
+	return g_strcmp0(readable, linkage_name) ? readable : die_string(die, DW_AT_name);
 }
 
-static const char *full_path(struct dwarf_lines *lines, struct unit *unit, const char *file)
+/* The full path of a file in the line table of @unit, or NULL. */
+static const char *path_of(struct dwarf_lines *lines, Dwarf_Die *unit, Dwarf_Word number)
 {
-	const char *directory = string_of(&unit->die, DW_AT_comp_dir);
+	const char *directory = die_string(unit, DW_AT_comp_dir);
+	Dwarf_Files *files;
+	const char *file =
+		dwarf_getsrcfiles(unit, &files, NULL) ? NULL : dwarf_filesrc(files, number, NULL, NULL);
 
 	if (!file || !directory || g_path_is_absolute(file) ||
 	    (g_str_has_prefix(file, directory) && file[strlen(directory)] == '/'))
@@ -207,57 +163,124 @@ static const char *full_path(struct dwarf_lines *lines, struct unit *unit, const
 	return keep(lines, g_build_filename(directory, file, NULL));
 }
 
-static struct source_frame position_of(struct dwarf_lines *lines, struct unit *unit, uint64_t address)
+static struct source_frame call_site(struct dwarf_lines *lines, struct dwarf_unit *unit, Dwarf_Die *call)
 {
-	Dwarf_Line *row = dwarf_getsrc_die(&unit->die, address);
-	int number = 0;
+	Dwarf_Attribute file, line;
 
-	if (!row || dwarf_lineno(row, &number))
-		return (struct source_frame){ 0 };
-	return (struct source_frame){ .file = full_path(lines, unit, dwarf_linesrc(row, NULL, NULL)),
-				      .number = number };
+	return (struct source_frame){
+		.file = path_of(lines, &unit->die,
+				number_in(dwarf_attr(call, DW_AT_call_file, &file), NO_FILE)),
+		.number = number_in(dwarf_attr(call, DW_AT_call_line, &line), 0),
+	};
 }
 
-static struct source_frame call_site(struct dwarf_lines *lines, struct unit *unit, Dwarf_Die *call)
+/* How many lines @row lies below the declaration of @scope's function. That may be in another unit. */
+static uint32_t lines_into(struct dwarf_lines *lines, struct dwarf_unit *unit, struct scope *scope,
+			   const struct line_row *row)
 {
-	struct source_frame frame = { .number = number_of(call, DW_AT_call_line, 0) };
-	Dwarf_Files *files;
+	Dwarf_Attribute file, line;
+	Dwarf_Die declaring_unit;
+	Dwarf_Word declared_at =
+		number_in(dwarf_attr_integrate(&scope->die, DW_AT_decl_line, &line), UNRELATED);
 
-	if (!dwarf_getsrcfiles(&unit->die, &files, NULL))
-		frame.file =
-			full_path(lines, unit,
-				  dwarf_filesrc(files, number_of(call, DW_AT_call_file, NONE), NULL, NULL));
-	return frame;
+	if (!row || row->number < declared_at || !dwarf_attr_integrate(&scope->die, DW_AT_decl_file, &file) ||
+	    !dwarf_cu_die(file.cu, &declaring_unit, NULL, NULL, NULL, NULL, NULL, NULL) ||
+	    g_strcmp0(path_of(lines, &declaring_unit, number_in(&file, NO_FILE)),
+		      path_of(lines, &unit->die, row->file)) != 0)
+		return UNRELATED;
+	return row->number - declared_at;
 }
 
-void dwarf_lines_find(struct dwarf_lines *lines, uint64_t address, struct source_chain *chain)
+/*
+ * Nothing links a DIE to its sequence, but a function's own sequence is the one that starts nearest below its
+ * declaration. Instances of a template start alike, and are told apart by the call that is inlined at the
+ * address. Lower is nearer.
+ */
+static uint64_t distance_of(struct dwarf_lines *lines, const struct choice *choice,
+			    const struct line_sequence *sequence)
 {
-	uint32_t first;
-	uint32_t last;
+	const struct line_table *table = choice->unit->lines;
+	Dwarf_Addr base, entry, end;
 
-	chain->count = 0;
-	g_ptr_array_set_size(lines->strings, 0);
-	/* Many units may claim a function from a header. The linker kept the first one's copy. */
-	if (!find_owners(lines->ranges, address, &first, &last))
-		return;
-	struct unit *unit = &g_array_index(lines->units, struct unit, first);
-	struct source_frame frame = position_of(lines, unit, address);
+	if (!choice->function || dwarf_ranges(&choice->function->die, 0, &base, &entry, &end) <= 0)
+		return 0;
 
-	for (uint32_t index = innermost_scope(unit, address); index != NONE;) {
-		const struct scope *scope = &g_array_index(unit->scopes, struct scope, index);
-		Dwarf_Die call;
+	uint64_t at_entry = lines_into(lines, choice->unit, choice->function,
+				       line_table_first_row_at(table, sequence, entry));
 
-		index = scope->caller;
-		if (index == NONE || !dwarf_offdie(lines->dwarf, scope->die, &call))
-			break;
-		frame.name = name_of(lines, &call);
+	return at_entry << 32 | lines_into(lines, choice->unit, choice->innermost,
+					   line_table_row_at(table, sequence, choice->address));
+}
+
+/* NULL if the address has no row, or if it has those of several folded functions and any might be right. */
+static const struct line_row *choose_row(struct dwarf_lines *lines, const struct choice *choice,
+					 bool *is_ambiguous)
+{
+	const struct dwarf_unit *unit = choice->unit;
+	const struct line_row *best = NULL;
+	uint64_t least_distance = UINT64_MAX;
+
+	EACH_RANGE_AT(range, unit->sequence_ranges, choice->address) {
+		const struct line_sequence *sequence =
+			&g_array_index(unit->lines->sequences, struct line_sequence, range->owner);
+		const struct line_row *row = line_table_row_at(unit->lines, sequence, choice->address);
+
+		if (!best && !range_index_next(unit->sequence_ranges, choice->address, range))
+			return row;
+		uint64_t distance = distance_of(lines, choice, sequence);
+
+		if (!best || distance < least_distance) {
+			best = row;
+			least_distance = distance;
+			*is_ambiguous = false;
+		} else if (distance == least_distance) {
+			*is_ambiguous |= row->file != best->file || row->number != best->number;
+		}
+	}
+	return *is_ambiguous ? NULL : best;
+}
+
+static void fill_chain(struct dwarf_lines *lines, const struct choice *choice, struct source_chain *chain)
+{
+	const struct line_row *row = choose_row(lines, choice, &chain->is_ambiguous);
+	struct source_frame frame = { 0 };
+
+	if (row)
+		frame = (struct source_frame){ .file = path_of(lines, &choice->unit->die, row->file),
+					       .number = row->number };
+	for (struct scope *call = choice->innermost; call != choice->function;
+	     call = dwarf_unit_scope(choice->unit, call->caller)) {
+		frame.name = name_of(lines, &call->die);
 		/* A chain with a gap would show a false caller, so what is inside the gap goes too. */
 		if (frame.name && chain->count < MAX_SOURCE_FRAMES - 1)
 			chain->frames[chain->count++] = frame;
 		else
 			chain->count = 0;
-		frame = call_site(lines, unit, &call);
+		frame = call_site(lines, choice->unit, &call->die);
 	}
 	if (chain->count || frame.file)
 		chain->frames[chain->count++] = frame;
+}
+
+void dwarf_lines_find(struct dwarf_lines *lines, const struct source_query *query, struct source_chain *chain)
+{
+	struct choice choice;
+
+	chain->count = 0;
+	chain->symbol = NULL;
+	chain->is_ambiguous = false;
+	g_ptr_array_set_size(lines->strings, 0);
+	if (!choose_unit(lines, query, &choice))
+		return;
+
+	const char *symbol = folding_choose_symbol(lines->folding, query, &choice.unit->die,
+						   choice.function ? &choice.function->die : NULL);
+
+	if (!symbol) {
+		chain->is_ambiguous = true;
+		return;
+	}
+	if (!g_str_equal(symbol, query->symbol))
+		chain->symbol = symbol;
+	fill_chain(lines, &choice, chain);
 }

@@ -1,5 +1,6 @@
 #include "symbols/file.h"
 
+#include "symbols/demangle.h"
 #include "symbols/library.h"
 
 struct file *file_create(const struct naming_context *naming, profile_id library, struct binary *binary)
@@ -62,6 +63,14 @@ static void note_remarks(const struct file *file)
 		file_note(file, "%s", remark);
 }
 
+static void set_names(struct profile *profile, struct profile_function *function, const char *name,
+		      const char *linkage_name)
+{
+	function->name = profile_add_string(profile, name);
+	function->linkage_name =
+		g_strcmp0(name, linkage_name) ? profile_add_string(profile, linkage_name) : 0;
+}
+
 static profile_id add_function(struct file *file, const struct function_match *match)
 {
 	struct profile *profile = file->naming->profile;
@@ -72,14 +81,11 @@ static profile_id add_function(struct file *file, const struct function_match *m
 		return id;
 	g_autofree char *linkage_name = NULL;
 	g_autofree char *name = functions_name(file->functions, match, &linkage_name);
-	struct profile_function function = {
-		.library = file->library,
-		.name = profile_add_string(profile, name),
-		.linkage_name = g_strcmp0(name, linkage_name) ? profile_add_string(profile, linkage_name) : 0,
-		.start = match->start,
-		.size = match->size,
-	};
+	struct profile_function function = { .library = file->library,
+					     .start = match->start,
+					     .size = match->size };
 
+	set_names(profile, &function, name, linkage_name);
 	id = profile_add_function(profile, &function);
 	g_hash_table_insert(file->function_ids, GSIZE_TO_POINTER(match->start), GUINT_TO_POINTER(id));
 	return id;
@@ -271,11 +277,59 @@ void file_offer_debug_file(struct file *file, struct binary *debug)
 	}
 }
 
-void file_set_line(const struct file *file, profile_id location, const struct source_chain *chain)
+struct source_query file_source_query(const struct file *file, const struct unlined *unlined)
+{
+	const struct profile *profile = file->naming->profile;
+	const struct profile_function *function =
+		profile_function(profile, profile_location(profile, unlined->location)->function);
+
+	return (struct source_query){ unlined->address, function->start, function->size,
+				      profile_string(profile, function->linkage_name ?: function->name) };
+}
+
+static void share_kept_code(struct profile *profile, profile_id from, profile_id to)
+{
+	for (profile_id id = 1, end = profile_code_end(profile); id < end; id++) {
+		struct profile_code piece = *profile_code(profile, id);
+
+		if (piece.function != from)
+			continue;
+		piece.function = to;
+		profile_add_code(profile, &piece);
+	}
+}
+
+/* Returns the function at the same address as @old that is called @symbol. Later locations get it too. */
+static profile_id rename_function(struct file *file, profile_id old, const char *symbol)
+{
+	struct profile *profile = file->naming->profile;
+	struct profile_function function = *profile_function(profile, old);
+	g_autofree char *name = demangle(symbol);
+
+	set_names(profile, &function, name, symbol);
+	profile_id id = profile_add_function(profile, &function);
+	void *key = GSIZE_TO_POINTER(function.start);
+
+	if (g_hash_table_lookup(file->function_ids, key) != GUINT_TO_POINTER(id))
+		share_kept_code(profile, old, id);
+	g_hash_table_insert(file->function_ids, key, GUINT_TO_POINTER(id));
+	return id;
+}
+
+void file_set_line(struct file *file, profile_id location, const struct source_chain *chain)
 {
 	struct profile *profile = file->naming->profile;
 	struct profile_location value = *profile_location(profile, location);
 
-	value.line = value.line ?: add_lines(profile, chain);
+	if (value.line)
+		return;
+	if (chain->is_ambiguous && !file->noted_folding)
+		file_note(file,
+			  "some lines and inlined calls are missing, because identical functions were folded "
+			  "into one and its DWARF does not say which is which.");
+	file->noted_folding |= chain->is_ambiguous;
+	if (chain->symbol)
+		value.function = rename_function(file, value.function, chain->symbol);
+	value.line = add_lines(profile, chain);
 	profile_amend_location(profile, location, &value);
 }

@@ -33,6 +33,7 @@ struct file {
 	GHashTable *function_ids; /* by start */
 	GArray *unlined;          /* NULL once it is clear that no more lines will be found */
 	profile_id hurried;       /* the library of the addresses that there was no time for, or 0 */
+	bool noted_folding;
 };
 
 /* @binary may be NULL. */
@@ -52,7 +53,11 @@ void file_improve(struct file *file, profile_id location, uint64_t address);
 /* Takes names from a debug file that came late, for the unlined locations and all that follow. */
 void file_offer_debug_file(struct file *file, struct binary *debug);
 
-void file_set_line(const struct file *file, profile_id location, const struct source_chain *chain);
+/* What to ask DWARF about a location. Its symbol is one of the profile's strings. */
+struct source_query file_source_query(const struct file *file, const struct unlined *unlined);
+
+/* Takes the answer, which may move the location to another function at the same address: see folding.h. */
+void file_set_line(struct file *file, profile_id location, const struct source_chain *chain);
 
 /* Adds the note "LIBRARY: TEXT" to the run. */
 void file_note(const struct file *file, const char *format, ...) G_GNUC_PRINTF(2, 3);

@@ -197,14 +197,17 @@ static void ask(struct lookup *lookup, uint64_t now_ns)
 	if (lookup->asked || !count)
 		return;
 	struct unlined *unlined = (struct unlined *)lookup->file->unlined->data;
-	g_autofree uint64_t *addresses = g_new(uint64_t, count);
+	g_autoptr(GString) question = g_string_new(NULL);
 
 	qsort(unlined, count, sizeof(*unlined), compare_unlined);
-	for (size_t i = 0; i < count; i++)
-		addresses[i] = unlined[i].address;
+	for (; lookup->asked < count; lookup->asked++) {
+		struct source_query query = file_source_query(lookup->file, &unlined[lookup->asked]);
+
+		if (!line_question_add(question, &query))
+			break;
+	}
 	/* If the helper has died, that shows when its answer is read. */
-	message_send(lookup->channel, addresses, count * sizeof(*addresses), NULL, 0);
-	lookup->asked = count;
+	message_send(lookup->channel, question->str, question->len, NULL, 0);
 	lookup->active_ns = now_ns;
 }
 

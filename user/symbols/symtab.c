@@ -9,6 +9,7 @@
 #define SYMBOLS_A_READ 2048
 /* These bound the work that a crafted table can cause. */
 #define MAX_ALIASES 256
+#define MAX_FOLDED 65536
 #define MAX_NESTING 256
 #define MAX_LABELS_CHECKED 20000
 #define VERSION_HIDDEN 0x8000
@@ -342,4 +343,21 @@ char *symtab_name_by_index(const struct symtab *table, const struct binary *bina
 
 	strip_version(name);
 	return name;
+}
+
+GPtrArray *symtab_names_at(const struct symtab *table, const struct binary *binary, uint64_t address)
+{
+	GPtrArray *names = g_ptr_array_new_with_free_func(g_free);
+	size_t first = address ? rank(table, address - 1) : 0;
+	size_t end = MIN(rank(table, address), first + MAX_FOLDED);
+
+	for (size_t i = first; i < end; i++) {
+		uint32_t index = table->entries[i].index;
+		bool is_ifunc = GELF_ST_TYPE(read_symbol(table, binary, index).st_info) == STT_GNU_IFUNC;
+		char *name = is_ifunc ? NULL : symtab_name_by_index(table, binary, index);
+
+		if (name)
+			g_ptr_array_add(names, name);
+	}
+	return names;
 }

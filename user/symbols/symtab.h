@@ -39,3 +39,6 @@ char *symtab_name(const struct symtab *table, const struct binary *binary, const
 char *symtab_resolved_name(const struct symtab *table, const struct binary *binary, uint64_t address);
 /* The symbol that a relocation refers to, defined here or not. */
 char *symtab_name_by_index(const struct symtab *table, const struct binary *binary, uint32_t index);
+
+/* The names of all functions that start at @address, without their versions. The array owns them. */
+GPtrArray *symtab_names_at(const struct symtab *table, const struct binary *binary, uint64_t address);
