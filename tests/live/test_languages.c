@@ -75,6 +75,20 @@ TEST(cxx_with_inlined_calls)
 	assert_matches(run("sysprof report --full-names")->out, "mill::hot<long>\\(long\\)");
 }
 
+#define THROWS MAIN ";catches;cleans_up(\\.cold)?"
+
+/* Once libgcc has put the handler's registers in place of its own, nothing says who called it. */
+TEST(cxx_exceptions)
+{
+	const struct stacks *stacks = record(variant, text("%s %u", program("throws"), 3 * test_ms()));
+
+	assert_chain(stacks, "_Unwind_RaiseException",
+		     "(" THROWS ";throws;__cxa_throw|" TRUNCATED ");_Unwind_RaiseException" ANY_CALLEES);
+	assert_ticks(stacks, "(" THROWS "|" TRUNCATED ");_Unwind_Resume" ANY_CALLEES,
+		     MAX(ticks_under(stacks, "_Unwind_Resume"), 1));
+	assert_in_range(ticks_of_chain(stacks, TRUNCATED ";_Unwind_.*"), 0, ticks_under(stacks, "main") / 10);
+}
+
 TEST(rust)
 {
 	const struct stacks *stacks = record("auto", text("%s %u", program("rust"), rounds()));
@@ -153,5 +167,6 @@ TEST(much_dwarf_shows_progress)
 }
 
 LIVE_TESTS(VARIANT(go, "go"), VARIANT(go, "go-stripped"), VARIANT(go_with_c, "cgo"),
-	   VARIANT(go_with_c, "cgo-stripped"), CASE(cxx_with_inlined_calls), CASE(rust), CASE(debug_dir),
-	   CASE(symbolize_later), CASE(much_dwarf_costs_no_ticks), CASE(much_dwarf_shows_progress))
+	   VARIANT(go_with_c, "cgo-stripped"), CASE(cxx_with_inlined_calls), BOTH_UNWINDERS(cxx_exceptions),
+	   CASE(rust), CASE(debug_dir), CASE(symbolize_later), CASE(much_dwarf_costs_no_ticks),
+	   CASE(much_dwarf_shows_progress))

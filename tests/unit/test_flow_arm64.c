@@ -68,6 +68,30 @@ static void frames_of_any_size_are_followed(void **state G_GNUC_UNUSED)
 	assert_record_in_32(proven(varying, 0), REGISTER_FP);
 }
 
+#define SKIP_TWO_IF_ZERO 0xb4000060 /* cbz x0 */
+#define LOAD_X17_FROM_X20 0xf9400291
+#define LOAD_X17_BY_INDEX 0xf8617811
+#define ADD_32_TO_SP 0x910083ff
+
+static enum indirect_jumps jumps_of(const struct code *code)
+{
+	struct unwind_rule rule = proven(code, 0);
+
+	assert_int_not_equal(rule.kind, RULE_NONE);
+	return arch_find_indirect_jumps(code, AT(0), true, &rule);
+}
+
+static void a_return_by_another_stack_is_told_from_other_jumps(void **state G_GNUC_UNUSED)
+{
+	assert_int_equal(jumps_of(CODE(SKIP_TWO_IF_ZERO, ADD_32_TO_SP, BR_X17, ADD_32_TO_SP, RET)),
+			 JUMPS_NONE);
+	assert_int_equal(jumps_of(CODE(SKIP_TWO_IF_ZERO, LOAD_X17_BY_INDEX, BR_X17, POP_RECORD_IN_32, RET)),
+			 JUMPS_IN_FRAME);
+	assert_int_equal(jumps_of(CODE(SKIP_TWO_IF_ZERO, LOAD_X17_FROM_X20, BR_X17, POP_RECORD_IN_32, RET)),
+			 JUMPS_TO_CONTINUATION);
+	assert_int_equal(jumps_of(CODE(SKIP_TWO_IF_ZERO, LOAD_X17_FROM_X20, BR_X17, RET)), JUMPS_TO_CALLER);
+}
+
 static void a_call_that_never_returns_proves_nothing(void **state G_GNUC_UNUSED)
 {
 	const struct code *code =
@@ -140,6 +164,7 @@ int main(void)
 		cmocka_unit_test(each_instruction_of_a_prologue_has_its_own_frame),
 		cmocka_unit_test(frames_of_any_size_are_followed),
 		cmocka_unit_test(a_call_that_never_returns_proves_nothing),
+		cmocka_unit_test(a_return_by_another_stack_is_told_from_other_jumps),
 		cmocka_unit_test(every_way_of_writing_the_link_register_loses_it),
 		cmocka_unit_test(only_a_plt_stub_is_surely_a_tail_call),
 		cmocka_unit_test(a_frame_pointer_counts_only_in_the_function_that_set_it),

@@ -72,6 +72,50 @@ static void a_frame_pointer_counts_only_in_the_function_that_set_it(void **state
 	assert_false(arch_reaches_with_frame(code, BASE, BASE + 6));
 }
 
+#define POP_RBX "\x5b"
+#define LOAD_RAX_FROM_RBX "\x48\x8b\x03"
+#define JUMP_TO_RAX "\xff\xe0"
+#define JUMP_THROUGH_RBP "\xff\x65\x00"
+#define JUMP_THROUGH_LOCAL "\xff\x65\xf8"
+/* Puts three bytes beside a way to a return. */
+#define BRANCH_OVER(code) "\x74\x03" code
+
+static enum indirect_jumps jumps_of(const struct code *code)
+{
+	struct unwind_rule rule = arch_read_frame(code, BASE, true).proven;
+
+	assert_int_not_equal(rule.kind, RULE_NONE);
+	return arch_find_indirect_jumps(code, BASE, true, &rule);
+}
+
+static void a_return_by_another_stack_is_told_from_other_jumps(void **state G_GNUC_UNUSED)
+{
+	assert_int_equal(jumps_of(CODE(LOAD_RAX_FROM_RBX BRANCH_OVER(POP_RBX JUMP_TO_RAX) POP_RBX RET)),
+			 JUMPS_NONE);
+	assert_int_equal(jumps_of(CODE(BRANCH_OVER(JUMP_TO_RAX RET) POP_RBX RET)), JUMPS_IN_FRAME);
+	assert_int_equal(jumps_of(CODE(BRANCH_OVER(JUMP_THROUGH_LOCAL) POP_RBX RET)), JUMPS_IN_FRAME);
+	assert_int_equal(jumps_of(CODE(BRANCH_OVER(JUMP_THROUGH_RBP) POP_RBX RET)), JUMPS_TO_CONTINUATION);
+	assert_int_equal(jumps_of(CODE(BRANCH_OVER(JUMP_THROUGH_RBP) RET)), JUMPS_TO_CALLER);
+}
+
+static void a_frame_is_freed_where_the_stack_is_first_highest(void **state G_GNUC_UNUSED)
+{
+	/* It runs on into a function with a frame of its own, as after a tail call. */
+	const struct code *code = CODE(CALL ADD_24_TO_RSP SUB_24_FROM_RSP ADD_24_TO_RSP RET);
+
+	assert_int_equal(arch_read_frame(code, BASE, true).freed_at, 5);
+	assert_false(arch_read_frame(code, BASE + 9, true).frees_frame);
+}
+
+static void eh_return_is_marked_from_the_last_call_but_one(void **state G_GNUC_UNUSED)
+{
+	bool marks[18];
+
+	arch_mark_eh_return(CODE(CALL CALL CALL POP_RBX JUMP_TO_RAX), BASE, sizeof(marks), marks);
+	for (size_t offset = 0; offset < sizeof(marks); offset++)
+		assert_int_equal(marks[offset], offset >= 5);
+}
+
 static uint64_t step_over(const struct code *code, uint64_t address, bool *is_padding)
 {
 	struct instruction instruction;
@@ -131,6 +175,9 @@ int main(void)
 		cmocka_unit_test(only_a_jump_through_the_got_is_surely_a_tail_call),
 		cmocka_unit_test(calls_and_entry_stubs_are_recognised),
 		cmocka_unit_test(a_frame_pointer_counts_only_in_the_function_that_set_it),
+		cmocka_unit_test(a_return_by_another_stack_is_told_from_other_jumps),
+		cmocka_unit_test(a_frame_is_freed_where_the_stack_is_first_highest),
+		cmocka_unit_test(eh_return_is_marked_from_the_last_call_but_one),
 		cmocka_unit_test(frames_read_from_libc_agree_with_its_cfi),
 		cmocka_unit_test(looking_ahead_tells_how_much_of_a_frame_is_there),
 		cmocka_unit_test(only_code_in_a_loop_without_calls_has_its_polls),

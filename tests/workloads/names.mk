@@ -19,9 +19,20 @@ $(NAMED): tests/workloads/workload.h tests/workloads/names.mk
 	@mkdir -p $(@D)
 	$(WORKLOAD_CC) -o $@ $(filter %.c,$^) $(FLAGS)
 
+# Only main() and hot() keep their names when it is stripped.
+JUMPS := $(if $(filter x86_64,$(ARCH)),$(W)/jumps $(W)/jumps-stripped)
+
+$(JUMPS): $(addprefix tests/workloads/,jumps.c own_stack.S scenario.c hot.c workload.h names.mk)
+	@mkdir -p $(@D)
+	$(WORKLOAD_CC) $(NO_CFI) -freorder-blocks-and-partition -Wl,--export-dynamic-symbol=main,--export-dynamic-symbol=hot \
+		$(if $(filter %-stripped,$@),-s) -o $@ $(filter %.c %.S,$^)
+
+# Its test of the time that an owner may take runs on a simulated clock.
+$(BUILD)/tests/unit/test_symbols: private LIBRARIES += -Wl,--wrap=clock_gettime,--wrap=symtab_create
+
 # These are large, so they lie outside the folder that is copied into every guest.
 L := $(BUILD)/tests/languages
-LANGUAGES := $(addprefix $(L)/,go go-stripped cgo cgo-stripped c++ rust bulky)
+LANGUAGES := $(addprefix $(L)/,go go-stripped cgo cgo-stripped c++ throws rust bulky)
 GO_BUILD = GOCACHE=$(abspath $(L))/go-cache GOARCH=$(subst x86_64,amd64,$(ARCH)) CC='$(GCC)' go build $(if $(filter %-stripped,$@),-ldflags='-s -w') -o $@ $^
 
 $(L):
@@ -34,6 +45,8 @@ $(L)/cgo $(L)/cgo-stripped: $(addprefix tests/workloads/languages/,spin.go with_
 	CGO_ENABLED=1 $(GO_BUILD)
 
 $(L)/c++: tests/workloads/languages/spin.cc | $(L)
+$(L)/throws: tests/workloads/languages/throws.cc | $(L)
+$(L)/c++ $(L)/throws:
 	$(GXX) -O2 -g -fno-optimize-sibling-calls -o $@ $<
 
 $(L)/rust: tests/workloads/languages/spin.rs | $(L)
@@ -47,4 +60,4 @@ $(L)/bulky_unit.o: tests/workloads/languages/bulky_unit.cc | $(L)
 $(L)/bulky: tests/workloads/languages/bulky.cc $(L)/bulky_unit.o
 	@g++ -O2 -g -fuse-ld=lld -o $@ $< $(foreach copy,$(shell seq 80),$(L)/bulky_unit.o)
 
-WORKLOADS += $(NAMED) $(LANGUAGES)
+WORKLOADS += $(NAMED) $(JUMPS) $(LANGUAGES)

@@ -12,6 +12,9 @@ extern const char arch_name[];
 extern const uint16_t arch_elf_machine;
 /* The registers that a call preserves. */
 extern const uint32_t arch_callee_saved;
+/* The registers in which an exception reaches its handler. A function that calls __builtin_eh_return saves
+ * them. */
+extern const uint32_t arch_exception_registers;
 
 /* Follows the frame pointer, even to another stack. */
 extern const struct unwind_rule arch_frame_record_rule;
@@ -32,6 +35,25 @@ struct frame_evidence {
 	struct unwind_rule possible;
 	/* The rules may depend on more than the address: in clone, the child returns to no caller. */
 	bool at_system_call;
+	/* Whether the path of @proven frees a frame, and how far from the address the instruction is that
+	 * does. */
+	bool frees_frame;
+	int32_t freed_at;
+};
+
+/* The indirect jumps that code can come to, other than tail calls. Later values take precedence. */
+enum indirect_jumps {
+	JUMPS_NONE,
+	/* With the frame in place: a switch, a computed goto, or a way out to other code that uses that
+	 * frame. */
+	JUMPS_IN_FRAME,
+	/*
+	 * To a word that a register points to. A threaded interpreter goes to its next operation like that,
+	 * and code that keeps its callers on a stack of its own returns like that.
+	 */
+	JUMPS_TO_CONTINUATION,
+	/* The same with no frame left, through a register that the native caller would expect to get back. */
+	JUMPS_TO_CALLER,
 };
 
 /* Whether a signal trampoline, which asks the kernel to resume the interrupted code, is at @address. */
@@ -54,6 +76,16 @@ uint64_t arch_entry_stub_size(const struct code *code, uint64_t entry, bool is_p
 bool arch_misstates_frame(const struct code *code, uint64_t end);
 
 struct frame_evidence arch_read_frame(const struct code *code, uint64_t ip, bool interrupted);
+
+/* Follows the instructions from @ip for a while. @rule is the one that is thought to hold there. */
+enum indirect_jumps arch_find_indirect_jumps(const struct code *code, uint64_t ip, bool interrupted,
+					     const struct unwind_rule *rule);
+
+/*
+ * For each of the @size bytes of a function that ends in __builtin_eh_return, says whether it may have
+ * overwritten its return address by then.
+ */
+void arch_mark_eh_return(const struct code *code, uint64_t start, size_t size, bool *is_marked);
 
 /* Whether the function that starts at @function leads to @ip, and has set up its frame pointer there. */
 bool arch_reaches_with_frame(const struct code *code, uint64_t function, uint64_t ip);

@@ -9,6 +9,8 @@ const char arch_name[] = "arm64";
 const uint16_t arch_elf_machine = EM_AARCH64;
 /* x19 to x29 */
 const uint32_t arch_callee_saved = 0x3ff80000;
+/* x0 to x3 */
+const uint32_t arch_exception_registers = 0xf;
 
 const struct unwind_rule arch_frame_record_rule = { .kind = RULE_FRAME_POINTER };
 

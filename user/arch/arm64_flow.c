@@ -244,6 +244,7 @@ static struct turn branch(const struct code *code, struct path *path, uint32_t w
 		if (ends_plt_stub(code, path->ip))
 			return leave_plt_stub(code, path);
 		turn.kind = ends_lazy_binding(code, path->ip) ? TURN_LEAVES : TURN_MAY_LEAVE;
+		turn.target = get(path, first_source(word));
 	} else if (word >> 26 == 0x05) { /* b */
 		turn.next = path->ip + 4 * signed_field(word, 0, 26);
 	} else if (word >> 24 == 0x54 || field(word, 25, 6) == 0x1a) { /* b.cond, cbz, cbnz */

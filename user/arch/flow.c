@@ -3,6 +3,8 @@
 #include <glib.h>
 
 #define MAX_INSTRUCTIONS 4096
+/* The search for jumps has no early end in ordinary code, so it is kept short. */
+#define MAX_INSTRUCTIONS_TO_A_JUMP 512
 #define MAX_PENDING_PATHS 64
 #define MAX_OFFSET (1 << 30)
 
@@ -10,6 +12,7 @@ struct flow {
 	const struct code *code;
 	GHashTable *visited;
 	GArray *pending;
+	size_t most_instructions;
 };
 
 struct value value_at_start(int reg)
@@ -95,13 +98,14 @@ void path_place_register(const struct path *path, int reg, struct value anchor, 
 
 static void flow_init(struct flow *flow, const struct code *code, uint64_t ip, bool after_call)
 {
-	struct path path = { .ip = ip };
+	struct path path = { .ip = ip, .highest_sp = value_at_start(REGISTER_SP) };
 
 	for (int reg = 0; reg < REGISTER_COUNT; reg++)
 		path.registers[reg] = value_at_start(reg);
 	if (after_call)
 		path_call(&path);
 	flow->code = code;
+	flow->most_instructions = MAX_INSTRUCTIONS;
 	flow->visited = g_hash_table_new(NULL, NULL);
 	flow->pending = g_array_new(FALSE, FALSE, sizeof(path));
 	g_array_append_val(flow->pending, path);
@@ -111,6 +115,18 @@ static void flow_deinit(struct flow *flow)
 {
 	g_hash_table_destroy(flow->visited);
 	g_array_unref(flow->pending);
+}
+
+/* One that is taken from another register, as by `leave`, counts as higher. */
+static void note_stack_pointer(struct path *path)
+{
+	struct value sp = path->registers[REGISTER_SP], highest = path->highest_sp;
+
+	if (sp.kind != VALUE_UNKNOWN && (sp.kind != highest.kind || sp.reg != highest.reg ||
+					 sp.offset + sp.addend > highest.offset + highest.addend)) {
+		path->highest_sp = sp;
+		path->raised_at = path->ip;
+	}
 }
 
 /*
@@ -123,7 +139,7 @@ static bool flow_next_exit(struct flow *flow, uint64_t goal, struct path *path, 
 		*path = g_array_index(flow->pending, struct path, flow->pending->len - 1);
 		g_array_set_size(flow->pending, flow->pending->len - 1);
 
-		while (g_hash_table_size(flow->visited) < MAX_INSTRUCTIONS &&
+		while (g_hash_table_size(flow->visited) < flow->most_instructions &&
 		       g_hash_table_add(flow->visited, GSIZE_TO_POINTER(path->ip))) {
 			if (path->ip == goal)
 				return true;
@@ -132,6 +148,7 @@ static bool flow_next_exit(struct flow *flow, uint64_t goal, struct path *path, 
 				break;
 			if (turn->kind != TURN_GOES_ON)
 				return true;
+			note_stack_pointer(path);
 			if (turn->other && flow->pending->len < MAX_PENDING_PATHS) {
 				path->ip = turn->other;
 				g_array_append_val(flow->pending, *path);
@@ -156,7 +173,61 @@ struct frame_evidence arch_read_frame(const struct code *code, uint64_t ip, bool
 		else if (evidence.possible.kind == RULE_NONE)
 			evidence.possible = flow_rule_at_exit(&path);
 	}
+	if (evidence.proven.kind != RULE_NONE && path.raised_at) {
+		evidence.frees_frame = true;
+		evidence.freed_at = (int32_t)(path.raised_at - ip);
+	}
 	return evidence;
+}
+
+static bool has_same_cfa(const struct unwind_rule *a, const struct unwind_rule *b)
+{
+	return a->kind == b->kind && a->cfa_register == b->cfa_register && a->cfa_offset == b->cfa_offset &&
+	       a->cfa_addend == b->cfa_addend;
+}
+
+/* A word of the frame itself is a variable, which unoptimised code jumps through. */
+static bool is_continuation(struct value target, const struct unwind_rule *rule)
+{
+	int frame_register = rule->kind == RULE_FRAME_POINTER ? REGISTER_FP : rule->cfa_register;
+
+	return target.kind == VALUE_LOADED && target.reg != REGISTER_SP && target.reg != frame_register &&
+	       !(target.reg == REGISTER_FP && target.offset < 0);
+}
+
+/* A tail call frees the frame, and gives each callee-saved register back to the caller. */
+static enum indirect_jumps classify_jump(const struct path *path, struct value target,
+					 const struct unwind_rule *rule)
+{
+	struct unwind_rule as_tail_call = flow_rule_at_exit(path);
+
+	if (!has_same_cfa(&as_tail_call, rule))
+		return is_continuation(target, rule) ? JUMPS_TO_CONTINUATION : JUMPS_IN_FRAME;
+	if (!is_continuation(target, rule) || !(arch_callee_saved & REGISTER_BIT(target.reg)))
+		return JUMPS_NONE;
+
+	struct value pointer = path->registers[target.reg];
+
+	return pointer.kind == VALUE_REGISTER && pointer.reg == target.reg ? JUMPS_TO_CALLER : JUMPS_NONE;
+}
+
+enum indirect_jumps arch_find_indirect_jumps(const struct code *code, uint64_t ip, bool interrupted,
+					     const struct unwind_rule *rule)
+{
+	__attribute__((cleanup(flow_deinit))) struct flow flow;
+	enum indirect_jumps found = JUMPS_NONE;
+	struct turn exit = { 0 };
+	struct path path;
+
+	flow_init(&flow, code, ip, !interrupted);
+	flow.most_instructions = MAX_INSTRUCTIONS_TO_A_JUMP;
+	while (found != JUMPS_TO_CALLER && flow_next_exit(&flow, UINT64_MAX, &path, &exit)) {
+		enum indirect_jumps kind =
+			exit.kind == TURN_MAY_LEAVE ? classify_jump(&path, exit.target, rule) : JUMPS_NONE;
+
+		found = MAX(found, kind);
+	}
+	return found;
 }
 
 bool arch_reaches_with_frame(const struct code *code, uint64_t function, uint64_t ip)

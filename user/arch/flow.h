@@ -38,6 +38,9 @@ struct path {
 	/* The stack pointers at which it has made calls. */
 	struct value called_at[MAX_CALL_DEPTHS];
 	size_t call_depths;
+	/* The highest that the stack pointer has been, and the instruction that raised it there, or 0. */
+	struct value highest_sp;
+	uint64_t raised_at;
 };
 
 struct value value_at_start(int reg);
@@ -64,6 +67,8 @@ struct turn {
 	uint64_t next;
 	/* A conditional branch's other way, or 0. */
 	uint64_t other;
+	/* Where TURN_MAY_LEAVE jumps to. */
+	struct value target;
 };
 
 /* Each architecture has these. */

@@ -12,6 +12,8 @@ const char arch_name[] = "x86_64";
 const uint16_t arch_elf_machine = EM_X86_64;
 /* rbx, rbp, r12 to r15 */
 const uint32_t arch_callee_saved = 0xf048;
+/* rax and rdx */
+const uint32_t arch_exception_registers = 0x3;
 
 const struct unwind_rule arch_frame_record_rule = {
 	.kind = RULE_OFFSET,

@@ -145,10 +145,14 @@ struct turn flow_run(const struct code *code, struct path *path)
 	bool jumps = category == ZYDIS_CATEGORY_UNCOND_BR;
 
 	if (category == ZYDIS_CATEGORY_RET || (jumps && !instruction.target))
-		return (struct turn){ .kind = leaves_function(&instruction) ? TURN_LEAVES : TURN_MAY_LEAVE };
+		return leaves_function(&instruction)
+			       ? (struct turn){ .kind = TURN_LEAVES }
+			       : (struct turn){ .kind = TURN_MAY_LEAVE,
+						.target = read_operand(path, &instruction.operands[0]) };
 	execute(path, &instruction);
-	return (struct turn){ TURN_GOES_ON, jumps ? instruction.target : instruction.next,
-			      category == ZYDIS_CATEGORY_COND_BR ? instruction.target : 0 };
+	return (struct turn){ .kind = TURN_GOES_ON,
+			      .next = jumps ? instruction.target : instruction.next,
+			      .other = category == ZYDIS_CATEGORY_COND_BR ? instruction.target : 0 };
 }
 
 bool flow_has_frame(const struct path *path)

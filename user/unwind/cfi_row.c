@@ -2,6 +2,7 @@
 
 #include <dwarf.h>
 
+#include "arch/arch.h"
 #include "unwind/expression.h"
 
 #define PLT_STUB_BYTES 16
@@ -194,6 +195,18 @@ static bool keeps_others(const struct cfi_value *columns)
 		    columns[reg].kind != CFI_SAME)
 			return false;
 	return true;
+}
+
+bool cfi_row_has_eh_return(const struct cfi_reader *reader)
+{
+	/* An epilogue may have restored these two already. */
+	uint32_t ignored = REGISTER_BIT(REGISTER_FP) | OVERWRITTEN_BY_CALL;
+	uint32_t saved = ignored;
+
+	for (uint32_t reg = 0; reg < REGISTER_COUNT; reg++)
+		if (reader->row.columns[reg].kind == CFI_AT_OFFSET)
+			saved |= REGISTER_BIT(reg);
+	return saved == (arch_callee_saved | arch_exception_registers | ignored);
 }
 
 struct unwind_rule cfi_row_compile(const struct cfi_reader *reader, uint64_t address, uint64_t *end)

@@ -1,6 +1,7 @@
 #include "unwind/file_rules.h"
 
 #include "arch/arch.h"
+#include "binary/function_bounds.h"
 #include "rule_cache.h"
 #include "unwind/cfi_row.h"
 #include "unwind/go_rules.h"
@@ -10,6 +11,13 @@
 #define MAX_TRAMPOLINE_PADDING 4
 /* How far back a page's rules are searched for one to share. */
 #define SHARED_RULE_WINDOW 64
+/* Those of libgcc have about 1,000. */
+#define MAX_EH_RETURN_FUNCTION_BYTES 4096
+#define WORK_PER_DECODED_BYTE 16
+
+const struct unwind_rule dead_end_rule = { .kind = RULE_OFFSET,
+					   .cfa_register = REGISTER_COUNT,
+					   .fp_place = SAVED_NOWHERE };
 
 struct file_rules {
 	struct code code; /* first, so that read_code() can find the rest */
@@ -18,6 +26,11 @@ struct file_rules {
 	struct go_table *go;
 	uint64_t entry_stub_size;
 	uint64_t work;
+	/* The last function with __builtin_eh_return that was met, and what arch_mark_eh_return() said of it.
+	 */
+	uint64_t eh_return_start;
+	bool *eh_return_marks;
+	struct bounds_table *functions; /* NULL until it is needed, which in most files is never */
 };
 
 struct page {
@@ -60,6 +73,8 @@ void file_rules_destroy(struct file_rules *rules)
 {
 	fde_table_destroy(rules->fdes);
 	g_clear_pointer(&rules->go, go_table_destroy);
+	g_clear_pointer(&rules->functions, bounds_table_destroy);
+	g_free(rules->eh_return_marks);
 	g_free(rules);
 }
 
@@ -120,15 +135,38 @@ static bool is_signal_trampoline(const struct file_rules *rules, const struct fd
 	return false;
 }
 
-static void add_function(struct page *page, const struct fde *fde, uint64_t address, uint64_t end)
+/* Whether the row gives a false caller at @address: see arch/eh_return.c. That holds at least up to @end. */
+static bool is_overwritten(struct file_rules *rules, const struct cfi_reader *reader, uint64_t address,
+			   uint64_t *end)
+{
+	uint64_t start = reader->fde.start, size = reader->fde.end - start;
+	/* On arm64 the last rows no longer show what kind of function it is. */
+	bool is_known = rules->eh_return_marks && rules->eh_return_start == start;
+
+	if (size > MAX_EH_RETURN_FUNCTION_BYTES || !(is_known || cfi_row_has_eh_return(reader)))
+		return false;
+	if (!is_known) {
+		g_free(rules->eh_return_marks);
+		rules->eh_return_marks = g_new0(bool, MAX_EH_RETURN_FUNCTION_BYTES);
+		rules->eh_return_start = start;
+		arch_mark_eh_return(&rules->code, start, size, rules->eh_return_marks);
+		rules->work += size * WORK_PER_DECODED_BYTE;
+	}
+	*end = address + 1;
+	return rules->eh_return_marks[address - start];
+}
+
+static void add_function(struct file_rules *rules, struct page *page, const struct fde *fde, uint64_t address,
+			 uint64_t end)
 {
 	struct cfi_reader reader;
 	bool readable = cfi_seek(&reader, fde, address);
 
 	while (readable && address < end) {
 		uint64_t next;
+		struct unwind_rule rule = cfi_row_compile(&reader, address, &next);
 
-		add_row(page, address, cfi_row_compile(&reader, address, &next));
+		add_row(page, address, is_overwritten(rules, &reader, address, &next) ? dead_end_rule : rule);
 		address = next;
 		if (address == reader.end)
 			readable = cfi_next(&reader);
@@ -159,7 +197,7 @@ static uint64_t add_stretch(struct file_rules *rules, struct page *page, uint64_
 		else if (address - entry < rules->entry_stub_size && fde.start == entry)
 			add_kind(page, address, RULE_ROOT);
 		else
-			add_function(page, &fde, address, end);
+			add_function(rules, page, &fde, address, end);
 		return end;
 	}
 
@@ -234,10 +272,27 @@ uint32_t file_rules_compile_page(struct file_rules *rules, uint64_t file_offset,
 
 bool file_rules_seek(struct file_rules *rules, uint64_t file_offset, struct cfi_reader *reader)
 {
-	uint64_t address;
+	uint64_t address, end;
 	struct fde fde;
 
 	return is_native(rules->binary) && binary_address_of(rules->binary, file_offset, &address) &&
 	       find_fde(rules, address, &fde) && cfi_seek(reader, &fde, address) &&
-	       binary_is_intact(rules->binary);
+	       !is_overwritten(rules, reader, address, &end) && binary_is_intact(rules->binary);
+}
+
+enum function_relation file_rules_compare_functions(struct file_rules *rules, uint64_t file_offset,
+						    uint64_t other_offset)
+{
+	uint64_t address, other;
+
+	if (!is_native(rules->binary) || !binary_address_of(rules->binary, file_offset, &address) ||
+	    !binary_address_of(rules->binary, other_offset, &other))
+		return FUNCTION_UNKNOWN;
+	if (!rules->functions)
+		rules->functions = bounds_table_create(rules->binary);
+	struct function_bounds bounds = bounds_table_find(rules->functions, address);
+
+	if (!bounds.size || bounds.is_cold_part)
+		return FUNCTION_UNKNOWN;
+	return other - bounds.start < bounds.size ? FUNCTION_SAME : FUNCTION_OTHER;
 }

@@ -6,6 +6,10 @@
 
 typedef struct file_rules FileRules;
 
+/* Ends a stack with STOP_NO_RULE, also in the kernel, where RULE_NONE would ask for a copy and for inference.
+ */
+extern const struct unwind_rule dead_end_rule;
+
 /* @binary must outlive the rules. */
 struct file_rules *file_rules_create(const struct binary *binary);
 void file_rules_destroy(struct file_rules *rules);
@@ -21,5 +25,16 @@ bool file_rules_may_skip(const struct file_rules *rules);
  * rows. */
 uint32_t file_rules_compile_page(struct file_rules *rules, uint64_t file_offset, GArray *words);
 
-/* Goes to the CFI row at @file_offset, if an FDE covers it. The row lasts until the next call on @rules. */
+enum function_relation {
+	/* No symbol has it, or only that of a cold part, which does not say where the rest is. */
+	FUNCTION_UNKNOWN,
+	FUNCTION_SAME,
+	FUNCTION_OTHER,
+};
+
+/* What the file's symbols say: whether the function at @file_offset holds the code at @other_offset too. */
+enum function_relation file_rules_compare_functions(struct file_rules *rules, uint64_t file_offset,
+						    uint64_t other_offset);
+
+/* Goes to the CFI row at @file_offset, if it has a true one. The row lasts until the next call on @rules. */
 bool file_rules_seek(struct file_rules *rules, uint64_t file_offset, struct cfi_reader *reader);

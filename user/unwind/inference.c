@@ -1,5 +1,7 @@
 #include "unwind/inference.h"
 
+#include "unwind/file_rules.h"
+
 #define CACHED_EVIDENCE_BITS 10
 
 struct inference {
@@ -7,6 +9,8 @@ struct inference {
 		struct code_key key;
 		uint64_t read_at;
 		struct frame_evidence evidence;
+		bool has_jumps;
+		enum indirect_jumps jumps;
 	} cache[1 << CACHED_EVIDENCE_BITS];
 };
 
@@ -31,18 +35,19 @@ void inference_destroy(struct inference *inference)
 	g_free(inference);
 }
 
-static struct frame_evidence read_frame(struct inference *inference, const struct process_code *code,
-					const struct mapping *mapping, const struct registers *registers)
+static struct cached_evidence *read_frame(struct inference *inference, const struct process_code *code,
+					  const struct mapping *mapping, const struct registers *registers)
 {
 	struct code_key key = process_code_key(code, mapping, frame_address(registers));
 	struct cached_evidence *slot = &inference->cache[code_key_slot(key, CACHED_EVIDENCE_BITS)];
 
 	if (!code_key_equal(slot->key, key) ||
 	    (!mapping->file && code->time > slot->read_at + GENERATED_CODE_FRESH_NS))
-		*slot = (struct cached_evidence){
-			key, code->time, arch_read_frame(&code->code, registers->ip, registers->interrupted)
-		};
-	return slot->evidence;
+		*slot = (struct cached_evidence){ .key = key,
+						  .read_at = code->time,
+						  .evidence = arch_read_frame(&code->code, registers->ip,
+									      registers->interrupted) };
+	return slot;
 }
 
 /* @callee becomes the function that was called, where the call says. */
@@ -121,6 +126,72 @@ static bool try_doubtful_frame_pointer(struct attempt *attempt)
 	       accept(attempt, &frame_pointer_rule, &caller);
 }
 
+static bool is_inside(const struct mapping *mapping, uint64_t address)
+{
+	return address >= mapping->start && address < mapping->end;
+}
+
+/* Whether the function at @address, which may be anywhere or 0, holds the code of @mapping at @other. */
+static enum function_relation compare_functions(const struct mapping *mapping, uint64_t address,
+						uint64_t other)
+{
+	if (!mapping_has_rules(mapping) || !mapping->file->rules || !is_inside(mapping, address))
+		return FUNCTION_UNKNOWN;
+	return file_rules_compare_functions(mapping->file->rules, mapping_file_offset(mapping, address),
+					    mapping_file_offset(mapping, other));
+}
+
+/* A function that lends its frame to other code has no way of its own to a return. */
+static bool may_lend_frame(struct inference *inference, const struct process_code *code,
+			   const struct mapping *mapping, uint64_t function)
+{
+	const struct registers entry = { .ip = function, .interrupted = true };
+
+	return is_inside(mapping, function) &&
+	       read_frame(inference, code, mapping, &entry)->evidence.proven.kind == RULE_NONE;
+}
+
+/*
+ * Whether the step that @attempt took from @frame went through a borrowed frame. Indirect jumps raise the
+ * doubt, and symbols settle it: a frame belongs to the function that was called to make it, and that frees
+ * it. Without symbols, a jump to a continuation is reason enough to stop, and a jump that may be a switch is
+ * not.
+ */
+static bool is_borrowed(struct inference *inference, const struct attempt *attempt,
+			const struct mapping *mapping, const struct registers *frame,
+			struct cached_evidence *slot)
+{
+	const struct unwind_rule *rule = &attempt->used->rule;
+	bool by_frame_pointer = rule->kind == RULE_FRAME_POINTER;
+	uint64_t freed_at =
+		!by_frame_pointer && slot->evidence.frees_frame ? frame->ip + slot->evidence.freed_at : 0;
+	uint64_t here = frame_address(frame), called;
+
+	if (!slot->has_jumps)
+		slot->jumps =
+			arch_find_indirect_jumps(&attempt->code->code, frame->ip, frame->interrupted, rule);
+	slot->has_jumps = true;
+	if (slot->jumps == JUMPS_TO_CALLER)
+		return true;
+	is_return_address(attempt->code, attempt->registers->ip, &called);
+	if (slot->jumps == JUMPS_TO_CONTINUATION) {
+		enum function_relation freed_by = compare_functions(mapping, freed_at, here);
+		enum function_relation made_by = compare_functions(mapping, called, here);
+
+		return freed_by == FUNCTION_OTHER || made_by == FUNCTION_OTHER ||
+		       (freed_by == FUNCTION_UNKNOWN && made_by == FUNCTION_UNKNOWN);
+	}
+	if (slot->jumps == JUMPS_NONE &&
+	    !(freed_at && may_lend_frame(inference, attempt->code, mapping, called)))
+		return false;
+	/*
+	 * The function that was called may have made a tail call, so the one that frees the frame says more.
+	 * Code that is in no function of its own may be a part of that one.
+	 */
+	return compare_functions(mapping, by_frame_pointer ? called : freed_at, here) == FUNCTION_OTHER &&
+	       compare_functions(mapping, here, here) == FUNCTION_SAME;
+}
+
 static enum generated_frames frames_in(const struct process_code *code, const struct mapping *mapping)
 {
 	if (!mapping->file)
@@ -144,6 +215,8 @@ int inference_step(struct inference *inference, const struct process_code *code,
 {
 	struct attempt attempt = { code, registers, stack, used, STOP_NO_RULE };
 	enum generated_frames frames = frames_in(code, mapping);
+	const struct registers frame = *registers;
+	struct cached_evidence *slot = NULL;
 	struct frame_evidence evidence = { 0 };
 
 	if (frames == FRAMES_OPAQUE)
@@ -156,8 +229,10 @@ int inference_step(struct inference *inference, const struct process_code *code,
 		if (arch_is_signal_return(&code->code, registers->ip))
 			evidence.proven.kind = RULE_SIGNAL;
 		else
-			evidence = read_frame(inference, code, mapping, registers);
+			slot = read_frame(inference, code, mapping, registers);
 	}
+	if (slot)
+		evidence = slot->evidence;
 
 	if (frames == FRAMES_KEEP_POINTER) {
 		require_frame_pointer(&evidence.proven);
@@ -174,5 +249,11 @@ int inference_step(struct inference *inference, const struct process_code *code,
 			return STOP_UNREADABLE;
 	}
 	used->lasting = attempt.status == STEP_TAKEN && mapping->file && !evidence.at_system_call;
+	if (attempt.status == STEP_TAKEN && frames == FRAMES_UNKNOWN && slot &&
+	    is_borrowed(inference, &attempt, mapping, &frame, slot)) {
+		*registers = frame;
+		used->rule = dead_end_rule;
+		return STOP_NO_RULE;
+	}
 	return attempt.status;
 }

@@ -1,4 +1,11 @@
-/* Steps over code that has no unwind information, where there is evidence of the caller. It never guesses. */
+/*
+ * Steps over code that has no unwind information, where there is evidence of the caller. It never guesses.
+ *
+ * The evidence finds the innermost frame on the native stack, and that is not always the code's own. A
+ * runtime such as GHC's makes one frame and jumps to the program, whose functions keep their callers on
+ * another stack and reach each other by jumps. A step through such a borrowed frame would skip all of them,
+ * so the stack ends there.
+ */
 #pragma once
 
 #include "unwind/process_code.h"
@@ -15,7 +22,7 @@ struct inferred_rule {
 	bool lasting;
 };
 
-/* Like unwind_step(), for a frame in @mapping. After a step, @used is the rule that took it. */
+/* Like unwind_step(), for a frame in @mapping. @used is the rule that took the step, or ended the stack. */
 int inference_step(struct inference *inference, const struct process_code *code,
 		   const struct mapping *mapping, struct registers *registers, struct stack_memory *stack,
 		   struct inferred_rule *used);
