@@ -6,6 +6,7 @@
 #include <sys/mman.h>
 #include <sys/utsname.h>
 
+#include "base/clock.h"
 #include "symbols/demangle.h"
 #include "symbols/section.h"
 #include "symbols/symtab.h"
@@ -382,34 +383,70 @@ static void a_table_that_is_skipped_gets_a_note(void **state G_GNUC_UNUSED)
 	}
 }
 
-static void an_owner_without_time_costs_only_its_own_names(void **state G_GNUC_UNUSED)
+/*
+ * While it is not 0, this is the time on every clock, and only reading a symbol table moves it: by a second.
+ * An owner's time comes back as the clock runs, so with the real one a test would race the scheduler.
+ */
+static uint64_t simulated_ns;
+
+int __real_clock_gettime(clockid_t clock, struct timespec *now);
+int __wrap_clock_gettime(clockid_t clock, struct timespec *now);
+struct symtab *__real_symtab_create(const struct binary *binary, enum symtab_kind kind);
+struct symtab *__wrap_symtab_create(const struct binary *binary, enum symtab_kind kind);
+
+int __wrap_clock_gettime(clockid_t clock, struct timespec *now)
+{
+	if (!simulated_ns)
+		return __real_clock_gettime(clock, now);
+	*now = (struct timespec){ simulated_ns / NS_PER_SECOND, simulated_ns % NS_PER_SECOND };
+	return 0;
+}
+
+struct symtab *__wrap_symtab_create(const struct binary *binary, enum symtab_kind kind)
+{
+	simulated_ns += simulated_ns ? NS_PER_SECOND : 0;
+	return __real_symtab_create(binary, kind);
+}
+
+static int use_the_real_clock(void **state G_GNUC_UNUSED)
+{
+	simulated_ns = 0;
+	return 0;
+}
+
+static void an_owner_without_time_costs_only_its_own_names(void **state)
 {
 	shell("ld.lld -shared --build-id --eh-frame-hdr --image-base=0x700000 --version-script=versions "
-	      "symbols.o -o slow.so; truncate -s 9M slow.so");
+	      "symbols.o -o slow.so");
 	g_autoptr(Rig) rig = rig_create();
+	g_autoptr(Binary) slow = open_binary("slow.so");
 	g_autoptr(Binary) anothers = open_binary("libodd.so.1.2.3");
-	uint64_t address = symbol_address("slow.so", "weak"),
-		 in_no_table = symbol_address("slow.so", "sized") + 20;
-	profile_id location = 0;
+	uint64_t address = symbol_address("slow.so", "weak");
 
 	anothers->owner++;
-	namer_share_time(rig->namer, 0);
-	/* On a busy machine, an owner's time may have come back before the next question. */
-	for (int tries = 0; !location || !library_at(rig->profile, location)->problem; tries++) {
-		shell("cp slow.so copy%d.so", tries);
-		g_autoptr(Binary) copy = open_binary(keep_string(g_strdup_printf("copy%d.so", tries)));
+	simulated_ns = 100 * NS_PER_SECOND;
+	namer_share_time(rig->namer, NS_PER_SECOND / 4);
+	/* This reads .dynsym. Its second is paid for after one more, and the burst is worth half of that. */
+	assert_string_equal(rig_name_at(rig, slow, symbol_address("slow.so", "sized")), "sized");
+	simulated_ns += NS_PER_SECOND / 2 - NS_PER_MS;
+	profile_id refused = rig_locate(rig, slow, address);
 
-		assert_in_range(tries, 0, 100);
-		((struct binary_section *)binary_section(copy, ".symtab"))->size = 8 << 20;
-		rig_locate(rig, copy, in_no_table);
-		location = rig_locate(rig, copy, address);
-	}
-	assert_string_equal(name_at(rig->profile, location), "");
-	assert_contains(profile_string(rig->profile, library_at(rig->profile, location)->problem),
+	assert_string_equal(name_at(rig->profile, refused), "");
+	assert_contains(profile_string(rig->profile, library_at(rig->profile, refused)->problem),
 			"taking too long");
+	simulated_ns += NS_PER_MS;
+	assert_string_equal(rig_name_at(rig, slow, address), "strong_name");
+
+	/* This reads .symtab, and so uses up the time again. */
+	rig_locate(rig, slow, symbol_address("slow.so", "sizeless_with_fde"));
+	assert_string_equal(rig_name_at(rig, slow, address + 1), "");
 	assert_string_equal(rig_name_at(rig, anothers, address_of("weak")), "strong_name");
-	namer_symbolize(rig->namer, NULL, NULL);
-	assert_string_equal(name_at(rig->profile, location), "strong_name");
+
+	use_the_real_clock(state);
+	g_autoptr(Namer) later = namer_create(rig->profile, 1);
+
+	namer_symbolize(later, NULL, NULL);
+	assert_string_equal(name_at(rig->profile, refused), "strong_name");
 }
 
 static void hard_links_share_an_index(void **state G_GNUC_UNUSED)
@@ -450,7 +487,7 @@ int main(void)
 		cmocka_unit_test(rustc_s_own_manglings_become_readable),
 		cmocka_unit_test(hostile_names_are_left_alone),
 		cmocka_unit_test(a_table_that_is_skipped_gets_a_note),
-		cmocka_unit_test(an_owner_without_time_costs_only_its_own_names),
+		cmocka_unit_test_teardown(an_owner_without_time_costs_only_its_own_names, use_the_real_clock),
 		cmocka_unit_test(hard_links_share_an_index),
 	};
 
