@@ -39,6 +39,13 @@ static void assert_all_received(char **windows)
 			"%s never came", *windows);
 }
 
+/* The first window may end before any tick, and is then delivered without a request. */
+static void assert_no_tick_was_delivered(void)
+{
+	for (char **marked = list_windows("windows/delivered/pyroscope"); *marked; marked++)
+		assert_int_equal(json_count(read_json(text("info windows/%s", *marked)), "ticks"), 0);
+}
+
 TEST(an_outage_loses_nothing)
 {
 	write_file("login", "agent:hunter2\n");
@@ -50,11 +57,14 @@ TEST(an_outage_loses_nothing)
 
 	char **during = list_windows("windows");
 
-	/* The first window may end before any tick, and is then delivered without a request. */
-	for (char **marked = list_windows("windows/delivered/pyroscope"); *marked; marked++)
-		assert_int_equal(json_count(read_json(text("info windows/%s", *marked)), "ticks"), 0);
+	assert_no_tick_was_delivered();
 	plan_backend("up");
-	await_empty_backlog(agent);
+	/* On a busy machine new windows may keep the backlog from ever being empty. */
+	for (char **window = during; *window; window++)
+		for (unsigned int give_up = 0; access(text("windows/delivered/pyroscope/%s", *window), F_OK);)
+			keep_waiting(&give_up, *window);
+	/* The end of an outage is logged once a whole push has succeeded, and so before the next one. */
+	await_metric(agent, OF_PYROSCOPE("delivered_windows_total"), agent_metric("windows_total") + 1);
 	assert_matches(stop_recorder(agent)->err, "^.*\n.*cannot deliver to pyroscope, and will try again: "
 						  ".*503.*\n(.*503.*\n)?.*delivering to pyroscope again\n$");
 	assert_all_received(during);
@@ -96,7 +106,7 @@ TEST(a_hang_delays_no_stop)
 		keep_waiting(&give_up, "a request");
 	stop_recorder(agent);
 	assert_non_null(*list_windows("windows/partial/pyroscope"));
-	assert_null(*list_windows("windows/delivered/pyroscope"));
+	assert_no_tick_was_delivered();
 }
 
 TEST(a_refused_window_blocks_no_other)

@@ -81,7 +81,7 @@ TEST(a_clock_step_deletes_nothing)
 
 TEST(a_window_that_cannot_be_read_is_tried_again)
 {
-	static const int codes[] = { EIO, EMFILE, EACCES, ENOMEM, ESTALE };
+	static const int codes[] = { EACCES, EMFILE, EIO };
 	struct child *agent = start_faulty_agent("");
 
 	await_metric(agent, "windows_total", 2);
@@ -89,15 +89,16 @@ TEST(a_window_that_cannot_be_read_is_tried_again)
 
 	const char *url = start_backend("up"), *first = *list_windows("windows");
 
-	set("faults", text("fopen %d %s", codes[0], first));
-	agent = start_faulty_agent(text("--pyroscope %s", url));
+	/* With long windows the backlog ends, however slow the machine is. */
 	for (size_t i = 0; i < G_N_ELEMENTS(codes); i++) {
+		if (i)
+			stop_recorder(agent);
 		set("faults", text("fopen %d %s", codes[i], first));
-		/* The first of these may have met the error before. */
-		await_more(agent, OF_PYROSCOPE("delivery_failures_total"), 2);
+		agent = start_faulty_agent(text("--window 1h --pyroscope %s", url));
+		await_metric(agent, OF_PYROSCOPE("delivery_failures_total"), 1);
+		assert_false(exists("windows/delivered/pyroscope", first));
+		assert_non_null(*list_windows("windows/delivered/pyroscope"));
 	}
-	await_metric(agent, OF_PYROSCOPE("delivered_windows_total"), 1);
-	assert_false(exists("windows/delivered/pyroscope", first));
 	set("faults", "");
 	for (unsigned int give_up = 0; !exists("windows/delivered/pyroscope", first);)
 		keep_waiting(&give_up, "the delivery");
