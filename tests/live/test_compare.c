@@ -37,7 +37,10 @@ TEST(a_planted_regression_comes_first)
 	assert_int_equal(gate->status, 1);
 	assert_matches(gate->err, "part_b grew by");
 	assert_nothing_marked(read_json("diff one.sysprof two.sysprof --top 0 --label build=old"));
-	run("sysprof diff one.sysprof two.sysprof --fail-above 5 --cutoff 5");
+	/* The smallest part has too few ticks to show a change of 5%. */
+	assert_int_equal(
+		finish(start("sysprof diff one.sysprof two.sysprof --fail-above 5 --cutoff 5"))->status, 3);
+	run("sysprof diff one.sysprof two.sysprof --fail-above 25 --cutoff 5");
 }
 
 TEST(a_command_that_was_cut_short_is_compared_by_the_second)

@@ -328,7 +328,9 @@ TEST(compares_times_and_labels)
 		wanted);
 
 	/* These are summed in stretches, which changes neither their costs nor what is noise. */
-	assert_int_equal(ask(server, "diff side=long side=longer --fail-above 0")->status, 0);
+	assert_int_equal(ask(server, "diff side=long side=longer --fail-above 50")->status, 0);
+	/* No rise stands out, which would give 1, but no amount of data rules out every rise. */
+	assert_int_equal(ask(server, "diff side=long side=longer --fail-above 0")->status, 3);
 	assert_matches(ask(server, "diff side=long side=new --fail-above 50")->err,
 		       "sysprof: regressed grew by");
 

@@ -4,6 +4,7 @@
 #include "base/clock.h"
 #include "cli/cli.h"
 #include "unit/support/commands.h"
+#include "unit/support/gate_trials.h"
 #include "views/diff.h"
 
 #define FUNCTIONS 60
@@ -18,18 +19,6 @@ struct load {
 	double slower; /* scales f0 too */
 	double jitter; /* how much each function's true cost differs from run to run */
 };
-
-static uint64_t poisson(GRand *random, double mean)
-{
-	uint64_t count = 0;
-
-	if (mean > 200)
-		return llround(mean + sqrt(-2 * mean * log(1 - g_rand_double(random))) *
-					      cos(2 * G_PI * g_rand_double(random)));
-	for (; (mean += log(1 - g_rand_double(random))) > 0; count++)
-		continue;
-	return count;
-}
 
 static void add_run(struct scene *scene, GRand *random, struct load load)
 {
@@ -46,7 +35,7 @@ static void add_run(struct scene *scene, GRand *random, struct load load)
 
 		g_snprintf(name, sizeof(name), "f%d", i);
 		scene->next.stack = scene_call(scene, 0, scene_function(scene, scene->app, name, 0));
-		scene->next.ticks = poisson(random, cost * load.hz * load.seconds);
+		scene->next.ticks = random_poisson(random, cost * load.hz * load.seconds);
 		scene->next.weight = scene->next.ticks * event.period;
 		if (scene->next.ticks)
 			tally_add(scene->tally, &scene->next);
@@ -339,15 +328,17 @@ static void the_gate_needs_a_real_rise_over_its_limit(G_GNUC_UNUSED void **state
 	assert_contains(out, "  more      +50.0%");
 	succeeds("diff old new --fail-above 50");
 	succeeds("diff old new --fail-above 20 --cutoff 45");
-	succeeds("diff new old --fail-above 0");
+	succeeds("diff new old --fail-above 25");
+	assert_int_equal(run_within("diff new old --fail-above 0", RLIM_INFINITY), 3);
 	assert_int_equal(run_within("diff old new --fail-above 20 --focus hash --top 1", RLIM_INFINITY), 1);
 	assert_contains(err, "three or more.\nsysprof: [all] grew by 50.0%");
-	json_decref(compare(program("/a", "01", 1000), program("/a", "02", 1050), "--fail-above 1"));
+	json_decref(compare(program("/a", "01", 1000), program("/a", "02", 1050), ""));
+	assert_int_equal(run_within("diff old new --fail-above 1", RLIM_INFINITY), 3);
 	assert_one_line("Noise could hide");
 	save_text("one.folded", "main;f 50\nmain;g 50\n");
 	save_text("two.folded", "main;f 90\nmain;g 50\n");
 	succeeds("merge -o both one.folded two.folded");
-	succeeds("diff both both --basis run --fail-above 1");
+	assert_int_equal(run_within("diff both both --basis run --fail-above 1", RLIM_INFINITY), 3);
 	assert_one_line("Add runs to each side");
 	fails("diff old new --comm nobody --fail-above 1", 1, "no ticks that pass the filters");
 	fails("diff old", EXIT_USAGE, "OLD and NEW");
@@ -365,8 +356,9 @@ static void lost_ticks_are_no_change(G_GNUC_UNUSED void **state)
 {
 	g_autoptr(json_t) lost =
 		compare(losing(with_function(scene_create(), "f", 0x50, 8000), COUNTER_LOST, 2000),
-			with_function(scene_create(), "f", 0x50, 10000), "--fail-above 5");
+			with_function(scene_create(), "f", 0x50, 10000), "");
 
+	assert_int_equal(run_within("diff old new --fail-above 5", RLIM_INFINITY), 3);
 	assert_contains(err, "OLD lost or missed 20.0%");
 	assert_string_equal(text_at(json_object_get(lost, "all"), "verdict"), "noise");
 	assert_true(json_number_value(json_object_get(row_named(lost, "f"), "margin")) >
@@ -393,6 +385,14 @@ static void a_change_of_the_whole_alone_is_explained(G_GNUC_UNUSED void **state)
 	succeeds("diff old old");
 	assert_lacks(out, "The whole");
 	assert_string_equal(err, "");
+}
+
+static void a_tiny_fall_has_no_minus_sign(G_GNUC_UNUSED void **state)
+{
+	json_decref(compare(program("/a", "01", 3001), program("/a", "02", 3000), ""));
+	assert_lacks(out, "-0.0,");
+	succeeds("diff old new");
+	assert_lacks(out, "-0.0%");
 }
 
 static void folded_input_is_never_written_over(G_GNUC_UNUSED void **state)
@@ -449,6 +449,7 @@ int main(void)
 		cmocka_unit_test(the_gate_needs_a_real_rise_over_its_limit),
 		cmocka_unit_test(lost_ticks_are_no_change),
 		cmocka_unit_test(a_change_of_the_whole_alone_is_explained),
+		cmocka_unit_test(a_tiny_fall_has_no_minus_sign),
 		cmocka_unit_test(folded_input_is_never_written_over),
 		cmocka_unit_test(hostile_names_stay_inert),
 		cmocka_unit_test(a_file_is_written_even_when_the_gate_fails),

@@ -248,8 +248,13 @@ static void they_compare_by_share_but_never_add_to_ticks(G_GNUC_UNUSED void **st
 	assert_contains(out, "\n\"a\",\"\",\"more\",true,20.0,40.0,");
 	save_text("in", "main;a 7007007\nmain;b 3003003\n");
 	save_text("other", "main;a 5005005\nmain;b 5005005\n");
-	succeeds("diff other in --fail-above 1");
+	assert_int_equal(run_within("diff other in --fail-above 1", RLIM_INFINITY), 3);
 	assert_contains(err, "sums of periods");
+	/* Decimals are no further samples, and do not change the unit of a cost. */
+	save_text("in", "main;a 7.001\nmain;b 3\n");
+	save_text("other", "main;a 5\nmain;b 5.5\n");
+	succeeds("diff other in --basis run --format csv");
+	assert_contains(out, "\n\"a\",\"\",\"noise\",false,2.001,");
 }
 
 int main(void)

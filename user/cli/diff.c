@@ -1,4 +1,3 @@
-#include <math.h>
 #include <stdlib.h>
 
 #include "cli/cli.h"
@@ -6,9 +5,11 @@
 #include "cli/output_file.h"
 #include "cli/reading_store.h"
 #include "page/diff_page.h"
+#include "profile/input_facts.h"
+#include "views/diff_gate.h"
 #include "views/text.h"
 
-#define MAX_REGRESSIONS_NAMED 10
+#define EXIT_UNDECIDED 3
 /* A store sums each side in this many stretches of time, whose differences show the noise. */
 #define STORE_POOLS 10
 
@@ -40,7 +41,7 @@ struct request {
 	bool has_format;
 	bool has_top;
 	const char *output;
-	double limit; /* negative unless there is a gate */
+	double limit; /* if there is a gate */
 };
 
 static const char help[] =
@@ -61,7 +62,7 @@ static const struct argp_option options[] = {
 	{ "total", OPTION_TOTAL, NULL, 0, "Count each function with its callees", 0 },
 	{ "fail-above", OPTION_FAIL_ABOVE, "PCT", 0,
 	  "Exit with 1 if a function, or the whole, grew beyond noise and by over PCT percent of its old "
-	  "cost",
+	  "cost. Exit with 3 if noise could hide such a change",
 	  0 },
 	{ "top", OPTION_TOP, "N", 0, "Show N rows (default: 20, and for html all; 0 shows all)", 0 },
 	{ "cutoff", OPTION_CUTOFF, "PCT", 0,
@@ -139,6 +140,7 @@ static error_t parse_option(int key, char *argument, struct argp_state *state)
 		return 0;
 	case OPTION_FAIL_ABOVE:
 		request->limit = parse_limit(state, argument);
+		request->options.is_gate = true;
 		return 0;
 	case OPTION_TOP:
 		request->style.top = cli_parse_number(state, "--top", argument, 0, UINT32_MAX);
@@ -165,13 +167,13 @@ static error_t parse_option(int key, char *argument, struct argp_state *state)
 	}
 }
 
-static bool write_diff(const struct request *request, const struct diff *diff, const GPtrArray *regressions,
+static bool write_diff(const struct request *request, const struct diff *diff, const struct gate *gate,
 		       GError **error)
 {
 	g_autoptr(GString) out = g_string_new(NULL);
 
 	if (request->format == FORMAT_JSON)
-		diff_json(out, diff, &request->style, regressions);
+		diff_json(out, diff, &request->style, gate);
 	else if (request->format == FORMAT_CSV)
 		diff_csv(out, diff, &request->style);
 	else if (request->format == FORMAT_HTML)
@@ -192,40 +194,16 @@ static void print_caveats(const struct request *request, const struct diff *diff
 			 diff->ranked->len);
 }
 
-static void name_regressions(const GPtrArray *regressions, double limit)
+/* The reasons explain an exit status, so --quiet keeps them. */
+static int close_gate(const struct gate *gate)
 {
-	for (unsigned int i = 0; i < MIN(regressions->len, MAX_REGRESSIONS_NAMED); i++) {
-		const struct diff_row *row = regressions->pdata[i];
+	static const int statuses[] = {
+		[GATE_PASSED] = EXIT_SUCCESS, [GATE_FAILED] = EXIT_FAILURE, [GATE_UNDECIDED] = EXIT_UNDECIDED
+	};
 
-		if (isinf(diff_growth(row)))
-			cli_note("sysprof: %s is new, which is over the limit of %g%%", row->function.name,
-				 limit);
-		else
-			cli_note("sysprof: %s grew by %.1f%%, which is over the limit of %g%%",
-				 row->function.name, diff_growth(row), limit);
-	}
-	if (regressions->len > MAX_REGRESSIONS_NAMED)
-		cli_note("sysprof: so did %u more", regressions->len - MAX_REGRESSIONS_NAMED);
-}
-
-/* A gate must not pass in silence for want of samples. */
-static int close_gate(const struct request *request, const struct diff *diff, const GPtrArray *regressions)
-{
-	double blur = percent(diff->all.margin, diff->all.costs[DIFF_OLD]);
-	bool several_runs = diff->sides[DIFF_OLD].runs > 1 || diff->sides[DIFF_NEW].runs > 1;
-
-	if (!tally_ticks(diff->sides[DIFF_NEW].tally)) {
-		cli_note("sysprof: NEW has no ticks to hold to the limit. `sysprof report` on it says more");
-		return EXIT_FAILURE;
-	}
-	name_regressions(regressions, request->limit);
-	if (!regressions->len && blur > request->limit && !request->reading->quiet)
-		cli_note("Noise could hide a change of %.0f%% even in the whole, which is over the limit. "
-			 "%s.",
-			 ceil(blur),
-			 several_runs ? "Add runs to each side, or make each longer"
-				      : "Record for longer, or faster with -F");
-	return regressions->len ? EXIT_FAILURE : EXIT_SUCCESS;
+	for (unsigned int i = 0; i < gate->reasons->len; i++)
+		cli_note("sysprof: %s", (const char *)gate->reasons->pdata[i]);
+	return statuses[gate->result];
 }
 
 /* Each side narrows the audience of @both further. */
@@ -248,7 +226,7 @@ int command_diff(int argc, char **argv)
 	g_auto(Reading) both = { .store = { .pools = STORE_POOLS, .has_parts = true } };
 	g_auto(Reading) old = { 0 };
 	g_auto(Reading) new = { 0 };
-	struct request request = { .reading = &both, .options.basis = BASIS_AUTOMATIC, .limit = -1 };
+	struct request request = { .reading = &both, .options.basis = BASIS_AUTOMATIC };
 	g_autoptr(GError) error = NULL;
 
 	cli_parse(&argp, argc, argv, 0, &request);
@@ -261,13 +239,18 @@ int command_diff(int argc, char **argv)
 	if (!diff)
 		return cli_fail(error);
 
-	g_autoptr(GPtrArray) regressions =
-		request.limit >= 0 ? diff_regressions(diff, request.limit, request.style.cutoff) : NULL;
+	struct gate_options gating = {
+		.limit = request.limit,
+		.cutoff = request.style.cutoff,
+		.lacks_files = profile_windows_left_out(old.profile) || profile_windows_left_out(new.profile),
+		.has_cut_file = !old.facts.complete || !new.facts.complete,
+	};
+	g_autoptr(Gate) gate = request.options.is_gate ? gate_create(diff, gating) : NULL;
 
 	request.page.warning = reading_warning(&old) ?: reading_warning(&new);
-	if (!write_diff(&request, diff, regressions, &error))
+	if (!write_diff(&request, diff, gate, &error))
 		return cli_fail(error);
 	if (!both.quiet)
 		print_caveats(&request, diff);
-	return regressions ? close_gate(&request, diff, regressions) : EXIT_SUCCESS;
+	return gate ? close_gate(gate) : EXIT_SUCCESS;
 }

@@ -12,6 +12,8 @@
 #include "views/filter.h"
 #include "views/tick_table.h"
 
+struct gate;
+
 enum diff_basis {
 	BASIS_SECOND, /* weight a second: for a load that goes on */
 	BASIS_RUN,    /* weight a run: for a fixed amount of work */
@@ -21,6 +23,7 @@ enum diff_basis {
 
 /* As --basis spells them, up to BASIS_SHARE; then NULL. */
 extern const char *const diff_basis_names[];
+extern const char *const diff_side_names[DIFF_SIDES];
 
 struct diff_input {
 	const struct events *events;    /* the first is compared */
@@ -30,6 +33,7 @@ struct diff_input {
 struct diff_options {
 	enum diff_basis basis;
 	bool with_callees; /* costs are of total weight, not of self weight */
+	bool is_gate;      /* rises are judged for diff_gate.h, which must not miss them */
 	struct naming naming;
 };
 
@@ -46,6 +50,7 @@ struct diff_row {
 	struct share shares[DIFF_SIDES];
 	double costs[DIFF_SIDES];
 	double margin; /* roughly the change in cost that noise could make */
+	double blur;   /* the least growth, in percent, that could not have gone unseen */
 	enum diff_verdict verdict;
 };
 
@@ -55,16 +60,20 @@ typedef struct diff {
 		struct diff_input input;
 		const struct profile *profile;
 		const struct tally *tally;
-		size_t runs;    /* that the filters leave */
-		size_t pools;   /* those of them whose samples are not summed under another */
-		double seconds; /* of those, summed; 0 for folded stacks */
-		double scale;   /* from weight to cost */
+		size_t runs;     /* that the filters leave */
+		size_t pools;    /* those of them whose samples are not summed under another */
+		size_t commands; /* those of them that are all of a command's work */
+		double seconds;  /* of the runs, summed; 0 for folded stacks */
+		double scale;    /* from weight to cost */
 	} sides[DIFF_SIDES];
-	struct diff_row all; /* everything, as one function. It is never in step */
-	GArray *rows;        /* of struct diff_row, by function number */
-	GPtrArray *ranked;   /* the rows that have any cost: real changes first */
-	size_t compared;     /* the rows with enough samples to be judged */
-	GPtrArray *caveats;  /* lines, not yet inert */
+	struct diff_row all;     /* everything, as one function. It is never in step */
+	GArray *rows;            /* of struct diff_row, by function number */
+	GPtrArray *ranked;       /* the rows that have any cost: real changes first */
+	size_t compared;         /* the rows with enough samples to be judged */
+	double false_alarm_rate; /* the chance that unchanged code has anything marked */
+	GPtrArray *caveats;      /* lines, not yet inert */
+	/* The basis would have been the run, but only some runs are of commands that ran to their end. */
+	bool lacks_command_ends;
 	struct matching *matching;
 } Diff;
 
@@ -86,6 +95,17 @@ static inline const struct diff_row *diff_row(const struct diff *diff, uint32_t 
 	return &g_array_index(diff->rows, struct diff_row, number);
 }
 
+static inline const struct event_tally *diff_event(const struct diff *diff, enum diff_side side)
+{
+	return diff->sides[side].input.events->each;
+}
+
+/* Whether a side has several runs, which show how much runs differ. */
+static inline bool diff_has_repeats(const struct diff *diff)
+{
+	return diff->sides[DIFF_OLD].pools > 1 || diff->sides[DIFF_NEW].pools > 1;
+}
+
 static inline bool diff_is_real(const struct diff_row *row)
 {
 	return row->verdict == VERDICT_MORE || row->verdict == VERDICT_LESS;
@@ -95,14 +115,16 @@ static inline bool diff_is_real(const struct diff_row *row)
 uint64_t diff_weight(const struct diff *diff, const struct diff_row *row, enum diff_side side);
 double diff_share(const struct diff *diff, const struct diff_row *row, enum diff_side side);
 
+static inline double diff_mean_share(const struct diff *diff, const struct diff_row *row)
+{
+	return (diff_share(diff, row, DIFF_OLD) + diff_share(diff, row, DIFF_NEW)) / 2;
+}
+
 /* In percent of the old cost. Infinite for a new function. */
 double diff_growth(const struct diff_row *row);
 
-/*
- * The rows, and last the whole, that really grew by more than @limit percent. Rows with less than @cutoff
- * percent on both sides are passed over. To be freed.
- */
-GPtrArray *diff_regressions(const struct diff *diff, double limit, double cutoff);
+/* Whether @row has at least @cutoff percent of either side. */
+bool diff_passes_cutoff(const struct diff *diff, const struct diff_row *row, double cutoff);
 
 /* A line on each side, and a blank one. */
 void diff_heading(GString *out, const struct diff *diff);
@@ -111,9 +133,9 @@ void diff_heading(GString *out, const struct diff *diff);
 char *diff_title(const struct diff *diff);
 
 void diff_text(GString *out, const struct diff *diff, const struct table_style *style);
-/* @regressions is NULL if there is no gate. */
+/* @gate is NULL if there is no gate. */
 void diff_json(GString *out, const struct diff *diff, const struct table_style *style,
-	       const GPtrArray *regressions);
+	       const struct gate *gate);
 void diff_csv(GString *out, const struct diff *diff, const struct table_style *style);
 
 /* The ranked rows that @style lets through, to be freed. */

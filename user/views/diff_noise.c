@@ -7,9 +7,6 @@
 
 #include <math.h>
 
-/* Fewer degrees of freedom would make two runs a side blind to changes that one run a side shows plainly. */
-#define LEAST_FREEDOM 4
-
 static double deviance(double expected, double excess)
 {
 	return expected > 0 && expected + excess > 0 ? 2 * (expected + excess) * log1p(excess / expected) : 0;
@@ -43,40 +40,4 @@ double noise_score_rate(struct observed old, struct observed new)
 double noise_score_share(struct observed old, struct observed new)
 {
 	return score(old, new, old.out_of - old.count + new.out_of - new.count);
-}
-
-/* Bonferroni's bound, which holds however the comparisons depend on each other. */
-double noise_threshold(size_t comparisons)
-{
-	double low = 0, high = 10;
-
-	while (high - low > 1e-6) {
-		double middle = (low + high) / 2;
-
-		if (erfc(middle / M_SQRT2) * comparisons > FALSE_ALARM_RATE)
-			low = middle;
-		else
-			high = middle;
-	}
-	return high;
-}
-
-/*
- * The excess variance is only estimated, so the normal quantile becomes Student's, by Wallace's bound. The
- * sampling part is known, which Satterthwaite's rule credits as further degrees of freedom.
- */
-double noise_widen(double threshold, struct scatter own, struct scatter common)
-{
-	if (!own.size)
-		return threshold;
-
-	double usual = own.freedom + own.size * (common.squares - common.freedom) / common.size;
-	double dispersion = fmax(own.squares, usual) / own.freedom;
-
-	if (dispersion <= 1)
-		return threshold;
-
-	double freedom = fmax(LEAST_FREEDOM, own.freedom * pow(dispersion / (dispersion - 1), 2));
-
-	return sqrt(dispersion * freedom * expm1(threshold * threshold / (freedom - 0.5)));
 }

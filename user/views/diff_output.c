@@ -4,7 +4,7 @@
 #include <math.h>
 
 #include "base/clock.h"
-#include "views/diff_noise.h"
+#include "views/diff_gate.h"
 #include "views/screen.h"
 #include "views/text.h"
 
@@ -15,11 +15,6 @@ const char *diff_verdict_name(enum diff_verdict verdict)
 	static const char *const names[] = { "noise", "in step", "less", "more" };
 
 	return names[verdict];
-}
-
-static const struct event_tally *event_at(const struct diff *diff, enum diff_side side)
-{
-	return diff->sides[side].input.events->each;
 }
 
 static double per_second(const struct diff *diff, const struct diff_row *row, enum diff_side side)
@@ -35,7 +30,7 @@ static bool has_time(const struct diff *diff)
 /* A pair of columns: its unit if @weights is NULL. Times are in milliseconds. */
 static void append_pair(GString *out, const struct diff *diff, const char *per, const double *weights)
 {
-	bool is_time = event_at(diff, DIFF_NEW)->is_time;
+	bool is_time = diff_event(diff, DIFF_NEW)->is_time;
 
 	for (int side = 0; side < DIFF_SIDES; side++) {
 		g_autofree char *cell = NULL;
@@ -46,7 +41,7 @@ static void append_pair(GString *out, const struct diff *diff, const char *per, 
 			cell = g_strdup_printf("%.1f", weights[side] / (is_time ? NS_PER_MS : 1));
 		else
 			cell = g_strdup(
-				event_amount(event_at(diff, side), fmin(weights[side], INT64_MAX)).text);
+				event_amount(diff_event(diff, side), fmin(weights[side], INT64_MAX)).text);
 		g_string_append_printf(out, " %10s", cell);
 	}
 }
@@ -71,13 +66,15 @@ static void append_costs(GString *out, const struct diff *diff, const struct dif
 
 static void append_change(GString *out, const struct diff_row *row)
 {
+	/* A fall that rounds to nothing would be printed as -0.0%. */
+	double growth = fabs(diff_growth(row)) < 0.05 ? 0 : diff_growth(row);
+
 	g_string_append_printf(out, "  %-7s", diff_verdict_name(row->verdict));
 	if (!row->costs[DIFF_OLD] || !row->costs[DIFF_NEW])
 		g_string_append_printf(out, " %8s %7s", row->costs[DIFF_NEW] ? "new" : "gone", "");
 	else
-		g_string_append_printf(out,
-				       diff_growth(row) < 9999 ? " %+7.1f%% %6.0f%%" : " %+7.0f%% %6.0f%%",
-				       diff_growth(row), ceil(percent(row->margin, row->costs[DIFF_OLD])));
+		g_string_append_printf(out, growth < 9999 ? " %+7.1f%% %6.0f%%" : " %+7.0f%% %6.0f%%", growth,
+				       ceil(percent(row->margin, row->costs[DIFF_OLD])));
 }
 
 static char *label_of(const struct diff_row *row, const struct table_style *style)
@@ -124,7 +121,7 @@ void diff_heading(GString *out, const struct diff *diff)
 char *diff_title(const struct diff *diff)
 {
 	static const char *const bases[][2] = { { "", " a second" }, { "", " a run" }, { "share of ", "" } };
-	const struct event_tally *event = event_at(diff, DIFF_NEW);
+	const struct event_tally *event = diff_event(diff, DIFF_NEW);
 	g_autofree char *name = text_inert(event->is_clock ? "CPU time" : event->name);
 
 	return g_strconcat("Change in ", bases[diff->options.basis][0], name, bases[diff->options.basis][1],
@@ -172,7 +169,8 @@ void diff_text(GString *out, const struct diff *diff, const struct table_style *
 {
 	g_autoptr(GPtrArray) shown = diff_shown(diff, style);
 	size_t width = strlen("symbol");
-	bool has_libraries = !event_at(diff, DIFF_OLD)->is_imported && !event_at(diff, DIFF_NEW)->is_imported;
+	bool has_libraries =
+		!diff_event(diff, DIFF_OLD)->is_imported && !diff_event(diff, DIFF_NEW)->is_imported;
 
 	for (unsigned int i = 0; i < shown->len; i++) {
 		g_autofree char *label = label_of(shown->pdata[i], style);
@@ -229,8 +227,8 @@ static json_t *side_fields(const struct diff *diff, enum diff_side at)
 {
 	const struct diff_whole *side = &diff->sides[at];
 
-	return json_pack("{so so so so so so}", "event", text_json(event_at(diff, at)->name), "unit",
-			 text_json(event_at(diff, at)->unit), "runs", count_json(side->runs), "seconds",
+	return json_pack("{so so so so so so}", "event", text_json(diff_event(diff, at)->name), "unit",
+			 text_json(diff_event(diff, at)->unit), "runs", count_json(side->runs), "seconds",
 			 real_json(side->seconds, side->seconds > 0), "total_ticks",
 			 count_json(tally_ticks(side->tally)), "total_weight",
 			 count_json(tally_weight(side->tally)));
@@ -245,22 +243,33 @@ static json_t *rows_json(const struct diff *diff, const GPtrArray *rows)
 	return array;
 }
 
+static void add_gate(json_t *object, const struct diff *diff, const struct gate *gate)
+{
+	static const char *const results[] = {
+		[GATE_PASSED] = "passed", [GATE_FAILED] = "failed", [GATE_UNDECIDED] = "undecided"
+	};
+
+	json_object_set_new(object, "gate", json_string(results[gate->result]));
+	json_object_set_new(object, "regressions", rows_json(diff, gate->regressions));
+	json_object_set_new(object, "undecided", rows_json(diff, gate->undecided));
+}
+
 void diff_json(GString *out, const struct diff *diff, const struct table_style *style,
-	       const GPtrArray *regressions)
+	       const struct gate *gate)
 {
 	g_autoptr(GPtrArray) shown = diff_shown(diff, style);
 	json_t *caveats = json_array();
 	g_autoptr(json_t) head = json_pack(
 		"{ss sb so so sf so so so so}", "basis", diff_basis_names[diff->options.basis],
 		"with_callees", diff->options.with_callees, "old", side_fields(diff, DIFF_OLD), "new",
-		side_fields(diff, DIFF_NEW), "false_alarm_rate", FALSE_ALARM_RATE, "compared",
+		side_fields(diff, DIFF_NEW), "false_alarm_rate", diff->false_alarm_rate, "compared",
 		count_json(diff->compared), "omitted_rows", count_json(diff->ranked->len - shown->len), "all",
 		row_fields(diff, &diff->all), "caveats", caveats);
 
 	for (unsigned int i = 0; i < diff->caveats->len; i++)
 		json_array_append_new(caveats, text_json(diff->caveats->pdata[i]));
-	if (regressions)
-		json_object_set_new(head, "regressions", rows_json(diff, regressions));
+	if (gate)
+		add_gate(head, diff, gate);
 	text_open_json_rows(out, head);
 	for (unsigned int i = 0; i < shown->len; i++)
 		text_append_json_row(out, row_fields(diff, shown->pdata[i]), i);

@@ -190,7 +190,8 @@ bool view_run(unsigned int number, int fd, int other)
 	int status = run_captured(view, words, &out, &err);
 
 	assert_inert(&err, "\n");
-	if (status != EXIT_SUCCESS) {
+	/* A gate that cannot decide exits with 3, after all its output. */
+	if (status != EXIT_SUCCESS && !(view->run == command_diff && status == 3)) {
 		g_assert(status == EXIT_FAILURE && strstr(err.text, "sysprof: "));
 		return false;
 	}

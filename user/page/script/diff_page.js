@@ -24,7 +24,9 @@ function growthText([before, after]) {
 	if (!before || !after)
 		return after ? "new" : "gone";
 
-	const percent = percentOf(after - before, before);
+	const exact = percentOf(after - before, before);
+	// A fall that rounds to nothing would be shown as -0.0%.
+	const percent = Math.abs(exact) < 0.05 ? 0 : exact;
 
 	return `${percent < 0 ? "" : "+"}${percent.toFixed(percent < 999 ? 1 : 0)}%`;
 }
