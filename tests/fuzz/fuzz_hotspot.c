@@ -3,6 +3,7 @@
  * its methods and its stack. The input is flags, the parts of enum part, and then the stack.
  */
 #include "fuzz/support/made_stack.h"
+#include "runtime/hotspot/occupants.h"
 #include "runtime/hotspot/walk.h"
 #include "runtime/readers.h"
 
@@ -193,6 +194,21 @@ static GByteArray *copy_of(struct cursor bytes)
 	return g_byte_array_append(g_byte_array_new(), bytes.at, cursor_left(&bytes));
 }
 
+/* As when a perf map is checked. Returns whether a blob was found that @listed names. */
+static bool find_occupants(struct occupants *occupants, uint64_t time, const char *listed)
+{
+	bool any = false;
+
+	for (uint64_t at = MADE_GENERATED; occupants && at < MADE_GENERATED + sizeof(struct made_code);
+	     at += 64) {
+		struct occupant *found;
+
+		if (occupants_find(occupants, at, time, &found) == OCCUPANT_FOUND)
+			any |= occupant_is_listed_as(found, (struct span){ at, at + 1 }, listed);
+	}
+	return any;
+}
+
 bool fuzz_one(struct cursor input)
 {
 	unsigned int flags = cursor_uint(&input, 1);
@@ -216,6 +232,8 @@ bool fuzz_one(struct cursor input)
 	sample->time = INT64_MAX;
 
 	size_t deepest = made_stack_unwind(made, sample, parts[LEAVES], true);
+	struct occupants *occupants = occupants_create(1, made->file.binary, 0);
+	bool is_listed = find_occupants(occupants, sample->time, "La/Outer$$Lambda$1.0x08;run(I[La/B;J)V");
 
 	change(code, parts[CODE_CHANGES]);
 	change(heap, parts[HEAP_CHANGES]);
@@ -225,13 +243,15 @@ bool fuzz_one(struct cursor input)
 		copy->has_watched |= 1 << kind;
 	}
 	made_stack_unwind(made, sample, parts[LEAVES], true);
+	find_occupants(occupants, sample->time + UINT64_C(1), "void a.Outer.run(int, a.B[], long)");
+	g_clear_pointer(&occupants, occupants_destroy);
 	if (flags & BUFFER_IS_FULL) {
 		*sample = (struct sample){ .time = sample->time, .user_frames = 1, .stop = STOP_BUFFER_FULL };
 		made_stack_unwind(made, sample, parts[LEAVES], true);
 	}
 	/* A compiled frame, an interpreted one, the call stub and native code. Elsewhere the reader declines.
 	 */
-	return deepest >= (arch_elf_machine == EM_X86_64 ? 4 : 1);
+	return is_listed && deepest >= (arch_elf_machine == EM_X86_64 ? 4 : 1);
 }
 
 static void fill_methods(struct made_heap *heap)

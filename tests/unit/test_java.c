@@ -77,9 +77,40 @@ static void random_bytes_are_read_within_bounds(void **state G_GNUC_UNUSED)
 	}
 }
 
+static void a_map_names_a_method_in_any_tools_spelling(G_GNUC_UNUSED void **state)
+{
+	static const struct {
+		const char *text;
+		bool names_it;
+	} cases[] = {
+		{ "int a.B.run(long, a.B[])", true },
+		{ "int a.B.run(long, a.B[]) jvmci_name=x", true },
+		{ "int a.B.run(lo", true },
+		{ "La/B;run(J[La/B;)I", true },
+		{ "La/B;::run", true },
+		{ "a.B::run", true },
+		{ "a.B::run->c.D::inlined", true },
+		{ "int a.B.run(long)", false },
+		{ "int a.B.run2(long, a.B[])", false },
+		{ "int ba.B.run(long, a.B[])", false },
+		{ "int a.BB.run(long, a.B[])", false },
+		{ "int x.a.B.run(long, a.B[])", false },
+		{ "a.B a.C.run(long, a.B[])", false },
+		{ "a.B::runs", false },
+		{ "", false },
+	};
+
+	for (size_t i = 0; i < G_N_ELEMENTS(cases); i++)
+		if (java_text_names_method(cases[i].text, "a/B", "run", "(long, a.B[])") != cases[i].names_it)
+			fail_msg("%s", cases[i].text);
+	assert_true(java_text_names_method("void a.B$$Lambda/0x08.run()", "a/B$$Lambda+0x08", "run", "()"));
+	assert_false(java_text_names_method("void a.B$$Lambda/0x09.run()", "a/B$$Lambda+0x08", "run", "()"));
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(a_map_names_a_method_in_any_tools_spelling),
 		cmocka_unit_test(names_are_javas_and_the_same_in_every_run),
 		cmocka_unit_test(rewritten_bytecodes_count_as_standard_ones),
 		cmocka_unit_test(blocks_start_at_targets_and_after_branches),

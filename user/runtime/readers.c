@@ -26,7 +26,7 @@ static const struct runtime_class *class_of(struct open_file *file)
 	return file->runtime;
 }
 
-static bool find_bias(const struct mapping *mapping, uint64_t *bias)
+bool mapping_find_bias(const struct mapping *mapping, uint64_t *bias)
 {
 	const struct binary *binary = mapping->file->binary;
 
@@ -52,7 +52,7 @@ static void meet_file(const struct process_code *code, const struct mapping *map
 	EACH_READER(reader, process)
 		if (reader->class == class)
 			return;
-	if (!find_bias(mapping, &bias))
+	if (!mapping_find_bias(mapping, &bias))
 		return;
 
 	struct runtime_reader *reader = class->create(code, mapping->file->binary, bias);

@@ -19,3 +19,6 @@ int readers_step(const struct process_code *code, struct user_stack *frames, str
 void readers_teach(const struct process *process, struct taught_process *taught);
 void readers_hear(const struct process_code *code, const struct sample *record);
 void readers_finish(const struct process_code *code, struct user_stack *frames);
+
+/* What leads from the ELF addresses of the file of @mapping, which must be open, to the process's. */
+bool mapping_find_bias(const struct mapping *mapping, uint64_t *bias);

@@ -1,9 +1,15 @@
 #include "runtime/hotspot/blob.h"
 
-#define MAX_HEADER_BYTES 512
 #define MAX_BLOB_BYTES (256 << 20)
 #define MAX_FRAME_WORDS (1 << 17)
 #define HIGHEST_LEVEL 4
+
+int compare_spans(const void *left, const void *right, void *unused G_GNUC_UNUSED)
+{
+	const struct span *a = left, *b = right;
+
+	return a->end <= b->start ? -1 : a->start >= b->end;
+}
 
 static uint64_t pointer_at(struct cursor blob, uint64_t offset)
 {
@@ -65,19 +71,30 @@ static bool read_nmethod(struct blob_header *header, const struct jvm_layout *la
 	       is_sane(header->scopes) && is_sane(header->metadata);
 }
 
-bool blob_header_read(struct blob_header *header, struct jvm *jvm, uint64_t block)
+bool blob_header_fetch(struct jvm *jvm, uint64_t block, uint8_t bytes[MAX_BLOB_HEADER_BYTES],
+		       struct cursor *blob)
 {
 	const struct jvm_layout *layout = &jvm->layout;
-	uint8_t bytes[MAX_HEADER_BYTES];
-	size_t size = MIN(layout->heap.block_size + layout->nmethod.size, sizeof(bytes));
-	struct cursor blob = cursor_over(bytes, size);
+	size_t size = MIN(layout->heap.block_size + layout->nmethod.size, MAX_BLOB_HEADER_BYTES);
 
 	/* A stub's header is shorter than a method's, and may lie at the end of what is mapped. */
 	if (!jvm_read_afresh(&jvm->memory, block, bytes, size))
-		blob = cursor_over(bytes, jvm->memory.code.read(&jvm->memory.code, block, bytes, size));
-	if (!member_of(blob, layout->heap.block_used, 1))
+		size = jvm->memory.code.read(&jvm->memory.code, block, bytes, size);
+	*blob = cursor_over(bytes, size);
+	if (!member_of(*blob, layout->heap.block_used, 1))
 		return false;
-	cursor_bytes(&blob, layout->heap.block_size);
+	cursor_bytes(blob, layout->heap.block_size);
+	return true;
+}
+
+bool blob_header_read(struct blob_header *header, struct jvm *jvm, uint64_t block)
+{
+	const struct jvm_layout *layout = &jvm->layout;
+	uint8_t bytes[MAX_BLOB_HEADER_BYTES];
+	struct cursor blob;
+
+	if (!blob_header_fetch(jvm, block, bytes, &blob))
+		return false;
 
 	uint64_t start = block + layout->heap.block_size, words = int_at(blob, layout->blob.frame_size);
 

@@ -3,6 +3,9 @@
 
 #include "runtime/hotspot/jvm.h"
 
+#define MAX_BLOB_HEADER_BYTES 512
+#define MAX_BLOB_NAME_BYTES 128
+
 struct span {
 	uint64_t start;
 	uint64_t end;
@@ -12,6 +15,9 @@ static inline bool span_holds(struct span span, uint64_t address)
 {
 	return address >= span.start && address < span.end;
 }
+
+/* Orders the keys of a tree. Spans that overlap are equal. */
+int compare_spans(const void *left, const void *right, void *unused);
 
 /* The same in every version. It has no padding, so that two can be compared as bytes. */
 struct blob_header {
@@ -40,6 +46,11 @@ struct blob_header {
 	struct span scopes;
 	struct span metadata;
 };
+
+/* Copies the heap's block at @block into @bytes, and points @blob at its header. False if the block is free.
+ */
+bool blob_header_fetch(struct jvm *jvm, uint64_t block, uint8_t bytes[MAX_BLOB_HEADER_BYTES],
+		       struct cursor *blob);
 
 /* Reads the header in the heap's block at @block. False if the block is free, or makes no sense. */
 bool blob_header_read(struct blob_header *header, struct jvm *jvm, uint64_t block);

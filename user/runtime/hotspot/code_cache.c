@@ -1,12 +1,12 @@
 #include "runtime/hotspot/code_cache.h"
 
+#include "base/clock.h"
 #include "runtime/hotspot/methods.h"
 
 #define MAX_HEAPS 8
 #define MAX_HEAP_BYTES (UINT64_C(4) << 30)
 #define MAX_HOPS 4096
 #define FREE_SEGMENT 0xff
-#define MAX_BLOB_NAME_BYTES 128
 #define RECENT_BITS 11
 #define C2_LEVEL 4
 #define BYTES_PER_BLOB 600
@@ -24,6 +24,9 @@ struct code_cache {
 	/* They never overlap. */
 	GTree *blobs;
 	GPtrArray *replaced;
+	/* One has been met. They are freed at any time, so a new stub names only the ticks after it was read.
+	 */
+	bool has_foreign_stubs;
 	/* By a hash of an address: NULL, or a blob of the tree that may hold it. */
 	struct blob *recent[1 << RECENT_BITS];
 };
@@ -35,14 +38,6 @@ static void blob_destroy(void *data)
 	g_clear_pointer(&blob->sites, g_hash_table_destroy);
 	routine_deinit(&blob->routine);
 	g_free(blob);
-}
-
-/* Spans that overlap are equal. */
-static int compare_spans(const void *left, const void *right, void *unused G_GNUC_UNUSED)
-{
-	const struct span *a = left, *b = right;
-
-	return a->end <= b->start ? -1 : a->start >= b->end;
 }
 
 static bool read_heap(struct jvm *jvm, uint64_t address, struct heap *heap)
@@ -104,9 +99,9 @@ bool code_cache_holds(const struct code_cache *cache, uint64_t address)
 	return heap_at(cache, address);
 }
 
-/* The start of the block that holds @address, or 0. */
-static uint64_t find_block(struct jvm *jvm, const struct heap *heap, uint64_t address)
+uint64_t code_cache_block_at(struct jvm *jvm, uint64_t address)
 {
+	const struct heap *heap = heap_at(jvm->code_cache, address);
 	uint64_t segment = (address - heap->span.start) >> heap->segment_bits;
 	uint8_t hop;
 
@@ -138,9 +133,15 @@ static struct runtime_function *name_blob(struct jvm *jvm, const struct blob_hea
 	return method ? java_function_create(method->name, method->full_name, tier) : NULL;
 }
 
-static struct blob *read_blob(struct jvm *jvm, const struct heap *heap, uint64_t address)
+/* The names are those of JDK 17, 21 and 25 for calls from and to foreign functions. */
+static bool is_foreign_stub(const char *name)
 {
-	uint64_t block = find_block(jvm, heap, address);
+	return strstr(name, "upcall_stub") || g_str_equal(name, "nep_invoker_blob");
+}
+
+static struct blob *read_blob(struct jvm *jvm, uint64_t address)
+{
+	uint64_t block = code_cache_block_at(jvm, address);
 	struct blob_header header;
 
 	if (!block || !blob_header_read(&header, jvm, block) || !span_holds(header.code, address))
@@ -157,6 +158,10 @@ static struct blob *read_blob(struct jvm *jvm, const struct heap *heap, uint64_t
 
 	struct blob *blob = g_new0(struct blob, 1);
 
+	if (!header.method) {
+		jvm->code_cache->has_foreign_stubs |= is_foreign_stub(function->name);
+		blob->since = jvm->code_cache->has_foreign_stubs ? monotonic_ns() : 0;
+	}
 	blob->header = header;
 	blob->ran_in_era = UNKNOWN_ERA;
 	blob->checked_at = jvm->memory.moment;
@@ -221,10 +226,10 @@ struct blob *blob_at(struct jvm *jvm, uint64_t address)
 	const struct heap *heap = heap_at(jvm->code_cache, address);
 	struct blob *blob = heap ? known_blob(jvm->code_cache, address) : NULL;
 
-	if (blob && was_there_at_tick(jvm, blob))
-		return blob;
-	blob = heap && !era_has_ended(jvm, CODE_ERA) ? read_blob(jvm, heap, address) : NULL;
-	if (blob)
-		insert(jvm, blob);
-	return blob;
+	if (!blob || !was_there_at_tick(jvm, blob)) {
+		blob = heap && !era_has_ended(jvm, CODE_ERA) ? read_blob(jvm, address) : NULL;
+		if (blob)
+			insert(jvm, blob);
+	}
+	return blob && jvm_tick_follows(jvm, blob->since) ? blob : NULL;
 }

@@ -16,6 +16,8 @@ struct blob {
 	/* The rest is private. */
 	uint64_t checked_at;
 	uint64_t ran_in_era;
+	/* Before this time, a stub for a foreign function may have had its address. */
+	uint64_t since;
 };
 
 /* NULL if the JVM's list of heaps makes no sense. */
@@ -26,6 +28,9 @@ void code_cache_destroy(struct code_cache *cache);
 void code_cache_sweep(struct code_cache *cache);
 
 bool code_cache_holds(const struct code_cache *cache, uint64_t address);
+
+/* The start of the block that has @address now, or 0. The cache must hold @address. */
+uint64_t code_cache_block_at(struct jvm *jvm, uint64_t address);
 
 /* NULL if there was none, or if it is in doubt. It lasts until the next code_cache_sweep(). */
 struct blob *blob_at(struct jvm *jvm, uint64_t address);

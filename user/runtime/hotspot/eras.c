@@ -1,5 +1,6 @@
 #include "runtime/hotspot/eras.h"
 
+#include "base/clock.h"
 #include "runtime/hotspot/jvm.h"
 
 static bool count_is(struct jvm *jvm, enum era_kind kind, uint64_t era)
@@ -12,6 +13,19 @@ static bool count_is(struct jvm *jvm, enum era_kind kind, uint64_t era)
 	return now == era;
 }
 
+uint64_t jvm_last_safepoint(struct jvm *jvm)
+{
+	struct eras *eras = &jvm->eras;
+	uint64_t count = UINT64_MAX;
+
+	if (!jvm_read_afresh(&jvm->memory, jvm->variables.safepoints, &count, sizeof(count)) ||
+	    count != eras->safepoints)
+		eras->safepoints_since = monotonic_ns();
+	eras->safepoints = count;
+	eras->safepoints_read_at = jvm->memory.moment;
+	return eras->safepoints_since;
+}
+
 void eras_turn_to(struct jvm *jvm, const struct stack_copy *copy)
 {
 	struct eras *eras = &jvm->eras;
@@ -19,6 +33,8 @@ void eras_turn_to(struct jvm *jvm, const struct stack_copy *copy)
 	if (eras->tick_time == jvm_tick_time(jvm))
 		return;
 	eras->tick_time = jvm_tick_time(jvm);
+	if (eras->safepoints_read_at != jvm->memory.moment)
+		jvm_last_safepoint(jvm);
 	for (enum era_kind kind = 0; kind < ERA_KINDS; kind++) {
 		bool came_with_tick = copy && (copy->has_watched >> kind & 1);
 

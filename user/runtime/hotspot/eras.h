@@ -19,6 +19,9 @@ struct eras {
 	uint64_t earlier[ERA_KINDS];
 	/* The last that were read here. */
 	uint64_t latest[ERA_KINDS];
+	/* The JVM's count of safepoints, a time by which it had that value, and the moment of its last
+	 * reading. */
+	uint64_t safepoints, safepoints_since, safepoints_read_at;
 };
 
 struct jvm;
@@ -31,3 +34,9 @@ bool era_has_ended(const struct jvm *jvm, enum era_kind kind);
 
 /* Whether the tick's era has lasted until now. Ask after the reads that depend on it. */
 bool era_lasts(struct jvm *jvm, enum era_kind kind);
+
+/*
+ * A time since which the JVM has passed no safepoint. The old versions of redefined methods are freed in any
+ * era, but only at a safepoint. Ask after the reads that depend on it.
+ */
+uint64_t jvm_last_safepoint(struct jvm *jvm);

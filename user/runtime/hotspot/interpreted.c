@@ -24,7 +24,7 @@ static void name_method(struct walk *walk, struct method *method, uint64_t point
 /* Until a method has its frame, rbx holds it. */
 static void name_entering(struct walk *walk)
 {
-	struct method *method = method_at(walk->jvm, walk_register(walk, RBX));
+	struct method *method = interpreted_method_at(walk->jvm, walk_register(walk, RBX));
 
 	if (method)
 		name_method(walk, method, 0, NO_BYTECODE);
@@ -59,7 +59,7 @@ static bool step_half_built(struct walk *walk)
 /* Whether the frame at @fp is that of a method. It is named either way. */
 static bool name_frame(struct walk *walk, const struct codelet *codelet, uint64_t fp)
 {
-	struct method *method = method_at(walk->jvm, walk_slot(walk, fp, SLOT_METHOD));
+	struct method *method = interpreted_method_at(walk->jvm, walk_slot(walk, fp, SLOT_METHOD));
 	uint64_t pointer = walk_slot(walk, fp, SLOT_BYTECODE_POINTER);
 	uint32_t running = codelet->kind == CODELET_METHOD_ENTRY ? NO_BYTECODE : BYTECODE_AT_INDEX;
 
@@ -140,6 +140,6 @@ bool step_interpreted(struct walk *walk, const struct codelet *codelet)
 	caller.sp = walk_slot(walk, walk->fp, SLOT_CALLER_SP);
 	/* A frame whose method can no longer be read is still linked to its caller. */
 	return (name_frame(walk, codelet, walk->fp) || walk->jvm->memory.refusal ||
-		era_has_ended(walk->jvm, CLASS_ERA)) &&
+		era_has_ended(walk->jvm, CLASS_ERA) || jvm_has_doubted_tick(walk->jvm)) &&
 	       try_caller(walk, caller);
 }

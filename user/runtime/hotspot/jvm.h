@@ -15,6 +15,8 @@ struct jvm {
 	uint64_t call_stub_return;
 	/* The compilers record the source of all code, and not only of calls and safepoints. */
 	bool records_all_scopes;
+	/* The time of the last tick that had a frame whose method or stub was read too late to be sure of. */
+	uint64_t doubted_tick;
 	struct code_cache *code_cache;
 	struct methods *methods;
 	struct interpreter *interpreter;
@@ -28,6 +30,19 @@ struct jvm {
 static inline uint64_t jvm_tick_time(const struct jvm *jvm)
 {
 	return jvm->memory.process->time;
+}
+
+/* Whether something that is known to have been in place @since then was there at the tick. */
+static inline bool jvm_tick_follows(struct jvm *jvm, uint64_t since)
+{
+	if (since > jvm_tick_time(jvm))
+		jvm->doubted_tick = jvm_tick_time(jvm);
+	return since <= jvm_tick_time(jvm);
+}
+
+static inline bool jvm_has_doubted_tick(const struct jvm *jvm)
+{
+	return jvm->doubted_tick == jvm_tick_time(jvm);
 }
 
 /* One of HotSpot's compressed integers. From JDK 20 they hold no zero byte. */

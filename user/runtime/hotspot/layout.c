@@ -28,6 +28,7 @@ static const struct wanted {
 	{ "AbstractInterpreter", "_code", AT(statics.interpreter), EVERY },
 	{ "StubRoutines", "_call_stub_return_address", AT(statics.call_stub_return), EVERY },
 	{ "GrowableArrayBase", "_len", AT(array.length), EVERY },
+	{ "GenericGrowableArray", "_len", AT(array.length), 0 }, /* JDK 11's */
 	{ "GrowableArray<int>", "_data", AT(array.data), EVERY },
 	{ "CodeHeap", "_memory", AT(heap.memory), EVERY },
 	{ "CodeHeap", "_segmap", AT(heap.segment_map), EVERY },
@@ -174,6 +175,51 @@ static void read_sizes(struct search *search)
 	}
 }
 
+static bool has_found(const struct search *search, size_t place)
+{
+	for (size_t i = 0; i < G_N_ELEMENTS(wanted); i++)
+		if (wanted[i].place == place && search->found[i])
+			return true;
+	return false;
+}
+
+static bool describes_blobs(const struct search *search)
+{
+	static const size_t places[] = {
+		AT(statics.heaps),
+		AT(array.length),
+		AT(array.data),
+		AT(heap.memory),
+		AT(heap.segment_map),
+		AT(heap.segment_bits),
+		AT(heap.start),
+		AT(heap.end),
+		AT(heap.block_used),
+		AT(heap.block_size),
+		AT(blob.name),
+		AT(blob.size),
+		AT(blob.header_size),
+		AT(nmethod.size),
+		AT(nmethod.method),
+		AT(nmethod.id),
+		AT(method.constant_part),
+		AT(method.pool),
+		AT(method.name),
+		AT(method.signature),
+		AT(pool.size),
+		AT(pool.holder),
+		AT(pool.length),
+		AT(symbol.length),
+		AT(symbol.text),
+		AT(klass.name),
+	};
+
+	for (size_t i = 0; i < G_N_ELEMENTS(places); i++)
+		if (!has_found(search, places[i]))
+			return false;
+	return true;
+}
+
 static enum versions version_bit(uint32_t version)
 {
 	return version == 17 ? JDK_17 : version == 21 ? JDK_21 : version == 25 ? JDK_25 : 0;
@@ -187,6 +233,7 @@ enum layout_verdict jvm_layout_read(struct jvm_layout *layout, struct jvm_memory
 	*layout = (struct jvm_layout){ 0 };
 	read_members(&search);
 	read_sizes(&search);
+	layout->describes_blobs = describes_blobs(&search);
 	layout->version = jvm_read_uint(memory, layout->statics.version, 4);
 	if (!layout->version)
 		return LAYOUT_DAMAGED;

@@ -7,6 +7,8 @@
  */
 struct jvm_layout {
 	uint32_t version;
+	/* Whatever its version, it has all that it takes to find a blob and the name of its method. */
+	bool describes_blobs;
 	struct {
 		uint64_t version, heaps, interpreter, call_stub_return;
 	} statics;

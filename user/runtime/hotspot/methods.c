@@ -118,32 +118,68 @@ static bool is_permanent(struct jvm *jvm, uint64_t klass)
 		loader == jvm_read_pointer(memory, jvm_read_pointer(memory, jvm->variables.system_loader)));
 }
 
-static bool read_names(struct jvm *jvm, struct method *method, uint64_t constant_part)
+typedef struct declaration {
+	uint64_t pool, holder;
+	char *internal_class, *name, *parameters;
+} Declaration;
+
+static void declaration_clear(struct declaration *declaration)
+{
+	g_free(declaration->internal_class);
+	g_free(declaration->name);
+	g_free(declaration->parameters);
+}
+
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Declaration, declaration_clear)
+
+static bool read_declaration(struct jvm *jvm, uint64_t constant_part, struct witnesses *witnesses,
+			     struct declaration *found)
 {
 	const struct jvm_layout *layout = &jvm->layout;
-	struct witnesses *witnesses = &method->witnesses;
-	uint64_t pool = jvm_read_witness(&jvm->memory, constant_part + layout->method.pool, witnesses);
-	uint64_t holder = jvm_read_witness(&jvm->memory, pool + layout->pool.holder, witnesses);
-	g_autofree char *internal = read_witnessed_symbol(jvm, holder + layout->klass.name, witnesses);
 
-	if (!internal)
+	found->pool = jvm_read_witness(&jvm->memory, constant_part + layout->method.pool, witnesses);
+	found->holder = jvm_read_witness(&jvm->memory, found->pool + layout->pool.holder, witnesses);
+	found->internal_class = read_witnessed_symbol(jvm, found->holder + layout->klass.name, witnesses);
+	if (!found->internal_class)
+		return false;
+	found->name = read_witnessed_symbol(
+		jvm, pool_entry(jvm, found->pool, constant_part + layout->method.name), witnesses);
+
+	g_autofree char *descriptor =
+		read_constant(jvm, found->pool, constant_part + layout->method.signature);
+
+	if (!found->name || !descriptor || *descriptor != '(')
+		return false;
+	found->parameters = java_parameters(descriptor);
+	return true;
+}
+
+void method_read_names(struct jvm *jvm, uint64_t address, char **class_name, char **name, char **parameters)
+{
+	uint64_t constant_part = jvm_read_pointer(&jvm->memory, address + jvm->layout.method.constant_part);
+	g_auto(Declaration) found = { 0 };
+
+	if (!read_declaration(jvm, constant_part, &(struct witnesses){ 0 }, &found))
+		return;
+	*class_name = g_steal_pointer(&found.internal_class);
+	*name = g_steal_pointer(&found.name);
+	*parameters = g_steal_pointer(&found.parameters);
+}
+
+static bool read_names(struct jvm *jvm, struct method *method, uint64_t constant_part)
+{
+	g_auto(Declaration) found = { 0 };
+
+	if (!read_declaration(jvm, constant_part, &method->witnesses, &found))
 		return false;
 
-	g_autofree char *name = read_witnessed_symbol(
-		jvm, pool_entry(jvm, pool, constant_part + layout->method.name), witnesses);
-	g_autofree char *descriptor = read_constant(jvm, pool, constant_part + layout->method.signature);
-	g_autofree char *file = read_constant(jvm, pool, pool + layout->pool.source_file);
+	g_autofree char *file = read_constant(jvm, found.pool, found.pool + jvm->layout.pool.source_file);
+	g_autofree char *class = java_class_name(found.internal_class);
 
-	if (!name || !descriptor || *descriptor != '(')
-		return false;
-
-	g_autofree char *class = java_class_name(internal);
-	g_autofree char *parameters = java_parameters(descriptor);
-
-	method->is_permanent = is_permanent(jvm, holder);
-	method->name = intern(g_strconcat(class, ".", name, NULL));
-	method->full_name = intern(g_strconcat(method->name, parameters, NULL));
-	method->file = file ? intern(java_source_path(internal, file)) : NULL;
+	method->is_permanent = is_permanent(jvm, found.holder);
+	method->name = intern(g_strconcat(class, ".", found.name, NULL));
+	method->full_name = intern(g_strconcat(method->name, found.parameters, NULL));
+	method->file = file ? intern(java_source_path(found.internal_class, file)) : NULL;
 	return true;
 }
 
@@ -167,6 +203,14 @@ static bool read_code(struct jvm *jvm, struct method *method, uint64_t constant_
 			method->code_size + method->table_size);
 }
 
+static bool has_redefined_classes(struct jvm *jvm)
+{
+	uint64_t count = 0;
+
+	jvm_read_afresh(&jvm->memory, jvm->variables.redefinitions, &count, sizeof(count));
+	return count;
+}
+
 static struct method *read_method(struct jvm *jvm, uint64_t address)
 {
 	struct method *method = g_new0(struct method, 1);
@@ -179,6 +223,8 @@ static struct method *read_method(struct jvm *jvm, uint64_t address)
 		return NULL;
 	}
 	method->era = jvm->eras.of_tick[CLASS_ERA];
+	if (has_redefined_classes(jvm))
+		method->since = jvm_last_safepoint(jvm);
 	method->checked_at = jvm->memory.moment;
 	jvm->cached_bytes +=
 		sizeof(*method) + 2 * strlen(method->full_name) + 2 * method->code_size + method->table_size;
@@ -219,6 +265,13 @@ struct method *method_at(struct jvm *jvm, uint64_t address)
 	}
 	g_hash_table_insert(methods->by_address, GSIZE_TO_POINTER(address), method);
 	return method;
+}
+
+struct method *interpreted_method_at(struct jvm *jvm, uint64_t address)
+{
+	struct method *method = method_at(jvm, address);
+
+	return method && jvm_tick_follows(jvm, method->since) ? method : NULL;
 }
 
 static uint32_t read_signed(const struct jvm *jvm, struct cursor *bytes)

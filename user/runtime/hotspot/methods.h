@@ -17,6 +17,8 @@ struct method {
 	/* Its class is never unloaded. */
 	bool is_permanent;
 	uint64_t checked_at;
+	/* Before this time, an old version of a redefined method may have had its address. */
+	uint64_t since;
 	struct witnesses witnesses;
 	/* The bytecode, and then the table of lines. */
 	uint8_t *bytes;
@@ -35,6 +37,15 @@ void methods_sweep(struct methods *methods);
 /* The one that was at @address at the tick, or NULL if that is in doubt. It lasts until the next
  * methods_sweep(). */
 struct method *method_at(struct jvm *jvm, uint64_t address);
+
+/* Likewise for an address from an interpreted frame. No compiled code vouches that it has not been freed. */
+struct method *interpreted_method_at(struct jvm *jvm, uint64_t address);
+
+/*
+ * The names of whatever method is at @address now, each to be freed. The class has the JVM's own spelling.
+ * All three are left alone if one cannot be read.
+ */
+void method_read_names(struct jvm *jvm, uint64_t address, char **class_name, char **name, char **parameters);
 
 /* The line of the bytecode at @index, or 0. */
 uint32_t method_line(const struct jvm *jvm, const struct method *method, uint32_t index);

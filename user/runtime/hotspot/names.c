@@ -1,7 +1,6 @@
 #include "runtime/hotspot/names.h"
 
 #include <glib.h>
-#include <stdbool.h>
 #include <string.h>
 
 #define LAMBDA "$$Lambda"
@@ -93,4 +92,41 @@ char *java_source_path(const char *internal, const char *file)
 	const char *slash = strrchr(internal, '/');
 
 	return g_strdup_printf("%.*s%s", slash ? (int)(slash + 1 - internal) : 0, internal, file);
+}
+
+/* A class's name may follow a return type, an agent's arrow, or the L of a descriptor. */
+static bool starts_class_name(const char *text, const char *at)
+{
+	at -= at > text && at[-1] == 'L';
+	return at == text || at[-1] == ' ' || at[-1] == '>';
+}
+
+static bool continues_with_method(const char *at, const char *method, const char *parameters)
+{
+	size_t separator = strspn(at, ".:;");
+
+	if (!separator || !g_str_has_prefix(at + separator, method))
+		return false;
+	at += separator + strlen(method);
+	/* A long name may have been cut. */
+	if (parameters)
+		return *at == '(' && !strncmp(at, parameters, MIN(strlen(at), strlen(parameters)));
+	return !*at || strchr("( -", *at);
+}
+
+bool java_text_names_method(const char *text, const char *internal, const char *method,
+			    const char *parameters)
+{
+	/* Each tool has its own marks between packages, and before a hidden class's address. */
+	g_autofree char *listed = g_strdelimit(java_text(text, strlen(text)), "/+", '.');
+	g_autofree char *class = g_strdelimit(g_strdup(internal), "/+", '.');
+
+	for (const char *at = listed; (at = strstr(at, class)); at++) {
+		bool is_jcmds = at > listed && at[-1] == ' ' && at[strlen(class)] == '.' && strchr(at, '(');
+
+		if (starts_class_name(listed, at) &&
+		    continues_with_method(at + strlen(class), method, is_jcmds ? parameters : NULL))
+			return true;
+	}
+	return false;
 }

@@ -144,7 +144,8 @@ static void judge_jvm(struct hotspot *hotspot, const struct user_frame *frame)
 {
 	if (frame->place && frame->place->function->name) {
 		hotspot->named++;
-	} else if (era_lasts(&hotspot->jvm, CODE_ERA) && era_lasts(&hotspot->jvm, CLASS_ERA) &&
+	} else if (!jvm_has_doubted_tick(&hotspot->jvm) && era_lasts(&hotspot->jvm, CODE_ERA) &&
+		   era_lasts(&hotspot->jvm, CLASS_ERA) &&
 		   ++hotspot->unnamed > hotspot->named + MAX_EXCESS_UNNAMED) {
 		refuse(hotspot, NOT_AS_EXPECTED);
 	}

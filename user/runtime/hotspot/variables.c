@@ -15,6 +15,7 @@ static const struct {
 	{ "_ZN9CodeCache9_gc_epochE", AT(eras[CODE_ERA]) },
 	{ "_ZN9metaspace13InternalStats17_num_arena_deathsE", AT(eras[CLASS_ERA]) },
 	{ "_ZN11JvmtiExport19_redefinition_countE", AT(redefinitions) },
+	{ "_ZN20SafepointSynchronize18_safepoint_counterE", AT(safepoints) },
 	{ "_ZN16SystemDictionary19_java_system_loaderE", AT(system_loader) },
 	{ "_ZN12StubCodeDesc5_listE", AT(stub_list) },
 	{ "DebugNonSafepoints", AT(debug_non_safepoints) },

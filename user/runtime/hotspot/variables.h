@@ -19,6 +19,7 @@ struct jvm_variables {
 	/* No addresses, but the values that those start with. */
 	uint64_t first_eras[ERA_KINDS];
 	uint64_t redefinitions;
+	uint64_t safepoints;
 	uint64_t system_loader;
 	uint64_t stub_list;
 	uint64_t debug_non_safepoints;
