@@ -63,9 +63,36 @@ TEST(late_map_names_only_its_own_process)
 
 TEST(map_from_before_the_exec_is_ignored)
 {
-	record_jit("auto", "", "stale", 0);
+	record_jit("auto", "", "stale", g_str_equal(variant, "just-before"));
 	assert_loop_is(UNNAMED_JIT);
 	assert_matches(full_report(), "map is older than the process");
+}
+
+TEST(old_lines_are_ignored_although_the_new_program_has_added_to_them)
+{
+	record_jit("auto", "", "inherited", 0);
+	assert_loop_is(UNNAMED_JIT);
+	assert_matches(full_report(), "begun by an earlier process or program.*Remove that file");
+}
+
+TEST(a_line_that_comes_after_its_code_has_run_corrects_the_name)
+{
+	record_jit("auto", "", "buffers", 0);
+
+	const struct stacks *stacks = read_stacks("");
+
+	assert_named(stacks, "buffers", "first", true);
+	assert_named(stacks, "buffers", "second", true);
+}
+
+TEST(code_that_is_never_announced_does_not_get_the_old_name)
+{
+	record_jit("auto", "", variant, g_str_equal(variant, "buffers"));
+
+	const struct stacks *stacks = read_stacks("");
+
+	assert_named(stacks, variant, "first", true);
+	assert_chain(stacks, "in_second", text(MAIN ";%s;enter;" UNNAMED_JIT ";in_second(;hot)?", variant));
 }
 
 TEST(forked_child_keeps_its_parents_names)
@@ -164,7 +191,13 @@ TEST(jitdump_on_another_clock_is_read_in_order)
 }
 
 LIVE_TESTS(BOTH_UNWINDERS(redefined_code_keeps_each_name), CASE(code_without_a_map_is_one_row_and_a_hint),
-	   CASE(late_map_names_only_its_own_process), CASE(map_from_before_the_exec_is_ignored),
+	   CASE(late_map_names_only_its_own_process),
+	   VARIANT(map_from_before_the_exec_is_ignored, "long-before"),
+	   VARIANT(map_from_before_the_exec_is_ignored, "just-before"),
+	   CASE(old_lines_are_ignored_although_the_new_program_has_added_to_them),
+	   CASE(a_line_that_comes_after_its_code_has_run_corrects_the_name),
+	   VARIANT(code_that_is_never_announced_does_not_get_the_old_name, "buffers"),
+	   VARIANT(code_that_is_never_announced_does_not_get_the_old_name, "unflushed"),
 	   CASE(forked_child_keeps_its_parents_names), VARIANT(untrusted_map_is_refused, "symlink"),
 	   VARIANT(untrusted_map_is_refused, "fifo"), VARIANT(untrusted_map_is_refused, "foreign"),
 	   VARIANT(untrusted_map_is_refused, "linked"), VARIANT(ordinary_users_map_is_read, "own"),

@@ -1,7 +1,9 @@
 /* Perf maps and jitdumps as files, through to the names that ticks end up with. */
 #include <fcntl.h>
+#include <sys/mman.h>
 #include <sys/stat.h>
 
+#include "arch/arch.h"
 #include "base/clock.h"
 #include "base/fd.h"
 #include "jit/jit_namer.h"
@@ -23,7 +25,7 @@ typedef struct rig {
 	int dump;
 } Rig;
 
-static struct rig rig_create(void)
+static struct rig rig_create_for(uint32_t pid, bool has_dump)
 {
 	struct rig rig = { .profile = profile_create(),
 			   .folder = g_dir_make_tmp("sysprof-jit-XXXXXX", NULL) };
@@ -31,18 +33,23 @@ static struct rig rig_create(void)
 	rig.namer = jit_namer_create(rig.profile, 0);
 	rig.dump = scratch_file(NULL);
 	rig.origin = (struct jit_origin){ .serial = SERIAL,
-					  .pid = 700,
+					  .pid = pid,
 					  .inner_pid = 7,
 					  .uid = getuid(),
 					  .began_wall = clock_ns(CLOCK_REALTIME) - 10 * NS_PER_SECOND,
 					  .tmp_fd = open(rig.folder, O_PATH),
-					  .dump_fd = rig.dump };
+					  .dump_fd = has_dump ? rig.dump : -1 };
 
 	struct jit_origin copy = rig.origin;
 
 	copy.tmp_fd = dup(copy.tmp_fd);
 	jit_namer_add_process(rig.namer, &copy);
 	return rig;
+}
+
+static struct rig rig_create(void)
+{
+	return rig_create_for(700, true);
 }
 
 static void rig_clear(struct rig *rig)
@@ -173,6 +180,26 @@ static void a_redefinition_splits_ticks_and_ranges(G_GNUC_UNUSED void **state)
 	profile_id recompiled = tick(&rig, 0x900);
 
 	assert_ptr_equal(function_of(&rig, recompiled), function_of(&rig, before));
+}
+
+/* As when the CPU that keeps the time is held up, which dates the write six timer ticks early. */
+static void a_date_that_lags_gives_no_earlier_tick_the_new_name(G_GNUC_UNUSED void **state)
+{
+	g_auto(Rig) rig = rig_create();
+	struct timespec timer_tick;
+
+	clock_getres(CLOCK_REALTIME_COARSE, &timer_tick);
+	write_map(&rig, O_APPEND, "100 10 old\n");
+	tick(&rig, 0x100);
+	g_usleep(7 * timespec_ns(timer_tick) / 1000);
+
+	uint64_t in_old = monotonic_ns(), date = clock_ns(CLOCK_REALTIME) - 6 * timespec_ns(timer_tick);
+	struct timespec early = { .tv_sec = date / NS_PER_SECOND, .tv_nsec = date % NS_PER_SECOND };
+
+	write_map(&rig, O_APPEND, "100 10 new\n");
+	utimensat(rig.origin.tmp_fd, MAP_NAME, (struct timespec[]){ early, early }, 0);
+	assert_string_equal(name_of(&rig, tick_at(&rig, 0x100, in_old)), "");
+	assert_tick(&rig, 0x100, "new");
 }
 
 static void a_late_map_with_two_names_gives_neither(G_GNUC_UNUSED void **state)
@@ -509,6 +536,166 @@ static void other_clocks_fall_back_to_file_order(G_GNUC_UNUSED void **state)
 	}
 }
 
+/* Sixteen bytes of this process's executable memory, which are all @letter, as in put_load(). */
+static uint64_t generate(char letter)
+{
+	static uint8_t *area;
+
+	area = area
+		       ?: mmap(NULL, 4096, PROT_READ | PROT_WRITE | PROT_EXEC, MAP_PRIVATE | MAP_ANONYMOUS,
+			       -1, 0);
+	assert_ptr_not_equal(area, MAP_FAILED);
+	memset(area, letter, 16);
+	return (uintptr_t)area;
+}
+
+static void list_code(const struct rig *rig, uint64_t address, const char *name)
+{
+	g_autofree char *line = g_strdup_printf("%" G_GINT64_MODIFIER "x 10 %s\n", address, name);
+
+	write_map(rig, O_APPEND, line);
+}
+
+static void a_late_line_does_not_name_the_code_before_its_own(G_GNUC_UNUSED void **state)
+{
+	g_auto(Rig) rig = rig_create_for(getpid(), false);
+	uint64_t at = generate('a');
+	profile_id unlisted = tick(&rig, at), sampled_once = tick(&rig, at + 9);
+
+	generate('b');
+
+	profile_id meanwhile = tick(&rig, at), listed = tick(&rig, at);
+
+	list_code(&rig, at, "b");
+	jit_namer_finish(rig.namer);
+	assert_string_equal(name_of(&rig, unlisted), "");
+	assert_string_equal(name_of(&rig, sampled_once), "");
+	assert_contains(problem_of(&rig, meanwhile), "did not say so in time");
+	assert_string_equal(name_of(&rig, listed), "b");
+}
+
+static void changed_code_has_no_name_until_the_map_shows_that_it_was_patched(G_GNUC_UNUSED void **state)
+{
+	g_auto(Rig) rig = rig_create_for(getpid(), false);
+	uint64_t at = generate('a');
+
+	list_code(&rig, at, "a");
+
+	profile_id before = tick(&rig, at);
+
+	((uint8_t *)at)[12]++;
+	tick(&rig, at);
+
+	profile_id after = tick(&rig, at);
+
+	assert_contains(problem_of(&rig, after), "flush each line");
+	list_code(&rig, 0x100, "other");
+	jit_namer_finish(rig.namer);
+	assert_string_equal(name_of(&rig, before), "a");
+	assert_string_equal(name_of(&rig, after), "a");
+}
+
+static void a_new_jump_target_or_compilation_costs_no_name(G_GNUC_UNUSED void **state)
+{
+	g_auto(Rig) rig = rig_create_for(getpid(), false);
+	uint64_t at = generate('a');
+
+	memcpy((void *)at, arch_elf_machine == EM_X86_64 ? "\xe9\1\1\1" : "\1\1\1\x14", 4);
+	list_code(&rig, at, "a");
+	assert_tick(&rig, at, "a");
+	((uint8_t *)at)[1]++;
+	assert_tick(&rig, at, "a");
+	generate('b');
+	list_code(&rig, at, "a");
+	assert_tick(&rig, at, "a");
+}
+
+static void a_jitdump_names_only_its_own_bytes_until_it_is_complete(G_GNUC_UNUSED void **state)
+{
+	/* What the rest of the file turns out to be. */
+	enum {
+		LOST,
+		CLOSING,
+		OTHER_CODE,
+		SUCCESSOR
+	};
+	static const char *const names[] = { "", "a", "a", "b" };
+
+	for (int rest = LOST; rest <= SUCCESSOR; rest++) {
+		g_auto(Rig) rig = rig_create_for(getpid(), true);
+		uint64_t at = generate('b'), start = monotonic_ns() - 2 * LATER;
+		g_autoptr(GString) dump = make_dump(start, 0);
+
+		put_load(dump, start + LATER, at, "a");
+		write_all(rig.dump, dump->str, dump->len);
+
+		profile_id location = tick(&rig, at);
+
+		assert_contains(problem_of(&rig, location), "flush each line or record");
+		g_string_truncate(dump, 0);
+		if (rest == CLOSING)
+			put_record(dump, 3, 0, monotonic_ns());
+		else if (rest == OTHER_CODE)
+			put_load(dump, monotonic_ns(), 0x900, "other");
+		else if (rest == SUCCESSOR)
+			put_load(dump, start + LATER + 1, at, "b");
+		write_all(rig.dump, dump->str, dump->len);
+		jit_namer_finish(rig.namer);
+		assert_string_equal(name_of(&rig, location), names[rest]);
+	}
+}
+
+static void a_torn_jitdump_does_not_name_later_code_that_cannot_be_read(G_GNUC_UNUSED void **state)
+{
+	g_auto(Rig) rig = rig_create();
+	uint64_t time = monotonic_ns() - 2 * LATER;
+	g_autoptr(GString) dump = make_dump(time, 0);
+
+	write_all(rig.dump, dump->str, dump->len - 1);
+
+	profile_id before = tick_at(&rig, 0x101, time + 1), after = tick(&rig, 0x200);
+
+	jit_namer_finish(rig.namer);
+	assert_string_equal(name_of(&rig, before), "moves");
+	assert_contains(problem_of(&rig, after), "flush each line or record");
+}
+
+/* A process begins after the file was created, and has written "100 10 first\n200 10 last\n" with @mode. */
+static void assert_names_in_older_map(int mode, const char *at_0x100)
+{
+	g_auto(Rig) older = rig_create();
+
+	write_map(&older, O_APPEND, "300 10 dead\n");
+
+	struct jit_origin origin = { .serial = SERIAL + 1,
+				     .pid = getpid(),
+				     .inner_pid = 7,
+				     .uid = getuid(),
+				     .began_wall = clock_ns(CLOCK_REALTIME),
+				     .tmp_fd = dup(older.origin.tmp_fd),
+				     .dump_fd = -1 };
+	jit_namer_add_process(older.namer, &origin);
+
+	auto_fd fd = open_map(&older, mode);
+	profile_id locations[3];
+
+	dprintf(fd, "100 10 first\n200 10 last\n");
+	for (size_t i = 0; i < G_N_ELEMENTS(locations); i++)
+		locations[i] = jit_namer_locate(older.namer,
+						(struct jit_sighting){ SERIAL + 1, RUNTIME_UNKNOWN,
+								       0x100 * (i + 1), monotonic_ns() });
+	jit_namer_finish(older.namer);
+	assert_string_equal(name_of(&older, locations[0]), at_0x100);
+	assert_string_equal(name_of(&older, locations[1]), "last");
+	assert_string_equal(name_of(&older, locations[2]), "");
+}
+
+static void lines_of_a_dead_process_are_not_taken_for_those_added_to_them(G_GNUC_UNUSED void **state)
+{
+	assert_names_in_older_map(O_APPEND, "");
+	assert_names_in_older_map(O_TRUNC, "first");
+}
+
 /* The sanitizers judge most of this. */
 static void damage_costs_only_names(G_GNUC_UNUSED void **state)
 {
@@ -554,6 +741,7 @@ int main(void)
 		cmocka_unit_test(lines_load_however_they_are_spelled),
 		cmocka_unit_test(a_line_that_is_never_finished_is_reported),
 		cmocka_unit_test(a_redefinition_splits_ticks_and_ranges),
+		cmocka_unit_test(a_date_that_lags_gives_no_earlier_tick_the_new_name),
 		cmocka_unit_test(a_late_map_with_two_names_gives_neither),
 		cmocka_unit_test(a_rewritten_map_speaks_only_of_its_own_time),
 		cmocka_unit_test(only_what_is_added_to_a_stale_map_counts),
@@ -567,6 +755,12 @@ int main(void)
 		cmocka_unit_test(v8_lines_are_skewed_by_an_elf_header),
 		cmocka_unit_test(ticks_that_span_a_late_record_lose_their_name),
 		cmocka_unit_test(other_clocks_fall_back_to_file_order),
+		cmocka_unit_test(a_late_line_does_not_name_the_code_before_its_own),
+		cmocka_unit_test(changed_code_has_no_name_until_the_map_shows_that_it_was_patched),
+		cmocka_unit_test(a_new_jump_target_or_compilation_costs_no_name),
+		cmocka_unit_test(a_jitdump_names_only_its_own_bytes_until_it_is_complete),
+		cmocka_unit_test(a_torn_jitdump_does_not_name_later_code_that_cannot_be_read),
+		cmocka_unit_test(lines_of_a_dead_process_are_not_taken_for_those_added_to_them),
 		cmocka_unit_test(damage_costs_only_names),
 		cmocka_unit_test(tiers_come_from_the_runtimes_own_marks),
 	};

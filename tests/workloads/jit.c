@@ -16,7 +16,7 @@
 #define AREA ((char *)0x2000000000)
 #define ELSEWHERE (AREA + 4096)
 
-extern const char trampoline_code[CODE_BYTES], loop_code[CODE_BYTES];
+extern const char trampoline_code[CODE_BYTES], twin_code[CODE_BYTES], loop_code[CODE_BYTES];
 
 static int dump_fd;
 
@@ -75,6 +75,18 @@ static void redefine(void)
 	enter(AREA, in_second);
 }
 
+/* The line of the second code is written only after that has run; or with a NUMBER, never. */
+static void buffers(void)
+{
+	generate(AREA, trampoline_code);
+	list(AREA, "first");
+	enter(AREA, in_first);
+	generate(AREA, twin_code);
+	enter(AREA, in_second);
+	if (!number)
+		list(AREA, "second");
+}
+
 static void unlisted(void)
 {
 	generate(AREA, loop_code);
@@ -97,14 +109,37 @@ static void late(void)
 	list(AREA, "loop");
 }
 
-static void stale(void)
+static void become(const char *scenario)
 {
 	char milliseconds[24];
 
+	snprintf(milliseconds, sizeof(milliseconds), "%llu", budget_ns / NS_PER_MS);
+	must(!execl("/proc/self/exe", "jit", scenario, milliseconds, NULL), "exec");
+}
+
+/* With a NUMBER it has generated the code too, and leaves no time between the line and the exec. */
+static void stale(void)
+{
+	if (number)
+		generate(AREA, loop_code);
+	list(AREA, "loop");
+	if (!number)
+		usleep(100000);
+	become("unlisted");
+}
+
+static void appends(void)
+{
+	list(ELSEWHERE, "other");
+	unlisted();
+}
+
+/* The next program adds to the map before its first tick. */
+static void inherited(void)
+{
 	list(AREA, "loop");
 	usleep(100000);
-	snprintf(milliseconds, sizeof(milliseconds), "%llu", budget_ns / NS_PER_MS);
-	must(!execl("/proc/self/exe", "jit", "unlisted", milliseconds, NULL), "exec");
+	become("appends");
 }
 
 static void forks(void)
@@ -165,8 +200,7 @@ static void dump_load(char *at, const char *name, uint32_t line)
 	put(at, CODE_BYTES);
 }
 
-/* Code moves away, other code takes its place, and the last record is torn. */
-static void dump(void)
+static void open_dump(void)
 {
 	char path[32];
 
@@ -174,6 +208,22 @@ static void dump(void)
 	dump_fd = open(path, O_RDWR | O_CREAT | O_TRUNC, 0644);
 	PUT(uint32_t, 0x4a695444, 1, 40, 0, 0, getpid(), 0, 0, 0, 0);
 	must(mmap(NULL, 1, PROT_READ | PROT_EXEC, MAP_PRIVATE, dump_fd, 0) != MAP_FAILED, "mmap");
+}
+
+/* The record of the second code never leaves the runtime's buffer. */
+static void unflushed(void)
+{
+	open_dump();
+	dump_load(AREA, "first", 11);
+	enter(AREA, in_first);
+	generate(AREA, twin_code);
+	enter(AREA, in_second);
+}
+
+/* Code moves away, other code takes its place, and the last record is torn. */
+static void dump(void)
+{
+	open_dump();
 	dump_load(AREA, "first", 11);
 	enter(AREA, in_first);
 
@@ -187,5 +237,7 @@ static void dump(void)
 	enter(ELSEWHERE, in_first);
 }
 
-const struct scenario scenarios[] = { ONCE(redefine), ONCE(unlisted), ONCE(listed),  ONCE(late), ONCE(stale),
-				      ONCE(forks),    ONCE(dump),     ONCE(covered), { 0 } };
+const struct scenario scenarios[] = { ONCE(redefine), ONCE(unlisted), ONCE(listed),    ONCE(late),
+				      ONCE(stale),    ONCE(forks),    ONCE(dump),      ONCE(covered),
+				      ONCE(buffers),  ONCE(appends),  ONCE(inherited), ONCE(unflushed),
+				      { 0 } };

@@ -1,23 +1,31 @@
 /*
- * The code that jit.c copies and runs. Both take a function: the trampoline calls it, in the way of
- * CPython's, with no frame pointer on x86-64; the loop ignores it and spins.
+ * The code that jit.c copies and runs. All take a function: the trampoline calls it, in the way of
+ * CPython's, with no frame pointer on x86-64; its twin differs only in a constant; the loop ignores it and spins.
  */
 	.section .rodata
-	.globl trampoline_code, loop_code
-	.balign 64
-trampoline_code:
+	.globl trampoline_code, twin_code, loop_code
+	.macro trampoline constant
 #ifdef __x86_64__
 	sub $8, %rsp
+	mov $\constant, %al
 	call *%rdi
 	add $8, %rsp
 	ret
 #else
 	stp x29, x30, [sp, #-16]!
 	mov x29, sp
+	mov w1, \constant
 	blr x0
 	ldp x29, x30, [sp], #16
 	ret
 #endif
+	.endm
+	.balign 64
+trampoline_code:
+	trampoline 1
+	.balign 64
+twin_code:
+	trampoline 2
 	.balign 64
 loop_code:
 #ifdef __x86_64__

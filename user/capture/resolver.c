@@ -45,9 +45,11 @@ static void on_process_ended(struct process *process, void *context)
 
 static struct jit_origin *announce(struct resolver *resolver, struct process *process, uint32_t tid)
 {
-	struct item item = { .kind = ITEM_JIT_ORIGIN, .origin = jit_origin_take(process, tid) };
+	struct item item = { .kind = ITEM_JIT_ORIGIN,
+			     .origin = jit_origin_take(process, tid, resolver->files) };
 
 	process->runtime.announced = true;
+	process->runtime.announced_kind = process->runtime.kind;
 	g_array_append_val(resolver->batch->items, item);
 	return item.origin;
 }
@@ -86,12 +88,24 @@ static struct process *process_by_pid(struct resolver *resolver, uint32_t pid)
 	return process_table_find(resolver->processes, &(struct sampled_task){ .pid = pid }, false);
 }
 
-static bool has_generated_code(const struct process *process)
+static bool has_generated_code(const struct process *process, uint64_t mapped_since)
 {
-	for (size_t i = 0; i < process->space.mappings->len; i++)
-		if (address_space_at(&process->space, i)->kind == MAPPING_GENERATED)
+	for (size_t i = 0; i < process->space.mappings->len; i++) {
+		const struct mapping *mapping = address_space_at(&process->space, i);
+
+		if (mapping->kind == MAPPING_GENERATED && mapping->since >= mapped_since)
 			return true;
+	}
 	return false;
+}
+
+/* What it has only inherited does not count: that is in its parent's map. */
+static bool has_own_generated_code(struct resolver *resolver, uint32_t pid)
+{
+	const struct process *process =
+		process_table_has(resolver->processes, pid) ? process_by_pid(resolver, pid) : NULL;
+
+	return process && has_generated_code(process, process->runtime.began);
 }
 
 /* The parent may be gone by the child's first tick, and may have had no tick of its own. */
@@ -100,7 +114,7 @@ static void on_process_began(struct resolver *resolver, const struct task_event 
 	struct process *process = process_by_pid(resolver, event->pid);
 
 	process->runtime.began = event->time;
-	if (event->kind != TASK_FORK || !has_generated_code(process))
+	if (event->kind != TASK_FORK || !has_generated_code(process, 0))
 		return;
 
 	struct process *parent = process_by_pid(resolver, event->parent);
@@ -113,11 +127,14 @@ static void on_process_began(struct resolver *resolver, const struct task_event 
 static void on_task_event(void *context, const struct task_event *event)
 {
 	struct resolver *resolver = context;
+	bool ends_generated_code = event->kind == TASK_EXEC && has_own_generated_code(resolver, event->pid);
 
 	resolver->now = event->time;
 	process_table_apply(resolver->processes, event);
 	if (!event->pid)
 		return;
+	if (ends_generated_code)
+		process_by_pid(resolver, event->pid)->runtime.follows_generated_code = true;
 	if (event->kind == TASK_FORK || event->kind == TASK_EXEC)
 		on_process_began(resolver, event);
 	else if (event->kind == TASK_MAP && jitdump_marker_pid(event->path))
@@ -224,7 +241,8 @@ static void note_generated_frames(struct resolver *resolver, struct process *pro
 		if (frames[i].kind == CODE_JIT && !frames[i].has_place) {
 			runtime_identify(&process->runtime, &process->space, resolver->files, process->pid,
 					 tick->task.tid);
-			if (!process->runtime.announced)
+			if (!process->runtime.announced ||
+			    process->runtime.announced_kind != process->runtime.kind)
 				announce(resolver, process, tick->task.tid);
 			resolver->batch->is_perishable = true;
 			return;

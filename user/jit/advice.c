@@ -30,7 +30,18 @@ char *advice_for_unnamed(const struct jit_files *files, enum runtime_kind runtim
 	if (map->stale)
 		return g_strdup_printf("Its /tmp/%s is older than the process, and was ignored. %s",
 				       map->name, fix);
-	if (map->file.fd >= 0 && runtime != RUNTIME_HOTSPOT)
+	if (map->was_inherited)
+		return g_strdup_printf("Its /tmp/%s was begun by an earlier process or program, so the lines "
+				       "that it already had "
+				       "were ignored. Remove that file before the process starts.",
+				       map->name);
+	if (map->file.fd >= 0 && runtime == RUNTIME_HOTSPOT)
+		return g_strdup_printf(
+			"Its /tmp/%s does not list that code, which was compiled after the list was written "
+			"or "
+			"freed before. %s For code that does not last, run it during the recording too.",
+			map->name, fix);
+	if (map->file.fd >= 0)
 		return g_strdup_printf(
 			"Its /tmp/%s does not list that code. Have the runtime list all of its code, "
 			"and flush each line.",

@@ -25,6 +25,9 @@ typedef struct jit_code {
 	uint64_t offset_in_function;
 	profile_id piece; /* its bytes, or 0 */
 	uint32_t sites_with_lines;
+	/* When its bytes were first read from the process, or 0; and whether they were in doubt even then. */
+	uint64_t first_read_at;
+	bool began_in_doubt;
 	char name[];
 } JitCode;
 
@@ -49,4 +52,6 @@ struct definition {
 	uint64_t latest;
 	/* Where nothing was known to be, it names ticks from this time on. */
 	uint64_t reach;
+	/* The runtime gave the moment itself, so it holds however late the news is. */
+	bool is_timed;
 };

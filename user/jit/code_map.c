@@ -157,3 +157,10 @@ struct jit_code *code_map_find(const struct code_map *map, uint64_t address, uin
 	*in_doubt = true;
 	return NULL;
 }
+
+struct jit_code *code_map_last_at(const struct code_map *map, uint64_t address)
+{
+	const struct range *range = first_above(map, address);
+
+	return range && range->start <= address ? range->code : NULL;
+}

@@ -38,5 +38,8 @@ void code_map_inherit(struct code_map *map, const struct code_map *parent, uint6
 /* The code at @address at @time, or NULL. Sets *@in_doubt if the code there was being replaced. */
 struct jit_code *code_map_find(const struct code_map *map, uint64_t address, uint64_t time, bool *in_doubt);
 
+/* The code that was last announced at @address, in whichever list; or NULL. */
+struct jit_code *code_map_last_at(const struct code_map *map, uint64_t address);
+
 /* Orders the keys of a tree that point to addresses. */
 int compare_addresses(const void *left, const void *right, void *unused);

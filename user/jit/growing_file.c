@@ -7,13 +7,19 @@
 #include "base/open_inside.h"
 #include "base/remote.h"
 
-/* Files are dated by a clock that moves once a timer tick, and a tick can be late. */
+/*
+ * Files are dated by a clock that one CPU moves on at each timer tick, and that lags by up to two ticks.
+ * While a hypervisor holds that CPU up, the others wait for five or six more before they take over
+ * (MAX_STALLED_JIFFIES).
+ */
+#define MAX_LAG_IN_TIMER_TICKS 8
+
 uint64_t file_clock_slack(void)
 {
 	struct timespec resolution;
 
 	clock_getres(CLOCK_REALTIME_COARSE, &resolution);
-	return 2 * timespec_ns(resolution);
+	return MAX_LAG_IN_TIMER_TICKS * timespec_ns(resolution);
 }
 
 int open_trusted(int handle, uint32_t uid, const char **refusal)

@@ -5,6 +5,8 @@
 #include "jit/advice.h"
 #include "jit/sites.h"
 #include "jit/tier.h"
+#include "process/procfs.h"
+#include "runtime/hotspot/occupants.h"
 
 #define POLL_INTERVAL_NS (50 * NS_PER_MS)
 /* How long one process's files are read for in one batch, and all files at the end. */
@@ -15,9 +17,16 @@ struct jit_process {
 	struct jit_files files;
 	struct code_map maps[SOURCE_COUNT];
 	struct sites sites;
+	/* NULL unless it runs HotSpot. */
+	struct occupants *occupants;
+	/* It runs a JVM whose library could not be opened, so nothing can check its perf map. */
+	bool lacks_libjvm;
 	/* Until its code is needed. Most forked children exec instead. */
 	struct jit_process *parent;
 	bool sampled;
+	/* It was found to be gone before its files were last read, so they are as complete as they will be.
+	 */
+	bool has_exited;
 	/* Its end on the wall clock, or UINT64_MAX. */
 	uint64_t until;
 	/* Of its turn in this batch, or 0. */
@@ -44,6 +53,7 @@ static void clear_process(void *data)
 
 	g_clear_pointer(&process->parent, release_process);
 	sites_deinit(&process->sites);
+	g_clear_pointer(&process->occupants, occupants_destroy);
 	for (enum source source = 0; source < SOURCE_COUNT; source++)
 		code_map_deinit(&process->maps[source]);
 	perf_map_deinit(&process->files.perf_map);
@@ -98,6 +108,25 @@ static void abandon(struct jit_process *process, enum source source, const struc
 	sites_distrust(&process->sites, source, file->earliest);
 }
 
+static void note_progress(struct jit_process *process)
+{
+	const struct perf_map *map = &process->files.perf_map;
+	const struct jitdump *dump = &process->files.jitdump;
+	struct map_progress progress = {
+		.complete_until = { [SOURCE_PERF_MAP] = perf_map_complete_until(map),
+				    [SOURCE_JITDUMP] = jitdump_complete_until(dump) },
+		.has_perf_map = map->file.fd >= 0,
+		.has_timed_dump = dump->file.fd >= 0 && !dump->untimed && dump->state != READING_FAILED,
+		.dump_is_torn = jitdump_is_torn(dump),
+	};
+
+	/* V8 writes no closing record, but it flushes only when its buffer is full, or when it exits. */
+	if (process->has_exited && process->sites.runtime == RUNTIME_V8 && dump->state == READING_DONE &&
+	    !dump->next_time && !progress.dump_is_torn)
+		progress.complete_until[SOURCE_JITDUMP] = UINT64_MAX;
+	sites_note_progress(&process->sites, &progress);
+}
+
 static void read_files(struct jit_namer *namer, struct jit_process *process, uint64_t time)
 {
 	struct perf_map *map = &process->files.perf_map;
@@ -118,6 +147,7 @@ static void read_files(struct jit_namer *namer, struct jit_process *process, uin
 		if (dump->state == READING_FAILED)
 			abandon(process, SOURCE_JITDUMP, &dump->file);
 	}
+	note_progress(process);
 }
 
 static bool is_behind(const struct jit_process *process)
@@ -146,6 +176,14 @@ static void advance(struct jit_namer *namer, struct jit_process *process, uint64
 	read_files(namer, process, time);
 }
 
+static void learn_runtime(struct jit_process *process, const struct jit_origin *origin)
+{
+	process->files.origin.runtime = origin->runtime;
+	process->lacks_libjvm = origin->runtime == RUNTIME_HOTSPOT && !origin->libjvm && !process->occupants;
+	if (origin->libjvm && !process->occupants)
+		process->occupants = occupants_create(origin->pid, origin->libjvm, origin->libjvm_bias);
+}
+
 void jit_namer_add_process(struct jit_namer *namer, struct jit_origin *origin)
 {
 	struct jit_process *process = find_process(namer, origin->serial);
@@ -154,6 +192,7 @@ void jit_namer_add_process(struct jit_namer *namer, struct jit_origin *origin)
 	if (process) {
 		if (process->files.jitdump.file.fd < 0)
 			jitdump_init(&process->files.jitdump, origin);
+		learn_runtime(process, origin);
 		return;
 	}
 	process = g_rc_box_new0(struct jit_process);
@@ -162,6 +201,8 @@ void jit_namer_add_process(struct jit_namer *namer, struct jit_origin *origin)
 	jitdump_init(&process->files.jitdump, origin);
 	process->files.origin = *origin;
 	process->files.origin.dump_fd = origin->tmp_fd = -1;
+	process->files.origin.libjvm = NULL;
+	learn_runtime(process, origin);
 	sites_init(&process->sites, namer->profile);
 	process->sites.live.pid = origin->pid;
 	process->sites.generation = namer->generation;
@@ -211,6 +252,25 @@ void jit_namer_move(struct jit_namer *namer, struct profile *profile)
 	}
 }
 
+/* Returns 0 if the JVM's code cache says nothing of the tick. */
+static profile_id locate_in_jvm(struct jit_namer *namer, struct jit_process *process,
+				struct jit_sighting sighting)
+{
+	struct occupant *occupant;
+	enum occupancy occupancy =
+		occupants_find(process->occupants, sighting.address, sighting.time, &occupant);
+	struct jit_code *codes[SOURCE_COUNT];
+
+	process->sites.check.doubts_earlier_lists = occupancy == CODE_CACHE_UNKNOWN;
+	if (occupancy == OCCUPANT_IN_DOUBT)
+		return location_in_doubt(namer->profile, sighting.runtime, DOUBT_OCCUPANT);
+	if (occupancy != OCCUPANT_FOUND)
+		return 0;
+	for (enum source source = 0; source < SOURCE_COUNT; source++)
+		codes[source] = code_map_last_at(&process->maps[source], sighting.address);
+	return sites_visit_occupant(&process->sites, sighting.address, sighting.time, codes, occupant);
+}
+
 profile_id jit_namer_locate(struct jit_namer *namer, struct jit_sighting sighting)
 {
 	struct jit_process *process = find_process(namer, sighting.serial);
@@ -223,11 +283,18 @@ profile_id jit_namer_locate(struct jit_namer *namer, struct jit_sighting sightin
 	if (!process->sampled)
 		explain(process);
 	process->sampled = true;
+	if (process->lacks_libjvm)
+		return location_in_doubt(namer->profile, sighting.runtime, DOUBT_OCCUPANT);
+
+	profile_id in_jvm = process->occupants ? locate_in_jvm(namer, process, sighting) : 0;
+
+	if (in_jvm)
+		return in_jvm;
 	for (enum source source = 0; source < SOURCE_COUNT; source++)
 		codes[source] =
 			code_map_find(&process->maps[source], sighting.address, sighting.time, &in_doubt);
 	if (in_doubt)
-		return location_in_doubt(namer->profile);
+		return location_in_doubt(namer->profile, sighting.runtime, DOUBT_REPLACED);
 	return sites_visit(&process->sites, sighting.address, sighting.time, codes);
 }
 
@@ -274,6 +341,9 @@ static gboolean poll_process(void *serial G_GNUC_UNUSED, void *data, void *conte
 	struct jit_process *process = data;
 	bool ended = process->until != UINT64_MAX;
 
+	process->has_exited = ended;
+	if (process->occupants && !ended)
+		occupants_poll(process->occupants, namer->polled_at);
 	if (process->sampled)
 		advance(namer, process, ended ? UINT64_MAX : namer->polled_at);
 	if (!ended || (process->sampled && is_behind(process)))
@@ -294,7 +364,7 @@ void jit_namer_poll(struct jit_namer *namer, uint64_t horizon)
 		struct jit_process *process = namer->active->pdata[i];
 
 		/* Only a process with new sites can need new words. */
-		if (g_hash_table_size(process->sites.changed) && !is_behind(process)) {
+		if (sites_need_publishing(&process->sites) && !is_behind(process)) {
 			explain(process);
 			sites_publish(&process->sites);
 		}
@@ -307,7 +377,11 @@ static void finish_process(struct jit_namer *namer, struct jit_process *process,
 {
 	static const char too_long[] = "is too long to be read in the time that there was";
 	struct jit_files *files = &process->files;
+	uint64_t layout;
 
+	process->has_exited =
+		process->until != UINT64_MAX ||
+		!procfs_layout(procfs_living_thread(files->origin.pid, files->origin.pid), &layout);
 	process->deadline = MAX(deadline, monotonic_ns() + TURN_NS);
 	advance(namer, process, UINT64_MAX);
 	if (files->perf_map.state == READING_BEHIND) {

@@ -14,7 +14,7 @@ void jit_namer_destroy(struct jit_namer *namer);
 /* Between batches: keeps the maps, but goes on in @profile, where its run has the same id. */
 void jit_namer_move(struct jit_namer *namer, struct profile *profile);
 
-/* Takes the descriptors in @origin. For a process that is known, it only adds a jitdump. */
+/* Takes the descriptors in @origin. For a process that is known, it only adds a jitdump and its runtime. */
 void jit_namer_add_process(struct jit_namer *namer, struct jit_origin *origin);
 void jit_namer_end_process(struct jit_namer *namer, uint32_t serial, uint64_t time);
 

@@ -21,6 +21,7 @@ enum {
 	CODE_LOAD = 0,
 	CODE_MOVE = 1,
 	CODE_DEBUG_INFO = 2,
+	CODE_CLOSE = 3,
 };
 
 struct record {
@@ -82,7 +83,7 @@ static void define(const struct jitdump *reader, struct code_map *map, const str
 		   uint64_t start, uint64_t size, struct jit_code *code)
 {
 	struct definition definition = {
-		start, start + size, code, reader->file.earliest, reader->file.latest, 0
+		start, start + size, code, reader->file.earliest, reader->file.latest, 0, !reader->untimed
 	};
 
 	if (!reader->untimed) {
@@ -194,6 +195,9 @@ static enum reading read_records(struct jitdump *reader, struct code_map *map, u
 				reader->next_time = record.time;
 				break;
 			}
+			reader->last_time = record.time;
+		} else if (record.kind == CODE_CLOSE) {
+			reader->last_time = UINT64_MAX;
 		}
 		record.body =
 			cursor_take(&bytes, MIN(record.size - RECORD_HEADER_BYTES, cursor_left(&bytes)));
@@ -225,6 +229,18 @@ void jitdump_advance(struct jitdump *reader, struct code_map *map, uint64_t time
 		reader->state = refuse(reader, GROWING_STALLED);
 	if (!reader->next_time)
 		growing_file_rest(file);
+}
+
+uint64_t jitdump_complete_until(const struct jitdump *reader)
+{
+	if (reader->untimed && reader->last_time != UINT64_MAX)
+		return reader->state == READING_DONE ? reader->file.earliest : 0;
+	return reader->next_time ? reader->next_time - 1 : reader->last_time;
+}
+
+bool jitdump_is_torn(const struct jitdump *reader)
+{
+	return reader->state == READING_DONE && !reader->next_time && reader->file.offset < reader->file.size;
 }
 
 static GBytes *read_part(const struct jit_code *code, uint64_t at, uint64_t size, size_t limit)

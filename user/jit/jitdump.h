@@ -14,6 +14,8 @@ struct jitdump {
 	bool untimed;
 	uint64_t bad_records;
 	enum reading state;
+	/* The time of the last record that was read, or UINT64_MAX after the one that closes the file. */
+	uint64_t last_time;
 
 	uint64_t earliest_plausible;
 	/* Of the next record, if that is waiting for the ticks before it; or 0. */
@@ -28,6 +30,12 @@ void jitdump_deinit(struct jitdump *reader);
 
 /* Gives @map every record up to @time, unless monotonic_ns() passes @deadline first. */
 void jitdump_advance(struct jitdump *reader, struct code_map *map, uint64_t time, uint64_t deadline);
+
+/* The time up to which all that the runtime did is in the records that have been read. */
+uint64_t jitdump_complete_until(const struct jitdump *reader);
+
+/* Whether it ends in part of a record, as it does while the rest is in the runtime's buffer. */
+bool jitdump_is_torn(const struct jitdump *reader);
 
 /* The machine code of @code, if a jitdump has it and it is no longer than @limit; or NULL. */
 GBytes *jitdump_code_bytes(const struct jit_code *code, size_t limit);

@@ -9,6 +9,7 @@
 #include "base/open_inside.h"
 #include "base/remote.h"
 #include "process/procfs.h"
+#include "runtime/readers.h"
 
 /* In /proc/PID/stat, counted from the field after the process's name. */
 #define START_TIME_FIELD 19
@@ -64,7 +65,21 @@ static int open_dump(const struct mapping *mapping, uint32_t tid, int root)
 	return !file_status(fd, &status) && status.st_ino == mapping->identity.inode ? g_steal_fd(&fd) : -1;
 }
 
-struct jit_origin *jit_origin_take(const struct process *process, uint32_t tid)
+static void find_libjvm(struct jit_origin *origin, struct process *process, uint32_t tid,
+			struct file_table *files)
+{
+	for (size_t i = 0; i < process->space.mappings->len && !origin->libjvm; i++) {
+		struct mapping *mapping = address_space_at(&process->space, i);
+
+		if (!g_str_has_suffix(mapping->path, "/libjvm.so"))
+			continue;
+		file_table_open(files, process->pid, tid, mapping);
+		if (mapping->file && mapping_find_bias(mapping, &origin->libjvm_bias))
+			origin->libjvm = binary_ref(mapping->file->binary);
+	}
+}
+
+struct jit_origin *jit_origin_take(struct process *process, uint32_t tid, struct file_table *files)
 {
 	struct jit_origin *origin = g_new(struct jit_origin, 1);
 
@@ -74,7 +89,11 @@ struct jit_origin *jit_origin_take(const struct process *process, uint32_t tid)
 		.began_wall = clock_ns(CLOCK_REALTIME) - age_of(process),
 		.began = process->runtime.began,
 		.dump_fd = -1,
+		.follows_generated_code = process->runtime.follows_generated_code,
+		.runtime = process->runtime.kind,
 	};
+	if (origin->runtime == RUNTIME_HOTSPOT)
+		find_libjvm(origin, process, tid, files);
 
 	auto_fd root = identify(origin, tid);
 
@@ -106,5 +125,6 @@ void jit_origin_destroy(struct jit_origin *origin)
 {
 	close_fd(&origin->tmp_fd);
 	close_fd(&origin->dump_fd);
+	g_clear_pointer(&origin->libjvm, binary_unref);
 	g_free(origin);
 }

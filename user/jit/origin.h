@@ -1,6 +1,6 @@
 /*
  * What it takes to find a process's code maps, taken on the capture thread while the process is still there.
- * No file is read here.
+ * No map is read here.
  */
 #pragma once
 
@@ -23,10 +23,17 @@ struct jit_origin {
 	int dump_fd;
 	/* It was gone, so its user and its /tmp are taken to be its parent's. */
 	bool was_gone;
+	/* The program before its exec had generated code too, and so may have written to the same map. */
+	bool follows_generated_code;
+	/* As far as it is known. Another origin follows when it is learned. */
+	enum runtime_kind runtime;
+	/* A reference to a JVM's library, or NULL; and what leads from its addresses to the process's. */
+	struct binary *libjvm;
+	uint64_t libjvm_bias;
 };
 
 /* @tid is a thread of @process, alive or not. */
-struct jit_origin *jit_origin_take(const struct process *process, uint32_t tid);
+struct jit_origin *jit_origin_take(struct process *process, uint32_t tid, struct file_table *files);
 void jit_origin_destroy(struct jit_origin *origin);
 
 /* A runtime announces its jitdump by mapping it. Returns the PID in the name of such a file, or 0. */

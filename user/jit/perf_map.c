@@ -1,6 +1,7 @@
 #include "jit/perf_map.h"
 
 #include <fcntl.h>
+#include <stdlib.h>
 #include <sys/stat.h>
 #include <zlib.h>
 
@@ -9,6 +10,7 @@
 #include "base/fd.h"
 #include "base/open_inside.h"
 #include "base/remote.h"
+#include "process/procfs.h"
 
 #define TAIL_BYTES 4096
 #define LINES_PER_CLOCK_READING 64
@@ -54,12 +56,79 @@ static uint32_t checksum_tail(struct growing_file *file)
 	return crc32(0, tail, growing_file_read(file, file->offset - size, tail, size));
 }
 
+/*
+ * A file's date may lag behind the write, so one from just before the process began is taken for its own,
+ * unless the program before it had generated code too.
+ */
+static bool is_before_process(const struct jit_origin *origin, uint64_t date)
+{
+	return date + (origin->follows_generated_code ? 0 : file_clock_slack()) < origin->began_wall;
+}
+
+static bool was_created_before_process(const struct perf_map *reader, const struct jit_origin *origin)
+{
+	struct statx status;
+
+	return !statx(reader->file.fd, "", AT_EMPTY_PATH | AT_STATX_DONT_SYNC, STATX_BTIME, &status) &&
+	       (status.stx_mask & STATX_BTIME) &&
+	       is_before_process(origin, status.stx_btime.tv_sec * NS_PER_SECOND + status.stx_btime.tv_nsec);
+}
+
+/* Whether descriptor @fd of the process has written all of the file, from its first byte. */
+static bool has_written_all(const struct perf_map *reader, uint32_t pid, uint32_t fd)
+{
+	g_autofree char *link = g_strdup_printf("/proc/%u/fd/%u", pid, fd);
+	g_autofree char *target = g_file_read_link(link, NULL);
+
+	if (!target || !g_str_has_suffix(target, reader->name))
+		return false;
+
+	g_autofree char *name = g_strdup_printf("fdinfo/%u", fd);
+	g_autofree char *info = procfs_read(pid, name, NULL);
+	const char *flags = info ? strstr(info, "flags:") : NULL;
+
+	return flags && !(strtoul(flags + strlen("flags:"), NULL, 8) & O_APPEND) &&
+	       strtoull(info + strlen("pos:"), NULL, 10) >= reader->file.size;
+}
+
+/* V8 empties the file first. So does HotSpot, whose lines are checked against its code cache besides. */
+static bool is_all_its_own(const struct perf_map *reader, const struct jit_origin *origin)
+{
+	if (origin->runtime != RUNTIME_UNKNOWN || !was_created_before_process(reader, origin))
+		return true;
+
+	g_autofree char *folder = g_strdup_printf("/proc/%u/fd", origin->pid);
+	g_autoptr(GArray) fds = procfs_list_ids(folder);
+
+	for (size_t i = 0; i < fds->len && !origin->was_gone; i++)
+		if (has_written_all(reader, origin->pid, g_array_index(fds, uint32_t, i)))
+			return true;
+	return false;
+}
+
+/* Nothing marks where the process began to add to an older file. Only the last line is surely its own. */
+static void skip_to_last_line(struct perf_map *reader, const struct jit_origin *origin)
+{
+	struct growing_file *file = &reader->file;
+	uint8_t tail[TAIL_BYTES];
+	uint64_t start = file->size - MIN(file->size, sizeof(tail));
+	size_t size = growing_file_read(file, start, tail, file->size - start);
+	const uint8_t *newline = size ? memrchr(tail, '\n', size - 1) : NULL;
+
+	/* If the folder is only taken to be the process's, then even that line may be another's. */
+	if (origin->was_gone || (start && !newline))
+		file->offset = file->size;
+	else if (newline)
+		file->offset = start + (newline + 1 - tail);
+	reader->was_inherited = file->offset > 0;
+}
+
 static void look(struct perf_map *reader, const struct jit_origin *origin, struct code_map *map,
 		 uint64_t until)
 {
 	struct growing_file *file = &reader->file;
 	uint64_t written_before = file->latest, now = monotonic_ns();
-	bool replaced = open_new_file(reader, origin);
+	bool is_first_look = !file->modified_wall, replaced = open_new_file(reader, origin);
 
 	if (file->fd < 0) {
 		/* With a parent's code in the map, a first line may replace something. */
@@ -75,12 +144,14 @@ static void look(struct perf_map *reader, const struct jit_origin *origin, struc
 			code_map_begin_edition(map, file->latest);
 		}
 		file->offset = reader->bad_lines = 0;
-		reader->in_long_line = false;
+		reader->in_long_line = reader->was_inherited = false;
 	}
-	reader->stale = file->modified_wall + file_clock_slack() < origin->began_wall;
+	reader->stale = is_before_process(origin, file->modified_wall);
 	/* Some runtimes add to what a dead process left. */
 	if (reader->stale)
 		file->offset = file->size;
+	else if (is_first_look && !is_all_its_own(reader, origin))
+		skip_to_last_line(reader, origin);
 	reader->state = READING_BEHIND;
 }
 
@@ -123,7 +194,7 @@ static bool parse_line(const struct perf_map *reader, struct code_map *map, cons
 
 	if (code)
 		code_map_define(map, (struct definition){ start, start + size, code, file->earliest,
-							  file->latest, reader->rewritten_after });
+							  file->latest, reader->rewritten_after, false });
 	/* Runtimes do list empty stubs. */
 	return code || !size;
 }
@@ -188,4 +259,11 @@ void perf_map_advance(struct perf_map *reader, const struct jit_origin *origin, 
 		reader->refusal = GROWING_STALLED;
 		reader->state = READING_FAILED;
 	}
+}
+
+uint64_t perf_map_complete_until(const struct perf_map *reader)
+{
+	/* A list that is written whole says nothing of the code that has come and gone since the one before.
+	 */
+	return reader->state == READING_DONE && !reader->rewritten_after ? reader->file.earliest : 0;
 }

@@ -12,6 +12,9 @@ struct perf_map {
 	const char *refusal;
 	/* All that is in it is from before the process began. */
 	bool stale;
+	/* It was there before the process, which had added to it by the first look. Earlier lines were
+	 * skipped. */
+	bool was_inherited;
 	uint64_t bad_lines;
 	enum reading state;
 
@@ -32,3 +35,7 @@ void perf_map_deinit(struct perf_map *reader);
  */
 void perf_map_advance(struct perf_map *reader, const struct jit_origin *origin, struct code_map *map,
 		      uint64_t time, uint64_t until, uint64_t deadline);
+
+/* The time up to which all that the runtime did is in the lines that have been read, even if it buffers them.
+ */
+uint64_t perf_map_complete_until(const struct perf_map *reader);

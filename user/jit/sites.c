@@ -7,6 +7,7 @@
 #include "code/instruction_set.h"
 #include "jit/jitdump.h"
 #include "jit/tier.h"
+#include "runtime/hotspot/occupants.h"
 
 #define MAX_STORED_CODE_BYTES (64 << 20)
 #define MAX_LIVE_CODE_BYTES (8 << 20)
@@ -28,6 +29,11 @@ struct site {
 	struct jit_code *codes[SOURCE_COUNT];
 	/* The end of the window of the definition that named it in hindsight, or 0. */
 	uint64_t hindsight;
+	/* From code_check_find_change(), if it @is_checked with these codes. */
+	uint64_t changed_at;
+	bool is_checked;
+	/* In a JVM's code cache, the blob that its ticks were in. Then its bytes are not checked. */
+	struct occupant *occupant;
 };
 
 profile_id generated_function(struct profile *profile, const char *name, enum code_tier tier,
@@ -43,19 +49,40 @@ profile_id generated_function(struct profile *profile, const char *name, enum co
 	return profile_add_function(profile, &function);
 }
 
-static struct profile_location in_doubt(struct profile *profile)
+static const char *explain_doubt(enum runtime_kind runtime, enum doubt doubt)
 {
-	return (struct profile_location){
-		.function = generated_function(
-			profile, NULL, TIER_UNKNOWN,
-			"It replaced other code, and its map does not say just when. A "
-			"jitdump that is written at once, on the monotonic clock, does.")
-	};
+	if (doubt == DOUBT_REPLACED)
+		return "It replaced other code, and its map does not say just when. A jitdump that is "
+		       "written at "
+		       "once, on the monotonic clock, does.";
+	if (doubt == DOUBT_OCCUPANT)
+		return "Before it could be checked against the JVM's perf map, the JVM had exited or may "
+		       "have put "
+		       "other code there. Record it for longer, with a libjvm.so that is not stripped, and "
+		       "with "
+		       "CAP_SYS_PTRACE.";
+	if (doubt == DOUBT_FREED)
+		return "The JVM freed that code before any perf map had listed it. Run `jcmd PID "
+		       "Compiler.perfmap` while "
+		       "the code is in use, and again just before the recording ends.";
+	if (runtime == RUNTIME_V8)
+		return "It may have replaced other code, and V8 had not yet written that to its file. Start "
+		       "it with "
+		       "--perf-basic-prof, or record until it exits by itself.";
+	return "It may have replaced other code, and its map did not say so in time. Have its runtime write "
+	       "and "
+	       "flush each line or record before the code runs.";
 }
 
-profile_id location_in_doubt(struct profile *profile)
+static struct profile_location in_doubt(struct profile *profile, enum runtime_kind runtime, enum doubt doubt)
 {
-	struct profile_location location = in_doubt(profile);
+	return (struct profile_location){ .function = generated_function(profile, NULL, TIER_UNKNOWN,
+									 explain_doubt(runtime, doubt)) };
+}
+
+profile_id location_in_doubt(struct profile *profile, enum runtime_kind runtime, enum doubt doubt)
+{
+	struct profile_location location = in_doubt(profile, runtime, doubt);
 
 	return profile_add_location(profile, &location);
 }
@@ -66,6 +93,7 @@ static void free_site(void *data)
 
 	for (enum source source = 0; source < SOURCE_COUNT; source++)
 		jit_code_unref(site->codes[source]);
+	occupant_unref(site->occupant);
 	g_free(site);
 }
 
@@ -73,12 +101,16 @@ void sites_init(struct sites *sites, struct profile *profile)
 {
 	*sites = (struct sites){ .profile = profile,
 				 .by_address = g_tree_new_full(compare_addresses, NULL, NULL, free_site),
-				 .changed = g_hash_table_new(NULL, NULL) };
+				 .changed = g_hash_table_new(NULL, NULL),
+				 .withheld = g_hash_table_new(NULL, NULL) };
+	code_history_init(&sites->check.history, &sites->live);
 }
 
 void sites_deinit(struct sites *sites)
 {
 	live_code_deinit(&sites->live);
+	code_history_deinit(&sites->check.history);
+	g_hash_table_unref(sites->withheld);
 	g_hash_table_unref(sites->changed);
 	g_tree_unref(sites->by_address);
 }
@@ -86,6 +118,7 @@ void sites_deinit(struct sites *sites)
 void sites_move(struct sites *sites, struct profile *profile, uint64_t generation)
 {
 	g_hash_table_remove_all(sites->changed);
+	g_hash_table_remove_all(sites->withheld);
 	g_tree_remove_all(sites->by_address);
 	sites->profile = profile;
 	sites->generation = generation;
@@ -193,13 +226,29 @@ static struct jit_code *best_code(const struct site *site)
 	return mapped->start == dumped->start && g_str_equal(mapped->name, dumped->name) ? dumped : mapped;
 }
 
+static bool is_trusted(struct sites *sites, struct site *site)
+{
+	struct checked_tick last = { sites->runtime, site->address, site->last, site->codes, true };
+
+	if (site->occupant || !best_code(site))
+		return true;
+	if (!site->is_checked)
+		site->changed_at = code_check_find_change(&sites->check, last);
+	site->is_checked = true;
+	return code_check_trusts(&sites->check, last, site->changed_at);
+}
+
 /* Code that has been replaced is not @is_current. */
-static void publish(struct sites *sites, const struct site *site, bool is_current)
+static void publish(struct sites *sites, struct site *site, bool is_current)
 {
 	struct jit_code *code = best_code(site);
 	struct profile_location location = { .function = sites->unnamed };
 
-	if (code) {
+	g_hash_table_remove(sites->withheld, site);
+	if (!is_trusted(sites, site)) {
+		location = in_doubt(sites->profile, sites->runtime, DOUBT_CHANGED);
+		g_hash_table_add(sites->withheld, site);
+	} else if (code) {
 		uint64_t offset = site->address - code->start;
 
 		if (!code->function || code->generation != sites->generation)
@@ -210,21 +259,27 @@ static void publish(struct sites *sites, const struct site *site, bool is_curren
 	profile_amend_location(sites->profile, site->location, &location);
 }
 
-/* Its ticks keep the name that they have, for good. */
-static void retire(struct sites *sites, struct site *site)
+static void forget(struct sites *sites, struct site *site)
 {
-	if (g_hash_table_remove(sites->changed, site))
-		publish(sites, site, false);
+	g_hash_table_remove(sites->changed, site);
+	g_hash_table_remove(sites->withheld, site);
 	g_tree_remove(sites->by_address, site);
 }
 
-static void retire_in_doubt(struct sites *sites, struct site *site)
+/* Its ticks keep the name that they have, for good. */
+static void retire(struct sites *sites, struct site *site)
 {
-	struct profile_location location = in_doubt(sites->profile);
+	if (g_hash_table_contains(sites->changed, site) || g_hash_table_contains(sites->withheld, site))
+		publish(sites, site, false);
+	forget(sites, site);
+}
 
-	g_hash_table_remove(sites->changed, site);
+static void retire_in_doubt(struct sites *sites, struct site *site, enum doubt doubt)
+{
+	struct profile_location location = in_doubt(sites->profile, sites->runtime, doubt);
+
 	profile_amend_location(sites->profile, site->location, &location);
-	g_tree_remove(sites->by_address, site);
+	forget(sites, site);
 }
 
 static void set_code(struct sites *sites, struct site *site, enum source source, struct jit_code *code)
@@ -232,22 +287,27 @@ static void set_code(struct sites *sites, struct site *site, enum source source,
 	jit_code_ref(code);
 	jit_code_unref(site->codes[source]);
 	site->codes[source] = code;
+	site->changed_at = 0;
+	site->is_checked = false;
 	g_hash_table_add(sites->changed, site);
 }
 
-profile_id sites_visit(struct sites *sites, uint64_t address, uint64_t time,
-		       struct jit_code *const codes[SOURCE_COUNT])
+static profile_id add_tick(struct site *site, uint64_t time)
 {
-	struct site *site = g_tree_lookup(sites->by_address, &address);
+	site->first = MIN(site->first, time);
+	site->last = MAX(site->last, time);
+	return site->location;
+}
 
-	if (site && memcmp(site->codes, codes, sizeof(site->codes)) == 0) {
-		site->first = MIN(site->first, time);
-		site->last = MAX(site->last, time);
-		return site->location;
-	}
-	if (site)
-		retire(sites, site);
-	site = g_new(struct site, 1);
+/* It takes the place of @earlier, which may be NULL. */
+static struct site *add_site(struct sites *sites, struct site *earlier, uint64_t address, uint64_t time)
+{
+	struct site *site = g_new(struct site, 1);
+
+	if (earlier && earlier->occupant && !best_code(earlier))
+		retire_in_doubt(sites, earlier, DOUBT_FREED);
+	else if (earlier)
+		retire(sites, earlier);
 	*site = (struct site){
 		.address = address,
 		.first = time,
@@ -255,28 +315,105 @@ profile_id sites_visit(struct sites *sites, uint64_t address, uint64_t time,
 		.location = profile_add_own_location(
 			sites->profile, &(struct profile_location){ .function = sites->unnamed }),
 	};
-	for (enum source source = 0; source < SOURCE_COUNT; source++)
-		set_code(sites, site, source, codes[source]);
 	g_tree_insert(sites->by_address, site, site);
+	g_hash_table_add(sites->changed, site);
+	return site;
+}
+
+profile_id sites_visit(struct sites *sites, uint64_t address, uint64_t time,
+		       struct jit_code *const codes[SOURCE_COUNT])
+{
+	struct site *site = g_tree_lookup(sites->by_address, &address);
+	bool has_same_codes = site && !site->occupant && memcmp(site->codes, codes, sizeof(site->codes)) == 0;
+	uint64_t changed_at = code_check_find_change(
+		&sites->check, (struct checked_tick){ sites->runtime, address, time, codes, false });
+	/* The records still to come will say which code each tick was in, however often its bytes change. */
+	bool awaits_times = sites->check.progress.has_timed_dump && !codes[SOURCE_PERF_MAP];
+
+	if (changed_at > time && !awaits_times)
+		return location_in_doubt(sites->profile, sites->runtime, DOUBT_CHANGED);
+	if (has_same_codes && changed_at <= site->changed_at)
+		return add_tick(site, time);
+	if (has_same_codes && awaits_times && site->changed_at) {
+		g_hash_table_add(sites->changed, site);
+	} else {
+		site = add_site(sites, site, address, time);
+		for (enum source source = 0; source < SOURCE_COUNT; source++)
+			set_code(sites, site, source, codes[source]);
+	}
+	site->changed_at = changed_at;
+	site->is_checked = true;
+	return add_tick(site, time);
+}
+
+static bool describes(const struct jit_code *code, const struct occupant *occupant)
+{
+	return code && occupant_is_listed_as(occupant, (struct span){ code->start, code->start + code->size },
+					     code->name);
+}
+
+profile_id sites_visit_occupant(struct sites *sites, uint64_t address, uint64_t time,
+				struct jit_code *const codes[SOURCE_COUNT], struct occupant *occupant)
+{
+	struct site *site = g_tree_lookup(sites->by_address, &address);
+
+	if (site && site->occupant == occupant)
+		return add_tick(site, time);
+	site = add_site(sites, site, address, time);
+	site->occupant = occupant_ref(occupant);
+	for (enum source source = 0; source < SOURCE_COUNT; source++)
+		if (describes(codes[source], occupant))
+			set_code(sites, site, source, codes[source]);
 	return site->location;
+}
+
+void sites_note_progress(struct sites *sites, const struct map_progress *progress)
+{
+	struct map_progress *known = &sites->check.progress;
+	bool has_moved =
+		known->dump_is_torn != progress->dump_is_torn ||
+		memcmp(known->complete_until, progress->complete_until, sizeof(known->complete_until)) != 0;
+
+	*known = *progress;
+	sites->may_trust_more |= has_moved;
+}
+
+static void name_in_hindsight(struct sites *sites, struct site *site, enum source source,
+			      const struct definition *news)
+{
+	set_code(sites, site, source, news->code);
+	site->hindsight = news->latest;
+}
+
+/* The ticks have no name from @source, or one that the code's bytes have shown to be out of date. */
+static void reconsider_nameless(struct sites *sites, struct site *site, enum source source,
+				const struct definition *news)
+{
+	if (site->first >= news->reach &&
+	    code_check_was_there(&sites->check, news, site->address, site->first))
+		name_in_hindsight(sites, site, source, news);
+	else if (site->codes[source])
+		retire_in_doubt(sites, site, DOUBT_CHANGED);
+	else
+		retire(sites, site);
 }
 
 static void reconsider(struct sites *sites, struct site *site, enum source source,
 		       const struct definition *news)
 {
-	if (site->codes[source] == news->code)
-		return;
-	if (site->first >= news->latest) {
+	if (site->occupant) {
+		if (describes(news->code, site->occupant))
+			name_in_hindsight(sites, site, source, news);
+	} else if (site->codes[source] == news->code || site->first >= news->latest) {
 		set_code(sites, site, source, news->code);
-	} else if (!site->codes[source] && site->first >= news->reach) {
-		set_code(sites, site, source, news->code);
-		site->hindsight = news->latest;
 	} else if (!site->codes[source] ||
-		   (site->last <= news->earliest && site->hindsight != news->latest)) {
+		   (!news->is_timed && site->changed_at && !is_trusted(sites, site))) {
+		reconsider_nameless(sites, site, source, news);
+	} else if (site->last <= news->earliest && site->hindsight != news->latest) {
 		retire(sites, site);
 	} else {
 		/* Its ticks span the change, or a late map has two names for them. */
-		retire_in_doubt(sites, site);
+		retire_in_doubt(sites, site, DOUBT_REPLACED);
 	}
 }
 
@@ -291,6 +428,15 @@ void sites_hear(struct sites *sites, enum source source, const struct definition
 {
 	uint64_t next = definition->start;
 
+	if (definition->is_timed) {
+		sites->check.progress.complete_until[source] = definition->latest;
+		sites->may_trust_more = true;
+	}
+	/* A line that is repeated may be for a new compilation. */
+	if (definition->code) {
+		definition->code->first_read_at = 0;
+		definition->code->began_in_doubt = false;
+	}
 	for (struct site *site; (site = first_from(sites, next)) && site->address < definition->end;) {
 		next = site->address + 1;
 		reconsider(sites, site, source, definition);
@@ -302,7 +448,7 @@ void sites_distrust(struct sites *sites, enum source source, uint64_t time)
 	for (GTreeNode *node = g_tree_node_first(sites->by_address); node; node = g_tree_node_next(node)) {
 		struct site *site = g_tree_node_value(node);
 
-		if (site->last > time || site->hindsight > time)
+		if (!site->occupant && (site->last > time || site->hindsight > time))
 			set_code(sites, site, source, NULL);
 	}
 }
@@ -319,11 +465,21 @@ void sites_explain(struct sites *sites, const char *explanation)
 			g_hash_table_add(sites->changed, g_tree_node_value(node));
 }
 
+bool sites_need_publishing(const struct sites *sites)
+{
+	return g_hash_table_size(sites->changed) ||
+	       (sites->may_trust_more && g_hash_table_size(sites->withheld));
+}
+
 void sites_publish(struct sites *sites)
 {
 	GHashTableIter each;
 	void *site;
 
+	for (g_hash_table_iter_init(&each, sites->withheld);
+	     sites->may_trust_more && g_hash_table_iter_next(&each, &site, NULL);)
+		g_hash_table_add(sites->changed, site);
+	sites->may_trust_more = false;
 	for (g_hash_table_iter_init(&each, sites->changed); g_hash_table_iter_next(&each, &site, NULL);)
 		publish(sites, site, true);
 	g_hash_table_remove_all(sites->changed);
