@@ -41,6 +41,12 @@ static const char *jdk(void)
 		       ?: shell("printf %s $(dirname $(dirname $(realpath $(command -v javac))))")->out;
 }
 
+/* JDK 21 or later: the one under test, or else the one that make has unpacked. */
+static const char *newer_jdk(void)
+{
+	return matches(read_file(text("%s/release", jdk())), "JAVA_VERSION=\"17") ? built("jdk/home") : jdk();
+}
+
 static const char *scene(const char *home, const char *flags, const char *name, unsigned int ms)
 {
 	return text("%s/bin/java -XX:-UsePerfData %s -Djava.library.path=%s -cp %s scenes.Scenes %s %u", home,
@@ -94,13 +100,87 @@ static void assert_mostly(const struct stacks *stacks, const char *chain)
 	printf("# %" PRIu64 " of %" PRIu64 " ticks\n", ticks_of_chain(stacks, chain), ticks);
 }
 
-/* No stack that has a frame called @function is other than @chain, unless it is marked as cut short. */
+/* The outer frames of every scene, for recordings that have no whole stack. */
+#define ACT_EXAMPLE                                                                                          \
+	"clone3;start_thread;JavaMain;JavaCalls::call_helper;call_stub_[j];scenes.Scenes.main_[j];scenes."   \
+	"Scenes.act_[j]"
+#define CHAIN_EXAMPLE                                                                                        \
+	ACT_EXAMPLE ";scenes.Scenes$Chain.play_[j];scenes.Scenes.outer_[j];scenes.Scenes.middle_[j]"
+
+/* Whether some outer part of the stack @whole, followed by @inner, matches @chain. */
+static bool completes(const char *whole, const char *inner, const GRegex *chain)
+{
+	for (size_t length = 0; length <= strlen(whole); length += 1 + strcspn(whole + length + 1, ";")) {
+		g_autofree char *joined = g_strdup_printf("%.*s%s", (int)length, whole, inner + !length);
+
+		if (g_regex_match(chain, joined, 0, NULL))
+			return true;
+		if (!whole[length])
+			break;
+	}
+	return false;
+}
+
+/* Whether @stack is marked as cut short, and is the inner end of @chain. Its outermost frame may have no
+ * name. */
+static bool is_cut_from(const struct stacks *stacks, const char *stack, const GRegex *chain)
+{
+	static const char mark[] = "[truncated]", unnamed[] = ";[unknown]_[j]";
+
+	if (!g_str_has_prefix(stack, mark))
+		return false;
+
+	const char *inner = stack + strlen(mark);
+
+	inner += g_str_has_prefix(inner, unnamed) ? strlen(unnamed) : 0;
+	for (const struct stack *row = stacks->rows; row < stacks->rows + stacks->count; row++)
+		if (g_regex_match(chain, row->user, 0, NULL) && completes(row->user, inner, chain))
+			return true;
+	return completes(CHAIN_EXAMPLE, inner, chain);
+}
+
+/* The ticks of the stacks that have a frame called @function, and are neither @chain nor cut from it. */
+static uint64_t ticks_against(const struct stacks *stacks, const char *function, const char *chain)
+{
+	g_autoptr(GRegex) whole =
+		g_regex_new(text("^(%s)$", chain), G_REGEX_RAW | G_REGEX_NO_AUTO_CAPTURE, 0, NULL);
+	uint64_t ticks = 0;
+
+	for (const struct stack *row = stacks->rows; row < stacks->rows + stacks->count; row++) {
+		if (matches(row->user, text(";%s(;|$)", function)) &&
+		    !g_regex_match(whole, row->user, 0, NULL) && !is_cut_from(stacks, row->user, whole)) {
+			printf("# %" PRIu64 " against the chain: %s\n", row->ticks, row->user);
+			ticks += row->ticks;
+		}
+	}
+	return ticks;
+}
+
 static void assert_only(const struct stacks *stacks, const char *function, const char *chain)
 {
-	const char *others = text("(?!" TRUNCATED "|(%s)$).*;%s" ANY_CALLEES, chain, function);
+	assert_int_equal(ticks_against(stacks, function, chain), 0);
+}
 
-	show_stacks(stacks, others);
-	assert_int_equal(ticks_of_chain(stacks, others), 0);
+TEST(a_cut_stack_must_be_an_end_of_the_chain)
+{
+	static const struct {
+		const char *stack;
+		bool is_true;
+	} cases[] = {
+		{ "[truncated];scenes.Scenes.hot_[j]", true },
+		{ "[truncated];scenes.Scenes.middle_[j];scenes.Scenes.hot_[i];stub_[j]", true },
+		{ "[truncated];[unknown]_[j];scenes.Scenes.hot_[j]", true },
+		{ "[truncated];scenes.Scenes.outer_[j];scenes.Scenes.hot_[j]", false },
+		{ "[truncated];stub_[j];scenes.Scenes.middle_[j];scenes.Scenes.hot_[j]", false },
+		{ "scenes.Scenes.middle_[j];scenes.Scenes.hot_[j]", false },
+	};
+	struct stacks *stacks = until_test_ends(g_malloc(sizeof(*stacks) + sizeof(struct stack)), g_free);
+
+	stacks->count = 1;
+	for (size_t i = 0; i < G_N_ELEMENTS(cases); i++) {
+		stacks->rows[0] = (struct stack){ "java", cases[i].stack, "", 1 };
+		assert_int_equal(ticks_against(stacks, HOT, CHAIN NOT_OURS), !cases[i].is_true);
+	}
 }
 
 static json_t *top_row(const char *options)
@@ -179,16 +259,23 @@ TEST(prologues_adapters_and_tables)
 	assert_only(stacks, "scenes\\.Scenes\\$Calls[^;]+", chain);
 }
 
-#define EXCEPTION_STUB JIT("([^;]*rethrow[^;]*|ExceptionBlob)")
+#define EXCEPTION_STUB JIT("([^;]*(rethrow|unwind_exception|handle_exception)[^;]*|ExceptionBlob)")
 
 TEST(exceptions)
 {
-	const struct stacks *stacks = record_scene(variant, "throws", CHAIN_MS);
+	/* Single instructions of the stubs have had false callers, so it takes many ticks to cover them all.
+	 */
+	stop_recorder(
+		begin(scene(jdk(), variant, "throws", CHAIN_MS), text("-F %u", 10 * test_hz())).recorder);
+
+	const struct stacks *stacks = read_inlined_stacks("");
 	const char *chain =
 		PLAY("Throws") "(" OF("Throws", "passer") "(" OF("Throws", "thrower") ")?)?" NOT_OURS;
 
 	assert_mostly(stacks, chain);
 	assert_only(stacks, "scenes\\.Scenes\\$Throws[^;]+", chain);
+	/* Only the library throws besides, as it finds that a file is not there. */
+	assert_only(stacks, EXCEPTION_STUB, text("%s|.*;java\\.nio\\.file\\.Files\\..*", chain));
 	/* One such stub jumps to the next, so none is another's caller. */
 	assert_int_equal(ticks_of_chain(stacks, ".*;" EXCEPTION_STUB ";" EXCEPTION_STUB ANY_CALLEES), 0);
 }
@@ -291,6 +378,100 @@ TEST(reused_addresses_lend_no_name)
 		assert_matches(full_report(), "exited or may have put other code there");
 }
 
+/* The recorder comes to the second act's ticks only when it is over. */
+static const struct stacks *record_with_delay(const char *command)
+{
+	struct show show = begin(command, "");
+
+	hold(show.recorder);
+	play_act(show, 2);
+	kill(show.recorder->pid, SIGCONT);
+	stop_recorder(show.recorder);
+	return read_inlined_stacks("");
+}
+
+TEST(freed_foreign_stubs_lend_no_name)
+{
+	const struct stacks *stacks =
+		record_with_delay(scene(newer_jdk(), "--enable-preview", "foreign", test_ms()));
+	/* Only the stub for a call from native code calls these. */
+	const char *callee = ";UpcallLinker::on_(entry|exit)" ANY_CALLEES;
+	const char *lent =
+		text("(?!(" TRUNCATED "|.*;" JIT("upcall_stub[^;]*") "|.*;" UNNAMED_JIT ")%s$).*%s", callee,
+		     callee);
+
+	show_stacks(stacks, lent);
+	assert_int_equal(ticks_of_chain(stacks, lent), 0);
+	assert_ticks(stacks, text(".*%s", callee), 5);
+}
+
+TEST(redefined_methods_lend_no_name)
+{
+	write_file("manifest", "Premain-Class: scenes.Redefine\nCan-Redefine-Classes: true\n");
+	run(text("%s/bin/jar --create --file agent.jar --manifest manifest", jdk()));
+
+	const struct stacks *stacks =
+		record_with_delay(scene(jdk(), INTERPRETED " -javaagent:agent.jar", "redefine", test_ms()));
+	const char *lent = ".*(Redefine\\.odd_\\[j\\];scenes\\.Reuse(?!\\$Odd_\\.odd_)|"
+			   "Redefine\\.even_\\[j\\];scenes\\.Reuse(?!\\$Even\\.even)).*";
+
+	show_stacks(stacks, lent);
+	assert_int_equal(ticks_of_chain(stacks, lent), 0);
+	assert_ticks(stacks, ACT JAVA("Redefine\\.play") JAVA("Redefine\\.(even|odd)") ANY_CALLEES,
+		     enough_ticks());
+}
+
+static void list_code(const struct child *java)
+{
+	run(text("%s/bin/jcmd %d Compiler.perfmap", jdk(), java->pid));
+}
+
+static uint64_t ticks_named_after(const char *thread, const char *class)
+{
+	const struct stacks *stacks = read_stacks("");
+	uint64_t ticks = 0;
+
+	for (const struct stack *row = stacks->rows; row < stacks->rows + stacks->count; row++)
+		if (g_str_equal(row->comm, thread) && strstr(row->user, text("Reuse$%s.", class)))
+			ticks += row->ticks;
+	return ticks;
+}
+
+/* The JVM lists its code "early", after Even has run; "late", after Odd_ has; at "both" times; or "at-exit".
+ */
+TEST(a_list_names_only_the_code_that_it_saw)
+{
+	bool is_early = matches(variant, "early|both"), is_late = matches(variant, "late|both");
+	bool is_at_exit = g_str_equal(variant, "at-exit");
+	struct show show =
+		begin(scene(newer_jdk(),
+			    text(C1 " -XX:-Inline -XX:+PreserveFramePointer -XX:+UseSerialGC -Xmx16m "
+				    "-XX:CompileCommand=quiet "
+				    "-XX:CompileCommand=compileonly,scenes.Reuse*::* " DIAGNOSTIC
+				    "-XX:+LogCompilation -XX:LogFile=compiled.xml -XX:%cDumpPerfMapAtExit",
+				 is_at_exit ? '+' : '-'),
+			    "phases", CHAIN_MS * 3 / 4),
+		      "--no-runtimes");
+
+	claim_perf_map(show.java->pid);
+	if (is_early)
+		list_code(show.java);
+	play_act(show, 2);
+	if (is_late)
+		list_code(show.java);
+	write_file("go-2", "");
+	succeed(show.java);
+	succeed(show.recorder);
+	assert_code_was_reused();
+	assert_int_equal(ticks_named_after("Even", "Odd_"), 0);
+	assert_int_equal(ticks_named_after("Odd_", "Even"), 0);
+	assert_true(!is_early || ticks_named_after("Even", "Even") >= enough_ticks());
+	assert_true(!(is_late || is_at_exit) || ticks_named_after("Odd_", "Odd_") >= enough_ticks());
+	if (!is_early || !is_late)
+		assert_matches(full_report(),
+			       "(compiled after the list was written|freed that code before).*jcmd");
+}
+
 TEST(known_code_is_named_after_exit)
 {
 	struct show show = begin(scene(jdk(), NO_INLINING, "chain", test_ms()), "");
@@ -350,36 +531,58 @@ TEST(misplaced_members_give_no_false_frames)
 	assert_matches(full_report(), "Compiler\\.perfmap.*not as sysprof expects.*PreserveFramePointer");
 }
 
-TEST(stripped_jvm_gives_no_frames)
+/* Returns the flag that makes a JVM use it. */
+static const char *strip_jvm(void)
 {
 	shell(text("mkdir -p jdk/lib/server; cp -rsn %s/lib %s/conf jdk; rm jdk/lib/server/libjvm.so; "
 		   "strip -o jdk/lib/server/libjvm.so %s/lib/server/libjvm.so",
 		   jdk(), jdk(), jdk()));
-	assert_unread("-XXaltjvm=jdk/lib/server", "stripped of the symbols.*PreserveFramePointer");
+	return "-XXaltjvm=jdk/lib/server";
 }
 
-TEST(other_version_is_named_by_its_map)
+TEST(stripped_jvm_gives_no_frames)
 {
+	assert_unread(strip_jvm(), "stripped of the symbols.*PreserveFramePointer");
+}
+
+#define LISTED_CHAIN                                                                                         \
+	THREAD ";.*;" JIT("long scenes\\.Scenes\\.middle\\(long\\)") ";" JIT(                                \
+		"long scenes\\.Scenes\\.hot\\(long, int\\)")
+
+/* It is "stripped", or has the fault that @variant names in its tables. */
+TEST(unread_jvm_is_named_by_its_map)
+{
+	const char *fault = g_str_equal(variant, "stripped") ? strip_jvm() : with_false_tables(variant);
 	struct show show = begin(
-		scene(jdk(), text(NO_INLINING " -XX:+PreserveFramePointer %s", with_false_tables("version")),
-		      "chain", test_ms()),
+		scene(jdk(), text(NO_INLINING " -XX:+PreserveFramePointer %s", fault), "chain", CHAIN_MS),
 		"");
 
 	claim_perf_map(show.java->pid);
-	run(text("%s/bin/jcmd %d Compiler.perfmap", jdk(), show.java->pid));
+	list_code(show.java);
 	stop_recorder(show.recorder);
-	assert_ticks(read_stacks(""),
-		     THREAD ";.*;" JIT("long scenes\\.Scenes\\.middle\\(long\\)") ";" JIT(
-			     "long scenes\\.Scenes\\.hot\\(long, int\\)"),
-		     enough_ticks());
+	assert_ticks(read_stacks(""), LISTED_CHAIN, enough_ticks());
+}
+
+TEST(a_list_from_before_the_recording_names_the_code_that_is_still_there)
+{
+	struct show show = { .java = start(scene(jdk(), NO_INLINING " -XX:+PreserveFramePointer", "chain",
+						 CHAIN_MS)) };
+
+	claim_perf_map(show.java->pid);
+	wait_for_file("played-0", show.java);
+	list_code(show.java);
+	show.recorder =
+		start_recorder(text("sysprof record --no-runtimes -F %u -p %d", test_hz(), show.java->pid));
+	play_act(show, 1);
+	stop_recorder(show.recorder);
+	assert_ticks(read_stacks(""), LISTED_CHAIN, enough_ticks());
 }
 
 TEST(virtual_thread)
 {
-	if (matches(read_file(text("%s/release", jdk())), "JAVA_VERSION=\"17"))
-		skip();
+	stop_recorder(begin(scene(newer_jdk(), variant, "virtual", CHAIN_MS), "").recorder);
 
-	const struct stacks *stacks = record_scene(variant, "virtual", CHAIN_MS);
+	const struct stacks *stacks = read_inlined_stacks("");
 	const char *chain = THREAD NATIVES INTO_JAVA
 		";java\\.util\\.concurrent\\.ForkJoinWorkerThread\\.run"
 		".*;jdk\\.internal\\.vm\\.Continuation\\.run_" NOT_OURS "[^;]*" NOT_OURS
@@ -433,6 +636,7 @@ TEST(javac_on_a_large_tree)
 int main(int argc G_GNUC_UNUSED, char **argv)
 {
 	static const struct CMUnitTest tests[] = {
+		CASE(a_cut_stack_must_be_an_end_of_the_chain),
 		VARIANT(chain_with_no_flags, "auto"),
 		CASE(interpreted_chain_and_its_bytecodes),
 		CASE(c1_chain),
@@ -441,12 +645,18 @@ int main(int argc G_GNUC_UNUSED, char **argv)
 		WITH(into_native_code_and_back, "c2", C2),
 		WITH(kernel_jvm_and_stub, "c2", C2),
 		WITH(exceptions, "c2", NO_INLINING),
+		WITH(exceptions, "c1", C1 " -XX:-Inline"),
 		CASE(deoptimised_callers),
 		VARIANT(reused_addresses_lend_no_name, "late"),
+		CASE(redefined_methods_lend_no_name),
+		CASE(freed_foreign_stubs_lend_no_name),
+		VARIANT(a_list_names_only_the_code_that_it_saw, "early"),
+		VARIANT(a_list_names_only_the_code_that_it_saw, "at-exit"),
 		CASE(known_code_is_named_after_exit),
 		CASE(in_a_container),
 		CASE(other_version_gives_no_frames),
 		VARIANT(faulty_tables_give_no_frames, "endless"),
+		WITH(virtual_thread, "c2", NO_INLINING),
 		/* The long ones. */
 		VARIANT(chain_with_no_flags, "copy"),
 		WITH(c2_chain_is_inlined_and_annotated, "all-scopes", DIAGNOSTIC "-XX:+DebugNonSafepoints"),
@@ -456,7 +666,7 @@ int main(int argc G_GNUC_UNUSED, char **argv)
 		WITH(prologues_adapters_and_tables, "c2", NO_INLINING),
 		WITH(prologues_adapters_and_tables, "zgc", NO_INLINING " -XX:+UseZGC -Xmx64m"),
 		WITH(exceptions, "interpreted", INTERPRETED),
-		WITH(exceptions, "c1", C1 " -XX:-Inline"),
+		WITH(exceptions, "c1-frame-pointers", C1 " -XX:-Inline -XX:+PreserveFramePointer"),
 		WITH(exceptions, "mixed", MIXED),
 		WITH(into_native_code_and_back, "interpreted", INTERPRETED),
 		WITH(kernel_jvm_and_stub, "interpreted", INTERPRETED),
@@ -472,9 +682,13 @@ int main(int argc G_GNUC_UNUSED, char **argv)
 		VARIANT(misplaced_members_give_no_false_frames, "ConstMethod"),
 		VARIANT(misplaced_members_give_no_false_frames, "Symbol"),
 		CASE(stripped_jvm_gives_no_frames),
-		CASE(other_version_is_named_by_its_map),
+		VARIANT(unread_jvm_is_named_by_its_map, "version"),
+		VARIANT(unread_jvm_is_named_by_its_map, "stripped"),
+		VARIANT(unread_jvm_is_named_by_its_map, "wild"),
+		CASE(a_list_from_before_the_recording_names_the_code_that_is_still_there),
+		VARIANT(a_list_names_only_the_code_that_it_saw, "late"),
+		VARIANT(a_list_names_only_the_code_that_it_saw, "both"),
 		WITH(virtual_thread, "interpreted", INTERPRETED),
-		WITH(virtual_thread, "c2", NO_INLINING),
 		CASE(javac_on_a_large_tree),
 	};
 	size_t short_ones = 0;

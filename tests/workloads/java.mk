@@ -14,6 +14,14 @@ $(W)/scenes/Scenes.class: $(wildcard tests/workloads/java/*.java)
 	javac --release 17 -d $(W) $^
 	install -m 644 $^ $(@D)
 
+# Virtual threads need JDK 21. Only a run that needs it fetches it.
+NEWER_JDK := $(BUILD)/jdk/home
+
+$(NEWER_JDK): | tests/workloads/java/fetch-jdk.sh
+	tests/workloads/java/fetch-jdk.sh $(@D)
+
+test-live: $(if $(filter-out arm64,$(ARCH)),$(if $(filter * java,$(or $(TOPIC),*)),$(NEWER_JDK)))
+
 # JDKS are the homes of other JDKs. By default micromamba fetches them from conda-forge.
 JDKS := $(patsubst %,$(CONDA)/openjdk-%/lib/jvm,21 25)
 # Every javac compiles JDK 17's java.xml, which has 1,800 files.
@@ -26,7 +34,7 @@ $(CONDA)/%/lib/jvm/lib/src.zip: | $(CONDA)/%/lib/jvm ;
 
 .PHONY: test-java
 test-runtimes: test-java
-test-java: all $(BUILD)/tests/live/test_java $(JAVA_LIBRARIES) $(JDKS) $(JAVA_SOURCES)
+test-java: all $(BUILD)/tests/live/test_java $(JAVA_LIBRARIES) $(NEWER_JDK) $(JDKS) $(JAVA_SOURCES)
 	@status=0; for jdk in $(abspath $(JDK_INCLUDE)/..) $(JDKS); do \
 		$$jdk/bin/java --version; \
 		$(AS_ROOT) SYSPROF_TEST_JDK=$$jdk SYSPROF_TEST_JAVA_SOURCES=$(JAVA_SOURCES) \

@@ -24,6 +24,7 @@ public class Scenes {
 	static final ThreadMXBean THREADS = ManagementFactory.getThreadMXBean();
 	static final byte[] BLOCK = new byte[1 << 20];
 	static long state = 1;
+	static int currentAct;
 
 	static long hot(long value, int turns) {
 		for (long i = 0; i < turns; i++) value = value * 31 + (value >>> 7); // the hot line
@@ -223,6 +224,9 @@ public class Scenes {
 		case "too-deep" -> new Deep(3000);
 		case "virtual" -> new Virtual();
 		case "reuse" -> new Reuse();
+		case "foreign" -> new Foreign();
+		case "phases" -> new Phases();
+		case "redefine" -> new Redefine();
 		default -> throw new IllegalArgumentException(name);
 		};
 	}
@@ -247,6 +251,7 @@ public class Scenes {
 		for (int act = 0; act < ACTS; act++) {
 			Path go = Path.of("go-" + act);
 
+			currentAct = act;
 			act(scene, act == 0 ? WARM_UP_MS : Long.parseLong(arguments[1]));
 			Files.writeString(Path.of("played-" + act), "");
 			while (!Files.exists(go))
