@@ -417,7 +417,7 @@ TEST(redefined_methods_lend_no_name)
 
 	show_stacks(stacks, lent);
 	assert_int_equal(ticks_of_chain(stacks, lent), 0);
-	assert_ticks(stacks, ACT JAVA("Redefine\\.play") JAVA("Redefine\\.(even|odd)") ANY_CALLEES,
+	assert_ticks(stacks, ACT JAVA("Redefine\\.play") JAVA("Redefine\\.(even|odd)") JAVA("Reuse[^;]*"),
 		     enough_ticks());
 }
 

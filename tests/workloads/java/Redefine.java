@@ -6,7 +6,7 @@ import java.lang.instrument.Instrumentation;
 
 /**
  * As its own agent, redefines two classes of one shape in turn, so that the methods of each get the addresses
- * that the other's had. Only even() runs Even, and only odd() runs Odd_.
+ * that the other's had. It redefines nothing in act 1. Only even() runs Even, and only odd() runs Odd_.
  */
 public class Redefine implements Scenes.Scene {
 	static Instrumentation agent;
@@ -16,6 +16,8 @@ public class Redefine implements Scenes.Scene {
 	}
 
 	static void redefine(Class<?> type) throws Exception {
+		if (Scenes.currentAct == 1)
+			return;
 		try (InputStream file = ClassLoader.getSystemResourceAsStream(type.getName().replace('.', '/') + ".class")) {
 			agent.redefineClasses(new ClassDefinition(type, file.readAllBytes()));
 		}

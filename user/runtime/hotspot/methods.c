@@ -203,7 +203,7 @@ static bool read_code(struct jvm *jvm, struct method *method, uint64_t constant_
 			method->code_size + method->table_size);
 }
 
-static bool has_redefined_classes(struct jvm *jvm)
+static uint64_t count_redefinitions(struct jvm *jvm)
 {
 	uint64_t count = 0;
 
@@ -223,7 +223,8 @@ static struct method *read_method(struct jvm *jvm, uint64_t address)
 		return NULL;
 	}
 	method->era = jvm->eras.of_tick[CLASS_ERA];
-	if (has_redefined_classes(jvm))
+	method->redefinitions = count_redefinitions(jvm);
+	if (method->redefinitions)
 		method->since = jvm_last_safepoint(jvm);
 	method->checked_at = jvm->memory.moment;
 	jvm->cached_bytes +=
@@ -238,9 +239,17 @@ static bool was_there_at_tick(struct jvm *jvm, struct method *method)
 		return false;
 	if (method->checked_at >= jvm_tick_time(jvm))
 		return true;
-	if (jvm_read_pointer(&jvm->memory, jvm->variables.redefinitions) &&
-	    !jvm_witnesses_agree(&jvm->memory, &method->witnesses))
-		return false;
+	if (jvm_read_pointer(&jvm->memory, jvm->variables.redefinitions)) {
+		if (!jvm_witnesses_agree(&jvm->memory, &method->witnesses))
+			return false;
+
+		uint64_t redefinitions = count_redefinitions(jvm);
+
+		/* A later version may have the very same addresses, with another method there in between. */
+		if (redefinitions != method->redefinitions)
+			method->since = jvm_last_safepoint(jvm);
+		method->redefinitions = redefinitions;
+	}
 	method->checked_at = jvm->memory.moment;
 	return true;
 }

@@ -19,6 +19,8 @@ struct method {
 	uint64_t checked_at;
 	/* Before this time, an old version of a redefined method may have had its address. */
 	uint64_t since;
+	/* The JVM's count of redefinitions when it was last checked. */
+	uint64_t redefinitions;
 	struct witnesses witnesses;
 	/* The bytecode, and then the table of lines. */
 	uint8_t *bytes;

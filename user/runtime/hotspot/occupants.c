@@ -8,6 +8,8 @@
 
 /* Past this many, all are forgotten, and what is hot is read again. */
 #define MAX_OCCUPANTS 100000
+/* The tables are taken to be false once the searches that fail outnumber the rest by this. */
+#define MAX_EXCESS_MISSES 32
 
 struct occupants {
 	struct jvm jvm;
@@ -16,6 +18,8 @@ struct occupants {
 	struct process_code code;
 	uint64_t reads;
 	bool is_undescribed;
+	/* Misses count only if the JVM could be read, and had freed no code since the tick. */
+	uint64_t hits, misses;
 	/* They never overlap. */
 	GTree *by_span;
 	/* The code era (see eras.h), and a time by which it had begun. */
@@ -196,12 +200,18 @@ enum occupancy occupants_find(struct occupants *occupants, uint64_t address, uin
 	occupants_poll(occupants, time);
 	if (!jvm->code_cache && !occupants->is_undescribed && !jvm->memory.refusal)
 		open_code_cache(occupants);
+	if (occupants->is_undescribed)
+		return CODE_CACHE_UNKNOWN;
 	if (!jvm->code_cache)
-		return occupants->is_undescribed ? CODE_CACHE_UNKNOWN : OCCUPANT_IN_DOUBT;
+		return OCCUPANT_IN_DOUBT;
 	if (!code_cache_holds(jvm->code_cache, address))
 		return OUTSIDE_CODE_CACHE;
 	*found = g_tree_lookup(occupants->by_span, &(struct span){ address, address + 1 });
 	if (!*found || ((*found)->until < time && !is_still_there(jvm, *found)))
 		*found = read_occupant(occupants, address);
+	if (*found)
+		occupants->hits++;
+	else if (read_era(occupants) <= time)
+		occupants->is_undescribed = ++occupants->misses > occupants->hits + MAX_EXCESS_MISSES;
 	return *found && (*found)->since <= time ? OCCUPANT_FOUND : OCCUPANT_IN_DOUBT;
 }
