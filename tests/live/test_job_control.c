@@ -95,6 +95,7 @@ TEST(an_interpreter_survives_ctrl_c_and_ctrl_z)
 		type("exec('print(x + 1)\\nwhile True: pass')\n", "22\r");
 		type(CTRL_C, "(?s)KeyboardInterrupt.*>>> ");
 	}
+	type(text("import os; print(os.system('spin-bfd %u') + 99)\n", test_ms()), "\n99\r\n>>> ");
 	type("import sys; print(x + 2); exit(int(sys.stdin.readline()))\n", "23\r");
 	type(CTRL_Z, "(?s)Stopped.*" PROMPT);
 	assert_status(128 + SIGTSTP);
@@ -102,6 +103,8 @@ TEST(an_interpreter_survives_ctrl_c_and_ctrl_z)
 	type("fg\n", "fg\r\n.*python3");
 	type("8\n", PROMPT);
 	assert_status(8);
+	if (!g_str_equal(variant, "bare"))
+		assert_chain(read_stacks("--comm spin-bfd"), "hot", SPIN);
 }
 
 TEST(a_shell_keeps_its_own_jobs)
