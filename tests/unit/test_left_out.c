@@ -139,6 +139,7 @@ static void every_reader_says_so(G_GNUC_UNUSED void **state)
 	assert_listed("report w --tree --format json");
 	assert_listed("report w --by line --format json");
 	assert_listed("annotate w --format json");
+	assert_listed("diff good w --format json");
 	succeeds("export w --format svg");
 	assert_contains(out, "Some windows could not be read");
 	succeeds("report good --format json --strict");

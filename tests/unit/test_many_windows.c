@@ -65,6 +65,19 @@ static void diff_sums_many_runs_in_stretches_and_loses_none(G_GNUC_UNUSED void *
 {
 	assert_read("diff w w --format json");
 	assert_contains(out, "\"runs\": 600, \"seconds\": 36000.0");
+
+	/* The two sides have different numbers of windows, and so stretches of different lengths. */
+	for (unsigned int i = 0; i < 330; i++) {
+		g_autoptr(Scene) window = window_scene(
+			(struct window_facts){ .start_s = WINDOWS_START_S + UINT64_C(60) * i, .agent = 1 });
+
+		scene_ticks(window, "main;steady", 50);
+		scene_ticks(window, "main;grown", i < 130 ? 20 : 30);
+		g_free(window_save(window, i < 130 ? "before" : "after"));
+	}
+	assert_int_equal(run_function(become_sysprof, "diff before after --fail-above 25", RLIM_INFINITY), 1);
+	assert_contains(err, "grown grew by 50.0%");
+	assert_lacks(err, "steady");
 }
 
 static char *shown_on_terminal(const char *line)

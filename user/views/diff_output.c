@@ -5,6 +5,7 @@
 
 #include "base/clock.h"
 #include "views/diff_gate.h"
+#include "views/input_view.h"
 #include "views/screen.h"
 #include "views/text.h"
 
@@ -226,12 +227,14 @@ static json_t *row_fields(const struct diff *diff, const struct diff_row *row)
 static json_t *side_fields(const struct diff *diff, enum diff_side at)
 {
 	const struct diff_whole *side = &diff->sides[at];
+	json_t *fields = json_pack(
+		"{so so so so so so}", "event", text_json(diff_event(diff, at)->name), "unit",
+		text_json(diff_event(diff, at)->unit), "runs", count_json(side->runs), "seconds",
+		real_json(side->seconds, side->seconds > 0), "total_ticks",
+		count_json(tally_ticks(side->tally)), "total_weight", count_json(tally_weight(side->tally)));
 
-	return json_pack("{so so so so so so}", "event", text_json(diff_event(diff, at)->name), "unit",
-			 text_json(diff_event(diff, at)->unit), "runs", count_json(side->runs), "seconds",
-			 real_json(side->seconds, side->seconds > 0), "total_ticks",
-			 count_json(tally_ticks(side->tally)), "total_weight",
-			 count_json(tally_weight(side->tally)));
+	input_add_json(fields, side->profile);
+	return fields;
 }
 
 static json_t *rows_json(const struct diff *diff, const GPtrArray *rows)
@@ -254,6 +257,16 @@ static void add_gate(json_t *object, const struct diff *diff, const struct gate 
 	json_object_set_new(object, "undecided", rows_json(diff, gate->undecided));
 }
 
+/* Scripts find it in the same place as in every other reader's JSON. */
+static void add_left_out_of_both(json_t *head)
+{
+	json_t *both = json_array();
+
+	json_array_extend(both, json_object_get(json_object_get(head, "old"), "left_out"));
+	json_array_extend(both, json_object_get(json_object_get(head, "new"), "left_out"));
+	json_object_set_new(head, "left_out", both);
+}
+
 void diff_json(GString *out, const struct diff *diff, const struct table_style *style,
 	       const struct gate *gate)
 {
@@ -268,6 +281,7 @@ void diff_json(GString *out, const struct diff *diff, const struct table_style *
 
 	for (unsigned int i = 0; i < diff->caveats->len; i++)
 		json_array_append_new(caveats, text_json(diff->caveats->pdata[i]));
+	add_left_out_of_both(head);
 	if (gate)
 		add_gate(head, diff, gate);
 	text_open_json_rows(out, head);
