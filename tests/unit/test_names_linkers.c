@@ -269,6 +269,20 @@ static void lines_that_may_be_anothers_are_left_out(void **state G_GNUC_UNUSED)
 	assert_has_no_lines(TWINS);
 }
 
+static void a_twin_that_gcc_inlines_is_left_out(void **state G_GNUC_UNUSED)
+{
+	shell("set -- gcc -O3 -g --param max-inline-insns-auto=1000 -shared -fPIC \"$SRC/inlined_twins.c\";"
+	      "\"$@\" -o folded; \"$@\" -fno-ipa-icf -o reference");
+	struct description folded = describe("folded", "second");
+
+	assert_contains(describe("reference", "second").chains,
+			"second_part inlined_twins.c:16 < second inlined_twins.c:33\n");
+	assert_null(strstr(folded.chains, "_part"));
+	assert_contains(folded.chains, "\nsecond inlined_twins.c:33\n");
+	assert_contains(folded.chains, "unrelated inlined_twins.c:22 < second inlined_twins.c:34\n");
+	assert_contains(folded.notes, "identical functions were folded");
+}
+
 static void an_alias_keeps_its_name_and_the_lines(void **state G_GNUC_UNUSED)
 {
 	static const char *const compilers[] = { "gcc", "gcc -flto", "clang" };
@@ -312,6 +326,7 @@ int main(void)
 		cmocka_unit_test(instances_and_overloads_keep_their_own_lines),
 		cmocka_unit_test(functions_that_rustc_merges_keep_their_own_lines),
 		cmocka_unit_test(lines_that_may_be_anothers_are_left_out),
+		cmocka_unit_test(a_twin_that_gcc_inlines_is_left_out),
 		cmocka_unit_test(an_alias_keeps_its_name_and_the_lines),
 		cmocka_unit_test(a_renamed_function_keeps_its_code),
 	};

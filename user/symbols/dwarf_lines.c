@@ -5,6 +5,7 @@
 #include "symbols/demangle.h"
 #include "symbols/dwarf_unit.h"
 #include "symbols/folding.h"
+#include "symbols/inlined_twins.h"
 #include "symbols/range_index.h"
 
 #define NO_FILE UINT32_MAX
@@ -250,7 +251,10 @@ static void fill_chain(struct dwarf_lines *lines, const struct choice *choice, s
 					       .number = row->number };
 	for (struct scope *call = choice->innermost; call != choice->function;
 	     call = dwarf_unit_scope(choice->unit, call->caller)) {
-		frame.name = name_of(lines, &call->die);
+		bool is_doubtful = may_stand_for_twin(choice->unit, &call->die);
+
+		chain->is_ambiguous |= is_doubtful;
+		frame.name = is_doubtful ? NULL : name_of(lines, &call->die);
 		/* A chain with a gap would show a false caller, so what is inside the gap goes too. */
 		if (frame.name && chain->count < MAX_SOURCE_FRAMES - 1)
 			chain->frames[chain->count++] = frame;

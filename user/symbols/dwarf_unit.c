@@ -40,8 +40,11 @@ static uint32_t add_scope(struct dwarf_unit *unit, const struct dwarf_file *file
 		scope = (struct scope){ *die, outer, dwarf_unit_scope(unit, outer)->function };
 	else if (tag != DW_TAG_subprogram)
 		return outer;
-	if (!add_live_ranges(file, die, unit->scope_ranges, number))
+	if (!add_live_ranges(file, die, unit->scope_ranges, number)) {
+		if (tag == DW_TAG_subprogram && !dwarf_hasattr(die, DW_AT_declaration))
+			g_array_append_val(unit->codeless, *die);
 		return scope.caller;
+	}
 	g_array_append_val(unit->scopes, scope);
 	return number;
 }
@@ -87,6 +90,7 @@ void dwarf_unit_load(struct dwarf_unit *unit, const struct dwarf_file *file)
 	if (unit->scopes)
 		return;
 	unit->scopes = g_array_new(FALSE, FALSE, sizeof(struct scope));
+	unit->codeless = g_array_new(FALSE, FALSE, sizeof(Dwarf_Die));
 	unit->scope_ranges = range_index_create();
 	add_children(unit, file, &unit->die, NO_SCOPE, 0);
 	range_index_sort(unit->scope_ranges);

@@ -23,6 +23,9 @@ struct dwarf_unit {
 	GArray *scope_ranges;
 	struct line_table *lines;
 	GArray *sequence_ranges;
+	GArray *codeless; /* the DIEs of functions that have no code here, but for declarations */
+	/* NULL until inlined_twins.c first needs it. */
+	GHashTable *removed_shapes;
 };
 
 /* Adds the live ranges of @die to a range index. Returns whether it has any. */

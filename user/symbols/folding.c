@@ -198,11 +198,12 @@ static bool has_several_sequences(struct folding *folding, uint64_t address)
 }
 
 /* Whether the query's symbol is a function of its own in the source, and so no mere alias of another. */
-static bool was_folded(struct folding *folding, const struct source_query *query, Dwarf_Die *unit)
+static bool was_folded(struct folding *folding, const struct source_query *query, Dwarf_Die *unit,
+		       Dwarf_Die *function)
 {
 	/* Aliases are a habit of C and assembly, and have plain names. Rust has none. */
 	return is_mangled(query->symbol) || dwarf_srclang(unit) == DW_LANG_Rust ||
-	       is_defined(folding->file, unit, query->symbol) ||
+	       (function && is_defined(folding->file, unit, query->symbol)) ||
 	       has_several_sequences(folding, query->address);
 }
 
@@ -216,7 +217,8 @@ static char *choose_symbol(struct folding *folding, const struct source_query *q
 	if (are_all_one_function(symbols, query->symbol))
 		return g_strdup(query->symbol);
 	const char *own = own_symbol(symbols, function);
-	bool stays = (own && is_same_function(own, query->symbol)) || !was_folded(folding, query, unit);
+	bool stays =
+		(own && is_same_function(own, query->symbol)) || !was_folded(folding, query, unit, function);
 
 	return g_strdup(stays ? query->symbol : own);
 }
