@@ -13,7 +13,7 @@ SERIAL = $(SUBMAKE) -s -j1 WERROR=-Werror
 ALONE := accuracy events overload
 # `make test` has 15 minutes on two cores, and leaves these and the live tests' `copy` variants to `make test-long`.
 LONG_TOPICS := compare fleet_agents scale
-LONG_UNITS := go_names limits names_oracle
+LONG_UNITS := gate_rates go_names limits names_oracle
 
 test:
 	@$(PACKAGES) install build lint test guest

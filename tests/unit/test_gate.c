@@ -64,6 +64,15 @@ static void a_large_function_that_is_too_blurred_leaves_it_undecided(G_GNUC_UNUS
 	assert_gate("four four --fail-above 15", PASSED);
 }
 
+static void a_handful_of_samples_never_passes(G_GNUC_UNUSED void **state)
+{
+	mkdir("handful", 0700);
+	save_text("handful/1.folded", "main;a 1\nmain;b 2\n");
+	save_text("handful/2.folded", "main;a 2\nmain;b 1\n");
+	assert_gate("handful handful --fail-above 50", UNDECIDED);
+	assert_one_line("a change of any size");
+}
+
 static void runs_that_differ_leave_it_undecided(G_GNUC_UNUSED void **state)
 {
 	add_run("uneven", 100000, 100000);
@@ -145,6 +154,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(steady_runs_with_enough_ticks_pass),
 		cmocka_unit_test(a_large_function_that_is_too_blurred_leaves_it_undecided),
+		cmocka_unit_test(a_handful_of_samples_never_passes),
 		cmocka_unit_test(runs_that_differ_leave_it_undecided),
 		cmocka_unit_test(what_has_clearly_fallen_needs_no_precision),
 		cmocka_unit_test(one_run_a_side_does_not_blame_the_code_for_a_slower_machine),

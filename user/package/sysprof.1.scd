@@ -11,6 +11,8 @@ Sampling needs root, and Linux 5.10 or later with BTF. Reading needs no privileg
 0 on success, 1 on failure and 2 on bad usage. *record* and *top* pass on the status of a command that they ran, or die
 of the signal that killed it. A command that is not found gives 127, and one that cannot be run 126.
 
+*diff --fail-above* exits with 1 if something grew by more than the limit, and with 3 if the data cannot tell.
+
 # FILES
 
 _profile.sysprof_

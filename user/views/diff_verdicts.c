@@ -233,7 +233,7 @@ static double chance_of_fall(const struct judge *judge)
 /* A gate spends most of its chance where a miss would cost most. */
 static double chance_of_rise(const struct judge *judge, const struct diff_row *row)
 {
-	if (!judge->is_gate)
+	if (!judge->is_gate || !has_enough_samples(judge->diff, row))
 		return chance_of_fall(judge);
 
 	double part = judge->whole_part;
@@ -422,8 +422,10 @@ static void judge_function(const struct judge *judge, struct diff_row *row)
 	}
 	(is_by_share(judge->diff) ? judge_share : judge_rate)(judge, row, variation);
 	row->blur = fmin(row->blur, growth_ruled_out(judge, row, variation));
-	if (!is_judged)
+	if (!is_judged) {
 		row->verdict = VERDICT_NOISE;
+		row->blur = INFINITY;
+	}
 }
 
 static void judge_whole(const struct judge *judge, struct diff_row *all)
