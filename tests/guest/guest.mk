@@ -68,8 +68,9 @@ test-vm:
 	@$(if $(filter file,$(origin GUESTS)),rm -rf $(BUILD)/guest/mail)
 	+@$(SUBMAKE) -j1 --keep-going $(GUESTS:%=vm-%)
 
+# A kernel's own list comes last, because lockdown cannot be undone.
 vm-5.10 vm-6.1 vm-6.12: vm-%:
-	+@$(VM) KERNEL=$* CASES='$(patsubst %,tests/guest/vm/%.txt,every $* containers)'
+	+@$(VM) KERNEL=$* CASES='$(patsubst %,tests/guest/vm/%.txt,every containers $*)'
 
 vm-6.12.43: vm-%:
 	+@$(VM) KERNEL=$* CASES='tests/guest/boot.txt tests/guest/vm/containers.txt'

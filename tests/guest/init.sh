@@ -1,7 +1,7 @@
 #!/bin/busybox sh
 # shellcheck shell=sh
-# The guest's first process. Each line of /cases is a topic and the patterns of its tests to run; or `tmp ext4` or
-# `tmp btrfs`, which puts the folders of the tests that follow on that file system.
+# The guest's first process. Each line of /cases is a topic and the patterns of its tests to run; or `tmp` and then
+# `ext4`, `btrfs` or `tmpfs`, which puts the folders of the tests that follow on that file system.
 # If the guest has a disk, this hands over to the systemd on it, which must later start `/init run`.
 set -f
 export PATH=/usr/bin:/bin SYSPROF_BUILD=/build SYSPROF_TEST_EMULATED=1 CI=true
@@ -42,6 +42,7 @@ mount_system() {
 }
 
 mount_tmp() {
+	[ "$1" != tmpfs ] || { mount -t tmpfs tmpfs /tmp; return; }
 	modprobe loop && truncate -s 256M "/$1.image" || return
 	case $1 in
 	ext4) /usr/sbin/mke2fs -q -t ext4 "/$1.image" ;;
