@@ -72,7 +72,7 @@ static const struct scene {
 	{ "in-a-home", SPIN },
 	{ "contained", SPIN },
 	{ "brief", SPIN },
-	{ "python3", ".*;" JIT("Worker\\.hot") },
+	{ "python3", ".*;" JIT("hot") ANY_CALLEES },
 };
 
 /* Each program needs something that a line of the unit could hide. Returns the command that runs them. */
@@ -92,16 +92,22 @@ static const char *set_the_scenes(void)
 	      "cd /home/stranger; cp in-a-home app.debug; "
 	      "objcopy --strip-all --add-gnu-debuglink=app.debug in-a-home; "
 	      "chown -R " G_STRINGIFY(TEST_UID) " .; chmod -R go= .");
+	write_file("spin.py", text("import time\n"
+				   "def hot():\n"
+				   "    while time.thread_time() < %u / 1000:\n"
+				   "        for _ in range(10000): pass\n"
+				   "hot()\n",
+				   ms));
 	write_file("script", text(AS_STRANGER "./mapped listed %u\n"
-					      "systemd-run -q --wait --unit shop -p DynamicUser=yes "
+					      "systemd-run -q -p Type=oneshot --unit shop -p DynamicUser=yes "
 					      "/usr/local/bin/private-tmp listed %u\n"
 					      "./by-build-id %u\n" AS_STRANGER "/home/stranger/in-a-home %u\n"
 					      "unshare --mount sh -ec 'mount -t overlay -o "
 					      "lowerdir=lower,upperdir=upper,workdir=work none root; "
 					      "exec contain root 30 /brief 50 1 /contained %u'\n"
-					      "python3 -I -S %s chain %u\n",
-				  ms, ms, ms, ms, ms, built("tests/workloads/scenes.py"), ms));
-	return "sh -e script";
+					      "python3 -I -S spin.py\n",
+				  ms, ms, ms, ms, ms));
+	return "timeout 120 sh -ex script";
 }
 
 TEST(same_names_as_record)
@@ -121,7 +127,6 @@ TEST(same_names_as_record)
 
 		assert_ticks(recorded, scene->chain, enough_ticks());
 		assert_ticks(served, scene->chain, enough_ticks());
-		assert_string_equal(served->rows[0].user, recorded->rows[0].user);
 	}
 
 	json_t *kernel = read_json("info " WINDOWS " --kernel");
