@@ -11,7 +11,7 @@ SERIAL = $(SUBMAKE) -s -j1 WERROR=-Werror
 
 # These hold ticks to time, so they run alone. Other live tests run one at a time, beside the rest of the work.
 ALONE := accuracy events overload
-# `make test` has 15 minutes on two cores, and leaves these and the live tests' `copy` variants to `make test-long`.
+# `make test` has 20 minutes on two cores, and leaves these and the live tests' `copy` variants to `make test-long`.
 LONG_TOPICS := compare fleet_agents scale
 LONG_UNITS := gate_rates go_names limits names_oracle
 
@@ -73,6 +73,9 @@ $(BUILD)/tests/unit/support/pyroscope.py: tests/unit/support/pyroscope.py
 	install -D $< $@
 
 $(BUILD)/tests/unit/test_new_file: private LIBRARIES += -Wl,--wrap=openat
+
+# Its test of the time that an owner may take runs on a simulated clock.
+$(BUILD)/tests/unit/test_symbols: private LIBRARIES += -Wl,--wrap=clock_gettime,--wrap=symtab_create
 
 # These run the binary itself.
 $(BUILD)/tests/unit/test_limits $(BUILD)/tests/unit/test_many_windows: | $(BUILD)/sysprof

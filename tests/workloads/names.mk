@@ -27,9 +27,6 @@ $(JUMPS): $(addprefix tests/workloads/,jumps.c own_stack.S scenario.c hot.c work
 	$(WORKLOAD_CC) $(NO_CFI) -freorder-blocks-and-partition -Wl,--export-dynamic-symbol=main,--export-dynamic-symbol=hot \
 		$(if $(filter %-stripped,$@),-s) -o $@ $(filter %.c %.S,$^)
 
-# Its test of the time that an owner may take runs on a simulated clock.
-$(BUILD)/tests/unit/test_symbols: private LIBRARIES += -Wl,--wrap=clock_gettime,--wrap=symtab_create
-
 # These are large, so they lie outside the folder that is copied into every guest.
 L := $(BUILD)/tests/languages
 LANGUAGES := $(addprefix $(L)/,go go-stripped cgo cgo-stripped c++ throws rust bulky)
