@@ -129,6 +129,35 @@ TEST(a_signal_to_the_child_and_its_group_arrives_once)
 	assert_string_equal(read_file("log"), text("%d\n%d\ndone\n", SIGTERM, SIGCONT));
 }
 
+/* The inner timeout makes a group of its own. SIGALRM tells the outer one that its time is up. */
+TEST(a_command_outside_the_group_gets_its_parents_signal)
+{
+	struct child *job =
+		start_script(text("timeout --preserve-status 600 %s timeout 120", wrapper_for(variant)),
+			     "trap 'exit 7' TERM; " WAIT_FOR_GO);
+
+	command_pid();
+	kill(job->pid, SIGALRM);
+	assert_int_equal(finish(job)->status, 7);
+}
+
+/* An X server reports so that it is ready. The second signal shows that no copy of the first came back. */
+TEST(a_signal_for_the_parent_reaches_the_parent)
+{
+	write_file("logger.py", text("import os, signal\n"
+				     "signal.pthread_sigmask(signal.SIG_BLOCK, signal.valid_signals())\n"
+				     "os.kill(os.getppid(), signal.SIGUSR1)\n%s",
+				     signal_logger));
+
+	start_script("", text("trap 'echo $! >told' USR1; %s python3 logger.py & wait; wait",
+			      wrapper_for(variant)));
+	command_pid();
+	wait_for_text("told", "\n");
+	kill((pid_t)strtol(read_file("told"), NULL, 10), SIGRTMAX);
+	wait_for_text("log", "done\n");
+	assert_string_equal(read_file("log"), "done\n");
+}
+
 /* As `pkill sysprof` or `pkill -f sysprof` would, but only among the test's own processes. */
 TEST(a_signal_by_name_arrives_once)
 {
@@ -402,7 +431,9 @@ TEST(the_duration_ends_the_command)
 
 LIVE_TESTS(VARIANT(every_signal_arrives_once, "bare"), VARIANT(every_signal_arrives_once, "record"),
 	   VARIANT(every_signal_arrives_once, "top"), CASE(a_signal_to_the_child_and_its_group_arrives_once),
-	   CASE(a_signal_by_name_arrives_once), CASE(a_slow_shutdown_is_sampled_and_waited_for),
+	   BARE_AND_RECORDED(a_command_outside_the_group_gets_its_parents_signal),
+	   BARE_AND_RECORDED(a_signal_for_the_parent_reaches_the_parent), CASE(a_signal_by_name_arrives_once),
+	   CASE(a_slow_shutdown_is_sampled_and_waited_for),
 	   BARE_AND_RECORDED(death_by_a_signal_is_seen_as_such),
 	   BARE_AND_RECORDED(a_stop_is_seen_by_the_parent),
 	   BARE_AND_RECORDED(a_stopped_group_is_continued_through_its_leader),
@@ -415,4 +446,5 @@ LIVE_TESTS(VARIANT(every_signal_arrives_once, "bare"), VARIANT(every_signal_arri
 	   CASE(sigint_to_the_recorder_ends_only_the_recording),
 	   CASE(killing_sysprof_leaves_only_the_command),
 	   VARIANT(a_command_that_is_cut_short_is_waited_for, "record"),
-	   VARIANT(a_command_that_is_cut_short_is_waited_for, "top"), CASE(the_duration_ends_the_command))
+	   VARIANT(a_command_that_is_cut_short_is_waited_for, "top"),
+	   CASE(the_duration_ends_the_command))

@@ -76,21 +76,52 @@ static bool give_terminal_to(pid_t group)
 	return tcgetpgrp(terminal) == getpgrp() && !tcsetpgrp(terminal, group);
 }
 
+/* A sender outside our PID namespace, as our parent may be, has the id 0. */
+static bool is_from(const siginfo_t *info, pid_t sender)
+{
+	return sender && (info->si_code == SI_USER || info->si_code == SI_QUEUE) && info->si_pid == sender;
+}
+
+static void pass_on(const siginfo_t *info, pid_t pid)
+{
+	if (info->si_code == SI_QUEUE)
+		sigqueue(pid, info->si_signo, info->si_value);
+	else
+		kill(pid, info->si_signo);
+}
+
+static bool forward_group_signal(pid_t command, const siginfo_t *info)
+{
+	if (leads_job_in_our_place(command)) {
+		if (info->si_signo == SIGCONT)
+			give_terminal_to(command);
+		killpg(command, info->si_signo);
+		return true;
+	}
+	/* timeout's two sends look like one for the group. A command that has left the group is owed the
+	 * first. */
+	if (getpgid(command) == getpgrp() || !is_from(info, getppid()))
+		return false;
+	pass_on(info, command);
+	return true;
+}
+
 bool job_forward_signal(const struct witness *witness, pid_t command, const siginfo_t *info)
 {
-	int signal = info->si_signo;
-	bool to_group = was_sent_to_group(witness, signal);
+	bool to_group = was_sent_to_group(witness, info->si_signo);
 
-	if (is_overtaken(signal) || (to_group && !leads_job_in_our_place(command)))
+	if (is_overtaken(info->si_signo))
 		return false;
-	if (to_group && signal == SIGCONT)
-		give_terminal_to(command);
 	if (to_group)
-		killpg(command, signal);
-	else if (info->si_code == SI_QUEUE)
-		sigqueue(command, signal, info->si_value);
-	else
-		kill(command, signal);
+		return forward_group_signal(command, info);
+	/* The command means this for the process that started the job, unless it is asking us to end the job.
+	 */
+	if (is_from(info, command) && !job_is_end_signal(info->si_signo)) {
+		if (getppid())
+			pass_on(info, getppid());
+		return false;
+	}
+	pass_on(info, command);
 	return true;
 }
 

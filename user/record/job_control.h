@@ -14,7 +14,7 @@
 
 /*
  * Passes a signal that this process has taken on to @command, unless it has been sent there as well. Returns
- * whether it was passed on.
+ * whether it was passed on to @command. What @command itself sends to its parent goes to our parent instead.
  */
 bool job_forward_signal(const struct witness *witness, pid_t command, const siginfo_t *info);
 
