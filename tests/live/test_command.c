@@ -423,6 +423,23 @@ TEST(a_command_that_is_cut_short_is_waited_for)
 	assert_string_equal(read_file("terminated"), "\n");
 }
 
+/* Many programs take a second SIGTERM as an order to skip their cleanup. */
+TEST(a_shutdown_that_is_under_way_is_not_cut_short)
+{
+	struct child *target = start("sleep 600");
+	struct child *job = start_script(text("sysprof record -p %d --", target->pid),
+					 "trap 'echo >>terminated' TERM; " WAIT_FOR_GO "; exit 7");
+
+	command_pid();
+	kill(job->pid, SIGTERM);
+	wait_for_text("terminated", "\n");
+	kill(target->pid, SIGKILL);
+	wait_for_text(text(".stream-%d-2", job->pid), "Saved");
+	write_file("go", "");
+	assert_int_equal(finish(job)->status, 7);
+	assert_string_equal(read_file("terminated"), "\n");
+}
+
 TEST(the_duration_ends_the_command)
 {
 	run("sysprof record -q -d 100ms -- sleep 600");
@@ -447,4 +464,4 @@ LIVE_TESTS(VARIANT(every_signal_arrives_once, "bare"), VARIANT(every_signal_arri
 	   CASE(killing_sysprof_leaves_only_the_command),
 	   VARIANT(a_command_that_is_cut_short_is_waited_for, "record"),
 	   VARIANT(a_command_that_is_cut_short_is_waited_for, "top"),
-	   CASE(the_duration_ends_the_command))
+	   CASE(a_shutdown_that_is_under_way_is_not_cut_short), CASE(the_duration_ends_the_command))

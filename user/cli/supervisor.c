@@ -46,6 +46,8 @@ struct supervisor {
 	struct witness witness;
 	struct child command;
 	struct child recorder;
+	/* Somebody else has sent the command SIGTERM. A second one could make it skip its cleanup. */
+	bool terminated;
 	/* The supervisor has sent the command SIGTERM at the recorder's request. */
 	bool cut_short;
 };
@@ -120,9 +122,14 @@ static void handle_signal(struct supervisor *supervisor, const siginfo_t *info)
 		signal_child(&supervisor->recorder, signal == SIGINT ? SIGINT : SIGTERM);
 	else if (asks_to_end)
 		supervisor->flags->command_interrupted = true;
-	if (!supervisor->command.ended &&
-	    job_forward_signal(&supervisor->witness, supervisor->command.pid, info) &&
-	    supervisor->full_screen && (signal == SIGCONT || job_is_stop_signal(signal)))
+	if (supervisor->command.ended)
+		return;
+
+	bool forwarded = job_forward_signal(&supervisor->witness, supervisor->command.pid, info);
+
+	if (signal == SIGTERM && (forwarded || getpgid(supervisor->command.pid) == supervisor->job_group))
+		supervisor->terminated = true;
+	if (forwarded && supervisor->full_screen && (signal == SIGCONT || job_is_stop_signal(signal)))
 		signal_child(&supervisor->recorder, signal);
 }
 
@@ -186,7 +193,8 @@ static void tend_command(struct supervisor *supervisor)
 			supervisor->flags->command_interrupted = true;
 		supervisor->flags->command_ended = true;
 		signal_child(&supervisor->recorder, SIGCHLD);
-	} else if (!supervisor->command.ended && supervisor->flags->end_wanted && !supervisor->cut_short) {
+	} else if (!supervisor->command.ended && supervisor->flags->end_wanted && !supervisor->cut_short &&
+		   !supervisor->terminated) {
 		supervisor->cut_short = true;
 		signal_child(&supervisor->command, SIGTERM);
 	}

@@ -49,7 +49,10 @@ bool supervisor_command_finished(const struct supervisor *supervisor);
  */
 bool supervisor_signal_stops_recorder(struct supervisor *supervisor, int signal);
 
-/* Has the command sent SIGTERM, if it still runs. To be ended so is not its failure, and gives status 0. */
+/*
+ * Has the command sent SIGTERM, if it still runs and has not been sent one. To be ended so is not its
+ * failure, and gives status 0.
+ */
 void supervisor_end_command(struct supervisor *supervisor);
 
 /* Gives a command that is being ended a moment for that, and says so if it needs longer. */
