@@ -30,6 +30,7 @@ static struct timers timers_at(GRand *random, uint32_t hz, uint64_t lateness)
 {
 	struct timers timers = { random, .tick = NS_PER_SECOND / hz, .epoch_end = 1, .lateness = lateness };
 
+	dither_init(&timers.dither, timers.tick);
 	restart(&timers);
 	return timers;
 }
@@ -64,6 +65,21 @@ static void ticks_keep_time(void **state G_GNUC_UNUSED)
 			assert_true(fabs((double)next_tick(&timers) / (double)timers.tick - (double)count) <
 				    MOST_CLOCK_DRIFT - 1);
 	}
+}
+
+static void short_recordings_are_not_short_of_ticks(void **state G_GNUC_UNUSED)
+{
+	g_autoptr(GRand) random = g_rand_new_with_seed(SEED);
+	double error = 0;
+
+	for (int i = 0; i < 1000; i++) {
+		struct timers timers = timers_at(random, 99, NS_PER_MS);
+
+		error -= 2 * 99;
+		while (next_tick(&timers) < 2 * NS_PER_SECOND)
+			error++;
+	}
+	assert_true(fabs(error / 1000) < 0.2);
 }
 
 /* Work of @period ticks is cut into phases. Each must get its share, to within the noise of random ticks. */
@@ -117,6 +133,7 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(ticks_keep_time),
+		cmocka_unit_test(short_recordings_are_not_short_of_ticks),
 		cmocka_unit_test(no_period_or_phase_is_favoured),
 		cmocka_unit_test(costly_restarts_are_rare_but_do_not_stop),
 	};

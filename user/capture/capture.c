@@ -144,8 +144,10 @@ static void start_epoch(struct capture *capture)
 
 static void start_cpu(struct capture *capture, struct cpu_events *events)
 {
+	bool is_awaited = tick_ns(capture) < LONGEST_AWAITED_TICK_NS;
+
 	capture->program->reports[events->cpu].counted_until = 0;
-	events->dither = (struct dither){ 0 };
+	dither_init(&events->dither, is_awaited ? 0 : tick_ns(capture));
 	cpu_events_start_epoch(events, capture->random, tick_ns(capture), capture->epoch_length);
 	cpu_events_run(events, true);
 }

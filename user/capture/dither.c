@@ -13,6 +13,11 @@
 #define EPOCH_PER_COST 50
 #define LONGEST_COSTLY_EPOCH_NS NS_PER_SECOND
 
+void dither_init(struct dither *dither, uint64_t tick)
+{
+	*dither = (struct dither){ .owed = (int64_t)(tick * CLOCK_TIMERS / 4) };
+}
+
 uint64_t dither_draw_epoch(GRand *random, uint64_t tick, uint64_t cost)
 {
 	uint64_t usual = MAX(EPOCH_TICKS * tick, SHORTEST_EPOCH_NS);

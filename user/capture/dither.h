@@ -22,13 +22,20 @@
  */
 #define CLOCK_TIMERS 3
 
-/* It starts as zeros. All times are in nanoseconds. */
+/* All times are in nanoseconds. */
 struct dither {
 	uint64_t periods[CLOCK_TIMERS];
 	uint64_t epoch_start;
 	/* Time that has passed and that no tick stands for. It is negative if the ticks are ahead. */
 	int64_t owed;
 };
+
+/*
+ * Ticks lag behind the time in each epoch, by a quarter of a tick for each timer on average. That cancels out
+ * between two moments of a recording, but not from its start. To count from the start, give the time that a
+ * tick stands for as @tick, and the first epoch makes up for it. Otherwise give 0.
+ */
+void dither_init(struct dither *dither, uint64_t tick);
 
 /*
  * Draws the length of an epoch. @tick is the time that a tick stands for. @cost is the CPU time that it took
