@@ -15,7 +15,6 @@ struct identity {
 struct sum {
 	struct identity identity;
 	size_t last_entry; /* the one that was last added to its total, from 1 */
-	struct ranking_row row;
 };
 
 #define SUM_SHAPE ((struct table_shape){ sizeof(struct sum), sizeof(struct identity) })
@@ -23,6 +22,7 @@ struct sum {
 struct builder {
 	struct ranking *ranking;
 	struct table sums;
+	GArray *rows;           /* that of sum 1 is the first */
 	GArray *frame_sums;     /* by symbol: the number of its sum, or 0 */
 	profile_id *first_rows; /* by process: see find_first_rows() */
 	bool *counted;          /* by process */
@@ -33,7 +33,16 @@ struct builder {
 /* A new sum's row has no name yet. */
 static uint32_t sum_number(struct builder *builder, struct identity identity)
 {
-	return table_intern(&builder->sums, SUM_SHAPE, &(struct sum){ .identity = identity });
+	uint32_t number = table_intern(&builder->sums, SUM_SHAPE, &(struct sum){ .identity = identity });
+
+	if (number > builder->rows->len)
+		g_array_set_size(builder->rows, number);
+	return number;
+}
+
+static struct ranking_row *row_at(struct builder *builder, uint32_t number)
+{
+	return &g_array_index(builder->rows, struct ranking_row, number - 1);
 }
 
 static struct sum *sum_at(struct builder *builder, uint32_t number)
@@ -53,7 +62,7 @@ static struct share *share_of(struct builder *builder, uint32_t number)
 
 static void add_self(struct builder *builder, uint32_t number, const struct tally_entry *entry)
 {
-	struct ranking_row *row = &sum_at(builder, number)->row;
+	struct ranking_row *row = row_at(builder, number);
 	struct share *share = share_of(builder, number);
 
 	share->self += entry->ticks;
@@ -79,7 +88,7 @@ static uint32_t start_frame_sum(struct builder *builder, uint32_t symbol_number)
 	bool by_symbol = ranking->key == BY_SYMBOL;
 	uint32_t number =
 		sum_number(builder, (struct identity){ { by_symbol ? symbol_number : symbol.library } });
-	struct ranking_row *row = &sum_at(builder, number)->row;
+	struct ranking_row *row = row_at(builder, number);
 
 	row->library = symbol.library;
 	row->library_name =
@@ -192,7 +201,7 @@ static void sum_tasks(struct builder *builder, const struct tally *tally)
 		profile_id process = builder->first_rows[profile_thread(profile, entry->thread)->process];
 		struct identity identity = task_identity(builder->ranking, entry, process);
 		uint32_t number = sum_number(builder, identity);
-		struct ranking_row *row = &sum_at(builder, number)->row;
+		struct ranking_row *row = row_at(builder, number);
 
 		if (!row->name) {
 			row->name = name_or_unknown(profile, identity.parts[0]);
@@ -217,7 +226,7 @@ static void sum_cpus(struct builder *builder, const struct tally *tally)
 		profile_id run = profile_event(profile, cpu->event)->run;
 		struct identity identity = { { profile_run(profile, run)->host, cpu->cpu } };
 		uint32_t number = sum_number(builder, identity);
-		struct ranking_row *row = &sum_at(builder, number)->row;
+		struct ranking_row *row = row_at(builder, number);
 		struct share *share = share_of(builder, number);
 		g_autofree char *name = run_is_imported(profile, run) ? g_strdup(name_or_unknown(profile, 0))
 								      : g_strdup_printf("%u", cpu->cpu);
@@ -266,15 +275,14 @@ static void sum_event(struct builder *builder, const struct tally *tally)
 static void collect_rows(struct builder *builder)
 {
 	struct ranking *ranking = builder->ranking;
-	GArray *rows = g_array_new(FALSE, FALSE, sizeof(struct ranking_row));
+	GArray *rows = g_steal_pointer(&builder->rows);
 
-	for (uint32_t number = 1; number < builder->sums.end; number++) {
-		struct ranking_row row = sum_at(builder, number)->row;
+	for (uint32_t i = 0; i < rows->len; i++) {
+		struct ranking_row *row = &g_array_index(rows, struct ranking_row, i);
 
-		row.shares = &g_array_index(ranking->shares, struct share, number * ranking->event_count);
-		row.self = row.shares->self;
-		row.total = row.shares->total;
-		g_array_append_val(rows, row);
+		row->shares = &g_array_index(ranking->shares, struct share, (i + 1) * ranking->event_count);
+		row->self = row->shares->self;
+		row->total = row->shares->total;
 	}
 	g_array_sort_with_data(rows, compare_rows, ranking);
 	ranking->count = rows->len;
@@ -305,10 +313,11 @@ static struct ranking *rank(const struct profile *profile, const struct tally *c
 		.texts = g_string_chunk_new(256),
 	};
 	table_init(&builder.sums, SUM_SHAPE);
+	builder.rows = g_array_new(FALSE, TRUE, sizeof(struct ranking_row));
 	for (; builder.event < count; builder.event++)
 		sum_event(&builder, tallies[builder.event]);
-	collect_rows(&builder);
 	table_deinit(&builder.sums);
+	collect_rows(&builder);
 	return ranking;
 }
 
