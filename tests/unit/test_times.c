@@ -103,6 +103,8 @@ static void one_instant_has_many_spellings(G_GNUC_UNUSED void **state)
 		"Sat, 01 Mar 2025 03:00:00 GMT",
 		"March 1st, 2025 4:00",
 		"Mar 1 04:00:00",
+		"Saturday 04:00",
+		"sat 4am",
 		"1 Mar, 04:00:00",
 		"@1740798000",
 		"@1740798000.0",
@@ -110,6 +112,7 @@ static void one_instant_has_many_spellings(G_GNUC_UNUSED void **state)
 		"20250301T030000.000Z",
 		"20250301T030000Z",
 		"20250301T0400",
+		"20250301T030000.000Z_60.000s",
 		"20250301T030000.000Z_60.000s_web1",
 		"windows/20250301T030000.000Z_60.000s_web1.sysprof",
 		"22h",
@@ -127,6 +130,7 @@ static void one_instant_has_many_spellings(G_GNUC_UNUSED void **state)
 	for (size_t i = 0; i < G_N_ELEMENTS(spellings); i++)
 		assert_means(&folder, spellings[i], NULL, "2025-03-01T03:00:00");
 	assert_means(&folder, "yesterday", NULL, "2025-02-28T23:00:00");
+	assert_means(&folder, "friday 20:00", "monday", "2025-03-02T23:00:00");
 	assert_means(&folder, "an hour ago", NULL, "2025-03-02T00:00:00");
 	assert_means(&folder, "12:30am", NULL, "2025-02-28T23:30:00");
 	assert_means(&folder, "@1740798000.25", NULL, "2025-03-01T03:00:00.25");
@@ -156,6 +160,7 @@ static void what_is_unclear_gets_a_message(G_GNUC_UNUSED void **state)
 		{ "13:00 pm", "not a time" },
 		{ "03:00 04:00", "not a time" },
 		{ "Sun 2025-03-01", "not a time" },
+		{ "Sun yesterday", "not a time" },
 		{ "2025-03-01 +0100 UTC", "not a time" },
 		{ "", "not a time" },
 	};

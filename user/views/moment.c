@@ -192,11 +192,14 @@ static bool parse_epoch(const char *text, struct moment *moment, GError **error)
 	return true;
 }
 
+/* The name may lack its extension, or its host too. */
 static bool parse_window_name(const char *text, struct moment *moment)
 {
 	g_autofree char *name = g_path_get_basename(text);
-	g_autofree char *whole =
-		g_strconcat(name, g_str_has_suffix(name, ".sysprof") ? "" : ".sysprof", NULL);
+	const char *missing = g_str_has_suffix(name, ".sysprof") ? ""
+			      : has_form(name, "[^_]*_[^_]*")    ? "_.sysprof"
+								 : ".sysprof";
+	g_autofree char *whole = g_strconcat(name, missing, NULL);
 
 	if (!window_name_parse(whole, &moment->ns, &moment->window_end_ns))
 		return false;
@@ -343,7 +346,7 @@ static bool has_valid_date(const struct moment *moment)
 	GDate date = { 0 };
 
 	if (!moment->year && !moment->month && !moment->day)
-		return !moment->weekday && (moment->has_clock || moment->named_day);
+		return moment->weekday ? !moment->named_day : moment->has_clock || moment->named_day;
 	if (moment->named_day || !g_date_valid_dmy(moment->day, moment->month, moment->year ?: leap_year))
 		return false;
 	g_date_set_dmy(&date, moment->day, moment->month, moment->year ?: leap_year);

@@ -150,20 +150,29 @@ static int64_t day_of(const struct edge *edge, uint64_t ns)
 	return (seconds + offset_at(edge->zone, seconds)) / DAY_SECONDS;
 }
 
-/* Of a time with no date, or a date with no year: the last occurrence before @reference, and the next one. */
+/* Day 0 was a Thursday. */
+static bool has_weekday(const struct moment *moment, int64_t day)
+{
+	return !moment->weekday || (day + G_DATE_THURSDAY - moment->weekday) % 7 == 0;
+}
+
+/* Of a time with no date, a weekday, or a date with no year: the last occurrence before @reference, and the
+ * next one. */
 static void occurrences_around(const struct edge *edge, uint64_t reference, struct occurrence around[2])
 {
 	g_autoptr(GDateTime) time = g_date_time_new_from_unix_utc((int64_t)(reference / NS_PER_SECOND));
-	int steps = edge->moment->month ? LEAP_YEARS : 2;
+	int steps = edge->moment->month ? LEAP_YEARS : edge->moment->weekday ? 8 : 2;
 
 	around[0] = (struct occurrence){ SHOWN, 0, 0 };
 	around[1] = (struct occurrence){ SHOWN, UINT64_MAX, UINT64_MAX };
 	for (int step = -steps; step <= steps; step++) {
+		int64_t day = day_of(edge, reference) + step;
 		struct occurrence each;
 
-		if (!edge->moment->month)
-			each = occurrence_on(edge, day_of(edge, reference) + step);
-		else if (!occurrence_in(edge, g_date_time_get_year(time) + step, &each))
+		if (!edge->moment->month && has_weekday(edge->moment, day))
+			each = occurrence_on(edge, day);
+		else if (!edge->moment->month ||
+			 !occurrence_in(edge, g_date_time_get_year(time) + step, &each))
 			continue;
 
 		bool is_next = edge->since ? each.last > reference : each.first > reference;
