@@ -175,6 +175,19 @@ static void a_restart_continues_its_own_host_among_namesakes(G_GNUC_UNUSED void 
 	assert_processes("one other", "8 4");
 }
 
+static void one_pid_on_two_hosts_is_told_apart_in_text(G_GNUC_UNUSED void **state)
+{
+	SAVE("pair", AT(0, .agent = 1), DB(), DB());
+	succeeds("report pair --by process");
+	assert_lacks(out, "host");
+	SAVE("pair", AT(0, .agent = 2, .host = "beta"), DB());
+	succeeds("report pair --by process");
+	assert_contains(out, "host alpha\n       1");
+	assert_contains(out, "host beta\n");
+	succeeds("report pair --by thread");
+	assert_contains(out, "host beta\n");
+}
+
 static void pprof_gives_each_tick_the_labels_of_its_own_run(G_GNUC_UNUSED void **state)
 {
 	SAVE("labelled", AT(0, .agent = 1, .labels = "version=early\n"), DB());
@@ -246,6 +259,7 @@ int main(void)
 		cmocka_unit_test(old_windows_link_only_the_last_holder_of_a_pid),
 		cmocka_unit_test(old_windows_stay_apart_where_they_differ),
 		cmocka_unit_test(a_restart_continues_its_own_host_among_namesakes),
+		cmocka_unit_test(one_pid_on_two_hosts_is_told_apart_in_text),
 		cmocka_unit_test(pprof_gives_each_tick_the_labels_of_its_own_run),
 		cmocka_unit_test(folded_files_share_their_processes),
 		cmocka_unit_test(pooled_processes_are_still_counted_once),

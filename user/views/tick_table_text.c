@@ -12,6 +12,7 @@
 struct layout {
 	const struct ranking *ranking;
 	bool has_totals;
+	bool names_hosts; /* a PID alone does not tell the processes of several hosts apart */
 	int count_width;
 	size_t name_width;
 };
@@ -93,6 +94,8 @@ static struct layout lay_out(const struct ranking *ranking, const GPtrArray *lab
 	struct layout layout = {
 		.ranking = ranking,
 		.has_totals = ranking->key == BY_SYMBOL || ranking->key == BY_LIBRARY,
+		.names_hosts = (ranking->key == BY_PROCESS || ranking->key == BY_THREAD) &&
+			       has_many_hosts(ranking->profile),
 		.count_width = tick_table_count_width(ranking->ticks),
 		.name_width = strlen("symbol"),
 	};
@@ -162,6 +165,14 @@ static void append_owner(GString *out, const struct profile *profile, const stru
 		g_string_append_printf(out, "   %s %s", *id ? "container" : "unit", owner);
 }
 
+static void append_host(GString *out, const struct profile *profile, const struct ranking_row *row)
+{
+	g_autofree char *host = text_inert(profile_string(profile, profile_run(profile, row->run)->host));
+
+	if (*host)
+		g_string_append_printf(out, "   host %s", host);
+}
+
 static void append_row(GString *out, const struct layout *layout, const struct ranking_row *row,
 		       const char *label)
 {
@@ -184,6 +195,8 @@ static void append_row(GString *out, const struct layout *layout, const struct r
 		g_string_append_printf(out, "   whole stacks %3d%%   named %3d%%",
 				       (int)percent(row->whole, row->self),
 				       (int)percent(row->named, row->self));
+		if (layout->names_hosts)
+			append_host(out, layout->ranking->profile, row);
 		if (layout->ranking->key != BY_PROCESS_NAME && layout->ranking->key != BY_HOST)
 			append_owner(out, layout->ranking->profile, row);
 	}
