@@ -130,6 +130,10 @@ static void fractions_keep_their_shares(G_GNUC_UNUSED void **state)
 	assert_string_equal(out, "a 0.05\nb 31.20\n");
 	counts("in", 3125);
 	assert_contains(err, "multiplied by 100.");
+	succeeds("report -q in");
+	assert_contains(out, "3125 samples (the counts times 100)");
+	succeeds("report -q in --format json");
+	assert_contains(out, "\"folded_scale\": 100,");
 	assert_refused("a 1e-12\nb 3e-12\n", 0, "limit of 9 decimals");
 	assert_refused("a 1\nb 1e999\n", 0, "limit of 2^48");
 	assert_refused("a 1\nb 1.2.3\n", 0, "ends in '1.2.3'");

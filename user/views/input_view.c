@@ -1,5 +1,6 @@
 #include "views/input_view.h"
 
+#include "profile/folded_import.h"
 #include "profile/input_facts.h"
 #include "views/text.h"
 #include "views/time_range.h"
@@ -43,6 +44,8 @@ void input_add_json(json_t *object, const struct profile *profile)
 		json_object_set_new(object, "since_ns", count_json(input->range.since));
 		json_object_set_new(object, "until_ns", count_json(input->range.until));
 	}
+	if (folded_largest_scale(profile) > 1)
+		json_object_set_new(object, "folded_scale", count_json(folded_largest_scale(profile)));
 	json_object_set_new(object, "left_out", left_out);
 	json_object_set_new(object, "cut_off", cut_off);
 }

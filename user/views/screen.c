@@ -62,6 +62,8 @@ static void append_counts(GString *out, const struct events *events, const struc
 	if (all != ticks)
 		g_string_append_printf(out, "%" PRIu64 " of ", ticks);
 	g_string_append_printf(out, "%" PRIu64 " %s%s", all, event_noun(event), plural(all));
+	if (event_scale(event) > 1)
+		g_string_append_printf(out, " (the counts times %.0f)", event_scale(event));
 	if (ticks && !event->is_imported && (events->count > 1 || !event_is_even(event)))
 		g_string_append_printf(out, " for %s%s%s", weight == ticks ? "" : "about ",
 				       event_amount(event, weight).text,
