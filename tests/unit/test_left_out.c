@@ -99,6 +99,14 @@ static void each_kind_of_damage_costs_only_its_window(G_GNUC_UNUSED void **state
 	}
 }
 
+static void a_window_of_zeros_is_not_taken_for_text(G_GNUC_UNUSED void **state)
+{
+	unlink(BAD);
+	make_zeros();
+	counts("w", 3);
+	assert_one_line("after a crash");
+}
+
 static int report_as_nobody(int argc, char **argv)
 {
 	if (!getuid() && seteuid(NOBODY))
@@ -196,6 +204,7 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(each_kind_of_damage_costs_only_its_window),
+		cmocka_unit_test(a_window_of_zeros_is_not_taken_for_text),
 		cmocka_unit_test(a_window_without_permission_is_left_out),
 		cmocka_unit_test(every_reader_says_so),
 		cmocka_unit_test(a_named_file_or_a_folder_of_nothing_else_is_an_error),

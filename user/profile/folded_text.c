@@ -70,6 +70,10 @@ static bool read_line(struct scanner *scanner, bool *more, GError **error)
 	g_string_truncate(scanner->line, 0);
 	scanner->number++;
 	while ((byte = getc_unlocked(scanner->file)) != EOF && byte != '\n' && byte != '\r') {
+		if (!byte && scanner->number == 1 && !scanner->line->len && !getc_unlocked(scanner->file))
+			return fail(error,
+				    "is not a sysprof recording: it starts with NUL bytes, as a file may "
+				    "after a crash or an interrupted copy. Copy or record it again");
 		if (!byte)
 			return refuse(scanner,
 				      "there is a NUL byte: it is binary, or UTF-16. Save text as UTF-8",
