@@ -2,6 +2,7 @@
  */
 #include <errno.h>
 #include <signal.h>
+#include <stdlib.h>
 #include <sys/mount.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -196,6 +197,25 @@ TEST(a_lost_folder_is_written_to_again)
 	assert_int_equal(agent_metric("folder_windows"), g_strv_length(list_windows("windows")));
 }
 
+TEST(deliveries_outlive_the_current_folder)
+{
+	mkdir("home", 0700);
+	start("spin-bfd 600000");
+
+	struct child *agent =
+		start_recorder(text("env -C home sysprof agent --dir windows --textfile '%s/health.prom' "
+				    "--window 100ms -F 199 --pyroscope %s",
+				    realpath(".", (char[PATH_MAX]){ 0 }), start_backend("up")));
+
+	await_metric(agent, OF_PYROSCOPE("delivered_windows_total"), 1);
+	suspend(agent);
+	run("sh -ec 'mv home old; rm -r old; mkdir home'");
+	kill(agent->pid, SIGCONT);
+	for (unsigned int give_up = 0; g_strv_length(list_windows("home/windows/delivered/pyroscope")) < 3;)
+		keep_waiting(&give_up, "deliveries from the new folder");
+	stop_recorder(agent);
+}
+
 /* A service may write only in a mount of its folder, and that mount goes with the folder. */
 TEST(a_folder_that_cannot_come_back_ends_the_agent)
 {
@@ -252,5 +272,5 @@ LIVE_TESTS(CASE(limits_need_units), VARIANT(a_clock_step_deletes_nothing, "undel
 	   CASE(a_full_disk_gives_up_only_delivered_windows), LOSS("removed", "mv windows old; rm -r old"),
 	   LOSS("replaced", "mv windows old; mkdir windows"),
 	   LOSS("emptied", "mkdir old; mv windows/* windows/.[a-z]* old"),
-	   CASE(a_folder_that_cannot_come_back_ends_the_agent),
+	   CASE(deliveries_outlive_the_current_folder), CASE(a_folder_that_cannot_come_back_ends_the_agent),
 	   CASE(drafts_that_hold_nothing_are_logged_and_counted))

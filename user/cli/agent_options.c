@@ -114,7 +114,9 @@ static char **push_command(const struct backend_options *backends, enum backend_
 {
 	g_autoptr(GStrvBuilder) builder = g_strv_builder_new();
 	g_autofree char *program = g_file_read_link("/proc/self/exe", NULL);
-	g_autofree char *partial = g_strconcat("--partial-dir=", folder, "/partial", NULL);
+	/* The current folder may be removed and made again while the agent runs. */
+	g_autofree char *absolute = g_canonicalize_filename(folder, NULL);
+	g_autofree char *partial = g_strconcat("--partial-dir=", absolute, "/partial", NULL);
 
 	g_strv_builder_add_many(builder, program ?: "sysprof", "fleet", "push", partial, NULL);
 	backend_options_repeat(backends, kind, builder);
