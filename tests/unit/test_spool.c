@@ -344,12 +344,15 @@ static void partial_files_go_with_their_windows(void **state G_GNUC_UNUSED)
 	spool_settle(world.spool, BACKEND_PYROSCOPE, delivered, NULL);
 	spool_settle(world.spool, BACKEND_PYROSCOPE, refused, "no");
 	record(6 * DAY);
-	assert_false(exists("partial/pyroscope", deleted) || exists("partial/pyroscope", delivered) ||
-		     exists("partial/pyroscope", refused));
+	assert_false(exists("partial/pyroscope", deleted) || exists("partial/pyroscope", delivered));
 	shell("rm w/%s", vanished);
 	start();
 	assert_false(exists("partial/pyroscope", vanished));
 	assert_true(exists("partial/pyroscope", due));
+	/* The user may delete the refusal, and the parts that got in must not be sent again then. */
+	assert_true(exists("partial/pyroscope", refused));
+	record(2 * DAY);
+	assert_false(exists("partial/pyroscope", refused));
 }
 
 static void a_mark_that_failed_is_written_later(void **state G_GNUC_UNUSED)

@@ -123,7 +123,7 @@ static bool read_marks(struct spool *spool, GHashTable *found, enum mark_kind ki
 
 		if (g_hash_table_contains(spool->by_name, name))
 			continue;
-		if (!fate || *fate != FATE_DUE ||
+		if (!fate || *fate == FATE_DELIVERED ||
 		    (kind == MARK_REFUSED && mark_blames_reading(spool->folder, backend, name)))
 			mark_remove(spool->folder, kind, backend, name);
 		else if (kind != MARK_PARTIAL)
@@ -210,7 +210,10 @@ static void log_deletions(struct spool *spool, bool is_last_chance)
 	}
 }
 
-/* Until the mark is on the disk, the record of the parts that were sent is what spares a second delivery. */
+/*
+ * Until the mark is on the disk, the record of the parts that were sent is what spares a second delivery. A
+ * refused window keeps that record, because some parts may have got in, and the user may have it tried again.
+ */
 static void write_mark(struct spool *spool, struct spooled_window *window, enum backend_kind backend)
 {
 	struct window_delivery *delivery = &window->deliveries[backend];
@@ -220,7 +223,8 @@ static void write_mark(struct spool *spool, struct spooled_window *window, enum 
 	    !mark_write(spool->folder, kind, backend, window->name, delivery->unwritten_mark))
 		return;
 	g_clear_pointer(&delivery->unwritten_mark, g_free);
-	mark_remove(spool->folder, MARK_PARTIAL, backend, window->name);
+	if (kind == MARK_DELIVERED)
+		mark_remove(spool->folder, MARK_PARTIAL, backend, window->name);
 }
 
 static void write_missing_marks(struct spool *spool)
