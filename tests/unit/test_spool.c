@@ -16,6 +16,7 @@
 static struct {
 	int64_t monotonic, wall;
 	uint64_t others_bytes; /* on the disk */
+	uint64_t free_bytes;
 	int list_error;
 	struct folder folder;
 	struct spool_options options;
@@ -39,9 +40,10 @@ int __wrap_clock_gettime(clockid_t clock, struct timespec *time)
 
 int __wrap_fstatvfs(int fd G_GNUC_UNUSED, struct statvfs *disk)
 {
-	*disk = (struct statvfs){
-		.f_frsize = 1, .f_blocks = 100 + world.others_bytes, .f_bfree = 100, .f_bavail = 100
-	};
+	*disk = (struct statvfs){ .f_frsize = 1,
+				  .f_blocks = 100 + world.others_bytes,
+				  .f_bfree = world.free_bytes,
+				  .f_bavail = world.free_bytes };
 	return 0;
 }
 
@@ -64,6 +66,7 @@ static int set_up(void **state G_GNUC_UNUSED)
 	__real_clock_gettime(CLOCK_REALTIME, &now);
 	world = (typeof(world)){ .monotonic = HOUR,
 				 .wall = now.tv_sec * (int64_t)NS_PER_SECOND,
+				 .free_bytes = 100,
 				 .options = { .max_bytes = UINT64_MAX, .max_age_ns = 7 * DAY },
 				 .log = g_string_new(NULL) };
 	shell("rm -rf w");
@@ -295,6 +298,24 @@ static void a_full_disk_takes_what_is_least_missed(void **state G_GNUC_UNUSED)
 	assert_int_equal(pyroscope().dropped, 1);
 }
 
+/* Without room for its ledger, a delivery that is cut off would send some parts twice. */
+static void a_delivery_gets_room_on_a_disk_that_the_open_window_filled(void **state G_GNUC_UNUSED)
+{
+	world.options.feeds[BACKEND_PYROSCOPE] = true;
+	start();
+
+	const char *delivered = record(HOUR), *due = record(HOUR);
+
+	spool_settle(world.spool, BACKEND_PYROSCOPE, delivered, NULL);
+	world.free_bytes = 0;
+
+	g_autoptr(GPtrArray) names = spool_due(world.spool, BACKEND_PYROSCOPE, 2);
+
+	assert_int_equal(names->len, 1);
+	assert_true(is_kept(due));
+	assert_false(is_kept(delivered));
+}
+
 static void other_files_push_out_no_recent_only_copy(void **state G_GNUC_UNUSED)
 {
 	world.others_bytes = 100 * WINDOW_BYTES;
@@ -430,6 +451,7 @@ int main(void)
 		CASE(an_old_backlog_gets_its_chance),
 		CASE(the_size_limit_takes_delivered_windows_first),
 		CASE(a_full_disk_takes_what_is_least_missed),
+		CASE(a_delivery_gets_room_on_a_disk_that_the_open_window_filled),
 		CASE(other_files_push_out_no_recent_only_copy),
 		CASE(refusals_for_read_errors_are_undone),
 		CASE(partial_files_go_with_their_windows),

@@ -344,6 +344,16 @@ uint64_t spool_make_room(struct spool *spool, uint64_t wanted)
 	return freed;
 }
 
+/* Marks, ages and the record of the parts that were sent all need room, and the open window takes any. */
+static void keep_spare_room(struct spool *spool)
+{
+	uint64_t missing = folder_missing_room(spool->folder);
+
+	if (missing)
+		retention_make_room(&spool->retention, spool->folder, missing);
+	log_deletions(spool, false);
+}
+
 void spool_maintain(struct spool *spool)
 {
 	g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&spool->lock);
@@ -351,12 +361,7 @@ void spool_maintain(struct spool *spool)
 	if (!follow_folder(spool, NULL))
 		return;
 	retain(spool, 0);
-
-	uint64_t missing = folder_missing_room(spool->folder);
-
-	if (missing)
-		retention_make_room(&spool->retention, spool->folder, missing);
-	log_deletions(spool, false);
+	keep_spare_room(spool);
 	write_missing_marks(spool);
 	if (!spool->needs_loading)
 		window_ages_save(spool->folder, spool->windows);
@@ -380,6 +385,7 @@ GPtrArray *spool_due(struct spool *spool, enum backend_kind backend, size_t most
 	/* A delivery finds its windows by the folder's path. */
 	if (!follow_folder(spool, NULL))
 		return names;
+	keep_spare_room(spool);
 	for (unsigned int i = 0; i < spool->windows->len; i++)
 		if (((const struct spooled_window *)spool->windows->pdata[i])->deliveries[backend].fate ==
 		    FATE_DUE)

@@ -56,7 +56,10 @@ uint64_t spool_make_room(struct spool *spool, uint64_t wanted);
 /* Between windows: applies the limits, and saves what the next agent will need to know. */
 void spool_maintain(struct spool *spool);
 
-/* The names of up to @most windows that are due: oldest first, but behind them those that have failed. */
+/*
+ * The names of up to @most windows that are due: oldest first, but behind them those that have failed. On a
+ * full disk it first makes room for what their delivery writes.
+ */
 GPtrArray *spool_due(struct spool *spool, enum backend_kind backend, size_t most);
 
 /* @refusal is NULL for a window that was delivered. */
