@@ -381,11 +381,38 @@ static void a_doubt_outlasts_an_outage(G_GNUC_UNUSED void **state)
 	save_small("a", recent_scene());
 	save_text("answers.txt", "take close\n503 {}\n");
 	push("--partial-dir partial a", EXIT_FAILURE);
-	let_time_pass(60);
+	let_time_pass(1000);
 	save_text("queries.txt", "503 {}\n");
 	push("--partial-dir partial a", EXIT_FAILURE);
 	push("--partial-dir partial a", EXIT_SUCCESS);
 	assert_file("requests.txt", "close 503 ");
+	assert_series(APP "5\n");
+}
+
+static void pushes_that_recover_before_queries_repeat_nothing(G_GNUC_UNUSED void **state)
+{
+	start_server("--totals-only");
+	save_three_services("recovering");
+	save_text("answers.txt", "take 502 x\ntake close\n");
+	push("--partial-dir partial recovering", EXIT_FAILURE);
+	let_time_pass(120);
+	save_text("queries.txt", "503 {}\n429 {}\n");
+	push("--partial-dir partial recovering", EXIT_FAILURE);
+	push("--partial-dir partial recovering", EXIT_SUCCESS);
+	assert_series(ONE TWO THREE);
+}
+
+static void a_clock_that_went_back_prolongs_no_doubt(G_GNUC_UNUSED void **state)
+{
+	start_server("--totals-only");
+	save_small("ahead", recent_scene());
+	save_text("answers.txt", "close\n");
+	save_text("queries.txt", "close\nclose\n");
+	push("--partial-dir partial ahead", EXIT_FAILURE);
+	let_time_pass(-86400);
+	push("--partial-dir partial ahead", EXIT_FAILURE);
+	let_time_pass(60);
+	push("--partial-dir partial ahead", EXIT_SUCCESS);
 	assert_series(APP "5\n");
 }
 
@@ -546,6 +573,8 @@ int main(void)
 		cmocka_unit_test_teardown(a_write_that_has_yet_to_land_is_not_repeated, stop_server),
 		cmocka_unit_test_teardown(a_doubt_that_cannot_be_settled_loses_nothing, stop_server),
 		cmocka_unit_test_teardown(a_doubt_outlasts_an_outage, stop_server),
+		cmocka_unit_test_teardown(pushes_that_recover_before_queries_repeat_nothing, stop_server),
+		cmocka_unit_test_teardown(a_clock_that_went_back_prolongs_no_doubt, stop_server),
 		cmocka_unit_test_teardown(one_bad_series_loses_no_other, stop_server),
 		cmocka_unit_test_teardown(a_time_that_has_not_come_is_not_for_good, stop_server),
 		cmocka_unit_test_teardown(a_second_push_sends_only_what_the_server_lacks, stop_server),

@@ -16,6 +16,7 @@ enum status {
 	STATUS_CANCELED = 499,
 	STATUS_INTERNAL = 500,
 	STATUS_NOT_IMPLEMENTED = 501,
+	STATUS_BAD_GATEWAY = 502,
 	STATUS_UNAVAILABLE = 503,
 	STATUS_TIMEOUT = 504,
 };
@@ -197,10 +198,11 @@ enum query_result pyroscope_query(const struct pyroscope_client *client, const s
 		json_pack("{ss ss sI sI si}", "profileTypeID", part->type, "labelSelector", selector->str,
 			  "start", start_ms, "end", start_ms + 1, "maxNodes", 1);
 	g_auto(HttpResponse) response = { 0 };
+	uint64_t nearly_timeout_ns = monotonic_ns() + (QUERY_TIMEOUT_S - 1) * NS_PER_SECOND;
 
 	if (!call(client, (struct http_request){ .path = QUERY_PATH, .timeout_s = QUERY_TIMEOUT_S }, message,
 		  &response, error))
-		return QUERY_FAILED;
+		return monotonic_ns() >= nearly_timeout_ns ? QUERY_BUSY : QUERY_FAILED;
 
 	g_autoptr(json_t) answer = json_loadb(response.body->str, response.body->len, 0, NULL);
 	const json_t *flame_graph = json_object_get(answer, "flamegraph");
@@ -209,9 +211,16 @@ enum query_result pyroscope_query(const struct pyroscope_client *client, const s
 	if (response.status == STATUS_OK && json_is_object(flame_graph))
 		return has_ticks(flame_graph) ? QUERY_PRESENT : QUERY_ABSENT;
 	fail(error, "%s", words);
-
-	bool may_pass = response.status == STATUS_TOO_MANY_REQUESTS ||
-			(response.status >= STATUS_CANCELED && response.status != STATUS_NOT_IMPLEMENTED);
-
-	return may_pass ? QUERY_FAILED : QUERY_DENIED;
+	switch (response.status) {
+	case STATUS_TOO_MANY_REQUESTS:
+	case STATUS_CANCELED:
+	case STATUS_BAD_GATEWAY:
+	case STATUS_UNAVAILABLE:
+	case STATUS_TIMEOUT:
+		return QUERY_BUSY;
+	case STATUS_INTERNAL:
+		return QUERY_FAILED;
+	default:
+		return QUERY_DENIED;
+	}
 }

@@ -35,7 +35,8 @@ enum push_result pyroscope_push(const struct pyroscope_client *client, const str
 enum query_result {
 	QUERY_PRESENT,
 	QUERY_ABSENT,
-	QUERY_FAILED, /* this time */
+	QUERY_BUSY,   /* the server is overloaded or restarting, and should be able to say later */
+	QUERY_FAILED, /* this time, or perhaps every time */
 	QUERY_DENIED, /* as to a login that may only write, or by a server that only takes profiles */
 };
 

@@ -9,6 +9,8 @@
 
 /* By Pyroscope's defaults a write may take 5 s, and one whose index entry failed shows 15 s later. */
 #define LANDING_S 20
+/* After an outage pushes can work before queries do. The wait must end well before a part is too old. */
+#define RECOVERY_S 900
 
 /*
  * Pyroscope answers a push only at its next flush, about half a second later. Parts go one at a time, which
@@ -154,6 +156,14 @@ static enum query_result look_for(const struct pyroscope_client *client, const s
 	}
 }
 
+static bool is_worth_asking_again(enum query_result result, struct ledger_entry entry)
+{
+	if (result == QUERY_BUSY)
+		return (entry.state == PART_UNANSWERED || entry.state == PART_FAILED) &&
+		       age_s(entry) < RECOVERY_S;
+	return result == QUERY_FAILED && entry.state == PART_UNANSWERED && age_s(entry) < LANDING_S;
+}
+
 static void settle_doubt(const struct worker *worker, const struct pyroscope_part *part,
 			 struct ledger_entry entry)
 {
@@ -166,9 +176,12 @@ static void settle_doubt(const struct worker *worker, const struct pyroscope_par
 			      part->ticks);
 	if (result == QUERY_PRESENT || (result != QUERY_ABSENT && entry.state == PART_TAKEN)) {
 		count_as_held(upload);
-	} else if (result == QUERY_FAILED && entry.state == PART_UNANSWERED && age_s(entry) < LANDING_S) {
+	} else if (is_worth_asking_again(result, entry)) {
+		/* If the clock was set back, the wait starts afresh, rather than last until it catches up. */
+		if (!age_s(entry))
+			ledger_record(upload->ledger, part->key, entry.state, part->ticks);
 		give_up(upload, TROUBLE_PASSING,
-			"a profile got no answer, and the server does not say yet whether it has it: ",
+			"a profile may have got in, and the server does not say yet whether it has it: ",
 			error);
 	} else {
 		g_mutex_lock(&upload->lock);
