@@ -2,7 +2,8 @@
 
 It writes its URL to the file "url". The file "plan" says how to answer: "down", "hang", or the start of a window to
 refuse, in milliseconds. Each push, of which a window has one for each service, adds its window's start to "asked",
-and one that is accepted to "received". One that hangs is accepted, and then never answered. Queries tell what was.
+and one that is accepted to "received". One that hangs is accepted, and then never answered. Queries tell what was,
+unless the plan is "write-only".
 """
 
 import base64
@@ -41,6 +42,8 @@ class Handler(http.server.BaseHTTPRequestHandler):
         return status, {"code": code, "message": "as planned"}
 
     def query(self, request):
+        if Path("plan").read_text() == "write-only":
+            return 403, {"code": "permission_denied"}
         service = json.loads(dict(MATCHER.findall(request["labelSelector"]))["service_name"])
         return 200, {"flamegraph": {"total": "1"} if (str(request["start"]), service) in taken else {}}
 

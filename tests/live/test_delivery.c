@@ -109,6 +109,21 @@ TEST(a_hang_delays_no_stop)
 	assert_no_tick_was_delivered();
 }
 
+TEST(a_profile_that_may_count_twice_is_logged)
+{
+	const char *url = start_backend("hang");
+	struct child *agent = start_feeding(url, "--window 200ms");
+
+	for (unsigned int give_up = 0; !*read_file("asked");)
+		keep_waiting(&give_up, "a request");
+	kill(agent->pid, SIGKILL);
+	finish(agent);
+	plan_backend("write-only");
+	agent = start_feeding(url, "--window 1h");
+	await_empty_backlog(agent);
+	assert_matches(stop_recorder(agent)->err, "agent: Pyroscope gave no answer to 1 .* may count twice");
+}
+
 TEST(a_refused_window_blocks_no_other)
 {
 	const char *url = start_backend("down");
@@ -179,5 +194,5 @@ TEST(health_passes_promtool)
 }
 
 LIVE_TESTS(CASE(an_outage_loses_nothing), CASE(a_hang_and_a_kill_lose_nothing), CASE(a_hang_delays_no_stop),
-	   CASE(a_refused_window_blocks_no_other), CASE(a_dropped_window_is_logged_and_counted),
-	   CASE(health_passes_promtool))
+	   CASE(a_profile_that_may_count_twice_is_logged), CASE(a_refused_window_blocks_no_other),
+	   CASE(a_dropped_window_is_logged_and_counted), CASE(health_passes_promtool))

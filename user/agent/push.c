@@ -5,8 +5,10 @@
 #include <sys/prctl.h>
 #include <sys/wait.h>
 
+#include "agent/log.h"
 #include "base/error.h"
 #include "base/fd.h"
+#include "fleet/backend.h"
 #include "fleet/stop_guard.h"
 #include "views/text.h"
 
@@ -71,10 +73,13 @@ static void take_answers(struct push *push)
 	}
 }
 
-static void take_postponements(struct push *push)
+static void take_complaints(struct push *push)
 {
 	g_auto(GStrv) lines = g_strsplit(push->unread[COMPLAINTS]->str, "\n", 0);
 
+	for (char **line = lines; *line; line++)
+		if (g_str_has_prefix(*line, BACKEND_WARNING))
+			agent_log("%s", *line + strlen(BACKEND_WARNING));
 	for (size_t i = 0; i < push->paths->len; i++) {
 		g_autofree char *path = text_inert(push->paths->pdata[i]);
 		g_autofree char *start = g_strconcat("sysprof: ", path, " is left for later: ", NULL);
@@ -170,6 +175,6 @@ bool push_run(char **command, const GPtrArray *paths, struct push_listener liste
 	close_fd(&push.watched[ANSWERS].fd);
 	close_fd(&push.watched[COMPLAINTS].fd);
 	TEMP_FAILURE_RETRY(waitpid(pid, &status, 0));
-	take_postponements(&push);
+	take_complaints(&push);
 	return push.answers >= paths->len || explain(complaints->str, status, error);
 }

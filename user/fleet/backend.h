@@ -9,6 +9,9 @@
 /* The domain of an error that may pass, and that is no reason to hold back other recordings. */
 #define BACKEND_POSTPONED g_quark_from_static_string("sysprof-postponed")
 
+/* A note that starts with this also goes to the agent's log. */
+#define BACKEND_WARNING "sysprof: warning: "
+
 struct backend_settings {
 	struct http_settings http; /* its URL is NULL for a backend that is not used */
 	const char *space;         /* ClickHouse's database or Pyroscope's tenant; or NULL */

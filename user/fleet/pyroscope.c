@@ -47,18 +47,20 @@ static bool deliver_run(struct pyroscope *pyroscope, const char *path, const str
 
 	if (!ledger)
 		return fail_as(BACKEND_POSTPONED, problem->message, error);
-	if (!pyroscope_upload(&pyroscope->client, parts, run->duration_ns, ledger, &counts, error))
-		return false;
+
+	bool is_whole = pyroscope_upload(&pyroscope->client, parts, run->duration_ns, ledger, &counts, error);
+
 	if (counts.resent_in_doubt)
 		pyroscope->note(
+			BACKEND_WARNING
 			"Pyroscope gave no answer to %u of the profiles of %s and cannot be queried, so they "
 			"were sent again, and may count twice. Give the login the right to query.",
 			counts.resent_in_doubt, path);
-	if (!counts.sent && !ledger_has_gaps(ledger))
+	if (is_whole && !counts.sent && !ledger_has_gaps(ledger))
 		pyroscope->note(
 			"Pyroscope has taken a run of %s before, so it was not sent again. See %s/%s/%s.",
 			path, pyroscope->ledger_folder, NAME, name);
-	return true;
+	return is_whole;
 }
 
 /* A run that is refused or postponed keeps no other from the server. */

@@ -120,7 +120,7 @@ static bool is_throttled(struct upload *upload)
 }
 
 /* A rate limit is waited out. Once it has outlasted that, parts get one try each until one gets in. */
-static void send_part(const struct worker *worker, const struct pyroscope_part *part)
+static enum push_result send_part(const struct worker *worker, const struct pyroscope_part *part)
 {
 	for (unsigned long pause_ms = FIRST_PAUSE_MS;; pause_ms *= 2) {
 		g_autoptr(GError) error = NULL;
@@ -130,7 +130,7 @@ static void send_part(const struct worker *worker, const struct pyroscope_part *
 
 		if (result != PUSH_RATE_LIMIT || pause_ms > LAST_PAUSE_MS || is_throttled(worker->upload)) {
 			take_result(worker->upload, result, monotonic_ns() - start_ns, error);
-			return;
+			return result;
 		}
 		g_usleep(pause_ms * G_TIME_SPAN_MILLISECOND * g_random_double_range(0.5, 1));
 	}
@@ -183,11 +183,10 @@ static void settle_doubt(const struct worker *worker, const struct pyroscope_par
 		give_up(upload, TROUBLE_PASSING,
 			"a profile may have got in, and the server does not say yet whether it has it: ",
 			error);
-	} else {
+	} else if (send_part(worker, part) == PUSH_TAKEN) {
 		g_mutex_lock(&upload->lock);
 		upload->counts.resent_in_doubt += result != QUERY_ABSENT && entry.state == PART_UNANSWERED;
 		g_mutex_unlock(&upload->lock);
-		send_part(worker, part);
 	}
 }
 
