@@ -28,3 +28,4 @@ $(BUILD)/tests/agent/faults.so: tests/agent/faults.c
 
 $(BUILD)/tests/live/test_lost_windows: | $(AGENT_RIG) $(BUILD)/tests/agent/faults.so
 $(BUILD)/tests/unit/test_spool: private LIBRARIES += -Wl,--wrap=clock_gettime,--wrap=fstatvfs,--wrap=scandirat
+$(BUILD)/tests/unit/test_pyroscope: private LIBRARIES += -Wl,--wrap=recording_read_samples

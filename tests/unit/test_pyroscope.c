@@ -8,6 +8,7 @@
 #include "cli/cli.h"
 #include "cli/fleet.h"
 #include "profile/labels.h"
+#include "profile/reader.h"
 #include "unit/support/commands.h"
 
 #define CPU "__name__=process_cpu service_name="
@@ -276,6 +277,34 @@ static void a_read_error_is_not_for_good_and_delays_no_other_file(G_GNUC_UNUSED 
 					 "sysprof: socket is left for later: cannot open.*\n$",
 					 err, 0, 0));
 	assert_file("series.txt", APP "5\n");
+}
+
+static bool samples_are_unreadable;
+
+typeof(recording_read_samples) __real_recording_read_samples, __wrap_recording_read_samples;
+
+bool __wrap_recording_read_samples(const struct recording *recording, sample_visitor *visit, void *context,
+				   GError **error)
+{
+	if (!samples_are_unreadable)
+		return __real_recording_read_samples(recording, visit, context, error);
+	g_set_error_literal(error, RECORDING_UNREADABLE, 0, "Input/output error");
+	return false;
+}
+
+/* The samples of a large file are read a second time, after it has been opened. */
+static void a_late_read_error_is_not_for_good(G_GNUC_UNUSED void **state)
+{
+	start_server("--totals-only");
+	save_small("large", recent_scene());
+	samples_are_unreadable = true;
+
+	g_autofree char *line = g_strdup_printf("push --pyroscope %s large", server.url);
+	int status = run_function(command_fleet_push, line, RLIM_INFINITY);
+
+	samples_are_unreadable = false;
+	assert_int_equal(status, EXIT_FAILURE);
+	assert_one_line("large is left for later: Input/output error");
 }
 
 #define ONE CPU "one host=alpha cpu/nanoseconds 1\n"
@@ -567,6 +596,7 @@ int main(void)
 		cmocka_unit_test_teardown(large_services_are_split_and_a_retry_adds_nothing, stop_server),
 		cmocka_unit_test_teardown(only_a_fault_of_the_recording_is_for_good, stop_server),
 		cmocka_unit_test_teardown(a_read_error_is_not_for_good_and_delays_no_other_file, stop_server),
+		cmocka_unit_test_teardown(a_late_read_error_is_not_for_good, stop_server),
 		cmocka_unit_test_teardown(whatever_fails_each_profile_gets_in_once, stop_server),
 		cmocka_unit_test_teardown(a_rate_limit_repeats_only_what_it_declined, stop_server),
 		cmocka_unit_test_teardown(a_kill_before_the_answer_counts_nothing_twice, stop_server),

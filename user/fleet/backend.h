@@ -34,6 +34,15 @@ struct backend {
 /* A failure here is never BACKEND_REFUSED. */
 typedef struct backend *backend_creator(const struct backend_settings *settings, GError **error);
 
+/* Refuses a recording for @fault, unless that was only a failure to read it. Returns false. */
+static inline bool backend_blame_recording(const GError *fault, GError **error)
+{
+	g_set_error_literal(error,
+			    fault->domain == RECORDING_UNREADABLE ? BACKEND_POSTPONED : BACKEND_REFUSED, 0,
+			    fault->message);
+	return false;
+}
+
 static inline void backend_destroy(struct backend *backend)
 {
 	if (backend)

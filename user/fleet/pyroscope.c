@@ -77,7 +77,7 @@ static bool deliver(struct backend *backend, const char *path, const struct prof
 	g_autoptr(GPtrArray) by_run = pyroscope_parts_by_run(profile, recording, &worst);
 
 	if (!by_run)
-		return fail_as(BACKEND_REFUSED, worst->message, error);
+		return backend_blame_recording(worst, error);
 	for (profile_id run = 0; run < by_run->len; run++) {
 		const GPtrArray *parts = by_run->pdata[run];
 		g_autoptr(GError) problem = NULL;

@@ -299,10 +299,8 @@ static bool deliver(struct backend *backend, G_GNUC_UNUSED const char *path, con
 						 ? window_packer_create(profile, recording, &fault)
 						 : NULL;
 
-	if (!packer) {
-		g_set_error_literal(error, BACKEND_REFUSED, 0, fault->message);
-		return false;
-	}
+	if (!packer)
+		return backend_blame_recording(fault, error);
 	return send_runs(store, profile, packer, error);
 }
 
