@@ -54,7 +54,9 @@ static void within_a_request_that_hangs(int fd)
 {
 	stop_guard_enter();
 	raise(SIGTERM);
-	dprintf(fd, ".");
+	/* The answer of a slow server would still be in time. */
+	if (alarm(1) > 1)
+		dprintf(fd, ".");
 	sleep(120);
 	dprintf(fd, ".");
 }

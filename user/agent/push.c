@@ -15,7 +15,7 @@
 /* The command has time limits of its own. This one is for when it hangs all the same. */
 #define MAX_SILENCE_MS (10 * 60 * 1000)
 /* After SIGTERM it waits a little for an answer that is on its way. */
-#define MAX_ENDING_MS (2 * STOP_GUARD_GRACE_S * 1000)
+#define MAX_ENDING_MS ((STOP_GUARD_GRACE_S + 1) * 1000)
 #define MAX_KEPT_BYTES (1 << 20)
 
 enum {

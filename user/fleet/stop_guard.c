@@ -5,8 +5,16 @@
 #include <stdatomic.h>
 #include <unistd.h>
 
+#include "base/clock.h"
+
 static atomic_int guarded_threads;
 static atomic_int first_signal;
+static atomic_long last_entry_ms;
+
+static long now_ms(void)
+{
+	return (long)(monotonic_ns() / NS_PER_MS);
+}
 
 static void end_now(void)
 {
@@ -19,9 +27,10 @@ static void end_now(void)
 static void on_signal(int number)
 {
 	int none = 0;
+	long left_s = STOP_GUARD_GRACE_S - (now_ms() - last_entry_ms) / 1000;
 
 	if (atomic_compare_exchange_strong(&first_signal, &none, number) && guarded_threads)
-		alarm(STOP_GUARD_GRACE_S);
+		alarm(MAX(left_s, 1));
 	else if (number == SIGALRM || number == SIGINT || !guarded_threads)
 		end_now();
 }
@@ -42,6 +51,7 @@ void stop_guard_install(void)
 
 void stop_guard_enter(void)
 {
+	last_entry_ms = now_ms();
 	guarded_threads++;
 	if (!first_signal)
 		return;

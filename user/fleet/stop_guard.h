@@ -4,11 +4,12 @@
  */
 #pragma once
 
-#define STOP_GUARD_GRACE_S 1
+/* A section may last this long from its start. By Pyroscope's defaults, so may a write. */
+#define STOP_GUARD_GRACE_S 5
 
 /*
  * From now on SIGTERM, SIGINT and SIGHUP end the process only once no thread is within a guarded section, or
- * after the grace. It takes SIGALRM for that.
+ * after the grace, but at least a second. It takes SIGALRM for that.
  */
 void stop_guard_install(void);
 

@@ -34,7 +34,8 @@ Members of the group sysprof can read the windows in _/var/lib/sysprof_.
 
 # SIGNALS
 
-SIGTERM, SIGINT and SIGHUP close the last window, give its delivery up to 4 seconds, and end the agent.
+SIGTERM, SIGINT and SIGHUP close the last window, give its delivery up to 3 seconds, and end the agent.
+A request to Pyroscope that is then under way gets up to 5 seconds more.
 
 # SEE ALSO
 
