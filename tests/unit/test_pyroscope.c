@@ -544,6 +544,22 @@ static void many_series_share_the_wait_for_a_flush(G_GNUC_UNUSED void **state)
 	assert_string_not_equal(most, "1");
 }
 
+/* The second file's profiles all go at once, since the first has shown how slow the server is. */
+static void short_windows_with_many_series_keep_up(G_GNUC_UNUSED void **state)
+{
+	g_autoptr(Scene) scene = recent_scene();
+
+	start_server("--totals-only --flush 0.2 --gather 12");
+	save_small("first", scene_at(a_minute_ago() - NS_PER_SECOND, 0));
+	for (int i = 0; i < 12; i++)
+		tick_in(scene, (char[]){ 'a' + i, '\0' }, NULL, NULL, 1);
+	profile_update_run(scene->profile, scene->run, 200 * NS_PER_MS, (uint64_t[COUNTER_COUNT]){ 0 });
+	save(scene, "short");
+	push("first short", EXIT_SUCCESS);
+	assert_file("stored.folded", "all 17\n");
+	assert_file("most.txt", "12");
+}
+
 static void make_certificate(const char *name, const char *subject)
 {
 	g_autofree char *line = g_strdup_printf(
@@ -611,6 +627,7 @@ int main(void)
 		cmocka_unit_test_teardown(a_ledger_that_cannot_be_written_stops_nothing, stop_server),
 		cmocka_unit_test_teardown(no_two_profiles_share_a_series_and_a_time, stop_server),
 		cmocka_unit_test_teardown(many_series_share_the_wait_for_a_flush, stop_server),
+		cmocka_unit_test_teardown(short_windows_with_many_series_keep_up, stop_server),
 		cmocka_unit_test_teardown(the_server_is_verified_and_gets_the_login, stop_server),
 	};
 

@@ -133,7 +133,7 @@ struct backend *pyroscope_create(const struct backend_settings *settings, GError
 	char *tenant_header = settings->space ? g_strconcat("X-Scope-OrgID: ", settings->space, NULL) : NULL;
 
 	*pyroscope = (struct pyroscope){ .backend = { deliver, destroy },
-					 .client = { http, tenant_header },
+					 .client = { .http = http, .tenant_header = tenant_header },
 					 .tenant_header = tenant_header,
 					 .ledger_folder = g_strdup(settings->partial_folder),
 					 .note = settings->note };

@@ -11,6 +11,7 @@
 struct pyroscope_client {
 	struct http *http;
 	const char *tenant_header; /* or NULL */
+	uint64_t quickest_push_ns; /* in earlier uploads; or 0 */
 };
 
 enum push_result {

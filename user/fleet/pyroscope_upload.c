@@ -18,7 +18,8 @@
  */
 #define LONGEST_SERIAL_NS (10 * NS_PER_SECOND)
 #define SLOW_PUSH_NS (100 * NS_PER_MS)
-#define WORKERS 8
+#define LEAST_WORKERS 8
+#define MOST_WORKERS 32
 
 /* The worst comes first. */
 enum trouble {
@@ -230,28 +231,34 @@ static void *work(void *context)
 }
 
 /* The client's own connection is closed first, since it would be idle. */
-static void work_in_parallel(struct upload *upload, struct pyroscope_client *client)
+static void work_in_parallel(struct upload *upload, struct pyroscope_client *client, uint64_t count)
 {
-	struct worker workers[WORKERS];
+	struct worker workers[MOST_WORKERS];
 	struct http *unconnected = http_copy(client->http);
 
 	http_destroy(client->http);
 	client->http = unconnected;
-	for (struct worker *worker = workers; worker < workers + WORKERS; worker++) {
-		*worker = (struct worker){ upload, { http_copy(client->http), client->tenant_header }, NULL };
+	for (struct worker *worker = workers; worker < workers + count; worker++) {
+		*worker = (struct worker){ upload, *client, NULL };
+		worker->client.http = http_copy(client->http);
 		worker->thread = g_thread_try_new("sysprof-push", work, worker, NULL);
 	}
-	for (struct worker *worker = workers; worker < workers + WORKERS; worker++) {
+	for (struct worker *worker = workers; worker < workers + count; worker++) {
 		g_clear_pointer(&worker->thread, g_thread_join);
 		http_destroy(worker->client.http);
 	}
 }
 
-static bool is_too_slow(const struct upload *upload, uint64_t duration_ns)
+/* Sends the remaining parts several at a time, if one at a time would be too slow. */
+static void hurry_if_slow(struct upload *upload, struct pyroscope_client *client, uint64_t duration_ns)
 {
-	return upload->quickest_push_ns > SLOW_PUSH_NS &&
-	       upload->quickest_push_ns * (upload->queue->len - upload->next) >
-		       MIN(duration_ns / 2, LONGEST_SERIAL_NS);
+	unsigned int left = upload->queue->len - upload->next;
+	uint64_t serial_ns = upload->quickest_push_ns * left;
+	uint64_t allowed_ns = CLAMP(duration_ns / 2, 1, LONGEST_SERIAL_NS);
+	uint64_t workers = CLAMP(serial_ns / allowed_ns + 1, LEAST_WORKERS, MOST_WORKERS);
+
+	if (upload->quickest_push_ns > SLOW_PUSH_NS && serial_ns > allowed_ns)
+		work_in_parallel(upload, client, MIN(workers, left));
 }
 
 /* Parts that were taken need no request, and those that have failed must not hold up the untried. */
@@ -299,17 +306,20 @@ bool pyroscope_upload(struct pyroscope_client *client, const GPtrArray *parts, u
 		      struct ledger *ledger, struct upload_counts *counts, GError **error)
 {
 	g_autoptr(GPtrArray) queue = g_ptr_array_new();
-	struct upload upload = { .ledger = ledger, .queue = queue };
+	struct upload upload = { .ledger = ledger,
+				 .queue = queue,
+				 .quickest_push_ns = client->quickest_push_ns };
 
 	g_mutex_init(&upload.lock);
 	g_ptr_array_extend(queue, (GPtrArray *)parts, NULL, NULL);
 	g_ptr_array_sort_with_data(queue, compare_turns, ledger);
 	upload.checks_taken = server_has_lost(&upload, client);
+	hurry_if_slow(&upload, client, duration_ns);
 	for (const struct pyroscope_part *part; (part = next_part(&upload));) {
 		settle(&(struct worker){ &upload, *client, NULL }, part);
-		if (is_too_slow(&upload, duration_ns))
-			work_in_parallel(&upload, client);
+		hurry_if_slow(&upload, client, duration_ns);
 	}
+	client->quickest_push_ns = upload.quickest_push_ns;
 
 	bool is_whole = conclude(&upload, error);
 

@@ -1,7 +1,7 @@
 """A stand-in for Pyroscope on loopback, with its default limits.
 
     pyroscope.py [--login USER:PASSWORD] [--tenant ID] [--tls PEM] [--write-only] [--max-series N] [--flush SECONDS]
-                 [--totals-only]
+                 [--totals-only] [--gather N]
 
 It prints its URL, and serves until its standard input ends. `go tool pprof` reads each profile, which is slow, unless
 only totals are wanted. As Pyroscope does, it takes or refuses each profile of a request alone, answers with only the
@@ -256,6 +256,9 @@ class Handler(http.server.BaseHTTPRequestHandler):
             server.most_waiting = max(server.most_waiting, server.waiting)
             Path("most.txt").write_text(str(server.most_waiting))
         time.sleep(server.options.flush)
+        give_up = time.monotonic() + 20
+        while server.store.profiles and server.most_waiting < server.options.gather and time.monotonic() < give_up:
+            time.sleep(0.01)
 
     def do_POST(self):
         request = self.rfile.read(int(self.headers["Content-Length"]))
@@ -282,6 +285,7 @@ def main():
     for option in "--write-only", "--totals-only":
         parser.add_argument(option, action="store_true")
     parser.add_argument("--max-series", type=int, default=5000)
+    parser.add_argument("--gather", type=int, default=0, help="after the first push, wait for this many at once")
     parser.add_argument("--flush", type=float, default=0)
     server = Server(("127.0.0.1", 0), Handler)
     server.options = parser.parse_args()
