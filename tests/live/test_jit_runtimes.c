@@ -75,6 +75,24 @@ TEST(node_interpreter_counts_as_interpreted)
 	assert_mostly_whole_and_named(read_stacks(""));
 }
 
+/* The first stack meets V8's builtins before any generated code has shown that the process runs V8. */
+TEST(node_is_whole_when_first_seen_in_native_code)
+{
+	write_file("derive.js",
+		   "const { pbkdf2Sync } = require('crypto');\n"
+		   "process.kill(process.pid, 'SIGSTOP');\n"
+		   "while (process.cpuUsage().user < 700000) pbkdf2Sync('a', 'b', 200000, 32, 'sha256');\n");
+
+	struct child *node =
+		start_stopped(text("%s --no-opt --no-sparkplug derive.js", find_program("node")));
+	struct child *recorder = attach(node);
+
+	complete(node);
+	succeed(recorder);
+	assert_ticks(read_stacks(""), "_start" BETWEEN "node::Start" BETWEEN "[^;]*PBKDF2[^;]*" ANY_CALLEES,
+		     enough_ticks());
+}
+
 /* Leaves it waiting for the file "go", and a recorder running that does not read it. */
 static struct child *spin_java(const char *flags, struct child **recorder)
 {
@@ -160,6 +178,7 @@ int main(int argc G_GNUC_UNUSED, char **argv)
 		VARIANT(node_is_named_from_root_to_leaf, "--perf-prof"),
 		CASE(node_without_a_map_is_told_the_flag),
 		CASE(node_interpreter_counts_as_interpreted),
+		CASE(node_is_whole_when_first_seen_in_native_code),
 		CASE(jvm_is_named_by_a_late_map),
 		CASE(plain_jvm_is_told_both_fixes),
 	};

@@ -252,6 +252,9 @@ int inference_step(struct inference *inference, const struct process_code *code,
 	if (attempt.status == STEP_TAKEN && frames == FRAMES_UNKNOWN && slot &&
 	    is_borrowed(inference, &attempt, mapping, &frame, slot)) {
 		*registers = frame;
+		/* V8's builtins jump like that too, and may be met before any code that it has generated. */
+		if (mapping->file && process_code_runtime(code)->engine_file == mapping->file->id)
+			return inference_step(inference, code, mapping, registers, stack, used);
 		used->rule = dead_end_rule;
 		return STOP_NO_RULE;
 	}
