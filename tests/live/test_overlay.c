@@ -119,9 +119,11 @@ TEST(replaced_after_its_exit)
 
 	const char *script =
 		text("kill -STOP $$; root/app %u; %s; kill -STOP $$", test_ms(), replacement(variant));
+	const char *hints = record_next_step(start_on_overlay(variant, script), true);
 
-	assert_matches(record_next_step(start_on_overlay(variant, script), true),
-		       "app \\(\\d+\\): \\d+% of ticks are unnamed.*(gone|changed)");
+	/* The lower file is still there, and some kernels report enough to find it. */
+	if (!matches(hints, "app \\(\\d+\\): \\d+% of ticks are unnamed.*(gone|changed)"))
+		assert_chain(stacks_of("app"), "hot", SPIN);
 	assert_int_equal(ticks_under(read_stacks(""), "bad"), 0);
 	assert_ticks(stacks_of("app"), ".*", enough_ticks());
 }
