@@ -67,6 +67,21 @@ static void ticks_keep_time(void **state G_GNUC_UNUSED)
 	}
 }
 
+static void late_restarts_never_leave_the_timers_slow(void **state G_GNUC_UNUSED)
+{
+	g_autoptr(GRand) random = g_rand_new_with_seed(SEED);
+	struct timers timers = timers_at(random, 999, NS_PER_SECOND);
+
+	for (int epoch = 0; epoch < 1000; epoch++) {
+		double rate = 0;
+
+		restart(&timers);
+		for (size_t i = 0; i < CLOCK_TIMERS; i++)
+			rate += (double)timers.tick / (double)timers.dither.periods[i];
+		assert_true(rate > 0.99999);
+	}
+}
+
 static void short_recordings_are_not_short_of_ticks(void **state G_GNUC_UNUSED)
 {
 	g_autoptr(GRand) random = g_rand_new_with_seed(SEED);
@@ -133,6 +148,7 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(ticks_keep_time),
+		cmocka_unit_test(late_restarts_never_leave_the_timers_slow),
 		cmocka_unit_test(short_recordings_are_not_short_of_ticks),
 		cmocka_unit_test(no_period_or_phase_is_favoured),
 		cmocka_unit_test(costly_restarts_are_rare_but_do_not_stop),

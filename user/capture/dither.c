@@ -44,8 +44,13 @@ void dither_draw_periods(struct dither *dither, GRand *random, uint64_t tick, ui
 		end_epoch(dither, tick, now);
 	dither->epoch_start = now;
 
-	/* The next restart will cut each timer's last period short, which loses half a tick on average. */
-	double ticks = ((double)length + (double)dither->owed) / (double)tick + CLOCK_TIMERS / 2.0;
+	/*
+	 * The next restart will cut each timer's last period short, which loses half a tick on average. It
+	 * may also come late, so the timers must never be slow: a surplus can be dropped, but a shortfall is
+	 * lost.
+	 */
+	double extra = MAX((double)dither->owed / (double)tick + CLOCK_TIMERS / 2.0, 0);
+	double ticks = (double)length / (double)tick + extra;
 	double shares[CLOCK_TIMERS], sum = 0;
 
 	for (size_t i = 0; i < CLOCK_TIMERS; i++) {
