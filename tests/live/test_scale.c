@@ -28,10 +28,10 @@ static unsigned int code_of(const struct stack *stack)
 	return code;
 }
 
-/* Each path lasts for one period, so nearly all of them get a tick. */
+/* Ticks fall at random, so each path lasts for two of them, and then nearly all paths get one. */
 TEST(many_call_paths)
 {
-	run(text("sysprof record -q -F 9999 --unwind %s -- paths many_paths 500 100", variant));
+	run(text("sysprof record -q -F 9999 --unwind %s -- paths many_paths 500 200", variant));
 
 	const struct stacks *stacks = read_stacks("");
 	g_autoptr(GHashTable) seen = g_hash_table_new(NULL, NULL);
