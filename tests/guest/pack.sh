@@ -44,7 +44,7 @@ cp "$(dirname "$0")/init.sh" "$root/init"
 	(cd "$build" && find tests/agent -name '*.py')
 	(cd "$build" && find tests/workloads -type f -perm -u+x)
 	awk '$1 != "tmp" { print "tests/live/test_" $1 }' "$root/cases"
-	! grep -q '^languages ' "$root/cases" || printf 'tests/languages/%s\n' go go-stripped cgo cgo-stripped c++
+	! grep -q '^languages ' "$root/cases" || printf 'tests/languages/%s\n' go go-stripped cgo cgo-stripped c++ throws
 } | sort -u | tar -c -C "$build" -T - | tar -x -C "$root/build"
 [ -z "${PROGRAM:-}" ] || cp "$PROGRAM" "$root/build/sysprof"
 # shellcheck disable=SC2046
