@@ -76,6 +76,14 @@ TEST(cxx_with_inlined_calls)
 }
 
 #define THROWS MAIN ";catches;cleans_up(\\.cold)?"
+#define SEARCH "(_Unwind_Find_FDE|__gxx_personality_v0)"
+
+/* The hand-over goes through all the DWARF registers, of which arm64 has five times as many. */
+#ifdef __x86_64__
+#define HAND_OVER_PERCENT 10
+#else
+#define HAND_OVER_PERCENT 20
+#endif
 
 /* Once libgcc has put the handler's registers in place of its own, nothing says who called it. */
 TEST(cxx_exceptions)
@@ -86,7 +94,11 @@ TEST(cxx_exceptions)
 		     "(" THROWS ";throws;__cxa_throw|" TRUNCATED ");_Unwind_RaiseException" ANY_CALLEES);
 	assert_ticks(stacks, "(" THROWS "|" TRUNCATED ");_Unwind_Resume" ANY_CALLEES,
 		     MAX(ticks_under(stacks, "_Unwind_Resume"), 1));
-	assert_in_range(ticks_of_chain(stacks, TRUNCATED ";_Unwind_.*"), 0, ticks_under(stacks, "main") / 10);
+	/* The search for the handler comes before the hand-over, so it always has its callers. */
+	assert_true(ticks_under(stacks, SEARCH) > 0);
+	assert_int_equal(ticks_of_chain(stacks, TRUNCATED ";(.+;)?" SEARCH ANY_CALLEES), 0);
+	assert_in_range(ticks_of_chain(stacks, TRUNCATED ";_Unwind_.*"), 0,
+			ticks_under(stacks, "main") * HAND_OVER_PERCENT / 100);
 }
 
 TEST(rust)
