@@ -129,14 +129,21 @@ TEST(a_signal_to_the_child_and_its_group_arrives_once)
 	assert_string_equal(read_file("log"), text("%d\n%d\ndone\n", SIGTERM, SIGCONT));
 }
 
-/* The inner timeout makes a group of its own. SIGALRM tells the outer one that its time is up. */
+/* SIGALRM tells timeout that its time is up. It does not know its child until it has gone to sleep. */
 TEST(a_command_outside_the_group_gets_its_parents_signal)
 {
+	write_file("apart.py", "import os, signal\n"
+			       "os.setpgid(0, 0)\n"
+			       "signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGTERM])\n"
+			       "print(os.getpid(), file=open('pid', 'w', buffering=1))\n"
+			       "signal.sigwait([signal.SIGTERM])\n"
+			       "os._exit(7)\n");
+
 	struct child *job =
-		start_script(text("timeout --preserve-status 600 %s timeout 120", wrapper_for(variant)),
-			     "trap 'exit 7' TERM; " WAIT_FOR_GO);
+		start(text("timeout --preserve-status 600 %s python3 apart.py", wrapper_for(variant)));
 
 	command_pid();
+	wait_for_text(text("/proc/%d/stat", job->pid), "\\) S ");
 	kill(job->pid, SIGALRM);
 	assert_int_equal(finish(job)->status, 7);
 }
