@@ -124,15 +124,23 @@ TEST(a_profile_that_may_count_twice_is_logged)
 	assert_matches(stop_recorder(agent)->err, "agent: Pyroscope gave no answer to 1 .* may count twice");
 }
 
+/* Windows before the first tick need no request, so they count as delivered even during an outage. */
+static char **from_first_tick(char **windows)
+{
+	while (*windows && !json_count(read_json(text("info windows/%s", *windows)), "ticks"))
+		windows++;
+	return windows;
+}
+
 TEST(a_refused_window_blocks_no_other)
 {
 	const char *url = start_backend("down");
 	struct child *agent = start_feeding(url, "--window 200ms");
 
-	await_metric(agent, "windows_total", 5);
+	await_metric(agent, OF_PYROSCOPE("backlog_windows"), 5);
 	stop_recorder(agent);
 
-	char **windows = list_windows("windows");
+	char **windows = from_first_tick(list_windows("windows"));
 
 	write_file(text("windows/%s", windows[0]), "\x89 damaged");
 	plan_backend(text("%" PRIu64, window_start_ms(windows[1])));
