@@ -19,11 +19,11 @@ INCLUDES := -D_GNU_SOURCE -DARCH_HEADER='"arch/$(ARCH).h"' -Iinclude -Iuser -isy
 WARNINGS := -Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wformat=2 $(WERROR)
 COMPILE = $(CC) -std=gnu11 -pthread $(INCLUDES) $(WARNINGS) $(CPPFLAGS) $(CFLAGS) -MMD -MP
 LIBRARIES := -pthread -Wl,--as-needed $(shell pkg-config --libs $(MODULES) 2>/dev/null) -lZydis -liberty -lm
-BPF_FLAGS := -target bpf -mcpu=v3 -O2 -g -std=gnu11 -ffreestanding -DARCH_HEADER='"arch/$(ARCH).h"' -Iinclude \
+BPF_FLAGS := -target bpf -mcpu=v3 -O2 -g -std=gnu11 -ffreestanding -DARCH_HEADER='"arch/$(ARCH).h"' -Iinclude -Ibpf \
 	-idirafter $(SYSROOT)/usr/include/$(shell $(CC) -print-multiarch 2>/dev/null) -Wall -Wextra $(WERROR)
 
 OTHER_ARCH := $(filter-out $(ARCH),x86_64 arm64)
-SOURCES := $(filter-out user/arch/$(OTHER_ARCH)%,$(wildcard user/*/*.c user/*/*/*.c))
+SOURCES := $(filter-out user/arch/$(OTHER_ARCH)%,$(sort $(shell find user -name '*.c')))
 PPROF_CODE := $(BUILD)/generated/pprof.pb-c
 OBJECTS := $(SOURCES:%.c=$(BUILD)/%.o) $(PPROF_CODE).o
 BPF_OBJECT := $(BUILD)/bpf/sampler.bpf.o
@@ -48,29 +48,29 @@ $(BUILD)/%.bpf.o: %.bpf.c | have-packages
 	$(CLANG) $(BPF_FLAGS) -MMD -MP -c -o $@ $<
 	llvm-strip -g $@
 
-$(PPROF_CODE).c: user/views/pprof.proto | have-packages
+$(PPROF_CODE).c: user/read/export/pprof.proto | have-packages
 	@mkdir -p $(@D)
 	protoc-c --proto_path=$(<D) --c_out=$(@D) $<
 
 $(PPROF_CODE).o: $(PPROF_CODE).c
 	$(COMPILE) -c -o $@ $<
 
-$(BUILD)/user/views/pprof.o: $(PPROF_CODE).c
+$(BUILD)/user/read/export/pprof.o: $(PPROF_CODE).c
 
 # The assembler embeds the BPF object, which it finds on its include path.
-$(BUILD)/user/capture/program.o: $(BPF_OBJECT)
-%/user/capture/program.o: private COMPILE += -Wa,-I$(BUILD)/bpf
+$(BUILD)/user/collect/capture/program.o: $(BPF_OBJECT)
+%/user/collect/capture/program.o: private COMPILE += -Wa,-I$(BUILD)/bpf
 
 # So are the HTML page's files. Its modules become one by losing their imports and exports.
-PAGE_MODULES := $(sort $(filter-out %/main.js,$(wildcard user/page/script/*.js))) user/page/script/main.js
-PAGE_FILES := user/page/body.html user/page/style.css $(BUILD)/page.js
+PAGE_MODULES := $(sort $(filter-out %/main.js,$(wildcard user/read/export/html/script/*.js))) user/read/export/html/script/main.js
+PAGE_FILES := user/read/export/html/body.html user/read/export/html/style.css $(BUILD)/page.js
 
 $(BUILD)/page.js: $(PAGE_MODULES)
 	@mkdir -p $(@D)
 	sed -e '/^import .*;$$/d' -e 's/^export //' $^ >$@
 
-$(BUILD)/user/page/document.o: $(PAGE_FILES)
-%/user/page/document.o: private COMPILE += -Wa,-I$(BUILD)
+$(BUILD)/user/read/export/html/document.o: $(PAGE_FILES)
+%/user/read/export/html/document.o: private COMPILE += -Wa,-I$(BUILD)
 
 run:
 	@$(PACKAGES) install build

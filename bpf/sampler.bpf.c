@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
 /* The entry points: a tick, a fork, and a look at the recorder itself. */
 #include "output.h"
-#include "pacing.h"
-#include "python_walk.h"
+#include "runtime/python/walk.h"
+#include "source/pacing.h"
 #include "task.h"
 #include "walk.h"
 

@@ -6,7 +6,7 @@
  */
 #pragma once
 
-#include "python.h"
+#include "runtime/python.h"
 #include "unwind_rule.h"
 
 /* The value of both hash maps. */

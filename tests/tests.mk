@@ -37,6 +37,12 @@ test-long:
 	+@$(SERIAL) test-guest
 	+@$(PARALLEL) --keep-going lint-deep
 
+# For test programs that write recordings with the product's own code.
+PRODUCT := $(BUILD)/product.a
+
+$(PRODUCT): $(filter-out %/cli/main.o,$(OBJECTS))
+	rm -f $@ && $(AR) qcsT $@ $^
+
 # Unit tests
 
 FOREIGN := $(filter-out %_$(ARCH).c,$(wildcard tests/*/test_*_x86_64.c tests/*/test_*_arm64.c))
@@ -54,10 +60,10 @@ $(BUILD)/sanitized/%.o: %.c | have-packages
 	@mkdir -p $(@D)
 	$(COMPILE) $(SANITIZE) -Itests -c -o $@ $<
 
-$(BUILD)/sanitized/user/capture/program.o: $(BPF_OBJECT)
-$(BUILD)/sanitized/user/page/document.o: $(PAGE_FILES)
+$(BUILD)/sanitized/user/collect/capture/program.o: $(BPF_OBJECT)
+$(BUILD)/sanitized/user/read/export/html/document.o: $(PAGE_FILES)
 
-$(foreach user,user/views/pprof tests/unit/test_pprof,$(BUILD)/sanitized/$(user).o $(BUILD)/lint/$(user).c.tidy): \
+$(foreach user,user/read/export/pprof tests/unit/test_pprof,$(BUILD)/sanitized/$(user).o $(BUILD)/lint/$(user).c.tidy): \
 	$(PPROF_CODE).c
 
 $(BUILD)/sanitized/product.a: $(SANITIZED_OBJECTS) $(PPROF_CODE).o

@@ -9,7 +9,7 @@ $(CLICKHOUSE): tests/fleet/fetch.sh
 
 $(FLEET_RIG): private COMPILE += -Itests
 
-$(FLEET_TESTS) $(BUILD)/tests/bench/bench: $(FLEET_RIG) $(filter $(BUILD)/user/profile/% $(BUILD)/user/base/%,$(OBJECTS))
+$(FLEET_TESTS) $(BUILD)/tests/bench/bench: $(FLEET_RIG) $(PRODUCT)
 
 # Only a run that needs the server fetches it.
 test-live: $(if $(filter * fleet%,$(TOPIC)),$(CLICKHOUSE) $(BUILD)/docs/schema.md)

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "live/support/harness.h"
-#include "profile/writer.h"
+#include "profile/format/writer.h"
 
 /* 2025-03-01T03:00:00Z */
 #define MADE_UP_START_S 1740798000

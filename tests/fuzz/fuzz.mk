@@ -39,9 +39,9 @@ $(FUZZ)/%.o: %.c | have-packages
 	@mkdir -p $(@D)
 	$(COMPILE) $(SANITIZE) -O1 -fsanitize=fuzzer-no-link -Itests -c -o $@ $<
 
-$(FUZZ)/user/capture/program.o: $(BPF_OBJECT)
-$(FUZZ)/user/page/document.o: $(PAGE_FILES)
-$(FUZZ)/user/views/pprof.o: $(PPROF_CODE).c
+$(FUZZ)/user/collect/capture/program.o: $(BPF_OBJECT)
+$(FUZZ)/user/read/export/html/document.o: $(PAGE_FILES)
+$(FUZZ)/user/read/export/pprof.o: $(PPROF_CODE).c
 
 $(FUZZ)/product.a: $(FUZZ_OBJECTS) $(PPROF_CODE).o
 	rm -f $@ && $(AR) qcs $@ $^

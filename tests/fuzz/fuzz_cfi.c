@@ -4,9 +4,9 @@
  */
 #include <dwarf.h>
 
+#include "collect/unwind/cfi_row.h"
+#include "collect/unwind/file_rules.h"
 #include "fuzz/support/made_stack.h"
-#include "unwind/cfi_row.h"
-#include "unwind/file_rules.h"
 
 enum {
 	TEXT,

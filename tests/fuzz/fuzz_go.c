@@ -2,8 +2,8 @@
  * section. */
 #include "binary/gomodule.h"
 #include "binary/gopclntab.h"
+#include "collect/unwind/file_rules.h"
 #include "fuzz/support/image.h"
-#include "unwind/file_rules.h"
 
 #define MAX_FUNCTIONS 8
 #define FUNCTION_BYTES 32

@@ -2,10 +2,10 @@
  * What a process that claims to be a JVM can say: the tables that describe its structures, its code cache,
  * its methods and its stack. The input is flags, the parts of enum part, and then the stack.
  */
+#include "collect/runtime/common/readers.h"
+#include "collect/runtime/hotspot/occupants.h"
+#include "collect/runtime/hotspot/walk.h"
 #include "fuzz/support/made_stack.h"
-#include "runtime/hotspot/occupants.h"
-#include "runtime/hotspot/walk.h"
-#include "runtime/readers.h"
 
 /* For its list of the members that a JVM must describe. */
 #include "runtime/hotspot/layout.c" /* NOLINT(bugprone-suspicious-include) */

@@ -2,7 +2,7 @@
 #include <dwarf.h>
 
 #include "fuzz/support/fuzz.h"
-#include "symbols/line_table.h"
+#include "symbols/dwarf/line_table.h"
 
 static void check_address(const struct line_table *table, const struct line_sequence *sequence,
 			  uint64_t address)

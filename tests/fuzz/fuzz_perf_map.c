@@ -4,8 +4,8 @@
 
 #include "base/clock.h"
 #include "base/fd.h"
+#include "collect/jit/growing_file.h"
 #include "fuzz/support/jit_rig.h"
-#include "jit/growing_file.h"
 
 #define MAX_HAPPENINGS 16
 

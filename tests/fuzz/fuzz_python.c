@@ -3,10 +3,10 @@
  * copies, and its heap. The input is a part for its data, one for its heap, and then the records of its
  * ticks.
  */
+#include "collect/runtime/common/readers.h"
+#include "collect/runtime/python/layout.h"
+#include "collect/runtime/python/opcodes.h"
 #include "fuzz/support/made_process.h"
-#include "runtime/python/layout.h"
-#include "runtime/python/opcodes.h"
-#include "runtime/readers.h"
 
 enum {
 	TEXT,

@@ -8,7 +8,7 @@
 #include "base/fd.h"
 #include "fuzz/support/loose_rows.h"
 #include "fuzz/support/views.h"
-#include "profile/chunk.h"
+#include "profile/format/chunk.h"
 
 enum form {
 	/* See loose_rows.h. */

@@ -2,12 +2,12 @@
  * The records of a draft's chunks, one of which is then damaged. Whatever they hold, the file ends up with
  * sound chunks only; and if it could be read before the damage, it can be read afterwards.
  */
-#include "agent/salvage.h"
 #include "base/fd.h"
+#include "fleet/agent/salvage.h"
 #include "fuzz/support/fuzz.h"
-#include "profile/chunk.h"
-#include "profile/reader.h"
-#include "profile/writer.h"
+#include "profile/format/chunk.h"
+#include "profile/format/reader.h"
+#include "profile/format/writer.h"
 
 static bool add_ticks(void *sum, const struct profile_sample *sample, GError **error G_GNUC_UNUSED)
 {

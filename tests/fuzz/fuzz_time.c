@@ -4,7 +4,7 @@
 
 #include "base/clock.h"
 #include "fuzz/support/fuzz.h"
-#include "views/time_range.h"
+#include "read/query/time_range.h"
 
 /* 2025-10-26T00:00:00Z, an hour before Europe's clocks were put back. */
 #define AUTUMN_S 1761436800

@@ -83,8 +83,8 @@ $(CONDA)/clang/bin/clang:
 	micromamba create -y -q -p $(CONDA)/clang -c conda-forge 'clang>=20'
 
 vm-new-clang: $(NEW_CLANG) $(filter-out %/capture/program.o,$(OBJECTS))
-	+@$(SUBMAKE) -s WERROR=-Werror BUILD=$(NEW_CLANG_BUILD) CLANG=$< test-instructions $(NEW_CLANG_BUILD)/user/capture/program.o
-	@$(CC) -o $(NEW_CLANG_BUILD)/sysprof $(filter %.o,$^) $(NEW_CLANG_BUILD)/user/capture/program.o $(LIBRARIES)
+	+@$(SUBMAKE) -s WERROR=-Werror BUILD=$(NEW_CLANG_BUILD) CLANG=$< test-instructions $(NEW_CLANG_BUILD)/user/collect/capture/program.o
+	@$(CC) -o $(NEW_CLANG_BUILD)/sysprof $(filter %.o,$^) $(NEW_CLANG_BUILD)/user/collect/capture/program.o $(LIBRARIES)
 	+@set -e; for kernel in 5.10 6.12; do \
 		PROGRAM=$(NEW_CLANG_BUILD)/sysprof $(VM) KERNEL=$$kernel CASES=tests/guest/boot.txt; \
 	done

@@ -21,7 +21,7 @@ $(PAGE_RIG)/%.js: tests/page/%.js
 
 $(SCENES_OBJECTS): private COMPILE += -Itests
 
-$(PAGE_RIG)/scenes: $(SCENES_OBJECTS) $(filter $(BUILD)/user/profile/% $(BUILD)/user/base/%,$(OBJECTS))
+$(PAGE_RIG)/scenes: $(SCENES_OBJECTS) $(PRODUCT)
 	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(LIBRARIES) -lcmocka
 
 test-page: all $(PAGE_PROGRAMS)

@@ -6,11 +6,11 @@
 #include <sys/time.h>
 #include <unistd.h>
 
-#include "cli/next_step.h"
-#include "views/histogram.h"
-#include "views/inspection.h"
-#include "views/listing.h"
-#include "views/text.h"
+#include "base/text.h"
+#include "cli/commands/next_step.h"
+#include "read/analysis/annotate/histogram.h"
+#include "read/render/inspection.h"
+#include "read/render/listing.h"
 
 /* 0: xor; 2: div; 5: dec; 7: jne 2; 9: call 0x2000; e: no instruction; f: ret */
 static const uint8_t loop[16] = { 0x31, 0xc0, 0x48, 0xf7, 0xf1, 0xff, 0xce, 0x75,

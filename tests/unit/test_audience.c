@@ -5,8 +5,8 @@
 #include <sys/stat.h>
 #include <sys/xattr.h>
 
-#include "base/audience.h"
 #include "base/fd.h"
+#include "io/audience.h"
 #include "unit/support/commands.h"
 
 #define USER 54321

@@ -1,5 +1,5 @@
+#include "collect/unwind/block_store.h"
 #include "unit/support/native.h"
-#include "unwind/block_store.h"
 
 #define WORDS 4096
 #define BLOCKS 64

@@ -1,7 +1,7 @@
+#include "base/text.h"
+#include "read/analysis/call_graph.h"
+#include "read/analysis/call_tree.h"
 #include "unit/support/scene.h"
-#include "views/call_graph.h"
-#include "views/call_tree.h"
-#include "views/text.h"
 
 static const struct table_style everything = { 0 };
 

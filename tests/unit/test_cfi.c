@@ -5,9 +5,9 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include "collect/unwind/cfi_row.h"
+#include "collect/unwind/file_rules.h"
 #include "unit/support/native.h"
-#include "unwind/cfi_row.h"
-#include "unwind/file_rules.h"
 
 #define LEAST_ROWS 10000
 #define STACK_START 0x7ffe00000000

@@ -5,10 +5,10 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include "code/keeper.h"
-#include "code/recovery.h"
-#include "jit/live_code.h"
-#include "views/annotation.h"
+#include "collect/jit/live_code.h"
+#include "collect/pipeline/code_store.h"
+#include "read/analysis/annotate/annotation.h"
+#include "read/analysis/annotate/code_loader.h"
 
 /* Prints "ADDRESS TEXT" for each instruction, with single spaces and without comments. */
 #define TIDY                                                                                                 \

@@ -3,9 +3,9 @@
 
 #include "base/clock.h"
 #include "cli/cli.h"
+#include "read/analysis/diff/diff.h"
 #include "unit/support/commands.h"
 #include "unit/support/gate_trials.h"
-#include "views/diff.h"
 
 #define FUNCTIONS 60
 #define TRIALS 200

@@ -2,7 +2,7 @@
 #include <math.h>
 
 #include "base/clock.h"
-#include "capture/dither.h"
+#include "collect/source/dither.h"
 #include "settings.h"
 #include "unit/support/native.h"
 

@@ -5,13 +5,13 @@
 /* It has the same name as the product's. */
 #undef fail
 
-#include "agent/draft_recovery.h"
-#include "agent/log.h"
 #include "base/clock.h"
 #include "base/fd.h"
-#include "profile/chunk.h"
-#include "profile/reader.h"
-#include "profile/writer.h"
+#include "fleet/agent/log.h"
+#include "fleet/agent/window_recovery.h"
+#include "profile/format/chunk.h"
+#include "profile/format/reader.h"
+#include "profile/format/writer.h"
 
 #define CHUNKS 3
 

@@ -1,4 +1,4 @@
-#include "capture/event.h"
+#include "collect/source/event.h"
 #include "unit/support/native.h"
 
 static void assert_event(const char *typed, const char *name, uint32_t type, uint64_t config)

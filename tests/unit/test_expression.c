@@ -1,7 +1,7 @@
 #include <dwarf.h>
 
+#include "collect/unwind/expression.h"
 #include "unit/support/native.h"
-#include "unwind/expression.h"
 
 #define STACK_START 0x10000
 #define STACK_BYTES (3 * STACK_PAGE_BYTES)

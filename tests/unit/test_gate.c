@@ -2,7 +2,7 @@
 #include <sys/stat.h>
 
 #include "base/clock.h"
-#include "profile/writer.h"
+#include "profile/format/writer.h"
 #include "unit/support/commands.h"
 #include "unit/support/gate_trials.h"
 

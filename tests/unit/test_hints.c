@@ -1,5 +1,5 @@
+#include "read/analysis/hints.h"
 #include "unit/support/scene.h"
-#include "views/hints.h"
 
 /* There must be @count hints, with @part among them. */
 static void assert_hints(const struct scene *scene, unsigned int count, const char *part)

@@ -6,8 +6,8 @@
 
 #include <cmocka.h>
 
-#include "runtime/hotspot/bytecodes.h"
-#include "runtime/hotspot/names.h"
+#include "collect/runtime/hotspot/bytecodes.h"
+#include "collect/runtime/hotspot/names.h"
 
 static void assert_made(char *made, const char *wanted)
 {

@@ -6,9 +6,9 @@
 #include "arch/arch.h"
 #include "base/clock.h"
 #include "base/fd.h"
-#include "jit/jit_namer.h"
-#include "jit/perf_map.h"
-#include "jit/tier.h"
+#include "collect/jit/jit_symbolizer.h"
+#include "collect/jit/perf_map.h"
+#include "collect/jit/tier.h"
 #include "unit/support/scene.h"
 
 #define MAP_NAME "perf-7.map"

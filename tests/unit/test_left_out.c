@@ -5,7 +5,7 @@
 
 #include "base/fd.h"
 #include "cli/cli.h"
-#include "profile/chunk.h"
+#include "profile/format/chunk.h"
 #include "unit/support/commands.h"
 #include "unit/support/windows.h"
 

@@ -8,8 +8,8 @@
 #include <zstd.h>
 
 #include "base/fd.h"
-#include "profile/chunk.h"
-#include "profile/columns.h"
+#include "profile/format/chunk.h"
+#include "profile/format/columns.h"
 #include "unit/support/bombs.h"
 #include "unit/support/commands.h"
 

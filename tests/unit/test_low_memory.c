@@ -6,7 +6,7 @@
 #include <zstd.h>
 #include <zstd_errors.h>
 
-#include "profile/chunk.h"
+#include "profile/format/chunk.h"
 #include "unit/support/scene.h"
 
 /* This takes the place of the library's. */

@@ -1,4 +1,4 @@
-#include "capture/machine.h"
+#include "collect/capture/machine.h"
 #include "unit/support/native.h"
 
 static void kernels_that_can_freeze_are_known(void **state G_GNUC_UNUSED)

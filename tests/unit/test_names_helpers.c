@@ -10,8 +10,8 @@
 
 #include "base/clock.h"
 #include "base/fd.h"
-#include "base/helpers.h"
-#include "symbols/sandbox.h"
+#include "io/fork_server.h"
+#include "symbols/dwarf/sandbox.h"
 
 #define PATIENCE_MS 60000
 

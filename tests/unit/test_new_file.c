@@ -3,8 +3,8 @@
 #include <fcntl.h>
 #include <unistd.h>
 
-#include "base/new_file.h"
-#include "base/output_path.h"
+#include "io/new_file.h"
+#include "io/output_path.h"
 #include "unit/support/names_rig.h"
 
 static bool has_no_tmpfile;

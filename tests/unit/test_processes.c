@@ -1,5 +1,5 @@
 /* Address spaces and the process table, on made-up events. */
-#include "process/process_table.h"
+#include "collect/process/process_table.h"
 #include "unit/support/native.h"
 
 /* Above any PID that Linux hands out. */

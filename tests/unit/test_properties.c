@@ -3,12 +3,12 @@
 
 #include "base/clock.h"
 #include "base/fd.h"
-#include "profile/format.h"
-#include "profile/reader.h"
-#include "profile/writer.h"
+#include "profile/format/format.h"
+#include "profile/format/reader.h"
+#include "profile/format/writer.h"
+#include "read/analysis/ranking.h"
+#include "read/query/filter.h"
 #include "unit/support/commands.h"
-#include "views/filter.h"
-#include "views/ranking.h"
 
 #define SEEDS 100
 #define PICK(random, choices) (choices)[g_rand_int_range(random, 0, G_N_ELEMENTS(choices))]

@@ -6,9 +6,9 @@
 
 #include "base/clock.h"
 #include "cli/cli.h"
-#include "cli/fleet.h"
+#include "cli/commands/fleet.h"
+#include "profile/format/reader.h"
 #include "profile/labels.h"
-#include "profile/reader.h"
 #include "unit/support/commands.h"
 
 #define CPU "__name__=process_cpu service_name="

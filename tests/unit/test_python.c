@@ -2,11 +2,11 @@
  */
 #include <stdlib.h>
 
+#include "base/text.h"
 #include "binary/dynamic.h"
-#include "runtime/python/bytecode.h"
-#include "runtime/python/layout.h"
+#include "collect/runtime/python/bytecode.h"
+#include "collect/runtime/python/layout.h"
 #include "unit/support/names_rig.h"
-#include "views/text.h"
 
 /* A new reference. */
 static json_t *ask(const char *question)

@@ -7,7 +7,7 @@
 #include <cmocka.h>
 #include <glib.h>
 
-#include "base/read_cache.h"
+#include "io/read_cache.h"
 
 #define SIZE (5 * READ_CACHE_LINE + 7)
 

@@ -3,10 +3,10 @@
 #include <zstd.h>
 
 #include "base/fd.h"
-#include "profile/chunk.h"
-#include "profile/columns.h"
-#include "profile/reader.h"
-#include "profile/writer.h"
+#include "profile/format/chunk.h"
+#include "profile/format/columns.h"
+#include "profile/format/reader.h"
+#include "profile/format/writer.h"
 #include "unit/support/scene.h"
 
 #define HEADER_SIZE 16

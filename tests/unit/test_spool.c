@@ -4,9 +4,9 @@
 
 #include "unit/support/names_rig.h"
 
-#include "agent/log.h"
-#include "agent/window_clock.h"
 #include "base/clock.h"
+#include "fleet/agent/log.h"
+#include "fleet/agent/window_clock.h"
 #include "profile/window_name.h"
 
 #define HOUR ((int64_t)(3600 * NS_PER_SECOND))

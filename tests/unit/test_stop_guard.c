@@ -4,7 +4,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "fleet/stop_guard.h"
+#include "fleet/backends/stop_guard.h"
 #include "unit/support/scene.h"
 
 /* Runs @steps in a child, which SIGTERM must end. Returns how many bytes it wrote before that. */

@@ -13,8 +13,8 @@
 
 #include "base/fd.h"
 #include "cli/cli.h"
-#include "profile/reader.h"
-#include "profile/writer.h"
+#include "profile/format/reader.h"
+#include "profile/format/writer.h"
 
 #define TICKS 1000
 #define PORT 8002

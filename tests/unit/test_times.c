@@ -3,9 +3,9 @@
 
 #include "base/clock.h"
 #include "cli/cli.h"
+#include "read/query/time_range.h"
 #include "unit/support/commands.h"
 #include "unit/support/windows.h"
-#include "views/time_range.h"
 
 #define ZONE "CET-1CEST,M3.5.0,M10.5.0/3"
 

@@ -1,12 +1,12 @@
 #include "base/clock.h"
+#include "base/text.h"
+#include "cli/terminal/browser.h"
+#include "collect/pipeline/decay.h"
+#include "collect/pipeline/top_window.h"
 #include "profile/extract.h"
-#include "top/browser.h"
-#include "top/decay.h"
-#include "top/window.h"
+#include "read/analysis/hints.h"
+#include "read/export/folded.h"
 #include "unit/support/scene.h"
-#include "views/folded.h"
-#include "views/hints.h"
-#include "views/text.h"
 
 static struct scene *example(void)
 {

@@ -8,8 +8,8 @@
 #include <ucontext.h>
 #include <unistd.h>
 
+#include "collect/unwind/unwinder.h"
 #include "unit/support/native.h"
-#include "unwind/unwinder.h"
 
 static struct {
 	struct file_table *files;

@@ -1,9 +1,9 @@
 #include "base/clock.h"
+#include "base/text.h"
+#include "read/export/folded.h"
+#include "read/render/info.h"
+#include "read/render/text_report.h"
 #include "unit/support/scene.h"
-#include "views/contents.h"
-#include "views/folded.h"
-#include "views/screen.h"
-#include "views/text.h"
 
 static const struct table_style everything = { 0 };
 

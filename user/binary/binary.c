@@ -9,8 +9,8 @@
 #include "base/clock.h"
 #include "base/cursor.h"
 #include "base/fd.h"
-#include "base/porters.h"
-#include "base/remote.h"
+#include "io/io_workers.h"
+#include "io/remote.h"
 
 #define MAX_SEGMENTS 256
 #define MAX_SECTIONS 65536

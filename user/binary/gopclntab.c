@@ -1,8 +1,8 @@
 #include "binary/gopclntab.h"
 
 #include "base/cursor.h"
-#include "base/read_cache.h"
 #include "binary/gomodule.h"
+#include "io/read_cache.h"
 
 #define MAX_FUNCTIONS (4 << 20)
 #define MAX_NAME 4096

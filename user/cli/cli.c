@@ -7,9 +7,9 @@
 #include <unistd.h>
 
 #include "base/clock.h"
-#include "views/hints.h"
-#include "views/screen.h"
-#include "views/text.h"
+#include "base/text.h"
+#include "read/analysis/hints.h"
+#include "read/render/text_report.h"
 
 #define DIGITS "0123456789"
 

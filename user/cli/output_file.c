@@ -7,11 +7,11 @@
 
 #include "base/error.h"
 #include "base/fd.h"
-#include "base/new_file.h"
-#include "base/output_path.h"
 #include "cli/cli.h"
-#include "profile/reader.h"
-#include "record/owner.h"
+#include "io/new_file.h"
+#include "io/output_path.h"
+#include "io/owner.h"
+#include "profile/format/reader.h"
 
 static bool refuse(const char *path, const char *cause, GError **error)
 {

@@ -2,7 +2,7 @@
 
 #include <glib.h>
 
-#include "base/audience.h"
+#include "io/audience.h"
 
 /*
  * Writes a reader's result to @path, or to standard output if that is NULL or "-". A regular file is replaced

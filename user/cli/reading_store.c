@@ -1,11 +1,11 @@
 #include "cli/reading_store.h"
 
 #include "base/error.h"
+#include "base/text.h"
 #include "cli/cli.h"
-#include "fleet/store/schema.h"
+#include "fleet/backends/clickhouse/schema.h"
 #include "profile/input_facts.h"
 #include "profile/labels.h"
-#include "views/text.h"
 
 #define RANGE_MARK ".."
 

@@ -1,7 +1,7 @@
 /* Reading from the fleet's store, in place of files. */
 #pragma once
 
-#include "cli/reading.h"
+#include "read/query/reading.h"
 
 #define STORE_HEADER "The fleet's store, in place of files:"
 

@@ -1,6 +1,6 @@
 #include "profile/extract.h"
 
-#include "profile/format.h"
+#include "profile/format/format.h"
 
 /* The first say what is wrong with the machine, and the last with the files that are in use. */
 #define FIRST_RUN_NOTES 4

@@ -1,7 +1,7 @@
 /* Copies rows of a profile that is still growing into another, as they are needed. */
 #pragma once
 
-#include "profile/format.h"
+#include "profile/format/format.h"
 
 struct mirror;
 

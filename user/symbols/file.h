@@ -3,7 +3,7 @@
 
 #include "profile/id_map.h"
 #include "profile/profile.h"
-#include "symbols/allowance.h"
+#include "symbols/cpu_quota.h"
 #include "symbols/functions.h"
 #include "symbols/source.h"
 

@@ -3,9 +3,9 @@
 #include <poll.h>
 
 #include "base/clock.h"
-#include "base/remote.h"
+#include "io/remote.h"
+#include "symbols/dwarf/lookup.h"
 #include "symbols/library.h"
-#include "symbols/lookup.h"
 
 /* A helper holds its file's DWARF in memory, and a new one has to read it again. */
 #define MAX_HELPERS 8

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "symbols/file.h"
-#include "symbols/namer.h"
+#include "symbols/symbolizer.h"
 
 struct files;
 

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "binary/gopclntab.h"
-#include "symbols/debug_search.h"
+#include "symbols/dwarf/debug_search.h"
 #include "symbols/plt.h"
 #include "symbols/symtab.h"
 

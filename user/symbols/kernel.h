@@ -1,7 +1,7 @@
 /* Names the kernel's code, as it is loaded and unloaded. No absolute address reaches the profile. */
 #pragma once
 
-#include "symbols/namer.h"
+#include "symbols/symbolizer.h"
 
 struct kernel_namer;
 

@@ -10,8 +10,8 @@
 #include <stdio.h>
 
 #include "base/clock.h"
-#include "capture/drain.h"
-#include "record/session.h"
+#include "collect/capture/drain.h"
+#include "collect/pipeline/session.h"
 
 #define TAKING_HZ 9999
 #define TAKING_NS (8 * NS_PER_SECOND)

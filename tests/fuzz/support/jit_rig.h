@@ -1,8 +1,8 @@
 /* One process with generated code, which is sampled at fixed addresses. */
 #pragma once
 
+#include "collect/jit/jit_symbolizer.h"
 #include "fuzz/support/fuzz.h"
-#include "jit/jit_namer.h"
 
 #define JIT_RIG_MAP "perf-7.map"
 /* Ticks fall in the few hundred bytes from here on, and at both ends of the address space. */

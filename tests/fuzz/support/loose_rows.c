@@ -1,6 +1,6 @@
 #include "fuzz/support/loose_rows.h"
 
-#include "profile/columns.h"
+#include "profile/format/columns.h"
 
 /* A column's offset is one byte. */
 union any_row {

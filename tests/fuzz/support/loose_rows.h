@@ -5,7 +5,7 @@
 #pragma once
 
 #include "fuzz/support/fuzz.h"
-#include "profile/format.h"
+#include "profile/format/format.h"
 
 /* Appends a record for each row. */
 void loose_rows_to_records(struct cursor rows, GString *records);

@@ -3,8 +3,8 @@
 #include <errno.h>
 #include <sys/uio.h>
 
-#include "runtime/readers.h"
-#include "unwind/unwinder.h"
+#include "collect/runtime/common/readers.h"
+#include "collect/unwind/unwinder.h"
 
 static const struct made_process *current;
 

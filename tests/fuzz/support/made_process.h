@@ -2,8 +2,8 @@
  */
 #pragma once
 
+#include "collect/process/process_table.h"
 #include "fuzz/support/image.h"
-#include "process/process_table.h"
 
 #define MADE_GENERATED 0x500000
 #define MADE_HEAP 0x600000

@@ -1,6 +1,6 @@
 #include "fuzz/support/made_stack.h"
 
-#include "runtime/place.h"
+#include "collect/runtime/common/frame_info.h"
 
 #define STACK_START 0x7ffe0000
 #define MAX_LEAVES 16

@@ -1,8 +1,8 @@
 /* A stack copy whose words are spelled in two bytes each, so that most of them point somewhere. */
 #pragma once
 
+#include "collect/unwind/unwinder.h"
 #include "fuzz/support/made_process.h"
-#include "unwind/unwinder.h"
 
 /* The top two bits say what the others are an offset from. The image's code is its first section. */
 enum made_word {

@@ -5,9 +5,9 @@
 #include <unistd.h>
 
 #include "cli/cli.h"
-#include "code/recovery.h"
-#include "code/sources.h"
-#include "profile/reader.h"
+#include "profile/format/reader.h"
+#include "read/analysis/annotate/code_loader.h"
+#include "read/analysis/annotate/sources.h"
 
 enum output {
 	TEXT,

@@ -2,7 +2,7 @@
 
 #include <elf.h>
 
-#include "profile/format.h"
+#include "profile/format/format.h"
 
 #define MANY 50000
 

@@ -3,8 +3,8 @@
 
 #include <sys/resource.h>
 
+#include "base/text.h"
 #include "unit/support/scene.h"
-#include "views/text.h"
 
 /* The last command's streams. */
 extern char *out;

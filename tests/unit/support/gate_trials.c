@@ -3,7 +3,7 @@
 #include <math.h>
 
 #include "base/clock.h"
-#include "views/diff_gate.h"
+#include "read/analysis/diff/gate.h"
 
 #define MAX_RUNS 64
 #define PEERS_A_CALLER 5

@@ -1,8 +1,8 @@
 /* Runs the diff gate, in this process, on made-up programs whose runs differ at random. */
 #pragma once
 
+#include "read/analysis/diff/diff.h"
 #include "unit/support/scene.h"
-#include "views/diff.h"
 
 /*
  * A program has the function "hot", some equal peers, and perhaps the function "odd". Every figure of noise

@@ -10,7 +10,7 @@
 /* It has the same name as the product's. */
 #undef fail
 
-#include "symbols/namer.h"
+#include "symbols/symbolizer.h"
 
 /* What chain_at() gives for the instruction at "mark" in inlined.c. */
 #define WHOLE_CHAIN "leaf inlined.h:13 < middle inlined.h:18 < hot inlined.c:12"

@@ -3,7 +3,7 @@
 #include <sys/mman.h>
 
 #include "base/clock.h"
-#include "profile/writer.h"
+#include "profile/format/writer.h"
 
 #define PERIOD_NS (10 * NS_PER_MS)
 

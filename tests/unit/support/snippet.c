@@ -1,6 +1,6 @@
 #include "unit/support/snippet.h"
 
-#include "unwind/cfi_row.h"
+#include "collect/unwind/cfi_row.h"
 
 size_t read_snippet(const struct code *code, uint64_t address, void *buffer, size_t size)
 {

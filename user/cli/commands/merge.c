@@ -1,0 +1,189 @@
+#include <inttypes.h>
+#include <stdlib.h>
+
+#include "base/error.h"
+#include "base/text.h"
+#include "cli/cli.h"
+#include "cli/commands/export.h"
+#include "io/destination.h"
+#include "profile/format/chunk.h"
+#include "profile/format/writer.h"
+#include "profile/input_facts.h"
+#include "read/query/reading_files.h"
+
+enum {
+	OPTION_UNLIMITED = 0x100,
+	OPTION_STRICT,
+};
+
+struct request {
+	struct reading *reading;
+	const char *output;
+};
+
+struct copying {
+	struct combiner *combiner;
+	struct recording_writer *writer;
+};
+
+static const char help[] =
+	"Examples:\n"
+	"  sysprof merge -o fleet.sysprof web1.sysprof web2.sysprof\n"
+	"  sysprof merge -o week.sysprof week.sysprof today/\n"
+	"\n"
+	"Writes recordings, folders of them and folded stacks as one recording. Each run keeps its "
+	"host, time, rate and labels, and is taken once.";
+
+static const struct argp_option options[] = {
+	{ "output", 'o', "OUT", 0, "Write to OUT, keeping an earlier one as OUT.old. It may be a FILE", 0 },
+	{ "input", 'i', "FILE", 0, "The same as FILE", 0 },
+	{ "quiet", 'q', NULL, 0, "Print only errors", 0 },
+	{ "unlimited", OPTION_UNLIMITED, NULL, 0, UNLIMITED_HELP, 0 },
+	{ "strict", OPTION_STRICT, NULL, 0, STRICT_HELP, 0 },
+	{ 0 },
+};
+
+static error_t parse_option(int key, char *argument, struct argp_state *state)
+{
+	struct request *request = state->input;
+
+	switch (key) {
+	case 'o':
+		request->output = request->reading->audience.output = argument;
+		return 0;
+	case 'q':
+		request->reading->quiet = true;
+		return 0;
+	case OPTION_UNLIMITED:
+		request->reading->unlimited = true;
+		return 0;
+	case OPTION_STRICT:
+		request->reading->strict = true;
+		return 0;
+	case 'i':
+	case ARGP_KEY_ARG:
+		g_ptr_array_add(request->reading->paths, g_strdup(argument));
+		return 0;
+	case ARGP_KEY_END:
+		if (!request->output || g_str_equal(request->output, "-"))
+			cli_usage_error(state, "name the file to write with -o OUT");
+		if (export_format_of(request->output))
+			cli_usage_error(state,
+					"merge writes a recording, not %s. For that, give the same files to "
+					"`sysprof export`",
+					export_format_of(request->output));
+		if (!request->reading->paths->len)
+			cli_usage_error(state, "name the recordings, or the folders, to merge");
+		return 0;
+	default:
+		return ARGP_ERR_UNKNOWN;
+	}
+}
+
+static void add_note(struct profile *profile, profile_id run, const char *text)
+{
+	profile_add_note(profile,
+			 &(struct profile_note){ .run = run, .text = profile_add_string(profile, text) });
+}
+
+static bool copy_sample(void *context, const struct profile_sample *sample, GError **error)
+{
+	struct copying *copying = context;
+	struct profile_sample copy = *sample;
+
+	copy.event = combiner_event(copying->combiner, sample->event);
+	copy.thread = combiner_thread(copying->combiner, sample->thread);
+	copy.stack = combiner_stack(copying->combiner, sample->stack);
+	return recording_writer_add(copying->writer, &copy, error);
+}
+
+/* The merged file is complete, but must not make its parts look so. */
+static bool copy_file(void *context, const struct open_file *file, GError **error)
+{
+	struct copying *copying = context;
+
+	for (profile_id run = 1; run < profile_run_end(file->tables.profile); run++) {
+		if (file->input->is_cut_off && file->tables.counts[run])
+			add_note(file->reading->profile, combiner_run(copying->combiner, run),
+				 "A merged recording was cut off, or still being written, so it lacks its "
+				 "end.");
+	}
+	return open_file_visit_samples(file, copy_sample, copying, error);
+}
+
+static void note_left_out(struct profile *profile)
+{
+	const GArray *skipped = profile_input(profile)->skipped;
+
+	for (unsigned int i = 0; i < skipped->len; i++) {
+		g_autofree char *name =
+			g_path_get_basename(g_array_index(skipped, struct skipped_file, i).path);
+		g_autofree char *text =
+			g_strdup_printf("%s could not be read, and was left out of a merge.", name);
+
+		add_note(profile, profile_run_end(profile) > 1, text);
+	}
+}
+
+static bool loses_nothing(const struct request *request, GError **error)
+{
+	const struct reading *reading = request->reading;
+
+	for (unsigned int i = 0; i < reading->files->len; i++) {
+		const struct input_file *file = reading->files->pdata[i];
+
+		if (file->failure && is_same_path_target(file->path, request->output))
+			return fail(error, "the merge would replace a file that it cannot read: %s",
+				    file->failure);
+	}
+	return (!reading->facts.unknown_records && reading->facts.minor <= FORMAT_MINOR) ||
+	       fail(error, "a recording holds data from a later sysprof, which this one would lose. Use the "
+			   "later one");
+}
+
+static bool merge(const struct request *request, GError **error)
+{
+	static const struct combiner_options lossless = { .is_lossless = true,
+							  .keeps_addresses = true,
+							  .tasks.keeps_threads = true };
+	struct reading *reading = request->reading;
+	struct owner owner = owner_find();
+
+	if (!reading_survey(reading, error) || !loses_nothing(request, error))
+		return false;
+	/* The result is private, and goes to the user who typed sudo only if that user can read its parts. */
+	owner.under_sudo &= audience_has_user(&reading->audience, owner.uid);
+
+	g_autoptr(Combiner) combiner = combiner_create(reading->profile, reading->survey, lossless);
+	g_autoptr(Destination) destination = destination_create(request->output, &owner, error);
+	g_autoptr(RecordingWriter) writer =
+		destination ? recording_writer_create(destination->fd, reading->profile, error) : NULL;
+	struct copying copying = { combiner, writer };
+
+	/* The survey does not see every fault. */
+	if (!writer || !reading_visit_files(reading, combiner, copy_file, &copying, error) ||
+	    !loses_nothing(request, error))
+		return false;
+	note_left_out(reading->profile);
+	if (!recording_writer_finish(writer, error) || !destination_put_in_place(destination, error))
+		return false;
+
+	g_autofree char *size = g_format_size(recording_writer_bytes(writer));
+	uint32_t runs = profile_run_end(reading->profile) - 1;
+
+	if (!reading->quiet)
+		cli_note("Saved %s (%s): %" PRIu64 " sample%s of %u run%s.", request->output, size,
+			 reading->file_ticks, plural(reading->file_ticks), runs, plural(runs));
+	return true;
+}
+
+int command_merge(int argc, char **argv)
+{
+	static const struct argp argp = { options, parse_option, "-o OUT FILE...", help, NULL, NULL, NULL };
+	g_auto(Reading) reading = { .paths = g_ptr_array_new_with_free_func(g_free) };
+	struct request request = { .reading = &reading };
+	g_autoptr(GError) error = NULL;
+
+	cli_parse(&argp, argc, argv, 0, &request);
+	return merge(&request, &error) ? EXIT_SUCCESS : cli_fail(error);
+}

@@ -1,0 +1,246 @@
+#include <stdlib.h>
+
+#include "cli/cli.h"
+#include "cli/commands/histograms.h"
+#include "cli/reading_store.h"
+#include "read/analysis/call_tree.h"
+#include "read/render/text_report.h"
+
+enum {
+	OPTION_BY = 0x100,
+	OPTION_TOP,
+	OPTION_CUTOFF,
+	OPTION_FORMAT,
+	OPTION_TREE,
+	OPTION_CALLERS,
+	OPTION_CALLEES,
+};
+
+enum format {
+	FORMAT_TEXT,
+	FORMAT_JSON,
+	FORMAT_CSV,
+};
+
+struct report {
+	struct reading *reading;
+	struct table_style style;
+	enum format format;
+	enum ranking_key key;
+	struct tree_request tree;
+	bool has_key;
+	bool by_histogram;
+	enum histogram_key histogram;
+	struct debug_options *debug;
+	bool has_tree;
+	bool has_top;
+};
+
+static const char help[] = "Examples:\n"
+			   "  sysprof report                        the tables that `record` printed\n"
+			   "  sysprof report --by thread --pid 811  one process, thread by thread\n"
+			   "  sysprof report --focus '^gc_' --user  ticks in or under some functions\n"
+			   "  sysprof report --callers memcpy       the paths that lead to a function\n"
+			   "  sysprof report --top 0 --format csv   every symbol, for a spreadsheet\n"
+			   "\n"
+			   "Prints where the ticks of recordings fell.";
+
+static const struct argp_option options[] = {
+	{ "by", OPTION_BY, "KEY", 0,
+	  "Print one table, by symbol, library, process, thread, cpu, cgroup, host, line, opcode, "
+	  "opcode-pair, "
+	  "bytecode or bytecode-pair",
+	  1 },
+	{ "tree", OPTION_TREE, NULL, 0, "Print the call tree, from its roots", 0 },
+	{ "callers", OPTION_CALLERS, "SYMBOL", 0, "Print the tree of what calls SYMBOL", 0 },
+	{ "callees", OPTION_CALLEES, "SYMBOL", 0, "Print the tree of what SYMBOL calls", 0 },
+	{ "top", OPTION_TOP, "N", 0,
+	  "Show N rows a table (default: 20; 0 shows all), or N under each row of a tree", 0 },
+	{ "cutoff", OPTION_CUTOFF, "PCT", 0,
+	  "Hide rows with a smaller share of self ticks or, in a tree, of total ticks", 0 },
+	{ "format", OPTION_FORMAT, "FORMAT", 0, "text (the default), json or csv", 0 },
+	{ 0 },
+};
+
+static void choose_tree(const struct argp_state *state, struct report *report, enum tree_view view,
+			const char *symbol)
+{
+	if (report->has_tree)
+		cli_usage_error(state, "give only one of --tree, --callers and --callees");
+	if (symbol && !*symbol)
+		cli_usage_error(state,
+				"--callers and --callees take a symbol, as `sysprof report` prints it");
+	report->tree = (struct tree_request){ .view = view, .symbol = symbol };
+	report->has_tree = true;
+}
+
+static void settle_for_store(const struct argp_state *state, struct report *report)
+{
+	if (report->by_histogram ? histogram_needs_code(report->histogram) : report->key == BY_CPU)
+		cli_usage_error(state,
+				"the store keeps no CPU numbers or machine code. For that --by, read a "
+				"host's own recordings");
+	if (!report->by_histogram && report->key != BY_SYMBOL && report->key != BY_LIBRARY)
+		report->reading->store.detail = STORE_TASKS;
+}
+
+static void settle(const struct argp_state *state, struct report *report)
+{
+	if (report->has_tree && report->has_key)
+		cli_usage_error(state, "a call tree is by symbol, so it cannot go with --by; narrow it with "
+				       "--comm or --pid");
+	if (!report->has_top && !report->has_tree)
+		report->style.top = DEFAULT_TOP;
+	if (!report->has_tree)
+		report->style.cutoff = MAX(report->style.cutoff, 0);
+	/* What an instruction of an interpreter calls is part of its work. */
+	if (report->by_histogram && histogram_is_of_bytecodes(report->histogram))
+		report->reading->naming.no_native = true;
+	report->reading->shows_all_events = !report->has_tree;
+	report->reading->detail = report->by_histogram ? READ_ADDRESSES : READ_FUNCTIONS;
+	report->reading->lists_threads = report->key == BY_THREAD;
+	report->reading->lists_processes = report->key == BY_THREAD || report->key == BY_PROCESS;
+	if (reads_store(report->reading))
+		settle_for_store(state, report);
+}
+
+static void parse_key(const struct argp_state *state, struct report *report, const char *text)
+{
+	g_autoptr(GStrvBuilder) builder = g_strv_builder_new();
+	unsigned int rankings = g_strv_length((char **)ranking_key_names);
+
+	g_strv_builder_addv(builder, (const char **)ranking_key_names);
+	g_strv_builder_addv(builder, (const char **)histogram_key_names);
+
+	g_auto(GStrv) names = g_strv_builder_end(builder);
+	unsigned int choice = cli_parse_choice(state, "--by", text, (const char *const *)names);
+
+	report->by_histogram = choice >= rankings;
+	if (report->by_histogram)
+		report->histogram = choice - rankings;
+	else
+		report->key = choice;
+}
+
+static error_t parse_option(int key, char *argument, struct argp_state *state)
+{
+	static const char *const formats[] = { "text", "json", "csv", NULL };
+	struct report *report = state->input;
+
+	switch (key) {
+	case ARGP_KEY_INIT:
+		state->child_inputs[0] = state->child_inputs[2] = report->reading;
+		state->child_inputs[1] = report->debug;
+		return 0;
+	case OPTION_BY:
+		parse_key(state, report, argument);
+		report->has_key = true;
+		return 0;
+	case OPTION_TOP:
+		report->style.top = cli_parse_number(state, "--top", argument, 0, UINT32_MAX);
+		report->has_top = true;
+		return 0;
+	case OPTION_CUTOFF:
+		report->style.cutoff = cli_parse_cutoff(state, argument);
+		return 0;
+	case OPTION_FORMAT:
+		report->format = cli_parse_choice(state, "--format", argument, formats);
+		return 0;
+	case OPTION_TREE:
+		choose_tree(state, report, TREE_FROM_ROOTS, NULL);
+		return 0;
+	case OPTION_CALLERS:
+	case OPTION_CALLEES:
+		choose_tree(state, report, key == OPTION_CALLERS ? TREE_OF_CALLERS : TREE_OF_CALLEES,
+			    argument);
+		return 0;
+	case ARGP_KEY_END:
+		settle(state, report);
+		return 0;
+	default:
+		return ARGP_ERR_UNKNOWN;
+	}
+}
+
+static void render_data(GString *out, const struct report *report)
+{
+	const struct reading *reading = report->reading;
+	g_autoptr(Ranking) ranking = ranking_create_all(reading->events, report->key, reading->naming);
+	size_t shown = tick_table_shown(ranking, &report->style);
+
+	if (report->format == FORMAT_JSON) {
+		tick_table_json(out, ranking, &report->style);
+		return;
+	}
+	tick_table_csv(out, ranking, &report->style);
+	/* CSV has no place to say so itself. */
+	if (shown < ranking->count && !report->style.cutoff && !reading->quiet)
+		cli_note("These are the first %zu of %zu rows. --top 0 gives all.", shown, ranking->count);
+}
+
+static void render_tree(GString *out, const struct report *report, GError **error)
+{
+	const struct reading *reading = report->reading;
+	g_autoptr(CallTree) tree =
+		call_tree_create(reading->profile, reading->tally, report->tree, &report->style, error);
+
+	if (tree && report->format == FORMAT_JSON) {
+		call_tree_json(out, tree);
+	} else if (tree && report->format == FORMAT_CSV) {
+		call_tree_csv(out, tree);
+	} else if (tree) {
+		struct events first = events_first(reading->events);
+
+		screen_heading(out, &first);
+		call_tree_text(out, tree, &report->style);
+	}
+}
+
+int command_report(int argc, char **argv)
+{
+	static const struct argp_child children[] = {
+		{ .argp = &reading_argp },
+		{ .argp = &debug_directory_argp, .group = 1 },
+		{ .argp = &reading_store_argp, .header = STORE_HEADER, .group = 4 },
+		{ 0 }
+	};
+	static const struct argp argp = { options, parse_option, "[FILE]...", help, children, NULL, NULL };
+	g_auto(Reading) reading = { 0 };
+	g_auto(DebugOptions) debug = { 0 };
+	struct report report = { .reading = &reading,
+				 .debug = &debug,
+				 .style = { .cutoff = AUTOMATIC_CUTOFF, .colour = cli_use_colour() } };
+	g_autoptr(GError) error = NULL;
+
+	cli_parse(&argp, argc, argv, 0, &report);
+	report.style.naming = reading.naming;
+	if (!reading_load(&reading, &error))
+		return cli_fail(error);
+	if (report.by_histogram) {
+		histogram_renderer *const renderers[] = { histogram_text, histogram_json, histogram_csv };
+
+		print_histogram(&reading, &debug, report.histogram, renderers[report.format], &report.style);
+		return EXIT_SUCCESS;
+	}
+
+	g_autoptr(GString) out = g_string_new(NULL);
+
+	if (report.has_tree)
+		render_tree(out, &report, &error);
+	else if (report.format != FORMAT_TEXT)
+		render_data(out, &report);
+	else if (report.has_key)
+		screen_by(out, reading.events, report.key, &report.style);
+	else
+		screen_first(out, reading.events, &report.style);
+	if (error)
+		return cli_fail(error);
+	cli_print(out);
+	if (reading.quiet)
+		return EXIT_SUCCESS;
+	if (report.key == BY_PROCESS && !report.style.top)
+		cli_print_all_hints(reading.profile, reading.tally);
+	else
+		cli_print_hints(reading.profile, reading.tally);
+	return EXIT_SUCCESS;
+}

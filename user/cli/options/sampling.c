@@ -1,0 +1,94 @@
+#include "cli/options/sampling.h"
+
+#include "cli/cli.h"
+
+#define OPTION_UNWIND 0x380
+#define OPTION_NO_RUNTIMES 0x381
+
+static const struct argp_option option_table[] = {
+	{ "freq", 'F', "HZ", 0,
+	  "ticks a second on each CPU (999 for processes, threads and commands, 19 for the agent, else 99)",
+	  0 },
+	{ "event", 'e', "EVENT[,EVENT]", 0, "what to sample (cpu-clock); may be repeated", 0 },
+	{ "count", 'c', "N", 0, "sample every Nth event, rather than at a rate; not for cpu-clock", 0 },
+	{ "unwind", OPTION_UNWIND, "METHOD", 0,
+	  "auto (in the kernel, where it can), copy (always from a stack copy), fp (frame pointers) or none",
+	  0 },
+	{ "no-runtimes", OPTION_NO_RUNTIMES, NULL, 0,
+	  "do not read Python or Java functions from a process; show the runtime's own code, or its perf map",
+	  0 },
+	{ 0 },
+};
+
+static void add_event(const struct argp_state *state, struct event_set *set, const char *name)
+{
+	struct event event;
+
+	if (strchr(name, ':'))
+		cli_usage_error(
+			state,
+			"-e takes no modifiers, as in '%s'; filter with --user or --kernel when reading",
+			name);
+	if (!event_parse(name, &event))
+		cli_usage_error(state, "there is no event '%s'; try cycles, instructions or page-faults",
+				name);
+	for (uint32_t i = 0; i < set->count; i++)
+		if (g_str_equal(set->events[i].name, event.name))
+			return;
+	if (set->count == MAX_EVENTS)
+		cli_usage_error(state, "at most %d events can be sampled at once", MAX_EVENTS);
+	set->events[set->count++] = event;
+}
+
+static void add_events(const struct argp_state *state, struct event_set *set, const char *list)
+{
+	g_auto(GStrv) names = g_strsplit(*list ? list : ",", ",", -1);
+
+	for (char **name = names; *name; name++)
+		add_event(state, set, g_strstrip(*name));
+}
+
+static error_t parse_option(int key, char *argument, struct argp_state *state)
+{
+	struct capture_options *options = state->input;
+
+	if (key == 'F')
+		options->events.hz = cli_parse_number(state, "-F", argument, 1, UINT32_MAX);
+	else if (key == 'e')
+		add_events(state, &options->events, argument);
+	else if (key == 'c')
+		options->events.fixed_period = cli_parse_number(state, "-c", argument, 1, UINT32_MAX);
+	else if (key == OPTION_UNWIND)
+		options->unwind = cli_parse_choice(state, "--unwind", argument, unwind_method_names);
+	else if (key == OPTION_NO_RUNTIMES)
+		options->no_runtimes = true;
+	else
+		return ARGP_ERR_UNKNOWN;
+	return 0;
+}
+
+static char *list_events(int key, const char *text, void *input G_GNUC_UNUSED)
+{
+	if (key != 'e')
+		return (char *)text;
+
+	g_autofree char *names = event_list_names();
+
+	return g_strconcat(text, ". The events are ", names, NULL);
+}
+
+const struct argp sampling_options_argp = { .options = option_table,
+					    .parser = parse_option,
+					    .help_filter = list_events };
+
+void sampling_options_settle(const struct argp_state *state, struct capture_options *options, bool of_tasks)
+{
+	struct event_set *set = &options->events;
+
+	if (!set->hz)
+		set->hz = of_tasks ? PROCESS_HZ : MACHINE_HZ;
+	if (!set->count)
+		set->events[set->count++] = clock_event;
+	if (set->fixed_period && set->count == 1 && event_pacing(set, set->events) == PACED_BY_CLOCK)
+		cli_usage_error(state, "-c goes with an event given to -e; set the clock's rate with -F");
+}

@@ -1,0 +1,206 @@
+#include "cli/terminal/pages.h"
+
+#include "base/text.h"
+#include "cli/terminal/code_page.h"
+#include "read/analysis/call_tree.h"
+#include "read/analysis/hints.h"
+#include "read/render/text_report.h"
+
+/* The counts, and the start of the library's name. */
+#define COLUMNS_BESIDE_NAME 54
+#define LEAST_NAME_WIDTH 24
+
+static const char keys[] =
+	"Keys:\n"
+	"  s  l  p       ticks by symbol, library or process\n"
+	"  Up Down j k   move; PgUp, PgDn, Home and End go further; Left and Right scroll\n"
+	"  Enter         a symbol's callers, or the symbols of a library or process\n"
+	"  c  d  a       a symbol's callers, callees or annotated code\n"
+	"  /             show only the rows that hold some text\n"
+	"  e             with several events: each in turn, then all\n"
+	"  Esc           go back, or drop the filter\n"
+	"  Space         pause or resume; sampling goes on\n"
+	"  w             save these ticks as a recording\n"
+	"  ?  h          this help\n"
+	"  q             quit\n"
+	"\n"
+	"Counts lose an eighth at each refresh, so they stand for about the last eight.\n"
+	"self is the ticks in a row's own code, and total adds those in what it calls.\n";
+
+void subject_clear(struct subject *subject)
+{
+	g_free(subject->name);
+	g_free(subject->library);
+	*subject = (struct subject){ 0 };
+}
+
+void subject_assign(struct subject *subject, const struct subject *from)
+{
+	subject_clear(subject);
+	*subject = (struct subject){ g_strdup(from->name), g_strdup(from->library), from->pid, from->inlined,
+				     from->start };
+}
+
+bool subject_equal(const struct subject *a, const struct subject *b)
+{
+	return !g_strcmp0(a->name, b->name) && !g_strcmp0(a->library, b->library) && a->pid == b->pid &&
+	       a->inlined == b->inlined && a->start == b->start;
+}
+
+static struct events *tally_in_scope(const struct snapshot *snapshot, const struct page_request *request)
+{
+	const struct subject *scope = &request->scope;
+	struct filter_options filters = { 0 };
+
+	if (scope->name && *scope->library) {
+		filters.libraries = g_ptr_array_new();
+		g_ptr_array_add(filters.libraries, scope->name);
+	} else if (scope->name) {
+		filters.pids = g_array_append_val(g_array_new(FALSE, FALSE, sizeof(uint32_t)), scope->pid);
+	}
+
+	struct events *events = snapshot_tally(snapshot, &filters, request->event);
+
+	filter_options_clear(&filters);
+	return events;
+}
+
+static bool holds(const char *text, const char *folded_part)
+{
+	g_autofree char *inert = text_inert(text);
+	g_autofree char *folded = g_utf8_casefold(inert, -1);
+
+	return strstr(folded, folded_part);
+}
+
+/* Percentages stay those of all the rows. */
+static void filter_rows(struct ranking *ranking, const char *filter)
+{
+	g_autofree char *part = g_utf8_casefold(filter, -1);
+	size_t kept = 0;
+
+	for (size_t i = 0; i < ranking->count; i++) {
+		g_autofree char *label = tick_table_label(ranking, &ranking->rows[i]);
+
+		if (holds(label, part) || holds(ranking->rows[i].library_name, part))
+			ranking->rows[kept++] = ranking->rows[i];
+	}
+	ranking->count = kept;
+}
+
+static void append_table(GString *out, struct page *page, const struct events *events,
+			 const struct page_request *request)
+{
+	const struct profile *profile = events->profile;
+	g_autoptr(Ranking) ranking = ranking_create_all(events, request->key, (struct naming){ 0 });
+	size_t room = request->columns - MIN(request->columns, COLUMNS_BESIDE_NAME);
+
+	if (request->filter->len)
+		filter_rows(ranking, request->filter->str);
+	tick_table_text(out, ranking,
+			&(struct table_style){ .name_width = CLAMP(room, LEAST_NAME_WIDTH, MAX_NAME_WIDTH) });
+	for (const struct ranking_row *row = ranking->rows; row < ranking->rows + ranking->count; row++) {
+		struct subject subject = {
+			g_strdup(row->name), g_strdup(row->library_name),
+			profile_process(profile, profile_thread(profile, row->thread)->process)->pid,
+			row->inlined, row->start
+		};
+
+		g_array_append_val(page->subjects, subject);
+	}
+}
+
+static void append_gone(GString *out, const struct page_request *request)
+{
+	g_autofree char *name = text_inert(request->symbol.name);
+
+	g_string_append_printf(out, "No recent tick is in %s%s.\n", name,
+			       request->kind == PAGE_ANNOTATION ? " itself" : "");
+}
+
+static void append_tree(GString *out, const struct events *events, const struct page_request *request)
+{
+	struct table_style style = { .cutoff = AUTOMATIC_CUTOFF };
+	const struct subject *symbol = &request->symbol;
+	struct callable only = { symbol->name, symbol->library, symbol->inlined, symbol->start };
+	struct tree_request wanted = { request->kind == PAGE_CALLERS ? TREE_OF_CALLERS : TREE_OF_CALLEES,
+				       symbol->name, &only };
+	g_autoptr(CallTree) tree =
+		call_tree_create(events->profile, events->each->tally, wanted, &style, NULL);
+
+	if (tree)
+		call_tree_text(out, tree, &style);
+	else
+		append_gone(out, request);
+}
+
+/* On a copy, so that code from the kernel's memory cannot be saved. */
+static void append_annotation(GString *out, const struct snapshot *snapshot,
+			      const struct page_request *request)
+{
+	g_autoptr(Snapshot) copy = snapshot_create(snapshot->profile, snapshot->samples);
+	g_autoptr(Events) events = tally_in_scope(copy, request);
+
+	if (!code_page_append(out, copy->profile, events, &request->symbol, request->debug_directories))
+		append_gone(out, request);
+}
+
+static size_t count_lines(const GString *text)
+{
+	size_t count = 0;
+
+	for (const char *at = text->str; (at = strchr(at, '\n')); at++)
+		count++;
+	return count;
+}
+
+static void append_snapshot(GString *out, struct page *page, const struct snapshot *snapshot,
+			    const struct page_request *request)
+{
+	g_autoptr(Events) events = tally_in_scope(snapshot, request);
+	g_autoptr(GPtrArray) hints = (request->kind == PAGE_HELP ? hints_find_all : hints_find)(
+		events->profile, events->each->tally);
+
+	/* The hints about having no ticks are for `record` and `report`. */
+	if (!tally_ticks(events->each->tally))
+		g_ptr_array_set_size(hints, 0);
+	page->hint = hints->len ? text_inert(hints->pdata[0]) : NULL;
+	if (request->kind == PAGE_HELP) {
+		for (unsigned int i = 0; i < hints->len; i++) {
+			g_autofree char *hint = text_inert(hints->pdata[i]);
+
+			g_string_append_printf(out, "%s  %s\n", i ? "" : "\nHints:\n", hint);
+		}
+		return;
+	}
+	screen_heading(out, events);
+	page->fixed = count_lines(out) + (request->kind == PAGE_ANNOTATION ? 1 : 2);
+	if (request->kind == PAGE_TABLE)
+		append_table(out, page, events, request);
+	else if (request->kind == PAGE_ANNOTATION)
+		append_annotation(out, snapshot, request);
+	else
+		append_tree(out, events, request);
+}
+
+void page_init(struct page *page, const struct snapshot *snapshot, const struct page_request *request)
+{
+	g_autoptr(GString) out = g_string_new(request->kind == PAGE_HELP ? keys : NULL);
+
+	*page = (struct page){ .subjects = g_array_new(FALSE, FALSE, sizeof(struct subject)), .fixed = 1 };
+	g_array_set_clear_func(page->subjects, (GDestroyNotify)subject_clear);
+	if (snapshot)
+		append_snapshot(out, page, snapshot, request);
+	else if (!out->len)
+		g_string_append(out, "Sampling...\n");
+	page->lines = g_strsplit(out->str, "\n", 0);
+	page->count = count_lines(out);
+	page->fixed = page->subjects->len ? page->count - page->subjects->len : MIN(page->fixed, page->count);
+}
+
+void page_deinit(struct page *page)
+{
+	g_strfreev(page->lines);
+	g_array_unref(page->subjects);
+	g_free(page->hint);
+}

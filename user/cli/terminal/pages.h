@@ -1,0 +1,52 @@
+/* The text that top shows for a snapshot. It is made by the views that the readers use, and is all inert. */
+#pragma once
+
+#include "cli/terminal/snapshot.h"
+#include "read/analysis/ranking.h"
+
+enum page_kind {
+	PAGE_TABLE,
+	PAGE_CALLERS,
+	PAGE_CALLEES,
+	PAGE_ANNOTATION,
+	PAGE_HELP,
+};
+
+/* A row of the table, in terms that hold from one snapshot to the next. Strings are not yet inert. */
+struct subject {
+	char *name; /* NULL for none */
+	char *library;
+	uint32_t pid;
+	bool inlined;
+	uint64_t start;
+};
+
+void subject_clear(struct subject *subject);
+void subject_assign(struct subject *subject, const struct subject *from);
+bool subject_equal(const struct subject *a, const struct subject *b);
+
+struct page_request {
+	enum page_kind kind;
+	enum ranking_key key;
+	profile_id event; /* or 0 for all */
+	/* A library or, with a pid, a process, to which all pages are narrowed. */
+	struct subject scope;
+	/* The symbol of a page that is about one. */
+	struct subject symbol;
+	/* The table's rows must hold this text, in either case. */
+	GString *filter;
+	size_t columns;
+	const GPtrArray *debug_directories; /* may be NULL */
+};
+
+struct page {
+	char **lines;
+	size_t count;
+	size_t fixed;     /* the first lines, which do not scroll */
+	GArray *subjects; /* of a table: one for each line after those */
+	char *hint;       /* the first, or NULL */
+};
+
+/* @snapshot may be NULL. */
+void page_init(struct page *page, const struct snapshot *snapshot, const struct page_request *request);
+void page_deinit(struct page *page);

@@ -1,0 +1,44 @@
+#include "collect/capture/batch.h"
+
+static void clear_item(void *data)
+{
+	struct item *item = data;
+
+	if (item->kind == ITEM_TICK)
+		g_clear_pointer(&item->tick.cgroup, g_ref_string_release);
+	else if (item->kind == ITEM_KERNEL_SYMBOL)
+		g_free((char *)item->kernel_symbol.name);
+	else if (item->kind == ITEM_FILE_CLOSED)
+		binary_unref(item->closed);
+	else if (item->kind == ITEM_JIT_ORIGIN)
+		jit_origin_destroy(item->origin);
+}
+
+struct batch *batch_create(const struct batch *like)
+{
+	struct batch *batch = g_new0(struct batch, 1);
+
+	batch->items = g_array_sized_new(FALSE, FALSE, sizeof(struct item), like ? like->items->len : 0);
+	batch->frames = g_array_sized_new(FALSE, FALSE, sizeof(struct frame), like ? like->frames->len : 0);
+	batch->places = g_ptr_array_new_with_free_func((GDestroyNotify)runtime_place_unref);
+	g_array_set_clear_func(batch->items, clear_item);
+	return batch;
+}
+
+void batch_drop_ticks(struct batch *batch)
+{
+	for (size_t i = batch->items->len; i-- > 0;)
+		if (g_array_index(batch->items, struct item, i).kind == ITEM_TICK)
+			g_array_remove_index(batch->items, i);
+	g_array_unref(batch->frames);
+	batch->frames = g_array_new(FALSE, FALSE, sizeof(struct frame));
+	g_ptr_array_set_size(batch->places, 0);
+}
+
+void batch_destroy(struct batch *batch)
+{
+	g_array_unref(batch->items);
+	g_array_unref(batch->frames);
+	g_ptr_array_unref(batch->places);
+	g_free(batch);
+}

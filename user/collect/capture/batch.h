@@ -1,0 +1,97 @@
+/* What one drain hands from the capture thread to the thread that names and stores it. No stack bytes are in
+ * it. */
+#pragma once
+
+#include "binary/binary.h"
+#include "collect/jit/origin.h"
+#include "collect/runtime/common/frame_info.h"
+#include "profile/profile.h"
+#include "sample.h"
+#include "symbols/symbolizer.h"
+
+struct frame {
+	enum code_kind kind;
+	/* For CODE_JIT: its runtime has named it. */
+	bool has_place;
+	union {
+		/* For CODE_NATIVE. It stays alive until an ITEM_FILE_CLOSED says otherwise. */
+		struct binary *binary;
+		struct runtime_place *place;
+	};
+	/* For CODE_NATIVE, the offset in the file. */
+	uint64_t address;
+};
+
+struct tick {
+	uint64_t time;
+	struct sampled_task task;
+	uint32_t process_serial;
+	uint32_t cpu;
+	uint32_t count;
+	uint32_t event;  /* its index in the event set */
+	uint64_t weight; /* of all @count */
+	/* In the batch's frames, from the leaf outwards. */
+	uint32_t first_frame;
+	uint32_t frame_count;
+	enum stop_reason stop;
+	enum runtime_kind runtime;
+	bool has_user_stack;
+	bool unwound_in_kernel;
+	bool lacks_runtime_frames;
+	GRefString *cgroup; /* interned */
+	/* NULL, or static: what explains the gaps in this process's stacks. */
+	const char *advice;
+};
+
+/* An item owns what it points to, but for a tick's advice. */
+struct item {
+	enum {
+		ITEM_TICK,
+		ITEM_KERNEL_SYMBOL,
+		ITEM_FILE_CLOSED,
+		/* Comes before a process's first frame of CODE_JIT, and again if it maps a jitdump. */
+		ITEM_JIT_ORIGIN,
+		ITEM_JIT_ENDED,
+	} kind;
+	union {
+		struct tick tick;
+		struct kernel_symbol_event kernel_symbol;
+		struct binary *closed;
+		struct jit_origin *origin;
+		struct {
+			uint32_t serial;
+			uint64_t time;
+		} ended;
+	};
+};
+
+typedef struct batch {
+	GArray *items; /* in time order */
+	GArray *frames;
+	GPtrArray *places; /* a reference for each frame that has one */
+	/* The time up to which it goes, and the counts since the start. */
+	uint64_t horizon;
+	uint64_t counters[COUNTER_COUNT];
+	uint64_t ticks;
+	/* How many are being sampled by then. */
+	uint32_t cpus;
+	/* A tick needed what may not last: its process's memory or files, or a JIT's map as it was. */
+	bool is_perishable;
+} Batch;
+
+/* With room for as much as @like holds, if that is not NULL. */
+struct batch *batch_create(const struct batch *like);
+/* Leaves the other items, and the count of ticks. */
+void batch_drop_ticks(struct batch *batch);
+void batch_destroy(struct batch *batch);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Batch, batch_destroy)
+
+/* A large machine's batch is in no cache. Asks for the innermost @frames of a tick soon after item @index. */
+static inline void batch_prefetch(const struct batch *batch, size_t index, size_t frames)
+{
+	const struct item *item =
+		&g_array_index(batch->items, struct item, MIN(index + 8, batch->items->len - 1));
+
+	for (size_t i = 0; item->kind == ITEM_TICK && i < MIN(frames, item->tick.frame_count); i += 2)
+		__builtin_prefetch(&g_array_index(batch->frames, struct frame, item->tick.first_frame + i));
+}

@@ -1,0 +1,455 @@
+#include "collect/capture/capture.h"
+
+#include <sys/epoll.h>
+#include <sys/resource.h>
+
+#include "base/clock.h"
+#include "base/error.h"
+#include "base/fd.h"
+#include "collect/capture/descendants.h"
+#include "collect/capture/machine.h"
+#include "collect/capture/sample_processor.h"
+#include "collect/capture/seccomp.h"
+#include "collect/process/procfs.h"
+#include "io/io_workers.h"
+
+#define DRAIN_INTERVAL_NS (50 * NS_PER_MS)
+#define UNHURRIED_DRAIN_INTERVAL_NS (250 * NS_PER_MS)
+/* Waking costs more than handling a few ticks. So after a small batch with nothing perishable, the next can
+ * wait. */
+#define SMALL_BATCH_TICKS 500
+#define FIRST_HURRIED_DRAINS 20
+#define LONGEST_AWAITED_TICK_NS (3 * NS_PER_MS)
+/* On a machine with very many processes, the rest are read at their first ticks. */
+#define PROC_READING_NS (50 * NS_PER_MS)
+#define CPU_CHECK_INTERVAL_NS (250 * NS_PER_MS)
+#define LEAST_BUFFER_BYTES (256 << 10)
+#define USUAL_BUFFER_BYTES (1 << 20)
+#define MOST_BUFFER_BYTES (2 << 20)
+#define ALL_BUFFERS_BYTES (64 << 20)
+#define USUAL_COPY_BYTES (16 << 10)
+
+struct capture {
+	struct capture_facts facts;
+	struct program *program;
+	GArray *cpus; /* of struct cpu_events */
+	/* For CPUs that come later. With none chosen, all are sampled. */
+	GArray *chosen_cpus;
+	struct event_set events;
+	size_t buffer_bytes;
+	bool running;
+	GRand *random;
+	/* The clock's timers are restarted at the end of each epoch. The cost is the last restart's CPU time.
+	 */
+	uint64_t epoch_length, epoch_end, epoch_cost;
+	uint64_t cpus_checked_at;
+	struct resolver *resolver;
+	struct drain *drain;
+	bool unhurried;
+	bool is_calm;
+	uint64_t drains;
+	int epoll_fd;
+	bool watches_caller_fd;
+};
+
+const char *const unwind_method_names[] = { "auto", "copy", "fp", "none", NULL };
+
+bool capture_check(uint32_t hz, GError **error)
+{
+	return machine_check_kernel(error) && machine_check_privileges(error) && machine_check_btf(error) &&
+	       machine_check_lockdown(error) && machine_check_proc(error) && machine_check_rate(hz, error);
+}
+
+static void choose_unwind(struct capture_facts *facts, enum unwind_method wanted)
+{
+	g_autoptr(GError) danger = NULL;
+
+	facts->unwind = wanted;
+	if ((wanted == UNWIND_AUTO || wanted == UNWIND_COPY) && !machine_check_user_reads(&danger)) {
+		facts->unwind = UNWIND_FP;
+		facts->warning = g_strdup(danger->message);
+	} else if (wanted == UNWIND_AUTO && !program_can_walk()) {
+		facts->unwind = UNWIND_COPY;
+	}
+}
+
+static void warn_of_refused_calls(struct capture_facts *facts)
+{
+	g_autoptr(GError) refusal = NULL;
+
+	if (seccomp_check_optional(&refusal))
+		return;
+
+	g_autofree char *earlier = facts->warning;
+
+	facts->warning = g_strjoin("; ", refusal->message, earlier, NULL);
+}
+
+/* Room for two drains' worth of ticks that all need a copy, as far as that is modest. */
+static size_t buffer_bytes(const struct event_set *set, uint32_t cpus)
+{
+	size_t wanted = set->fixed_period ? SIZE_MAX
+					  : 2 * DRAIN_INTERVAL_NS * set->hz * set->count / NS_PER_SECOND *
+						    USUAL_COPY_BYTES;
+	size_t size = LEAST_BUFFER_BYTES;
+
+	while (size < MAX(wanted, USUAL_BUFFER_BYTES) && size < MOST_BUFFER_BYTES &&
+	       2 * size * cpus <= ALL_BUFFERS_BYTES)
+		size *= 2;
+	return size;
+}
+
+static bool watch(struct capture *capture, int fd)
+{
+	return !epoll_ctl(capture->epoll_fd, EPOLL_CTL_ADD, fd,
+			  &(struct epoll_event){ .events = EPOLLIN, .data.fd = fd });
+}
+
+static struct cpu_events *cpu_at(const struct capture *capture, size_t index)
+{
+	return &g_array_index(capture->cpus, struct cpu_events, index);
+}
+
+static uint64_t tick_ns(const struct capture *capture)
+{
+	return NS_PER_SECOND / capture->events.hz;
+}
+
+static bool has_clock(const struct event_set *set)
+{
+	for (uint32_t i = 0; i < set->count; i++)
+		if (event_pacing(set, &set->events[i]) == PACED_BY_CLOCK)
+			return true;
+	return false;
+}
+
+static void plan_epoch(struct capture *capture)
+{
+	bool has_epochs = capture->running && has_clock(&capture->events);
+
+	capture->epoch_length = dither_draw_epoch(capture->random, tick_ns(capture), capture->epoch_cost);
+	capture->epoch_end = has_epochs ? monotonic_ns() + capture->epoch_length : UINT64_MAX;
+}
+
+static void start_epoch(struct capture *capture)
+{
+	uint64_t before = clock_ns(CLOCK_THREAD_CPUTIME_ID);
+
+	plan_epoch(capture);
+	for (size_t i = 0; i < capture->cpus->len; i++)
+		cpu_events_start_epoch(cpu_at(capture, i), capture->random, tick_ns(capture),
+				       capture->epoch_length);
+	capture->epoch_cost = clock_ns(CLOCK_THREAD_CPUTIME_ID) - before;
+}
+
+static void start_cpu(struct capture *capture, struct cpu_events *events)
+{
+	bool is_awaited = tick_ns(capture) < LONGEST_AWAITED_TICK_NS;
+
+	capture->program->reports[events->cpu].counted_until = 0;
+	dither_init(&events->dither, is_awaited ? 0 : tick_ns(capture));
+	cpu_events_start_epoch(events, capture->random, tick_ns(capture), capture->epoch_length);
+	cpu_events_run(events, true);
+}
+
+static bool open_cpu(struct capture *capture, uint32_t cpu, GError **error)
+{
+	bool is_sampled = !capture->chosen_cpus->len || cpu_list_has(capture->chosen_cpus, cpu);
+	struct cpu_events events;
+
+	if (!cpu_events_init(&events, cpu, error) ||
+	    (is_sampled && !cpu_events_add_sources(&events, capture->program, &capture->events,
+						   capture->buffer_bytes, error))) {
+		cpu_events_deinit(&events);
+		return false;
+	}
+	watch(capture, events.side_band.fd);
+	if (is_sampled)
+		watch(capture, events.samples.fd);
+	if (capture->running)
+		start_cpu(capture, &events);
+	g_array_append_val(capture->cpus, events);
+	return true;
+}
+
+static bool open_cpus(struct capture *capture, const GArray *online, GError **error)
+{
+	capture->epoll_fd = epoll_create1(EPOLL_CLOEXEC);
+	if (capture->epoll_fd < 0 || !watch(capture, capture->program->doorbell_fd))
+		return fail(error, "cannot wait for samples (%s); raise the limit with ulimit -n",
+			    g_strerror(errno));
+	for (size_t i = 0; i < online->len; i++)
+		if (!open_cpu(capture, g_array_index(online, uint32_t, i), error))
+			return false;
+	return true;
+}
+
+/* Asking interrupts a CPU, so one that has ticked since the last time is not asked. */
+static void close_spent_cpus(struct capture *capture)
+{
+	for (size_t i = capture->cpus->len; i-- > 0;) {
+		struct cpu_events *events = cpu_at(capture, i);
+		uint64_t seen = events->tick_seen;
+
+		events->tick_seen = __atomic_load_n(&capture->program->reports[events->cpu].counted_until,
+						    __ATOMIC_RELAXED);
+		if (events->tick_seen == seen && cpu_events_are_spent(events))
+			g_array_remove_index(capture->cpus, i);
+	}
+}
+
+/* Whatever was mapped on a CPU before it had events went unheard. One that refuses is tried again. */
+static void open_new_cpus(struct capture *capture)
+{
+	if (capture->cpus->len == (size_t)capture->program->possible_cpus)
+		return;
+
+	g_autoptr(GArray) online = machine_online_cpus(NULL);
+	g_autofree bool *is_open = g_new0(bool, capture->program->possible_cpus);
+
+	for (size_t i = 0; i < capture->cpus->len; i++)
+		is_open[cpu_at(capture, i)->cpu] = true;
+	for (size_t i = 0; online && i < online->len; i++) {
+		uint32_t cpu = g_array_index(online, uint32_t, i);
+
+		if (cpu < (uint32_t)capture->program->possible_cpus && !is_open[cpu] &&
+		    open_cpu(capture, cpu, NULL))
+			resolver_missed_events(capture->resolver);
+	}
+}
+
+static void add_targets(struct capture *capture, const GArray *ids, uint64_t kind)
+{
+	for (size_t i = 0; i < ids->len; i++) {
+		uint32_t id = g_array_index(ids, uint32_t, i), pid;
+
+		program_add_target(capture->program, id, kind);
+		if (procfs_status_number(id, "Tgid:", &pid))
+			resolver_add_running(capture->resolver, pid);
+	}
+}
+
+/* The newest come first, being the likeliest to exit before their first tick is handled. */
+static void read_processes(struct capture *capture, const GArray *pids)
+{
+	uint64_t deadline = monotonic_ns() + PROC_READING_NS;
+
+	for (size_t i = pids->len; i-- > 0 && monotonic_ns() < deadline;)
+		resolver_add_running(capture->resolver, g_array_index(pids, uint32_t, i));
+}
+
+static bool set_up(struct capture *capture, const struct capture_options *options, GError **error)
+{
+	const struct target *target = options->target;
+	g_autoptr(GArray) online = machine_online_cpus(error);
+	const GArray *sampled = target->cpus->len ? target->cpus : online;
+	struct settings settings = {
+		.period_ns = NS_PER_SECOND / options->events.hz,
+		.event_count = options->events.count,
+		.max_kernel_frames =
+			MIN(machine_setting("perf_event_max_stack", USUAL_PERF_FRAMES), MAX_KERNEL_FRAMES),
+	};
+
+	/* A CPU has two buffers. Each timer or other event has a descriptor, and with several events a link.
+	 */
+	uint32_t sources = options->events.count + (has_clock(&options->events) ? CLOCK_TIMERS - 1 : 0);
+	uint32_t descriptors = 2 + sources * (options->events.count > 1 ? 2 : 1);
+
+	if (!online || !machine_check_descriptors(online->len * descriptors, error) ||
+	    !target_configure(target, &settings, error))
+		return false;
+	for (size_t i = 0; i < sampled->len; i++)
+		if (!cpu_list_has(online, g_array_index(sampled, uint32_t, i)))
+			return fail(error, "CPU %u is not online; lscpu lists those that are",
+				    g_array_index(sampled, uint32_t, i));
+	choose_unwind(&capture->facts, options->unwind);
+	warn_of_refused_calls(&capture->facts);
+	settings.unwind = capture->facts.unwind;
+	capture->buffer_bytes = buffer_bytes(&options->events, sampled->len);
+	/* One tick may take two fifths of a buffer. */
+	if (settings.unwind == UNWIND_AUTO)
+		settings.outer_copies =
+			MIN(capture->buffer_bytes * 2 / 5 / MAX_SAMPLE_BYTES, MAX_OUTER_COPIES);
+	capture->facts.cpus = sampled->len;
+	for (uint32_t i = 0; i < options->events.count; i++)
+		settings.pacing[i] = event_pacing(&options->events, &options->events.events[i]);
+
+	capture->program = program_load(settings, error);
+	if (!capture->program || !open_cpus(capture, online, error))
+		return false;
+	capture->resolver = resolver_create(capture->program->processes, capture->program->rules,
+					    !options->no_runtimes && settings.unwind != UNWIND_NONE);
+	capture->drain = drain_create(capture->cpus, capture->program->reports,
+				      resolver_handlers(capture->resolver, &capture->drain));
+
+	/* Side-band records are flowing by now, so no change can fall between them and /proc. */
+	add_targets(capture, target->pids, TARGET_PROCESS);
+	add_targets(capture, target->tids, TARGET_THREAD);
+
+	g_autoptr(GArray) descendants = descendants_add(capture->program, target);
+	g_autoptr(GArray) all =
+		!settings.select_tasks || settings.name_count ? procfs_list_ids("/proc") : NULL;
+
+	read_processes(capture, all ?: descendants);
+	return true;
+}
+
+/* Root may lack the capability to go past a hard limit, and may well not need to. */
+static void raise_limit(int resource)
+{
+	struct rlimit limit;
+
+	if (setrlimit(resource, &(struct rlimit){ RLIM_INFINITY, RLIM_INFINITY }) &&
+	    !getrlimit(resource, &limit))
+		setrlimit(resource, &(struct rlimit){ limit.rlim_max, limit.rlim_max });
+}
+
+struct capture *capture_create(const struct capture_options *options, GError **error)
+{
+	g_autoptr(Capture) capture = g_new0(struct capture, 1);
+
+	raise_limit(RLIMIT_NOFILE);
+	raise_limit(RLIMIT_MEMLOCK);
+	porters_prepare();
+	capture->epoll_fd = -1;
+	capture->random = g_rand_new();
+	capture->epoch_end = UINT64_MAX;
+	capture->unhurried = options->unhurried;
+	capture->events = options->events;
+	capture->chosen_cpus = g_array_copy(options->target->cpus);
+	capture->cpus = g_array_new(FALSE, TRUE, sizeof(struct cpu_events));
+	g_array_set_clear_func(capture->cpus, (GDestroyNotify)cpu_events_deinit);
+	return set_up(capture, options, error) ? g_steal_pointer(&capture) : NULL;
+}
+
+void capture_destroy(struct capture *capture)
+{
+	g_clear_pointer(&capture->drain, drain_destroy);
+	g_clear_pointer(&capture->resolver, resolver_destroy);
+	g_array_unref(capture->cpus);
+	g_array_unref(capture->chosen_cpus);
+	close_fd(&capture->epoll_fd);
+	g_clear_pointer(&capture->program, program_destroy);
+	g_rand_free(capture->random);
+	g_free(capture->facts.warning);
+	g_free(capture);
+}
+
+const struct capture_facts *capture_facts(const struct capture *capture)
+{
+	return &capture->facts;
+}
+
+/*
+ * New timers take a few ticks' time to fire, so a command that started at once would never be seen starting.
+ * At a low rate that wait would be felt, and too few ticks are at stake.
+ */
+static void await_first_ticks(struct capture *capture)
+{
+	double ticks = g_rand_double_range(capture->random, CLOCK_TIMERS, 2 * CLOCK_TIMERS);
+
+	if (tick_ns(capture) < LONGEST_AWAITED_TICK_NS)
+		g_usleep((gulong)(ticks * (double)tick_ns(capture) / 1000));
+}
+
+void capture_run(struct capture *capture, bool run)
+{
+	capture->running = run;
+	plan_epoch(capture);
+	for (size_t i = 0; i < capture->cpus->len; i++) {
+		if (run)
+			start_cpu(capture, cpu_at(capture, i));
+		else
+			cpu_events_run(cpu_at(capture, i), false);
+	}
+	if (run)
+		await_first_ticks(capture);
+}
+
+double capture_coverage(const struct capture *capture, uint32_t event)
+{
+	uint64_t enabled = 0, running = 0;
+
+	for (size_t i = 0; i < capture->cpus->len; i++)
+		cpu_events_add_times(cpu_at(capture, i), event, &enabled, &running);
+	return enabled ? (double)running / (double)enabled : 1;
+}
+
+/* Returns whether it was the buffers alone that ended the wait. */
+static bool await_buffers(struct capture *capture, uint64_t until, int callers_fd)
+{
+	struct epoll_event ready[64];
+	uint64_t now;
+	int count;
+
+	/* No tick comes just after an epoch starts. It has a timeout of its own, so that no drain hides
+	 * there. */
+	do {
+		if (monotonic_ns() >= capture->epoch_end)
+			start_epoch(capture);
+		now = monotonic_ns();
+
+		uint64_t timeout = MAX(MIN(until, capture->epoch_end), now) - now;
+
+		count = epoll_wait(capture->epoll_fd, ready, G_N_ELEMENTS(ready),
+				   (int)((timeout + NS_PER_MS - 1) / NS_PER_MS));
+	} while (!count && capture->epoch_end < until);
+
+	for (int i = 0; i < count; i++)
+		if (ready[i].data.fd == callers_fd)
+			return false;
+	return count > 0 && now < until;
+}
+
+static uint64_t drain_now(struct capture *capture)
+{
+	program_answer_doorbell(capture->program);
+	porters_set_hurry(true);
+
+	uint64_t horizon = drain_run(capture->drain);
+
+	porters_set_hurry(false);
+	return horizon;
+}
+
+void capture_wait(struct capture *capture, uint64_t deadline, int fd)
+{
+	uint64_t start = monotonic_ns();
+	uint64_t busy_due = start + (capture->unhurried ? UNHURRIED_DRAIN_INTERVAL_NS : DRAIN_INTERVAL_NS);
+	uint64_t due = capture->is_calm ? start + UNHURRIED_DRAIN_INTERVAL_NS : busy_due;
+
+	if (!capture->watches_caller_fd)
+		capture->watches_caller_fd = watch(capture, fd);
+	/* What is urgent is done here, and waits in the batch, so that no other thread is woken for it. */
+	for (; await_buffers(capture, MIN(deadline, due), fd); due = busy_due)
+		drain_now(capture);
+}
+
+struct batch *capture_drain(struct capture *capture)
+{
+	uint64_t horizon = drain_now(capture);
+
+	porters_set_hurry(true);
+
+	struct batch *batch = resolver_take_batch(capture->resolver, horizon);
+
+	porters_set_hurry(false);
+	capture->is_calm = ++capture->drains > FIRST_HURRIED_DRAINS && batch->ticks < SMALL_BATCH_TICKS &&
+			   !batch->is_perishable;
+	if (batch->horizon - capture->cpus_checked_at >= CPU_CHECK_INTERVAL_NS) {
+		capture->cpus_checked_at = batch->horizon;
+		close_spent_cpus(capture);
+		open_new_cpus(capture);
+	}
+	for (size_t i = 0; i < capture->cpus->len; i++)
+		batch->cpus += cpu_at(capture, i)->source_count != 0;
+	for (int cpu = 0; cpu < capture->program->possible_cpus; cpu++) {
+		const volatile struct cpu_report *report = &capture->program->reports[cpu];
+
+		batch->counters[COUNTER_IDLE] += report->idle;
+		batch->counters[COUNTER_OTHER_TASKS] += report->other_tasks;
+		batch->counters[COUNTER_LOST] += report->lost;
+		batch->counters[COUNTER_TIMER_MISSED] += report->timer_missed;
+	}
+	return batch;
+}

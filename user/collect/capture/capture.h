@@ -1,0 +1,50 @@
+/* Sampling, from the BPF program to batches of ticks. One thread, which should do nothing slow. */
+#pragma once
+
+#include "collect/capture/batch.h"
+#include "collect/capture/target.h"
+#include "collect/source/event.h"
+
+typedef struct capture Capture;
+
+struct capture_options {
+	const struct target *target;
+	struct event_set events;
+	enum unwind_method unwind;
+	/* Language runtimes are left as the native and generated code that they are. */
+	bool no_runtimes;
+	/* Gives batches less often, for a low rate at which waking up is the main cost. */
+	bool unhurried;
+};
+
+/* What was settled on. */
+struct capture_facts {
+	uint32_t cpus;
+	enum unwind_method unwind;
+	/* NULL, or why stacks will be worse than was asked for. */
+	char *warning;
+};
+
+/* By enum unwind_method, and then NULL. */
+extern const char *const unwind_method_names[];
+
+/* The checks of the machine that need no set-up. capture_create() assumes them. */
+bool capture_check(uint32_t hz, GError **error);
+
+/* Gets all ready, but takes no tick yet. */
+struct capture *capture_create(const struct capture_options *options, GError **error);
+/* The frames of its batches are of no further use after this. */
+void capture_destroy(struct capture *capture);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Capture, capture_destroy)
+
+const struct capture_facts *capture_facts(const struct capture *capture);
+
+void capture_run(struct capture *capture, bool run);
+
+/* The share of the time for which an event was counted. Hardware events take turns if counters are few. */
+double capture_coverage(const struct capture *capture, uint32_t event);
+
+/* Sleeps until a drain is due, @deadline has come, or @fd is readable. @fd must be the same each time. */
+void capture_wait(struct capture *capture, uint64_t deadline, int fd);
+
+struct batch *capture_drain(struct capture *capture);

@@ -1,0 +1,392 @@
+#include "collect/capture/sample_processor.h"
+
+#include "base/clock.h"
+#include "collect/capture/side_band.h"
+#include "collect/process/cgroups.h"
+#include "collect/runtime/common/readers.h"
+#include "collect/unwind/unwinder.h"
+
+#define EXPIRY_INTERVAL_NS (250 * NS_PER_MS)
+#define SWEEP_INTERVAL_NS (10 * NS_PER_SECOND)
+
+struct resolver {
+	struct file_table *files;
+	struct process_table *processes;
+	struct cgroup_names *cgroups;
+	struct unwinder *unwinder;
+	struct drain *const *drain;
+	struct batch *batch;
+	struct user_stack user;
+	uint64_t events_lost;
+	uint64_t expired_at;
+	uint64_t swept_at;
+	/* Of the event or tick at hand. */
+	uint64_t now;
+};
+
+static void on_file_closed(struct open_file *file, void *context)
+{
+	struct resolver *resolver = context;
+	struct item item = { .kind = ITEM_FILE_CLOSED, .closed = binary_ref(file->binary) };
+
+	unwinder_forget(file);
+	g_array_append_val(resolver->batch->items, item);
+}
+
+static void on_process_ended(struct process *process, void *context)
+{
+	struct resolver *resolver = context;
+	struct item item = { .kind = ITEM_JIT_ENDED, .ended = { process->serial, resolver->now } };
+
+	readers_destroy(process);
+	if (process->runtime.announced)
+		g_array_append_val(resolver->batch->items, item);
+}
+
+static struct jit_origin *announce(struct resolver *resolver, struct process *process, uint32_t tid)
+{
+	struct item item = { .kind = ITEM_JIT_ORIGIN,
+			     .origin = jit_origin_take(process, tid, resolver->files) };
+
+	process->runtime.announced = true;
+	process->runtime.announced_kind = process->runtime.kind;
+	g_array_append_val(resolver->batch->items, item);
+	return item.origin;
+}
+
+struct resolver *resolver_create(struct arena processes, struct arena rules, bool reads_runtimes)
+{
+	struct resolver *resolver = g_new0(struct resolver, 1);
+
+	resolver->files = file_table_create(on_file_closed, resolver);
+	resolver->processes = process_table_create(resolver->files, on_process_ended, resolver);
+	resolver->cgroups = cgroup_names_create();
+	resolver->unwinder = unwinder_create(resolver->files, processes, rules, reads_runtimes);
+	resolver->batch = batch_create(NULL);
+	user_stack_init(&resolver->user);
+	return resolver;
+}
+
+void resolver_destroy(struct resolver *resolver)
+{
+	process_table_destroy(resolver->processes);
+	file_table_destroy(resolver->files);
+	unwinder_destroy(resolver->unwinder);
+	cgroup_names_destroy(resolver->cgroups);
+	batch_destroy(resolver->batch);
+	user_stack_deinit(&resolver->user);
+	g_free(resolver);
+}
+
+void resolver_add_running(struct resolver *resolver, uint32_t pid)
+{
+	process_table_add_running(resolver->processes, pid);
+}
+
+static struct process *process_by_pid(struct resolver *resolver, uint32_t pid)
+{
+	return process_table_find(resolver->processes, &(struct sampled_task){ .pid = pid }, false);
+}
+
+static bool has_generated_code(const struct process *process, uint64_t mapped_since)
+{
+	for (size_t i = 0; i < process->space.mappings->len; i++) {
+		const struct mapping *mapping = address_space_at(&process->space, i);
+
+		if (mapping->kind == MAPPING_GENERATED && mapping->since >= mapped_since)
+			return true;
+	}
+	return false;
+}
+
+/* What it has only inherited does not count: that is in its parent's map. */
+static bool has_own_generated_code(struct resolver *resolver, uint32_t pid)
+{
+	const struct process *process =
+		process_table_has(resolver->processes, pid) ? process_by_pid(resolver, pid) : NULL;
+
+	return process && has_generated_code(process, process->runtime.began);
+}
+
+/* The parent may be gone by the child's first tick, and may have had no tick of its own. */
+static void on_process_began(struct resolver *resolver, const struct task_event *event)
+{
+	struct process *process = process_by_pid(resolver, event->pid);
+
+	process->runtime.began = event->time;
+	if (event->kind != TASK_FORK || !has_generated_code(process, 0))
+		return;
+
+	struct process *parent = process_by_pid(resolver, event->parent);
+
+	if (!parent->runtime.announced)
+		announce(resolver, parent, parent->pid);
+	announce(resolver, process, process->pid)->forked_from = parent->serial;
+}
+
+static void on_task_event(void *context, const struct task_event *event)
+{
+	struct resolver *resolver = context;
+	bool ends_generated_code = event->kind == TASK_EXEC && has_own_generated_code(resolver, event->pid);
+
+	resolver->now = event->time;
+	process_table_apply(resolver->processes, event);
+	if (!event->pid)
+		return;
+	if (ends_generated_code)
+		process_by_pid(resolver, event->pid)->runtime.follows_generated_code = true;
+	if (event->kind == TASK_FORK || event->kind == TASK_EXEC)
+		on_process_began(resolver, event);
+	else if (event->kind == TASK_MAP && jitdump_marker_pid(event->path))
+		announce(resolver, process_by_pid(resolver, event->pid), event->tid);
+}
+
+void resolver_missed_events(struct resolver *resolver)
+{
+	uint64_t now = monotonic_ns();
+
+	on_task_event(resolver,
+		      &(struct task_event){ .kind = TASK_EVENTS_LOST, .time = resolver->now, .until = now });
+}
+
+static void on_side_band(void *context, const struct perf_event_header *record)
+{
+	struct resolver *resolver = context;
+	struct kernel_symbol_event symbol;
+	struct task_event event;
+	const char *path;
+	uint64_t id;
+
+	resolver->events_lost += side_band_lost(record);
+	if (side_band_task_event(record, &event)) {
+		on_task_event(resolver, &event);
+	} else if (side_band_new_cgroup(record, &id, &path)) {
+		cgroup_names_add(resolver->cgroups, id, path);
+	} else if (side_band_kernel_symbol(record, &symbol)) {
+		struct item item = {
+			.kind = ITEM_KERNEL_SYMBOL,
+			.kernel_symbol = { symbol.address, symbol.size, symbol.removed,
+					   g_strdup(symbol.name) },
+		};
+
+		g_array_append_val(resolver->batch->items, item);
+	}
+}
+
+static void unread(void *process, const struct task_event *later)
+{
+	process_unread(process, later);
+}
+
+static struct process *process_of(struct resolver *resolver, const struct sample *sample)
+{
+	bool has_user_stack = sample->flags & SAMPLE_HAS_USER_STACK;
+	struct process *process = process_table_find(resolver->processes, &sample->task, has_user_stack);
+
+	if (has_user_stack && process->needs_reading && process_read_mappings(process, &sample->task))
+		drain_look_ahead(*resolver->drain, unread, process);
+	if (has_user_stack && !process->sampled)
+		file_finder_note_root(file_table_finder(resolver->files), sample->task.tid);
+	process->sampled |= has_user_stack;
+	return process;
+}
+
+static struct frame *add_frames(struct batch *batch, size_t count)
+{
+	size_t first = batch->frames->len;
+
+	return count ? &g_array_index(g_array_set_size(batch->frames, first + count), struct frame, first)
+		     : NULL;
+}
+
+static void add_kernel_frames(struct batch *batch, const struct sample *sample)
+{
+	struct frame *added = add_frames(batch, sample->kernel_frames);
+
+	for (size_t i = 0; i < sample->kernel_frames; i++)
+		added[i] = (struct frame){ .kind = CODE_KERNEL, .address = sample->frames[i] - (i > 0) };
+}
+
+/* Code that was mapped after @since may not be what all of the ticks ran. */
+static void add_user_frames(struct resolver *resolver, uint64_t since)
+{
+	size_t count = resolver->user.count;
+	struct frame *added = add_frames(resolver->batch, count);
+
+	for (size_t i = 0; i < count; i++) {
+		struct user_frame *frame = user_stack_at(&resolver->user, i);
+		const struct mapping *mapping = frame->mapping;
+
+		if (frame->place) {
+			added[i] =
+				(struct frame){ .kind = CODE_JIT, .has_place = true, .place = frame->place };
+			g_ptr_array_add(resolver->batch->places, g_steal_pointer(&frame->place));
+		} else if (!mapping || (mapping->replaces && mapping->since > since)) {
+			added[i] = (struct frame){ .kind = CODE_UNMAPPED };
+		} else if (mapping->file) {
+			added[i] = (struct frame){ .kind = CODE_NATIVE,
+						   .binary = mapping->file->binary,
+						   .address = mapping_file_offset(mapping, frame->address) };
+		} else {
+			added[i] = (struct frame){ .kind = CODE_JIT, .address = frame->address };
+		}
+	}
+}
+
+static void note_generated_frames(struct resolver *resolver, struct process *process, const struct tick *tick)
+{
+	const struct frame *frames = &g_array_index(resolver->batch->frames, struct frame, tick->first_frame);
+
+	for (size_t i = 0; i < tick->frame_count; i++) {
+		if (frames[i].kind == CODE_JIT && !frames[i].has_place) {
+			runtime_identify(&process->runtime, &process->space, resolver->files, process->pid,
+					 tick->task.tid);
+			if (!process->runtime.announced ||
+			    process->runtime.announced_kind != process->runtime.kind)
+				announce(resolver, process, tick->task.tid);
+			resolver->batch->is_perishable = true;
+			return;
+		}
+	}
+}
+
+static bool ends_in_stalled_file(const struct user_stack *user)
+{
+	const struct mapping *mapping = user->count ? user_stack_at(user, user->count - 1)->mapping : NULL;
+
+	return mapping && mapping->file && binary_is_stalled(mapping->file->binary);
+}
+
+static const char *advice_for(const struct process *process, const struct sample *sample,
+			      const struct user_stack *user)
+{
+	if (user->stop != STOP_NO_RULE && user->stop != STOP_UNMAPPED)
+		return NULL;
+	if (!process->pid)
+		return "It is outside sysprof's PID namespace. Run sysprof on the host, or with the host's "
+		       "PIDs.";
+	if (ends_in_stalled_file(user))
+		return "Its stacks end in a file whose file system did not answer in time.";
+	if (sample->flags & SAMPLE_32_BIT)
+		return "It is a 32-bit program, whose stacks sysprof does not unwind.";
+	if (process->runtime.kind == RUNTIME_HOTSPOT && process->runtime.frames == FRAMES_OPAQUE &&
+	    !readers_step_here(process))
+		return "Its stacks end at Java code. Record with --unwind auto and without --no-runtimes, or "
+		       "start it with -XX:+PreserveFramePointer.";
+	return NULL;
+}
+
+/*
+ * V8's interpreter is built into its file and has no unwind rules, so a process may need its runtime known
+ * before it has generated any code. Looking for one in every process would be slow.
+ */
+static void unwind(struct resolver *resolver, struct process *process, const struct sample *sample)
+{
+	unwinder_unwind(resolver->unwinder, process, sample, &resolver->user);
+	if (resolver->user.stop != STOP_NO_RULE || process->runtime.kind != RUNTIME_UNKNOWN)
+		return;
+	runtime_identify(&process->runtime, &process->space, resolver->files, process->pid, sample->task.tid);
+	if (process->runtime.kind == RUNTIME_V8)
+		unwinder_unwind(resolver->unwinder, process, sample, &resolver->user);
+}
+
+static void add_tick(struct resolver *resolver, uint32_t cpu, const struct sample *sample, uint32_t count,
+		     uint64_t since)
+{
+	resolver->now = sample->time;
+
+	struct process *process = process_of(resolver, sample);
+	struct batch *batch = resolver->batch;
+	struct tick tick = {
+		.time = sample->time,
+		.task = sample->task,
+		.process_serial = process->serial,
+		.cpu = cpu,
+		.count = count,
+		.event = sample->event,
+		.weight = count * sample->weight,
+		.first_frame = batch->frames->len,
+		.stop = sample->stop,
+		.has_user_stack = sample->flags & SAMPLE_HAS_USER_STACK,
+	};
+
+	add_kernel_frames(batch, sample);
+	if (tick.has_user_stack && (sample->user_frames || (sample->flags & SAMPLE_HAS_COPY))) {
+		unwind(resolver, process, sample);
+		tick.stop = resolver->user.stop;
+		tick.lacks_runtime_frames = resolver->user.lacks_runtime_frames;
+		tick.unwound_in_kernel = !(sample->flags & (SAMPLE_HAS_COPY | SAMPLE_32_BIT)) &&
+					 tick.stop != STOP_NOT_UNWOUND && tick.stop != STOP_BUFFER_FULL &&
+					 process->pid;
+		tick.advice = resolver->user.advice ?: advice_for(process, sample, &resolver->user);
+		add_user_frames(resolver, since);
+	}
+	process_settle_name(process, &tick.task, sample->flags & SAMPLE_IN_EXEC);
+	tick.frame_count = batch->frames->len - tick.first_frame;
+	note_generated_frames(resolver, process, &tick);
+	tick.runtime = process->runtime.kind;
+	tick.cgroup = cgroup_names_find(resolver->cgroups, sample->task.cgroup, process, sample->time);
+
+	struct item item = { .kind = ITEM_TICK, .tick = tick };
+
+	g_array_append_val(batch->items, item);
+	batch->ticks += count;
+	batch->is_perishable |= tick.has_user_stack && (!tick.unwound_in_kernel || tick.stop != STOP_ROOT);
+}
+
+static void on_sample(void *context, uint32_t cpu, const struct sample *sample)
+{
+	struct resolver *resolver = context;
+
+	if (sample->flags & SAMPLE_IS_OUTER_COPY)
+		unwinder_add_outer_copy(resolver->unwinder, sample);
+	else if (sample->flags & SAMPLE_IS_RUNTIME_DATA)
+		unwinder_add_runtime_data(resolver->unwinder, process_of(resolver, sample), sample);
+	else
+		add_tick(resolver, cpu, sample, 1, UINT64_MAX);
+}
+
+static void on_overflow(void *context, uint32_t cpu, const struct overflow_slot *slot, uint32_t ticks)
+{
+	g_autofree struct sample *sample = g_malloc(sizeof(*sample) + sizeof(slot->ip));
+
+	*sample = (struct sample){
+		.time = slot->last_time,
+		.weight = slot->weight,
+		.event = slot->event,
+		.task = slot->task,
+		.kernel_frames = slot->in_kernel,
+		.user_frames = !slot->in_kernel,
+		.flags = slot->flags,
+		.stop = STOP_BUFFER_FULL,
+	};
+	sample->frames[0] = slot->ip;
+	add_tick(context, cpu, sample, ticks, slot->first_time);
+}
+
+struct drain_handlers resolver_handlers(struct resolver *resolver, struct drain *const *drain)
+{
+	resolver->drain = drain;
+	return (struct drain_handlers){ on_side_band, on_task_event, on_sample, on_overflow, resolver };
+}
+
+struct batch *resolver_take_batch(struct resolver *resolver, uint64_t horizon)
+{
+	if (horizon - resolver->expired_at > EXPIRY_INTERVAL_NS) {
+		resolver->now = horizon;
+		process_table_expire(resolver->processes, horizon);
+		file_table_expire(resolver->files, horizon);
+		resolver->expired_at = horizon;
+	}
+	if (horizon - resolver->swept_at > SWEEP_INTERVAL_NS) {
+		unwinder_sweep(resolver->unwinder, resolver->processes);
+		resolver->swept_at = horizon;
+	}
+
+	struct batch *batch = resolver->batch;
+
+	resolver->batch = batch_create(batch);
+	batch->horizon = horizon;
+	batch->counters[COUNTER_TASK_EVENTS_LOST] = resolver->events_lost;
+	return batch;
+}

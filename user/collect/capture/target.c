@@ -1,0 +1,153 @@
+#include "collect/capture/target.h"
+
+#include <fcntl.h>
+
+#include "base/error.h"
+#include "base/fd.h"
+#include "collect/process/cgroups.h"
+#include "collect/process/procfs.h"
+
+struct watched {
+	/* Its status file, which stays this task's even if the id is reused. */
+	int fd;
+	bool whole_process;
+};
+
+struct target_watch {
+	GArray *alive;
+	bool can_end;
+};
+
+void target_init(struct target *target)
+{
+	*target = (struct target){
+		.pids = g_array_new(FALSE, FALSE, sizeof(uint32_t)),
+		.tids = g_array_new(FALSE, FALSE, sizeof(uint32_t)),
+		.cpus = g_array_new(FALSE, FALSE, sizeof(uint32_t)),
+		.names = g_ptr_array_new(),
+		.own_pid = getpid(),
+	};
+}
+
+void target_deinit(struct target *target)
+{
+	g_array_unref(target->pids);
+	g_array_unref(target->tids);
+	g_array_unref(target->cpus);
+	g_ptr_array_unref(target->names);
+}
+
+bool target_selects_tasks(const struct target *target)
+{
+	return target->pids->len || target->tids->len || target->names->len;
+}
+
+static bool check_ids(const GArray *ids, bool processes, GError **error)
+{
+	for (size_t i = 0; i < ids->len; i++) {
+		uint32_t id = g_array_index(ids, uint32_t, i), pid;
+
+		if (!procfs_status_number(id, "Tgid:", &pid))
+			return fail(error, "there is no %s %u; find its id with %s",
+				    processes ? "process" : "thread", id, processes ? "pgrep" : "ps -eL");
+		if (processes && pid != id)
+			return fail(error, "%u is a thread of process %u; use -t %u or -p %u", id, pid, id,
+				    pid);
+	}
+	return true;
+}
+
+bool target_configure(const struct target *target, struct settings *settings, GError **error)
+{
+	settings->select_tasks = target_selects_tasks(target);
+	settings->command_pid = target->command_pid;
+	settings->no_inherit = target->no_inherit;
+	settings->name_count = MIN(target->names->len, MAX_TARGET_NAMES);
+	/* The kernel cuts a name to 15 bytes, and so does this. */
+	for (size_t i = 0; i < settings->name_count; i++)
+		g_strlcpy(settings->names[i], target->names->pdata[i], TASK_NAME_BYTES);
+	return check_ids(target->pids, true, error) && check_ids(target->tids, false, error) &&
+	       (!target->cgroup ||
+		cgroup_resolve(target->cgroup, &settings->cgroup, &settings->cgroup_hierarchy, error));
+}
+
+static void describe_ids(GString *text, const char *what, const GArray *ids)
+{
+	for (size_t i = 0; i < ids->len; i++)
+		g_string_append_printf(text, "%s%u", i ? "," : what, g_array_index(ids, uint32_t, i));
+}
+
+char *target_describe(const struct target *target)
+{
+	GString *text =
+		g_string_new(target_selects_tasks(target) || target->cgroup ? "" : "the whole machine");
+
+	describe_ids(text, target->command_pid ? " the command with pid " : " pid ", target->pids);
+	describe_ids(text, " thread ", target->tids);
+	for (size_t i = 0; i < target->names->len; i++)
+		g_string_append_printf(text, "%s%s", i ? "," : " tasks named ",
+				       (char *)target->names->pdata[i]);
+	if (target->cgroup)
+		g_string_append_printf(text, " cgroup %s", target->cgroup);
+	describe_ids(text, " on CPU ", target->cpus);
+	return g_strchug(g_string_free(text, FALSE));
+}
+
+static void watch_ids(struct target_watch *watch, const GArray *ids, bool processes)
+{
+	for (size_t i = 0; i < ids->len; i++) {
+		uint32_t id = g_array_index(ids, uint32_t, i);
+		g_autofree char *name =
+			processes ? g_strdup("status") : g_strdup_printf("task/%u/status", id);
+		struct watched task = { procfs_open(id, name, O_RDONLY), processes };
+
+		g_array_append_val(watch->alive, task);
+	}
+}
+
+static void clear_watched(void *task)
+{
+	close_fd(&((struct watched *)task)->fd);
+}
+
+struct target_watch *target_watch_create(const struct target *target)
+{
+	struct target_watch *watch = g_new0(struct target_watch, 1);
+
+	watch->alive = g_array_new(FALSE, FALSE, sizeof(struct watched));
+	g_array_set_clear_func(watch->alive, clear_watched);
+	watch->can_end = target_selects_tasks(target) && !target->names->len && !target->command_pid;
+	if (watch->can_end) {
+		watch_ids(watch, target->pids, true);
+		watch_ids(watch, target->tids, false);
+	}
+	return watch;
+}
+
+void target_watch_destroy(struct target_watch *watch)
+{
+	g_array_unref(watch->alive);
+	g_free(watch);
+}
+
+/* A main thread that exits stays a zombie while the others run, and until its parent reaps it. */
+static bool has_ended(const struct watched *task)
+{
+	/* Unlike stat, status needs no lock that a process on a hung mount may hold. */
+	char text[4096] = "";
+
+	if (pread(task->fd, text, sizeof(text) - 1, 0) <= 0)
+		return true;
+
+	const char *threads = strstr(text, "\nThreads:");
+
+	return (strstr(text, "\nState:\tZ") || strstr(text, "\nState:\tX")) &&
+	       (!task->whole_process || !threads || strtol(threads + strlen("\nThreads:"), NULL, 10) <= 1);
+}
+
+bool target_watch_ended(struct target_watch *watch)
+{
+	while (watch->alive->len && has_ended(&g_array_index(watch->alive, struct watched, 0)))
+		g_array_remove_index_fast(watch->alive, 0);
+	return watch->can_end && !watch->alive->len;
+}

@@ -1,0 +1,91 @@
+#include "collect/jit/advice.h"
+
+#include <inttypes.h>
+
+static char *how_to_get_a_map(const struct jit_files *files, enum runtime_kind runtime)
+{
+	if (runtime == RUNTIME_V8)
+		return g_strdup("Start it with --perf-basic-prof.");
+	if (runtime == RUNTIME_HOTSPOT)
+		return g_strdup_printf("Run `jcmd %u Compiler.perfmap` just before the recording ends.",
+				       files->origin.pid);
+	return g_strdup_printf("Have its runtime write /tmp/%s or a jitdump.", files->perf_map.name);
+}
+
+char *advice_for_unnamed(const struct jit_files *files, enum runtime_kind runtime)
+{
+	const struct perf_map *map = &files->perf_map;
+	g_autofree char *fix = how_to_get_a_map(files, runtime);
+
+	if (files->origin.was_gone && map->file.fd < 0)
+		return g_strdup(
+			"It exited before sysprof could find a map that was its own. Run it for longer.");
+	if (!g_strcmp0(map->refusal, GROWING_STALLED) || !g_strcmp0(files->jitdump.refusal, GROWING_STALLED))
+		return g_strdup("Its perf map or jitdump " GROWING_STALLED ". Check that mount.");
+	if (map->refusal)
+		return g_strdup_printf("Its /tmp/%s %s, and was ignored. Remove that. %s", map->name,
+				       map->refusal, fix);
+	if (files->jitdump.refusal)
+		return g_strdup_printf("Its jitdump %s. %s", files->jitdump.refusal, fix);
+	if (map->stale)
+		return g_strdup_printf("Its /tmp/%s is older than the process, and was ignored. %s",
+				       map->name, fix);
+	if (map->was_inherited)
+		return g_strdup_printf("Its /tmp/%s was begun by an earlier process or program, so the lines "
+				       "that it already had "
+				       "were ignored. Remove that file before the process starts.",
+				       map->name);
+	if (map->file.fd >= 0 && runtime == RUNTIME_HOTSPOT)
+		return g_strdup_printf(
+			"Its /tmp/%s does not list that code, which was compiled after the list was written "
+			"or "
+			"freed before. %s For code that does not last, run it during the recording too.",
+			map->name, fix);
+	if (map->file.fd >= 0)
+		return g_strdup_printf(
+			"Its /tmp/%s does not list that code. Have the runtime list all of its code, "
+			"and flush each line.",
+			map->name);
+	if (map->file.fd < 0 && files->jitdump.file.fd >= 0)
+		return g_strdup_printf(
+			"Its jitdump does not list that code yet. Record until the process exits%s.",
+			runtime == RUNTIME_V8 ? ", or add --perf-basic-prof" : "");
+	return g_steal_pointer(&fix);
+}
+
+/* Takes @fault. */
+static void add_note(const struct jit_files *files, struct profile *profile, profile_id run, char *fault)
+{
+	g_autofree char *text = g_strdup_printf("Process %u: %s", files->origin.pid, fault);
+
+	profile_add_note(profile,
+			 &(struct profile_note){ .run = run, .text = profile_add_string(profile, text) });
+	g_free(fault);
+}
+
+void advice_add_notes(const struct jit_files *files, struct profile *profile, profile_id run)
+{
+	const struct perf_map *map = &files->perf_map;
+	const struct jitdump *dump = &files->jitdump;
+
+	if (map->bad_lines)
+		add_note(files, profile, run,
+			 g_strdup_printf("skipped %" PRIu64
+					 " bad line%s in /tmp/%s. Each must be START SIZE NAME, "
+					 "with hexadecimal numbers.",
+					 map->bad_lines, map->bad_lines == 1 ? "" : "s", map->name));
+	if (map->state == READING_DONE && map->file.offset < map->file.size)
+		add_note(files, profile, run,
+			 g_strdup_printf("skipped the last line of /tmp/%s, which has no newline and may be "
+					 "half written.",
+					 map->name));
+	if (dump->bad_records)
+		add_note(files, profile, run,
+			 g_strdup_printf("skipped %" PRIu64 " bad record%s in its jitdump.",
+					 dump->bad_records, dump->bad_records == 1 ? "" : "s"));
+	if (dump->untimed && !dump->refusal)
+		add_note(files, profile, run,
+			 g_strdup("the times in its jitdump are not CLOCK_MONOTONIC's, so it was read in "
+				  "file order. "
+				  "Code that replaced other code may lack a name for its first ticks."));
+}

@@ -1,0 +1,101 @@
+#include "collect/jit/code_check.h"
+
+#include "base/clock.h"
+#include "collect/jit/jitdump.h"
+
+/* Of a larger function, only this much on each side of a tick is watched. */
+#define WATCHED_BYTES 8192
+
+static uint64_t last_change_near(struct code_check *check, uint64_t start, uint64_t end, uint64_t address,
+				 uint64_t time)
+{
+	return code_history_last_change(&check->history, address - MIN(address - start, WATCHED_BYTES),
+					address + MIN(end - address, WATCHED_BYTES), time);
+}
+
+/* Where the two files differ, the perf map is the newer. */
+static enum source deciding_source(struct checked_tick tick)
+{
+	return tick.codes[SOURCE_PERF_MAP] ? SOURCE_PERF_MAP : SOURCE_JITDUMP;
+}
+
+/*
+ * V8 flushes each line of its perf map before the code runs, except for WebAssembly. It also patches the
+ * pointers in other code whenever its collector moves an object, which would look like a replacement.
+ */
+static bool is_announced_at_once(struct checked_tick tick)
+{
+	const struct jit_code *code = tick.codes[SOURCE_PERF_MAP];
+
+	return tick.runtime == RUNTIME_V8 && code && !g_str_has_suffix(code->name, "-liftoff") &&
+	       !g_str_has_suffix(code->name, "-turbofan");
+}
+
+/* A perf map has no bytes, so those that are there when its code is first sampled stand for them. */
+static void read_first(struct code_check *check, struct checked_tick tick, struct jit_code *code)
+{
+	g_autoptr(GBytes) announced = jitdump_code_bytes(code, PROFILE_MAX_CODE);
+
+	last_change_near(check, code->start, code->start + code->size, tick.address, monotonic_ns());
+	if (announced) {
+		g_autoptr(GBytes) present = live_code_read(check->history.live, code->start, code->size);
+
+		if (!present)
+			return;
+		code->began_in_doubt = !is_same_code(announced, present);
+	} else {
+		code->began_in_doubt = check->doubts_earlier_lists && !code->dump_fd && !tick.is_hindsight;
+	}
+	code->first_read_at = monotonic_ns();
+}
+
+/* Only an announcement without a time can name earlier ticks, and so needs to know how long the code was
+ * there. */
+static uint64_t change_of_unnamed(struct code_check *check, struct checked_tick tick)
+{
+	uint64_t word = tick.address - tick.address % sizeof(uint64_t);
+
+	if (check->progress.has_timed_dump || (tick.runtime == RUNTIME_V8 && !check->progress.has_perf_map))
+		return 0;
+	return code_history_last_change(&check->history, word, word + sizeof(uint64_t), tick.time);
+}
+
+uint64_t code_check_find_change(struct code_check *check, struct checked_tick tick)
+{
+	enum source source = deciding_source(tick);
+	struct jit_code *code = tick.codes[source];
+
+	if (!code)
+		return change_of_unnamed(check, tick);
+	if (is_announced_at_once(tick) || tick.time <= check->progress.complete_until[source])
+		return 0;
+	if (!code->first_read_at)
+		read_first(check, tick, code);
+
+	uint64_t last =
+		last_change_near(check, code->start, code->start + code->size, tick.address, tick.time);
+
+	if (code->first_read_at && last > code->first_read_at)
+		return last;
+	return code->began_in_doubt ? code->first_read_at : 0;
+}
+
+bool code_check_trusts(const struct code_check *check, struct checked_tick tick, uint64_t changed_at)
+{
+	enum source source = deciding_source(tick);
+	uint64_t complete_until = check->progress.complete_until[source];
+
+	if (!tick.codes[source] || tick.time <= complete_until)
+		return true;
+	if (changed_at)
+		return changed_at <= complete_until;
+	/* The rest of a torn jitdump may have replaced code that could not be read. */
+	return source != SOURCE_JITDUMP || !check->progress.dump_is_torn || tick.codes[source]->first_read_at;
+}
+
+bool code_check_was_there(struct code_check *check, const struct definition *news, uint64_t address,
+			  uint64_t time)
+{
+	return news->is_timed ||
+	       last_change_near(check, news->start, news->end, address, news->latest) <= time;
+}

@@ -1,0 +1,410 @@
+#include "collect/jit/jit_symbolizer.h"
+
+#include "base/clock.h"
+#include "base/fd.h"
+#include "collect/jit/advice.h"
+#include "collect/jit/sites.h"
+#include "collect/jit/tier.h"
+#include "collect/process/procfs.h"
+#include "collect/runtime/hotspot/occupants.h"
+
+#define POLL_INTERVAL_NS (50 * NS_PER_MS)
+/* How long one process's files are read for in one batch, and all files at the end. */
+#define TURN_NS (25 * NS_PER_MS)
+#define FINISH_NS (5 * NS_PER_SECOND)
+
+struct jit_process {
+	struct jit_files files;
+	struct code_map maps[SOURCE_COUNT];
+	struct sites sites;
+	/* NULL unless it runs HotSpot. */
+	struct occupants *occupants;
+	/* It runs a JVM whose library could not be opened, so nothing can check its perf map. */
+	bool lacks_libjvm;
+	/* Until its code is needed. Most forked children exec instead. */
+	struct jit_process *parent;
+	bool sampled;
+	/* It was found to be gone before its files were last read, so they are as complete as they will be.
+	 */
+	bool has_exited;
+	/* Its end on the wall clock, or UINT64_MAX. */
+	uint64_t until;
+	/* Of its turn in this batch, or 0. */
+	uint64_t deadline;
+};
+
+struct jit_namer {
+	struct profile *profile;
+	uint64_t generation;
+	profile_id run;
+	GHashTable *by_serial;
+	/* The processes that have had a turn in this batch. */
+	GPtrArray *active;
+	GHashTable *v8_locations;
+	int64_t room;
+	uint64_t polled_at;
+};
+
+static void release_process(void *process);
+
+static void clear_process(void *data)
+{
+	struct jit_process *process = data;
+
+	g_clear_pointer(&process->parent, release_process);
+	sites_deinit(&process->sites);
+	g_clear_pointer(&process->occupants, occupants_destroy);
+	for (enum source source = 0; source < SOURCE_COUNT; source++)
+		code_map_deinit(&process->maps[source]);
+	perf_map_deinit(&process->files.perf_map);
+	jitdump_deinit(&process->files.jitdump);
+	close_fd(&process->files.origin.tmp_fd);
+}
+
+static void release_process(void *process)
+{
+	g_rc_box_release_full(process, clear_process);
+}
+
+struct jit_namer *jit_namer_create(struct profile *profile, profile_id run)
+{
+	struct jit_namer *namer = g_new0(struct jit_namer, 1);
+
+	namer->profile = profile;
+	namer->run = run;
+	namer->by_serial = g_hash_table_new_full(NULL, NULL, NULL, release_process);
+	namer->active = g_ptr_array_new_with_free_func(release_process);
+	namer->v8_locations = g_hash_table_new(NULL, NULL);
+	namer->room = CODE_MAP_ROOM_BYTES;
+	return namer;
+}
+
+void jit_namer_destroy(struct jit_namer *namer)
+{
+	g_hash_table_unref(namer->v8_locations);
+	g_ptr_array_unref(namer->active);
+	g_hash_table_unref(namer->by_serial);
+	g_free(namer);
+}
+
+static struct jit_process *find_process(const struct jit_namer *namer, uint32_t serial)
+{
+	return g_hash_table_lookup(namer->by_serial, GUINT_TO_POINTER(serial));
+}
+
+static void hear_perf_map(void *sites, const struct definition *definition)
+{
+	sites_hear(sites, SOURCE_PERF_MAP, definition);
+}
+
+static void hear_jitdump(void *sites, const struct definition *definition)
+{
+	sites_hear(sites, SOURCE_JITDUMP, definition);
+}
+
+static void abandon(struct jit_process *process, enum source source, const struct growing_file *file)
+{
+	code_map_clear(&process->maps[source]);
+	sites_distrust(&process->sites, source, file->earliest);
+}
+
+static void note_progress(struct jit_process *process)
+{
+	const struct perf_map *map = &process->files.perf_map;
+	const struct jitdump *dump = &process->files.jitdump;
+	struct map_progress progress = {
+		.complete_until = { [SOURCE_PERF_MAP] = perf_map_complete_until(map),
+				    [SOURCE_JITDUMP] = jitdump_complete_until(dump) },
+		.has_perf_map = map->file.fd >= 0,
+		.has_timed_dump = dump->file.fd >= 0 && !dump->untimed && dump->state != READING_FAILED,
+		.dump_is_torn = jitdump_is_torn(dump),
+	};
+
+	/* V8 writes no closing record, but it flushes only when its buffer is full, or when it exits. */
+	if (process->has_exited && process->sites.runtime == RUNTIME_V8 && dump->state == READING_DONE &&
+	    !dump->next_time && !progress.dump_is_torn)
+		progress.complete_until[SOURCE_JITDUMP] = UINT64_MAX;
+	sites_note_progress(&process->sites, &progress);
+}
+
+static void read_files(struct jit_namer *namer, struct jit_process *process, uint64_t time)
+{
+	struct perf_map *map = &process->files.perf_map;
+	struct jitdump *dump = &process->files.jitdump;
+
+	if (!process->deadline) {
+		process->deadline = monotonic_ns() + TURN_NS;
+		g_ptr_array_add(namer->active, g_rc_box_acquire(process));
+	}
+	if (map->state != READING_FAILED) {
+		perf_map_advance(map, &process->files.origin, &process->maps[SOURCE_PERF_MAP], time,
+				 process->until, process->deadline);
+		if (map->state == READING_FAILED)
+			abandon(process, SOURCE_PERF_MAP, &map->file);
+	}
+	if (dump->state != READING_FAILED) {
+		jitdump_advance(dump, &process->maps[SOURCE_JITDUMP], time, process->deadline);
+		if (dump->state == READING_FAILED)
+			abandon(process, SOURCE_JITDUMP, &dump->file);
+	}
+	note_progress(process);
+}
+
+static bool is_behind(const struct jit_process *process)
+{
+	return process->files.perf_map.state == READING_BEHIND ||
+	       process->files.jitdump.state == READING_BEHIND;
+}
+
+static void inherit(struct jit_namer *namer, struct jit_process *process)
+{
+	struct jit_process *parent = g_steal_pointer(&process->parent);
+	uint64_t forked_at = process->files.origin.began;
+
+	if (!parent)
+		return;
+	read_files(namer, parent, forked_at);
+	/* Half of a map would be out of date. */
+	for (enum source source = 0; source < SOURCE_COUNT && !is_behind(parent); source++)
+		code_map_inherit(&process->maps[source], &parent->maps[source], forked_at);
+	release_process(parent);
+}
+
+static void advance(struct jit_namer *namer, struct jit_process *process, uint64_t time)
+{
+	inherit(namer, process);
+	read_files(namer, process, time);
+}
+
+static void learn_runtime(struct jit_process *process, const struct jit_origin *origin)
+{
+	process->files.origin.runtime = origin->runtime;
+	process->lacks_libjvm = origin->runtime == RUNTIME_HOTSPOT && !origin->libjvm && !process->occupants;
+	if (origin->libjvm && !process->occupants)
+		process->occupants = occupants_create(origin->pid, origin->libjvm, origin->libjvm_bias);
+}
+
+void jit_namer_add_process(struct jit_namer *namer, struct jit_origin *origin)
+{
+	struct jit_process *process = find_process(namer, origin->serial);
+	struct jit_process *parent = find_process(namer, origin->forked_from);
+
+	if (process) {
+		if (process->files.jitdump.file.fd < 0)
+			jitdump_init(&process->files.jitdump, origin);
+		learn_runtime(process, origin);
+		return;
+	}
+	process = g_rc_box_new0(struct jit_process);
+	process->until = UINT64_MAX;
+	perf_map_init(&process->files.perf_map, origin);
+	jitdump_init(&process->files.jitdump, origin);
+	process->files.origin = *origin;
+	process->files.origin.dump_fd = origin->tmp_fd = -1;
+	process->files.origin.libjvm = NULL;
+	learn_runtime(process, origin);
+	sites_init(&process->sites, namer->profile);
+	process->sites.live.pid = origin->pid;
+	process->sites.generation = namer->generation;
+	code_map_init(&process->maps[SOURCE_PERF_MAP], &namer->room, hear_perf_map, &process->sites);
+	code_map_init(&process->maps[SOURCE_JITDUMP], &namer->room, hear_jitdump, &process->sites);
+	g_hash_table_insert(namer->by_serial, GUINT_TO_POINTER(origin->serial), process);
+	if (parent) {
+		/* So that no chain of ancestors is kept. */
+		inherit(namer, parent);
+		process->parent = g_rc_box_acquire(parent);
+	}
+}
+
+void jit_namer_end_process(struct jit_namer *namer, uint32_t serial, uint64_t time)
+{
+	struct jit_process *process = find_process(namer, serial);
+
+	if (!process)
+		return;
+	process->until = clock_ns(CLOCK_REALTIME) - (monotonic_ns() - time);
+	process->sites.live.pid = 0;
+}
+
+static void explain(struct jit_process *process)
+{
+	g_autofree char *advice = advice_for_unnamed(&process->files, process->sites.runtime);
+
+	sites_explain(&process->sites, advice);
+}
+
+void jit_namer_move(struct jit_namer *namer, struct profile *profile)
+{
+	GHashTableIter each;
+	struct jit_process *process;
+
+	namer->profile = profile;
+	namer->generation++;
+	g_hash_table_remove_all(namer->v8_locations);
+	for (g_hash_table_iter_init(&each, namer->by_serial);
+	     g_hash_table_iter_next(&each, NULL, (void **)&process);) {
+		/* A parent that has ended is known only to its children. */
+		for (; process; process = process->parent) {
+			sites_move(&process->sites, profile, namer->generation);
+			if (process->sampled)
+				explain(process);
+		}
+	}
+}
+
+/* Returns 0 if the JVM's code cache says nothing of the tick. */
+static profile_id locate_in_jvm(struct jit_namer *namer, struct jit_process *process,
+				struct jit_sighting sighting)
+{
+	struct occupant *occupant;
+	enum occupancy occupancy =
+		occupants_find(process->occupants, sighting.address, sighting.time, &occupant);
+	struct jit_code *codes[SOURCE_COUNT];
+
+	process->sites.check.doubts_earlier_lists = occupancy == CODE_CACHE_UNKNOWN;
+	if (occupancy == OCCUPANT_IN_DOUBT)
+		return location_in_doubt(namer->profile, sighting.runtime, DOUBT_OCCUPANT);
+	if (occupancy != OCCUPANT_FOUND)
+		return 0;
+	for (enum source source = 0; source < SOURCE_COUNT; source++)
+		codes[source] = code_map_last_at(&process->maps[source], sighting.address);
+	return sites_visit_occupant(&process->sites, sighting.address, sighting.time, codes, occupant);
+}
+
+profile_id jit_namer_locate(struct jit_namer *namer, struct jit_sighting sighting)
+{
+	struct jit_process *process = find_process(namer, sighting.serial);
+	struct jit_code *codes[SOURCE_COUNT];
+	bool in_doubt = false;
+
+	g_assert(process);
+	process->sites.runtime = sighting.runtime;
+	advance(namer, process, sighting.time);
+	if (!process->sampled)
+		explain(process);
+	process->sampled = true;
+	if (process->lacks_libjvm)
+		return location_in_doubt(namer->profile, sighting.runtime, DOUBT_OCCUPANT);
+
+	profile_id in_jvm = process->occupants ? locate_in_jvm(namer, process, sighting) : 0;
+
+	if (in_jvm)
+		return in_jvm;
+	for (enum source source = 0; source < SOURCE_COUNT; source++)
+		codes[source] =
+			code_map_find(&process->maps[source], sighting.address, sighting.time, &in_doubt);
+	if (in_doubt)
+		return location_in_doubt(namer->profile, sighting.runtime, DOUBT_REPLACED);
+	return sites_visit(&process->sites, sighting.address, sighting.time, codes);
+}
+
+profile_id jit_namer_locate_in_v8(struct jit_namer *namer, profile_id location)
+{
+	struct profile *profile = namer->profile;
+	profile_id found =
+		GPOINTER_TO_UINT(g_hash_table_lookup(namer->v8_locations, GUINT_TO_POINTER(location)));
+
+	if (found)
+		return found;
+
+	struct profile_location value = *profile_location(profile, location);
+	const char *name = profile_string(profile, profile_function(profile, value.function)->name);
+
+	found = location;
+	if (is_v8_interpreter(name)) {
+		const struct profile_library *file =
+			profile_library(profile, profile_function(profile, value.function)->library);
+
+		/* Each build of V8 is another compilation of it. */
+		value.offset +=
+			compilation_offset(g_str_hash(profile_string(profile, file->build_id ?: file->path)));
+		value.function = generated_function(profile, name, TIER_INTERPRETED, NULL);
+		found = profile_add_location(profile, &value);
+	}
+	g_hash_table_insert(namer->v8_locations, GUINT_TO_POINTER(location), GUINT_TO_POINTER(found));
+	return found;
+}
+
+static void conclude(struct jit_namer *namer, struct jit_process *process)
+{
+	if (!process->sampled)
+		return;
+	explain(process);
+	sites_publish(&process->sites);
+	advice_add_notes(&process->files, namer->profile, namer->run);
+}
+
+/* Returns true for a process that is done with. */
+static gboolean poll_process(void *serial G_GNUC_UNUSED, void *data, void *context)
+{
+	struct jit_namer *namer = context;
+	struct jit_process *process = data;
+	bool ended = process->until != UINT64_MAX;
+
+	process->has_exited = ended;
+	if (process->occupants && !ended)
+		occupants_poll(process->occupants, namer->polled_at);
+	if (process->sampled)
+		advance(namer, process, ended ? UINT64_MAX : namer->polled_at);
+	if (!ended || (process->sampled && is_behind(process)))
+		return false;
+	conclude(namer, process);
+	return true;
+}
+
+void jit_namer_poll(struct jit_namer *namer, uint64_t horizon)
+{
+	bool is_due = horizon - namer->polled_at >= POLL_INTERVAL_NS;
+
+	if (is_due) {
+		namer->polled_at = horizon;
+		g_hash_table_foreach_remove(namer->by_serial, poll_process, namer);
+	}
+	for (size_t i = 0; i < namer->active->len; i++) {
+		struct jit_process *process = namer->active->pdata[i];
+
+		/* Only a process with new sites can need new words. */
+		if (sites_need_publishing(&process->sites) && !is_behind(process)) {
+			explain(process);
+			sites_publish(&process->sites);
+		}
+		process->deadline = 0;
+	}
+	g_ptr_array_set_size(namer->active, 0);
+}
+
+static void finish_process(struct jit_namer *namer, struct jit_process *process, uint64_t deadline)
+{
+	static const char too_long[] = "is too long to be read in the time that there was";
+	struct jit_files *files = &process->files;
+	uint64_t layout;
+
+	process->has_exited =
+		process->until != UINT64_MAX ||
+		!procfs_layout(procfs_living_thread(files->origin.pid, files->origin.pid), &layout);
+	process->deadline = MAX(deadline, monotonic_ns() + TURN_NS);
+	advance(namer, process, UINT64_MAX);
+	if (files->perf_map.state == READING_BEHIND) {
+		files->perf_map.refusal = too_long;
+		abandon(process, SOURCE_PERF_MAP, &files->perf_map.file);
+	}
+	if (files->jitdump.state == READING_BEHIND) {
+		files->jitdump.refusal = too_long;
+		abandon(process, SOURCE_JITDUMP, &files->jitdump.file);
+	}
+	conclude(namer, process);
+}
+
+void jit_namer_finish(struct jit_namer *namer)
+{
+	uint64_t deadline = monotonic_ns() + FINISH_NS;
+	GHashTableIter each;
+	struct jit_process *process;
+
+	for (g_hash_table_iter_init(&each, namer->by_serial);
+	     g_hash_table_iter_next(&each, NULL, (void **)&process);)
+		if (process->sampled)
+			finish_process(namer, process, deadline);
+	g_ptr_array_set_size(namer->active, 0);
+	g_hash_table_remove_all(namer->by_serial);
+}

@@ -1,0 +1,300 @@
+#include "collect/jit/jitdump.h"
+
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "base/cursor.h"
+#include "io/remote.h"
+
+#define MAGIC 0x4a695444
+#define FILE_HEADER_BYTES 40
+#define RECORD_HEADER_BYTES 16
+#define FLAG_ARCH_TIMESTAMP 1
+#define MAX_LINES_BYTES (1 << 20)
+#define RECORDS_PER_CLOCK_READING 64
+/* Some runtimes announce code from another thread, just after it has begun to run. */
+#define ANNOUNCEMENT_DELAY_NS (50 * NS_PER_MS)
+/* In a debug entry, stands for the file of the entry before. */
+#define SAME_FILE "\xff"
+
+enum {
+	CODE_LOAD = 0,
+	CODE_MOVE = 1,
+	CODE_DEBUG_INFO = 2,
+	CODE_CLOSE = 3,
+};
+
+struct record {
+	uint32_t kind;
+	uint32_t size;
+	uint64_t time;
+	/* Its start, after the header. That is all but code bytes and lines. */
+	struct cursor body;
+};
+
+void jitdump_init(struct jitdump *reader, const struct jit_origin *origin)
+{
+	uint64_t age = clock_ns(CLOCK_REALTIME) - origin->began_wall + NS_PER_SECOND, now = monotonic_ns();
+
+	*reader = (struct jitdump){ .file = { .fd = -1, .looked_at = origin->began },
+				    .earliest_plausible = now - MIN(age, now - 1) };
+	if (origin->dump_fd >= 0)
+		reader->file.fd = open_trusted(origin->dump_fd, origin->uid, &reader->refusal);
+	if (reader->file.fd >= 0)
+		reader->shared_fd = g_rc_box_dup(sizeof(int), &reader->file.fd);
+}
+
+void jitdump_deinit(struct jitdump *reader)
+{
+	growing_file_rest(&reader->file);
+	shared_fd_unref(reader->shared_fd);
+}
+
+static struct cursor peek(struct jitdump *reader, size_t size)
+{
+	size_t available;
+	const uint8_t *bytes = growing_file_peek(&reader->file, reader->file.offset, size, &available);
+
+	return cursor_over(bytes, MIN(size, available));
+}
+
+static enum reading refuse(struct jitdump *reader, const char *refusal)
+{
+	reader->refusal = refusal;
+	return READING_FAILED;
+}
+
+/* Leaves the offset at 0 if the header is not all there yet. */
+static bool read_file_header(struct jitdump *reader)
+{
+	struct cursor header = peek(reader, FILE_HEADER_BYTES);
+	uint32_t magic = cursor_uint(&header, 4), version = cursor_uint(&header, 4);
+	uint32_t size = cursor_uint(&header, 4);
+
+	cursor_bytes(&header, 20); /* machine, padding, PID and time */
+	reader->untimed = cursor_uint(&header, 8) & FLAG_ARCH_TIMESTAMP;
+	if (header.failed)
+		return true;
+	reader->file.offset = size;
+	return magic == MAGIC && version >= 1 && version <= 2 && size >= FILE_HEADER_BYTES;
+}
+
+static void define(const struct jitdump *reader, struct code_map *map, const struct record *record,
+		   uint64_t start, uint64_t size, struct jit_code *code)
+{
+	struct definition definition = {
+		start, start + size, code, reader->file.earliest, reader->file.latest, 0, !reader->untimed
+	};
+
+	if (!reader->untimed) {
+		definition.earliest = definition.latest = record->time;
+		definition.reach = record->time - MIN(record->time, ANNOUNCEMENT_DELAY_NS);
+	}
+	code_map_define(map, definition);
+}
+
+static bool load_code(struct jitdump *reader, struct code_map *map, struct record *record)
+{
+	struct cursor *body = &record->body;
+	const uint8_t *body_start = body->at;
+
+	cursor_bytes(body, 16); /* PID, TID and virtual address */
+
+	uint64_t start = cursor_uint(body, 8), size = cursor_uint(body, 8);
+
+	cursor_bytes(body, 8); /* index */
+
+	const char *name = cursor_string(body);
+	uint64_t used = RECORD_HEADER_BYTES + (body->at - body_start);
+	g_autoptr(JitCode) code = jit_code_create(start, size, name, strlen(name));
+
+	if (!code)
+		return !body->failed && !size;
+	code->dump_fd = g_rc_box_acquire(reader->shared_fd);
+	if (reader->lines.lines_start == start)
+		code->in_dump = reader->lines;
+	reader->lines = (struct dump_places){ 0 };
+	if (size <= record->size - used)
+		code->in_dump.bytes_at = reader->file.offset + used;
+	define(reader, map, record, start, size, code);
+	return true;
+}
+
+static bool move_code(struct jitdump *reader, struct code_map *map, struct record *record)
+{
+	cursor_bytes(&record->body, 16); /* PID, TID and virtual address */
+
+	uint64_t from = cursor_uint(&record->body, 8), to = cursor_uint(&record->body, 8);
+	uint64_t size = cursor_uint(&record->body, 8);
+	bool in_doubt;
+	const struct jit_code *old = code_map_find(map, from, UINT64_MAX, &in_doubt);
+
+	if (record->body.failed || !size || to + size < to)
+		return false;
+	if (!old || old->start != from) {
+		/* Whatever moved, what was at its new place is gone. */
+		define(reader, map, record, to, size, NULL);
+		return false;
+	}
+
+	g_autoptr(JitCode) code = jit_code_create(to, size, old->name, strlen(old->name));
+
+	if (code && size == old->size && old->dump_fd) {
+		code->dump_fd = g_rc_box_acquire(old->dump_fd);
+		code->in_dump = old->in_dump;
+	}
+	define(reader, map, record, from, old->size, NULL);
+	define(reader, map, record, to, size, code);
+	return code;
+}
+
+static bool note_lines(struct jitdump *reader, struct record *record)
+{
+	reader->lines = (struct dump_places){
+		.lines_at = reader->file.offset + RECORD_HEADER_BYTES,
+		.lines_size = record->size - RECORD_HEADER_BYTES,
+		.lines_start = cursor_uint(&record->body, 8),
+	};
+	return !record->body.failed;
+}
+
+static bool apply(struct jitdump *reader, struct code_map *map, struct record *record)
+{
+	if (record->kind == CODE_LOAD)
+		return load_code(reader, map, record);
+	if (record->kind == CODE_MOVE)
+		return move_code(reader, map, record);
+	return record->kind != CODE_DEBUG_INFO || note_lines(reader, record);
+}
+
+static enum reading read_records(struct jitdump *reader, struct code_map *map, uint64_t time,
+				 uint64_t deadline)
+{
+	struct growing_file *file = &reader->file;
+	uint64_t now = monotonic_ns();
+
+	reader->next_time = 0;
+	if (file->size > GROWING_MAX_BYTES)
+		return refuse(reader, GROWING_TOO_LARGE);
+	if (!file->offset && !read_file_header(reader))
+		return refuse(reader, "has no header that sysprof knows");
+
+	for (unsigned int count = 1; file->offset; count++) {
+		struct cursor bytes = peek(reader, GROWING_MAX_PEEK);
+		struct record record = { .kind = cursor_uint(&bytes, 4) };
+
+		record.size = cursor_uint(&bytes, 4);
+		record.time = cursor_uint(&bytes, 8);
+		if (bytes.failed || record.size > file->size - file->offset)
+			break;
+		if (record.size < RECORD_HEADER_BYTES)
+			return refuse(reader, "is damaged");
+		if (record.kind <= CODE_MOVE) {
+			reader->untimed |= record.time < reader->earliest_plausible || record.time > now;
+			if (!reader->untimed && record.time > time) {
+				reader->next_time = record.time;
+				break;
+			}
+			reader->last_time = record.time;
+		} else if (record.kind == CODE_CLOSE) {
+			reader->last_time = UINT64_MAX;
+		}
+		record.body =
+			cursor_take(&bytes, MIN(record.size - RECORD_HEADER_BYTES, cursor_left(&bytes)));
+		reader->bad_records += !apply(reader, map, &record);
+		file->offset += record.size;
+		if (*map->room < 0)
+			return refuse(reader, CODE_MAP_FULL);
+		if (count % RECORDS_PER_CLOCK_READING == 0 && monotonic_ns() > deadline)
+			return READING_BEHIND;
+	}
+	return READING_DONE;
+}
+
+void jitdump_advance(struct jitdump *reader, struct code_map *map, uint64_t time, uint64_t deadline)
+{
+	struct growing_file *file = &reader->file;
+	uint64_t size_before = file->size;
+
+	if (file->fd < 0 || reader->state == READING_FAILED ||
+	    (reader->state == READING_BEHIND && monotonic_ns() > deadline))
+		return;
+	if (reader->state == READING_BEHIND || (reader->next_time && reader->next_time <= time))
+		reader->state = read_records(reader, map, time, deadline);
+	if (reader->state == READING_DONE && !reader->next_time && time > file->looked_at &&
+	    growing_file_look(file, UINT64_MAX))
+		reader->state = file->size < size_before ? refuse(reader, "was cut while it was in use")
+							 : read_records(reader, map, time, deadline);
+	if (file->has_stalled)
+		reader->state = refuse(reader, GROWING_STALLED);
+	if (!reader->next_time)
+		growing_file_rest(file);
+}
+
+uint64_t jitdump_complete_until(const struct jitdump *reader)
+{
+	if (reader->untimed && reader->last_time != UINT64_MAX)
+		return reader->state == READING_DONE ? reader->file.earliest : 0;
+	return reader->next_time ? reader->next_time - 1 : reader->last_time;
+}
+
+bool jitdump_is_torn(const struct jitdump *reader)
+{
+	return reader->state == READING_DONE && !reader->next_time && reader->file.offset < reader->file.size;
+}
+
+static GBytes *read_part(const struct jit_code *code, uint64_t at, uint64_t size, size_t limit)
+{
+	if (!at || size > limit)
+		return NULL;
+
+	g_autofree void *bytes = g_malloc(size);
+
+	if (file_read(*code->dump_fd, bytes, size, at) != (ssize_t)size)
+		return NULL;
+	return g_bytes_new_take(g_steal_pointer(&bytes), size);
+}
+
+GBytes *jitdump_code_bytes(const struct jit_code *code, size_t limit)
+{
+	return read_part(code, code->in_dump.bytes_at, code->size, limit);
+}
+
+static int compare_lines(const void *left, const void *right)
+{
+	const struct jit_line *a = left, *b = right;
+
+	return (a->offset > b->offset) - (a->offset < b->offset);
+}
+
+GArray *jitdump_lines(const struct jit_code *code, uint64_t skew, GBytes **owner)
+{
+	GBytes *bytes = *owner =
+		read_part(code, code->in_dump.lines_at, code->in_dump.lines_size, MAX_LINES_BYTES);
+
+	if (!bytes)
+		return NULL;
+
+	struct cursor entries = cursor_over(g_bytes_get_data(bytes, NULL), g_bytes_get_size(bytes));
+	uint64_t start = cursor_uint(&entries, 8) + skew;
+	g_autoptr(GArray) lines = g_array_new(FALSE, FALSE, sizeof(struct jit_line));
+	const char *file = "";
+
+	for (uint64_t count = cursor_uint(&entries, 8); count && !entries.failed; count--) {
+		uint64_t at = cursor_uint(&entries, 8) - start;
+		uint32_t line = cursor_uint(&entries, 4);
+
+		cursor_bytes(&entries, 4); /* column */
+
+		const char *name = cursor_string(&entries);
+
+		if (!g_str_equal(name, SAME_FILE))
+			file = name;
+		/* Node.js 20 writes some records from memory that it has freed. */
+		if (at > code->size || !g_utf8_validate(file, -1, NULL))
+			return NULL;
+		g_array_append_vals(lines, &(struct jit_line){ at, file, line }, 1);
+	}
+	g_array_sort(lines, compare_lines);
+	return entries.failed ? NULL : g_steal_pointer(&lines);
+}

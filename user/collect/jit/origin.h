@@ -1,0 +1,40 @@
+/*
+ * What it takes to find a process's code maps, taken on the capture thread while the process is still there.
+ * No map is read here.
+ */
+#pragma once
+
+#include "collect/process/process_table.h"
+
+struct jit_origin {
+	uint32_t serial;
+	uint32_t pid;
+	/* In its own PID namespace, and so in the names of its files. */
+	uint32_t inner_pid;
+	uint32_t uid;
+	/* The serial of the process whose generated code it was forked with, or 0. */
+	uint32_t forked_from;
+	/* Its fork or exec, on the wall clock. */
+	uint64_t began_wall;
+	/* On the monotonic clock, if that was during the recording; else 0. */
+	uint64_t began;
+	/* O_PATH descriptors, or -1. They outlast the process, and its container's mounts. */
+	int tmp_fd;
+	int dump_fd;
+	/* It was gone, so its user and its /tmp are taken to be its parent's. */
+	bool was_gone;
+	/* The program before its exec had generated code too, and so may have written to the same map. */
+	bool follows_generated_code;
+	/* As far as it is known. Another origin follows when it is learned. */
+	enum runtime_kind runtime;
+	/* A reference to a JVM's library, or NULL; and what leads from its addresses to the process's. */
+	struct binary *libjvm;
+	uint64_t libjvm_bias;
+};
+
+/* @tid is a thread of @process, alive or not. */
+struct jit_origin *jit_origin_take(struct process *process, uint32_t tid, struct file_table *files);
+void jit_origin_destroy(struct jit_origin *origin);
+
+/* A runtime announces its jitdump by mapping it. Returns the PID in the name of such a file, or 0. */
+uint32_t jitdump_marker_pid(const char *path);

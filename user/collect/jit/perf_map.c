@@ -1,0 +1,269 @@
+#include "collect/jit/perf_map.h"
+
+#include <fcntl.h>
+#include <stdlib.h>
+#include <sys/stat.h>
+#include <zlib.h>
+
+#include "base/bom.h"
+#include "base/clock.h"
+#include "base/fd.h"
+#include "collect/process/procfs.h"
+#include "io/open_inside.h"
+#include "io/remote.h"
+
+#define TAIL_BYTES 4096
+#define LINES_PER_CLOCK_READING 64
+
+void perf_map_init(struct perf_map *reader, const struct jit_origin *origin)
+{
+	*reader = (struct perf_map){ .file = { .fd = -1, .looked_at = origin->began } };
+	g_snprintf(reader->name, sizeof(reader->name), "perf-%u.map", origin->inner_pid);
+}
+
+void perf_map_deinit(struct perf_map *reader)
+{
+	growing_file_rest(&reader->file);
+	close_fd(&reader->file.fd);
+}
+
+/* Opens the file if it is new. One that has been deleted is still read, since it may still be written. */
+static bool open_new_file(struct perf_map *reader, const struct jit_origin *origin)
+{
+	auto_fd handle = open_inside(origin->tmp_fd, reader->name, O_PATH | O_NOFOLLOW);
+	struct stat status;
+
+	reader->refusal = handle < 0 && errno == ETIMEDOUT ? GROWING_STALLED : NULL;
+	if (handle < 0 || file_status(handle, &status) ||
+	    (reader->file.fd >= 0 && status.st_ino == reader->inode))
+		return false;
+
+	int fd = open_trusted(handle, origin->uid, &reader->refusal);
+
+	if (fd < 0)
+		return false;
+	close_fd(&reader->file.fd);
+	reader->file.fd = fd;
+	reader->inode = status.st_ino;
+	return true;
+}
+
+static uint32_t checksum_tail(struct growing_file *file)
+{
+	uint8_t tail[TAIL_BYTES];
+	size_t size = MIN(file->offset, sizeof(tail));
+
+	return crc32(0, tail, growing_file_read(file, file->offset - size, tail, size));
+}
+
+/*
+ * A file's date may lag behind the write, so one from just before the process began is taken for its own,
+ * unless the program before it had generated code too.
+ */
+static bool is_before_process(const struct jit_origin *origin, uint64_t date)
+{
+	return date + (origin->follows_generated_code ? 0 : file_clock_slack()) < origin->began_wall;
+}
+
+static bool was_created_before_process(const struct perf_map *reader, const struct jit_origin *origin)
+{
+	struct statx status;
+
+	return !statx(reader->file.fd, "", AT_EMPTY_PATH | AT_STATX_DONT_SYNC, STATX_BTIME, &status) &&
+	       (status.stx_mask & STATX_BTIME) &&
+	       is_before_process(origin, status.stx_btime.tv_sec * NS_PER_SECOND + status.stx_btime.tv_nsec);
+}
+
+/* Whether descriptor @fd of the process has written all of the file, from its first byte. */
+static bool has_written_all(const struct perf_map *reader, uint32_t pid, uint32_t fd)
+{
+	g_autofree char *link = g_strdup_printf("/proc/%u/fd/%u", pid, fd);
+	g_autofree char *target = g_file_read_link(link, NULL);
+
+	if (!target || !g_str_has_suffix(target, reader->name))
+		return false;
+
+	g_autofree char *name = g_strdup_printf("fdinfo/%u", fd);
+	g_autofree char *info = procfs_read(pid, name, NULL);
+	const char *flags = info ? strstr(info, "flags:") : NULL;
+
+	return flags && !(strtoul(flags + strlen("flags:"), NULL, 8) & O_APPEND) &&
+	       strtoull(info + strlen("pos:"), NULL, 10) >= reader->file.size;
+}
+
+/* V8 empties the file first. So does HotSpot, whose lines are checked against its code cache besides. */
+static bool is_all_its_own(const struct perf_map *reader, const struct jit_origin *origin)
+{
+	if (origin->runtime != RUNTIME_UNKNOWN || !was_created_before_process(reader, origin))
+		return true;
+
+	g_autofree char *folder = g_strdup_printf("/proc/%u/fd", origin->pid);
+	g_autoptr(GArray) fds = procfs_list_ids(folder);
+
+	for (size_t i = 0; i < fds->len && !origin->was_gone; i++)
+		if (has_written_all(reader, origin->pid, g_array_index(fds, uint32_t, i)))
+			return true;
+	return false;
+}
+
+/* Nothing marks where the process began to add to an older file. Only the last line is surely its own. */
+static void skip_to_last_line(struct perf_map *reader, const struct jit_origin *origin)
+{
+	struct growing_file *file = &reader->file;
+	uint8_t tail[TAIL_BYTES];
+	uint64_t start = file->size - MIN(file->size, sizeof(tail));
+	size_t size = growing_file_read(file, start, tail, file->size - start);
+	const uint8_t *newline = size ? memrchr(tail, '\n', size - 1) : NULL;
+
+	/* If the folder is only taken to be the process's, then even that line may be another's. */
+	if (origin->was_gone || (start && !newline))
+		file->offset = file->size;
+	else if (newline)
+		file->offset = start + (newline + 1 - tail);
+	reader->was_inherited = file->offset > 0;
+}
+
+static void look(struct perf_map *reader, const struct jit_origin *origin, struct code_map *map,
+		 uint64_t until)
+{
+	struct growing_file *file = &reader->file;
+	uint64_t written_before = file->latest, now = monotonic_ns();
+	bool is_first_look = !file->modified_wall, replaced = open_new_file(reader, origin);
+
+	if (file->fd < 0) {
+		/* With a parent's code in the map, a first line may replace something. */
+		file->looked_at = now;
+		return;
+	}
+	if (!growing_file_look(file, until))
+		return;
+	if (file->offset &&
+	    (replaced || file->size < file->offset || checksum_tail(file) != reader->tail_checksum)) {
+		if (!reader->stale) {
+			reader->rewritten_after = MIN(written_before, file->earliest);
+			code_map_begin_edition(map, file->latest);
+		}
+		file->offset = reader->bad_lines = 0;
+		reader->in_long_line = reader->was_inherited = false;
+	}
+	reader->stale = is_before_process(origin, file->modified_wall);
+	/* Some runtimes add to what a dead process left. */
+	if (reader->stale)
+		file->offset = file->size;
+	else if (is_first_look && !is_all_its_own(reader, origin))
+		skip_to_last_line(reader, origin);
+	reader->state = READING_BEHIND;
+}
+
+static const char *skip_blanks(const char *at, const char *end)
+{
+	while (at < end && g_ascii_isspace(*at))
+		at++;
+	return at;
+}
+
+/* A hexadecimal number, and the blanks after it. The line's end stops the conversion. */
+static bool parse_number(const char **at, const char *end, uint64_t *value)
+{
+	char *rest;
+
+	if (*at == end || !g_ascii_isxdigit(**at))
+		return false;
+	*value = g_ascii_strtoull(*at, &rest, 16);
+	*at = skip_blanks(rest, end);
+	return *at != rest && *value != UINT64_MAX;
+}
+
+/* @end is the line's newline. */
+static bool parse_line(const struct perf_map *reader, struct code_map *map, const char *at, const char *end)
+{
+	const struct growing_file *file = &reader->file;
+	uint64_t start, size;
+
+	if (!file->offset && end - at >= 3 && memcmp(at, BYTE_ORDER_MARK, 3) == 0)
+		at += 3;
+	at = skip_blanks(at, end);
+	while (end > at && g_ascii_isspace(end[-1]))
+		end--;
+	if (at == end)
+		return true;
+	if (!parse_number(&at, end, &start) || !parse_number(&at, end, &size) || memchr(at, 0, end - at))
+		return false;
+
+	g_autoptr(JitCode) code = jit_code_create(start, size, at, end - at);
+
+	if (code)
+		code_map_define(map, (struct definition){ start, start + size, code, file->earliest,
+							  file->latest, reader->rewritten_after, false });
+	/* Runtimes do list empty stubs. */
+	return code || !size;
+}
+
+/* False if there is no whole line left. */
+static bool read_line(struct perf_map *reader, struct code_map *map)
+{
+	size_t size;
+	const char *line =
+		(const char *)growing_file_peek(&reader->file, reader->file.offset, GROWING_MAX_PEEK, &size);
+	const char *end = memchr(line, '\n', MIN(size, GROWING_MAX_PEEK));
+
+	if (!end && size < GROWING_MAX_PEEK)
+		return false;
+	if (!reader->in_long_line && (!end || !parse_line(reader, map, line, end)))
+		reader->bad_lines++;
+	reader->in_long_line = !end;
+	reader->file.offset += end ? end - line + 1 : GROWING_MAX_PEEK;
+	return true;
+}
+
+static enum reading read_lines(struct perf_map *reader, struct code_map *map, uint64_t deadline)
+{
+	if (reader->file.size > GROWING_MAX_BYTES) {
+		reader->refusal = GROWING_TOO_LARGE;
+		return READING_FAILED;
+	}
+	for (unsigned int lines = 1; read_line(reader, map); lines++) {
+		if (*map->room < 0) {
+			reader->refusal = CODE_MAP_FULL;
+			return READING_FAILED;
+		}
+		if (lines % LINES_PER_CLOCK_READING == 0 && monotonic_ns() > deadline)
+			return READING_BEHIND;
+	}
+	return READING_DONE;
+}
+
+static void catch_up(struct perf_map *reader, struct code_map *map, uint64_t deadline)
+{
+	if (reader->state != READING_BEHIND)
+		return;
+	reader->state = read_lines(reader, map, deadline);
+	reader->tail_checksum = checksum_tail(&reader->file);
+	growing_file_rest(&reader->file);
+}
+
+void perf_map_advance(struct perf_map *reader, const struct jit_origin *origin, struct code_map *map,
+		      uint64_t time, uint64_t until, uint64_t deadline)
+{
+	if (reader->state == READING_BEHIND && monotonic_ns() > deadline)
+		return;
+	/* It may have been written anew since the last part was read. */
+	if (reader->state == READING_BEHIND && checksum_tail(&reader->file) != reader->tail_checksum)
+		reader->state = READING_DONE;
+	catch_up(reader, map, deadline);
+	if (reader->state == READING_DONE && time > reader->file.looked_at) {
+		look(reader, origin, map, until);
+		catch_up(reader, map, deadline);
+	}
+	if (reader->file.has_stalled) {
+		reader->refusal = GROWING_STALLED;
+		reader->state = READING_FAILED;
+	}
+}
+
+uint64_t perf_map_complete_until(const struct perf_map *reader)
+{
+	/* A list that is written whole says nothing of the code that has come and gone since the one before.
+	 */
+	return reader->state == READING_DONE && !reader->rewritten_after ? reader->file.earliest : 0;
+}

@@ -1,0 +1,77 @@
+/*
+ * The addresses at which one process's generated code was sampled. Each has a location of its own, so news
+ * that comes late can give its ticks a name, or take a wrong one away, and change no other tick.
+ */
+#pragma once
+
+#include "collect/jit/code_check.h"
+
+struct occupant;
+
+struct sites {
+	struct profile *profile;
+	uint64_t generation; /* how many profiles came before */
+	enum runtime_kind runtime;
+	/* The function of ticks that have no name so far. */
+	profile_id unnamed;
+	/* For code that no jitdump holds. */
+	struct live_code live;
+	struct code_check check;
+	GTree *by_address;
+	/* Those whose location is out of date. */
+	GHashTable *changed;
+	/* Those whose name is withheld until more of their map has been written. */
+	GHashTable *withheld;
+	bool may_trust_more;
+};
+
+/* @sites must not move. */
+void sites_init(struct sites *sites, struct profile *profile);
+void sites_deinit(struct sites *sites);
+
+/* Forgets every site, and the explanation. */
+void sites_move(struct sites *sites, struct profile *profile, uint64_t generation);
+
+/* The location of a tick at @address, where the maps have @codes. It has its name after sites_publish(). */
+profile_id sites_visit(struct sites *sites, uint64_t address, uint64_t time,
+		       struct jit_code *const codes[SOURCE_COUNT]);
+
+/* Likewise for a tick in a JVM's @occupant. Only an entry that describes it names the tick, whenever it was
+ * written. */
+profile_id sites_visit_occupant(struct sites *sites, uint64_t address, uint64_t time,
+				struct jit_code *const codes[SOURCE_COUNT], struct occupant *occupant);
+
+/* Call it whenever the maps have been read. */
+void sites_note_progress(struct sites *sites, const struct map_progress *progress);
+
+void sites_hear(struct sites *sites, enum source source, const struct definition *definition);
+
+/* @source can no longer say what ran after @time. */
+void sites_distrust(struct sites *sites, enum source source, uint64_t time);
+
+/* Sets the sentences that say why ticks have no name, and what to do. */
+void sites_explain(struct sites *sites, const char *explanation);
+
+bool sites_need_publishing(const struct sites *sites);
+void sites_publish(struct sites *sites);
+
+/* Where in its function a compilation lies, given a hash of it. */
+uint64_t compilation_offset(uint64_t hash);
+
+/* Returns the piece of code; or 0 if @bytes is NULL, or there is no room for them. */
+profile_id store_generated_code(struct profile *profile, profile_id function, uint64_t offset, GBytes *bytes);
+
+/* Why a tick has no name, although a map may have one for its address. */
+enum doubt {
+	DOUBT_REPLACED,
+	DOUBT_CHANGED,
+	DOUBT_OCCUPANT,
+	DOUBT_FREED,
+};
+
+/* The location of all ticks with that doubt. */
+profile_id location_in_doubt(struct profile *profile, enum runtime_kind runtime, enum doubt doubt);
+
+/* A function of generated code. With no @name, @explanation says why. */
+profile_id generated_function(struct profile *profile, const char *name, enum code_tier tier,
+			      const char *explanation);

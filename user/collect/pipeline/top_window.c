@@ -1,0 +1,121 @@
+#include "collect/pipeline/top_window.h"
+
+#include <malloc.h>
+
+#include "base/clock.h"
+#include "collect/pipeline/code_store.h"
+#include "collect/pipeline/decay.h"
+#include "collect/pipeline/profile_builder.h"
+#include "profile/extract.h"
+
+#define POLL_INTERVAL_NS (50 * NS_PER_MS)
+/* A keeper goes by all the ticks that it has seen, so a new one takes over from time to time. */
+#define KEEPER_LIFE_NS (10 * NS_PER_SECOND)
+#define FINISH_NS (200 * NS_PER_MS)
+/* A move costs reading symbols and lines again, so it waits for this much waste, and as much as is in use. */
+#define LEAST_WASTE_BYTES (2 << 20)
+
+struct window {
+	struct session *session;
+	struct transcriber *transcriber;
+	struct code_keeper *keeper;
+	uint64_t keeper_since;
+	GArray *samples;
+	GArray *latest; /* the samples of one batch */
+	GRand *random;
+	uint64_t polled_at;
+	/* As of the last batch. */
+	uint64_t horizon;
+	uint64_t counters[COUNTER_COUNT];
+	struct decaying duration;
+	struct decaying decaying_counters[COUNTER_COUNT];
+};
+
+static void renew_keeper(struct window *window)
+{
+	g_clear_pointer(&window->keeper, code_keeper_destroy);
+	window->keeper = code_keeper_create(window->session->profile, window->session->namer);
+	window->keeper_since = window->horizon;
+}
+
+struct window *window_create(struct session *session)
+{
+	struct window *window = g_new0(struct window, 1);
+
+	window->session = session;
+	window->transcriber =
+		transcriber_create(session->profile, session->namer, session->event, session->start);
+	window->samples = g_array_new(FALSE, FALSE, sizeof(struct profile_sample));
+	window->latest = g_array_new(FALSE, FALSE, sizeof(struct profile_sample));
+	window->random = g_rand_new();
+	window->horizon = session->start;
+	renew_keeper(window);
+	return window;
+}
+
+void window_destroy(struct window *window)
+{
+	code_keeper_destroy(window->keeper);
+	g_array_unref(window->latest);
+	transcriber_destroy(window->transcriber);
+	g_array_unref(window->samples);
+	g_rand_free(window->random);
+	g_free(window);
+}
+
+void window_add(struct window *window, const struct batch *batch)
+{
+	g_array_set_size(window->latest, 0);
+	transcriber_add(window->transcriber, batch, window->latest);
+	code_keeper_add(window->keeper, batch, window->latest);
+	g_array_append_vals(window->samples, window->latest->data, window->latest->len);
+	window->horizon = batch->horizon;
+	if (window->horizon - window->keeper_since >= KEEPER_LIFE_NS)
+		renew_keeper(window);
+	memcpy(window->counters, batch->counters, sizeof(window->counters));
+	if (batch->horizon - window->polled_at >= POLL_INTERVAL_NS) {
+		window->polled_at = batch->horizon;
+		namer_poll(window->session->namer);
+	}
+}
+
+void window_finish(struct window *window)
+{
+	transcriber_finish(window->transcriber);
+	namer_finish(window->session->namer, monotonic_ns() + FINISH_NS, NULL, NULL);
+}
+
+static void move_if_wasteful(struct window *window, size_t needed_bytes)
+{
+	struct session *session = window->session;
+
+	if (profile_rough_bytes(session->profile) < 2 * needed_bytes + LEAST_WASTE_BYTES)
+		return;
+
+	struct profile *fresh = profile_extract(
+		session->profile, (struct profile_sample *)window->samples->data, window->samples->len);
+
+	transcriber_move(window->transcriber, fresh);
+	profile_destroy(session->profile);
+	session->profile = fresh;
+	renew_keeper(window);
+	malloc_trim(0);
+}
+
+struct snapshot *window_refresh(struct window *window)
+{
+	struct session *session = window->session;
+	uint64_t counters[COUNTER_COUNT];
+
+	for (size_t i = 0; i < COUNTER_COUNT; i++)
+		counters[i] = decaying_update(&window->decaying_counters[i], window->counters[i]);
+	profile_update_run(session->profile, session->run,
+			   decaying_update(&window->duration, window->horizon - session->start), counters);
+
+	struct snapshot *snapshot = snapshot_create(session->profile, window->samples);
+
+	session_note_turns(session, snapshot->profile);
+	decay_samples(window->samples, session->profile, window->random);
+	move_if_wasteful(window, profile_rough_bytes(snapshot->profile));
+	return snapshot;
+}

@@ -1,0 +1,21 @@
+/* Finds cgroups by path, and names them by id. */
+#pragma once
+
+#include "collect/process/process_table.h"
+
+struct cgroup_names;
+
+struct cgroup_names *cgroup_names_create(void);
+void cgroup_names_destroy(struct cgroup_names *names);
+
+/*
+ * The path of a tick's cgroup, interned, to be released. That is its cgroup v2 path, unless it is at the root
+ * there, or only a v1 hierarchy names its container.
+ */
+GRefString *cgroup_names_find(struct cgroup_names *names, uint64_t id, struct process *process, uint64_t now);
+
+/* Learns of a cgroup as perf reports its creation, since it may be gone by its first tick. */
+void cgroup_names_add(struct cgroup_names *names, uint64_t id, const char *path);
+
+/* @path is a cgroup's folder, or a path as /proc/PID/cgroup shows it. @hierarchy becomes 0 for cgroup v2. */
+bool cgroup_resolve(const char *path, uint64_t *id, uint32_t *hierarchy, GError **error);

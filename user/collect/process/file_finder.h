@@ -1,0 +1,33 @@
+/* Opens the very file that a process mapped, though its path may be gone, or be another file's by now. */
+#pragma once
+
+#include "collect/process/file_match.h"
+
+struct file_finder;
+
+struct file_finder *file_finder_create(void);
+void file_finder_destroy(struct file_finder *finder);
+
+/* Keeps a task's root folder for a while, so that its files can be found after it has exited. False if it
+ * already has. */
+bool file_finder_note_root(struct file_finder *finder, uint32_t tid);
+
+/* Lets go of the roots that no task was seen in lately, so that their file systems can be unmounted. */
+void file_finder_expire(struct file_finder *finder, uint64_t now);
+
+/*
+ * Never NULL: a file that cannot be had has a problem. @tid is a thread of the process, alive or not. @known
+ * is NULL, or an open file with the mapping's identity; if it proves to be the one, it is returned.
+ */
+struct binary *file_finder_open(struct file_finder *finder, uint32_t pid, uint32_t tid,
+				const struct mapping *mapping, struct binary *known);
+
+/* Whether @binary, which has the identity of @mapping, is its file without any need to ask the process. */
+bool identity_is_proof(const struct binary *binary, enum file_system_kind kind,
+		       const struct mapping *mapping);
+
+/* When an open file's contents, links or attributes last changed, or 0. No user can set this date. */
+uint64_t file_changed_ns(int fd);
+
+/* Whether the file's contents date from after it was mapped. */
+bool rewritten_since(const struct binary *binary, const struct mapping *mapping);

@@ -1,0 +1,72 @@
+/* Every process that may be sampled, as of the event or tick at hand. Capture thread only. */
+#pragma once
+
+#include "collect/process/file_table.h"
+#include "collect/process/runtime.h"
+#include "sample.h"
+
+/* One program in one process: an exec makes a new one. */
+struct process {
+	uint32_t pid;
+	uint32_t parent;
+	/* Never the same for two. */
+	uint32_t serial;
+	/* As of its fork, its exec or its last tick. Empty if none was seen. */
+	char name[TASK_NAME_BYTES];
+	/* All zeros until its first tick with a user stack. */
+	struct process_identity identity;
+	struct address_space space;
+	/* Its mappings were never followed, events were lost, or too many may have been unmapped. */
+	bool needs_reading;
+	bool sampled;
+	/* Ticks vouch that @space is this program's, if perhaps not up to date. */
+	bool vouched_for;
+	bool main_thread_exited;
+	/* Its end may have gone unheard, or be that of its last thread. */
+	bool may_be_gone;
+	size_t mappings_read;
+	/* The unwinder's work on it that its ticks have not paid for. */
+	uint64_t unwind_debt;
+	/* When it was found to be gone, or 0. */
+	uint64_t gone_at;
+	/* Of the mappings that the kernel was last taught. */
+	uint32_t generation;
+	/* See runtime_identify(). */
+	struct runtime runtime;
+	/* For cgroup_names_find(). */
+	GRefString *v1_cgroup;
+	uint64_t v1_cgroup_read_at;
+};
+
+/* Called just before a process is forgotten. */
+typedef void process_ender(struct process *process, void *context);
+
+struct process_table;
+
+/* @files must outlive the table. */
+struct process_table *process_table_create(struct file_table *files, process_ender *on_end, void *context);
+void process_table_destroy(struct process_table *table);
+
+void process_table_apply(struct process_table *table, const struct task_event *event);
+
+/* Reads a process that was running before events were followed. */
+void process_table_add_running(struct process_table *table, uint32_t pid);
+
+/* The process of a tick. Never NULL. It lasts until the next call on the table. */
+struct process *process_table_find(struct process_table *table, const struct sampled_task *task,
+				   bool has_user_stack);
+
+/* exec takes the new name a moment before it is reported. A tick in between is given back the old one. */
+void process_settle_name(struct process *process, struct sampled_task *task, bool in_exec);
+
+bool process_table_has(const struct process_table *table, uint32_t pid);
+
+/* Forgets the processes that are gone. Every tick up to @horizon must have been handled. */
+void process_table_expire(struct process_table *table, uint64_t horizon);
+
+/*
+ * Takes its mappings from /proc, if that still shows the program that @task was. It shows the present, so if
+ * this returns true, pass each event still to come to process_unread().
+ */
+bool process_read_mappings(struct process *process, const struct sampled_task *task);
+void process_unread(struct process *process, const struct task_event *later);

@@ -1,0 +1,187 @@
+#include "collect/process/procfs.h"
+
+#include <fcntl.h>
+#include <stdlib.h>
+#include <sys/sysmacros.h>
+#include <sys/uio.h>
+
+#include "base/clock.h"
+#include "base/fd.h"
+#include "io/io_workers.h"
+#include "io/remote.h"
+
+/* A process that waits for a server may hold the locks that most of its files in /proc need. */
+static bool may_hang(uint32_t id)
+{
+	return remote_is_in_use() && id != (uint32_t)getpid();
+}
+
+static int send_porter(uint32_t id, struct errand *errand, const char *path)
+{
+	g_strlcpy(errand->path, path, sizeof(errand->path));
+	return (int)porters_run((struct hazard){ .task = id }, errand, -1, NULL);
+}
+
+char *procfs_read(uint32_t id, const char *name, size_t *size)
+{
+	static const char *const lockless[] = { "status", "cgroup", "comm", NULL };
+	g_autofree char *path = g_strdup_printf("/proc/%u/%s", id, name);
+	auto_fd copy = -1;
+	char *contents;
+
+	if (!g_strv_contains(lockless, name) && may_hang(id)) {
+		copy = send_porter(id, &(struct errand){ .kind = ERRAND_COPY }, path);
+		g_free(path);
+		path = g_strdup_printf("/proc/self/fd/%d", copy);
+	}
+	return g_file_get_contents(path, &contents, size, NULL) ? contents : NULL;
+}
+
+int procfs_open(uint32_t id, const char *name, int flags)
+{
+	g_autofree char *path = g_strdup_printf("/proc/%u/%s", id, name);
+
+	if ((flags & O_PATH) && *name && may_hang(id))
+		return send_porter(id, &(struct errand){ .kind = ERRAND_OPEN, .how.flags = flags }, path);
+	return open(path, flags | O_CLOEXEC);
+}
+
+bool procfs_status_number(uint32_t id, const char *key, uint32_t *number)
+{
+	g_autofree char *status = procfs_read(id, "status", NULL);
+	g_autofree char *line_start = g_strconcat("\n", key, NULL);
+	char *line = status ? strstr(status, line_start) : NULL;
+
+	if (!line)
+		return false;
+	*strchrnul(line + 1, '\n') = '\0';
+
+	const char *last = strrchr(line, '\t');
+
+	if (last)
+		*number = strtoul(last, NULL, 10);
+	return last;
+}
+
+char **procfs_stat_fields(uint32_t id)
+{
+	g_autofree char *stat = procfs_read(id, "stat", NULL);
+	const char *name_end = stat ? strrchr(stat, ')') : NULL;
+
+	return g_strsplit(name_end ? name_end + strlen(") ") : "", " ", 0);
+}
+
+bool procfs_layout(uint32_t id, uint64_t *layout)
+{
+	enum {
+		END_CODE = 24,
+		START_STACK = 25
+	};
+	g_auto(GStrv) fields = procfs_stat_fields(id);
+
+	if (g_strv_length(fields) <= START_STACK)
+		return false;
+	*layout = strtoull(fields[END_CODE], NULL, 10) ^ strtoull(fields[START_STACK], NULL, 10);
+	return *layout;
+}
+
+/* START-END PERMS OFFSET MAJOR:MINOR INODE PATH */
+static bool parse_mapping(char *line, bool executable_only, struct task_event *event)
+{
+	event->start = strtoull(line, &line, 16);
+	if (*line != '-')
+		return false;
+	event->end = strtoull(line + 1, &line, 16);
+	if (strlen(line) < 6 || (executable_only && line[3] != 'x'))
+		return false;
+	event->offset = strtoull(line + 5, &line, 16);
+
+	unsigned int major = strtoul(line, &line, 16);
+
+	if (*line != ':')
+		return false;
+
+	unsigned int minor = strtoul(line + 1, &line, 16);
+
+	event->file.device = makedev(major, minor);
+	event->file.inode = strtoull(line, &line, 10);
+	event->path = line + strspn(line, " ");
+	return true;
+}
+
+bool procfs_read_mappings(uint32_t id, bool executable_only, mapping_visitor *visit, void *context)
+{
+	g_autofree char *maps = procfs_read(id, "maps", NULL);
+	struct task_event event = { .kind = TASK_MAP, .time = monotonic_ns(), .from_proc = true };
+	bool any = false;
+
+	for (char *rest = maps, *line; (line = strsep(&rest, "\n"));) {
+		if (parse_mapping(line, executable_only, &event)) {
+			visit(&event, context);
+			any = true;
+		}
+	}
+	return any;
+}
+
+GArray *procfs_list_ids(const char *folder)
+{
+	g_autoptr(GDir) entries = g_dir_open(folder, 0, NULL);
+	GArray *ids = g_array_new(FALSE, FALSE, sizeof(uint32_t));
+
+	for (const char *name; entries && (name = g_dir_read_name(entries));) {
+		uint32_t id = strtoul(name, NULL, 10);
+
+		if (id)
+			g_array_append_val(ids, id);
+	}
+	return ids;
+}
+
+static bool has_memory(uint32_t tid)
+{
+	auto_fd program = procfs_open(tid, "exe", O_PATH);
+
+	return program >= 0;
+}
+
+uint32_t procfs_living_thread(uint32_t pid, uint32_t tid)
+{
+	if (has_memory(tid))
+		return tid;
+
+	g_autofree char *folder = g_strdup_printf("/proc/%u/task", pid);
+	g_autoptr(GArray) tids = procfs_list_ids(folder);
+
+	for (size_t i = 0; i < tids->len; i++)
+		if (has_memory(g_array_index(tids, uint32_t, i)))
+			return g_array_index(tids, uint32_t, i);
+	return tid;
+}
+
+ssize_t process_memory_gather(uint32_t id, struct iovec buffer, const struct iovec *ranges, size_t count)
+{
+	size_t done = 0;
+
+	if (!may_hang(id))
+		return process_vm_readv((pid_t)id, &buffer, 1, ranges, count, 0);
+	for (const struct iovec *range = ranges; range < ranges + count; range++) {
+		ssize_t got =
+			porters_read((struct hazard){ .task = id }, -1, (uint8_t *)buffer.iov_base + done,
+				     MIN(range->iov_len, buffer.iov_len - done), (uintptr_t)range->iov_base);
+
+		if (got < 0 && !done)
+			return -1;
+		done += MAX(got, 0);
+		if (got != (ssize_t)range->iov_len)
+			break;
+	}
+	return (ssize_t)done;
+}
+
+bool process_memory_read(uint32_t id, uint64_t address, void *buffer, size_t size)
+{
+	struct iovec range = { GSIZE_TO_POINTER(address), size };
+
+	return process_memory_gather(id, (struct iovec){ buffer, size }, &range, 1) == (ssize_t)size;
+}

@@ -1,0 +1,40 @@
+/* Reads /proc. Any process may be gone at any moment, which is no error. */
+#pragma once
+
+#include <glib.h>
+#include <stdbool.h>
+#include <sys/uio.h>
+
+#include "collect/process/task_event.h"
+
+/* The contents of /proc/@id/@name, with a NUL after them, or NULL. @size may be NULL. */
+char *procfs_read(uint32_t id, const char *name, size_t *size);
+
+int procfs_open(uint32_t id, const char *name, int flags);
+
+/* The last number on the line of /proc/@id/status that starts with @key, such as "NSpid:". */
+bool procfs_status_number(uint32_t id, const char *key, uint32_t *number);
+
+/* The fields of /proc/@id/stat that follow the name, for g_strfreev(). There are none if the task is gone. */
+char **procfs_stat_fields(uint32_t id);
+
+/* The layout of a struct sampled_task. False if the task is gone, or has no memory. */
+bool procfs_layout(uint32_t id, uint64_t *layout);
+
+typedef void mapping_visitor(const struct task_event *event, void *context);
+
+/* Reports a TASK_MAP event for each mapping that is executable, or else for all. False if there was none. */
+bool procfs_read_mappings(uint32_t id, bool executable_only, mapping_visitor *visit, void *context);
+
+/* The numbered entries of a folder such as /proc or /proc/PID/task, as uint32_t. */
+GArray *procfs_list_ids(const char *folder);
+
+/* /proc shows no mappings for a thread that has exited, even the main one. Gives @tid if it lives, or if none
+ * does. */
+uint32_t procfs_living_thread(uint32_t pid, uint32_t tid);
+
+/* As process_vm_readv(). */
+ssize_t process_memory_gather(uint32_t id, struct iovec buffer, const struct iovec *ranges, size_t count);
+
+/* Reads another process's memory, without stopping it. */
+bool process_memory_read(uint32_t id, uint64_t address, void *buffer, size_t size);

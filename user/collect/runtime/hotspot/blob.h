@@ -1,0 +1,56 @@
+/* The header of a blob: one compiled method, stub or group of stubs in HotSpot's code cache. */
+#pragma once
+
+#include "collect/runtime/hotspot/jvm.h"
+
+#define MAX_BLOB_HEADER_BYTES 512
+#define MAX_BLOB_NAME_BYTES 128
+
+struct span {
+	uint64_t start;
+	uint64_t end;
+};
+
+static inline bool span_holds(struct span span, uint64_t address)
+{
+	return address >= span.start && address < span.end;
+}
+
+/* Orders the keys of a tree. Spans that overlap are equal. */
+int compare_spans(const void *left, const void *right, void *unused);
+
+/* The same in every version. It has no padding, so that two can be compared as bytes. */
+struct blob_header {
+	struct span whole;
+	struct span code;
+	uint64_t name;
+	/* With the return address. 0 if it has no frame, or none of a fixed size. */
+	uint64_t frame_bytes;
+	/* Where its prologue has ended. */
+	uint64_t frame_complete;
+
+	/* The rest is 0 unless it is a compiled method. */
+	uint64_t method;
+	uint32_t id;
+	uint32_t level;
+	/* Where a call arrives once the receiver has been checked, and where the interpreter may enter. */
+	uint64_t verified_entry;
+	uint64_t osr_entry;
+	/* Where its own code ends, and the stubs begin that it calls or is returned to. */
+	uint64_t stubs;
+	/* A deoptimised frame returns to one of these, and keeps the true address this far above its stack
+	 * pointer. */
+	uint64_t deopt_handlers[2];
+	uint64_t original_pc_offset;
+	struct span pcs;
+	struct span scopes;
+	struct span metadata;
+};
+
+/* Copies the heap's block at @block into @bytes, and points @blob at its header. False if the block is free.
+ */
+bool blob_header_fetch(struct jvm *jvm, uint64_t block, uint8_t bytes[MAX_BLOB_HEADER_BYTES],
+		       struct cursor *blob);
+
+/* Reads the header in the heap's block at @block. False if the block is free, or makes no sense. */
+bool blob_header_read(struct blob_header *header, struct jvm *jvm, uint64_t block);

@@ -1,0 +1,183 @@
+#include "collect/runtime/hotspot/codelets.h"
+
+#include <stdlib.h>
+
+#define MAX_INTERPRETER_BYTES (4 << 20)
+#define MAX_CODELETS 1024
+#define MAX_DEPARTURES 256
+#define MAX_DEPARTURE_BYTES 256
+#define MAX_DESCRIPTION_BYTES 128
+#define LEAVE 0xc9
+
+struct interpreter {
+	struct span span;
+	/* Both in address order. Each begins with its span. */
+	GArray *codelets;
+	GArray *departures;
+};
+
+void interpreter_destroy(struct interpreter *interpreter)
+{
+	g_array_unref(interpreter->codelets);
+	g_array_unref(interpreter->departures);
+	g_free(interpreter);
+}
+
+static uint32_t dwarf_register(uint32_t low_bits, bool is_extended)
+{
+	static const uint8_t numbers[] = { 0, 2, 1, 3, 7, 6, 4, 5 };
+
+	return is_extended ? 8 + low_bits % 8 : numbers[low_bits % 8];
+}
+
+static bool take(struct cursor *code, const char *bytes)
+{
+	size_t size = strlen(bytes);
+
+	return cursor_left(code) >= size && !memcmp(code->at, bytes, size) && cursor_bytes(code, size);
+}
+
+/* Skips to the end of the first jump through a register, or through rbx to compiled code. */
+static bool pass_jump(struct cursor *code)
+{
+	for (size_t i = 0; i < MAX_DEPARTURE_BYTES && cursor_left(code) >= 2; i++, code->at++)
+		if (code->at[0] == 0xff && ((code->at[1] & 0xf8) == 0xe0 || code->at[1] == 0xa3))
+			return cursor_bytes(code, 2);
+	return false;
+}
+
+/* After `leave`: perhaps a store to the thread; `pop RETURN`; `mov rsp, SP`. @code is at @address. */
+static bool read_departure(struct cursor code, uint64_t address, struct departure *departure)
+{
+	uint64_t end = address + cursor_left(&code);
+
+	if (take(&code, "\x41\xc6\x87"))
+		cursor_bytes(&code, 5);
+	departure->pops = end - cursor_left(&code);
+
+	bool pops_extended = take(&code, "\x41");
+	uint32_t pop = cursor_uint(&code, 1);
+	bool moves_extended = take(&code, "\x49\x8b");
+
+	if ((pop & 0xf8) != 0x58 || (!moves_extended && !take(&code, "\x48\x8b")))
+		return false;
+
+	uint32_t operands = cursor_uint(&code, 1);
+
+	departure->restored = end - cursor_left(&code);
+	departure->return_register = dwarf_register(pop, pops_extended);
+	departure->sp_register = dwarf_register(operands, moves_extended);
+	if ((operands & 0xf8) != 0xe0 || !pass_jump(&code))
+		return false;
+	departure->span = (struct span){ address, end - cursor_left(&code) };
+	return true;
+}
+
+static void add_departures(GArray *departures, struct span span, const uint8_t *code)
+{
+	size_t size = span.end - span.start;
+	struct departure departure;
+
+	for (size_t i = 1; i < size && departures->len < MAX_DEPARTURES; i++) {
+		if (code[i - 1] == LEAVE &&
+		    read_departure(cursor_over(code + i, size - i), span.start + i, &departure)) {
+			g_array_append_val(departures, departure);
+			i = departure.span.end - span.start;
+		}
+	}
+}
+
+static struct codelet describe(struct jvm *jvm, struct span span, const uint8_t *bytes)
+{
+	/* push rax; push rbp; mov rbp, rsp */
+	static const uint8_t pushes[] = { 0x50, 0x55, 0x48, 0x8b, 0xec };
+	struct cursor header = cursor_over(bytes, span.end - span.start);
+	struct codelet codelet = { span, CODELET_OTHER, member_of(header, jvm->layout.codelet.bytecode, 4),
+				   0 };
+	char description[MAX_DESCRIPTION_BYTES];
+
+	if (codelet.bytecode <= UINT8_MAX) {
+		codelet.kind = CODELET_BYTECODE;
+	} else if (!jvm_read_string(&jvm->memory, member_of(header, jvm->layout.codelet.description, 8),
+				    description, sizeof(description))) {
+		codelet.kind = CODELET_OTHER;
+	} else if (g_str_has_suffix(description, "return entry points")) {
+		codelet.kind = CODELET_RETURN;
+	} else if (strstr(description, "method entry point")) {
+		const uint8_t *found = memmem(bytes, span.end - span.start, pushes, sizeof(pushes));
+
+		codelet.kind = found ? CODELET_METHOD_ENTRY : CODELET_INTRINSIC;
+		codelet.pushes = found ? span.start + (found - bytes) : 0;
+	}
+	return codelet;
+}
+
+static void read_codelets(struct jvm *jvm, struct interpreter *interpreter)
+{
+	const struct jvm_layout *layout = &jvm->layout;
+	uint64_t start = interpreter->span.start, size = interpreter->span.end - start;
+	g_autofree uint8_t *bytes = g_malloc(size);
+
+	if (!jvm_read(&jvm->memory, start, bytes, size))
+		return;
+	for (uint64_t at = 0, length; at < size && interpreter->codelets->len < MAX_CODELETS; at += length) {
+		length = member_of(cursor_over(bytes + at, size - at), layout->codelet.size, 4);
+		if (length < layout->codelet.header_size || length > size - at)
+			break;
+
+		struct codelet codelet =
+			describe(jvm, (struct span){ start + at, start + at + length }, bytes + at);
+
+		g_array_append_val(interpreter->codelets, codelet);
+		add_departures(interpreter->departures, codelet.span, bytes + at);
+	}
+}
+
+/* It is read only once a tick is found in it, by when it is complete. */
+static struct interpreter *read_if_it_holds(struct jvm *jvm, uint64_t address)
+{
+	const struct jvm_layout *layout = &jvm->layout;
+	uint64_t queue = jvm_read_pointer(&jvm->memory, layout->statics.interpreter);
+	uint64_t buffer = jvm_read_pointer(&jvm->memory, queue + layout->codelet.buffer);
+	struct span span = { buffer + jvm_read_uint(&jvm->memory, queue + layout->codelet.begin, 4),
+			     buffer + jvm_read_uint(&jvm->memory, queue + layout->codelet.end, 4) };
+
+	if (!span_holds(span, address) || span.end - span.start > MAX_INTERPRETER_BYTES)
+		return NULL;
+
+	struct interpreter *interpreter = g_new(struct interpreter, 1);
+
+	*interpreter = (struct interpreter){ span, g_array_new(FALSE, FALSE, sizeof(struct codelet)),
+					     g_array_new(FALSE, FALSE, sizeof(struct departure)) };
+	read_codelets(jvm, interpreter);
+	return interpreter;
+}
+
+static int compare_with_span(const void *key, const void *element)
+{
+	const struct span *span = element;
+	uint64_t address = *(const uint64_t *)key;
+
+	return address < span->start ? -1 : address >= span->end;
+}
+
+static const void *find(GArray *spans, uint64_t address)
+{
+	return spans->len ? bsearch(&address, spans->data, spans->len, g_array_get_element_size(spans),
+				    compare_with_span)
+			  : NULL;
+}
+
+const struct codelet *codelet_at(struct jvm *jvm, uint64_t address)
+{
+	if (!jvm->interpreter)
+		jvm->interpreter = read_if_it_holds(jvm, address);
+	if (!jvm->interpreter || !span_holds(jvm->interpreter->span, address))
+		return NULL;
+	return find(jvm->interpreter->codelets, address);
+}
+
+const struct departure *departure_at(const struct jvm *jvm, uint64_t address)
+{
+	return jvm->interpreter ? find(jvm->interpreter->departures, address) : NULL;
+}

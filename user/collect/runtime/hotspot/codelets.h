@@ -1,0 +1,39 @@
+/* The map of HotSpot's interpreter, which is generated at start-up as one codelet for each job. */
+#pragma once
+
+#include "collect/runtime/hotspot/blob.h"
+
+enum codelet_kind {
+	/* It runs in the frame of a method, whose saved bytecode pointer is up to date. */
+	CODELET_OTHER,
+	CODELET_BYTECODE,
+	/* Where a method that the interpreter called returns to. */
+	CODELET_RETURN,
+	CODELET_METHOD_ENTRY,
+	/* The entry of a method that the interpreter runs with no frame, such as Math.sqrt. */
+	CODELET_INTRINSIC,
+};
+
+struct codelet {
+	struct span span;
+	enum codelet_kind kind;
+	uint32_t bytecode;
+	/* In a method's entry: where it pushes the return address, and then the frame pointer. */
+	uint64_t pushes;
+};
+
+/* The code from the end of a method's frame to the jump that leaves it. Registers have DWARF's numbers. */
+struct departure {
+	struct span span;
+	/* Where it pops the return address, and where it has loaded the caller's stack pointer. */
+	uint64_t pops;
+	uint64_t restored;
+	uint32_t return_register;
+	uint32_t sp_register;
+};
+
+void interpreter_destroy(struct interpreter *interpreter);
+
+/* These give NULL if there is none. They last as long as the JVM's interpreter. */
+const struct codelet *codelet_at(struct jvm *jvm, uint64_t address);
+const struct departure *departure_at(const struct jvm *jvm, uint64_t address);

@@ -1,0 +1,145 @@
+#include "collect/runtime/hotspot/interpreted.h"
+
+#include "collect/runtime/hotspot/methods.h"
+
+/* Offsets into `push rax; push rbp; mov rbp, rsp`. */
+#define PUSHED_LINK 2
+#define LINKED 5
+
+static bool holds(const struct method *method, uint64_t pointer)
+{
+	return pointer - method->code_address < method->code_size;
+}
+
+static void name_method(struct walk *walk, struct method *method, uint64_t pointer, uint32_t running)
+{
+	if (!method)
+		walk_name_as(walk, NULL, TIER_INTERPRETED);
+	else if (holds(method, pointer))
+		walk_name(walk, method_place(walk->jvm, method, pointer - method->code_address, running));
+	else
+		walk_name(walk, method_place(walk->jvm, method, 0, NO_BYTECODE));
+}
+
+/* Until a method has its frame, rbx holds it. */
+static void name_entering(struct walk *walk)
+{
+	struct method *method = interpreted_method_at(walk->jvm, walk_register(walk, RBX));
+
+	if (method)
+		name_method(walk, method, 0, NO_BYTECODE);
+	else
+		walk_name_as(walk, INTERPRETER_NAME, TIER_INTERPRETED);
+}
+
+/* r13 has the caller's stack pointer. The return address waits in rax while the locals are pushed. */
+static bool step_unlinked(struct walk *walk, const struct codelet *codelet)
+{
+	uint64_t top = walk->sp + (walk->ip == codelet->pushes + PUSHED_LINK ? WORD : 0);
+	struct caller caller = { walk_word(walk, top), walk_register(walk, R13), walk->fp };
+
+	name_entering(walk);
+	if (try_guess(walk, caller))
+		return true;
+	caller.ip = walk_register(walk, RAX);
+	return try_guess(walk, caller);
+}
+
+/* The frame is pushed a word at a time, and r13 is saved first. */
+static bool step_half_built(struct walk *walk)
+{
+	struct caller caller = caller_above(walk, walk->fp + 2 * WORD);
+
+	caller.sp =
+		walk->sp == walk->fp ? walk_register(walk, R13) : walk_slot(walk, walk->fp, SLOT_CALLER_SP);
+	name_entering(walk);
+	return try_caller(walk, caller);
+}
+
+/* Whether the frame at @fp is that of a method. It is named either way. */
+static bool name_frame(struct walk *walk, const struct codelet *codelet, uint64_t fp)
+{
+	struct method *method = interpreted_method_at(walk->jvm, walk_slot(walk, fp, SLOT_METHOD));
+	uint64_t pointer = walk_slot(walk, fp, SLOT_BYTECODE_POINTER);
+	uint32_t running = codelet->kind == CODELET_METHOD_ENTRY ? NO_BYTECODE : BYTECODE_AT_INDEX;
+
+	/* The pointer is saved only for a call. Its register has other jobs as one is made. */
+	if (method && codelet->kind == CODELET_BYTECODE) {
+		running = codelet->bytecode;
+		if (walk->registers->interrupted && holds(method, walk_register(walk, R13)))
+			pointer = walk_register(walk, R13);
+	}
+	if (method && method->code_size && !holds(method, pointer))
+		method = NULL;
+	name_method(walk, method, pointer, running);
+	return method;
+}
+
+static bool step_departing(struct walk *walk, const struct codelet *codelet,
+			   const struct departure *departure)
+{
+	bool has_popped = walk->ip > departure->pops;
+
+	if (!walk->registers->interrupted) {
+		/* It asks where the caller handles an exception, with that and the return address pushed. */
+		walk_name_as(walk, INTERPRETER_NAME, TIER_INTERPRETED);
+		return try_guess(walk, (struct caller){ walk_word(walk, walk->sp), walk->sp + 2 * WORD,
+							walk->fp }) ||
+		       try_guess(walk, (struct caller){ walk_word(walk, walk->sp + WORD), walk->sp + 3 * WORD,
+							walk->fp });
+	}
+
+	struct caller caller = {
+		has_popped ? walk_register(walk, departure->return_register) : walk_word(walk, walk->sp),
+		walk_register(walk, departure->sp_register),
+		walk->fp,
+	};
+
+	/* What is left of the frame lies in the red zone until the stack pointer is restored. */
+	if (walk->ip >= departure->restored || !name_frame(walk, codelet, walk->sp - (1 + has_popped) * WORD))
+		walk_name_as(walk, INTERPRETER_NAME, TIER_INTERPRETED);
+	return try_guess(walk, caller);
+}
+
+/* It may have made room for its arguments, to call a stub. */
+static bool step_intrinsic(struct walk *walk, const struct codelet *codelet)
+{
+	if (walk->registers->interrupted && step_unlinked(walk, codelet))
+		return true;
+	walk_name_as(walk, INTERPRETER_NAME, TIER_INTERPRETED);
+	for (uint64_t sp = walk->sp + WORD; sp <= walk->sp + 4 * WORD; sp += WORD) {
+		struct caller caller = frameless_caller(walk, sp);
+		const struct codelet *returns_to = codelet_at(walk->jvm, caller.ip);
+
+		if (returns_to && returns_to->kind == CODELET_RETURN)
+			return try_caller(walk, caller);
+	}
+	return false;
+}
+
+bool step_interpreted(struct walk *walk, const struct codelet *codelet)
+{
+	const struct departure *departure = departure_at(walk->jvm, walk->ip);
+	bool is_entering = codelet->kind == CODELET_METHOD_ENTRY && walk->registers->interrupted;
+
+	if (departure)
+		return step_departing(walk, codelet, departure);
+	if (codelet->kind == CODELET_INTRINSIC)
+		return step_intrinsic(walk, codelet);
+	if (is_entering && walk->ip < codelet->pushes + LINKED)
+		return step_unlinked(walk, codelet);
+	if (is_entering && walk->fp - walk->sp < -SLOT_LOWEST * WORD)
+		return step_half_built(walk);
+	if (walk->fp < walk->sp) {
+		walk_name_as(walk, INTERPRETER_NAME, TIER_INTERPRETED);
+		return false;
+	}
+
+	struct caller caller = caller_above(walk, walk->fp + 2 * WORD);
+
+	caller.sp = walk_slot(walk, walk->fp, SLOT_CALLER_SP);
+	/* A frame whose method can no longer be read is still linked to its caller. */
+	return (name_frame(walk, codelet, walk->fp) || walk->jvm->memory.refusal ||
+		era_has_ended(walk->jvm, CLASS_ERA) || jvm_has_doubted_tick(walk->jvm)) &&
+	       try_caller(walk, caller);
+}

@@ -1,0 +1,60 @@
+/* Where HotSpot keeps things, from the tables in which libjvm describes its own structures. */
+#pragma once
+
+#include "collect/runtime/hotspot/memory.h"
+
+/* Offsets of members, but for the sizes of types and the addresses of statics. One that a version lacks is 0.
+ */
+struct jvm_layout {
+	uint32_t version;
+	/* Whatever its version, it has all that it takes to find a blob and the name of its method. */
+	bool describes_blobs;
+	struct {
+		uint64_t version, heaps, interpreter, call_stub_return;
+	} statics;
+	struct {
+		uint64_t length, data;
+	} array;
+	struct {
+		uint64_t memory, segment_map, segment_bits, start, end, block_used, block_size;
+	} heap;
+	struct {
+		uint64_t name, size, header_size, frame_complete, frame_size, code_begin, code_end;
+		uint64_t code_offset, data_offset, mutable_data, mutable_size, relocation_size;
+	} blob;
+	struct {
+		uint64_t size, method, id, level, verified_entry, osr_entry, deopt, deopt_handle, original_pc;
+		uint64_t stubs, metadata, scopes, pcs, dependencies, immutable_data, immutable_size;
+	} nmethod;
+	struct {
+		uint64_t size, pc, scope;
+	} pc_desc;
+	struct {
+		uint64_t constant_part, size, words, pool, flags, code_size, name, signature;
+	} method;
+	struct {
+		uint64_t size, holder, length, source_file;
+	} pool;
+	struct {
+		uint64_t length, text;
+	} symbol;
+	struct {
+		uint64_t name, loader_data;
+	} klass;
+	struct {
+		uint64_t loader, is_for_one_class;
+	} loader_data;
+	struct {
+		uint64_t buffer, begin, end, header_size, size, description, bytecode;
+	} codelet;
+};
+
+enum layout_verdict {
+	LAYOUT_GOOD,
+	LAYOUT_OTHER_VERSION,
+	LAYOUT_DAMAGED,
+};
+
+/* @binary is libjvm, and @bias leads from its addresses to the process's. */
+enum layout_verdict jvm_layout_read(struct jvm_layout *layout, struct jvm_memory *memory,
+				    const struct binary *binary, uint64_t bias);

@@ -1,0 +1,63 @@
+/* Reads a JVM's memory, as it was at some moment after the tick at hand, and charges the process for it. */
+#pragma once
+
+#include "base/cursor.h"
+#include "collect/unwind/process_code.h"
+#include "io/read_cache.h"
+
+/* It starts as zeros, and must not move. */
+struct jvm_memory {
+	/* The same memory, for the decoder of instructions. */
+	struct code code;
+	const struct process_code *process;
+	/* No earlier than the tick, and no later than any read for it. What was checked then need not be
+	 * checked again for the ticks before. */
+	uint64_t moment;
+	/* Why the process as a whole could not be read at this moment: ESRCH, EPERM, or 0. */
+	int refusal;
+	struct read_cache *lines;
+};
+
+void jvm_memory_deinit(struct jvm_memory *memory);
+
+/* Call it before the reads for a tick. */
+void jvm_memory_turn_to(struct jvm_memory *memory, const struct process_code *process);
+
+/* All or nothing. Small reads that lie close together share a system call. */
+bool jvm_read(struct jvm_memory *memory, uint64_t address, void *buffer, size_t size);
+
+/* Likewise, but as it is at this instant. */
+bool jvm_read_afresh(struct jvm_memory *memory, uint64_t address, void *buffer, size_t size);
+
+/* An integer of 1 to 8 bytes, or 0 if it cannot be read. */
+uint64_t jvm_read_uint(struct jvm_memory *memory, uint64_t address, size_t size);
+
+static inline uint64_t jvm_read_pointer(struct jvm_memory *memory, uint64_t address)
+{
+	return jvm_read_uint(memory, address, sizeof(uint64_t));
+}
+
+/* False unless it is all there, and fits in @size bytes with its NUL. */
+bool jvm_read_string(struct jvm_memory *memory, uint64_t address, char *text, size_t size);
+
+/* A member of a structure that has been copied, or 0 if it lies outside. */
+static inline uint64_t member_of(struct cursor structure, uint64_t offset, size_t size)
+{
+	cursor_bytes(&structure, offset);
+	return cursor_uint(&structure, size);
+}
+
+#define MAX_WITNESSES 8
+
+/* The words that something was derived from, which tell later whether it is still there. */
+struct witnesses {
+	size_t count;
+	uint64_t addresses[MAX_WITNESSES];
+	uint64_t words[MAX_WITNESSES];
+};
+
+/* Reads a word, or 0, and adds it to @witnesses. */
+uint64_t jvm_read_witness(struct jvm_memory *memory, uint64_t address, struct witnesses *witnesses);
+
+/* Whether all of them are unchanged. It takes one system call. */
+bool jvm_witnesses_agree(struct jvm_memory *memory, const struct witnesses *witnesses);

@@ -1,0 +1,366 @@
+#include "collect/runtime/hotspot/methods.h"
+
+#include "collect/runtime/hotspot/bytecodes.h"
+#include "collect/runtime/hotspot/names.h"
+#include "collect/runtime/hotspot/routine.h"
+
+#define MAX_SYMBOL_BYTES 1024
+#define MAX_LINE_TABLE_BYTES (64 << 10)
+#define HAS_LINE_TABLE 1
+#define LONG_LINE_ENTRY 0xff
+#define BYTES_PER_PLACE 160
+/* The reference count in a Symbol's first two bytes changes. Its random hash and its length follow. */
+#define SYMBOL_WITNESS 2
+
+struct methods {
+	GHashTable *by_address;
+	GPtrArray *replaced;
+};
+
+static void method_destroy(void *data)
+{
+	struct method *method = data;
+
+	g_clear_pointer(&method->name, g_ref_string_release);
+	g_clear_pointer(&method->full_name, g_ref_string_release);
+	g_clear_pointer(&method->file, g_ref_string_release);
+	g_clear_pointer(&method->interpreted, runtime_function_unref);
+	g_clear_pointer(&method->places, g_hash_table_destroy);
+	g_free(method->bytes);
+	g_free(method->marks);
+	g_free(method);
+}
+
+struct methods *methods_create(void)
+{
+	struct methods *methods = g_new(struct methods, 1);
+
+	methods->by_address = g_hash_table_new_full(NULL, NULL, NULL, method_destroy);
+	methods->replaced = g_ptr_array_new_with_free_func(method_destroy);
+	return methods;
+}
+
+void methods_destroy(struct methods *methods)
+{
+	g_hash_table_destroy(methods->by_address);
+	g_ptr_array_unref(methods->replaced);
+	g_free(methods);
+}
+
+void methods_sweep(struct methods *methods)
+{
+	g_ptr_array_set_size(methods->replaced, 0);
+}
+
+/* A Symbol's text, to be freed and cut if it is long; or NULL. */
+static char *read_symbol(struct jvm *jvm, uint64_t symbol)
+{
+	size_t length = jvm_read_uint(&jvm->memory, symbol + jvm->layout.symbol.length, 2);
+	char text[MAX_SYMBOL_BYTES];
+
+	length = MIN(length, sizeof(text));
+	if (!length || !jvm_read(&jvm->memory, symbol + jvm->layout.symbol.text, text, length) ||
+	    memchr(text, 0, length))
+		return NULL;
+	return java_text(text, length);
+}
+
+static char *read_witnessed_symbol(struct jvm *jvm, uint64_t pointer, struct witnesses *witnesses)
+{
+	uint64_t symbol = jvm_read_witness(&jvm->memory, pointer, witnesses);
+
+	jvm_read_witness(&jvm->memory, symbol + SYMBOL_WITNESS, witnesses);
+	return read_symbol(jvm, symbol);
+}
+
+/* The address of the entry of a constant pool whose index is at @index_at, or 0. */
+static uint64_t pool_entry(struct jvm *jvm, uint64_t pool, uint64_t index_at)
+{
+	uint64_t index = jvm_read_uint(&jvm->memory, index_at, 2);
+
+	if (!index || index >= jvm_read_uint(&jvm->memory, pool + jvm->layout.pool.length, 4))
+		return 0;
+	return pool + jvm->layout.pool.size + index * sizeof(uint64_t);
+}
+
+static char *read_constant(struct jvm *jvm, uint64_t pool, uint64_t index_at)
+{
+	uint64_t entry = pool_entry(jvm, pool, index_at);
+
+	return entry ? read_symbol(jvm, jvm_read_pointer(&jvm->memory, entry)) : NULL;
+}
+
+/* Takes @text. */
+static char *intern(char *text)
+{
+	char *interned = g_ref_string_new_intern(text);
+
+	g_free(text);
+	return interned;
+}
+
+/* The boot and the system loader live for ever, but a hidden class may have loader data of its own. */
+static bool is_permanent(struct jvm *jvm, uint64_t klass)
+{
+	struct jvm_memory *memory = &jvm->memory;
+	uint64_t data = jvm_read_pointer(memory, klass + jvm->layout.klass.loader_data), handle;
+	uint8_t is_for_one_class;
+
+	if (!jvm_read(memory, data + jvm->layout.loader_data.is_for_one_class, &is_for_one_class, 1) ||
+	    is_for_one_class ||
+	    !jvm_read(memory, data + jvm->layout.loader_data.loader, &handle, sizeof(handle)))
+		return false;
+
+	uint64_t loader = jvm_read_pointer(memory, handle);
+
+	return !handle ||
+	       (loader &&
+		loader == jvm_read_pointer(memory, jvm_read_pointer(memory, jvm->variables.system_loader)));
+}
+
+typedef struct declaration {
+	uint64_t pool, holder;
+	char *internal_class, *name, *parameters;
+} Declaration;
+
+static void declaration_clear(struct declaration *declaration)
+{
+	g_free(declaration->internal_class);
+	g_free(declaration->name);
+	g_free(declaration->parameters);
+}
+
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Declaration, declaration_clear)
+
+static bool read_declaration(struct jvm *jvm, uint64_t constant_part, struct witnesses *witnesses,
+			     struct declaration *found)
+{
+	const struct jvm_layout *layout = &jvm->layout;
+
+	found->pool = jvm_read_witness(&jvm->memory, constant_part + layout->method.pool, witnesses);
+	found->holder = jvm_read_witness(&jvm->memory, found->pool + layout->pool.holder, witnesses);
+	found->internal_class = read_witnessed_symbol(jvm, found->holder + layout->klass.name, witnesses);
+	if (!found->internal_class)
+		return false;
+	found->name = read_witnessed_symbol(
+		jvm, pool_entry(jvm, found->pool, constant_part + layout->method.name), witnesses);
+
+	g_autofree char *descriptor =
+		read_constant(jvm, found->pool, constant_part + layout->method.signature);
+
+	if (!found->name || !descriptor || *descriptor != '(')
+		return false;
+	found->parameters = java_parameters(descriptor);
+	return true;
+}
+
+void method_read_names(struct jvm *jvm, uint64_t address, char **class_name, char **name, char **parameters)
+{
+	uint64_t constant_part = jvm_read_pointer(&jvm->memory, address + jvm->layout.method.constant_part);
+	g_auto(Declaration) found = { 0 };
+
+	if (!read_declaration(jvm, constant_part, &(struct witnesses){ 0 }, &found))
+		return;
+	*class_name = g_steal_pointer(&found.internal_class);
+	*name = g_steal_pointer(&found.name);
+	*parameters = g_steal_pointer(&found.parameters);
+}
+
+static bool read_names(struct jvm *jvm, struct method *method, uint64_t constant_part)
+{
+	g_auto(Declaration) found = { 0 };
+
+	if (!read_declaration(jvm, constant_part, &method->witnesses, &found))
+		return false;
+
+	g_autofree char *file = read_constant(jvm, found.pool, found.pool + jvm->layout.pool.source_file);
+	g_autofree char *class = java_class_name(found.internal_class);
+
+	method->is_permanent = is_permanent(jvm, found.holder);
+	method->name = intern(g_strconcat(class, ".", found.name, NULL));
+	method->full_name = intern(g_strconcat(method->name, found.parameters, NULL));
+	method->file = file ? intern(java_source_path(found.internal_class, file)) : NULL;
+	return true;
+}
+
+static bool read_code(struct jvm *jvm, struct method *method, uint64_t constant_part)
+{
+	const struct jvm_layout *layout = &jvm->layout;
+	uint64_t size =
+		jvm_read_uint(&jvm->memory, constant_part + layout->method.words, 4) * sizeof(uint64_t);
+
+	method->code_address = constant_part + layout->method.size;
+	/* The indices of its name and descriptor are in the same word. */
+	method->code_size = (uint16_t)jvm_read_witness(&jvm->memory, constant_part + layout->method.code_size,
+						       &method->witnesses);
+	if (size < layout->method.size + method->code_size)
+		return false;
+	if (jvm_read_uint(&jvm->memory, constant_part + layout->method.flags, 1) & HAS_LINE_TABLE)
+		method->table_size =
+			MIN(size - layout->method.size - method->code_size, MAX_LINE_TABLE_BYTES);
+	method->bytes = g_malloc(method->code_size + method->table_size);
+	return jvm_read(&jvm->memory, method->code_address, method->bytes,
+			method->code_size + method->table_size);
+}
+
+static uint64_t count_redefinitions(struct jvm *jvm)
+{
+	uint64_t count = 0;
+
+	jvm_read_afresh(&jvm->memory, jvm->variables.redefinitions, &count, sizeof(count));
+	return count;
+}
+
+static struct method *read_method(struct jvm *jvm, uint64_t address)
+{
+	struct method *method = g_new0(struct method, 1);
+	uint64_t constant_part = jvm_read_witness(&jvm->memory, address + jvm->layout.method.constant_part,
+						  &method->witnesses);
+
+	if (!constant_part || !read_names(jvm, method, constant_part) ||
+	    !read_code(jvm, method, constant_part) || !era_lasts(jvm, CLASS_ERA)) {
+		method_destroy(method);
+		return NULL;
+	}
+	method->era = jvm->eras.of_tick[CLASS_ERA];
+	method->redefinitions = count_redefinitions(jvm);
+	if (method->redefinitions)
+		method->since = jvm_last_safepoint(jvm);
+	method->checked_at = jvm->memory.moment;
+	jvm->cached_bytes +=
+		sizeof(*method) + 2 * strlen(method->full_name) + 2 * method->code_size + method->table_size;
+	return method;
+}
+
+/* Once an agent has redefined a class, its old methods may be freed in any era. */
+static bool was_there_at_tick(struct jvm *jvm, struct method *method)
+{
+	if (!method->is_permanent && method->era != jvm->eras.of_tick[CLASS_ERA])
+		return false;
+	if (method->checked_at >= jvm_tick_time(jvm))
+		return true;
+	if (jvm_read_pointer(&jvm->memory, jvm->variables.redefinitions)) {
+		if (!jvm_witnesses_agree(&jvm->memory, &method->witnesses))
+			return false;
+
+		uint64_t redefinitions = count_redefinitions(jvm);
+
+		/* A later version may have the very same addresses, with another method there in between. */
+		if (redefinitions != method->redefinitions)
+			method->since = jvm_last_safepoint(jvm);
+		method->redefinitions = redefinitions;
+	}
+	method->checked_at = jvm->memory.moment;
+	return true;
+}
+
+struct method *method_at(struct jvm *jvm, uint64_t address)
+{
+	struct methods *methods = jvm->methods;
+	struct method *old = g_hash_table_lookup(methods->by_address, GSIZE_TO_POINTER(address));
+
+	if (old && was_there_at_tick(jvm, old))
+		return old;
+	if (!address || address % sizeof(uint64_t) || era_has_ended(jvm, CLASS_ERA))
+		return NULL;
+
+	struct method *method = read_method(jvm, address);
+
+	if (!method)
+		return NULL;
+	if (old) {
+		g_hash_table_steal(methods->by_address, GSIZE_TO_POINTER(address));
+		g_ptr_array_add(methods->replaced, old);
+	}
+	g_hash_table_insert(methods->by_address, GSIZE_TO_POINTER(address), method);
+	return method;
+}
+
+struct method *interpreted_method_at(struct jvm *jvm, uint64_t address)
+{
+	struct method *method = method_at(jvm, address);
+
+	return method && jvm_tick_follows(jvm, method->since) ? method : NULL;
+}
+
+static uint32_t read_signed(const struct jvm *jvm, struct cursor *bytes)
+{
+	uint32_t value = jvm_compressed_uint(jvm, bytes);
+
+	return (value >> 1) ^ -(value & 1);
+}
+
+/* The entries are steps in index and line, in no order. */
+uint32_t method_line(const struct jvm *jvm, const struct method *method, uint32_t index)
+{
+	struct cursor table = cursor_over(method->bytes + method->code_size, method->table_size);
+	uint32_t at = 0, line = 0, best_at = 0, best_line = 0;
+
+	*jvm->memory.process->reads += method->table_size / 16;
+	for (uint32_t step; (step = cursor_uint(&table, 1));) {
+		at += step == LONG_LINE_ENTRY ? read_signed(jvm, &table) : step >> 3;
+		line += step == LONG_LINE_ENTRY ? read_signed(jvm, &table) : step & 7;
+		if (at <= index && at >= best_at && !table.failed) {
+			best_at = at;
+			best_line = line;
+		}
+		if (at == index)
+			break;
+	}
+	return best_line <= UINT16_MAX ? best_line : 0;
+}
+
+/* The index of the instruction before the one at @index, which is not 0. */
+static uint32_t index_before(const struct method *method, uint32_t index)
+{
+	while (--index && !(method->marks[index] & STARTS_INSTRUCTION))
+		;
+	return index;
+}
+
+static bool runs(const struct method *method, uint32_t index, struct bytecode bytecode)
+{
+	return (method->marks[index] & STARTS_INSTRUCTION) &&
+	       standard_bytecode(method->bytes[index]).name == bytecode.name;
+}
+
+static void set_bytecodes(struct method *method, struct runtime_place *place, uint32_t running)
+{
+	if (!method->marks)
+		method->marks = bytecodes_mark(method->bytes, method->code_size);
+	if (running == BYTECODE_AT_INDEX && !(method->marks[place->offset] & STARTS_INSTRUCTION))
+		return;
+	place->bytecode =
+		standard_bytecode(running == BYTECODE_AT_INDEX ? method->bytes[place->offset] : running);
+	if (place->offset && !runs(method, place->offset, place->bytecode) &&
+	    runs(method, index_before(method, place->offset), place->bytecode))
+		place->offset = index_before(method, place->offset);
+	/* After a jump nothing says where it came from. */
+	if (runs(method, place->offset, place->bytecode) && !(method->marks[place->offset] & STARTS_BLOCK))
+		place->previous = standard_bytecode(method->bytes[index_before(method, place->offset)]);
+}
+
+struct runtime_place *method_place(struct jvm *jvm, struct method *method, uint32_t index, uint32_t running)
+{
+	void *key = GSIZE_TO_POINTER((uint64_t)index * (NO_BYTECODE + 1) + running);
+
+	if (!method->places) {
+		method->places = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)runtime_place_unref);
+		method->interpreted = java_function_create(method->name, method->full_name, TIER_INTERPRETED);
+		jvm->cached_bytes += 2 * BYTES_PER_PLACE;
+	}
+
+	struct runtime_place *place = g_hash_table_lookup(method->places, key);
+
+	if (place)
+		return place;
+	place = runtime_place_create(method->interpreted, 1);
+	place->offset = index;
+	if (index < method->code_size && running != NO_BYTECODE)
+		set_bytecodes(method, place, running);
+	place->lines[0].file = method->file ? g_ref_string_acquire(method->file) : NULL;
+	place->lines[0].number = method_line(jvm, method, place->offset);
+	g_hash_table_insert(method->places, key, place);
+	jvm->cached_bytes += BYTES_PER_PLACE;
+	return place;
+}

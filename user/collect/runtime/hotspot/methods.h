@@ -1,0 +1,63 @@
+/* Java methods, by the address of HotSpot's Method: their names, lines and bytecode. */
+#pragma once
+
+#include "collect/runtime/hotspot/jvm.h"
+
+struct method {
+	/* GRefStrings. @file may be NULL. */
+	char *name;
+	char *full_name;
+	char *file;
+	/* Where its bytecode is in the process. A native method has none. */
+	uint64_t code_address;
+	uint32_t code_size;
+
+	/* The rest is private. */
+	uint64_t era;
+	/* Its class is never unloaded. */
+	bool is_permanent;
+	uint64_t checked_at;
+	/* Before this time, an old version of a redefined method may have had its address. */
+	uint64_t since;
+	/* The JVM's count of redefinitions when it was last checked. */
+	uint64_t redefinitions;
+	struct witnesses witnesses;
+	/* The bytecode, and then the table of lines. */
+	uint8_t *bytes;
+	uint32_t table_size;
+	uint8_t *marks;
+	struct runtime_function *interpreted;
+	GHashTable *places;
+};
+
+struct methods *methods_create(void);
+void methods_destroy(struct methods *methods);
+
+/* Frees the methods that others have replaced. Call it between ticks. */
+void methods_sweep(struct methods *methods);
+
+/* The one that was at @address at the tick, or NULL if that is in doubt. It lasts until the next
+ * methods_sweep(). */
+struct method *method_at(struct jvm *jvm, uint64_t address);
+
+/* Likewise for an address from an interpreted frame. No compiled code vouches that it has not been freed. */
+struct method *interpreted_method_at(struct jvm *jvm, uint64_t address);
+
+/*
+ * The names of whatever method is at @address now, each to be freed. The class has the JVM's own spelling.
+ * All three are left alone if one cannot be read.
+ */
+void method_read_names(struct jvm *jvm, uint64_t address, char **class_name, char **name, char **parameters);
+
+/* The line of the bytecode at @index, or 0. */
+uint32_t method_line(const struct jvm *jvm, const struct method *method, uint32_t index);
+
+/* For method_place(): it is the instruction at the index that is running, or it is none at all. */
+#define BYTECODE_AT_INDEX 256
+#define NO_BYTECODE 257
+
+/*
+ * The place of an interpreted frame whose bytecode pointer is at @index. That moves on before an instruction
+ * has ended, so @running is the bytecode whose template the interpreter is in. The method owns the result.
+ */
+struct runtime_place *method_place(struct jvm *jvm, struct method *method, uint32_t index, uint32_t running);

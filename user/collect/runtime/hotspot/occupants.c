@@ -1,0 +1,217 @@
+#include "collect/runtime/hotspot/occupants.h"
+
+#include "base/clock.h"
+#include "binary/dynamic.h"
+#include "collect/runtime/hotspot/code_cache.h"
+#include "collect/runtime/hotspot/methods.h"
+#include "collect/runtime/hotspot/names.h"
+
+/* Past this many, all are forgotten, and what is hot is read again. */
+#define MAX_OCCUPANTS 100000
+/* The tables are taken to be false once the searches that fail outnumber the rest by this. */
+#define MAX_EXCESS_MISSES 32
+
+struct occupants {
+	struct jvm jvm;
+	/* The JVM's reader wants these. Only the PID, the time and the count of reads are used. */
+	struct process process;
+	struct process_code code;
+	uint64_t reads;
+	bool is_undescribed;
+	/* Misses count only if the JVM could be read, and had freed no code since the tick. */
+	uint64_t hits, misses;
+	/* They never overlap. */
+	GTree *by_span;
+	/* The code era (see eras.h), and a time by which it had begun. */
+	uint64_t era, era_since;
+};
+
+static void occupant_clear(void *data)
+{
+	struct occupant *occupant = data;
+
+	g_free(occupant->class_name);
+	g_free(occupant->method_name);
+	g_free(occupant->parameters);
+	g_free(occupant->stub_name);
+}
+
+struct occupant *occupant_ref(struct occupant *occupant)
+{
+	return g_rc_box_acquire(occupant);
+}
+
+void occupant_unref(struct occupant *occupant)
+{
+	if (occupant)
+		g_rc_box_release_full(occupant, occupant_clear);
+}
+
+/* JVMTI agents list each of the routines that share such a blob, which is never freed. */
+static bool holds_many_stubs(const char *blob_name)
+{
+	return strstr(blob_name, "StubRoutines") || strstr(blob_name, "vtable") ||
+	       strstr(blob_name, "adapters");
+}
+
+bool occupant_is_listed_as(const struct occupant *occupant, struct span range, const char *name)
+{
+	if (range.start < occupant->span.start || range.end > occupant->span.end)
+		return false;
+	if (occupant->stub_name)
+		return g_str_has_prefix(name, occupant->stub_name) ||
+		       (holds_many_stubs(occupant->stub_name) && !strpbrk(name, ".:;"));
+	return occupant->class_name && java_text_names_method(name, occupant->class_name,
+							      occupant->method_name, occupant->parameters);
+}
+
+struct occupants *occupants_create(uint32_t pid, struct binary *libjvm, uint64_t bias)
+{
+	struct exported_symbol tables;
+
+	if (!dynamic_symbol_find(libjvm, "gHotSpotVMStructs", &tables))
+		return NULL;
+
+	struct occupants *occupants = g_new0(struct occupants, 1);
+
+	occupants->jvm.binary = binary_ref(libjvm);
+	occupants->jvm.bias = bias;
+	occupants->jvm.variables = jvm_variables_find(libjvm, bias);
+	occupants->process.pid = pid;
+	occupants->code = (struct process_code){ .reads = &occupants->reads,
+						 .process = &occupants->process,
+						 .tid = pid };
+	occupants->by_span = g_tree_new_full(compare_spans, NULL, NULL, (GDestroyNotify)occupant_unref);
+	occupants->era = occupants->jvm.variables.first_eras[CODE_ERA];
+	return occupants;
+}
+
+void occupants_destroy(struct occupants *occupants)
+{
+	g_tree_destroy(occupants->by_span);
+	g_clear_pointer(&occupants->jvm.code_cache, code_cache_destroy);
+	jvm_memory_deinit(&occupants->jvm.memory);
+	binary_unref(occupants->jvm.binary);
+	g_free(occupants);
+}
+
+/* Returns a time since which the JVM has freed no code that ran. That is now, if its libjvm is stripped. */
+static uint64_t read_era(struct occupants *occupants)
+{
+	uint64_t address = occupants->jvm.variables.eras[CODE_ERA], era = UNKNOWN_ERA;
+
+	if (!address || !jvm_read_afresh(&occupants->jvm.memory, address, &era, sizeof(era)) ||
+	    era != occupants->era)
+		occupants->era_since = monotonic_ns();
+	occupants->era = era;
+	return occupants->era_since;
+}
+
+void occupants_poll(struct occupants *occupants, uint64_t time)
+{
+	uint64_t moment = occupants->jvm.memory.moment;
+
+	occupants->code.time = time;
+	jvm_memory_turn_to(&occupants->jvm.memory, &occupants->code);
+	if (occupants->jvm.memory.moment != moment)
+		read_era(occupants);
+}
+
+static void open_code_cache(struct occupants *occupants)
+{
+	struct jvm *jvm = &occupants->jvm;
+
+	jvm_layout_read(&jvm->layout, &jvm->memory, jvm->binary, jvm->bias);
+	if (jvm->layout.describes_blobs)
+		jvm->code_cache = code_cache_create(jvm);
+	occupants->is_undescribed = !jvm->code_cache && !jvm->memory.refusal;
+}
+
+/* No two compilations have the same id. For a stub, @identity has the address of its name, and 0. */
+static bool read_identity(struct jvm *jvm, uint64_t block, uint64_t identity[2], struct span *span)
+{
+	const struct jvm_layout *layout = &jvm->layout;
+	uint8_t bytes[MAX_BLOB_HEADER_BYTES];
+	struct cursor blob;
+
+	if (!blob_header_fetch(jvm, block, bytes, &blob))
+		return false;
+
+	bool is_method = member_of(blob, layout->blob.header_size, 2) == layout->nmethod.size;
+
+	span->start = block + layout->heap.block_size;
+	span->end = span->start + member_of(blob, layout->blob.size, 4);
+	identity[0] = member_of(blob, is_method ? layout->nmethod.method : layout->blob.name, 8);
+	identity[1] = is_method ? member_of(blob, layout->nmethod.id, 4) + 1 : 0;
+	return true;
+}
+
+static bool is_still_there(struct jvm *jvm, struct occupant *occupant)
+{
+	uint64_t identity[2];
+	struct span span;
+
+	if (!read_identity(jvm, occupant->span.start - jvm->layout.heap.block_size, identity, &span) ||
+	    memcmp(identity, occupant->identity, sizeof(identity)) != 0 || span.end != occupant->span.end)
+		return false;
+	occupant->until = jvm->memory.moment;
+	return true;
+}
+
+static void read_names(struct jvm *jvm, struct occupant *occupant)
+{
+	char name[MAX_BLOB_NAME_BYTES];
+
+	if (occupant->identity[1])
+		method_read_names(jvm, occupant->identity[0], &occupant->class_name, &occupant->method_name,
+				  &occupant->parameters);
+	else if (jvm_read_string(&jvm->memory, occupant->identity[0], name, sizeof(name)) && *name)
+		occupant->stub_name = g_strdup(name);
+}
+
+static struct occupant *read_occupant(struct occupants *occupants, uint64_t address)
+{
+	struct jvm *jvm = &occupants->jvm;
+	struct occupant *occupant = g_rc_box_new0(struct occupant);
+	uint64_t block = code_cache_block_at(jvm, address);
+	bool holds = block && read_identity(jvm, block, occupant->identity, &occupant->span) &&
+		     span_holds(occupant->span, address);
+
+	if (holds)
+		read_names(jvm, occupant);
+	if (!holds || !is_still_there(jvm, occupant)) {
+		occupant_unref(occupant);
+		return NULL;
+	}
+	occupant->since = read_era(occupants);
+	if (g_tree_nnodes(occupants->by_span) >= MAX_OCCUPANTS)
+		g_tree_remove_all(occupants->by_span);
+	while (g_tree_remove(occupants->by_span, &occupant->span))
+		;
+	g_tree_insert(occupants->by_span, &occupant->span, occupant);
+	return occupant;
+}
+
+enum occupancy occupants_find(struct occupants *occupants, uint64_t address, uint64_t time,
+			      struct occupant **found)
+{
+	struct jvm *jvm = &occupants->jvm;
+
+	occupants_poll(occupants, time);
+	if (!jvm->code_cache && !occupants->is_undescribed && !jvm->memory.refusal)
+		open_code_cache(occupants);
+	if (occupants->is_undescribed)
+		return CODE_CACHE_UNKNOWN;
+	if (!jvm->code_cache)
+		return OCCUPANT_IN_DOUBT;
+	if (!code_cache_holds(jvm->code_cache, address))
+		return OUTSIDE_CODE_CACHE;
+	*found = g_tree_lookup(occupants->by_span, &(struct span){ address, address + 1 });
+	if (!*found || ((*found)->until < time && !is_still_there(jvm, *found)))
+		*found = read_occupant(occupants, address);
+	if (*found)
+		occupants->hits++;
+	else if (read_era(occupants) <= time)
+		occupants->is_undescribed = ++occupants->misses > occupants->hits + MAX_EXCESS_MISSES;
+	return *found && (*found)->since <= time ? OCCUPANT_FOUND : OCCUPANT_IN_DOUBT;
+}

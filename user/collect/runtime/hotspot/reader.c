@@ -1,0 +1,234 @@
+/* HotSpot, the JVM of OpenJDK: steps over its frames in the stack copy, and names them from its memory. */
+#include <errno.h>
+
+#include "collect/runtime/common/readers.h"
+#include "collect/runtime/hotspot/compiled.h"
+#include "collect/runtime/hotspot/interpreted.h"
+#include "collect/runtime/hotspot/methods.h"
+#include "collect/runtime/hotspot/stubs.h"
+
+/* Past this, all that was learned of a JVM's code and methods is dropped, and what is hot is read again. */
+#define MAX_CACHED_BYTES (48 << 20)
+
+/* A JVM is given up if its unnamed frames outnumber the rest by this. */
+#define MAX_EXCESS_UNNAMED 32
+
+#define FRAME_POINTER_FIX " Start it with -XX:+PreserveFramePointer."
+#define NOT_AS_EXPECTED                                                                                      \
+	"Its JVM's structures are not as sysprof expects, so Java frames were not read." FRAME_POINTER_FIX
+
+struct hotspot {
+	struct runtime_reader reader;
+	struct jvm jvm;
+	/* NULL, or why this JVM is not read. */
+	const char *refusal;
+	/* Of frames in a JVM that could be read, and had freed nothing since their tick. */
+	uint64_t named, unnamed;
+};
+
+static struct runtime_reader *create(const struct process_code *code G_GNUC_UNUSED,
+				     const struct binary *binary, uint64_t bias)
+{
+	struct hotspot *hotspot = g_new0(struct hotspot, 1);
+
+	hotspot->jvm.binary = binary_ref((struct binary *)binary);
+	hotspot->jvm.bias = bias;
+	hotspot->reader.steps = arch_elf_machine == EM_X86_64 && binary->machine == EM_X86_64;
+	if (hotspot->reader.steps)
+		hotspot->jvm.variables = jvm_variables_find(binary, bias);
+	else
+		hotspot->refusal = "sysprof reads Java frames only on x86-64." FRAME_POINTER_FIX;
+	return &hotspot->reader;
+}
+
+static void teach(const struct runtime_reader *reader, struct taught_process *process)
+{
+	const struct jvm_variables *variables = &((const struct hotspot *)reader)->jvm.variables;
+
+	memcpy(process->watched, variables->eras, sizeof(variables->eras));
+}
+
+static void forget_code(struct jvm *jvm)
+{
+	g_clear_pointer(&jvm->code_cache, code_cache_destroy);
+	g_clear_pointer(&jvm->methods, methods_destroy);
+	jvm->cached_bytes = 0;
+}
+
+static void destroy(struct runtime_reader *reader)
+{
+	struct jvm *jvm = &((struct hotspot *)reader)->jvm;
+
+	forget_code(jvm);
+	g_clear_pointer(&jvm->stubs, stubs_destroy);
+	g_clear_pointer(&jvm->interpreter, interpreter_destroy);
+	jvm_memory_deinit(&jvm->memory);
+	binary_unref(jvm->binary);
+	g_free(reader);
+}
+
+/* Returns NULL, or why the JVM cannot be read. It has been set up by the time that it runs generated code. */
+static const char *open_jvm(struct jvm *jvm)
+{
+	enum layout_verdict verdict =
+		jvm->layout.version ? LAYOUT_GOOD
+				    : jvm_layout_read(&jvm->layout, &jvm->memory, jvm->binary, jvm->bias);
+	bool has_eras = jvm->variables.eras[CODE_ERA] && jvm->variables.eras[CLASS_ERA];
+
+	if (verdict == LAYOUT_GOOD && !has_eras)
+		return "Its libjvm.so has been stripped of the symbols that sysprof needs to read Java "
+		       "frames." FRAME_POINTER_FIX;
+	if (verdict == LAYOUT_GOOD)
+		jvm->code_cache = code_cache_create(jvm);
+	if (jvm->code_cache) {
+		jvm->methods = methods_create();
+		jvm->records_all_scopes = jvm_read_uint(&jvm->memory, jvm->variables.debug_non_safepoints, 1);
+		return NULL;
+	}
+	if (jvm->memory.refusal == EPERM)
+		return "sysprof may not read its memory. Give sysprof CAP_SYS_PTRACE.";
+	if (jvm->memory.refusal)
+		return "It exited before its Java frames could be read. Run it for longer.";
+	if (verdict == LAYOUT_OTHER_VERSION)
+		return "sysprof reads the Java frames of HotSpot 17, 21 and 25, and this is another "
+		       "version." FRAME_POINTER_FIX;
+	return NOT_AS_EXPECTED;
+}
+
+static void refuse(struct hotspot *hotspot, const char *why)
+{
+	hotspot->refusal = why;
+	hotspot->reader.steps = false;
+	hotspot->jvm.memory.process->process->space.stale_in_kernel = true;
+}
+
+/* Whether the JVM can be read for the tick at hand. @copy may be NULL. */
+static bool turn_to(struct hotspot *hotspot, const struct process_code *code, const struct stack_copy *copy)
+{
+	if (hotspot->refusal)
+		return false;
+	jvm_memory_turn_to(&hotspot->jvm.memory, code);
+
+	const char *refusal = hotspot->jvm.code_cache ? NULL : open_jvm(&hotspot->jvm);
+
+	if (refusal) {
+		refuse(hotspot, refusal);
+		return false;
+	}
+	eras_turn_to(&hotspot->jvm, copy);
+	return true;
+}
+
+static bool step_frame(struct walk *walk)
+{
+	if (returns_to_call_stub(walk->jvm, walk->ip)) {
+		walk_name_as(walk, "call_stub", TIER_UNKNOWN);
+		walk->may_return_to_native = true;
+		return try_caller(walk, caller_above(walk, walk->fp + 2 * WORD));
+	}
+
+	const struct codelet *codelet = codelet_at(walk->jvm, walk->ip);
+
+	if (codelet)
+		return step_interpreted(walk, codelet);
+
+	struct blob *blob = blob_at(walk->jvm, frame_address(walk->registers));
+
+	if (!blob)
+		walk_name_as(walk, NULL, TIER_UNKNOWN);
+	return blob && step_compiled(walk, blob);
+}
+
+/* Tables that look sound may still describe something else. */
+static void judge_jvm(struct hotspot *hotspot, const struct user_frame *frame)
+{
+	if (frame->place && frame->place->function->name) {
+		hotspot->named++;
+	} else if (!jvm_has_doubted_tick(&hotspot->jvm) && era_lasts(&hotspot->jvm, CODE_ERA) &&
+		   era_lasts(&hotspot->jvm, CLASS_ERA) &&
+		   ++hotspot->unnamed > hotspot->named + MAX_EXCESS_UNNAMED) {
+		refuse(hotspot, NOT_AS_EXPECTED);
+	}
+}
+
+static int step(struct runtime_reader *reader, const struct process_code *code, struct user_stack *frames,
+		struct registers *registers, struct stack_memory *stack)
+{
+	struct hotspot *hotspot = (struct hotspot *)reader;
+	struct walk walk = { .jvm = &hotspot->jvm,
+			     .frames = frames,
+			     .registers = registers,
+			     .stack = stack,
+			     .ip = registers->ip };
+
+	if (!turn_to(hotspot, code, stack->copy) ||
+	    !code_cache_holds(hotspot->jvm.code_cache, frame_address(registers)))
+		return STEP_DECLINED;
+	walk.sp = walk_register(&walk, REGISTER_SP);
+	walk.fp = walk_register(&walk, REGISTER_FP);
+
+	bool has_stepped = step_frame(&walk);
+
+	judge_jvm(hotspot, user_stack_last(frames));
+	if (has_stepped)
+		return STEP_TAKEN;
+	/* In a leaf, it was a wrong guess that looked outside the copy. */
+	if (stack->ran_out && !registers->interrupted)
+		return STOP_UNREADABLE;
+	frames->advice = "They stop where the JVM was between two frames, or where it had exited or may have "
+			 "replaced code before that could be read.";
+	return STOP_NO_RULE;
+}
+
+/* A tick that found no room in the buffer has only an address. */
+static void name_lone_address(struct hotspot *hotspot, const struct process_code *code,
+			      struct user_stack *frames)
+{
+	const struct user_frame *frame = user_stack_last(frames);
+	struct walk walk = { .jvm = &hotspot->jvm, .frames = frames };
+
+	if (frame->place || !frame->mapping || frame->mapping->file || !turn_to(hotspot, code, NULL) ||
+	    !code_cache_holds(walk.jvm->code_cache, frame->address))
+		return;
+	if (codelet_at(walk.jvm, frame->address)) {
+		walk_name_as(&walk, INTERPRETER_NAME, TIER_INTERPRETED);
+		return;
+	}
+
+	struct blob *blob = blob_at(walk.jvm, frame->address);
+	bool is_leaf = frames->count == 1;
+
+	if (blob)
+		walk_name(&walk,
+			  site_place(walk.jvm, site_at(walk.jvm, blob, frame->address + !is_leaf, is_leaf),
+				     is_leaf));
+	else
+		walk_name_as(&walk, NULL, TIER_UNKNOWN);
+}
+
+static void finish(struct runtime_reader *reader, const struct process_code *code, struct user_stack *frames)
+{
+	struct hotspot *hotspot = (struct hotspot *)reader;
+	struct jvm *jvm = &hotspot->jvm;
+
+	if (frames->stop == STOP_BUFFER_FULL && frames->count)
+		name_lone_address(hotspot, code, frames);
+	if (hotspot->refusal && frames->stop == STOP_NO_RULE &&
+	    code->process->runtime.frames == FRAMES_OPAQUE)
+		frames->advice = hotspot->refusal;
+	if (jvm->cached_bytes > MAX_CACHED_BYTES)
+		forget_code(jvm);
+	if (jvm->code_cache) {
+		code_cache_sweep(jvm->code_cache);
+		methods_sweep(jvm->methods);
+	}
+}
+
+const struct runtime_class hotspot_runtime = {
+	.symbol = "gHotSpotVMStructs",
+	.create = create,
+	.destroy = destroy,
+	.step = step,
+	.teach = teach,
+	.finish = finish,
+};

@@ -1,0 +1,135 @@
+#include "collect/runtime/python/interleave.h"
+
+#include "collect/runtime/common/frame_info.h"
+
+/* No stack that could not be followed to its end is believed to go on for further than this. */
+#define MAX_UNSEEN_STACK_BYTES (64 << 20)
+
+struct loom {
+	const struct python_build *build;
+	const struct user_stack *native;
+	const struct user_stack *functions;
+	struct user_stack woven;
+	/* The first of each that has not been taken. */
+	size_t next_native;
+	size_t next_function;
+};
+
+static bool is_eval_frame(const struct python_build *build, const struct user_frame *frame)
+{
+	return frame->mapping && frame->address - build->eval_start < build->eval_size;
+}
+
+static void take(struct loom *loom, const struct user_stack *from, size_t *next, size_t end)
+{
+	for (; *next < end; ++*next) {
+		struct user_frame frame = *user_stack_at(from, *next);
+
+		if (frame.place)
+			runtime_place_ref(frame.place);
+		if (frame.place || from == loom->native)
+			*user_stack_add(&loom->woven) = frame;
+	}
+}
+
+/* Going by the anchor, not by name, finds the interpreter's cold parts too, which have none when it is
+ * stripped. */
+static bool holds_anchor(const struct loom *loom, size_t index, uint64_t anchor)
+{
+	const struct user_frame *frame = user_stack_at(loom->native, index);
+	const struct python_layout *layout = &loom->build->layout;
+
+	return index + 1 < loom->native->count && frame->sp && frame->sp <= anchor && anchor < frame[1].sp &&
+	       frame->address - layout->text_start < layout->text_size;
+}
+
+/* The native frame that ran the functions up to @end, or the count of frames if there is none. */
+static size_t find_native(const struct loom *loom, size_t end)
+{
+	bool has_anchor = end < loom->functions->count;
+	size_t index = loom->next_native;
+
+	while (index < loom->native->count &&
+	       !(has_anchor ? holds_anchor(loom, index, user_stack_at(loom->functions, end)->sp)
+			    : is_eval_frame(loom->build, user_stack_at(loom->native, index))))
+		index++;
+	return index;
+}
+
+/* With -X perf each call goes through a trampoline, which stands for the same function. */
+static bool is_trampoline(const struct user_stack *stack, size_t index)
+{
+	const struct user_frame *frame = index < stack->count ? user_stack_at(stack, index) : NULL;
+
+	return frame && frame->mapping && !frame->mapping->file && !frame->place;
+}
+
+size_t python_count_runs(const struct python_build *build, const struct user_stack *stack)
+{
+	size_t count = 0;
+
+	for (size_t i = 0; i < stack->count; i++)
+		count += is_eval_frame(build, user_stack_at(stack, i)) && !is_trampoline(stack, i + 1);
+	return count;
+}
+
+/* Where the native walk stopped short, the functions above are still callers, with a gap below them. */
+static bool take_unseen_callers(struct loom *loom, size_t end)
+{
+	uint64_t sp = user_stack_last(loom->native)->sp;
+
+	if (loom->native->stop == STOP_ROOT || end == loom->functions->count || !sp ||
+	    user_stack_at(loom->functions, end)->sp - sp > MAX_UNSEEN_STACK_BYTES)
+		return false;
+	take(loom, loom->native, &loom->next_native, loom->native->count);
+	*user_stack_add(&loom->woven) = (struct user_frame){ 0 };
+	take(loom, loom->functions, &loom->next_function, loom->functions->count);
+	return true;
+}
+
+static bool weave_run(struct loom *loom)
+{
+	size_t end = loom->next_function;
+
+	while (end < loom->functions->count && user_stack_at(loom->functions, end)->place)
+		end++;
+	/* An interpreter that is starting or finishing, or the end of the list, has no function. */
+	if (end == loom->next_function) {
+		loom->next_function++;
+		return true;
+	}
+
+	size_t index = find_native(loom, end);
+
+	if (index == loom->native->count)
+		return take_unseen_callers(loom, end);
+	take(loom, loom->native, &loom->next_native, index);
+	take(loom, loom->functions, &loom->next_function, end);
+	loom->next_native = index + 1 + is_trampoline(loom->native, index + 1);
+	return true;
+}
+
+bool python_weave(const struct python_build *build, struct user_stack *stack,
+		  const struct user_stack *functions, bool is_cut)
+{
+	struct loom loom = { .build = build, .native = stack, .functions = functions };
+	bool fits = functions->count && (is_cut || !user_stack_last(functions)->place);
+
+	user_stack_init(&loom.woven);
+	while (fits && loom.next_function < functions->count)
+		fits = weave_run(&loom);
+	/* A cut list with no function in it would leave not even the leaf. */
+	fits = fits && (!is_cut || loom.woven.count);
+	if (fits) {
+		if (is_cut)
+			stack->stop = STOP_DEPTH_LIMIT;
+		else
+			take(&loom, stack, &loom.next_native, stack->count);
+		user_stack_cut(stack, 0);
+		for (size_t i = 0; i < loom.woven.count; i++)
+			*user_stack_add(stack) = loom.woven.frames[i];
+		loom.woven.count = 0;
+	}
+	user_stack_deinit(&loom.woven);
+	return fits;
+}

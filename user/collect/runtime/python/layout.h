@@ -1,0 +1,23 @@
+/* Where each release of CPython keeps what the walk needs. */
+#pragma once
+
+#include "binary/binary.h"
+#include "runtime/python.h"
+
+#define OLDEST_PYTHON 11
+#define NEWEST_PYTHON 14
+
+/* The file that holds an interpreter. Addresses are a process's. */
+struct python_build {
+	/* Of its version; or 0, if it is none that is known. */
+	unsigned int minor;
+	struct python_layout layout; /* with no salt */
+	/* Where PyCode_Type is, unless a program that embeds it has its own copy. */
+	uint64_t code_type;
+	/* The native interpreter, but for any cold part. */
+	uint64_t eval_start;
+	uint64_t eval_size;
+};
+
+/* Returns NULL, or static sentences that say why its frames cannot be walked. */
+const char *python_build_read(struct python_build *build, const struct binary *binary, uint64_t bias);

@@ -1,0 +1,220 @@
+/* CPython: has the kernel walk its frames, and names them from the pieces that come with them. */
+#include "collect/runtime/common/readers.h"
+#include "collect/runtime/python/function.h"
+#include "collect/runtime/python/interleave.h"
+
+/* Past this a process's functions are described anew, so that those which have gone cold can be let go. */
+#define MAX_HELD_BYTES (4 << 20)
+
+struct python_reader {
+	struct runtime_reader reader;
+	struct python_process process;
+	/* NULL, or why it has no frames at all. */
+	const char *refusal;
+	/* By fingerprint: those of the present salt, and of the one before, which ticks on their way still
+	 * have. */
+	GHashTable *functions;
+	GHashTable *older;
+	/* The last record of PYTHON_STACK. */
+	GByteArray *heard;
+	struct user_stack named;
+	bool has_heard_any;
+};
+
+static GHashTable *create_functions(void)
+{
+	return g_hash_table_new_full(NULL, NULL, NULL, python_function_destroy);
+}
+
+static void change_salt(struct python_reader *python)
+{
+	static uint32_t last_salt;
+
+	g_clear_pointer(&python->older, g_hash_table_unref);
+	python->older = python->functions ?: create_functions();
+	python->functions = create_functions();
+	python->process.held_bytes = python->process.large_bytes = 0;
+	python->process.build.layout.salt = ++last_salt;
+	python->process.code->process->space.stale_in_kernel = true;
+}
+
+static struct runtime_reader *create(const struct process_code *code, const struct binary *binary,
+				     uint64_t bias)
+{
+	struct python_reader *python = g_new0(struct python_reader, 1);
+
+	python->process.code = code;
+	python->refusal = python_build_read(&python->process.build, binary, bias);
+	python->heard = g_byte_array_new();
+	user_stack_init(&python->named);
+	change_salt(python);
+	return &python->reader;
+}
+
+static void destroy(struct runtime_reader *reader)
+{
+	struct python_reader *python = (struct python_reader *)reader;
+
+	user_stack_deinit(&python->named);
+	g_byte_array_unref(python->heard);
+	g_hash_table_unref(python->older);
+	g_hash_table_unref(python->functions);
+	g_free(python);
+}
+
+static void teach(const struct runtime_reader *reader, struct taught_process *process)
+{
+	process->python = ((const struct python_reader *)reader)->process.build.layout;
+}
+
+static struct python_function *find_function(const struct python_reader *python, uint64_t fingerprint)
+{
+	return g_hash_table_lookup(python->functions, GSIZE_TO_POINTER(fingerprint))
+		       ?: g_hash_table_lookup(python->older, GSIZE_TO_POINTER(fingerprint));
+}
+
+static void hear_pieces(struct python_reader *python, const struct python_pieces *pieces)
+{
+	for (size_t at = 0; at < pieces->size;) {
+		const struct python_piece *piece = (const void *)&pieces->bytes[at];
+		struct python_function *function = find_function(python, piece->fingerprint);
+
+		if (!function) {
+			function = python_function_create(piece->code);
+			g_hash_table_insert(python->functions, GSIZE_TO_POINTER(piece->fingerprint),
+					    function);
+		}
+		python_function_add(function, &python->process, piece, (const uint8_t *)(piece + 1));
+		at += sizeof(*piece) + ((size_t)piece->size + 7) / 8 * 8;
+	}
+}
+
+static void hear(struct runtime_reader *reader, const struct process_code *code, const struct sample *record)
+{
+	struct python_reader *python = (struct python_reader *)reader;
+	const struct python_stack *stack = sample_tail(record);
+
+	python->process.code = code;
+	if (stack->record == PYTHON_PIECES)
+		hear_pieces(python, sample_tail(record));
+	else if (stack->record == PYTHON_STACK)
+		g_byte_array_append(g_byte_array_set_size(python->heard, 0), (const uint8_t *)record,
+				    (const uint8_t *)&stack->entries[stack->count] - (const uint8_t *)record);
+}
+
+static bool name_functions(struct python_reader *python, const struct python_stack *stack)
+{
+	const uint8_t *window = stack->has_window ? stack->window : NULL;
+	const uint64_t *reads = python->process.code->reads;
+	uint64_t most_reads = *reads + BURST_OF_WORK / WORK_PER_CODE_READ;
+
+	for (const struct python_entry *entry = stack->entries; entry < stack->entries + stack->count;
+	     entry++) {
+		struct user_frame frame = { .sp = entry->value };
+
+		/* Work is charged only after the tick, and one stack can ask for seconds of it. */
+		if (*reads > most_reads)
+			return false;
+		if (!entry->is_anchor) {
+			struct python_function *function = find_function(python, entry->value);
+			const uint8_t *own_window = g_steal_pointer(&window);
+
+			if (!function && stack->salt == python->process.build.layout.salt)
+				change_salt(python);
+
+			enum python_verdict verdict =
+				function ? python_function_examine(function, &python->process)
+					 : PYTHON_IS_NO_CODE;
+
+			if (verdict == PYTHON_IS_NO_CODE)
+				return false;
+			if (verdict == PYTHON_IS_SHIM)
+				continue;
+			frame = (struct user_frame){ .place = python_function_place(
+							     function, &python->process, entry->offset,
+							     own_window) };
+		}
+		*user_stack_add(&python->named) = frame;
+	}
+	return true;
+}
+
+static void add_stack_pointers(struct user_stack *frames, const struct sample *record)
+{
+	for (size_t i = 0, taken = 0; i < frames->count && taken < record->user_frames; i++)
+		if (user_stack_at(frames, i)->mapping)
+			user_stack_at(frames, i)->sp = record->frames[taken++];
+}
+
+static bool add_functions(struct python_reader *python, struct user_stack *frames)
+{
+	const struct process_code *code = python->process.code;
+	const struct sample *record = (const void *)python->heard->data;
+
+	if (!python->heard->len || record->time != code->time || record->task.tid != code->tid)
+		return false;
+
+	const struct python_stack *stack = sample_tail(record);
+
+	python->has_heard_any = true;
+	add_stack_pointers(frames, record);
+	user_stack_cut(&python->named, 0);
+	return !process_code_is_overdrawn(code) && name_functions(python, stack) &&
+	       python_weave(&python->process.build, frames, &python->named, stack->is_cut);
+}
+
+static const char *explain_lack(const struct python_reader *python)
+{
+	if (python->refusal)
+		return python->refusal;
+	if (python->process.code->by_frame_pointers)
+		return "Python functions are not read with --unwind fp. Record with --unwind auto.";
+	if (!python->has_heard_any)
+		return "A process's Python functions are read from its second tick on. Record at a higher "
+		       "rate "
+		       "with -F. If all are missing, it is no standard build: start it with -X perf.";
+	return "Its frames were changing, were not in memory or did not fit in a CPU's buffer; or it is no "
+	       "standard "
+	       "build of CPython.";
+}
+
+/* Whether the stack that was heard accounts for fewer than @runs of the interpreter's native frames. */
+static bool lacks_runs(const struct python_reader *python, size_t runs)
+{
+	const struct python_stack *stack = sample_tail((const struct sample *)python->heard->data);
+	size_t anchors = 0;
+
+	for (size_t i = 0; i < stack->count; i++)
+		anchors += stack->entries[i].is_anchor;
+	return anchors < runs && !stack->is_cut;
+}
+
+static void finish(struct runtime_reader *reader, const struct process_code *code, struct user_stack *frames)
+{
+	struct python_reader *python = (struct python_reader *)reader;
+	size_t runs = python_count_runs(&python->process.build, frames);
+	const char *lack = NULL;
+
+	python->process.code = code;
+	if (!add_functions(python, frames))
+		lack = runs ? explain_lack(python) : NULL;
+	else if (lacks_runs(python, runs))
+		lack = "Some of its frames were changing, or belong to another greenlet or to a "
+		       "sub-interpreter "
+		       "that another thread made.";
+	if (lack) {
+		frames->lacks_runtime_frames = true;
+		frames->advice = lack;
+	}
+	if (python->process.held_bytes > MAX_HELD_BYTES)
+		change_salt(python);
+}
+
+const struct runtime_class python_runtime = {
+	.symbol = "_PyEval_EvalFrameDefault",
+	.create = create,
+	.destroy = destroy,
+	.teach = teach,
+	.hear = hear,
+	.finish = finish,
+};

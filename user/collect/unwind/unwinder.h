@@ -1,0 +1,38 @@
+/*
+ * Turns a sample's user side into checked frames: those that the kernel walked, then those in its stack copy.
+ * The rules that it needs on the way are the ones that the kernel learns. Capture thread only.
+ */
+#pragma once
+
+#include "collect/process/process_table.h"
+#include "collect/unwind/block_store.h"
+#include "collect/unwind/user_stack.h"
+
+struct unwinder;
+
+/* The kernel walks stacks if @rules has an index. */
+struct unwinder *unwinder_create(struct file_table *files, struct arena processes, struct arena rules,
+				 bool reads_runtimes);
+void unwinder_destroy(struct unwinder *unwinder);
+
+/* Fills @stack with at least one frame. Their mappings last until @process next changes. */
+void unwinder_unwind(struct unwinder *unwinder, struct process *process, const struct sample *sample,
+		     struct user_stack *stack);
+
+/* Keeps a record of SAMPLE_IS_OUTER_COPY until the next tick, which is its own. */
+void unwinder_add_outer_copy(struct unwinder *unwinder, const struct sample *sample);
+
+/* Likewise for a record of SAMPLE_IS_RUNTIME_DATA. */
+void unwinder_add_runtime_data(struct unwinder *unwinder, struct process *process,
+			       const struct sample *record);
+
+/* Has the kernel forget the processes that have ended, and the rules of the files that have been closed. */
+void unwinder_sweep(struct unwinder *unwinder, const struct process_table *processes);
+
+/* Frees what the unwinder keeps in a file that is about to be closed. */
+void unwinder_forget(struct open_file *file);
+
+static inline const struct stack_copy *sample_copy(const struct sample *sample)
+{
+	return sample_tail(sample);
+}

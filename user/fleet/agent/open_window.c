@@ -1,0 +1,155 @@
+#include "fleet/agent/open_window.h"
+
+#include <sys/mman.h>
+
+#include "base/error.h"
+#include "base/fd.h"
+#include "fleet/agent/open_window_file.h"
+#include "profile/format/writer.h"
+#include "profile/mirror.h"
+
+#define RUN 1
+/* The first notes of a run say what is wrong with the machine, which holds for every window. */
+#define LASTING_NOTES 4
+
+struct draft {
+	const struct profile *live;
+	profile_id first_new_note; /* in the live profile */
+	struct profile *profile;
+	struct mirror *mirror;
+	struct draft_file *file;
+	int memory;
+	struct recording_writer *writer;
+	int failure; /* the errno of the first failure to write to memory */
+	/* The ticks in the folder's file, and in the chunks that the memory has. */
+	uint64_t saved_ticks, flushed_ticks;
+	struct draft_counts counts;
+};
+
+static void check(struct draft *draft, bool written)
+{
+	if (!written && !draft->failure)
+		draft->failure = errno ?: EIO;
+}
+
+static void note_save(struct draft *draft)
+{
+	uint64_t saved_bytes = draft_file_saved_bytes(draft->file);
+
+	if (saved_bytes == draft_bytes(draft))
+		draft->saved_ticks = draft->flushed_ticks;
+	else if (!saved_bytes)
+		draft->saved_ticks = 0;
+}
+
+static void save(struct draft *draft)
+{
+	if (draft->failure)
+		return;
+	draft_file_save(draft->file, draft->memory, draft_bytes(draft), NULL);
+	note_save(draft);
+}
+
+struct draft *draft_create(const struct folder *folder, struct spool *spool, const struct profile *live,
+			   profile_id run, struct profile_run row)
+{
+	struct draft *draft = g_new0(struct draft, 1);
+
+	draft->live = live;
+	draft->first_new_note = profile_note_end(live);
+	draft->profile = profile_create();
+	draft->mirror = mirror_create(live, run, draft->profile, RUN);
+	for (const struct column *column = record_schemas[RECORD_RUNS].columns; column->size; column++) {
+		profile_id *string = G_STRUCT_MEMBER_P(&row, column->offset);
+
+		if (column->table)
+			*string = mirror_row(draft->mirror, RECORD_STRINGS, *string);
+	}
+	profile_add_run(draft->profile, &row);
+	for (profile_id event = 1; event < profile_event_end(live); event++)
+		mirror_row(draft->mirror, RECORD_EVENTS, event);
+
+	draft->file = draft_file_create(folder, spool, row.start_ns);
+	draft->memory = memfd_create("sysprof-window", MFD_CLOEXEC);
+	if (draft->memory >= 0)
+		draft->writer = recording_writer_create(draft->memory, draft->profile, NULL);
+	check(draft, draft->writer);
+	/* Even an empty file tells the next agent that a window was cut off. */
+	save(draft);
+	return draft;
+}
+
+void draft_destroy(struct draft *draft)
+{
+	recording_writer_destroy(draft->writer);
+	close_fd(&draft->memory);
+	draft_file_destroy(draft->file);
+	mirror_destroy(draft->mirror);
+	profile_destroy(draft->profile);
+	g_free(draft);
+}
+
+void draft_add(struct draft *draft, struct profile_sample sample)
+{
+	draft->counts.ticks += sample.ticks;
+	draft->counts.whole_stacks += sample.stop == STOP_ROOT ? sample.ticks : 0;
+	if (draft->failure)
+		return;
+	sample.event = mirror_row(draft->mirror, RECORD_EVENTS, sample.event);
+	sample.thread = mirror_row(draft->mirror, RECORD_THREADS, sample.thread);
+	sample.stack = mirror_row(draft->mirror, RECORD_STACKS, sample.stack);
+	check(draft, recording_writer_add(draft->writer, &sample, NULL));
+}
+
+static void copy_notes(struct draft *draft)
+{
+	size_t general = 0;
+
+	for (profile_id id = 1; id < profile_note_end(draft->live); id++) {
+		const struct profile_note *note = profile_note(draft->live, id);
+		bool applies = note->process   ? mirror_has(draft->mirror, RECORD_PROCESSES, note->process)
+			       : note->library ? mirror_has(draft->mirror, RECORD_LIBRARIES, note->library)
+					       : general++ < LASTING_NOTES || id >= draft->first_new_note;
+
+		if (applies)
+			mirror_row(draft->mirror, RECORD_NOTES, id);
+	}
+}
+
+void draft_flush(struct draft *draft, uint64_t duration_ns, const uint64_t counters[COUNTER_COUNT])
+{
+	if (draft->failure)
+		return;
+	mirror_amend(draft->mirror);
+	copy_notes(draft);
+	profile_update_run(draft->profile, RUN, duration_ns, counters);
+	check(draft, recording_writer_flush(draft->writer, NULL));
+	draft->flushed_ticks = draft->counts.ticks;
+	save(draft);
+}
+
+bool draft_close(struct draft *draft, uint64_t ended_at, GError **error)
+{
+	check(draft, !draft->failure && recording_writer_finish(draft->writer, NULL));
+	if (draft->failure)
+		return fail(error, "cannot write a window in memory: %s", g_strerror(draft->failure));
+
+	bool closed = draft_file_close(draft->file, draft->memory, draft_bytes(draft), draft->profile,
+				       ended_at, error);
+
+	note_save(draft);
+	return closed;
+}
+
+uint64_t draft_bytes(const struct draft *draft)
+{
+	return draft->writer ? recording_writer_bytes(draft->writer) : 0;
+}
+
+struct draft_counts draft_counts(const struct draft *draft)
+{
+	struct draft_counts counts = draft->counts;
+
+	counts.unsaved_ticks = counts.ticks - draft->saved_ticks;
+	return counts;
+}

@@ -1,0 +1,50 @@
+/* Somewhere that recordings are delivered to. One thread at a time. */
+#pragma once
+
+#include "fleet/backends/http.h"
+#include "profile/format/reader.h"
+
+/* The domain of an error that no retry can mend, because its cause is in the recording. */
+#define BACKEND_REFUSED g_quark_from_static_string("sysprof-refused")
+/* The domain of an error that may pass, and that is no reason to hold back other recordings. */
+#define BACKEND_POSTPONED g_quark_from_static_string("sysprof-postponed")
+
+/* A note that starts with this also goes to the agent's log. */
+#define BACKEND_WARNING "sysprof: warning: "
+
+struct backend_settings {
+	struct http_settings http; /* its URL is NULL for a backend that is not used */
+	const char *space;         /* ClickHouse's database or Pyroscope's tenant; or NULL */
+	/* For deliveries only. */
+	const char *partial_folder; /* where to keep which parts got in; or NULL for the user's own folder */
+	void (*note)(const char *format, ...); /* tells the user of something that is no failure */
+};
+
+/* A backend's own struct starts with this one. */
+struct backend {
+	/*
+	 * @profile holds only @recording, which was read from @path. True means that the server has all of
+	 * it. The same recording may come again, whatever became of it before.
+	 */
+	bool (*deliver)(struct backend *backend, const char *path, const struct profile *profile,
+			const struct recording *recording, GError **error);
+	void (*destroy)(struct backend *backend);
+};
+
+/* A failure here is never BACKEND_REFUSED. */
+typedef struct backend *backend_creator(const struct backend_settings *settings, GError **error);
+
+/* Refuses a recording for @fault, unless that was only a failure to read it. Returns false. */
+static inline bool backend_blame_recording(const GError *fault, GError **error)
+{
+	g_set_error_literal(error,
+			    fault->domain == RECORDING_UNREADABLE ? BACKEND_POSTPONED : BACKEND_REFUSED, 0,
+			    fault->message);
+	return false;
+}
+
+static inline void backend_destroy(struct backend *backend)
+{
+	if (backend)
+		backend->destroy(backend);
+}

@@ -1,0 +1,356 @@
+#include "fleet/backends/clickhouse/query.h"
+
+#include "base/error.h"
+#include "fleet/backends/clickhouse/schema.h"
+#include "fleet/backends/clickhouse/stack_lookup.h"
+#include "fleet/backends/clickhouse/sums.h"
+#include "fleet/backends/clickhouse/tasks.h"
+
+#define ATTEMPTS 3
+
+/* Windows of one event, whose samples all go under the first one's run. */
+struct pool {
+	struct scope *scope;
+	GArray *sums;
+};
+
+typedef struct inquiry {
+	struct clickhouse *server;
+	const struct store_question *question;
+	struct store_answer *answer;
+	struct profile *profile;
+	struct scope *all;
+	GArray *pools;
+	/* These three are NULL unless they are needed. */
+	struct id_map *tasks;
+	struct id_map *chosen_tasks;
+	struct id_map *thread_names;
+	struct id_map *stack_ids;
+	GArray *stacks;
+} Inquiry;
+
+static void pool_clear(void *data)
+{
+	struct pool *pool = data;
+
+	scope_destroy(pool->scope);
+	g_clear_pointer(&pool->sums, g_array_unref);
+}
+
+static void inquiry_clear(struct inquiry *inquiry)
+{
+	scope_destroy(inquiry->all);
+	g_clear_pointer(&inquiry->pools, g_array_unref);
+	id_map_destroy(inquiry->tasks);
+	id_map_destroy(inquiry->chosen_tasks);
+	id_map_destroy(inquiry->thread_names);
+	id_map_destroy(inquiry->stack_ids);
+	g_clear_pointer(&inquiry->stacks, g_array_unref);
+}
+
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Inquiry, inquiry_clear)
+
+void store_answer_clear(struct store_answer *answer)
+{
+	selection_clear(&answer->selection);
+	events_destroy(answer->events);
+	events_destroy(answer->task_events);
+	g_clear_pointer(&answer->profile, profile_destroy);
+	g_free(answer->covers);
+	*answer = (struct store_answer){ 0 };
+}
+
+static profile_id run_of(const struct inquiry *inquiry, const struct chosen_row *row)
+{
+	return profile_event(inquiry->profile, row->event)->run;
+}
+
+static void note_pooling(const struct inquiry *inquiry, const struct chosen_row *rows, size_t count)
+{
+	struct run_cover *covers = inquiry->answer->covers;
+	struct run_cover *first = &covers[run_of(inquiry, rows)];
+
+	for (size_t i = 1; i < count; i++) {
+		struct run_cover *cover = &covers[run_of(inquiry, &rows[i])];
+
+		if (cover == first || cover->is_pooled)
+			continue;
+		cover->is_pooled = true;
+		first->pooled_runs++;
+		first->pooled_ns += cover->duration_ns;
+	}
+}
+
+static void add_pools(struct inquiry *inquiry, const struct tally *tally, bool is_first_event)
+{
+	const GArray *all = inquiry->answer->selection.rows;
+	g_autoptr(GArray) own = g_array_new(FALSE, FALSE, sizeof(struct chosen_row));
+	size_t pools = is_first_event ? MAX(inquiry->question->pools, 1) : 1;
+
+	for (unsigned int i = 0; i < all->len; i++) {
+		const struct chosen_row *row = &g_array_index(all, struct chosen_row, i);
+
+		if (inquiry->answer->events->by_id[row->event] == tally)
+			g_array_append_vals(own, row, 1);
+	}
+
+	const struct chosen_row *rows = (struct chosen_row *)own->data;
+
+	for (size_t first = 0, end; first < own->len; first = end, pools--) {
+		end = first + MAX((own->len - first) / pools, 1);
+		while (end < own->len && run_of(inquiry, &rows[end]) == run_of(inquiry, &rows[end - 1]))
+			end++;
+
+		struct pool pool = { .scope = scope_create(inquiry->profile, rows + first, end - first) };
+
+		g_array_append_val(inquiry->pools, pool);
+		if (is_first_event)
+			note_pooling(inquiry, rows + first, end - first);
+	}
+}
+
+static bool choose_windows(struct inquiry *inquiry, GError **error)
+{
+	const struct store_question *question = inquiry->question;
+	struct store_answer *answer = inquiry->answer;
+	struct selection *selection = &answer->selection;
+
+	if (!selection_make(selection, inquiry->server, question->span, question->filters, inquiry->profile,
+			    error))
+		return false;
+	if (!selection->rows->len && question->span.until <= selection->first_day * NS_PER_DAY)
+		return fail(error, "the store was pruned of all before %s",
+			    day_name(selection->first_day).text);
+	if (!selection->rows->len)
+		return fail(error,
+			    "the store has no whole window with those labels whose middle lies in that "
+			    "time. Check --since, --until, --host and --label, and the agents' logs");
+	answer->events = events_create(inquiry->profile, question->event, error);
+	if (!answer->events)
+		return false;
+	answer->covers = g_new0(struct run_cover, profile_run_end(inquiry->profile));
+	for (profile_id id = 1; id < profile_run_end(inquiry->profile); id++) {
+		const struct profile_run *run = profile_run(inquiry->profile, id);
+
+		answer->covers[id] = (struct run_cover){ .chosen = true,
+							 .whole = true,
+							 .duration_ns = run->duration_ns,
+							 .start_ns = run->start_ns };
+	}
+	inquiry->all = scope_create(inquiry->profile, (struct chosen_row *)selection->rows->data,
+				    selection->rows->len);
+	for (size_t i = 0; i < (question->wants_all_events ? answer->events->count : 1); i++)
+		add_pools(inquiry, answer->events->each[i].tally, i == 0);
+	return true;
+}
+
+static bool choose_tasks(struct inquiry *inquiry, GError **error)
+{
+	const struct filter_options *filters = inquiry->question->filters;
+	size_t count;
+
+	if (inquiry->question->detail == STORE_THREAD_NAMES &&
+	    !(inquiry->thread_names =
+		      thread_names_look_up(inquiry->server, inquiry->all, inquiry->profile, error)))
+		return false;
+	if (!filter_is_on_threads(filters) && inquiry->question->detail != STORE_TASKS)
+		return true;
+	inquiry->tasks = tasks_look_up(inquiry->server, inquiry->all, inquiry->profile, error);
+	if (!inquiry->tasks || !filter_is_on_threads(filters))
+		return inquiry->tasks;
+	inquiry->chosen_tasks = id_map_create();
+	for (const struct id_entry *task = id_map_entries(inquiry->tasks, &count); count--; task++) {
+		if (filter_takes_thread(filters, inquiry->profile, task->value))
+			id_map_add(inquiry->chosen_tasks, task->id);
+	}
+	return true;
+}
+
+static bool find_stacks(struct inquiry *inquiry, GError **error)
+{
+	inquiry->stack_ids = id_map_create();
+	for (unsigned int i = 0; i < inquiry->pools->len; i++) {
+		struct pool *pool = &g_array_index(inquiry->pools, struct pool, i);
+
+		pool->sums = sum_by_stack(inquiry->server, pool->scope, inquiry->chosen_tasks,
+					  inquiry->thread_names, error);
+		if (!pool->sums)
+			return false;
+		for (unsigned int at = 0; at < pool->sums->len; at++) {
+			uint64_t id = g_array_index(pool->sums, struct store_sum, at).id;
+
+			if (id)
+				id_map_add(inquiry->stack_ids, id);
+		}
+	}
+	inquiry->stacks =
+		stacks_look_up(inquiry->server, inquiry->all, inquiry->stack_ids, inquiry->profile, error);
+	return inquiry->stacks;
+}
+
+/* Its thread is left for the caller. */
+static struct profile_sample sample_of(const struct stored_stack *stack)
+{
+	return (struct profile_sample){ .stack = stack->stack,
+					.stop = stack->stop,
+					.has_user_stack = stack->flags & STACK_HAS_USER_PART,
+					.lacks_runtime_frames = stack->flags & STACK_LACKS_RUNTIME_FRAMES };
+}
+
+static const struct stored_stack *stack_at(const struct inquiry *inquiry, const struct id_entry *entry)
+{
+	return &g_array_index(inquiry->stacks, struct stored_stack, entry->value);
+}
+
+static void tally_pool(struct inquiry *inquiry, const struct pool *pool, const struct stack_filter *filter)
+{
+	struct tally *tally = inquiry->answer->events->by_id[pool->scope->first_event];
+
+	for (unsigned int i = 0; i < pool->sums->len; i++) {
+		const struct store_sum *sum = &g_array_index(pool->sums, struct store_sum, i);
+		const struct stored_stack *stack = stack_at(inquiry, id_map_find(inquiry->stack_ids, sum->id)
+									     ?: &(struct id_entry){ 0 });
+		struct profile_sample sample = sample_of(stack);
+
+		sample.event = pool->scope->first_event;
+		sample.ticks = sum->ticks;
+		sample.weight = sum->weight;
+		if (!sum->id || !stack_filter_keep(filter, &sample.stack)) {
+			tally_skip(tally, &sample);
+			continue;
+		}
+
+		struct profile_thread thread = { .process = pooled_process(inquiry->profile,
+									   stack->process_name) };
+
+		if (inquiry->thread_names)
+			thread.name = id_map_add(inquiry->thread_names, sum->detail)->value;
+		sample.thread = profile_add_thread(inquiry->profile, &thread);
+		tally_add(tally, &sample);
+	}
+}
+
+static void classify_stacks(const struct inquiry *inquiry, const struct stack_filter *filter,
+			    const struct stack_classes *classes)
+{
+	size_t count;
+
+	for (const struct id_entry *entry = id_map_entries(inquiry->stack_ids, &count); count--; entry++) {
+		struct stored_stack stack = *stack_at(inquiry, entry);
+
+		if (!stack_filter_keep(filter, &stack.stack))
+			id_map_add(classes->left_out, entry->id);
+		if (stack.stop != STOP_ROOT)
+			id_map_add(classes->truncated, entry->id);
+		if (!leaf_function(inquiry->profile, stack.stack)->name)
+			id_map_add(classes->unnamed, entry->id);
+	}
+}
+
+static profile_id add_named_stack(struct profile *profile)
+{
+	struct profile_function function = { .name = profile_add_string(profile, "[any function]") };
+	struct profile_location location = { .function = profile_add_function(profile, &function) };
+
+	return profile_add_stack(
+		profile, &(struct profile_stack){ .location = profile_add_location(profile, &location) });
+}
+
+/* For each host's name, an event of its own that goes into @tally. */
+static struct id_map *events_by_host(const struct events *events, const struct tally *tally)
+{
+	const struct profile *profile = events->profile;
+	struct id_map *by_host = id_map_create();
+
+	for (profile_id event = profile_event_end(profile); --event;) {
+		if (events->by_id[event] == tally)
+			id_map_add(by_host, profile_run(profile, profile_event(profile, event)->run)->host)
+				->value = event;
+	}
+	return by_host;
+}
+
+static bool tally_tasks(struct inquiry *inquiry, const struct scope *scope,
+			const struct stack_classes *classes, GError **error)
+{
+	struct profile *profile = inquiry->profile;
+	struct tally *tally = inquiry->answer->task_events->by_id[scope->first_event];
+	g_autoptr(IdMap) events = events_by_host(inquiry->answer->task_events, tally);
+	g_autoptr(GArray) sums = sum_by_task(inquiry->server, scope, inquiry->chosen_tasks, classes,
+					     hosts_change_kernel(profile), error);
+	profile_id named = add_named_stack(profile);
+
+	for (unsigned int i = 0; sums && i < sums->len; i++) {
+		const struct store_sum *sum = &g_array_index(sums, struct store_sum, i);
+		profile_id thread = id_map_add(inquiry->tasks, sum->id)->value;
+		profile_id run = profile_process(profile, profile_thread(profile, thread)->process)->run;
+		struct profile_sample sample = {
+			.ticks = sum->ticks,
+			.weight = sum->weight,
+			.event = id_map_add(events, profile_run(profile, run)->host)->value,
+			.thread = sum->id && sum->detail & TASK_SUM_KERNEL
+					  ? task_under_kernel(profile, thread, sum->detail & TASK_SUM_KERNEL)
+					  : thread,
+			.stack = sum->detail & TASK_SUM_UNNAMED ? 0 : named,
+			.stop = sum->detail & TASK_SUM_TRUNCATED ? STOP_NO_RULE : STOP_ROOT,
+		};
+
+		(sum->id ? tally_add : tally_skip)(tally, &sample);
+	}
+	return sums;
+}
+
+static bool tally_all(struct inquiry *inquiry, GError **error)
+{
+	const struct store_question *question = inquiry->question;
+	g_autoptr(StackFilter) filter =
+		stack_filter_create(inquiry->profile, question->filters, question->naming);
+	g_autoptr(IdMap) left_out = id_map_create();
+	g_autoptr(IdMap) truncated = id_map_create();
+	g_autoptr(IdMap) unnamed = id_map_create();
+	const struct stack_classes classes = { left_out, truncated, unnamed };
+
+	if (question->detail == STORE_TASKS) {
+		classify_stacks(inquiry, filter, &classes);
+		inquiry->answer->task_events = events_create(inquiry->profile, question->event, NULL);
+	}
+	for (unsigned int i = 0; i < inquiry->pools->len; i++) {
+		const struct pool *pool = &g_array_index(inquiry->pools, struct pool, i);
+
+		tally_pool(inquiry, pool, filter);
+		if (question->detail == STORE_TASKS && !tally_tasks(inquiry, pool->scope, &classes, error))
+			return false;
+	}
+	return true;
+}
+
+static bool ask_once(struct clickhouse *server, const struct store_question *question,
+		     struct store_answer *answer, GError **error)
+{
+	g_auto(Inquiry) inquiry = { .server = server, .question = question, .answer = answer };
+
+	inquiry.profile = answer->profile = profile_create();
+	inquiry.pools = g_array_new(FALSE, FALSE, sizeof(struct pool));
+	g_array_set_clear_func(inquiry.pools, pool_clear);
+	/* Samples come after tasks and notes, so that their check covers those too. */
+	return choose_windows(&inquiry, error) && choose_tasks(&inquiry, error) &&
+	       notes_look_up(server, inquiry.all, inquiry.profile, error) && find_stacks(&inquiry, error) &&
+	       tally_all(&inquiry, error);
+}
+
+bool store_ask(struct clickhouse *server, const struct store_question *question, struct store_answer *answer,
+	       GError **error)
+{
+	for (int attempt = 1;; attempt++) {
+		GError *problem = NULL;
+
+		if (ask_once(server, question, answer, &problem))
+			return true;
+		store_answer_clear(answer);
+		if (problem->domain != STORE_CHANGED || attempt == ATTEMPTS) {
+			g_propagate_error(error, problem);
+			return false;
+		}
+		g_error_free(problem);
+	}
+}

@@ -1,0 +1,56 @@
+/*
+ * Settles which rows of `windows` a question is about: one copy of each piece of each window. Every later
+ * query names those rows, so neither a retry nor a new arrival can change what it counts.
+ */
+#pragma once
+
+#include "fleet/backends/clickhouse/clickhouse.h"
+#include "read/query/filter.h"
+
+/* Of an error that asking again may mend: rows were replaced or dropped between two queries. */
+#define STORE_CHANGED g_quark_from_static_string("sysprof-store-changed")
+
+struct chosen_row {
+	uint64_t copy;
+	uint64_t ticks;
+	profile_id event;
+	bool even; /* each tick weighs its event's period */
+};
+
+/* It starts as zeros. */
+struct selection {
+	GArray *rows;        /* of struct chosen_row, by start */
+	struct span covered; /* from the first window's start to the last one's end */
+	uint32_t first_day;  /* of the store */
+	uint32_t cut;        /* windows whose recordings were cut off */
+	uint32_t unfinished; /* windows that are left out because only some pieces have come */
+	uint32_t straddling; /* windows, taken or not, with more than a moment on each side of an edge */
+};
+
+/* Takes the windows whose middle is in @span, of the hosts and labels of @filters. Adds their runs and
+ * events. */
+bool selection_make(struct selection *selection, struct clickhouse *server, struct span span,
+		    const struct filter_options *filters, struct profile *profile, GError **error);
+
+/* The start of the earliest window of the hosts and labels of @filters, or 0 if there is none. */
+bool selection_find_start(struct clickhouse *server, const struct filter_options *filters, uint64_t *start_ns,
+			  GError **error);
+
+void selection_clear(struct selection *selection);
+
+/* Some chosen rows, as a query needs them. */
+struct scope {
+	struct id_map *copies; /* the set "copies" */
+	char *days;            /* a condition that fits all tables */
+	char *condition;       /* for PREWHERE */
+	profile_id first_event;
+	uint64_t ticks;
+	uint64_t period; /* what every tick weighs, or 0 if they differ */
+};
+
+/* @rows are by start, and there is at least one. */
+struct scope *scope_create(const struct profile *profile, const struct chosen_row *rows, size_t count);
+void scope_destroy(struct scope *scope);
+
+/* Fails with STORE_CHANGED unless a query found exactly the scope's ticks. */
+bool scope_check_ticks(const struct scope *scope, uint64_t ticks, GError **error);

@@ -1,0 +1,3 @@
+#include "fleet/backends/kind.h"
+
+const char *const backend_names[BACKEND_KINDS] = { "clickhouse", "pyroscope" };

@@ -1,0 +1,152 @@
+#include "io/io_request.h"
+
+#include <fcntl.h>
+#include <glib.h>
+#include <poll.h>
+#include <stdio.h>
+#include <sys/mman.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
+#include <sys/stat.h>
+#include <sys/uio.h>
+#include <sys/vfs.h>
+
+#include "base/clock.h"
+#include "base/fd.h"
+#include "io/message.h"
+#include "io/open_inside.h"
+
+/* That of the capture thread, which may be waiting. */
+#define NICENESS (-10)
+/* Opening a file asks its server, and may drop its cached pages. But an open one keeps its mount busy. */
+#define MAX_KEPT_FILES 64
+#define KEPT_NS (10 * NS_PER_SECOND)
+#define TIDYING_INTERVAL_MS 1000
+
+struct kept_file {
+	int fd;
+	uint64_t used_at;
+};
+
+static char *link_of(int fd)
+{
+	return g_strdup_printf("/proc/self/fd/%d", fd);
+}
+
+static bool identify(int fd, struct statx *status)
+{
+	return !statx(fd, "", AT_EMPTY_PATH | AT_STATX_DONT_SYNC, STATX_INO, status);
+}
+
+/* A FUSE server may give any number of files one inode number. */
+static bool have_one_path(int a, int b)
+{
+	g_autofree char *link_a = link_of(a), *link_b = link_of(b);
+	g_autofree char *path_a = g_file_read_link(link_a, NULL), *path_b = g_file_read_link(link_b, NULL);
+
+	return path_a && !g_strcmp0(path_a, path_b);
+}
+
+/* All of one porter's files are on one file system. The most recently used come first. */
+static int open_kept(GQueue *kept, int handle)
+{
+	struct statx wanted, known;
+	GList *link = kept->head;
+
+	if (!identify(handle, &wanted))
+		return -1;
+	for (; link; link = link->next) {
+		int fd = ((struct kept_file *)link->data)->fd;
+
+		if (identify(fd, &known) && known.stx_ino == wanted.stx_ino && have_one_path(fd, handle))
+			break;
+	}
+
+	struct kept_file file = { .used_at = monotonic_ns() };
+
+	file.fd = link ? ((struct kept_file *)link->data)->fd : reopen_directly(handle);
+	if (link) {
+		g_free(link->data);
+		g_queue_delete_link(kept, link);
+	}
+	if (file.fd >= 0)
+		g_queue_push_head(kept, g_memdup2(&file, sizeof(file)));
+	return file.fd;
+}
+
+static void tidy(GQueue *kept)
+{
+	for (struct kept_file *file; (file = g_queue_peek_tail(kept));) {
+		if (kept->length <= MAX_KEPT_FILES && monotonic_ns() - file->used_at < KEPT_NS)
+			return;
+		close(file->fd);
+		g_free(g_queue_pop_tail(kept));
+	}
+}
+
+static int copy_file(const char *path)
+{
+	auto_fd copy = memfd_create("copy", 0);
+	g_autofree char *contents = NULL;
+	size_t size;
+
+	return g_file_get_contents(path, &contents, &size, NULL) &&
+			       write(copy, contents, size) == (ssize_t)size
+		       ? g_steal_fd(&copy)
+		       : -1;
+}
+
+static ssize_t perform(const struct errand *errand, int handle, GQueue *kept, void *bytes, int *opened)
+{
+	struct iovec local = { bytes, MIN(errand->size, ERRAND_MAX_BYTES) };
+	struct iovec remote = { GSIZE_TO_POINTER(errand->offset), local.iov_len };
+
+	switch (errand->kind) {
+	case ERRAND_FILE_SYSTEM:
+		return fstatfs(handle, bytes) ?: (ssize_t)sizeof(struct statfs);
+	case ERRAND_STATUS:
+		return fstat(handle, bytes) ?: (ssize_t)sizeof(struct stat);
+	case ERRAND_READ:
+		return pread(open_kept(kept, handle), bytes, local.iov_len, (off_t)errand->offset);
+	case ERRAND_READ_MEMORY:
+		return process_vm_readv((pid_t)errand->task, &local, 1, &remote, 1, 0);
+	case ERRAND_OPEN:
+		*opened = open_directly(handle < 0 ? AT_FDCWD : handle, errand->path, &errand->how);
+		return MIN(*opened, 0);
+	default:
+		*opened = copy_file(errand->path);
+		return MIN(*opened, 0);
+	}
+}
+
+/* False once there will be no more. */
+static bool serve_one(int channel, GQueue *kept, struct errand_answer *answer)
+{
+	struct errand errand = { 0 };
+	int fds[MESSAGE_MAX_FDS];
+	auto_fd opened = -1;
+
+	if (message_receive(channel, &errand, sizeof(errand) - 1, fds) <= 0)
+		return false;
+
+	ssize_t size = perform(&errand, fds[0], kept, answer->bytes, &opened);
+
+	answer->result = size < 0 ? -errno : size;
+	message_close_fds(fds);
+	return message_send(channel, answer, sizeof(answer->result) + MAX(size, 0), &opened, opened >= 0);
+}
+
+void errands_serve(int channel, const int files[HELPER_MAX_FILES] G_GNUC_UNUSED)
+{
+	g_autofree struct errand_answer *answer = g_new(struct errand_answer, 1);
+	struct pollfd asker = { .fd = channel, .events = POLLIN };
+	GQueue kept = G_QUEUE_INIT;
+
+	prctl(PR_SET_NAME, "sysprof-porter");
+	setpriority(PRIO_PROCESS, 0, NICENESS);
+	answer->result = getpid();
+	message_send(channel, answer, sizeof(answer->result), NULL, 0);
+	while (poll(&asker, 1, kept.length ? TIDYING_INTERVAL_MS : -1) <= 0 ||
+	       serve_one(channel, &kept, answer))
+		tidy(&kept);
+}

@@ -1,0 +1,239 @@
+#include "io/open_inside.h"
+
+#include <fcntl.h>
+#include <glib.h>
+#include <linux/magic.h>
+#include <stdio.h>
+#include <sys/syscall.h>
+#include <sys/vfs.h>
+
+#include "base/fd.h"
+#include "io/io_workers.h"
+#include "io/remote.h"
+
+#define MAX_LINKS 40
+
+struct place {
+	uint64_t device;
+	uint64_t inode;
+};
+
+/* A path that is being followed a name at a time. */
+struct walk {
+	int root;
+	/* -1, with errno set, once the path has led nowhere. */
+	int at;
+	/* The folders from the root down to the one that holds @at, as struct place. */
+	GArray *parents;
+	unsigned int links;
+	bool keeps_last_link;
+	GString *rest;
+};
+
+static void walk_init(struct walk *walk, int root)
+{
+	*walk = (struct walk){ .root = root,
+			       .at = -1,
+			       .parents = g_array_new(FALSE, FALSE, sizeof(struct place)),
+			       .rest = g_string_new(NULL) };
+}
+
+static void walk_deinit(struct walk *walk)
+{
+	close_fd(&walk->at);
+	g_array_unref(walk->parents);
+	g_string_free(walk->rest, TRUE);
+}
+
+static struct place place_of(int fd)
+{
+	struct stat status = { 0 };
+
+	file_status(fd, &status);
+	return (struct place){ status.st_dev, status.st_ino };
+}
+
+static void move_to(struct walk *walk, int fd)
+{
+	int error = errno;
+
+	close_fd(&walk->at);
+	walk->at = fd;
+	errno = error;
+}
+
+static void give_up(struct walk *walk, int error)
+{
+	errno = error;
+	move_to(walk, -1);
+}
+
+static void follow(struct walk *walk, const char *path)
+{
+	g_string_prepend(g_string_prepend_c(walk->rest, '/'), path);
+	if (*path == '/') {
+		g_array_set_size(walk->parents, 0);
+		move_to(walk, fcntl(walk->root, F_DUPFD_CLOEXEC, 0));
+	}
+}
+
+static void go_down(struct walk *walk, const char *name)
+{
+	struct place parent = place_of(walk->at);
+
+	g_array_append_val(walk->parents, parent);
+	move_to(walk, openat(walk->at, name, O_PATH | O_NOFOLLOW | O_CLOEXEC));
+}
+
+/* If the folder has been moved since we came down to it, its parent may lie outside the root. */
+static void go_up(struct walk *walk)
+{
+	if (!walk->parents->len)
+		return;
+
+	struct place expected = g_array_index(walk->parents, struct place, walk->parents->len - 1);
+
+	g_array_set_size(walk->parents, walk->parents->len - 1);
+	move_to(walk, openat(walk->at, "..", O_PATH | O_CLOEXEC));
+	if (walk->at < 0)
+		return;
+
+	struct place found = place_of(walk->at);
+
+	if (found.device != expected.device || found.inode != expected.inode)
+		give_up(walk, EAGAIN);
+}
+
+/* False at the end, or where the path leads nowhere. */
+static bool step(struct walk *walk)
+{
+	size_t skipped = strspn(walk->rest->str, "/"), length = strcspn(walk->rest->str + skipped, "/");
+	g_autofree char *name = g_strndup(walk->rest->str + skipped, length);
+	char target[PATH_MAX] = "";
+
+	if (!length || walk->at < 0)
+		return false;
+	g_string_erase(walk->rest, 0, (gssize)(skipped + length));
+
+	bool keeps_link = walk->keeps_last_link && strspn(walk->rest->str, "/") == walk->rest->len;
+
+	if (g_str_equal(name, "."))
+		return true;
+	if (g_str_equal(name, ".."))
+		go_up(walk);
+	else if (keeps_link || readlinkat(walk->at, name, target, sizeof(target) - 1) <= 0)
+		go_down(walk, name);
+	else if (++walk->links > MAX_LINKS)
+		give_up(walk, ELOOP);
+	else
+		follow(walk, target);
+	return walk->at >= 0;
+}
+
+/* The device of the first remote folder that @path leads through, or 0. */
+static uint64_t first_remote(int root_fd, const char *path)
+{
+	auto_fd our_root = root_fd == AT_FDCWD ? open("/", O_PATH | O_CLOEXEC) : -1;
+	g_autofree char *here = root_fd == AT_FDCWD && *path != '/' ? g_get_current_dir() : g_strdup("/");
+	struct walk walk;
+	uint64_t device;
+
+	walk_init(&walk, root_fd == AT_FDCWD ? our_root : root_fd);
+	follow(&walk, path);
+	follow(&walk, here);
+	while (!(device = remote_device(walk.at)) && step(&walk))
+		continue;
+	walk_deinit(&walk);
+	return device;
+}
+
+/* Does what RESOLVE_IN_ROOT does. Links are followed as text, so those in /proc lead nowhere special. */
+static int open_by_walking(int root_fd, const char *path, uint64_t flags)
+{
+	struct walk walk;
+	struct stat status;
+
+	walk_init(&walk, root_fd);
+	walk.keeps_last_link = flags & O_NOFOLLOW;
+	follow(&walk, path);
+	follow(&walk, "/");
+	while (step(&walk))
+		continue;
+	if ((flags & O_DIRECTORY) && walk.at >= 0 && !file_status(walk.at, &status) &&
+	    !S_ISDIR(status.st_mode))
+		give_up(&walk, ENOTDIR);
+
+	int fd = g_steal_fd(&walk.at);
+
+	walk_deinit(&walk);
+	return fd;
+}
+
+/* systemd's RestrictSUIDSGID answers openat2 with ENOSYS, and older container runtimes with EPERM. */
+static bool is_refused_by_seccomp(int error)
+{
+	return error == ENOSYS || error == EPERM;
+}
+
+int open_directly(int root_fd, const char *path, const struct open_how *how)
+{
+	if (!how->resolve)
+		return openat(root_fd, path, (int)how->flags);
+
+	int fd = (int)syscall(SYS_openat2, root_fd, path, how, sizeof(*how));
+
+	return fd < 0 && is_refused_by_seccomp(errno) ? open_by_walking(root_fd, path, how->flags) : fd;
+}
+
+int open_inside(int root_fd, const char *path, int flags)
+{
+	struct open_how how = { .flags = flags | O_CLOEXEC,
+				.resolve =
+					root_fd == AT_FDCWD ? 0 : RESOLVE_IN_ROOT | RESOLVE_NO_MAGICLINKS };
+	struct open_how cached = { .flags = how.flags, .resolve = how.resolve | RESOLVE_CACHED };
+	int fd = (int)syscall(SYS_openat2, root_fd, path, &cached, sizeof(cached));
+
+	/* Linux before 5.12 does not know the flag. */
+	if (fd >= 0 || (errno != EAGAIN && errno != EINVAL && !is_refused_by_seccomp(errno)))
+		return fd;
+
+	struct hazard hazard = { .device = first_remote(root_fd, path) };
+	struct errand errand = { .kind = ERRAND_OPEN, .how = how };
+
+	if (!hazard.device || g_strlcpy(errand.path, path, sizeof(errand.path)) >= sizeof(errand.path))
+		return open_directly(root_fd, path, &how);
+	return (int)porters_run(hazard, &errand, root_fd == AT_FDCWD ? -1 : root_fd, NULL);
+}
+
+bool is_ordinary_file(int handle, struct stat *status)
+{
+	struct statfs system;
+
+	if (handle < 0 || file_status(handle, status) || !S_ISREG(status->st_mode))
+		return false;
+	return remote_device(handle) || (!fstatfs(handle, &system) && system.f_type != PROC_SUPER_MAGIC &&
+					 system.f_type != SYSFS_MAGIC && system.f_type != DEBUGFS_MAGIC &&
+					 system.f_type != TRACEFS_MAGIC);
+}
+
+int reopen_directly(int handle)
+{
+	char path[32];
+
+	snprintf(path, sizeof(path), "/proc/self/fd/%d", handle);
+	/* Without O_NONBLOCK, the owner of a lease on the file could hold this up. */
+	return open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+}
+
+int reopen_regular(int handle)
+{
+	struct stat status;
+
+	if (handle < 0 || file_status(handle, &status))
+		return -1;
+	if (!S_ISREG(status.st_mode)) {
+		errno = EINVAL;
+		return -1;
+	}
+	return remote_device(handle) ? fcntl(handle, F_DUPFD_CLOEXEC, 0) : reopen_directly(handle);
+}

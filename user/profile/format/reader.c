@@ -1,0 +1,540 @@
+#include "profile/format/reader.h"
+
+#include <errno.h>
+#include <sys/stat.h>
+
+#include "base/error.h"
+#include "base/fd.h"
+#include "profile/format/chunk.h"
+#include "profile/format/columns.h"
+#include "read/import/folded_import.h"
+
+/* Samples past this offset in a regular file are read again when they are wanted, and not kept in memory. */
+#define MOST_KEPT_BYTES (16 << 20)
+
+struct recording {
+	char *path;
+	struct profile *profile;
+	struct recording_facts facts;
+	GArray *ids[RECORD_NOTES + 1]; /* by table: from the file's ids to the profile's */
+	GPtrArray *sample_chunks;
+	GArray *later_chunks; /* of struct chunk_input: where each of the other chunks with samples starts */
+	FILE *file;           /* that those are in, or NULL */
+	GArray *folded_samples; /* in place of all chunks, or NULL */
+	bool runs_only;
+};
+
+/*
+ * Locations and stacks wait here, under the file's own ids, until no amendment can follow. Amending them in
+ * the profile would rename the ticks of other recordings that share the row.
+ */
+struct loader {
+	struct recording *recording;
+	GArray *locations;
+	GArray *stacks;
+	GArray *depths;      /* of uint16_t, by stack */
+	GArray *line_depths; /* likewise, by the profile's line */
+	const char *fault;
+};
+
+union row {
+	struct profile_run run;
+	struct profile_line line;
+	struct profile_location location;
+	struct profile_stack stack;
+	struct amendment amendment;
+	struct progress progress;
+	uint8_t bytes[sizeof(struct profile_run)]; /* the largest */
+};
+
+static const char malformed[] = "a record is malformed";
+static const char undefined_id[] = "a record refers to a row that is not defined";
+
+static bool refuse(struct loader *loader, const char *fault)
+{
+	loader->fault = fault;
+	return false;
+}
+
+static bool translate(const struct recording *recording, enum record_kind table, profile_id *id)
+{
+	const GArray *ids = recording->ids[table];
+
+	if (*id >= ids->len)
+		return false;
+	*id = g_array_index(ids, profile_id, *id);
+	return true;
+}
+
+static bool define(struct loader *loader, enum record_kind table, profile_id id)
+{
+	GArray *ids = loader->recording->ids[table];
+
+	if (ids->len == MAX_TABLE_ROWS)
+		return refuse(loader, "a table is over the limit of 67,108,864 rows");
+	g_array_append_val(ids, id);
+	return true;
+}
+
+static struct cursor raw_column(struct column_reader *columns)
+{
+	return cursor_take(&columns->rest, cursor_left(&columns->rest) ? cursor_uleb(&columns->rest) : 0);
+}
+
+static bool load_code(struct loader *loader, struct column_reader *columns)
+{
+	struct cursor raw = raw_column(columns);
+
+	for (uint32_t i = 0; i < columns->rows; i++) {
+		struct profile_code code = { 0 };
+
+		if (!column_reader_next(columns, &code))
+			return refuse(loader, malformed);
+		if (code.size > PROFILE_MAX_CODE)
+			return refuse(loader, "a piece of code is over the limit of 1 MiB");
+		if (!code.function || !translate(loader->recording, RECORD_FUNCTIONS, &code.function))
+			return refuse(loader, undefined_id);
+		code.bytes = cursor_bytes(&raw, code.size);
+		if (raw.failed || !code.size)
+			return refuse(loader, malformed);
+		profile_add_code(loader->recording->profile, &code);
+	}
+	return !cursor_left(&raw) || refuse(loader, malformed);
+}
+
+static bool load_strings(struct loader *loader, struct column_reader *columns)
+{
+	struct cursor text = raw_column(columns);
+
+	for (uint32_t i = 0; i < columns->rows; i++) {
+		uint32_t length = 0;
+
+		if (!column_reader_next(columns, &length))
+			return refuse(loader, malformed);
+		if (length > PROFILE_MAX_STRING)
+			return refuse(loader, "a name is over the limit of 65,536 bytes");
+
+		const char *bytes = (const char *)cursor_bytes(&text, length);
+		if (text.failed || (length && memchr(bytes, 0, length)))
+			return refuse(loader, malformed);
+
+		g_autofree char *string = g_strndup(bytes, length);
+		if (!define(loader, RECORD_STRINGS, profile_add_string(loader->recording->profile, string)))
+			return false;
+	}
+	return !cursor_left(&text) || refuse(loader, malformed);
+}
+
+static bool defer_stack(struct loader *loader, const struct profile_stack *stack)
+{
+	uint16_t depth = g_array_index(loader->depths, uint16_t, stack->caller) + 1;
+
+	if (depth > MAX_STACK_DEPTH)
+		return refuse(loader, "a stack is over the limit of 8,192 frames");
+	g_array_append_val(loader->depths, depth);
+	g_array_append_vals(loader->stacks, stack, 1);
+	return define(loader, RECORD_STACKS, loader->stacks->len - 1);
+}
+
+static unsigned int line_depth(struct loader *loader, profile_id line)
+{
+	GArray *depths = loader->line_depths;
+
+	while (depths->len <= line) {
+		profile_id caller = profile_line(loader->recording->profile, depths->len)->caller;
+		uint16_t depth = g_array_index(depths, uint16_t, caller) + 1;
+
+		g_array_append_val(depths, depth);
+	}
+	return g_array_index(depths, uint16_t, line);
+}
+
+static bool load_row(struct loader *loader, enum record_kind kind, const union row *row)
+{
+	struct profile *profile = loader->recording->profile;
+
+	switch (kind) {
+	case RECORD_LOCATIONS:
+		g_array_append_val(loader->locations, row->location);
+		return define(loader, kind, loader->locations->len - 1);
+	case RECORD_STACKS:
+		return defer_stack(loader, &row->stack);
+	case RECORD_AMENDMENTS:
+		if (!row->amendment.location)
+			return refuse(loader, undefined_id);
+		g_array_index(loader->locations, struct profile_location, row->amendment.location) =
+			row->amendment.value;
+		return true;
+	case RECORD_PROGRESS:
+		if (!row->progress.run)
+			return refuse(loader, undefined_id);
+		profile_update_run(profile, row->progress.run, row->progress.duration_ns,
+				   row->progress.counters);
+		return true;
+	default:
+		if (kind == RECORD_LINES && line_depth(loader, row->line.caller) >= MAX_LINE_DEPTH)
+			return refuse(loader, "a chain of inlined calls is over the limit of 1,024");
+		return define(loader, kind, record_schemas[kind].add(profile, row));
+	}
+}
+
+/* Only rows that are defined already can be referred to, so there are no cycles. */
+static bool load_rows(struct loader *loader, enum record_kind kind, struct column_reader *columns)
+{
+	for (uint32_t i = 0; i < columns->rows; i++) {
+		union row row = { .bytes = { 0 } };
+
+		if (!column_reader_next(columns, &row))
+			return refuse(loader, malformed);
+		for (const struct column *column = record_schemas[kind].columns; column->size; column++) {
+			if (column->table && !translate(loader->recording, column->table,
+							(profile_id *)(row.bytes + column->offset)))
+				return refuse(loader, undefined_id);
+		}
+		if (!load_row(loader, kind, &row))
+			return false;
+	}
+	return true;
+}
+
+static bool load_record(struct loader *loader, enum record_kind kind, struct cursor body)
+{
+	struct column_reader columns;
+
+	if (loader->recording->runs_only && kind > RECORD_EVENTS && kind != RECORD_PROGRESS)
+		return true;
+	if (!column_reader_init(&columns, kind, body))
+		return refuse(loader, malformed);
+
+	bool loaded = kind == RECORD_STRINGS ? load_strings(loader, &columns)
+		      : kind == RECORD_CODE  ? load_code(loader, &columns)
+					     : load_rows(loader, kind, &columns);
+
+	return loaded && (column_reader_done(&columns) || refuse(loader, malformed));
+}
+
+static bool load_chunk(struct loader *loader, const struct chunk *chunk, bool *has_samples, GError **error)
+{
+	struct recording_facts *facts = &loader->recording->facts;
+	g_autofree uint8_t *bytes = chunk_unpack(chunk, error);
+
+	if (!bytes)
+		return false;
+	for (struct cursor records = cursor_over(bytes, chunk->size); cursor_left(&records);) {
+		uint64_t kind = cursor_uleb(&records);
+		struct cursor body = cursor_take(&records, cursor_uleb(&records));
+
+		if (records.failed || facts->complete)
+			return chunk_fail(chunk->offset, malformed, error);
+		if (kind == RECORD_END)
+			facts->complete = true;
+		else if (kind == RECORD_SAMPLES)
+			*has_samples = true;
+		else if (kind == 0 || kind >= RECORD_KIND_COUNT)
+			facts->unknown_records++;
+		else if (!load_record(loader, kind, body))
+			return chunk_fail(chunk->offset, loader->fault, error);
+	}
+	if (!loader->recording->runs_only)
+		encoding_count_chunk(&facts->encoding, chunk, bytes);
+	return true;
+}
+
+static bool is_regular(FILE *file)
+{
+	struct stat status;
+
+	return !fstat(fileno(file), &status) && S_ISREG(status.st_mode);
+}
+
+/* Takes @chunk, which was read from @start. */
+static void keep_samples(struct recording *recording, struct chunk *chunk, struct chunk_input start)
+{
+	if (start.bytes < MOST_KEPT_BYTES || !is_regular(start.file)) {
+		g_ptr_array_add(recording->sample_chunks, chunk);
+		return;
+	}
+	g_array_append_val(recording->later_chunks, start);
+	g_free(chunk);
+}
+
+static bool load_chunks(struct loader *loader, struct chunk_input *input, GError **error)
+{
+	while (!loader->recording->facts.complete) {
+		g_autofree struct chunk *chunk = NULL;
+		struct chunk_input start = *input;
+		bool has_samples = false;
+
+		if (!chunk_read(input, &chunk, error))
+			return false;
+		if (!chunk)
+			return true;
+		if (!load_chunk(loader, chunk, &has_samples, error))
+			return false;
+		if (has_samples && !loader->recording->runs_only)
+			keep_samples(loader->recording, g_steal_pointer(&chunk), start);
+	}
+	return fgetc(input->file) == EOF ||
+	       chunk_fail(input->bytes, "more follows the end marker, as if two files had been joined",
+			  error);
+}
+
+static void add_deferred(const struct loader *loader)
+{
+	struct recording *recording = loader->recording;
+	profile_id *locations = (profile_id *)recording->ids[RECORD_LOCATIONS]->data;
+	profile_id *stacks = (profile_id *)recording->ids[RECORD_STACKS]->data;
+
+	for (profile_id id = 1; id < loader->locations->len; id++)
+		locations[id] = profile_add_location(
+			recording->profile, &g_array_index(loader->locations, struct profile_location, id));
+	for (profile_id id = 1; id < loader->stacks->len; id++) {
+		const struct profile_stack *stack = &g_array_index(loader->stacks, struct profile_stack, id);
+
+		stacks[id] = profile_add_stack(
+			recording->profile,
+			&(struct profile_stack){ stacks[stack->caller], locations[stack->location] });
+	}
+}
+
+static GArray *array_with_row_zero(size_t row_size)
+{
+	return g_array_set_size(g_array_new(FALSE, TRUE, row_size), 1);
+}
+
+static bool load(struct recording *recording, FILE *file, GError **error)
+{
+	g_autoptr(GArray) locations = array_with_row_zero(sizeof(struct profile_location));
+	g_autoptr(GArray) stacks = array_with_row_zero(sizeof(struct profile_stack));
+	g_autoptr(GArray) depths = array_with_row_zero(sizeof(uint16_t));
+	g_autoptr(GArray) line_depths = array_with_row_zero(sizeof(uint16_t));
+	struct loader loader = { recording, locations, stacks, depths, line_depths, NULL };
+	struct chunk_input input = { .file = file };
+
+	if (!chunk_read_file_header(&input, error) || !load_chunks(&loader, &input, error))
+		return false;
+	add_deferred(&loader);
+	recording->facts.major = input.major;
+	recording->facts.minor = input.minor;
+	recording->facts.encoding.header_bytes += HEADER_SIZE;
+	recording->facts.file_bytes = input.bytes;
+	return true;
+}
+
+static bool load_folded(struct recording *recording, FILE *file, GError **error)
+{
+	g_auto(FoldedText) text = { 0 };
+
+	if (!folded_text_read(&text, file, error))
+		return false;
+
+	struct profile_run row = folded_run(&text, recording->profile);
+	profile_id run = profile_add_run(recording->profile, &row);
+
+	recording->folded_samples = g_array_new(FALSE, FALSE, sizeof(struct profile_sample));
+	if (!folded_import(&text, recording->profile, run, recording->folded_samples, error))
+		return false;
+	recording->facts.complete = true;
+	recording->facts.file_bytes = recording->facts.folded_bytes = text.bytes;
+	return true;
+}
+
+/* No UTF-8 starts with a recording's first byte. */
+static bool may_be_text(FILE *file)
+{
+	int first = getc(file);
+
+	return ungetc(first, file) != EOF && first != (uint8_t)RECORDING_MAGIC[0];
+}
+
+static const char *fix_for_open(int code)
+{
+	if (code == ENOENT)
+		return "Name a recording, or make one with `sysprof record`";
+	return code == EACCES ? "Read it as its owner, or with sudo" : "Check the path";
+}
+
+static bool means_no_such_file(int code)
+{
+	return code == ENOENT || code == ENOTDIR || code == ENAMETOOLONG || code == ELOOP;
+}
+
+static void mark_unreadable(GError **error)
+{
+	if (error)
+		(*error)->domain = RECORDING_UNREADABLE;
+}
+
+static struct recording *open_file(const char *path, struct profile *profile, bool runs_only, GError **error)
+{
+	g_autoptr(FILE) file = fopen(path, "rbe");
+
+	if (!file) {
+		int code = errno;
+
+		fail(error, "cannot open %s: %s. %s", path, g_strerror(code), fix_for_open(code));
+		if (!means_no_such_file(code))
+			mark_unreadable(error);
+		return NULL;
+	}
+
+	g_autoptr(Recording) recording = g_new0(struct recording, 1);
+
+	recording->path = g_strdup(path);
+	recording->profile = profile;
+	recording->runs_only = runs_only;
+	recording->later_chunks = g_array_new(FALSE, FALSE, sizeof(struct chunk_input));
+	recording->sample_chunks = g_ptr_array_new_with_free_func(g_free);
+	for (enum record_kind kind = RECORD_STRINGS; kind <= RECORD_NOTES; kind++)
+		recording->ids[kind] = array_with_row_zero(sizeof(profile_id));
+	if (!(may_be_text(file) ? load_folded : load)(recording, file, error)) {
+		g_prefix_error(error, "%s ", path);
+		if (ferror(file))
+			mark_unreadable(error);
+		return NULL;
+	}
+	if (recording->later_chunks->len)
+		recording->file = g_steal_pointer(&file);
+	return g_steal_pointer(&recording);
+}
+
+struct recording *recording_open(const char *path, struct profile *profile, GError **error)
+{
+	return open_file(path, profile, false, error);
+}
+
+struct recording *recording_open_runs(const char *path, struct profile *profile, GError **error)
+{
+	return open_file(path, profile, true, error);
+}
+
+void recording_close(struct recording *recording)
+{
+	if (!recording)
+		return;
+	for (enum record_kind kind = RECORD_STRINGS; kind <= RECORD_NOTES; kind++)
+		g_array_unref(recording->ids[kind]);
+	g_ptr_array_unref(recording->sample_chunks);
+	g_array_unref(recording->later_chunks);
+	if (recording->file)
+		fclose(recording->file);
+	g_clear_pointer(&recording->folded_samples, g_array_unref);
+	g_free(recording->path);
+	g_free(recording);
+}
+
+const struct recording_facts *recording_facts(const struct recording *recording)
+{
+	return &recording->facts;
+}
+
+struct sample_stream {
+	const struct recording *recording;
+	sample_visitor *visit;
+	void *context;
+	const struct chunk *chunk;
+	uint64_t ticks;
+};
+
+static bool stream_fail(const struct sample_stream *stream, const char *fault, GError **error)
+{
+	chunk_fail(stream->chunk->offset, fault, error);
+	g_prefix_error(error, "%s ", stream->recording->path);
+	return false;
+}
+
+static bool stream_record(struct sample_stream *stream, struct cursor body, GError **error)
+{
+	const struct recording *recording = stream->recording;
+	struct sample_coder coder = { 0 };
+	struct column_reader columns;
+
+	if (!column_reader_init(&columns, RECORD_SAMPLES, body))
+		return stream_fail(stream, malformed, error);
+	for (uint32_t i = 0; i < columns.rows; i++) {
+		struct coded_sample coded = { 0 };
+		struct profile_sample sample;
+
+		if (!column_reader_next(&columns, &coded))
+			return stream_fail(stream, malformed, error);
+		if (!translate(recording, RECORD_EVENTS, &coded.event) ||
+		    !sample_decode(&coder, profile_event(recording->profile, coded.event), &coded, &sample) ||
+		    !translate(recording, RECORD_THREADS, &sample.thread) ||
+		    !translate(recording, RECORD_STACKS, &sample.stack))
+			return stream_fail(stream, undefined_id, error);
+		if (coded.extra_ticks >= MAX_TICKS - stream->ticks)
+			return stream_fail(stream, "its ticks are over the limit of 2^48", error);
+		stream->ticks += sample.ticks;
+		if (!stream->visit(stream->context, &sample, error))
+			return false;
+	}
+	return column_reader_done(&columns) || stream_fail(stream, malformed, error);
+}
+
+static bool stream_chunk(struct sample_stream *stream, const struct chunk *chunk, GError **error)
+{
+	g_autofree uint8_t *bytes = chunk_unpack(chunk, error);
+
+	if (!bytes)
+		return false;
+	stream->chunk = chunk;
+	for (struct cursor records = cursor_over(bytes, chunk->size); cursor_left(&records);) {
+		uint64_t kind = cursor_uleb(&records);
+		struct cursor body = cursor_take(&records, cursor_uleb(&records));
+
+		if (kind == RECORD_SAMPLES && !stream_record(stream, body, error))
+			return false;
+	}
+	return true;
+}
+
+/* The chain of checksums shows that it is still the chunk that followed @start. */
+static struct chunk *read_again(const struct recording *recording, struct chunk_input start, GError **error)
+{
+	struct chunk *chunk = NULL;
+
+	if (fseeko(recording->file, (off_t)start.bytes, SEEK_SET))
+		fail(error, "cannot be read: %s", g_strerror(errno));
+	else if (chunk_read(&start, &chunk, error) && !chunk)
+		fail(error, "was cut short while it was being read. Read it again");
+	if (!chunk) {
+		g_prefix_error(error, "%s ", recording->path);
+		mark_unreadable(error);
+	}
+	return chunk;
+}
+
+bool recording_read_samples(const struct recording *recording, sample_visitor *visit, void *context,
+			    GError **error)
+{
+	struct sample_stream stream = { .recording = recording, .visit = visit, .context = context };
+
+	for (unsigned int i = 0; recording->folded_samples && i < recording->folded_samples->len; i++) {
+		const struct profile_sample *sample =
+			&g_array_index(recording->folded_samples, struct profile_sample, i);
+
+		if (!visit(context, sample, error))
+			return false;
+	}
+	for (unsigned int i = 0; i < recording->sample_chunks->len; i++) {
+		if (!stream_chunk(&stream, recording->sample_chunks->pdata[i], error))
+			return false;
+	}
+	for (unsigned int i = 0; i < recording->later_chunks->len; i++) {
+		g_autofree struct chunk *chunk = read_again(
+			recording, g_array_index(recording->later_chunks, struct chunk_input, i), error);
+
+		if (!chunk || !stream_chunk(&stream, chunk, error))
+			return false;
+	}
+	return true;
+}
+
+bool is_recording(const char *path)
+{
+	g_autoptr(FILE) file = g_file_test(path, G_FILE_TEST_IS_REGULAR) ? fopen(path, "rbe") : NULL;
+	char magic[RECORDING_MAGIC_SIZE];
+
+	return file && fread(magic, sizeof(magic), 1, file) == 1 &&
+	       memcmp(magic, RECORDING_MAGIC, sizeof(magic)) == 0;
+}

@@ -1,0 +1,231 @@
+#include "profile/format/writer.h"
+
+#include "base/error.h"
+#include "profile/format/chunk.h"
+#include "profile/format/columns.h"
+
+/* A chunk is written once it holds this much. With one more record of any kind it is within MAX_CHUNK_SIZE.
+ */
+#define CHUNK_TARGET (1U << 20)
+
+struct recording_writer {
+	const struct profile *profile;
+	struct chunk_output output;
+	GString *chunk;
+	GError *failure;                      /* once a write has failed, nothing may follow the torn chunk */
+	profile_id written[RECORD_NOTES + 1]; /* by table: the highest id so far */
+	size_t amendments_written;
+	profile_id code_written;
+	GArray *progress; /* of struct profile_run, by id: as last written */
+	struct column_writer samples;
+	struct sample_coder coder;
+};
+
+struct recording_writer *recording_writer_create(int fd, const struct profile *profile, GError **error)
+{
+	g_autoptr(RecordingWriter) writer = g_new0(struct recording_writer, 1);
+
+	writer->profile = profile;
+	writer->output.fd = fd;
+	writer->chunk = g_string_new(NULL);
+	writer->progress = g_array_new(FALSE, TRUE, sizeof(struct profile_run));
+	column_writer_init(&writer->samples, RECORD_SAMPLES);
+	if (!chunk_write_file_header(&writer->output, FORMAT_MAJOR, FORMAT_MINOR, error))
+		return NULL;
+	return g_steal_pointer(&writer);
+}
+
+void recording_writer_destroy(struct recording_writer *writer)
+{
+	if (!writer)
+		return;
+	column_writer_deinit(&writer->samples);
+	g_array_unref(writer->progress);
+	g_string_free(writer->chunk, TRUE);
+	g_clear_error(&writer->failure);
+	g_free(writer);
+}
+
+static void write_chunk(struct recording_writer *writer)
+{
+	if (writer->chunk->len && !writer->failure)
+		chunk_write(&writer->output, writer->chunk->str, writer->chunk->len, &writer->failure);
+	g_string_truncate(writer->chunk, 0);
+}
+
+static void emit(struct recording_writer *writer, struct column_writer *columns, const GString *raw)
+{
+	if (!columns->rows)
+		return;
+	if (writer->chunk->len >= CHUNK_TARGET)
+		write_chunk(writer);
+	column_writer_emit(columns, raw, writer->chunk);
+}
+
+static void put_row(struct recording_writer *writer, struct column_writer *columns, const void *row)
+{
+	column_writer_add(columns, row);
+	if (columns->rows == MAX_RECORD_ROWS)
+		emit(writer, columns, NULL);
+}
+
+static void check_table_size(struct recording_writer *writer, enum record_kind kind, profile_id end)
+{
+	if (end > MAX_TABLE_ROWS && !writer->failure)
+		fail(&writer->failure, "the recording has reached its limit of %u %s. Record for less time",
+		     MAX_TABLE_ROWS, record_schemas[kind].name);
+}
+
+/* For the kinds whose last column is the bytes that @raw gathers. */
+static void put_row_with_bytes(struct recording_writer *writer, struct column_writer *columns,
+			       const void *row, GString *raw, const void *bytes, size_t size)
+{
+	column_writer_add(columns, row);
+	g_string_append_len(raw, bytes, (gssize)size);
+	if (columns->rows == MAX_RECORD_ROWS || raw->len >= CHUNK_TARGET) {
+		emit(writer, columns, raw);
+		g_string_truncate(raw, 0);
+	}
+}
+
+static void put_code(struct recording_writer *writer)
+{
+	g_auto(ColumnWriter) columns;
+	g_autoptr(GString) raw = g_string_new(NULL);
+
+	column_writer_init(&columns, RECORD_CODE);
+	check_table_size(writer, RECORD_CODE, profile_code_end(writer->profile));
+	while (writer->code_written + 1 < profile_code_end(writer->profile)) {
+		const struct profile_code *code = profile_code(writer->profile, ++writer->code_written);
+
+		put_row_with_bytes(writer, &columns, code, raw, code->bytes, code->size);
+	}
+	emit(writer, &columns, raw);
+}
+
+static void put_strings(struct recording_writer *writer)
+{
+	g_auto(ColumnWriter) columns;
+	g_autoptr(GString) text = g_string_new(NULL);
+	profile_id end = profile_string_end(writer->profile);
+
+	column_writer_init(&columns, RECORD_STRINGS);
+	check_table_size(writer, RECORD_STRINGS, end);
+	for (profile_id id = writer->written[RECORD_STRINGS] + 1; id < end; id++) {
+		const char *string = profile_string(writer->profile, id);
+		uint32_t length = strlen(string);
+
+		put_row_with_bytes(writer, &columns, &length, text, string, length);
+	}
+	emit(writer, &columns, text);
+	writer->written[RECORD_STRINGS] = end - 1;
+}
+
+static void put_table(struct recording_writer *writer, enum record_kind kind)
+{
+	const struct schema *schema = &record_schemas[kind];
+	g_auto(ColumnWriter) columns;
+	profile_id end = schema->end(writer->profile);
+
+	column_writer_init(&columns, kind);
+	check_table_size(writer, kind, end);
+	for (profile_id id = writer->written[kind] + 1; id < end; id++)
+		put_row(writer, &columns, schema->row(writer->profile, id));
+	emit(writer, &columns, NULL);
+	writer->written[kind] = end - 1;
+}
+
+/* Locations above @highest_stale have just been written as they are now. */
+static void put_amendments(struct recording_writer *writer, profile_id highest_stale)
+{
+	g_auto(ColumnWriter) columns;
+	size_t count;
+	const profile_id *amended = profile_amendments(writer->profile, &count);
+
+	column_writer_init(&columns, RECORD_AMENDMENTS);
+	for (size_t i = writer->amendments_written; i < count; i++) {
+		if (amended[i] <= highest_stale)
+			put_row(writer, &columns,
+				&(struct amendment){ amended[i],
+						     *profile_location(writer->profile, amended[i]) });
+	}
+	emit(writer, &columns, NULL);
+	writer->amendments_written = count;
+}
+
+static void put_progress(struct recording_writer *writer)
+{
+	g_auto(ColumnWriter) columns;
+
+	column_writer_init(&columns, RECORD_PROGRESS);
+	g_array_set_size(writer->progress, profile_run_end(writer->profile));
+	for (profile_id id = 1; id < writer->progress->len; id++) {
+		const struct profile_run *run = profile_run(writer->profile, id);
+		struct profile_run *last = &g_array_index(writer->progress, struct profile_run, id);
+		struct progress progress = { .run = id, .duration_ns = run->duration_ns };
+
+		if (memcmp(run, last, sizeof(*run)) == 0)
+			continue;
+		*last = *run;
+		memcpy(progress.counters, run->counters, sizeof(progress.counters));
+		put_row(writer, &columns, &progress);
+	}
+	emit(writer, &columns, NULL);
+}
+
+static void put_everything(struct recording_writer *writer)
+{
+	profile_id old_locations = writer->written[RECORD_LOCATIONS];
+
+	put_strings(writer);
+	for (enum record_kind kind = RECORD_RUNS; kind <= RECORD_NOTES; kind++)
+		put_table(writer, kind);
+	put_code(writer);
+	put_amendments(writer, old_locations);
+	put_progress(writer);
+	emit(writer, &writer->samples, NULL);
+	memset(&writer->coder, 0, sizeof(writer->coder));
+}
+
+static bool still_good(const struct recording_writer *writer, GError **error)
+{
+	return !writer->failure || fail(error, "%s", writer->failure->message);
+}
+
+bool recording_writer_add(struct recording_writer *writer, const struct profile_sample *sample,
+			  GError **error)
+{
+	struct coded_sample coded;
+
+	if (!sample->ticks)
+		return still_good(writer, error);
+	sample_encode(&writer->coder, profile_event(writer->profile, sample->event), sample, &coded);
+	column_writer_add(&writer->samples, &coded);
+	if (writer->samples.rows == MAX_RECORD_ROWS)
+		return recording_writer_flush(writer, error);
+	return still_good(writer, error);
+}
+
+bool recording_writer_flush(struct recording_writer *writer, GError **error)
+{
+	put_everything(writer);
+	write_chunk(writer);
+	return still_good(writer, error);
+}
+
+bool recording_writer_finish(struct recording_writer *writer, GError **error)
+{
+	static const char end_record[] = { RECORD_END, 0 };
+
+	/* The marker has a chunk to itself, so that a copy that lacks its last bytes loses no tick. */
+	if (!recording_writer_flush(writer, error))
+		return false;
+	g_string_append_len(writer->chunk, end_record, sizeof(end_record));
+	write_chunk(writer);
+	return still_good(writer, error);
+}
+
+uint64_t recording_writer_bytes(const struct recording_writer *writer)
+{
+	return writer->output.bytes;
+}

@@ -1,0 +1,111 @@
+#include "read/analysis/annotate/code_loader.h"
+
+#include "base/clock.h"
+#include "read/analysis/annotate/kernel_image.h"
+#include "symbols/code_copy.h"
+
+#define LINES_WAIT_NS (30 * NS_PER_SECOND)
+
+static void copy_all(struct recovery recovery, struct binary *binary, uint64_t base, const GArray *functions)
+{
+	for (size_t i = 0; i < functions->len; i++) {
+		profile_id id = g_array_index(functions, profile_id, i);
+		const struct profile_function *function = profile_function(recovery.profile, id);
+		struct excerpt excerpt = { id, binary, base + function->start, function->size, 0 };
+		profile_id piece = excerpt_copy(recovery.profile, excerpt);
+
+		if (piece && recovery.namer)
+			excerpt_survey(recovery.namer, excerpt, *profile_code(recovery.profile, piece));
+	}
+	if (!recovery.namer)
+		return;
+	namer_finish(recovery.namer, monotonic_ns() + LINES_WAIT_NS, NULL, NULL);
+	namer_forget(recovery.namer, binary);
+}
+
+static profile_id rebase(struct profile *profile, profile_id id, profile_id kernel, uint64_t base)
+{
+	struct profile_function function = *profile_function(profile, id);
+
+	function.library = kernel;
+	function.start -= base;
+	return profile_add_function(profile, &function);
+}
+
+/* The namer takes a vmlinux for a library like any other. What it finds is copied to the kernel's own rows.
+ */
+static void copy_from_image(struct recovery recovery, struct binary *image, uint64_t base, profile_id kernel,
+			    const GArray *functions)
+{
+	struct profile *profile = recovery.profile;
+	profile_id function = profile_function_end(profile), location = profile_location_end(profile);
+
+	copy_all(recovery, image, base, functions);
+	for (profile_id end = profile_function_end(profile); function < end; function++)
+		rebase(profile, function, kernel, base);
+	for (profile_id end = profile_location_end(profile); location < end; location++) {
+		struct profile_location row = *profile_location(profile, location);
+
+		row.function = rebase(profile, row.function, kernel, base);
+		profile_add_location(profile, &row);
+	}
+}
+
+static void recover_library(struct recovery recovery, struct debug_search *search, profile_id id,
+			    const GArray *functions)
+{
+	struct profile_library library = *profile_library(recovery.profile, id);
+	const char *build_id = profile_string(recovery.profile, library.build_id);
+	const char *path = profile_string(recovery.profile, library.path);
+	g_autoptr(Binary) binary = NULL;
+	uint64_t base = 0;
+
+	if (library.kind == CODE_NATIVE) {
+		binary = debug_search_find_build(search, build_id, path, ".text");
+		if (binary)
+			copy_all(recovery, binary, 0, functions);
+	} else if (library.kind == CODE_KERNEL) {
+		binary = kernel_image_find(search, recovery.profile, build_id, &base);
+		if (binary)
+			copy_from_image(recovery, binary, base, id, functions);
+		else
+			kernel_copy_from_memory(recovery.profile, build_id, functions);
+	}
+}
+
+void recover_code(struct recovery recovery, const GArray *functions)
+{
+	g_autoptr(DebugSearch) search = debug_search_create();
+	g_autoptr(GPtrArray) by_library = g_ptr_array_new_with_free_func((GDestroyNotify)g_array_unref);
+
+	for (size_t i = 0; recovery.debug_directories && i < recovery.debug_directories->len; i++)
+		debug_search_add_directory(search, recovery.debug_directories->pdata[i]);
+	while (by_library->len < profile_library_end(recovery.profile))
+		g_ptr_array_add(by_library, g_array_new(FALSE, FALSE, sizeof(profile_id)));
+	for (size_t i = 0; i < functions->len; i++) {
+		profile_id id = g_array_index(functions, profile_id, i);
+		const struct profile_function *function = profile_function(recovery.profile, id);
+		const struct profile_library *library = profile_library(recovery.profile, function->library);
+
+		/* The code that a kernel generates is in no image, and has no start. */
+		if (library->kind == CODE_KERNEL && !function->start)
+			continue;
+		if (library->build_id && !library->problem && function->size &&
+		    function->size <= PROFILE_MAX_CODE)
+			g_array_append_val(by_library->pdata[function->library], id);
+	}
+	for (profile_id library = 1; library < by_library->len; library++)
+		if (((GArray *)by_library->pdata[library])->len)
+			recover_library(recovery, search, library, by_library->pdata[library]);
+}
+
+uint64_t library_built_ns(const struct profile *profile, profile_id library)
+{
+	const struct profile_library *row = profile_library(profile, library);
+	const char *path = profile_string(profile, row->path);
+	g_autoptr(DebugSearch) search = debug_search_create();
+	g_autoptr(Binary) binary =
+		debug_search_find_build(search, profile_string(profile, row->build_id), path, ".text");
+
+	return binary && g_str_equal(binary->path, path) ? binary->modified_ns : UINT64_MAX;
+}

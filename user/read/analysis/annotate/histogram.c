@@ -1,0 +1,190 @@
+#include "read/analysis/annotate/histogram.h"
+
+#include "base/hash.h"
+#include "base/text.h"
+#include "read/analysis/annotate/annotation.h"
+
+#define BLOCK_START "[block start]"
+
+const char *const histogram_key_names[] = {
+	"line", "opcode", "opcode-pair", "bytecode", "bytecode-pair", NULL
+};
+
+struct builder {
+	struct histogram *histogram;
+	GHashTable *by_identity;
+};
+
+static const char *keep_text(const struct builder *builder, const char *text)
+{
+	return text_set_keep(builder->histogram->texts, text ?: "");
+}
+
+/* The costs of the row for @identity, which is taken. A new row is a copy of @model. */
+static struct cost *costs_for(struct builder *builder, char *identity, const struct histogram_row *model)
+{
+	struct histogram_row *row = g_hash_table_lookup(builder->by_identity, identity);
+
+	if (!row) {
+		row = g_malloc0(sizeof(*row) + builder->histogram->code->events->count * sizeof(struct cost));
+		row->name = keep_text(builder, model->name);
+		row->library = keep_text(builder, model->library);
+		row->function = keep_text(builder, model->function);
+		row->file = keep_text(builder, model->file);
+		row->line = model->line;
+		row->opcode = keep_text(builder, model->opcode);
+		row->mnemonic = keep_text(builder, model->mnemonic);
+		row->previous_opcode = keep_text(builder, model->previous_opcode);
+		row->previous_mnemonic = keep_text(builder, model->previous_mnemonic);
+		g_ptr_array_add(builder->histogram->rows, row);
+	}
+	g_hash_table_insert(builder->by_identity, identity, row);
+	return row->self;
+}
+
+/* A line that is in several functions is named after the hottest, which comes first. */
+static void add_line(struct builder *builder, const struct hot_function *function, const struct hit *hit,
+		     bool no_inline)
+{
+	const struct hot_code *code = builder->histogram->code;
+	const struct profile *profile = code->profile;
+	const struct profile_line *line = profile_line(profile, hit->line);
+	profile_id build = catalog_library(code->catalog, profile_function(profile, hit->function)->library);
+	struct histogram_row model = { .name = UNKNOWN_NAME, .library = function->library_name };
+	g_autofree char *name = NULL;
+
+	while (no_inline && line->caller)
+		line = profile_line(profile, line->caller);
+	if (line->file && line->number) {
+		model.file = profile_string(profile, line->file);
+		model.line = line->number;
+		model.name = name = g_strdup_printf("%s:%u", model.file, model.line);
+		model.function = line->name ? profile_string(profile, line->name) : function->name;
+	}
+	cost_add(&costs_for(builder, g_strdup_printf("%u %s", build, model.name), &model)[hit->event],
+		 hit->cost);
+}
+
+/* @model has the mnemonics and opcodes that are known. With no mnemonic, the row has its name. */
+static struct cost *costs_of_instruction(struct builder *builder, struct histogram_row model)
+{
+	g_autofree char *pair = NULL;
+
+	model.name = model.mnemonic ?: model.name;
+	if (model.mnemonic && histogram_is_of_pairs(builder->histogram->key)) {
+		model.previous_mnemonic = model.previous_mnemonic ?: BLOCK_START;
+		model.name = pair = g_strconcat(model.previous_mnemonic, " -> ", model.mnemonic, NULL);
+	} else {
+		model.previous_mnemonic = model.previous_opcode = NULL;
+	}
+	return costs_for(builder, g_strjoin(";", model.name, model.opcode, model.previous_opcode, NULL),
+			 &model);
+}
+
+static void add_bytecode(struct builder *builder, const struct hit *hit)
+{
+	const struct profile *profile = builder->histogram->code->profile;
+	const struct profile_line *line = profile_line(profile, hit->line);
+	g_autofree char *code = g_strdup_printf("%u", line->bytecode);
+	g_autofree char *previous = g_strdup_printf("%u", line->previous_bytecode);
+	struct histogram_row model = { .name = NO_BYTECODE };
+
+	if (line->bytecode_name) {
+		model.mnemonic = profile_string(profile, line->bytecode_name);
+		model.opcode = code;
+	}
+	if (line->previous_bytecode_name) {
+		model.previous_mnemonic = profile_string(profile, line->previous_bytecode_name);
+		model.previous_opcode = previous;
+	}
+	cost_add(&costs_of_instruction(builder, model)[hit->event], hit->cost);
+}
+
+static void add_instruction(struct builder *builder, const struct annotation *annotation,
+			    const struct annotated_instruction *instruction)
+{
+	struct histogram_row model = { .name = UNKNOWN_NAME };
+
+	if (instruction->size) {
+		model.mnemonic = instruction->mnemonic;
+		model.opcode = instruction->opcode;
+	}
+	if (instruction->size && !instruction->starts_block) {
+		model.previous_mnemonic = instruction[-1].mnemonic;
+		model.previous_opcode = instruction[-1].opcode;
+	}
+
+	struct cost *costs = costs_of_instruction(builder, model);
+
+	for (size_t i = 0; i < annotation->code->events->count; i++)
+		cost_add(&costs[i], instruction->self[i]);
+}
+
+static void add_instructions(struct builder *builder, const struct hot_function *function)
+{
+	g_autoptr(Annotation) annotation = annotation_create_sparse(builder->histogram->code, function);
+
+	for (size_t number = 0; number < annotation->bodies->len; number++) {
+		const struct annotated_body *body = annotation->bodies->pdata[number];
+
+		for (size_t i = 0; i < body->instructions->len; i++)
+			if (body_instruction(body, i)->has_ticks)
+				add_instruction(builder, annotation, body_instruction(body, i));
+	}
+}
+
+static int compare_rows(const void *left, const void *right, void *events)
+{
+	const struct histogram_row *a = *(struct histogram_row *const *)left;
+	const struct histogram_row *b = *(struct histogram_row *const *)right;
+
+	return costs_compare(a->self, b->self, GPOINTER_TO_SIZE(events)) ?: strcmp(a->name, b->name);
+}
+
+struct histogram *histogram_create(const struct hot_code *code, enum histogram_key key, bool no_inline)
+{
+	struct histogram *histogram = g_new(struct histogram, 1);
+	g_autoptr(GHashTable) by_identity = g_hash_table_new_full(hash_text, g_str_equal, g_free, NULL);
+	struct builder builder = { histogram, by_identity };
+
+	*histogram =
+		(struct histogram){ code, key, g_ptr_array_new_with_free_func(g_free), text_set_create() };
+	for (size_t number = 0; number < code->functions->len; number++) {
+		const struct hot_function *function = code->functions->pdata[number];
+
+		if (histogram_needs_code(key)) {
+			add_instructions(&builder, function);
+			continue;
+		}
+		for (size_t i = 0; i < function->hits->len; i++) {
+			const struct hit *hit = &g_array_index(function->hits, struct hit, i);
+
+			if (key == HISTOGRAM_LINE)
+				add_line(&builder, function, hit, no_inline);
+			else
+				add_bytecode(&builder, hit);
+		}
+	}
+	g_ptr_array_sort_with_data(histogram->rows, compare_rows, GSIZE_TO_POINTER(code->events->count));
+	return histogram;
+}
+
+void histogram_destroy(struct histogram *histogram)
+{
+	g_ptr_array_unref(histogram->rows);
+	g_hash_table_unref(histogram->texts);
+	g_free(histogram);
+}
+
+size_t histogram_shown(const struct histogram *histogram, const struct table_style *style)
+{
+	size_t shown = 0;
+
+	for (; shown < MIN(histogram->rows->len, style->top ?: SIZE_MAX); shown++) {
+		const struct histogram_row *row = histogram->rows->pdata[shown];
+
+		if (percent(row->self->weight, histogram->code->totals->weight) < style->cutoff)
+			break;
+	}
+	return shown;
+}

@@ -1,0 +1,227 @@
+#include "read/analysis/annotate/hot_code.h"
+
+#include "base/error.h"
+#include "base/text.h"
+#include "profile/table.h"
+#include "symbols/demangle.h"
+
+#define MAX_SUGGESTIONS 3
+
+struct location_sum {
+	profile_id location;
+	struct cost cost;
+};
+
+#define SUM_SHAPE ((struct table_shape){ sizeof(struct location_sum), sizeof(profile_id) })
+
+static void hot_function_destroy(void *data)
+{
+	struct hot_function *function = data;
+
+	g_array_unref(function->hits);
+	g_free(function->self);
+	g_free(function);
+}
+
+static struct hot_function *function_for(struct hot_code *code, GHashTable *by_symbol, profile_id location)
+{
+	size_t depth;
+	uint32_t number = catalog_location(code->catalog, location, &depth)[0];
+	struct hot_function *function = g_hash_table_lookup(by_symbol, GUINT_TO_POINTER(number));
+
+	if (function)
+		return function;
+
+	struct symbol symbol = catalog_symbol(code->catalog, number);
+	const struct profile_library *library = profile_library(code->profile, symbol.library);
+
+	function = g_new(struct hot_function, 1);
+	*function = (struct hot_function){
+		.name = symbol.name,
+		.library_name = name_or_unknown(code->profile, library->name),
+		.function = profile_location(code->profile, location)->function,
+		.kind = library->kind,
+		.self = g_new0(struct cost, code->events->count),
+		.hits = g_array_new(FALSE, FALSE, sizeof(struct hit)),
+	};
+	g_ptr_array_add(code->functions, function);
+	g_hash_table_insert(by_symbol, GUINT_TO_POINTER(number), function);
+	return function;
+}
+
+static void add_hits(struct hot_code *code, GHashTable *by_symbol, size_t event)
+{
+	struct table sums;
+	size_t count;
+	const struct tally_entry *entries = tally_entries(code->events->each[event].tally, &count);
+
+	table_init(&sums, SUM_SHAPE);
+	for (const struct tally_entry *entry = entries; entry < entries + count; entry++) {
+		struct location_sum key = { .location =
+						    profile_stack(code->profile, entry->stack)->location };
+		struct location_sum *sum = table_row(&sums, SUM_SHAPE, table_intern(&sums, SUM_SHAPE, &key));
+
+		cost_add(&sum->cost, (struct cost){ entry->ticks, entry->weight });
+	}
+	for (uint32_t number = 1; number < sums.end; number++) {
+		const struct location_sum *sum = table_row(&sums, SUM_SHAPE, number);
+		const struct profile_location *location = profile_location(code->profile, sum->location);
+		struct hot_function *function = function_for(code, by_symbol, sum->location);
+		struct hit hit = { location->function, location->line, location->offset, event, sum->cost };
+
+		g_array_append_val(function->hits, hit);
+		cost_add(&function->self[event], sum->cost);
+		cost_add(&code->totals[event], sum->cost);
+	}
+	table_deinit(&sums);
+}
+
+static int compare_hits(const void *left, const void *right)
+{
+	const struct hit *a = left, *b = right;
+
+	return (a->offset > b->offset) - (a->offset < b->offset);
+}
+
+static int compare_functions(const void *left, const void *right, void *context)
+{
+	const struct hot_function *a = *(struct hot_function *const *)left;
+	const struct hot_function *b = *(struct hot_function *const *)right;
+	const struct hot_code *code = context;
+
+	return costs_compare(a->self, b->self, code->events->count)
+		       ?: strcmp(a->name, b->name) ?: strcmp(a->library_name, b->library_name);
+}
+
+struct hot_code *hot_code_create(const struct events *events, bool full_names)
+{
+	const struct profile *profile = events->profile;
+	g_autoptr(GHashTable) by_symbol = g_hash_table_new(NULL, NULL);
+	struct hot_code *code = g_new0(struct hot_code, 1);
+
+	code->profile = profile;
+	code->full_names = full_names;
+	code->catalog =
+		catalog_create(profile, (struct naming){ .no_inline = true, .full_names = full_names });
+	code->index = code_index_create(profile, code->catalog);
+	code->functions = g_ptr_array_new_with_free_func(hot_function_destroy);
+	code->events = events;
+	code->totals = g_new0(struct cost, code->events->count);
+	for (size_t event = 0; event < events->count; event++)
+		add_hits(code, by_symbol, event);
+	for (size_t i = 0; i < code->functions->len; i++)
+		g_array_sort(((struct hot_function *)code->functions->pdata[i])->hits, compare_hits);
+	g_ptr_array_sort_with_data(code->functions, compare_functions, code);
+	return code;
+}
+
+void hot_code_destroy(struct hot_code *code)
+{
+	if (!code)
+		return;
+	g_ptr_array_unref(code->functions);
+	code_index_destroy(code->index);
+	catalog_destroy(code->catalog);
+	g_free(code->totals);
+	g_free(code);
+}
+
+const char *hot_code_name(const struct hot_code *code, profile_id function)
+{
+	return catalog_symbol(code->catalog, catalog_function(code->catalog, function)).name;
+}
+
+bool hot_function_is_one(const struct hot_code *code, const struct hot_function *function)
+{
+	const struct profile_function *row = profile_function(code->profile, function->function);
+
+	return row->name || row->size;
+}
+
+uint64_t hit_base(const struct hot_function *function, const struct hit *hit)
+{
+	return function->kind == CODE_JIT ? hit->offset & COMPILATION_BITS : 0;
+}
+
+const struct profile_code *hit_code(const struct hot_code *code, const struct hot_function *function,
+				    const struct hit *hit)
+{
+	return code_index_piece(code->index, hit->function, hit_base(function, hit));
+}
+
+/* A name that was copied from a table has its controls spelled out. */
+static bool is_called(const struct hot_code *code, const struct hot_function *function, const char *name)
+{
+	const struct profile_function *row = profile_function(code->profile, function->function);
+	const char *linkage_name = profile_string(code->profile, row->linkage_name);
+	g_autofree char *inert = text_inert(function->name);
+	g_autofree char *signature =
+		*linkage_name && strpbrk(name, "(:") ? demangle_fully(linkage_name) : NULL;
+
+	return *name && (g_str_equal(name, function->name) || g_str_equal(name, inert) ||
+			 g_str_equal(name, profile_string(code->profile, row->name)) ||
+			 g_str_equal(name, linkage_name) || !g_strcmp0(name, signature));
+}
+
+static bool resembles(const struct hot_code *code G_GNUC_UNUSED, const struct hot_function *function,
+		      const char *name)
+{
+	return strcasestr(function->name, name);
+}
+
+static bool has_inlined(const struct hot_code *code, const struct hot_function *function, const char *name)
+{
+	for (size_t i = 0; *name && i < function->hits->len; i++) {
+		for (profile_id at = g_array_index(function->hits, struct hit, i).line; at;) {
+			const struct profile_line *line = profile_line(code->profile, at);
+
+			if (g_str_equal(profile_string(code->profile, line->name), name))
+				return true;
+			at = line->caller;
+		}
+	}
+	return false;
+}
+
+typedef bool function_test(const struct hot_code *code, const struct hot_function *function,
+			   const char *name);
+
+/* The hottest few that pass, to be freed; or NULL. */
+static char *list_passing(const struct hot_code *code, function_test *passes, const char *name)
+{
+	GString *list = g_string_new(NULL);
+
+	for (size_t i = 0, found = 0; i < code->functions->len && found < MAX_SUGGESTIONS; i++) {
+		const struct hot_function *function = code->functions->pdata[i];
+
+		if (passes(code, function, name))
+			g_string_append_printf(list, "%s'%s'", found++ ? ", " : "", function->name);
+	}
+	return g_string_free(list, !list->len);
+}
+
+GPtrArray *hot_code_find(const struct hot_code *code, const char *name, GError **error)
+{
+	g_autoptr(GPtrArray) found = g_ptr_array_new();
+
+	for (size_t i = 0; i < code->functions->len; i++)
+		if (is_called(code, code->functions->pdata[i], name))
+			g_ptr_array_add(found, code->functions->pdata[i]);
+	if (found->len)
+		return g_steal_pointer(&found);
+
+	g_autofree char *hosts = list_passing(code, has_inlined, name);
+	g_autofree char *similar = list_passing(code, resembles, name);
+
+	if (hosts)
+		fail(error, "'%s' was inlined. Name a function that it is part of: %s", name, hosts);
+	else if (similar)
+		fail(error, "no function called '%s' has ticks of its own. Did you mean %s?", name, similar);
+	else
+		fail(error,
+		     "no function called '%s' has ticks of its own. `sysprof report --no-inline --by symbol "
+		     "--top "
+		     "0` lists those that do",
+		     name);
+	return NULL;
+}

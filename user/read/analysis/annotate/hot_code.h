@@ -1,0 +1,60 @@
+/*
+ * Self ticks by function as compiled, and within each by offset: what annotate, inspect and the
+ * opcode histograms start from. The profile must not change while it lives.
+ */
+#pragma once
+
+#include "read/analysis/annotate/code_index.h"
+#include "read/analysis/costs.h"
+
+/* The self ticks of one event at one location. */
+struct hit {
+	profile_id function;
+	profile_id line;
+	uint64_t offset;
+	size_t event;
+	struct cost cost;
+};
+
+/* A row of `report --no-inline`. Strings are not yet inert. */
+struct hot_function {
+	const char *name;
+	const char *library_name;
+	profile_id function; /* the first of the profile's rows that it stands for */
+	uint32_t kind;       /* enum code_kind */
+	struct cost *self;   /* one for each event */
+	GArray *hits;        /* by compilation, then offset */
+};
+
+typedef struct hot_code {
+	const struct profile *profile;
+	const struct events *events;
+	struct cost *totals;
+	/* Of struct hot_function, hottest first by the first event, then the second, and so on. */
+	GPtrArray *functions;
+	struct catalog *catalog;
+	struct code_index *index;
+	bool full_names;
+} HotCode;
+
+/* @events must outlive it. */
+struct hot_code *hot_code_create(const struct events *events, bool full_names);
+void hot_code_destroy(struct hot_code *code);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(HotCode, hot_code_destroy)
+
+/* What tables call a function. Not yet inert. */
+const char *hot_code_name(const struct hot_code *code, profile_id function);
+
+/* The functions with this name, signature or linkage name, hottest first. Fails with advice if there is none.
+ */
+GPtrArray *hot_code_find(const struct hot_code *code, const char *name, GError **error);
+
+/* False for the rows that stand for all of a library's code that is in no known function. */
+bool hot_function_is_one(const struct hot_code *code, const struct hot_function *function);
+
+/* The offset at which the code that holds @hit starts: 0, but for a compilation of generated code. */
+uint64_t hit_base(const struct hot_function *function, const struct hit *hit);
+
+/* That code, or NULL if the profile lacks it. */
+const struct profile_code *hit_code(const struct hot_code *code, const struct hot_function *function,
+				    const struct hit *hit);

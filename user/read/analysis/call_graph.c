@@ -1,0 +1,223 @@
+#include "read/analysis/call_graph.h"
+
+#include <stddef.h>
+
+#include "base/text.h"
+#include "profile/table.h"
+
+#define DEFAULT_CUTOFF 0.5
+/* An explicit cutoff keeps edges down to this part of it. */
+#define EDGE_PART 0.2
+
+struct edge_sum {
+	uint32_t caller;
+	uint32_t callee;
+	uint32_t indirect;
+	const struct tally_entry *last_entry; /* that was counted */
+	struct flow flow;
+};
+
+#define EDGE_SHAPE ((struct table_shape){ sizeof(struct edge_sum), 3 * sizeof(uint32_t) })
+
+static struct graph_node *node_at(const struct call_graph *graph, uint32_t symbol)
+{
+	return &g_array_index(graph->nodes, struct graph_node, symbol);
+}
+
+static struct graph_edge *edge_at(const struct call_graph *graph, size_t index)
+{
+	return &g_array_index(graph->edges, struct graph_edge, index);
+}
+
+static void sum_nodes(struct call_graph *graph, const struct profile *profile, const struct tally *tally)
+{
+	g_autoptr(GArray) path = g_array_new(FALSE, FALSE, sizeof(uint32_t));
+	g_autoptr(GArray) last_entries = g_array_new(FALSE, TRUE, sizeof(size_t)); /* by symbol, from 1 */
+	size_t count;
+	const struct tally_entry *entries = tally_entries(tally, &count);
+
+	for (size_t i = 0; i < count; i++) {
+		call_path(graph->catalog, &entries[i], path);
+		for (size_t frame = 0; frame < path->len; frame++) {
+			uint32_t symbol = g_array_index(path, uint32_t, frame);
+
+			if (symbol >= graph->nodes->len) {
+				g_array_set_size(graph->nodes, symbol + 1);
+				g_array_set_size(last_entries, symbol + 1);
+			}
+
+			struct graph_node *node = node_at(graph, symbol);
+			size_t *last = &g_array_index(last_entries, size_t, symbol);
+
+			if (!*last)
+				node->callable = callable_of(profile, graph->catalog, symbol);
+			if (*last != i + 1)
+				flow_add(&node->total, &entries[i]);
+			if (frame + 1 == path->len)
+				flow_add(&node->self, &entries[i]);
+			*last = i + 1;
+		}
+	}
+}
+
+static void add_edges(const struct call_graph *graph, struct table *sums, const GArray *path,
+		      const struct tally_entry *entry)
+{
+	struct edge_sum key = { 0 };
+	bool has_caller = false;
+
+	for (size_t frame = 0; frame < path->len; frame++) {
+		key.callee = g_array_index(path, uint32_t, frame);
+		if (!node_at(graph, key.callee)->shown) {
+			key.indirect = true;
+			continue;
+		}
+		if (has_caller) {
+			struct edge_sum *sum =
+				table_row(sums, EDGE_SHAPE, table_intern(sums, EDGE_SHAPE, &key));
+
+			if (sum->last_entry != entry)
+				flow_add(&sum->flow, entry);
+			sum->last_entry = entry;
+		}
+		key = (struct edge_sum){ .caller = key.callee };
+		has_caller = true;
+	}
+}
+
+static int compare_edges(const void *left, const void *right)
+{
+	const struct graph_edge *a = left, *b = right;
+
+	return (a->flow.weight < b->flow.weight) - (a->flow.weight > b->flow.weight);
+}
+
+/* Between the nodes that are shown now. */
+static void sum_edges(struct call_graph *graph, const struct tally *tally)
+{
+	g_autoptr(GArray) path = g_array_new(FALSE, FALSE, sizeof(uint32_t));
+	struct table sums;
+	size_t count;
+	const struct tally_entry *entries = tally_entries(tally, &count);
+
+	table_init(&sums, EDGE_SHAPE);
+	for (size_t i = 0; i < count; i++) {
+		call_path(graph->catalog, &entries[i], path);
+		add_edges(graph, &sums, path, &entries[i]);
+	}
+	g_array_set_size(graph->edges, sums.end - 1);
+	for (uint32_t number = 1; number < sums.end; number++) {
+		const struct edge_sum *sum = table_row(&sums, EDGE_SHAPE, number);
+
+		*edge_at(graph, number - 1) =
+			(struct graph_edge){ sum->caller, sum->callee, sum->indirect, sum->flow };
+	}
+	table_deinit(&sums);
+	g_array_sort(graph->edges, compare_edges);
+}
+
+struct interest {
+	uint32_t symbol;
+	uint64_t heaviest_in;
+	uint64_t heaviest_out;
+	double score;
+};
+
+static int compare_interests(const void *left, const void *right)
+{
+	const struct interest *a = left, *b = right;
+
+	return (a->score < b->score) - (a->score > b->score)
+		       ?: (a->symbol > b->symbol) - (a->symbol < b->symbol);
+}
+
+/*
+ * The largest totals are mostly links in chains, which one dashed edge can stand for. What says something is
+ * where ticks end, where paths part or meet, and the roots.
+ */
+static void keep_most_telling(struct call_graph *graph)
+{
+	g_autofree struct interest *interests = g_new0(struct interest, graph->nodes->len);
+
+	for (size_t i = 0; i < graph->edges->len; i++) {
+		const struct graph_edge *edge = edge_at(graph, i);
+		struct interest *caller = &interests[edge->caller], *callee = &interests[edge->callee];
+
+		if (caller == callee)
+			continue;
+		caller->heaviest_out = MAX(caller->heaviest_out, edge->flow.weight);
+		callee->heaviest_in = MAX(callee->heaviest_in, edge->flow.weight);
+	}
+	for (uint32_t symbol = 0; symbol < graph->nodes->len; symbol++) {
+		const struct graph_node *node = node_at(graph, symbol);
+		struct interest *interest = &interests[symbol];
+		double total = node->total.weight;
+
+		interest->symbol = symbol;
+		interest->score = !node->shown ? -1
+					       : 2.0 * node->self.weight + (total - interest->heaviest_out) +
+							 (total - interest->heaviest_in) / 2;
+	}
+	qsort(interests, graph->nodes->len, sizeof(*interests), compare_interests);
+	for (size_t i = GRAPH_DEFAULT_NODES; i < graph->nodes->len; i++)
+		node_at(graph, interests[i].symbol)->shown = false;
+}
+
+/* Each node keeps its heaviest caller, so that none is taken for a root. */
+static void prune_edges(struct call_graph *graph, double cutoff)
+{
+	g_autofree bool *reached = g_new0(bool, graph->nodes->len);
+	size_t kept = 0;
+
+	for (size_t i = 0; i < graph->edges->len; i++) {
+		struct graph_edge edge = *edge_at(graph, i);
+
+		if (reached[edge.callee] && percent(edge.flow.weight, graph->all.weight) < cutoff)
+			continue;
+		reached[edge.callee] |= edge.caller != edge.callee;
+		*edge_at(graph, kept++) = edge;
+	}
+	graph->edges_omitted = graph->edges->len - kept;
+	g_array_set_size(graph->edges, kept);
+}
+
+struct call_graph *call_graph_create(const struct profile *profile, const struct tally *tally,
+				     struct naming naming, double cutoff)
+{
+	struct call_graph *graph = g_new(struct call_graph, 1);
+
+	*graph = (struct call_graph){
+		.event = event_of(profile, tally),
+		.all = { tally_ticks(tally), tally_weight(tally) },
+		.nodes = g_array_new(FALSE, TRUE, sizeof(struct graph_node)),
+		.edges = g_array_new(FALSE, FALSE, sizeof(struct graph_edge)),
+		.catalog = catalog_create(profile, naming),
+	};
+	sum_nodes(graph, profile, tally);
+	for (uint32_t symbol = 0; symbol < graph->nodes->len; symbol++) {
+		struct graph_node *node = node_at(graph, symbol);
+
+		node->shown = node->total.ticks && percent(node->total.weight, graph->all.weight) >=
+							   (cutoff < 0 ? DEFAULT_CUTOFF : cutoff);
+		graph->functions += node->total.ticks > 0;
+		graph->functions_shown += node->shown;
+	}
+	sum_edges(graph, tally);
+	if (cutoff < 0 && graph->functions_shown > GRAPH_DEFAULT_NODES) {
+		keep_most_telling(graph);
+		graph->functions_shown = GRAPH_DEFAULT_NODES;
+		sum_edges(graph, tally);
+	}
+	prune_edges(graph, cutoff < 0 ? DEFAULT_CUTOFF : cutoff * EDGE_PART);
+	return graph;
+}
+
+void call_graph_destroy(struct call_graph *graph)
+{
+	if (!graph)
+		return;
+	g_array_unref(graph->nodes);
+	g_array_unref(graph->edges);
+	catalog_destroy(graph->catalog);
+	g_free(graph);
+}

@@ -1,0 +1,43 @@
+/* Functions and the calls between them, pruned to what can be drawn. A sample counts once in each node and
+ * edge. */
+#pragma once
+
+#include "read/analysis/call_paths.h"
+#include "read/query/events.h"
+
+/* With no cutoff, the graph is this many of the functions that say most. */
+#define GRAPH_DEFAULT_NODES 40
+
+struct graph_node {
+	struct callable callable;
+	struct flow self;
+	struct flow total;
+	bool shown;
+};
+
+struct graph_edge {
+	uint32_t caller; /* indexes of nodes */
+	uint32_t callee;
+	bool indirect; /* through functions that are not shown */
+	struct flow flow;
+};
+
+typedef struct call_graph {
+	struct event_tally event;
+	struct flow all;
+	GArray *nodes; /* by symbol */
+	GArray *edges; /* heaviest first */
+	size_t functions;
+	size_t functions_shown;
+	size_t edges_omitted;
+	struct catalog *catalog;
+} CallGraph;
+
+/* Keeps the functions whose total is at least @cutoff percent or, if that is negative, the default. */
+struct call_graph *call_graph_create(const struct profile *profile, const struct tally *tally,
+				     struct naming naming, double cutoff);
+void call_graph_destroy(struct call_graph *graph);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(CallGraph, call_graph_destroy)
+
+/* In Graphviz's language. @heading is inert, and may have several lines. */
+void call_graph_dot(GString *out, const struct call_graph *graph, const char *heading, struct naming naming);

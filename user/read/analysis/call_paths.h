@@ -1,0 +1,39 @@
+/* Stacks as the call graphs see them. */
+#pragma once
+
+#include "profile/tally.h"
+#include "read/analysis/symbol_index.h"
+
+/* The root of every stack that did not reach its own. The catalog gives no symbol this number. */
+#define TRUNCATED_SYMBOL 0
+
+/* Fills @path, of uint32_t, with the symbols of @entry's stack, outermost first. There is at least one. */
+void call_path(struct catalog *catalog, const struct tally_entry *entry, GArray *path);
+
+/* Strings are not yet inert. */
+struct callable {
+	const char *name;
+	const char *library; /* "" for [truncated] */
+	bool inlined;
+	uint64_t start; /* as in struct symbol */
+};
+
+struct callable callable_of(const struct profile *profile, const struct catalog *catalog, uint32_t symbol);
+bool callable_equal(const struct callable *a, const struct callable *b);
+
+/* Samples, counted and weighed. */
+struct flow {
+	uint64_t ticks;
+	uint64_t weight;
+};
+
+static inline void flow_join(struct flow *sum, struct flow more)
+{
+	sum->ticks += more.ticks;
+	sum->weight += more.weight;
+}
+
+static inline void flow_add(struct flow *flow, const struct tally_entry *entry)
+{
+	flow_join(flow, (struct flow){ entry->ticks, entry->weight });
+}

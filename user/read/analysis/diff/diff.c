@@ -1,0 +1,245 @@
+#include "read/analysis/diff/diff.h"
+
+#include <math.h>
+
+#include "base/clock.h"
+#include "base/error.h"
+#include "base/text.h"
+#include "read/analysis/diff/verdicts.h"
+
+/* When one function gains what another loses, the one that gained is the news. */
+#define RISE_PRECEDENCE 1.1
+
+const char *const diff_basis_names[] = { "second", "run", "share", NULL };
+const char *const diff_side_names[DIFF_SIDES] = { "OLD", "NEW" };
+
+uint64_t diff_weight(const struct diff *diff, const struct diff_row *row, enum diff_side side)
+{
+	return diff->options.with_callees ? row->shares[side].total_weight : row->shares[side].self_weight;
+}
+
+double diff_share(const struct diff *diff, const struct diff_row *row, enum diff_side side)
+{
+	return percent(diff_weight(diff, row, side), tally_weight(diff->sides[side].tally));
+}
+
+double diff_growth(const struct diff_row *row)
+{
+	double change = row->costs[DIFF_NEW] - row->costs[DIFF_OLD];
+
+	return change > 0 && !row->costs[DIFF_OLD] ? INFINITY : percent(change, row->costs[DIFF_OLD]);
+}
+
+static void measure_side(struct diff_whole *side, struct diff_input input)
+{
+	const struct profile *profile = input.events->profile;
+	g_autofree bool *counted = g_new0(bool, profile_run_end(profile));
+
+	*side = (struct diff_whole){ .input = input, .profile = profile, .tally = input.events->each->tally };
+	for (profile_id id = 1; id < profile_event_end(profile); id++) {
+		profile_id run = profile_event(profile, id)->run;
+
+		if (input.events->by_id[id] != side->tally || !input.covers[run].chosen || counted[run])
+			continue;
+		counted[run] = true;
+		side->runs++;
+		side->pools += !input.covers[run].is_pooled;
+		side->seconds += (double)input.covers[run].duration_ns / NS_PER_SECOND;
+		side->commands += input.covers[run].whole &&
+				  profile_run(profile, run)->counters[COUNTER_FINISHED_COMMANDS];
+	}
+}
+
+static bool settle_basis(struct diff *diff, GError **error)
+{
+	const struct event_tally *old = diff_event(diff, DIFF_OLD), *new = diff_event(diff, DIFF_NEW);
+	bool imported = old->is_imported || new->is_imported;
+	bool same_event = g_str_equal(old->name, new->name) || (old->is_clock && new->is_clock);
+	enum diff_basis *basis = &diff->options.basis;
+	size_t commands = diff->sides[DIFF_OLD].commands + diff->sides[DIFF_NEW].commands;
+	bool whole_commands = commands == diff->sides[DIFF_OLD].runs + diff->sides[DIFF_NEW].runs;
+
+	if (*basis == BASIS_AUTOMATIC) {
+		*basis = imported ? BASIS_SHARE : whole_commands ? BASIS_RUN : BASIS_SECOND;
+		diff->lacks_command_ends = *basis == BASIS_SECOND && commands;
+	}
+	if (!same_event && !imported)
+		return fail(error,
+			    "OLD is of %s and NEW of %s, which do not compare. Name one that both have with "
+			    "--event",
+			    old->name, new->name);
+	if (imported && (*basis == BASIS_SECOND || (*basis == BASIS_RUN && !same_event)))
+		return fail(error, "folded stacks have no time or rate. Compare with --basis share");
+	return true;
+}
+
+static bool settle_scale(struct diff *diff, enum diff_side at, GError **error)
+{
+	struct diff_whole *side = &diff->sides[at];
+	const double extents[] = { [BASIS_SECOND] = side->seconds,
+				   [BASIS_RUN] = side->runs * event_scale(diff_event(diff, at)),
+				   [BASIS_SHARE] = tally_weight(side->tally) / 100.0 };
+	double extent = extents[diff->options.basis];
+
+	if (!extent || (!tally_ticks(side->tally) && !tally_ticks(diff->sides[!at].tally)))
+		return fail(
+			error,
+			"%s has no ticks%s, so there is nothing to compare. `sysprof report` on it says more",
+			diff_side_names[at],
+			tally_skipped_ticks(side->tally) ? " that pass the filters" : "");
+	side->scale = 1 / extent;
+	return true;
+}
+
+static struct share *share_of(struct diff *diff, enum diff_side side, uint32_t number)
+{
+	if (number >= diff->rows->len)
+		g_array_set_size(diff->rows, number + 1);
+	return &g_array_index(diff->rows, struct diff_row, number).shares[side];
+}
+
+static void sum_side(struct diff *diff, enum diff_side side)
+{
+	const struct tally *tally = diff->sides[side].tally;
+	/* By function: the last entry that was added to its total, so that recursion counts once. */
+	g_autoptr(GPtrArray) last = g_ptr_array_new();
+	size_t count, depth;
+	const struct tally_entry *entries = tally_entries(tally, &count);
+	uint64_t ticks = tally_ticks(tally), weight = tally_weight(tally);
+
+	diff->all.shares[side] = (struct share){ ticks, ticks, weight, weight };
+	for (const struct tally_entry *entry = entries; entry < entries + count; entry++) {
+		const uint32_t *frames = diff_stack(diff, side, entry->stack, &depth);
+
+		share_of(diff, side, frames[0])->self += entry->ticks;
+		share_of(diff, side, frames[0])->self_weight += entry->weight;
+		for (size_t i = 0; i < depth; i++) {
+			struct share *share = share_of(diff, side, frames[i]);
+
+			if (frames[i] >= last->len)
+				g_ptr_array_set_size(last, frames[i] + 1);
+			if (last->pdata[frames[i]] == entry)
+				continue;
+			last->pdata[frames[i]] = (void *)entry;
+			share->total += entry->ticks;
+			share->total_weight += entry->weight;
+		}
+	}
+}
+
+static void set_costs(const struct diff *diff, struct diff_row *row)
+{
+	for (int side = 0; side < DIFF_SIDES; side++)
+		row->costs[side] = diff_weight(diff, row, side) * diff->sides[side].scale;
+}
+
+static void make_rows(struct diff *diff)
+{
+	for (int side = 0; side < DIFF_SIDES; side++)
+		sum_side(diff, side);
+	for (uint32_t i = 0; i < diff->rows->len; i++) {
+		struct diff_row *row = &g_array_index(diff->rows, struct diff_row, i);
+
+		row->function = matching_function(diff->matching, i);
+		set_costs(diff, row);
+		if (row->costs[DIFF_OLD] || row->costs[DIFF_NEW])
+			g_ptr_array_add(diff->ranked, row);
+	}
+	diff->all.function = (struct matched){ .name = "[all]", .library = "" };
+	set_costs(diff, &diff->all);
+}
+
+/* Where the change in cost may be the machine's doing, that in share is the better guide. */
+static double prominence(const struct diff *diff, const struct diff_row *row)
+{
+	double change = diff_is_real(row) ? row->costs[DIFF_NEW] - row->costs[DIFF_OLD]
+					  : diff_share(diff, row, DIFF_NEW) - diff_share(diff, row, DIFF_OLD);
+
+	return change > 0 ? change * RISE_PRECEDENCE : -change;
+}
+
+static int compare_rows(const void *left, const void *right, void *diff)
+{
+	const struct diff_row *a = *(void *const *)left, *b = *(void *const *)right;
+	double one = prominence(diff, a), other = prominence(diff, b);
+
+	if (diff_is_real(a) != diff_is_real(b))
+		return diff_is_real(a) ? -1 : 1;
+	if (one != other)
+		return one > other ? -1 : 1;
+	if (a->costs[DIFF_NEW] != b->costs[DIFF_NEW])
+		return a->costs[DIFF_NEW] > b->costs[DIFF_NEW] ? -1 : 1;
+	return strcmp(a->function.name, b->function.name) ?: strcmp(a->function.library, b->function.library);
+}
+
+static void mention_single_runs(struct diff *diff)
+{
+	bool in_a_function = diff->ranked->len && diff_is_real(diff->ranked->pdata[0]);
+
+	if (diff_is_real(&diff->all) && !in_a_function && diff->sides[DIFF_OLD].runs == 1 &&
+	    diff->sides[DIFF_NEW].runs == 1)
+		g_ptr_array_add(diff->caveats,
+				g_strdup("The whole changed, but no function stands out. One run a side "
+					 "cannot tell that from a change in the machine, so give each side a "
+					 "folder of three or more."));
+}
+
+static void compare(struct diff *diff)
+{
+	struct diff_samples samples[DIFF_SIDES];
+
+	for (int side = 0; side < DIFF_SIDES; side++)
+		samples[side] = (struct diff_samples){ diff->sides[side].profile, diff->sides[side].tally };
+	diff->matching = matching_create(samples, diff->options.naming);
+	for (unsigned int i = 0; i < matching_caveats(diff->matching)->len; i++)
+		g_ptr_array_add(diff->caveats, g_strdup(matching_caveats(diff->matching)->pdata[i]));
+	make_rows(diff);
+	diff_judge(diff);
+	g_ptr_array_sort_with_data(diff->ranked, compare_rows, diff);
+	mention_single_runs(diff);
+}
+
+struct diff *diff_create(const struct diff_input inputs[DIFF_SIDES], struct diff_options options,
+			 GError **error)
+{
+	g_autoptr(Diff) diff = g_new0(struct diff, 1);
+
+	diff->options = options;
+	diff->rows = g_array_new(FALSE, TRUE, sizeof(struct diff_row));
+	diff->ranked = g_ptr_array_new();
+	diff->caveats = g_ptr_array_new_with_free_func(g_free);
+	for (int side = 0; side < DIFF_SIDES; side++)
+		measure_side(&diff->sides[side], inputs[side]);
+	if (!settle_basis(diff, error) || !settle_scale(diff, DIFF_OLD, error) ||
+	    !settle_scale(diff, DIFF_NEW, error))
+		return NULL;
+	compare(diff);
+	return g_steal_pointer(&diff);
+}
+
+void diff_destroy(struct diff *diff)
+{
+	if (!diff)
+		return;
+	g_clear_pointer(&diff->matching, matching_destroy);
+	g_array_unref(diff->rows);
+	g_ptr_array_unref(diff->ranked);
+	g_ptr_array_unref(diff->caveats);
+	g_free(diff);
+}
+
+bool diff_passes_cutoff(const struct diff *diff, const struct diff_row *row, double cutoff)
+{
+	return diff_share(diff, row, DIFF_OLD) >= cutoff || diff_share(diff, row, DIFF_NEW) >= cutoff;
+}
+
+GPtrArray *diff_shown(const struct diff *diff, const struct table_style *style)
+{
+	GPtrArray *shown = g_ptr_array_new();
+
+	for (unsigned int i = 0; i < diff->ranked->len && (!style->top || shown->len < style->top); i++) {
+		if (diff_passes_cutoff(diff, diff->ranked->pdata[i], style->cutoff))
+			g_ptr_array_add(shown, diff->ranked->pdata[i]);
+	}
+	return shown;
+}

@@ -1,0 +1,46 @@
+/*
+ * What the runs of one side say about each function: how many samples its cost rests on, and how much the
+ * runs differ in it. Only sums are kept, so memory follows the functions and not the runs.
+ *
+ * A function is measured in two ways. Its rate is its weight over the side's extent. Its relative cost is its
+ * weight beside the reference, which is the weight of all the other functions. A slower machine changes the
+ * rate but not the relative cost. Each function counts in the reference by its balance, from 0 to 1, so that
+ * the noise of one large function does not become the noise of all the others.
+ */
+#pragma once
+
+#include "read/analysis/diff/diff.h"
+#include "read/analysis/diff/noise.h"
+#include "read/analysis/diff/variation.h"
+
+struct evidence;
+typedef struct evidence Evidence;
+
+/* One measure of one cost, on both sides. */
+struct measure {
+	struct observed sides[DIFF_SIDES];
+	struct scatter scatters[DIFF_SIDES];
+	double variance; /* from sampling, of the logarithm of NEW over OLD, if nothing changed */
+	double gain;     /* as variation_bar() takes it */
+};
+
+/* The rows of @diff must have their shares, and it must outlive the result. It may gain caveats. */
+struct evidence *evidence_create(struct diff *diff);
+void evidence_destroy(struct evidence *evidence);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Evidence, evidence_destroy)
+
+/* @row may be the whole. */
+struct measure evidence_rate(const struct evidence *evidence, const struct diff_row *row);
+struct measure evidence_relative(const struct evidence *evidence, const struct diff_row *row);
+
+/* The function's share, which is its relative cost if every balance is 1. It has no scatters. */
+struct measure evidence_share(const struct evidence *evidence, const struct diff_row *row);
+
+/* The reference as a cost on the diff's basis. Its variation is what all functions have in common. */
+struct measure evidence_common(const struct evidence *evidence);
+
+/* The weight of one of the samples of @row, which may be the whole. */
+double evidence_unit(const struct evidence *evidence, const struct diff_row *row, enum diff_side side);
+
+/* The part of a side's ticks that was neither lost nor missed. */
+double evidence_kept(const struct evidence *evidence, enum diff_side side);

@@ -1,0 +1,239 @@
+#include "read/analysis/diff/match.h"
+
+#include <inttypes.h>
+#include <math.h>
+#include <stddef.h>
+
+#include "base/hash.h"
+#include "base/text.h"
+#include "profile/table.h"
+#include "read/analysis/diff/libraries.h"
+
+#define UNNAMED_CODE "[unnamed code]"
+#define ALL_CODE "[all code]"
+/* Of a side's weight: smaller libraries are not worth a caveat. */
+#define NOTABLE_PERCENT 1
+
+/* Its strings are interned. */
+struct function_row {
+	const struct family *family;
+	const char *name;
+	enum code_kind kind;
+};
+
+#define FUNCTION_SHAPE                                                                                       \
+	((struct table_shape){ sizeof(struct function_row), offsetof(struct function_row, kind) })
+
+struct matching {
+	struct diff_samples sides[DIFF_SIDES];
+	struct catalog *catalogs[DIFF_SIDES];
+	GArray *rows[DIFF_SIDES]; /* by symbol: its row among the functions, or 0 */
+	struct families families;
+	struct table functions;
+	GHashTable *texts;
+	GRegex *clone_suffix;
+	GArray *frames;
+	GPtrArray *caveats;
+};
+
+/* One build is stripped and the other is not, so every function would seem to come or go. */
+static bool names_differ(const struct matching *matching, const struct family *family)
+{
+	return family->rebuilt && !matching->families.nameless && family->weight[DIFF_OLD] &&
+	       family->weight[DIFF_NEW] &&
+	       fabs(percent(family->unnamed_weight[DIFF_OLD], family->weight[DIFF_OLD]) -
+		    percent(family->unnamed_weight[DIFF_NEW], family->weight[DIFF_NEW])) > 50;
+}
+
+/* Only one side knows of inlined calls, so ticks would seem to move from their callers to them. */
+static bool lines_differ(const struct family *family)
+{
+	return family->present[DIFF_OLD] && family->present[DIFF_NEW] &&
+	       family->has_lines[DIFF_OLD] != family->has_lines[DIFF_NEW];
+}
+
+static uint32_t *row_of(struct matching *matching, enum diff_side side, uint32_t symbol)
+{
+	if (symbol >= matching->rows[side]->len)
+		g_array_set_size(matching->rows[side], symbol + 1);
+	return &g_array_index(matching->rows[side], uint32_t, symbol);
+}
+
+static uint32_t intern(struct matching *matching, const struct family *family, const char *name,
+		       uint32_t kind)
+{
+	g_autofree char *plain =
+		strchr(name, '.') && g_utf8_validate(name, -1, NULL)
+			? g_regex_replace_literal(matching->clone_suffix, name, -1, 0, "", 0, NULL)
+			: NULL;
+	const char *text = names_differ(matching, family) ? ALL_CODE : plain ?: name;
+	struct function_row row = { family, text_set_keep(matching->texts, text), kind };
+
+	return table_intern(&matching->functions, FUNCTION_SHAPE, &row);
+}
+
+static char *address_of(const struct profile *profile, const struct profile_function *function)
+{
+	return g_strdup_printf("%s+%" PRIx64,
+			       profile_string(profile, profile_library(profile, function->library)->build_id),
+			       function->start);
+}
+
+/* In one build an address is one function, whichever side knows its name, and whatever its file is called. */
+static void learn_addresses(struct matching *matching, enum diff_side side, GHashTable *names, bool named)
+{
+	const struct profile *profile = matching->sides[side].profile;
+	struct catalog *catalog = matching->catalogs[side];
+
+	for (profile_id id = 1; id < profile_function_end(profile); id++) {
+		const struct profile_function *function = profile_function(profile, id);
+
+		if (matching->families.sampled[side][id] && function->size && !!function->name == named &&
+		    profile_library(profile, function->library)->build_id &&
+		    (named || !matching->families.of_library[side][function->library]->rebuilt))
+			g_hash_table_insert(
+				names, address_of(profile, function),
+				(char *)catalog_symbol(catalog, catalog_function(catalog, id)).name);
+	}
+}
+
+static void match_functions(struct matching *matching, enum diff_side side, GHashTable *names)
+{
+	const struct profile *profile = matching->sides[side].profile;
+
+	for (profile_id id = 0; id < profile_function_end(profile); id++) {
+		if (!matching->families.sampled[side][id])
+			continue;
+
+		const struct profile_function *function = profile_function(profile, id);
+		const struct family *family = matching->families.of_library[side][function->library];
+		uint32_t symbol = catalog_function(matching->catalogs[side], id);
+		const char *name = catalog_symbol(matching->catalogs[side], symbol).name;
+
+		if (!function->name && function->size && !matching->families.nameless) {
+			g_autofree char *address = address_of(profile, function);
+
+			name = family->rebuilt ? UNNAMED_CODE : g_hash_table_lookup(names, address);
+		}
+		*row_of(matching, side, symbol) =
+			intern(matching, family, name, profile_library(profile, function->library)->kind);
+	}
+}
+
+static bool is_notable(const struct matching *matching, const uint64_t weights[DIFF_SIDES])
+{
+	return percent(weights[DIFF_OLD], tally_weight(matching->sides[DIFF_OLD].tally)) >= NOTABLE_PERCENT ||
+	       percent(weights[DIFF_NEW], tally_weight(matching->sides[DIFF_NEW].tally)) >= NOTABLE_PERCENT;
+}
+
+static void add_caveat(struct matching *matching, const struct family *family, struct naming naming)
+{
+	if (!is_notable(matching, family->weight))
+		return;
+	if (names_differ(matching, family))
+		g_ptr_array_add(matching->caveats,
+				g_strdup_printf("%s has names on one side only, so it is one row, " ALL_CODE
+						". Add the others with `sysprof symbolize`.",
+						family->name));
+	else if (lines_differ(family) && !naming.no_inline)
+		g_ptr_array_add(
+			matching->caveats,
+			g_strdup_printf("Only one side knows the inlined calls of %s, so they count as "
+					"part of their callers.",
+					*family->name ? family->name : "the code"));
+}
+
+struct matching *matching_create(const struct diff_samples sides[DIFF_SIDES], struct naming naming)
+{
+	struct matching *matching = g_new0(struct matching, 1);
+	g_autoptr(GHashTable) names = g_hash_table_new_full(hash_text, g_str_equal, g_free, NULL);
+
+	families_init(&matching->families, sides);
+	table_init(&matching->functions, FUNCTION_SHAPE);
+	matching->texts = text_set_create();
+	/* What compilers call their copies and pieces of a function. These come and go from build to build.
+	 */
+	matching->clone_suffix = g_regex_new(
+		"(?<=.)(\\.(isra|constprop|part|lto_priv|llvm|__uniq|cold)\\.\\d++|\\.cold|\\.localalias)"
+		"(?=\\.|$)",
+		0, 0, NULL);
+	matching->frames = g_array_new(FALSE, FALSE, sizeof(uint32_t));
+	matching->caveats = g_ptr_array_new_with_free_func(g_free);
+	for (int side = 0; side < DIFF_SIDES; side++) {
+		matching->sides[side] = sides[side];
+		matching->catalogs[side] = catalog_create(sides[side].profile, naming);
+		matching->rows[side] = g_array_new(FALSE, TRUE, sizeof(uint32_t));
+		learn_addresses(matching, side, names, false);
+	}
+	for (int side = 0; side < DIFF_SIDES; side++)
+		learn_addresses(matching, side, names, true);
+	for (int side = 0; side < DIFF_SIDES; side++)
+		match_functions(matching, side, names);
+	for (unsigned int i = 0; i < matching->families.all->len; i++)
+		add_caveat(matching, matching->families.all->pdata[i], naming);
+	return matching;
+}
+
+void matching_destroy(struct matching *matching)
+{
+	for (int side = 0; side < DIFF_SIDES; side++) {
+		catalog_destroy(matching->catalogs[side]);
+		g_array_unref(matching->rows[side]);
+	}
+	families_deinit(&matching->families);
+	table_deinit(&matching->functions);
+	g_hash_table_unref(matching->texts);
+	g_regex_unref(matching->clone_suffix);
+	g_array_unref(matching->frames);
+	g_ptr_array_unref(matching->caveats);
+	g_free(matching);
+}
+
+static void push_location(struct matching *matching, enum diff_side side, profile_id location)
+{
+	const struct profile *profile = matching->sides[side].profile;
+	profile_id library =
+		profile_function(profile, profile_location(profile, location)->function)->library;
+	const struct family *family = matching->families.of_library[side][library];
+	size_t count;
+	const uint32_t *symbols = catalog_location(matching->catalogs[side], location, &count);
+
+	for (size_t i = lines_differ(family) ? count - 1 : 0; i < count; i++) {
+		uint32_t *row = row_of(matching, side, symbols[i]);
+
+		if (!*row)
+			*row = intern(matching, family,
+				      catalog_symbol(matching->catalogs[side], symbols[i]).name,
+				      profile_library(profile, library)->kind);
+		g_array_append_vals(matching->frames, &(uint32_t){ *row - 1 }, 1);
+	}
+}
+
+const uint32_t *matching_stack(struct matching *matching, enum diff_side side, profile_id stack,
+			       size_t *count)
+{
+	profile_id whole = stack;
+
+	g_array_set_size(matching->frames, 0);
+	do {
+		const struct profile_stack *frame = profile_stack(matching->sides[side].profile, stack);
+
+		if (catalog_shows(matching->catalogs[side], whole, stack))
+			push_location(matching, side, frame->location);
+		stack = frame->caller;
+	} while (stack);
+	*count = matching->frames->len;
+	return (const uint32_t *)matching->frames->data;
+}
+
+struct matched matching_function(const struct matching *matching, uint32_t number)
+{
+	const struct function_row *row = table_row(&matching->functions, FUNCTION_SHAPE, number + 1);
+
+	return (struct matched){ row->name, row->family->name, row->kind };
+}
+
+const GPtrArray *matching_caveats(const struct matching *matching)
+{
+	return matching->caveats;
+}

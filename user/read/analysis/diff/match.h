@@ -1,0 +1,42 @@
+/*
+ * Decides which functions of two profiles are the same one, though the builds differ. Neither profile may
+ * change while a matching lives.
+ */
+#pragma once
+
+#include "profile/tally.h"
+#include "read/analysis/symbol_index.h"
+
+enum diff_side {
+	DIFF_OLD,
+	DIFF_NEW,
+	DIFF_SIDES
+};
+
+struct diff_samples {
+	const struct profile *profile;
+	const struct tally *tally; /* of one event */
+};
+
+/* Strings are not yet inert. */
+struct matched {
+	const char *name;
+	const char
+		*library; /* as NEW calls it, if it has it. "" if a side is folded stacks, which have none */
+	enum code_kind kind;
+};
+
+struct matching *matching_create(const struct diff_samples sides[DIFF_SIDES], struct naming naming);
+void matching_destroy(struct matching *matching);
+
+/*
+ * The functions in the stack of one of a side's tally entries, innermost first. There is at least one. They
+ * are numbered densely from 0, and alike on both sides. The array lasts until the next call.
+ */
+const uint32_t *matching_stack(struct matching *matching, enum diff_side side, profile_id stack,
+			       size_t *count);
+
+struct matched matching_function(const struct matching *matching, uint32_t number);
+
+/* Lines on what could not be matched function by function. */
+const GPtrArray *matching_caveats(const struct matching *matching);

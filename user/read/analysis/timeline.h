@@ -1,0 +1,42 @@
+/* Samples summed by stack and by slice of time. Past a limit on memory, the slices grow longer. */
+#pragma once
+
+#include "profile/table.h"
+#include "read/query/events.h"
+#include "read/query/filter.h"
+
+/* All the samples of a slice that differ only in time and CPU. */
+struct timeline_cell {
+	profile_id event;
+	profile_id thread;
+	profile_id stack;
+	uint32_t stop;
+	uint64_t slice;
+	uint64_t ticks;
+	uint64_t weight;
+};
+
+struct timeline {
+	const struct profile *profile;
+	/* What was recorded and passes the filters. Folded stacks have no times, and all go into the first
+	 * slice. */
+	struct span span;
+	GArray *recorded; /* of struct span: each run's part of it */
+	uint64_t slice_ns;
+	uint32_t slices;
+	struct table cells;
+};
+
+/* For samples of @profile, which may still lack their runs. @runs has those, and is what @filter was made
+ * for. */
+struct timeline *timeline_create(const struct profile *profile, const struct profile *runs,
+				 const struct filter *filter);
+/* For samples that were summed over time already: all of @events, in one slice. */
+struct timeline *timeline_create_timeless(const struct events *events);
+void timeline_destroy(struct timeline *timeline);
+
+/* @time is the sample's, since the Unix epoch. */
+void timeline_add(struct timeline *timeline, const struct profile_sample *sample, uint64_t time);
+
+/* The array lasts until the next timeline_add(). */
+const struct timeline_cell *timeline_cells(const struct timeline *timeline, size_t *count);

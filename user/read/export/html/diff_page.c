@@ -1,0 +1,95 @@
+#include "read/export/html/diff_page.h"
+
+#include "base/text.h"
+
+#define FIRST_FUNCTION_LABEL (FLAME_TRUNCATED_LABEL + 1)
+
+static void add_labels(struct flame *flame, const struct diff *diff)
+{
+	for (uint32_t number = 0; number < diff->rows->len; number++) {
+		struct matched function = diff_row(diff, number)->function;
+
+		flame_add_label(flame, function.name, function.library, frame_kind_of_code(function.kind));
+	}
+}
+
+/* There is no row of processes: under a program that was renamed, no stack would meet its old self. */
+static void append_cells(GString *cells, struct flame *flame, const struct diff *diff, enum diff_side side)
+{
+	size_t count, depth;
+	const struct tally_entry *entries = tally_entries(diff->sides[side].tally, &count);
+
+	g_string_append(cells, side == DIFF_OLD ? "[" : ",[");
+	for (const struct tally_entry *entry = entries; entry < entries + count; entry++) {
+		const uint32_t *frames = diff_stack(diff, side, entry->stack, &depth);
+		uint32_t node = FLAME_ROOT;
+
+		if (entry->stop != STOP_ROOT)
+			node = flame_descend(flame, node, FLAME_TRUNCATED_LABEL);
+		while (depth--)
+			node = flame_descend(flame, node, FIRST_FUNCTION_LABEL + frames[depth]);
+		document_add_numbers(cells, (uint64_t[]){ node, entry->ticks, entry->weight }, 3);
+	}
+	g_string_append_c(cells, ']');
+}
+
+static json_t *row_data(const struct diff_row *row, uint32_t label)
+{
+	return json_pack("{si ss s[ff] sf}", "label", label, "verdict", diff_verdict_name(row->verdict),
+			 "costs", row->costs[DIFF_OLD], row->costs[DIFF_NEW], "margin", row->margin);
+}
+
+/* The graph's colours and the counts in the heading need the rows that the table leaves out, too. */
+static json_t *rows_data(const struct diff *diff, const struct table_style *style)
+{
+	g_autoptr(GPtrArray) shown = diff_shown(diff, style);
+	json_t *list = json_array();
+
+	for (unsigned int i = 0, listed = 0; i < diff->ranked->len; i++) {
+		const struct diff_row *row = diff->ranked->pdata[i];
+		json_t *data = row_data(row, FIRST_FUNCTION_LABEL + (row - diff_row(diff, 0)));
+
+		if (listed < shown->len && shown->pdata[listed] == row)
+			listed++;
+		else
+			json_object_set_new(data, "unlisted", json_true());
+		json_array_append_new(list, data);
+	}
+	return list;
+}
+
+static json_t *side_data(const struct diff_whole *side)
+{
+	const struct event_tally *event = side->input.events->each;
+
+	return json_pack("{sf ss sb}", "scale", side->scale, "noun", event_noun(event), "isTime",
+			 event->is_time);
+}
+
+void diff_page(GString *out, const struct diff *diff, const struct table_style *rows,
+	       const struct page_style *style)
+{
+	g_autoptr(Flame) flame = flame_create();
+	g_autoptr(GString) cells = g_string_new(",\"cells\":[");
+	g_autoptr(GString) heading = g_string_new(NULL);
+	g_autofree char *title = diff_title(diff);
+	json_t *hints = inert_list_json(diff->caveats);
+
+	add_labels(flame, diff);
+	for (int side = 0; side < DIFF_SIDES; side++)
+		append_cells(cells, flame, diff, side);
+	diff_heading(heading, diff);
+	if (style->warning)
+		json_array_insert_new(hints, 0, json_string(style->warning));
+
+	g_autoptr(json_t) fields =
+		json_pack("{ss so so ss sb s[oo] so so}", "kind", "diff", "heading",
+			  text_json(g_strchomp(heading->str)), "hints", hints, "basis",
+			  diff_basis_names[diff->options.basis], "withCallees", diff->options.with_callees,
+			  "sides", side_data(&diff->sides[DIFF_OLD]), side_data(&diff->sides[DIFF_NEW]),
+			  "all", row_data(&diff->all, 0), "rows", rows_data(diff, rows));
+	g_autoptr(GString) data = document_begin(fields, flame);
+
+	g_string_append(data, g_string_append_c(cells, ']')->str);
+	document_finish(out, data, style->title ?: title);
+}

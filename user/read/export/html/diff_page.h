@@ -1,0 +1,9 @@
+/* The HTML page of a comparison: a differential flame graph, and the table of `diff`. */
+#pragma once
+
+#include "read/analysis/diff/diff.h"
+#include "read/export/html/document.h"
+
+/* The table has the rows that @rows lets through. */
+void diff_page(GString *out, const struct diff *diff, const struct table_style *rows,
+	       const struct page_style *style);

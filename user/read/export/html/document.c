@@ -1,0 +1,120 @@
+#include "read/export/html/document.h"
+
+#include <inttypes.h>
+#include <zlib.h>
+
+#include "base/text.h"
+
+#define EMBED(symbol, file)                                                                                  \
+	__asm__(".pushsection .rodata\n" #symbol ": .incbin \"" file "\"\n.byte 0\n.popsection");            \
+	extern const char(symbol)[] __attribute__((visibility("hidden")))
+
+EMBED(page_body, "user/read/export/html/body.html");
+EMBED(page_style, "user/read/export/html/style.css");
+/* The build joins the modules of script/ into this. */
+EMBED(page_script, "page.js");
+
+/* Higher levels take several times as long on lists of numbers, and save a few percent. */
+#define COMPRESSION_LEVEL 3
+
+json_t *inert_json(const char *name)
+{
+	g_autofree char *inert = text_inert(name);
+
+	return json_string(inert);
+}
+
+json_t *inert_list_json(const GPtrArray *texts)
+{
+	json_t *list = json_array();
+
+	for (size_t i = 0; i < texts->len; i++)
+		json_array_append_new(list, inert_json(texts->pdata[i]));
+	return list;
+}
+
+void document_add_numbers(GString *data, const uint64_t *numbers, size_t count)
+{
+	for (size_t i = 0; i < count; i++) {
+		char text[24];
+
+		snprintf(text, sizeof(text), "%s%" PRIu64, data->str[data->len - 1] == '[' ? "" : ",",
+			 numbers[i]);
+		g_string_append(data, text);
+	}
+}
+
+static void append_labels(GString *data, const struct flame *flame)
+{
+	g_string_append(data, ",\"labels\":[");
+	for (uint32_t number = 0; number < flame->labels->len; number++) {
+		const struct flame_label *label = flame_label(flame, number);
+		g_autoptr(json_t) object = json_pack("{ss ss ss}", "name", label->name, "library",
+						     label->library, "kind", frame_kind_names[label->kind]);
+
+		text_append_json(g_string_append(data, number ? "," : ""), object, JSON_COMPACT);
+	}
+	g_string_append_c(data, ']');
+}
+
+GString *document_begin(const json_t *fields, const struct flame *flame)
+{
+	GString *data = g_string_new("{");
+
+	text_append_json(data, fields, JSON_EMBED | JSON_COMPACT);
+	append_labels(data, flame);
+	g_string_append(data, ",\"nodes\":[");
+	for (uint32_t number = 0; number < flame->nodes.end; number++) {
+		struct flame_node node = flame_node(flame, number);
+
+		document_add_numbers(data, (uint64_t[]){ number - node.parent, node.label }, 2);
+	}
+	return g_string_append_c(data, ']');
+}
+
+/* As a content security policy spells it. */
+static char *hash_of(const char *text)
+{
+	g_autoptr(GChecksum) checksum = g_checksum_new(G_CHECKSUM_SHA256);
+	uint8_t digest[32];
+	size_t size = sizeof(digest);
+
+	g_checksum_update(checksum, (const uint8_t *)text, -1);
+	g_checksum_get_digest(checksum, digest, &size);
+	return g_base64_encode(digest, size);
+}
+
+/* Besides being small, base64 holds nothing that could end its element. */
+static char *pack(const GString *data)
+{
+	uLongf size = compressBound(data->len);
+	g_autofree uint8_t *packed = g_malloc(size);
+
+	if (compress2(packed, &size, (const uint8_t *)data->str, data->len, COMPRESSION_LEVEL) != Z_OK)
+		g_error("out of memory");
+	return g_base64_encode(packed, size);
+}
+
+void document_finish(GString *out, GString *data, const char *title)
+{
+	g_autofree char *packed = pack(g_string_append_c(data, '}'));
+	g_autofree char *script_hash = hash_of(page_script);
+	g_autofree char *style_hash = hash_of(page_style);
+	g_autofree char *inert = text_inert(title);
+	g_autofree char *escaped = g_markup_escape_text(inert, -1);
+
+	g_string_append_printf(
+		out,
+		"<!DOCTYPE html>\n<html lang=\"en\">\n<head>\n<meta charset=\"utf-8\">\n"
+		"<meta http-equiv=\"Content-Security-Policy\" content=\"default-src 'none'; "
+		"script-src 'sha256-%s'; style-src 'sha256-%s'; img-src data:; base-uri 'none'; "
+		"form-action 'none'; require-trusted-types-for 'script'\">\n"
+		"<meta name=\"viewport\" content=\"width=device-width, initial-scale=1\">\n"
+		"<link rel=\"icon\" href=\"data:,\">\n"
+		"<title>%s</title>\n<style>%s</style>\n</head>\n<body>\n%s",
+		script_hash, style_hash, escaped, page_style, page_body);
+	g_string_append(out, "<script id=\"data\" type=\"application/octet-stream\">");
+	g_string_append(out, packed);
+	g_string_append_printf(out, "</script>\n<script type=\"module\">%s</script>\n</body>\n</html>\n",
+			       page_script);
+}

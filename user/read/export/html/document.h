@@ -1,0 +1,30 @@
+/* The HTML file around a page's data: its markup, style and script, and the policy that allows no others. */
+#pragma once
+
+#include <jansson.h>
+
+#include "read/analysis/flame.h"
+
+struct page_style {
+	const char *title;   /* or NULL, for what was recorded and where */
+	const char *warning; /* or NULL: it goes before the hints */
+	struct naming naming;
+};
+
+/*
+ * A page's data is one JSON object, which script/data.js describes. This starts it with @fields, and with the
+ * labels and nodes of @flame. The caller may append more members, each after a comma.
+ */
+GString *document_begin(const json_t *fields, const struct flame *flame);
+
+/* Appends numbers to the JSON array that is open at the end of @data. */
+void document_add_numbers(GString *data, const uint64_t *numbers, size_t count);
+
+/* Closes @data, and appends the whole file to @out. @title need not be inert. */
+void document_finish(GString *out, GString *data, const char *title);
+
+/* The page puts names only into text nodes, but controls and bidi overrides would still mislead there. */
+json_t *inert_json(const char *name);
+
+/* Of strings, likewise. */
+json_t *inert_list_json(const GPtrArray *texts);

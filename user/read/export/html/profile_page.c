@@ -1,0 +1,251 @@
+#include "read/export/html/profile_page.h"
+
+#include <stddef.h>
+
+#include "base/clock.h"
+#include "base/text.h"
+#include "profile/input_facts.h"
+#include "read/analysis/hints.h"
+#include "read/analysis/summary.h"
+#include "read/export/html/listing_data.h"
+#include "read/render/text_report.h"
+
+/* Stacks that differ only in their addresses end at one node, and so share a cell. */
+struct cell {
+	const struct tally *tally; /* its event's */
+	uint32_t node;
+	uint32_t thread;
+	uint64_t slice;
+	struct cost cost;
+};
+
+/* The page joins the rows that a thread has for each of its cgroups. */
+struct task {
+	profile_id host;
+	profile_id process_name;
+	profile_id thread_name;
+	uint32_t pid;
+	uint32_t tid;
+	/* These tell apart two processes that had one name and PID. */
+	profile_id run;
+	uint32_t serial;
+};
+
+#define CELL_SHAPE ((struct table_shape){ sizeof(struct cell), offsetof(struct cell, cost) })
+#define TASK_SHAPE ((struct table_shape){ sizeof(struct task), sizeof(struct task) })
+
+struct profile_page {
+	char *title;
+	GString *data;
+	json_t *listings;
+	GArray *function_labels; /* by function, for those with self ticks */
+};
+
+struct gathering {
+	const struct profile *profile;
+	struct flame *flame;
+	struct table cells;
+	struct table tasks;
+};
+
+static uint32_t task_number(struct gathering *gathering, const struct timeline_cell *cell)
+{
+	const struct profile *profile = gathering->profile;
+	const struct profile_thread *thread = profile_thread(profile, cell->thread);
+	const struct profile_process *process = profile_process(profile, thread->process);
+	struct task task = { profile_run(profile, profile_event(profile, cell->event)->run)->host,
+			     process->name,
+			     thread->name,
+			     process->pid,
+			     thread->tid,
+			     process->run,
+			     process->serial };
+
+	if (process->pid == PID_POOLED)
+		task.pid = 0;
+	/* A store sums the windows of all hosts together. */
+	if (process->pid == PID_POOLED && !profile_pool_size(profile, thread->process))
+		task.host = 0;
+	return table_intern(&gathering->tasks, TASK_SHAPE, &task) - 1;
+}
+
+static void gather(struct gathering *gathering, const struct events *events, const struct timeline *timeline,
+		   struct naming naming, GArray *function_labels)
+{
+	const struct profile *profile = gathering->profile;
+	g_autoptr(FlameBuilder) builder = flame_builder_create(gathering->flame, profile, naming);
+	size_t count;
+	const struct timeline_cell *cells = timeline_cells(timeline, &count);
+
+	g_array_set_size(function_labels, profile_function_end(profile));
+	for (const struct timeline_cell *from = cells; from < cells + count; from++) {
+		struct tally_entry entry = { .thread = from->thread,
+					     .stack = from->stack,
+					     .stop = from->stop,
+					     .ticks = from->ticks,
+					     .weight = from->weight };
+		struct cell key = { .tally = events->by_id[from->event],
+				    .node = flame_builder_add(builder, &entry),
+				    .thread = task_number(gathering, from),
+				    .slice = from->slice };
+		struct cell *cell = table_row(&gathering->cells, CELL_SHAPE,
+					      table_intern(&gathering->cells, CELL_SHAPE, &key));
+		profile_id leaf =
+			profile_location(profile, profile_stack(profile, from->stack)->location)->function;
+
+		cost_add(&cell->cost, (struct cost){ from->ticks, from->weight });
+		g_array_index(function_labels, uint32_t, leaf) = flame_builder_function(builder, leaf);
+	}
+}
+
+static json_t *threads_data(const struct gathering *gathering)
+{
+	const struct profile *profile = gathering->profile;
+	json_t *list = json_array();
+
+	for (uint32_t number = 1; number < gathering->tasks.end; number++) {
+		const struct task *task = table_row(&gathering->tasks, TASK_SHAPE, number);
+
+		json_array_append_new(
+			list, json_pack("{so so so so so so}", "host",
+					inert_json(name_or_unknown(profile, task->host)), "process",
+					inert_json(name_or_unknown(profile, task->process_name)), "name",
+					inert_json(name_or_unknown(profile, task->thread_name)), "pid",
+					count_json(task->pid), "tid", count_json(task->tid), "instance",
+					json_sprintf("%u.%u", task->run, task->serial)));
+	}
+	return list;
+}
+
+/* Times are from the start of the earliest run, as those of --since and --until are. */
+static json_t *times_data(const struct timeline *timeline)
+{
+	uint64_t origin = MIN(summarize(timeline->profile, NULL).start_ns, timeline->span.since);
+
+	if (timeline->span.since == timeline->span.until)
+		return json_null();
+
+	json_t *recorded = json_array();
+
+	for (size_t i = 0; i < timeline->recorded->len; i++) {
+		struct span span = g_array_index(timeline->recorded, struct span, i);
+
+		json_array_append_new(recorded, json_pack("[oo]", count_json(span.since - origin),
+							  count_json(span.until - origin)));
+	}
+	return json_pack("{so so so so so so}", "originMs", count_json(origin / NS_PER_MS), "since",
+			 count_json(timeline->span.since - origin), "until",
+			 count_json(timeline->span.until - origin), "sliceLength",
+			 count_json(timeline->slice_ns), "slices", count_json(timeline->slices), "recorded",
+			 recorded);
+}
+
+static json_t *event_data(const struct profile *profile, struct event_tally *event, const char *warning)
+{
+	g_autoptr(GPtrArray) hints = hints_find(profile, event->tally);
+	g_autoptr(GString) heading = g_string_new(NULL);
+
+	if (warning)
+		g_ptr_array_insert(hints, 0, g_strdup(warning));
+	screen_heading(heading, &(struct events){ .profile = profile, .each = event, .count = 1 });
+	return json_pack("{so ss sb sb so so}", "name", inert_json(event->name), "noun", event_noun(event),
+			 "isTime", event->is_time, "isImported", event->is_imported, "heading",
+			 inert_json(g_strchomp(heading->str)), "hints", inert_list_json(hints));
+}
+
+static void append_cells(GString *data, const struct gathering *gathering, const struct events *events)
+{
+	g_string_append(data, ",\"cells\":[");
+	for (size_t event = 0; event < events->count; event++) {
+		g_string_append(data, event ? ",[" : "[");
+		for (uint32_t number = 1; number < gathering->cells.end; number++) {
+			const struct cell *cell = table_row(&gathering->cells, CELL_SHAPE, number);
+			uint64_t numbers[] = { cell->node, cell->thread, cell->slice, cell->cost.ticks,
+					       cell->cost.weight };
+
+			if (cell->tally == events->each[event].tally)
+				document_add_numbers(data, numbers, G_N_ELEMENTS(numbers));
+		}
+		g_string_append_c(data, ']');
+	}
+	g_string_append_c(data, ']');
+}
+
+static char *default_title(const struct profile *profile)
+{
+	const struct profile_run *first = profile_run(profile, profile_run_end(profile) > 1);
+	g_autoptr(GHashTable) hosts = g_hash_table_new(NULL, NULL);
+	profile_id target = first->target;
+
+	for (profile_id id = 1; id < profile_run_end(profile); id++) {
+		g_hash_table_add(hosts, GUINT_TO_POINTER(profile_run(profile, id)->host));
+		target = profile_run(profile, id)->target == target ? target : 0;
+	}
+
+	GString *title = g_string_new("Profile");
+
+	if (target)
+		g_string_append_printf(title, " of %s", profile_string(profile, target));
+	if (g_hash_table_size(hosts) > 1)
+		g_string_append_printf(title, " on %u hosts", g_hash_table_size(hosts));
+	else if (first->host)
+		g_string_append_printf(title, " on %s", profile_string(profile, first->host));
+	return g_string_free(title, FALSE);
+}
+
+struct profile_page *profile_page_create(const struct events *events, const struct timeline *timeline,
+					 const struct page_style *style)
+{
+	const struct profile *profile = events->profile;
+	struct profile_page *page = g_new(struct profile_page, 1);
+	g_autoptr(Flame) flame = flame_create();
+	struct gathering gathering = { .profile = profile, .flame = flame };
+	json_t *each = json_array();
+
+	page->title = style->title ? g_strdup(style->title) : default_title(profile);
+	page->listings = json_array();
+	page->function_labels = g_array_new(FALSE, TRUE, sizeof(uint32_t));
+	table_init(&gathering.cells, CELL_SHAPE);
+	table_init(&gathering.tasks, TASK_SHAPE);
+	gather(&gathering, events, timeline, style->naming, page->function_labels);
+	for (size_t i = 0; i < events->count; i++)
+		json_array_append_new(each, event_data(profile, &events->each[i], style->warning));
+
+	g_autoptr(json_t) fields = json_pack("{ss so so so so}", "kind", "profile", "events", each, "threads",
+					     threads_data(&gathering), "times", times_data(timeline), "lost",
+					     count_json(summarize(profile, NULL).counters[COUNTER_LOST]));
+
+	page->data = document_begin(fields, flame);
+	append_cells(page->data, &gathering, events);
+	table_deinit(&gathering.cells);
+	table_deinit(&gathering.tasks);
+	return page;
+}
+
+void profile_page_destroy(struct profile_page *page)
+{
+	if (!page)
+		return;
+	g_free(page->title);
+	g_string_free(page->data, TRUE);
+	json_decref(page->listings);
+	g_array_unref(page->function_labels);
+	g_free(page);
+}
+
+void profile_page_annotate(struct profile_page *page, const struct annotation *annotation)
+{
+	profile_id function = annotation->function->function;
+	uint32_t label = function < page->function_labels->len
+				 ? g_array_index(page->function_labels, uint32_t, function)
+				 : 0;
+
+	if (label)
+		json_array_append_new(page->listings, listing_data(annotation, label));
+}
+
+void profile_page_finish(GString *out, struct profile_page *page)
+{
+	text_append_json(g_string_append(page->data, ",\"listings\":"), page->listings, JSON_COMPACT);
+	document_finish(out, page->data, page->title);
+}

@@ -1,0 +1,455 @@
+#include "read/export/pprof.h"
+
+#include <stddef.h>
+#include <zlib.h>
+
+#include "base/hash.h"
+#include "base/text.h"
+#include "pprof.pb-c.h"
+#include "profile/input_facts.h"
+#include "profile/labels.h"
+#include "profile/table.h"
+#include "read/query/events.h"
+
+/* zlib's widest window, plus the 16 that ask for a gzip header. */
+#define GZIP_WINDOW_BITS (MAX_WBITS + 16)
+#define GZIP_MEMORY_LEVEL 8
+#define GZIP_BLOCK 65536
+
+/* A function has one file, so a symbol whose lines lie in several is several functions of one name. */
+struct function_key {
+	uint32_t symbol;
+	profile_id file;
+};
+
+#define FUNCTION_SHAPE ((struct table_shape){ sizeof(struct function_key), sizeof(struct function_key) })
+
+/* A message's id is one more than its index. The lists own their messages, and @parts all that those point
+ * to. */
+struct encoder {
+	const struct profile *profile;
+	struct catalog *catalog;
+	bool for_server;
+	size_t most_text_bytes;
+	GPtrArray *strings;
+	GHashTable *string_indexes;
+	GPtrArray *samples;
+	GPtrArray *mappings;
+	GPtrArray *locations;
+	GPtrArray *functions;
+	GPtrArray *parts;
+	struct table function_keys;
+	Pprof__Mapping **mapping_of; /* by library */
+	uint32_t *location_ids;      /* by location */
+	uint32_t truncated_id;
+	GHashTable *labels_of; /* of GPtrArray, by thread and run */
+};
+
+static const char *const own_labels[] = { "process",   "pid",  "thread", "tid", "cgroup",
+					  "container", "unit", "host",   NULL };
+
+static void *keep(GPtrArray *list, const void *message, size_t size)
+{
+	g_ptr_array_add(list, g_memdup2(message, size));
+	return list->pdata[list->len - 1];
+}
+
+/* pprof prints names as they are, and one string that is not UTF-8 makes a server refuse the whole profile.
+ */
+static int64_t add_text(struct encoder *encoder, const char *text)
+{
+	g_autofree char *inert = text_cut(text_inert(text), encoder->most_text_bytes);
+	void *index;
+
+	if (!g_hash_table_lookup_extended(encoder->string_indexes, inert, NULL, &index)) {
+		index = GUINT_TO_POINTER(encoder->strings->len);
+		g_hash_table_insert(encoder->string_indexes, inert, index);
+		g_ptr_array_add(encoder->strings, g_steal_pointer(&inert));
+	}
+	return GPOINTER_TO_UINT(index);
+}
+
+static int64_t add_string(struct encoder *encoder, profile_id string)
+{
+	return add_text(encoder, profile_string(encoder->profile, string));
+}
+
+/* One that spans all addresses tells pprof that they are the ELF file's own, as ours are. */
+static Pprof__Mapping *mapping_of(struct encoder *encoder, profile_id any_library)
+{
+	profile_id id = catalog_library(encoder->catalog, any_library);
+	const struct profile_library *library = profile_library(encoder->profile, id);
+	Pprof__Mapping mapping = PPROF__MAPPING__INIT;
+
+	if (encoder->mapping_of[id])
+		return encoder->mapping_of[id];
+	mapping.id = encoder->mappings->len + 1;
+	mapping.limit = UINT64_MAX;
+	mapping.path = add_text(encoder, name_or_unknown(encoder->profile, library->path ?: library->name));
+	mapping.build_id = add_string(encoder, library->build_id);
+	mapping.has_functions = true;
+	return encoder->mapping_of[id] = keep(encoder->mappings, &mapping, sizeof(mapping));
+}
+
+/* A linkage name that equals the name would make pprof shorten it, so there is none unless it differs. */
+static uint64_t function_id(struct encoder *encoder, struct function_key key, const char *name,
+			    profile_id linkage_name)
+{
+	Pprof__Function function = PPROF__FUNCTION__INIT;
+
+	function.id = table_intern(&encoder->function_keys, FUNCTION_SHAPE, &key);
+	if (function.id > encoder->functions->len) {
+		function.name = add_text(encoder, name);
+		function.linkage_name = add_string(encoder, linkage_name);
+		function.file = add_string(encoder, key.file);
+		keep(encoder->functions, &function, sizeof(function));
+	}
+	return function.id;
+}
+
+static Pprof__Location *add_location(struct encoder *encoder, size_t lines)
+{
+	Pprof__Location location = PPROF__LOCATION__INIT;
+
+	location.id = encoder->locations->len + 1;
+	location.lines = g_new(Pprof__Line *, lines);
+	g_ptr_array_add(encoder->parts, location.lines);
+	return keep(encoder->locations, &location, sizeof(location));
+}
+
+static void add_line(struct encoder *encoder, Pprof__Location *location, uint64_t function, uint32_t number)
+{
+	Pprof__Line line = PPROF__LINE__INIT;
+
+	line.function = function;
+	line.number = number;
+	location->lines[location->n_lines++] = keep(encoder->parts, &line, sizeof(line));
+}
+
+/* From @line outwards, that of the next inlined function, or else of the function as compiled. */
+static const struct profile_line *line_of(const struct profile *profile, const struct profile_line *line,
+					  bool inlined)
+{
+	while (line->caller && !(inlined && line->name))
+		line = profile_line(profile, line->caller);
+	return line;
+}
+
+static uint32_t location_id(struct encoder *encoder, profile_id id)
+{
+	if (encoder->location_ids[id])
+		return encoder->location_ids[id];
+
+	const struct profile *profile = encoder->profile;
+	const struct profile_location *row = profile_location(profile, id);
+	const struct profile_function *function = profile_function(profile, row->function);
+	const struct profile_line *line = profile_line(profile, row->line);
+	size_t count;
+	const uint32_t *symbols = catalog_location(encoder->catalog, id, &count);
+	Pprof__Location *location = add_location(encoder, count);
+	Pprof__Mapping *mapping = mapping_of(encoder, function->library);
+
+	location->mapping = mapping->id;
+	location->address = function->start + row->offset;
+	mapping->has_files = mapping->has_lines = mapping->has_lines || line->number;
+	mapping->has_inlining |= count > 1;
+	for (size_t i = 0; i < count; i++) {
+		struct symbol symbol = catalog_symbol(encoder->catalog, symbols[i]);
+
+		line = line_of(profile, line, symbol.inlined);
+		add_line(encoder, location,
+			 function_id(encoder, (struct function_key){ symbols[i], line->file }, symbol.name,
+				     symbol.inlined ? 0 : function->linkage_name),
+			 line->number);
+		line = profile_line(profile, line->caller);
+	}
+	return encoder->location_ids[id] = location->id;
+}
+
+static uint32_t truncated_id(struct encoder *encoder)
+{
+	if (!encoder->truncated_id) {
+		Pprof__Location *location = add_location(encoder, 1);
+
+		add_line(encoder, location,
+			 function_id(encoder, (struct function_key){ 0 }, "[truncated]", 0), 0);
+		encoder->truncated_id = location->id;
+	}
+	return encoder->truncated_id;
+}
+
+/* One with neither @value nor @number is left out. */
+static void add_label(struct encoder *encoder, GPtrArray *labels, const char *key, const char *value,
+		      int64_t number)
+{
+	Pprof__Label label = PPROF__LABEL__INIT;
+
+	if (!*value && !number)
+		return;
+	label.key = add_text(encoder, key);
+	label.value = add_text(encoder, value);
+	label.number = number;
+	keep(labels, &label, sizeof(label));
+}
+
+static void add_run_labels(struct encoder *encoder, GPtrArray *labels, profile_id run)
+{
+	g_auto(GStrv) given = run_labels(encoder->profile, run);
+
+	for (char **label = given; *label; label++) {
+		char *value = *label;
+		const char *key = strsep(&value, "=");
+		g_autofree char *distinct =
+			g_strconcat(g_strv_contains(own_labels, key) ? "label_" : "", key, NULL);
+
+		add_label(encoder, labels, distinct, value, 0);
+	}
+}
+
+/* A thread may span runs that have different labels. */
+static const GPtrArray *labels_of(struct encoder *encoder, const struct tally_entry *entry)
+{
+	const struct profile *profile = encoder->profile;
+	profile_id run = profile_event(profile, entry->event)->run;
+	void *key = GSIZE_TO_POINTER((uint64_t)entry->thread << 32 | run);
+	GPtrArray *labels = g_hash_table_lookup(encoder->labels_of, key);
+
+	if (labels)
+		return labels;
+
+	const struct profile_thread *thread = profile_thread(profile, entry->thread);
+	const struct profile_process *process = profile_process(profile, thread->process);
+	const struct profile_cgroup *cgroup = profile_cgroup(profile, thread->cgroup);
+
+	/* A store sums the windows of all hosts together. */
+	if (process->pid == PID_POOLED && !profile_pool_size(profile, thread->process))
+		run = 0;
+
+	/* In the order of own_labels. */
+	const struct {
+		profile_id string;
+		uint32_t number;
+	} values[] = { { process->name, 0 }, { 0, process->pid == PID_POOLED ? 0 : process->pid },
+		       { thread->name, 0 },  { 0, thread->tid },
+		       { cgroup->path, 0 },  { cgroup->container, 0 },
+		       { cgroup->unit, 0 },  { profile_run(profile, run)->host, 0 } };
+
+	labels = g_ptr_array_new_with_free_func(g_free);
+	for (size_t i = 0; i < G_N_ELEMENTS(values); i++)
+		add_label(encoder, labels, own_labels[i], profile_string(profile, values[i].string),
+			  values[i].number);
+	add_run_labels(encoder, labels, run);
+	g_hash_table_insert(encoder->labels_of, key, labels);
+	return labels;
+}
+
+static void add_sample(struct encoder *encoder, const struct tally_entry *entry, size_t measures, GArray *ids)
+{
+	Pprof__Sample sample = PPROF__SAMPLE__INIT;
+	const int64_t values[] = { entry->ticks, MIN(entry->weight, INT64_MAX) };
+	profile_id at = entry->stack;
+
+	g_array_set_size(ids, 0);
+	do {
+		const struct profile_stack *frame = profile_stack(encoder->profile, at);
+
+		if (catalog_shows(encoder->catalog, entry->stack, at))
+			g_array_append_vals(ids, &(uint64_t){ location_id(encoder, frame->location) }, 1);
+		at = frame->caller;
+	} while (at);
+	if (entry->stop != STOP_ROOT)
+		g_array_append_vals(ids, &(uint64_t){ truncated_id(encoder) }, 1);
+	sample.n_locations = ids->len;
+	sample.locations = keep(encoder->parts, ids->data, ids->len * sizeof(uint64_t));
+	sample.n_values = measures;
+	sample.values = keep(encoder->parts, values, sizeof(values));
+	if (!encoder->for_server) {
+		const GPtrArray *labels = labels_of(encoder, entry);
+
+		sample.n_labels = labels->len;
+		sample.labels = (Pprof__Label **)labels->pdata;
+	}
+	keep(encoder->samples, &sample, sizeof(sample));
+}
+
+/* pprof takes the first mapping for the program. Ours is that of the heaviest stack that has one. */
+static void add_main_mapping(struct encoder *encoder, const struct tally_entry *entries, size_t count)
+{
+	const struct profile *profile = encoder->profile;
+	profile_id program = 0;
+	uint64_t most = 0;
+
+	for (const struct tally_entry *entry = entries; entry < entries + count; entry++) {
+		for (profile_id at = entry->stack; at && entry->weight > most;
+		     at = profile_stack(profile, at)->caller) {
+			const struct profile_library *library = leaf_library(profile, at);
+			const char *name = profile_string(profile, library->name);
+
+			if (library->kind == CODE_NATIVE && *name != '[' && !strstr(name, ".so")) {
+				program = leaf_function(profile, at)->library;
+				most = entry->weight;
+			}
+		}
+	}
+	if (program)
+		mapping_of(encoder, program);
+}
+
+static void encoder_init(struct encoder *encoder, const struct profile *profile, struct naming naming)
+{
+	*encoder = (struct encoder){
+		.profile = profile,
+		.catalog = catalog_create(profile, naming),
+		.most_text_bytes = SIZE_MAX,
+		.strings = g_ptr_array_new_with_free_func(g_free),
+		.string_indexes = g_hash_table_new(hash_text, g_str_equal),
+		.samples = g_ptr_array_new_with_free_func(g_free),
+		.mappings = g_ptr_array_new_with_free_func(g_free),
+		.locations = g_ptr_array_new_with_free_func(g_free),
+		.functions = g_ptr_array_new_with_free_func(g_free),
+		.parts = g_ptr_array_new_with_free_func(g_free),
+		.mapping_of = g_new0(Pprof__Mapping *, profile_library_end(profile)),
+		.location_ids = g_new0(uint32_t, profile_location_end(profile)),
+		.labels_of =
+			g_hash_table_new_full(hash_number, NULL, NULL, (GDestroyNotify)g_ptr_array_unref),
+	};
+	table_init(&encoder->function_keys, FUNCTION_SHAPE);
+	g_ptr_array_add(encoder->strings, g_strdup(""));
+	g_hash_table_insert(encoder->string_indexes, "", NULL);
+}
+
+static void encoder_deinit(struct encoder *encoder)
+{
+	GPtrArray *lists[] = { encoder->strings,   encoder->samples,   encoder->mappings,
+			       encoder->locations, encoder->functions, encoder->parts };
+
+	for (size_t i = 0; i < G_N_ELEMENTS(lists); i++)
+		g_ptr_array_unref(lists[i]);
+	g_hash_table_unref(encoder->string_indexes);
+	table_deinit(&encoder->function_keys);
+	catalog_destroy(encoder->catalog);
+	g_free(encoder->mapping_of);
+	g_free(encoder->location_ids);
+	g_hash_table_unref(encoder->labels_of);
+}
+
+struct packer {
+	ProtobufCBuffer buffer;
+	z_stream stream;
+	GString *pending; /* protobuf-c hands over a few bytes at a time */
+	GString *out;
+};
+
+static void compress_pending(struct packer *packer, int flush)
+{
+	uint8_t block[GZIP_BLOCK];
+
+	packer->stream.next_in = (uint8_t *)packer->pending->str;
+	packer->stream.avail_in = packer->pending->len;
+	do {
+		packer->stream.next_out = block;
+		packer->stream.avail_out = sizeof(block);
+		deflate(&packer->stream, flush);
+		g_string_append_len(packer->out, (const char *)block,
+				    sizeof(block) - packer->stream.avail_out);
+	} while (!packer->stream.avail_out);
+	g_string_truncate(packer->pending, 0);
+}
+
+static void take_bytes(ProtobufCBuffer *buffer, size_t size, const uint8_t *bytes)
+{
+	struct packer *packer = (struct packer *)buffer;
+
+	g_string_append_len(packer->pending, (const char *)bytes, size);
+	if (packer->pending->len >= GZIP_BLOCK)
+		compress_pending(packer, Z_NO_FLUSH);
+}
+
+static size_t pack(GString *out, const struct encoder *encoder, Pprof__Profile *message)
+{
+	g_autoptr(GString) pending = g_string_new(NULL);
+	struct packer packer = { .buffer.append = take_bytes, .pending = pending, .out = out };
+
+	message->n_samples = encoder->samples->len;
+	message->samples = (Pprof__Sample **)encoder->samples->pdata;
+	message->n_mappings = encoder->mappings->len;
+	message->mappings = (Pprof__Mapping **)encoder->mappings->pdata;
+	message->n_locations = encoder->locations->len;
+	message->locations = (Pprof__Location **)encoder->locations->pdata;
+	message->n_functions = encoder->functions->len;
+	message->functions = (Pprof__Function **)encoder->functions->pdata;
+	message->n_strings = encoder->strings->len;
+	message->strings = (char **)encoder->strings->pdata;
+	if (deflateInit2(&packer.stream, Z_DEFAULT_COMPRESSION, Z_DEFLATED, GZIP_WINDOW_BITS,
+			 GZIP_MEMORY_LEVEL, Z_DEFAULT_STRATEGY) != Z_OK)
+		g_error("out of memory");
+
+	size_t size = pprof__profile__pack_to_buffer(message, &packer.buffer);
+
+	compress_pending(&packer, Z_FINISH);
+	deflateEnd(&packer.stream);
+	return size;
+}
+
+static Pprof__Measure *add_measure(struct encoder *encoder, const char *name, const char *unit)
+{
+	Pprof__Measure measure = PPROF__MEASURE__INIT;
+	g_autofree char *identifier = encoder->for_server ? text_identifier(name) : NULL;
+
+	measure.name = add_text(encoder, identifier ?: name);
+	measure.unit = add_text(encoder, unit);
+	return keep(encoder->parts, &measure, sizeof(measure));
+}
+
+static size_t encode(GString *out, struct encoder *encoder, const struct tally *tally,
+		     struct pprof_options options, struct pprof_part part)
+{
+	struct event_tally event = event_of(encoder->profile, tally);
+	g_autoptr(GArray) ids = g_array_new(FALSE, FALSE, sizeof(uint64_t));
+	Pprof__Profile message = PPROF__PROFILE__INIT;
+	Pprof__Measure *measures[2];
+	size_t count;
+	const struct tally_entry *entries = tally_entries(tally, &count);
+
+	count = MIN(count - part.first, part.count);
+	message.measures = measures;
+	measures[message.n_measures++] = add_measure(encoder, "samples", "count");
+	if (!event.is_imported) {
+		message.period_measure = measures[message.n_measures++] =
+			add_measure(encoder, event.is_clock ? "cpu" : event.name,
+				    event.is_time ? "nanoseconds" : "count");
+		message.period = MIN(event.least_period, INT64_MAX);
+	}
+	message.start_ns = MIN(options.start_ns, INT64_MAX);
+	message.duration_ns = MIN(options.duration_ns, INT64_MAX);
+	if (count)
+		add_main_mapping(encoder, entries + part.first, count);
+	for (size_t i = 0; i < count; i++)
+		add_sample(encoder, &entries[part.first + i], message.n_measures, ids);
+	return pack(out, encoder, &message);
+}
+
+void pprof_append(GString *out, const struct profile *profile, const struct tally *tally,
+		  struct pprof_options options)
+{
+	struct encoder encoder;
+
+	encoder_init(&encoder, profile, options.naming);
+	encode(out, &encoder, tally, options, (struct pprof_part){ .count = SIZE_MAX });
+	encoder_deinit(&encoder);
+}
+
+size_t pprof_append_part(GString *out, const struct profile *profile, const struct tally *tally,
+			 struct pprof_options options, struct pprof_part part)
+{
+	struct encoder encoder;
+
+	encoder_init(&encoder, profile, options.naming);
+	encoder.for_server = true;
+	encoder.most_text_bytes = part.most_text_bytes;
+
+	size_t size = encode(out, &encoder, tally, options, part);
+
+	encoder_deinit(&encoder);
+	return size;
+}

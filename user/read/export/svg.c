@@ -1,0 +1,296 @@
+#include "read/export/svg.h"
+
+#include <inttypes.h>
+
+#include "base/text.h"
+#include "read/analysis/call_paths.h"
+#include "read/analysis/flame.h"
+#include "read/analysis/hints.h"
+#include "read/render/text_report.h"
+
+/* In pixels. A picture cannot measure its text, so the font is one whose letters have a known width. */
+#define WIDTH 1200
+#define MARGIN 12
+#define GRAPH_WIDTH (WIDTH - 2 * MARGIN)
+#define ROW 17
+#define LETTER 6.7
+#define PADDING 3
+
+#define LINE_COLUMNS ((size_t)(GRAPH_WIDTH / LETTER))
+#define TOOLTIP_COLUMNS 400
+#define INK "#1f2328"
+#define FAINT_INK "#59636e"
+#define NARROW_FILL "#d5d9de"
+#define SHADES 4
+
+static const char *const fills[FRAME_KIND_COUNT][SHADES] = {
+	[FRAME_NATIVE] = { "#f9b872", "#f7a866", "#fac682", "#f59c6c" },
+	[FRAME_KERNEL] = { "#9dc1f5", "#8db4f0", "#aecdf7", "#9bb4f2" },
+	[FRAME_JIT] = { "#94d6a0", "#84cd96", "#a7dfab", "#a2d68f" },
+	[FRAME_INLINED] = { "#f6e6a2", "#f3df8f", "#f8ecb6", "#f1e39a" },
+	[FRAME_UNKNOWN] = { "#cfc6bd", "#cfc6bd", "#cfc6bd", "#cfc6bd" },
+	[FRAME_TRUNCATED] = { "#f5a3b0", "#f5a3b0", "#f5a3b0", "#f5a3b0" },
+	[FRAME_GROUP] = { "#dfe3ea", "#dfe3ea", "#dfe3ea", "#dfe3ea" },
+};
+
+/* By node. Places are weights, from the left. */
+struct box {
+	struct flow total;
+	struct flow narrow; /* its children that are under the cutoff */
+	uint64_t left;
+	uint64_t filled; /* by the children that are placed so far */
+	uint32_t depth;
+};
+
+struct picture {
+	GString *out;
+	const struct event_tally *event;
+	struct flame *flame;
+	struct box *boxes;
+	GArray *shown; /* nodes, each after its parent */
+	uint32_t rows;
+	size_t bottom; /* of the root's row */
+};
+
+/* @text is inert, which leaves two characters that XML forbids even as references. */
+static void append_escaped(GString *out, const char *text)
+{
+	g_autofree char *markup = g_markup_escape_text(text, -1);
+	g_autoptr(GString) escaped = g_string_new(markup);
+
+	g_string_replace(escaped, "\xef\xbf\xbe", "\ufffd", 0);
+	g_string_replace(escaped, "\xef\xbf\xbf", "\ufffd", 0);
+	g_string_append(out, escaped->str);
+}
+
+/* How many bytes of @text fit in @columns. */
+static size_t fitting(const char *text, size_t columns)
+{
+	const char *end = text;
+
+	for (size_t used = 0; *end; end = g_utf8_next_char(end)) {
+		used += 1 + !!g_unichar_iswide(g_utf8_get_char(end));
+		if (used > columns)
+			break;
+	}
+	return end - text;
+}
+
+static struct box *sum_boxes(struct flame *flame, const struct events *events, struct naming naming)
+{
+	g_autoptr(FlameBuilder) builder = flame_builder_create(flame, events->profile, naming);
+	size_t count;
+	const struct tally_entry *entries = tally_entries(events->each->tally, &count);
+
+	for (size_t i = 0; i < count; i++)
+		flame_builder_add(builder, &entries[i]);
+
+	struct box *boxes = g_new0(struct box, flame->nodes.end);
+
+	for (size_t i = 0; i < count; i++)
+		flow_add(&boxes[flame_builder_add(builder, &entries[i])].total, &entries[i]);
+	for (uint32_t node = flame->nodes.end - 1; node != FLAME_ROOT; node--)
+		flow_join(&boxes[flame_node(flame, node).parent].total, boxes[node].total);
+	return boxes;
+}
+
+static const struct flame_label *label_of(const struct picture *picture, uint32_t node)
+{
+	return flame_label(picture->flame, flame_node(picture->flame, node).label);
+}
+
+/* By depth; and then siblings are heaviest first. */
+static int compare_nodes(const void *left, const void *right, void *context)
+{
+	const struct picture *picture = context;
+	uint32_t a = *(const uint32_t *)left, b = *(const uint32_t *)right;
+	const struct box *one = &picture->boxes[a], *other = &picture->boxes[b];
+
+	if (one->depth != other->depth)
+		return one->depth < other->depth ? -1 : 1;
+	if (one->total.weight != other->total.weight)
+		return one->total.weight > other->total.weight ? -1 : 1;
+	return strcmp(label_of(picture, a)->name, label_of(picture, b)->name);
+}
+
+static void place_boxes(struct picture *picture, double cutoff)
+{
+	struct box *boxes = picture->boxes;
+
+	for (uint32_t node = 1; node < picture->flame->nodes.end; node++) {
+		struct box *parent = &boxes[flame_node(picture->flame, node).parent];
+
+		boxes[node].depth = parent->depth + 1;
+		if (percent(boxes[node].total.weight, boxes->total.weight) >= cutoff)
+			g_array_append_val(picture->shown, node);
+		else
+			flow_join(&parent->narrow, boxes[node].total);
+	}
+	g_array_sort_with_data(picture->shown, compare_nodes, picture);
+	for (size_t i = 0; i < picture->shown->len; i++) {
+		uint32_t node = g_array_index(picture->shown, uint32_t, i);
+		struct box *parent = &boxes[flame_node(picture->flame, node).parent];
+
+		picture->rows = MAX(picture->rows, boxes[node].depth + 1 + !!boxes[node].narrow.ticks);
+		if (node == FLAME_ROOT)
+			continue;
+		boxes[node].left = parent->left + parent->filled;
+		parent->filled += boxes[node].total.weight;
+	}
+}
+
+static void append_text(GString *out, double x, size_t y, const char *attributes, const char *text)
+{
+	g_string_append_printf(out, "<text x=\"%.1f\" y=\"%zu\"%s>", x, y, attributes);
+	append_escaped(out, text);
+	g_string_append(out, "</text>");
+}
+
+static void append_tooltip(const struct picture *picture, const struct flame_label *label, struct flow flow)
+{
+	g_autofree char *name = text_shorten(label->name, TOOLTIP_COLUMNS);
+	g_autoptr(GString) text = g_string_new(name);
+
+	if (*label->library)
+		g_string_append_printf(text, " in %s", label->library);
+	g_string_append_printf(text, ": %" PRIu64 " %s%s, %.1f%%", flow.ticks, event_noun(picture->event),
+			       plural(flow.ticks), percent(flow.weight, picture->boxes->total.weight));
+	g_string_append(picture->out, "<title>");
+	append_escaped(picture->out, text->str);
+	g_string_append(picture->out, "</title>");
+}
+
+static void append_box(const struct picture *picture, const struct box *box, const struct flame_label *label,
+		       const char *fill)
+{
+	double scale = GRAPH_WIDTH / 100.0;
+	double x = MARGIN + scale * percent(box->left, picture->boxes->total.weight);
+	double width = scale * percent(box->total.weight, picture->boxes->total.weight);
+	size_t y = picture->bottom - (box->depth + 1) * ROW;
+	size_t columns = MAX(width - 2 * PADDING, 0) / LETTER;
+
+	g_string_append(picture->out, "<g>");
+	append_tooltip(picture, label, box->total);
+	g_string_append_printf(
+		picture->out,
+		"<rect x=\"%.1f\" y=\"%zu\" width=\"%.1f\" height=\"%d\" rx=\"2\" fill=\"%s\"/>", x, y,
+		width - MIN(0.6, width / 4), ROW - 1, fill);
+	if (columns >= 3 && label->kind != FRAME_KIND_COUNT) {
+		bool whole = !label->name[fitting(label->name, columns)];
+		g_autofree char *text = g_strdup_printf("%.*s%s", (int)fitting(label->name, columns - !whole),
+							label->name, whole ? "" : "…");
+
+		append_text(picture->out, x + PADDING, y + ROW - 5, "", text);
+	}
+	g_string_append(picture->out, "</g>\n");
+}
+
+static void append_boxes(const struct picture *picture)
+{
+	/* Without a box of their own, narrow callees would look like their caller's own ticks. */
+	static const struct flame_label narrow = { "frames too narrow to draw", "", FRAME_KIND_COUNT };
+
+	for (size_t i = 0; i < picture->shown->len; i++) {
+		uint32_t node = g_array_index(picture->shown, uint32_t, i);
+		const struct box *box = &picture->boxes[node];
+		const struct flame_label *label = label_of(picture, node);
+		struct box rest = { .total = box->narrow,
+				    .left = box->left + box->filled,
+				    .depth = box->depth + 1 };
+
+		append_box(picture, box, label, fills[label->kind][g_str_hash(label->name) % SHADES]);
+		if (percent(rest.total.weight, picture->boxes->total.weight) * GRAPH_WIDTH >= 50)
+			append_box(picture, &rest, &narrow, NARROW_FILL);
+	}
+}
+
+/* Of the kinds that are drawn, from the right. */
+static void append_legend(const struct picture *picture, size_t y)
+{
+	bool drawn[FRAME_KIND_COUNT] = { 0 };
+	double x = WIDTH - MARGIN;
+
+	for (size_t i = 0; i < picture->shown->len; i++)
+		drawn[label_of(picture, g_array_index(picture->shown, uint32_t, i))->kind] = true;
+	for (int kind = FRAME_GROUP - 1; kind >= 0; kind--) {
+		if (!drawn[kind])
+			continue;
+		x -= LETTER * strlen(frame_kind_names[kind]);
+		append_text(picture->out, x, y, " fill=\"" FAINT_INK "\"", frame_kind_names[kind]);
+		g_string_append_printf(
+			picture->out,
+			"<rect x=\"%.1f\" y=\"%zu\" width=\"10\" height=\"10\" rx=\"2\" fill=\"%s\"/>\n",
+			x - 14, y - 9, fills[kind][0]);
+		x -= 28;
+	}
+}
+
+static void add_wrapped(GPtrArray *lines, const char *sentence)
+{
+	g_autofree char *inert = text_inert(sentence);
+
+	for (const char *rest = inert; *rest; rest += strspn(rest, " ")) {
+		size_t length = fitting(rest, LINE_COLUMNS);
+		const char *space = rest[length] ? memrchr(rest, ' ', length) : NULL;
+
+		length = space && space != rest ? (size_t)(space - rest) : length;
+		g_ptr_array_add(lines, g_strndup(rest, length));
+		rest += length;
+	}
+}
+
+static GPtrArray *footnotes(const struct events *events, const char *warning)
+{
+	g_autoptr(GPtrArray) hints = hints_find(events->profile, events->each->tally);
+	GPtrArray *lines = g_ptr_array_new_with_free_func(g_free);
+
+	add_wrapped(lines, warning ?: "");
+	for (size_t i = 0; i < hints->len; i++)
+		add_wrapped(lines, hints->pdata[i]);
+	return lines;
+}
+
+static void append_head(const struct picture *picture, const struct events *events, const char *title,
+			size_t height)
+{
+	g_autoptr(GString) heading = g_string_new(NULL);
+	g_autofree char *inert = text_inert(title ?: "Flame graph");
+	g_autofree char *short_title = text_shorten(inert, LINE_COLUMNS / 2);
+	struct events first = events_first(events);
+
+	screen_heading(heading, &first);
+	g_string_append_printf(picture->out,
+			       "<svg xmlns=\"http://www.w3.org/2000/svg\" width=\"%d\" height=\"%zu\" "
+			       "viewBox=\"0 0 %d %zu\" font-size=\"11\" fill=\"" INK "\" "
+			       "font-family=\"ui-monospace,Menlo,Consolas,'DejaVu Sans Mono',monospace\">\n"
+			       "<rect width=\"100%%\" height=\"100%%\" rx=\"6\" fill=\"#ffffff\"/>\n",
+			       WIDTH, height, WIDTH, height);
+	append_text(picture->out, MARGIN, MARGIN + 13, " font-size=\"14\" font-weight=\"bold\"", short_title);
+	append_text(picture->out, MARGIN, MARGIN + 13 + ROW, " fill=\"" FAINT_INK "\"",
+		    g_strchomp(heading->str));
+	g_string_append_c(picture->out, '\n');
+	append_legend(picture, MARGIN + 13);
+}
+
+void flame_svg(GString *out, const struct events *events, const struct flame_style *style)
+{
+	g_autoptr(Flame) flame = flame_create();
+	g_autofree struct box *boxes = sum_boxes(flame, events, style->naming);
+	g_autoptr(GArray) shown = g_array_new(FALSE, TRUE, sizeof(uint32_t));
+	g_autoptr(GPtrArray) notes = footnotes(events, style->warning);
+	struct picture picture = { out, events->each, flame, boxes, shown, 0, 0 };
+
+	if (boxes->total.weight) {
+		g_array_set_size(shown, 1); /* the root */
+		place_boxes(&picture, style->cutoff);
+	}
+	picture.bottom = 2 * MARGIN + (2 + picture.rows) * ROW;
+	append_head(&picture, events, style->title, picture.bottom + notes->len * ROW + MARGIN);
+	append_boxes(&picture);
+	for (size_t i = 0; i < notes->len; i++) {
+		append_text(out, MARGIN, picture.bottom + (i + 1) * ROW, " fill=\"" FAINT_INK "\"",
+			    notes->pdata[i]);
+		g_string_append_c(out, '\n');
+	}
+	g_string_append(out, "</svg>\n");
+}

@@ -1,0 +1,22 @@
+/*
+ * Turns folded stacks into a profile's rows: one imported run, whose event is "samples". Ticks are whole, so
+ * counts with fractions are multiplied by a power of ten, their scale. The event's hz holds the scale, or 0
+ * if the counts were whole.
+ */
+#pragma once
+
+#include "profile/profile.h"
+#include "read/import/folded_text.h"
+
+/* The row, not yet added, of the run that @text stands for. Equal texts give equal rows. */
+struct profile_run folded_run(const struct folded_text *text, struct profile *profile);
+
+/* Appends a struct profile_sample to @samples for each line. It cuts up @text. */
+bool folded_import(struct folded_text *text, struct profile *profile, profile_id run, GArray *samples,
+		   GError **error);
+
+uint32_t folded_largest_scale(const struct profile *profile);
+
+/* Brings a sample to @scale, which is that largest one. A sample that was not imported stays as it is. */
+bool folded_rescale(const struct profile *profile, uint32_t scale, struct profile_sample *sample,
+		    GError **error);

@@ -1,0 +1,274 @@
+#include "read/query/filter.h"
+
+#include "profile/labels.h"
+
+/* What is known of a symbol, a location or a stack. */
+enum mark {
+	MARK_FOCUSED = 1,
+	MARK_IGNORED = 2,
+	MARK_KNOWN = 4,
+};
+
+/* Every verdict is worked out beforehand, so that a sample costs a few array lookups. */
+struct filter {
+	const struct profile *profile;
+	struct span span;
+	bool *runs;
+	bool *threads;
+	struct stack_filter *stacks;
+};
+
+struct stack_filter {
+	bool *chosen;
+	/* NULL, or by stack: its innermost frame that is not native, or 0. */
+	profile_id *runtime_leaves;
+};
+
+void filter_options_clear(struct filter_options *options)
+{
+	g_clear_pointer(&options->pids, g_array_unref);
+	g_clear_pointer(&options->comms, g_ptr_array_unref);
+	g_clear_pointer(&options->units, g_ptr_array_unref);
+	g_clear_pointer(&options->containers, g_ptr_array_unref);
+	g_clear_pointer(&options->hosts, g_ptr_array_unref);
+	g_clear_pointer(&options->libraries, g_ptr_array_unref);
+	g_clear_pointer(&options->labels, g_ptr_array_unref);
+	g_clear_pointer(&options->focus, g_ptr_array_unref);
+	g_clear_pointer(&options->ignore, g_ptr_array_unref);
+}
+
+static bool is_listed(GPtrArray *names, const struct profile *profile, profile_id one, profile_id other)
+{
+	return !names ||
+	       g_ptr_array_find_with_equal_func(names, name_or_unknown(profile, one), g_str_equal, NULL) ||
+	       (other &&
+		g_ptr_array_find_with_equal_func(names, profile_string(profile, other), g_str_equal, NULL));
+}
+
+static bool has_pid(const GArray *pids, uint32_t pid)
+{
+	for (unsigned int i = 0; pids && i < pids->len; i++) {
+		if (g_array_index(pids, uint32_t, i) == pid)
+			return true;
+	}
+	return !pids;
+}
+
+static bool has_a_prefix(const GPtrArray *prefixes, const char *text)
+{
+	for (unsigned int i = 0; prefixes && i < prefixes->len; i++) {
+		if (g_str_has_prefix(text, prefixes->pdata[i]))
+			return true;
+	}
+	return !prefixes;
+}
+
+static bool *choose_runs(const struct profile *profile, const struct filter_options *options)
+{
+	bool *chosen = g_new(bool, profile_run_end(profile));
+
+	for (profile_id id = 0; id < profile_run_end(profile); id++)
+		chosen[id] = is_listed(options->hosts, profile, profile_run(profile, id)->host, 0) &&
+			     (!options->labels || run_has_labels(profile, id, options->labels));
+	return chosen;
+}
+
+bool filter_is_on_threads(const struct filter_options *options)
+{
+	return options->pids || options->comms || options->units || options->containers;
+}
+
+bool filter_takes_thread(const struct filter_options *options, const struct profile *profile, profile_id id)
+{
+	const struct profile_thread *thread = profile_thread(profile, id);
+	const struct profile_process *process = profile_process(profile, thread->process);
+	const struct profile_cgroup *cgroup = profile_cgroup(profile, thread->cgroup);
+
+	return has_pid(options->pids, process->pid) &&
+	       is_listed(options->comms, profile, process->name, thread->name) &&
+	       is_listed(options->units, profile, cgroup->unit, 0) &&
+	       has_a_prefix(options->containers, profile_string(profile, cgroup->container));
+}
+
+static bool *choose_threads(const struct profile *profile, const struct filter_options *options)
+{
+	bool *chosen = g_new(bool, profile_thread_end(profile));
+
+	for (profile_id id = 0; id < profile_thread_end(profile); id++)
+		chosen[id] = filter_takes_thread(options, profile, id);
+	return chosen;
+}
+
+static bool any_matches(const GPtrArray *patterns, const char *name)
+{
+	for (unsigned int i = 0; patterns && i < patterns->len; i++) {
+		if (g_regex_match(patterns->pdata[i], name, 0, NULL))
+			return true;
+	}
+	return false;
+}
+
+static uint8_t mark_symbol(const struct filter_options *options, const char *name)
+{
+	uint8_t mark = options->verdicts ? GPOINTER_TO_UINT(g_hash_table_lookup(options->verdicts, name)) : 0;
+
+	if (mark)
+		return mark;
+
+	g_autofree char *valid = g_utf8_make_valid(name, -1);
+
+	mark = MARK_KNOWN | (any_matches(options->focus, valid) ? MARK_FOCUSED : 0) |
+	       (any_matches(options->ignore, valid) ? MARK_IGNORED : 0);
+	if (options->verdicts)
+		g_hash_table_insert(options->verdicts, g_strdup(name), GUINT_TO_POINTER(mark));
+	return mark;
+}
+
+static uint8_t *mark_locations(const struct profile *profile, const struct filter_options *options,
+			       struct naming naming)
+{
+	uint8_t *marks = g_new0(uint8_t, profile_location_end(profile));
+
+	if (!options->focus && !options->ignore)
+		return marks;
+
+	g_autoptr(Catalog) catalog = catalog_create(profile, naming);
+	g_autoptr(GArray) symbol_marks = g_array_new(FALSE, TRUE, sizeof(uint8_t));
+
+	for (profile_id id = 0; id < profile_location_end(profile); id++) {
+		size_t count;
+		const uint32_t *symbols = catalog_location(catalog, id, &count);
+
+		for (size_t i = 0; i < count; i++) {
+			g_array_set_size(symbol_marks, MAX(symbol_marks->len, symbols[i] + 1));
+
+			uint8_t *mark = &g_array_index(symbol_marks, uint8_t, symbols[i]);
+
+			if (!*mark)
+				*mark = mark_symbol(options, catalog_symbol(catalog, symbols[i]).name);
+			marks[id] |= *mark;
+		}
+	}
+	return marks;
+}
+
+static bool leaf_passes(const struct profile *profile, const struct filter_options *options, profile_id stack)
+{
+	const struct profile_library *library = leaf_library(profile, stack);
+
+	return !(library->kind == CODE_KERNEL ? options->user_only : options->kernel_only) &&
+	       is_listed(options->libraries, profile, library->name, library->path);
+}
+
+static bool *choose_stacks(const struct profile *profile, const struct filter_options *options,
+			   struct naming naming)
+{
+	g_autofree uint8_t *location_marks = mark_locations(profile, options, naming);
+	g_autofree uint8_t *marks = g_new0(uint8_t, profile_stack_end(profile));
+	bool *chosen = g_new(bool, profile_stack_end(profile));
+
+	/* A caller's id is lower than its callees'. */
+	for (profile_id id = 0; id < profile_stack_end(profile); id++) {
+		const struct profile_stack *stack = profile_stack(profile, id);
+
+		marks[id] = location_marks[stack->location] | (stack->caller ? marks[stack->caller] : 0);
+		chosen[id] = (!options->focus || (marks[id] & MARK_FOCUSED)) && !(marks[id] & MARK_IGNORED) &&
+			     leaf_passes(profile, options, id);
+	}
+	return chosen;
+}
+
+static profile_id *find_runtime_leaves(const struct profile *profile)
+{
+	profile_id *leaves = g_new0(profile_id, profile_stack_end(profile));
+
+	for (profile_id id = 1; id < profile_stack_end(profile); id++)
+		leaves[id] = leaf_library(profile, id)->kind == CODE_JIT
+				     ? id
+				     : leaves[profile_stack(profile, id)->caller];
+	return leaves;
+}
+
+struct stack_filter *stack_filter_create(const struct profile *profile, const struct filter_options *options,
+					 struct naming naming)
+{
+	struct stack_filter *filter = g_new(struct stack_filter, 1);
+
+	filter->chosen = choose_stacks(profile, options, naming);
+	filter->runtime_leaves = naming.no_native ? find_runtime_leaves(profile) : NULL;
+	return filter;
+}
+
+void stack_filter_destroy(struct stack_filter *filter)
+{
+	if (!filter)
+		return;
+	g_free(filter->chosen);
+	g_free(filter->runtime_leaves);
+	g_free(filter);
+}
+
+bool stack_filter_keep(const struct stack_filter *filter, profile_id *stack)
+{
+	bool passes = filter->chosen[*stack];
+
+	if (filter->runtime_leaves && filter->runtime_leaves[*stack])
+		*stack = filter->runtime_leaves[*stack];
+	return passes;
+}
+
+struct filter *filter_create(const struct profile *profile, const struct filter_options *options,
+			     struct naming naming)
+{
+	struct filter *filter = g_new0(struct filter, 1);
+
+	filter->profile = profile;
+	filter->span = options->has_span ? options->span : (struct span){ 0, UINT64_MAX };
+	filter->runs = choose_runs(profile, options);
+	filter->threads = choose_threads(profile, options);
+	filter->stacks = stack_filter_create(profile, options, naming);
+	return filter;
+}
+
+void filter_destroy(struct filter *filter)
+{
+	if (!filter)
+		return;
+	g_free(filter->runs);
+	g_free(filter->threads);
+	stack_filter_destroy(filter->stacks);
+	g_free(filter);
+}
+
+bool filter_keep(const struct filter *filter, struct profile_sample *sample)
+{
+	profile_id run = profile_event(filter->profile, sample->event)->run;
+	uint64_t time = profile_run(filter->profile, run)->start_ns + sample->time_ns;
+
+	return stack_filter_keep(filter->stacks, &sample->stack) && filter->runs[run] &&
+	       filter->threads[sample->thread] && time >= filter->span.since && time < filter->span.until;
+}
+
+void filter_tally(const struct filter *filter, const struct profile_sample *sample, struct tally *tally)
+{
+	struct profile_sample kept = *sample;
+
+	if (filter_keep(filter, &kept))
+		tally_add(tally, &kept);
+	else
+		tally_skip(tally, sample);
+}
+
+struct run_cover filter_cover(const struct filter *filter, profile_id run)
+{
+	const struct profile_run *row = profile_run(filter->profile, run);
+	uint64_t since = MAX(row->start_ns, filter->span.since);
+	uint64_t until = MIN(row->start_ns + row->duration_ns, filter->span.until);
+
+	if (!filter->runs[run] || since > until || (since == until && row->duration_ns))
+		return (struct run_cover){ 0 };
+	return (struct run_cover){ .chosen = true,
+				   .whole = until - since == row->duration_ns,
+				   .duration_ns = until - since,
+				   .start_ns = since };
+}

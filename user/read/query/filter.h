@@ -1,0 +1,73 @@
+/* Chooses the samples that a reader counts. A sample must pass every condition, and one value of each list.
+ */
+#pragma once
+
+#include "base/span.h"
+#include "profile/tally.h"
+#include "read/analysis/symbol_index.h"
+
+/* What is NULL or zero lets everything through. For a store, fleet/store/selection.c judges runs. */
+struct filter_options {
+	GArray *pids;          /* of uint32_t */
+	GPtrArray *comms;      /* the name of the process or of the thread */
+	GPtrArray *units;      /* the thread's systemd unit */
+	GPtrArray *containers; /* the start of the id of the thread's container */
+	GPtrArray *hosts;      /* the run's */
+	GPtrArray *libraries;  /* the name or path of the innermost frame's */
+	GPtrArray *labels;     /* KEY=VALUE of the run: one value of each key */
+	GPtrArray *focus;      /* of GRegex: some frame's name matches */
+	GPtrArray *ignore;     /* of GRegex: no frame's name matches */
+	struct span span;
+	bool has_span;
+	bool user_only;
+	bool kernel_only;
+	/* From names to what @focus and @ignore make of them, if filters for many profiles are to share that.
+	 */
+	GHashTable *verdicts;
+};
+
+void filter_options_clear(struct filter_options *options);
+
+/* The conditions on threads alone: whether there are any, and their verdict. */
+bool filter_is_on_threads(const struct filter_options *options);
+bool filter_takes_thread(const struct filter_options *options, const struct profile *profile, profile_id id);
+
+/* The conditions on stacks alone. It knows the stacks that @profile has now. */
+typedef struct stack_filter StackFilter;
+
+struct stack_filter *stack_filter_create(const struct profile *profile, const struct filter_options *options,
+					 struct naming naming);
+void stack_filter_destroy(struct stack_filter *filter);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(StackFilter, stack_filter_destroy)
+
+/* Whether *@stack passes. With no_native, it then ends in a runtime's frame. */
+bool stack_filter_keep(const struct stack_filter *filter, profile_id *stack);
+
+typedef struct filter Filter;
+
+/* @profile must not change while the filter lives. */
+struct filter *filter_create(const struct profile *profile, const struct filter_options *options,
+			     struct naming naming);
+void filter_destroy(struct filter *filter);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Filter, filter_destroy)
+
+/* Whether @sample passes. It is then changed to what filter_tally() would add. */
+bool filter_keep(const struct filter *filter, struct profile_sample *sample);
+
+/* Adds @sample to @tally, or counts it as skipped. With no_native, its stack then ends in a runtime's frame.
+ */
+void filter_tally(const struct filter *filter, const struct profile_sample *sample, struct tally *tally);
+
+/* How much of a run lies within the filter's hosts, labels and times. */
+struct run_cover {
+	bool chosen; /* any of it */
+	bool whole;
+	uint64_t duration_ns;
+	uint64_t start_ns; /* since the Unix epoch */
+	/* A store sums several runs' samples under the first of them. */
+	bool is_pooled;       /* under another */
+	uint32_t pooled_runs; /* the others under this one, and their durations */
+	uint64_t pooled_ns;
+};
+
+struct run_cover filter_cover(const struct filter *filter, profile_id run);

@@ -1,0 +1,382 @@
+#include "read/render/info.h"
+
+#include <inttypes.h>
+
+#include "base/clock.h"
+#include "base/hash.h"
+#include "base/text.h"
+#include "profile/input_facts.h"
+#include "profile/labels.h"
+#include "read/analysis/ranking.h"
+#include "read/analysis/summary.h"
+#include "read/query/time_range.h"
+#include "read/render/file_layout.h"
+#include "read/render/input_view.h"
+
+struct term {
+	const char *key;
+	const char *words;
+};
+
+static const struct term stop_terms[] = {
+	[STOP_ROOT] = { "root", "reached the root" },
+	[STOP_DEPTH_LIMIT] = { "depth_limit", "depth limit" },
+	[STOP_NO_RULE] = { "no_rule", "no unwind rule" },
+	[STOP_UNREADABLE] = { "unreadable", "unreadable memory" },
+	[STOP_MAPPING_CHANGED] = { "mapping_changed", "mapping changed" },
+	[STOP_COPY_ENDED] = { "copy_ended", "stack copy ended" },
+	[STOP_BUFFER_FULL] = { "buffer_full", "buffer full" },
+	[STOP_UNMAPPED] = { "unmapped", "unmapped address" },
+	[STOP_NOT_UNWOUND] = { "not_unwound", "not unwound" },
+	[STOP_KERNEL_DEPTH] = { "kernel_depth", "kernel depth limit" },
+	[STOP_TOO_COSTLY] = { "too_costly", "too costly" },
+	[STOP_DAMAGED] = { "damaged", "damaged on the disk" },
+	{ "other", "other" },
+};
+
+static const struct term counter_terms[] = {
+	[COUNTER_IDLE] = { "idle", "idle ticks" },
+	[COUNTER_OTHER_TASKS] = { "other_tasks", "ticks of other tasks" },
+	[COUNTER_LOST] = { "lost", "lost ticks" },
+	[COUNTER_TIMER_MISSED] = { "timer_missed", "missed by the timer" },
+	[COUNTER_TASK_EVENTS_LOST] = { "task_events_lost", "lost task events" },
+	[COUNTER_OWN_CPU_NS] = { "own_cpu_ns", "sysprof's CPU, in ns" },
+	[COUNTER_FINISHED_COMMANDS] = { "finished_commands", "finished commands" },
+};
+
+G_STATIC_ASSERT(G_N_ELEMENTS(stop_terms) == STOP_REASON_COUNT + 1);
+G_STATIC_ASSERT(G_N_ELEMENTS(counter_terms) == COUNTER_COUNT);
+
+/* The strings of a run, by key. */
+static const struct {
+	const char *key;
+	size_t offset;
+} run_strings[] = {
+	{ "host", offsetof(struct profile_run, host) },
+	{ "kernel", offsetof(struct profile_run, kernel) },
+	{ "machine", offsetof(struct profile_run, machine) },
+	{ "target", offsetof(struct profile_run, target) },
+	{ "unwind", offsetof(struct profile_run, unwind) },
+};
+
+/* Its distinct values over all runs, comma-separated. */
+static char *run_string(const struct profile *profile, size_t offset)
+{
+	g_autoptr(GHashTable) seen = g_hash_table_new(NULL, NULL);
+	GString *values = g_string_new(NULL);
+
+	for (profile_id run = 1; run < profile_run_end(profile); run++) {
+		profile_id value = G_STRUCT_MEMBER(profile_id, profile_run(profile, run), offset);
+
+		if (value && g_hash_table_add(seen, GUINT_TO_POINTER(value)))
+			g_string_append_printf(values, "%s%s", values->len ? ", " : "",
+					       profile_string(profile, value));
+	}
+	return g_string_free(values, FALSE);
+}
+
+/* The distinct KEY=VALUE of all runs. */
+static GPtrArray *all_labels(const struct profile *profile)
+{
+	g_autoptr(GHashTable) seen = g_hash_table_new(hash_text, g_str_equal);
+	GPtrArray *all = g_ptr_array_new_with_free_func(g_free);
+
+	for (profile_id run = 1; run < profile_run_end(profile); run++) {
+		g_auto(GStrv) labels = run_labels(profile, run);
+
+		for (char **label = labels; *label; label++) {
+			if (g_hash_table_contains(seen, *label))
+				continue;
+			g_ptr_array_add(all, g_strdup(*label));
+			g_hash_table_add(seen, all->pdata[all->len - 1]);
+		}
+	}
+	return all;
+}
+
+/* From each key to the list of its values. */
+static json_t *labels_json(const struct profile *profile)
+{
+	g_autoptr(GPtrArray) labels = all_labels(profile);
+	json_t *object = json_object();
+
+	for (unsigned int i = 0; i < labels->len; i++) {
+		const char *label = labels->pdata[i];
+		g_autofree char *key = g_utf8_make_valid(label, label_key_length(label));
+
+		if (!json_object_get(object, key))
+			json_object_set_new(object, key, json_array());
+		json_array_append_new(json_object_get(object, key),
+				      text_json(label + label_key_length(label) + 1));
+	}
+	return object;
+}
+
+static char *start_time(const struct summary *summary, GDateTime *(*in_zone)(gint64 seconds))
+{
+	g_autoptr(GDateTime) time = in_zone(summary->start_ns / NS_PER_SECOND);
+
+	return summary->runs ? g_date_time_format_iso8601(time) : g_strdup("");
+}
+
+static char *note_text(const struct profile *profile, profile_id id)
+{
+	const struct profile_note *note = profile_note(profile, id);
+	g_autofree char *label = process_label(profile, note->process, 1);
+	const char *text = profile_string(profile, note->text);
+
+	return note->process ? g_strconcat(label, ": ", text, NULL) : g_strdup(text);
+}
+
+/* Every window of an agent may repeat one. */
+static GPtrArray *distinct_notes(const struct profile *profile)
+{
+	g_autoptr(GHashTable) seen = g_hash_table_new(g_str_hash, g_str_equal);
+	GPtrArray *notes = g_ptr_array_new_with_free_func(g_free);
+
+	for (profile_id id = 1; id < profile_note_end(profile); id++) {
+		g_autofree char *note = note_text(profile, id);
+
+		if (!g_hash_table_contains(seen, note)) {
+			g_hash_table_add(seen, note);
+			g_ptr_array_add(notes, g_steal_pointer(&note));
+		}
+	}
+	return notes;
+}
+
+G_GNUC_PRINTF(3, 4) static void append_field(GString *out, const char *label, const char *format, ...)
+{
+	va_list arguments;
+
+	va_start(arguments, format);
+
+	g_autofree char *value = g_strdup_vprintf(format, arguments);
+	g_autofree char *inert = text_inert(value);
+
+	va_end(arguments);
+	g_string_append_printf(out, "  %-22s %s\n", label, inert);
+}
+
+static void append_share(GString *out, const char *label, uint64_t part, uint64_t whole, const char *of)
+{
+	append_field(out, label, "%" PRIu64 " (%.1f%% of %s)", part, percent(part, whole), of);
+}
+
+static void append_runs(GString *out, const struct profile *profile, const struct summary *summary)
+{
+	g_autofree char *start = start_time(summary, g_date_time_new_from_unix_local);
+	g_autoptr(GPtrArray) labels = all_labels(profile);
+	const struct event_tally *event = &summary->event;
+
+	for (size_t i = 0; i < G_N_ELEMENTS(run_strings); i++) {
+		g_autofree char *value = run_string(profile, run_strings[i].offset);
+
+		append_field(out, run_strings[i].key, "%s", value);
+	}
+	for (unsigned int i = 0; i < labels->len; i++)
+		append_field(out, "label", "%s", (const char *)labels->pdata[i]);
+	if (summary->runs != 1)
+		append_field(out, "runs", "%u", summary->runs);
+	append_field(out, "start", "%s", start);
+	append_field(out, "duration", "%.3f s", (double)summary->duration_ns / NS_PER_SECOND);
+	append_field(out, "CPUs", "%s%u", summary->cpus_differ ? "up to " : "", summary->most_cpus);
+	append_field(out, "event", "%s", event->name);
+	if (event->most_hz)
+		append_field(out, "rate", "%s%u Hz", event->least_hz != event->most_hz ? "up to " : "",
+			     event->most_hz);
+	else
+		append_field(out, "period", "%s%" PRIu64 " %s",
+			     event->least_period != event->most_period ? "up to " : "", event->most_period,
+			     event->unit);
+}
+
+static void append_input(GString *out, const struct profile *profile)
+{
+	const struct input_facts *input = profile_input(profile);
+
+	if (input && input->has_range)
+		append_field(out, "chosen", "%s to %s", time_text(input->range.since).text,
+			     time_text(input->range.until).text);
+	for (unsigned int i = 0; input && i < input->skipped->len; i++)
+		append_field(out, "left out", "%s",
+			     g_array_index(input->skipped, struct skipped_file, i).reason);
+}
+
+static void append_ticks(GString *out, const struct summary *summary)
+{
+	g_string_append(out, "\nTicks:\n");
+	append_field(out, "ticks", "%" PRIu64, summary->ticks);
+	if (summary->skipped)
+		append_field(out, "filtered out", "%" PRIu64, summary->skipped);
+	append_share(out, "named", summary->ticks - summary->unnamed, summary->ticks, "ticks");
+	append_share(out, "whole stacks", summary->by_stop[STOP_ROOT], summary->ticks, "ticks");
+	append_share(out, "in user mode", summary->user_mode, summary->ticks, "ticks");
+	append_share(out, "whole, in user mode", summary->whole_user_mode, summary->user_mode,
+		     "those in user mode");
+	append_share(out, "with a user stack", summary->user_stacks, summary->ticks, "ticks");
+	append_share(out, "unwound in the kernel", summary->unwound_in_kernel, summary->user_stacks,
+		     "user stacks");
+	g_string_append(out, "\nWhy stacks end:\n");
+	for (size_t i = 0; i < G_N_ELEMENTS(stop_terms); i++) {
+		if (summary->by_stop[i] || i == STOP_ROOT)
+			append_share(out, stop_terms[i].words, summary->by_stop[i], summary->ticks, "ticks");
+	}
+}
+
+static void append_imported(GString *out, const struct summary *summary, const struct recording_facts *facts)
+{
+	g_string_append(out, "Folded stacks, with no time, rate, CPUs or PIDs:\n");
+	append_field(out, "size", "%" PRIu64 " bytes", facts->file_bytes);
+	append_field(out, "samples", "%" PRIu64, summary->ticks);
+	if (summary->skipped)
+		append_field(out, "filtered out", "%" PRIu64, summary->skipped);
+	append_share(out, "named", summary->ticks - summary->unnamed, summary->ticks, "samples");
+	append_share(out, "marked as truncated", summary->ticks - summary->by_stop[STOP_ROOT], summary->ticks,
+		     "samples");
+}
+
+/* Folded stacks have no encoding to account for. */
+static struct recording_facts encoded_part(const struct recording_facts *facts)
+{
+	struct recording_facts part = *facts;
+
+	part.file_bytes -= part.folded_bytes;
+	return part;
+}
+
+void contents_text(GString *out, const struct profile *profile, const struct tally *tally,
+		   const struct recording_facts *facts, uint64_t file_ticks)
+{
+	struct summary summary = summarize(profile, tally);
+	struct recording_facts encoded = encoded_part(facts);
+
+	if (summary.event.is_imported) {
+		append_imported(out, &summary, facts);
+		append_input(out, profile);
+		return;
+	}
+	g_string_append(out, "Recording:\n");
+	append_field(out, "format", "version %u.%u", facts->major, facts->minor);
+	append_field(out, "size", "%" PRIu64 " bytes", facts->file_bytes);
+	append_field(out, "complete", "%s", facts->complete ? "yes" : "no: it has no end marker");
+	if (facts->unknown_records)
+		append_field(out, "unknown records", "%" PRIu64 ", skipped", facts->unknown_records);
+	append_runs(out, profile, &summary);
+	append_input(out, profile);
+	append_ticks(out, &summary);
+	g_string_append(out, "\nCounters:\n");
+	for (size_t i = 0; i < COUNTER_COUNT; i++)
+		append_field(out, counter_terms[i].words, "%" PRIu64, summary.counters[i]);
+	file_layout_text(out, &encoded, file_ticks);
+
+	g_autoptr(GPtrArray) notes = distinct_notes(profile);
+
+	for (size_t i = 0; i < notes->len; i++) {
+		g_autofree char *inert = text_inert(notes->pdata[i]);
+
+		g_string_append_printf(out, "%s  %s\n", i == 0 ? "\nNotes:\n" : "", inert);
+	}
+}
+
+static json_t *counts_json(const struct term *terms, const uint64_t *counts, size_t count)
+{
+	json_t *object = json_object();
+
+	for (size_t i = 0; i < count; i++)
+		json_object_set_new(object, terms[i].key, count_json(counts[i]));
+	return object;
+}
+
+static json_t *figures_json(const struct summary *summary, const struct recording_facts *facts)
+{
+	const struct {
+		const char *key;
+		uint64_t count;
+	} figures[] = {
+		{ "format_version", facts->major },
+		{ "format_minor_version", facts->minor },
+		{ "file_bytes", facts->file_bytes },
+		{ "unknown_records", facts->unknown_records },
+		{ "ticks", summary->ticks },
+		{ "filtered_ticks", summary->skipped },
+		{ "lost", summary->counters[COUNTER_LOST] },
+		{ "whole_stacks", summary->by_stop[STOP_ROOT] },
+		{ "user_stacks", summary->user_stacks },
+		{ "unwound_in_kernel", summary->unwound_in_kernel },
+		{ "user_mode_ticks", summary->user_mode },
+		{ "whole_user_mode_ticks", summary->whole_user_mode },
+		{ "named_ticks", summary->ticks - summary->unnamed },
+		{ "unaccounted", summary->by_kind[CODE_UNMAPPED] },
+		{ "runs", summary->runs },
+		{ "cpus", summary->most_cpus },
+		{ "hz", summary->event.most_hz },
+		{ "start_ns", summary->start_ns },
+		{ "duration_ns", summary->duration_ns },
+	};
+	json_t *object = json_object();
+
+	for (size_t i = 0; i < G_N_ELEMENTS(figures); i++)
+		json_object_set_new(object, figures[i].key, count_json(figures[i].count));
+	return object;
+}
+
+static void blank_unknowns(json_t *object, const struct recording_facts *facts)
+{
+	static const char *const keys[] = { "lost",
+					    "whole_stacks",
+					    "user_stacks",
+					    "unwound_in_kernel",
+					    "user_mode_ticks",
+					    "whole_user_mode_ticks",
+					    "unaccounted",
+					    "runs",
+					    "cpus",
+					    "hz",
+					    "start",
+					    "start_ns",
+					    "duration_ns",
+					    "stop_reasons",
+					    "counters" };
+
+	for (size_t i = 0; i < G_N_ELEMENTS(keys); i++)
+		json_object_set_new(object, keys[i], json_null());
+	if (facts->major)
+		return;
+	json_object_set_new(object, "format_version", json_null());
+	json_object_set_new(object, "format_minor_version", json_null());
+}
+
+void contents_json(GString *out, const struct profile *profile, const struct tally *tally,
+		   const struct recording_facts *facts, uint64_t file_ticks)
+{
+	struct summary summary = summarize(profile, tally);
+	g_autoptr(json_t) object = figures_json(&summary, facts);
+	g_autofree char *start = start_time(&summary, g_date_time_new_from_unix_utc);
+	struct recording_facts encoded = encoded_part(facts);
+	json_t *notes = json_array();
+	g_autoptr(GPtrArray) texts = distinct_notes(profile);
+
+	json_object_set_new(object, "start", text_json(start));
+	json_object_set_new(object, "complete", json_boolean(facts->complete));
+	json_object_set_new(object, "event", text_json(summary.event.name));
+	for (size_t i = 0; i < G_N_ELEMENTS(run_strings); i++) {
+		g_autofree char *value = run_string(profile, run_strings[i].offset);
+
+		json_object_set_new(object, run_strings[i].key, text_json(value));
+	}
+	json_object_set_new(object, "labels", labels_json(profile));
+	json_object_set_new(object, "stop_reasons",
+			    counts_json(stop_terms, summary.by_stop, G_N_ELEMENTS(stop_terms)));
+	json_object_set_new(object, "counters", counts_json(counter_terms, summary.counters, COUNTER_COUNT));
+	for (size_t i = 0; i < texts->len; i++)
+		json_array_append_new(notes, text_json(texts->pdata[i]));
+	json_object_set_new(object, "encoding",
+			    encoded.file_bytes ? file_layout_json(&encoded, file_ticks) : json_null());
+	json_object_set_new(object, "notes", notes);
+	input_add_json(object, profile);
+	if (summary.event.is_imported)
+		blank_unknowns(object, facts);
+	text_append_json(out, object, JSON_INDENT(2));
+	g_string_append_c(out, '\n');
+}

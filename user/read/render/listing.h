@@ -1,0 +1,25 @@
+/* An annotation as text or JSON. */
+#pragma once
+
+#include <jansson.h>
+
+#include "read/analysis/annotate/annotation.h"
+
+struct listing_style {
+	bool unfold; /* show long stretches without ticks too */
+	bool colour;
+};
+
+void listing_text(GString *out, const struct annotation *annotation, struct listing_style style);
+
+/* Its first lines: the name, the ticks and the notes. */
+void listing_header(GString *out, const struct annotation *annotation, bool colour);
+
+/* One element of the "functions" array. */
+void listing_json(GString *out, const struct annotation *annotation);
+
+/* What annotate and inspect both say of a function: its name, library, kind, ticks and notes. */
+json_t *function_fields(const struct annotation *annotation);
+
+/* Opens the object around such elements, up to the bracket of "functions". */
+void functions_json_begin(GString *out, const struct hot_code *code);

@@ -1,0 +1,93 @@
+#include "read/analysis/summary.h"
+#include "read/render/listing.h"
+
+#include "base/text.h"
+#include "read/render/input_view.h"
+
+static void set_costs(json_t *object, const struct hot_code *code, const struct cost *costs,
+		      const struct cost *wholes)
+{
+	costs_set_json(object, (struct cost_columns){ code->events, wholes }, costs);
+}
+
+json_t *function_fields(const struct annotation *annotation)
+{
+	const struct hot_function *function = annotation->function;
+	json_t *notes = json_array();
+	json_t *object = json_pack("{so so ss}", "name", text_json(function->name), "library",
+				   text_json(function->library_name), "kind", code_kind_name(function->kind));
+
+	set_costs(object, annotation->code, function->self, annotation->code->totals);
+	for (size_t i = 0; i < annotation->notes->len; i++)
+		json_array_append_new(notes, text_json(annotation->notes->pdata[i]));
+	json_object_set_new(object, "notes", notes);
+	return object;
+}
+
+void functions_json_begin(GString *out, const struct hot_code *code)
+{
+	g_autoptr(json_t) head = json_pack("{so so}", "event", text_json(code->events->each->name),
+					   "total_ticks", count_json(code->totals->ticks));
+
+	input_add_json(head, code->profile);
+	text_append_json(g_string_append_c(out, '{'), head, JSON_EMBED);
+	g_string_append(out, ", \"functions\": [");
+}
+
+static void set_place(json_t *object, const struct annotated_line *line)
+{
+	json_object_set_new(object, "file", text_json(line ? line->file : ""));
+	json_object_set_new(object, "line", count_json(line ? line->number : 0));
+}
+
+static void append_lines(GString *out, const struct annotation *annotation)
+{
+	g_string_append(out, ", \"lines\": [");
+	for (size_t i = 0; i < annotation->lines->len; i++) {
+		const struct annotated_line *line = annotation->lines->pdata[i];
+		g_autoptr(json_t) object = json_object();
+
+		set_place(object, line);
+		set_costs(object, annotation->code, line->self, annotation->function->self);
+		json_object_set_new(object, "inlined", text_json(line->inlined ?: ""));
+		json_object_set_new(object, "source", line->text ? text_json(line->text) : json_null());
+		text_append_json(g_string_append(out, i ? ",\n    " : "\n    "), object, 0);
+	}
+	g_string_append(out, "\n  ]");
+}
+
+static void append_body(GString *out, const struct annotation *annotation, size_t number)
+{
+	const struct annotated_body *body = annotation->bodies->pdata[number];
+
+	for (size_t i = 0; i < body->instructions->len; i++) {
+		const struct annotated_instruction *instruction = body_instruction(body, i);
+		g_autoptr(json_t) object =
+			json_pack("{so so so}", "offset", count_json(instruction->offset), "size",
+				  count_json(instruction->size), "text", text_json(instruction->text));
+
+		set_costs(object, annotation->code, instruction->self, annotation->function->self);
+		set_place(object, instruction->line);
+		if (instruction->jumps_within)
+			json_object_set_new(object, "target", count_json(instruction->target));
+		if (annotation->function->kind == CODE_JIT) {
+			json_object_set_new(object, "compilation", count_json(number + 1));
+			json_object_set_new(object, "tier", json_string(tier_name(body->tier)));
+		}
+		text_append_json(g_string_append(out, number || i ? ",\n    " : "\n    "), object, 0);
+	}
+}
+
+void listing_json(GString *out, const struct annotation *annotation)
+{
+	g_autoptr(json_t) head = function_fields(annotation);
+	uint64_t start = profile_function(annotation->code->profile, annotation->function->function)->start;
+
+	json_object_set_new(head, "start", count_json(start));
+	text_append_json(g_string_append_c(out, '{'), head, JSON_EMBED);
+	append_lines(out, annotation);
+	g_string_append(out, ", \"instructions\": [");
+	for (size_t i = 0; i < annotation->bodies->len; i++)
+		append_body(out, annotation, i);
+	g_string_append(out, "\n  ]}");
+}

@@ -1,0 +1,214 @@
+#include <inttypes.h>
+
+#include "base/text.h"
+#include "read/analysis/summary.h"
+#include "read/render/listing.h"
+
+#define HOTTEST_LINES 5
+/* A tick tends to land just after the slow instruction, so what comes before one matters more. */
+#define CONTEXT_BEFORE 6
+#define CONTEXT_AFTER 3
+#define SHORTEST_FOLD 8
+#define MAX_SOURCE_WIDTH 120
+#define MAX_INLINED_WIDTH 48
+#define HOT_PERCENT 5
+#define WARM_PERCENT 0.5
+
+#define BOLD "\033[1m"
+#define RED "\033[31m"
+#define GREEN "\033[32m"
+#define CYAN "\033[36m"
+#define PLAIN "\033[0m"
+
+struct page {
+	GString *out;
+	const struct annotation *annotation;
+	struct listing_style style;
+	struct cost_columns columns;
+};
+
+static void paint(const struct page *page, const char *code)
+{
+	if (page->style.colour)
+		g_string_append(page->out, code);
+}
+
+static void append_inert(const struct page *page, const char *text, size_t width)
+{
+	g_autofree char *inert = text_inert(text);
+	g_autofree char *fitted = text_shorten(inert, page->annotation->code->full_names ? SIZE_MAX : width);
+
+	g_string_append(page->out, fitted);
+}
+
+static void append_column_names(const struct page *page, const char *rest)
+{
+	paint(page, BOLD);
+	costs_append_names(page->out, page->columns);
+	g_string_append(page->out, rest);
+	paint(page, PLAIN);
+	g_string_append_c(page->out, '\n');
+}
+
+void listing_header(GString *out, const struct annotation *annotation, bool colour)
+{
+	const struct page *page =
+		&(struct page){ .out = out, .annotation = annotation, .style.colour = colour };
+	const struct hot_function *function = annotation->function;
+	const struct hot_code *code = annotation->code;
+
+	paint(page, BOLD);
+	append_inert(page, function->name, SIZE_MAX);
+	paint(page, PLAIN);
+	g_string_append(page->out, " in ");
+	append_inert(page, function->library_name, SIZE_MAX);
+	for (size_t i = 0; i < code->events->count; i++) {
+		g_string_append_printf(page->out, "%c %" PRIu64 " %s%s, %.1f%% of ", i ? ';' : ':',
+				       function->self[i].ticks, event_noun(&code->events->each[i]),
+				       plural(function->self[i].ticks),
+				       percent(function->self[i].weight, code->totals[i].weight));
+		append_inert(page, code->events->each[i].name, SIZE_MAX);
+	}
+	g_string_append_c(page->out, '\n');
+	for (size_t i = 0; i < annotation->notes->len; i++) {
+		g_string_append(page->out, "  ");
+		append_inert(page, annotation->notes->pdata[i], SIZE_MAX);
+		g_string_append_c(page->out, '\n');
+	}
+}
+
+static void append_line(const struct page *page, const struct annotated_line *line)
+{
+	const char *slash = strrchr(line->file, '/');
+
+	append_inert(page, slash && !page->annotation->code->full_names ? slash + 1 : line->file, SIZE_MAX);
+	g_string_append_printf(page->out, ":%u", line->number);
+	if (line->inlined) {
+		g_string_append(page->out, " (");
+		append_inert(page, line->inlined, MAX_INLINED_WIDTH);
+		g_string_append_c(page->out, ')');
+	}
+	if (line->text && *line->text) {
+		g_string_append(page->out, "  ");
+		append_inert(page, line->text + strspn(line->text, " "), MAX_SOURCE_WIDTH);
+	}
+}
+
+static void append_hottest_lines(const struct page *page)
+{
+	const GPtrArray *lines = page->annotation->lines;
+
+	for (size_t i = 0; i < MIN(lines->len, HOTTEST_LINES); i++) {
+		const struct annotated_line *line = lines->pdata[i];
+
+		if (!costs_have_ticks(page->columns.events, line->self))
+			break;
+		if (!i) {
+			g_string_append_c(page->out, '\n');
+			append_column_names(page, "hottest lines");
+		}
+		costs_append(page->out, page->columns, line->self);
+		append_line(page, line);
+		g_string_append_c(page->out, '\n');
+	}
+}
+
+static void append_instruction(const struct page *page, const struct annotated_instruction *instruction,
+			       int offset_width)
+{
+	g_autofree char *offset = g_strdup_printf("+0x%" PRIx64, instruction->offset);
+	double share = percent(instruction->self->weight, page->columns.wholes->weight);
+
+	paint(page, share >= HOT_PERCENT ? RED : share >= WARM_PERCENT ? GREEN : "");
+	costs_append(page->out, page->columns, instruction->self);
+	g_string_append_printf(page->out, "%c %*s%s", instruction->is_jump_target ? '>' : ' ', offset_width,
+			       offset, *instruction->text ? "  " : "");
+	append_inert(page, instruction->text, SIZE_MAX);
+	paint(page, share >= WARM_PERCENT ? PLAIN : "");
+	g_string_append_c(page->out, '\n');
+}
+
+/* How many instructions from @from on are left out. @from is the first, or follows one that is shown. */
+static size_t fold_length(const struct annotated_body *body, size_t from)
+{
+	size_t count = body->instructions->len, end = from;
+
+	for (size_t back = 1; back <= MIN(from, CONTEXT_AFTER); back++)
+		if (body_instruction(body, from - back)->has_ticks)
+			return 0;
+	while (end < count && !body_instruction(body, end)->has_ticks)
+		end++;
+
+	size_t context = end < count ? CONTEXT_BEFORE : 0;
+
+	return end - from >= context + SHORTEST_FOLD ? end - from - context : 0;
+}
+
+static void append_body_title(const struct page *page, size_t number)
+{
+	const struct annotation *annotation = page->annotation;
+	const struct annotated_body *body = annotation->bodies->pdata[number];
+	g_autoptr(GString) title = g_string_new(NULL);
+
+	if (annotation->bodies->len > 1)
+		g_string_printf(title, "compilation %zu of %u, %" PRIu64 " tick%s: ", number + 1,
+				annotation->bodies->len, body->self->ticks, plural(body->self->ticks));
+	if (body->bytes)
+		g_string_append_printf(title, "%s %s code, %" PRIu64 " byte%s",
+				       code_kind_name(annotation->function->kind), annotation->machine,
+				       body->bytes, plural(body->bytes));
+	else
+		g_string_append(title, "offset");
+	if (body->tier)
+		g_string_append_printf(title, " (%s)", tier_name(body->tier));
+	g_string_append_c(page->out, '\n');
+	append_column_names(page, title->str);
+}
+
+static void append_body(const struct page *page, const struct annotated_body *body)
+{
+	size_t count = body->instructions->len;
+	int offset_width = snprintf(NULL, 0, "+0x%" PRIx64, body_instruction(body, count - 1)->offset);
+	const struct annotated_line *line = NULL;
+
+	for (size_t at = 0; at < count;) {
+		const struct annotated_instruction *instruction = body_instruction(body, at);
+		size_t folded = page->style.unfold ? 0 : fold_length(body, at);
+
+		if (folded) {
+			costs_append(page->out, page->columns, NULL);
+			g_string_append_printf(page->out, "  ... %zu instructions without ticks\n", folded);
+			at += folded;
+			line = NULL;
+			continue;
+		}
+		/* An instruction whose line is unknown must not seem to belong to the one above. */
+		if (instruction->line != line) {
+			costs_append(page->out, page->columns, NULL);
+			paint(page, CYAN);
+			if (instruction->line)
+				append_line(page, instruction->line);
+			else
+				g_string_append(page->out, "(no line)");
+			paint(page, PLAIN);
+			g_string_append_c(page->out, '\n');
+		}
+		line = instruction->line;
+		append_instruction(page, instruction, offset_width);
+		at++;
+	}
+}
+
+void listing_text(GString *out, const struct annotation *annotation, struct listing_style style)
+{
+	struct page page = {
+		out, annotation, style, { annotation->code->events, annotation->function->self }
+	};
+
+	listing_header(out, annotation, style.colour);
+	append_hottest_lines(&page);
+	for (size_t i = 0; i < annotation->bodies->len; i++) {
+		append_body_title(&page, i);
+		append_body(&page, annotation->bodies->pdata[i]);
+	}
+}

@@ -1,0 +1,313 @@
+#include "symbols/dwarf/debug_search.h"
+
+#include <fcntl.h>
+#include <fts.h>
+#include <sys/stat.h>
+#include <zlib.h>
+
+#include "base/clock.h"
+#include "base/cursor.h"
+#include "base/fd.h"
+#include "io/open_inside.h"
+
+#define SYSTEM_DIRECTORY "/usr/lib/debug"
+#define OUR_ROOT (-1)
+#define MAX_BUILD_ID_TEXT 128
+#define MAX_LINK_BYTES 8192
+/* In one search, of all candidates together. */
+#define MAX_CHECKSUMMED_BYTES (256 << 20)
+#define MAX_KNOWN_CHECKSUMS 1024
+#define CHECKSUM_BLOCK (1 << 16)
+
+struct debug_search {
+	GPtrArray *directories;
+	GHashTable *by_build_id; /* the files in them, as arrays of paths; NULL until needed */
+	uint64_t listing_ns;
+	GHashTable *checksums; /* by inode and time of change */
+};
+
+/* What a candidate must be, and what has been found. */
+struct query {
+	const char *build_id;
+	uint32_t checksum; /* decides only where there is no build id */
+	GHashTable *known_checksums;
+	uint64_t checksummed_bytes;
+	const char *wanted;
+	struct binary *found;
+	char *refusal;
+};
+
+struct debug_search *debug_search_create(void)
+{
+	struct debug_search *search = g_new0(struct debug_search, 1);
+
+	search->directories = g_ptr_array_new_with_free_func(g_free);
+	search->checksums = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+	return search;
+}
+
+void debug_search_destroy(struct debug_search *search)
+{
+	g_ptr_array_unref(search->directories);
+	g_clear_pointer(&search->by_build_id, g_hash_table_unref);
+	g_hash_table_unref(search->checksums);
+	g_free(search);
+}
+
+uint64_t debug_search_listing_ns(const struct debug_search *search)
+{
+	return search->listing_ns;
+}
+
+void debug_search_add_directory(struct debug_search *search, const char *path)
+{
+	g_ptr_array_add(search->directories, g_strdup(path));
+	g_clear_pointer(&search->by_build_id, g_hash_table_unref);
+}
+
+/* Merely opening a device or a FIFO can block or do harm, and so can reading what /proc and /sys hold. */
+static struct binary *open_candidate(int root_fd, const char *path)
+{
+	auto_fd handle = open_inside(root_fd == OUR_ROOT ? AT_FDCWD : root_fd, path, O_PATH);
+	struct stat status;
+
+	if (!is_ordinary_file(handle, &status) || status.st_size < (off_t)sizeof(Elf32_Ehdr))
+		return NULL;
+	int fd = reopen_regular(handle);
+
+	return fd < 0 ? NULL : binary_create(fd, -1, path);
+}
+
+static uint32_t compute_checksum(const struct binary *file)
+{
+	g_autofree uint8_t *block = g_malloc(CHECKSUM_BLOCK);
+	uLong checksum = 0;
+
+	for (uint64_t offset = 0; offset < file->file_size; offset += CHECKSUM_BLOCK)
+		checksum = crc32(checksum, block, binary_read_at(file, offset, block, CHECKSUM_BLOCK));
+	return checksum;
+}
+
+/* A file is read once, however many names it has. False if it is too large. */
+static bool find_checksum(struct query *query, const struct binary *file, uint32_t *checksum)
+{
+	g_autofree char *identity = binary_identity(file);
+	void *known;
+
+	if (g_hash_table_lookup_extended(query->known_checksums, identity, NULL, &known)) {
+		*checksum = GPOINTER_TO_UINT(known);
+		return true;
+	}
+	if (file->file_size > MAX_CHECKSUMMED_BYTES - query->checksummed_bytes)
+		return false;
+	query->checksummed_bytes += file->file_size;
+	*checksum = compute_checksum(file);
+	if (binary_is_stalled(file))
+		return true;
+	if (g_hash_table_size(query->known_checksums) == MAX_KNOWN_CHECKSUMS)
+		g_hash_table_remove_all(query->known_checksums);
+	g_hash_table_insert(query->known_checksums, g_steal_pointer(&identity), GUINT_TO_POINTER(*checksum));
+	return true;
+}
+
+/* NULL if @file is the one that is wanted, or else why it is not used. */
+static const char *judge(struct query *query, const struct binary *file)
+{
+	uint32_t checksum = 0;
+
+	if (!query->build_id && !find_checksum(query, file, &checksum))
+		return "was not used, because at most 256 MiB are checked by CRC. Link the program with "
+		       "--build-id";
+	if (binary_is_stalled(file))
+		return "was not used, because " BINARY_STALLED;
+	if (query->build_id ? !g_strcmp0(file->build_id, query->build_id) : checksum == query->checksum)
+		return NULL;
+	return "belongs to another build, and was not used. Give the matching debug file with --debug-dir";
+}
+
+G_GNUC_PRINTF(3, 4) static void try_path(struct query *query, int root_fd, const char *format, ...)
+{
+	va_list arguments;
+
+	if (query->found)
+		return;
+	va_start(arguments, format);
+	g_autofree char *path = g_strdup_vprintf(format, arguments);
+
+	va_end(arguments);
+	g_autoptr(Binary) file = open_candidate(root_fd, path);
+
+	if (!file || file->problem || !binary_section(file, query->wanted))
+		return;
+	const char *objection = judge(query, file);
+
+	if (!objection)
+		query->found = g_steal_pointer(&file);
+	else if (!query->refusal)
+		query->refusal = g_strdup_printf("%s %s.", path, objection);
+}
+
+static void index_file(struct debug_search *search, const char *path)
+{
+	g_autoptr(Binary) file = open_candidate(OUR_ROOT, path);
+
+	if (!file || !file->build_id)
+		return;
+	GPtrArray *paths = g_hash_table_lookup(search->by_build_id, file->build_id);
+
+	if (!paths) {
+		paths = g_ptr_array_new_with_free_func(g_free);
+		g_hash_table_insert(search->by_build_id, g_strdup(file->build_id), paths);
+	}
+	g_ptr_array_add(paths, g_strdup(path));
+}
+
+static void index_directory(struct debug_search *search, char *directory)
+{
+	FTS *walk = fts_open((char *[]){ directory, NULL }, FTS_PHYSICAL | FTS_COMFOLLOW | FTS_NOCHDIR, NULL);
+
+	if (!walk)
+		return;
+	for (FTSENT *entry; (entry = fts_read(walk));) {
+		/* A file in there is found by its name. */
+		if (entry->fts_info == FTS_D && g_str_equal(entry->fts_name, ".build-id"))
+			fts_set(walk, entry, FTS_SKIP);
+		else if (entry->fts_info == FTS_F || entry->fts_info == FTS_SL)
+			index_file(search, entry->fts_path);
+	}
+	fts_close(walk);
+}
+
+static void try_folders(struct debug_search *search, struct query *query)
+{
+	if (!search->by_build_id) {
+		uint64_t began_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID);
+
+		search->by_build_id = g_hash_table_new_full(g_str_hash, g_str_equal, g_free,
+							    (GDestroyNotify)g_ptr_array_unref);
+		for (size_t i = 0; i < search->directories->len; i++)
+			index_directory(search, search->directories->pdata[i]);
+		search->listing_ns += clock_ns(CLOCK_THREAD_CPUTIME_ID) - began_ns;
+	}
+	GPtrArray *paths = g_hash_table_lookup(search->by_build_id, query->build_id);
+
+	for (size_t i = 0; paths && i < paths->len; i++)
+		try_path(query, OUR_ROOT, "%s", (char *)paths->pdata[i]);
+}
+
+static void try_tree(struct query *query, int root_fd, const char *tree)
+{
+	const char *id = query->build_id;
+
+	try_path(query, root_fd, "%s/.build-id/%.2s/%s.debug", tree, id, id + 2);
+	try_path(query, root_fd, "%s/.build-id/%.2s/%s", tree, id, id + 2);
+}
+
+static void try_build_id(struct debug_search *search, struct query *query, int root_fd)
+{
+	const char *id = query->build_id;
+
+	if (!id || strlen(id) < 4 || id[strspn(id, "0123456789abcdef")])
+		return;
+	for (size_t i = 0; i < search->directories->len; i++) {
+		const char *directory = search->directories->pdata[i];
+
+		try_tree(query, OUR_ROOT, directory);
+		try_path(query, OUR_ROOT, "%s/%.2s/%s.debug", directory, id, id + 2);
+	}
+	if (!query->found)
+		try_folders(search, query);
+	try_tree(query, OUR_ROOT, SYSTEM_DIRECTORY);
+	if (root_fd != OUR_ROOT)
+		try_tree(query, root_fd, SYSTEM_DIRECTORY);
+}
+
+/* The section's bytes stay in *@owner. */
+static struct cursor read_link(const struct binary *binary, const char *name, GBytes **owner)
+{
+	const struct binary_section *section = binary_section(binary, name);
+
+	*owner = section ? binary_load_section(binary, section, MAX_LINK_BYTES) : NULL;
+	return *owner ? cursor_over(g_bytes_get_data(*owner, NULL), g_bytes_get_size(*owner))
+		      : cursor_over("", 0);
+}
+
+static void try_debuglink(struct debug_search *search, struct query *query, const struct binary *binary)
+{
+	g_autoptr(GBytes) owner = NULL;
+	struct cursor link = read_link(binary, ".gnu_debuglink", &owner);
+	const char *name = cursor_string(&link);
+	g_autofree char *directory = g_path_get_dirname(binary->path);
+
+	cursor_bytes(&link, 3 - strlen(name) % 4);
+	query->checksum = cursor_uint(&link, 4);
+	if (link.failed || strchr(name, '/'))
+		return;
+	for (size_t i = 0; i < search->directories->len; i++)
+		try_path(query, OUR_ROOT, "%s/%s", (char *)search->directories->pdata[i], name);
+	try_path(query, binary->root_fd, "%s/%s", directory, name);
+	try_path(query, binary->root_fd, "%s/.debug/%s", directory, name);
+	try_path(query, binary->root_fd, SYSTEM_DIRECTORY "%s/%s", directory, name);
+}
+
+static struct binary *conclude(struct query *query, char **refusal)
+{
+	if (refusal && !query->found)
+		*refusal = g_steal_pointer(&query->refusal);
+	g_free(query->refusal);
+	return query->found;
+}
+
+struct binary *debug_search_find(struct debug_search *search, const struct binary *binary, const char *wanted,
+				 char **refusal)
+{
+	struct query query = { .build_id = binary->build_id,
+			       .known_checksums = search->checksums,
+			       .wanted = wanted };
+
+	try_build_id(search, &query, binary->root_fd);
+	if (!query.found)
+		try_debuglink(search, &query, binary);
+	return conclude(&query, refusal);
+}
+
+struct binary *debug_search_find_build(struct debug_search *search, const char *build_id, const char *path,
+				       const char *wanted)
+{
+	struct query query = { .build_id = build_id, .known_checksums = search->checksums, .wanted = wanted };
+
+	try_build_id(search, &query, OUR_ROOT);
+	if (path && g_path_is_absolute(path))
+		try_path(&query, OUR_ROOT, "%s", path);
+	return conclude(&query, NULL);
+}
+
+/* The link is a path and then a build id. */
+char *debug_shared_build_id(const struct binary *debug)
+{
+	g_autoptr(GBytes) owner = NULL;
+	struct cursor link = read_link(debug, ".gnu_debugaltlink", &owner);
+	GString *build_id = g_string_new(NULL);
+
+	cursor_string(&link);
+	while (cursor_left(&link) && build_id->len < MAX_BUILD_ID_TEXT)
+		g_string_append_printf(build_id, "%02x", (unsigned int)cursor_uint(&link, 1));
+	return g_string_free(build_id, !build_id->len);
+}
+
+struct binary *debug_search_find_shared(struct debug_search *search, const struct binary *binary,
+					const struct binary *debug)
+{
+	g_autoptr(GBytes) owner = NULL;
+	struct cursor link = read_link(debug, ".gnu_debugaltlink", &owner);
+	const char *path = cursor_string(&link);
+	g_autofree char *build_id = debug_shared_build_id(debug);
+	g_autofree char *directory = g_path_get_dirname(debug->path);
+	struct query query = { .build_id = build_id, .wanted = ".debug_str" };
+
+	if (!build_id)
+		return NULL;
+	try_build_id(search, &query, binary->root_fd);
+	try_path(&query, binary->root_fd, "%s/%s", g_path_is_absolute(path) ? "" : directory, path);
+	return conclude(&query, NULL);
+}

@@ -1,0 +1,38 @@
+/*
+ * Says which function the DWARF at an address describes, where several symbols share that address.
+ *
+ * They may be aliases: names for one function in the source, as malloc and __libc_malloc are. Any of them
+ * then goes with its lines. Or they may be different functions that compiled to the same instructions, of
+ * which the linker (--icf) or the compiler (gcc's -fipa-icf, rustc) kept one copy. That is identical code
+ * folding. The lines and inlined calls are then those of one function, and are false under another's name.
+ *
+ * For helpers alone.
+ */
+#pragma once
+
+#include "symbols/dwarf/dwarf_file.h"
+#include "symbols/source.h"
+
+struct folding;
+
+/* It lasts until the helper exits. */
+struct folding *folding_create(const struct dwarf_file *file);
+
+/* How surely a symbol is that of a subprogram DIE. */
+enum symbol_match {
+	MATCH_NONE,
+	/* The DIE has no linkage name, and its name is the last part of the symbol's. Others may share it. */
+	MATCH_UNQUALIFIED,
+	MATCH_EXACT,
+};
+
+enum symbol_match match_symbol(Dwarf_Die *function, const char *symbol);
+
+/*
+ * The symbol under which the DWARF of @function, a DIE in @unit, may be shown. That is the query's own,
+ * unless it names another function that was folded with this one. NULL if there is no telling whose DWARF it
+ * is.
+ * @function is NULL if @unit has lines but no DIE for the address. The result lasts until the next call.
+ */
+const char *folding_choose_symbol(struct folding *folding, const struct source_query *query, Dwarf_Die *unit,
+				  Dwarf_Die *function);

@@ -1,0 +1,314 @@
+#include "symbols/dwarf/lookup.h"
+
+#include <sys/socket.h>
+
+#include "base/clock.h"
+#include "base/fd.h"
+#include "io/message.h"
+#include "symbols/dwarf/download.h"
+#include "symbols/dwarf/line_helper.h"
+
+/* A helper limits its own CPU time. This catches one that waits, on a dead file system say. */
+#define MAX_SILENCE (120 * NS_PER_SECOND)
+
+/* New addresses trickle in for ever, and each question wakes a process. */
+#define BATCH_INTERVAL (200 * NS_PER_MS)
+
+/* One of the two files that DWARF may be in. */
+struct part {
+	struct binary *binary;
+	bool downloaded;
+	bool download_tried;
+};
+
+struct lookup {
+	struct file *file;
+	struct helpers *helpers;
+	bool may_download;
+	struct part primary;
+	struct part shared; /* what dwz moved out */
+	/* While a part is being downloaded, the channel is to that helper. */
+	struct part *awaited;
+	char *awaited_id;
+	int channel;
+	size_t asked; /* the first so many of the file's unlined locations are with the helper */
+	uint64_t active_ns;
+};
+
+struct lookup *lookup_create(struct file *file, struct helpers *helpers, bool may_download)
+{
+	struct lookup *lookup = g_new(struct lookup, 1);
+
+	*lookup = (struct lookup){
+		.file = file, .helpers = helpers, .may_download = may_download, .channel = -1
+	};
+	return lookup;
+}
+
+void lookup_stop_helper(struct lookup *lookup)
+{
+	close_fd(&lookup->channel);
+	lookup->asked = 0;
+	if (!lookup->primary.downloaded)
+		g_clear_pointer(&lookup->primary.binary, binary_unref);
+	if (!lookup->shared.downloaded)
+		g_clear_pointer(&lookup->shared.binary, binary_unref);
+	lookup->awaited = NULL;
+	g_clear_pointer(&lookup->awaited_id, g_free);
+}
+
+void lookup_destroy(struct lookup *lookup)
+{
+	lookup->primary.downloaded = lookup->shared.downloaded = false;
+	lookup_stop_helper(lookup);
+	g_free(lookup);
+}
+
+int lookup_channel(const struct lookup *lookup)
+{
+	return lookup->channel;
+}
+
+size_t lookup_pending(const struct lookup *lookup)
+{
+	return lookup->file->unlined ? lookup->file->unlined->len : 0;
+}
+
+uint64_t lookup_active_ns(const struct lookup *lookup)
+{
+	return lookup->active_ns;
+}
+
+/* @why is NULL if there is simply no DWARF. */
+static void give_up(struct lookup *lookup, const char *why)
+{
+	if (why)
+		file_note(lookup->file, "lines and inlined calls are missing, because %s.", why);
+	lookup_stop_helper(lookup);
+	g_clear_pointer(&lookup->file->unlined, g_array_unref);
+}
+
+static void give_up_for_lack_of_helper(struct lookup *lookup)
+{
+	give_up(lookup, "no process could be started to read them. Add them with `sysprof symbolize`");
+}
+
+static bool has_dwarf(const struct binary *binary)
+{
+	return binary_section(binary, ".debug_info") || binary_section(binary, ".zdebug_info");
+}
+
+static const char *build_id_of(const struct file *file)
+{
+	const struct profile *profile = file->naming->profile;
+
+	return profile_string(profile, profile_library(profile, file->library)->build_id);
+}
+
+/* False if the search has to wait for the file's owner to have time again. */
+static bool find_primary(struct lookup *lookup)
+{
+	struct file *file = lookup->file;
+	g_autofree char *refusal = NULL;
+	struct turn turn;
+
+	if (lookup->primary.binary || !file->binary)
+		return true;
+	if (!turn_begin(&turn, file->naming->allowances, file->binary))
+		return false;
+	lookup->primary.binary =
+		has_dwarf(file->binary)
+			? binary_ref(file->binary)
+			: debug_search_find(file->naming->search, file->binary, ".debug_info", &refusal);
+	turn_end(&turn);
+	if (refusal)
+		file_note(file, "%s", refusal);
+	return true;
+}
+
+static bool can_download(const struct lookup *lookup, const struct part *part, const char *build_id)
+{
+	return lookup->may_download && !part->download_tried && *build_id;
+}
+
+static void download(struct lookup *lookup, struct part *part, const char *build_id)
+{
+	lookup->channel = download_start(lookup->helpers, build_id);
+	if (lookup->channel < 0) {
+		give_up_for_lack_of_helper(lookup);
+		return;
+	}
+	lookup->awaited = part;
+	lookup->awaited_id = g_strdup(build_id);
+}
+
+static void collect_download(struct lookup *lookup)
+{
+	struct part *part = lookup->awaited;
+	const char *problem;
+
+	if (!download_collect(lookup->channel, lookup->awaited_id, &part->binary, &problem))
+		return;
+	part->download_tried = true;
+	part->downloaded = part->binary;
+	if (!part->binary)
+		file_note(lookup->file,
+			  "debuginfod gave no debug file for build %s: %s. Check DEBUGINFOD_URLS.",
+			  lookup->awaited_id, problem);
+	else if (part == &lookup->primary)
+		file_offer_debug_file(lookup->file, part->binary);
+	lookup_stop_helper(lookup);
+}
+
+/* False if it has to be waited for. */
+static bool find_shared(struct lookup *lookup)
+{
+	struct file *file = lookup->file;
+	g_autofree char *build_id = debug_shared_build_id(lookup->primary.binary);
+
+	if (build_id && !lookup->shared.binary)
+		lookup->shared.binary =
+			debug_search_find_shared(file->naming->search, file->binary, lookup->primary.binary);
+	if (!build_id || lookup->shared.binary)
+		return true;
+	if (can_download(lookup, &lookup->shared, build_id)) {
+		download(lookup, &lookup->shared, build_id);
+		return false;
+	}
+	file_note(file,
+		  "inlined calls may be missing, because part of its DWARF is in a dwz file that was not "
+		  "found (build id %s). Give it with --debug-dir.",
+		  build_id);
+	return true;
+}
+
+static int compare_unlined(const void *a, const void *b)
+{
+	const struct unlined *left = a;
+	const struct unlined *right = b;
+
+	return (left->address > right->address) - (left->address < right->address);
+}
+
+static void ask(struct lookup *lookup, uint64_t now_ns)
+{
+	size_t count = MIN(lookup_pending(lookup), LINE_MAX_QUESTIONS);
+
+	if (lookup->asked || !count)
+		return;
+	struct unlined *unlined = (struct unlined *)lookup->file->unlined->data;
+	g_autoptr(GString) question = g_string_new(NULL);
+
+	qsort(unlined, count, sizeof(*unlined), compare_unlined);
+	for (; lookup->asked < count; lookup->asked++) {
+		struct source_query query = file_source_query(lookup->file, &unlined[lookup->asked]);
+
+		if (!line_question_add(question, &query))
+			break;
+	}
+	/* If the helper has died, that shows when its answer is read. */
+	message_send(lookup->channel, question->str, question->len, NULL, 0);
+	lookup->active_ns = now_ns;
+}
+
+bool lookup_prepare(struct lookup *lookup)
+{
+	struct part *part = &lookup->primary;
+
+	if (lookup->channel >= 0 || !lookup_pending(lookup) || !find_primary(lookup))
+		return false;
+	if (part->binary && binary_is_stalled(part->binary)) {
+		give_up(lookup, BINARY_STALLED);
+		return false;
+	}
+	if (part->binary ? has_dwarf(part->binary) : can_download(lookup, part, build_id_of(lookup->file)))
+		return true;
+	give_up(lookup, NULL);
+	return false;
+}
+
+void lookup_start_helper(struct lookup *lookup, uint64_t now_ns)
+{
+	lookup->active_ns = now_ns;
+	if (!lookup->primary.binary) {
+		download(lookup, &lookup->primary, build_id_of(lookup->file));
+		return;
+	}
+	if (!find_shared(lookup))
+		return;
+	int files[] = { lookup->primary.binary->fd, lookup->shared.binary ? lookup->shared.binary->fd : -1 };
+
+	lookup->channel =
+		helpers_start(lookup->helpers, line_helper_main, files, lookup->shared.binary ? 2 : 1);
+	if (lookup->channel < 0)
+		give_up_for_lack_of_helper(lookup);
+	else
+		ask(lookup, now_ns);
+}
+
+static bool apply_answers(struct lookup *lookup, struct cursor message)
+{
+	GArray *unlined = lookup->file->unlined;
+	struct source_chain chain;
+	size_t done = 0;
+
+	while (done < lookup->asked && cursor_left(&message) && line_answer_parse(&message, &chain))
+		file_set_line(lookup->file, g_array_index(unlined, struct unlined, done++).location, &chain);
+	g_array_remove_range(unlined, 0, done);
+	lookup->asked -= done;
+	return done && !message.failed && !cursor_left(&message);
+}
+
+/* Returns NULL, or why the helper is of no more use. */
+static const char *receive_answers(struct lookup *lookup, uint64_t now_ns)
+{
+	g_autofree uint8_t *message = g_malloc(LINE_MAX_MESSAGE);
+
+	while (lookup->asked) {
+		ssize_t size = recv(lookup->channel, message, LINE_MAX_MESSAGE, MSG_DONTWAIT);
+
+		/* A helper that ended with a question unread is reported before its last answers are. */
+		if (size < 0 && errno == ECONNRESET)
+			continue;
+		if (size < 0 && errno == EAGAIN)
+			return now_ns - lookup->active_ns > MAX_SILENCE
+				       ? "reading its DWARF stalled. Add them with `sysprof symbolize`"
+				       : NULL;
+		if (binary_is_stalled(lookup->primary.binary))
+			return BINARY_STALLED;
+		if (!binary_is_intact(lookup->primary.binary) ||
+		    (lookup->shared.binary && !binary_is_intact(lookup->shared.binary)))
+			return "its DWARF was overwritten. Add them from a copy with `sysprof symbolize "
+			       "--debug-dir DIR`";
+		if (size <= 0 || !apply_answers(lookup, cursor_over(message, size)))
+			return "its DWARF is damaged, or takes too much memory or time to read";
+		lookup->active_ns = now_ns;
+	}
+	return NULL;
+}
+
+void lookup_advance(struct lookup *lookup, uint64_t now_ns, bool urgent)
+{
+	if (lookup->awaited) {
+		collect_download(lookup);
+	} else if (lookup->channel >= 0) {
+		const char *failure = lookup->asked ? receive_answers(lookup, now_ns) : NULL;
+
+		if (failure)
+			give_up(lookup, failure);
+		else if (urgent || now_ns - lookup->active_ns >= BATCH_INTERVAL ||
+			 lookup_pending(lookup) >= LINE_MAX_QUESTIONS)
+			ask(lookup, now_ns);
+	}
+}
+
+void lookup_note_unfinished(const struct lookup *lookup)
+{
+	bool needs_download = lookup->awaited || lookup->primary.downloaded || lookup->shared.downloaded;
+
+	if (lookup_pending(lookup))
+		file_note(lookup->file, "%s when the recording ended. Add them with `sysprof symbolize%s`.",
+			  lookup->awaited ? "its debug symbols were still downloading"
+					  : "some lines and inlined calls were still being read",
+			  needs_download ? " --debuginfod" : "");
+}
