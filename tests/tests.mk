@@ -37,6 +37,15 @@ test-long:
 	+@$(SERIAL) test-guest
 	+@$(PARALLEL) --keep-going lint-deep
 
+# The sources of unit and live tests lie in folders that mirror user/. Their programs lie side by side, in
+# $(BUILD)/tests/unit and $(BUILD)/tests/live, so a name alone picks one.
+TEST_SOURCES := $(sort $(shell find tests/unit tests/live -name 'test_*.c'))
+FOREIGN := $(filter %_$(OTHER_ARCH).c,$(TEST_SOURCES))
+UNIT_SOURCES := $(filter tests/unit/%,$(filter-out $(FOREIGN),$(TEST_SOURCES)))
+LIVE_SOURCES := $(filter tests/live/%,$(filter-out $(FOREIGN),$(TEST_SOURCES)))
+unit_program = $(addprefix $(BUILD)/tests/unit/,$(notdir $(1:.c=)))
+live_program = $(addprefix $(BUILD)/tests/live/,$(notdir $(1:.c=)))
+
 # For test programs that write recordings with the product's own code.
 PRODUCT := $(BUILD)/product.a
 
@@ -45,14 +54,12 @@ $(PRODUCT): $(filter-out %/cli/main.o,$(OBJECTS))
 
 # Unit tests
 
-FOREIGN := $(filter-out %_$(ARCH).c,$(wildcard tests/*/test_*_x86_64.c tests/*/test_*_arm64.c))
-
 SANITIZE := -Og -g1 -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer
 # A cross build, which has no sanitizers, tests the objects that it has already.
 TESTED_BUILD := $(BUILD)/sanitized
 SANITIZED_OBJECTS := $(patsubst %.c,$(TESTED_BUILD)/%.o,$(filter-out user/cli/main.c,$(SOURCES))) \
 	$(patsubst %.c,$(BUILD)/sanitized/%.o,$(wildcard tests/unit/support/*.c))
-UNIT_TESTS := $(patsubst %.c,$(BUILD)/%,$(filter-out $(FOREIGN),$(wildcard tests/unit/test_*.c)))
+UNIT_TESTS := $(call unit_program,$(UNIT_SOURCES))
 UNITS := $(UNIT_TESTS:$(BUILD)/tests/unit/test_%=%)
 UNIT ?= $(UNITS)
 
@@ -63,15 +70,17 @@ $(BUILD)/sanitized/%.o: %.c | have-packages
 $(BUILD)/sanitized/user/collect/capture/program.o: $(BPF_OBJECT)
 $(BUILD)/sanitized/user/read/export/html/document.o: $(PAGE_FILES)
 
-$(foreach user,user/read/export/pprof tests/unit/test_pprof,$(BUILD)/sanitized/$(user).o $(BUILD)/lint/$(user).c.tidy): \
+$(foreach user,user/read/export/pprof tests/unit/read/export/test_pprof,$(BUILD)/sanitized/$(user).o $(BUILD)/lint/$(user).c.tidy): \
 	$(PPROF_CODE).c
 
 $(BUILD)/sanitized/product.a: $(SANITIZED_OBJECTS) $(PPROF_CODE).o
 	rm -f $@ && $(AR) qcs $@ $^
 
-$(BUILD)/tests/unit/%: $(BUILD)/sanitized/tests/unit/%.o $(BUILD)/sanitized/product.a
+$(foreach source,$(UNIT_SOURCES),$(eval $(call unit_program,$(source)): $(BUILD)/sanitized/$(source:.c=.o)))
+
+$(UNIT_TESTS): $(BUILD)/sanitized/product.a
 	@mkdir -p $(@D)
-	$(CC) $(SANITIZE) -o $@ $^ $(LIBRARIES) -lcmocka
+	$(CC) $(SANITIZE) -o $@ $(filter %.o,$^) $(filter %.a,$^) $(LIBRARIES) -lcmocka
 
 $(BUILD)/tests/unit/test_pyroscope: | $(BUILD)/tests/unit/support/pyroscope.py
 
@@ -89,14 +98,14 @@ $(BUILD)/tests/unit/test_limits $(BUILD)/tests/unit/test_many_windows: | $(BUILD
 test-unit: $(UNIT:%=$(BUILD)/tests/unit/test_%)
 	@set -e; for test in $^; do SYSPROF_BUILD=$(abspath $(BUILD)) $$test; done
 
--include $(SANITIZED_OBJECTS:.o=.d) $(patsubst $(BUILD)/%,$(BUILD)/sanitized/%.d,$(UNIT_TESTS))
+-include $(SANITIZED_OBJECTS:.o=.d) $(UNIT_SOURCES:%.c=$(BUILD)/sanitized/%.d)
 
 # Live tests, on this kernel and in a guest
 
 -include tests/workloads/workloads.mk
 
 HARNESS := $(patsubst %.c,$(BUILD)/%.o,$(wildcard tests/live/support/*.c))
-LIVE_TESTS := $(patsubst %.c,$(BUILD)/%,$(filter-out $(FOREIGN),$(wildcard tests/live/test_*.c)))
+LIVE_TESTS := $(call live_program,$(LIVE_SOURCES))
 AS_ROOT = tests/live/as-root.sh SYSPROF_BUILD=$(abspath $(BUILD)) CI='$(CI)'
 TOPICS := $(filter-out python_spy hotplug soak storms hung guest%,$(patsubst $(BUILD)/tests/live/test_%,%,$(LIVE_TESTS)))
 # Java's frames are read only on x86-64.
@@ -106,8 +115,10 @@ CASE ?= *
 
 $(BUILD)/tests/live/%.o $(BUILD)/tests/bench/%.o: private COMPILE += -Itests
 
-$(LIVE_TESTS): %: %.o $(HARNESS)
-	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(LIBRARIES) -lcmocka
+$(foreach source,$(LIVE_SOURCES),$(eval $(call live_program,$(source)): $(BUILD)/$(source:.c=.o)))
+
+$(LIVE_TESTS): $(HARNESS)
+	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $(filter %.o,$^) $(filter %.a,$^) $(LIBRARIES) -lcmocka
 
 live-programs: all $(LIVE_TESTS) $(WORKLOADS)
 
@@ -148,7 +159,7 @@ bench:
 # The benchmarks are built with the tests, so that they cannot rot.
 test-programs: live-programs $(UNIT_TESTS) $(BENCH) $(REPLAY)
 
--include $(HARNESS:.o=.d) $(LIVE_TESTS:=.d) $(BENCH_OBJECTS:.o=.d) $(REPLAY).d
+-include $(HARNESS:.o=.d) $(LIVE_SOURCES:%.c=$(BUILD)/%.d) $(BENCH_OBJECTS:.o=.d) $(REPLAY).d
 
 include tests/guest/guest.mk
 include tests/lint/lint.mk
