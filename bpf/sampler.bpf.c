@@ -1,10 +1,10 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
 /* The entry points: a tick, a fork, and a look at the recorder itself. */
-#include "output.h"
+#include "core/output.h"
+#include "core/task.h"
+#include "core/walk.h"
 #include "runtime/python/walk.h"
 #include "source/pacing.h"
-#include "task.h"
-#include "walk.h"
 
 char LICENSE[] SEC("license") = "Dual BSD/GPL";
 

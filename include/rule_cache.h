@@ -32,7 +32,7 @@ struct process_identity {
 #define WATCHED_WORDS 2
 
 /* A process's block, keyed by its PID: this, then its mappings in address order. */
-struct taught_process {
+struct process_info {
 	struct process_identity identity;
 	/* Never 0, and new for each block of any process. */
 	uint64_t generation;
@@ -47,7 +47,7 @@ enum mapping_method {
 	METHOD_COPY,
 };
 
-struct taught_mapping {
+struct mapping_info {
 	uint64_t start;
 	uint64_t end;
 	uint64_t file_offset;
@@ -55,8 +55,8 @@ struct taught_mapping {
 	uint32_t method;
 };
 
-#define TAUGHT_MAPPING_BITS 11
-#define MAX_TAUGHT_MAPPINGS (1 << TAUGHT_MAPPING_BITS)
+#define UPLOADED_MAPPING_BITS 11
+#define MAX_UPLOADED_MAPPINGS (1 << UPLOADED_MAPPING_BITS)
 
 /*
  * A block of rules: rows in address order, then the distinct rules that they refer to. The first row starts

@@ -2,7 +2,7 @@
 /* All of the program's memory. User space sizes the maps that have an entry for each CPU. */
 #pragma once
 
-#include "kernel.h"
+#include "core/kernel.h"
 #include "runtime/python/space.h"
 #include "settings.h"
 

@@ -3,9 +3,9 @@
  * room. */
 #pragma once
 
-#include "atomic.h"
+#include "core/atomic.h"
+#include "core/task.h"
 #include "stop_reason.h"
-#include "task.h"
 
 /* A stack's top is believed if it is no further than this above the stack pointer. */
 #define MAX_STACK_BYTES (1 << 30)

@@ -2,8 +2,8 @@
 /* Who is running, and whether it is a target. */
 #pragma once
 
-#include "atomic.h"
-#include "maps.h"
+#include "core/atomic.h"
+#include "core/maps.h"
 
 #define MAX_CGROUP_HIERARCHIES 20
 #define MAX_CGROUP_DEPTH 32

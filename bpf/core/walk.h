@@ -2,7 +2,7 @@
 /* Walks a user stack with the rules that user space has taught. */
 #pragma once
 
-#include "maps.h"
+#include "core/maps.h"
 
 /* A refill starts this far below the word that is wanted, where the frame's other saved registers are. */
 #define REFILL_MARGIN 64
@@ -65,7 +65,7 @@ static __always_inline bool find_process(struct workspace *space)
 		return false;
 	space->process = *block;
 
-	const struct taught_process *process = process_words(space->process.word, sizeof(*process));
+	const struct process_info *process = process_words(space->process.word, sizeof(*process));
 
 	if (!process || process->identity.start_time != who->identity.start_time ||
 	    process->identity.exec_id != who->identity.exec_id)
@@ -76,11 +76,11 @@ static __always_inline bool find_process(struct workspace *space)
 	return true;
 }
 
-static __always_inline const struct taught_mapping *mapping_at(const struct workspace *space, uint64_t index)
+static __always_inline const struct mapping_info *mapping_at(const struct workspace *space, uint64_t index)
 {
-	return process_words(space->process.word + WORDS_OF(struct taught_process) +
-				     index * WORDS_OF(struct taught_mapping),
-			     sizeof(struct taught_mapping));
+	return process_words(space->process.word + WORDS_OF(struct process_info) +
+				     index * WORDS_OF(struct mapping_info),
+			     sizeof(struct mapping_info));
 }
 
 /* The index of the mapping that holds @address, or -1. */
@@ -93,11 +93,11 @@ __noinline int find_mapping(uint64_t address)
 
 	/* Kept in the map: the verifier would follow each of its 2,048 possible values in a register. */
 	volatile uint32_t *index = &space->search_index;
-	const struct taught_mapping *mapping;
+	const struct mapping_info *mapping;
 
 	*index = 0;
 #pragma unroll
-	for (uint32_t step = MAX_TAUGHT_MAPPINGS / 2; step; step /= 2) {
+	for (uint32_t step = MAX_UPLOADED_MAPPINGS / 2; step; step /= 2) {
 		if (*index + step >= space->process.count)
 			continue;
 		mapping = mapping_at(space, *index + step);
@@ -140,7 +140,7 @@ __noinline int cache_rule(uint64_t address)
 	if (!space)
 		return false;
 
-	const struct taught_mapping *mapping = index < 0 ? NULL : mapping_at(space, index);
+	const struct mapping_info *mapping = index < 0 ? NULL : mapping_at(space, index);
 	struct cached_rule *slot = cache_slot(space, address);
 	int kind = -1;
 

@@ -2,7 +2,7 @@
 /* How much one run of the program stands for. */
 #pragma once
 
-#include "maps.h"
+#include "core/maps.h"
 
 #define CHANCE_WINDOW_NS 20000000
 #define LEAST_WINDOW_SAMPLES 4

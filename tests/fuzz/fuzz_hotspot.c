@@ -8,7 +8,7 @@
 #include "fuzz/support/made_stack.h"
 
 /* For its list of the members that a JVM must describe. */
-#include "runtime/hotspot/layout.c" /* NOLINT(bugprone-suspicious-include) */
+#include "collect/runtime/hotspot/layout.c" /* NOLINT(bugprone-suspicious-include) */
 
 enum {
 	TEXT,
@@ -33,7 +33,7 @@ enum part {
 
 enum flags {
 	VERSION_MASK = 3,
-	TICKS_HAVE_ERAS = 4,
+	TICKS_HAVE_EPOCHS = 4,
 	EXITS = 8,
 	BUFFER_IS_FULL = 16
 };
@@ -44,7 +44,7 @@ enum flags {
 /* The structures of a small JVM. Where they are is fixed, and all else is the fuzzer's. */
 struct made_heap {
 	uint64_t version, heaps, interpreter, call_stub_return;
-	uint64_t eras[ERA_KINDS], redefinitions, system_loader, stub_list, debug_non_safepoints;
+	uint64_t epochs[EPOCH_KINDS], redefinitions, system_loader, stub_list, debug_non_safepoints;
 	uint64_t heap_list[2], first_heap, code_heap[5], queue[2], stub[5];
 	uint8_t segment_map[40];
 	uint64_t klass[2], loader_data[2], pool[7];
@@ -176,7 +176,7 @@ static struct binary *create_libjvm(uint32_t version, struct cursor changes)
 	Elf64_Sym symbols[G_N_ELEMENTS(variables)];
 
 	for (size_t i = 0; i < G_N_ELEMENTS(variables); i++) {
-		symbols[i] = (Elf64_Sym){ names->len, STT_OBJECT, 0, 1, IN_HEAP(eras) + 8 * i, 8 };
+		symbols[i] = (Elf64_Sym){ names->len, STT_OBJECT, 0, 1, IN_HEAP(epochs) + 8 * i, 8 };
 		seed_string(names, variables[i]);
 	}
 	change(tables, changes);
@@ -238,8 +238,8 @@ bool fuzz_one(struct cursor input)
 	change(code, parts[CODE_CHANGES]);
 	change(heap, parts[HEAP_CHANGES]);
 	made->has_exited = flags & EXITS;
-	for (enum era_kind kind = 0; kind < ERA_KINDS && (flags & TICKS_HAVE_ERAS); kind++) {
-		copy->watched[kind] = member_of(bytes_of(heap), IN_HEAP(eras) - MADE_HEAP + 8 * kind, 8);
+	for (enum epoch_kind kind = 0; kind < EPOCH_KINDS && (flags & TICKS_HAVE_EPOCHS); kind++) {
+		copy->watched[kind] = member_of(bytes_of(heap), IN_HEAP(epochs) - MADE_HEAP + 8 * kind, 8);
 		copy->has_watched |= 1 << kind;
 	}
 	made_stack_unwind(made, sample, parts[LEAVES], true);
@@ -413,13 +413,13 @@ static void add_seed(GPtrArray *seeds, unsigned int flags)
 	seed_part(seed,
 		  (uint8_t[]){ offsetof(struct made_code, blobs[0].header) + made_layout.nmethod.id, 0, 1 },
 		  3);
-	seed_part(seed, (uint8_t[]){ offsetof(struct made_heap, eras), 0, 1 }, 3);
+	seed_part(seed, (uint8_t[]){ offsetof(struct made_heap, epochs), 0, 1 }, 3);
 	made_stack_put(seed, STACK_WORD(FP), stack, G_N_ELEMENTS(stack));
 }
 
 void fuzz_seeds(GPtrArray *seeds)
 {
-	add_seed(seeds, 0 | TICKS_HAVE_ERAS);
-	add_seed(seeds, 1 | TICKS_HAVE_ERAS | BUFFER_IS_FULL);
+	add_seed(seeds, 0 | TICKS_HAVE_EPOCHS);
+	add_seed(seeds, 1 | TICKS_HAVE_EPOCHS | BUFFER_IS_FULL);
 	add_seed(seeds, 2 | EXITS);
 }

@@ -87,7 +87,7 @@ static void hear_stack(const struct process_code *code, unsigned int flags, stru
 	g_autofree struct sample *record = g_malloc0(sizeof(*record) + sizeof(struct python_stack) +
 						     count * sizeof(struct python_entry));
 	struct python_stack *stack = (struct python_stack *)sample_tail(record);
-	struct taught_process taught = { 0 };
+	struct process_info taught = { 0 };
 
 	readers_teach(code->process, &taught);
 	*stack = (struct python_stack){ PYTHON_STACK,
@@ -135,9 +135,9 @@ static bool tick(const struct process_code *code, struct profile *profile, struc
 	readers_finish(code, &stack);
 	g_assert_cmpuint(stack.count, >, 0);
 	for (size_t i = 0; i < stack.count; i++) {
-		struct runtime_place *place = user_stack_at(&stack, i)->place;
+		struct frame_info *place = user_stack_at(&stack, i)->place;
 
-		if (place && runtime_place_locate(place, profile, 1))
+		if (place && frame_info_locate(place, profile, 1))
 			named |= place->function->name && place->lines->number && place->previous.name;
 	}
 	user_stack_deinit(&stack);
@@ -151,7 +151,7 @@ bool fuzz_one(struct cursor input)
 	g_autoptr(Profile) profile = profile_create();
 	uint64_t reads = 0;
 	struct process_code code = { .process = &made->process, .reads = &reads };
-	struct taught_process taught = { 0 };
+	struct process_info taught = { 0 };
 	bool named = false;
 
 	readers_meet(&code, address_space_at(&made->process.space, 0));

@@ -12,7 +12,7 @@ static bool is_active(gunichar character)
 	       type == G_UNICODE_PARAGRAPH_SEPARATOR;
 }
 
-char *text_inert(const char *name)
+char *text_escaped(const char *name)
 {
 	g_autofree char *valid = g_utf8_make_valid(name, -1);
 	GString *out = g_string_new(NULL);
@@ -82,11 +82,11 @@ void text_append_padded(GString *out, const char *text, size_t width)
 
 void text_append_csv(GString *out, const char *name)
 {
-	g_autofree char *inert = text_inert(name);
-	char first = inert[strspn(inert, " ")];
+	g_autofree char *escaped = text_escaped(name);
+	char first = escaped[strspn(escaped, " ")];
 
 	g_string_append(out, first && strchr("=+-@", first) ? "\"'" : "\"");
-	for (const char *at = inert; *at; at++) {
+	for (const char *at = escaped; *at; at++) {
 		if (*at == '"')
 			g_string_append_c(out, '"');
 		g_string_append_c(out, *at);

@@ -11,12 +11,12 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(json_t, json_decref)
 #define UNKNOWN_NAME "[unknown]"
 
 /* Controls and invisible formatting are spelled out, as \x1b or \u202e. Invalid bytes become U+FFFD. */
-char *text_inert(const char *name);
+char *text_escaped(const char *name);
 
-/* In terminal columns. @text is inert. */
+/* In terminal columns. @text is escaped. */
 size_t text_width(const char *text);
 
-/* @text, with "..." in place of as much of its middle as it takes to fit @width. @text is inert. */
+/* @text, with "..." in place of as much of its middle as it takes to fit @width. @text is escaped. */
 char *text_shorten(const char *text, size_t width);
 
 /* Ends @text, which is valid UTF-8, after the last whole character within @bytes. Returns it. */
@@ -25,7 +25,7 @@ char *text_cut(char *text, size_t bytes);
 /* @name in letters, digits and underscores, and starting with no digit. To be freed. */
 char *text_identifier(const char *name);
 
-/* Appends @text and spaces up to @width columns. @text is inert. */
+/* Appends @text and spaces up to @width columns. @text is escaped. */
 void text_append_padded(GString *out, const char *text, size_t width);
 
 /* Appends a quoted field that a spreadsheet will not take for a formula. */

@@ -25,13 +25,13 @@ size_t binary_read_at(const struct binary *binary, uint64_t offset, void *buffer
 	ssize_t got = binary_is_stalled(binary) ? 0 : file_read(binary->fd, buffer, size, offset);
 
 	if (got < 0 && errno == ETIMEDOUT)
-		g_atomic_int_set(&((struct binary *)binary)->stalled[porters_hurry()], true);
+		g_atomic_int_set(&((struct binary *)binary)->stalled[io_workers_hurry()], true);
 	return MAX(got, 0);
 }
 
 bool binary_is_stalled(const struct binary *binary)
 {
-	return g_atomic_int_get(&binary->stalled[porters_hurry()]);
+	return g_atomic_int_get(&binary->stalled[io_workers_hurry()]);
 }
 
 static char *to_hex(const uint8_t *bytes, size_t size)

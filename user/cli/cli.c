@@ -20,10 +20,10 @@ void cli_note(const char *format, ...)
 	va_start(arguments, format);
 
 	g_autofree char *line = g_strdup_vprintf(format, arguments);
-	g_autofree char *inert = text_inert(line);
+	g_autofree char *escaped = text_escaped(line);
 
 	va_end(arguments);
-	fprintf(stderr, "%s\n", inert);
+	fprintf(stderr, "%s\n", escaped);
 }
 
 int cli_fail(const GError *error)

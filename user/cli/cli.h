@@ -26,10 +26,10 @@ int command_symbolize(int argc, char **argv);
 int command_fleet(int argc, char **argv);
 int command_doctor(int argc, char **argv);
 
-/* Prints the error as one inert line on standard error, and returns EXIT_FAILURE. */
+/* Prints the error as one escaped line on standard error, and returns EXIT_FAILURE. */
 int cli_fail(const GError *error);
 
-/* Prints one inert line of advice or warning on standard error. */
+/* Prints one escaped line of advice or warning on standard error. */
 void cli_note(const char *format, ...) G_GNUC_PRINTF(1, 2);
 
 /* argp_parse(), but every usage error is one line and ends in EXIT_USAGE. @flags are argp's. */

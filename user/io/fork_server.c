@@ -191,7 +191,7 @@ G_GNUC_NORETURN static void serve(int socket)
 	_exit(EXIT_SUCCESS);
 }
 
-struct helpers *helpers_create(void)
+struct helpers *fork_server_create(void)
 {
 	struct helpers *helpers = g_new(struct helpers, 1);
 	int ends[2];
@@ -207,7 +207,7 @@ struct helpers *helpers_create(void)
 	return helpers;
 }
 
-void helpers_destroy(struct helpers *helpers)
+void fork_server_destroy(struct helpers *helpers)
 {
 	/* Unlike closing, this also reaches the copy that a child of ours may hold. */
 	shutdown(helpers->socket, SHUT_RDWR);
@@ -217,7 +217,7 @@ void helpers_destroy(struct helpers *helpers)
 	g_free(helpers);
 }
 
-int helpers_start(struct helpers *helpers, helper_main *run, const int *files, size_t count)
+int fork_server_start(struct helpers *helpers, helper_main *run, const int *files, size_t count)
 {
 	struct request request = { run, ACTION_START };
 	int fds[1 + HELPER_MAX_FILES];
@@ -240,7 +240,7 @@ static bool ask(struct helpers *helpers, enum action action)
 			    0);
 }
 
-void helpers_hurry(struct helpers *helpers, bool hurry)
+void fork_server_hurry(struct helpers *helpers, bool hurry)
 {
 	ask(helpers, hurry ? ACTION_HURRY : ACTION_RELAX);
 }
@@ -251,7 +251,7 @@ static void take_reports(struct helpers *helpers)
 		continue;
 }
 
-uint64_t helpers_cpu_ns(struct helpers *helpers)
+uint64_t fork_server_cpu_ns(struct helpers *helpers)
 {
 	/* One that came too late last time must not pass for the new one. */
 	take_reports(helpers);

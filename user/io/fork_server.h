@@ -17,17 +17,17 @@ struct helpers;
 typedef void helper_main(int channel, const int files[HELPER_MAX_FILES]);
 
 /* Call it before the first thread starts. Never NULL: if the server cannot run, no helper will start. */
-struct helpers *helpers_create(void);
-void helpers_destroy(struct helpers *helpers);
+struct helpers *fork_server_create(void);
+void fork_server_destroy(struct helpers *helpers);
 
 /*
  * Starts a helper at low priority, with copies of @count descriptors. Returns our end of a socket of messages
  * to it, or -1. The socket hangs up when the helper ends, and closing it kills the helper.
  */
-int helpers_start(struct helpers *helpers, helper_main *run, const int *files, size_t count);
+int fork_server_start(struct helpers *helpers, helper_main *run, const int *files, size_t count);
 
 /* While someone waits for them, helpers run at our own priority, if we may raise theirs. */
-void helpers_hurry(struct helpers *helpers, bool hurry);
+void fork_server_hurry(struct helpers *helpers, bool hurry);
 
 /* The CPU time of the server and of every helper so far, living or not. */
-uint64_t helpers_cpu_ns(struct helpers *helpers);
+uint64_t fork_server_cpu_ns(struct helpers *helpers);

@@ -96,49 +96,50 @@ static int copy_file(const char *path)
 		       : -1;
 }
 
-static ssize_t perform(const struct errand *errand, int handle, GQueue *kept, void *bytes, int *opened)
+static ssize_t perform(const struct io_request *io_request, int handle, GQueue *kept, void *bytes,
+		       int *opened)
 {
-	struct iovec local = { bytes, MIN(errand->size, ERRAND_MAX_BYTES) };
-	struct iovec remote = { GSIZE_TO_POINTER(errand->offset), local.iov_len };
+	struct iovec local = { bytes, MIN(io_request->size, IO_REQUEST_MAX_BYTES) };
+	struct iovec remote = { GSIZE_TO_POINTER(io_request->offset), local.iov_len };
 
-	switch (errand->kind) {
-	case ERRAND_FILE_SYSTEM:
+	switch (io_request->kind) {
+	case IO_REQUEST_FILE_SYSTEM:
 		return fstatfs(handle, bytes) ?: (ssize_t)sizeof(struct statfs);
-	case ERRAND_STATUS:
+	case IO_REQUEST_STATUS:
 		return fstat(handle, bytes) ?: (ssize_t)sizeof(struct stat);
-	case ERRAND_READ:
-		return pread(open_kept(kept, handle), bytes, local.iov_len, (off_t)errand->offset);
-	case ERRAND_READ_MEMORY:
-		return process_vm_readv((pid_t)errand->task, &local, 1, &remote, 1, 0);
-	case ERRAND_OPEN:
-		*opened = open_directly(handle < 0 ? AT_FDCWD : handle, errand->path, &errand->how);
+	case IO_REQUEST_READ:
+		return pread(open_kept(kept, handle), bytes, local.iov_len, (off_t)io_request->offset);
+	case IO_REQUEST_READ_MEMORY:
+		return process_vm_readv((pid_t)io_request->task, &local, 1, &remote, 1, 0);
+	case IO_REQUEST_OPEN:
+		*opened = open_directly(handle < 0 ? AT_FDCWD : handle, io_request->path, &io_request->how);
 		return MIN(*opened, 0);
 	default:
-		*opened = copy_file(errand->path);
+		*opened = copy_file(io_request->path);
 		return MIN(*opened, 0);
 	}
 }
 
 /* False once there will be no more. */
-static bool serve_one(int channel, GQueue *kept, struct errand_answer *answer)
+static bool serve_one(int channel, GQueue *kept, struct io_request_answer *answer)
 {
-	struct errand errand = { 0 };
+	struct io_request io_request = { 0 };
 	int fds[MESSAGE_MAX_FDS];
 	auto_fd opened = -1;
 
-	if (message_receive(channel, &errand, sizeof(errand) - 1, fds) <= 0)
+	if (message_receive(channel, &io_request, sizeof(io_request) - 1, fds) <= 0)
 		return false;
 
-	ssize_t size = perform(&errand, fds[0], kept, answer->bytes, &opened);
+	ssize_t size = perform(&io_request, fds[0], kept, answer->bytes, &opened);
 
 	answer->result = size < 0 ? -errno : size;
 	message_close_fds(fds);
 	return message_send(channel, answer, sizeof(answer->result) + MAX(size, 0), &opened, opened >= 0);
 }
 
-void errands_serve(int channel, const int files[HELPER_MAX_FILES] G_GNUC_UNUSED)
+void io_requests_serve(int channel, const int files[HELPER_MAX_FILES] G_GNUC_UNUSED)
 {
-	g_autofree struct errand_answer *answer = g_new(struct errand_answer, 1);
+	g_autofree struct io_request_answer *answer = g_new(struct io_request_answer, 1);
 	struct pollfd asker = { .fd = channel, .events = POLLIN };
 	GQueue kept = G_QUEUE_INIT;
 

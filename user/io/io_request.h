@@ -9,22 +9,22 @@
 
 #include "io/fork_server.h"
 
-#define ERRAND_MAX_BYTES (64 << 10)
+#define IO_REQUEST_MAX_BYTES (64 << 10)
 
 /* Where one is about a file or starts from a folder, an O_PATH descriptor comes with it. */
-struct errand {
+struct io_request {
 	enum {
 		/* Gives a struct statfs. */
-		ERRAND_FILE_SYSTEM,
+		IO_REQUEST_FILE_SYSTEM,
 		/* Gives a struct stat. */
-		ERRAND_STATUS,
+		IO_REQUEST_STATUS,
 		/* These give up to @size bytes at @offset, of the file or of the memory of @task. */
-		ERRAND_READ,
-		ERRAND_READ_MEMORY,
+		IO_REQUEST_READ,
+		IO_REQUEST_READ_MEMORY,
 		/* Gives a descriptor for @path, which @how must open with O_PATH. */
-		ERRAND_OPEN,
+		IO_REQUEST_OPEN,
 		/* Gives a memfd with the contents of @path. */
-		ERRAND_COPY,
+		IO_REQUEST_COPY,
 	} kind;
 	uint32_t task;
 	uint64_t offset;
@@ -33,11 +33,11 @@ struct errand {
 	char path[PATH_MAX];
 };
 
-struct errand_answer {
+struct io_request_answer {
 	/* How many bytes follow, or a negated errno. */
 	int64_t result;
-	uint8_t bytes[ERRAND_MAX_BYTES];
+	uint8_t bytes[IO_REQUEST_MAX_BYTES];
 };
 
 /* A porter. It first sends an answer whose result is its PID, and then one for each errand. */
-helper_main errands_serve;
+helper_main io_requests_serve;

@@ -33,13 +33,13 @@ struct porter {
 };
 
 struct crew {
-	GArray *porters;
-	struct errand_answer answer;
+	GArray *io_workers;
+	struct io_request_answer answer;
 };
 
 static void crew_destroy(void *data)
 {
-	g_array_unref(((struct crew *)data)->porters);
+	g_array_unref(((struct crew *)data)->io_workers);
 	g_free(data);
 }
 
@@ -52,34 +52,34 @@ static int any_started;
 static void stop_server(void)
 {
 	if (getpid() == server_parent)
-		helpers_destroy(server);
+		fork_server_destroy(server);
 }
 
-void porters_prepare(void)
+void io_workers_prepare(void)
 {
 	if (g_once_init_enter(&server)) {
-		struct helpers *helpers = helpers_create();
+		struct helpers *helpers = fork_server_create();
 
 		server_parent = getpid();
-		helpers_hurry(helpers, true);
+		fork_server_hurry(helpers, true);
 		g_once_init_leave(&server, helpers);
 		atexit(stop_server);
 	}
 }
 
-void porters_set_hurry(bool hurry)
+void io_workers_set_hurry(bool hurry)
 {
 	in_hurry = hurry;
 }
 
-bool porters_hurry(void)
+bool io_workers_hurry(void)
 {
 	return in_hurry;
 }
 
-uint64_t porters_cpu_ns(void)
+uint64_t io_workers_cpu_ns(void)
 {
-	return g_atomic_int_get(&any_started) ? helpers_cpu_ns(server) : 0;
+	return g_atomic_int_get(&any_started) ? fork_server_cpu_ns(server) : 0;
 }
 
 static void dismiss(void *porter)
@@ -93,8 +93,8 @@ static struct crew *own_crew(void)
 
 	if (!crew) {
 		crew = g_new(struct crew, 1);
-		crew->porters = g_array_new(FALSE, FALSE, sizeof(struct porter));
-		g_array_set_clear_func(crew->porters, dismiss);
+		crew->io_workers = g_array_new(FALSE, FALSE, sizeof(struct porter));
+		g_array_set_clear_func(crew->io_workers, dismiss);
 		g_private_set(&crews, crew);
 	}
 	return crew;
@@ -168,35 +168,35 @@ static bool serves(const struct porter *porter, struct hazard hazard)
 
 static struct porter *find_porter(struct crew *crew, struct hazard hazard)
 {
-	for (size_t i = crew->porters->len; i-- > 0;) {
-		struct porter *porter = &g_array_index(crew->porters, struct porter, i);
+	for (size_t i = crew->io_workers->len; i-- > 0;) {
+		struct porter *porter = &g_array_index(crew->io_workers, struct porter, i);
 
 		if (porter->channel < 0 ||
 		    (becomes_free(crew, porter, 0) && monotonic_ns() - porter->sent_at > IDLE_LIFE_NS))
-			g_array_remove_index(crew->porters, i);
+			g_array_remove_index(crew->io_workers, i);
 	}
-	for (size_t i = 0; i < crew->porters->len; i++)
-		if (serves(&g_array_index(crew->porters, struct porter, i), hazard))
-			return &g_array_index(crew->porters, struct porter, i);
+	for (size_t i = 0; i < crew->io_workers->len; i++)
+		if (serves(&g_array_index(crew->io_workers, struct porter, i), hazard))
+			return &g_array_index(crew->io_workers, struct porter, i);
 	return NULL;
 }
 
 static struct porter *spare_porter(struct crew *crew)
 {
-	for (size_t i = 0; i < crew->porters->len; i++) {
-		struct porter *porter = &g_array_index(crew->porters, struct porter, i);
+	for (size_t i = 0; i < crew->io_workers->len; i++) {
+		struct porter *porter = &g_array_index(crew->io_workers, struct porter, i);
 
 		if (!porter->is_busy && !porter->has_files) {
 			porter->waited_ns = 0;
 			return porter;
 		}
 	}
-	if (crew->porters->len == MAX_PORTERS)
+	if (crew->io_workers->len == MAX_PORTERS)
 		return NULL;
-	porters_prepare();
+	io_workers_prepare();
 	g_atomic_int_set(&any_started, true);
 
-	struct porter porter = { .channel = helpers_start(server, errands_serve, NULL, 0) };
+	struct porter porter = { .channel = fork_server_start(server, io_requests_serve, NULL, 0) };
 
 	if (porter.channel < 0 || !is_readable(&porter, monotonic_ns() + SCHEDULING_NS)) {
 		dismiss(&porter);
@@ -204,8 +204,8 @@ static struct porter *spare_porter(struct crew *crew)
 	}
 	take_answer(crew, &porter);
 	porter.pid = (pid_t)crew->answer.result;
-	g_array_append_val(crew->porters, porter);
-	return &g_array_index(crew->porters, struct porter, crew->porters->len - 1);
+	g_array_append_val(crew->io_workers, porter);
+	return &g_array_index(crew->io_workers, struct porter, crew->io_workers->len - 1);
 }
 
 static bool is_runnable(const struct porter *porter)
@@ -226,7 +226,7 @@ static bool is_answered(struct porter *porter, uint64_t deadline)
 }
 
 static bool deliver(struct crew *crew, struct porter *porter, struct hazard hazard,
-		    const struct errand *errand, int handle)
+		    const struct io_request *io_request, int handle)
 {
 	uint64_t start = monotonic_ns(), deadline = start + PROMPT_NS + patience_left(porter);
 	bool answered = false;
@@ -234,10 +234,10 @@ static bool deliver(struct crew *crew, struct porter *porter, struct hazard haza
 	if (becomes_free(crew, porter, MIN(deadline, porter->sent_at + full_patience()))) {
 		porter->hazard = hazard;
 		porter->sent_at = monotonic_ns();
-		porter->has_files |= errand->kind == ERRAND_READ;
-		porter->is_busy = message_send(porter->channel, errand,
-					       offsetof(struct errand, path) + strlen(errand->path), &handle,
-					       handle >= 0);
+		porter->has_files |= io_request->kind == IO_REQUEST_READ;
+		porter->is_busy = message_send(porter->channel, io_request,
+					       offsetof(struct io_request, path) + strlen(io_request->path),
+					       &handle, handle >= 0);
 		if (!porter->is_busy)
 			dismiss(porter);
 		answered = porter->is_busy && is_answered(porter, deadline);
@@ -246,13 +246,13 @@ static bool deliver(struct crew *crew, struct porter *porter, struct hazard haza
 	return answered;
 }
 
-ssize_t porters_run(struct hazard hazard, const struct errand *errand, int handle, void *bytes)
+ssize_t io_workers_run(struct hazard hazard, const struct io_request *io_request, int handle, void *bytes)
 {
 	struct crew *crew = own_crew();
 	struct porter *porter = find_porter(crew, hazard) ?: spare_porter(crew);
 
-	if (!porter || !deliver(crew, porter, hazard, errand, handle)) {
-		errno = porter || crew->porters->len == MAX_PORTERS ? ETIMEDOUT : ECHILD;
+	if (!porter || !deliver(crew, porter, hazard, io_request, handle)) {
+		errno = porter || crew->io_workers->len == MAX_PORTERS ? ETIMEDOUT : ECHILD;
 		return -1;
 	}
 
@@ -262,23 +262,24 @@ ssize_t porters_run(struct hazard hazard, const struct errand *errand, int handl
 		errno = (int)-crew->answer.result;
 		return -1;
 	}
-	if (errand->kind == ERRAND_OPEN || errand->kind == ERRAND_COPY) {
+	if (io_request->kind == IO_REQUEST_OPEN || io_request->kind == IO_REQUEST_COPY) {
 		errno = EMFILE; /* if it did not arrive */
 		return opened;
 	}
-	memcpy(bytes, crew->answer.bytes, MIN((uint64_t)crew->answer.result, errand->size));
+	memcpy(bytes, crew->answer.bytes, MIN((uint64_t)crew->answer.result, io_request->size));
 	return crew->answer.result;
 }
 
-ssize_t porters_read(struct hazard hazard, int handle, void *buffer, size_t size, uint64_t offset)
+ssize_t io_workers_read(struct hazard hazard, int handle, void *buffer, size_t size, uint64_t offset)
 {
-	struct errand errand = { .kind = handle < 0 ? ERRAND_READ_MEMORY : ERRAND_READ, .task = hazard.task };
+	struct io_request io_request = { .kind = handle < 0 ? IO_REQUEST_READ_MEMORY : IO_REQUEST_READ,
+					 .task = hazard.task };
 	size_t done = 0;
 
-	for (ssize_t got = ERRAND_MAX_BYTES; done < size && got == ERRAND_MAX_BYTES; done += got) {
-		errand.offset = offset + done;
-		errand.size = size - done;
-		got = porters_run(hazard, &errand, handle, (uint8_t *)buffer + done);
+	for (ssize_t got = IO_REQUEST_MAX_BYTES; done < size && got == IO_REQUEST_MAX_BYTES; done += got) {
+		io_request.offset = offset + done;
+		io_request.size = size - done;
+		got = io_workers_run(hazard, &io_request, handle, (uint8_t *)buffer + done);
 		if (got < 0) {
 			errno = errno == ECHILD ? ETIMEDOUT : errno;
 			return -1;
@@ -287,7 +288,7 @@ ssize_t porters_read(struct hazard hazard, int handle, void *buffer, size_t size
 	return (ssize_t)done;
 }
 
-bool porters_are_held_up(struct hazard hazard)
+bool io_workers_are_held_up(struct hazard hazard)
 {
 	struct porter *porter = find_porter(own_crew(), hazard);
 

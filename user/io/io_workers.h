@@ -16,24 +16,24 @@ struct hazard {
 };
 
 /* Forks what starts porters, as their first use would. Call it while little memory is in use. */
-void porters_prepare(void);
+void io_workers_prepare(void);
 
 /* Whether this thread is keeping samples waiting, and can spare 100 ms for a hazard in place of 2 s. */
-void porters_set_hurry(bool hurry);
-bool porters_hurry(void);
+void io_workers_set_hurry(bool hurry);
+bool io_workers_hurry(void);
 
 /*
- * @handle is the errand's descriptor, or -1. Up to @errand->size bytes of the answer go to @bytes. Returns
- * how many, or the descriptor that the errand gives, or -1 with errno set: to ETIMEDOUT if no answer came, or
- * ECHILD if no porter could be started.
+ * @handle is the errand's descriptor, or -1. Up to @io_request->size bytes of the answer go to @bytes.
+ * Returns how many, or the descriptor that the errand gives, or -1 with errno set: to ETIMEDOUT if no answer
+ * came, or ECHILD if no porter could be started.
  */
-ssize_t porters_run(struct hazard hazard, const struct errand *errand, int handle, void *bytes);
+ssize_t io_workers_run(struct hazard hazard, const struct io_request *io_request, int handle, void *bytes);
 
 /* Reads any number of bytes, of the file @handle or else of the memory of the hazard's task. As pread(). */
-ssize_t porters_read(struct hazard hazard, int handle, void *buffer, size_t size, uint64_t offset);
+ssize_t io_workers_read(struct hazard hazard, int handle, void *buffer, size_t size, uint64_t offset);
 
 /* Whether an errand of this thread's is still unanswered, or it has waited all that it may for now. */
-bool porters_are_held_up(struct hazard hazard);
+bool io_workers_are_held_up(struct hazard hazard);
 
 /* The CPU time of all porters so far. */
-uint64_t porters_cpu_ns(void);
+uint64_t io_workers_cpu_ns(void);

@@ -198,11 +198,12 @@ int open_inside(int root_fd, const char *path, int flags)
 		return fd;
 
 	struct hazard hazard = { .device = first_remote(root_fd, path) };
-	struct errand errand = { .kind = ERRAND_OPEN, .how = how };
+	struct io_request io_request = { .kind = IO_REQUEST_OPEN, .how = how };
 
-	if (!hazard.device || g_strlcpy(errand.path, path, sizeof(errand.path)) >= sizeof(errand.path))
+	if (!hazard.device ||
+	    g_strlcpy(io_request.path, path, sizeof(io_request.path)) >= sizeof(io_request.path))
 		return open_directly(root_fd, path, &how);
-	return (int)porters_run(hazard, &errand, root_fd == AT_FDCWD ? -1 : root_fd, NULL);
+	return (int)io_workers_run(hazard, &io_request, root_fd == AT_FDCWD ? -1 : root_fd, NULL);
 }
 
 bool is_ordinary_file(int handle, struct stat *status)

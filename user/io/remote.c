@@ -58,8 +58,8 @@ static int cached_statx(int fd, struct statx *status)
 static struct verdict judge(int fd, uint64_t device, uint64_t mount)
 {
 	struct statfs system;
-	struct errand errand = { .kind = ERRAND_FILE_SYSTEM, .size = sizeof(system) };
-	bool answered = porters_run((struct hazard){ .device = device }, &errand, fd, &system) > 0 ||
+	struct io_request io_request = { .kind = IO_REQUEST_FILE_SYSTEM, .size = sizeof(system) };
+	bool answered = io_workers_run((struct hazard){ .device = device }, &io_request, fd, &system) > 0 ||
 			(errno == ECHILD && !fstatfs(fd, &system));
 	bool is_remote = !answered || !is_local_type(system.f_type);
 
@@ -106,7 +106,7 @@ static struct hazard hazard_of(int fd)
 
 bool remote_is_answering(int fd)
 {
-	return !porters_are_held_up(hazard_of(fd));
+	return !io_workers_are_held_up(hazard_of(fd));
 }
 
 /* These make a process wait with its memory locked. FUSE hardly does, and every desktop has it mounted. */
@@ -140,7 +140,7 @@ ssize_t file_read(int fd, void *buffer, size_t size, uint64_t offset)
 {
 	ssize_t got = TEMP_FAILURE_RETRY(pread(fd, buffer, size, (off_t)offset));
 
-	return got < 0 && errno == EBADF && fd >= 0 ? porters_read(hazard_of(fd), fd, buffer, size, offset)
+	return got < 0 && errno == EBADF && fd >= 0 ? io_workers_read(hazard_of(fd), fd, buffer, size, offset)
 						    : got;
 }
 
@@ -173,7 +173,7 @@ int file_fresh_status(int fd, struct stat *status)
 	if (!is_remote_handle(fd))
 		return fstat(fd, status);
 
-	struct errand errand = { .kind = ERRAND_STATUS, .size = sizeof(*status) };
+	struct io_request io_request = { .kind = IO_REQUEST_STATUS, .size = sizeof(*status) };
 
-	return porters_run(hazard_of(fd), &errand, fd, status) > 0 ? 0 : -1;
+	return io_workers_run(hazard_of(fd), &io_request, fd, status) > 0 ? 0 : -1;
 }

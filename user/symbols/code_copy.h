@@ -3,7 +3,7 @@
 
 #include "symbols/symbolizer.h"
 
-struct excerpt {
+struct code_copy {
 	profile_id function;
 	struct binary *binary;
 	uint64_t address; /* of the function, in the binary */
@@ -12,7 +12,8 @@ struct excerpt {
 };
 
 /* Returns the piece of code; or 0 if the function is too large, or the file no longer has it. */
-profile_id excerpt_copy(struct profile *profile, struct excerpt excerpt);
+profile_id code_copy_add(struct profile *profile, struct code_copy code_copy);
 
-/* Has @namer add a location for each instruction of @piece, and the functions that it calls or jumps to. */
-void excerpt_survey(struct namer *namer, struct excerpt excerpt, struct profile_code piece);
+/* Has @symbolizer add a location for each instruction of @piece, and the functions that it calls or jumps to.
+ */
+void code_copy_survey(struct symbolizer *symbolizer, struct code_copy code_copy, struct profile_code piece);

@@ -7,7 +7,7 @@
 #include "symbols/functions.h"
 #include "symbols/source.h"
 
-/* What all the files of one namer share. */
+/* What all the files of one symbolizer share. */
 struct naming_context {
 	struct profile *profile;
 	profile_id run;

@@ -46,7 +46,7 @@ struct files *files_create(const struct naming_context *naming)
 	struct files *files = g_new0(struct files, 1);
 
 	files->naming = naming;
-	files->helpers = helpers_create();
+	files->helpers = fork_server_create();
 	files->by_binary = g_hash_table_new_full(NULL, NULL, (GDestroyNotify)binary_unref, NULL);
 	files->by_identity = g_hash_table_new(g_str_hash, g_str_equal);
 	return files;
@@ -82,7 +82,7 @@ void files_destroy(struct files *files)
 	files_clear(files);
 	g_hash_table_unref(files->by_binary);
 	g_hash_table_unref(files->by_identity);
-	helpers_destroy(files->helpers);
+	fork_server_destroy(files->helpers);
 	g_free(files);
 }
 
@@ -93,7 +93,7 @@ void files_allow_downloads(struct files *files)
 
 uint64_t files_helper_cpu_ns(struct files *files)
 {
-	return helpers_cpu_ns(files->helpers);
+	return fork_server_cpu_ns(files->helpers);
 }
 
 static struct entry *add_entry(struct files *files, struct file *file)
@@ -311,7 +311,7 @@ static const struct entry *survey(const struct files *files, GArray *channels, s
 	return slowest;
 }
 
-static bool wait_for_answers(struct files *files, uint64_t deadline_ns, namer_progress *progress,
+static bool wait_for_answers(struct files *files, uint64_t deadline_ns, symbolizer_progress *progress,
 			     void *context)
 {
 	const struct profile *profile = files->naming->profile;
@@ -339,12 +339,12 @@ static bool wait_for_answers(struct files *files, uint64_t deadline_ns, namer_pr
 	}
 }
 
-bool files_finish(struct files *files, uint64_t deadline_ns, namer_progress *progress, void *context)
+bool files_finish(struct files *files, uint64_t deadline_ns, symbolizer_progress *progress, void *context)
 {
-	helpers_hurry(files->helpers, true);
+	fork_server_hurry(files->helpers, true);
 	bool finished = wait_for_answers(files, deadline_ns, progress, context);
 
-	helpers_hurry(files->helpers, false);
+	fork_server_hurry(files->helpers, false);
 	for (GList *link = files->entries.head; link; link = link->next)
 		lookup_note_unfinished(((struct entry *)link->data)->lookup);
 	trim(files);

@@ -1,4 +1,4 @@
-/* The files that a namer knows, and the sharing of helpers between them. */
+/* The files that a symbolizer knows, and the sharing of helpers between them. */
 #pragma once
 
 #include "symbols/file.h"
@@ -23,5 +23,5 @@ void files_adopt(struct files *files, struct file *file);
 
 /* As their namesakes in namer.h. */
 void files_poll(struct files *files);
-bool files_finish(struct files *files, uint64_t deadline_ns, namer_progress *progress, void *context);
+bool files_finish(struct files *files, uint64_t deadline_ns, symbolizer_progress *progress, void *context);
 uint64_t files_helper_cpu_ns(struct files *files);

@@ -29,7 +29,7 @@ struct region {
 	char name[];
 };
 
-struct kernel_namer {
+struct kernel_symbolizer {
 	struct profile *profile;
 	profile_id run;
 	char *build_id;
@@ -86,9 +86,9 @@ char *kernel_build_id(void)
 	return build_id_in_notes((const uint8_t *)notes, size, 4);
 }
 
-struct kernel_namer *kernel_namer_create(struct profile *profile, profile_id run, const char *proc)
+struct kernel_symbolizer *kernel_symbolizer_create(struct profile *profile, profile_id run, const char *proc)
 {
-	struct kernel_namer *kernel = g_new0(struct kernel_namer, 1);
+	struct kernel_symbolizer *kernel = g_new0(struct kernel_symbolizer, 1);
 
 	kernel->profile = profile;
 	kernel->run = run;
@@ -104,7 +104,7 @@ struct kernel_namer *kernel_namer_create(struct profile *profile, profile_id run
 	return kernel;
 }
 
-void kernel_namer_destroy(struct kernel_namer *kernel)
+void kernel_symbolizer_destroy(struct kernel_symbolizer *kernel)
 {
 	g_clear_pointer(&kernel->symbols, kallsyms_destroy);
 	g_tree_unref(kernel->modules);
@@ -119,7 +119,7 @@ void kernel_namer_destroy(struct kernel_namer *kernel)
 	g_free(kernel);
 }
 
-void kernel_namer_move(struct kernel_namer *kernel, struct profile *profile)
+void kernel_symbolizer_move(struct kernel_symbolizer *kernel, struct profile *profile)
 {
 	kernel->profile = profile;
 	id_map_clear(kernel->fixed);
@@ -127,7 +127,7 @@ void kernel_namer_move(struct kernel_namer *kernel, struct profile *profile)
 }
 
 /* A line is NAME SIZE USERS DEPENDANTS STATE ADDRESS. Returns whether the module is new. */
-static bool add_module(const struct kernel_namer *kernel, GTree *modules, const char *line)
+static bool add_module(const struct kernel_symbolizer *kernel, GTree *modules, const char *line)
 {
 	g_auto(GStrv) fields = g_strsplit(line, " ", 7);
 	uint64_t start = g_strv_length(fields) < 6 ? 0 : strtoull(fields[5], NULL, 16);
@@ -144,7 +144,7 @@ static bool add_module(const struct kernel_namer *kernel, GTree *modules, const 
 	return !known;
 }
 
-static void read_modules(struct kernel_namer *kernel, uint64_t now_ns)
+static void read_modules(struct kernel_symbolizer *kernel, uint64_t now_ns)
 {
 	GTree *modules = regions_create();
 	g_autofree char *text = NULL;
@@ -164,7 +164,7 @@ static void read_modules(struct kernel_namer *kernel, uint64_t now_ns)
  * A module that is rebuilt and loaded again often gets its old address, and /proc/modules then looks the
  * same. But its folder in sysfs is a new one, with another inode. 0 without sysfs.
  */
-static uint64_t load_of(const struct kernel_namer *kernel, const struct region *module)
+static uint64_t load_of(const struct kernel_symbolizer *kernel, const struct region *module)
 {
 	g_autofree char *folder = g_strdup_printf("%s/%.*s", kernel->module_folders,
 						  (int)strlen(module->name) - 2, module->name + 1);
@@ -173,7 +173,7 @@ static uint64_t load_of(const struct kernel_namer *kernel, const struct region *
 	return stat(folder, &status) ? 0 : status.st_ino;
 }
 
-static void read_symbols(struct kernel_namer *kernel, uint64_t now_ns)
+static void read_symbols(struct kernel_symbolizer *kernel, uint64_t now_ns)
 {
 	read_modules(kernel, now_ns);
 	for (GTreeNode *node = g_tree_node_first(kernel->modules); node; node = g_tree_node_next(node)) {
@@ -196,7 +196,7 @@ static void read_symbols(struct kernel_namer *kernel, uint64_t now_ns)
 	profile_add_note(kernel->profile, &(struct profile_note){ .run = kernel->run, .text = text });
 }
 
-static void add_bpf_program(struct kernel_namer *kernel, uint32_t id)
+static void add_bpf_program(struct kernel_symbolizer *kernel, uint32_t id)
 {
 	uint64_t starts[MAX_BPF_FUNCTIONS] = { 0 };
 	uint32_t sizes[MAX_BPF_FUNCTIONS] = { 0 };
@@ -219,7 +219,7 @@ static void add_bpf_program(struct kernel_namer *kernel, uint32_t id)
 }
 
 /* kallsyms gives BPF programs no sizes, and leaves out the seccomp filters that lie between them. */
-static void list_bpf_programs(struct kernel_namer *kernel)
+static void list_bpf_programs(struct kernel_symbolizer *kernel)
 {
 	for (uint32_t id = 0; !kernel->bpf_listed && !bpf_prog_get_next_id(id, &id);)
 		add_bpf_program(kernel, id);
@@ -227,7 +227,7 @@ static void list_bpf_programs(struct kernel_namer *kernel)
 }
 
 /* @symbol may be NULL. */
-static profile_id add_location(struct kernel_namer *kernel, const char *library, const char *symbol,
+static profile_id add_location(struct kernel_symbolizer *kernel, const char *library, const char *symbol,
 			       uint64_t start, uint64_t size, uint64_t offset)
 {
 	struct profile *profile = kernel->profile;
@@ -252,7 +252,7 @@ static profile_id add_location(struct kernel_namer *kernel, const char *library,
 	return profile_add_location(profile, &location);
 }
 
-static profile_id locate_in_text(struct kernel_namer *kernel, uint64_t address)
+static profile_id locate_in_text(struct kernel_symbolizer *kernel, uint64_t address)
 {
 	uint64_t base = kallsyms_base(kernel->symbols);
 	struct kallsyms_match match;
@@ -269,7 +269,8 @@ static uint64_t cautious_size(const struct kallsyms_match *match)
 	return MIN(match->end - match->start, SMALLEST_PAGE - match->start % SMALLEST_PAGE);
 }
 
-static profile_id locate_in_module(struct kernel_namer *kernel, const struct region *module, uint64_t address)
+static profile_id locate_in_module(struct kernel_symbolizer *kernel, const struct region *module,
+				   uint64_t address)
 {
 	struct kallsyms_match match;
 
@@ -285,14 +286,14 @@ static profile_id locate_in_module(struct kernel_namer *kernel, const struct reg
 	return add_location(kernel, module->name, NULL, 0, 0, address - module->start);
 }
 
-static profile_id locate_generated(struct kernel_namer *kernel, const char *name, uint64_t size,
+static profile_id locate_generated(struct kernel_symbolizer *kernel, const char *name, uint64_t size,
 				   uint64_t offset)
 {
 	return add_location(kernel, g_str_has_prefix(name, "bpf_") ? BPF : KERNEL, name, 0, size, offset);
 }
 
 /* Trampolines that predate the recording, and BPF programs whose sizes we may not ask for. */
-static bool find_unsized(struct kernel_namer *kernel, uint64_t address, struct kallsyms_match *match)
+static bool find_unsized(struct kernel_symbolizer *kernel, uint64_t address, struct kallsyms_match *match)
 {
 	return kallsyms_find(kernel->symbols, address, match) && match->owner &&
 	       (g_str_equal(match->owner, BPF) || g_str_has_prefix(match->owner, "[__builtin__")) &&
@@ -301,7 +302,7 @@ static bool find_unsized(struct kernel_namer *kernel, uint64_t address, struct k
 	       address - match->start < cautious_size(match);
 }
 
-static profile_id locate_loaded(struct kernel_namer *kernel, uint64_t address)
+static profile_id locate_loaded(struct kernel_symbolizer *kernel, uint64_t address)
 {
 	struct kallsyms_match match;
 
@@ -318,7 +319,7 @@ static profile_id locate_loaded(struct kernel_namer *kernel, uint64_t address)
 }
 
 /* The kernel sends no event for a module. */
-static void follow_modules(struct kernel_namer *kernel, uint64_t address, uint64_t now_ns)
+static void follow_modules(struct kernel_symbolizer *kernel, uint64_t address, uint64_t now_ns)
 {
 	if (now_ns - kernel->checked_ns >= MODULE_CHECK_INTERVAL)
 		read_modules(kernel, now_ns);
@@ -334,12 +335,12 @@ static void follow_modules(struct kernel_namer *kernel, uint64_t address, uint64
 		read_symbols(kernel, now_ns);
 }
 
-profile_id kernel_namer_recall(const struct kernel_namer *kernel, uint64_t address)
+profile_id kernel_symbolizer_recall(const struct kernel_symbolizer *kernel, uint64_t address)
 {
 	return id_map_value(kernel->fixed, address);
 }
 
-profile_id kernel_namer_locate(struct kernel_namer *kernel, uint64_t address, uint64_t now_ns)
+profile_id kernel_symbolizer_locate(struct kernel_symbolizer *kernel, uint64_t address, uint64_t now_ns)
 {
 	if (!kernel->symbols) {
 		read_symbols(kernel, now_ns);
@@ -361,7 +362,7 @@ profile_id kernel_namer_locate(struct kernel_namer *kernel, uint64_t address, ui
 }
 
 /* The names are x86-64's, and then arm64's. */
-bool kernel_namer_is_interrupt_entry(const struct kernel_namer *kernel, profile_id location)
+bool kernel_symbolizer_is_interrupt_entry(const struct kernel_symbolizer *kernel, profile_id location)
 {
 	const struct profile *profile = kernel->profile;
 	profile_id function = profile_location(profile, location)->function;
@@ -376,7 +377,7 @@ bool kernel_namer_is_interrupt_entry(const struct kernel_namer *kernel, profile_
 	return g_str_has_prefix(name, "el1h_64_") && !g_str_has_suffix(name, "_handler");
 }
 
-void kernel_namer_changed(struct kernel_namer *kernel, const struct kernel_symbol_event *event)
+void kernel_symbolizer_changed(struct kernel_symbolizer *kernel, const struct kernel_symbol_event *event)
 {
 	struct kallsyms_match match;
 

@@ -3,22 +3,22 @@
 
 #include "symbols/symbolizer.h"
 
-struct kernel_namer;
+struct kernel_symbolizer;
 
 /* @proc is where kallsyms and modules are. Nothing is read before the first lookup. */
-struct kernel_namer *kernel_namer_create(struct profile *profile, profile_id run, const char *proc);
-void kernel_namer_destroy(struct kernel_namer *kernel);
+struct kernel_symbolizer *kernel_symbolizer_create(struct profile *profile, profile_id run, const char *proc);
+void kernel_symbolizer_destroy(struct kernel_symbolizer *kernel);
 
-/* See namer_move(). */
-void kernel_namer_move(struct kernel_namer *kernel, struct profile *profile);
+/* See symbolizer_move(). */
+void kernel_symbolizer_move(struct kernel_symbolizer *kernel, struct profile *profile);
 
 /* The running kernel's build id, to be freed; or NULL. */
 char *kernel_build_id(void);
 
 /* @now_ns, of any steady clock, paces the checks for modules that came or went. */
-profile_id kernel_namer_locate(struct kernel_namer *kernel, uint64_t address, uint64_t now_ns);
+profile_id kernel_symbolizer_locate(struct kernel_symbolizer *kernel, uint64_t address, uint64_t now_ns);
 /* The same without a clock, for an address in the kernel's own text that it has met before. Otherwise 0. */
-profile_id kernel_namer_recall(const struct kernel_namer *kernel, uint64_t address);
+profile_id kernel_symbolizer_recall(const struct kernel_symbolizer *kernel, uint64_t address);
 /* Whether a location is in a stub by which the kernel interrupts itself. The frame above it made no call. */
-bool kernel_namer_is_interrupt_entry(const struct kernel_namer *kernel, profile_id location);
-void kernel_namer_changed(struct kernel_namer *kernel, const struct kernel_symbol_event *event);
+bool kernel_symbolizer_is_interrupt_entry(const struct kernel_symbolizer *kernel, profile_id location);
+void kernel_symbolizer_changed(struct kernel_symbolizer *kernel, const struct kernel_symbol_event *event);

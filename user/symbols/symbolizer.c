@@ -9,134 +9,138 @@
 /* Each holds descriptors until its lines are in. */
 #define LIBRARIES_AT_ONCE 64
 
-struct namer {
+struct symbolizer {
 	struct naming_context naming;
 	struct files *files;
-	struct kernel_namer *kernel;
+	struct kernel_symbolizer *kernel;
 };
 
-struct namer *namer_create(struct profile *profile, profile_id run)
+struct symbolizer *symbolizer_create(struct profile *profile, profile_id run)
 {
-	struct namer *namer = g_new(struct namer, 1);
+	struct symbolizer *symbolizer = g_new(struct symbolizer, 1);
 
-	namer->naming =
+	symbolizer->naming =
 		(struct naming_context){ .profile = profile, .run = run, .search = debug_search_create() };
-	namer->files = files_create(&namer->naming);
-	namer->kernel = kernel_namer_create(profile, run, "/proc");
-	return namer;
+	symbolizer->files = files_create(&symbolizer->naming);
+	symbolizer->kernel = kernel_symbolizer_create(profile, run, "/proc");
+	return symbolizer;
 }
 
-void namer_destroy(struct namer *namer)
+void symbolizer_destroy(struct symbolizer *symbolizer)
 {
-	kernel_namer_destroy(namer->kernel);
-	files_destroy(namer->files);
-	g_clear_pointer(&namer->naming.allowances, allowances_destroy);
-	debug_search_destroy(namer->naming.search);
-	g_free(namer);
+	kernel_symbolizer_destroy(symbolizer->kernel);
+	files_destroy(symbolizer->files);
+	g_clear_pointer(&symbolizer->naming.allowances, allowances_destroy);
+	debug_search_destroy(symbolizer->naming.search);
+	g_free(symbolizer);
 }
 
-void namer_move(struct namer *namer, struct profile *profile)
+void symbolizer_move(struct symbolizer *symbolizer, struct profile *profile)
 {
-	files_clear(namer->files);
-	kernel_namer_move(namer->kernel, profile);
-	namer->naming.profile = profile;
+	files_clear(symbolizer->files);
+	kernel_symbolizer_move(symbolizer->kernel, profile);
+	symbolizer->naming.profile = profile;
 }
 
-void namer_add_debug_directory(struct namer *namer, const char *path)
+void symbolizer_add_debug_directory(struct symbolizer *symbolizer, const char *path)
 {
-	debug_search_add_directory(namer->naming.search, path);
+	debug_search_add_directory(symbolizer->naming.search, path);
 }
 
-void namer_share_time(struct namer *namer, uint64_t burst_ns)
+void symbolizer_share_time(struct symbolizer *symbolizer, uint64_t burst_ns)
 {
-	namer->naming.allowances = allowances_create(burst_ns, namer->naming.search);
+	symbolizer->naming.allowances = allowances_create(burst_ns, symbolizer->naming.search);
 }
 
-void namer_skip_dwarf(struct namer *namer)
+void symbolizer_skip_dwarf(struct symbolizer *symbolizer)
 {
-	struct profile *profile = namer->naming.profile;
+	struct profile *profile = symbolizer->naming.profile;
 	profile_id text = profile_add_string(
 		profile, "The agent ran without --lines, so it read no lines or inlined calls from DWARF. "
 			 "`sysprof symbolize` adds them.");
 
-	profile_add_note(profile, &(struct profile_note){ .run = namer->naming.run, .text = text });
-	namer->naming.skips_dwarf = true;
+	profile_add_note(profile, &(struct profile_note){ .run = symbolizer->naming.run, .text = text });
+	symbolizer->naming.skips_dwarf = true;
 }
 
-void namer_use_debuginfod(struct namer *namer)
+void symbolizer_use_debuginfod(struct symbolizer *symbolizer)
 {
-	files_allow_downloads(namer->files);
+	files_allow_downloads(symbolizer->files);
 }
 
-profile_id namer_locate_in_file(struct namer *namer, struct binary *binary, uint64_t file_offset)
+profile_id symbolizer_locate_in_file(struct symbolizer *symbolizer, struct binary *binary,
+				     uint64_t file_offset)
 {
-	return file_locate(files_get(namer->files, binary), file_offset);
+	return file_locate(files_get(symbolizer->files, binary), file_offset);
 }
 
-void namer_add_function_at(struct namer *namer, struct binary *binary, uint64_t address)
+void symbolizer_add_function_at(struct symbolizer *symbolizer, struct binary *binary, uint64_t address)
 {
-	file_add_function_at(files_get(namer->files, binary), address);
+	file_add_function_at(files_get(symbolizer->files, binary), address);
 }
 
-bool namer_may_find_lines(struct namer *namer, struct binary *binary)
+bool symbolizer_may_find_lines(struct symbolizer *symbolizer, struct binary *binary)
 {
-	return files_get(namer->files, binary)->unlined || binary_section(binary, ".gopclntab");
+	return files_get(symbolizer->files, binary)->unlined || binary_section(binary, ".gopclntab");
 }
 
-profile_id namer_locate_in_kernel(struct namer *namer, uint64_t address)
+profile_id symbolizer_locate_in_kernel(struct symbolizer *symbolizer, uint64_t address)
 {
-	return kernel_namer_recall(namer->kernel, address)
-		       ?: kernel_namer_locate(namer->kernel, address, clock_ns(CLOCK_MONOTONIC_COARSE));
+	return kernel_symbolizer_recall(symbolizer->kernel, address)
+		       ?: kernel_symbolizer_locate(symbolizer->kernel, address,
+						   clock_ns(CLOCK_MONOTONIC_COARSE));
 }
 
-profile_id namer_locate_kernel_caller(struct namer *namer, uint64_t address, uint64_t callee)
+profile_id symbolizer_locate_kernel_caller(struct symbolizer *symbolizer, uint64_t address, uint64_t callee)
 {
-	bool interrupted =
-		kernel_namer_is_interrupt_entry(namer->kernel, namer_locate_in_kernel(namer, callee));
+	bool interrupted = kernel_symbolizer_is_interrupt_entry(
+		symbolizer->kernel, symbolizer_locate_in_kernel(symbolizer, callee));
 
-	return namer_locate_in_kernel(namer, address + interrupted);
+	return symbolizer_locate_in_kernel(symbolizer, address + interrupted);
 }
 
-void namer_kernel_changed(struct namer *namer, const struct kernel_symbol_event *event)
+void symbolizer_kernel_changed(struct symbolizer *symbolizer, const struct kernel_symbol_event *event)
 {
-	kernel_namer_changed(namer->kernel, event);
+	kernel_symbolizer_changed(symbolizer->kernel, event);
 }
 
-void namer_forget(struct namer *namer, struct binary *binary)
+void symbolizer_forget(struct symbolizer *symbolizer, struct binary *binary)
 {
-	files_forget(namer->files, binary);
+	files_forget(symbolizer->files, binary);
 }
 
-void namer_poll(struct namer *namer)
+void symbolizer_poll(struct symbolizer *symbolizer)
 {
-	files_poll(namer->files);
+	files_poll(symbolizer->files);
 }
 
-bool namer_finish(struct namer *namer, uint64_t deadline_ns, namer_progress *progress, void *context)
+bool symbolizer_finish(struct symbolizer *symbolizer, uint64_t deadline_ns, symbolizer_progress *progress,
+		       void *context)
 {
-	return files_finish(namer->files, deadline_ns, progress, context);
+	return files_finish(symbolizer->files, deadline_ns, progress, context);
 }
 
-uint64_t namer_helper_cpu_ns(struct namer *namer)
+uint64_t symbolizer_helper_cpu_ns(struct symbolizer *symbolizer)
 {
-	return files_helper_cpu_ns(namer->files) + porters_cpu_ns();
+	return files_helper_cpu_ns(symbolizer->files) + io_workers_cpu_ns();
 }
 
-void namer_symbolize(struct namer *namer, namer_progress *progress, void *context)
+void symbolizer_symbolize(struct symbolizer *symbolizer, symbolizer_progress *progress, void *context)
 {
-	g_autoptr(GPtrArray) wanting = recorded_wanting_locations(namer->naming.profile);
+	g_autoptr(GPtrArray) wanting = recorded_wanting_locations(symbolizer->naming.profile);
 	size_t opened = 0;
 
 	for (profile_id library = 1; library < wanting->len; library++) {
 		const GArray *locations = wanting->pdata[library];
 		struct file *file =
-			locations->len ? recorded_reopen(&namer->naming, library, locations) : NULL;
+			locations->len ? recorded_reopen(&symbolizer->naming, library, locations) : NULL;
 
 		if (!file)
 			continue;
-		files_adopt(namer->files, file);
-		if (++opened % LIBRARIES_AT_ONCE == 0 && !namer_finish(namer, UINT64_MAX, progress, context))
+		files_adopt(symbolizer->files, file);
+		if (++opened % LIBRARIES_AT_ONCE == 0 &&
+		    !symbolizer_finish(symbolizer, UINT64_MAX, progress, context))
 			return;
 	}
-	namer_finish(namer, UINT64_MAX, progress, context);
+	symbolizer_finish(symbolizer, UINT64_MAX, progress, context);
 }

@@ -2,7 +2,7 @@
 /* The registers as the arm64 kernel saves them. */
 #pragma once
 
-#include "../kernel.h"
+#include "core/kernel.h"
 #include "unwind_rule.h"
 
 #define PSTATE_EXCEPTION_LEVEL 0x0c

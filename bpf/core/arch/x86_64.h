@@ -2,7 +2,7 @@
 /* The registers as the x86-64 kernel saves them. */
 #pragma once
 
-#include "../kernel.h"
+#include "core/kernel.h"
 #include "unwind_rule.h"
 
 #define USER_32_BIT_CS 0x23

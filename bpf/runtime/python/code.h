@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "output.h"
+#include "core/output.h"
 
 /* Most names fit, with their object's head. */
 #define USUAL_STRING_BYTES 80

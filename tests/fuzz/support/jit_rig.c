@@ -13,7 +13,7 @@ static void add_process(struct jit_rig *rig, struct jit_origin origin)
 {
 	origin.uid = getuid();
 	origin.tmp_fd = open(fuzz_folder(), O_PATH | O_CLOEXEC);
-	jit_namer_add_process(rig->namer, &origin);
+	jit_symbolizer_add_process(rig->symbolizer, &origin);
 }
 
 struct jit_rig jit_rig_create(int dump_fd, struct cursor *input)
@@ -22,7 +22,7 @@ struct jit_rig jit_rig_create(int dump_fd, struct cursor *input)
 			       .runtime = cursor_uint(input, 1) % (RUNTIME_HOTSPOT + 1),
 			       .locations = g_array_new(FALSE, FALSE, sizeof(profile_id)) };
 
-	rig.namer = jit_namer_create(rig.profile, 0);
+	rig.symbolizer = jit_symbolizer_create(rig.profile, 0);
 	add_process(&rig, (struct jit_origin){ .serial = PARENT, .inner_pid = 7, .dump_fd = dump_fd });
 	return rig;
 }
@@ -33,13 +33,13 @@ static void sample(struct jit_rig *rig, uint32_t serial, uint64_t time)
 					   -JIT_RIG_CODE - 2 };
 
 	for (size_t i = 0; i < G_N_ELEMENTS(offsets); i++) {
-		profile_id location = jit_namer_locate(
-			rig->namer,
+		profile_id location = jit_symbolizer_locate(
+			rig->symbolizer,
 			(struct jit_sighting){ serial, rig->runtime, JIT_RIG_CODE + offsets[i], time });
 
 		g_array_append_val(rig->locations, location);
 	}
-	jit_namer_poll(rig->namer, time);
+	jit_symbolizer_poll(rig->symbolizer, time);
 }
 
 void jit_rig_sample(struct jit_rig *rig, uint64_t time)
@@ -58,7 +58,7 @@ bool jit_rig_finish(struct jit_rig *rig, struct cursor written)
 {
 	bool any = false;
 
-	jit_namer_finish(rig->namer);
+	jit_symbolizer_finish(rig->symbolizer);
 	for (unsigned int i = 0; i < rig->locations->len; i++) {
 		profile_id function =
 			profile_location(rig->profile, g_array_index(rig->locations, profile_id, i))
@@ -70,7 +70,7 @@ bool jit_rig_finish(struct jit_rig *rig, struct cursor written)
 		any |= *name != '\0';
 	}
 	g_array_unref(rig->locations);
-	jit_namer_destroy(rig->namer);
+	jit_symbolizer_destroy(rig->symbolizer);
 	profile_destroy(rig->profile);
 	return any;
 }

@@ -10,7 +10,7 @@
 
 struct jit_rig {
 	struct profile *profile;
-	struct jit_namer *namer;
+	struct jit_symbolizer *symbolizer;
 	enum runtime_kind runtime;
 	GArray *locations;
 };

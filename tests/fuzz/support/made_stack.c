@@ -50,7 +50,7 @@ static void check_frames(const struct user_stack *stack, struct profile *profile
 		g_assert(!frame->mapping ||
 			 (frame->address >= frame->mapping->start && frame->address <= frame->mapping->end));
 		if (frame->place)
-			runtime_place_locate(frame->place, profile, 1);
+			frame_info_locate(frame->place, profile, 1);
 	}
 }
 

@@ -66,17 +66,18 @@ static const struct view {
 const unsigned int view_count = G_N_ELEMENTS(views);
 
 /* The linker sends calls here that would look for the files that a recording names. */
-__typeof__(namer_create) __wrap_namer_create;
-__typeof__(recover_code) __wrap_recover_code;
+__typeof__(symbolizer_create) __wrap_symbolizer_create;
+__typeof__(load_code) __wrap_load_code;
 __typeof__(library_built_ns) __wrap_library_built_ns;
 __typeof__(sources_find) __wrap_sources_find;
 
-struct namer *__wrap_namer_create(G_GNUC_UNUSED struct profile *profile, G_GNUC_UNUSED profile_id run)
+struct symbolizer *__wrap_symbolizer_create(G_GNUC_UNUSED struct profile *profile,
+					    G_GNUC_UNUSED profile_id run)
 {
 	return NULL;
 }
 
-void __wrap_recover_code(G_GNUC_UNUSED struct recovery recovery, G_GNUC_UNUSED const GArray *functions)
+void __wrap_load_code(G_GNUC_UNUSED struct recovery recovery, G_GNUC_UNUSED const GArray *functions)
 {
 }
 
@@ -128,7 +129,7 @@ static int run_captured(const struct view *view, GPtrArray *words, struct printe
 	return status;
 }
 
-static void assert_inert(const struct printed *printed, const char *allowed)
+static void assert_escaped(const struct printed *printed, const char *allowed)
 {
 	g_assert(g_utf8_validate_len(printed->text, printed->size, NULL));
 	for (const char *at = printed->text; *at; at = g_utf8_next_char(at))
@@ -189,17 +190,17 @@ bool view_run(unsigned int number, int fd, int other)
 
 	int status = run_captured(view, words, &out, &err);
 
-	assert_inert(&err, "\n");
+	assert_escaped(&err, "\n");
 	/* A gate that cannot decide exits with 3, after all its output. */
 	if (status != EXIT_SUCCESS && !(view->run == command_diff && status == 3)) {
 		g_assert(status == EXIT_FAILURE && strstr(err.text, "sysprof: "));
 		return false;
 	}
 	if (view->output == TEXT)
-		assert_inert(&out, "\t\r\n");
+		assert_escaped(&out, "\t\r\n");
 	if (view->output == JSON || view->output == WHOLE_TABLE) {
 		/* JSON has no need to escape DEL, which terminals ignore. */
-		assert_inert(&out, "\n\x7f");
+		assert_escaped(&out, "\n\x7f");
 		assert_json(&out, view->output == WHOLE_TABLE);
 	}
 	if (view->output == RECORDING)

@@ -233,11 +233,11 @@ static void download_while_recording(void)
 	g_autoptr(Binary) served = open_binary("bare1");
 	g_autoptr(Binary) unknown = open_binary("bare2");
 
-	namer_use_debuginfod(rig->namer);
+	symbolizer_use_debuginfod(rig->symbolizer);
 	profile_id found = rig_locate(rig, served, symbol_address("full1", "mark"));
 	profile_id missing = rig_locate(rig, unknown, symbol_address("full2", "mark"));
 
-	namer_forget(rig->namer, served);
+	symbolizer_forget(rig->symbolizer, served);
 	rig_finish(rig);
 	assert_string_equal(chain_at(rig->profile, found), WHOLE_CHAIN);
 	assert_string_equal(rig_name_at(rig, served, symbol_address("full1", "main")), "main");

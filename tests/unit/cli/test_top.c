@@ -121,7 +121,7 @@ static void the_profile_stays_level_under_churn(G_GNUC_UNUSED void **state)
 
 	session.run = profile_add_run(session.profile, &(struct profile_run){ 0 });
 	session.event = profile_add_event(session.profile, &(struct profile_event){ .run = session.run });
-	session.namer = namer_create(session.profile, session.run);
+	session.symbolizer = symbolizer_create(session.profile, session.run);
 
 	struct window *window = window_create(&session);
 
@@ -137,7 +137,7 @@ static void the_profile_stays_level_under_churn(G_GNUC_UNUSED void **state)
 		assert_named_for_their_pids(snapshot);
 	}
 	window_destroy(window);
-	namer_destroy(session.namer);
+	symbolizer_destroy(session.symbolizer);
 	profile_destroy(session.profile);
 }
 
@@ -231,7 +231,7 @@ static void events_that_take_turns_get_a_hint(G_GNUC_UNUSED void **state)
 	struct profile_event cycles = { .run = scene->run, .name = scene_string(scene, "cycles") };
 
 	profile_add_event(scene->profile, &cycles);
-	session.namer = namer_create(session.profile, session.run);
+	session.symbolizer = symbolizer_create(session.profile, session.run);
 
 	struct window *window = window_create(&session);
 
@@ -247,7 +247,7 @@ static void events_that_take_turns_get_a_hint(G_GNUC_UNUSED void **state)
 			assert_contains(hints->pdata[1], "cycles had a hardware counter for only 40%");
 	}
 	window_destroy(window);
-	namer_destroy(session.namer);
+	symbolizer_destroy(session.symbolizer);
 }
 
 int main(void)

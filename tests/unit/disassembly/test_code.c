@@ -57,11 +57,11 @@ static const struct annotated_body *annotate(struct subject *subject, const char
 		&(struct profile_event){ .run = profile_add_run(profile, &(struct profile_run){ 0 }) });
 	g_autoptr(GArray) wanted = g_array_new(FALSE, FALSE, sizeof(profile_id));
 	g_autoptr(GPtrArray) directories = g_ptr_array_new();
-	g_autoptr(Namer) namer = g_path_is_absolute(path) ? NULL : namer_create(profile, 0);
+	g_autoptr(Symbolizer) symbolizer = g_path_is_absolute(path) ? NULL : symbolizer_create(profile, 0);
 
 	g_array_append_val(wanted, function);
 	g_ptr_array_add(directories, ".");
-	recover_code((struct recovery){ profile, directories, namer }, wanted);
+	load_code((struct recovery){ profile, directories, symbolizer }, wanted);
 	subject->events = events_create(profile, NULL, NULL);
 	tally_add(subject->events->each->tally,
 		  &(struct profile_sample){
@@ -239,17 +239,17 @@ static void another_build_is_never_used(void **state G_GNUC_UNUSED)
 	g_array_append_vals(wanted, &profile_location(rig->profile, location)->function, 1);
 	shell("mv program original");
 	build("program", "-DVERSION=2");
-	recover_code((struct recovery){ .profile = rig->profile }, wanted);
+	load_code((struct recovery){ .profile = rig->profile }, wanted);
 	assert_int_equal(profile_code_bytes(rig->profile), 0);
 	shell("mv original program");
-	recover_code((struct recovery){ .profile = rig->profile }, wanted);
+	load_code((struct recovery){ .profile = rig->profile }, wanted);
 	assert_int_equal(profile_code_bytes(rig->profile), function_at(rig->profile, location)->size);
 }
 
 static void add_ticks(struct rig *rig, struct batch *batch, GArray *samples, struct frame frame,
 		      uint64_t ticks)
 {
-	profile_id location = namer_locate_in_file(rig->namer, frame.binary, frame.address);
+	profile_id location = symbolizer_locate_in_file(rig->symbolizer, frame.binary, frame.address);
 	struct profile_sample sample = { .ticks = ticks,
 					 .stack = profile_add_stack(rig->profile,
 								    &(struct profile_stack){ 0, location }) };
@@ -277,7 +277,7 @@ static void closed_file_leaves_its_hottest_code_within_the_budget(void **state G
 	g_autoptr(Rig) rig = rig_create();
 	g_autoptr(Batch) batch = batch_create(NULL);
 	g_autoptr(GArray) samples = g_array_new(FALSE, FALSE, sizeof(struct profile_sample));
-	struct code_keeper *keeper = code_keeper_create(rig->profile, rig->namer);
+	struct code_store *code_store = code_store_create(rig->profile, rig->symbolizer);
 	struct binary *binary = open_binary("many");
 	uint64_t start = symbol_address("many", "f1");
 	const struct binary_segment *segment = binary_segment_at(binary, start);
@@ -289,12 +289,12 @@ static void closed_file_leaves_its_hottest_code_within_the_budget(void **state G
 					  .address = start - segment->address + segment->offset + i * SIZE },
 			  i < FUNCTIONS / 2 ? 1 : 2);
 	g_array_append_vals(batch->items, &(struct item){ .kind = ITEM_FILE_CLOSED, .closed = binary }, 1);
-	namer_forget(rig->namer, binary);
-	code_keeper_add(keeper, batch, samples);
+	symbolizer_forget(rig->symbolizer, binary);
+	code_store_add(code_store, batch, samples);
 	g_clear_pointer(&batch, batch_destroy);
 	shell(": >many");
-	code_keeper_finish(keeper);
-	code_keeper_destroy(keeper);
+	code_store_finish(code_store);
+	code_store_destroy(code_store);
 
 	assert_int_equal(profile_code_bytes(rig->profile), BUDGET);
 	for (profile_id id = 1; id < profile_code_end(rig->profile); id++)

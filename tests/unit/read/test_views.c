@@ -170,10 +170,10 @@ static void info_counts_each_kind_of_tick(G_GNUC_UNUSED void **state)
 	};
 	struct recording_facts facts = { .major = 1, .file_bytes = 77 };
 
-	contents_json(out, scene->profile, scene->tally, &facts, 100);
+	info_json(out, scene->profile, scene->tally, &facts, 100);
 	scene->next.stop = 200;
 	scene_ticks(scene, "main", 1);
-	contents_json(out, scene->profile, scene->tally, &facts, 101);
+	info_json(out, scene->profile, scene->tally, &facts, 101);
 	for (size_t i = 0; i < G_N_ELEMENTS(expected); i++)
 		assert_contains(out->str, expected[i]);
 }
@@ -301,11 +301,11 @@ static void long_and_wide_names_keep_the_columns(G_GNUC_UNUSED void **state)
 	assert_contains(full, name);
 }
 
-static void hostile_names_stay_inert_everywhere(G_GNUC_UNUSED void **state)
+static void hostile_names_stay_escaped_everywhere(G_GNUC_UNUSED void **state)
 {
 	g_autoptr(Scene) scene = scene_create();
 	const char *name = "=a;\"b\"\n\033[2J\xc2\x9b\xe2\x80\xae\xe6\x97";
-	const char *inert = "=a;\"b\"\\x0a\\x1b[2J\\u009b\\u202e\xef\xbf\xbd";
+	const char *escaped = "=a;\"b\"\\x0a\\x1b[2J\\u009b\\u202e\xef\xbf\xbd";
 
 	scene_switch(scene, name, 7);
 	scene_ticks_at(
@@ -319,7 +319,7 @@ static void hostile_names_stay_inert_everywhere(G_GNUC_UNUSED void **state)
 		g_autofree char *json = table(scene, key, everything, tick_table_json);
 		g_autoptr(json_t) parsed = json_loads(json, 0, NULL);
 
-		assert_contains(text, inert);
+		assert_contains(text, escaped);
 		assert_null(strpbrk(text, "\033\x9b\xae"));
 		assert_true(g_utf8_validate(text, -1, NULL) && g_utf8_validate(csv, -1, NULL));
 		assert_contains(csv, "\n\"'=a;\"\"b\"\"\\x0a\\x1b");
@@ -452,7 +452,7 @@ int main(void)
 		cmocka_unit_test(each_event_has_a_column),
 		cmocka_unit_test(shares_and_order_go_by_weight),
 		cmocka_unit_test(rates_add_up_by_time),
-		cmocka_unit_test(hostile_names_stay_inert_everywhere),
+		cmocka_unit_test(hostile_names_stay_escaped_everywhere),
 		cmocka_unit_test(another_events_losses_are_not_busy_time),
 	};
 

@@ -95,14 +95,14 @@ struct rig *rig_create(void)
 	struct rig *rig = g_new(struct rig, 1);
 
 	rig->profile = profile_create();
-	rig->namer =
-		namer_create(rig->profile, profile_add_run(rig->profile, &(struct profile_run){ .cpus = 1 }));
+	rig->symbolizer = symbolizer_create(
+		rig->profile, profile_add_run(rig->profile, &(struct profile_run){ .cpus = 1 }));
 	return rig;
 }
 
 void rig_destroy(struct rig *rig)
 {
-	namer_destroy(rig->namer);
+	symbolizer_destroy(rig->symbolizer);
 	profile_destroy(rig->profile);
 	g_free(rig);
 }
@@ -112,7 +112,8 @@ profile_id rig_locate(struct rig *rig, struct binary *binary, uint64_t address)
 	const struct binary_segment *segment = binary_segment_at(binary, address);
 
 	assert_non_null(segment);
-	return namer_locate_in_file(rig->namer, binary, address - segment->address + segment->offset);
+	return symbolizer_locate_in_file(rig->symbolizer, binary,
+					 address - segment->address + segment->offset);
 }
 
 const char *rig_name_at(struct rig *rig, struct binary *binary, uint64_t address)
@@ -122,7 +123,7 @@ const char *rig_name_at(struct rig *rig, struct binary *binary, uint64_t address
 
 void rig_finish(struct rig *rig)
 {
-	assert_true(namer_finish(rig->namer, monotonic_ns() + PATIENCE, NULL, NULL));
+	assert_true(symbolizer_finish(rig->symbolizer, monotonic_ns() + PATIENCE, NULL, NULL));
 }
 
 const struct profile_function *function_at(const struct profile *profile, profile_id location)

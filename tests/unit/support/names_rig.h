@@ -1,4 +1,5 @@
-/* What the tests of user/symbols share: a scratch folder to build fixtures in, and a namer to question. */
+/* What the tests of user/symbols share: a scratch folder to build fixtures in, and a symbolizer to question.
+ */
 #pragma once
 
 #include <setjmp.h>
@@ -33,7 +34,7 @@ void assert_contains(const char *text, const char *part);
 
 typedef struct rig {
 	struct profile *profile;
-	struct namer *namer;
+	struct symbolizer *symbolizer;
 } Rig;
 
 struct rig *rig_create(void);

@@ -25,7 +25,7 @@ static const char KALLSYMS[] = "0000000000001000 A some_per_cpu_variable\n"
 
 struct machine {
 	struct profile *profile;
-	struct kernel_namer *kernel;
+	struct kernel_symbolizer *kernel;
 	uint64_t now_ns;
 };
 
@@ -35,7 +35,7 @@ static int boot(void **state)
 
 	shell("printf '%s' >kallsyms; echo 'disk 12288 1 - Live 0xffffffffc0000000' >modules", KALLSYMS);
 	machine->profile = profile_create();
-	machine->kernel = kernel_namer_create(machine->profile, 0, ".");
+	machine->kernel = kernel_symbolizer_create(machine->profile, 0, ".");
 	machine->now_ns = 100 * NS_PER_SECOND;
 	*state = machine;
 	return 0;
@@ -45,7 +45,7 @@ static int shut_down(void **state)
 {
 	struct machine *machine = *state;
 
-	kernel_namer_destroy(machine->kernel);
+	kernel_symbolizer_destroy(machine->kernel);
 	profile_destroy(machine->profile);
 	g_free(machine);
 	return 0;
@@ -55,7 +55,7 @@ static int shut_down(void **state)
 static const char *describe(struct machine *machine, uint64_t address)
 {
 	const struct profile *profile = machine->profile;
-	profile_id location = kernel_namer_locate(machine->kernel, address, machine->now_ns);
+	profile_id location = kernel_symbolizer_locate(machine->kernel, address, machine->now_ns);
 
 	assert_int_equal(library_at(profile, location)->kind, CODE_KERNEL);
 	return keep_string(
@@ -76,9 +76,10 @@ static void interrupt_entries_are_told_from_their_handlers(void **state)
 	      "'240 t el1h_64_irq' '250 t el1h_64_irq_handler' '300 D _etext' >kallsyms");
 	for (size_t i = 0; i < G_N_ELEMENTS(is_entry); i++) {
 		profile_id location =
-			kernel_namer_locate(machine->kernel, TEXT + 0x208 + 0x10 * i, machine->now_ns);
+			kernel_symbolizer_locate(machine->kernel, TEXT + 0x208 + 0x10 * i, machine->now_ns);
 
-		assert_int_equal(kernel_namer_is_interrupt_entry(machine->kernel, location), is_entry[i]);
+		assert_int_equal(kernel_symbolizer_is_interrupt_entry(machine->kernel, location),
+				 is_entry[i]);
 	}
 }
 
@@ -123,16 +124,16 @@ static void bpf_programs_come_and_go(void **state)
 	/* Were it read again, the kernel's own names would go. */
 	shell("rm kallsyms");
 	machine->now_ns += 10 * NS_PER_SECOND;
-	kernel_namer_changed(machine->kernel, &event);
+	kernel_symbolizer_changed(machine->kernel, &event);
 	assert_string_equal(describe(machine, event.address + 4), "[bpf] bpf_prog_4567_late 0+4");
 	assert_string_equal(describe(machine, event.address + 0x40), "[kernel]  0+0");
 	event.removed = true;
-	kernel_namer_changed(machine->kernel, &event);
-	kernel_namer_changed(machine->kernel, &early);
+	kernel_symbolizer_changed(machine->kernel, &event);
+	kernel_symbolizer_changed(machine->kernel, &early);
 	assert_string_equal(describe(machine, event.address + 4), "[kernel]  0+0");
 	assert_string_equal(describe(machine, early.address), "[kernel]  0+0");
-	kernel_namer_changed(machine->kernel,
-			     &(struct kernel_symbol_event){ event.address, 8, false, "bpf_prog_89ab_next" });
+	kernel_symbolizer_changed(machine->kernel, &(struct kernel_symbol_event){ event.address, 8, false,
+										  "bpf_prog_89ab_next" });
 	assert_string_equal(describe(machine, event.address + 4), "[bpf] bpf_prog_89ab_next 0+4");
 	assert_string_equal(describe(machine, TEXT + 8), "[kernel] first 0+8");
 }

@@ -56,8 +56,8 @@ static void try_forbidden_things(int channel, const int files[HELPER_MAX_FILES] 
 
 static void the_sandbox_holds(void **state G_GNUC_UNUSED)
 {
-	struct helpers *helpers = helpers_create();
-	auto_fd channel = helpers_start(helpers, try_forbidden_things, NULL, 0);
+	struct helpers *helpers = fork_server_create();
+	auto_fd channel = fork_server_start(helpers, try_forbidden_things, NULL, 0);
 	bool done[4];
 
 	assert_int_equal(recv(channel, done, sizeof(done), 0), sizeof(done));
@@ -66,7 +66,7 @@ static void the_sandbox_holds(void **state G_GNUC_UNUSED)
 
 	assert_contains(status, "CapPrm:\t0000000000000000");
 	assert_null(strstr(status, "Uid:\t0\t"));
-	helpers_destroy(helpers);
+	fork_server_destroy(helpers);
 	assert_string_equal(children_of(getpid()), "");
 }
 
@@ -79,7 +79,7 @@ static void wait_for_ever(int channel, const int files[HELPER_MAX_FILES] G_GNUC_
 
 static int start_waiting(struct helpers *helpers, int held)
 {
-	int channel = helpers_start(helpers, wait_for_ever, &held, 1);
+	int channel = fork_server_start(helpers, wait_for_ever, &held, 1);
 	char ready;
 
 	recv(channel, &ready, 1, 0);
@@ -89,7 +89,7 @@ static int start_waiting(struct helpers *helpers, int held)
 /* A pipe hangs up once the helper that holds its other end is dead. */
 static void a_helper_ends_with_its_socket_or_its_parent(void **state G_GNUC_UNUSED)
 {
-	struct helpers *helpers = helpers_create();
+	struct helpers *helpers = fork_server_create();
 	int ends[2];
 
 	assert_return_code(pipe(ends), errno);
@@ -100,13 +100,13 @@ static void a_helper_ends_with_its_socket_or_its_parent(void **state G_GNUC_UNUS
 	close(channel);
 	assert_hangs_up(ends[0]);
 	close(ends[0]);
-	helpers_destroy(helpers);
+	fork_server_destroy(helpers);
 
 	assert_return_code(pipe(ends), errno);
 	pid_t parent = fork();
 
 	if (!parent) {
-		start_waiting(helpers_create(), ends[1]);
+		start_waiting(fork_server_create(), ends[1]);
 		raise(SIGKILL);
 	}
 	close(ends[1]);
@@ -125,7 +125,7 @@ static void helpers_hold_none_of_our_pipes(void **state G_GNUC_UNUSED)
 	close(ends[1]);
 	assert_hangs_up(ends[0]);
 	close(ends[0]);
-	assert_int_not_equal(namer_helper_cpu_ns(rig->namer), 0);
+	assert_int_not_equal(symbolizer_helper_cpu_ns(rig->symbolizer), 0);
 	assert_string_equal(shell("cd /proc/%d/fd; readlink 0 1 2 | uniq", only_child_of(getpid())),
 			    "/dev/null");
 }
@@ -150,10 +150,10 @@ static void signals_and_deadlines_lose_no_lookup(void **state G_GNUC_UNUSED)
 	shell("kill -INT %d %d; kill -STOP %d", server, helper, helper);
 	profile_id location = rig_locate(rig, binary, symbol_address("full1", "mark"));
 
-	namer_poll(rig->namer);
-	assert_false(namer_finish(rig->namer, UINT64_MAX, stop_at_once, &progress));
+	symbolizer_poll(rig->symbolizer);
+	assert_false(symbolizer_finish(rig->symbolizer, UINT64_MAX, stop_at_once, &progress));
 	assert_string_equal(progress, "1 in full1");
-	assert_false(namer_finish(rig->namer, monotonic_ns(), NULL, NULL));
+	assert_false(symbolizer_finish(rig->symbolizer, monotonic_ns(), NULL, NULL));
 	assert_string_equal(chain_at(rig->profile, location), "hot");
 	assert_contains(all_notes(rig->profile), "sysprof symbolize");
 	kill(helper, SIGCONT);
@@ -184,7 +184,7 @@ static profile_id run_once(struct rig *rig, const char *path, uint64_t address)
 	g_autoptr(Binary) binary = open_binary(path);
 	profile_id location = rig_locate(rig, binary, address);
 
-	namer_forget(rig->namer, binary);
+	symbolizer_forget(rig->symbolizer, binary);
 	return location;
 }
 
@@ -198,7 +198,7 @@ static void a_file_that_comes_back_is_not_read_again(void **state G_GNUC_UNUSED)
 	assert_string_equal(chain_at(rig->profile, location), WHOLE_CHAIN);
 	assert_int_equal(run_once(rig, "full1", mark), location);
 	/* Nothing is pending, or this could not succeed without waiting. */
-	assert_true(namer_finish(rig->namer, 0, NULL, NULL));
+	assert_true(symbolizer_finish(rig->symbolizer, 0, NULL, NULL));
 	assert_string_equal(name_at(rig->profile, run_once(rig, "full1", symbol_address("full1", "main"))),
 			    "main");
 }
@@ -216,7 +216,7 @@ static void polling_serves_many_deleted_files_and_releases_them(void **state G_G
 	shell("rm -r brief");
 	while (*shell("ls -l /proc/%d/fd 2>&1 | grep /brief/ || true", getpid()) &&
 	       monotonic_ns() < deadline) {
-		namer_poll(rig->namer);
+		symbolizer_poll(rig->symbolizer);
 		g_usleep(50000);
 	}
 	assert_true(monotonic_ns() < deadline);

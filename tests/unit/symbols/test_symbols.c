@@ -161,7 +161,7 @@ static void an_unreadable_file_keeps_offsets(void **state G_GNUC_UNUSED)
 {
 	g_autoptr(Rig) rig = rig_create();
 	g_autoptr(Binary) binary = binary_create_unreadable("/gone/server", "it was deleted");
-	profile_id location = namer_locate_in_file(rig->namer, binary, 0x1234);
+	profile_id location = symbolizer_locate_in_file(rig->symbolizer, binary, 0x1234);
 
 	rig_finish(rig);
 	assert_int_equal(profile_location(rig->profile, location)->offset, 0x1234);
@@ -425,7 +425,7 @@ static void an_owner_without_time_costs_only_its_own_names(void **state)
 
 	anothers->owner++;
 	simulated_ns = 100 * NS_PER_SECOND;
-	namer_share_time(rig->namer, NS_PER_SECOND / 4);
+	symbolizer_share_time(rig->symbolizer, NS_PER_SECOND / 4);
 	/* This reads .dynsym. Its second is paid for after one more, and the burst is worth half of that. */
 	assert_string_equal(rig_name_at(rig, slow, symbol_address("slow.so", "sized")), "sized");
 	simulated_ns += NS_PER_SECOND / 2 - NS_PER_MS;
@@ -443,9 +443,9 @@ static void an_owner_without_time_costs_only_its_own_names(void **state)
 	assert_string_equal(rig_name_at(rig, anothers, address_of("weak")), "strong_name");
 
 	use_the_real_clock(state);
-	g_autoptr(Namer) later = namer_create(rig->profile, 1);
+	g_autoptr(Symbolizer) later = symbolizer_create(rig->profile, 1);
 
-	namer_symbolize(later, NULL, NULL);
+	symbolizer_symbolize(later, NULL, NULL);
 	assert_string_equal(name_at(rig->profile, refused), "strong_name");
 }
 

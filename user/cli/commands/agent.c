@@ -22,9 +22,9 @@ static int run(const struct agent_request *request, struct stop_signals *signals
 
 	if (!agent)
 		return cli_fail(error);
-	debug_options_apply(&request->debug, agent_namer(agent));
+	debug_options_apply(&request->debug, agent_symbolizer(agent));
 	if (!request->lines && !request->debug.debuginfod)
-		namer_skip_dwarf(agent_namer(agent));
+		symbolizer_skip_dwarf(agent_symbolizer(agent));
 	if (!agent_start(agent, &error))
 		return cli_fail(error);
 	if (!request->quiet)

@@ -88,14 +88,14 @@ static GArray *list_incomplete(const struct hot_code *code, const GPtrArray *fun
 /* Takes @code, since the profile changes under it, and returns its successor. */
 static struct hot_code *complete(struct hot_code *code, const GPtrArray *functions, struct recovery recovery)
 {
-	g_autoptr(GArray) incomplete = list_incomplete(code, functions, recovery.namer);
+	g_autoptr(GArray) incomplete = list_incomplete(code, functions, recovery.symbolizer);
 	const struct events *events = code->events;
 	bool full_names = code->full_names;
 
 	if (!incomplete->len)
 		return code;
 	hot_code_destroy(code);
-	recover_code(recovery, incomplete);
+	load_code(recovery, incomplete);
 	return hot_code_create(events, full_names);
 }
 
@@ -112,10 +112,10 @@ struct hot_code *hot_code_with_lines(const struct reading *reading, const struct
 {
 	struct hot_code *code = hot_code_create(reading->events, reading->naming.full_names);
 	g_autoptr(GPtrArray) wanted = pick(code);
-	g_autoptr(Namer) namer = namer_create(reading->profile, 0);
+	g_autoptr(Symbolizer) symbolizer = symbolizer_create(reading->profile, 0);
 
-	debug_options_apply(debug, namer);
-	return complete(code, wanted, (struct recovery){ reading->profile, debug->directories, namer });
+	debug_options_apply(debug, symbolizer);
+	return complete(code, wanted, (struct recovery){ reading->profile, debug->directories, symbolizer });
 }
 
 bool code_reading_load(struct code_reading *reading, GError **error)
@@ -136,12 +136,12 @@ bool code_reading_load(struct code_reading *reading, GError **error)
 		return false;
 
 	struct profile *profile = reading->reading.profile;
-	g_autoptr(Namer) namer = reading->wants_lines ? namer_create(profile, 0) : NULL;
+	g_autoptr(Symbolizer) symbolizer = reading->wants_lines ? symbolizer_create(profile, 0) : NULL;
 
-	if (namer)
-		debug_options_apply(&reading->debug, namer);
+	if (symbolizer)
+		debug_options_apply(&reading->debug, symbolizer);
 	reading->code = complete(reading->code, wanted,
-				 (struct recovery){ profile, reading->debug.directories, namer });
+				 (struct recovery){ profile, reading->debug.directories, symbolizer });
 	reading->chosen = choose(reading, error);
 	return reading->chosen;
 }

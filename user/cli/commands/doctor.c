@@ -127,7 +127,7 @@ int command_doctor(int argc, char **argv)
 	for (const struct check *check = checks; check < checks + G_N_ELEMENTS(checks); check++) {
 		g_autoptr(GError) error = NULL;
 		const char *status = run_check(check, &can_record, &error);
-		g_autofree char *advice = text_inert(error ? error->message : "");
+		g_autofree char *advice = text_escaped(error ? error->message : "");
 
 		json_array_append_new(results, json_pack("{ssssss}", "name", check->name, "status", status,
 							 "advice", advice));

@@ -136,8 +136,8 @@ static void print_outcome(const char *path, const GError *refusal)
 {
 	g_autofree char *words = refusal ? g_strdup_printf("refused %s: %s", path, refusal->message)
 					 : g_strdup_printf("delivered %s", path);
-	g_autofree char *inert = text_inert(words);
-	g_autoptr(GString) line = g_string_append_c(g_string_new(inert), '\n');
+	g_autofree char *escaped = text_escaped(words);
+	g_autoptr(GString) line = g_string_append_c(g_string_new(escaped), '\n');
 
 	cli_print(line);
 }

@@ -52,8 +52,8 @@ int command_info(int argc, char **argv)
 
 	g_autoptr(GString) out = g_string_new(NULL);
 
-	(info.json ? contents_json : contents_text)(out, reading.profile, reading.tally, &reading.facts,
-						    reading.file_ticks);
+	(info.json ? info_json : info_text)(out, reading.profile, reading.tally, &reading.facts,
+					    reading.file_ticks);
 	cli_print(out);
 	return EXIT_SUCCESS;
 }

@@ -32,8 +32,8 @@ char *next_step(const struct profile *profile, const struct tally *tally, const 
 	const struct hot_function *function = hottest_with_code(code);
 	GString *command =
 		g_string_new(function ? "sysprof annotate --symbol" : "sysprof report --by thread");
-	/* --symbol knows a name by its inert spelling too, which is all that a terminal can be given. */
-	g_autofree char *name = function ? text_inert(function->name) : NULL;
+	/* --symbol knows a name by its escaped spelling too, which is all that a terminal can be given. */
+	g_autofree char *name = function ? text_escaped(function->name) : NULL;
 	g_autofree char *file = g_strconcat(*path == '-' ? "./" : "", path, NULL);
 
 	if (name)

@@ -59,7 +59,7 @@ static bool start(struct recording *recording, GError **error)
 	if (!recording->session)
 		return false;
 	profile_label_run(recording->session->profile, recording->session->run, options->labels);
-	debug_options_apply(&options->debug, recording->session->namer);
+	debug_options_apply(&options->debug, recording->session->symbolizer);
 	return session_start(recording->session, recording->destination->fd, error) &&
 	       (!recording->supervisor || supervisor_run_command(recording->supervisor, error)) &&
 	       destination_put_in_place(recording->destination, error);

@@ -80,7 +80,7 @@ static bool start(struct top *top, GError **error)
 	if (!top->session)
 		return false;
 	profile_label_run(top->session->profile, top->session->run, record->labels);
-	debug_options_apply(&record->debug, top->session->namer);
+	debug_options_apply(&record->debug, top->session->symbolizer);
 	top->feed = feed_create(top->session, top->options.interval_ns, error);
 	return top->feed && (!terminal_is_usable() || open_screen(top, error)) &&
 	       (!top->supervisor || supervisor_run_command(top->supervisor, error));

@@ -58,12 +58,12 @@ static const struct argp_option directory_option_list[] = {
 
 const struct argp debug_directory_argp = { .options = directory_option_list, .parser = parse_debug_option };
 
-void debug_options_apply(const struct debug_options *options, struct namer *namer)
+void debug_options_apply(const struct debug_options *options, struct symbolizer *symbolizer)
 {
 	for (size_t i = 0; options->directories && i < options->directories->len; i++)
-		namer_add_debug_directory(namer, options->directories->pdata[i]);
+		symbolizer_add_debug_directory(symbolizer, options->directories->pdata[i]);
 	if (options->debuginfod)
-		namer_use_debuginfod(namer);
+		symbolizer_use_debuginfod(symbolizer);
 }
 
 void debug_options_deinit(struct debug_options *options)

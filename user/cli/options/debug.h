@@ -16,6 +16,6 @@ extern const struct argp debug_options_argp;
 /* The same with only --debug-dir, for the readers of machine code. */
 extern const struct argp debug_directory_argp;
 
-void debug_options_apply(const struct debug_options *options, struct namer *namer);
+void debug_options_apply(const struct debug_options *options, struct symbolizer *symbolizer);
 void debug_options_deinit(struct debug_options *options);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(DebugOptions, debug_options_deinit)

@@ -29,7 +29,7 @@ struct browser {
 	/* The cursor follows this row as the order changes. With none it stays at the top. */
 	struct subject followed;
 	size_t body_rows;
-	char *message; /* inert; until the next key */
+	char *message; /* escaped; until the next key */
 	GString *status;
 };
 
@@ -107,7 +107,7 @@ G_GNUC_PRINTF(2, 3) static void say(struct browser *browser, const char *format,
 
 	va_end(arguments);
 	g_free(browser->message);
-	browser->message = text_inert(message);
+	browser->message = text_escaped(message);
 }
 
 static struct position *position_of(struct browser *browser)
@@ -318,8 +318,8 @@ bool browser_press(struct browser *browser, uint32_t key)
 static const char *status_of(struct browser *browser)
 {
 	const struct page_request *request = &browser->request;
-	g_autofree char *filter = text_inert(request->filter->str);
-	g_autofree char *scope = text_inert(request->scope.name ?: "");
+	g_autofree char *filter = text_escaped(request->filter->str);
+	g_autofree char *scope = text_escaped(request->scope.name ?: "");
 	GString *status = g_string_assign(browser->status, browser->paused ? "[paused] " : "");
 
 	if (browser->typing) {

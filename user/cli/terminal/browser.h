@@ -25,7 +25,7 @@ struct screen_size {
 
 /* One row of the screen. */
 struct screen_line {
-	const char *text; /* inert, and of any width */
+	const char *text; /* escaped, and of any width */
 	size_t skip;      /* columns that are scrolled out of sight */
 	enum {
 		LOOK_PLAIN,

@@ -49,7 +49,7 @@ static void complete(struct recovery recovery, const struct events *events, cons
 		return;
 	g_array_append_val(missing, function->function);
 	g_clear_pointer(&code, hot_code_destroy);
-	recover_code(recovery, missing);
+	load_code(recovery, missing);
 }
 
 bool code_page_append(GString *out, struct profile *profile, const struct events *events,

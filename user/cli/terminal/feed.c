@@ -11,7 +11,7 @@
 
 struct feed {
 	struct session *session;
-	struct relay *relay;
+	struct batch_queue *batch_queue;
 	GThread *drain;
 	int stop_fd;
 	int news_fd;
@@ -67,10 +67,10 @@ static bool start_threads(struct feed *feed, GError **error)
 {
 	int niceness = getpriority(PRIO_PROCESS, gettid());
 
-	feed->relay = relay_create("sysprof-namer", take_batch, feed, error);
-	if (!feed->relay)
+	feed->batch_queue = batch_queue_create("sysprof-namer", take_batch, feed, error);
+	if (!feed->batch_queue)
 		return false;
-	session_start_into(feed->session, feed->relay);
+	session_start_into(feed->session, feed->batch_queue);
 	feed->drain = g_thread_try_new("sysprof-drain", drain, feed, error);
 	setpriority(PRIO_PROCESS, gettid(), niceness);
 	return feed->drain;
@@ -107,7 +107,7 @@ static void stop_threads(struct feed *feed)
 {
 	eventfd_write(feed->stop_fd, 1);
 	g_clear_pointer(&feed->drain, g_thread_join);
-	g_clear_pointer(&feed->relay, relay_destroy);
+	g_clear_pointer(&feed->batch_queue, batch_queue_destroy);
 }
 
 void feed_destroy(struct feed *feed)

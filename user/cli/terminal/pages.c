@@ -67,8 +67,8 @@ static struct events *tally_in_scope(const struct snapshot *snapshot, const stru
 
 static bool holds(const char *text, const char *folded_part)
 {
-	g_autofree char *inert = text_inert(text);
-	g_autofree char *folded = g_utf8_casefold(inert, -1);
+	g_autofree char *escaped = text_escaped(text);
+	g_autofree char *folded = g_utf8_casefold(escaped, -1);
 
 	return strstr(folded, folded_part);
 }
@@ -112,7 +112,7 @@ static void append_table(GString *out, struct page *page, const struct events *e
 
 static void append_gone(GString *out, const struct page_request *request)
 {
-	g_autofree char *name = text_inert(request->symbol.name);
+	g_autofree char *name = text_escaped(request->symbol.name);
 
 	g_string_append_printf(out, "No recent tick is in %s%s.\n", name,
 			       request->kind == PAGE_ANNOTATION ? " itself" : "");
@@ -164,10 +164,10 @@ static void append_snapshot(GString *out, struct page *page, const struct snapsh
 	/* The hints about having no ticks are for `record` and `report`. */
 	if (!tally_ticks(events->each->tally))
 		g_ptr_array_set_size(hints, 0);
-	page->hint = hints->len ? text_inert(hints->pdata[0]) : NULL;
+	page->hint = hints->len ? text_escaped(hints->pdata[0]) : NULL;
 	if (request->kind == PAGE_HELP) {
 		for (unsigned int i = 0; i < hints->len; i++) {
-			g_autofree char *hint = text_inert(hints->pdata[i]);
+			g_autofree char *hint = text_escaped(hints->pdata[i]);
 
 			g_string_append_printf(out, "%s  %s\n", i ? "" : "\nHints:\n", hint);
 		}

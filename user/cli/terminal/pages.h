@@ -1,4 +1,5 @@
-/* The text that top shows for a snapshot. It is made by the views that the readers use, and is all inert. */
+/* The text that top shows for a snapshot. It is made by the views that the readers use, and is all escaped.
+ */
 #pragma once
 
 #include "cli/terminal/snapshot.h"
@@ -12,7 +13,7 @@ enum page_kind {
 	PAGE_HELP,
 };
 
-/* A row of the table, in terms that hold from one snapshot to the next. Strings are not yet inert. */
+/* A row of the table, in terms that hold from one snapshot to the next. Strings are not yet escaped. */
 struct subject {
 	char *name; /* NULL for none */
 	char *library;

@@ -29,9 +29,9 @@ void progress_show(struct progress *progress, const char *format, ...)
 	g_autofree char *text = g_strdup_vprintf(format, arguments);
 	va_end(arguments);
 
-	g_autofree char *inert = text_inert(text);
-	g_autofree char *line =
-		text_shorten(inert, (terminal.ws_col >= LEAST_COLUMNS ? terminal.ws_col : USUAL_COLUMNS) - 1);
+	g_autofree char *escaped = text_escaped(text);
+	g_autofree char *line = text_shorten(
+		escaped, (terminal.ws_col >= LEAST_COLUMNS ? terminal.ws_col : USUAL_COLUMNS) - 1);
 
 	fprintf(stderr, CLEAR_LINE "%s", line);
 	progress->shown_at = monotonic_ns();

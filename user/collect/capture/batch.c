@@ -20,7 +20,7 @@ struct batch *batch_create(const struct batch *like)
 
 	batch->items = g_array_sized_new(FALSE, FALSE, sizeof(struct item), like ? like->items->len : 0);
 	batch->frames = g_array_sized_new(FALSE, FALSE, sizeof(struct frame), like ? like->frames->len : 0);
-	batch->places = g_ptr_array_new_with_free_func((GDestroyNotify)runtime_place_unref);
+	batch->places = g_ptr_array_new_with_free_func((GDestroyNotify)frame_info_unref);
 	g_array_set_clear_func(batch->items, clear_item);
 	return batch;
 }

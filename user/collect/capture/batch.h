@@ -16,7 +16,7 @@ struct frame {
 	union {
 		/* For CODE_NATIVE. It stays alive until an ITEM_FILE_CLOSED says otherwise. */
 		struct binary *binary;
-		struct runtime_place *place;
+		struct frame_info *place;
 	};
 	/* For CODE_NATIVE, the offset in the file. */
 	uint64_t address;

@@ -43,7 +43,7 @@ struct capture {
 	 */
 	uint64_t epoch_length, epoch_end, epoch_cost;
 	uint64_t cpus_checked_at;
-	struct resolver *resolver;
+	struct sample_processor *sample_processor;
 	struct drain *drain;
 	bool unhurried;
 	bool is_calm;
@@ -214,7 +214,7 @@ static void open_new_cpus(struct capture *capture)
 
 		if (cpu < (uint32_t)capture->program->possible_cpus && !is_open[cpu] &&
 		    open_cpu(capture, cpu, NULL))
-			resolver_missed_events(capture->resolver);
+			sample_processor_missed_events(capture->sample_processor);
 	}
 }
 
@@ -225,7 +225,7 @@ static void add_targets(struct capture *capture, const GArray *ids, uint64_t kin
 
 		program_add_target(capture->program, id, kind);
 		if (procfs_status_number(id, "Tgid:", &pid))
-			resolver_add_running(capture->resolver, pid);
+			sample_processor_add_running(capture->sample_processor, pid);
 	}
 }
 
@@ -235,7 +235,7 @@ static void read_processes(struct capture *capture, const GArray *pids)
 	uint64_t deadline = monotonic_ns() + PROC_READING_NS;
 
 	for (size_t i = pids->len; i-- > 0 && monotonic_ns() < deadline;)
-		resolver_add_running(capture->resolver, g_array_index(pids, uint32_t, i));
+		sample_processor_add_running(capture->sample_processor, g_array_index(pids, uint32_t, i));
 }
 
 static bool set_up(struct capture *capture, const struct capture_options *options, GError **error)
@@ -277,10 +277,11 @@ static bool set_up(struct capture *capture, const struct capture_options *option
 	capture->program = program_load(settings, error);
 	if (!capture->program || !open_cpus(capture, online, error))
 		return false;
-	capture->resolver = resolver_create(capture->program->processes, capture->program->rules,
-					    !options->no_runtimes && settings.unwind != UNWIND_NONE);
+	capture->sample_processor =
+		sample_processor_create(capture->program->processes, capture->program->rules,
+					!options->no_runtimes && settings.unwind != UNWIND_NONE);
 	capture->drain = drain_create(capture->cpus, capture->program->reports,
-				      resolver_handlers(capture->resolver, &capture->drain));
+				      sample_processor_handlers(capture->sample_processor, &capture->drain));
 
 	/* Side-band records are flowing by now, so no change can fall between them and /proc. */
 	add_targets(capture, target->pids, TARGET_PROCESS);
@@ -310,7 +311,7 @@ struct capture *capture_create(const struct capture_options *options, GError **e
 
 	raise_limit(RLIMIT_NOFILE);
 	raise_limit(RLIMIT_MEMLOCK);
-	porters_prepare();
+	io_workers_prepare();
 	capture->epoll_fd = -1;
 	capture->random = g_rand_new();
 	capture->epoch_end = UINT64_MAX;
@@ -325,7 +326,7 @@ struct capture *capture_create(const struct capture_options *options, GError **e
 void capture_destroy(struct capture *capture)
 {
 	g_clear_pointer(&capture->drain, drain_destroy);
-	g_clear_pointer(&capture->resolver, resolver_destroy);
+	g_clear_pointer(&capture->sample_processor, sample_processor_destroy);
 	g_array_unref(capture->cpus);
 	g_array_unref(capture->chosen_cpus);
 	close_fd(&capture->epoll_fd);
@@ -404,11 +405,11 @@ static bool await_buffers(struct capture *capture, uint64_t until, int callers_f
 static uint64_t drain_now(struct capture *capture)
 {
 	program_answer_doorbell(capture->program);
-	porters_set_hurry(true);
+	io_workers_set_hurry(true);
 
 	uint64_t horizon = drain_run(capture->drain);
 
-	porters_set_hurry(false);
+	io_workers_set_hurry(false);
 	return horizon;
 }
 
@@ -429,11 +430,11 @@ struct batch *capture_drain(struct capture *capture)
 {
 	uint64_t horizon = drain_now(capture);
 
-	porters_set_hurry(true);
+	io_workers_set_hurry(true);
 
-	struct batch *batch = resolver_take_batch(capture->resolver, horizon);
+	struct batch *batch = sample_processor_take_batch(capture->sample_processor, horizon);
 
-	porters_set_hurry(false);
+	io_workers_set_hurry(false);
 	capture->is_calm = ++capture->drains > FIRST_HURRIED_DRAINS && batch->ticks < SMALL_BATCH_TICKS &&
 			   !batch->is_perishable;
 	if (batch->horizon - capture->cpus_checked_at >= CPU_CHECK_INTERVAL_NS) {

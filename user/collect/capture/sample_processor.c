@@ -9,7 +9,7 @@
 #define EXPIRY_INTERVAL_NS (250 * NS_PER_MS)
 #define SWEEP_INTERVAL_NS (10 * NS_PER_SECOND)
 
-struct resolver {
+struct sample_processor {
 	struct file_table *files;
 	struct process_table *processes;
 	struct cgroup_names *cgroups;
@@ -26,66 +26,70 @@ struct resolver {
 
 static void on_file_closed(struct open_file *file, void *context)
 {
-	struct resolver *resolver = context;
+	struct sample_processor *sample_processor = context;
 	struct item item = { .kind = ITEM_FILE_CLOSED, .closed = binary_ref(file->binary) };
 
 	unwinder_forget(file);
-	g_array_append_val(resolver->batch->items, item);
+	g_array_append_val(sample_processor->batch->items, item);
 }
 
 static void on_process_ended(struct process *process, void *context)
 {
-	struct resolver *resolver = context;
-	struct item item = { .kind = ITEM_JIT_ENDED, .ended = { process->serial, resolver->now } };
+	struct sample_processor *sample_processor = context;
+	struct item item = { .kind = ITEM_JIT_ENDED, .ended = { process->serial, sample_processor->now } };
 
 	readers_destroy(process);
 	if (process->runtime.announced)
-		g_array_append_val(resolver->batch->items, item);
+		g_array_append_val(sample_processor->batch->items, item);
 }
 
-static struct jit_origin *announce(struct resolver *resolver, struct process *process, uint32_t tid)
+static struct jit_origin *announce(struct sample_processor *sample_processor, struct process *process,
+				   uint32_t tid)
 {
 	struct item item = { .kind = ITEM_JIT_ORIGIN,
-			     .origin = jit_origin_take(process, tid, resolver->files) };
+			     .origin = jit_origin_take(process, tid, sample_processor->files) };
 
 	process->runtime.announced = true;
 	process->runtime.announced_kind = process->runtime.kind;
-	g_array_append_val(resolver->batch->items, item);
+	g_array_append_val(sample_processor->batch->items, item);
 	return item.origin;
 }
 
-struct resolver *resolver_create(struct arena processes, struct arena rules, bool reads_runtimes)
+struct sample_processor *sample_processor_create(struct arena processes, struct arena rules,
+						 bool reads_runtimes)
 {
-	struct resolver *resolver = g_new0(struct resolver, 1);
+	struct sample_processor *sample_processor = g_new0(struct sample_processor, 1);
 
-	resolver->files = file_table_create(on_file_closed, resolver);
-	resolver->processes = process_table_create(resolver->files, on_process_ended, resolver);
-	resolver->cgroups = cgroup_names_create();
-	resolver->unwinder = unwinder_create(resolver->files, processes, rules, reads_runtimes);
-	resolver->batch = batch_create(NULL);
-	user_stack_init(&resolver->user);
-	return resolver;
+	sample_processor->files = file_table_create(on_file_closed, sample_processor);
+	sample_processor->processes =
+		process_table_create(sample_processor->files, on_process_ended, sample_processor);
+	sample_processor->cgroups = cgroup_names_create();
+	sample_processor->unwinder =
+		unwinder_create(sample_processor->files, processes, rules, reads_runtimes);
+	sample_processor->batch = batch_create(NULL);
+	user_stack_init(&sample_processor->user);
+	return sample_processor;
 }
 
-void resolver_destroy(struct resolver *resolver)
+void sample_processor_destroy(struct sample_processor *sample_processor)
 {
-	process_table_destroy(resolver->processes);
-	file_table_destroy(resolver->files);
-	unwinder_destroy(resolver->unwinder);
-	cgroup_names_destroy(resolver->cgroups);
-	batch_destroy(resolver->batch);
-	user_stack_deinit(&resolver->user);
-	g_free(resolver);
+	process_table_destroy(sample_processor->processes);
+	file_table_destroy(sample_processor->files);
+	unwinder_destroy(sample_processor->unwinder);
+	cgroup_names_destroy(sample_processor->cgroups);
+	batch_destroy(sample_processor->batch);
+	user_stack_deinit(&sample_processor->user);
+	g_free(sample_processor);
 }
 
-void resolver_add_running(struct resolver *resolver, uint32_t pid)
+void sample_processor_add_running(struct sample_processor *sample_processor, uint32_t pid)
 {
-	process_table_add_running(resolver->processes, pid);
+	process_table_add_running(sample_processor->processes, pid);
 }
 
-static struct process *process_by_pid(struct resolver *resolver, uint32_t pid)
+static struct process *process_by_pid(struct sample_processor *sample_processor, uint32_t pid)
 {
-	return process_table_find(resolver->processes, &(struct sampled_task){ .pid = pid }, false);
+	return process_table_find(sample_processor->processes, &(struct sampled_task){ .pid = pid }, false);
 }
 
 static bool has_generated_code(const struct process *process, uint64_t mapped_since)
@@ -100,68 +104,71 @@ static bool has_generated_code(const struct process *process, uint64_t mapped_si
 }
 
 /* What it has only inherited does not count: that is in its parent's map. */
-static bool has_own_generated_code(struct resolver *resolver, uint32_t pid)
+static bool has_own_generated_code(struct sample_processor *sample_processor, uint32_t pid)
 {
-	const struct process *process =
-		process_table_has(resolver->processes, pid) ? process_by_pid(resolver, pid) : NULL;
+	const struct process *process = process_table_has(sample_processor->processes, pid)
+						? process_by_pid(sample_processor, pid)
+						: NULL;
 
 	return process && has_generated_code(process, process->runtime.began);
 }
 
 /* The parent may be gone by the child's first tick, and may have had no tick of its own. */
-static void on_process_began(struct resolver *resolver, const struct task_event *event)
+static void on_process_began(struct sample_processor *sample_processor, const struct task_event *event)
 {
-	struct process *process = process_by_pid(resolver, event->pid);
+	struct process *process = process_by_pid(sample_processor, event->pid);
 
 	process->runtime.began = event->time;
 	if (event->kind != TASK_FORK || !has_generated_code(process, 0))
 		return;
 
-	struct process *parent = process_by_pid(resolver, event->parent);
+	struct process *parent = process_by_pid(sample_processor, event->parent);
 
 	if (!parent->runtime.announced)
-		announce(resolver, parent, parent->pid);
-	announce(resolver, process, process->pid)->forked_from = parent->serial;
+		announce(sample_processor, parent, parent->pid);
+	announce(sample_processor, process, process->pid)->forked_from = parent->serial;
 }
 
 static void on_task_event(void *context, const struct task_event *event)
 {
-	struct resolver *resolver = context;
-	bool ends_generated_code = event->kind == TASK_EXEC && has_own_generated_code(resolver, event->pid);
+	struct sample_processor *sample_processor = context;
+	bool ends_generated_code =
+		event->kind == TASK_EXEC && has_own_generated_code(sample_processor, event->pid);
 
-	resolver->now = event->time;
-	process_table_apply(resolver->processes, event);
+	sample_processor->now = event->time;
+	process_table_apply(sample_processor->processes, event);
 	if (!event->pid)
 		return;
 	if (ends_generated_code)
-		process_by_pid(resolver, event->pid)->runtime.follows_generated_code = true;
+		process_by_pid(sample_processor, event->pid)->runtime.follows_generated_code = true;
 	if (event->kind == TASK_FORK || event->kind == TASK_EXEC)
-		on_process_began(resolver, event);
+		on_process_began(sample_processor, event);
 	else if (event->kind == TASK_MAP && jitdump_marker_pid(event->path))
-		announce(resolver, process_by_pid(resolver, event->pid), event->tid);
+		announce(sample_processor, process_by_pid(sample_processor, event->pid), event->tid);
 }
 
-void resolver_missed_events(struct resolver *resolver)
+void sample_processor_missed_events(struct sample_processor *sample_processor)
 {
 	uint64_t now = monotonic_ns();
 
-	on_task_event(resolver,
-		      &(struct task_event){ .kind = TASK_EVENTS_LOST, .time = resolver->now, .until = now });
+	on_task_event(sample_processor, &(struct task_event){ .kind = TASK_EVENTS_LOST,
+							      .time = sample_processor->now,
+							      .until = now });
 }
 
 static void on_side_band(void *context, const struct perf_event_header *record)
 {
-	struct resolver *resolver = context;
+	struct sample_processor *sample_processor = context;
 	struct kernel_symbol_event symbol;
 	struct task_event event;
 	const char *path;
 	uint64_t id;
 
-	resolver->events_lost += side_band_lost(record);
+	sample_processor->events_lost += side_band_lost(record);
 	if (side_band_task_event(record, &event)) {
-		on_task_event(resolver, &event);
+		on_task_event(sample_processor, &event);
 	} else if (side_band_new_cgroup(record, &id, &path)) {
-		cgroup_names_add(resolver->cgroups, id, path);
+		cgroup_names_add(sample_processor->cgroups, id, path);
 	} else if (side_band_kernel_symbol(record, &symbol)) {
 		struct item item = {
 			.kind = ITEM_KERNEL_SYMBOL,
@@ -169,7 +176,7 @@ static void on_side_band(void *context, const struct perf_event_header *record)
 					   g_strdup(symbol.name) },
 		};
 
-		g_array_append_val(resolver->batch->items, item);
+		g_array_append_val(sample_processor->batch->items, item);
 	}
 }
 
@@ -178,15 +185,16 @@ static void unread(void *process, const struct task_event *later)
 	process_unread(process, later);
 }
 
-static struct process *process_of(struct resolver *resolver, const struct sample *sample)
+static struct process *process_of(struct sample_processor *sample_processor, const struct sample *sample)
 {
 	bool has_user_stack = sample->flags & SAMPLE_HAS_USER_STACK;
-	struct process *process = process_table_find(resolver->processes, &sample->task, has_user_stack);
+	struct process *process =
+		process_table_find(sample_processor->processes, &sample->task, has_user_stack);
 
 	if (has_user_stack && process->needs_reading && process_read_mappings(process, &sample->task))
-		drain_look_ahead(*resolver->drain, unread, process);
+		drain_look_ahead(*sample_processor->drain, unread, process);
 	if (has_user_stack && !process->sampled)
-		file_finder_note_root(file_table_finder(resolver->files), sample->task.tid);
+		file_finder_note_root(file_table_finder(sample_processor->files), sample->task.tid);
 	process->sampled |= has_user_stack;
 	return process;
 }
@@ -208,19 +216,19 @@ static void add_kernel_frames(struct batch *batch, const struct sample *sample)
 }
 
 /* Code that was mapped after @since may not be what all of the ticks ran. */
-static void add_user_frames(struct resolver *resolver, uint64_t since)
+static void add_user_frames(struct sample_processor *sample_processor, uint64_t since)
 {
-	size_t count = resolver->user.count;
-	struct frame *added = add_frames(resolver->batch, count);
+	size_t count = sample_processor->user.count;
+	struct frame *added = add_frames(sample_processor->batch, count);
 
 	for (size_t i = 0; i < count; i++) {
-		struct user_frame *frame = user_stack_at(&resolver->user, i);
+		struct user_frame *frame = user_stack_at(&sample_processor->user, i);
 		const struct mapping *mapping = frame->mapping;
 
 		if (frame->place) {
 			added[i] =
 				(struct frame){ .kind = CODE_JIT, .has_place = true, .place = frame->place };
-			g_ptr_array_add(resolver->batch->places, g_steal_pointer(&frame->place));
+			g_ptr_array_add(sample_processor->batch->places, g_steal_pointer(&frame->place));
 		} else if (!mapping || (mapping->replaces && mapping->since > since)) {
 			added[i] = (struct frame){ .kind = CODE_UNMAPPED };
 		} else if (mapping->file) {
@@ -233,18 +241,20 @@ static void add_user_frames(struct resolver *resolver, uint64_t since)
 	}
 }
 
-static void note_generated_frames(struct resolver *resolver, struct process *process, const struct tick *tick)
+static void note_generated_frames(struct sample_processor *sample_processor, struct process *process,
+				  const struct tick *tick)
 {
-	const struct frame *frames = &g_array_index(resolver->batch->frames, struct frame, tick->first_frame);
+	const struct frame *frames =
+		&g_array_index(sample_processor->batch->frames, struct frame, tick->first_frame);
 
 	for (size_t i = 0; i < tick->frame_count; i++) {
 		if (frames[i].kind == CODE_JIT && !frames[i].has_place) {
-			runtime_identify(&process->runtime, &process->space, resolver->files, process->pid,
-					 tick->task.tid);
+			runtime_identify(&process->runtime, &process->space, sample_processor->files,
+					 process->pid, tick->task.tid);
 			if (!process->runtime.announced ||
 			    process->runtime.announced_kind != process->runtime.kind)
-				announce(resolver, process, tick->task.tid);
-			resolver->batch->is_perishable = true;
+				announce(sample_processor, process, tick->task.tid);
+			sample_processor->batch->is_perishable = true;
 			return;
 		}
 	}
@@ -280,23 +290,25 @@ static const char *advice_for(const struct process *process, const struct sample
  * V8's interpreter is built into its file and has no unwind rules, so a process may need its runtime known
  * before it has generated any code. Looking for one in every process would be slow.
  */
-static void unwind(struct resolver *resolver, struct process *process, const struct sample *sample)
+static void unwind(struct sample_processor *sample_processor, struct process *process,
+		   const struct sample *sample)
 {
-	unwinder_unwind(resolver->unwinder, process, sample, &resolver->user);
-	if (resolver->user.stop != STOP_NO_RULE || process->runtime.kind != RUNTIME_UNKNOWN)
+	unwinder_unwind(sample_processor->unwinder, process, sample, &sample_processor->user);
+	if (sample_processor->user.stop != STOP_NO_RULE || process->runtime.kind != RUNTIME_UNKNOWN)
 		return;
-	runtime_identify(&process->runtime, &process->space, resolver->files, process->pid, sample->task.tid);
+	runtime_identify(&process->runtime, &process->space, sample_processor->files, process->pid,
+			 sample->task.tid);
 	if (process->runtime.kind == RUNTIME_V8)
-		unwinder_unwind(resolver->unwinder, process, sample, &resolver->user);
+		unwinder_unwind(sample_processor->unwinder, process, sample, &sample_processor->user);
 }
 
-static void add_tick(struct resolver *resolver, uint32_t cpu, const struct sample *sample, uint32_t count,
-		     uint64_t since)
+static void add_tick(struct sample_processor *sample_processor, uint32_t cpu, const struct sample *sample,
+		     uint32_t count, uint64_t since)
 {
-	resolver->now = sample->time;
+	sample_processor->now = sample->time;
 
-	struct process *process = process_of(resolver, sample);
-	struct batch *batch = resolver->batch;
+	struct process *process = process_of(sample_processor, sample);
+	struct batch *batch = sample_processor->batch;
 	struct tick tick = {
 		.time = sample->time,
 		.task = sample->task,
@@ -312,20 +324,22 @@ static void add_tick(struct resolver *resolver, uint32_t cpu, const struct sampl
 
 	add_kernel_frames(batch, sample);
 	if (tick.has_user_stack && (sample->user_frames || (sample->flags & SAMPLE_HAS_COPY))) {
-		unwind(resolver, process, sample);
-		tick.stop = resolver->user.stop;
-		tick.lacks_runtime_frames = resolver->user.lacks_runtime_frames;
+		unwind(sample_processor, process, sample);
+		tick.stop = sample_processor->user.stop;
+		tick.lacks_runtime_frames = sample_processor->user.lacks_runtime_frames;
 		tick.unwound_in_kernel = !(sample->flags & (SAMPLE_HAS_COPY | SAMPLE_32_BIT)) &&
 					 tick.stop != STOP_NOT_UNWOUND && tick.stop != STOP_BUFFER_FULL &&
 					 process->pid;
-		tick.advice = resolver->user.advice ?: advice_for(process, sample, &resolver->user);
-		add_user_frames(resolver, since);
+		tick.advice =
+			sample_processor->user.advice ?: advice_for(process, sample, &sample_processor->user);
+		add_user_frames(sample_processor, since);
 	}
 	process_settle_name(process, &tick.task, sample->flags & SAMPLE_IN_EXEC);
 	tick.frame_count = batch->frames->len - tick.first_frame;
-	note_generated_frames(resolver, process, &tick);
+	note_generated_frames(sample_processor, process, &tick);
 	tick.runtime = process->runtime.kind;
-	tick.cgroup = cgroup_names_find(resolver->cgroups, sample->task.cgroup, process, sample->time);
+	tick.cgroup =
+		cgroup_names_find(sample_processor->cgroups, sample->task.cgroup, process, sample->time);
 
 	struct item item = { .kind = ITEM_TICK, .tick = tick };
 
@@ -336,14 +350,15 @@ static void add_tick(struct resolver *resolver, uint32_t cpu, const struct sampl
 
 static void on_sample(void *context, uint32_t cpu, const struct sample *sample)
 {
-	struct resolver *resolver = context;
+	struct sample_processor *sample_processor = context;
 
 	if (sample->flags & SAMPLE_IS_OUTER_COPY)
-		unwinder_add_outer_copy(resolver->unwinder, sample);
+		unwinder_add_outer_copy(sample_processor->unwinder, sample);
 	else if (sample->flags & SAMPLE_IS_RUNTIME_DATA)
-		unwinder_add_runtime_data(resolver->unwinder, process_of(resolver, sample), sample);
+		unwinder_add_runtime_data(sample_processor->unwinder, process_of(sample_processor, sample),
+					  sample);
 	else
-		add_tick(resolver, cpu, sample, 1, UINT64_MAX);
+		add_tick(sample_processor, cpu, sample, 1, UINT64_MAX);
 }
 
 static void on_overflow(void *context, uint32_t cpu, const struct overflow_slot *slot, uint32_t ticks)
@@ -364,29 +379,31 @@ static void on_overflow(void *context, uint32_t cpu, const struct overflow_slot 
 	add_tick(context, cpu, sample, ticks, slot->first_time);
 }
 
-struct drain_handlers resolver_handlers(struct resolver *resolver, struct drain *const *drain)
+struct drain_handlers sample_processor_handlers(struct sample_processor *sample_processor,
+						struct drain *const *drain)
 {
-	resolver->drain = drain;
-	return (struct drain_handlers){ on_side_band, on_task_event, on_sample, on_overflow, resolver };
+	sample_processor->drain = drain;
+	return (struct drain_handlers){ on_side_band, on_task_event, on_sample, on_overflow,
+					sample_processor };
 }
 
-struct batch *resolver_take_batch(struct resolver *resolver, uint64_t horizon)
+struct batch *sample_processor_take_batch(struct sample_processor *sample_processor, uint64_t horizon)
 {
-	if (horizon - resolver->expired_at > EXPIRY_INTERVAL_NS) {
-		resolver->now = horizon;
-		process_table_expire(resolver->processes, horizon);
-		file_table_expire(resolver->files, horizon);
-		resolver->expired_at = horizon;
+	if (horizon - sample_processor->expired_at > EXPIRY_INTERVAL_NS) {
+		sample_processor->now = horizon;
+		process_table_expire(sample_processor->processes, horizon);
+		file_table_expire(sample_processor->files, horizon);
+		sample_processor->expired_at = horizon;
 	}
-	if (horizon - resolver->swept_at > SWEEP_INTERVAL_NS) {
-		unwinder_sweep(resolver->unwinder, resolver->processes);
-		resolver->swept_at = horizon;
+	if (horizon - sample_processor->swept_at > SWEEP_INTERVAL_NS) {
+		unwinder_sweep(sample_processor->unwinder, sample_processor->processes);
+		sample_processor->swept_at = horizon;
 	}
 
-	struct batch *batch = resolver->batch;
+	struct batch *batch = sample_processor->batch;
 
-	resolver->batch = batch_create(batch);
+	sample_processor->batch = batch_create(batch);
 	batch->horizon = horizon;
-	batch->counters[COUNTER_TASK_EVENTS_LOST] = resolver->events_lost;
+	batch->counters[COUNTER_TASK_EVENTS_LOST] = sample_processor->events_lost;
 	return batch;
 }

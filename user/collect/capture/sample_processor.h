@@ -5,22 +5,24 @@
 #include "collect/capture/batch.h"
 #include "collect/capture/drain.h"
 
-struct resolver;
+struct sample_processor;
 
-struct resolver *resolver_create(struct arena processes, struct arena rules, bool reads_runtimes);
+struct sample_processor *sample_processor_create(struct arena processes, struct arena rules,
+						 bool reads_runtimes);
 /* Every batch that was taken must have been destroyed, or be of no further use. */
-void resolver_destroy(struct resolver *resolver);
+void sample_processor_destroy(struct sample_processor *sample_processor);
 
 /* The handlers that feed it. *@drain must be the drain that calls them. */
-struct drain_handlers resolver_handlers(struct resolver *resolver, struct drain *const *drain);
+struct drain_handlers sample_processor_handlers(struct sample_processor *sample_processor,
+						struct drain *const *drain);
 
 /* Reads a process that is running already. One that is left out is read at its first tick, if it still lives.
  */
-void resolver_add_running(struct resolver *resolver, uint32_t pid);
+void sample_processor_add_running(struct sample_processor *sample_processor, uint32_t pid);
 
 /* Between drains: up to now, task events may have gone unheard. */
-void resolver_missed_events(struct resolver *resolver);
+void sample_processor_missed_events(struct sample_processor *sample_processor);
 
-/* All that was handled since the last call, which goes up to @horizon. Of its counters, only the resolver's
- * are set. */
-struct batch *resolver_take_batch(struct resolver *resolver, uint64_t horizon);
+/* All that was handled since the last call, which goes up to @horizon. Of its counters, only the sample
+ * processor's are set. */
+struct batch *sample_processor_take_batch(struct sample_processor *sample_processor, uint64_t horizon);

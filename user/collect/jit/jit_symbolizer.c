@@ -33,7 +33,7 @@ struct jit_process {
 	uint64_t deadline;
 };
 
-struct jit_namer {
+struct jit_symbolizer {
 	struct profile *profile;
 	uint64_t generation;
 	profile_id run;
@@ -66,30 +66,30 @@ static void release_process(void *process)
 	g_rc_box_release_full(process, clear_process);
 }
 
-struct jit_namer *jit_namer_create(struct profile *profile, profile_id run)
+struct jit_symbolizer *jit_symbolizer_create(struct profile *profile, profile_id run)
 {
-	struct jit_namer *namer = g_new0(struct jit_namer, 1);
+	struct jit_symbolizer *symbolizer = g_new0(struct jit_symbolizer, 1);
 
-	namer->profile = profile;
-	namer->run = run;
-	namer->by_serial = g_hash_table_new_full(NULL, NULL, NULL, release_process);
-	namer->active = g_ptr_array_new_with_free_func(release_process);
-	namer->v8_locations = g_hash_table_new(NULL, NULL);
-	namer->room = CODE_MAP_ROOM_BYTES;
-	return namer;
+	symbolizer->profile = profile;
+	symbolizer->run = run;
+	symbolizer->by_serial = g_hash_table_new_full(NULL, NULL, NULL, release_process);
+	symbolizer->active = g_ptr_array_new_with_free_func(release_process);
+	symbolizer->v8_locations = g_hash_table_new(NULL, NULL);
+	symbolizer->room = CODE_MAP_ROOM_BYTES;
+	return symbolizer;
 }
 
-void jit_namer_destroy(struct jit_namer *namer)
+void jit_symbolizer_destroy(struct jit_symbolizer *symbolizer)
 {
-	g_hash_table_unref(namer->v8_locations);
-	g_ptr_array_unref(namer->active);
-	g_hash_table_unref(namer->by_serial);
-	g_free(namer);
+	g_hash_table_unref(symbolizer->v8_locations);
+	g_ptr_array_unref(symbolizer->active);
+	g_hash_table_unref(symbolizer->by_serial);
+	g_free(symbolizer);
 }
 
-static struct jit_process *find_process(const struct jit_namer *namer, uint32_t serial)
+static struct jit_process *find_process(const struct jit_symbolizer *symbolizer, uint32_t serial)
 {
-	return g_hash_table_lookup(namer->by_serial, GUINT_TO_POINTER(serial));
+	return g_hash_table_lookup(symbolizer->by_serial, GUINT_TO_POINTER(serial));
 }
 
 static void hear_perf_map(void *sites, const struct definition *definition)
@@ -127,14 +127,14 @@ static void note_progress(struct jit_process *process)
 	sites_note_progress(&process->sites, &progress);
 }
 
-static void read_files(struct jit_namer *namer, struct jit_process *process, uint64_t time)
+static void read_files(struct jit_symbolizer *symbolizer, struct jit_process *process, uint64_t time)
 {
 	struct perf_map *map = &process->files.perf_map;
 	struct jitdump *dump = &process->files.jitdump;
 
 	if (!process->deadline) {
 		process->deadline = monotonic_ns() + TURN_NS;
-		g_ptr_array_add(namer->active, g_rc_box_acquire(process));
+		g_ptr_array_add(symbolizer->active, g_rc_box_acquire(process));
 	}
 	if (map->state != READING_FAILED) {
 		perf_map_advance(map, &process->files.origin, &process->maps[SOURCE_PERF_MAP], time,
@@ -156,24 +156,24 @@ static bool is_behind(const struct jit_process *process)
 	       process->files.jitdump.state == READING_BEHIND;
 }
 
-static void inherit(struct jit_namer *namer, struct jit_process *process)
+static void inherit(struct jit_symbolizer *symbolizer, struct jit_process *process)
 {
 	struct jit_process *parent = g_steal_pointer(&process->parent);
 	uint64_t forked_at = process->files.origin.began;
 
 	if (!parent)
 		return;
-	read_files(namer, parent, forked_at);
+	read_files(symbolizer, parent, forked_at);
 	/* Half of a map would be out of date. */
 	for (enum source source = 0; source < SOURCE_COUNT && !is_behind(parent); source++)
 		code_map_inherit(&process->maps[source], &parent->maps[source], forked_at);
 	release_process(parent);
 }
 
-static void advance(struct jit_namer *namer, struct jit_process *process, uint64_t time)
+static void advance(struct jit_symbolizer *symbolizer, struct jit_process *process, uint64_t time)
 {
-	inherit(namer, process);
-	read_files(namer, process, time);
+	inherit(symbolizer, process);
+	read_files(symbolizer, process, time);
 }
 
 static void learn_runtime(struct jit_process *process, const struct jit_origin *origin)
@@ -184,10 +184,10 @@ static void learn_runtime(struct jit_process *process, const struct jit_origin *
 		process->occupants = occupants_create(origin->pid, origin->libjvm, origin->libjvm_bias);
 }
 
-void jit_namer_add_process(struct jit_namer *namer, struct jit_origin *origin)
+void jit_symbolizer_add_process(struct jit_symbolizer *symbolizer, struct jit_origin *origin)
 {
-	struct jit_process *process = find_process(namer, origin->serial);
-	struct jit_process *parent = find_process(namer, origin->forked_from);
+	struct jit_process *process = find_process(symbolizer, origin->serial);
+	struct jit_process *parent = find_process(symbolizer, origin->forked_from);
 
 	if (process) {
 		if (process->files.jitdump.file.fd < 0)
@@ -203,22 +203,22 @@ void jit_namer_add_process(struct jit_namer *namer, struct jit_origin *origin)
 	process->files.origin.dump_fd = origin->tmp_fd = -1;
 	process->files.origin.libjvm = NULL;
 	learn_runtime(process, origin);
-	sites_init(&process->sites, namer->profile);
+	sites_init(&process->sites, symbolizer->profile);
 	process->sites.live.pid = origin->pid;
-	process->sites.generation = namer->generation;
-	code_map_init(&process->maps[SOURCE_PERF_MAP], &namer->room, hear_perf_map, &process->sites);
-	code_map_init(&process->maps[SOURCE_JITDUMP], &namer->room, hear_jitdump, &process->sites);
-	g_hash_table_insert(namer->by_serial, GUINT_TO_POINTER(origin->serial), process);
+	process->sites.generation = symbolizer->generation;
+	code_map_init(&process->maps[SOURCE_PERF_MAP], &symbolizer->room, hear_perf_map, &process->sites);
+	code_map_init(&process->maps[SOURCE_JITDUMP], &symbolizer->room, hear_jitdump, &process->sites);
+	g_hash_table_insert(symbolizer->by_serial, GUINT_TO_POINTER(origin->serial), process);
 	if (parent) {
 		/* So that no chain of ancestors is kept. */
-		inherit(namer, parent);
+		inherit(symbolizer, parent);
 		process->parent = g_rc_box_acquire(parent);
 	}
 }
 
-void jit_namer_end_process(struct jit_namer *namer, uint32_t serial, uint64_t time)
+void jit_symbolizer_end_process(struct jit_symbolizer *symbolizer, uint32_t serial, uint64_t time)
 {
-	struct jit_process *process = find_process(namer, serial);
+	struct jit_process *process = find_process(symbolizer, serial);
 
 	if (!process)
 		return;
@@ -233,19 +233,19 @@ static void explain(struct jit_process *process)
 	sites_explain(&process->sites, advice);
 }
 
-void jit_namer_move(struct jit_namer *namer, struct profile *profile)
+void jit_symbolizer_move(struct jit_symbolizer *symbolizer, struct profile *profile)
 {
 	GHashTableIter each;
 	struct jit_process *process;
 
-	namer->profile = profile;
-	namer->generation++;
-	g_hash_table_remove_all(namer->v8_locations);
-	for (g_hash_table_iter_init(&each, namer->by_serial);
+	symbolizer->profile = profile;
+	symbolizer->generation++;
+	g_hash_table_remove_all(symbolizer->v8_locations);
+	for (g_hash_table_iter_init(&each, symbolizer->by_serial);
 	     g_hash_table_iter_next(&each, NULL, (void **)&process);) {
 		/* A parent that has ended is known only to its children. */
 		for (; process; process = process->parent) {
-			sites_move(&process->sites, profile, namer->generation);
+			sites_move(&process->sites, profile, symbolizer->generation);
 			if (process->sampled)
 				explain(process);
 		}
@@ -253,7 +253,7 @@ void jit_namer_move(struct jit_namer *namer, struct profile *profile)
 }
 
 /* Returns 0 if the JVM's code cache says nothing of the tick. */
-static profile_id locate_in_jvm(struct jit_namer *namer, struct jit_process *process,
+static profile_id locate_in_jvm(struct jit_symbolizer *symbolizer, struct jit_process *process,
 				struct jit_sighting sighting)
 {
 	struct occupant *occupant;
@@ -263,7 +263,7 @@ static profile_id locate_in_jvm(struct jit_namer *namer, struct jit_process *pro
 
 	process->sites.check.doubts_earlier_lists = occupancy == CODE_CACHE_UNKNOWN;
 	if (occupancy == OCCUPANT_IN_DOUBT)
-		return location_in_doubt(namer->profile, sighting.runtime, DOUBT_OCCUPANT);
+		return location_in_doubt(symbolizer->profile, sighting.runtime, DOUBT_OCCUPANT);
 	if (occupancy != OCCUPANT_FOUND)
 		return 0;
 	for (enum source source = 0; source < SOURCE_COUNT; source++)
@@ -271,22 +271,22 @@ static profile_id locate_in_jvm(struct jit_namer *namer, struct jit_process *pro
 	return sites_visit_occupant(&process->sites, sighting.address, sighting.time, codes, occupant);
 }
 
-profile_id jit_namer_locate(struct jit_namer *namer, struct jit_sighting sighting)
+profile_id jit_symbolizer_locate(struct jit_symbolizer *symbolizer, struct jit_sighting sighting)
 {
-	struct jit_process *process = find_process(namer, sighting.serial);
+	struct jit_process *process = find_process(symbolizer, sighting.serial);
 	struct jit_code *codes[SOURCE_COUNT];
 	bool in_doubt = false;
 
 	g_assert(process);
 	process->sites.runtime = sighting.runtime;
-	advance(namer, process, sighting.time);
+	advance(symbolizer, process, sighting.time);
 	if (!process->sampled)
 		explain(process);
 	process->sampled = true;
 	if (process->lacks_libjvm)
-		return location_in_doubt(namer->profile, sighting.runtime, DOUBT_OCCUPANT);
+		return location_in_doubt(symbolizer->profile, sighting.runtime, DOUBT_OCCUPANT);
 
-	profile_id in_jvm = process->occupants ? locate_in_jvm(namer, process, sighting) : 0;
+	profile_id in_jvm = process->occupants ? locate_in_jvm(symbolizer, process, sighting) : 0;
 
 	if (in_jvm)
 		return in_jvm;
@@ -294,15 +294,15 @@ profile_id jit_namer_locate(struct jit_namer *namer, struct jit_sighting sightin
 		codes[source] =
 			code_map_find(&process->maps[source], sighting.address, sighting.time, &in_doubt);
 	if (in_doubt)
-		return location_in_doubt(namer->profile, sighting.runtime, DOUBT_REPLACED);
+		return location_in_doubt(symbolizer->profile, sighting.runtime, DOUBT_REPLACED);
 	return sites_visit(&process->sites, sighting.address, sighting.time, codes);
 }
 
-profile_id jit_namer_locate_in_v8(struct jit_namer *namer, profile_id location)
+profile_id jit_symbolizer_locate_in_v8(struct jit_symbolizer *symbolizer, profile_id location)
 {
-	struct profile *profile = namer->profile;
+	struct profile *profile = symbolizer->profile;
 	profile_id found =
-		GPOINTER_TO_UINT(g_hash_table_lookup(namer->v8_locations, GUINT_TO_POINTER(location)));
+		GPOINTER_TO_UINT(g_hash_table_lookup(symbolizer->v8_locations, GUINT_TO_POINTER(location)));
 
 	if (found)
 		return found;
@@ -321,47 +321,47 @@ profile_id jit_namer_locate_in_v8(struct jit_namer *namer, profile_id location)
 		value.function = generated_function(profile, name, TIER_INTERPRETED, NULL);
 		found = profile_add_location(profile, &value);
 	}
-	g_hash_table_insert(namer->v8_locations, GUINT_TO_POINTER(location), GUINT_TO_POINTER(found));
+	g_hash_table_insert(symbolizer->v8_locations, GUINT_TO_POINTER(location), GUINT_TO_POINTER(found));
 	return found;
 }
 
-static void conclude(struct jit_namer *namer, struct jit_process *process)
+static void conclude(struct jit_symbolizer *symbolizer, struct jit_process *process)
 {
 	if (!process->sampled)
 		return;
 	explain(process);
 	sites_publish(&process->sites);
-	advice_add_notes(&process->files, namer->profile, namer->run);
+	advice_add_notes(&process->files, symbolizer->profile, symbolizer->run);
 }
 
 /* Returns true for a process that is done with. */
 static gboolean poll_process(void *serial G_GNUC_UNUSED, void *data, void *context)
 {
-	struct jit_namer *namer = context;
+	struct jit_symbolizer *symbolizer = context;
 	struct jit_process *process = data;
 	bool ended = process->until != UINT64_MAX;
 
 	process->has_exited = ended;
 	if (process->occupants && !ended)
-		occupants_poll(process->occupants, namer->polled_at);
+		occupants_poll(process->occupants, symbolizer->polled_at);
 	if (process->sampled)
-		advance(namer, process, ended ? UINT64_MAX : namer->polled_at);
+		advance(symbolizer, process, ended ? UINT64_MAX : symbolizer->polled_at);
 	if (!ended || (process->sampled && is_behind(process)))
 		return false;
-	conclude(namer, process);
+	conclude(symbolizer, process);
 	return true;
 }
 
-void jit_namer_poll(struct jit_namer *namer, uint64_t horizon)
+void jit_symbolizer_poll(struct jit_symbolizer *symbolizer, uint64_t horizon)
 {
-	bool is_due = horizon - namer->polled_at >= POLL_INTERVAL_NS;
+	bool is_due = horizon - symbolizer->polled_at >= POLL_INTERVAL_NS;
 
 	if (is_due) {
-		namer->polled_at = horizon;
-		g_hash_table_foreach_remove(namer->by_serial, poll_process, namer);
+		symbolizer->polled_at = horizon;
+		g_hash_table_foreach_remove(symbolizer->by_serial, poll_process, symbolizer);
 	}
-	for (size_t i = 0; i < namer->active->len; i++) {
-		struct jit_process *process = namer->active->pdata[i];
+	for (size_t i = 0; i < symbolizer->active->len; i++) {
+		struct jit_process *process = symbolizer->active->pdata[i];
 
 		/* Only a process with new sites can need new words. */
 		if (sites_need_publishing(&process->sites) && !is_behind(process)) {
@@ -370,10 +370,10 @@ void jit_namer_poll(struct jit_namer *namer, uint64_t horizon)
 		}
 		process->deadline = 0;
 	}
-	g_ptr_array_set_size(namer->active, 0);
+	g_ptr_array_set_size(symbolizer->active, 0);
 }
 
-static void finish_process(struct jit_namer *namer, struct jit_process *process, uint64_t deadline)
+static void finish_process(struct jit_symbolizer *symbolizer, struct jit_process *process, uint64_t deadline)
 {
 	static const char too_long[] = "is too long to be read in the time that there was";
 	struct jit_files *files = &process->files;
@@ -383,7 +383,7 @@ static void finish_process(struct jit_namer *namer, struct jit_process *process,
 		process->until != UINT64_MAX ||
 		!procfs_layout(procfs_living_thread(files->origin.pid, files->origin.pid), &layout);
 	process->deadline = MAX(deadline, monotonic_ns() + TURN_NS);
-	advance(namer, process, UINT64_MAX);
+	advance(symbolizer, process, UINT64_MAX);
 	if (files->perf_map.state == READING_BEHIND) {
 		files->perf_map.refusal = too_long;
 		abandon(process, SOURCE_PERF_MAP, &files->perf_map.file);
@@ -392,19 +392,19 @@ static void finish_process(struct jit_namer *namer, struct jit_process *process,
 		files->jitdump.refusal = too_long;
 		abandon(process, SOURCE_JITDUMP, &files->jitdump.file);
 	}
-	conclude(namer, process);
+	conclude(symbolizer, process);
 }
 
-void jit_namer_finish(struct jit_namer *namer)
+void jit_symbolizer_finish(struct jit_symbolizer *symbolizer)
 {
 	uint64_t deadline = monotonic_ns() + FINISH_NS;
 	GHashTableIter each;
 	struct jit_process *process;
 
-	for (g_hash_table_iter_init(&each, namer->by_serial);
+	for (g_hash_table_iter_init(&each, symbolizer->by_serial);
 	     g_hash_table_iter_next(&each, NULL, (void **)&process);)
 		if (process->sampled)
-			finish_process(namer, process, deadline);
-	g_ptr_array_set_size(namer->active, 0);
-	g_hash_table_remove_all(namer->by_serial);
+			finish_process(symbolizer, process, deadline);
+	g_ptr_array_set_size(symbolizer->active, 0);
+	g_hash_table_remove_all(symbolizer->by_serial);
 }

@@ -5,18 +5,18 @@
 #include "collect/jit/origin.h"
 #include "profile/profile.h"
 
-struct jit_namer;
+struct jit_symbolizer;
 
 /* @profile must outlive it. */
-struct jit_namer *jit_namer_create(struct profile *profile, profile_id run);
-void jit_namer_destroy(struct jit_namer *namer);
+struct jit_symbolizer *jit_symbolizer_create(struct profile *profile, profile_id run);
+void jit_symbolizer_destroy(struct jit_symbolizer *symbolizer);
 
 /* Between batches: keeps the maps, but goes on in @profile, where its run has the same id. */
-void jit_namer_move(struct jit_namer *namer, struct profile *profile);
+void jit_symbolizer_move(struct jit_symbolizer *symbolizer, struct profile *profile);
 
 /* Takes the descriptors in @origin. For a process that is known, it only adds a jitdump and its runtime. */
-void jit_namer_add_process(struct jit_namer *namer, struct jit_origin *origin);
-void jit_namer_end_process(struct jit_namer *namer, uint32_t serial, uint64_t time);
+void jit_symbolizer_add_process(struct jit_symbolizer *symbolizer, struct jit_origin *origin);
+void jit_symbolizer_end_process(struct jit_symbolizer *symbolizer, uint32_t serial, uint64_t time);
 
 struct jit_sighting {
 	uint32_t serial;
@@ -26,14 +26,14 @@ struct jit_sighting {
 };
 
 /* Never 0. The location gets its name by amendment, mostly at the next poll. */
-profile_id jit_namer_locate(struct jit_namer *namer, struct jit_sighting sighting);
+profile_id jit_symbolizer_locate(struct jit_symbolizer *symbolizer, struct jit_sighting sighting);
 
 /* For a @location in a file that a V8 process maps: the same, unless it is in the bytecode interpreter, which
  * counts as generated code. */
-profile_id jit_namer_locate_in_v8(struct jit_namer *namer, profile_id location);
+profile_id jit_symbolizer_locate_in_v8(struct jit_symbolizer *symbolizer, profile_id location);
 
 /* Call it after each batch, with the time up to which ticks have been located. */
-void jit_namer_poll(struct jit_namer *namer, uint64_t horizon);
+void jit_symbolizer_poll(struct jit_symbolizer *symbolizer, uint64_t horizon);
 
 /* Reads every map once more, for a few seconds at most, and forgets every process. */
-void jit_namer_finish(struct jit_namer *namer);
+void jit_symbolizer_finish(struct jit_symbolizer *symbolizer);

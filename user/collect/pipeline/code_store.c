@@ -19,16 +19,16 @@
 
 struct candidate {
 	/* Its binary is NULL once that is closed. */
-	struct excerpt excerpt;
+	struct code_copy code_copy;
 	uint64_t ticks;
 	/* False for a part of an interpreter, which the profile counts as generated code. */
 	bool is_native;
 	bool is_kept;
 };
 
-struct code_keeper {
+struct code_store {
 	struct profile *profile;
-	struct namer *namer;
+	struct symbolizer *symbolizer;
 	GHashTable *by_function;
 	GPtrArray *candidates; /* owns them */
 	uint64_t ticks;
@@ -37,72 +37,74 @@ struct code_keeper {
 	uint64_t reviewed_ticks;
 };
 
-struct code_keeper *code_keeper_create(struct profile *profile, struct namer *namer)
+struct code_store *code_store_create(struct profile *profile, struct symbolizer *symbolizer)
 {
-	struct code_keeper *keeper = g_new(struct code_keeper, 1);
+	struct code_store *code_store = g_new(struct code_store, 1);
 
-	*keeper = (struct code_keeper){ .profile = profile,
-					.namer = namer,
-					.by_function = g_hash_table_new(NULL, NULL),
-					.candidates = g_ptr_array_new_with_free_func(g_free) };
-	return keeper;
+	*code_store = (struct code_store){ .profile = profile,
+					   .symbolizer = symbolizer,
+					   .by_function = g_hash_table_new(NULL, NULL),
+					   .candidates = g_ptr_array_new_with_free_func(g_free) };
+	return code_store;
 }
 
-void code_keeper_destroy(struct code_keeper *keeper)
+void code_store_destroy(struct code_store *code_store)
 {
-	g_hash_table_unref(keeper->by_function);
-	g_ptr_array_unref(keeper->candidates);
-	g_free(keeper);
+	g_hash_table_unref(code_store->by_function);
+	g_ptr_array_unref(code_store->candidates);
+	g_free(code_store);
 }
 
-static struct candidate *add_candidate(struct code_keeper *keeper, profile_id function,
+static struct candidate *add_candidate(struct code_store *code_store, profile_id function,
 				       const struct frame *leaf)
 {
-	profile_id location = namer_locate_in_file(keeper->namer, leaf->binary, leaf->address);
-	profile_id native = profile_location(keeper->profile, location)->function;
-	const struct profile_function *row = profile_function(keeper->profile, native);
-	/* The namer may have had no time for the tick, which is then in no function. */
-	bool is_in_function = native == function || profile_function(keeper->profile, function)->name;
+	profile_id location = symbolizer_locate_in_file(code_store->symbolizer, leaf->binary, leaf->address);
+	profile_id native = profile_location(code_store->profile, location)->function;
+	const struct profile_function *row = profile_function(code_store->profile, native);
+	/* The symbolizer may have had no time for the tick, which is then in no function. */
+	bool is_in_function = native == function || profile_function(code_store->profile, function)->name;
 	struct candidate *candidate = g_new(struct candidate, 1);
 
-	*candidate = (struct candidate){ .excerpt = { function, NULL, row->start,
-						      is_in_function ? row->size : 0, 0 },
+	*candidate = (struct candidate){ .code_copy = { function, NULL, row->start,
+							is_in_function ? row->size : 0, 0 },
 					 .is_native = native == function };
-	g_ptr_array_add(keeper->candidates, candidate);
+	g_ptr_array_add(code_store->candidates, candidate);
 	return candidate;
 }
 
-static void count(struct code_keeper *keeper, const struct frame *leaf, const struct profile_sample *sample)
+static void count(struct code_store *code_store, const struct frame *leaf,
+		  const struct profile_sample *sample)
 {
-	profile_id location = profile_stack(keeper->profile, sample->stack)->location;
-	struct profile_location place = *profile_location(keeper->profile, location);
+	profile_id location = profile_stack(code_store->profile, sample->stack)->location;
+	struct profile_location place = *profile_location(code_store->profile, location);
 	uint64_t compilation = place.offset & COMPILATION_BITS;
 	void *key = GSIZE_TO_POINTER(compilation | place.function);
-	struct candidate *candidate = g_hash_table_lookup(keeper->by_function, key);
+	struct candidate *candidate = g_hash_table_lookup(code_store->by_function, key);
 
 	if (!candidate) {
-		candidate = add_candidate(keeper, place.function, leaf);
-		candidate->excerpt.offset = compilation;
-		g_hash_table_insert(keeper->by_function, key, candidate);
+		candidate = add_candidate(code_store, place.function, leaf);
+		candidate->code_copy.offset = compilation;
+		g_hash_table_insert(code_store->by_function, key, candidate);
 	}
-	candidate->excerpt.binary = leaf->binary;
+	candidate->code_copy.binary = leaf->binary;
 	candidate->ticks += sample->ticks;
-	keeper->ticks += sample->ticks;
+	code_store->ticks += sample->ticks;
 }
 
-static void keep(struct code_keeper *keeper, struct candidate *candidate)
+static void keep(struct code_store *code_store, struct candidate *candidate)
 {
-	if (candidate->is_kept || keeper->kept_bytes + candidate->excerpt.size > MAX_KEPT_BYTES)
+	if (candidate->is_kept || code_store->kept_bytes + candidate->code_copy.size > MAX_KEPT_BYTES)
 		return;
 
-	profile_id piece = excerpt_copy(keeper->profile, candidate->excerpt);
+	profile_id piece = code_copy_add(code_store->profile, candidate->code_copy);
 
 	if (!piece)
 		return;
 	candidate->is_kept = true;
-	keeper->kept_bytes += candidate->excerpt.size;
+	code_store->kept_bytes += candidate->code_copy.size;
 	if (candidate->is_native)
-		excerpt_survey(keeper->namer, candidate->excerpt, *profile_code(keeper->profile, piece));
+		code_copy_survey(code_store->symbolizer, candidate->code_copy,
+				 *profile_code(code_store->profile, piece));
 }
 
 static int compare_heat(const void *left, const void *right)
@@ -113,32 +115,33 @@ static int compare_heat(const void *left, const void *right)
 }
 
 /* It is the last chance for the functions of the binaries in @closing, or for all if that is NULL. */
-static void review(struct code_keeper *keeper, GHashTable *closing)
+static void review(struct code_store *code_store, GHashTable *closing)
 {
 	uint64_t chosen = 0, bytes = 0;
 
-	g_ptr_array_sort(keeper->candidates, compare_heat);
-	for (size_t i = 0; i < keeper->candidates->len; i++) {
-		struct candidate *candidate = keeper->candidates->pdata[i];
-		struct excerpt *excerpt = &candidate->excerpt;
-		bool is_last_chance = !closing || g_hash_table_contains(closing, excerpt->binary);
-		bool is_sure = candidate->ticks >= MAX(EARLY_LEAST_TICKS, keeper->ticks * EARLY_LEAST_SHARE);
+	g_ptr_array_sort(code_store->candidates, compare_heat);
+	for (size_t i = 0; i < code_store->candidates->len; i++) {
+		struct candidate *candidate = code_store->candidates->pdata[i];
+		struct code_copy *code_copy = &candidate->code_copy;
+		bool is_last_chance = !closing || g_hash_table_contains(closing, code_copy->binary);
+		bool is_sure =
+			candidate->ticks >= MAX(EARLY_LEAST_TICKS, code_store->ticks * EARLY_LEAST_SHARE);
 
-		if (excerpt->size && excerpt->size <= PROFILE_MAX_CODE &&
-		    (chosen < LEADERS || bytes + excerpt->size <= BUDGET_BYTES)) {
+		if (code_copy->size && code_copy->size <= PROFILE_MAX_CODE &&
+		    (chosen < LEADERS || bytes + code_copy->size <= BUDGET_BYTES)) {
 			/* One huge leader, such as an interpreter's loop, must not leave the rest nothing. */
-			bytes += chosen < LEADERS ? MIN(excerpt->size, BUDGET_BYTES / (2 * LEADERS))
-						  : excerpt->size;
+			bytes += chosen < LEADERS ? MIN(code_copy->size, BUDGET_BYTES / (2 * LEADERS))
+						  : code_copy->size;
 			chosen++;
-			if (excerpt->binary && (is_last_chance || is_sure))
-				keep(keeper, candidate);
+			if (code_copy->binary && (is_last_chance || is_sure))
+				keep(code_store, candidate);
 		}
 		if (is_last_chance)
-			excerpt->binary = NULL;
+			code_copy->binary = NULL;
 	}
 }
 
-void code_keeper_add(struct code_keeper *keeper, const struct batch *batch, const GArray *samples)
+void code_store_add(struct code_store *code_store, const struct batch *batch, const GArray *samples)
 {
 	g_autoptr(GHashTable) closing = g_hash_table_new(NULL, NULL);
 	const struct profile_sample *sample = (const struct profile_sample *)samples->data;
@@ -156,28 +159,28 @@ void code_keeper_add(struct code_keeper *keeper, const struct batch *batch, cons
 
 		batch_prefetch(batch, i, 1);
 		if (item->tick.frame_count && leaf->kind == CODE_NATIVE)
-			count(keeper, leaf, sample);
+			count(code_store, leaf, sample);
 		sample++;
 	}
 
-	bool is_due = batch->horizon - keeper->reviewed_at >= REVIEW_INTERVAL_NS ||
-		      keeper->ticks >= 2 * keeper->reviewed_ticks + EARLY_TICKS_BETWEEN_REVIEWS;
+	bool is_due = batch->horizon - code_store->reviewed_at >= REVIEW_INTERVAL_NS ||
+		      code_store->ticks >= 2 * code_store->reviewed_ticks + EARLY_TICKS_BETWEEN_REVIEWS;
 
 	if (!is_due && !g_hash_table_size(closing))
 		return;
-	keeper->reviewed_ticks = keeper->ticks;
-	keeper->reviewed_at = batch->horizon;
-	review(keeper, closing);
+	code_store->reviewed_ticks = code_store->ticks;
+	code_store->reviewed_at = batch->horizon;
+	review(code_store, closing);
 
 	GHashTableIter each;
 	void *binary;
 
-	/* The namer had let go of these, and takes up again any that it is asked about. */
+	/* The symbolizer had let go of these, and takes up again any that it is asked about. */
 	for (g_hash_table_iter_init(&each, closing); g_hash_table_iter_next(&each, &binary, NULL);)
-		namer_forget(keeper->namer, binary);
+		symbolizer_forget(code_store->symbolizer, binary);
 }
 
-void code_keeper_finish(struct code_keeper *keeper)
+void code_store_finish(struct code_store *code_store)
 {
-	review(keeper, NULL);
+	review(code_store, NULL);
 }

@@ -6,14 +6,14 @@
 
 #include "collect/capture/batch.h"
 
-struct code_keeper;
+struct code_store;
 
 /* Both must outlive it. */
-struct code_keeper *code_keeper_create(struct profile *profile, struct namer *namer);
-void code_keeper_destroy(struct code_keeper *keeper);
+struct code_store *code_store_create(struct profile *profile, struct symbolizer *symbolizer);
+void code_store_destroy(struct code_store *code_store);
 
 /* Call it for each batch once it is transcribed. @samples are its ticks, as struct profile_sample. */
-void code_keeper_add(struct code_keeper *keeper, const struct batch *batch, const GArray *samples);
+void code_store_add(struct code_store *code_store, const struct batch *batch, const GArray *samples);
 
 /* After the last batch, and before the wait for source lines. */
-void code_keeper_finish(struct code_keeper *keeper);
+void code_store_finish(struct code_store *code_store);

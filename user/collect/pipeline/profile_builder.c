@@ -6,10 +6,10 @@
 #define CACHED_THREAD_BITS 8
 #define RECENT_PROCESSES 64
 
-struct transcriber {
+struct profile_builder {
 	struct profile *profile;
-	struct namer *namer;
-	struct jit_namer *jit;
+	struct symbolizer *symbolizer;
+	struct jit_symbolizer *jit;
 	profile_id event;
 	profile_id run;
 	uint64_t start;
@@ -38,38 +38,38 @@ static profile_id unmapped_location(struct profile *profile)
 		profile, &(struct profile_location){ .function = profile_add_function(profile, &function) });
 }
 
-struct transcriber *transcriber_create(struct profile *profile, struct namer *namer, profile_id event,
-				       uint64_t start)
+struct profile_builder *profile_builder_create(struct profile *profile, struct symbolizer *symbolizer,
+					       profile_id event, uint64_t start)
 {
-	struct transcriber *transcriber = g_new0(struct transcriber, 1);
+	struct profile_builder *profile_builder = g_new0(struct profile_builder, 1);
 
-	transcriber->profile = profile;
-	transcriber->namer = namer;
-	transcriber->event = event;
-	transcriber->run = profile_event(profile, event)->run;
-	transcriber->start = start;
-	transcriber->generation = 1;
-	transcriber->stacks = g_array_new(FALSE, FALSE, sizeof(profile_id));
-	transcriber->unmapped = unmapped_location(profile);
-	transcriber->jit = jit_namer_create(profile, transcriber->run);
-	return transcriber;
+	profile_builder->profile = profile;
+	profile_builder->symbolizer = symbolizer;
+	profile_builder->event = event;
+	profile_builder->run = profile_event(profile, event)->run;
+	profile_builder->start = start;
+	profile_builder->generation = 1;
+	profile_builder->stacks = g_array_new(FALSE, FALSE, sizeof(profile_id));
+	profile_builder->unmapped = unmapped_location(profile);
+	profile_builder->jit = jit_symbolizer_create(profile, profile_builder->run);
+	return profile_builder;
 }
 
-void transcriber_destroy(struct transcriber *transcriber)
+void profile_builder_destroy(struct profile_builder *profile_builder)
 {
-	jit_namer_destroy(transcriber->jit);
-	g_array_unref(transcriber->stacks);
-	g_free(transcriber);
+	jit_symbolizer_destroy(profile_builder->jit);
+	g_array_unref(profile_builder->stacks);
+	g_free(profile_builder);
 }
 
-void transcriber_move(struct transcriber *transcriber, struct profile *profile)
+void profile_builder_move(struct profile_builder *profile_builder, struct profile *profile)
 {
-	namer_move(transcriber->namer, profile);
-	jit_namer_move(transcriber->jit, profile);
-	transcriber->generation++;
-	memset(transcriber->threads, 0, sizeof(transcriber->threads));
-	transcriber->profile = profile;
-	transcriber->unmapped = unmapped_location(profile);
+	symbolizer_move(profile_builder->symbolizer, profile);
+	jit_symbolizer_move(profile_builder->jit, profile);
+	profile_builder->generation++;
+	memset(profile_builder->threads, 0, sizeof(profile_builder->threads));
+	profile_builder->profile = profile;
+	profile_builder->unmapped = unmapped_location(profile);
 }
 
 static profile_id add_task_name(struct profile *profile, const char name[TASK_NAME_BYTES])
@@ -91,11 +91,11 @@ static profile_id add_cgroup(struct profile *profile, const char *path)
 	return profile_add_cgroup(profile, &cgroup);
 }
 
-static profile_id thread_of(struct transcriber *transcriber, const struct tick *tick)
+static profile_id thread_of(struct profile_builder *profile_builder, const struct tick *tick)
 {
-	struct profile *profile = transcriber->profile;
+	struct profile *profile = profile_builder->profile;
 	struct cached_thread *slot =
-		&transcriber->threads[tick->task.tid % G_N_ELEMENTS(transcriber->threads)];
+		&profile_builder->threads[tick->task.tid % G_N_ELEMENTS(profile_builder->threads)];
 
 	if (slot->serial == tick->process_serial &&
 	    g_str_equal(profile_string(profile, slot->cgroup_path), tick->cgroup) &&
@@ -105,7 +105,7 @@ static profile_id thread_of(struct transcriber *transcriber, const struct tick *
 	/* All the processes outside our PID namespace are one. */
 	struct process_identity identity =
 		tick->task.pid ? tick->task.identity : (struct process_identity){ 0 };
-	struct profile_process process = { .run = transcriber->run,
+	struct profile_process process = { .run = profile_builder->run,
 					   .pid = tick->task.pid,
 					   .serial = tick->process_serial,
 					   .name = add_task_name(profile, tick->task.process_name),
@@ -122,36 +122,38 @@ static profile_id thread_of(struct transcriber *transcriber, const struct tick *
 	return slot->thread;
 }
 
-static profile_id locate_in_file(struct transcriber *transcriber, const struct tick *tick,
+static profile_id locate_in_file(struct profile_builder *profile_builder, const struct tick *tick,
 				 const struct frame *frame)
 {
-	profile_id location = namer_locate_in_file(transcriber->namer, frame->binary, frame->address);
+	profile_id location =
+		symbolizer_locate_in_file(profile_builder->symbolizer, frame->binary, frame->address);
 
-	return tick->runtime == RUNTIME_V8 ? jit_namer_locate_in_v8(transcriber->jit, location) : location;
+	return tick->runtime == RUNTIME_V8 ? jit_symbolizer_locate_in_v8(profile_builder->jit, location)
+					   : location;
 }
 
-static profile_id locate(struct transcriber *transcriber, const struct tick *tick, const struct frame *frames,
-			 size_t index)
+static profile_id locate(struct profile_builder *profile_builder, const struct tick *tick,
+			 const struct frame *frames, size_t index)
 {
 	const struct frame *frame = &frames[index];
 
 	switch (frame->kind) {
 	case CODE_NATIVE:
-		return locate_in_file(transcriber, tick, frame);
+		return locate_in_file(profile_builder, tick, frame);
 	case CODE_KERNEL:
 		if (index)
-			return namer_locate_kernel_caller(transcriber->namer, frame->address,
-							  frames[index - 1].address);
-		return namer_locate_in_kernel(transcriber->namer, frame->address);
+			return symbolizer_locate_kernel_caller(profile_builder->symbolizer, frame->address,
+							       frames[index - 1].address);
+		return symbolizer_locate_in_kernel(profile_builder->symbolizer, frame->address);
 	case CODE_JIT:
 		if (frame->has_place)
-			return runtime_place_locate(frame->place, transcriber->profile,
-						    transcriber->generation);
-		return jit_namer_locate(transcriber->jit,
-					(struct jit_sighting){ tick->process_serial, tick->runtime,
-							       frame->address, tick->time });
+			return frame_info_locate(frame->place, profile_builder->profile,
+						 profile_builder->generation);
+		return jit_symbolizer_locate(profile_builder->jit,
+					     (struct jit_sighting){ tick->process_serial, tick->runtime,
+								    frame->address, tick->time });
 	default:
-		return transcriber->unmapped;
+		return profile_builder->unmapped;
 	}
 }
 
@@ -166,11 +168,12 @@ static bool has_same_name(const struct frame *a, const struct frame *b)
 }
 
 /* A process's ticks have most of their outer frames in common, and those need no lookup. */
-static profile_id stack_of(struct transcriber *transcriber, const struct tick *tick, const struct frame *all)
+static profile_id stack_of(struct profile_builder *profile_builder, const struct tick *tick,
+			   const struct frame *all)
 {
-	const struct tick **recent = &transcriber->recent[tick->process_serial % RECENT_PROCESSES];
+	const struct tick **recent = &profile_builder->recent[tick->process_serial % RECENT_PROCESSES];
 	const struct tick *last = *recent;
-	profile_id *stacks = (profile_id *)transcriber->stacks->data, stack = 0;
+	profile_id *stacks = (profile_id *)profile_builder->stacks->data, stack = 0;
 	size_t first = tick->first_frame, at = first + tick->frame_count;
 
 	if (last && last->runtime == tick->runtime)
@@ -178,73 +181,73 @@ static profile_id stack_of(struct transcriber *transcriber, const struct tick *t
 		     at > first && other > last->first_frame && has_same_name(&all[at - 1], &all[other - 1]);)
 			stack = stacks[--at] = stacks[--other];
 	while (at-- > first) {
-		struct profile_stack row = { stack, locate(transcriber, tick, all + first, at - first) };
+		struct profile_stack row = { stack, locate(profile_builder, tick, all + first, at - first) };
 
-		stack = stacks[at] = profile_add_stack(transcriber->profile, &row);
+		stack = stacks[at] = profile_add_stack(profile_builder->profile, &row);
 	}
 	*recent = tick;
 	return stack;
 }
 
-static struct profile_sample transcribe(struct transcriber *transcriber, const struct tick *tick,
+static struct profile_sample transcribe(struct profile_builder *profile_builder, const struct tick *tick,
 					const struct batch *batch)
 {
-	struct profile *profile = transcriber->profile;
+	struct profile *profile = profile_builder->profile;
 	struct profile_sample sample = {
-		.time_ns = tick->time - transcriber->start,
+		.time_ns = tick->time - profile_builder->start,
 		.ticks = tick->count,
 		.weight = tick->weight,
 		.cpu = tick->cpu,
-		.event = transcriber->event + tick->event,
-		.thread = thread_of(transcriber, tick),
+		.event = profile_builder->event + tick->event,
+		.thread = thread_of(profile_builder, tick),
 		.stop = tick->stop,
 		.has_user_stack = tick->has_user_stack,
 		.unwound_in_kernel = tick->unwound_in_kernel,
 		.lacks_runtime_frames = tick->lacks_runtime_frames,
 	};
 
-	sample.stack = stack_of(transcriber, tick, (const struct frame *)batch->frames->data);
+	sample.stack = stack_of(profile_builder, tick, (const struct frame *)batch->frames->data);
 	if (tick->advice)
 		profile_add_note(profile,
-				 &(struct profile_note){ transcriber->run,
+				 &(struct profile_note){ profile_builder->run,
 							 profile_thread(profile, sample.thread)->process,
 							 profile_add_string(profile, tick->advice), 0 });
 	return sample;
 }
 
-static void apply_change(struct transcriber *transcriber, const struct item *item)
+static void apply_change(struct profile_builder *profile_builder, const struct item *item)
 {
-	memset(transcriber->recent, 0, sizeof(transcriber->recent));
+	memset(profile_builder->recent, 0, sizeof(profile_builder->recent));
 	if (item->kind == ITEM_KERNEL_SYMBOL)
-		namer_kernel_changed(transcriber->namer, &item->kernel_symbol);
+		symbolizer_kernel_changed(profile_builder->symbolizer, &item->kernel_symbol);
 	else if (item->kind == ITEM_JIT_ORIGIN)
-		jit_namer_add_process(transcriber->jit, item->origin);
+		jit_symbolizer_add_process(profile_builder->jit, item->origin);
 	else if (item->kind == ITEM_JIT_ENDED)
-		jit_namer_end_process(transcriber->jit, item->ended.serial, item->ended.time);
+		jit_symbolizer_end_process(profile_builder->jit, item->ended.serial, item->ended.time);
 	else
-		namer_forget(transcriber->namer, item->closed);
+		symbolizer_forget(profile_builder->symbolizer, item->closed);
 }
 
-void transcriber_add(struct transcriber *transcriber, const struct batch *batch, GArray *samples)
+void profile_builder_add(struct profile_builder *profile_builder, const struct batch *batch, GArray *samples)
 {
-	memset(transcriber->recent, 0, sizeof(transcriber->recent));
-	g_array_set_size(transcriber->stacks, batch->frames->len);
+	memset(profile_builder->recent, 0, sizeof(profile_builder->recent));
+	g_array_set_size(profile_builder->stacks, batch->frames->len);
 	for (size_t i = 0; i < batch->items->len; i++) {
 		const struct item *item = &g_array_index(batch->items, struct item, i);
 
 		if (item->kind == ITEM_TICK) {
-			struct profile_sample sample = transcribe(transcriber, &item->tick, batch);
+			struct profile_sample sample = transcribe(profile_builder, &item->tick, batch);
 
 			g_array_append_val(samples, sample);
 			batch_prefetch(batch, i, MAX_USER_FRAMES);
 		} else {
-			apply_change(transcriber, item);
+			apply_change(profile_builder, item);
 		}
 	}
-	jit_namer_poll(transcriber->jit, batch->horizon);
+	jit_symbolizer_poll(profile_builder->jit, batch->horizon);
 }
 
-void transcriber_finish(struct transcriber *transcriber)
+void profile_builder_finish(struct profile_builder *profile_builder)
 {
-	jit_namer_finish(transcriber->jit);
+	jit_symbolizer_finish(profile_builder->jit);
 }

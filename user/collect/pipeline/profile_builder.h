@@ -5,21 +5,22 @@
 #include "collect/capture/batch.h"
 #include "symbols/symbolizer.h"
 
-struct transcriber;
+struct profile_builder;
 
-/* Sample times count from @start, which is on the monotonic clock. @profile and @namer must outlive it. */
-struct transcriber *transcriber_create(struct profile *profile, struct namer *namer, profile_id event,
-				       uint64_t start);
-void transcriber_destroy(struct transcriber *transcriber);
+/* Sample times count from @start, which is on the monotonic clock. @profile and @symbolizer must outlive it.
+ */
+struct profile_builder *profile_builder_create(struct profile *profile, struct symbolizer *symbolizer,
+					       profile_id event, uint64_t start);
+void profile_builder_destroy(struct profile_builder *profile_builder);
 
 /*
- * Between batches, takes it and its namer to @profile, which has the same runs and events under the same ids.
- * The old profile may then go.
+ * Between batches, takes it and its symbolizer to @profile, which has the same runs and events under the same
+ * ids. The old profile may then go.
  */
-void transcriber_move(struct transcriber *transcriber, struct profile *profile);
+void profile_builder_move(struct profile_builder *profile_builder, struct profile *profile);
 
 /* Appends the batch's ticks to @samples, as struct profile_sample. */
-void transcriber_add(struct transcriber *transcriber, const struct batch *batch, GArray *samples);
+void profile_builder_add(struct profile_builder *profile_builder, const struct batch *batch, GArray *samples);
 
 /* After the last batch: gives generated code the names that were written late. */
-void transcriber_finish(struct transcriber *transcriber);
+void profile_builder_finish(struct profile_builder *profile_builder);

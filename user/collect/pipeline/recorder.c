@@ -12,10 +12,10 @@
 struct recorder {
 	struct recorder_parts parts;
 	struct recording_writer *writer;
-	struct transcriber *transcriber;
-	struct code_keeper *keeper;
+	struct profile_builder *profile_builder;
+	struct code_store *code_store;
 	GArray *samples;
-	struct relay *relay;
+	struct batch_queue *batch_queue;
 	uint64_t flushed_at;
 	uint64_t polled_at;
 };
@@ -30,8 +30,8 @@ static bool store(void *context, const struct batch *batch, GError **error)
 	struct recorder *recorder = context;
 
 	g_array_set_size(recorder->samples, 0);
-	transcriber_add(recorder->transcriber, batch, recorder->samples);
-	code_keeper_add(recorder->keeper, batch, recorder->samples);
+	profile_builder_add(recorder->profile_builder, batch, recorder->samples);
+	code_store_add(recorder->code_store, batch, recorder->samples);
 	profile_update_run(recorder->parts.profile, run_of(recorder), batch->horizon - recorder->parts.start,
 			   batch->counters);
 
@@ -45,7 +45,7 @@ static bool store(void *context, const struct batch *batch, GError **error)
 	}
 	if (batch->horizon - recorder->polled_at >= POLL_INTERVAL_NS) {
 		recorder->polled_at = batch->horizon;
-		namer_poll(recorder->parts.namer);
+		symbolizer_poll(recorder->parts.symbolizer);
 	}
 	if (batch->horizon - recorder->flushed_at < FLUSH_INTERVAL_NS)
 		return true;
@@ -60,48 +60,49 @@ struct recorder *recorder_create(struct recorder_parts parts, GError **error)
 	recorder->parts = parts;
 	recorder->flushed_at = parts.start + FIRST_FLUSH_NS - FLUSH_INTERVAL_NS;
 	recorder->samples = g_array_new(FALSE, FALSE, sizeof(struct profile_sample));
-	recorder->transcriber = transcriber_create(parts.profile, parts.namer, parts.event, parts.start);
-	recorder->keeper = code_keeper_create(parts.profile, parts.namer);
+	recorder->profile_builder =
+		profile_builder_create(parts.profile, parts.symbolizer, parts.event, parts.start);
+	recorder->code_store = code_store_create(parts.profile, parts.symbolizer);
 	recorder->writer = recording_writer_create(parts.fd, parts.profile, error);
 	if (!recorder->writer || !recording_writer_flush(recorder->writer, error))
 		return NULL;
-	recorder->relay = relay_create("sysprof-writer", store, recorder, error);
-	return recorder->relay ? g_steal_pointer(&recorder) : NULL;
+	recorder->batch_queue = batch_queue_create("sysprof-writer", store, recorder, error);
+	return recorder->batch_queue ? g_steal_pointer(&recorder) : NULL;
 }
 
 void recorder_join(struct recorder *recorder)
 {
-	relay_join(recorder->relay, NULL);
+	batch_queue_join(recorder->batch_queue, NULL);
 }
 
 void recorder_destroy(struct recorder *recorder)
 {
-	g_clear_pointer(&recorder->relay, relay_destroy);
+	g_clear_pointer(&recorder->batch_queue, batch_queue_destroy);
 	g_clear_pointer(&recorder->writer, recording_writer_destroy);
-	code_keeper_destroy(recorder->keeper);
-	transcriber_destroy(recorder->transcriber);
+	code_store_destroy(recorder->code_store);
+	profile_builder_destroy(recorder->profile_builder);
 	g_array_unref(recorder->samples);
 	g_free(recorder);
 }
 
-struct relay *recorder_relay(const struct recorder *recorder)
+struct batch_queue *recorder_batch_queue(const struct recorder *recorder)
 {
-	return recorder->relay;
+	return recorder->batch_queue;
 }
 
-bool recorder_finish(struct recorder *recorder, uint64_t deadline, namer_progress *progress, void *context,
-		     GError **error)
+bool recorder_finish(struct recorder *recorder, uint64_t deadline, symbolizer_progress *progress,
+		     void *context, GError **error)
 {
-	if (!relay_join(recorder->relay, error))
+	if (!batch_queue_join(recorder->batch_queue, error))
 		return false;
-	code_keeper_finish(recorder->keeper);
-	transcriber_finish(recorder->transcriber);
-	namer_finish(recorder->parts.namer, deadline, progress, context);
+	code_store_finish(recorder->code_store);
+	profile_builder_finish(recorder->profile_builder);
+	symbolizer_finish(recorder->parts.symbolizer, deadline, progress, context);
 
 	struct profile_run run = *profile_run(recorder->parts.profile, run_of(recorder));
 
-	run.counters[COUNTER_OWN_CPU_NS] =
-		relay_cpu_ns(recorder->relay) + namer_helper_cpu_ns(recorder->parts.namer);
+	run.counters[COUNTER_OWN_CPU_NS] = batch_queue_cpu_ns(recorder->batch_queue) +
+					   symbolizer_helper_cpu_ns(recorder->parts.symbolizer);
 	profile_update_run(recorder->parts.profile, run_of(recorder), run.duration_ns, run.counters);
 	return recording_writer_finish(recorder->writer, error);
 }

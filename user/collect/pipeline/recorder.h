@@ -11,7 +11,7 @@ typedef struct recorder Recorder;
 struct recorder_parts {
 	struct profile *profile;
 	struct tally *tally;
-	struct namer *namer;
+	struct symbolizer *symbolizer;
 	/* The first of the run's events, which have consecutive ids. */
 	profile_id event;
 	/* When its run began, on the monotonic clock. */
@@ -24,13 +24,13 @@ void recorder_destroy(struct recorder *recorder);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Recorder, recorder_destroy)
 
 /* Where batches go. It refuses them once writing has failed: recorder_finish() says why. */
-struct relay *recorder_relay(const struct recorder *recorder);
+struct batch_queue *recorder_batch_queue(const struct recorder *recorder);
 
 /* Waits for every batch. The parts are then the caller's again. */
 void recorder_join(struct recorder *recorder);
 
 /* Waits for every batch, and for source lines until @deadline; then completes the file. */
-bool recorder_finish(struct recorder *recorder, uint64_t deadline, namer_progress *progress, void *context,
-		     GError **error);
+bool recorder_finish(struct recorder *recorder, uint64_t deadline, symbolizer_progress *progress,
+		     void *context, GError **error);
 
 uint64_t recorder_bytes(const struct recorder *recorder);

@@ -79,42 +79,42 @@ struct session *session_create(const struct capture_options *options, GError **e
 	session->tally = tally_create();
 	/* Its helpers may outlast us on a hung mount, so they are forked before there is a BPF map to
 	 * inherit. */
-	session->namer = namer_create(session->profile, profile_run_end(session->profile));
+	session->symbolizer = symbolizer_create(session->profile, profile_run_end(session->profile));
 	session->capture = capture_create(options, error);
 	if (!session->capture) {
 		session_destroy(session);
 		return NULL;
 	}
 	add_run(session, options);
-	namer_share_time(session->namer, NAMING_BURST_NS);
+	symbolizer_share_time(session->symbolizer, NAMING_BURST_NS);
 	return session;
 }
 
 void session_destroy(struct session *session)
 {
 	g_clear_pointer(&session->recorder, recorder_destroy);
-	namer_destroy(session->namer);
+	symbolizer_destroy(session->symbolizer);
 	g_clear_pointer(&session->capture, capture_destroy);
 	tally_destroy(session->tally);
 	profile_destroy(session->profile);
 	g_free(session);
 }
 
-void session_start_into(struct session *session, struct relay *relay)
+void session_start_into(struct session *session, struct batch_queue *batch_queue)
 {
-	session->relay = relay;
+	session->batch_queue = batch_queue;
 	capture_run(session->capture, true);
 	setpriority(PRIO_PROCESS, gettid(), MIN(getpriority(PRIO_PROCESS, gettid()), CAPTURE_NICENESS));
 }
 
 bool session_start(struct session *session, int fd, GError **error)
 {
-	struct recorder_parts parts = { session->profile, session->tally, session->namer,
+	struct recorder_parts parts = { session->profile, session->tally, session->symbolizer,
 					session->event,   session->start, fd };
 
 	session->recorder = recorder_create(parts, error);
 	if (session->recorder)
-		session_start_into(session, recorder_relay(session->recorder));
+		session_start_into(session, recorder_batch_queue(session->recorder));
 	return session->recorder;
 }
 
@@ -124,7 +124,7 @@ static bool hand_on(struct session *session)
 
 	session->ticks += batch->ticks;
 	session->lost = batch->counters[COUNTER_LOST];
-	return relay_submit(session->relay, batch);
+	return batch_queue_submit(session->batch_queue, batch);
 }
 
 bool session_step(struct session *session, uint64_t deadline, int fd)
@@ -162,7 +162,7 @@ void session_note_turns(const struct session *session, struct profile *profile)
 	}
 }
 
-bool session_finish(struct session *session, uint64_t deadline, namer_progress *progress, void *context,
+bool session_finish(struct session *session, uint64_t deadline, symbolizer_progress *progress, void *context,
 		    GError **error)
 {
 	recorder_join(session->recorder);

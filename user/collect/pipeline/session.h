@@ -9,10 +9,10 @@ struct session {
 	struct profile *profile;
 	struct tally *tally;
 	/* May be configured until session_start(). */
-	struct namer *namer;
+	struct symbolizer *symbolizer;
 	struct capture *capture;
 	struct recorder *recorder;
-	struct relay *relay; /* not its own */
+	struct batch_queue *batch_queue; /* not its own */
 	profile_id run;
 	profile_id event; /* the first */
 	/* On the monotonic clock. */
@@ -33,9 +33,10 @@ void session_destroy(struct session *session);
 /* Begins to sample, and to write to @fd, which stays the caller's. */
 bool session_start(struct session *session, int fd, GError **error);
 
-/* Begins to sample for @relay, in place of a file. The calling thread gets the priority that a drain needs.
+/* Begins to sample for @batch_queue, in place of a file. The calling thread gets the priority that a drain
+ * needs.
  */
-void session_start_into(struct session *session, struct relay *relay);
+void session_start_into(struct session *session, struct batch_queue *batch_queue);
 
 /* Waits as capture_wait() does, and hands on what has gathered. Returns false if the recording cannot go on.
  */
@@ -52,5 +53,5 @@ void session_measure_turns(struct session *session);
 void session_note_turns(const struct session *session, struct profile *profile);
 
 /* Then completes the file, as recorder_finish() does. */
-bool session_finish(struct session *session, uint64_t deadline, namer_progress *progress, void *context,
+bool session_finish(struct session *session, uint64_t deadline, symbolizer_progress *progress, void *context,
 		    GError **error);

@@ -10,16 +10,16 @@
 
 #define POLL_INTERVAL_NS (50 * NS_PER_MS)
 /* A keeper goes by all the ticks that it has seen, so a new one takes over from time to time. */
-#define KEEPER_LIFE_NS (10 * NS_PER_SECOND)
+#define CODE_STORE_LIFE_NS (10 * NS_PER_SECOND)
 #define FINISH_NS (200 * NS_PER_MS)
 /* A move costs reading symbols and lines again, so it waits for this much waste, and as much as is in use. */
 #define LEAST_WASTE_BYTES (2 << 20)
 
 struct window {
 	struct session *session;
-	struct transcriber *transcriber;
-	struct code_keeper *keeper;
-	uint64_t keeper_since;
+	struct profile_builder *profile_builder;
+	struct code_store *code_store;
+	uint64_t code_store_since;
 	GArray *samples;
 	GArray *latest; /* the samples of one batch */
 	GRand *random;
@@ -31,11 +31,11 @@ struct window {
 	struct decaying decaying_counters[COUNTER_COUNT];
 };
 
-static void renew_keeper(struct window *window)
+static void renew_code_store(struct window *window)
 {
-	g_clear_pointer(&window->keeper, code_keeper_destroy);
-	window->keeper = code_keeper_create(window->session->profile, window->session->namer);
-	window->keeper_since = window->horizon;
+	g_clear_pointer(&window->code_store, code_store_destroy);
+	window->code_store = code_store_create(window->session->profile, window->session->symbolizer);
+	window->code_store_since = window->horizon;
 }
 
 struct window *window_create(struct session *session)
@@ -43,21 +43,21 @@ struct window *window_create(struct session *session)
 	struct window *window = g_new0(struct window, 1);
 
 	window->session = session;
-	window->transcriber =
-		transcriber_create(session->profile, session->namer, session->event, session->start);
+	window->profile_builder =
+		profile_builder_create(session->profile, session->symbolizer, session->event, session->start);
 	window->samples = g_array_new(FALSE, FALSE, sizeof(struct profile_sample));
 	window->latest = g_array_new(FALSE, FALSE, sizeof(struct profile_sample));
 	window->random = g_rand_new();
 	window->horizon = session->start;
-	renew_keeper(window);
+	renew_code_store(window);
 	return window;
 }
 
 void window_destroy(struct window *window)
 {
-	code_keeper_destroy(window->keeper);
+	code_store_destroy(window->code_store);
 	g_array_unref(window->latest);
-	transcriber_destroy(window->transcriber);
+	profile_builder_destroy(window->profile_builder);
 	g_array_unref(window->samples);
 	g_rand_free(window->random);
 	g_free(window);
@@ -66,23 +66,23 @@ void window_destroy(struct window *window)
 void window_add(struct window *window, const struct batch *batch)
 {
 	g_array_set_size(window->latest, 0);
-	transcriber_add(window->transcriber, batch, window->latest);
-	code_keeper_add(window->keeper, batch, window->latest);
+	profile_builder_add(window->profile_builder, batch, window->latest);
+	code_store_add(window->code_store, batch, window->latest);
 	g_array_append_vals(window->samples, window->latest->data, window->latest->len);
 	window->horizon = batch->horizon;
-	if (window->horizon - window->keeper_since >= KEEPER_LIFE_NS)
-		renew_keeper(window);
+	if (window->horizon - window->code_store_since >= CODE_STORE_LIFE_NS)
+		renew_code_store(window);
 	memcpy(window->counters, batch->counters, sizeof(window->counters));
 	if (batch->horizon - window->polled_at >= POLL_INTERVAL_NS) {
 		window->polled_at = batch->horizon;
-		namer_poll(window->session->namer);
+		symbolizer_poll(window->session->symbolizer);
 	}
 }
 
 void window_finish(struct window *window)
 {
-	transcriber_finish(window->transcriber);
-	namer_finish(window->session->namer, monotonic_ns() + FINISH_NS, NULL, NULL);
+	profile_builder_finish(window->profile_builder);
+	symbolizer_finish(window->session->symbolizer, monotonic_ns() + FINISH_NS, NULL, NULL);
 }
 
 static void move_if_wasteful(struct window *window, size_t needed_bytes)
@@ -95,10 +95,10 @@ static void move_if_wasteful(struct window *window, size_t needed_bytes)
 	struct profile *fresh = profile_extract(
 		session->profile, (struct profile_sample *)window->samples->data, window->samples->len);
 
-	transcriber_move(window->transcriber, fresh);
+	profile_builder_move(window->profile_builder, fresh);
 	profile_destroy(session->profile);
 	session->profile = fresh;
-	renew_keeper(window);
+	renew_code_store(window);
 	malloc_trim(0);
 }
 

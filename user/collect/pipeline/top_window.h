@@ -1,6 +1,6 @@
 /*
  * The recent ticks of a session, named, and thinned at each refresh. A profile's tables only grow, so when
- * most of it is no longer needed, it and the session's namer move to a new one. One thread at a time.
+ * most of it is no longer needed, it and the session's symbolizer move to a new one. One thread at a time.
  */
 #pragma once
 
@@ -9,7 +9,7 @@
 
 struct window;
 
-/* It uses the session's namer, and replaces its profile from time to time. */
+/* It uses the session's symbolizer, and replaces its profile from time to time. */
 struct window *window_create(struct session *session);
 void window_destroy(struct window *window);
 

@@ -42,7 +42,7 @@ void address_space_inherit(struct address_space *space, const struct address_spa
 	for (size_t i = 0; i < parent->mappings->len; i++) {
 		struct mapping copy = mapping_copy(address_space_at(parent, i));
 
-		copy.taught_since = 0;
+		copy.uploaded_since = 0;
 		g_array_append_val(space->mappings, copy);
 	}
 }
@@ -95,7 +95,7 @@ void address_space_unmap(struct address_space *space, uint64_t start, uint64_t e
 	size_t last = split_at(space, end);
 
 	for (size_t i = first; i < last; i++)
-		space->stale_in_kernel |= address_space_at(space, i)->taught_since != 0;
+		space->stale_in_kernel |= address_space_at(space, i)->uploaded_since != 0;
 	g_array_remove_range(space->mappings, first, last - first);
 }
 
@@ -232,7 +232,7 @@ void address_space_map(struct address_space *space, const struct task_event *eve
 		return;
 	}
 	mapping.replaces = replaced;
-	mapping.unsettled = replaced && (replaced->taught_since || replaced->unsettled);
+	mapping.unsettled = replaced && (replaced->uploaded_since || replaced->unsettled);
 	address_space_unmap(space, mapping.start, mapping.end);
 	g_array_insert_val(space->mappings, first_above(space, mapping.start), mapping);
 }

@@ -29,7 +29,7 @@ struct mapping {
 	enum mapping_kind kind;
 	/* The first generation of the process's mappings that the kernel was taught with this one in it, or
 	 * 0. */
-	uint32_t taught_since;
+	uint32_t uploaded_since;
 	/* A stack has led through it. */
 	bool met;
 	/* Other code was at its address before. */

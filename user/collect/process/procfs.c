@@ -16,10 +16,10 @@ static bool may_hang(uint32_t id)
 	return remote_is_in_use() && id != (uint32_t)getpid();
 }
 
-static int send_porter(uint32_t id, struct errand *errand, const char *path)
+static int send_porter(uint32_t id, struct io_request *io_request, const char *path)
 {
-	g_strlcpy(errand->path, path, sizeof(errand->path));
-	return (int)porters_run((struct hazard){ .task = id }, errand, -1, NULL);
+	g_strlcpy(io_request->path, path, sizeof(io_request->path));
+	return (int)io_workers_run((struct hazard){ .task = id }, io_request, -1, NULL);
 }
 
 char *procfs_read(uint32_t id, const char *name, size_t *size)
@@ -30,7 +30,7 @@ char *procfs_read(uint32_t id, const char *name, size_t *size)
 	char *contents;
 
 	if (!g_strv_contains(lockless, name) && may_hang(id)) {
-		copy = send_porter(id, &(struct errand){ .kind = ERRAND_COPY }, path);
+		copy = send_porter(id, &(struct io_request){ .kind = IO_REQUEST_COPY }, path);
 		g_free(path);
 		path = g_strdup_printf("/proc/self/fd/%d", copy);
 	}
@@ -42,7 +42,8 @@ int procfs_open(uint32_t id, const char *name, int flags)
 	g_autofree char *path = g_strdup_printf("/proc/%u/%s", id, name);
 
 	if ((flags & O_PATH) && *name && may_hang(id))
-		return send_porter(id, &(struct errand){ .kind = ERRAND_OPEN, .how.flags = flags }, path);
+		return send_porter(id, &(struct io_request){ .kind = IO_REQUEST_OPEN, .how.flags = flags },
+				   path);
 	return open(path, flags | O_CLOEXEC);
 }
 
@@ -166,9 +167,9 @@ ssize_t process_memory_gather(uint32_t id, struct iovec buffer, const struct iov
 	if (!may_hang(id))
 		return process_vm_readv((pid_t)id, &buffer, 1, ranges, count, 0);
 	for (const struct iovec *range = ranges; range < ranges + count; range++) {
-		ssize_t got =
-			porters_read((struct hazard){ .task = id }, -1, (uint8_t *)buffer.iov_base + done,
-				     MIN(range->iov_len, buffer.iov_len - done), (uintptr_t)range->iov_base);
+		ssize_t got = io_workers_read(
+			(struct hazard){ .task = id }, -1, (uint8_t *)buffer.iov_base + done,
+			MIN(range->iov_len, buffer.iov_len - done), (uintptr_t)range->iov_base);
 
 		if (got < 0 && !done)
 			return -1;

@@ -25,9 +25,9 @@ struct runtime {
 	 */
 	uint32_t engine_file;
 	size_t mappings_examined;
-	/* The resolver's: the time of the process's fork or exec, or 0 if that was not seen; whether its
-	 * struct jit_origin has been handed on, and with which kind; and whether the program before its exec
-	 * had generated code. */
+	/* The sample processor's: the time of the process's fork or exec, or 0 if that was not seen; whether
+	 * its struct jit_origin has been handed on, and with which kind; and whether the program before its
+	 * exec had generated code. */
 	uint64_t began;
 	bool announced;
 	enum runtime_kind announced_kind;

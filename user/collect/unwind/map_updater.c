@@ -7,36 +7,36 @@
  */
 #define SETTLING_NS NS_PER_SECOND
 
-struct teacher {
+struct map_updater {
 	struct block_store *processes;
 	const uint32_t *arena;
 	bool kernel_walks;
 	uint32_t last_generation;
 	struct {
-		struct taught_process process;
-		struct taught_mapping mappings[MAX_TAUGHT_MAPPINGS];
+		struct process_info process;
+		struct mapping_info mappings[MAX_UPLOADED_MAPPINGS];
 	} block;
 };
 
-struct teacher *teacher_create(struct arena arena, bool kernel_walks)
+struct map_updater *map_updater_create(struct arena arena, bool kernel_walks)
 {
-	struct teacher *teacher = g_new0(struct teacher, 1);
+	struct map_updater *map_updater = g_new0(struct map_updater, 1);
 
-	teacher->processes = block_store_create(arena);
-	teacher->arena = arena.words;
-	teacher->kernel_walks = kernel_walks;
-	return teacher;
+	map_updater->processes = block_store_create(arena);
+	map_updater->arena = arena.words;
+	map_updater->kernel_walks = kernel_walks;
+	return map_updater;
 }
 
-void teacher_destroy(struct teacher *teacher)
+void map_updater_destroy(struct map_updater *map_updater)
 {
-	block_store_destroy(teacher->processes);
-	g_free(teacher);
+	block_store_destroy(map_updater->processes);
+	g_free(map_updater);
 }
 
-bool was_taught(const struct mapping *mapping, uint32_t generation)
+bool was_uploaded(const struct mapping *mapping, uint32_t generation)
 {
-	return mapping->taught_since && (int32_t)(generation - mapping->taught_since) >= 0;
+	return mapping->uploaded_since && (int32_t)(generation - mapping->uploaded_since) >= 0;
 }
 
 static bool is_settled(const struct mapping *mapping, uint64_t now)
@@ -47,17 +47,17 @@ static bool is_settled(const struct mapping *mapping, uint64_t now)
 /* The kernel is then taught only the mappings that stacks have led through. */
 static bool is_crowded(const struct address_space *space)
 {
-	return space->mappings->len > MAX_TAUGHT_MAPPINGS;
+	return space->mappings->len > MAX_UPLOADED_MAPPINGS;
 }
 
-void teacher_meet(const struct teacher *teacher, const struct process_code *code,
-		  const struct mapping *mapping)
+void map_updater_on_mapping(const struct map_updater *map_updater, const struct process_code *code,
+			    const struct mapping *mapping)
 {
 	struct address_space *space = &code->process->space;
 
-	if (!teacher->kernel_walks)
+	if (!map_updater->kernel_walks)
 		return;
-	if (!mapping->taught_since && is_settled(mapping, code->time))
+	if (!mapping->uploaded_since && is_settled(mapping, code->time))
 		space->stale_in_kernel = true;
 	if (!mapping->met) {
 		address_space_find(space, mapping->start)->met = true;
@@ -65,11 +65,9 @@ void teacher_meet(const struct teacher *teacher, const struct process_code *code
 	}
 }
 
-static struct taught_mapping describe(const struct process_code *code, const struct mapping *mapping)
+static struct mapping_info describe(const struct process_code *code, const struct mapping *mapping)
 {
-	struct taught_mapping taught = { .start = mapping->start,
-					 .end = mapping->end,
-					 .method = METHOD_COPY };
+	struct mapping_info taught = { .start = mapping->start, .end = mapping->end, .method = METHOD_COPY };
 
 	if (!mapping->file) {
 		if (process_code_runtime(code)->frames == FRAMES_KEEP_POINTER &&
@@ -84,7 +82,7 @@ static struct taught_mapping describe(const struct process_code *code, const str
 }
 
 /* Files that other processes have made us open are taught too, since this one is likely to meet them. */
-static uint32_t gather_mappings(struct teacher *teacher, const struct process_code *code)
+static uint32_t gather_mappings(struct map_updater *map_updater, const struct process_code *code)
 {
 	const struct address_space *space = &code->process->space;
 	uint32_t count = 0;
@@ -98,41 +96,42 @@ static uint32_t gather_mappings(struct teacher *teacher, const struct process_co
 		if ((!mapping->file && mapping->kind != MAPPING_GENERATED) ||
 		    !is_settled(mapping, code->time))
 			continue;
-		if (!mapping->taught_since)
-			mapping->taught_since = code->process->generation;
-		if (count < MAX_TAUGHT_MAPPINGS)
-			teacher->block.mappings[count++] = describe(code, mapping);
+		if (!mapping->uploaded_since)
+			mapping->uploaded_since = code->process->generation;
+		if (count < MAX_UPLOADED_MAPPINGS)
+			map_updater->block.mappings[count++] = describe(code, mapping);
 	}
 	return count;
 }
 
-static bool kernel_knows(const struct teacher *teacher, const struct process *process)
+static bool kernel_knows(const struct map_updater *map_updater, const struct process *process)
 {
-	const struct block *block = block_store_find(teacher->processes, process->pid);
+	const struct block *block = block_store_find(map_updater->processes, process->pid);
 
-	return block && ((const struct taught_process *)&teacher->arena[block->word])->generation ==
+	return block && ((const struct process_info *)&map_updater->arena[block->word])->generation ==
 				process->generation;
 }
 
-void teacher_update(struct teacher *teacher, const struct process_code *code)
+void map_updater_update(struct map_updater *map_updater, const struct process_code *code)
 {
 	struct process *process = code->process;
 
-	bool is_stale = process->space.stale_in_kernel && (teacher->kernel_walks || process->runtime.readers);
+	bool is_stale =
+		process->space.stale_in_kernel && (map_updater->kernel_walks || process->runtime.readers);
 
-	if (!process->pid || (kernel_knows(teacher, process) && !is_stale))
+	if (!process->pid || (kernel_knows(map_updater, process) && !is_stale))
 		return;
-	teacher->last_generation = teacher->last_generation % UINT32_MAX + 1;
-	process->generation = teacher->last_generation;
+	map_updater->last_generation = map_updater->last_generation % UINT32_MAX + 1;
+	process->generation = map_updater->last_generation;
 	process->space.stale_in_kernel = false;
 
-	uint32_t count = teacher->kernel_walks ? gather_mappings(teacher, code) : 0;
+	uint32_t count = map_updater->kernel_walks ? gather_mappings(map_updater, code) : 0;
 
-	teacher->block.process =
-		(struct taught_process){ .identity = process->identity, .generation = process->generation };
-	readers_teach(process, &teacher->block.process);
-	block_store_put(teacher->processes, process->pid, count, &teacher->block,
-			WORDS_OF(struct taught_process) + count * WORDS_OF(struct taught_mapping));
+	map_updater->block.process =
+		(struct process_info){ .identity = process->identity, .generation = process->generation };
+	readers_teach(process, &map_updater->block.process);
+	block_store_put(map_updater->processes, process->pid, count, &map_updater->block,
+			WORDS_OF(struct process_info) + count * WORDS_OF(struct mapping_info));
 }
 
 static bool is_alive(const void *processes, uint64_t pid)
@@ -140,7 +139,7 @@ static bool is_alive(const void *processes, uint64_t pid)
 	return process_table_has(processes, pid);
 }
 
-void teacher_sweep(struct teacher *teacher, const struct process_table *processes)
+void map_updater_sweep(struct map_updater *map_updater, const struct process_table *processes)
 {
-	block_store_sweep(teacher->processes, is_alive, processes);
+	block_store_sweep(map_updater->processes, is_alive, processes);
 }

@@ -4,21 +4,21 @@
 #include "collect/unwind/block_store.h"
 #include "collect/unwind/process_code.h"
 
-struct teacher;
+struct map_updater;
 
 /* Without @kernel_walks the kernel needs to know only which processes we have met. */
-struct teacher *teacher_create(struct arena arena, bool kernel_walks);
-void teacher_destroy(struct teacher *teacher);
+struct map_updater *map_updater_create(struct arena arena, bool kernel_walks);
+void map_updater_destroy(struct map_updater *map_updater);
 
 /* Notes that a stack of the process at hand went through @mapping. */
-void teacher_meet(const struct teacher *teacher, const struct process_code *code,
-		  const struct mapping *mapping);
+void map_updater_on_mapping(const struct map_updater *map_updater, const struct process_code *code,
+			    const struct mapping *mapping);
 
 /* Teaches the process at hand again, if what the kernel has is missing or out of date. */
-void teacher_update(struct teacher *teacher, const struct process_code *code);
+void map_updater_update(struct map_updater *map_updater, const struct process_code *code);
 
 /* Has the kernel forget every process that @processes lacks. */
-void teacher_sweep(struct teacher *teacher, const struct process_table *processes);
+void map_updater_sweep(struct map_updater *map_updater, const struct process_table *processes);
 
 /* Whether a walk in the kernel, with this generation of the mappings, had @mapping at its addresses. */
-bool was_taught(const struct mapping *mapping, uint32_t generation);
+bool was_uploaded(const struct mapping *mapping, uint32_t generation);

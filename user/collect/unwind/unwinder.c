@@ -8,7 +8,7 @@
 
 struct unwinder {
 	struct process_code code;
-	struct teacher *teacher;
+	struct map_updater *map_updater;
 	struct inference *inference;
 	struct block_store *rules;
 	const uint32_t *rule_arena;
@@ -29,7 +29,7 @@ struct unwinder *unwinder_create(struct file_table *files, struct arena processe
 	struct unwinder *unwinder = g_new0(struct unwinder, 1);
 
 	process_code_init(&unwinder->code, files);
-	unwinder->teacher = teacher_create(processes, rules.index_fd >= 0);
+	unwinder->map_updater = map_updater_create(processes, rules.index_fd >= 0);
 	unwinder->reads_runtimes = reads_runtimes;
 	unwinder->inference = inference_create();
 	unwinder->rules = block_store_create(rules);
@@ -45,7 +45,7 @@ void unwinder_destroy(struct unwinder *unwinder)
 	g_array_unref(unwinder->page_words);
 	block_store_destroy(unwinder->rules);
 	inference_destroy(unwinder->inference);
-	teacher_destroy(unwinder->teacher);
+	map_updater_destroy(unwinder->map_updater);
 	process_code_deinit(&unwinder->code);
 	g_free(unwinder);
 }
@@ -65,7 +65,7 @@ void unwinder_sweep(struct unwinder *unwinder, const struct process_table *proce
 	g_autoptr(GHashTable) ids = file_table_ids(unwinder->code.files);
 
 	block_store_sweep(unwinder->rules, is_of_open_file, ids);
-	teacher_sweep(unwinder->teacher, processes);
+	map_updater_sweep(unwinder->map_updater, processes);
 }
 
 static struct file_rules *rules_of(struct open_file *file)
@@ -125,7 +125,7 @@ static const struct mapping *meet_mapping(struct unwinder *unwinder, uint64_t ad
 	const struct mapping *mapping = process_code_mapping(&unwinder->code, address);
 
 	if (mapping)
-		teacher_meet(unwinder->teacher, &unwinder->code, mapping);
+		map_updater_on_mapping(unwinder->map_updater, &unwinder->code, mapping);
 	if (mapping && unwinder->reads_runtimes)
 		readers_meet(&unwinder->code, mapping);
 	return mapping;
@@ -248,7 +248,7 @@ static enum stop_reason check_walk(struct unwinder *unwinder, const struct sampl
 
 		if (!mapping)
 			return STOP_UNMAPPED;
-		if (trusted_its_rule && !was_taught(mapping, sample->generation))
+		if (trusted_its_rule && !was_uploaded(mapping, sample->generation))
 			return STOP_MAPPING_CHANGED;
 		if (trusted_its_rule && mapping_has_rules(mapping) &&
 		    file_rules_may_skip(rules_of(mapping->file)) &&
@@ -341,5 +341,5 @@ void unwinder_unwind(struct unwinder *unwinder, struct process *process, const s
 						       : check_walk(unwinder, sample);
 	readers_finish(&unwinder->code, stack);
 	charge_work(unwinder, NULL);
-	teacher_update(unwinder->teacher, &unwinder->code);
+	map_updater_update(unwinder->map_updater, &unwinder->code);
 }

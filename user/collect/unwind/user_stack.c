@@ -16,5 +16,5 @@ void user_stack_deinit(struct user_stack *stack)
 void user_stack_cut(struct user_stack *stack, size_t count)
 {
 	for (; stack->count > count; stack->count--)
-		g_clear_pointer(&user_stack_last(stack)->place, runtime_place_unref);
+		g_clear_pointer(&user_stack_last(stack)->place, frame_info_unref);
 }

@@ -13,9 +13,9 @@ struct agent {
 	struct spool *spool;
 	struct health *health;
 	struct session *session;
-	struct courier *couriers[BACKEND_KINDS];
+	struct uploader *uploaders[BACKEND_KINDS];
 	struct rotation *rotation;
-	struct relay *relay;
+	struct batch_queue *batch_queue;
 	uint64_t window_end;
 	int needs_restart; /* atomic */
 };
@@ -53,9 +53,9 @@ struct agent *agent_create(const struct agent_options *options, GError **error)
 
 void agent_destroy(struct agent *agent)
 {
-	g_clear_pointer(&agent->relay, relay_destroy);
+	g_clear_pointer(&agent->batch_queue, batch_queue_destroy);
 	for (enum backend_kind backend = 0; backend < BACKEND_KINDS; backend++)
-		g_clear_pointer(&agent->couriers[backend], courier_destroy);
+		g_clear_pointer(&agent->uploaders[backend], uploader_destroy);
 	g_clear_pointer(&agent->rotation, rotation_destroy);
 	g_clear_pointer(&agent->session, session_destroy);
 	g_clear_pointer(&agent->health, health_destroy);
@@ -64,9 +64,9 @@ void agent_destroy(struct agent *agent)
 	g_free(agent);
 }
 
-struct namer *agent_namer(struct agent *agent)
+struct symbolizer *agent_symbolizer(struct agent *agent)
 {
-	return agent->session->namer;
+	return agent->session->symbolizer;
 }
 
 static void on_window(void *context, const struct window_figures *figures)
@@ -79,8 +79,8 @@ static void on_window(void *context, const struct window_figures *figures)
 			  "when it restarts",
 			  agent->folder.path);
 	for (enum backend_kind backend = 0; backend < BACKEND_KINDS; backend++)
-		if (agent->couriers[backend])
-			courier_wake(agent->couriers[backend]);
+		if (agent->uploaders[backend])
+			uploader_wake(agent->uploaders[backend]);
 }
 
 static bool take_batch(void *rotation, const struct batch *batch, GError **error G_GNUC_UNUSED)
@@ -97,17 +97,17 @@ bool agent_start(struct agent *agent, GError **error)
 	agent->rotation = rotation_create((struct rotation_parts){
 		agent->session, &agent->folder, agent->spool, options->window_ns, on_window, agent });
 	for (enum backend_kind backend = 0; backend < BACKEND_KINDS; backend++) {
-		struct courier_parts parts = { backend,        options->push_commands[backend],
-					       &agent->folder, agent->spool,
-					       agent->health,  options->window_ns };
+		struct uploader_parts parts = { backend,        options->push_commands[backend],
+						&agent->folder, agent->spool,
+						agent->health,  options->window_ns };
 
-		if (parts.command && !(agent->couriers[backend] = courier_create(parts, error)))
+		if (parts.command && !(agent->uploaders[backend] = uploader_create(parts, error)))
 			return false;
 	}
-	agent->relay = relay_create("sysprof-writer", take_batch, agent->rotation, error);
-	if (agent->relay)
-		session_start_into(agent->session, agent->relay);
-	return agent->relay;
+	agent->batch_queue = batch_queue_create("sysprof-writer", take_batch, agent->rotation, error);
+	if (agent->batch_queue)
+		session_start_into(agent->session, agent->batch_queue);
+	return agent->batch_queue;
 }
 
 /* A drain just after each window's end gives it its own count of idle and lost ticks. */
@@ -126,16 +126,16 @@ bool agent_step(struct agent *agent, int fd)
 bool agent_stop(struct agent *agent)
 {
 	session_stop(agent->session);
-	relay_join(agent->relay, NULL);
+	batch_queue_join(agent->batch_queue, NULL);
 
 	bool written = rotation_finish(agent->rotation);
 	uint64_t deadline = monotonic_ns() + LAST_DELIVERY_NS;
 
 	for (enum backend_kind backend = 0; backend < BACKEND_KINDS; backend++)
-		if (agent->couriers[backend])
-			courier_hurry(agent->couriers[backend]);
+		if (agent->uploaders[backend])
+			uploader_hurry(agent->uploaders[backend]);
 	for (enum backend_kind backend = 0; backend < BACKEND_KINDS; backend++)
-		if (agent->couriers[backend])
-			courier_await(agent->couriers[backend], deadline);
+		if (agent->uploaders[backend])
+			uploader_await(agent->uploaders[backend], deadline);
 	return written && !g_atomic_int_get(&agent->needs_restart);
 }

@@ -26,7 +26,7 @@ void agent_destroy(struct agent *agent);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Agent, agent_destroy)
 
 /* It may be configured until agent_start(). */
-struct namer *agent_namer(struct agent *agent);
+struct symbolizer *agent_symbolizer(struct agent *agent);
 
 bool agent_start(struct agent *agent, GError **error);
 

@@ -9,8 +9,8 @@ struct window_figures {
 	struct recovery_figures recovery;
 	uint64_t write_failures;
 	uint64_t last_end_ns; /* of the last window that was saved whole, or 0 */
-	struct draft_counts total;
-	struct draft_counts last;
+	struct open_window_counts total;
+	struct open_window_counts last;
 	uint64_t counters[COUNTER_COUNT];
 	uint64_t helper_cpu_ns;
 };

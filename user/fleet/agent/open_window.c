@@ -17,13 +17,13 @@ struct draft {
 	profile_id first_new_note; /* in the live profile */
 	struct profile *profile;
 	struct mirror *mirror;
-	struct draft_file *file;
+	struct open_window_file *file;
 	int memory;
 	struct recording_writer *writer;
 	int failure; /* the errno of the first failure to write to memory */
 	/* The ticks in the folder's file, and in the chunks that the memory has. */
 	uint64_t saved_ticks, flushed_ticks;
-	struct draft_counts counts;
+	struct open_window_counts counts;
 };
 
 static void check(struct draft *draft, bool written)
@@ -34,7 +34,7 @@ static void check(struct draft *draft, bool written)
 
 static void note_save(struct draft *draft)
 {
-	uint64_t saved_bytes = draft_file_saved_bytes(draft->file);
+	uint64_t saved_bytes = open_window_file_saved_bytes(draft->file);
 
 	if (saved_bytes == draft_bytes(draft))
 		draft->saved_ticks = draft->flushed_ticks;
@@ -46,12 +46,12 @@ static void save(struct draft *draft)
 {
 	if (draft->failure)
 		return;
-	draft_file_save(draft->file, draft->memory, draft_bytes(draft), NULL);
+	open_window_file_save(draft->file, draft->memory, draft_bytes(draft), NULL);
 	note_save(draft);
 }
 
-struct draft *draft_create(const struct folder *folder, struct spool *spool, const struct profile *live,
-			   profile_id run, struct profile_run row)
+struct draft *open_window_create(const struct folder *folder, struct spool *spool, const struct profile *live,
+				 profile_id run, struct profile_run row)
 {
 	struct draft *draft = g_new0(struct draft, 1);
 
@@ -69,7 +69,7 @@ struct draft *draft_create(const struct folder *folder, struct spool *spool, con
 	for (profile_id event = 1; event < profile_event_end(live); event++)
 		mirror_row(draft->mirror, RECORD_EVENTS, event);
 
-	draft->file = draft_file_create(folder, spool, row.start_ns);
+	draft->file = open_window_file_create(folder, spool, row.start_ns);
 	draft->memory = memfd_create("sysprof-window", MFD_CLOEXEC);
 	if (draft->memory >= 0)
 		draft->writer = recording_writer_create(draft->memory, draft->profile, NULL);
@@ -79,17 +79,17 @@ struct draft *draft_create(const struct folder *folder, struct spool *spool, con
 	return draft;
 }
 
-void draft_destroy(struct draft *draft)
+void open_window_destroy(struct draft *draft)
 {
 	recording_writer_destroy(draft->writer);
 	close_fd(&draft->memory);
-	draft_file_destroy(draft->file);
+	open_window_file_destroy(draft->file);
 	mirror_destroy(draft->mirror);
 	profile_destroy(draft->profile);
 	g_free(draft);
 }
 
-void draft_add(struct draft *draft, struct profile_sample sample)
+void open_window_add(struct draft *draft, struct profile_sample sample)
 {
 	draft->counts.ticks += sample.ticks;
 	draft->counts.whole_stacks += sample.stop == STOP_ROOT ? sample.ticks : 0;
@@ -116,7 +116,7 @@ static void copy_notes(struct draft *draft)
 	}
 }
 
-void draft_flush(struct draft *draft, uint64_t duration_ns, const uint64_t counters[COUNTER_COUNT])
+void open_window_flush(struct draft *draft, uint64_t duration_ns, const uint64_t counters[COUNTER_COUNT])
 {
 	if (draft->failure)
 		return;
@@ -128,14 +128,14 @@ void draft_flush(struct draft *draft, uint64_t duration_ns, const uint64_t count
 	save(draft);
 }
 
-bool draft_close(struct draft *draft, uint64_t ended_at, GError **error)
+bool open_window_close(struct draft *draft, uint64_t ended_at, GError **error)
 {
 	check(draft, !draft->failure && recording_writer_finish(draft->writer, NULL));
 	if (draft->failure)
 		return fail(error, "cannot write a window in memory: %s", g_strerror(draft->failure));
 
-	bool closed = draft_file_close(draft->file, draft->memory, draft_bytes(draft), draft->profile,
-				       ended_at, error);
+	bool closed = open_window_file_close(draft->file, draft->memory, draft_bytes(draft), draft->profile,
+					     ended_at, error);
 
 	note_save(draft);
 	return closed;
@@ -146,9 +146,9 @@ uint64_t draft_bytes(const struct draft *draft)
 	return draft->writer ? recording_writer_bytes(draft->writer) : 0;
 }
 
-struct draft_counts draft_counts(const struct draft *draft)
+struct open_window_counts open_window_counts(const struct draft *draft)
 {
-	struct draft_counts counts = draft->counts;
+	struct open_window_counts counts = draft->counts;
 
 	counts.unsaved_ticks = counts.ticks - draft->saved_ticks;
 	return counts;

@@ -15,7 +15,7 @@
  */
 #define EXTRA_ROOM_BYTES (64 << 10)
 
-struct draft_file {
+struct open_window_file {
 	const struct folder *folder;
 	struct spool *spool;
 	char *name;
@@ -36,22 +36,23 @@ static bool exists(const struct folder *folder, const char *name)
 	return !fstatat(folder->fd, name, &(struct stat){ 0 }, AT_SYMLINK_NOFOLLOW);
 }
 
-bool draft_file_exists(const struct folder *folder, uint64_t start_ns)
+bool open_window_file_exists(const struct folder *folder, uint64_t start_ns)
 {
 	g_autofree char *name = draft_name(start_ns);
 
 	return exists(folder, name);
 }
 
-struct draft_file *draft_file_create(const struct folder *folder, struct spool *spool, uint64_t start_ns)
+struct open_window_file *open_window_file_create(const struct folder *folder, struct spool *spool,
+						 uint64_t start_ns)
 {
-	struct draft_file *file = g_new(struct draft_file, 1);
+	struct open_window_file *file = g_new(struct open_window_file, 1);
 
-	*file = (struct draft_file){ folder, spool, draft_name(start_ns), -1, -1, 0, 0 };
+	*file = (struct open_window_file){ folder, spool, draft_name(start_ns), -1, -1, 0, 0 };
 	return file;
 }
 
-static void discard(struct draft_file *file)
+static void discard(struct open_window_file *file)
 {
 	if (file->fd >= 0)
 		unlinkat(file->parent, file->name, 0);
@@ -60,7 +61,7 @@ static void discard(struct draft_file *file)
 	file->saved_bytes = 0;
 }
 
-void draft_file_destroy(struct draft_file *file)
+void open_window_file_destroy(struct open_window_file *file)
 {
 	if (file->saved_bytes <= HEADER_SIZE)
 		discard(file);
@@ -70,7 +71,7 @@ void draft_file_destroy(struct draft_file *file)
 	g_free(file);
 }
 
-static bool is_in_place(const struct draft_file *file)
+static bool is_in_place(const struct open_window_file *file)
 {
 	struct stat ours, named;
 
@@ -79,7 +80,7 @@ static bool is_in_place(const struct draft_file *file)
 	return ours.st_dev == named.st_dev && ours.st_ino == named.st_ino;
 }
 
-static bool open_file(struct draft_file *file)
+static bool open_file(struct open_window_file *file)
 {
 	if (file->fd >= 0 && is_in_place(file))
 		return true;
@@ -111,7 +112,7 @@ static bool copy_range(int from, int to, uint64_t offset, uint64_t end)
  * Later chunks cannot be read without the earlier ones, so each save reaches the disk before the next begins.
  * Otherwise a power cut could keep any of them.
  */
-static bool copy_new_bytes(struct draft_file *file, int memory, uint64_t size)
+static bool copy_new_bytes(struct open_window_file *file, int memory, uint64_t size)
 {
 	if (!open_file(file))
 		return false;
@@ -130,7 +131,7 @@ static bool copy_new_bytes(struct draft_file *file, int memory, uint64_t size)
 }
 
 /* Says whether the failure that errno names is worth another try at once. It keeps errno. */
-static bool prepare_retry(struct draft_file *file, uint64_t size, unsigned int failures)
+static bool prepare_retry(struct open_window_file *file, uint64_t size, unsigned int failures)
 {
 	int cause = errno;
 
@@ -147,7 +148,7 @@ static bool prepare_retry(struct draft_file *file, uint64_t size, unsigned int f
 }
 
 /* With a @profile, it also publishes the file. */
-static bool save(struct draft_file *file, int memory, uint64_t size, const struct profile *profile,
+static bool save(struct open_window_file *file, int memory, uint64_t size, const struct profile *profile,
 		 uint64_t ended_at, GError **error)
 {
 	for (unsigned int failures = 1; spool_follow_folder(file->spool, error); failures++) {
@@ -160,18 +161,18 @@ static bool save(struct draft_file *file, int memory, uint64_t size, const struc
 	return false;
 }
 
-bool draft_file_save(struct draft_file *file, int memory, uint64_t size, GError **error)
+bool open_window_file_save(struct open_window_file *file, int memory, uint64_t size, GError **error)
 {
 	return save(file, memory, size, NULL, 0, error);
 }
 
-uint64_t draft_file_saved_bytes(const struct draft_file *file)
+uint64_t open_window_file_saved_bytes(const struct open_window_file *file)
 {
 	return file->saved_bytes;
 }
 
-bool draft_file_close(struct draft_file *file, int memory, uint64_t size, const struct profile *profile,
-		      uint64_t ended_at, GError **error)
+bool open_window_file_close(struct open_window_file *file, int memory, uint64_t size,
+			    const struct profile *profile, uint64_t ended_at, GError **error)
 {
 	return save(file, memory, size, profile, ended_at, error);
 }

@@ -11,24 +11,25 @@
 
 #define DRAFT_PREFIX ".open-"
 
-struct draft_file;
+struct open_window_file;
 
 /* @folder and @spool must outlive it. */
-struct draft_file *draft_file_create(const struct folder *folder, struct spool *spool, uint64_t start_ns);
+struct open_window_file *open_window_file_create(const struct folder *folder, struct spool *spool,
+						 uint64_t start_ns);
 
 /* What it has saved stays in the folder, if that is more than a header. */
-void draft_file_destroy(struct draft_file *file);
+void open_window_file_destroy(struct open_window_file *file);
 
 /* Whether the draft of a window with this start is in the folder. */
-bool draft_file_exists(const struct folder *folder, uint64_t start_ns);
+bool open_window_file_exists(const struct folder *folder, uint64_t start_ns);
 
 /* Brings the file up to the first @size bytes of @memory, or else leaves it with whole earlier saves only. */
-bool draft_file_save(struct draft_file *file, int memory, uint64_t size, GError **error);
-uint64_t draft_file_saved_bytes(const struct draft_file *file);
+bool open_window_file_save(struct open_window_file *file, int memory, uint64_t size, GError **error);
+uint64_t open_window_file_saved_bytes(const struct open_window_file *file);
 
 /* Saves for the last time, and publishes the file. */
-bool draft_file_close(struct draft_file *file, int memory, uint64_t size, const struct profile *profile,
-		      uint64_t ended_at, GError **error);
+bool open_window_file_close(struct open_window_file *file, int memory, uint64_t size,
+			    const struct profile *profile, uint64_t ended_at, GError **error);
 
 /* Renames a complete draft for the run of @profile, and adds it to @spool. Sets errno on failure. */
 bool draft_publish(const struct folder *folder, struct spool *spool, const char *draft_name,

@@ -49,7 +49,7 @@ static void prepare_child(void *unused G_GNUC_UNUSED)
 static void take_answer(struct push *push, const char *line)
 {
 	for (size_t i = 0; i < push->paths->len; i++) {
-		g_autofree char *path = text_inert(push->paths->pdata[i]);
+		g_autofree char *path = text_escaped(push->paths->pdata[i]);
 		g_autofree char *delivered = g_strconcat("delivered ", path, NULL);
 		g_autofree char *refused = g_strconcat("refused ", path, ": ", NULL);
 		bool is_refusal = g_str_has_prefix(line, refused);
@@ -81,7 +81,7 @@ static void take_complaints(struct push *push)
 		if (g_str_has_prefix(*line, BACKEND_WARNING))
 			agent_log("%s", *line + strlen(BACKEND_WARNING));
 	for (size_t i = 0; i < push->paths->len; i++) {
-		g_autofree char *path = text_inert(push->paths->pdata[i]);
+		g_autofree char *path = text_escaped(push->paths->pdata[i]);
 		g_autofree char *start = g_strconcat("sysprof: ", path, " is left for later: ", NULL);
 
 		for (char **line = lines; *line; line++) {

@@ -16,7 +16,7 @@
 /* Times are on the monotonic clock. */
 struct rotation {
 	struct rotation_parts parts;
-	struct transcriber *transcriber;
+	struct profile_builder *profile_builder;
 	GArray *samples; /* of the batch at hand */
 	struct window_clock clock;
 	/* All agents start their windows at the same instants, and two hosts may have one name. */
@@ -43,8 +43,8 @@ static void open_window(struct rotation *rotation, uint64_t start)
 	row.cpus = rotation->cpus;
 	row.agent = rotation->agent;
 	rotation->end = start + time.length_ns;
-	rotation->draft = draft_create(rotation->parts.folder, rotation->parts.spool, session->profile,
-				       session->run, row);
+	rotation->draft = open_window_create(rotation->parts.folder, rotation->parts.spool, session->profile,
+					     session->run, row);
 	memcpy(rotation->counters_at_start, rotation->figures.counters, sizeof(rotation->counters_at_start));
 }
 
@@ -54,12 +54,12 @@ static void flush(struct rotation *rotation, uint64_t until)
 
 	for (size_t i = 0; i < COUNTER_COUNT; i++)
 		counters[i] = rotation->figures.counters[i] - rotation->counters_at_start[i];
-	draft_flush(rotation->draft, until - rotation->start, counters);
+	open_window_flush(rotation->draft, until - rotation->start, counters);
 	rotation->flushed_at = until;
 	spool_retain(rotation->parts.spool, draft_bytes(rotation->draft));
 }
 
-static void count_window(struct window_figures *figures, struct draft_counts counts, bool written)
+static void count_window(struct window_figures *figures, struct open_window_counts counts, bool written)
 {
 	figures->windows += written;
 	figures->write_failures += !written;
@@ -75,15 +75,15 @@ static void close_window(struct rotation *rotation, uint64_t end)
 	struct window_figures *figures = &rotation->figures;
 	g_autoptr(GError) error = NULL;
 
-	namer_finish(parts->session->namer, monotonic_ns() + MIN(LINES_WAIT_NS, parts->window_ns / 2), NULL,
-		     NULL);
+	symbolizer_finish(parts->session->symbolizer,
+			  monotonic_ns() + MIN(LINES_WAIT_NS, parts->window_ns / 2), NULL, NULL);
 	session_note_turns(parts->session, parts->session->profile);
 	flush(rotation, end);
 
-	bool written = draft_close(rotation->draft, end, &error);
+	bool written = open_window_close(rotation->draft, end, &error);
 
-	count_window(figures, draft_counts(rotation->draft), written);
-	g_clear_pointer(&rotation->draft, draft_destroy);
+	count_window(figures, open_window_counts(rotation->draft), written);
+	g_clear_pointer(&rotation->draft, open_window_destroy);
 	if (!written && !rotation->failing)
 		agent_log("%s. Sampling goes on, and the ticks that are not saved are counted",
 			  error->message);
@@ -98,7 +98,7 @@ static void close_window(struct rotation *rotation, uint64_t end)
 	/* This follows the clock, or a time from before a step back would keep the alert quiet. */
 	if (rotation->last_saved_end)
 		figures->last_end_ns = rotation->last_saved_end + rotation->clock.offset;
-	figures->helper_cpu_ns = namer_helper_cpu_ns(parts->session->namer);
+	figures->helper_cpu_ns = symbolizer_helper_cpu_ns(parts->session->symbolizer);
 	parts->report(parts->context, figures);
 }
 
@@ -112,7 +112,7 @@ static void shed_rows(struct rotation *rotation, size_t next)
 			session->profile, &g_array_index(rotation->samples, struct profile_sample, next),
 			rotation->samples->len - next);
 
-		transcriber_move(rotation->transcriber, fresh);
+		profile_builder_move(rotation->profile_builder, fresh);
 		profile_destroy(session->profile);
 		session->profile = fresh;
 	}
@@ -137,7 +137,8 @@ struct rotation *rotation_create(struct rotation_parts parts)
 	rotation->parts = parts;
 	window_clock_init(&rotation->clock, parts.window_ns);
 	rotation->agent = (uint64_t)g_random_int() << 32 | g_random_int();
-	rotation->transcriber = transcriber_create(session->profile, session->namer, session->event, 0);
+	rotation->profile_builder =
+		profile_builder_create(session->profile, session->symbolizer, session->event, 0);
 	rotation->samples = g_array_sized_new(FALSE, FALSE, sizeof(struct profile_sample), 1);
 	rotation->cpus = profile_run(session->profile, session->run)->cpus;
 	drafts_recover(parts.folder, parts.spool, &rotation->figures.recovery);
@@ -150,9 +151,9 @@ struct rotation *rotation_create(struct rotation_parts parts)
 
 void rotation_destroy(struct rotation *rotation)
 {
-	g_clear_pointer(&rotation->draft, draft_destroy);
+	g_clear_pointer(&rotation->draft, open_window_destroy);
 	g_array_unref(rotation->samples);
-	transcriber_destroy(rotation->transcriber);
+	profile_builder_destroy(rotation->profile_builder);
 	window_clock_deinit(&rotation->clock);
 	g_free(rotation);
 }
@@ -163,15 +164,15 @@ void rotation_add(struct rotation *rotation, const struct batch *batch)
 	rotation->cpus = batch->cpus;
 	memcpy(rotation->figures.counters, batch->counters, sizeof(batch->counters));
 	g_array_set_size(rotation->samples, 0);
-	transcriber_add(rotation->transcriber, batch, rotation->samples);
-	namer_poll(rotation->parts.session->namer);
+	profile_builder_add(rotation->profile_builder, batch, rotation->samples);
+	symbolizer_poll(rotation->parts.session->symbolizer);
 	for (size_t i = 0; i < rotation->samples->len; i++) {
 		struct profile_sample *sample = &g_array_index(rotation->samples, struct profile_sample, i);
 
 		turn_to(rotation, sample->time_ns, i);
 		/* A tick that was being written during the last drain may be a few microseconds late. */
 		sample->time_ns -= MIN(sample->time_ns, rotation->start);
-		draft_add(rotation->draft, *sample);
+		open_window_add(rotation->draft, *sample);
 	}
 	turn_to(rotation, batch->horizon, rotation->samples->len);
 	if (batch->horizon - rotation->flushed_at >= FLUSH_INTERVAL_NS)
@@ -180,7 +181,7 @@ void rotation_add(struct rotation *rotation, const struct batch *batch)
 
 bool rotation_finish(struct rotation *rotation)
 {
-	transcriber_finish(rotation->transcriber);
+	profile_builder_finish(rotation->profile_builder);
 	close_window(rotation, rotation->horizon + 1);
 	return !rotation->failing;
 }

@@ -8,7 +8,7 @@
 #include "collect/pipeline/session.h"
 #include "fleet/agent/health.h"
 
-/* What they point to must outlive the rotation, which has the session's profile and namer to itself. */
+/* What they point to must outlive the rotation, which has the session's profile and symbolizer to itself. */
 struct rotation_parts {
 	struct session *session;
 	const struct folder *folder;

@@ -3,8 +3,8 @@
 
 #include "fleet/agent/health.h"
 
-/* What they point to must outlive the courier. */
-struct courier_parts {
+/* What they point to must outlive the uploader. */
+struct uploader_parts {
 	enum backend_kind backend;
 	char **command; /* all of a `sysprof fleet push` but its files */
 	const struct folder *folder;
@@ -13,16 +13,16 @@ struct courier_parts {
 	uint64_t window_ns;
 };
 
-struct courier;
+struct uploader;
 
-struct courier *courier_create(struct courier_parts parts, GError **error);
+struct uploader *uploader_create(struct uploader_parts parts, GError **error);
 
 /* Ends any delivery that is under way. */
-void courier_destroy(struct courier *courier);
+void uploader_destroy(struct uploader *uploader);
 
 /* The spool has a new window. Any thread. */
-void courier_wake(struct courier *courier);
+void uploader_wake(struct uploader *uploader);
 
-/* Asks for one last try, without delay. courier_await() returns when that is over, or at @deadline. */
-void courier_hurry(struct courier *courier);
-void courier_await(struct courier *courier, uint64_t deadline);
+/* Asks for one last try, without delay. uploader_await() returns when that is over, or at @deadline. */
+void uploader_hurry(struct uploader *uploader);
+void uploader_await(struct uploader *uploader, uint64_t deadline);

@@ -59,7 +59,7 @@ struct window_time window_clock_next(struct window_clock *clock, uint64_t start,
 {
 	follow_wall_clock(clock, start);
 	while (spool_has_start(spool, start + clock->offset) ||
-	       draft_file_exists(folder, start + clock->offset))
+	       open_window_file_exists(folder, start + clock->offset))
 		clock->offset += NS_PER_MS;
 
 	uint64_t start_ns = start + clock->offset, length = clock->window_ns - start_ns % clock->window_ns;

@@ -55,7 +55,7 @@ static bool recover(const struct folder *folder, const char *name, struct spool 
 	if (report.damaged_bytes)
 		log_damage(name, &report);
 	figures->damaged_bytes += report.damaged_bytes;
-	if (!is_sound || !recording_mend(fd, profile, error))
+	if (!is_sound || !recording_repair(fd, profile, error))
 		return false;
 	if (profile_run_end(profile) <= RUN || !profile_run(profile, RUN)->duration_ns) {
 		if (unlinkat(folder->fd, name, 0))

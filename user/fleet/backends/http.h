@@ -57,5 +57,5 @@ G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(HttpResponse, http_response_clear)
 bool http_post(struct http *http, const struct http_request *request, struct http_response *response,
 	       GError **error);
 
-/* "URL answered STATUS: the start of its words", for a message. To be freed; not yet inert. */
+/* "URL answered STATUS: the start of its words", for a message. To be freed; not yet escaped. */
 char *http_describe(const struct http *http, const struct http_response *response);

@@ -131,9 +131,9 @@ void sample_encode(struct sample_coder *coder, const struct profile_event *event
 		.time = zigzag(time_us - predicted_time_us(lane, event)),
 		.thread = zigzag(sample->thread - lane->thread),
 		.stack = sample->stack,
-		.flags = (sample->has_user_stack ? SAMPLE_HAS_USER_STACK : 0) |
-			 (sample->unwound_in_kernel ? SAMPLE_UNWOUND_IN_KERNEL : 0) |
-			 (sample->lacks_runtime_frames ? SAMPLE_LACKS_RUNTIME_FRAMES : 0),
+		.flags = (sample->has_user_stack ? CODED_HAS_USER_STACK : 0) |
+			 (sample->unwound_in_kernel ? CODED_UNWOUND_IN_KERNEL : 0) |
+			 (sample->lacks_runtime_frames ? CODED_LACKS_RUNTIME_FRAMES : 0),
 		.stop = sample->stop,
 		.extra_ticks = sample->ticks - 1,
 		.weight = zigzag(sample->weight - sample->ticks * event->period),
@@ -158,9 +158,9 @@ bool sample_decode(struct sample_coder *coder, const struct profile_event *event
 		.thread = lane->thread,
 		.stack = coded->stack,
 		.stop = coded->stop,
-		.has_user_stack = coded->flags & SAMPLE_HAS_USER_STACK,
-		.unwound_in_kernel = coded->flags & SAMPLE_UNWOUND_IN_KERNEL,
-		.lacks_runtime_frames = coded->flags & SAMPLE_LACKS_RUNTIME_FRAMES,
+		.has_user_stack = coded->flags & CODED_HAS_USER_STACK,
+		.unwound_in_kernel = coded->flags & CODED_UNWOUND_IN_KERNEL,
+		.lacks_runtime_frames = coded->flags & CODED_LACKS_RUNTIME_FRAMES,
 	};
 	return lane->thread <= UINT32_MAX;
 }

@@ -42,9 +42,9 @@ struct progress {
 	uint64_t counters[COUNTER_COUNT];
 };
 
-#define SAMPLE_HAS_USER_STACK 1
-#define SAMPLE_UNWOUND_IN_KERNEL 2
-#define SAMPLE_LACKS_RUNTIME_FRAMES 4
+#define CODED_HAS_USER_STACK 1
+#define CODED_UNWOUND_IN_KERNEL 2
+#define CODED_LACKS_RUNTIME_FRAMES 4
 
 /* A sample as the difference from what the ones before it predict. */
 struct coded_sample {

@@ -25,7 +25,7 @@ static bool find_sound_end(const char *path, struct chunk_output *end)
 	return file && !ferror(file);
 }
 
-bool recording_mend(int fd, struct profile *profile, GError **error)
+bool recording_repair(int fd, struct profile *profile, GError **error)
 {
 	static const char end_record[] = { RECORD_END, 0 };
 	g_autofree char *path = g_strdup_printf("/proc/self/fd/%d", fd);

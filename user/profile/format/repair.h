@@ -7,4 +7,4 @@
  * goes, and it gets an end marker. Its tables are added to @profile, which gains no run if too little was
  * written. After a failure, which is the disk's, it may be tried again.
  */
-bool recording_mend(int fd, struct profile *profile, GError **error);
+bool recording_repair(int fd, struct profile *profile, GError **error);

@@ -37,7 +37,7 @@ static void sum_nodes(struct call_graph *graph, const struct profile *profile, c
 	const struct tally_entry *entries = tally_entries(tally, &count);
 
 	for (size_t i = 0; i < count; i++) {
-		call_path(graph->catalog, &entries[i], path);
+		call_path(graph->symbol_index, &entries[i], path);
 		for (size_t frame = 0; frame < path->len; frame++) {
 			uint32_t symbol = g_array_index(path, uint32_t, frame);
 
@@ -50,7 +50,7 @@ static void sum_nodes(struct call_graph *graph, const struct profile *profile, c
 			size_t *last = &g_array_index(last_entries, size_t, symbol);
 
 			if (!*last)
-				node->callable = callable_of(profile, graph->catalog, symbol);
+				node->callable = callable_of(profile, graph->symbol_index, symbol);
 			if (*last != i + 1)
 				flow_add(&node->total, &entries[i]);
 			if (frame + 1 == path->len)
@@ -102,7 +102,7 @@ static void sum_edges(struct call_graph *graph, const struct tally *tally)
 
 	table_init(&sums, EDGE_SHAPE);
 	for (size_t i = 0; i < count; i++) {
-		call_path(graph->catalog, &entries[i], path);
+		call_path(graph->symbol_index, &entries[i], path);
 		add_edges(graph, &sums, path, &entries[i]);
 	}
 	g_array_set_size(graph->edges, sums.end - 1);
@@ -191,7 +191,7 @@ struct call_graph *call_graph_create(const struct profile *profile, const struct
 		.all = { tally_ticks(tally), tally_weight(tally) },
 		.nodes = g_array_new(FALSE, TRUE, sizeof(struct graph_node)),
 		.edges = g_array_new(FALSE, FALSE, sizeof(struct graph_edge)),
-		.catalog = catalog_create(profile, naming),
+		.symbol_index = symbol_index_create(profile, naming),
 	};
 	sum_nodes(graph, profile, tally);
 	for (uint32_t symbol = 0; symbol < graph->nodes->len; symbol++) {
@@ -218,6 +218,6 @@ void call_graph_destroy(struct call_graph *graph)
 		return;
 	g_array_unref(graph->nodes);
 	g_array_unref(graph->edges);
-	catalog_destroy(graph->catalog);
+	symbol_index_destroy(graph->symbol_index);
 	g_free(graph);
 }

@@ -30,7 +30,7 @@ typedef struct call_graph {
 	size_t functions;
 	size_t functions_shown;
 	size_t edges_omitted;
-	struct catalog *catalog;
+	struct symbol_index *symbol_index;
 } CallGraph;
 
 /* Keeps the functions whose total is at least @cutoff percent or, if that is negative, the default. */
@@ -39,5 +39,5 @@ struct call_graph *call_graph_create(const struct profile *profile, const struct
 void call_graph_destroy(struct call_graph *graph);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(CallGraph, call_graph_destroy)
 
-/* In Graphviz's language. @heading is inert, and may have several lines. */
+/* In Graphviz's language. @heading is escaped, and may have several lines. */
 void call_graph_dot(GString *out, const struct call_graph *graph, const char *heading, struct naming naming);

@@ -1,9 +1,9 @@
 #include "read/analysis/call_paths.h"
 
-void call_path(struct catalog *catalog, const struct tally_entry *entry, GArray *path)
+void call_path(struct symbol_index *symbol_index, const struct tally_entry *entry, GArray *path)
 {
 	size_t depth;
-	const uint32_t *frames = catalog_stack(catalog, entry->stack, &depth);
+	const uint32_t *frames = symbol_index_stack(symbol_index, entry->stack, &depth);
 	size_t roots = entry->stop != STOP_ROOT;
 
 	g_array_set_size(path, roots + depth);
@@ -12,12 +12,13 @@ void call_path(struct catalog *catalog, const struct tally_entry *entry, GArray 
 		g_array_index(path, uint32_t, roots + i) = frames[depth - 1 - i];
 }
 
-struct callable callable_of(const struct profile *profile, const struct catalog *catalog, uint32_t symbol)
+struct callable callable_of(const struct profile *profile, const struct symbol_index *symbol_index,
+			    uint32_t symbol)
 {
 	if (symbol == TRUNCATED_SYMBOL)
 		return (struct callable){ "[truncated]", "", false, 0 };
 
-	struct symbol found = catalog_symbol(catalog, symbol);
+	struct symbol found = symbol_index_symbol(symbol_index, symbol);
 
 	return (struct callable){ found.name,
 				  name_or_unknown(profile, profile_library(profile, found.library)->name),

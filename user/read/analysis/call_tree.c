@@ -44,7 +44,7 @@ static struct node *node_at(const struct builder *builder, uint32_t number)
 
 static struct callable callable_at(const struct builder *builder, uint32_t number)
 {
-	return callable_of(builder->profile, builder->tree->catalog, node_at(builder, number)->symbol);
+	return callable_of(builder->profile, builder->tree->symbol_index, node_at(builder, number)->symbol);
 }
 
 static uint32_t child_of(struct builder *builder, uint32_t parent, uint32_t symbol)
@@ -93,9 +93,9 @@ static bool is_wanted(const struct tree_request *request, struct callable callab
 		return callable_equal(request->only, &callable);
 
 	g_autofree char *label = g_strconcat(callable.name, callable.inlined ? " (inlined)" : NULL, NULL);
-	g_autofree char *inert = text_inert(label);
-	g_autofree char *shortened = text_shorten(inert, MAX_NAME_WIDTH);
-	const char *const spellings[] = { callable.name, inert, shortened, NULL };
+	g_autofree char *escaped = text_escaped(label);
+	g_autofree char *shortened = text_shorten(escaped, MAX_NAME_WIDTH);
+	const char *const spellings[] = { callable.name, escaped, shortened, NULL };
 
 	return g_strv_contains(spellings, request->symbol);
 }
@@ -109,7 +109,7 @@ static struct mark *mark_of(struct builder *builder, uint32_t symbol)
 
 	if (!mark->examined)
 		mark->wanted = is_wanted(&builder->tree->request,
-					 callable_of(builder->profile, builder->tree->catalog, symbol));
+					 callable_of(builder->profile, builder->tree->symbol_index, symbol));
 	mark->examined = true;
 	return mark;
 }
@@ -133,7 +133,7 @@ static void add_entries(struct builder *builder, const struct tally *tally)
 	const struct tally_entry *entries = tally_entries(tally, &count);
 
 	for (size_t i = 0; i < count; i++) {
-		call_path(builder->tree->catalog, &entries[i], path);
+		call_path(builder->tree->symbol_index, &entries[i], path);
 		if (builder->tree->request.view == TREE_FROM_ROOTS)
 			add_path(builder, path, 0, &entries[i]);
 		else
@@ -262,7 +262,7 @@ struct call_tree *call_tree_create(const struct profile *profile, const struct t
 		.cutoff = style->cutoff,
 		.rows = g_array_new(FALSE, FALSE, sizeof(struct tree_row)),
 		.profile = profile,
-		.catalog = catalog_create(profile, style->naming),
+		.symbol_index = symbol_index_create(profile, style->naming),
 	};
 	table_init(&builder.nodes, NODE_SHAPE);
 	add_entries(&builder, tally);
@@ -281,6 +281,6 @@ void call_tree_destroy(struct call_tree *tree)
 	if (!tree)
 		return;
 	g_array_unref(tree->rows);
-	catalog_destroy(tree->catalog);
+	symbol_index_destroy(tree->symbol_index);
 	g_free(tree);
 }

@@ -44,7 +44,7 @@ typedef struct call_tree {
 	double cutoff;
 	GArray *rows; /* each is followed by those under it, heaviest first */
 	const struct profile *profile;
-	struct catalog *catalog;
+	struct symbol_index *symbol_index;
 } CallTree;
 
 /* The style's cutoff applies to totals, and its top to the rows under each row. Fails if no tick has the

@@ -40,7 +40,7 @@ static int count_width(struct cost_columns columns, size_t event)
 void costs_append_names(GString *out, struct cost_columns columns)
 {
 	for (size_t i = 0; i < columns.events->count; i++) {
-		g_autofree char *name = text_inert(column_name(columns, i));
+		g_autofree char *name = text_escaped(column_name(columns, i));
 
 		g_string_append_printf(out, "%*s%*s", count_width(columns, i), name, SHARE_WIDTH, "%");
 	}

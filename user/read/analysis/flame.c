@@ -33,16 +33,16 @@ void flame_destroy(struct flame *flame)
 	g_free(flame);
 }
 
-static const char *keep_inert(struct flame *flame, const char *name)
+static const char *keep_escaped(struct flame *flame, const char *name)
 {
-	g_autofree char *inert = text_inert(name);
+	g_autofree char *escaped = text_escaped(name);
 
-	return text_set_keep(flame->texts, inert);
+	return text_set_keep(flame->texts, escaped);
 }
 
 uint32_t flame_add_label(struct flame *flame, const char *name, const char *library, enum frame_kind kind)
 {
-	struct flame_label label = { keep_inert(flame, name), keep_inert(flame, library), kind };
+	struct flame_label label = { keep_escaped(flame, name), keep_escaped(flame, library), kind };
 
 	return g_array_append_val(flame->labels, label)->len - 1;
 }
@@ -90,7 +90,7 @@ struct known_stack {
 struct flame_builder {
 	struct flame *flame;
 	const struct profile *profile;
-	struct catalog *catalog;
+	struct symbol_index *symbol_index;
 	GArray *symbol_labels;  /* by symbol: its label, or 0 until it is met */
 	GArray *process_labels; /* likewise, by string */
 	GArray *path;
@@ -105,7 +105,7 @@ struct flame_builder *flame_builder_create(struct flame *flame, const struct pro
 	*builder = (struct flame_builder){
 		.flame = flame,
 		.profile = profile,
-		.catalog = catalog_create(profile, naming),
+		.symbol_index = symbol_index_create(profile, naming),
 		.symbol_labels = g_array_new(FALSE, TRUE, sizeof(uint32_t)),
 		.process_labels = g_array_new(FALSE, TRUE, sizeof(uint32_t)),
 		.path = g_array_new(FALSE, FALSE, sizeof(uint32_t)),
@@ -118,7 +118,7 @@ void flame_builder_destroy(struct flame_builder *builder)
 {
 	if (!builder)
 		return;
-	catalog_destroy(builder->catalog);
+	symbol_index_destroy(builder->symbol_index);
 	g_array_unref(builder->symbol_labels);
 	g_array_unref(builder->process_labels);
 	g_array_unref(builder->path);
@@ -141,11 +141,11 @@ static uint32_t symbol_label(struct flame_builder *builder, uint32_t symbol)
 	uint32_t *label = label_slot(builder->symbol_labels, symbol);
 
 	if (!*label) {
-		struct callable callable = callable_of(builder->profile, builder->catalog, symbol);
+		struct callable callable = callable_of(builder->profile, builder->symbol_index, symbol);
 
 		*label = flame_add_label(
 			builder->flame, callable.name, callable.library,
-			frame_kind_of(builder->profile, catalog_symbol(builder->catalog, symbol)));
+			frame_kind_of(builder->profile, symbol_index_symbol(builder->symbol_index, symbol)));
 	}
 	return *label;
 }
@@ -175,7 +175,7 @@ uint32_t flame_builder_add(struct flame_builder *builder, const struct tally_ent
 	/* If folded stacks name a process, it is their first frame. */
 	if (!run_is_imported(builder->profile, process->run))
 		known->node = process_node(builder, key.process_name);
-	call_path(builder->catalog, entry, builder->path);
+	call_path(builder->symbol_index, entry, builder->path);
 	for (size_t i = 0; i < builder->path->len; i++)
 		known->node = flame_descend(builder->flame, known->node,
 					    symbol_label(builder, g_array_index(builder->path, uint32_t, i)));
@@ -184,5 +184,5 @@ uint32_t flame_builder_add(struct flame_builder *builder, const struct tally_ent
 
 uint32_t flame_builder_function(struct flame_builder *builder, profile_id function)
 {
-	return symbol_label(builder, catalog_function(builder->catalog, function));
+	return symbol_label(builder, symbol_index_function(builder->symbol_index, function));
 }

@@ -20,7 +20,7 @@ enum frame_kind {
 /* As legends spell them. */
 extern const char *const frame_kind_names[FRAME_KIND_COUNT];
 
-/* What a box says. Its strings are inert. */
+/* What a box says. Its strings are escaped. */
 struct flame_label {
 	const char *name;
 	const char *library;
@@ -46,7 +46,7 @@ struct flame *flame_create(void);
 void flame_destroy(struct flame *flame);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Flame, flame_destroy)
 
-/* Copies the strings, which need not be inert. Returns the new label's number. */
+/* Copies the strings, which need not be escaped. Returns the new label's number. */
 uint32_t flame_add_label(struct flame *flame, const char *name, const char *library, enum frame_kind kind);
 
 /* The child of @parent that has @label. It is added if there is none. */

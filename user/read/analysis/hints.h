@@ -2,7 +2,7 @@
 
 #include "profile/tally.h"
 
-/* Lines that say what the ticks lack, why, and what would fix it. They are not yet inert. */
+/* Lines that say what the ticks lack, why, and what would fix it. They are not yet escaped. */
 GPtrArray *hints_find(const struct profile *profile, const struct tally *tally);
 
 /* The same, with a line for every process that has something missing, however many there are. */

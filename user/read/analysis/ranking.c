@@ -84,7 +84,7 @@ static void add_total(struct builder *builder, uint32_t number, const struct tal
 static uint32_t start_frame_sum(struct builder *builder, uint32_t symbol_number)
 {
 	const struct ranking *ranking = builder->ranking;
-	struct symbol symbol = catalog_symbol(ranking->catalog, symbol_number);
+	struct symbol symbol = symbol_index_symbol(ranking->symbol_index, symbol_number);
 	bool by_symbol = ranking->key == BY_SYMBOL;
 	uint32_t number =
 		sum_number(builder, (struct identity){ { by_symbol ? symbol_number : symbol.library } });
@@ -134,7 +134,8 @@ static void sum_frames(struct builder *builder, const struct tally *tally)
 
 	for (size_t i = 0; i < count; i++) {
 		size_t depth;
-		const uint32_t *frames = catalog_stack(builder->ranking->catalog, entries[i].stack, &depth);
+		const uint32_t *frames =
+			symbol_index_stack(builder->ranking->symbol_index, entries[i].stack, &depth);
 
 		builder->entries++;
 		add_self(builder, frame_sum(builder, frames[0]), &entries[i]);
@@ -309,7 +310,7 @@ static struct ranking *rank(const struct profile *profile, const struct tally *c
 		.events = g_new(struct event_total, count),
 		.event_count = count,
 		.shares = g_array_new(FALSE, TRUE, sizeof(struct share)),
-		.catalog = catalog_create(profile, naming),
+		.symbol_index = symbol_index_create(profile, naming),
 		.texts = g_string_chunk_new(256),
 	};
 	table_init(&builder.sums, SUM_SHAPE);
@@ -340,7 +341,7 @@ void ranking_destroy(struct ranking *ranking)
 {
 	if (!ranking)
 		return;
-	catalog_destroy(ranking->catalog);
+	symbol_index_destroy(ranking->symbol_index);
 	g_string_chunk_free(ranking->texts);
 	g_array_unref(ranking->shares);
 	g_free(ranking->events);

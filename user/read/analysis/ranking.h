@@ -27,7 +27,7 @@ struct share {
 	uint64_t total_weight;
 };
 
-/* Strings are not yet inert. Ticks are those of the first event. */
+/* Strings are not yet escaped. Ticks are those of the first event. */
 struct ranking_row {
 	const char *name;
 	const char *library_name; /* "" unless by symbol or library */
@@ -60,7 +60,7 @@ typedef struct ranking {
 	size_t count;
 	/* Own the rows' strings and shares. */
 	GArray *shares;
-	struct catalog *catalog;
+	struct symbol_index *symbol_index;
 	GStringChunk *texts;
 } Ranking;
 
@@ -80,5 +80,5 @@ static inline bool ranking_is_weighted(const struct ranking *ranking)
 /* How many processes a row counts as: 1, unless it is a pool of a known size. */
 uint32_t process_count(const struct profile *profile, profile_id process);
 
-/* "redis-server (811)" or "cc1 x100", to be freed. Not yet inert. */
+/* "redis-server (811)" or "cc1 x100", to be freed. Not yet escaped. */
 char *process_label(const struct profile *profile, profile_id process, uint32_t processes);

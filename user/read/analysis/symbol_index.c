@@ -28,7 +28,7 @@ struct build_row {
 #define SYMBOL_SHAPE ((struct table_shape){ sizeof(struct symbol_row), offsetof(struct symbol_row, text) })
 #define BUILD_SHAPE ((struct table_shape){ sizeof(struct build_row), offsetof(struct build_row, first) })
 
-struct catalog {
+struct symbol_index {
 	const struct profile *profile;
 	struct naming naming;
 	struct table symbols;
@@ -69,34 +69,34 @@ static profile_id *find_builds(const struct profile *profile)
 	return builds;
 }
 
-struct catalog *catalog_create(const struct profile *profile, struct naming naming)
+struct symbol_index *symbol_index_create(const struct profile *profile, struct naming naming)
 {
-	struct catalog *catalog = g_new0(struct catalog, 1);
+	struct symbol_index *symbol_index = g_new0(struct symbol_index, 1);
 
-	catalog->profile = profile;
-	catalog->naming = naming;
-	table_init(&catalog->symbols, SYMBOL_SHAPE);
-	catalog->texts = g_string_chunk_new(4096);
-	catalog->builds = find_builds(profile);
-	catalog->function_symbols = g_new0(uint32_t, profile_function_end(profile));
-	return catalog;
+	symbol_index->profile = profile;
+	symbol_index->naming = naming;
+	table_init(&symbol_index->symbols, SYMBOL_SHAPE);
+	symbol_index->texts = g_string_chunk_new(4096);
+	symbol_index->builds = find_builds(profile);
+	symbol_index->function_symbols = g_new0(uint32_t, profile_function_end(profile));
+	return symbol_index;
 }
 
-void catalog_destroy(struct catalog *catalog)
+void symbol_index_destroy(struct symbol_index *symbol_index)
 {
-	if (!catalog)
+	if (!symbol_index)
 		return;
-	table_deinit(&catalog->symbols);
-	g_string_chunk_free(catalog->texts);
-	g_free(catalog->builds);
-	g_free(catalog->function_symbols);
-	g_free(catalog->frames);
-	g_free(catalog);
+	table_deinit(&symbol_index->symbols);
+	g_string_chunk_free(symbol_index->texts);
+	g_free(symbol_index->builds);
+	g_free(symbol_index->function_symbols);
+	g_free(symbol_index->frames);
+	g_free(symbol_index);
 }
 
-static const char *text_of(struct catalog *catalog, const struct symbol_row *symbol)
+static const char *text_of(struct symbol_index *symbol_index, const struct symbol_row *symbol)
 {
-	const struct profile *profile = catalog->profile;
+	const struct profile *profile = symbol_index->profile;
 	g_autofree char *made = NULL;
 
 	if (!symbol->name && symbol->size)
@@ -104,107 +104,109 @@ static const char *text_of(struct catalog *catalog, const struct symbol_row *sym
 			"%s+0x%" PRIx64,
 			name_or_unknown(profile, profile_library(profile, symbol->library)->name),
 			symbol->start);
-	else if (catalog->naming.full_names && symbol->linkage_name)
+	else if (symbol_index->naming.full_names && symbol->linkage_name)
 		made = demangle_fully(profile_string(profile, symbol->linkage_name));
-	return made && *made ? g_string_chunk_insert(catalog->texts, made)
+	return made && *made ? g_string_chunk_insert(symbol_index->texts, made)
 			     : name_or_unknown(profile, symbol->name);
 }
 
-static uint32_t intern_symbol(struct catalog *catalog, const struct symbol_row *key)
+static uint32_t intern_symbol(struct symbol_index *symbol_index, const struct symbol_row *key)
 {
-	uint32_t number = table_intern(&catalog->symbols, SYMBOL_SHAPE, key);
-	struct symbol_row *row = table_row(&catalog->symbols, SYMBOL_SHAPE, number);
+	uint32_t number = table_intern(&symbol_index->symbols, SYMBOL_SHAPE, key);
+	struct symbol_row *row = table_row(&symbol_index->symbols, SYMBOL_SHAPE, number);
 
 	if (!row->text)
-		row->text = text_of(catalog, row);
+		row->text = text_of(symbol_index, row);
 	return number;
 }
 
-uint32_t catalog_function(struct catalog *catalog, profile_id id)
+uint32_t symbol_index_function(struct symbol_index *symbol_index, profile_id id)
 {
-	if (!catalog->function_symbols[id]) {
-		const struct profile_function *function = profile_function(catalog->profile, id);
+	if (!symbol_index->function_symbols[id]) {
+		const struct profile_function *function = profile_function(symbol_index->profile, id);
 		struct symbol_row key = {
-			.library = catalog->builds[function->library],
+			.library = symbol_index->builds[function->library],
 			.name = function->name,
 			.linkage_name = function->linkage_name,
 			.start = function->name || function->size ? function->start : 0,
 			.size = function->size,
 		};
 
-		catalog->function_symbols[id] = intern_symbol(catalog, &key);
+		symbol_index->function_symbols[id] = intern_symbol(symbol_index, &key);
 	}
-	return catalog->function_symbols[id];
+	return symbol_index->function_symbols[id];
 }
 
-static void push(struct catalog *catalog, uint32_t symbol)
+static void push(struct symbol_index *symbol_index, uint32_t symbol)
 {
-	if (catalog->frame_count == catalog->frame_capacity) {
-		catalog->frame_capacity = 2 * catalog->frame_capacity + 64;
-		catalog->frames = g_renew(uint32_t, catalog->frames, catalog->frame_capacity);
+	if (symbol_index->frame_count == symbol_index->frame_capacity) {
+		symbol_index->frame_capacity = 2 * symbol_index->frame_capacity + 64;
+		symbol_index->frames = g_renew(uint32_t, symbol_index->frames, symbol_index->frame_capacity);
 	}
-	catalog->frames[catalog->frame_count++] = symbol;
+	symbol_index->frames[symbol_index->frame_count++] = symbol;
 }
 
-static void push_location(struct catalog *catalog, profile_id id)
+static void push_location(struct symbol_index *symbol_index, profile_id id)
 {
-	const struct profile *profile = catalog->profile;
+	const struct profile *profile = symbol_index->profile;
 	const struct profile_location *location = profile_location(profile, id);
 
-	for (profile_id at = catalog->naming.no_inline ? 0 : location->line; at;) {
+	for (profile_id at = symbol_index->naming.no_inline ? 0 : location->line; at;) {
 		const struct profile_line *line = profile_line(profile, at);
 
 		if (line->name) {
 			profile_id library =
-				catalog->builds[profile_function(profile, location->function)->library];
+				symbol_index->builds[profile_function(profile, location->function)->library];
 
-			push(catalog, intern_symbol(catalog, &(struct symbol_row){ .library = library,
-										   .name = line->name,
-										   .inlined = true }));
+			push(symbol_index,
+			     intern_symbol(symbol_index, &(struct symbol_row){ .library = library,
+									       .name = line->name,
+									       .inlined = true }));
 		}
 		at = line->caller;
 	}
-	push(catalog, catalog_function(catalog, location->function));
+	push(symbol_index, symbol_index_function(symbol_index, location->function));
 }
 
-const uint32_t *catalog_location(struct catalog *catalog, profile_id location, size_t *count)
+const uint32_t *symbol_index_location(struct symbol_index *symbol_index, profile_id location, size_t *count)
 {
-	catalog->frame_count = 0;
-	push_location(catalog, location);
-	*count = catalog->frame_count;
-	return catalog->frames;
+	symbol_index->frame_count = 0;
+	push_location(symbol_index, location);
+	*count = symbol_index->frame_count;
+	return symbol_index->frames;
 }
 
-bool catalog_shows(const struct catalog *catalog, profile_id stack, profile_id frame)
+bool symbol_index_shows(const struct symbol_index *symbol_index, profile_id stack, profile_id frame)
 {
-	return !catalog->naming.no_native || leaf_library(catalog->profile, stack)->kind != CODE_JIT ||
-	       leaf_library(catalog->profile, frame)->kind == CODE_JIT;
+	return !symbol_index->naming.no_native ||
+	       leaf_library(symbol_index->profile, stack)->kind != CODE_JIT ||
+	       leaf_library(symbol_index->profile, frame)->kind == CODE_JIT;
 }
 
-const uint32_t *catalog_stack(struct catalog *catalog, profile_id stack, size_t *count)
+const uint32_t *symbol_index_stack(struct symbol_index *symbol_index, profile_id stack, size_t *count)
 {
 	profile_id whole = stack;
 
-	catalog->frame_count = 0;
+	symbol_index->frame_count = 0;
 	do {
-		const struct profile_stack *frame = profile_stack(catalog->profile, stack);
+		const struct profile_stack *frame = profile_stack(symbol_index->profile, stack);
 
-		if (catalog_shows(catalog, whole, stack))
-			push_location(catalog, frame->location);
+		if (symbol_index_shows(symbol_index, whole, stack))
+			push_location(symbol_index, frame->location);
 		stack = frame->caller;
 	} while (stack);
-	*count = catalog->frame_count;
-	return catalog->frames;
+	*count = symbol_index->frame_count;
+	return symbol_index->frames;
 }
 
-struct symbol catalog_symbol(const struct catalog *catalog, uint32_t number)
+struct symbol symbol_index_symbol(const struct symbol_index *symbol_index, uint32_t number)
 {
-	const struct symbol_row *row = table_row(&catalog->symbols, SYMBOL_SHAPE, number);
+	const struct symbol_row *row = table_row(&symbol_index->symbols, SYMBOL_SHAPE, number);
 
 	return (struct symbol){ row->text, row->library, row->inlined, row->start };
 }
 
-profile_id catalog_library(const struct catalog *catalog, profile_id library)
+profile_id symbol_index_library(const struct symbol_index *symbol_index, profile_id library)
 {
-	return catalog->builds[library];
+	return symbol_index->builds[library];
 }

@@ -1,6 +1,6 @@
 /*
  * Decides which frames are the same symbol and which libraries the same build, and what each is called, so
- * that all views agree. The profile must not change while a catalog of it lives.
+ * that all views agree. The profile must not change while a symbol index of it lives.
  */
 #pragma once
 
@@ -13,35 +13,35 @@ struct naming {
 };
 
 struct symbol {
-	const char *name;   /* never empty, and not yet inert */
-	profile_id library; /* as catalog_library() gives it */
+	const char *name;   /* never empty, and not yet escaped */
+	profile_id library; /* as symbol_index_library() gives it */
 	bool inlined;
 	uint64_t start; /* tells apart namesakes in a library, such as overloads; 0 if inlined */
 };
 
-typedef struct catalog Catalog;
+typedef struct symbol_index SymbolIndex;
 
-struct catalog *catalog_create(const struct profile *profile, struct naming naming);
-void catalog_destroy(struct catalog *catalog);
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(Catalog, catalog_destroy)
+struct symbol_index *symbol_index_create(const struct profile *profile, struct naming naming);
+void symbol_index_destroy(struct symbol_index *symbol_index);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(SymbolIndex, symbol_index_destroy)
 
 /*
  * The symbols at a location, or in a whole stack, innermost first. There is at least one. They are numbered
  * densely from 1, as they are met. The array lasts until the next call of either.
  */
-const uint32_t *catalog_location(struct catalog *catalog, profile_id location, size_t *count);
-const uint32_t *catalog_stack(struct catalog *catalog, profile_id stack, size_t *count);
+const uint32_t *symbol_index_location(struct symbol_index *symbol_index, profile_id location, size_t *count);
+const uint32_t *symbol_index_stack(struct symbol_index *symbol_index, profile_id stack, size_t *count);
 
-/* Whether catalog_stack() takes @frame, which is @stack or one of its callers. */
-bool catalog_shows(const struct catalog *catalog, profile_id stack, profile_id frame);
+/* Whether symbol_index_stack() takes @frame, which is @stack or one of its callers. */
+bool symbol_index_shows(const struct symbol_index *symbol_index, profile_id stack, profile_id frame);
 
 /* The symbol of a function as compiled. */
-uint32_t catalog_function(struct catalog *catalog, profile_id id);
+uint32_t symbol_index_function(struct symbol_index *symbol_index, profile_id id);
 
-struct symbol catalog_symbol(const struct catalog *catalog, uint32_t number);
+struct symbol symbol_index_symbol(const struct symbol_index *symbol_index, uint32_t number);
 
 /* The first library of the profile that is the same build as @library. */
-profile_id catalog_library(const struct catalog *catalog, profile_id library);
+profile_id symbol_index_library(const struct symbol_index *symbol_index, profile_id library);
 
 /* The string, or "[unknown]" for id 0. */
 const char *name_or_unknown(const struct profile *profile, profile_id string);

@@ -9,10 +9,10 @@
 #define MAX_LABEL_CHARACTERS 1000
 
 /* Appends one line of a quoted label. Graphviz reads escapes there, and HTML's entities too. */
-static void append_escaped(GString *out, const char *inert)
+static void append_escaped(GString *out, const char *escaped)
 {
 	g_autofree char *cut =
-		g_utf8_substring(inert, 0, MIN(g_utf8_strlen(inert, -1), MAX_LABEL_CHARACTERS));
+		g_utf8_substring(escaped, 0, MIN(g_utf8_strlen(escaped, -1), MAX_LABEL_CHARACTERS));
 
 	for (const char *at = cut; *at; at++) {
 		if (*at == '"' || *at == '\\')
@@ -25,8 +25,8 @@ static void append_escaped(GString *out, const char *inert)
 
 static void append_name(GString *out, const char *name, size_t width)
 {
-	g_autofree char *inert = text_inert(name);
-	g_autofree char *shortened = text_shorten(inert, width);
+	g_autofree char *escaped = text_escaped(name);
+	g_autofree char *shortened = text_shorten(escaped, width);
 
 	append_escaped(out, shortened);
 }

@@ -10,13 +10,13 @@
 
 struct folder {
 	const struct profile *profile;
-	struct catalog *catalog;
+	struct symbol_index *symbol_index;
 	GPtrArray *frames; /* by symbol: its text, or NULL until it is met */
 };
 
 static char *folded_name(const char *name)
 {
-	return g_strdelimit(text_inert(name), ";", ':');
+	return g_strdelimit(text_escaped(name), ";", ':');
 }
 
 static const char *suffix_of(const struct profile *profile, struct symbol symbol)
@@ -35,7 +35,7 @@ static const char *frame_text(struct folder *folder, uint32_t number)
 	if (number >= folder->frames->len)
 		g_ptr_array_set_size(folder->frames, number + 1);
 	if (!folder->frames->pdata[number]) {
-		struct symbol symbol = catalog_symbol(folder->catalog, number);
+		struct symbol symbol = symbol_index_symbol(folder->symbol_index, number);
 		g_autofree char *name = folded_name(symbol.name);
 
 		folder->frames->pdata[number] =
@@ -51,7 +51,7 @@ static void fold(struct folder *folder, const struct tally_entry *entry, GString
 		thread->name ? thread->name : profile_process(folder->profile, thread->process)->name;
 	g_autofree char *comm = folded_name(name_or_unknown(folder->profile, name));
 	size_t depth;
-	const uint32_t *frames = catalog_stack(folder->catalog, entry->stack, &depth);
+	const uint32_t *frames = symbol_index_stack(folder->symbol_index, entry->stack, &depth);
 
 	/* An imported line whose first name may be a function's has kept that as a frame. */
 	bool has_comm = thread->name ||
@@ -70,10 +70,10 @@ static void fold(struct folder *folder, const struct tally_entry *entry, GString
 static GHashTable *merge_stacks(const struct profile *profile, const struct tally *tally,
 				struct naming naming, bool in_ticks)
 {
-	g_autoptr(Catalog) catalog = catalog_create(profile, naming);
+	g_autoptr(SymbolIndex) symbol_index = symbol_index_create(profile, naming);
 	g_autoptr(GPtrArray) frames = g_ptr_array_new_with_free_func(g_free);
 	g_autoptr(GString) line = g_string_new(NULL);
-	struct folder folder = { profile, catalog, frames };
+	struct folder folder = { profile, symbol_index, frames };
 	GHashTable *merged = g_hash_table_new_full(hash_text, g_str_equal, g_free, NULL);
 	size_t count;
 	const struct tally_entry *entries = tally_entries(tally, &count);

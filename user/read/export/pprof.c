@@ -28,7 +28,7 @@ struct function_key {
  * to. */
 struct encoder {
 	const struct profile *profile;
-	struct catalog *catalog;
+	struct symbol_index *symbol_index;
 	bool for_server;
 	size_t most_text_bytes;
 	GPtrArray *strings;
@@ -58,13 +58,13 @@ static void *keep(GPtrArray *list, const void *message, size_t size)
  */
 static int64_t add_text(struct encoder *encoder, const char *text)
 {
-	g_autofree char *inert = text_cut(text_inert(text), encoder->most_text_bytes);
+	g_autofree char *escaped = text_cut(text_escaped(text), encoder->most_text_bytes);
 	void *index;
 
-	if (!g_hash_table_lookup_extended(encoder->string_indexes, inert, NULL, &index)) {
+	if (!g_hash_table_lookup_extended(encoder->string_indexes, escaped, NULL, &index)) {
 		index = GUINT_TO_POINTER(encoder->strings->len);
-		g_hash_table_insert(encoder->string_indexes, inert, index);
-		g_ptr_array_add(encoder->strings, g_steal_pointer(&inert));
+		g_hash_table_insert(encoder->string_indexes, escaped, index);
+		g_ptr_array_add(encoder->strings, g_steal_pointer(&escaped));
 	}
 	return GPOINTER_TO_UINT(index);
 }
@@ -77,7 +77,7 @@ static int64_t add_string(struct encoder *encoder, profile_id string)
 /* One that spans all addresses tells pprof that they are the ELF file's own, as ours are. */
 static Pprof__Mapping *mapping_of(struct encoder *encoder, profile_id any_library)
 {
-	profile_id id = catalog_library(encoder->catalog, any_library);
+	profile_id id = symbol_index_library(encoder->symbol_index, any_library);
 	const struct profile_library *library = profile_library(encoder->profile, id);
 	Pprof__Mapping mapping = PPROF__MAPPING__INIT;
 
@@ -145,7 +145,7 @@ static uint32_t location_id(struct encoder *encoder, profile_id id)
 	const struct profile_function *function = profile_function(profile, row->function);
 	const struct profile_line *line = profile_line(profile, row->line);
 	size_t count;
-	const uint32_t *symbols = catalog_location(encoder->catalog, id, &count);
+	const uint32_t *symbols = symbol_index_location(encoder->symbol_index, id, &count);
 	Pprof__Location *location = add_location(encoder, count);
 	Pprof__Mapping *mapping = mapping_of(encoder, function->library);
 
@@ -154,7 +154,7 @@ static uint32_t location_id(struct encoder *encoder, profile_id id)
 	mapping->has_files = mapping->has_lines = mapping->has_lines || line->number;
 	mapping->has_inlining |= count > 1;
 	for (size_t i = 0; i < count; i++) {
-		struct symbol symbol = catalog_symbol(encoder->catalog, symbols[i]);
+		struct symbol symbol = symbol_index_symbol(encoder->symbol_index, symbols[i]);
 
 		line = line_of(profile, line, symbol.inlined);
 		add_line(encoder, location,
@@ -253,7 +253,7 @@ static void add_sample(struct encoder *encoder, const struct tally_entry *entry,
 	do {
 		const struct profile_stack *frame = profile_stack(encoder->profile, at);
 
-		if (catalog_shows(encoder->catalog, entry->stack, at))
+		if (symbol_index_shows(encoder->symbol_index, entry->stack, at))
 			g_array_append_vals(ids, &(uint64_t){ location_id(encoder, frame->location) }, 1);
 		at = frame->caller;
 	} while (at);
@@ -299,7 +299,7 @@ static void encoder_init(struct encoder *encoder, const struct profile *profile,
 {
 	*encoder = (struct encoder){
 		.profile = profile,
-		.catalog = catalog_create(profile, naming),
+		.symbol_index = symbol_index_create(profile, naming),
 		.most_text_bytes = SIZE_MAX,
 		.strings = g_ptr_array_new_with_free_func(g_free),
 		.string_indexes = g_hash_table_new(hash_text, g_str_equal),
@@ -327,7 +327,7 @@ static void encoder_deinit(struct encoder *encoder)
 		g_ptr_array_unref(lists[i]);
 	g_hash_table_unref(encoder->string_indexes);
 	table_deinit(&encoder->function_keys);
-	catalog_destroy(encoder->catalog);
+	symbol_index_destroy(encoder->symbol_index);
 	g_free(encoder->mapping_of);
 	g_free(encoder->location_ids);
 	g_hash_table_unref(encoder->labels_of);

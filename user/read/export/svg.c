@@ -52,7 +52,7 @@ struct picture {
 	size_t bottom; /* of the root's row */
 };
 
-/* @text is inert, which leaves two characters that XML forbids even as references. */
+/* @text is escaped, which leaves two characters that XML forbids even as references. */
 static void append_escaped(GString *out, const char *text)
 {
 	g_autofree char *markup = g_markup_escape_text(text, -1);
@@ -227,9 +227,9 @@ static void append_legend(const struct picture *picture, size_t y)
 
 static void add_wrapped(GPtrArray *lines, const char *sentence)
 {
-	g_autofree char *inert = text_inert(sentence);
+	g_autofree char *escaped = text_escaped(sentence);
 
-	for (const char *rest = inert; *rest; rest += strspn(rest, " ")) {
+	for (const char *rest = escaped; *rest; rest += strspn(rest, " ")) {
 		size_t length = fitting(rest, LINE_COLUMNS);
 		const char *space = rest[length] ? memrchr(rest, ' ', length) : NULL;
 
@@ -254,8 +254,8 @@ static void append_head(const struct picture *picture, const struct events *even
 			size_t height)
 {
 	g_autoptr(GString) heading = g_string_new(NULL);
-	g_autofree char *inert = text_inert(title ?: "Flame graph");
-	g_autofree char *short_title = text_shorten(inert, LINE_COLUMNS / 2);
+	g_autofree char *escaped = text_escaped(title ?: "Flame graph");
+	g_autofree char *short_title = text_shorten(escaped, LINE_COLUMNS / 2);
 	struct events first = events_first(events);
 
 	screen_heading(heading, &first);

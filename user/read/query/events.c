@@ -7,7 +7,7 @@
 #include "read/analysis/symbol_index.h"
 
 /* Each is a column of every row. The recorder takes far fewer. */
-#define MAX_EVENTS 64
+#define MAX_TALLIED_EVENTS 64
 
 /* The first of the name of @event whose run is not left out, or else itself. */
 static const struct profile_event *first_kept(const struct profile *profile,
@@ -80,7 +80,7 @@ static struct tally *tally_for(struct events *events, profile_id id)
 		if (g_str_equal(events->each[i].name, name))
 			return events->each[i].tally;
 	}
-	if (events->count == MAX_EVENTS)
+	if (events->count == MAX_TALLIED_EVENTS)
 		return NULL;
 	events->each[events->count] = describe(events->profile, id);
 	return events->each[events->count++].tally = tally_create_for(id);
@@ -91,7 +91,7 @@ struct events *events_create_empty(const struct profile *profile)
 	struct events *events = g_new0(struct events, 1);
 
 	events->profile = profile;
-	events->each = g_new(struct event_tally, MAX_EVENTS);
+	events->each = g_new(struct event_tally, MAX_TALLIED_EVENTS);
 	return events;
 }
 
@@ -113,7 +113,7 @@ bool events_extend(struct events *events, const char *wanted, GError **error)
 		events->by_id[id] = tally_for(events, id);
 		if (!events->by_id[id])
 			return fail(error, "there are over %d different events. Choose one with --event",
-				    MAX_EVENTS);
+				    MAX_TALLIED_EVENTS);
 	}
 	return true;
 }

@@ -4,7 +4,7 @@
 #include "profile/tally.h"
 
 struct event_tally {
-	const char *name; /* not yet inert */
+	const char *name; /* not yet escaped */
 	const char *unit; /* of its weights; likewise */
 	bool is_clock;
 	bool is_time;

@@ -132,12 +132,12 @@ static uint8_t *mark_locations(const struct profile *profile, const struct filte
 	if (!options->focus && !options->ignore)
 		return marks;
 
-	g_autoptr(Catalog) catalog = catalog_create(profile, naming);
+	g_autoptr(SymbolIndex) symbol_index = symbol_index_create(profile, naming);
 	g_autoptr(GArray) symbol_marks = g_array_new(FALSE, TRUE, sizeof(uint8_t));
 
 	for (profile_id id = 0; id < profile_location_end(profile); id++) {
 		size_t count;
-		const uint32_t *symbols = catalog_location(catalog, id, &count);
+		const uint32_t *symbols = symbol_index_location(symbol_index, id, &count);
 
 		for (size_t i = 0; i < count; i++) {
 			g_array_set_size(symbol_marks, MAX(symbol_marks->len, symbols[i] + 1));
@@ -145,7 +145,8 @@ static uint8_t *mark_locations(const struct profile *profile, const struct filte
 			uint8_t *mark = &g_array_index(symbol_marks, uint8_t, symbols[i]);
 
 			if (!*mark)
-				*mark = mark_symbol(options, catalog_symbol(catalog, symbols[i]).name);
+				*mark = mark_symbol(options,
+						    symbol_index_symbol(symbol_index, symbols[i]).name);
 			marks[id] |= *mark;
 		}
 	}

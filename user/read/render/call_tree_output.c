@@ -31,9 +31,9 @@ static void append_branches(GString *out, GString *rails, const struct tree_row 
 static void append_name(GString *out, const struct call_tree *tree, const struct tree_row *row,
 			const struct table_style *style)
 {
-	g_autofree char *inert = text_inert(row->callable.name);
-	g_autofree char *name = text_shorten(inert, style->naming.full_names ? SIZE_MAX : MAX_NAME_WIDTH);
-	g_autofree char *library = text_inert(row->callable.library);
+	g_autofree char *escaped = text_escaped(row->callable.name);
+	g_autofree char *name = text_shorten(escaped, style->naming.full_names ? SIZE_MAX : MAX_NAME_WIDTH);
+	g_autofree char *library = text_escaped(row->callable.library);
 	const char *above = row->depth ? row_at(tree, row->parent)->callable.library : "";
 
 	g_string_append_printf(out, "%s%s%s", name, row->callable.inlined ? " (inlined)" : "",
@@ -46,7 +46,7 @@ static void append_name(GString *out, const struct call_tree *tree, const struct
 static void append_heading(GString *out, const struct call_tree *tree, const struct table_style *style)
 {
 	static const char *const titles[] = { "Call tree", "Callers of ", "Callees of " };
-	g_autofree char *symbol = text_inert(tree->request.symbol ?: "");
+	g_autofree char *symbol = text_escaped(tree->request.symbol ?: "");
 	g_autofree char *title = g_strconcat(titles[tree->request.view], symbol, ":", NULL);
 
 	append_title(out, title, style);

@@ -80,18 +80,18 @@ static void append_change(GString *out, const struct diff_row *row)
 
 static char *label_of(const struct diff_row *row, const struct table_style *style)
 {
-	g_autofree char *inert = text_inert(row->function.name);
+	g_autofree char *escaped = text_escaped(row->function.name);
 
-	return text_shorten(inert, style->naming.full_names ? SIZE_MAX : MAX_NAME_WIDTH);
+	return text_shorten(escaped, style->naming.full_names ? SIZE_MAX : MAX_NAME_WIDTH);
 }
 
 static void append_names(GString *out, const char *label, size_t width, const char *library)
 {
-	g_autofree char *inert = text_inert(library);
+	g_autofree char *escaped = text_escaped(library);
 
 	g_string_append(out, "  ");
-	text_append_padded(out, label, *inert ? width : 0);
-	g_string_append_printf(out, "%s%s\n", *inert ? "  " : "", inert);
+	text_append_padded(out, label, *escaped ? width : 0);
+	g_string_append_printf(out, "%s%s\n", *escaped ? "  " : "", escaped);
 }
 
 static void append_row(GString *out, const struct diff *diff, const struct diff_row *row, size_t width,
@@ -123,7 +123,7 @@ char *diff_title(const struct diff *diff)
 {
 	static const char *const bases[][2] = { { "", " a second" }, { "", " a run" }, { "share of ", "" } };
 	const struct event_tally *event = diff_event(diff, DIFF_NEW);
-	g_autofree char *name = text_inert(event->is_clock ? "CPU time" : event->name);
+	g_autofree char *name = text_escaped(event->is_clock ? "CPU time" : event->name);
 
 	return g_strconcat("Change in ", bases[diff->options.basis][0], name, bases[diff->options.basis][1],
 			   diff->options.with_callees ? ", with callees" : "", NULL);

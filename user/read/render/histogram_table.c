@@ -59,9 +59,9 @@ static void add_cells(GPtrArray *cells, const struct histogram *histogram, const
 	};
 
 	for (size_t i = 0; i < MAX_CELLS; i++) {
-		g_autofree char *inert = text_inert(texts[histogram->key][i] ?: "");
+		g_autofree char *escaped = text_escaped(texts[histogram->key][i] ?: "");
 
-		g_ptr_array_add(cells, text_shorten(inert, full_names ? SIZE_MAX : MAX_CELL_WIDTH));
+		g_ptr_array_add(cells, text_shorten(escaped, full_names ? SIZE_MAX : MAX_CELL_WIDTH));
 	}
 }
 

@@ -152,10 +152,10 @@ G_GNUC_PRINTF(3, 4) static void append_field(GString *out, const char *label, co
 	va_start(arguments, format);
 
 	g_autofree char *value = g_strdup_vprintf(format, arguments);
-	g_autofree char *inert = text_inert(value);
+	g_autofree char *escaped = text_escaped(value);
 
 	va_end(arguments);
-	g_string_append_printf(out, "  %-22s %s\n", label, inert);
+	g_string_append_printf(out, "  %-22s %s\n", label, escaped);
 }
 
 static void append_share(GString *out, const char *label, uint64_t part, uint64_t whole, const char *of)
@@ -245,8 +245,8 @@ static struct recording_facts encoded_part(const struct recording_facts *facts)
 	return part;
 }
 
-void contents_text(GString *out, const struct profile *profile, const struct tally *tally,
-		   const struct recording_facts *facts, uint64_t file_ticks)
+void info_text(GString *out, const struct profile *profile, const struct tally *tally,
+	       const struct recording_facts *facts, uint64_t file_ticks)
 {
 	struct summary summary = summarize(profile, tally);
 	struct recording_facts encoded = encoded_part(facts);
@@ -273,9 +273,9 @@ void contents_text(GString *out, const struct profile *profile, const struct tal
 	g_autoptr(GPtrArray) notes = distinct_notes(profile);
 
 	for (size_t i = 0; i < notes->len; i++) {
-		g_autofree char *inert = text_inert(notes->pdata[i]);
+		g_autofree char *escaped = text_escaped(notes->pdata[i]);
 
-		g_string_append_printf(out, "%s  %s\n", i == 0 ? "\nNotes:\n" : "", inert);
+		g_string_append_printf(out, "%s  %s\n", i == 0 ? "\nNotes:\n" : "", escaped);
 	}
 }
 
@@ -347,8 +347,8 @@ static void blank_unknowns(json_t *object, const struct recording_facts *facts)
 	json_object_set_new(object, "format_minor_version", json_null());
 }
 
-void contents_json(GString *out, const struct profile *profile, const struct tally *tally,
-		   const struct recording_facts *facts, uint64_t file_ticks)
+void info_json(GString *out, const struct profile *profile, const struct tally *tally,
+	       const struct recording_facts *facts, uint64_t file_ticks)
 {
 	struct summary summary = summarize(profile, tally);
 	g_autoptr(json_t) object = figures_json(&summary, facts);

@@ -5,7 +5,7 @@
 #include "profile/tally.h"
 
 /* @file_ticks are all those in the files, of every event and before any filter. */
-void contents_text(GString *out, const struct profile *profile, const struct tally *tally,
-		   const struct recording_facts *facts, uint64_t file_ticks);
-void contents_json(GString *out, const struct profile *profile, const struct tally *tally,
-		   const struct recording_facts *facts, uint64_t file_ticks);
+void info_text(GString *out, const struct profile *profile, const struct tally *tally,
+	       const struct recording_facts *facts, uint64_t file_ticks);
+void info_json(GString *out, const struct profile *profile, const struct tally *tally,
+	       const struct recording_facts *facts, uint64_t file_ticks);

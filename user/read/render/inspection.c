@@ -53,10 +53,10 @@ G_GNUC_PRINTF(3, 4) static void append_fact(GString *out, const char *name, cons
 	va_start(arguments, format);
 
 	g_autofree char *value = g_strdup_vprintf(format, arguments);
-	g_autofree char *inert = text_inert(value);
+	g_autofree char *escaped = text_escaped(value);
 
 	va_end(arguments);
-	g_string_append_printf(out, "  %-14s%s\n", name, inert);
+	g_string_append_printf(out, "  %-14s%s\n", name, escaped);
 }
 
 void inspection_text(GString *out, const struct annotation *annotation, bool colour)

@@ -33,10 +33,11 @@ static void paint(const struct page *page, const char *code)
 		g_string_append(page->out, code);
 }
 
-static void append_inert(const struct page *page, const char *text, size_t width)
+static void append_escaped(const struct page *page, const char *text, size_t width)
 {
-	g_autofree char *inert = text_inert(text);
-	g_autofree char *fitted = text_shorten(inert, page->annotation->code->full_names ? SIZE_MAX : width);
+	g_autofree char *escaped = text_escaped(text);
+	g_autofree char *fitted =
+		text_shorten(escaped, page->annotation->code->full_names ? SIZE_MAX : width);
 
 	g_string_append(page->out, fitted);
 }
@@ -58,21 +59,21 @@ void listing_header(GString *out, const struct annotation *annotation, bool colo
 	const struct hot_code *code = annotation->code;
 
 	paint(page, BOLD);
-	append_inert(page, function->name, SIZE_MAX);
+	append_escaped(page, function->name, SIZE_MAX);
 	paint(page, PLAIN);
 	g_string_append(page->out, " in ");
-	append_inert(page, function->library_name, SIZE_MAX);
+	append_escaped(page, function->library_name, SIZE_MAX);
 	for (size_t i = 0; i < code->events->count; i++) {
 		g_string_append_printf(page->out, "%c %" PRIu64 " %s%s, %.1f%% of ", i ? ';' : ':',
 				       function->self[i].ticks, event_noun(&code->events->each[i]),
 				       plural(function->self[i].ticks),
 				       percent(function->self[i].weight, code->totals[i].weight));
-		append_inert(page, code->events->each[i].name, SIZE_MAX);
+		append_escaped(page, code->events->each[i].name, SIZE_MAX);
 	}
 	g_string_append_c(page->out, '\n');
 	for (size_t i = 0; i < annotation->notes->len; i++) {
 		g_string_append(page->out, "  ");
-		append_inert(page, annotation->notes->pdata[i], SIZE_MAX);
+		append_escaped(page, annotation->notes->pdata[i], SIZE_MAX);
 		g_string_append_c(page->out, '\n');
 	}
 }
@@ -81,16 +82,16 @@ static void append_line(const struct page *page, const struct annotated_line *li
 {
 	const char *slash = strrchr(line->file, '/');
 
-	append_inert(page, slash && !page->annotation->code->full_names ? slash + 1 : line->file, SIZE_MAX);
+	append_escaped(page, slash && !page->annotation->code->full_names ? slash + 1 : line->file, SIZE_MAX);
 	g_string_append_printf(page->out, ":%u", line->number);
 	if (line->inlined) {
 		g_string_append(page->out, " (");
-		append_inert(page, line->inlined, MAX_INLINED_WIDTH);
+		append_escaped(page, line->inlined, MAX_INLINED_WIDTH);
 		g_string_append_c(page->out, ')');
 	}
 	if (line->text && *line->text) {
 		g_string_append(page->out, "  ");
-		append_inert(page, line->text + strspn(line->text, " "), MAX_SOURCE_WIDTH);
+		append_escaped(page, line->text + strspn(line->text, " "), MAX_SOURCE_WIDTH);
 	}
 }
 
@@ -123,7 +124,7 @@ static void append_instruction(const struct page *page, const struct annotated_i
 	costs_append(page->out, page->columns, instruction->self);
 	g_string_append_printf(page->out, "%c %*s%s", instruction->is_jump_target ? '>' : ' ', offset_width,
 			       offset, *instruction->text ? "  " : "");
-	append_inert(page, instruction->text, SIZE_MAX);
+	append_escaped(page, instruction->text, SIZE_MAX);
 	paint(page, share >= WARM_PERCENT ? PLAIN : "");
 	g_string_append_c(page->out, '\n');
 }

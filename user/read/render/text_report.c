@@ -95,7 +95,7 @@ void screen_heading(GString *out, const struct events *events)
 		g_string_append_c(out, ':');
 	}
 	for (const struct event_tally *event = events->each; event < events->each + events->count; event++) {
-		g_autofree char *name = text_inert(event->name);
+		g_autofree char *name = text_escaped(event->name);
 
 		if (events->count > 1)
 			g_string_append_printf(out, "\n  %s", name);

@@ -30,7 +30,7 @@ int tick_table_count_width(uint64_t ticks);
 /* The share of @row's self ticks, by weight. */
 double tick_table_percent(const struct ranking *ranking, const struct ranking_row *row);
 
-/* What the text table calls @row, to be freed. Not yet inert. */
+/* What the text table calls @row, to be freed. Not yet escaped. */
 char *tick_table_label(const struct ranking *ranking, const struct ranking_row *row);
 
 /* Appends the keys of the object @fields, or its values. */

@@ -81,10 +81,10 @@ static GPtrArray *make_labels(const struct ranking *ranking, const struct table_
 
 	for (size_t i = 0; i < shown; i++) {
 		g_autofree char *label = tick_table_label(ranking, &ranking->rows[i]);
-		g_autofree char *inert = text_inert(label);
+		g_autofree char *escaped = text_escaped(label);
 
-		g_ptr_array_add(labels, text_shorten(inert, shorten ? style->name_width ?: MAX_NAME_WIDTH
-								    : SIZE_MAX));
+		g_ptr_array_add(labels, text_shorten(escaped, shorten ? style->name_width ?: MAX_NAME_WIDTH
+								      : SIZE_MAX));
 	}
 	return labels;
 }
@@ -120,7 +120,7 @@ static void append_events(GString *out, const struct ranking *ranking, const str
 {
 	for (size_t i = 0; ranking_is_weighted(ranking) && i < ranking->event_count; i++) {
 		const struct event_total *total = &ranking->events[i];
-		g_autofree char *name = text_inert(total->event.name);
+		g_autofree char *name = text_escaped(total->event.name);
 		struct amount amount = event_amount(&total->event, shares ? shares[i].self_weight : 0);
 		const char *cell = shares ? amount.text : name;
 		size_t width = MAX(MIN_AMOUNT_WIDTH, text_width(name) + 1);
@@ -159,7 +159,7 @@ static void append_owner(GString *out, const struct profile *profile, const stru
 	const struct profile_cgroup *cgroup =
 		profile_cgroup(profile, profile_thread(profile, row->thread)->cgroup);
 	g_autofree char *id = g_strndup(profile_string(profile, cgroup->container), CONTAINER_ID_SHOWN);
-	g_autofree char *owner = text_inert(*id ? id : profile_string(profile, cgroup->unit));
+	g_autofree char *owner = text_escaped(*id ? id : profile_string(profile, cgroup->unit));
 
 	if (*owner)
 		g_string_append_printf(out, "   %s %s", *id ? "container" : "unit", owner);
@@ -167,7 +167,7 @@ static void append_owner(GString *out, const struct profile *profile, const stru
 
 static void append_host(GString *out, const struct profile *profile, const struct ranking_row *row)
 {
-	g_autofree char *host = text_inert(profile_string(profile, profile_run(profile, row->run)->host));
+	g_autofree char *host = text_escaped(profile_string(profile, profile_run(profile, row->run)->host));
 
 	if (*host)
 		g_string_append_printf(out, "   host %s", host);
@@ -182,7 +182,7 @@ static void append_row(GString *out, const struct layout *layout, const struct r
 	append_events(out, layout->ranking, row->shares);
 	g_string_append_c(out, ' ');
 	if (layout->ranking->key == BY_SYMBOL) {
-		g_autofree char *library = text_inert(row->library_name);
+		g_autofree char *library = text_escaped(row->library_name);
 
 		text_append_padded(out, label, layout->name_width);
 		g_string_append_printf(out, "  %s", library);

@@ -37,7 +37,7 @@ static void download_main(int channel, const int files[HELPER_MAX_FILES] G_GNUC_
 
 int download_start(struct helpers *helpers, const char *build_id)
 {
-	int channel = helpers_start(helpers, download_main, NULL, 0);
+	int channel = fork_server_start(helpers, download_main, NULL, 0);
 
 	if (!message_send(channel, build_id, strlen(build_id), NULL, 0))
 		close_fd(&channel);

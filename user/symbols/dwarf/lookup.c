@@ -239,7 +239,7 @@ void lookup_start_helper(struct lookup *lookup, uint64_t now_ns)
 	int files[] = { lookup->primary.binary->fd, lookup->shared.binary ? lookup->shared.binary->fd : -1 };
 
 	lookup->channel =
-		helpers_start(lookup->helpers, line_helper_main, files, lookup->shared.binary ? 2 : 1);
+		fork_server_start(lookup->helpers, line_helper_main, files, lookup->shared.binary ? 2 : 1);
 	if (lookup->channel < 0)
 		give_up_for_lack_of_helper(lookup);
 	else

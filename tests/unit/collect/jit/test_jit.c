@@ -19,7 +19,7 @@
 /* One process, whose /tmp is a new folder. */
 typedef struct rig {
 	struct profile *profile;
-	struct jit_namer *namer;
+	struct jit_symbolizer *symbolizer;
 	struct jit_origin origin;
 	char *folder;
 	int dump;
@@ -30,7 +30,7 @@ static struct rig rig_create_for(uint32_t pid, bool has_dump)
 	struct rig rig = { .profile = profile_create(),
 			   .folder = g_dir_make_tmp("sysprof-jit-XXXXXX", NULL) };
 
-	rig.namer = jit_namer_create(rig.profile, 0);
+	rig.symbolizer = jit_symbolizer_create(rig.profile, 0);
 	rig.dump = scratch_file(NULL);
 	rig.origin = (struct jit_origin){ .serial = SERIAL,
 					  .pid = pid,
@@ -43,7 +43,7 @@ static struct rig rig_create_for(uint32_t pid, bool has_dump)
 	struct jit_origin copy = rig.origin;
 
 	copy.tmp_fd = dup(copy.tmp_fd);
-	jit_namer_add_process(rig.namer, &copy);
+	jit_symbolizer_add_process(rig.symbolizer, &copy);
 	return rig;
 }
 
@@ -54,7 +54,7 @@ static struct rig rig_create(void)
 
 static void rig_clear(struct rig *rig)
 {
-	jit_namer_destroy(rig->namer);
+	jit_symbolizer_destroy(rig->symbolizer);
 	profile_destroy(rig->profile);
 	unlinkat(rig->origin.tmp_fd, MAP_NAME, 0);
 	rmdir(rig->folder);
@@ -87,10 +87,10 @@ static void write_map(const struct rig *rig, int mode, const char *lines)
 
 static profile_id tick_at(struct rig *rig, uint64_t address, uint64_t time)
 {
-	profile_id location =
-		jit_namer_locate(rig->namer, (struct jit_sighting){ SERIAL, RUNTIME_UNKNOWN, address, time });
+	profile_id location = jit_symbolizer_locate(
+		rig->symbolizer, (struct jit_sighting){ SERIAL, RUNTIME_UNKNOWN, address, time });
 
-	jit_namer_poll(rig->namer, time);
+	jit_symbolizer_poll(rig->symbolizer, time);
 	return location;
 }
 
@@ -117,7 +117,7 @@ static const char *problem_of(const struct rig *rig, profile_id location)
 
 static const char *only_note(struct rig *rig)
 {
-	jit_namer_finish(rig->namer);
+	jit_symbolizer_finish(rig->symbolizer);
 	assert_int_equal(profile_note_end(rig->profile), 2);
 	return profile_string(rig->profile, profile_note(rig->profile, 1)->text);
 }
@@ -208,7 +208,7 @@ static void a_late_map_with_two_names_gives_neither(G_GNUC_UNUSED void **state)
 	profile_id once = tick(&rig, 0x100), twice = tick(&rig, 0x200);
 
 	write_map(&rig, O_APPEND, "100 10 only\n200 10 one\n200 10 other\n");
-	jit_namer_finish(rig.namer);
+	jit_symbolizer_finish(rig.symbolizer);
 	assert_string_equal(name_of(&rig, once), "only");
 	assert_string_equal(name_of(&rig, twice), "");
 }
@@ -260,25 +260,25 @@ static void a_child_outlives_its_parents_names(G_GNUC_UNUSED void **state)
 	tick(&rig, 0x100);
 	/* A child, and its child. */
 	for (uint32_t serial = SERIAL + 1; serial <= SERIAL + 2; serial++)
-		jit_namer_add_process(rig.namer, &(struct jit_origin){ .serial = serial,
-								       .forked_from = serial - 1,
-								       .began = monotonic_ns(),
-								       .tmp_fd = -1,
-								       .dump_fd = -1 });
+		jit_symbolizer_add_process(rig.symbolizer, &(struct jit_origin){ .serial = serial,
+										 .forked_from = serial - 1,
+										 .began = monotonic_ns(),
+										 .tmp_fd = -1,
+										 .dump_fd = -1 });
 	tick(&rig, 0x100);
 	write_map(&rig, O_APPEND, "100 10 parent's\n200 10 parent's\n");
-	jit_namer_end_process(rig.namer, SERIAL, monotonic_ns());
-	jit_namer_end_process(rig.namer, SERIAL + 1, monotonic_ns());
-	jit_namer_poll(rig.namer, monotonic_ns() + NS_PER_SECOND);
+	jit_symbolizer_end_process(rig.symbolizer, SERIAL, monotonic_ns());
+	jit_symbolizer_end_process(rig.symbolizer, SERIAL + 1, monotonic_ns());
+	jit_symbolizer_poll(rig.symbolizer, monotonic_ns() + NS_PER_SECOND);
 
 	struct jit_sighting sighting = { SERIAL + 2, RUNTIME_UNKNOWN, 0x100, monotonic_ns() };
-	profile_id shared = jit_namer_locate(rig.namer, sighting);
+	profile_id shared = jit_symbolizer_locate(rig.symbolizer, sighting);
 
 	sighting.address = 0x200;
 
-	profile_id later = jit_namer_locate(rig.namer, sighting);
+	profile_id later = jit_symbolizer_locate(rig.symbolizer, sighting);
 
-	jit_namer_finish(rig.namer);
+	jit_symbolizer_finish(rig.symbolizer);
 	assert_string_equal(name_of(&rig, shared), "shared");
 	assert_string_equal(name_of(&rig, later), "");
 }
@@ -439,7 +439,7 @@ static void hot_code_has_a_line_for_every_instruction(G_GNUC_UNUSED void **state
 	g_autoptr(Profile) old = rig.profile;
 
 	rig.profile = profile_create();
-	jit_namer_move(rig.namer, rig.profile);
+	jit_symbolizer_move(rig.symbolizer, rig.profile);
 	assert_every_instruction_gets_a_line(&rig, time + 2);
 }
 
@@ -458,7 +458,7 @@ static void a_jitdump_is_the_same_wherever_it_was_torn(G_GNUC_UNUSED void **stat
 		profile_id heir = tick_at(&rig, 0x104, time + LATER + 1);
 
 		write_all(rig.dump, dump->str + cut, size - cut);
-		jit_namer_finish(rig.namer);
+		jit_symbolizer_finish(rig.symbolizer);
 		assert_string_equal(name_of(&rig, first), "moves");
 		assert_string_equal(name_of(&rig, left), "");
 		assert_string_equal(name_of(&rig, moved), "moves");
@@ -496,12 +496,12 @@ static void v8_lines_are_skewed_by_an_elf_header(G_GNUC_UNUSED void **state)
 	put_load(dump, time + LATER + 2, 0x400, "JS:*g");
 	write_all(rig.dump, dump->str, dump->len);
 
-	profile_id garbled = jit_namer_locate(
-		rig.namer, (struct jit_sighting){ SERIAL, RUNTIME_V8, 0x400, time + LATER + 3 });
-	profile_id location = jit_namer_locate(
-		rig.namer, (struct jit_sighting){ SERIAL, RUNTIME_V8, 0x300, time + LATER + 3 });
+	profile_id garbled = jit_symbolizer_locate(
+		rig.symbolizer, (struct jit_sighting){ SERIAL, RUNTIME_V8, 0x400, time + LATER + 3 });
+	profile_id location = jit_symbolizer_locate(
+		rig.symbolizer, (struct jit_sighting){ SERIAL, RUNTIME_V8, 0x300, time + LATER + 3 });
 
-	jit_namer_finish(rig.namer);
+	jit_symbolizer_finish(rig.symbolizer);
 	assert_line(&rig, location, "a.j", 9);
 	assert_line(&rig, garbled, "", 0);
 	assert_int_equal(function_of(&rig, location)->tier, TIER_OPTIMISED);
@@ -516,7 +516,7 @@ static void ticks_that_span_a_late_record_lose_their_name(G_GNUC_UNUSED void **s
 
 	tick_at(&rig, 0x100, time + LATER + 1);
 	write_all(rig.dump, dump->str, dump->len);
-	jit_namer_finish(rig.namer);
+	jit_symbolizer_finish(rig.symbolizer);
 	assert_contains(problem_of(&rig, spanning), "replaced other code");
 }
 
@@ -567,7 +567,7 @@ static void a_late_line_does_not_name_the_code_before_its_own(G_GNUC_UNUSED void
 	profile_id meanwhile = tick(&rig, at), listed = tick(&rig, at);
 
 	list_code(&rig, at, "b");
-	jit_namer_finish(rig.namer);
+	jit_symbolizer_finish(rig.symbolizer);
 	assert_string_equal(name_of(&rig, unlisted), "");
 	assert_string_equal(name_of(&rig, sampled_once), "");
 	assert_contains(problem_of(&rig, meanwhile), "did not say so in time");
@@ -590,7 +590,7 @@ static void changed_code_has_no_name_until_the_map_shows_that_it_was_patched(G_G
 
 	assert_contains(problem_of(&rig, after), "flush each line");
 	list_code(&rig, 0x100, "other");
-	jit_namer_finish(rig.namer);
+	jit_symbolizer_finish(rig.symbolizer);
 	assert_string_equal(name_of(&rig, before), "a");
 	assert_string_equal(name_of(&rig, after), "a");
 }
@@ -640,7 +640,7 @@ static void a_jitdump_names_only_its_own_bytes_until_it_is_complete(G_GNUC_UNUSE
 		else if (rest == SUCCESSOR)
 			put_load(dump, start + LATER + 1, at, "b");
 		write_all(rig.dump, dump->str, dump->len);
-		jit_namer_finish(rig.namer);
+		jit_symbolizer_finish(rig.symbolizer);
 		assert_string_equal(name_of(&rig, location), names[rest]);
 	}
 }
@@ -655,7 +655,7 @@ static void a_torn_jitdump_does_not_name_later_code_that_cannot_be_read(G_GNUC_U
 
 	profile_id before = tick_at(&rig, 0x101, time + 1), after = tick(&rig, 0x200);
 
-	jit_namer_finish(rig.namer);
+	jit_symbolizer_finish(rig.symbolizer);
 	assert_string_equal(name_of(&rig, before), "moves");
 	assert_contains(problem_of(&rig, after), "flush each line or record");
 }
@@ -674,17 +674,17 @@ static void assert_names_in_older_map(int mode, const char *at_0x100)
 				     .began_wall = clock_ns(CLOCK_REALTIME),
 				     .tmp_fd = dup(older.origin.tmp_fd),
 				     .dump_fd = -1 };
-	jit_namer_add_process(older.namer, &origin);
+	jit_symbolizer_add_process(older.symbolizer, &origin);
 
 	auto_fd fd = open_map(&older, mode);
 	profile_id locations[3];
 
 	dprintf(fd, "100 10 first\n200 10 last\n");
 	for (size_t i = 0; i < G_N_ELEMENTS(locations); i++)
-		locations[i] = jit_namer_locate(older.namer,
-						(struct jit_sighting){ SERIAL + 1, RUNTIME_UNKNOWN,
-								       0x100 * (i + 1), monotonic_ns() });
-	jit_namer_finish(older.namer);
+		locations[i] = jit_symbolizer_locate(
+			older.symbolizer, (struct jit_sighting){ SERIAL + 1, RUNTIME_UNKNOWN, 0x100 * (i + 1),
+								 monotonic_ns() });
+	jit_symbolizer_finish(older.symbolizer);
 	assert_string_equal(name_of(&older, locations[0]), at_0x100);
 	assert_string_equal(name_of(&older, locations[1]), "last");
 	assert_string_equal(name_of(&older, locations[2]), "");
@@ -714,7 +714,7 @@ static void damage_costs_only_names(G_GNUC_UNUSED void **state)
 
 		profile_id location = tick(&rig, 0x208);
 
-		jit_namer_finish(rig.namer);
+		jit_symbolizer_finish(rig.symbolizer);
 		assert_true(*name_of(&rig, location) || *problem_of(&rig, location));
 		named += !!*name_of(&rig, location);
 		refused += !!strstr(problem_of(&rig, location), "no header");

@@ -73,9 +73,9 @@ static void generated_code_that_is_reported_again_stays_taught(void **state G_GN
 {
 	map(PARENT, 0x20000, 0x30000, "//anon");
 	map(PARENT, 0x38000, 0x48000, "/a");
-	mapping_at(PARENT, 0x20000)->taught_since = 5;
+	mapping_at(PARENT, 0x20000)->uploaded_since = 5;
 	map(PARENT, 0x10000, 0x40000, "//anon");
-	assert_int_equal(mapping_at(PARENT, 0x20000)->taught_since, 5);
+	assert_int_equal(mapping_at(PARENT, 0x20000)->uploaded_since, 5);
 	assert_false(find(PARENT, 1)->space.stale_in_kernel);
 	for (uint64_t address = 0x10000; address < 0x40000; address += 0x1000)
 		assert_int_equal(mapping_at(PARENT, address)->kind, MAPPING_GENERATED);

@@ -404,7 +404,7 @@ static void folded_input_is_never_written_over(G_GNUC_UNUSED void **state)
 	counts("in.folded", 7);
 }
 
-static void hostile_names_stay_inert(G_GNUC_UNUSED void **state)
+static void hostile_names_stay_escaped(G_GNUC_UNUSED void **state)
 {
 	json_decref(compare(
 		program("/\033]0;x", "01", 9),
@@ -451,7 +451,7 @@ int main(void)
 		cmocka_unit_test(a_change_of_the_whole_alone_is_explained),
 		cmocka_unit_test(a_tiny_fall_has_no_minus_sign),
 		cmocka_unit_test(folded_input_is_never_written_over),
-		cmocka_unit_test(hostile_names_stay_inert),
+		cmocka_unit_test(hostile_names_stay_escaped),
 		cmocka_unit_test(a_file_is_written_even_when_the_gate_fails),
 		cmocka_unit_test(chance_is_seldom_marked_at_any_rates_and_lengths),
 		cmocka_unit_test(a_planted_tenth_comes_first_and_alone),

@@ -30,9 +30,9 @@ void runtime_function_unref(struct runtime_function *function)
 	g_atomic_rc_box_release_full(function, clear_function);
 }
 
-struct runtime_place *runtime_place_create(struct runtime_function *function, size_t line_count)
+struct frame_info *frame_info_create(struct runtime_function *function, size_t line_count)
 {
-	struct runtime_place *place =
+	struct frame_info *place =
 		g_atomic_rc_box_alloc0(sizeof(*place) + line_count * sizeof(*place->lines));
 
 	place->function = g_atomic_rc_box_acquire(function);
@@ -40,14 +40,14 @@ struct runtime_place *runtime_place_create(struct runtime_function *function, si
 	return place;
 }
 
-struct runtime_place *runtime_place_ref(struct runtime_place *place)
+struct frame_info *frame_info_ref(struct frame_info *place)
 {
 	return g_atomic_rc_box_acquire(place);
 }
 
 static void clear_place(void *data)
 {
-	struct runtime_place *place = data;
+	struct frame_info *place = data;
 
 	for (size_t i = 0; i < place->line_count; i++) {
 		release_string(place->lines[i].name);
@@ -56,7 +56,7 @@ static void clear_place(void *data)
 	runtime_function_unref(place->function);
 }
 
-void runtime_place_unref(struct runtime_place *place)
+void frame_info_unref(struct frame_info *place)
 {
 	g_atomic_rc_box_release_full(place, clear_place);
 }
@@ -75,7 +75,7 @@ static profile_id add_function(struct profile *profile, const struct runtime_fun
 	return profile_add_function(profile, &row);
 }
 
-static profile_id add_lines(struct profile *profile, const struct runtime_place *place)
+static profile_id add_lines(struct profile *profile, const struct frame_info *place)
 {
 	struct profile_line line = { 0 };
 
@@ -93,7 +93,7 @@ static profile_id add_lines(struct profile *profile, const struct runtime_place 
 	return place->line_count || line.bytecode_name ? profile_add_line(profile, &line) : 0;
 }
 
-profile_id runtime_place_locate(struct runtime_place *place, struct profile *profile, uint64_t generation)
+profile_id frame_info_locate(struct frame_info *place, struct profile *profile, uint64_t generation)
 {
 	if (place->generation == generation)
 		return place->location;

@@ -27,14 +27,14 @@ struct bytecode {
 	const char *name; /* static; or NULL for none */
 };
 
-struct runtime_place {
+struct frame_info {
 	struct runtime_function *function;
 	/* In its machine code, or else its bytecode. */
 	uint32_t offset;
 	/* In an interpreter: the instruction that is running, and the one before it in its block. */
 	struct bytecode bytecode;
 	struct bytecode previous;
-	/* For runtime_place_locate(). */
+	/* For frame_info_locate(). */
 	profile_id location;
 	uint64_t generation;
 	/* As in a struct source_chain. The strings are GRefStrings, or NULL. */
@@ -44,11 +44,11 @@ struct runtime_place {
 
 /* Both start as zeros, and own all that is put in them. A place takes a reference to @function. */
 struct runtime_function *runtime_function_create(void);
-struct runtime_place *runtime_place_create(struct runtime_function *function, size_t line_count);
+struct frame_info *frame_info_create(struct runtime_function *function, size_t line_count);
 
 void runtime_function_unref(struct runtime_function *function);
-struct runtime_place *runtime_place_ref(struct runtime_place *place);
-void runtime_place_unref(struct runtime_place *place);
+struct frame_info *frame_info_ref(struct frame_info *place);
+void frame_info_unref(struct frame_info *place);
 
 /* For the writer's thread. @generation is never 0, and differs for each @profile. */
-profile_id runtime_place_locate(struct runtime_place *place, struct profile *profile, uint64_t generation);
+profile_id frame_info_locate(struct frame_info *place, struct profile *profile, uint64_t generation);

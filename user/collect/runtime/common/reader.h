@@ -41,7 +41,7 @@ struct runtime_class {
 
 	/* Tells the kernel what to read at each tick, besides the stack. Set space.stale_in_kernel to be
 	 * asked again. */
-	void (*teach)(const struct runtime_reader *reader, struct taught_process *process);
+	void (*teach)(const struct runtime_reader *reader, struct process_info *process);
 	/* Takes a record of SAMPLE_IS_RUNTIME_DATA. Those come just ahead of their tick. */
 	void (*hear)(struct runtime_reader *reader, const struct process_code *code,
 		     const struct sample *record);

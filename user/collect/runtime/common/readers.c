@@ -117,7 +117,7 @@ int readers_step(const struct process_code *code, struct user_stack *frames, str
 	return status;
 }
 
-void readers_teach(const struct process *process, struct taught_process *taught)
+void readers_teach(const struct process *process, struct process_info *taught)
 {
 	EACH_READER(reader, process)
 		if (reader->class->teach)

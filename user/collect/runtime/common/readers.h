@@ -16,7 +16,7 @@ bool readers_step_here(const struct process *process);
 /* As in struct runtime_class. */
 int readers_step(const struct process_code *code, struct user_stack *frames, struct registers *registers,
 		 struct stack_memory *stack);
-void readers_teach(const struct process *process, struct taught_process *taught);
+void readers_teach(const struct process *process, struct process_info *taught);
 void readers_hear(const struct process_code *code, const struct sample *record);
 void readers_finish(const struct process_code *code, struct user_stack *frames);
 

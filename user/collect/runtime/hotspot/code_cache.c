@@ -151,7 +151,7 @@ static struct blob *read_blob(struct jvm *jvm, uint64_t address)
 
 	if (!function)
 		return NULL;
-	if (!era_lasts(jvm, CODE_ERA) || (header.method && !era_lasts(jvm, CLASS_ERA))) {
+	if (!epoch_lasts(jvm, CODE_EPOCH) || (header.method && !epoch_lasts(jvm, CLASS_EPOCH))) {
 		runtime_function_unref(function);
 		return NULL;
 	}
@@ -163,7 +163,7 @@ static struct blob *read_blob(struct jvm *jvm, uint64_t address)
 		blob->since = jvm->code_cache->has_foreign_stubs ? monotonic_ns() : 0;
 	}
 	blob->header = header;
-	blob->ran_in_era = UNKNOWN_ERA;
+	blob->ran_in_epoch = UNKNOWN_EPOCH;
 	blob->checked_at = jvm->memory.moment;
 	routine_init(&blob->routine, jvm, function, header.code.start, header.code.end, header.id);
 	jvm->cached_bytes += BYTES_PER_BLOB;
@@ -172,7 +172,7 @@ static struct blob *read_blob(struct jvm *jvm, uint64_t address)
 
 void blob_note_running(const struct jvm *jvm, struct blob *blob)
 {
-	blob->ran_in_era = jvm->eras.of_tick[CODE_ERA];
+	blob->ran_in_epoch = jvm->epochs.of_tick[CODE_EPOCH];
 }
 
 /* No two compilations have the same header. */
@@ -189,15 +189,15 @@ bool blob_is_still_there(struct jvm *jvm, struct blob *blob)
 	return !blob->is_gone;
 }
 
-/* It was there at an earlier tick. The stubs for foreign functions are freed whatever the era. */
+/* It was there at an earlier tick. The stubs for foreign functions are freed whatever the epoch. */
 static bool was_there_at_tick(struct jvm *jvm, struct blob *blob)
 {
-	bool ran_in_this_era =
-		blob->ran_in_era != UNKNOWN_ERA && blob->ran_in_era == jvm->eras.of_tick[CODE_ERA];
+	bool ran_in_this_epoch =
+		blob->ran_in_epoch != UNKNOWN_EPOCH && blob->ran_in_epoch == jvm->epochs.of_tick[CODE_EPOCH];
 
-	if (blob->checked_at >= jvm_tick_time(jvm) || (ran_in_this_era && blob->header.method))
+	if (blob->checked_at >= jvm_tick_time(jvm) || (ran_in_this_epoch && blob->header.method))
 		return true;
-	return blob_is_still_there(jvm, blob) || (ran_in_this_era && jvm->memory.refusal);
+	return blob_is_still_there(jvm, blob) || (ran_in_this_epoch && jvm->memory.refusal);
 }
 
 static void insert(struct jvm *jvm, struct blob *blob)
@@ -227,7 +227,7 @@ struct blob *blob_at(struct jvm *jvm, uint64_t address)
 	struct blob *blob = heap ? known_blob(jvm->code_cache, address) : NULL;
 
 	if (!blob || !was_there_at_tick(jvm, blob)) {
-		blob = heap && !era_has_ended(jvm, CODE_ERA) ? read_blob(jvm, address) : NULL;
+		blob = heap && !epoch_has_ended(jvm, CODE_EPOCH) ? read_blob(jvm, address) : NULL;
 		if (blob)
 			insert(jvm, blob);
 	}

@@ -15,7 +15,7 @@ struct blob {
 
 	/* The rest is private. */
 	uint64_t checked_at;
-	uint64_t ran_in_era;
+	uint64_t ran_in_epoch;
 	/* Before this time, a stub for a foreign function may have had its address. */
 	uint64_t since;
 };

@@ -227,7 +227,7 @@ static bool returns_to_continuation(struct walk *walk, struct caller caller)
 	} else {
 		struct blob *blob = blob_at(walk->jvm, caller.ip - 1);
 		struct site *site = blob ? return_site(walk, blob, caller.ip, caller.sp) : NULL;
-		const struct runtime_place *place =
+		const struct frame_info *place =
 			site && site->is_safepoint ? site_place(walk->jvm, site, false) : NULL;
 
 		name = place && place->line_count ? place->lines[0].name : NULL;

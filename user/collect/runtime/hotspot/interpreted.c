@@ -140,6 +140,6 @@ bool step_interpreted(struct walk *walk, const struct codelet *codelet)
 	caller.sp = walk_slot(walk, walk->fp, SLOT_CALLER_SP);
 	/* A frame whose method can no longer be read is still linked to its caller. */
 	return (name_frame(walk, codelet, walk->fp) || walk->jvm->memory.refusal ||
-		era_has_ended(walk->jvm, CLASS_ERA) || jvm_has_doubted_tick(walk->jvm)) &&
+		epoch_has_ended(walk->jvm, CLASS_EPOCH) || jvm_has_doubted_tick(walk->jvm)) &&
 	       try_caller(walk, caller);
 }

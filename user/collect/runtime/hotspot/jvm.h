@@ -9,7 +9,7 @@ struct jvm {
 	struct jvm_memory memory;
 	struct jvm_layout layout;
 	struct jvm_variables variables;
-	struct eras eras;
+	struct epochs epochs;
 	struct binary *binary;
 	uint64_t bias;
 	uint64_t call_stub_return;

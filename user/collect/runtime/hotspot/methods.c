@@ -218,11 +218,11 @@ static struct method *read_method(struct jvm *jvm, uint64_t address)
 						  &method->witnesses);
 
 	if (!constant_part || !read_names(jvm, method, constant_part) ||
-	    !read_code(jvm, method, constant_part) || !era_lasts(jvm, CLASS_ERA)) {
+	    !read_code(jvm, method, constant_part) || !epoch_lasts(jvm, CLASS_EPOCH)) {
 		method_destroy(method);
 		return NULL;
 	}
-	method->era = jvm->eras.of_tick[CLASS_ERA];
+	method->epoch = jvm->epochs.of_tick[CLASS_EPOCH];
 	method->redefinitions = count_redefinitions(jvm);
 	if (method->redefinitions)
 		method->since = jvm_last_safepoint(jvm);
@@ -232,10 +232,10 @@ static struct method *read_method(struct jvm *jvm, uint64_t address)
 	return method;
 }
 
-/* Once an agent has redefined a class, its old methods may be freed in any era. */
+/* Once an agent has redefined a class, its old methods may be freed in any epoch. */
 static bool was_there_at_tick(struct jvm *jvm, struct method *method)
 {
-	if (!method->is_permanent && method->era != jvm->eras.of_tick[CLASS_ERA])
+	if (!method->is_permanent && method->epoch != jvm->epochs.of_tick[CLASS_EPOCH])
 		return false;
 	if (method->checked_at >= jvm_tick_time(jvm))
 		return true;
@@ -261,7 +261,7 @@ struct method *method_at(struct jvm *jvm, uint64_t address)
 
 	if (old && was_there_at_tick(jvm, old))
 		return old;
-	if (!address || address % sizeof(uint64_t) || era_has_ended(jvm, CLASS_ERA))
+	if (!address || address % sizeof(uint64_t) || epoch_has_ended(jvm, CLASS_EPOCH))
 		return NULL;
 
 	struct method *method = read_method(jvm, address);
@@ -324,7 +324,7 @@ static bool runs(const struct method *method, uint32_t index, struct bytecode by
 	       standard_bytecode(method->bytes[index]).name == bytecode.name;
 }
 
-static void set_bytecodes(struct method *method, struct runtime_place *place, uint32_t running)
+static void set_bytecodes(struct method *method, struct frame_info *place, uint32_t running)
 {
 	if (!method->marks)
 		method->marks = bytecodes_mark(method->bytes, method->code_size);
@@ -340,21 +340,21 @@ static void set_bytecodes(struct method *method, struct runtime_place *place, ui
 		place->previous = standard_bytecode(method->bytes[index_before(method, place->offset)]);
 }
 
-struct runtime_place *method_place(struct jvm *jvm, struct method *method, uint32_t index, uint32_t running)
+struct frame_info *method_place(struct jvm *jvm, struct method *method, uint32_t index, uint32_t running)
 {
 	void *key = GSIZE_TO_POINTER((uint64_t)index * (NO_BYTECODE + 1) + running);
 
 	if (!method->places) {
-		method->places = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)runtime_place_unref);
+		method->places = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)frame_info_unref);
 		method->interpreted = java_function_create(method->name, method->full_name, TIER_INTERPRETED);
 		jvm->cached_bytes += 2 * BYTES_PER_PLACE;
 	}
 
-	struct runtime_place *place = g_hash_table_lookup(method->places, key);
+	struct frame_info *place = g_hash_table_lookup(method->places, key);
 
 	if (place)
 		return place;
-	place = runtime_place_create(method->interpreted, 1);
+	place = frame_info_create(method->interpreted, 1);
 	place->offset = index;
 	if (index < method->code_size && running != NO_BYTECODE)
 		set_bytecodes(method, place, running);

@@ -13,7 +13,7 @@ struct method {
 	uint32_t code_size;
 
 	/* The rest is private. */
-	uint64_t era;
+	uint64_t epoch;
 	/* Its class is never unloaded. */
 	bool is_permanent;
 	uint64_t checked_at;
@@ -60,4 +60,4 @@ uint32_t method_line(const struct jvm *jvm, const struct method *method, uint32_
  * The place of an interpreted frame whose bytecode pointer is at @index. That moves on before an instruction
  * has ended, so @running is the bytecode whose template the interpreter is in. The method owns the result.
  */
-struct runtime_place *method_place(struct jvm *jvm, struct method *method, uint32_t index, uint32_t running);
+struct frame_info *method_place(struct jvm *jvm, struct method *method, uint32_t index, uint32_t running);

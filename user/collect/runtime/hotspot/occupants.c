@@ -22,8 +22,8 @@ struct occupants {
 	uint64_t hits, misses;
 	/* They never overlap. */
 	GTree *by_span;
-	/* The code era (see eras.h), and a time by which it had begun. */
-	uint64_t era, era_since;
+	/* The code epoch (see eras.h), and a time by which it had begun. */
+	uint64_t epoch, epoch_since;
 };
 
 static void occupant_clear(void *data)
@@ -82,7 +82,7 @@ struct occupants *occupants_create(uint32_t pid, struct binary *libjvm, uint64_t
 						 .process = &occupants->process,
 						 .tid = pid };
 	occupants->by_span = g_tree_new_full(compare_spans, NULL, NULL, (GDestroyNotify)occupant_unref);
-	occupants->era = occupants->jvm.variables.first_eras[CODE_ERA];
+	occupants->epoch = occupants->jvm.variables.first_epochs[CODE_EPOCH];
 	return occupants;
 }
 
@@ -96,15 +96,15 @@ void occupants_destroy(struct occupants *occupants)
 }
 
 /* Returns a time since which the JVM has freed no code that ran. That is now, if its libjvm is stripped. */
-static uint64_t read_era(struct occupants *occupants)
+static uint64_t read_epoch(struct occupants *occupants)
 {
-	uint64_t address = occupants->jvm.variables.eras[CODE_ERA], era = UNKNOWN_ERA;
+	uint64_t address = occupants->jvm.variables.epochs[CODE_EPOCH], epoch = UNKNOWN_EPOCH;
 
-	if (!address || !jvm_read_afresh(&occupants->jvm.memory, address, &era, sizeof(era)) ||
-	    era != occupants->era)
-		occupants->era_since = monotonic_ns();
-	occupants->era = era;
-	return occupants->era_since;
+	if (!address || !jvm_read_afresh(&occupants->jvm.memory, address, &epoch, sizeof(epoch)) ||
+	    epoch != occupants->epoch)
+		occupants->epoch_since = monotonic_ns();
+	occupants->epoch = epoch;
+	return occupants->epoch_since;
 }
 
 void occupants_poll(struct occupants *occupants, uint64_t time)
@@ -114,7 +114,7 @@ void occupants_poll(struct occupants *occupants, uint64_t time)
 	occupants->code.time = time;
 	jvm_memory_turn_to(&occupants->jvm.memory, &occupants->code);
 	if (occupants->jvm.memory.moment != moment)
-		read_era(occupants);
+		read_epoch(occupants);
 }
 
 static void open_code_cache(struct occupants *occupants)
@@ -183,7 +183,7 @@ static struct occupant *read_occupant(struct occupants *occupants, uint64_t addr
 		occupant_unref(occupant);
 		return NULL;
 	}
-	occupant->since = read_era(occupants);
+	occupant->since = read_epoch(occupants);
 	if (g_tree_nnodes(occupants->by_span) >= MAX_OCCUPANTS)
 		g_tree_remove_all(occupants->by_span);
 	while (g_tree_remove(occupants->by_span, &occupant->span))
@@ -211,7 +211,7 @@ enum occupancy occupants_find(struct occupants *occupants, uint64_t address, uin
 		*found = read_occupant(occupants, address);
 	if (*found)
 		occupants->hits++;
-	else if (read_era(occupants) <= time)
+	else if (read_epoch(occupants) <= time)
 		occupants->is_undescribed = ++occupants->misses > occupants->hits + MAX_EXCESS_MISSES;
 	return *found && (*found)->since <= time ? OCCUPANT_FOUND : OCCUPANT_IN_DOUBT;
 }

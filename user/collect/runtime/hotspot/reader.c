@@ -41,11 +41,11 @@ static struct runtime_reader *create(const struct process_code *code G_GNUC_UNUS
 	return &hotspot->reader;
 }
 
-static void teach(const struct runtime_reader *reader, struct taught_process *process)
+static void teach(const struct runtime_reader *reader, struct process_info *process)
 {
 	const struct jvm_variables *variables = &((const struct hotspot *)reader)->jvm.variables;
 
-	memcpy(process->watched, variables->eras, sizeof(variables->eras));
+	memcpy(process->watched, variables->epochs, sizeof(variables->epochs));
 }
 
 static void forget_code(struct jvm *jvm)
@@ -73,9 +73,9 @@ static const char *open_jvm(struct jvm *jvm)
 	enum layout_verdict verdict =
 		jvm->layout.version ? LAYOUT_GOOD
 				    : jvm_layout_read(&jvm->layout, &jvm->memory, jvm->binary, jvm->bias);
-	bool has_eras = jvm->variables.eras[CODE_ERA] && jvm->variables.eras[CLASS_ERA];
+	bool has_epochs = jvm->variables.epochs[CODE_EPOCH] && jvm->variables.epochs[CLASS_EPOCH];
 
-	if (verdict == LAYOUT_GOOD && !has_eras)
+	if (verdict == LAYOUT_GOOD && !has_epochs)
 		return "Its libjvm.so has been stripped of the symbols that sysprof needs to read Java "
 		       "frames." FRAME_POINTER_FIX;
 	if (verdict == LAYOUT_GOOD)
@@ -115,7 +115,7 @@ static bool turn_to(struct hotspot *hotspot, const struct process_code *code, co
 		refuse(hotspot, refusal);
 		return false;
 	}
-	eras_turn_to(&hotspot->jvm, copy);
+	epochs_turn_to(&hotspot->jvm, copy);
 	return true;
 }
 
@@ -144,8 +144,8 @@ static void judge_jvm(struct hotspot *hotspot, const struct user_frame *frame)
 {
 	if (frame->place && frame->place->function->name) {
 		hotspot->named++;
-	} else if (!jvm_has_doubted_tick(&hotspot->jvm) && era_lasts(&hotspot->jvm, CODE_ERA) &&
-		   era_lasts(&hotspot->jvm, CLASS_ERA) &&
+	} else if (!jvm_has_doubted_tick(&hotspot->jvm) && epoch_lasts(&hotspot->jvm, CODE_EPOCH) &&
+		   epoch_lasts(&hotspot->jvm, CLASS_EPOCH) &&
 		   ++hotspot->unnamed > hotspot->named + MAX_EXCESS_UNNAMED) {
 		refuse(hotspot, NOT_AS_EXPECTED);
 	}

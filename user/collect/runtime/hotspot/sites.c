@@ -12,7 +12,7 @@ static void site_destroy(void *data)
 {
 	struct site *site = data;
 
-	g_clear_pointer(&site->place, runtime_place_unref);
+	g_clear_pointer(&site->place, frame_info_unref);
 	g_free(site->evidence);
 	g_free(site);
 }
@@ -81,7 +81,7 @@ static char *acquired(const char *text)
 	return text ? g_ref_string_acquire((char *)text) : NULL;
 }
 
-static struct runtime_place *create_compiled_place(struct jvm *jvm, struct site *site)
+static struct frame_info *create_compiled_place(struct jvm *jvm, struct site *site)
 {
 	struct source_chain chain;
 
@@ -96,7 +96,7 @@ static struct runtime_place *create_compiled_place(struct jvm *jvm, struct site 
 		chain.count = 0;
 	}
 
-	struct runtime_place *place = runtime_place_create(site->routine->function, chain.count);
+	struct frame_info *place = frame_info_create(site->routine->function, chain.count);
 
 	for (size_t i = 0; i < chain.count; i++)
 		place->lines[i] =
@@ -117,7 +117,7 @@ static struct routine *routine_of(struct jvm *jvm, const struct site *site)
 											    : &blob->routine;
 }
 
-struct runtime_place *site_place(struct jvm *jvm, struct site *site, bool has_tick)
+struct frame_info *site_place(struct jvm *jvm, struct site *site, bool has_tick)
 {
 	if (!site->routine)
 		site->routine = routine_of(jvm, site);
@@ -131,11 +131,11 @@ struct runtime_place *site_place(struct jvm *jvm, struct site *site, bool has_ti
 	if (site->place && !site->blob->is_gone &&
 	    ((has_tick && site->place->function != site->routine->function) ||
 	     (site->lacks_scopes && site->placed_at != jvm->memory.moment)))
-		g_clear_pointer(&site->place, runtime_place_unref);
+		g_clear_pointer(&site->place, frame_info_unref);
 	if (!site->place) {
 		site->placed_at = jvm->memory.moment;
 		site->place = site->blob->header.method ? create_compiled_place(jvm, site)
-							: runtime_place_create(site->routine->function, 0);
+							: frame_info_create(site->routine->function, 0);
 		site->place->offset = site->ip - !site->interrupted - site->routine->start;
 		jvm->cached_bytes += site->place->line_count * sizeof(*site->place->lines);
 	}

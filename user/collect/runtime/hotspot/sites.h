@@ -19,7 +19,7 @@ struct site {
 	struct routine *routine;
 
 	/* The rest is private. */
-	struct runtime_place *place;
+	struct frame_info *place;
 	uint64_t placed_at;
 	struct frame_evidence *evidence;
 };
@@ -28,7 +28,7 @@ struct site {
 struct site *site_at(struct jvm *jvm, struct blob *blob, uint64_t ip, bool interrupted);
 
 /* The site owns the result. With @has_tick, the tick at hand is in this very code. */
-struct runtime_place *site_place(struct jvm *jvm, struct site *site, bool has_tick);
+struct frame_info *site_place(struct jvm *jvm, struct site *site, bool has_tick);
 
 /* What a path through the code from here says of the frame. It is slow the first time. */
 const struct frame_evidence *site_evidence(struct jvm *jvm, struct site *site);

@@ -11,9 +11,9 @@ static const struct {
 	size_t place;
 } wanted[] = {
 	/* JDK 17 has the first, and later ones the second. */
-	{ "_ZN14NMethodSweeper11_traversalsE", AT(eras[CODE_ERA]) },
-	{ "_ZN9CodeCache9_gc_epochE", AT(eras[CODE_ERA]) },
-	{ "_ZN9metaspace13InternalStats17_num_arena_deathsE", AT(eras[CLASS_ERA]) },
+	{ "_ZN14NMethodSweeper11_traversalsE", AT(epochs[CODE_EPOCH]) },
+	{ "_ZN9CodeCache9_gc_epochE", AT(epochs[CODE_EPOCH]) },
+	{ "_ZN9metaspace13InternalStats17_num_arena_deathsE", AT(epochs[CLASS_EPOCH]) },
 	{ "_ZN11JvmtiExport19_redefinition_countE", AT(redefinitions) },
 	{ "_ZN20SafepointSynchronize18_safepoint_counterE", AT(safepoints) },
 	{ "_ZN16SystemDictionary19_java_system_loaderE", AT(system_loader) },
@@ -53,9 +53,9 @@ struct jvm_variables jvm_variables_find(const struct binary *binary, uint64_t bi
 				memcpy((char *)&variables + wanted[i].place, &address, sizeof(address));
 	}
 	/* One that starts at 0 is not in the file. */
-	for (enum era_kind kind = 0; kind < ERA_KINDS; kind++)
-		if (variables.eras[kind])
-			binary_read(binary, variables.eras[kind] - bias, &variables.first_eras[kind],
+	for (enum epoch_kind kind = 0; kind < EPOCH_KINDS; kind++)
+		if (variables.epochs[kind])
+			binary_read(binary, variables.epochs[kind] - bias, &variables.first_epochs[kind],
 				    sizeof(uint64_t));
 	return variables;
 }

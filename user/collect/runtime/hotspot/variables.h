@@ -5,19 +5,19 @@
 #include "rule_cache.h"
 
 /* The counts that HotSpot raises whenever it may free something. See eras.h. */
-enum era_kind {
-	CODE_ERA,
-	CLASS_ERA,
-	ERA_KINDS
+enum epoch_kind {
+	CODE_EPOCH,
+	CLASS_EPOCH,
+	EPOCH_KINDS
 };
 
-_Static_assert(ERA_KINDS <= WATCHED_WORDS, "the kernel reads each of them at a tick");
+_Static_assert(EPOCH_KINDS <= WATCHED_WORDS, "the kernel reads each of them at a tick");
 
 /* Their addresses in the process. One that is missing is 0. */
 struct jvm_variables {
-	uint64_t eras[ERA_KINDS];
+	uint64_t epochs[EPOCH_KINDS];
 	/* No addresses, but the values that those start with. */
-	uint64_t first_eras[ERA_KINDS];
+	uint64_t first_epochs[EPOCH_KINDS];
 	uint64_t redefinitions;
 	uint64_t safepoints;
 	uint64_t system_loader;

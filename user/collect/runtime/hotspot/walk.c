@@ -142,20 +142,20 @@ bool try_guess(struct walk *walk, struct caller caller)
 	return enter(walk, caller);
 }
 
-void walk_name(struct walk *walk, struct runtime_place *place)
+void walk_name(struct walk *walk, struct frame_info *place)
 {
 	struct user_frame *frame = user_stack_last(walk->frames);
 
-	g_clear_pointer(&frame->place, runtime_place_unref);
-	frame->place = runtime_place_ref(place);
+	g_clear_pointer(&frame->place, frame_info_unref);
+	frame->place = frame_info_ref(place);
 }
 
 void walk_name_as(struct walk *walk, const char *name, enum code_tier tier)
 {
 	struct runtime_function *function = java_function_create(name, NULL, tier);
-	struct runtime_place *place = runtime_place_create(function, 0);
+	struct frame_info *place = frame_info_create(function, 0);
 
 	walk_name(walk, place);
-	runtime_place_unref(place);
+	frame_info_unref(place);
 	runtime_function_unref(function);
 }

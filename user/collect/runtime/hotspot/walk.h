@@ -72,7 +72,7 @@ bool try_caller(struct walk *walk, struct caller caller);
 bool try_guess(struct walk *walk, struct caller caller);
 
 /* Gives the frame a reference to @place. */
-void walk_name(struct walk *walk, struct runtime_place *place);
+void walk_name(struct walk *walk, struct frame_info *place);
 
 /* Names the frame as no more than @name, or with NULL leaves it unnamed. */
 void walk_name_as(struct walk *walk, const char *name, enum code_tier tier);

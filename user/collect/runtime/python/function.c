@@ -33,8 +33,7 @@ struct python_function *python_function_create(uint64_t address)
 	struct python_function *function = g_new0(struct python_function, 1);
 
 	function->address = address;
-	function->places =
-		g_hash_table_new_full(hash_number, NULL, NULL, (GDestroyNotify)runtime_place_unref);
+	function->places = g_hash_table_new_full(hash_number, NULL, NULL, (GDestroyNotify)frame_info_unref);
 	return function;
 }
 
@@ -225,10 +224,10 @@ static const GByteArray *blocks_of(struct python_function *function, struct pyth
 	return function->blocks;
 }
 
-static struct runtime_place *create_place(struct python_function *function, struct python_process *process,
-					  uint32_t offset)
+static struct frame_info *create_place(struct python_function *function, struct python_process *process,
+				       uint32_t offset)
 {
-	struct runtime_place *place = runtime_place_create(function->named, 1);
+	struct frame_info *place = frame_info_create(function->named, 1);
 	char *path = function->named->library_path;
 	struct cursor lines = contents_of(function, process, PYTHON_LINES, NULL);
 
@@ -240,8 +239,8 @@ static struct runtime_place *create_place(struct python_function *function, stru
 	return place;
 }
 
-struct runtime_place *python_function_place(struct python_function *function, struct python_process *process,
-					    uint32_t offset, const uint8_t *window)
+struct frame_info *python_function_place(struct python_function *function, struct python_process *process,
+					 uint32_t offset, const uint8_t *window)
 {
 	struct bytecode running = { 0 }, previous = { 0 };
 
@@ -251,7 +250,7 @@ struct runtime_place *python_function_place(struct python_function *function, st
 
 	void *key = GSIZE_TO_POINTER((uint64_t)offset << 32 | (running.number + !!running.name) << 16 |
 				     (previous.number + !!previous.name));
-	struct runtime_place *place = g_hash_table_lookup(function->places, key);
+	struct frame_info *place = g_hash_table_lookup(function->places, key);
 
 	if (!place) {
 		place = create_place(function, process, offset);
@@ -259,5 +258,5 @@ struct runtime_place *python_function_place(struct python_function *function, st
 		place->previous = previous;
 		g_hash_table_insert(function->places, key, place);
 	}
-	return runtime_place_ref(place);
+	return frame_info_ref(place);
 }

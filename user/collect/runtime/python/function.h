@@ -33,5 +33,5 @@ enum python_verdict {
 enum python_verdict python_function_examine(struct python_function *function, struct python_process *process);
 
 /* A new reference, for one that is a function. @window is that of a struct python_stack, or NULL. */
-struct runtime_place *python_function_place(struct python_function *function, struct python_process *process,
-					    uint32_t offset, const uint8_t *window);
+struct frame_info *python_function_place(struct python_function *function, struct python_process *process,
+					 uint32_t offset, const uint8_t *window);

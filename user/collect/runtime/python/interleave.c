@@ -9,7 +9,7 @@ struct loom {
 	const struct python_build *build;
 	const struct user_stack *native;
 	const struct user_stack *functions;
-	struct user_stack woven;
+	struct user_stack interleaved;
 	/* The first of each that has not been taken. */
 	size_t next_native;
 	size_t next_function;
@@ -26,9 +26,9 @@ static void take(struct loom *loom, const struct user_stack *from, size_t *next,
 		struct user_frame frame = *user_stack_at(from, *next);
 
 		if (frame.place)
-			runtime_place_ref(frame.place);
+			frame_info_ref(frame.place);
 		if (frame.place || from == loom->native)
-			*user_stack_add(&loom->woven) = frame;
+			*user_stack_add(&loom->interleaved) = frame;
 	}
 }
 
@@ -82,12 +82,12 @@ static bool take_unseen_callers(struct loom *loom, size_t end)
 	    user_stack_at(loom->functions, end)->sp - sp > MAX_UNSEEN_STACK_BYTES)
 		return false;
 	take(loom, loom->native, &loom->next_native, loom->native->count);
-	*user_stack_add(&loom->woven) = (struct user_frame){ 0 };
+	*user_stack_add(&loom->interleaved) = (struct user_frame){ 0 };
 	take(loom, loom->functions, &loom->next_function, loom->functions->count);
 	return true;
 }
 
-static bool weave_run(struct loom *loom)
+static bool interleave_run(struct loom *loom)
 {
 	size_t end = loom->next_function;
 
@@ -109,27 +109,27 @@ static bool weave_run(struct loom *loom)
 	return true;
 }
 
-bool python_weave(const struct python_build *build, struct user_stack *stack,
-		  const struct user_stack *functions, bool is_cut)
+bool python_interleave(const struct python_build *build, struct user_stack *stack,
+		       const struct user_stack *functions, bool is_cut)
 {
 	struct loom loom = { .build = build, .native = stack, .functions = functions };
 	bool fits = functions->count && (is_cut || !user_stack_last(functions)->place);
 
-	user_stack_init(&loom.woven);
+	user_stack_init(&loom.interleaved);
 	while (fits && loom.next_function < functions->count)
-		fits = weave_run(&loom);
+		fits = interleave_run(&loom);
 	/* A cut list with no function in it would leave not even the leaf. */
-	fits = fits && (!is_cut || loom.woven.count);
+	fits = fits && (!is_cut || loom.interleaved.count);
 	if (fits) {
 		if (is_cut)
 			stack->stop = STOP_DEPTH_LIMIT;
 		else
 			take(&loom, stack, &loom.next_native, stack->count);
 		user_stack_cut(stack, 0);
-		for (size_t i = 0; i < loom.woven.count; i++)
-			*user_stack_add(stack) = loom.woven.frames[i];
-		loom.woven.count = 0;
+		for (size_t i = 0; i < loom.interleaved.count; i++)
+			*user_stack_add(stack) = loom.interleaved.frames[i];
+		loom.interleaved.count = 0;
 	}
-	user_stack_deinit(&loom.woven);
+	user_stack_deinit(&loom.interleaved);
 	return fits;
 }

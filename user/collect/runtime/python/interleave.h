@@ -12,5 +12,5 @@ size_t python_count_runs(const struct python_build *build, const struct user_sta
  * anchor, which has only an sp. The last run has none if @is_cut. Returns false, with @stack as it was, if
  * they do not fit it.
  */
-bool python_weave(const struct python_build *build, struct user_stack *stack,
-		  const struct user_stack *functions, bool is_cut);
+bool python_interleave(const struct python_build *build, struct user_stack *stack,
+		       const struct user_stack *functions, bool is_cut);

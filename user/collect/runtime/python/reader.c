@@ -62,7 +62,7 @@ static void destroy(struct runtime_reader *reader)
 	g_free(python);
 }
 
-static void teach(const struct runtime_reader *reader, struct taught_process *process)
+static void teach(const struct runtime_reader *reader, struct process_info *process)
 {
 	process->python = ((const struct python_reader *)reader)->process.build.layout;
 }
@@ -160,7 +160,7 @@ static bool add_functions(struct python_reader *python, struct user_stack *frame
 	add_stack_pointers(frames, record);
 	user_stack_cut(&python->named, 0);
 	return !process_code_is_overdrawn(code) && name_functions(python, stack) &&
-	       python_weave(&python->process.build, frames, &python->named, stack->is_cut);
+	       python_interleave(&python->process.build, frames, &python->named, stack->is_cut);
 }
 
 static const char *explain_lack(const struct python_reader *python)

@@ -33,7 +33,7 @@ struct sorter {
 
 static char *label_value(const char *text)
 {
-	return text_cut(text_inert(text), MAX_VALUE_BYTES);
+	return text_cut(text_escaped(text), MAX_VALUE_BYTES);
 }
 
 /*

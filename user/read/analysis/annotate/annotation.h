@@ -5,7 +5,7 @@
 #include "read/analysis/annotate/hot_code.h"
 #include "read/analysis/annotate/sources.h"
 
-/* No string in this file is inert yet. */
+/* No string in this file is escaped yet. */
 
 /* A line of source that some instructions were made from. */
 struct annotated_line {

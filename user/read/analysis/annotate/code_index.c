@@ -22,7 +22,7 @@ struct extent {
 
 struct code_index {
 	const struct profile *profile;
-	const struct catalog *catalog;
+	const struct symbol_index *symbol_index;
 	GArray *extents; /* in order */
 	/* By function. One build's code at one address is the same, whatever path or name it was given. */
 	profile_id *owners;
@@ -42,7 +42,7 @@ static void find_extents(struct code_index *index)
 
 	for (profile_id id = 0; id < profile_function_end(profile); id++) {
 		const struct profile_function *function = profile_function(profile, id);
-		struct extent extent = { catalog_library(index->catalog, function->library), id,
+		struct extent extent = { symbol_index_library(index->symbol_index, function->library), id,
 					 function->start };
 
 		index->owners[id] = id;
@@ -88,12 +88,12 @@ static void add_call(struct code_index *index, const struct profile_stack *frame
 		callees[at] = callee;
 }
 
-struct code_index *code_index_create(const struct profile *profile, const struct catalog *catalog)
+struct code_index *code_index_create(const struct profile *profile, const struct symbol_index *symbol_index)
 {
 	struct code_index *index = g_new(struct code_index, 1);
 
 	*index = (struct code_index){ .profile = profile,
-				      .catalog = catalog,
+				      .symbol_index = symbol_index,
 				      .extents = g_array_new(FALSE, FALSE, sizeof(struct extent)),
 				      .owners = g_new(profile_id, profile_function_end(profile)) };
 	table_init(&index->spots, SPOT_SHAPE);
@@ -144,7 +144,7 @@ const profile_id *code_index_callees(const struct code_index *index, profile_id 
 profile_id code_index_function_at(const struct code_index *index, profile_id library, uint64_t address)
 {
 	const struct extent *extents = (const struct extent *)index->extents->data;
-	struct extent key = { .build = catalog_library(index->catalog, library), .start = address };
+	struct extent key = { .build = symbol_index_library(index->symbol_index, library), .start = address };
 	size_t low = 0;
 
 	for (size_t high = index->extents->len; low < high;) {

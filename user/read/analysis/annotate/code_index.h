@@ -5,8 +5,8 @@
 
 struct code_index;
 
-/* @catalog must outlive it. */
-struct code_index *code_index_create(const struct profile *profile, const struct catalog *catalog);
+/* @symbol_index must outlive it. */
+struct code_index *code_index_create(const struct profile *profile, const struct symbol_index *symbol_index);
 void code_index_destroy(struct code_index *index);
 
 /* The piece of code that starts at @offset in @function, or NULL. */

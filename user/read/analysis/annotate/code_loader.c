@@ -11,16 +11,17 @@ static void copy_all(struct recovery recovery, struct binary *binary, uint64_t b
 	for (size_t i = 0; i < functions->len; i++) {
 		profile_id id = g_array_index(functions, profile_id, i);
 		const struct profile_function *function = profile_function(recovery.profile, id);
-		struct excerpt excerpt = { id, binary, base + function->start, function->size, 0 };
-		profile_id piece = excerpt_copy(recovery.profile, excerpt);
+		struct code_copy code_copy = { id, binary, base + function->start, function->size, 0 };
+		profile_id piece = code_copy_add(recovery.profile, code_copy);
 
-		if (piece && recovery.namer)
-			excerpt_survey(recovery.namer, excerpt, *profile_code(recovery.profile, piece));
+		if (piece && recovery.symbolizer)
+			code_copy_survey(recovery.symbolizer, code_copy,
+					 *profile_code(recovery.profile, piece));
 	}
-	if (!recovery.namer)
+	if (!recovery.symbolizer)
 		return;
-	namer_finish(recovery.namer, monotonic_ns() + LINES_WAIT_NS, NULL, NULL);
-	namer_forget(recovery.namer, binary);
+	symbolizer_finish(recovery.symbolizer, monotonic_ns() + LINES_WAIT_NS, NULL, NULL);
+	symbolizer_forget(recovery.symbolizer, binary);
 }
 
 static profile_id rebase(struct profile *profile, profile_id id, profile_id kernel, uint64_t base)
@@ -32,7 +33,8 @@ static profile_id rebase(struct profile *profile, profile_id id, profile_id kern
 	return profile_add_function(profile, &function);
 }
 
-/* The namer takes a vmlinux for a library like any other. What it finds is copied to the kernel's own rows.
+/* The symbolizer takes a vmlinux for a library like any other. What it finds is copied to the kernel's own
+ * rows.
  */
 static void copy_from_image(struct recovery recovery, struct binary *image, uint64_t base, profile_id kernel,
 			    const GArray *functions)
@@ -73,7 +75,7 @@ static void recover_library(struct recovery recovery, struct debug_search *searc
 	}
 }
 
-void recover_code(struct recovery recovery, const GArray *functions)
+void load_code(struct recovery recovery, const GArray *functions)
 {
 	g_autoptr(DebugSearch) search = debug_search_create();
 	g_autoptr(GPtrArray) by_library = g_ptr_array_new_with_free_func((GDestroyNotify)g_array_unref);

@@ -7,12 +7,12 @@ struct recovery {
 	struct profile *profile;
 	const GPtrArray *debug_directories; /* may be NULL */
 	/* Of the same profile, to find every instruction's line and the callees' names; or NULL. */
-	struct namer *namer;
+	struct symbolizer *symbolizer;
 };
 
 /* @functions holds profile_id. What cannot be found stays missing. Kernel code that it adds may hold absolute
  * addresses, so the profile must not be saved afterwards. */
-void recover_code(struct recovery recovery, const GArray *functions);
+void load_code(struct recovery recovery, const GArray *functions);
 
 /* When the file at a library's recorded path was last written, if it is that build; else UINT64_MAX. */
 uint64_t library_built_ns(const struct profile *profile, profile_id library);

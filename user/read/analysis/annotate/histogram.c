@@ -49,7 +49,8 @@ static void add_line(struct builder *builder, const struct hot_function *functio
 	const struct hot_code *code = builder->histogram->code;
 	const struct profile *profile = code->profile;
 	const struct profile_line *line = profile_line(profile, hit->line);
-	profile_id build = catalog_library(code->catalog, profile_function(profile, hit->function)->library);
+	profile_id build =
+		symbol_index_library(code->symbol_index, profile_function(profile, hit->function)->library);
 	struct histogram_row model = { .name = UNKNOWN_NAME, .library = function->library_name };
 	g_autofree char *name = NULL;
 

@@ -34,7 +34,7 @@ static inline bool histogram_needs_code(enum histogram_key key)
 /* As --by spells them; then NULL. */
 extern const char *const histogram_key_names[];
 
-/* Strings are not yet inert, and "" where they do not apply. */
+/* Strings are not yet escaped, and "" where they do not apply. */
 struct histogram_row {
 	const char *name; /* FILE:LINE, a mnemonic, two of them, or [unknown] */
 	const char *library;

@@ -26,13 +26,13 @@ static void hot_function_destroy(void *data)
 static struct hot_function *function_for(struct hot_code *code, GHashTable *by_symbol, profile_id location)
 {
 	size_t depth;
-	uint32_t number = catalog_location(code->catalog, location, &depth)[0];
+	uint32_t number = symbol_index_location(code->symbol_index, location, &depth)[0];
 	struct hot_function *function = g_hash_table_lookup(by_symbol, GUINT_TO_POINTER(number));
 
 	if (function)
 		return function;
 
-	struct symbol symbol = catalog_symbol(code->catalog, number);
+	struct symbol symbol = symbol_index_symbol(code->symbol_index, number);
 	const struct profile_library *library = profile_library(code->profile, symbol.library);
 
 	function = g_new(struct hot_function, 1);
@@ -101,9 +101,9 @@ struct hot_code *hot_code_create(const struct events *events, bool full_names)
 
 	code->profile = profile;
 	code->full_names = full_names;
-	code->catalog =
-		catalog_create(profile, (struct naming){ .no_inline = true, .full_names = full_names });
-	code->index = code_index_create(profile, code->catalog);
+	code->symbol_index =
+		symbol_index_create(profile, (struct naming){ .no_inline = true, .full_names = full_names });
+	code->index = code_index_create(profile, code->symbol_index);
 	code->functions = g_ptr_array_new_with_free_func(hot_function_destroy);
 	code->events = events;
 	code->totals = g_new0(struct cost, code->events->count);
@@ -121,14 +121,15 @@ void hot_code_destroy(struct hot_code *code)
 		return;
 	g_ptr_array_unref(code->functions);
 	code_index_destroy(code->index);
-	catalog_destroy(code->catalog);
+	symbol_index_destroy(code->symbol_index);
 	g_free(code->totals);
 	g_free(code);
 }
 
 const char *hot_code_name(const struct hot_code *code, profile_id function)
 {
-	return catalog_symbol(code->catalog, catalog_function(code->catalog, function)).name;
+	return symbol_index_symbol(code->symbol_index, symbol_index_function(code->symbol_index, function))
+		.name;
 }
 
 bool hot_function_is_one(const struct hot_code *code, const struct hot_function *function)
@@ -154,11 +155,11 @@ static bool is_called(const struct hot_code *code, const struct hot_function *fu
 {
 	const struct profile_function *row = profile_function(code->profile, function->function);
 	const char *linkage_name = profile_string(code->profile, row->linkage_name);
-	g_autofree char *inert = text_inert(function->name);
+	g_autofree char *escaped = text_escaped(function->name);
 	g_autofree char *signature =
 		*linkage_name && strpbrk(name, "(:") ? demangle_fully(linkage_name) : NULL;
 
-	return *name && (g_str_equal(name, function->name) || g_str_equal(name, inert) ||
+	return *name && (g_str_equal(name, function->name) || g_str_equal(name, escaped) ||
 			 g_str_equal(name, profile_string(code->profile, row->name)) ||
 			 g_str_equal(name, linkage_name) || !g_strcmp0(name, signature));
 }

@@ -16,7 +16,7 @@ struct hit {
 	struct cost cost;
 };
 
-/* A row of `report --no-inline`. Strings are not yet inert. */
+/* A row of `report --no-inline`. Strings are not yet escaped. */
 struct hot_function {
 	const char *name;
 	const char *library_name;
@@ -32,7 +32,7 @@ typedef struct hot_code {
 	struct cost *totals;
 	/* Of struct hot_function, hottest first by the first event, then the second, and so on. */
 	GPtrArray *functions;
-	struct catalog *catalog;
+	struct symbol_index *symbol_index;
 	struct code_index *index;
 	bool full_names;
 } HotCode;
@@ -42,7 +42,7 @@ struct hot_code *hot_code_create(const struct events *events, bool full_names);
 void hot_code_destroy(struct hot_code *code);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(HotCode, hot_code_destroy)
 
-/* What tables call a function. Not yet inert. */
+/* What tables call a function. Not yet escaped. */
 const char *hot_code_name(const struct hot_code *code, profile_id function);
 
 /* The functions with this name, signature or linkage name, hottest first. Fails with advice if there is none.

@@ -30,5 +30,5 @@ struct source_request {
 const struct source_file *sources_find(struct sources *sources, struct source_request request,
 				       char **objection);
 
-/* A line, counted from 1, without its ending and with spaces for tabs. To be freed, and not yet inert. */
+/* A line, counted from 1, without its ending and with spaces for tabs. To be freed, and not yet escaped. */
 char *source_file_line(const struct source_file *file, uint32_t number);

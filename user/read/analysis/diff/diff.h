@@ -71,7 +71,7 @@ typedef struct diff {
 	GPtrArray *ranked;       /* the rows that have any cost: real changes first */
 	size_t compared;         /* the rows with enough samples to be judged */
 	double false_alarm_rate; /* the chance that unchanged code has anything marked */
-	GPtrArray *caveats;      /* lines, not yet inert */
+	GPtrArray *caveats;      /* lines, not yet escaped */
 	/* The basis would have been the run, but only some runs are of commands that ran to their end. */
 	bool lacks_command_ends;
 	struct matching *matching;
@@ -129,7 +129,7 @@ bool diff_passes_cutoff(const struct diff *diff, const struct diff_row *row, dou
 /* A line on each side, and a blank one. */
 void diff_heading(GString *out, const struct diff *diff);
 
-/* Such as "Change in CPU time a second". It is inert, and to be freed. */
+/* Such as "Change in CPU time a second". It is escaped, and to be freed. */
 char *diff_title(const struct diff *diff);
 
 void diff_text(GString *out, const struct diff *diff, const struct table_style *style);

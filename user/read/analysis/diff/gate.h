@@ -22,7 +22,7 @@ typedef struct gate {
 	/* Both hold rows of the diff, in its order, and last the whole. */
 	GPtrArray *regressions; /* that really grew by more than the limit */
 	GPtrArray *undecided;   /* large ones in which such a growth could have gone unseen */
-	/* Lines that tell why it did not pass, and what to do. They are not yet inert. */
+	/* Lines that tell why it did not pass, and what to do. They are not yet escaped. */
 	GPtrArray *reasons;
 } Gate;
 

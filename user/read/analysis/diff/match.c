@@ -26,7 +26,7 @@ struct function_row {
 
 struct matching {
 	struct diff_samples sides[DIFF_SIDES];
-	struct catalog *catalogs[DIFF_SIDES];
+	struct symbol_index *symbol_indexs[DIFF_SIDES];
 	GArray *rows[DIFF_SIDES]; /* by symbol: its row among the functions, or 0 */
 	struct families families;
 	struct table functions;
@@ -83,7 +83,7 @@ static char *address_of(const struct profile *profile, const struct profile_func
 static void learn_addresses(struct matching *matching, enum diff_side side, GHashTable *names, bool named)
 {
 	const struct profile *profile = matching->sides[side].profile;
-	struct catalog *catalog = matching->catalogs[side];
+	struct symbol_index *symbol_index = matching->symbol_indexs[side];
 
 	for (profile_id id = 1; id < profile_function_end(profile); id++) {
 		const struct profile_function *function = profile_function(profile, id);
@@ -91,9 +91,10 @@ static void learn_addresses(struct matching *matching, enum diff_side side, GHas
 		if (matching->families.sampled[side][id] && function->size && !!function->name == named &&
 		    profile_library(profile, function->library)->build_id &&
 		    (named || !matching->families.of_library[side][function->library]->rebuilt))
-			g_hash_table_insert(
-				names, address_of(profile, function),
-				(char *)catalog_symbol(catalog, catalog_function(catalog, id)).name);
+			g_hash_table_insert(names, address_of(profile, function),
+					    (char *)symbol_index_symbol(
+						    symbol_index, symbol_index_function(symbol_index, id))
+						    .name);
 	}
 }
 
@@ -107,8 +108,8 @@ static void match_functions(struct matching *matching, enum diff_side side, GHas
 
 		const struct profile_function *function = profile_function(profile, id);
 		const struct family *family = matching->families.of_library[side][function->library];
-		uint32_t symbol = catalog_function(matching->catalogs[side], id);
-		const char *name = catalog_symbol(matching->catalogs[side], symbol).name;
+		uint32_t symbol = symbol_index_function(matching->symbol_indexs[side], id);
+		const char *name = symbol_index_symbol(matching->symbol_indexs[side], symbol).name;
 
 		if (!function->name && function->size && !matching->families.nameless) {
 			g_autofree char *address = address_of(profile, function);
@@ -161,7 +162,7 @@ struct matching *matching_create(const struct diff_samples sides[DIFF_SIDES], st
 	matching->caveats = g_ptr_array_new_with_free_func(g_free);
 	for (int side = 0; side < DIFF_SIDES; side++) {
 		matching->sides[side] = sides[side];
-		matching->catalogs[side] = catalog_create(sides[side].profile, naming);
+		matching->symbol_indexs[side] = symbol_index_create(sides[side].profile, naming);
 		matching->rows[side] = g_array_new(FALSE, TRUE, sizeof(uint32_t));
 		learn_addresses(matching, side, names, false);
 	}
@@ -177,7 +178,7 @@ struct matching *matching_create(const struct diff_samples sides[DIFF_SIDES], st
 void matching_destroy(struct matching *matching)
 {
 	for (int side = 0; side < DIFF_SIDES; side++) {
-		catalog_destroy(matching->catalogs[side]);
+		symbol_index_destroy(matching->symbol_indexs[side]);
 		g_array_unref(matching->rows[side]);
 	}
 	families_deinit(&matching->families);
@@ -196,14 +197,14 @@ static void push_location(struct matching *matching, enum diff_side side, profil
 		profile_function(profile, profile_location(profile, location)->function)->library;
 	const struct family *family = matching->families.of_library[side][library];
 	size_t count;
-	const uint32_t *symbols = catalog_location(matching->catalogs[side], location, &count);
+	const uint32_t *symbols = symbol_index_location(matching->symbol_indexs[side], location, &count);
 
 	for (size_t i = lines_differ(family) ? count - 1 : 0; i < count; i++) {
 		uint32_t *row = row_of(matching, side, symbols[i]);
 
 		if (!*row)
 			*row = intern(matching, family,
-				      catalog_symbol(matching->catalogs[side], symbols[i]).name,
+				      symbol_index_symbol(matching->symbol_indexs[side], symbols[i]).name,
 				      profile_library(profile, library)->kind);
 		g_array_append_vals(matching->frames, &(uint32_t){ *row - 1 }, 1);
 	}
@@ -218,7 +219,7 @@ const uint32_t *matching_stack(struct matching *matching, enum diff_side side, p
 	do {
 		const struct profile_stack *frame = profile_stack(matching->sides[side].profile, stack);
 
-		if (catalog_shows(matching->catalogs[side], whole, stack))
+		if (symbol_index_shows(matching->symbol_indexs[side], whole, stack))
 			push_location(matching, side, frame->location);
 		stack = frame->caller;
 	} while (stack);

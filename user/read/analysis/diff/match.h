@@ -18,7 +18,7 @@ struct diff_samples {
 	const struct tally *tally; /* of one event */
 };
 
-/* Strings are not yet inert. */
+/* Strings are not yet escaped. */
 struct matched {
 	const char *name;
 	const char

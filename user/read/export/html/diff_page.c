@@ -73,7 +73,7 @@ void diff_page(GString *out, const struct diff *diff, const struct table_style *
 	g_autoptr(GString) cells = g_string_new(",\"cells\":[");
 	g_autoptr(GString) heading = g_string_new(NULL);
 	g_autofree char *title = diff_title(diff);
-	json_t *hints = inert_list_json(diff->caveats);
+	json_t *hints = escaped_list_json(diff->caveats);
 
 	add_labels(flame, diff);
 	for (int side = 0; side < DIFF_SIDES; side++)

@@ -17,19 +17,19 @@ EMBED(page_script, "page.js");
 /* Higher levels take several times as long on lists of numbers, and save a few percent. */
 #define COMPRESSION_LEVEL 3
 
-json_t *inert_json(const char *name)
+json_t *escaped_json(const char *name)
 {
-	g_autofree char *inert = text_inert(name);
+	g_autofree char *escaped = text_escaped(name);
 
-	return json_string(inert);
+	return json_string(escaped);
 }
 
-json_t *inert_list_json(const GPtrArray *texts)
+json_t *escaped_list_json(const GPtrArray *texts)
 {
 	json_t *list = json_array();
 
 	for (size_t i = 0; i < texts->len; i++)
-		json_array_append_new(list, inert_json(texts->pdata[i]));
+		json_array_append_new(list, escaped_json(texts->pdata[i]));
 	return list;
 }
 
@@ -100,8 +100,8 @@ void document_finish(GString *out, GString *data, const char *title)
 	g_autofree char *packed = pack(g_string_append_c(data, '}'));
 	g_autofree char *script_hash = hash_of(page_script);
 	g_autofree char *style_hash = hash_of(page_style);
-	g_autofree char *inert = text_inert(title);
-	g_autofree char *escaped = g_markup_escape_text(inert, -1);
+	g_autofree char *plain = text_escaped(title);
+	g_autofree char *escaped = g_markup_escape_text(plain, -1);
 
 	g_string_append_printf(
 		out,

@@ -20,11 +20,11 @@ GString *document_begin(const json_t *fields, const struct flame *flame);
 /* Appends numbers to the JSON array that is open at the end of @data. */
 void document_add_numbers(GString *data, const uint64_t *numbers, size_t count);
 
-/* Closes @data, and appends the whole file to @out. @title need not be inert. */
+/* Closes @data, and appends the whole file to @out. @title need not be escaped. */
 void document_finish(GString *out, GString *data, const char *title);
 
 /* The page puts names only into text nodes, but controls and bidi overrides would still mislead there. */
-json_t *inert_json(const char *name);
+json_t *escaped_json(const char *name);
 
 /* Of strings, likewise. */
-json_t *inert_list_json(const GPtrArray *texts);
+json_t *escaped_list_json(const GPtrArray *texts);

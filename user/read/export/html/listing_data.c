@@ -25,10 +25,10 @@ static json_t *lines_data(const struct annotation *annotation)
 	for (size_t i = 0; i < annotation->lines->len; i++) {
 		const struct annotated_line *line = annotation->lines->pdata[i];
 
-		json_array_append_new(list, json_pack("{so so so so so}", "file", inert_json(line->file),
+		json_array_append_new(list, json_pack("{so so so so so}", "file", escaped_json(line->file),
 						      "number", count_json(line->number), "inlined",
-						      inert_json(line->inlined ?: ""), "source",
-						      inert_json(line->text ?: ""), "self",
+						      escaped_json(line->inlined ?: ""), "source",
+						      escaped_json(line->text ?: ""), "self",
 						      costs_data(annotation, line->self)));
 	}
 	return list;
@@ -49,7 +49,7 @@ static json_t *instruction_data(const struct annotation *annotation, GHashTable 
 	json_int_t line = GPOINTER_TO_SIZE(g_hash_table_lookup(line_numbers, instruction->line));
 
 	return json_pack("{so so sI so so}", "offset", count_json((uint32_t)instruction->offset), "text",
-			 inert_json(instruction->text), "line", line - 1, "folded", count_json(folded),
+			 escaped_json(instruction->text), "line", line - 1, "folded", count_json(folded),
 			 "self", costs_data(annotation, instruction->self));
 }
 
@@ -83,6 +83,6 @@ json_t *listing_data(const struct annotation *annotation, uint32_t label)
 				      body_data(annotation, line_numbers, annotation->bodies->pdata[i]));
 	return json_pack("{so so so so so so}", "label", count_json(label), "self",
 			 costs_data(annotation, annotation->function->self), "notes",
-			 inert_list_json(annotation->notes), "lines", lines_data(annotation), "bodies",
+			 escaped_list_json(annotation->notes), "lines", lines_data(annotation), "bodies",
 			 bodies, "compilations", count_json(annotation->bodies->len));
 }

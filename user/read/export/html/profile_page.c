@@ -108,9 +108,9 @@ static json_t *threads_data(const struct gathering *gathering)
 
 		json_array_append_new(
 			list, json_pack("{so so so so so so}", "host",
-					inert_json(name_or_unknown(profile, task->host)), "process",
-					inert_json(name_or_unknown(profile, task->process_name)), "name",
-					inert_json(name_or_unknown(profile, task->thread_name)), "pid",
+					escaped_json(name_or_unknown(profile, task->host)), "process",
+					escaped_json(name_or_unknown(profile, task->process_name)), "name",
+					escaped_json(name_or_unknown(profile, task->thread_name)), "pid",
 					count_json(task->pid), "tid", count_json(task->tid), "instance",
 					json_sprintf("%u.%u", task->run, task->serial)));
 	}
@@ -148,9 +148,9 @@ static json_t *event_data(const struct profile *profile, struct event_tally *eve
 	if (warning)
 		g_ptr_array_insert(hints, 0, g_strdup(warning));
 	screen_heading(heading, &(struct events){ .profile = profile, .each = event, .count = 1 });
-	return json_pack("{so ss sb sb so so}", "name", inert_json(event->name), "noun", event_noun(event),
+	return json_pack("{so ss sb sb so so}", "name", escaped_json(event->name), "noun", event_noun(event),
 			 "isTime", event->is_time, "isImported", event->is_imported, "heading",
-			 inert_json(g_strchomp(heading->str)), "hints", inert_list_json(hints));
+			 escaped_json(g_strchomp(heading->str)), "hints", escaped_list_json(hints));
 }
 
 static void append_cells(GString *data, const struct gathering *gathering, const struct events *events)
