@@ -2,7 +2,7 @@
 #pragma once
 
 #include "profile/tally.h"
-#include "read/analysis/symbol_index.h"
+#include "read/query/symbol_index.h"
 
 /* The root of every stack that did not reach its own. The symbol index gives no symbol this number. */
 #define TRUNCATED_SYMBOL 0

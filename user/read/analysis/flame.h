@@ -3,7 +3,7 @@
 
 #include "profile/table.h"
 #include "profile/tally.h"
-#include "read/analysis/symbol_index.h"
+#include "read/query/symbol_index.h"
 
 enum frame_kind {
 	FRAME_NATIVE,

@@ -5,7 +5,7 @@
 #include "base/text.h"
 #include "read/analysis/process_hints.h"
 #include "read/analysis/summary.h"
-#include "read/analysis/symbol_index.h"
+#include "read/query/symbol_index.h"
 
 #define MAX_RUN_NOTES 10
 /* A short run misses a tick or two at its edges, which says nothing about the machine. */

@@ -1,8 +1,8 @@
 /* Ticks summed by one key, heaviest first. The self ticks of all rows add up to the tally's. */
 #pragma once
 
-#include "read/analysis/symbol_index.h"
 #include "read/query/events.h"
+#include "read/query/symbol_index.h"
 
 enum ranking_key {
 	BY_SYMBOL,

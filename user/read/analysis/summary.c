@@ -1,6 +1,6 @@
 #include "read/analysis/summary.h"
 
-#include "read/analysis/symbol_index.h"
+#include "read/query/symbol_index.h"
 
 static void add_run(struct summary *summary, const struct profile_run *run)
 {

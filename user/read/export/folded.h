@@ -1,7 +1,7 @@
 #pragma once
 
 #include "profile/tally.h"
-#include "read/analysis/symbol_index.h"
+#include "read/query/symbol_index.h"
 
 /* Appends one "comm;root;...;leaf TICKS" line for each distinct stack of names, in byte order. Where rates
  * differ, TICKS are those that the highest would have given. */

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "profile/tally.h"
-#include "read/analysis/symbol_index.h"
+#include "read/query/symbol_index.h"
 
 struct pprof_options {
 	struct naming naming;

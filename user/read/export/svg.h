@@ -1,8 +1,8 @@
 /* A flame graph as a plain image. It has no script, style sheet or link, so sanitisers leave it whole. */
 #pragma once
 
-#include "read/analysis/symbol_index.h"
 #include "read/query/events.h"
+#include "read/query/symbol_index.h"
 
 /* In percent: a little over a pixel. */
 #define FLAME_DEFAULT_CUTOFF 0.1

@@ -4,7 +4,7 @@
 
 #include "base/clock.h"
 #include "base/error.h"
-#include "read/analysis/symbol_index.h"
+#include "read/query/symbol_index.h"
 
 /* Each is a column of every row. The recorder takes far fewer. */
 #define MAX_TALLIED_EVENTS 64

@@ -4,7 +4,7 @@
 
 #include "base/span.h"
 #include "profile/tally.h"
-#include "read/analysis/symbol_index.h"
+#include "read/query/symbol_index.h"
 
 /* What is NULL or zero lets everything through. For a store, fleet/store/selection.c judges runs. */
 struct filter_options {

@@ -6,8 +6,8 @@
 #include "base/text.h"
 #include "profile/labels.h"
 #include "profile/table.h"
-#include "read/analysis/symbol_index.h"
 #include "read/query/events.h"
+#include "read/query/symbol_index.h"
 
 #define MAX_VALUE_BYTES 2048
 /* Pyroscope's limit is twice this, which leaves room for prefixes. */

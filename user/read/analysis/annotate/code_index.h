@@ -1,7 +1,7 @@
 /* Looks up what a profile holds about a function's code. The profile must not change while it lives. */
 #pragma once
 
-#include "read/analysis/symbol_index.h"
+#include "read/query/symbol_index.h"
 
 struct code_index;
 

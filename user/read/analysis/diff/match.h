@@ -5,7 +5,7 @@
 #pragma once
 
 #include "profile/tally.h"
-#include "read/analysis/symbol_index.h"
+#include "read/query/symbol_index.h"
 
 enum diff_side {
 	DIFF_OLD,

@@ -1,4 +1,4 @@
-#include "read/analysis/symbol_index.h"
+#include "read/query/symbol_index.h"
 
 #include <inttypes.h>
 #include <stddef.h>
