@@ -34,6 +34,11 @@ $(BUILD)/lint/%.shellcheck: %
 	@shellcheck -x $<
 	@touch $@
 
+$(BUILD)/lint/c.includes: tests/lint/includes.py $(filter-out tests/%,$(C_FILES))
+	@mkdir -p $(@D)
+	@python3 $^
+	@touch $@
+
 RUFF := $(BUILD)/tests/lint
 
 $(RUFF)/ruff.js: $(addprefix tests/lint/,package.json package-lock.json ruff.js)
