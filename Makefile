@@ -61,16 +61,15 @@ $(BUILD)/user/read/export/pprof.o: $(PPROF_CODE).c
 $(BUILD)/user/collect/capture/program.o: $(BPF_OBJECT)
 %/user/collect/capture/program.o: private COMPILE += -Wa,-I$(BUILD)/bpf
 
-# So are the HTML page's files. Its modules become one by losing their imports and exports.
-PAGE_MODULES := $(sort $(filter-out %/main.js,$(wildcard user/read/export/html/script/*.js))) user/read/export/html/script/main.js
-PAGE_FILES := user/read/export/html/body.html user/read/export/html/style.css $(BUILD)/page.js
+# So are the HTML page's files. Its modules become one script, which is left readable.
+PAGE := user/read/export/html
+PAGE_MODULES := $(wildcard $(PAGE)/script/*.js)
 
-$(BUILD)/page.js: $(PAGE_MODULES)
-	@mkdir -p $(@D)
-	sed -e '/^import .*;$$/d' -e 's/^export //' $^ >$@
+$(BUILD)/page.js: $(PAGE_MODULES) | have-packages
+	esbuild --bundle --format=esm --charset=utf8 --log-level=warning --outfile=$@ $(PAGE)/script/main.js
 
-$(BUILD)/user/read/export/html/document.o: $(PAGE_FILES)
-%/user/read/export/html/document.o: private COMPILE += -Wa,-I$(BUILD)
+$(BUILD)/$(PAGE)/document.o: $(PAGE)/body.html $(PAGE)/style.css $(BUILD)/page.js
+%/$(PAGE)/document.o: private COMPILE += -Wa,-I$(BUILD)
 
 run:
 	@$(PACKAGES) install build

@@ -24,6 +24,8 @@ packages_of() {
 		# Only its header: the library is loaded when a server is named.
 		echo libcurl4-openssl-dev
 		echo libprotobuf-c-dev protobuf-c-compiler scdoc
+		# It bundles the HTML page's script. It is a native program, and needs no Node.js.
+		echo esbuild
 		;;
 	deb) echo dpkg-dev ;;
 	package) echo git systemd ;;

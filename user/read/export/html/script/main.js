@@ -1,7 +1,4 @@
-/*
- * The build joins these modules into one, without their imports and exports. So no two may have a top-level name
- * in common, and this one goes last.
- */
+/* The entry point, from which the build bundles the page's script. */
 
 import { loadData } from "./data.js";
 import { DiffPage } from "./diff_page.js";
