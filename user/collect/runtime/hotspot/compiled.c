@@ -1,7 +1,6 @@
-#include "collect/runtime/hotspot/compiled.h"
-
-#include "collect/runtime/hotspot/codelets.h"
+/* Steps over the frames of compiled methods and of stubs. */
 #include "collect/runtime/hotspot/methods.h"
+#include "collect/runtime/hotspot/walk.h"
 
 #define MAX_STUB_FRAME_BYTES 4096
 /* From a virtual thread's oldest frame on the stack, past its arguments and any frames being thawed. */

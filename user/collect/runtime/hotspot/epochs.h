@@ -6,7 +6,7 @@
  */
 #pragma once
 
-#include "collect/runtime/hotspot/variables.h"
+#include "collect/runtime/hotspot/layout.h"
 #include "sample.h"
 
 #define UNKNOWN_EPOCH UINT64_MAX

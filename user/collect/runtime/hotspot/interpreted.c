@@ -1,6 +1,6 @@
-#include "collect/runtime/hotspot/interpreted.h"
-
+/* Steps over interpreted frames, which hold their method and their position in its bytecode. */
 #include "collect/runtime/hotspot/methods.h"
+#include "collect/runtime/hotspot/walk.h"
 
 /* Offsets into `push rax; push rbp; mov rbp, rsp`. */
 #define PUSHED_LINK 2

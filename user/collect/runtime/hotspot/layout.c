@@ -1,5 +1,7 @@
 #include "collect/runtime/hotspot/layout.h"
 
+#include <string.h>
+
 #include "binary/dynamic.h"
 
 #define MAX_ENTRIES 8192
@@ -20,7 +22,7 @@ enum versions {
 /* With no member, it is the type's size that is wanted. */
 static const struct wanted {
 	const char *type, *member;
-	size_t place;
+	size_t offset;
 	enum versions needed_by;
 } wanted[] = {
 	{ "Abstract_VM_Version", "_vm_major_version", AT(statics.version), EVERY },
@@ -129,11 +131,11 @@ static bool read_name(struct search *search, uint64_t pointer, char name[MAX_NAM
 static void note(struct search *search, const char *type, const char *member, uint64_t value)
 {
 	for (size_t i = 0; i < G_N_ELEMENTS(wanted); i++) {
-		bool is_static = wanted[i].place < AT(array);
+		bool is_static = wanted[i].offset < AT(array);
 
 		if (g_str_equal(type, wanted[i].type) && !g_strcmp0(member, wanted[i].member) &&
 		    (is_static || value <= MAX_OFFSET)) {
-			memcpy((char *)search->layout + wanted[i].place, &value, sizeof(value));
+			memcpy((char *)search->layout + wanted[i].offset, &value, sizeof(value));
 			search->found[i] = true;
 		}
 	}
@@ -175,17 +177,17 @@ static void read_sizes(struct search *search)
 	}
 }
 
-static bool has_found(const struct search *search, size_t place)
+static bool has_found(const struct search *search, size_t offset)
 {
 	for (size_t i = 0; i < G_N_ELEMENTS(wanted); i++)
-		if (wanted[i].place == place && search->found[i])
+		if (wanted[i].offset == offset && search->found[i])
 			return true;
 	return false;
 }
 
 static bool describes_blobs(const struct search *search)
 {
-	static const size_t places[] = {
+	static const size_t offsets[] = {
 		AT(statics.heaps),
 		AT(array.length),
 		AT(array.data),
@@ -214,8 +216,8 @@ static bool describes_blobs(const struct search *search)
 		AT(klass.name),
 	};
 
-	for (size_t i = 0; i < G_N_ELEMENTS(places); i++)
-		if (!has_found(search, places[i]))
+	for (size_t i = 0; i < G_N_ELEMENTS(offsets); i++)
+		if (!has_found(search, offsets[i]))
 			return false;
 	return true;
 }
@@ -246,4 +248,63 @@ enum layout_verdict jvm_layout_read(struct jvm_layout *layout, struct jvm_memory
 		}
 	}
 	return LAYOUT_GOOD;
+}
+
+#define MAX_TABLE_BYTES (16 << 20)
+
+#define VARIABLE(member) offsetof(struct jvm_variables, member)
+
+static const struct {
+	const char *name;
+	size_t offset;
+} wanted_variables[] = {
+	/* JDK 17 has the first, and later ones the second. */
+	{ "_ZN14NMethodSweeper11_traversalsE", VARIABLE(epochs[CODE_EPOCH]) },
+	{ "_ZN9CodeCache9_gc_epochE", VARIABLE(epochs[CODE_EPOCH]) },
+	{ "_ZN9metaspace13InternalStats17_num_arena_deathsE", VARIABLE(epochs[CLASS_EPOCH]) },
+	{ "_ZN11JvmtiExport19_redefinition_countE", VARIABLE(redefinitions) },
+	{ "_ZN20SafepointSynchronize18_safepoint_counterE", VARIABLE(safepoints) },
+	{ "_ZN16SystemDictionary19_java_system_loaderE", VARIABLE(system_loader) },
+	{ "_ZN12StubCodeDesc5_listE", VARIABLE(stub_list) },
+	{ "DebugNonSafepoints", VARIABLE(debug_non_safepoints) },
+};
+
+static GBytes *load_section(const struct binary *binary, const char *name)
+{
+	const struct binary_section *section = binary_section(binary, name);
+
+	return section ? binary_load_section(binary, section, MAX_TABLE_BYTES) : NULL;
+}
+
+struct jvm_variables jvm_variables_find(const struct binary *binary, uint64_t bias)
+{
+	g_autoptr(GBytes) symbols = load_section(binary, ".symtab");
+	g_autoptr(GBytes) names = symbols ? load_section(binary, ".strtab") : NULL;
+	struct jvm_variables variables = { 0 };
+	size_t symbols_size, names_size;
+
+	if (!names)
+		return variables;
+
+	const Elf64_Sym *first = g_bytes_get_data(symbols, &symbols_size);
+	const char *text = g_bytes_get_data(names, &names_size);
+
+	if (!names_size || text[names_size - 1])
+		return variables;
+	for (const Elf64_Sym *symbol = first; symbol < first + symbols_size / sizeof(*first); symbol++) {
+		uint64_t address = symbol->st_value + bias;
+
+		if (ELF64_ST_TYPE(symbol->st_info) != STT_OBJECT || symbol->st_name >= names_size)
+			continue;
+		for (size_t i = 0; i < G_N_ELEMENTS(wanted_variables); i++)
+			if (g_str_equal(text + symbol->st_name, wanted_variables[i].name))
+				memcpy((char *)&variables + wanted_variables[i].offset, &address,
+				       sizeof(address));
+	}
+	/* One that starts at 0 is not in the file. */
+	for (enum epoch_kind kind = 0; kind < EPOCH_KINDS; kind++)
+		if (variables.epochs[kind])
+			binary_read(binary, variables.epochs[kind] - bias, &variables.first_epochs[kind],
+				    sizeof(uint64_t));
+	return variables;
 }

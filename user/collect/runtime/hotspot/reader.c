@@ -2,10 +2,9 @@
 #include <errno.h>
 
 #include "collect/runtime/common/readers.h"
-#include "collect/runtime/hotspot/compiled.h"
-#include "collect/runtime/hotspot/interpreted.h"
 #include "collect/runtime/hotspot/methods.h"
-#include "collect/runtime/hotspot/stubs.h"
+#include "collect/runtime/hotspot/routine.h"
+#include "collect/runtime/hotspot/walk.h"
 
 /* Past this, all that was learned of a JVM's code and methods is dropped, and what is hot is read again. */
 #define MAX_CACHED_BYTES (48 << 20)

@@ -25,3 +25,8 @@ GBytes *routine_count_tick(struct routine *routine, struct jvm *jvm);
 
 /* Puts a function that carries @code in the place of its own. */
 void routine_keep_code(struct routine *routine, struct jvm *jvm, GBytes *code);
+
+void stubs_destroy(struct stubs *stubs);
+
+/* NULL if none is known at @address. It lasts as long as the JVM's stubs. */
+struct routine *stub_at(struct jvm *jvm, uint64_t address);

@@ -1,8 +1,8 @@
 #include "collect/runtime/hotspot/sites.h"
 
 #include "collect/runtime/hotspot/methods.h"
+#include "collect/runtime/hotspot/routine.h"
 #include "collect/runtime/hotspot/scopes.h"
-#include "collect/runtime/hotspot/stubs.h"
 
 #define BYTES_PER_SITE 250
 /* C1 builds the frame again where the interpreter enters, and does not say how long that takes. */

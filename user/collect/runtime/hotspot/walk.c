@@ -1,7 +1,5 @@
 #include "collect/runtime/hotspot/walk.h"
 
-#include "collect/runtime/hotspot/codelets.h"
-
 /* Room for 255 arguments, which an adapter may add between an interpreted frame and its callee. */
 #define MAX_ADAPTER_BYTES (260 * WORD)
 /* What the call stub saves, besides the arguments that it pushes. */

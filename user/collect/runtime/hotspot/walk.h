@@ -2,6 +2,7 @@
 #pragma once
 
 #include "collect/runtime/common/reader.h"
+#include "collect/runtime/hotspot/codelets.h"
 #include "collect/runtime/hotspot/sites.h"
 
 /* DWARF's numbers of the registers that the interpreter gives a job. */
@@ -22,6 +23,9 @@ enum interpreted_slot {
 };
 
 #define WORD 8
+
+/* The name of an interpreted frame while it belongs to no method. */
+#define INTERPRETER_NAME "Interpreter"
 
 struct walk {
 	struct jvm *jvm;
@@ -76,3 +80,7 @@ void walk_name(struct walk *walk, struct frame_info *place);
 
 /* Names the frame as no more than @name, or with NULL leaves it unnamed. */
 void walk_name_as(struct walk *walk, const char *name, enum code_tier tier);
+
+/* These name the frame, which is in @blob or @codelet, and step to its caller if they can. */
+bool step_compiled(struct walk *walk, struct blob *blob);
+bool step_interpreted(struct walk *walk, const struct codelet *codelet);
