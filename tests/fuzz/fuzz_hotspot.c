@@ -204,7 +204,7 @@ static bool find_occupants(struct occupants *occupants, uint64_t time, const cha
 		struct occupant *found;
 
 		if (occupants_find(occupants, at, time, &found) == OCCUPANT_FOUND)
-			any |= occupant_is_listed_as(found, (struct span){ at, at + 1 }, listed);
+			any |= occupant_is_listed_as(found, (struct address_range){ at, at + 1 }, listed);
 	}
 	return any;
 }

@@ -348,7 +348,8 @@ profile_id sites_visit(struct sites *sites, uint64_t address, uint64_t time,
 
 static bool describes(const struct jit_code *code, const struct occupant *occupant)
 {
-	return code && occupant_is_listed_as(occupant, (struct span){ code->start, code->start + code->size },
+	return code && occupant_is_listed_as(occupant,
+					     (struct address_range){ code->start, code->start + code->size },
 					     code->name);
 }
 

@@ -4,9 +4,9 @@
 #define MAX_FRAME_WORDS (1 << 17)
 #define HIGHEST_LEVEL 4
 
-int compare_spans(const void *left, const void *right, void *unused G_GNUC_UNUSED)
+int compare_ranges(const void *left, const void *right, void *unused G_GNUC_UNUSED)
 {
-	const struct span *a = left, *b = right;
+	const struct address_range *a = left, *b = right;
 
 	return a->end <= b->start ? -1 : a->start >= b->end;
 }
@@ -50,9 +50,9 @@ static void read_outer_tables(struct blob_header *header, const struct jvm_layou
 	header->scopes.end = immutable + int_at(blob, layout->nmethod.immutable_size);
 }
 
-static bool is_sane(struct span span)
+static bool is_sane(struct address_range extent)
 {
-	return span.start <= span.end && span.end - span.start <= MAX_BLOB_BYTES;
+	return extent.start <= extent.end && extent.end - extent.start <= MAX_BLOB_BYTES;
 }
 
 static bool read_nmethod(struct blob_header *header, const struct jvm_layout *layout, struct cursor blob)
@@ -104,11 +104,11 @@ bool blob_header_read(struct blob_header *header, struct jvm *jvm, uint64_t bloc
 		.frame_bytes = words <= MAX_FRAME_WORDS ? words * sizeof(uint64_t) : 0,
 	};
 	if (layout->version < 25)
-		header->code = (struct span){ pointer_at(blob, layout->blob.code_begin),
-					      pointer_at(blob, layout->blob.code_end) };
+		header->code = (struct address_range){ pointer_at(blob, layout->blob.code_begin),
+						       pointer_at(blob, layout->blob.code_end) };
 	else
-		header->code = (struct span){ start + int_at(blob, layout->blob.code_offset),
-					      start + int_at(blob, layout->blob.data_offset) };
+		header->code = (struct address_range){ start + int_at(blob, layout->blob.code_offset),
+						       start + int_at(blob, layout->blob.data_offset) };
 	header->frame_complete =
 		header->code.start + (int16_t)member_of(blob, layout->blob.frame_complete, 2);
 	if (!is_sane(header->whole) || header->code.start <= start ||

@@ -6,23 +6,23 @@
 #define MAX_BLOB_HEADER_BYTES 512
 #define MAX_BLOB_NAME_BYTES 128
 
-struct span {
+struct address_range {
 	uint64_t start;
 	uint64_t end;
 };
 
-static inline bool span_holds(struct span span, uint64_t address)
+static inline bool range_holds(struct address_range extent, uint64_t address)
 {
-	return address >= span.start && address < span.end;
+	return address >= extent.start && address < extent.end;
 }
 
 /* Orders the keys of a tree. Spans that overlap are equal. */
-int compare_spans(const void *left, const void *right, void *unused);
+int compare_ranges(const void *left, const void *right, void *unused);
 
 /* The same in every version. It has no padding, so that two can be compared as bytes. */
 struct blob_header {
-	struct span whole;
-	struct span code;
+	struct address_range whole;
+	struct address_range code;
 	uint64_t name;
 	/* With the return address. 0 if it has no frame, or none of a fixed size. */
 	uint64_t frame_bytes;
@@ -42,9 +42,9 @@ struct blob_header {
 	 * pointer. */
 	uint64_t deopt_handlers[2];
 	uint64_t original_pc_offset;
-	struct span pcs;
-	struct span scopes;
-	struct span metadata;
+	struct address_range pcs;
+	struct address_range scopes;
+	struct address_range metadata;
 };
 
 /* Copies the heap's block at @block into @bytes, and points @blob at its header. False if the block is free.

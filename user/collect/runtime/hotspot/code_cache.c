@@ -13,7 +13,7 @@
 
 /* Its map has a byte for each segment: how far back to look for the start of the block, or 0 at the start. */
 struct heap {
-	struct span span;
+	struct address_range extent;
 	uint64_t segment_map;
 	uint32_t segment_bits;
 };
@@ -46,14 +46,15 @@ static bool read_heap(struct jvm *jvm, uint64_t address, struct heap *heap)
 	struct jvm_memory *memory = &jvm->memory;
 
 	*heap = (struct heap){
-		.span.start = jvm_read_pointer(memory, address + layout->heap.memory + layout->heap.start),
-		.span.end = jvm_read_pointer(memory, address + layout->heap.memory + layout->heap.end),
+		.extent.start = jvm_read_pointer(memory, address + layout->heap.memory + layout->heap.start),
+		.extent.end = jvm_read_pointer(memory, address + layout->heap.memory + layout->heap.end),
 		.segment_map =
 			jvm_read_pointer(memory, address + layout->heap.segment_map + layout->heap.start),
 		.segment_bits = jvm_read_uint(memory, address + layout->heap.segment_bits, 4),
 	};
-	return heap->span.start < heap->span.end && heap->span.end - heap->span.start <= MAX_HEAP_BYTES &&
-	       heap->segment_map && heap->segment_bits >= 4 && heap->segment_bits <= 16;
+	return heap->extent.start < heap->extent.end &&
+	       heap->extent.end - heap->extent.start <= MAX_HEAP_BYTES && heap->segment_map &&
+	       heap->segment_bits >= 4 && heap->segment_bits <= 16;
 }
 
 struct code_cache *code_cache_create(struct jvm *jvm)
@@ -69,7 +70,7 @@ struct code_cache *code_cache_create(struct jvm *jvm)
 		if (!read_heap(jvm, jvm_read_pointer(&jvm->memory, heaps + i * sizeof(uint64_t)),
 			       &cache->heaps[i]))
 			return NULL;
-	cache->blobs = g_tree_new_full(compare_spans, NULL, NULL, blob_destroy);
+	cache->blobs = g_tree_new_full(compare_ranges, NULL, NULL, blob_destroy);
 	cache->replaced = g_ptr_array_new_with_free_func(blob_destroy);
 	return g_steal_pointer(&cache);
 }
@@ -89,7 +90,7 @@ void code_cache_sweep(struct code_cache *cache)
 static const struct heap *heap_at(const struct code_cache *cache, uint64_t address)
 {
 	for (size_t i = 0; i < cache->heap_count; i++)
-		if (span_holds(cache->heaps[i].span, address))
+		if (range_holds(cache->heaps[i].extent, address))
 			return &cache->heaps[i];
 	return NULL;
 }
@@ -102,7 +103,7 @@ bool code_cache_holds(const struct code_cache *cache, uint64_t address)
 uint64_t code_cache_block_at(struct jvm *jvm, uint64_t address)
 {
 	const struct heap *heap = heap_at(jvm->code_cache, address);
-	uint64_t segment = (address - heap->span.start) >> heap->segment_bits;
+	uint64_t segment = (address - heap->extent.start) >> heap->segment_bits;
 	uint8_t hop;
 
 	for (size_t hops = 0; hops < MAX_HOPS; hops++, segment -= hop) {
@@ -110,7 +111,7 @@ uint64_t code_cache_block_at(struct jvm *jvm, uint64_t address)
 		    hop > segment)
 			break;
 		if (!hop)
-			return heap->span.start + (segment << heap->segment_bits);
+			return heap->extent.start + (segment << heap->segment_bits);
 	}
 	return 0;
 }
@@ -144,7 +145,7 @@ static struct blob *read_blob(struct jvm *jvm, uint64_t address)
 	uint64_t block = code_cache_block_at(jvm, address);
 	struct blob_header header;
 
-	if (!block || !blob_header_read(&header, jvm, block) || !span_holds(header.code, address))
+	if (!block || !blob_header_read(&header, jvm, block) || !range_holds(header.code, address))
 		return NULL;
 
 	struct runtime_function *function = name_blob(jvm, &header);
@@ -216,9 +217,9 @@ static struct blob *known_blob(struct code_cache *cache, uint64_t address)
 {
 	struct blob **recent = &cache->recent[code_key_slot((struct code_key){ 0, address }, RECENT_BITS)];
 
-	if (!*recent || !span_holds((*recent)->header.code, address))
-		*recent = g_tree_lookup(cache->blobs, &(struct span){ address, address + 1 });
-	return *recent && span_holds((*recent)->header.code, address) ? *recent : NULL;
+	if (!*recent || !range_holds((*recent)->header.code, address))
+		*recent = g_tree_lookup(cache->blobs, &(struct address_range){ address, address + 1 });
+	return *recent && range_holds((*recent)->header.code, address) ? *recent : NULL;
 }
 
 struct blob *blob_at(struct jvm *jvm, uint64_t address)

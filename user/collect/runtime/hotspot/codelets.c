@@ -4,22 +4,22 @@
 
 #define MAX_INTERPRETER_BYTES (4 << 20)
 #define MAX_CODELETS 1024
-#define MAX_DEPARTURES 256
-#define MAX_DEPARTURE_BYTES 256
+#define MAX_EPILOGUES 256
+#define MAX_EPILOGUE_BYTES 256
 #define MAX_DESCRIPTION_BYTES 128
 #define LEAVE 0xc9
 
 struct interpreter {
-	struct span span;
+	struct address_range extent;
 	/* Both in address order. Each begins with its span. */
 	GArray *codelets;
-	GArray *departures;
+	GArray *epilogues;
 };
 
 void interpreter_destroy(struct interpreter *interpreter)
 {
 	g_array_unref(interpreter->codelets);
-	g_array_unref(interpreter->departures);
+	g_array_unref(interpreter->epilogues);
 	g_free(interpreter);
 }
 
@@ -40,20 +40,20 @@ static bool take(struct cursor *code, const char *bytes)
 /* Skips to the end of the first jump through a register, or through rbx to compiled code. */
 static bool pass_jump(struct cursor *code)
 {
-	for (size_t i = 0; i < MAX_DEPARTURE_BYTES && cursor_left(code) >= 2; i++, code->at++)
+	for (size_t i = 0; i < MAX_EPILOGUE_BYTES && cursor_left(code) >= 2; i++, code->at++)
 		if (code->at[0] == 0xff && ((code->at[1] & 0xf8) == 0xe0 || code->at[1] == 0xa3))
 			return cursor_bytes(code, 2);
 	return false;
 }
 
 /* After `leave`: perhaps a store to the thread; `pop RETURN`; `mov rsp, SP`. @code is at @address. */
-static bool read_departure(struct cursor code, uint64_t address, struct departure *departure)
+static bool read_epilogue(struct cursor code, uint64_t address, struct epilogue *epilogue)
 {
 	uint64_t end = address + cursor_left(&code);
 
 	if (take(&code, "\x41\xc6\x87"))
 		cursor_bytes(&code, 5);
-	departure->pops = end - cursor_left(&code);
+	epilogue->pops = end - cursor_left(&code);
 
 	bool pops_extended = take(&code, "\x41");
 	uint32_t pop = cursor_uint(&code, 1);
@@ -64,35 +64,35 @@ static bool read_departure(struct cursor code, uint64_t address, struct departur
 
 	uint32_t operands = cursor_uint(&code, 1);
 
-	departure->restored = end - cursor_left(&code);
-	departure->return_register = dwarf_register(pop, pops_extended);
-	departure->sp_register = dwarf_register(operands, moves_extended);
+	epilogue->restored = end - cursor_left(&code);
+	epilogue->return_register = dwarf_register(pop, pops_extended);
+	epilogue->sp_register = dwarf_register(operands, moves_extended);
 	if ((operands & 0xf8) != 0xe0 || !pass_jump(&code))
 		return false;
-	departure->span = (struct span){ address, end - cursor_left(&code) };
+	epilogue->extent = (struct address_range){ address, end - cursor_left(&code) };
 	return true;
 }
 
-static void add_departures(GArray *departures, struct span span, const uint8_t *code)
+static void add_epilogues(GArray *epilogues, struct address_range extent, const uint8_t *code)
 {
-	size_t size = span.end - span.start;
-	struct departure departure;
+	size_t size = extent.end - extent.start;
+	struct epilogue epilogue;
 
-	for (size_t i = 1; i < size && departures->len < MAX_DEPARTURES; i++) {
+	for (size_t i = 1; i < size && epilogues->len < MAX_EPILOGUES; i++) {
 		if (code[i - 1] == LEAVE &&
-		    read_departure(cursor_over(code + i, size - i), span.start + i, &departure)) {
-			g_array_append_val(departures, departure);
-			i = departure.span.end - span.start;
+		    read_epilogue(cursor_over(code + i, size - i), extent.start + i, &epilogue)) {
+			g_array_append_val(epilogues, epilogue);
+			i = epilogue.extent.end - extent.start;
 		}
 	}
 }
 
-static struct codelet describe(struct jvm *jvm, struct span span, const uint8_t *bytes)
+static struct codelet describe(struct jvm *jvm, struct address_range extent, const uint8_t *bytes)
 {
 	/* push rax; push rbp; mov rbp, rsp */
 	static const uint8_t pushes[] = { 0x50, 0x55, 0x48, 0x8b, 0xec };
-	struct cursor header = cursor_over(bytes, span.end - span.start);
-	struct codelet codelet = { span, CODELET_OTHER, member_of(header, jvm->layout.codelet.bytecode, 4),
+	struct cursor header = cursor_over(bytes, extent.end - extent.start);
+	struct codelet codelet = { extent, CODELET_OTHER, member_of(header, jvm->layout.codelet.bytecode, 4),
 				   0 };
 	char description[MAX_DESCRIPTION_BYTES];
 
@@ -104,10 +104,10 @@ static struct codelet describe(struct jvm *jvm, struct span span, const uint8_t 
 	} else if (g_str_has_suffix(description, "return entry points")) {
 		codelet.kind = CODELET_RETURN;
 	} else if (strstr(description, "method entry point")) {
-		const uint8_t *found = memmem(bytes, span.end - span.start, pushes, sizeof(pushes));
+		const uint8_t *found = memmem(bytes, extent.end - extent.start, pushes, sizeof(pushes));
 
 		codelet.kind = found ? CODELET_METHOD_ENTRY : CODELET_INTRINSIC;
-		codelet.pushes = found ? span.start + (found - bytes) : 0;
+		codelet.pushes = found ? extent.start + (found - bytes) : 0;
 	}
 	return codelet;
 }
@@ -115,7 +115,7 @@ static struct codelet describe(struct jvm *jvm, struct span span, const uint8_t 
 static void read_codelets(struct jvm *jvm, struct interpreter *interpreter)
 {
 	const struct jvm_layout *layout = &jvm->layout;
-	uint64_t start = interpreter->span.start, size = interpreter->span.end - start;
+	uint64_t start = interpreter->extent.start, size = interpreter->extent.end - start;
 	g_autofree uint8_t *bytes = g_malloc(size);
 
 	if (!jvm_read(&jvm->memory, start, bytes, size))
@@ -126,10 +126,10 @@ static void read_codelets(struct jvm *jvm, struct interpreter *interpreter)
 			break;
 
 		struct codelet codelet =
-			describe(jvm, (struct span){ start + at, start + at + length }, bytes + at);
+			describe(jvm, (struct address_range){ start + at, start + at + length }, bytes + at);
 
 		g_array_append_val(interpreter->codelets, codelet);
-		add_departures(interpreter->departures, codelet.span, bytes + at);
+		add_epilogues(interpreter->epilogues, codelet.extent, bytes + at);
 	}
 }
 
@@ -139,45 +139,47 @@ static struct interpreter *read_if_it_holds(struct jvm *jvm, uint64_t address)
 	const struct jvm_layout *layout = &jvm->layout;
 	uint64_t queue = jvm_read_pointer(&jvm->memory, layout->statics.interpreter);
 	uint64_t buffer = jvm_read_pointer(&jvm->memory, queue + layout->codelet.buffer);
-	struct span span = { buffer + jvm_read_uint(&jvm->memory, queue + layout->codelet.begin, 4),
-			     buffer + jvm_read_uint(&jvm->memory, queue + layout->codelet.end, 4) };
+	struct address_range extent = {
+		buffer + jvm_read_uint(&jvm->memory, queue + layout->codelet.begin, 4),
+		buffer + jvm_read_uint(&jvm->memory, queue + layout->codelet.end, 4)
+	};
 
-	if (!span_holds(span, address) || span.end - span.start > MAX_INTERPRETER_BYTES)
+	if (!range_holds(extent, address) || extent.end - extent.start > MAX_INTERPRETER_BYTES)
 		return NULL;
 
 	struct interpreter *interpreter = g_new(struct interpreter, 1);
 
-	*interpreter = (struct interpreter){ span, g_array_new(FALSE, FALSE, sizeof(struct codelet)),
-					     g_array_new(FALSE, FALSE, sizeof(struct departure)) };
+	*interpreter = (struct interpreter){ extent, g_array_new(FALSE, FALSE, sizeof(struct codelet)),
+					     g_array_new(FALSE, FALSE, sizeof(struct epilogue)) };
 	read_codelets(jvm, interpreter);
 	return interpreter;
 }
 
-static int compare_with_span(const void *key, const void *element)
+static int compare_with_range(const void *key, const void *element)
 {
-	const struct span *span = element;
+	const struct address_range *extent = element;
 	uint64_t address = *(const uint64_t *)key;
 
-	return address < span->start ? -1 : address >= span->end;
+	return address < extent->start ? -1 : address >= extent->end;
 }
 
-static const void *find(GArray *spans, uint64_t address)
+static const void *find(GArray *ranges, uint64_t address)
 {
-	return spans->len ? bsearch(&address, spans->data, spans->len, g_array_get_element_size(spans),
-				    compare_with_span)
-			  : NULL;
+	return ranges->len ? bsearch(&address, ranges->data, ranges->len, g_array_get_element_size(ranges),
+				     compare_with_range)
+			   : NULL;
 }
 
 const struct codelet *codelet_at(struct jvm *jvm, uint64_t address)
 {
 	if (!jvm->interpreter)
 		jvm->interpreter = read_if_it_holds(jvm, address);
-	if (!jvm->interpreter || !span_holds(jvm->interpreter->span, address))
+	if (!jvm->interpreter || !range_holds(jvm->interpreter->extent, address))
 		return NULL;
 	return find(jvm->interpreter->codelets, address);
 }
 
-const struct departure *departure_at(const struct jvm *jvm, uint64_t address)
+const struct epilogue *epilogue_at(const struct jvm *jvm, uint64_t address)
 {
-	return jvm->interpreter ? find(jvm->interpreter->departures, address) : NULL;
+	return jvm->interpreter ? find(jvm->interpreter->epilogues, address) : NULL;
 }

@@ -15,7 +15,7 @@ enum codelet_kind {
 };
 
 struct codelet {
-	struct span span;
+	struct address_range extent;
 	enum codelet_kind kind;
 	uint32_t bytecode;
 	/* In a method's entry: where it pushes the return address, and then the frame pointer. */
@@ -23,8 +23,8 @@ struct codelet {
 };
 
 /* The code from the end of a method's frame to the jump that leaves it. Registers have DWARF's numbers. */
-struct departure {
-	struct span span;
+struct epilogue {
+	struct address_range extent;
 	/* Where it pops the return address, and where it has loaded the caller's stack pointer. */
 	uint64_t pops;
 	uint64_t restored;
@@ -36,4 +36,4 @@ void interpreter_destroy(struct interpreter *interpreter);
 
 /* These give NULL if there is none. They last as long as the JVM's interpreter. */
 const struct codelet *codelet_at(struct jvm *jvm, uint64_t address);
-const struct departure *departure_at(const struct jvm *jvm, uint64_t address);
+const struct epilogue *epilogue_at(const struct jvm *jvm, uint64_t address);

@@ -7,7 +7,7 @@
 #define MAX_CONTINUATION_BYTES (16 << 10)
 #define CONTINUATION_RUN "jdk.internal.vm.Continuation.run"
 
-static bool try_rule(struct walk *walk, const struct unwind_rule *rule)
+static bool try_rule(struct jvm_walk *walk, const struct unwind_rule *rule)
 {
 	struct registers caller = *walk->registers;
 	uint64_t fp = 0;
@@ -19,7 +19,7 @@ static bool try_rule(struct walk *walk, const struct unwind_rule *rule)
 }
 
 /* The size of a method's frame holds only between its prologue and its epilogue. */
-static bool step_method(struct walk *walk, struct site *site)
+static bool step_method(struct jvm_walk *walk, struct code_site *site)
 {
 	const struct blob_header *header = &site->blob->header;
 	const struct stack_moves *moves = &site->moves;
@@ -39,7 +39,7 @@ static bool step_method(struct walk *walk, struct site *site)
 	if (moves->returns)
 		return try_caller(walk, frameless_caller(walk, after + WORD));
 	/* On the way to a safepoint after its epilogue, or to the code that passes an exception on. */
-	if (site->interrupted && moves->jumps_to && !span_holds(header->code, moves->jumps_to) &&
+	if (site->interrupted && moves->jumps_to && !range_holds(header->code, moves->jumps_to) &&
 	    try_guess(walk, frameless_caller(walk, walk->sp + WORD)))
 		return true;
 	/* The slow path of a collector's barrier pushes registers. */
@@ -48,7 +48,7 @@ static bool step_method(struct walk *walk, struct site *site)
 }
 
 /* Whether the frame pointer leads to the nearest return address, which is then this frame's own. */
-static bool has_nearest_record(const struct walk *walk)
+static bool has_nearest_record(const struct jvm_walk *walk)
 {
 	const struct address_space *space = &walk->jvm->memory.process->process->space;
 
@@ -61,7 +61,7 @@ static bool has_nearest_record(const struct walk *walk)
 }
 
 /* An adapter moves the return address through rax, and leaves a compiled caller's stack pointer in r13. */
-static bool step_adapter(struct walk *walk, struct site *site)
+static bool step_adapter(struct jvm_walk *walk, struct code_site *site)
 {
 	uint64_t top = walk_word(walk, walk->sp), rax = walk_register(walk, RAX),
 		 r13 = walk_register(walk, R13);
@@ -75,7 +75,7 @@ static bool step_adapter(struct walk *walk, struct site *site)
 	       try_rule(walk, &site_evidence(walk->jvm, site)->possible);
 }
 
-static bool is_named_any(const struct site *site, const char *const *words)
+static bool is_named_any(const struct code_site *site, const char *const *words)
 {
 	for (; *words && !site->blob->header.method; words++)
 		if (strstr(site->routine->function->name, *words))
@@ -98,7 +98,7 @@ static struct unwind_rule with_return_popped(struct unwind_rule rule)
  * ExceptionBlob is handed it in rdx. The stack around them is full of the return addresses of earlier calls,
  * so no guess can be trusted there.
  */
-static bool step_exception_stub(struct walk *walk, struct site *site)
+static bool step_exception_stub(struct jvm_walk *walk, struct code_site *site)
 {
 	struct unwind_rule rule = with_return_popped(site_evidence(walk->jvm, site)->possible);
 
@@ -119,7 +119,7 @@ static bool step_exception_stub(struct walk *walk, struct site *site)
  * C1's stubs that look for a handler in their caller keep a frame pointer. They put the handler's address
  * over their return address, and one of them then pops that and jumps to it.
  */
-static bool step_handler_search(struct walk *walk, const struct site *site)
+static bool step_handler_search(struct jvm_walk *walk, const struct code_site *site)
 {
 	static const uint8_t push_rbp = 0x55, jmp_rcx[] = { 0xff, 0xe1 };
 	uint64_t start = site->routine->start;
@@ -137,7 +137,7 @@ static bool step_handler_search(struct walk *walk, const struct site *site)
  * interpreted ones, which hold stale words until the JVM has filled them in. So the stack is in order only
  * while one of them calls the JVM on behalf of a compiled frame.
  */
-static bool step_frame_rewriter(struct walk *walk, const struct site *site)
+static bool step_frame_rewriter(struct jvm_walk *walk, const struct code_site *site)
 {
 	struct caller caller = caller_above(walk, walk->sp + site->blob->header.frame_bytes);
 
@@ -145,18 +145,18 @@ static bool step_frame_rewriter(struct walk *walk, const struct site *site)
 }
 
 /* A path to an indirect jump is a tail call, unless it leads through a stub that passes an exception on. */
-static bool try_tail_call(struct walk *walk, const struct unwind_rule *rule)
+static bool try_tail_call(struct jvm_walk *walk, const struct unwind_rule *rule)
 {
 	struct unwind_rule popped = with_return_popped(*rule);
 	struct registers scratch = *walk->registers;
-	struct walk trial = *walk;
+	struct jvm_walk trial = *walk;
 
 	trial.registers = &scratch;
 	trial.may_return_to_native = false;
 	return !try_rule(&trial, &popped) && try_rule(walk, rule);
 }
 
-static bool step_stub(struct walk *walk, struct site *site)
+static bool step_stub(struct jvm_walk *walk, struct code_site *site)
 {
 	const struct blob_header *header = &site->blob->header;
 
@@ -190,7 +190,7 @@ static bool step_stub(struct walk *walk, struct site *site)
 
 /* After a method's own code come the stubs through which it calls interpreted methods: `mov rbx, METHOD;
  * jmp`. */
-static bool is_in_static_call_stub(struct walk *walk)
+static bool is_in_static_call_stub(struct jvm_walk *walk)
 {
 	enum {
 		MOV_RBX = 0xbb48,
@@ -206,13 +206,13 @@ static bool is_in_static_call_stub(struct walk *walk)
 
 /* Last come the handlers of exceptions and of deoptimisation, which are entered with the method's frame on
  * top. */
-static bool step_handler(struct walk *walk, const struct blob_header *header)
+static bool step_handler(struct jvm_walk *walk, const struct blob_header *header)
 {
 	return walk->ip <= header->deopt_handlers[0] &&
 	       try_guess(walk, caller_above(walk, walk->sp + header->frame_bytes));
 }
 
-static bool returns_to_continuation(struct walk *walk, struct caller caller)
+static bool returns_to_continuation(struct jvm_walk *walk, struct caller caller)
 {
 	const char *name = NULL;
 
@@ -225,11 +225,11 @@ static bool returns_to_continuation(struct walk *walk, struct caller caller)
 		name = method ? method->name : NULL;
 	} else {
 		struct blob *blob = blob_at(walk->jvm, caller.ip - 1);
-		struct site *site = blob ? return_site(walk, blob, caller.ip, caller.sp) : NULL;
-		const struct frame_info *place =
-			site && site->is_safepoint ? site_place(walk->jvm, site, false) : NULL;
+		struct code_site *site = blob ? return_site(walk, blob, caller.ip, caller.sp) : NULL;
+		const struct frame_info *info =
+			site && site->is_safepoint ? site_frame_info(walk->jvm, site, false) : NULL;
 
-		name = place && place->line_count ? place->lines[0].name : NULL;
+		name = info && info->line_count ? info->lines[0].name : NULL;
 	}
 	return !g_strcmp0(name, CONTINUATION_RUN);
 }
@@ -238,7 +238,7 @@ static bool returns_to_continuation(struct walk *walk, struct caller caller)
  * A virtual thread that resumes gets its frames back from the heap a few at a time, and the oldest of those
  * returns to a stub that fetches more. Above it on the stack is the carrier's call of the continuation.
  */
-static bool step_continuation(struct walk *walk, const struct site *site)
+static bool step_continuation(struct jvm_walk *walk, const struct code_site *site)
 {
 	if (!site->interrupted && !site->is_return)
 		walk_name_as(walk, "[frames on the heap]", TIER_UNKNOWN);
@@ -254,10 +254,10 @@ static bool step_continuation(struct walk *walk, const struct site *site)
 	return false;
 }
 
-bool step_compiled(struct walk *walk, struct blob *blob)
+bool step_compiled(struct jvm_walk *walk, struct blob *blob)
 {
-	struct site *site = walk->registers->interrupted ? site_at(walk->jvm, blob, walk->ip, true)
-							 : return_site(walk, blob, walk->ip, walk->sp);
+	struct code_site *site = walk->registers->interrupted ? site_at(walk->jvm, blob, walk->ip, true)
+							      : return_site(walk, blob, walk->ip, walk->sp);
 	bool is_past_own_code = site->interrupted && blob->header.level && walk->ip >= blob->header.stubs;
 
 	blob_note_running(walk->jvm, blob);
@@ -267,7 +267,7 @@ bool step_compiled(struct walk *walk, struct blob *blob)
 		walk_name_as(walk, "static call stub", TIER_UNKNOWN);
 		return try_guess(walk, frameless_caller(walk, walk->sp + WORD));
 	}
-	walk_name(walk, site_place(walk->jvm, site, walk->frames->count == 1));
+	walk_name(walk, site_frame_info(walk->jvm, site, walk->frames->count == 1));
 	if (site->lacks_scopes) {
 		walk->frames->lacks_runtime_frames = true;
 		walk->frames->advice = "Before some inlined methods could be read, the JVM had exited or had "

@@ -26,7 +26,7 @@ uint64_t jvm_last_safepoint(struct jvm *jvm)
 	return epochs->safepoints_since;
 }
 
-void epochs_turn_to(struct jvm *jvm, const struct stack_copy *copy)
+void epochs_begin_tick(struct jvm *jvm, const struct stack_copy *copy)
 {
 	struct epochs *epochs = &jvm->epochs;
 

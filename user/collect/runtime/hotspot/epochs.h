@@ -27,7 +27,7 @@ struct epochs {
 struct jvm;
 
 /* Learns the epochs of the tick at hand. @copy may be NULL. */
-void epochs_turn_to(struct jvm *jvm, const struct stack_copy *copy);
+void epochs_begin_tick(struct jvm *jvm, const struct stack_copy *copy);
 
 /* Whether the tick's epoch is already known to be over, or is itself unknown. It reads nothing. */
 bool epoch_has_ended(const struct jvm *jvm, enum epoch_kind kind);

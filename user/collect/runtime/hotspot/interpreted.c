@@ -11,18 +11,19 @@ static bool holds(const struct method *method, uint64_t pointer)
 	return pointer - method->code_address < method->code_size;
 }
 
-static void name_method(struct walk *walk, struct method *method, uint64_t pointer, uint32_t running)
+static void name_method(struct jvm_walk *walk, struct method *method, uint64_t pointer, uint32_t running)
 {
 	if (!method)
 		walk_name_as(walk, NULL, TIER_INTERPRETED);
 	else if (holds(method, pointer))
-		walk_name(walk, method_place(walk->jvm, method, pointer - method->code_address, running));
+		walk_name(walk,
+			  method_frame_info(walk->jvm, method, pointer - method->code_address, running));
 	else
-		walk_name(walk, method_place(walk->jvm, method, 0, NO_BYTECODE));
+		walk_name(walk, method_frame_info(walk->jvm, method, 0, NO_BYTECODE));
 }
 
 /* Until a method has its frame, rbx holds it. */
-static void name_entering(struct walk *walk)
+static void name_entering(struct jvm_walk *walk)
 {
 	struct method *method = interpreted_method_at(walk->jvm, walk_register(walk, RBX));
 
@@ -33,7 +34,7 @@ static void name_entering(struct walk *walk)
 }
 
 /* r13 has the caller's stack pointer. The return address waits in rax while the locals are pushed. */
-static bool step_unlinked(struct walk *walk, const struct codelet *codelet)
+static bool step_unlinked(struct jvm_walk *walk, const struct codelet *codelet)
 {
 	uint64_t top = walk->sp + (walk->ip == codelet->pushes + PUSHED_LINK ? WORD : 0);
 	struct caller caller = { walk_word(walk, top), walk_register(walk, R13), walk->fp };
@@ -46,7 +47,7 @@ static bool step_unlinked(struct walk *walk, const struct codelet *codelet)
 }
 
 /* The frame is pushed a word at a time, and r13 is saved first. */
-static bool step_half_built(struct walk *walk)
+static bool step_half_built(struct jvm_walk *walk)
 {
 	struct caller caller = caller_above(walk, walk->fp + 2 * WORD);
 
@@ -57,7 +58,7 @@ static bool step_half_built(struct walk *walk)
 }
 
 /* Whether the frame at @fp is that of a method. It is named either way. */
-static bool name_frame(struct walk *walk, const struct codelet *codelet, uint64_t fp)
+static bool name_frame(struct jvm_walk *walk, const struct codelet *codelet, uint64_t fp)
 {
 	struct method *method = interpreted_method_at(walk->jvm, walk_slot(walk, fp, SLOT_METHOD));
 	uint64_t pointer = walk_slot(walk, fp, SLOT_BYTECODE_POINTER);
@@ -75,10 +76,10 @@ static bool name_frame(struct walk *walk, const struct codelet *codelet, uint64_
 	return method;
 }
 
-static bool step_departing(struct walk *walk, const struct codelet *codelet,
-			   const struct departure *departure)
+static bool step_epilogue(struct jvm_walk *walk, const struct codelet *codelet,
+			  const struct epilogue *epilogue)
 {
-	bool has_popped = walk->ip > departure->pops;
+	bool has_popped = walk->ip > epilogue->pops;
 
 	if (!walk->registers->interrupted) {
 		/* It asks where the caller handles an exception, with that and the return address pushed. */
@@ -90,19 +91,19 @@ static bool step_departing(struct walk *walk, const struct codelet *codelet,
 	}
 
 	struct caller caller = {
-		has_popped ? walk_register(walk, departure->return_register) : walk_word(walk, walk->sp),
-		walk_register(walk, departure->sp_register),
+		has_popped ? walk_register(walk, epilogue->return_register) : walk_word(walk, walk->sp),
+		walk_register(walk, epilogue->sp_register),
 		walk->fp,
 	};
 
 	/* What is left of the frame lies in the red zone until the stack pointer is restored. */
-	if (walk->ip >= departure->restored || !name_frame(walk, codelet, walk->sp - (1 + has_popped) * WORD))
+	if (walk->ip >= epilogue->restored || !name_frame(walk, codelet, walk->sp - (1 + has_popped) * WORD))
 		walk_name_as(walk, INTERPRETER_NAME, TIER_INTERPRETED);
 	return try_guess(walk, caller);
 }
 
 /* It may have made room for its arguments, to call a stub. */
-static bool step_intrinsic(struct walk *walk, const struct codelet *codelet)
+static bool step_intrinsic(struct jvm_walk *walk, const struct codelet *codelet)
 {
 	if (walk->registers->interrupted && step_unlinked(walk, codelet))
 		return true;
@@ -117,13 +118,13 @@ static bool step_intrinsic(struct walk *walk, const struct codelet *codelet)
 	return false;
 }
 
-bool step_interpreted(struct walk *walk, const struct codelet *codelet)
+bool step_interpreted(struct jvm_walk *walk, const struct codelet *codelet)
 {
-	const struct departure *departure = departure_at(walk->jvm, walk->ip);
+	const struct epilogue *epilogue = epilogue_at(walk->jvm, walk->ip);
 	bool is_entering = codelet->kind == CODELET_METHOD_ENTRY && walk->registers->interrupted;
 
-	if (departure)
-		return step_departing(walk, codelet, departure);
+	if (epilogue)
+		return step_epilogue(walk, codelet, epilogue);
 	if (codelet->kind == CODELET_INTRINSIC)
 		return step_intrinsic(walk, codelet);
 	if (is_entering && walk->ip < codelet->pushes + LINKED)

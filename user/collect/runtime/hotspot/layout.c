@@ -103,7 +103,7 @@ static const struct wanted {
 	{ "InterpreterCodelet", "_bytecode", AT(codelet.bytecode), EVERY },
 };
 
-struct search {
+struct layout_search {
 	struct jvm_layout *layout;
 	struct jvm_memory *memory;
 	const struct binary *binary;
@@ -112,7 +112,7 @@ struct search {
 };
 
 /* The value of the variable that libjvm exports as gHotSpotVM@name, or 0. */
-static uint64_t exported(struct search *search, const char *name)
+static uint64_t exported(struct layout_search *search, const char *name)
 {
 	g_autofree char *full = g_strconcat("gHotSpotVM", name, NULL);
 	struct exported_symbol symbol;
@@ -122,13 +122,13 @@ static uint64_t exported(struct search *search, const char *name)
 	return jvm_read_pointer(search->memory, symbol.address + search->bias);
 }
 
-static bool read_name(struct search *search, uint64_t pointer, char name[MAX_NAME_BYTES])
+static bool read_name(struct layout_search *search, uint64_t pointer, char name[MAX_NAME_BYTES])
 {
 	return jvm_read_string(search->memory, jvm_read_pointer(search->memory, pointer), name,
 			       MAX_NAME_BYTES);
 }
 
-static void note(struct search *search, const char *type, const char *member, uint64_t value)
+static void note(struct layout_search *search, const char *type, const char *member, uint64_t value)
 {
 	for (size_t i = 0; i < G_N_ELEMENTS(wanted); i++) {
 		bool is_static = wanted[i].offset < AT(array);
@@ -141,7 +141,7 @@ static void note(struct search *search, const char *type, const char *member, ui
 	}
 }
 
-static void read_members(struct search *search)
+static void read_members(struct layout_search *search)
 {
 	uint64_t entry = exported(search, "Structs"), stride = exported(search, "StructEntryArrayStride");
 	uint64_t type_at = exported(search, "StructEntryTypeNameOffset");
@@ -161,7 +161,7 @@ static void read_members(struct search *search)
 	}
 }
 
-static void read_sizes(struct search *search)
+static void read_sizes(struct layout_search *search)
 {
 	uint64_t entry = exported(search, "Types"), stride = exported(search, "TypeEntryArrayStride");
 	uint64_t type_at = exported(search, "TypeEntryTypeNameOffset");
@@ -177,7 +177,7 @@ static void read_sizes(struct search *search)
 	}
 }
 
-static bool has_found(const struct search *search, size_t offset)
+static bool has_found(const struct layout_search *search, size_t offset)
 {
 	for (size_t i = 0; i < G_N_ELEMENTS(wanted); i++)
 		if (wanted[i].offset == offset && search->found[i])
@@ -185,7 +185,7 @@ static bool has_found(const struct search *search, size_t offset)
 	return false;
 }
 
-static bool describes_blobs(const struct search *search)
+static bool describes_blobs(const struct layout_search *search)
 {
 	static const size_t offsets[] = {
 		AT(statics.heaps),
@@ -230,7 +230,7 @@ static enum versions version_bit(uint32_t version)
 enum layout_verdict jvm_layout_read(struct jvm_layout *layout, struct jvm_memory *memory,
 				    const struct binary *binary, uint64_t bias)
 {
-	struct search search = { .layout = layout, .memory = memory, .binary = binary, .bias = bias };
+	struct layout_search search = { .layout = layout, .memory = memory, .binary = binary, .bias = bias };
 
 	*layout = (struct jvm_layout){ 0 };
 	read_members(&search);

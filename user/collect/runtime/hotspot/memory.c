@@ -57,7 +57,7 @@ void jvm_memory_deinit(struct jvm_memory *memory)
 	read_cache_destroy(memory->lines);
 }
 
-void jvm_memory_turn_to(struct jvm_memory *memory, const struct process_code *process)
+void jvm_memory_begin_tick(struct jvm_memory *memory, const struct process_code *process)
 {
 	if (!memory->lines)
 		memory->lines = read_cache_create(LINE_COUNT, fetch_line, memory);
@@ -89,20 +89,22 @@ bool jvm_read_string(struct jvm_memory *memory, uint64_t address, char *text, si
 	return memchr(text, 0, read_lines(memory, address, text, size));
 }
 
-uint64_t jvm_read_witness(struct jvm_memory *memory, uint64_t address, struct witnesses *witnesses)
+uint64_t jvm_read_into_fingerprint(struct jvm_memory *memory, uint64_t address,
+				   struct fingerprint *fingerprint)
 {
-	g_assert(witnesses->count < MAX_WITNESSES);
-	witnesses->addresses[witnesses->count] = address;
-	return witnesses->words[witnesses->count++] = jvm_read_pointer(memory, address);
+	g_assert(fingerprint->count < MAX_FINGERPRINT_WORDS);
+	fingerprint->addresses[fingerprint->count] = address;
+	return fingerprint->words[fingerprint->count++] = jvm_read_pointer(memory, address);
 }
 
-bool jvm_witnesses_agree(struct jvm_memory *memory, const struct witnesses *witnesses)
+bool jvm_fingerprint_matches(struct jvm_memory *memory, const struct fingerprint *fingerprint)
 {
-	struct iovec ranges[MAX_WITNESSES];
-	uint64_t words[MAX_WITNESSES];
-	size_t size = witnesses->count * sizeof(*words);
+	struct iovec ranges[MAX_FINGERPRINT_WORDS];
+	uint64_t words[MAX_FINGERPRINT_WORDS];
+	size_t size = fingerprint->count * sizeof(*words);
 
-	for (size_t i = 0; i < witnesses->count; i++)
-		ranges[i] = (struct iovec){ GSIZE_TO_POINTER(witnesses->addresses[i]), sizeof(*words) };
-	return fetch(memory, ranges, witnesses->count, words, size) && !memcmp(words, witnesses->words, size);
+	for (size_t i = 0; i < fingerprint->count; i++)
+		ranges[i] = (struct iovec){ GSIZE_TO_POINTER(fingerprint->addresses[i]), sizeof(*words) };
+	return fetch(memory, ranges, fingerprint->count, words, size) &&
+	       !memcmp(words, fingerprint->words, size);
 }

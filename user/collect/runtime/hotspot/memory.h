@@ -21,7 +21,7 @@ struct jvm_memory {
 void jvm_memory_deinit(struct jvm_memory *memory);
 
 /* Call it before the reads for a tick. */
-void jvm_memory_turn_to(struct jvm_memory *memory, const struct process_code *process);
+void jvm_memory_begin_tick(struct jvm_memory *memory, const struct process_code *process);
 
 /* All or nothing. Small reads that lie close together share a system call. */
 bool jvm_read(struct jvm_memory *memory, uint64_t address, void *buffer, size_t size);
@@ -47,17 +47,18 @@ static inline uint64_t member_of(struct cursor structure, uint64_t offset, size_
 	return cursor_uint(&structure, size);
 }
 
-#define MAX_WITNESSES 8
+#define MAX_FINGERPRINT_WORDS 8
 
 /* The words that something was derived from, which tell later whether it is still there. */
-struct witnesses {
+struct fingerprint {
 	size_t count;
-	uint64_t addresses[MAX_WITNESSES];
-	uint64_t words[MAX_WITNESSES];
+	uint64_t addresses[MAX_FINGERPRINT_WORDS];
+	uint64_t words[MAX_FINGERPRINT_WORDS];
 };
 
-/* Reads a word, or 0, and adds it to @witnesses. */
-uint64_t jvm_read_witness(struct jvm_memory *memory, uint64_t address, struct witnesses *witnesses);
+/* Reads a word, or 0, and adds it to @fingerprint. */
+uint64_t jvm_read_into_fingerprint(struct jvm_memory *memory, uint64_t address,
+				   struct fingerprint *fingerprint);
 
 /* Whether all of them are unchanged. It takes one system call. */
-bool jvm_witnesses_agree(struct jvm_memory *memory, const struct witnesses *witnesses);
+bool jvm_fingerprint_matches(struct jvm_memory *memory, const struct fingerprint *fingerprint);

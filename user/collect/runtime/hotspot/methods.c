@@ -8,9 +8,9 @@
 #define MAX_LINE_TABLE_BYTES (64 << 10)
 #define HAS_LINE_TABLE 1
 #define LONG_LINE_ENTRY 0xff
-#define BYTES_PER_PLACE 160
+#define BYTES_PER_FRAME_INFO 160
 /* The reference count in a Symbol's first two bytes changes. Its random hash and its length follow. */
-#define SYMBOL_WITNESS 2
+#define SYMBOL_FINGERPRINT_OFFSET 2
 
 struct methods {
 	GHashTable *by_address;
@@ -25,7 +25,7 @@ static void method_destroy(void *data)
 	g_clear_pointer(&method->full_name, g_ref_string_release);
 	g_clear_pointer(&method->file, g_ref_string_release);
 	g_clear_pointer(&method->interpreted, runtime_function_unref);
-	g_clear_pointer(&method->places, g_hash_table_destroy);
+	g_clear_pointer(&method->frame_infos, g_hash_table_destroy);
 	g_free(method->bytes);
 	g_free(method->marks);
 	g_free(method);
@@ -65,11 +65,11 @@ static char *read_symbol(struct jvm *jvm, uint64_t symbol)
 	return java_text(text, length);
 }
 
-static char *read_witnessed_symbol(struct jvm *jvm, uint64_t pointer, struct witnesses *witnesses)
+static char *read_fingerprinted_symbol(struct jvm *jvm, uint64_t pointer, struct fingerprint *fingerprint)
 {
-	uint64_t symbol = jvm_read_witness(&jvm->memory, pointer, witnesses);
+	uint64_t symbol = jvm_read_into_fingerprint(&jvm->memory, pointer, fingerprint);
 
-	jvm_read_witness(&jvm->memory, symbol + SYMBOL_WITNESS, witnesses);
+	jvm_read_into_fingerprint(&jvm->memory, symbol + SYMBOL_FINGERPRINT_OFFSET, fingerprint);
 	return read_symbol(jvm, symbol);
 }
 
@@ -132,18 +132,21 @@ static void declaration_clear(struct declaration *declaration)
 
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Declaration, declaration_clear)
 
-static bool read_declaration(struct jvm *jvm, uint64_t constant_part, struct witnesses *witnesses,
+static bool read_declaration(struct jvm *jvm, uint64_t constant_part, struct fingerprint *fingerprint,
 			     struct declaration *found)
 {
 	const struct jvm_layout *layout = &jvm->layout;
 
-	found->pool = jvm_read_witness(&jvm->memory, constant_part + layout->method.pool, witnesses);
-	found->holder = jvm_read_witness(&jvm->memory, found->pool + layout->pool.holder, witnesses);
-	found->internal_class = read_witnessed_symbol(jvm, found->holder + layout->klass.name, witnesses);
+	found->pool =
+		jvm_read_into_fingerprint(&jvm->memory, constant_part + layout->method.pool, fingerprint);
+	found->holder =
+		jvm_read_into_fingerprint(&jvm->memory, found->pool + layout->pool.holder, fingerprint);
+	found->internal_class =
+		read_fingerprinted_symbol(jvm, found->holder + layout->klass.name, fingerprint);
 	if (!found->internal_class)
 		return false;
-	found->name = read_witnessed_symbol(
-		jvm, pool_entry(jvm, found->pool, constant_part + layout->method.name), witnesses);
+	found->name = read_fingerprinted_symbol(
+		jvm, pool_entry(jvm, found->pool, constant_part + layout->method.name), fingerprint);
 
 	g_autofree char *descriptor =
 		read_constant(jvm, found->pool, constant_part + layout->method.signature);
@@ -159,7 +162,7 @@ void method_read_names(struct jvm *jvm, uint64_t address, char **class_name, cha
 	uint64_t constant_part = jvm_read_pointer(&jvm->memory, address + jvm->layout.method.constant_part);
 	g_auto(Declaration) found = { 0 };
 
-	if (!read_declaration(jvm, constant_part, &(struct witnesses){ 0 }, &found))
+	if (!read_declaration(jvm, constant_part, &(struct fingerprint){ 0 }, &found))
 		return;
 	*class_name = g_steal_pointer(&found.internal_class);
 	*name = g_steal_pointer(&found.name);
@@ -170,7 +173,7 @@ static bool read_names(struct jvm *jvm, struct method *method, uint64_t constant
 {
 	g_auto(Declaration) found = { 0 };
 
-	if (!read_declaration(jvm, constant_part, &method->witnesses, &found))
+	if (!read_declaration(jvm, constant_part, &method->fingerprint, &found))
 		return false;
 
 	g_autofree char *file = read_constant(jvm, found.pool, found.pool + jvm->layout.pool.source_file);
@@ -191,8 +194,8 @@ static bool read_code(struct jvm *jvm, struct method *method, uint64_t constant_
 
 	method->code_address = constant_part + layout->method.size;
 	/* The indices of its name and descriptor are in the same word. */
-	method->code_size = (uint16_t)jvm_read_witness(&jvm->memory, constant_part + layout->method.code_size,
-						       &method->witnesses);
+	method->code_size = (uint16_t)jvm_read_into_fingerprint(
+		&jvm->memory, constant_part + layout->method.code_size, &method->fingerprint);
 	if (size < layout->method.size + method->code_size)
 		return false;
 	if (jvm_read_uint(&jvm->memory, constant_part + layout->method.flags, 1) & HAS_LINE_TABLE)
@@ -214,8 +217,8 @@ static uint64_t count_redefinitions(struct jvm *jvm)
 static struct method *read_method(struct jvm *jvm, uint64_t address)
 {
 	struct method *method = g_new0(struct method, 1);
-	uint64_t constant_part = jvm_read_witness(&jvm->memory, address + jvm->layout.method.constant_part,
-						  &method->witnesses);
+	uint64_t constant_part = jvm_read_into_fingerprint(
+		&jvm->memory, address + jvm->layout.method.constant_part, &method->fingerprint);
 
 	if (!constant_part || !read_names(jvm, method, constant_part) ||
 	    !read_code(jvm, method, constant_part) || !epoch_lasts(jvm, CLASS_EPOCH)) {
@@ -240,7 +243,7 @@ static bool was_there_at_tick(struct jvm *jvm, struct method *method)
 	if (method->checked_at >= jvm_tick_time(jvm))
 		return true;
 	if (jvm_read_pointer(&jvm->memory, jvm->variables.redefinitions)) {
-		if (!jvm_witnesses_agree(&jvm->memory, &method->witnesses))
+		if (!jvm_fingerprint_matches(&jvm->memory, &method->fingerprint))
 			return false;
 
 		uint64_t redefinitions = count_redefinitions(jvm);
@@ -324,43 +327,44 @@ static bool runs(const struct method *method, uint32_t index, struct bytecode by
 	       standard_bytecode(method->bytes[index]).name == bytecode.name;
 }
 
-static void set_bytecodes(struct method *method, struct frame_info *place, uint32_t running)
+static void set_bytecodes(struct method *method, struct frame_info *info, uint32_t running)
 {
 	if (!method->marks)
 		method->marks = bytecodes_mark(method->bytes, method->code_size);
-	if (running == BYTECODE_AT_INDEX && !(method->marks[place->offset] & STARTS_INSTRUCTION))
+	if (running == BYTECODE_AT_INDEX && !(method->marks[info->offset] & STARTS_INSTRUCTION))
 		return;
-	place->bytecode =
-		standard_bytecode(running == BYTECODE_AT_INDEX ? method->bytes[place->offset] : running);
-	if (place->offset && !runs(method, place->offset, place->bytecode) &&
-	    runs(method, index_before(method, place->offset), place->bytecode))
-		place->offset = index_before(method, place->offset);
+	info->bytecode =
+		standard_bytecode(running == BYTECODE_AT_INDEX ? method->bytes[info->offset] : running);
+	if (info->offset && !runs(method, info->offset, info->bytecode) &&
+	    runs(method, index_before(method, info->offset), info->bytecode))
+		info->offset = index_before(method, info->offset);
 	/* After a jump nothing says where it came from. */
-	if (runs(method, place->offset, place->bytecode) && !(method->marks[place->offset] & STARTS_BLOCK))
-		place->previous = standard_bytecode(method->bytes[index_before(method, place->offset)]);
+	if (runs(method, info->offset, info->bytecode) && !(method->marks[info->offset] & STARTS_BLOCK))
+		info->previous = standard_bytecode(method->bytes[index_before(method, info->offset)]);
 }
 
-struct frame_info *method_place(struct jvm *jvm, struct method *method, uint32_t index, uint32_t running)
+struct frame_info *method_frame_info(struct jvm *jvm, struct method *method, uint32_t index, uint32_t running)
 {
 	void *key = GSIZE_TO_POINTER((uint64_t)index * (NO_BYTECODE + 1) + running);
 
-	if (!method->places) {
-		method->places = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)frame_info_unref);
+	if (!method->frame_infos) {
+		method->frame_infos =
+			g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)frame_info_unref);
 		method->interpreted = java_function_create(method->name, method->full_name, TIER_INTERPRETED);
-		jvm->cached_bytes += 2 * BYTES_PER_PLACE;
+		jvm->cached_bytes += 2 * BYTES_PER_FRAME_INFO;
 	}
 
-	struct frame_info *place = g_hash_table_lookup(method->places, key);
+	struct frame_info *info = g_hash_table_lookup(method->frame_infos, key);
 
-	if (place)
-		return place;
-	place = frame_info_create(method->interpreted, 1);
-	place->offset = index;
+	if (info)
+		return info;
+	info = frame_info_create(method->interpreted, 1);
+	info->offset = index;
 	if (index < method->code_size && running != NO_BYTECODE)
-		set_bytecodes(method, place, running);
-	place->lines[0].file = method->file ? g_ref_string_acquire(method->file) : NULL;
-	place->lines[0].number = method_line(jvm, method, place->offset);
-	g_hash_table_insert(method->places, key, place);
-	jvm->cached_bytes += BYTES_PER_PLACE;
-	return place;
+		set_bytecodes(method, info, running);
+	info->lines[0].file = method->file ? g_ref_string_acquire(method->file) : NULL;
+	info->lines[0].number = method_line(jvm, method, info->offset);
+	g_hash_table_insert(method->frame_infos, key, info);
+	jvm->cached_bytes += BYTES_PER_FRAME_INFO;
+	return info;
 }

@@ -21,13 +21,13 @@ struct method {
 	uint64_t since;
 	/* The JVM's count of redefinitions when it was last checked. */
 	uint64_t redefinitions;
-	struct witnesses witnesses;
+	struct fingerprint fingerprint;
 	/* The bytecode, and then the table of lines. */
 	uint8_t *bytes;
 	uint32_t table_size;
 	uint8_t *marks;
 	struct runtime_function *interpreted;
-	GHashTable *places;
+	GHashTable *frame_infos;
 };
 
 struct methods *methods_create(void);
@@ -52,7 +52,7 @@ void method_read_names(struct jvm *jvm, uint64_t address, char **class_name, cha
 /* The line of the bytecode at @index, or 0. */
 uint32_t method_line(const struct jvm *jvm, const struct method *method, uint32_t index);
 
-/* For method_place(): it is the instruction at the index that is running, or it is none at all. */
+/* For method_frame_info(): it is the instruction at the index that is running, or it is none at all. */
 #define BYTECODE_AT_INDEX 256
 #define NO_BYTECODE 257
 
@@ -60,4 +60,5 @@ uint32_t method_line(const struct jvm *jvm, const struct method *method, uint32_
  * The place of an interpreted frame whose bytecode pointer is at @index. That moves on before an instruction
  * has ended, so @running is the bytecode whose template the interpreter is in. The method owns the result.
  */
-struct frame_info *method_place(struct jvm *jvm, struct method *method, uint32_t index, uint32_t running);
+struct frame_info *method_frame_info(struct jvm *jvm, struct method *method, uint32_t index,
+				     uint32_t running);

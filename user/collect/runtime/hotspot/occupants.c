@@ -21,7 +21,7 @@ struct occupants {
 	/* Misses count only if the JVM could be read, and had freed no code since the tick. */
 	uint64_t hits, misses;
 	/* They never overlap. */
-	GTree *by_span;
+	GTree *by_extent;
 	/* The code epoch (see eras.h), and a time by which it had begun. */
 	uint64_t epoch, epoch_since;
 };
@@ -54,9 +54,9 @@ static bool holds_many_stubs(const char *blob_name)
 	       strstr(blob_name, "adapters");
 }
 
-bool occupant_is_listed_as(const struct occupant *occupant, struct span range, const char *name)
+bool occupant_is_listed_as(const struct occupant *occupant, struct address_range range, const char *name)
 {
-	if (range.start < occupant->span.start || range.end > occupant->span.end)
+	if (range.start < occupant->extent.start || range.end > occupant->extent.end)
 		return false;
 	if (occupant->stub_name)
 		return g_str_has_prefix(name, occupant->stub_name) ||
@@ -81,14 +81,14 @@ struct occupants *occupants_create(uint32_t pid, struct binary *libjvm, uint64_t
 	occupants->code = (struct process_code){ .reads = &occupants->reads,
 						 .process = &occupants->process,
 						 .tid = pid };
-	occupants->by_span = g_tree_new_full(compare_spans, NULL, NULL, (GDestroyNotify)occupant_unref);
+	occupants->by_extent = g_tree_new_full(compare_ranges, NULL, NULL, (GDestroyNotify)occupant_unref);
 	occupants->epoch = occupants->jvm.variables.first_epochs[CODE_EPOCH];
 	return occupants;
 }
 
 void occupants_destroy(struct occupants *occupants)
 {
-	g_tree_destroy(occupants->by_span);
+	g_tree_destroy(occupants->by_extent);
 	g_clear_pointer(&occupants->jvm.code_cache, code_cache_destroy);
 	jvm_memory_deinit(&occupants->jvm.memory);
 	binary_unref(occupants->jvm.binary);
@@ -112,7 +112,7 @@ void occupants_poll(struct occupants *occupants, uint64_t time)
 	uint64_t moment = occupants->jvm.memory.moment;
 
 	occupants->code.time = time;
-	jvm_memory_turn_to(&occupants->jvm.memory, &occupants->code);
+	jvm_memory_begin_tick(&occupants->jvm.memory, &occupants->code);
 	if (occupants->jvm.memory.moment != moment)
 		read_epoch(occupants);
 }
@@ -128,7 +128,7 @@ static void open_code_cache(struct occupants *occupants)
 }
 
 /* No two compilations have the same id. For a stub, @identity has the address of its name, and 0. */
-static bool read_identity(struct jvm *jvm, uint64_t block, uint64_t identity[2], struct span *span)
+static bool read_identity(struct jvm *jvm, uint64_t block, uint64_t identity[2], struct address_range *extent)
 {
 	const struct jvm_layout *layout = &jvm->layout;
 	uint8_t bytes[MAX_BLOB_HEADER_BYTES];
@@ -139,8 +139,8 @@ static bool read_identity(struct jvm *jvm, uint64_t block, uint64_t identity[2],
 
 	bool is_method = member_of(blob, layout->blob.header_size, 2) == layout->nmethod.size;
 
-	span->start = block + layout->heap.block_size;
-	span->end = span->start + member_of(blob, layout->blob.size, 4);
+	extent->start = block + layout->heap.block_size;
+	extent->end = extent->start + member_of(blob, layout->blob.size, 4);
 	identity[0] = member_of(blob, is_method ? layout->nmethod.method : layout->blob.name, 8);
 	identity[1] = is_method ? member_of(blob, layout->nmethod.id, 4) + 1 : 0;
 	return true;
@@ -149,10 +149,10 @@ static bool read_identity(struct jvm *jvm, uint64_t block, uint64_t identity[2],
 static bool is_still_there(struct jvm *jvm, struct occupant *occupant)
 {
 	uint64_t identity[2];
-	struct span span;
+	struct address_range extent;
 
-	if (!read_identity(jvm, occupant->span.start - jvm->layout.heap.block_size, identity, &span) ||
-	    memcmp(identity, occupant->identity, sizeof(identity)) != 0 || span.end != occupant->span.end)
+	if (!read_identity(jvm, occupant->extent.start - jvm->layout.heap.block_size, identity, &extent) ||
+	    memcmp(identity, occupant->identity, sizeof(identity)) != 0 || extent.end != occupant->extent.end)
 		return false;
 	occupant->until = jvm->memory.moment;
 	return true;
@@ -174,8 +174,8 @@ static struct occupant *read_occupant(struct occupants *occupants, uint64_t addr
 	struct jvm *jvm = &occupants->jvm;
 	struct occupant *occupant = g_rc_box_new0(struct occupant);
 	uint64_t block = code_cache_block_at(jvm, address);
-	bool holds = block && read_identity(jvm, block, occupant->identity, &occupant->span) &&
-		     span_holds(occupant->span, address);
+	bool holds = block && read_identity(jvm, block, occupant->identity, &occupant->extent) &&
+		     range_holds(occupant->extent, address);
 
 	if (holds)
 		read_names(jvm, occupant);
@@ -184,11 +184,11 @@ static struct occupant *read_occupant(struct occupants *occupants, uint64_t addr
 		return NULL;
 	}
 	occupant->since = read_epoch(occupants);
-	if (g_tree_nnodes(occupants->by_span) >= MAX_OCCUPANTS)
-		g_tree_remove_all(occupants->by_span);
-	while (g_tree_remove(occupants->by_span, &occupant->span))
+	if (g_tree_nnodes(occupants->by_extent) >= MAX_OCCUPANTS)
+		g_tree_remove_all(occupants->by_extent);
+	while (g_tree_remove(occupants->by_extent, &occupant->extent))
 		;
-	g_tree_insert(occupants->by_span, &occupant->span, occupant);
+	g_tree_insert(occupants->by_extent, &occupant->extent, occupant);
 	return occupant;
 }
 
@@ -206,7 +206,7 @@ enum occupancy occupants_find(struct occupants *occupants, uint64_t address, uin
 		return OCCUPANT_IN_DOUBT;
 	if (!code_cache_holds(jvm->code_cache, address))
 		return OUTSIDE_CODE_CACHE;
-	*found = g_tree_lookup(occupants->by_span, &(struct span){ address, address + 1 });
+	*found = g_tree_lookup(occupants->by_extent, &(struct address_range){ address, address + 1 });
 	if (!*found || ((*found)->until < time && !is_still_there(jvm, *found)))
 		*found = read_occupant(occupants, address);
 	if (*found)

@@ -11,7 +11,7 @@
 #include "collect/runtime/hotspot/blob.h"
 
 struct occupant {
-	struct span span;
+	struct address_range extent;
 	/* Of a compiled method: each is NULL for a stub, or if it could not be read. */
 	char *class_name, *method_name, *parameters;
 	/* Of a stub, or NULL. */
@@ -28,7 +28,7 @@ struct occupant *occupant_ref(struct occupant *occupant);
 void occupant_unref(struct occupant *occupant);
 
 /* Whether a map's entry describes it, in the spelling of jcmd or of the usual JVMTI agents. */
-bool occupant_is_listed_as(const struct occupant *occupant, struct span range, const char *name);
+bool occupant_is_listed_as(const struct occupant *occupant, struct address_range range, const char *name);
 
 /* @libjvm is loaded at @bias in process @pid. NULL if it is no HotSpot. */
 struct occupants *occupants_create(uint32_t pid, struct binary *libjvm, uint64_t bias);

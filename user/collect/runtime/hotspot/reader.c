@@ -102,11 +102,12 @@ static void refuse(struct hotspot *hotspot, const char *why)
 }
 
 /* Whether the JVM can be read for the tick at hand. @copy may be NULL. */
-static bool turn_to(struct hotspot *hotspot, const struct process_code *code, const struct stack_copy *copy)
+static bool begin_tick(struct hotspot *hotspot, const struct process_code *code,
+		       const struct stack_copy *copy)
 {
 	if (hotspot->refusal)
 		return false;
-	jvm_memory_turn_to(&hotspot->jvm.memory, code);
+	jvm_memory_begin_tick(&hotspot->jvm.memory, code);
 
 	const char *refusal = hotspot->jvm.code_cache ? NULL : open_jvm(&hotspot->jvm);
 
@@ -114,11 +115,11 @@ static bool turn_to(struct hotspot *hotspot, const struct process_code *code, co
 		refuse(hotspot, refusal);
 		return false;
 	}
-	epochs_turn_to(&hotspot->jvm, copy);
+	epochs_begin_tick(&hotspot->jvm, copy);
 	return true;
 }
 
-static bool step_frame(struct walk *walk)
+static bool step_frame(struct jvm_walk *walk)
 {
 	if (returns_to_call_stub(walk->jvm, walk->ip)) {
 		walk_name_as(walk, "call_stub", TIER_UNKNOWN);
@@ -154,13 +155,13 @@ static int step(struct runtime_reader *reader, const struct process_code *code, 
 		struct registers *registers, struct stack_memory *stack)
 {
 	struct hotspot *hotspot = (struct hotspot *)reader;
-	struct walk walk = { .jvm = &hotspot->jvm,
-			     .frames = frames,
-			     .registers = registers,
-			     .stack = stack,
-			     .ip = registers->ip };
+	struct jvm_walk walk = { .jvm = &hotspot->jvm,
+				 .frames = frames,
+				 .registers = registers,
+				 .stack = stack,
+				 .ip = registers->ip };
 
-	if (!turn_to(hotspot, code, stack->copy) ||
+	if (!begin_tick(hotspot, code, stack->copy) ||
 	    !code_cache_holds(hotspot->jvm.code_cache, frame_address(registers)))
 		return STEP_DECLINED;
 	walk.sp = walk_register(&walk, REGISTER_SP);
@@ -184,9 +185,9 @@ static void name_lone_address(struct hotspot *hotspot, const struct process_code
 			      struct user_stack *frames)
 {
 	const struct user_frame *frame = user_stack_last(frames);
-	struct walk walk = { .jvm = &hotspot->jvm, .frames = frames };
+	struct jvm_walk walk = { .jvm = &hotspot->jvm, .frames = frames };
 
-	if (frame->place || !frame->mapping || frame->mapping->file || !turn_to(hotspot, code, NULL) ||
+	if (frame->place || !frame->mapping || frame->mapping->file || !begin_tick(hotspot, code, NULL) ||
 	    !code_cache_holds(walk.jvm->code_cache, frame->address))
 		return;
 	if (codelet_at(walk.jvm, frame->address)) {
@@ -198,9 +199,9 @@ static void name_lone_address(struct hotspot *hotspot, const struct process_code
 	bool is_leaf = frames->count == 1;
 
 	if (blob)
-		walk_name(&walk,
-			  site_place(walk.jvm, site_at(walk.jvm, blob, frame->address + !is_leaf, is_leaf),
-				     is_leaf));
+		walk_name(&walk, site_frame_info(walk.jvm,
+						 site_at(walk.jvm, blob, frame->address + !is_leaf, is_leaf),
+						 is_leaf));
 	else
 		walk_name_as(&walk, NULL, TIER_UNKNOWN);
 }

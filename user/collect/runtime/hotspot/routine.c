@@ -67,7 +67,7 @@ GBytes *routine_count_tick(struct routine *routine, struct jvm *jvm)
 	return g_bytes_new_take(g_steal_pointer(&bytes), size);
 }
 
-void routine_keep_code(struct routine *routine, struct jvm *jvm, GBytes *code)
+void routine_store_code(struct routine *routine, struct jvm *jvm, GBytes *code)
 {
 	struct runtime_function *plain = routine->function;
 

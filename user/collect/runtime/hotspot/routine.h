@@ -7,7 +7,7 @@ struct routine {
 	uint64_t start;
 	uint64_t end;
 	uint32_t ticks;
-	/* routine_keep_code() may put another in its place. */
+	/* routine_store_code() may put another in its place. */
 	struct runtime_function *function;
 };
 
@@ -24,7 +24,7 @@ void routine_deinit(struct routine *routine);
 GBytes *routine_count_tick(struct routine *routine, struct jvm *jvm);
 
 /* Puts a function that carries @code in the place of its own. */
-void routine_keep_code(struct routine *routine, struct jvm *jvm, GBytes *code);
+void routine_store_code(struct routine *routine, struct jvm *jvm, GBytes *code);
 
 void stubs_destroy(struct stubs *stubs);
 

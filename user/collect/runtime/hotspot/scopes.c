@@ -68,21 +68,21 @@ bool has_scope_at(struct jvm *jvm, const struct blob *blob, uint64_t address)
 	return scope_at(jvm, &blob->header, address);
 }
 
-struct scope {
+struct inlined_scope {
 	uint32_t caller;
 	uint64_t method;
 	uint32_t index;
 };
 
 static bool read_scope(struct jvm *jvm, const struct blob_header *header, uint32_t offset,
-		       struct scope *scope)
+		       struct inlined_scope *scope)
 {
 	uint64_t address = header->scopes.start + offset;
 	uint8_t buffer[SCOPE_BYTES];
 	size_t size = MIN(sizeof(buffer), header->scopes.end - address);
 	struct cursor bytes = cursor_over(buffer, size);
 
-	if (!span_holds(header->scopes, address) || !jvm_read(&jvm->memory, address, buffer, size))
+	if (!range_holds(header->scopes, address) || !jvm_read(&jvm->memory, address, buffer, size))
 		return false;
 	scope->caller = jvm_compressed_uint(jvm, &bytes);
 
@@ -91,7 +91,7 @@ static bool read_scope(struct jvm *jvm, const struct blob_header *header, uint32
 	/* It is stored plus one, and is -1 at a method's entry. */
 	uint32_t index = jvm_compressed_uint(jvm, &bytes);
 
-	if (bytes.failed || !span_holds(header->metadata, slot))
+	if (bytes.failed || !range_holds(header->metadata, slot))
 		return false;
 	scope->method = jvm_read_pointer(&jvm->memory, slot);
 	scope->index = index ? index - 1 : 0;
@@ -100,7 +100,7 @@ static bool read_scope(struct jvm *jvm, const struct blob_header *header, uint32
 
 static bool read_chain(struct jvm *jvm, const struct blob *blob, uint32_t first, struct source_chain *chain)
 {
-	struct scope scope = { .caller = first };
+	struct inlined_scope scope = { .caller = first };
 
 	for (chain->count = 0; scope.caller; chain->count++) {
 		if (chain->count == MAX_SOURCE_FRAMES ||

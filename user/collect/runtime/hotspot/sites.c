@@ -10,18 +10,18 @@
 
 static void site_destroy(void *data)
 {
-	struct site *site = data;
+	struct code_site *site = data;
 
-	g_clear_pointer(&site->place, frame_info_unref);
+	g_clear_pointer(&site->info, frame_info_unref);
 	g_free(site->evidence);
 	g_free(site);
 }
 
-static void examine(struct jvm *jvm, struct site *site)
+static void examine(struct jvm *jvm, struct code_site *site)
 {
 	const struct blob_header *header = &site->blob->header;
 	const struct code *code = &jvm->memory.code;
-	struct site found = *site;
+	struct code_site found = *site;
 	uint64_t callee;
 
 	found.is_safepoint = header->method && !site->interrupted && has_scope_at(jvm, site->blob, site->ip);
@@ -34,19 +34,19 @@ static void examine(struct jvm *jvm, struct site *site)
 		*site = found;
 }
 
-struct site *site_at(struct jvm *jvm, struct blob *blob, uint64_t ip, bool interrupted)
+struct code_site *site_at(struct jvm *jvm, struct blob *blob, uint64_t ip, bool interrupted)
 {
 	void *key = GSIZE_TO_POINTER(ip * 2 + interrupted);
 
 	if (!blob->sites)
 		blob->sites = g_hash_table_new_full(NULL, NULL, NULL, site_destroy);
 
-	struct site *site = g_hash_table_lookup(blob->sites, key);
+	struct code_site *site = g_hash_table_lookup(blob->sites, key);
 
 	if (site)
 		return site;
-	site = g_new(struct site, 1);
-	*site = (struct site){ .blob = blob, .ip = ip, .interrupted = interrupted };
+	site = g_new(struct code_site, 1);
+	*site = (struct code_site){ .blob = blob, .ip = ip, .interrupted = interrupted };
 	if (!blob->is_gone)
 		examine(jvm, site);
 	g_hash_table_insert(blob->sites, key, site);
@@ -54,7 +54,7 @@ struct site *site_at(struct jvm *jvm, struct blob *blob, uint64_t ip, bool inter
 	return site;
 }
 
-bool site_is_in_prologue(const struct site *site)
+bool site_is_in_prologue(const struct code_site *site)
 {
 	const struct blob_header *header = &site->blob->header;
 
@@ -64,7 +64,7 @@ bool site_is_in_prologue(const struct site *site)
 }
 
 /* Code with no scope has its method's file, and at the method's start also a line. */
-static void fill_bare_chain(struct jvm *jvm, const struct site *site, struct source_chain *chain)
+static void fill_bare_chain(struct jvm *jvm, const struct code_site *site, struct source_chain *chain)
 {
 	const struct blob_header *header = &site->blob->header;
 	const struct method *method = method_at(jvm, header->method);
@@ -81,7 +81,7 @@ static char *acquired(const char *text)
 	return text ? g_ref_string_acquire((char *)text) : NULL;
 }
 
-static struct frame_info *create_compiled_place(struct jvm *jvm, struct site *site)
+static struct frame_info *describe_compiled_frame(struct jvm *jvm, struct code_site *site)
 {
 	struct source_chain chain;
 
@@ -96,16 +96,16 @@ static struct frame_info *create_compiled_place(struct jvm *jvm, struct site *si
 		chain.count = 0;
 	}
 
-	struct frame_info *place = frame_info_create(site->routine->function, chain.count);
+	struct frame_info *info = frame_info_create(site->routine->function, chain.count);
 
 	for (size_t i = 0; i < chain.count; i++)
-		place->lines[i] =
+		info->lines[i] =
 			(struct source_frame){ acquired(chain.frames[i].name), acquired(chain.frames[i].file),
 					       chain.frames[i].number };
-	return place;
+	return info;
 }
 
-static struct routine *routine_of(struct jvm *jvm, const struct site *site)
+static struct routine *routine_of(struct jvm *jvm, const struct code_site *site)
 {
 	struct blob *blob = site->blob;
 	const char *name = blob->routine.function->name;
@@ -117,7 +117,7 @@ static struct routine *routine_of(struct jvm *jvm, const struct site *site)
 											    : &blob->routine;
 }
 
-struct frame_info *site_place(struct jvm *jvm, struct site *site, bool has_tick)
+struct frame_info *site_frame_info(struct jvm *jvm, struct code_site *site, bool has_tick)
 {
 	if (!site->routine)
 		site->routine = routine_of(jvm, site);
@@ -126,23 +126,23 @@ struct frame_info *site_place(struct jvm *jvm, struct site *site, bool has_tick)
 		has_tick && !site->blob->is_gone ? routine_count_tick(site->routine, jvm) : NULL;
 
 	if (code && blob_is_still_there(jvm, site->blob))
-		routine_keep_code(site->routine, jvm, code);
+		routine_store_code(site->routine, jvm, code);
 	/* It may have gained its code since, or its methods may no longer be in doubt. */
-	if (site->place && !site->blob->is_gone &&
-	    ((has_tick && site->place->function != site->routine->function) ||
-	     (site->lacks_scopes && site->placed_at != jvm->memory.moment)))
-		g_clear_pointer(&site->place, frame_info_unref);
-	if (!site->place) {
-		site->placed_at = jvm->memory.moment;
-		site->place = site->blob->header.method ? create_compiled_place(jvm, site)
-							: frame_info_create(site->routine->function, 0);
-		site->place->offset = site->ip - !site->interrupted - site->routine->start;
-		jvm->cached_bytes += site->place->line_count * sizeof(*site->place->lines);
+	if (site->info && !site->blob->is_gone &&
+	    ((has_tick && site->info->function != site->routine->function) ||
+	     (site->lacks_scopes && site->described_at != jvm->memory.moment)))
+		g_clear_pointer(&site->info, frame_info_unref);
+	if (!site->info) {
+		site->described_at = jvm->memory.moment;
+		site->info = site->blob->header.method ? describe_compiled_frame(jvm, site)
+						       : frame_info_create(site->routine->function, 0);
+		site->info->offset = site->ip - !site->interrupted - site->routine->start;
+		jvm->cached_bytes += site->info->line_count * sizeof(*site->info->lines);
 	}
-	return site->place;
+	return site->info;
 }
 
-const struct frame_evidence *site_evidence(struct jvm *jvm, struct site *site)
+const struct frame_evidence *site_evidence(struct jvm *jvm, struct code_site *site)
 {
 	if (!site->evidence) {
 		site->evidence = g_new0(struct frame_evidence, 1);

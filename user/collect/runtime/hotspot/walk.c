@@ -7,38 +7,38 @@
 /* From JDK 22 a frame keeps its own addresses as words from its frame pointer. */
 #define MAX_RELATIVE_WORDS (1 << 20)
 
-uint64_t walk_word(const struct walk *walk, uint64_t address)
+uint64_t walk_word(const struct jvm_walk *walk, uint64_t address)
 {
 	uint64_t word;
 
 	return stack_read(walk->stack, address, &word) ? word : 0;
 }
 
-uint64_t walk_register(const struct walk *walk, uint32_t reg)
+uint64_t walk_register(const struct jvm_walk *walk, uint32_t reg)
 {
 	uint64_t value;
 
 	return register_read(walk->registers, reg, &value) ? value : 0;
 }
 
-struct caller caller_above(const struct walk *walk, uint64_t sp)
+struct caller caller_above(const struct jvm_walk *walk, uint64_t sp)
 {
 	return (struct caller){ walk_word(walk, sp - WORD), sp, walk_word(walk, sp - 2 * WORD) };
 }
 
-struct caller frameless_caller(const struct walk *walk, uint64_t sp)
+struct caller frameless_caller(const struct jvm_walk *walk, uint64_t sp)
 {
 	return (struct caller){ walk_word(walk, sp - WORD), sp, walk->fp };
 }
 
-struct site *return_site(const struct walk *walk, struct blob *blob, uint64_t ip, uint64_t sp)
+struct code_site *return_site(const struct jvm_walk *walk, struct blob *blob, uint64_t ip, uint64_t sp)
 {
 	const struct blob_header *header = &blob->header;
 
 	if (header->level && (ip == header->deopt_handlers[0] || ip == header->deopt_handlers[1])) {
 		uint64_t original = walk_word(walk, sp + header->original_pc_offset);
 
-		if (span_holds(header->code, original - 1))
+		if (range_holds(header->code, original - 1))
 			ip = original;
 	}
 	return site_at(walk->jvm, blob, ip, false);
@@ -51,7 +51,7 @@ bool returns_to_call_stub(struct jvm *jvm, uint64_t ip)
 	return ip == jvm->call_stub_return;
 }
 
-bool is_continuation_stub(const struct site *site)
+bool is_continuation_stub(const struct code_site *site)
 {
 	const char *name = site->blob->routine.function->name;
 
@@ -60,9 +60,10 @@ bool is_continuation_stub(const struct site *site)
 }
 
 /* Compiled code may leave an ancestor's frame pointer in the register, so the frame must also be near. */
-static bool is_interpreted_frame(const struct walk *walk, const struct codelet *codelet, struct caller caller)
+static bool is_interpreted_frame(const struct jvm_walk *walk, const struct codelet *codelet,
+				 struct caller caller)
 {
-	if (codelet->kind == CODELET_INTRINSIC || departure_at(walk->jvm, caller.ip))
+	if (codelet->kind == CODELET_INTRINSIC || epilogue_at(walk->jvm, caller.ip))
 		return true;
 	if (caller.fp % WORD || caller.fp + (int64_t)SLOT_LOWEST * WORD < caller.sp ||
 	    !walk_slot(walk, caller.fp, SLOT_METHOD))
@@ -78,7 +79,7 @@ static bool is_interpreted_frame(const struct walk *walk, const struct codelet *
 	return last_sp + 2 * WORD - caller.sp <= MAX_ADAPTER_BYTES;
 }
 
-static bool is_native_return(const struct walk *walk, uint64_t ip)
+static bool is_native_return(const struct jvm_walk *walk, uint64_t ip)
 {
 	const struct process_code *process = walk->jvm->memory.process;
 	uint64_t callee;
@@ -88,7 +89,7 @@ static bool is_native_return(const struct walk *walk, uint64_t ip)
 }
 
 /* @site becomes that of a caller in a blob. */
-static bool can_be_frame(const struct walk *walk, struct caller caller, const struct site **site)
+static bool can_be_frame(const struct jvm_walk *walk, struct caller caller, const struct code_site **site)
 {
 	*site = NULL;
 	if (caller.sp % WORD || caller.sp < walk->sp + !walk->registers->interrupted)
@@ -109,7 +110,7 @@ static bool can_be_frame(const struct walk *walk, struct caller caller, const st
 	return *site && ((*site)->is_return || is_continuation_stub(*site));
 }
 
-static bool enter(struct walk *walk, struct caller caller)
+static bool enter(struct jvm_walk *walk, struct caller caller)
 {
 	walk->registers->value[REGISTER_FP] = caller.fp;
 	enter_caller(walk->registers, caller.ip, caller.sp,
@@ -117,21 +118,21 @@ static bool enter(struct walk *walk, struct caller caller)
 	return true;
 }
 
-bool try_caller(struct walk *walk, struct caller caller)
+bool try_caller(struct jvm_walk *walk, struct caller caller)
 {
-	const struct site *site;
+	const struct code_site *site;
 
 	return can_be_frame(walk, caller, &site) && enter(walk, caller);
 }
 
-bool try_guess(struct walk *walk, struct caller caller)
+bool try_guess(struct jvm_walk *walk, struct caller caller)
 {
-	const struct site *site;
+	const struct code_site *site;
 
 	if (!can_be_frame(walk, caller, &site))
 		return false;
 
-	struct walk above = *walk;
+	struct jvm_walk above = *walk;
 
 	above.may_return_to_native = false;
 	if (site && site->is_safepoint &&
@@ -140,20 +141,20 @@ bool try_guess(struct walk *walk, struct caller caller)
 	return enter(walk, caller);
 }
 
-void walk_name(struct walk *walk, struct frame_info *place)
+void walk_name(struct jvm_walk *walk, struct frame_info *info)
 {
 	struct user_frame *frame = user_stack_last(walk->frames);
 
 	g_clear_pointer(&frame->place, frame_info_unref);
-	frame->place = frame_info_ref(place);
+	frame->place = frame_info_ref(info);
 }
 
-void walk_name_as(struct walk *walk, const char *name, enum code_tier tier)
+void walk_name_as(struct jvm_walk *walk, const char *name, enum code_tier tier)
 {
 	struct runtime_function *function = java_function_create(name, NULL, tier);
-	struct frame_info *place = frame_info_create(function, 0);
+	struct frame_info *info = frame_info_create(function, 0);
 
-	walk_name(walk, place);
-	frame_info_unref(place);
+	walk_name(walk, info);
+	frame_info_unref(info);
 	runtime_function_unref(function);
 }

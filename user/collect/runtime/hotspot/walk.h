@@ -27,7 +27,7 @@ enum interpreted_slot {
 /* The name of an interpreted frame while it belongs to no method. */
 #define INTERPRETER_NAME "Interpreter"
 
-struct walk {
+struct jvm_walk {
 	struct jvm *jvm;
 	struct user_stack *frames;
 	struct registers *registers;
@@ -46,41 +46,41 @@ struct caller {
 };
 
 /* These give 0 for what is not known. */
-uint64_t walk_word(const struct walk *walk, uint64_t address);
-uint64_t walk_register(const struct walk *walk, uint32_t reg);
+uint64_t walk_word(const struct jvm_walk *walk, uint64_t address);
+uint64_t walk_register(const struct jvm_walk *walk, uint32_t reg);
 
-static inline uint64_t walk_slot(const struct walk *walk, uint64_t fp, enum interpreted_slot slot)
+static inline uint64_t walk_slot(const struct jvm_walk *walk, uint64_t fp, enum interpreted_slot slot)
 {
 	return walk_word(walk, fp + (int64_t)slot * WORD);
 }
 
 /* The caller of a frame that ends at @sp with the saved frame pointer and the return address. */
-struct caller caller_above(const struct walk *walk, uint64_t sp);
+struct caller caller_above(const struct jvm_walk *walk, uint64_t sp);
 
 /* The caller of code that has left the frame pointer alone, and whose return address is just below @sp. */
-struct caller frameless_caller(const struct walk *walk, uint64_t sp);
+struct caller frameless_caller(const struct jvm_walk *walk, uint64_t sp);
 
 /* The site that a compiled frame at @sp is at, if it returns to @ip in @blob. Deoptimising changes @ip. */
-struct site *return_site(const struct walk *walk, struct blob *blob, uint64_t ip, uint64_t sp);
+struct code_site *return_site(const struct jvm_walk *walk, struct blob *blob, uint64_t ip, uint64_t sp);
 
 /* The stub through which native code calls Java is in every stack, and keeps its frame pointer. */
 bool returns_to_call_stub(struct jvm *jvm, uint64_t ip);
 
 /* Whether @site is in the stubs that bring a virtual thread's frames back from the heap. */
-bool is_continuation_stub(const struct site *site);
+bool is_continuation_stub(const struct code_site *site);
 
 /* Moves the registers to @caller, if a frame can be there. */
-bool try_caller(struct walk *walk, struct caller caller);
+bool try_caller(struct jvm_walk *walk, struct caller caller);
 
 /* Likewise for a caller that the code does not call for. Its own caller must hold up too. */
-bool try_guess(struct walk *walk, struct caller caller);
+bool try_guess(struct jvm_walk *walk, struct caller caller);
 
 /* Gives the frame a reference to @place. */
-void walk_name(struct walk *walk, struct frame_info *place);
+void walk_name(struct jvm_walk *walk, struct frame_info *info);
 
 /* Names the frame as no more than @name, or with NULL leaves it unnamed. */
-void walk_name_as(struct walk *walk, const char *name, enum code_tier tier);
+void walk_name_as(struct jvm_walk *walk, const char *name, enum code_tier tier);
 
 /* These name the frame, which is in @blob or @codelet, and step to its caller if they can. */
-bool step_compiled(struct walk *walk, struct blob *blob);
-bool step_interpreted(struct walk *walk, const struct codelet *codelet);
+bool step_compiled(struct jvm_walk *walk, struct blob *blob);
+bool step_interpreted(struct jvm_walk *walk, const struct codelet *codelet);
