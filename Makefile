@@ -64,11 +64,12 @@ $(BUILD)/user/collect/capture/program.o: $(BPF_OBJECT)
 # So are the HTML page's files. Its modules become one script, which is left readable.
 PAGE := user/read/export/html
 PAGE_MODULES := $(wildcard $(PAGE)/script/*.js)
+PAGE_FILES := $(PAGE)/body.html $(PAGE)/style.css $(BUILD)/page.js
 
 $(BUILD)/page.js: $(PAGE_MODULES) | have-packages
 	esbuild --bundle --format=esm --charset=utf8 --log-level=warning --outfile=$@ $(PAGE)/script/main.js
 
-$(BUILD)/$(PAGE)/document.o: $(PAGE)/body.html $(PAGE)/style.css $(BUILD)/page.js
+$(BUILD)/$(PAGE)/document.o: $(PAGE_FILES)
 %/$(PAGE)/document.o: private COMPILE += -Wa,-I$(BUILD)
 
 run:
