@@ -1,4 +1,10 @@
-/* The header of a blob: one compiled method, stub or group of stubs in HotSpot's code cache. */
+/*
+ * Reads the header of a blob.
+ *
+ * A blob is HotSpot's unit of generated code: one compiled method (an nmethod), one stub, or a group of
+ * stubs. Each lies in a block of one of the code cache's heaps, and starts with a header whose layout differs
+ * between releases of the JDK.
+ */
 #pragma once
 
 #include "collect/runtime/hotspot/jvm.h"
@@ -16,20 +22,20 @@ static inline bool range_holds(struct address_range extent, uint64_t address)
 	return address >= extent.start && address < extent.end;
 }
 
-/* Orders the keys of a tree. Spans that overlap are equal. */
+/* Orders the keys of a tree. Ranges that overlap compare as equal. */
 int compare_ranges(const void *left, const void *right, void *unused);
 
-/* The same in every version. It has no padding, so that two can be compared as bytes. */
+/* A header in a form that is the same for every JDK. It has no padding, so memcmp() can compare two. */
 struct blob_header {
 	struct address_range whole;
 	struct address_range code;
 	uint64_t name;
-	/* With the return address. 0 if it has no frame, or none of a fixed size. */
+	/* The frame's size, with the return address. It is 0 if the blob has no frame of a fixed size. */
 	uint64_t frame_bytes;
-	/* Where its prologue has ended. */
+	/* The address at which the prologue has finished the frame. */
 	uint64_t frame_complete;
 
-	/* The rest is 0 unless it is a compiled method. */
+	/* The remaining members are 0 unless the blob is a compiled method. */
 	uint64_t method;
 	uint32_t id;
 	uint32_t level;
@@ -47,10 +53,9 @@ struct blob_header {
 	struct address_range metadata;
 };
 
-/* Copies the heap's block at @block into @bytes, and points @blob at its header. False if the block is free.
- */
+/* Copies the block at @block into @bytes, and points @blob at its header. Fails if the block is free. */
 bool blob_header_fetch(struct jvm *jvm, uint64_t block, uint8_t bytes[MAX_BLOB_HEADER_BYTES],
 		       struct cursor *blob);
 
-/* Reads the header in the heap's block at @block. False if the block is free, or makes no sense. */
+/* Reads the header in the block at @block. Fails if the block is free or the header is not plausible. */
 bool blob_header_read(struct blob_header *header, struct jvm *jvm, uint64_t block);

@@ -11,7 +11,7 @@
 #define C2_LEVEL 4
 #define BYTES_PER_BLOB 600
 
-/* Its map has a byte for each segment: how far back to look for the start of the block, or 0 at the start. */
+/* The segment map has a byte for each segment: how far back to look for its block's start, or 0 there. */
 struct heap {
 	struct address_range extent;
 	uint64_t segment_map;
@@ -21,10 +21,12 @@ struct heap {
 struct code_cache {
 	struct heap heaps[MAX_HEAPS];
 	size_t heap_count;
-	/* They never overlap. */
+	/* Of struct blob, by address. They never overlap. */
 	GTree *blobs;
 	GPtrArray *replaced;
-	/* One has been met. They are freed at any time, so a new stub names only the ticks after it was read.
+	/*
+	 * A stub for a foreign function has been seen. The JVM frees those at any time, so from then on a
+	 * newly read stub may name only the ticks that come after the read.
 	 */
 	bool has_foreign_stubs;
 	/* By a hash of an address: NULL, or a blob of the tree that may hold it. */
@@ -176,7 +178,7 @@ void blob_note_running(const struct jvm *jvm, struct blob *blob)
 	blob->ran_in_epoch = jvm->epochs.of_tick[CODE_EPOCH];
 }
 
-/* No two compilations have the same header. */
+/* No two compilations have the same header, so an equal header means the same blob. */
 bool blob_is_still_there(struct jvm *jvm, struct blob *blob)
 {
 	struct blob_header header;
@@ -190,7 +192,10 @@ bool blob_is_still_there(struct jvm *jvm, struct blob *blob)
 	return !blob->is_gone;
 }
 
-/* It was there at an earlier tick. The stubs for foreign functions are freed whatever the epoch. */
+/*
+ * @blob is known from an earlier tick. An epoch vouches only for methods, since stubs for foreign functions
+ * are freed at any time.
+ */
 static bool was_there_at_tick(struct jvm *jvm, struct blob *blob)
 {
 	bool ran_in_this_epoch =

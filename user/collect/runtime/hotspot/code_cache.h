@@ -1,4 +1,10 @@
-/* Finds the blob that held an address at the time of a tick. */
+/*
+ * Finds the blob (see blob.h) that held an address at the time of a tick.
+ *
+ * The code cache is the JVM's memory for generated code. It can only be read after the tick, when the blob
+ * may have been freed and another put there, so a blob is returned only if the epochs (see epochs.h) prove
+ * that it is the one that ran. Blobs that have been read are cached.
+ */
 #pragma once
 
 #include "collect/runtime/hotspot/blob.h"
@@ -7,20 +13,19 @@
 struct blob {
 	struct blob_header header;
 	struct routine routine;
-	/* It has been freed since the tick, or the process has ended: only what is already known of it holds.
-	 */
+	/* The blob has been freed, or its process has ended, so nothing more can be read of it. */
 	bool is_gone;
-	/* NULL, or for site_at(). */
+	/* The cache of site_at(), or NULL. */
 	GHashTable *sites;
 
 	/* The rest is private. */
 	uint64_t checked_at;
 	uint64_t ran_in_epoch;
-	/* Before this time, a stub for a foreign function may have had its address. */
+	/* Before this time, a stub for a foreign function may have had this blob's address. */
 	uint64_t since;
 };
 
-/* NULL if the JVM's list of heaps makes no sense. */
+/* Returns NULL if the JVM's list of code heaps is not plausible. */
 struct code_cache *code_cache_create(struct jvm *jvm);
 void code_cache_destroy(struct code_cache *cache);
 
@@ -32,11 +37,11 @@ bool code_cache_holds(const struct code_cache *cache, uint64_t address);
 /* The start of the block that has @address now, or 0. The cache must hold @address. */
 uint64_t code_cache_block_at(struct jvm *jvm, uint64_t address);
 
-/* NULL if there was none, or if it is in doubt. It lasts until the next code_cache_sweep(). */
+/* Returns NULL unless a blob was certainly at @address. The blob lasts until code_cache_sweep(). */
 struct blob *blob_at(struct jvm *jvm, uint64_t address);
 
-/* Notes that the tick at hand has a frame in it. */
+/* Notes that the current tick has a frame in @blob, which therefore lasts for this epoch. */
 void blob_note_running(const struct jvm *jvm, struct blob *blob);
 
-/* Whether it is there at this instant. Ask after reading its code or tables. */
+/* Whether @blob is still in the JVM. Ask after reading its code or tables, to validate those reads. */
 bool blob_is_still_there(struct jvm *jvm, struct blob *blob);

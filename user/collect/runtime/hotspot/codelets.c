@@ -11,7 +11,7 @@
 
 struct interpreter {
 	struct address_range extent;
-	/* Both in address order. Each begins with its span. */
+	/* Both are in address order, and each element begins with its extent. */
 	GArray *codelets;
 	GArray *epilogues;
 };
@@ -133,7 +133,7 @@ static void read_codelets(struct jvm *jvm, struct interpreter *interpreter)
 	}
 }
 
-/* It is read only once a tick is found in it, by when it is complete. */
+/* The interpreter is read only when a tick lands in it, because it is complete by then. */
 static struct interpreter *read_if_it_holds(struct jvm *jvm, uint64_t address)
 {
 	const struct jvm_layout *layout = &jvm->layout;

@@ -1,4 +1,10 @@
-/* The map of HotSpot's interpreter, which is generated at start-up as one codelet for each job. */
+/*
+ * Maps HotSpot's interpreter.
+ *
+ * The JVM generates its interpreter at start-up, as one piece of machine code, a codelet, for each bytecode
+ * and for each way to enter or leave a method. Which codelet holds an address says what state the frame is
+ * in.
+ */
 #pragma once
 
 #include "collect/runtime/hotspot/blob.h"
@@ -22,7 +28,9 @@ struct codelet {
 	uint64_t pushes;
 };
 
-/* The code from the end of a method's frame to the jump that leaves it. Registers have DWARF's numbers. */
+/*
+ * The code between the `leave` that frees a frame and the jump to the caller. Registers have DWARF's numbers.
+ */
 struct epilogue {
 	struct address_range extent;
 	/* Where it pops the return address, and where it has loaded the caller's stack pointer. */

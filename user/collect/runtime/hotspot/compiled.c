@@ -38,7 +38,7 @@ static bool step_method(struct jvm_walk *walk, struct code_site *site)
 		return try_caller(walk, caller_above(walk, after + WORD));
 	if (moves->returns)
 		return try_caller(walk, frameless_caller(walk, after + WORD));
-	/* On the way to a safepoint after its epilogue, or to the code that passes an exception on. */
+	/* The jump may lead to a safepoint after the epilogue, or to code that rethrows an exception. */
 	if (site->interrupted && moves->jumps_to && !range_holds(header->code, moves->jumps_to) &&
 	    try_guess(walk, frameless_caller(walk, walk->sp + WORD)))
 		return true;
@@ -182,14 +182,15 @@ static bool step_stub(struct jvm_walk *walk, struct code_site *site)
 
 	if (try_rule(walk, &evidence->proven) || try_tail_call(walk, &evidence->possible))
 		return true;
-	/* No path is known through a stub that never returns, but all start with their return address on top.
+	/*
+	 * No path can be followed through a stub that never returns, but every stub starts with its return
+	 * address on top of the stack.
 	 */
 	return (header->method || walk->ip == site->routine->start) &&
 	       try_guess(walk, frameless_caller(walk, walk->sp + WORD));
 }
 
-/* After a method's own code come the stubs through which it calls interpreted methods: `mov rbx, METHOD;
- * jmp`. */
+/* A method's code is followed by the stubs that call interpreted methods: `mov rbx, METHOD; jmp`. */
 static bool is_in_static_call_stub(struct jvm_walk *walk)
 {
 	enum {
@@ -204,8 +205,7 @@ static bool is_in_static_call_stub(struct jvm_walk *walk)
 	       jvm_read_uint(memory, start + MOV_BYTES, 1) == JMP;
 }
 
-/* Last come the handlers of exceptions and of deoptimisation, which are entered with the method's frame on
- * top. */
+/* The handlers of exceptions and deoptimisation end a blob. They start with the method's frame on top. */
 static bool step_handler(struct jvm_walk *walk, const struct blob_header *header)
 {
 	return walk->ip <= header->deopt_handlers[0] &&
@@ -261,8 +261,10 @@ bool step_compiled(struct jvm_walk *walk, struct blob *blob)
 	bool is_past_own_code = site->interrupted && blob->header.level && walk->ip >= blob->header.stubs;
 
 	blob_note_running(walk->jvm, blob);
-	/* These lie in the caller's blob. Its own frame is found above, so under its name it would be there
-	 * twice. */
+	/*
+	 * A static call stub lies in its caller's blob. The caller's frame comes next, so giving the stub
+	 * that name would show the caller twice.
+	 */
 	if (is_past_own_code && is_in_static_call_stub(walk)) {
 		walk_name_as(walk, "static call stub", TIER_UNKNOWN);
 		return try_guess(walk, frameless_caller(walk, walk->sp + WORD));
@@ -277,7 +279,7 @@ bool step_compiled(struct jvm_walk *walk, struct blob *blob)
 		return step_handler(walk, &blob->header);
 	if (is_continuation_stub(site))
 		return step_continuation(walk, site);
-	/* What links a method handle is compiled as a method, but has no frame. */
+	/* The code that links a method handle is compiled as a method, but has no frame. */
 	return blob->header.method && blob->header.frame_bytes ? step_method(walk, site)
 							       : step_stub(walk, site);
 }

@@ -57,14 +57,17 @@ static bool step_half_built(struct jvm_walk *walk)
 	return try_caller(walk, caller);
 }
 
-/* Whether the frame at @fp is that of a method. It is named either way. */
+/* Names the frame at @fp, and returns whether it belongs to a method. */
 static bool name_frame(struct jvm_walk *walk, const struct codelet *codelet, uint64_t fp)
 {
 	struct method *method = interpreted_method_at(walk->jvm, walk_slot(walk, fp, SLOT_METHOD));
 	uint64_t pointer = walk_slot(walk, fp, SLOT_BYTECODE_POINTER);
 	uint32_t running = codelet->kind == CODELET_METHOD_ENTRY ? NO_BYTECODE : BYTECODE_AT_INDEX;
 
-	/* The pointer is saved only for a call. Its register has other jobs as one is made. */
+	/*
+	 * The frame's copy of the bytecode pointer is updated only for a call, during which r13 has other
+	 * uses.
+	 */
 	if (method && codelet->kind == CODELET_BYTECODE) {
 		running = codelet->bytecode;
 		if (walk->registers->interrupted && holds(method, walk_register(walk, R13)))
@@ -82,7 +85,10 @@ static bool step_epilogue(struct jvm_walk *walk, const struct codelet *codelet,
 	bool has_popped = walk->ip > epilogue->pops;
 
 	if (!walk->registers->interrupted) {
-		/* It asks where the caller handles an exception, with that and the return address pushed. */
+		/*
+		 * It is asking for the caller's exception handler, and has pushed the exception and the
+		 * return address.
+		 */
 		walk_name_as(walk, INTERPRETER_NAME, TIER_INTERPRETED);
 		return try_guess(walk, (struct caller){ walk_word(walk, walk->sp), walk->sp + 2 * WORD,
 							walk->fp }) ||
@@ -102,7 +108,7 @@ static bool step_epilogue(struct jvm_walk *walk, const struct codelet *codelet,
 	return try_guess(walk, caller);
 }
 
-/* It may have made room for its arguments, to call a stub. */
+/* An intrinsic has no frame, but may have made room on the stack to call a stub. */
 static bool step_intrinsic(struct jvm_walk *walk, const struct codelet *codelet)
 {
 	if (walk->registers->interrupted && step_unlinked(walk, codelet))

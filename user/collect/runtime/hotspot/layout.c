@@ -301,7 +301,7 @@ struct jvm_variables jvm_variables_find(const struct binary *binary, uint64_t bi
 				memcpy((char *)&variables + wanted_variables[i].offset, &address,
 				       sizeof(address));
 	}
-	/* One that starts at 0 is not in the file. */
+	/* A counter that starts at 0 is in .bss, where the read fails and leaves the 0. */
 	for (enum epoch_kind kind = 0; kind < EPOCH_KINDS; kind++)
 		if (variables.epochs[kind])
 			binary_read(binary, variables.epochs[kind] - bias, &variables.first_epochs[kind],

@@ -1,15 +1,23 @@
-/* Where HotSpot keeps things, from the tables in which libjvm describes its own structures. */
+/*
+ * Finds where one JVM keeps its data.
+ *
+ * libjvm exports tables (VMStructs) that give the offsets and sizes of its own structures, for debuggers. The
+ * layout is read from those, so it fits any build. A few variables that the tables leave out are found
+ * through the library's symbol table.
+ */
 #pragma once
 
 #include "binary/binary.h"
 #include "collect/runtime/hotspot/memory.h"
 #include "rule_cache.h"
 
-/* Offsets of members, but for the sizes of types and the addresses of statics. One that a version lacks is 0.
- */
+/* The offsets of members, the sizes of types and the addresses of statics. One that a JDK lacks is 0. */
 struct jvm_layout {
 	uint32_t version;
-	/* Whatever its version, it has all that it takes to find a blob and the name of its method. */
+	/*
+	 * Even if the JDK's version is not supported, the layout is enough to find a blob and its method's
+	 * name.
+	 */
 	bool describes_blobs;
 	struct {
 		uint64_t version, heaps, interpreter, call_stub_return;
@@ -61,7 +69,7 @@ enum layout_verdict {
 enum layout_verdict jvm_layout_read(struct jvm_layout *layout, struct jvm_memory *memory,
 				    const struct binary *binary, uint64_t bias);
 
-/* The counts that HotSpot raises whenever it may free something. See eras.h. */
+/* The counters that HotSpot raises before it frees anything. See epochs.h. */
 enum epoch_kind {
 	CODE_EPOCH,
 	CLASS_EPOCH,
@@ -70,10 +78,10 @@ enum epoch_kind {
 
 _Static_assert(EPOCH_KINDS <= WATCHED_WORDS, "the kernel reads each of them at a tick");
 
-/* Their addresses in the process. One that is missing is 0. */
+/* The addresses of the variables in the process. One that is missing is 0. */
 struct jvm_variables {
 	uint64_t epochs[EPOCH_KINDS];
-	/* No addresses, but the values that those start with. */
+	/* The values that the epochs' counters start with. */
 	uint64_t first_epochs[EPOCH_KINDS];
 	uint64_t redefinitions;
 	uint64_t safepoints;

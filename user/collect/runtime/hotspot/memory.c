@@ -7,7 +7,7 @@
 #include "collect/process/procfs.h"
 
 #define LINE_COUNT 128
-/* In the unwinder's unit, which is one read from its own cache. */
+/* What a system call costs, in the unit of the unwinder's budget: one read from its own cache. */
 #define READS_PER_RANGE 8
 #define BYTES_PER_READ 512
 
@@ -23,7 +23,7 @@ static bool fetch(struct jvm_memory *memory, const struct iovec *ranges, size_t 
 
 	ssize_t done = process_memory_gather(process->process->pid, local, ranges, count);
 
-	/* The main thread may have gone first. */
+	/* The main thread may have exited while others run. */
 	if (done < 0 && errno == ESRCH)
 		done = process_memory_gather(process->tid, local, ranges, count);
 	if (done < 0 && (errno == ESRCH || errno == EPERM))

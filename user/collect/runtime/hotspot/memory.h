@@ -1,4 +1,9 @@
-/* Reads a JVM's memory, as it was at some moment after the tick at hand, and charges the process for it. */
+/*
+ * Reads a JVM's memory on behalf of a tick.
+ *
+ * Reads are cached from one moment on. A moment is a time after the tick, so all the ticks of one drain share
+ * a moment, and its cache. Every read counts against the process's budget for slow unwinding.
+ */
 #pragma once
 
 #include "base/cursor.h"
@@ -10,8 +15,10 @@ struct jvm_memory {
 	/* The same memory, for the decoder of instructions. */
 	struct code code;
 	const struct process_code *process;
-	/* No earlier than the tick, and no later than any read for it. What was checked then need not be
-	 * checked again for the ticks before. */
+	/*
+	 * A time between the tick and every read for it. A check that was made at this moment holds for all
+	 * earlier ticks.
+	 */
 	uint64_t moment;
 	/* Why the process as a whole could not be read at this moment: ESRCH, EPERM, or 0. */
 	int refusal;
@@ -23,10 +30,10 @@ void jvm_memory_deinit(struct jvm_memory *memory);
 /* Call it before the reads for a tick. */
 void jvm_memory_begin_tick(struct jvm_memory *memory, const struct process_code *process);
 
-/* All or nothing. Small reads that lie close together share a system call. */
+/* Fails unless all @size bytes can be read. Small reads that lie close together share a system call. */
 bool jvm_read(struct jvm_memory *memory, uint64_t address, void *buffer, size_t size);
 
-/* Likewise, but as it is at this instant. */
+/* Like jvm_read(), but bypasses the cache. */
 bool jvm_read_afresh(struct jvm_memory *memory, uint64_t address, void *buffer, size_t size);
 
 /* An integer of 1 to 8 bytes, or 0 if it cannot be read. */
@@ -37,7 +44,7 @@ static inline uint64_t jvm_read_pointer(struct jvm_memory *memory, uint64_t addr
 	return jvm_read_uint(memory, address, sizeof(uint64_t));
 }
 
-/* False unless it is all there, and fits in @size bytes with its NUL. */
+/* Fails unless the whole string can be read, and fits in @size bytes with its NUL. */
 bool jvm_read_string(struct jvm_memory *memory, uint64_t address, char *text, size_t size);
 
 /* A member of a structure that has been copied, or 0 if it lies outside. */
@@ -49,7 +56,7 @@ static inline uint64_t member_of(struct cursor structure, uint64_t offset, size_
 
 #define MAX_FINGERPRINT_WORDS 8
 
-/* The words that something was derived from, which tell later whether it is still there. */
+/* The words of memory from which an object was decoded. While they are unchanged, it is the same object. */
 struct fingerprint {
 	size_t count;
 	uint64_t addresses[MAX_FINGERPRINT_WORDS];
@@ -60,5 +67,5 @@ struct fingerprint {
 uint64_t jvm_read_into_fingerprint(struct jvm_memory *memory, uint64_t address,
 				   struct fingerprint *fingerprint);
 
-/* Whether all of them are unchanged. It takes one system call. */
+/* Whether all of the words are unchanged. It takes one system call. */
 bool jvm_fingerprint_matches(struct jvm_memory *memory, const struct fingerprint *fingerprint);

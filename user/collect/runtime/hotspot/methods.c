@@ -90,7 +90,7 @@ static char *read_constant(struct jvm *jvm, uint64_t pool, uint64_t index_at)
 	return entry ? read_symbol(jvm, jvm_read_pointer(&jvm->memory, entry)) : NULL;
 }
 
-/* Takes @text. */
+/* Frees @text. */
 static char *intern(char *text)
 {
 	char *interned = g_ref_string_new_intern(text);
@@ -293,7 +293,7 @@ static uint32_t read_signed(const struct jvm *jvm, struct cursor *bytes)
 	return (value >> 1) ^ -(value & 1);
 }
 
-/* The entries are steps in index and line, in no order. */
+/* Each entry of the table is a difference in bytecode index and in line. The entries are not sorted. */
 uint32_t method_line(const struct jvm *jvm, const struct method *method, uint32_t index)
 {
 	struct cursor table = cursor_over(method->bytes + method->code_size, method->table_size);

@@ -1,4 +1,9 @@
-/* Java methods, by the address of HotSpot's Method: their names, lines and bytecode. */
+/*
+ * Reads Java methods from a JVM, by the address of HotSpot's Method object: their names, lines and bytecode.
+ *
+ * A method is cached for as long as the class epoch (see epochs.h) or its fingerprint (see memory.h) shows
+ * that the address has not been reused.
+ */
 #pragma once
 
 #include "collect/runtime/hotspot/jvm.h"
@@ -36,11 +41,12 @@ void methods_destroy(struct methods *methods);
 /* Frees the methods that others have replaced. Call it between ticks. */
 void methods_sweep(struct methods *methods);
 
-/* The one that was at @address at the tick, or NULL if that is in doubt. It lasts until the next
- * methods_sweep(). */
+/*
+ * The method that was at @address at the tick, or NULL if that is in doubt. It lasts until methods_sweep().
+ */
 struct method *method_at(struct jvm *jvm, uint64_t address);
 
-/* Likewise for an address from an interpreted frame. No compiled code vouches that it has not been freed. */
+/* Like method_at(), but stricter: no compiled code keeps an interpreted frame's method from being freed. */
 struct method *interpreted_method_at(struct jvm *jvm, uint64_t address);
 
 /*
@@ -57,8 +63,9 @@ uint32_t method_line(const struct jvm *jvm, const struct method *method, uint32_
 #define NO_BYTECODE 257
 
 /*
- * The place of an interpreted frame whose bytecode pointer is at @index. That moves on before an instruction
- * has ended, so @running is the bytecode whose template the interpreter is in. The method owns the result.
+ * Describes an interpreted frame whose bytecode pointer is at @index. That pointer advances before an
+ * instruction has ended, so @running gives the bytecode whose template the interpreter is in. The method owns
+ * the result.
  */
 struct frame_info *method_frame_info(struct jvm *jvm, struct method *method, uint32_t index,
 				     uint32_t running);

@@ -4,8 +4,7 @@
 #include <stdbool.h>
 #include <stddef.h>
 
-/* A symbol's bytes as UTF-8. The JVM writes a character above U+FFFF as two surrogates, of three bytes each.
- */
+/* Converts a symbol to UTF-8. The JVM writes a character above U+FFFF as two three-byte surrogates. */
 char *java_text(const char *bytes, size_t length);
 
 /* "java/util/Map$Entry" as "java.util.Map$Entry". A hidden class loses what differs between runs. */

@@ -40,7 +40,7 @@ void routine_deinit(struct routine *routine)
 	g_clear_pointer(&routine->function, runtime_function_unref);
 }
 
-/* A JVM's word for where its code is must not get its data into a recording. */
+/* A JVM may misreport where its code is, and its data must never get into a recording. */
 static bool is_executable(const struct jvm *jvm, uint64_t start, uint64_t end)
 {
 	const struct address_space *space = &jvm->memory.process->process->space;
@@ -126,7 +126,7 @@ static void read_new_stubs(struct jvm *jvm, struct stubs *stubs)
 		if (!jvm_read(&jvm->memory, address, &stub, sizeof(stub)))
 			break;
 		if (address == newest && !stub.end) {
-			/* It is still being made. */
+			/* This stub is still being generated. */
 			newest = stub.next;
 		} else if (stub.start < stub.end && stub.end - stub.start <= PROFILE_MAX_CODE &&
 			   jvm_read_string(&jvm->memory, stub.name, name, sizeof(name)) && *name) {

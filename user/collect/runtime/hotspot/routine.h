@@ -1,4 +1,9 @@
-/* A stretch of the JVM's machine code that is one function of the profile. */
+/*
+ * The stretches of a JVM's machine code that each become one function of the profile.
+ *
+ * Such a routine is usually a whole blob. But stubs such as array copies and checksums share a blob, and are
+ * told apart by a list that libjvm's symbol table leads to.
+ */
 #pragma once
 
 #include "collect/runtime/hotspot/jvm.h"
@@ -7,26 +12,25 @@ struct routine {
 	uint64_t start;
 	uint64_t end;
 	uint32_t ticks;
-	/* routine_store_code() may put another in its place. */
+	/* routine_store_code() may replace it. */
 	struct runtime_function *function;
 };
 
-/* With no @name it is code that could not be named. @full_name may be NULL. */
+/* A NULL @name stands for code that could not be named. @full_name may be NULL. */
 struct runtime_function *java_function_create(const char *name, const char *full_name, enum code_tier tier);
 
-/* Takes @function. @id tells it from others that were at @start. */
+/* Takes over @function. @id tells this routine from others that were at @start. */
 void routine_init(struct routine *routine, const struct jvm *jvm, struct runtime_function *function,
 		  uint64_t start, uint64_t end, uint32_t id);
 void routine_deinit(struct routine *routine);
 
-/* Notes a tick in its own code, and returns its bytes if that is the tick which earns them a place in the
- * recording. */
+/* Counts a tick in the routine. Returns its machine code if that is now hot enough to store, or else NULL. */
 GBytes *routine_count_tick(struct routine *routine, struct jvm *jvm);
 
-/* Puts a function that carries @code in the place of its own. */
+/* Replaces the routine's function with one that carries @code. */
 void routine_store_code(struct routine *routine, struct jvm *jvm, GBytes *code);
 
 void stubs_destroy(struct stubs *stubs);
 
-/* NULL if none is known at @address. It lasts as long as the JVM's stubs. */
+/* The shared stub at @address, or NULL. It lasts as long as the JVM's stubs. */
 struct routine *stub_at(struct jvm *jvm, uint64_t address);

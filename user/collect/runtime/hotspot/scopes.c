@@ -55,7 +55,7 @@ static struct scope_point nearest_point(struct jvm *jvm, const struct blob_heade
 	return (struct scope_point){ 0 };
 }
 
-/* 0 unless there is a point at just this address. */
+/* Returns 0 unless a point is at exactly @address. */
 static uint32_t scope_at(struct jvm *jvm, const struct blob_header *header, uint64_t address)
 {
 	struct scope_point point = nearest_point(jvm, header, first_index_from(jvm, header, address), 1);
@@ -117,7 +117,9 @@ static bool read_chain(struct jvm *jvm, const struct blob *blob, uint32_t first,
 	return !chain->count || chain->frames[chain->count - 1].name == blob->routine.function->name;
 }
 
-/* Cuts @chain down to the callers that @other has too. The innermost of those keeps its line if they agree.
+/*
+ * Cuts @chain down to the callers that it shares with @other. The innermost keeps its line only if both
+ * agree.
  */
 static void keep_common(struct source_chain *chain, const struct source_chain *other)
 {

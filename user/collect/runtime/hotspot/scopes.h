@@ -1,4 +1,9 @@
-/* What a compiled method records of its source: at calls and safepoints, the inlined methods and their lines.
+/*
+ * Finds the inlined methods and the source lines at an address of a compiled method.
+ *
+ * The compilers record a chain of scopes, each a method and a bytecode index, at certain points of the code.
+ * By default these are only calls and safepoints, so for an address between two points only the scopes that
+ * both share are certain.
  */
 #pragma once
 
@@ -8,9 +13,9 @@
 bool has_scope_at(struct jvm *jvm, const struct blob *blob, uint64_t address);
 
 /*
- * Fills @chain with as much as the records prove of the code that ends at @address, or with @interrupted
- * starts there. That may be nothing. Its strings last as long as the JVM's methods. False if the records
- * cannot be read or make no sense.
+ * Fills @chain with the scopes that are certain, perhaps none, for the instruction that ends at @address or,
+ * if it was @interrupted, starts there. The strings last as long as the JVM's methods. Fails if the records
+ * cannot be read or are not plausible.
  */
 bool scopes_at(struct jvm *jvm, const struct blob *blob, uint64_t address, bool interrupted,
 	       struct source_chain *chain);

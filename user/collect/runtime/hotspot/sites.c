@@ -127,7 +127,10 @@ struct frame_info *site_frame_info(struct jvm *jvm, struct code_site *site, bool
 
 	if (code && blob_is_still_there(jvm, site->blob))
 		routine_store_code(site->routine, jvm, code);
-	/* It may have gained its code since, or its methods may no longer be in doubt. */
+	/*
+	 * Describe the site again if its routine's code has been stored since, or if its scopes may now be
+	 * readable.
+	 */
 	if (site->info && !site->blob->is_gone &&
 	    ((has_tick && site->info->function != site->routine->function) ||
 	     (site->lacks_scopes && site->described_at != jvm->memory.moment)))

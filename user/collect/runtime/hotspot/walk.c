@@ -88,7 +88,7 @@ static bool is_native_return(const struct jvm_walk *walk, uint64_t ip)
 	       arch_follows_call(&process->code, ip, &callee);
 }
 
-/* @site becomes that of a caller in a blob. */
+/* Sets @site to the caller's site if that is in a blob, and otherwise to NULL. */
 static bool can_be_frame(const struct jvm_walk *walk, struct caller caller, const struct code_site **site)
 {
 	*site = NULL;

@@ -1,4 +1,11 @@
-/* One step over a frame of the JVM's code. A caller is taken only if the code and the stack bear it out. */
+/*
+ * Steps from one frame of the JVM's generated code to its caller, in a copy of the stack.
+ *
+ * That code has no unwind information, and a tick may land anywhere in it, such as in a half-built frame. So
+ * each kind of code proposes a caller, which is accepted only if a call can return there and the stack has
+ * the shape that such a caller needs. A proposal that the code does not dictate is a guess, and must hold for
+ * one more frame.
+ */
 #pragma once
 
 #include "collect/runtime/common/reader.h"
@@ -32,9 +39,9 @@ struct jvm_walk {
 	struct user_stack *frames;
 	struct registers *registers;
 	struct stack_memory *stack;
-	/* The frame's own. @fp is 0 if it is not known. */
+	/* The registers of the frame. @fp is 0 if it is not known. */
 	uint64_t ip, sp, fp;
-	/* It is a stub. Native code never calls a method but through one. */
+	/* The frame is a stub's. Native code calls a method only through a stub. */
 	bool may_return_to_native;
 };
 
@@ -45,7 +52,7 @@ struct caller {
 	uint64_t fp;
 };
 
-/* These give 0 for what is not known. */
+/* These return 0 for a word or a register that is not known. */
 uint64_t walk_word(const struct jvm_walk *walk, uint64_t address);
 uint64_t walk_register(const struct jvm_walk *walk, uint32_t reg);
 
@@ -60,7 +67,10 @@ struct caller caller_above(const struct jvm_walk *walk, uint64_t sp);
 /* The caller of code that has left the frame pointer alone, and whose return address is just below @sp. */
 struct caller frameless_caller(const struct jvm_walk *walk, uint64_t sp);
 
-/* The site that a compiled frame at @sp is at, if it returns to @ip in @blob. Deoptimising changes @ip. */
+/*
+ * The site of a compiled frame at @sp that returns to @ip in @blob. It undoes a deoptimisation's change of
+ * @ip.
+ */
 struct code_site *return_site(const struct jvm_walk *walk, struct blob *blob, uint64_t ip, uint64_t sp);
 
 /* The stub through which native code calls Java is in every stack, and keeps its frame pointer. */
@@ -69,16 +79,16 @@ bool returns_to_call_stub(struct jvm *jvm, uint64_t ip);
 /* Whether @site is in the stubs that bring a virtual thread's frames back from the heap. */
 bool is_continuation_stub(const struct code_site *site);
 
-/* Moves the registers to @caller, if a frame can be there. */
+/* Moves the registers to @caller, if a plausible frame is there. */
 bool try_caller(struct jvm_walk *walk, struct caller caller);
 
-/* Likewise for a caller that the code does not call for. Its own caller must hold up too. */
+/* Like try_caller(), for a guess: the caller's own caller must be plausible too. */
 bool try_guess(struct jvm_walk *walk, struct caller caller);
 
-/* Gives the frame a reference to @place. */
+/* Names the frame with @info, and takes a reference to it. */
 void walk_name(struct jvm_walk *walk, struct frame_info *info);
 
-/* Names the frame as no more than @name, or with NULL leaves it unnamed. */
+/* Names the frame with a bare @name, or marks it as unnamed if that is NULL. */
 void walk_name_as(struct jvm_walk *walk, const char *name, enum code_tier tier);
 
 /* These name the frame, which is in @blob or @codelet, and step to its caller if they can. */
