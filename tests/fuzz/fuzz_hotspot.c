@@ -144,8 +144,8 @@ static GByteArray *describe_layout(uint32_t version)
 		seed_string(bytes, wanted[i].type);
 		(*entry)[MEMBER] = IMAGE_ADDRESS(TABLES) + bytes->len;
 		seed_string(bytes, wanted[i].member ?: "");
-		(*entry)[IS_STATIC] = wanted[i].place < AT(array);
-		memcpy(&(*entry)[VALUE], (const char *)&made_layout + wanted[i].place, sizeof(uint64_t));
+		(*entry)[IS_STATIC] = wanted[i].offset < AT(array);
+		memcpy(&(*entry)[VALUE], (const char *)&made_layout + wanted[i].offset, sizeof(uint64_t));
 		*entry += ENTRY_WORDS;
 	}
 	memcpy(bytes->data, words, sizeof(words));
