@@ -26,12 +26,12 @@ static int second_source(uint32_t word)
 	return field(word, 16, 5);
 }
 
-static struct value get(const struct path *path, int reg)
+static struct value get(const struct code_path *path, int reg)
 {
 	return reg == ZERO_REGISTER ? UNKNOWN_VALUE : path->registers[reg];
 }
 
-static void set(struct path *path, int reg, struct value value)
+static void set(struct code_path *path, int reg, struct value value)
 {
 	if (reg != ZERO_REGISTER)
 		path->registers[reg] = value;
@@ -43,7 +43,7 @@ static struct value constant(int64_t number)
 }
 
 /* add and sub, in the forms that can name the stack pointer. It is no destination if they set flags. */
-static void add(struct path *path, uint32_t word, struct value amount)
+static void add(struct code_path *path, uint32_t word, struct value amount)
 {
 	struct value sum = UNKNOWN_VALUE;
 
@@ -69,7 +69,7 @@ static struct value move_wide(struct value old, uint32_t word)
 	return UNKNOWN_VALUE;
 }
 
-static void compute_with_immediate(struct path *path, uint32_t word)
+static void compute_with_immediate(struct code_path *path, uint32_t word)
 {
 	int group = field(word, 23, 3), target = destination(word);
 
@@ -83,7 +83,7 @@ static void compute_with_immediate(struct path *path, uint32_t word)
 		set(path, target, UNKNOWN_VALUE);
 }
 
-static void compute_with_registers(struct path *path, uint32_t word)
+static void compute_with_registers(struct code_path *path, uint32_t word)
 {
 	struct value operand = get(path, second_source(word));
 	bool signs_or_strips = (word & 0xffff8000) == 0xdac10000;
@@ -98,7 +98,7 @@ static void compute_with_registers(struct path *path, uint32_t word)
 		set(path, destination(word), UNKNOWN_VALUE);
 }
 
-static void compute_with_vectors(struct path *path, uint32_t word)
+static void compute_with_vectors(struct code_path *path, uint32_t word)
 {
 	int conversion = field(word, 16, 3);
 	bool converts = (word & 0x5f20fc00) == 0x1e200000 || (word & 0x5f200000) == 0x1e000000;
@@ -109,7 +109,7 @@ static void compute_with_vectors(struct path *path, uint32_t word)
 }
 
 /* addvl and addpl move the stack pointer by an amount that only the CPU knows. */
-static void compute_with_scalable_vectors(struct path *path, uint32_t word)
+static void compute_with_scalable_vectors(struct code_path *path, uint32_t word)
 {
 	if ((word & 0xffa0f000) == 0x04205000)
 		path->registers[destination(word)] = UNKNOWN_VALUE;
@@ -139,7 +139,7 @@ static bool is_worth_keeping(int reg, struct value value)
 	       (value.kind == VALUE_REGISTER && value.reg == REGISTER_SP);
 }
 
-static void run_transfer(struct path *path, uint32_t word, struct transfer transfer)
+static void run_transfer(struct code_path *path, uint32_t word, struct transfer transfer)
 {
 	struct value *base = &path->registers[first_source(word)];
 	struct value moved = value_plus(*base, transfer.offset);
@@ -186,7 +186,7 @@ static struct transfer decode_single(uint32_t word)
 				  .mode = is_scaled ? MODE_OFFSET : field(word, 10, 2) };
 }
 
-static void access_memory(struct path *path, uint32_t word)
+static void access_memory(struct code_path *path, uint32_t word)
 {
 	int group = field(word, 28, 2);
 	bool is_vector = field(word, 26, 1), has_index = !field(word, 24, 1) && field(word, 21, 1);
@@ -221,17 +221,17 @@ static bool ends_plt_stub(const struct code *code, uint64_t ip)
 	return fetch(code, ip) == BR_X17 && (fetch(code, sum) & 0xffc003ff) == 0x91000210;
 }
 
-static struct turn leave_plt_stub(const struct code *code, struct path *path)
+static struct successor leave_plt_stub(const struct code *code, struct code_path *path)
 {
 	/* The stub that all lazy ones go through has pushed two words for the loader, which pops them. */
 	if (fetch(code, path->ip - 16) == PLT_HEADER_PUSH)
 		path->registers[REGISTER_SP] = value_plus(path->registers[REGISTER_SP], 16);
-	return (struct turn){ .kind = TURN_LEAVES };
+	return (struct successor){ .kind = SUCCESSOR_LEAVES };
 }
 
-static struct turn branch(const struct code *code, struct path *path, uint32_t word)
+static struct successor branch(const struct code *code, struct code_path *path, uint32_t word)
 {
-	struct turn turn = { .kind = TURN_GOES_ON, .next = path->ip + 4 };
+	struct successor successor = { .kind = SUCCESSOR_GOES_ON, .next = path->ip + 4 };
 
 	if (is_direct_call(word) || is_indirect_call(word)) {
 		path_call(path);
@@ -239,29 +239,29 @@ static struct turn branch(const struct code *code, struct path *path, uint32_t w
 		/* retaa and retab have no register field. */
 		if (!field(word, 11, 1))
 			path->registers[LINK_REGISTER] = get(path, first_source(word));
-		turn.kind = TURN_LEAVES;
+		successor.kind = SUCCESSOR_LEAVES;
 	} else if (is_indirect_jump(word)) {
 		if (ends_plt_stub(code, path->ip))
 			return leave_plt_stub(code, path);
-		turn.kind = ends_lazy_binding(code, path->ip) ? TURN_LEAVES : TURN_MAY_LEAVE;
-		turn.target = get(path, first_source(word));
+		successor.kind = ends_lazy_binding(code, path->ip) ? SUCCESSOR_LEAVES : SUCCESSOR_MAY_LEAVE;
+		successor.target = get(path, first_source(word));
 	} else if (word >> 26 == 0x05) { /* b */
-		turn.next = path->ip + 4 * signed_field(word, 0, 26);
+		successor.next = path->ip + 4 * signed_field(word, 0, 26);
 	} else if (word >> 24 == 0x54 || field(word, 25, 6) == 0x1a) { /* b.cond, cbz, cbnz */
-		turn.other = path->ip + 4 * signed_field(word, 5, 19);
+		successor.other = path->ip + 4 * signed_field(word, 5, 19);
 	} else if (field(word, 25, 6) == 0x1b) { /* tbz, tbnz */
-		turn.other = path->ip + 4 * signed_field(word, 5, 14);
+		successor.other = path->ip + 4 * signed_field(word, 5, 14);
 	} else if (word == SVC) {
 		set(path, 0, UNKNOWN_VALUE);
 	} else if (word >> 22 != 0x354) { /* no system instruction: brk and the like */
-		turn.kind = TURN_DEAD_END;
+		successor.kind = SUCCESSOR_DEAD_END;
 	} else if (field(word, 21, 1)) { /* mrs */
 		set(path, destination(word), UNKNOWN_VALUE);
 	}
-	return turn;
+	return successor;
 }
 
-struct turn flow_run(const struct code *code, struct path *path)
+struct successor flow_run(const struct code *code, struct code_path *path)
 {
 	uint32_t word = fetch(code, path->ip);
 	int group = field(word, 25, 4);
@@ -279,15 +279,15 @@ struct turn flow_run(const struct code *code, struct path *path)
 	else if (group == 0x2)
 		compute_with_scalable_vectors(path, word);
 	else
-		return (struct turn){ .kind = TURN_DEAD_END };
-	return (struct turn){ .kind = TURN_GOES_ON, .next = path->ip + 4 };
+		return (struct successor){ .kind = SUCCESSOR_DEAD_END };
+	return (struct successor){ .kind = SUCCESSOR_GOES_ON, .next = path->ip + 4 };
 }
 
 /*
  * The return address is in x30. A path that has fallen past a call that never returns, into the next
  * function, has lost it, and gives no rule.
  */
-struct unwind_rule flow_rule_at_exit(const struct path *path)
+struct unwind_rule flow_rule_at_exit(const struct code_path *path)
 {
 	struct value cfa = path->registers[REGISTER_SP], link = path->registers[LINK_REGISTER], anchor = cfa;
 	struct unwind_rule rule = { .kind = RULE_OFFSET, .cfa_register = cfa.reg, .cfa_offset = cfa.offset };
@@ -309,7 +309,7 @@ struct unwind_rule flow_rule_at_exit(const struct path *path)
 	return rule;
 }
 
-bool flow_has_frame(const struct path *path)
+bool flow_has_frame(const struct code_path *path)
 {
 	struct value record = path->registers[REGISTER_FP];
 

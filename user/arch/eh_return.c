@@ -18,7 +18,7 @@
 struct instruction_node {
 	bool is_reached;
 	bool calls;
-	struct turn turn;
+	struct successor successor;
 	/* The most calls that can follow it before the function leaves, up to FINAL_CALLS. */
 	int calls_after;
 };
@@ -41,20 +41,21 @@ static void read_instructions(const struct function_graph *graph, const struct c
 
 	g_array_append_val(pending, graph->start);
 	for (size_t i = 0; i < pending->len; i++) {
-		struct path path = { .ip = g_array_index(pending, uint64_t, i) };
+		struct code_path path = { .ip = g_array_index(pending, uint64_t, i) };
 		struct instruction_node *node = node_at(graph, path.ip);
 
 		if (!node || node->is_reached)
 			continue;
 		path.registers[REGISTER_SP] = value_at_start(REGISTER_SP);
-		node->turn = flow_run(code, &path);
+		node->successor = flow_run(code, &path);
 		node->is_reached = true;
 		node->calls = path.call_depths;
-		node->calls_after = node->turn.kind == TURN_LEAVES || node->turn.kind == TURN_MAY_LEAVE
+		node->calls_after = node->successor.kind == SUCCESSOR_LEAVES ||
+						    node->successor.kind == SUCCESSOR_MAY_LEAVE
 					    ? 0
 					    : NEVER_LEAVES;
-		g_array_append_val(pending, node->turn.next);
-		g_array_append_val(pending, node->turn.other);
+		g_array_append_val(pending, node->successor.next);
+		g_array_append_val(pending, node->successor.other);
 	}
 }
 
@@ -69,9 +70,9 @@ static void count_calls(const struct function_graph *graph)
 	for (size_t offset = graph->size; offset-- > 0;) {
 		struct instruction_node *node = &graph->nodes[offset];
 
-		if (node->is_reached && node->turn.kind == TURN_GOES_ON)
-			node->calls_after = MAX(calls_from(node_at(graph, node->turn.next)),
-						calls_from(node_at(graph, node->turn.other)));
+		if (node->is_reached && node->successor.kind == SUCCESSOR_GOES_ON)
+			node->calls_after = MAX(calls_from(node_at(graph, node->successor.next)),
+						calls_from(node_at(graph, node->successor.other)));
 	}
 }
 

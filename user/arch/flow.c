@@ -35,7 +35,7 @@ struct value value_plus(struct value value, int64_t amount)
 	return ABS(value.offset) < MAX_OFFSET && ABS(value.addend) < INT16_MAX ? value : UNKNOWN_VALUE;
 }
 
-struct value path_load(const struct path *path, struct value address)
+struct value path_load(const struct code_path *path, struct value address)
 {
 	for (size_t i = 0; i < path->store_count; i++)
 		if (value_equal(path->stores[i].address, address))
@@ -47,7 +47,7 @@ struct value path_load(const struct path *path, struct value address)
 	return address;
 }
 
-void path_store(struct path *path, struct value address, struct value value)
+void path_store(struct code_path *path, struct value address, struct value value)
 {
 	size_t i = 0;
 
@@ -60,7 +60,7 @@ void path_store(struct path *path, struct value address, struct value value)
 	path->store_count = MAX(path->store_count, i + 1);
 }
 
-bool path_has_called_at(const struct path *path, struct value sp)
+bool path_has_called_at(const struct code_path *path, struct value sp)
 {
 	for (size_t i = 0; i < path->call_depths; i++)
 		if (value_equal(path->called_at[i], sp))
@@ -68,7 +68,7 @@ bool path_has_called_at(const struct path *path, struct value sp)
 	return false;
 }
 
-void path_call(struct path *path)
+void path_call(struct code_path *path)
 {
 	struct value sp = path->registers[REGISTER_SP];
 
@@ -79,7 +79,7 @@ void path_call(struct path *path)
 			path->registers[reg] = UNKNOWN_VALUE;
 }
 
-void path_place_register(const struct path *path, int reg, struct value anchor, uint8_t *place,
+void path_place_register(const struct code_path *path, int reg, struct value anchor, uint8_t *place,
 			 int16_t *offset)
 {
 	struct value value = path->registers[reg];
@@ -98,7 +98,7 @@ void path_place_register(const struct path *path, int reg, struct value anchor, 
 
 static void flow_init(struct flow *flow, const struct code *code, uint64_t ip, bool after_call)
 {
-	struct path path = { .ip = ip, .highest_sp = value_at_start(REGISTER_SP) };
+	struct code_path path = { .ip = ip, .highest_sp = value_at_start(REGISTER_SP) };
 
 	for (int reg = 0; reg < REGISTER_COUNT; reg++)
 		path.registers[reg] = value_at_start(reg);
@@ -118,7 +118,7 @@ static void flow_deinit(struct flow *flow)
 }
 
 /* One that is taken from another register, as by `leave`, counts as higher. */
-static void note_stack_pointer(struct path *path)
+static void note_stack_pointer(struct code_path *path)
 {
 	struct value sp = path->registers[REGISTER_SP], highest = path->highest_sp;
 
@@ -133,27 +133,28 @@ static void note_stack_pointer(struct path *path)
  * Runs paths, each instruction once, until one is about to return, to jump who knows where, or to run @goal.
  * Returns false when none is left.
  */
-static bool flow_next_exit(struct flow *flow, uint64_t goal, struct path *path, struct turn *turn)
+static bool flow_next_exit(struct flow *flow, uint64_t goal, struct code_path *path,
+			   struct successor *successor)
 {
 	while (flow->pending->len) {
-		*path = g_array_index(flow->pending, struct path, flow->pending->len - 1);
+		*path = g_array_index(flow->pending, struct code_path, flow->pending->len - 1);
 		g_array_set_size(flow->pending, flow->pending->len - 1);
 
 		while (g_hash_table_size(flow->visited) < flow->most_instructions &&
 		       g_hash_table_add(flow->visited, GSIZE_TO_POINTER(path->ip))) {
 			if (path->ip == goal)
 				return true;
-			*turn = flow_run(flow->code, path);
-			if (turn->kind == TURN_DEAD_END)
+			*successor = flow_run(flow->code, path);
+			if (successor->kind == SUCCESSOR_DEAD_END)
 				break;
-			if (turn->kind != TURN_GOES_ON)
+			if (successor->kind != SUCCESSOR_GOES_ON)
 				return true;
 			note_stack_pointer(path);
-			if (turn->other && flow->pending->len < MAX_PENDING_PATHS) {
-				path->ip = turn->other;
+			if (successor->other && flow->pending->len < MAX_PENDING_PATHS) {
+				path->ip = successor->other;
 				g_array_append_val(flow->pending, *path);
 			}
-			path->ip = turn->next;
+			path->ip = successor->next;
 		}
 	}
 	return false;
@@ -163,12 +164,12 @@ struct frame_evidence arch_read_frame(const struct code *code, uint64_t ip, bool
 {
 	__attribute__((cleanup(flow_deinit))) struct flow flow;
 	struct frame_evidence evidence = { .at_system_call = flow_is_system_call(code, ip) };
-	struct turn exit = { 0 };
-	struct path path;
+	struct successor exit = { 0 };
+	struct code_path path;
 
 	flow_init(&flow, code, ip, !interrupted);
 	while (evidence.proven.kind == RULE_NONE && flow_next_exit(&flow, UINT64_MAX, &path, &exit)) {
-		if (exit.kind == TURN_LEAVES)
+		if (exit.kind == SUCCESSOR_LEAVES)
 			evidence.proven = flow_rule_at_exit(&path);
 		else if (evidence.possible.kind == RULE_NONE)
 			evidence.possible = flow_rule_at_exit(&path);
@@ -196,7 +197,7 @@ static bool is_continuation(struct value target, const struct unwind_rule *rule)
 }
 
 /* A tail call frees the frame, and gives each callee-saved register back to the caller. */
-static enum indirect_jumps classify_jump(const struct path *path, struct value target,
+static enum indirect_jumps classify_jump(const struct code_path *path, struct value target,
 					 const struct unwind_rule *rule)
 {
 	struct unwind_rule as_tail_call = flow_rule_at_exit(path);
@@ -216,14 +217,15 @@ enum indirect_jumps arch_find_indirect_jumps(const struct code *code, uint64_t i
 {
 	__attribute__((cleanup(flow_deinit))) struct flow flow;
 	enum indirect_jumps found = JUMPS_NONE;
-	struct turn exit = { 0 };
-	struct path path;
+	struct successor exit = { 0 };
+	struct code_path path;
 
 	flow_init(&flow, code, ip, !interrupted);
 	flow.most_instructions = MAX_INSTRUCTIONS_TO_A_JUMP;
 	while (found != JUMPS_TO_CALLER && flow_next_exit(&flow, UINT64_MAX, &path, &exit)) {
-		enum indirect_jumps kind =
-			exit.kind == TURN_MAY_LEAVE ? classify_jump(&path, exit.target, rule) : JUMPS_NONE;
+		enum indirect_jumps kind = exit.kind == SUCCESSOR_MAY_LEAVE
+						   ? classify_jump(&path, exit.target, rule)
+						   : JUMPS_NONE;
 
 		found = MAX(found, kind);
 	}
@@ -233,8 +235,8 @@ enum indirect_jumps arch_find_indirect_jumps(const struct code *code, uint64_t i
 bool arch_reaches_with_frame(const struct code *code, uint64_t function, uint64_t ip)
 {
 	__attribute__((cleanup(flow_deinit))) struct flow flow;
-	struct turn exit;
-	struct path path;
+	struct successor exit;
+	struct code_path path;
 
 	flow_init(&flow, code, function, false);
 	while (flow_next_exit(&flow, ip, &path, &exit))

@@ -26,7 +26,7 @@ struct value {
 
 #define UNKNOWN_VALUE ((struct value){ .kind = VALUE_UNKNOWN })
 
-struct path {
+struct code_path {
 	uint64_t ip;
 	struct value registers[REGISTER_COUNT];
 	/* What this path wrote to the stack. */
@@ -47,39 +47,39 @@ struct value value_at_start(int reg);
 bool value_equal(struct value a, struct value b);
 struct value value_plus(struct value value, int64_t amount);
 
-struct value path_load(const struct path *path, struct value address);
-void path_store(struct path *path, struct value address, struct value value);
-void path_call(struct path *path);
-bool path_has_called_at(const struct path *path, struct value sp);
+struct value path_load(const struct code_path *path, struct value address);
+void path_store(struct code_path *path, struct value address, struct value value);
+void path_call(struct code_path *path);
+bool path_has_called_at(const struct code_path *path, struct value sp);
 
 /* Where the caller's @reg is, given that the path ends by leaving. Offsets are from the address @anchor. */
-void path_place_register(const struct path *path, int reg, struct value anchor, uint8_t *place,
+void path_place_register(const struct code_path *path, int reg, struct value anchor, uint8_t *place,
 			 int16_t *offset);
 
 /* Where a path goes after an instruction. */
-struct turn {
+struct successor {
 	enum {
-		TURN_DEAD_END, /* a trap, or no instruction */
-		TURN_GOES_ON,
-		TURN_LEAVES,    /* a return, or a jump that surely leaves the function */
-		TURN_MAY_LEAVE, /* any other indirect jump */
+		SUCCESSOR_DEAD_END, /* a trap, or no instruction */
+		SUCCESSOR_GOES_ON,
+		SUCCESSOR_LEAVES,    /* a return, or a jump that surely leaves the function */
+		SUCCESSOR_MAY_LEAVE, /* any other indirect jump */
 	} kind;
 	uint64_t next;
 	/* A conditional branch's other way, or 0. */
 	uint64_t other;
-	/* Where TURN_MAY_LEAVE jumps to. */
+	/* Where SUCCESSOR_MAY_LEAVE jumps to. */
 	struct value target;
 };
 
 /* Each architecture has these. */
 
 /* Runs the instruction at the path's ip, and leaves the ip as it is. */
-struct turn flow_run(const struct code *code, struct path *path);
+struct successor flow_run(const struct code *code, struct code_path *path);
 
 /* The rule at the start of a path that is about to leave. */
-struct unwind_rule flow_rule_at_exit(const struct path *path);
+struct unwind_rule flow_rule_at_exit(const struct code_path *path);
 
 /* Whether a path from a function's start has made a frame record, and pointed the frame pointer at it. */
-bool flow_has_frame(const struct path *path);
+bool flow_has_frame(const struct code_path *path);
 
 bool flow_is_system_call(const struct code *code, uint64_t ip);

@@ -12,7 +12,7 @@ static int dwarf_number(ZydisRegister reg)
 								      : NOT_A_REGISTER;
 }
 
-static struct value address_of(const struct path *path, const ZydisDecodedOperand *operand)
+static struct value address_of(const struct code_path *path, const ZydisDecodedOperand *operand)
 {
 	int base = dwarf_number(operand->mem.base);
 
@@ -21,7 +21,7 @@ static struct value address_of(const struct path *path, const ZydisDecodedOperan
 	return value_plus(path->registers[base], operand->mem.disp.value);
 }
 
-static struct value read_operand(const struct path *path, const ZydisDecodedOperand *operand)
+static struct value read_operand(const struct code_path *path, const ZydisDecodedOperand *operand)
 {
 	if (operand->type == ZYDIS_OPERAND_TYPE_MEMORY && operand->size == 64)
 		return path_load(path, address_of(path, operand));
@@ -31,7 +31,7 @@ static struct value read_operand(const struct path *path, const ZydisDecodedOper
 	return UNKNOWN_VALUE;
 }
 
-static void write_operand(struct path *path, const ZydisDecodedOperand *operand, struct value value)
+static void write_operand(struct code_path *path, const ZydisDecodedOperand *operand, struct value value)
 {
 	if (operand->type == ZYDIS_OPERAND_TYPE_REGISTER) {
 		int reg = dwarf_number(
@@ -45,7 +45,7 @@ static void write_operand(struct path *path, const ZydisDecodedOperand *operand,
 	}
 }
 
-static struct value pop(struct path *path)
+static struct value pop(struct code_path *path)
 {
 	struct value top = path_load(path, path->registers[REGISTER_SP]);
 
@@ -53,13 +53,13 @@ static struct value pop(struct path *path)
 	return top;
 }
 
-static void push(struct path *path, struct value value)
+static void push(struct code_path *path, struct value value)
 {
 	path->registers[REGISTER_SP] = value_plus(path->registers[REGISTER_SP], -8);
 	path_store(path, path->registers[REGISTER_SP], value);
 }
 
-static void execute(struct path *path, const struct instruction *instruction)
+static void execute(struct code_path *path, const struct instruction *instruction)
 {
 	const ZydisDecodedOperand *target = &instruction->operands[0], *source = &instruction->operands[1];
 	ZydisMnemonic mnemonic = instruction->is.mnemonic;
@@ -98,7 +98,7 @@ static bool is_trap(const struct instruction *instruction)
 }
 
 /* The return address is on top of the stack. */
-struct unwind_rule flow_rule_at_exit(const struct path *path)
+struct unwind_rule flow_rule_at_exit(const struct code_path *path)
 {
 	struct value sp = path->registers[REGISTER_SP];
 	struct value cfa = value_plus(sp, 8);
@@ -134,28 +134,28 @@ static bool leaves_function(const struct instruction *exit)
 		exit->operands[0].mem.base == ZYDIS_REGISTER_RIP);
 }
 
-struct turn flow_run(const struct code *code, struct path *path)
+struct successor flow_run(const struct code *code, struct code_path *path)
 {
 	struct instruction instruction;
 
 	if (!x86_decode(code, path->ip, &instruction) || is_trap(&instruction))
-		return (struct turn){ .kind = TURN_DEAD_END };
+		return (struct successor){ .kind = SUCCESSOR_DEAD_END };
 
 	ZydisInstructionCategory category = instruction.is.meta.category;
 	bool jumps = category == ZYDIS_CATEGORY_UNCOND_BR;
 
 	if (category == ZYDIS_CATEGORY_RET || (jumps && !instruction.target))
 		return leaves_function(&instruction)
-			       ? (struct turn){ .kind = TURN_LEAVES }
-			       : (struct turn){ .kind = TURN_MAY_LEAVE,
-						.target = read_operand(path, &instruction.operands[0]) };
+			       ? (struct successor){ .kind = SUCCESSOR_LEAVES }
+			       : (struct successor){ .kind = SUCCESSOR_MAY_LEAVE,
+						     .target = read_operand(path, &instruction.operands[0]) };
 	execute(path, &instruction);
-	return (struct turn){ .kind = TURN_GOES_ON,
-			      .next = jumps ? instruction.target : instruction.next,
-			      .other = category == ZYDIS_CATEGORY_COND_BR ? instruction.target : 0 };
+	return (struct successor){ .kind = SUCCESSOR_GOES_ON,
+				   .next = jumps ? instruction.target : instruction.next,
+				   .other = category == ZYDIS_CATEGORY_COND_BR ? instruction.target : 0 };
 }
 
-bool flow_has_frame(const struct path *path)
+bool flow_has_frame(const struct code_path *path)
 {
 	return value_equal(path->registers[REGISTER_FP], value_plus(value_at_start(REGISTER_SP), -8));
 }
