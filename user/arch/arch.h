@@ -1,6 +1,9 @@
 /*
- * All that user space must know of the machine's instruction set. One architecture's files are built; its
- * constants, which BPF shares, are in include/arch.
+ * What the unwinder and the runtimes must know of the host's instruction set.
+ *
+ * Most of it reads machine code, to find a frame where there is no unwind information or where that is known
+ * to be false. Only the host architecture's files are built. Its constants, which the BPF programs share, are
+ * in include/arch.
  */
 #pragma once
 
@@ -12,8 +15,7 @@ extern const char arch_name[];
 extern const uint16_t arch_elf_machine;
 /* The registers that a call preserves. */
 extern const uint32_t arch_callee_saved;
-/* The registers in which an exception reaches its handler. A function that calls __builtin_eh_return saves
- * them. */
+/* The registers that carry an exception to its handler. A caller of __builtin_eh_return saves them. */
 extern const uint32_t arch_exception_registers;
 
 /* Follows the frame pointer, even to another stack. */
@@ -22,7 +24,7 @@ extern const struct unwind_rule arch_frame_record_rule;
 /* For Go code that has moved the stack pointer down by @frame_size. */
 struct unwind_rule arch_go_rule(uint32_t frame_size);
 
-/* Machine code, wherever it is. @read returns how many bytes it could fetch. */
+/* A source of machine code, such as a file or a process. @read returns how many bytes it could fetch. */
 struct code {
 	size_t (*read)(const struct code *code, uint64_t address, void *buffer, size_t size);
 };
@@ -35,8 +37,7 @@ struct frame_evidence {
 	struct unwind_rule possible;
 	/* The rules may depend on more than the address: in clone, the child returns to no caller. */
 	bool at_system_call;
-	/* Whether the path of @proven frees a frame, and how far from the address the instruction is that
-	 * does. */
+	/* Whether the path of @proven frees a frame, and the distance to the instruction that does so. */
 	bool frees_frame;
 	int32_t freed_at;
 };
@@ -44,15 +45,18 @@ struct frame_evidence {
 /* The indirect jumps that code can come to, other than tail calls. Later values take precedence. */
 enum indirect_jumps {
 	JUMPS_NONE,
-	/* With the frame in place: a switch, a computed goto, or a way out to other code that uses that
-	 * frame. */
+	/*
+	 * A jump with the frame in place: a switch, a computed goto, or a jump to code that shares the frame.
+	 */
 	JUMPS_IN_FRAME,
 	/*
-	 * To a word that a register points to. A threaded interpreter goes to its next operation like that,
-	 * and code that keeps its callers on a stack of its own returns like that.
+	 * A jump to an address that is loaded through a register. A threaded interpreter goes to its next
+	 * operation in this way, and code that keeps its callers on a stack of its own returns in this way.
 	 */
 	JUMPS_TO_CONTINUATION,
-	/* The same with no frame left, through a register that the native caller would expect to get back. */
+	/*
+	 * Such a jump after the frame is freed, through a register that a native caller expects to get back.
+	 */
 	JUMPS_TO_CALLER,
 };
 
@@ -71,8 +75,7 @@ bool arch_is_context_start(const struct code *code, uint64_t address);
  */
 uint64_t arch_entry_stub_size(const struct code *code, uint64_t entry, bool is_program);
 
-/* Whether a loader's function that ends at @end is known for false CFI, so that its instructions must tell.
- */
+/* Whether the loader's function that ends at @end is known to have false CFI, which must be ignored. */
 bool arch_misstates_frame(const struct code *code, uint64_t end);
 
 struct frame_evidence arch_read_frame(const struct code *code, uint64_t ip, bool interrupted);
@@ -101,15 +104,17 @@ struct stack_moves {
 	uint64_t jumps_to;
 };
 
-/* The run from @ip to a call, jump or return; or with an @end that is not 0, past those to there. */
+/* Examines the run from @ip to the next call, jump or return, or past those up to @end if that is not 0. */
 struct stack_moves arch_look_ahead(const struct code *code, uint64_t ip, uint64_t end);
 
-/* The addresses of the instructions by which a JVM's code polls for a safepoint, testing a word of memory. */
+/* The addresses of two safepoint polls: instructions by which generated code tests a word of memory. */
 struct loop_polls {
 	uint64_t before;
 	uint64_t after;
 };
 
-/* The last and the next poll on a way round a loop through @ip that makes no call. Both are 0 if there is
- * none. Only one thread may call it. */
+/*
+ * Finds the previous and the next poll on a way round a loop through @ip that makes no call. Both are 0 if
+ * there is no such loop. Only one thread may call it.
+ */
 struct loop_polls arch_loop_polls(const struct code *code, uint64_t ip);

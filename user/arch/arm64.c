@@ -80,7 +80,7 @@ uint64_t arch_entry_stub_size(const struct code *code, uint64_t entry, bool is_p
 	return size;
 }
 
-/* Only the reader of HotSpot asks for these two, and it does not run here. */
+/* No runtime that asks for these two is read on arm64. */
 struct stack_moves arch_look_ahead(const struct code *code __attribute__((unused)),
 				   uint64_t ip __attribute__((unused)), uint64_t end __attribute__((unused)))
 {

@@ -1,6 +1,6 @@
 /*
- * What arm64 instructions do to a path. Those that make and unmake frames are followed exactly. Of the rest
- * it is enough to know which register they may write, and the encoding's groups tell that.
+ * Runs arm64 instructions along a path (see flow.h). Those that make and free frames are followed exactly.
+ * For the rest it is enough to know which register they may write, which the groups of the encoding tell.
  */
 #include "arch/arm64_decode.h"
 #include "arch/flow.h"
@@ -223,7 +223,7 @@ static bool ends_plt_stub(const struct code *code, uint64_t ip)
 
 static struct successor leave_plt_stub(const struct code *code, struct code_path *path)
 {
-	/* The stub that all lazy ones go through has pushed two words for the loader, which pops them. */
+	/* Every lazy PLT stub goes through a header that pushes two words, which the loader pops. */
 	if (fetch(code, path->ip - 16) == PLT_HEADER_PUSH)
 		path->registers[REGISTER_SP] = value_plus(path->registers[REGISTER_SP], 16);
 	return (struct successor){ .kind = SUCCESSOR_LEAVES };

@@ -117,7 +117,7 @@ static void flow_deinit(struct flow *flow)
 	g_array_unref(flow->pending);
 }
 
-/* One that is taken from another register, as by `leave`, counts as higher. */
+/* A stack pointer that is loaded from another register, as by `leave`, counts as higher. */
 static void note_stack_pointer(struct code_path *path)
 {
 	struct value sp = path->registers[REGISTER_SP], highest = path->highest_sp;
@@ -130,8 +130,8 @@ static void note_stack_pointer(struct code_path *path)
 }
 
 /*
- * Runs paths, each instruction once, until one is about to return, to jump who knows where, or to run @goal.
- * Returns false when none is left.
+ * Follows paths, each instruction once, until one is about to return, jump indirectly or run @goal. Returns
+ * false when no path is left.
  */
 static bool flow_next_exit(struct flow *flow, uint64_t goal, struct code_path *path,
 			   struct successor *successor)

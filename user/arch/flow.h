@@ -52,7 +52,7 @@ void path_store(struct code_path *path, struct value address, struct value value
 void path_call(struct code_path *path);
 bool path_has_called_at(const struct code_path *path, struct value sp);
 
-/* Where the caller's @reg is, given that the path ends by leaving. Offsets are from the address @anchor. */
+/* Finds where the caller's @reg is saved, for a path that leaves the function. Offsets are from @anchor. */
 void path_place_register(const struct code_path *path, int reg, struct value anchor, uint8_t *place,
 			 int16_t *offset);
 
@@ -71,7 +71,7 @@ struct successor {
 	struct value target;
 };
 
-/* Each architecture has these. */
+/* Each architecture implements the rest. */
 
 /* Runs the instruction at the path's ip, and leaves the ip as it is. */
 struct successor flow_run(const struct code *code, struct code_path *path);

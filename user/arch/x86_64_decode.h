@@ -1,3 +1,4 @@
+/* Decodes one x86-64 instruction with Zydis, for the files that read them. */
 #pragma once
 
 #include <Zydis/Zydis.h>

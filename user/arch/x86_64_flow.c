@@ -1,4 +1,4 @@
-/* What x86-64 instructions do to a path. */
+/* Runs x86-64 instructions along a path (see flow.h). */
 #include "arch/flow.h"
 #include "arch/x86_64_decode.h"
 

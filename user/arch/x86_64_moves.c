@@ -1,4 +1,4 @@
-/* Reads the prologues, epilogues and loops of code that a JVM has compiled. */
+/* Reads the prologues, epilogues and loops of code that a JIT compiler has made. */
 #include <glib.h>
 
 #include "arch/x86_64_decode.h"
@@ -118,8 +118,10 @@ static const struct step *step_at(const struct code *code, uint64_t address)
 	return step;
 }
 
-/* Follows the ways from @start that make no call. Returns the last poll on one to @goal; or with no @goal,
- * the nearest. */
+/*
+ * Follows the paths from @start that make no call. Returns the last poll on one that reaches @goal, or the
+ * nearest poll if @goal is 0.
+ */
 static uint64_t search(const struct code *code, uint64_t start, uint64_t goal)
 {
 	g_autoptr(GHashTable) visited = g_hash_table_new(NULL, NULL);

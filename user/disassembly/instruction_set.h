@@ -17,8 +17,7 @@ struct instruction_shape {
 	enum control_flow flow;
 	bool is_direct;   /* a call or jump that names its target */
 	int64_t distance; /* to that target, from the instruction's first byte */
-	/* An indirect call or jump whose target is stored in a fixed place, which is then at that distance.
-	 */
+	/* An indirect call or jump through a slot at a fixed address, which @distance then leads to. */
 	bool uses_slot;
 };
 

@@ -1,10 +1,17 @@
-/* Runs the call frame instructions of an FDE, one row at a time. */
+/*
+ * Interprets DWARF's call frame information (CFI), which says how to find a function's caller.
+ *
+ * CFI is a table with a row for each range of addresses. A row gives the canonical frame address (CFA), which
+ * is the caller's stack pointer, and a column for each register that says where the caller's value of it is.
+ * A file does not store the table, but a small program that builds it, in one frame description entry (FDE)
+ * for each function. This module runs that program, one row at a time.
+ */
 #pragma once
 
 #include "binary/fde.h"
 #include "unwind_rule.h"
 
-/* The registers, and one more for a return address that is in none. */
+/* A column for each register, and one for a return address that is not held in a register. */
 #define CFI_COLUMNS (REGISTER_COUNT + 1)
 #define CFI_MAX_REMEMBERED 8
 
@@ -44,8 +51,8 @@ struct cfi_reader {
 	size_t remembered_count;
 };
 
-/* Goes to the row that holds at @address. False if the instructions are damaged before it. */
+/* Goes to the row for @address. Fails if the program is damaged before that row. */
 bool cfi_seek(struct cfi_reader *reader, const struct fde *fde, uint64_t address);
 
-/* False after the last row, or at damage. */
+/* Goes to the next row. Fails after the last one, or if the program is damaged. */
 bool cfi_next(struct cfi_reader *reader);

@@ -1,3 +1,4 @@
+/* Evaluates the DWARF expressions that CFI (see cfi.h) may hold in place of a register and an offset. */
 #pragma once
 
 #include "base/cursor.h"

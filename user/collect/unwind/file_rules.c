@@ -6,12 +6,11 @@
 #include "collect/unwind/go_rules.h"
 #include "rule_cache.h"
 
-/* A signal trampoline's FDE may begin with a no-op, for unwinders that step back from every return address.
- */
+/* A signal trampoline's FDE may begin with a no-op, for unwinders that look just before a return address. */
 #define MAX_TRAMPOLINE_PADDING 4
 /* How far back a page's rules are searched for one to share. */
 #define SHARED_RULE_WINDOW 64
-/* Those of libgcc have about 1,000. */
+/* libgcc's functions that call __builtin_eh_return have about 1,000 bytes. */
 #define MAX_EH_RETURN_FUNCTION_BYTES 4096
 #define WORK_PER_DECODED_BYTE 16
 
@@ -26,8 +25,7 @@ struct file_rules {
 	struct go_table *go;
 	uint64_t entry_stub_size;
 	uint64_t work;
-	/* The last function with __builtin_eh_return that was met, and what arch_mark_eh_return() said of it.
-	 */
+	/* The latest function that calls __builtin_eh_return, and what arch_mark_eh_return() said of it. */
 	uint64_t eh_return_start;
 	bool *eh_return_marks;
 	struct bounds_table *functions; /* NULL until it is needed, which in most files is never */
@@ -212,8 +210,7 @@ static uint64_t add_stretch(struct file_rules *rules, struct page *page, uint64_
 	return entry > address ? MIN(end, entry) : end;
 }
 
-/* The executable segment that holds the first code at or above @offset. Some linkers share a page among
- * several. */
+/* The executable segment with the first code at or above @offset. Several segments may share a page. */
 static const struct binary_segment *code_from(const struct binary *binary, uint64_t offset)
 {
 	const struct binary_segment *first = NULL;

@@ -37,8 +37,10 @@ struct unwind_rule go_rule(const struct go_table *table, const struct go_functio
 	if (!(function->flags & GO_SPWRITE) || (!frame.size && makes_frame(table, function)))
 		return arch_go_rule(frame.size);
 
-	/* It switches stacks, and only the frame pointer leads back. Before Go 1.21 that is often its
-	 * caller's. */
+	/*
+	 * The function switches stacks, so only the frame pointer leads back. Before Go 1.21 a function
+	 * without a frame leaves its caller's frame pointer in the register.
+	 */
 	struct unwind_rule rule = arch_frame_record_rule;
 
 	rule.flags = frame.size ? 0 : RULE_SKIPS_CALLER;

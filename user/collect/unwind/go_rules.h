@@ -1,5 +1,7 @@
-/* Unwind rules from the frame sizes in Go's own tables, which are exact even in prologues and frameless
- * leaves. */
+/*
+ * Makes unwind rules from the frame sizes in Go's own tables. Unlike Go's frame pointers, these are exact in
+ * prologues and in leaves that have no frame.
+ */
 #pragma once
 
 #include "arch/arch.h"

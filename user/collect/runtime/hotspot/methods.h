@@ -58,7 +58,7 @@ void method_read_names(struct jvm *jvm, uint64_t address, char **class_name, cha
 /* The line of the bytecode at @index, or 0. */
 uint32_t method_line(const struct jvm *jvm, const struct method *method, uint32_t index);
 
-/* For method_frame_info(): it is the instruction at the index that is running, or it is none at all. */
+/* Values for @running: the instruction at @index is running, or none is. */
 #define BYTECODE_AT_INDEX 256
 #define NO_BYTECODE 257
 
