@@ -4,11 +4,10 @@
 
 #include "profile/table.h"
 
-#define ENTRY_SHAPE ((struct table_shape){ sizeof(struct tally_entry), offsetof(struct tally_entry, ticks) })
-#define CPU_SHAPE ((struct table_shape){ sizeof(struct tally_cpu), offsetof(struct tally_cpu, ticks) })
+#define ENTRY_SHAPE ((struct table_shape){ sizeof(struct tally_entry), offsetof(struct tally_entry, cost) })
+#define CPU_SHAPE ((struct table_shape){ sizeof(struct tally_cpu), offsetof(struct tally_cpu, cost) })
 
-G_STATIC_ASSERT(offsetof(struct tally_entry, lacks_runtime_frames) + 1 ==
-		offsetof(struct tally_entry, ticks));
+G_STATIC_ASSERT(offsetof(struct tally_entry, lacks_runtime_frames) + 1 == offsetof(struct tally_entry, cost));
 
 /* In a large table a lookup waits for memory twice. So entries wait here, to be fetched many at a time. */
 #define MOST_WAITING 64
@@ -18,10 +17,8 @@ struct tally {
 	size_t waiting_count;
 	struct table entries;
 	struct table cpus;
-	uint64_t ticks;
-	uint64_t weight;
-	uint64_t skipped_ticks;
-	uint64_t skipped_weight;
+	struct cost cost;
+	struct cost skipped;
 	bool has_overflowed;
 	profile_id event;
 	struct tally *by_task; /* or NULL */
@@ -77,25 +74,24 @@ static void settle(struct tally *tally)
 	}
 	for (size_t i = 0; i < tally->waiting_count; i++) {
 		__builtin_prefetch(table_row(table, ENTRY_SHAPE, *slots[i]));
-		__builtin_prefetch(&((struct tally_entry *)table_row(table, ENTRY_SHAPE, *slots[i]))->weight);
+		__builtin_prefetch(
+			&((struct tally_entry *)table_row(table, ENTRY_SHAPE, *slots[i]))->cost.weight);
 	}
 	for (size_t i = 0; i < tally->waiting_count; i++) {
 		const struct tally_entry *more = &tally->waiting[i];
 		uint32_t end = table->end, number = table_intern(table, ENTRY_SHAPE, more);
 		struct tally_entry *entry = table_row(table, ENTRY_SHAPE, number);
 
-		if (number < end) {
-			entry->ticks += more->ticks;
-			entry->weight += more->weight;
-		}
+		if (number < end)
+			cost_add(&entry->cost, more->cost);
 	}
 	tally->waiting_count = 0;
 }
 
 static inline void add_entry(struct tally *tally, struct tally_entry more)
 {
-	tally->ticks += more.ticks;
-	tally->has_overflowed |= __builtin_add_overflow(tally->weight, more.weight, &tally->weight);
+	tally->has_overflowed |= more.cost.weight > UINT64_MAX - tally->cost.weight;
+	cost_add(&tally->cost, more.cost);
 	tally->event = tally->event ?: more.event;
 	tally->waiting[tally->waiting_count++] = more;
 	if (tally->waiting_count == MOST_WAITING)
@@ -108,8 +104,7 @@ static inline void add_cpu(struct tally *tally, struct tally_cpu more)
 	struct tally_cpu *cpu =
 		table_row(&tally->cpus, CPU_SHAPE, table_intern(&tally->cpus, CPU_SHAPE, &key));
 
-	cpu->ticks += more.ticks;
-	cpu->weight += more.weight;
+	cost_add(&cpu->cost, more.cost);
 }
 
 void tally_add(struct tally *tally, const struct profile_sample *sample)
@@ -122,19 +117,17 @@ void tally_add(struct tally *tally, const struct profile_sample *sample)
 		.has_user_stack = sample->has_user_stack,
 		.unwound_in_kernel = sample->unwound_in_kernel,
 		.lacks_runtime_frames = sample->lacks_runtime_frames,
-		.ticks = sample->ticks,
-		.weight = sample->weight,
+		.cost = { sample->ticks, sample->weight },
 	};
 
 	add_entry(tally, entry);
-	add_cpu(tally, (struct tally_cpu){ sample->event, sample->cpu, sample->ticks, sample->weight });
+	add_cpu(tally, (struct tally_cpu){ sample->event, sample->cpu, entry.cost });
 }
 
 void tally_skip(struct tally *tally, const struct profile_sample *sample)
 {
-	tally->skipped_ticks += sample->ticks;
-	tally->has_overflowed |=
-		__builtin_add_overflow(tally->skipped_weight, sample->weight, &tally->skipped_weight);
+	tally->has_overflowed |= sample->weight > UINT64_MAX - tally->skipped.weight;
+	cost_add(&tally->skipped, (struct cost){ sample->ticks, sample->weight });
 }
 
 void tally_distribute(const struct tally *tally, struct tally *const *by_event)
@@ -168,32 +161,22 @@ const struct tally_cpu *tally_cpus(const struct tally *tally, size_t *count)
 	return table_row(&tally->cpus, CPU_SHAPE, 1);
 }
 
-uint64_t tally_ticks(const struct tally *tally)
+struct cost tally_cost(const struct tally *tally)
 {
-	return tally->ticks;
+	return tally->cost;
 }
 
-uint64_t tally_weight(const struct tally *tally)
+struct cost tally_skipped(const struct tally *tally)
 {
-	return tally->weight;
+	return tally->skipped;
 }
 
 bool tally_has_overflowed(const struct tally *tally)
 {
-	return tally->has_overflowed || tally->weight + tally->skipped_weight < tally->weight;
+	return tally->has_overflowed || tally->skipped.weight > UINT64_MAX - tally->cost.weight;
 }
 
 profile_id tally_event(const struct tally *tally)
 {
 	return tally->event;
-}
-
-uint64_t tally_skipped_weight(const struct tally *tally)
-{
-	return tally->skipped_weight;
-}
-
-uint64_t tally_skipped_ticks(const struct tally *tally)
-{
-	return tally->skipped_ticks;
 }

@@ -4,6 +4,23 @@
 
 #include "profile/profile.h"
 
+/*
+ * What some samples add up to. Ticks count the samples, and the weight sums their periods. Shares and orders
+ * go by weight, since periods may differ.
+ */
+struct cost {
+	uint64_t ticks;
+	uint64_t weight;
+};
+
+/* The weight saturates. */
+static inline void cost_add(struct cost *sum, struct cost more)
+{
+	sum->ticks += more.ticks;
+	if (__builtin_add_overflow(sum->weight, more.weight, &sum->weight))
+		sum->weight = UINT64_MAX;
+}
+
 typedef struct tally Tally;
 
 struct tally *tally_create(void);
@@ -41,28 +58,26 @@ struct tally_entry {
 	bool has_user_stack;
 	bool unwound_in_kernel;
 	bool lacks_runtime_frames;
-	uint64_t ticks;
-	uint64_t weight;
+	struct cost cost;
 };
 
 /* CPUs are summed apart from stacks, or a large machine would multiply the entries by its CPUs. */
 struct tally_cpu {
 	profile_id event;
 	uint32_t cpu;
-	uint64_t ticks;
-	uint64_t weight;
+	struct cost cost;
 };
 
 /* The arrays last until the next tally_add(). */
 const struct tally_entry *tally_entries(const struct tally *tally, size_t *count);
 const struct tally_cpu *tally_cpus(const struct tally *tally, size_t *count);
 
-uint64_t tally_ticks(const struct tally *tally);
-uint64_t tally_weight(const struct tally *tally);
+/* The cost of the samples that were added, and of those that a filter left out. */
+struct cost tally_cost(const struct tally *tally);
+struct cost tally_skipped(const struct tally *tally);
+
 /* Whether the weights, with those skipped, add up to more than 64 bits hold. */
 bool tally_has_overflowed(const struct tally *tally);
-uint64_t tally_skipped_ticks(const struct tally *tally);
-uint64_t tally_skipped_weight(const struct tally *tally);
 
 /* The event that it was created for, or else that of its first sample, or 0. */
 profile_id tally_event(const struct tally *tally);

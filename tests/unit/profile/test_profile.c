@@ -59,9 +59,9 @@ static void a_tally_grows_with_stacks_not_with_ticks_or_cpus(G_GNUC_UNUSED void 
 	const struct tally_entry *entries = tally_entries(scene->tally, &count);
 
 	assert_int_equal(count, 1);
-	assert_int_equal(entries->ticks, 3000);
-	assert_int_equal(entries->weight, 3000 * scene->next.weight);
-	assert_int_equal(tally_cpus(scene->tally, &count)[299].ticks, 10);
+	assert_int_equal(entries->cost.ticks, 3000);
+	assert_int_equal(entries->cost.weight, 3000 * scene->next.weight);
+	assert_int_equal(tally_cpus(scene->tally, &count)[299].cost.ticks, 10);
 	assert_int_equal(count, 300);
 }
 

@@ -257,10 +257,11 @@ static void assert_tables_add_up(const struct profile *profile, const struct tal
 		uint64_t ticks = 0;
 
 		for (size_t i = 0; i < ranking->count; i++) {
-			assert_in_range(ranking->rows[i].total, ranking->rows[i].self, tally_ticks(tally));
+			assert_in_range(ranking->rows[i].total, ranking->rows[i].self,
+					tally_cost(tally).ticks);
 			ticks += ranking->rows[i].self;
 		}
-		assert_int_equal(ticks, tally_ticks(tally));
+		assert_int_equal(ticks, tally_cost(tally).ticks);
 	}
 }
 
@@ -282,8 +283,9 @@ static void filters_and_tables_conserve_ticks(G_GNUC_UNUSED void **state)
 			filter_tally(filter, sample, kept);
 			expected += failed_by(scene, sample, texts->pdata[i]) & kinds ? 0 : sample->ticks;
 		}
-		assert_int_equal(tally_ticks(kept), expected);
-		assert_int_equal(tally_ticks(kept) + tally_skipped_ticks(kept), tally_ticks(scene->tally));
+		assert_int_equal(tally_cost(kept).ticks, expected);
+		assert_int_equal(tally_cost(kept).ticks + tally_skipped(kept).ticks,
+				 tally_cost(scene->tally).ticks);
 		assert_tables_add_up(scene->profile, kept,
 				     (struct naming){ .no_native = g_rand_boolean(random) });
 		filter_options_clear(&options);

@@ -153,7 +153,7 @@ int command_record(int argc, char **argv)
 	sample(&recording);
 	if (!finish(&recording, &error)) {
 		/* The tables of what could be summed are the more welcome for there being no whole file. */
-		if (!recording.options.quiet && tally_ticks(recording.session->tally))
+		if (!recording.options.quiet && tally_cost(recording.session->tally).ticks)
 			cli_print_first_screen(recording.session->profile, recording.session->tally);
 		return cli_fail(error);
 	}

@@ -162,7 +162,7 @@ static void append_snapshot(GString *out, struct page *page, const struct snapsh
 		events->profile, events->each->tally);
 
 	/* The hints about having no ticks are for `record` and `report`. */
-	if (!tally_ticks(events->each->tally))
+	if (!tally_cost(events->each->tally).ticks)
 		g_ptr_array_set_size(hints, 0);
 	page->hint = hints->len ? text_escaped(hints->pdata[0]) : NULL;
 	if (request->kind == PAGE_HELP) {

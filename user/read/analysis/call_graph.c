@@ -14,7 +14,7 @@ struct edge_sum {
 	uint32_t callee;
 	uint32_t indirect;
 	const struct tally_entry *last_entry; /* that was counted */
-	struct flow flow;
+	struct cost flow;
 };
 
 #define EDGE_SHAPE ((struct table_shape){ sizeof(struct edge_sum), 3 * sizeof(uint32_t) })
@@ -52,9 +52,9 @@ static void sum_nodes(struct call_graph *graph, const struct profile *profile, c
 			if (!*last)
 				node->callable = callable_of(profile, graph->symbol_index, symbol);
 			if (*last != i + 1)
-				flow_add(&node->total, &entries[i]);
+				cost_add(&node->total, entries[i].cost);
 			if (frame + 1 == path->len)
-				flow_add(&node->self, &entries[i]);
+				cost_add(&node->self, entries[i].cost);
 			*last = i + 1;
 		}
 	}
@@ -77,7 +77,7 @@ static void add_edges(const struct call_graph *graph, struct table *sums, const 
 				table_row(sums, EDGE_SHAPE, table_intern(sums, EDGE_SHAPE, &key));
 
 			if (sum->last_entry != entry)
-				flow_add(&sum->flow, entry);
+				cost_add(&sum->flow, entry->cost);
 			sum->last_entry = entry;
 		}
 		key = (struct edge_sum){ .caller = key.callee };
@@ -188,7 +188,7 @@ struct call_graph *call_graph_create(const struct profile *profile, const struct
 
 	*graph = (struct call_graph){
 		.event = event_of(profile, tally),
-		.all = { tally_ticks(tally), tally_weight(tally) },
+		.all = { tally_cost(tally).ticks, tally_cost(tally).weight },
 		.nodes = g_array_new(FALSE, TRUE, sizeof(struct graph_node)),
 		.edges = g_array_new(FALSE, FALSE, sizeof(struct graph_edge)),
 		.symbol_index = symbol_index_create(profile, naming),

@@ -10,8 +10,8 @@
 
 struct graph_node {
 	struct callable callable;
-	struct flow self;
-	struct flow total;
+	struct cost self;
+	struct cost total;
 	bool shown;
 };
 
@@ -19,12 +19,12 @@ struct graph_edge {
 	uint32_t caller; /* indexes of nodes */
 	uint32_t callee;
 	bool indirect; /* through functions that are not shown */
-	struct flow flow;
+	struct cost flow;
 };
 
 typedef struct call_graph {
 	struct event_tally event;
-	struct flow all;
+	struct cost all;
 	GArray *nodes; /* by symbol */
 	GArray *edges; /* heaviest first */
 	size_t functions;

@@ -21,20 +21,3 @@ struct callable {
 struct callable callable_of(const struct profile *profile, const struct symbol_index *symbol_index,
 			    uint32_t symbol);
 bool callable_equal(const struct callable *a, const struct callable *b);
-
-/* Samples, counted and weighed. */
-struct flow {
-	uint64_t ticks;
-	uint64_t weight;
-};
-
-static inline void flow_join(struct flow *sum, struct flow more)
-{
-	sum->ticks += more.ticks;
-	sum->weight += more.weight;
-}
-
-static inline void flow_add(struct flow *flow, const struct tally_entry *entry)
-{
-	flow_join(flow, (struct flow){ entry->ticks, entry->weight });
-}

@@ -15,8 +15,8 @@ struct node {
 	uint32_t symbol;
 	uint32_t first_child;
 	uint32_t next_sibling;
-	struct flow total;
-	struct flow self;
+	struct cost total;
+	struct cost self;
 	bool recursive;
 };
 
@@ -70,7 +70,7 @@ static void add_path(struct builder *builder, const GArray *path, size_t start,
 	size_t steps = outwards ? start + 1 : path->len - start;
 	uint32_t at = 0;
 
-	builder->weight += entry->weight;
+	builder->weight += entry->cost.weight;
 	for (size_t step = 0; step < steps; step++) {
 		uint32_t symbol = g_array_index(path, uint32_t, outwards ? start - step : start + step);
 
@@ -79,12 +79,12 @@ static void add_path(struct builder *builder, const GArray *path, size_t start,
 			continue;
 		}
 		at = child_of(builder, at, symbol);
-		flow_add(&node_at(builder, at)->total, entry);
+		cost_add(&node_at(builder, at)->total, entry->cost);
 		if (outwards && start + 1 == path->len)
-			flow_add(&node_at(builder, at)->self, entry);
+			cost_add(&node_at(builder, at)->self, entry->cost);
 	}
 	if (!outwards)
-		flow_add(&node_at(builder, at)->self, entry);
+		cost_add(&node_at(builder, at)->self, entry->cost);
 }
 
 static bool is_wanted(const struct tree_request *request, struct callable callable)
@@ -159,26 +159,26 @@ struct pending {
 };
 
 /* Stacks the siblings from @first that are shown, the heaviest on top, and returns the sum of the others. */
-static struct flow push_siblings(struct builder *builder, uint32_t first, struct tree_row place, size_t top,
+static struct cost push_siblings(struct builder *builder, uint32_t first, struct tree_row place, size_t top,
 				 GArray *stack)
 {
 	struct call_tree *tree = builder->tree;
 	g_autoptr(GArray) siblings = g_array_new(FALSE, FALSE, sizeof(uint32_t));
 	bool asked_for = !place.depth && tree->request.view != TREE_FROM_ROOTS;
-	struct flow omitted = { 0 };
+	struct cost omitted = { 0 };
 	size_t shown = 0;
 
 	for (uint32_t at = first; at; at = node_at(builder, at)->next_sibling)
 		g_array_append_val(siblings, at);
 	g_array_sort_with_data(siblings, compare_nodes, builder);
 	for (size_t i = 0; i < siblings->len; i++) {
-		struct flow total = node_at(builder, g_array_index(siblings, uint32_t, i))->total;
+		struct cost total = node_at(builder, g_array_index(siblings, uint32_t, i))->total;
 
 		if (asked_for ||
 		    ((!top || i < top) && percent(total.weight, tree->all.weight) >= tree->cutoff)) {
 			shown++;
 		} else {
-			flow_join(&omitted, total);
+			cost_add(&omitted, total);
 		}
 	}
 	tree->omitted_rows += siblings->len - shown;
@@ -258,7 +258,7 @@ struct call_tree *call_tree_create(const struct profile *profile, const struct t
 	*tree = (struct call_tree){
 		.request = request,
 		.event = event_of(profile, tally),
-		.all = { tally_ticks(tally), tally_weight(tally) },
+		.all = { tally_cost(tally).ticks, tally_cost(tally).weight },
 		.cutoff = style->cutoff,
 		.rows = g_array_new(FALSE, FALSE, sizeof(struct tree_row)),
 		.profile = profile,

@@ -25,9 +25,9 @@ struct tree_request {
 
 struct tree_row {
 	struct callable callable;
-	struct flow total;
-	struct flow self;    /* among callers: with the symbol itself as the innermost frame */
-	struct flow omitted; /* in the rows under it that are left out */
+	struct cost total;
+	struct cost self;    /* among callers: with the symbol itself as the innermost frame */
+	struct cost omitted; /* in the rows under it that are left out */
 	size_t parent;       /* its index, unless @depth is 0 */
 	uint32_t depth;
 	bool recursive;
@@ -38,8 +38,8 @@ struct tree_row {
 typedef struct call_tree {
 	struct tree_request request;
 	struct event_tally event;
-	struct flow all;     /* of the tally */
-	struct flow omitted; /* in roots that are left out */
+	struct cost all;     /* of the tally */
+	struct cost omitted; /* in roots that are left out */
 	size_t omitted_rows; /* at any depth, without those under them */
 	double cutoff;
 	GArray *rows; /* each is followed by those under it, heaviest first */

@@ -5,20 +5,6 @@
 
 #include "read/query/events.h"
 
-/* Ticks count samples. Shares and orders go by weight, since periods may differ. An array has one an event.
- */
-struct cost {
-	uint64_t ticks;
-	uint64_t weight;
-};
-
-static inline void cost_add(struct cost *sum, struct cost more)
-{
-	sum->ticks += more.ticks;
-	if (__builtin_add_overflow(sum->weight, more.weight, &sum->weight))
-		sum->weight = UINT64_MAX;
-}
-
 /* Puts the heavier first, going by the first of @count events that tells them apart. */
 int costs_compare(const struct cost *a, const struct cost *b, size_t count);
 

@@ -48,13 +48,13 @@ static void add_kernel_hint(GPtrArray *hints, const struct profile *profile, con
 	for (size_t i = 0; i < count; i++)
 		if (leaf_library(profile, entries[i].stack)->kind == CODE_KERNEL &&
 		    !leaf_function(profile, entries[i].stack)->name)
-			unnamed += entries[i].ticks;
-	if (unnamed >= LEAST_AFFECTED && percent(unnamed, tally_ticks(tally)) > 1)
+			unnamed += entries[i].cost.ticks;
+	if (unnamed >= LEAST_AFFECTED && percent(unnamed, tally_cost(tally).ticks) > 1)
 		g_ptr_array_add(
 			hints,
 			g_strdup_printf("%.0f%% of ticks are unnamed kernel code that /proc/kallsyms did not "
 					"list, such as a seccomp filter or a module just loaded.",
-					percent(unnamed, tally_ticks(tally))));
+					percent(unnamed, tally_cost(tally).ticks)));
 }
 
 static void add_loss_hints(GPtrArray *hints, const struct profile *profile, const struct summary *summary)

@@ -106,22 +106,23 @@ static struct diagnosis *diagnose(const struct profile *profile, const struct ta
 		bool unnamed = !leaf->name && profile_library(profile, leaf->library)->kind != CODE_KERNEL;
 		bool truncated = entry->stop != STOP_ROOT && entry->stop != STOP_NOT_UNWOUND;
 
-		diagnosis->all_ticks += entry->ticks;
+		diagnosis->all_ticks += entry->cost.ticks;
 		diagnosis->flawed_ticks +=
-			unnamed || truncated || entry->lacks_runtime_frames ? entry->ticks : 0;
+			unnamed || truncated || entry->lacks_runtime_frames ? entry->cost.ticks : 0;
 		if (entry->lacks_runtime_frames)
 			blame(diagnosis, &causes, (struct cause){ process, FLAW_NO_RUNTIME_FRAMES, 0, 0, 0 },
-			      entry->ticks);
+			      entry->cost.ticks);
 		if (unnamed)
 			blame(diagnosis, &causes,
-			      (struct cause){ process, FLAW_UNNAMED, 0, leaf->library, 0 }, entry->ticks);
+			      (struct cause){ process, FLAW_UNNAMED, 0, leaf->library, 0 },
+			      entry->cost.ticks);
 		if (truncated) {
 			profile_id library =
 				entry->stop == STOP_NO_RULE ? outermost_library(profile, entry->stack) : 0;
 
 			blame(diagnosis, &causes,
 			      (struct cause){ process, FLAW_TRUNCATED, entry->stop, library, 0 },
-			      entry->ticks);
+			      entry->cost.ticks);
 		}
 	}
 	table_deinit(&causes);
@@ -329,7 +330,7 @@ void process_hints_add(GPtrArray *hints, const struct profile *profile, const st
 		uint64_t ticks = verdict->sum.flawed_ticks;
 
 		if (all || (i < BRIEF_LINES &&
-			    (ticks >= LEAST_AFFECTED || percent(ticks, tally_ticks(tally)) > 1))) {
+			    (ticks >= LEAST_AFFECTED || percent(ticks, tally_cost(tally).ticks) > 1))) {
 			g_ptr_array_add(hints, describe(profile, verdict));
 		} else {
 			rest.process = verdict->process;

@@ -65,20 +65,20 @@ static void add_self(struct builder *builder, uint32_t number, const struct tall
 	struct ranking_row *row = row_at(builder, number);
 	struct share *share = share_of(builder, number);
 
-	share->self += entry->ticks;
-	share->self_weight += entry->weight;
+	share->self += entry->cost.ticks;
+	share->self_weight += entry->cost.weight;
 	if (builder->event)
 		return;
-	row->whole += entry->stop == STOP_ROOT ? entry->ticks : 0;
-	row->named += leaf_function(builder->ranking->profile, entry->stack)->name ? entry->ticks : 0;
+	row->whole += entry->stop == STOP_ROOT ? entry->cost.ticks : 0;
+	row->named += leaf_function(builder->ranking->profile, entry->stack)->name ? entry->cost.ticks : 0;
 }
 
 static void add_total(struct builder *builder, uint32_t number, const struct tally_entry *entry)
 {
 	struct share *share = share_of(builder, number);
 
-	share->total += entry->ticks;
-	share->total_weight += entry->weight;
+	share->total += entry->cost.ticks;
+	share->total_weight += entry->cost.weight;
 }
 
 static uint32_t start_frame_sum(struct builder *builder, uint32_t symbol_number)
@@ -121,8 +121,8 @@ static struct tally *pool_threads(const struct tally *tally)
 	for (const struct tally_entry *entry = entries; entry < entries + count; entry++)
 		tally_add(pooled, &(struct profile_sample){ .stack = entry->stack,
 							    .stop = entry->stop,
-							    .ticks = entry->ticks,
-							    .weight = entry->weight });
+							    .ticks = entry->cost.ticks,
+							    .weight = entry->cost.weight });
 	return pooled;
 }
 
@@ -236,8 +236,8 @@ static void sum_cpus(struct builder *builder, const struct tally *tally)
 		row->library_name = "";
 		row->run = run;
 		row->cpu = cpu->cpu;
-		share->total = share->self += cpu->ticks;
-		share->total_weight = share->self_weight += cpu->weight;
+		share->total = share->self += cpu->cost.ticks;
+		share->total_weight = share->self_weight += cpu->cost.weight;
 	}
 }
 
@@ -263,8 +263,9 @@ static void sum_event(struct builder *builder, const struct tally *tally)
 {
 	struct ranking *ranking = builder->ranking;
 
-	ranking->events[builder->event] = (struct event_total){ event_of(ranking->profile, tally),
-								tally_ticks(tally), tally_weight(tally) };
+	ranking->events[builder->event] =
+		(struct event_total){ event_of(ranking->profile, tally), tally_cost(tally).ticks,
+				      tally_cost(tally).weight };
 	if (ranking->key == BY_SYMBOL || ranking->key == BY_LIBRARY)
 		sum_frames(builder, tally);
 	else if (ranking->key == BY_CPU)
@@ -305,8 +306,8 @@ static struct ranking *rank(const struct profile *profile, const struct tally *c
 	*ranking = (struct ranking){
 		.profile = profile,
 		.key = key,
-		.ticks = tally_ticks(tallies[0]),
-		.weight = tally_weight(tallies[0]),
+		.ticks = tally_cost(tallies[0]).ticks,
+		.weight = tally_cost(tallies[0]).weight,
 		.events = g_new(struct event_total, count),
 		.event_count = count,
 		.shares = g_array_new(FALSE, TRUE, sizeof(struct share)),

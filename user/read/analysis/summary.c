@@ -48,10 +48,11 @@ static struct summary sum_up(const struct profile *profile, const struct tally *
 	size_t count;
 	const struct tally_entry *entries = tally_entries(tally, &count);
 
-	summary.ticks = in_weights ? tally_weight(tally) : tally_ticks(tally);
-	summary.skipped = in_weights ? tally_skipped_weight(tally) : tally_skipped_ticks(tally);
+	summary.ticks = in_weights ? tally_cost(tally).weight : tally_cost(tally).ticks;
+	summary.skipped = in_weights ? tally_skipped(tally).weight : tally_skipped(tally).ticks;
 	for (size_t i = 0; i < count; i++)
-		add_entry(&summary, profile, &entries[i], in_weights ? entries[i].weight : entries[i].ticks);
+		add_entry(&summary, profile, &entries[i],
+			  in_weights ? entries[i].cost.weight : entries[i].cost.ticks);
 	summary.event = event_of(profile, tally);
 	return summary;
 }

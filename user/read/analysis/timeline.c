@@ -111,7 +111,8 @@ struct timeline *timeline_create_timeless(const struct events *events)
 		     entry++)
 			add_cell(&timeline->cells,
 				 (struct timeline_cell){ entry->event, entry->thread, entry->stack,
-							 entry->stop, 0, entry->ticks, entry->weight });
+							 entry->stop, 0, entry->cost.ticks,
+							 entry->cost.weight });
 	}
 	return timeline;
 }

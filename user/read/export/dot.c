@@ -32,7 +32,7 @@ static void append_name(GString *out, const char *name, size_t width)
 }
 
 /* Ticks for a clock, as in folded stacks, and otherwise the estimated events. */
-static void append_flow(GString *out, const struct call_graph *graph, struct flow flow)
+static void append_flow(GString *out, const struct call_graph *graph, struct cost flow)
 {
 	if (graph->event.is_clock)
 		g_string_append_printf(out, "%" PRIu64, flow.ticks);
@@ -40,7 +40,7 @@ static void append_flow(GString *out, const struct call_graph *graph, struct flo
 		g_string_append(out, event_amount(&graph->event, flow.weight).text);
 }
 
-static void append_share(GString *out, const struct call_graph *graph, const char *label, struct flow flow)
+static void append_share(GString *out, const struct call_graph *graph, const char *label, struct cost flow)
 {
 	g_string_append_printf(out, "\\n%s ", label);
 	append_flow(out, graph, flow);

@@ -82,7 +82,7 @@ static GHashTable *merge_stacks(const struct profile *profile, const struct tall
 		fold(&folder, &entries[i], line);
 
 		size_t ticks = GPOINTER_TO_SIZE(g_hash_table_lookup(merged, line->str)) +
-			       (in_ticks ? entries[i].ticks : entries[i].weight);
+			       (in_ticks ? entries[i].cost.ticks : entries[i].cost.weight);
 
 		g_hash_table_insert(merged, g_strdup(line->str), GSIZE_TO_POINTER(ticks));
 	}

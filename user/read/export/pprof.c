@@ -246,7 +246,7 @@ static const GPtrArray *labels_of(struct encoder *encoder, const struct tally_en
 static void add_sample(struct encoder *encoder, const struct tally_entry *entry, size_t measures, GArray *ids)
 {
 	Pprof__Sample sample = PPROF__SAMPLE__INIT;
-	const int64_t values[] = { entry->ticks, MIN(entry->weight, INT64_MAX) };
+	const int64_t values[] = { entry->cost.ticks, MIN(entry->cost.weight, INT64_MAX) };
 	profile_id at = entry->stack;
 
 	g_array_set_size(ids, 0);
@@ -280,14 +280,14 @@ static void add_main_mapping(struct encoder *encoder, const struct tally_entry *
 	uint64_t most = 0;
 
 	for (const struct tally_entry *entry = entries; entry < entries + count; entry++) {
-		for (profile_id at = entry->stack; at && entry->weight > most;
+		for (profile_id at = entry->stack; at && entry->cost.weight > most;
 		     at = profile_stack(profile, at)->caller) {
 			const struct profile_library *library = leaf_library(profile, at);
 			const char *name = profile_string(profile, library->name);
 
 			if (library->kind == CODE_NATIVE && *name != '[' && !strstr(name, ".so")) {
 				program = leaf_function(profile, at)->library;
-				most = entry->weight;
+				most = entry->cost.weight;
 			}
 		}
 	}

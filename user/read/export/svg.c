@@ -35,8 +35,8 @@ static const char *const fills[FRAME_KIND_COUNT][SHADES] = {
 
 /* By node. Places are weights, from the left. */
 struct box {
-	struct flow total;
-	struct flow narrow; /* its children that are under the cutoff */
+	struct cost total;
+	struct cost narrow; /* its children that are under the cutoff */
 	uint64_t left;
 	uint64_t filled; /* by the children that are placed so far */
 	uint32_t depth;
@@ -88,9 +88,9 @@ static struct box *sum_boxes(struct flame *flame, const struct events *events, s
 	struct box *boxes = g_new0(struct box, flame->nodes.end);
 
 	for (size_t i = 0; i < count; i++)
-		flow_add(&boxes[flame_builder_add(builder, &entries[i])].total, &entries[i]);
+		cost_add(&boxes[flame_builder_add(builder, &entries[i])].total, entries[i].cost);
 	for (uint32_t node = flame->nodes.end - 1; node != FLAME_ROOT; node--)
-		flow_join(&boxes[flame_node(flame, node).parent].total, boxes[node].total);
+		cost_add(&boxes[flame_node(flame, node).parent].total, boxes[node].total);
 	return boxes;
 }
 
@@ -124,7 +124,7 @@ static void place_boxes(struct picture *picture, double cutoff)
 		if (percent(boxes[node].total.weight, boxes->total.weight) >= cutoff)
 			g_array_append_val(picture->shown, node);
 		else
-			flow_join(&parent->narrow, boxes[node].total);
+			cost_add(&parent->narrow, boxes[node].total);
 	}
 	g_array_sort_with_data(picture->shown, compare_nodes, picture);
 	for (size_t i = 0; i < picture->shown->len; i++) {
@@ -146,7 +146,7 @@ static void append_text(GString *out, double x, size_t y, const char *attributes
 	g_string_append(out, "</text>");
 }
 
-static void append_tooltip(const struct picture *picture, const struct flame_label *label, struct flow flow)
+static void append_tooltip(const struct picture *picture, const struct flame_label *label, struct cost flow)
 {
 	g_autofree char *name = text_shorten(label->name, TOOLTIP_COLUMNS);
 	g_autoptr(GString) text = g_string_new(name);

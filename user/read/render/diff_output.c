@@ -227,11 +227,12 @@ static json_t *row_fields(const struct diff *diff, const struct diff_row *row)
 static json_t *side_fields(const struct diff *diff, enum diff_side at)
 {
 	const struct diff_whole *side = &diff->sides[at];
-	json_t *fields = json_pack(
-		"{so so so so so so}", "event", text_json(diff_event(diff, at)->name), "unit",
-		text_json(diff_event(diff, at)->unit), "runs", count_json(side->runs), "seconds",
-		real_json(side->seconds, side->seconds > 0), "total_ticks",
-		count_json(tally_ticks(side->tally)), "total_weight", count_json(tally_weight(side->tally)));
+	json_t *fields =
+		json_pack("{so so so so so so}", "event", text_json(diff_event(diff, at)->name), "unit",
+			  text_json(diff_event(diff, at)->unit), "runs", count_json(side->runs), "seconds",
+			  real_json(side->seconds, side->seconds > 0), "total_ticks",
+			  count_json(tally_cost(side->tally).ticks), "total_weight",
+			  count_json(tally_cost(side->tally).weight));
 
 	input_add_json(fields, side->profile);
 	return fields;

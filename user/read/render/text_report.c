@@ -14,7 +14,7 @@
 static void append_busy(GString *out, const struct profile *profile, const struct event_tally *clock)
 {
 	profile_id name = profile_event(profile, tally_event(clock->tally))->name;
-	double busy = (double)tally_weight(clock->tally) + tally_skipped_weight(clock->tally);
+	double busy = (double)tally_cost(clock->tally).weight + tally_skipped(clock->tally).weight;
 	double others = 0, idle = 0, lost = 0, time_left = -busy;
 
 	for (profile_id id = 1; id < profile_event_end(profile); id++) {
@@ -55,9 +55,9 @@ static void append_rate(GString *out, const struct event_tally *event)
 
 static void append_counts(GString *out, const struct events *events, const struct event_tally *event)
 {
-	uint64_t ticks = tally_ticks(event->tally);
-	uint64_t all = ticks + tally_skipped_ticks(event->tally);
-	uint64_t weight = tally_weight(event->tally);
+	uint64_t ticks = tally_cost(event->tally).ticks;
+	uint64_t all = ticks + tally_skipped(event->tally).ticks;
+	uint64_t weight = tally_cost(event->tally).weight;
 
 	if (all != ticks)
 		g_string_append_printf(out, "%" PRIu64 " of ", ticks);

@@ -106,7 +106,7 @@ static void split_series(const struct splitter *splitter, GPtrArray *parts)
 		part->type = profile_type(splitter->profile, series);
 		part->pprof = encode_what_fits(splitter, time_ns, &range);
 		for (size_t i = 0; i < range.count; i++)
-			part->ticks += entries[range.first + i].ticks;
+			part->ticks += entries[range.first + i].cost.ticks;
 		g_ptr_array_add(parts, part);
 	}
 }

@@ -61,7 +61,7 @@ static void add_hits(struct hot_code *code, GHashTable *by_symbol, size_t event)
 						    profile_stack(code->profile, entry->stack)->location };
 		struct location_sum *sum = table_row(&sums, SUM_SHAPE, table_intern(&sums, SUM_SHAPE, &key));
 
-		cost_add(&sum->cost, (struct cost){ entry->ticks, entry->weight });
+		cost_add(&sum->cost, entry->cost);
 	}
 	for (uint32_t number = 1; number < sums.end; number++) {
 		const struct location_sum *sum = table_row(&sums, SUM_SHAPE, number);

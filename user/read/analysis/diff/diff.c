@@ -20,7 +20,7 @@ uint64_t diff_weight(const struct diff *diff, const struct diff_row *row, enum d
 
 double diff_share(const struct diff *diff, const struct diff_row *row, enum diff_side side)
 {
-	return percent(diff_weight(diff, row, side), tally_weight(diff->sides[side].tally));
+	return percent(diff_weight(diff, row, side), tally_cost(diff->sides[side].tally).weight);
 }
 
 double diff_growth(const struct diff_row *row)
@@ -78,15 +78,15 @@ static bool settle_scale(struct diff *diff, enum diff_side at, GError **error)
 	struct diff_whole *side = &diff->sides[at];
 	const double extents[] = { [BASIS_SECOND] = side->seconds,
 				   [BASIS_RUN] = side->runs * event_scale(diff_event(diff, at)),
-				   [BASIS_SHARE] = tally_weight(side->tally) / 100.0 };
+				   [BASIS_SHARE] = tally_cost(side->tally).weight / 100.0 };
 	double extent = extents[diff->options.basis];
 
-	if (!extent || (!tally_ticks(side->tally) && !tally_ticks(diff->sides[!at].tally)))
+	if (!extent || (!tally_cost(side->tally).ticks && !tally_cost(diff->sides[!at].tally).ticks))
 		return fail(
 			error,
 			"%s has no ticks%s, so there is nothing to compare. `sysprof report` on it says more",
 			diff_side_names[at],
-			tally_skipped_ticks(side->tally) ? " that pass the filters" : "");
+			tally_skipped(side->tally).ticks ? " that pass the filters" : "");
 	side->scale = 1 / extent;
 	return true;
 }
@@ -105,14 +105,14 @@ static void sum_side(struct diff *diff, enum diff_side side)
 	g_autoptr(GPtrArray) last = g_ptr_array_new();
 	size_t count, depth;
 	const struct tally_entry *entries = tally_entries(tally, &count);
-	uint64_t ticks = tally_ticks(tally), weight = tally_weight(tally);
+	uint64_t ticks = tally_cost(tally).ticks, weight = tally_cost(tally).weight;
 
 	diff->all.shares[side] = (struct share){ ticks, ticks, weight, weight };
 	for (const struct tally_entry *entry = entries; entry < entries + count; entry++) {
 		const uint32_t *frames = diff_stack(diff, side, entry->stack, &depth);
 
-		share_of(diff, side, frames[0])->self += entry->ticks;
-		share_of(diff, side, frames[0])->self_weight += entry->weight;
+		share_of(diff, side, frames[0])->self += entry->cost.ticks;
+		share_of(diff, side, frames[0])->self_weight += entry->cost.weight;
 		for (size_t i = 0; i < depth; i++) {
 			struct share *share = share_of(diff, side, frames[i]);
 
@@ -121,8 +121,8 @@ static void sum_side(struct diff *diff, enum diff_side side)
 			if (last->pdata[frames[i]] == entry)
 				continue;
 			last->pdata[frames[i]] = (void *)entry;
-			share->total += entry->ticks;
-			share->total_weight += entry->weight;
+			share->total += entry->cost.ticks;
+			share->total_weight += entry->cost.weight;
 		}
 	}
 }

@@ -64,8 +64,8 @@ static double balance_of(const struct evidence *evidence, const struct diff_row 
 
 static void sums_add(struct sums *sums, const struct tally_entry *entry)
 {
-	sums->squares += (double)entry->weight * entry->weight / entry->ticks;
-	sums->in_this_run += entry->weight;
+	sums->squares += (double)entry->cost.weight * entry->cost.weight / entry->cost.ticks;
+	sums->in_this_run += entry->cost.weight;
 	sums->last = entry;
 }
 
@@ -78,8 +78,8 @@ static void add_entry(struct evidence *evidence, enum diff_side at, const struct
 	double balance = balance_of(evidence, diff_row(diff, frames[0]));
 
 	sums_add(&side->all, entry);
-	side->reference_in_this_run += balance * entry->weight;
-	side->reference_squares += square(balance) * entry->weight;
+	side->reference_in_this_run += balance * entry->cost.weight;
+	side->reference_squares += square(balance) * entry->cost.weight;
 	for (size_t i = 0; i < (diff->options.with_callees ? depth : 1); i++) {
 		struct sums *sums = &side->functions[frames[i]];
 
@@ -129,7 +129,8 @@ static int compare_runs_then_weights(const void *left, const void *right, void *
 	const struct tally_entry *a = *(void *const *)left, *b = *(void *const *)right;
 	profile_id one = run_of(profile, a), other = run_of(profile, b);
 
-	return (one > other) - (one < other) ?: (a->weight > b->weight) - (a->weight < b->weight);
+	return (one > other) - (one < other)
+		       ?: (a->cost.weight > b->cost.weight) - (a->cost.weight < b->cost.weight);
 }
 
 /*
@@ -143,9 +144,9 @@ static void allow_for_folded_counts(struct diff *diff, enum diff_side at, struct
 	double scale = event_scale(diff_event(diff, at));
 
 	side->least_unit = scale;
-	if (!typical || typical->weight < LEAST_PERIOD * scale)
+	if (!typical || typical->cost.weight < LEAST_PERIOD * scale)
 		return;
-	side->least_unit = typical->weight;
+	side->least_unit = typical->cost.weight;
 	g_ptr_array_add(
 		diff->caveats,
 		g_strdup_printf("The counts of %s look like sums of periods, so noise is judged as if "
@@ -160,7 +161,7 @@ static void sum_side(struct evidence *evidence, struct diff *diff, enum diff_sid
 	g_autoptr(GPtrArray) sorted = g_ptr_array_new();
 	size_t count;
 	const struct tally_entry *entries = tally_entries(whole->tally, &count);
-	uint64_t weight = tally_weight(whole->tally);
+	uint64_t weight = tally_cost(whole->tally).weight;
 
 	side->functions = g_new0(struct sums, diff->rows->len);
 	side->touched = g_array_new(FALSE, FALSE, sizeof(uint32_t));
@@ -279,7 +280,7 @@ static double extent_of(const struct diff *diff, enum diff_side side)
 	const struct diff_whole *whole = &diff->sides[side];
 	const double extents[] = { [BASIS_SECOND] = whole->seconds,
 				   [BASIS_RUN] = whole->runs * event_scale(diff_event(diff, side)),
-				   [BASIS_SHARE] = tally_weight(whole->tally) };
+				   [BASIS_SHARE] = tally_cost(whole->tally).weight };
 
 	return extents[diff->options.basis];
 }
@@ -341,7 +342,7 @@ static struct rest rest_of(const struct evidence *evidence, const struct diff_ro
 	uint64_t weight = diff_weight(evidence->diff, row, side);
 	double balance = balance_of(evidence, row);
 
-	if (weight == tally_weight(evidence->diff->sides[side].tally))
+	if (weight == tally_cost(evidence->diff->sides[side].tally).weight)
 		return (struct rest){ 0 };
 	return (struct rest){ fdim(sums->reference, balance * weight),
 			      fdim(sums->reference_squares, square(balance) * weight) };
@@ -401,7 +402,7 @@ struct measure evidence_share(const struct evidence *evidence, const struct diff
 		divisions[side] = divide_reference(&evidence->sides[side]);
 		measure.sides[side] =
 			(struct observed){ diff_weight(evidence->diff, row, side) / unit,
-					   tally_weight(evidence->diff->sides[side].tally) / unit };
+					   tally_cost(evidence->diff->sides[side].tally).weight / unit };
 	}
 	finish_measure(&measure, divisions, true);
 	return measure;

@@ -126,7 +126,7 @@ static void explain_doubt(struct gate *gate, const struct diff *diff)
 
 static enum gate_result decide(struct gate *gate, const struct diff *diff)
 {
-	if (!tally_ticks(diff->sides[DIFF_NEW].tally)) {
+	if (!tally_cost(diff->sides[DIFF_NEW].tally).ticks) {
 		add_reason(gate, "NEW has no ticks to hold to the limit. `sysprof report` on it says more");
 		return GATE_FAILED;
 	}

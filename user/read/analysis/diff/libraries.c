@@ -104,7 +104,7 @@ static void take_stock(struct stock *stock, const struct diff_samples *side, boo
 				 g_new0(struct shelf *, profile_library_end(profile)) };
 	for (size_t i = 0; i < count; i++) {
 		used[entries[i].stack] = true;
-		weights[entries[i].stack] += entries[i].weight;
+		weights[entries[i].stack] += entries[i].cost.weight;
 	}
 	/* A caller's id is lower than its callees'. */
 	for (profile_id id = profile_stack_end(profile); id--;) {

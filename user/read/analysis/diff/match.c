@@ -123,8 +123,10 @@ static void match_functions(struct matching *matching, enum diff_side side, GHas
 
 static bool is_notable(const struct matching *matching, const uint64_t weights[DIFF_SIDES])
 {
-	return percent(weights[DIFF_OLD], tally_weight(matching->sides[DIFF_OLD].tally)) >= NOTABLE_PERCENT ||
-	       percent(weights[DIFF_NEW], tally_weight(matching->sides[DIFF_NEW].tally)) >= NOTABLE_PERCENT;
+	return percent(weights[DIFF_OLD], tally_cost(matching->sides[DIFF_OLD].tally).weight) >=
+		       NOTABLE_PERCENT ||
+	       percent(weights[DIFF_NEW], tally_cost(matching->sides[DIFF_NEW].tally).weight) >=
+		       NOTABLE_PERCENT;
 }
 
 static void add_caveat(struct matching *matching, const struct family *family, struct naming naming)

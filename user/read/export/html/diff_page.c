@@ -28,7 +28,7 @@ static void append_cells(GString *cells, struct flame *flame, const struct diff 
 			node = flame_descend(flame, node, FLAME_TRUNCATED_LABEL);
 		while (depth--)
 			node = flame_descend(flame, node, FIRST_FUNCTION_LABEL + frames[depth]);
-		document_add_numbers(cells, (uint64_t[]){ node, entry->ticks, entry->weight }, 3);
+		document_add_numbers(cells, (uint64_t[]){ node, entry->cost.ticks, entry->cost.weight }, 3);
 	}
 	g_string_append_c(cells, ']');
 }

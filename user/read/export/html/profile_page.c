@@ -82,8 +82,7 @@ static void gather(struct gathering *gathering, const struct events *events, con
 		struct tally_entry entry = { .thread = from->thread,
 					     .stack = from->stack,
 					     .stop = from->stop,
-					     .ticks = from->ticks,
-					     .weight = from->weight };
+					     .cost = { from->ticks, from->weight } };
 		struct cell key = { .tally = events->by_id[from->event],
 				    .node = flame_builder_add(builder, &entry),
 				    .thread = task_number(gathering, from),
