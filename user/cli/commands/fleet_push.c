@@ -5,8 +5,6 @@
 #include "cli/cli.h"
 #include "cli/commands/fleet.h"
 #include "cli/options/backend.h"
-#include "fleet/backends/clickhouse/delivery.h"
-#include "fleet/backends/pyroscope/pyroscope.h"
 #include "fleet/backends/stop_guard.h"
 #include "read/query/input_files.h"
 

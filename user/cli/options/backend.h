@@ -4,7 +4,6 @@
 #include <argp.h>
 
 #include "fleet/backends/backend.h"
-#include "fleet/backends/kind.h"
 
 /* Starts as zeros, and borrows its strings from the arguments. */
 struct backend_options {

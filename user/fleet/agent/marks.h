@@ -2,7 +2,7 @@
 #pragma once
 
 #include "fleet/agent/folder.h"
-#include "fleet/backends/kind.h"
+#include "fleet/backends/backend.h"
 
 enum mark_kind {
 	/* It is empty. */

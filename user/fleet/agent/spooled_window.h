@@ -4,7 +4,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-#include "fleet/backends/kind.h"
+#include "fleet/backends/backend.h"
 
 enum fate {
 	FATE_DUE,

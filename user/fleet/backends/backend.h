@@ -4,6 +4,15 @@
 #include "fleet/backends/http.h"
 #include "profile/format/reader.h"
 
+enum backend_kind {
+	BACKEND_CLICKHOUSE,
+	BACKEND_PYROSCOPE,
+	BACKEND_KINDS
+};
+
+/* "clickhouse" and "pyroscope". */
+extern const char *const backend_names[BACKEND_KINDS];
+
 /* The domain of an error that no retry can mend, because its cause is in the recording. */
 #define BACKEND_REFUSED g_quark_from_static_string("sysprof-refused")
 /* The domain of an error that may pass, and that is no reason to hold back other recordings. */
@@ -34,14 +43,13 @@ struct backend {
 /* A failure here is never BACKEND_REFUSED. */
 typedef struct backend *backend_creator(const struct backend_settings *settings, GError **error);
 
+backend_creator store_backend_create, pyroscope_create;
+
 /* Refuses a recording for @fault, unless that was only a failure to read it. Returns false. */
-static inline bool backend_blame_recording(const GError *fault, GError **error)
-{
-	g_set_error_literal(error,
-			    fault->domain == RECORDING_UNREADABLE ? BACKEND_POSTPONED : BACKEND_REFUSED, 0,
-			    fault->message);
-	return false;
-}
+bool backend_blame_recording(const GError *fault, GError **error);
+
+/* An id that all hosts agree on: the first 8 bytes of the SHA-256. */
+uint64_t content_id(const void *bytes, size_t size);
 
 static inline void backend_destroy(struct backend *backend)
 {

@@ -5,8 +5,6 @@
  * All rows of a host go to one shard, its home. A delivery needs no other shard, but a Distributed table asks
  * them all. So while a shard is down, a delivery takes another route: see enum route.
  */
-#include "fleet/backends/clickhouse/delivery.h"
-
 #include <inttypes.h>
 
 #include "base/error.h"

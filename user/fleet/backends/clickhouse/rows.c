@@ -44,13 +44,3 @@ bool rows_were_whole(const struct cursor *rows, GError **error)
 	       fail(error, "the answer is not rows of sysprof's tables. Check that the URL is "
 			   "ClickHouse's HTTP port, and that `sysprof fleet init` made them");
 }
-
-uint64_t content_id(const void *bytes, size_t size)
-{
-	g_autoptr(GChecksum) checksum = g_checksum_new(G_CHECKSUM_SHA256);
-	uint64_t digest[4];
-
-	g_checksum_update(checksum, bytes, size);
-	g_checksum_get_digest(checksum, (guint8 *)digest, &(gsize){ sizeof(digest) });
-	return digest[0];
-}

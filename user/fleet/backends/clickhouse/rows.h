@@ -1,8 +1,9 @@
-/* ClickHouse's RowBinary, and the ids that rows are known by. docs/schema.md describes the tables. */
+/* Writes and reads ClickHouse's RowBinary format. docs/schema.md describes the tables. */
 #pragma once
 
 #include "base/clock.h"
 #include "base/cursor.h"
+#include "fleet/backends/backend.h"
 #include "profile/id_map.h"
 #include "profile/profile.h"
 
@@ -41,6 +42,3 @@ profile_id take_string(struct cursor *rows, struct profile *profile);
 
 /* Fails if a row was cut or malformed. */
 bool rows_were_whole(const struct cursor *rows, GError **error);
-
-/* The first 8 bytes of the SHA-256. */
-uint64_t content_id(const void *bytes, size_t size);

@@ -1,14 +1,195 @@
 #include "fleet/backends/pyroscope/parts.h"
 
 #include <inttypes.h>
+#include <stddef.h>
 
 #include "base/clock.h"
 #include "base/hash.h"
 #include "base/text.h"
-#include "fleet/backends/clickhouse/rows.h"
-#include "fleet/backends/pyroscope/series.h"
+#include "fleet/backends/backend.h"
+#include "profile/labels.h"
+#include "profile/table.h"
 #include "read/export/pprof.h"
 #include "read/query/events.h"
+#include "read/query/symbol_index.h"
+
+#define MAX_VALUE_BYTES 2048
+/* Pyroscope's limit is twice this, which leaves room for prefixes. */
+#define MAX_KEY_BYTES 512
+#define SHORT_CONTAINER_ID 12
+
+struct series {
+	profile_id run;
+	json_t *labels;      /* as the push API spells them: names and values, __name__ first */
+	struct tally *tally; /* never empty. Its threads are all one */
+};
+
+struct slot {
+	const char *service; /* interned */
+	profile_id event;
+	struct series *series;
+};
+
+#define SLOT_SHAPE                                                                                           \
+	((struct table_shape){ sizeof(struct slot), offsetof(struct slot, event) + sizeof(profile_id) })
+
+struct sorter {
+	const struct profile *profile;
+	GStringChunk *names;
+	const char **services; /* by thread */
+	struct table slots;
+	GPtrArray *all;
+};
+
+static char *label_value(const char *text)
+{
+	return text_cut(text_escaped(text), MAX_VALUE_BYTES);
+}
+
+/*
+ * A server holds few series, so what is merely numbered does not make one: a scope, such as a login's, or the
+ * end of kworker/3:1. A container comes first, since its unit is its runtime's.
+ */
+static char *service_of(const struct profile *profile, const struct profile_thread *thread)
+{
+	const struct profile_cgroup *cgroup = profile_cgroup(profile, thread->cgroup);
+	const char *container = profile_string(profile, cgroup->container);
+	const char *unit = profile_string(profile, cgroup->unit);
+	const char *process = profile_string(profile, profile_process(profile, thread->process)->name);
+
+	if (*container)
+		return g_strndup(container, SHORT_CONTAINER_ID);
+	if (g_str_has_suffix(unit, ".service"))
+		return g_strdup(unit);
+	return *process ? g_strndup(process, 1 + strcspn(process + 1, "/")) : g_strdup(UNKNOWN_NAME);
+}
+
+/* Two clocks of one run measure the same time, so only the first may be added to the CPU profile. */
+static char *profile_name(const struct profile *profile, const struct series *series)
+{
+	struct event_tally event = event_of(profile, series->tally);
+	bool is_cpu = event.is_clock;
+
+	for (profile_id id = 1; is_cpu && id < tally_event(series->tally); id++) {
+		g_autoptr(Tally) earlier = tally_create_for(id);
+
+		is_cpu = profile_event(profile, id)->run != series->run ||
+			 !event_of(profile, earlier).is_clock;
+	}
+	return is_cpu ? g_strdup("process_cpu") : text_identifier(event.name);
+}
+
+static bool has_label(const json_t *labels, const char *name)
+{
+	for (size_t i = 0; i < json_array_size(labels); i++) {
+		if (g_str_equal(json_string_value(json_object_get(json_array_get(labels, i), "name")), name))
+			return true;
+	}
+	return false;
+}
+
+static void add_label(json_t *labels, const char *name, const char *value)
+{
+	json_array_append_new(labels, json_pack("{ss ss}", "name", name, "value", value));
+}
+
+/* Names that start with two underscores steer the server. */
+static void add_run_label(json_t *labels, char *label)
+{
+	g_autofree char *key = text_cut(text_identifier(strsep(&label, "=")), MAX_KEY_BYTES);
+	g_autofree char *value = label_value(label);
+	g_autoptr(GString) name = g_string_new(key);
+
+	while (g_str_has_prefix(name->str, "__") || has_label(labels, name->str))
+		g_string_prepend(name, "label_");
+	add_label(labels, name->str, value);
+}
+
+/*
+ * All agents start their windows at the same instants, and Pyroscope may keep only one of the profiles that
+ * share a series and a time. This label parts the series of machines that have one name.
+ */
+static void add_agent_label(json_t *labels, uint64_t agent)
+{
+	g_autofree char *value = g_strdup_printf("%016" PRIx64, agent);
+
+	if (agent)
+		add_label(labels, "sysprof_agent", value);
+}
+
+static struct series *series_create(const struct profile *profile, const struct slot *slot)
+{
+	struct series *series = g_new(struct series, 1);
+
+	*series = (struct series){ profile_event(profile, slot->event)->run, json_array(),
+				   tally_create_for(slot->event) };
+
+	g_autofree char *name = profile_name(profile, series);
+	g_autofree char *host =
+		label_value(name_or_unknown(profile, profile_run(profile, series->run)->host));
+	g_auto(GStrv) given = run_labels(profile, series->run);
+
+	add_label(series->labels, "__name__", name);
+	add_label(series->labels, "service_name", slot->service);
+	add_label(series->labels, "host", host);
+	add_agent_label(series->labels, profile_run(profile, series->run)->agent);
+	for (char **label = given; *label; label++)
+		add_run_label(series->labels, *label);
+	return series;
+}
+
+static void series_destroy(void *pointer)
+{
+	struct series *series = pointer;
+
+	json_decref(series->labels);
+	tally_destroy(series->tally);
+	g_free(series);
+}
+
+static bool sort_sample(void *context, const struct profile_sample *sample, G_GNUC_UNUSED GError **error)
+{
+	struct sorter *sorter = context;
+	const char **service = &sorter->services[sample->thread];
+
+	if (!*service) {
+		g_autofree char *name =
+			service_of(sorter->profile, profile_thread(sorter->profile, sample->thread));
+		g_autofree char *value = label_value(name);
+
+		*service = g_string_chunk_insert_const(sorter->names, value);
+	}
+
+	struct slot key = { .service = *service, .event = sample->event };
+	struct slot *slot =
+		table_row(&sorter->slots, SLOT_SHAPE, table_intern(&sorter->slots, SLOT_SHAPE, &key));
+
+	if (!slot->series)
+		g_ptr_array_add(sorter->all, slot->series = series_create(sorter->profile, slot));
+	tally_add(slot->series->tally, &(struct profile_sample){ .ticks = sample->ticks,
+								 .weight = sample->weight,
+								 .event = sample->event,
+								 .stack = sample->stack,
+								 .stop = sample->stop });
+	return true;
+}
+
+/* Returns an array of struct series, in an order that depends only on @recording. */
+static GPtrArray *series_of_recording(const struct profile *profile, const struct recording *recording,
+				      GError **error)
+{
+	g_autoptr(GStringChunk) names = g_string_chunk_new(1024);
+	g_autofree const char **services = g_new0(const char *, profile_thread_end(profile));
+	g_autoptr(GPtrArray) all = g_ptr_array_new_with_free_func(series_destroy);
+	struct sorter sorter = { .profile = profile, .names = names, .services = services, .all = all };
+
+	table_init(&sorter.slots, SLOT_SHAPE);
+
+	bool read = recording_read_samples(recording, sort_sample, &sorter, error);
+
+	table_deinit(&sorter.slots);
+	return read ? g_steal_pointer(&all) : NULL;
+}
 
 /* Pyroscope's defaults. It cuts a longer string, even within a character, and then refuses it. */
 #define MAX_SAMPLES 16000

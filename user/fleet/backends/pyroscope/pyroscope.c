@@ -1,10 +1,8 @@
-#include "fleet/backends/pyroscope/pyroscope.h"
-
+/* Pyroscope as a backend: delivers recordings as pprof, over its push API. */
 #include <inttypes.h>
 
 #include "base/clock.h"
-#include "fleet/backends/clickhouse/rows.h"
-#include "fleet/backends/kind.h"
+#include "fleet/backends/backend.h"
 #include "fleet/backends/pyroscope/upload.h"
 
 #define NAME backend_names[BACKEND_PYROSCOPE]
