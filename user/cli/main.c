@@ -7,7 +7,7 @@
 
 #define VERSION "0.1.0"
 
-static const struct command {
+static const struct subcommand {
 	const char *name;
 	int (*run)(int argc, char **argv);
 	const char *job;

@@ -4,6 +4,8 @@
 #include <argp.h>
 #include <glib.h>
 
-/* Appends the file's options to @arguments, which owns them. A fault ends in a usage error that names its
- * line. */
+/*
+ * Appends the file's options to @arguments, which owns them. A faulty line ends in a usage error that gives
+ * its number.
+ */
 void config_file_read(const char *path, const struct argp *argp, const char *command, GPtrArray *arguments);

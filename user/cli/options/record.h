@@ -1,3 +1,4 @@
+/* The options of `sysprof record`, which `sysprof top` shares. */
 #pragma once
 
 #include "cli/options/debug.h"

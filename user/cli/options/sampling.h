@@ -5,7 +5,7 @@
 
 #include "collect/capture/capture.h"
 
-/* Just off round numbers, so that ticks do not fall in step with a program's own timers. */
+/* The default rates, in ticks a second on each CPU. */
 #define PROCESS_HZ 999
 #define MACHINE_HZ 99
 #define AGENT_HZ 19

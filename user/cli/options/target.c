@@ -19,7 +19,7 @@ static const struct argp_option options[] = {
 	{ 0 },
 };
 
-/* Spaces and newlines part ids as commas do, so that "$(pgrep NAME)" works. */
+/* Spaces and newlines separate ids as commas do, so that "$(pgrep NAME)" works. */
 static void parse_ids(const struct argp_state *state, const char *option, const char *text, GArray *ids)
 {
 	g_auto(GStrv) words = g_strsplit_set(text, ", \t\r\n", -1);

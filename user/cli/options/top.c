@@ -5,7 +5,7 @@
 #include "read/render/tick_table.h"
 
 #define LEAST_INTERVAL_NS (50 * NS_PER_MS)
-/* Eight intervals' ticks are kept. */
+/* The ticks of eight intervals are kept in memory, so an interval cannot be very long. */
 #define MOST_INTERVAL_NS (60 * NS_PER_SECOND)
 
 enum {

@@ -1,3 +1,4 @@
+/* The options of `sysprof top`. */
 #pragma once
 
 #include "cli/options/record.h"

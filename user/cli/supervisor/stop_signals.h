@@ -1,4 +1,6 @@
-/* The signals that end a recording, and the one that says its command has ended, as a descriptor to wait on.
+/*
+ * Turns the signals that end a recording, and the one that says its command has ended, into a descriptor to
+ * wait on.
  */
 #pragma once
 
@@ -29,5 +31,5 @@ bool stop_signals_read(struct stop_signals *signals);
 void stop_signals_allow_hurry(void);
 bool stop_signals_hurried(void);
 
-/* For once the recording is safe: if the reader of the tables leaves, end as other programs do. */
+/* Call it once the recording is saved. From then on a closed pipe ends sysprof, as it does other programs. */
 void stop_signals_allow_broken_pipe(void);

@@ -2,7 +2,7 @@
  * Runs the command of `record` or `top` so that it behaves as it would without sysprof.
  *
  * The process that the user started becomes the supervisor. It does nothing but stand in for the command (see
- * record/job_control.h), so nothing that goes wrong with a recording can reach the command or lose its
+ * job_control.h), so nothing that goes wrong with a recording can reach the command or lose its
  * status. The work is done by a child, the recorder, in a process group of its own, where Ctrl-C and Ctrl-Z
  * do not interrupt it. The supervisor exits once both have ended. If it is killed, the recorder dies with it
  * and the command runs on.
@@ -17,11 +17,9 @@ struct supervisor;
 
 struct supervisor_options {
 	struct command_options command;
-	/* Where the recording goes. If it is /dev/fd/N, that descriptor is the recorder's, not the command's.
-	 */
+	/* Where the recording goes. If it is /dev/fd/N, the command does not inherit that descriptor. */
 	const char *output_path;
-	/* The recorder reads keys and draws on the terminal, so it stays in the job and is what Ctrl-Z stops.
-	 */
+	/* The recorder uses the terminal, so it stays in the job's process group, where Ctrl-Z stops it. */
 	bool full_screen;
 };
 

@@ -1,4 +1,4 @@
-/* The agent runs for ever, so it has news for its operator that is no caller's error. user/cli prints it. */
+/* The agent runs unattended, so it logs events that are no caller's error. user/cli prints the log. */
 #pragma once
 
 #include <glib.h>

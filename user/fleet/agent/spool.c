@@ -23,8 +23,7 @@ struct spool {
 	struct spool_options options;
 	struct retention retention;
 	GMutex lock;
-	/* Of struct spooled_window, oldest first. Their names may sort otherwise, after a step of the clock.
-	 */
+	/* Of struct spooled_window, oldest first. After a step of the clock, their names sort differently. */
 	GPtrArray *windows;
 	GHashTable *by_name;
 	struct spool_figures figures;

@@ -39,7 +39,9 @@ void spool_destroy(struct spool *spool);
  */
 bool spool_follow_folder(struct spool *spool, GError **error);
 
-/* Whether the folder is gone and its place is read-only, as in a service's sandbox, which a restart renews.
+/*
+ * Whether only a restart can bring the folder back: it is gone, and its place is read-only, as in a service's
+ * sandbox.
  */
 bool spool_needs_restart(struct spool *spool);
 

@@ -22,7 +22,7 @@ struct uploader {
 	GMutex lock;
 	GCond changed;
 	bool has_news, hurried, stopped, ended;
-	/* The thread's own. */
+	/* Only the uploader's thread uses the rest. */
 	GPtrArray *names; /* of the push under way; NULL for those that have an answer */
 	/* Names of the windows that failed on their own: in this pass over the backlog, and in any pass. */
 	GHashTable *postponed, *ever_postponed;
@@ -99,7 +99,7 @@ static void on_postponement(void *context, size_t index, const char *reason)
 	text_set_keep(uploader->ever_postponed, name);
 }
 
-/* The first without an answer goes to the back, in case it is the cause. */
+/* The first window without an answer goes to the back of the queue, in case it caused the failure. */
 static void postpone_one(struct uploader *uploader)
 {
 	for (size_t i = 0; i < uploader->names->len; i++) {
@@ -177,8 +177,10 @@ static bool clear_backlog(struct uploader *uploader)
 		/* The windows behind these have failed at least as often, and can wait for the next pass. */
 		if (uploader->postponed_again == names->len)
 			return true;
-		/* New windows wait for the next pass too, or a steady stream of them would keep it from
-		 * coming. */
+		/*
+		 * New windows wait for the next pass, or a steady stream of them would never let this one
+		 * end.
+		 */
 		if (names->len < WINDOWS_A_PUSH)
 			return true;
 	}

@@ -3,7 +3,7 @@
 
 #include "fleet/agent/health.h"
 
-/* What they point to must outlive the uploader. */
+/* What these point to must outlive the uploader. */
 struct uploader_parts {
 	enum backend_kind backend;
 	char **command; /* all of a `sysprof fleet push` but its files */

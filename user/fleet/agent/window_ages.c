@@ -19,7 +19,7 @@
 #define DAY_NS (86400 * NS_PER_SECOND)
 
 /* Windows that are neighbours by name, and were stamped by one setting of the wall clock. In milliseconds. */
-struct series {
+struct window_series {
 	json_int_t first_start;
 	json_int_t last_start;
 	/* What that clock would have shown when the file was written. */
@@ -63,7 +63,7 @@ static json_t *pack_series(const GPtrArray *windows, int64_t now)
 {
 	g_autoptr(GPtrArray) sorted = sort_by_name(windows);
 	json_t *all = json_array();
-	struct series series = { 0 };
+	struct window_series series = { 0 };
 
 	for (unsigned int i = 0; i < sorted->len; i++) {
 		const struct spooled_window *window = sorted->pdata[i];
@@ -74,7 +74,7 @@ static json_t *pack_series(const GPtrArray *windows, int64_t now)
 			series.last_start = start;
 			json_array_remove(all, json_array_size(all) - 1);
 		} else {
-			series = (struct series){ start, start, clock };
+			series = (struct window_series){ start, start, clock };
 		}
 		json_array_append_new(
 			all, json_pack(SERIES_FORM, series.first_start, series.last_start, series.clock));
@@ -113,7 +113,7 @@ static int64_t ms_since_saving(const char *saved_boot, int64_t saved_monotonic, 
 /* The series in the file, with their clocks brought up to now. A missing or damaged file has none. */
 static GArray *read_series(const struct folder *folder)
 {
-	GArray *all = g_array_new(FALSE, FALSE, sizeof(struct series));
+	GArray *all = g_array_new(FALSE, FALSE, sizeof(struct window_series));
 	g_autofree char *text = folder_read_file(folder->fd, FILE_NAME, MAX_FILE_BYTES);
 	json_t *root = text ? json_loads(text, 0, NULL) : NULL, *list;
 	json_int_t monotonic, wall;
@@ -122,7 +122,7 @@ static GArray *read_series(const struct folder *folder)
 	if (root && !json_unpack(root, FILE_FORM, "boot", &boot, "monotonic_ms", &monotonic, "wall_ms", &wall,
 				 "series", &list)) {
 		int64_t passed = ms_since_saving(boot, monotonic, wall);
-		struct series series;
+		struct window_series series;
 
 		for (size_t i = 0; i < json_array_size(list); i++) {
 			if (json_unpack(json_array_get(list, i), SERIES_FORM, &series.first_start,
@@ -138,7 +138,7 @@ static GArray *read_series(const struct folder *folder)
 
 static int compare_with_series(const void *start, const void *element)
 {
-	const struct series *series = element;
+	const struct window_series *series = element;
 
 	return (*(const int64_t *)start > series->last_start) -
 	       (*(const int64_t *)start < series->first_start);
@@ -188,7 +188,7 @@ void window_ages_load(const struct folder *folder, const GPtrArray *windows, uin
 	for (unsigned int i = sorted->len; i--;) {
 		struct spooled_window *window = sorted->pdata[i];
 		int64_t start = to_ms(window->start_ns), end = to_ms(window->end_ns);
-		const struct series *series =
+		const struct window_series *series =
 			all->len ? bsearch(&start, all->data, all->len, sizeof(*series), compare_with_series)
 				 : NULL;
 		int64_t age = series ? bounded(series->clock - end) : estimate_age(window, later_ms, wall_ms);

@@ -1,4 +1,9 @@
-/* Somewhere that recordings are delivered to. One thread at a time. */
+/*
+ * The interface of a backend: a kind of server that recordings are delivered to.
+ *
+ * `sysprof fleet push` creates each backend that was chosen, and gives it one recording after another. One
+ * thread at a time may use a backend.
+ */
 #pragma once
 
 #include "fleet/backends/http.h"
@@ -13,7 +18,7 @@ enum backend_kind {
 /* "clickhouse" and "pyroscope". */
 extern const char *const backend_names[BACKEND_KINDS];
 
-/* The domain of an error that no retry can mend, because its cause is in the recording. */
+/* The domain of an error that no retry can cure, because its cause is in the recording. */
 #define BACKEND_REFUSED g_quark_from_static_string("sysprof-refused")
 /* The domain of an error that may pass, and that is no reason to hold back other recordings. */
 #define BACKEND_POSTPONED g_quark_from_static_string("sysprof-postponed")
@@ -45,7 +50,7 @@ typedef struct backend *backend_creator(const struct backend_settings *settings,
 
 backend_creator store_backend_create, pyroscope_create;
 
-/* Refuses a recording for @fault, unless that was only a failure to read it. Returns false. */
+/* Passes @fault on as a refusal, or as a postponement if the file only could not be read. Returns false. */
 bool backend_blame_recording(const GError *fault, GError **error);
 
 /* An id that all hosts agree on: the first 8 bytes of the SHA-256. */

@@ -21,7 +21,7 @@ static GString *read_file(const char *path, GError **error)
 		fclose(file);
 	if (!problem)
 		return g_string_new_len(bytes, size);
-	/* Without its name: a password may have been typed in its place. */
+	/* The message omits the path, since a password may have been typed in its place. */
 	fail(error, "cannot read the credentials file: %s", g_strerror(problem));
 	return NULL;
 }

@@ -17,5 +17,5 @@ bool credentials_load(struct credentials *credentials, const char *file, const c
 struct credentials credentials_copy(const struct credentials *credentials);
 void credentials_clear(struct credentials *credentials);
 
-/* Blanks them in what a server said, since some repeat what they were sent. */
+/* Blanks the credentials in a server's answer, since some servers repeat what they were sent. */
 void credentials_hide(const struct credentials *credentials, GString *text);

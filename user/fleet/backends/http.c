@@ -49,7 +49,7 @@ bool http_check_url(const char *url, GError **error)
 	return true;
 }
 
-/* It brings some 30 other libraries with it, which no other command should pay for. */
+/* libcurl brings some 30 other libraries with it, so it is loaded only by the commands that need it. */
 static bool load_curl(struct http *http, GError **error)
 {
 	void *library = dlopen("libcurl.so.4", RTLD_NOW);
@@ -164,7 +164,7 @@ void http_response_clear(struct http_response *response)
 
 static struct curl_slist *list_headers(const struct http *http, const char *const *headers)
 {
-	/* Or libcurl would wait for leave to send a large body. */
+	/* Without this, libcurl would wait for permission before it sends a large body. */
 	struct curl_slist *list = http->slist_append(NULL, "Expect:");
 
 	if (http->credentials.header)

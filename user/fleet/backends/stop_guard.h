@@ -13,6 +13,9 @@
  */
 void stop_guard_install(void);
 
-/* Any thread. Once a signal has come, the first of these does not return, and the second may not. */
+/*
+ * Any thread may call these. Once a signal has come, stop_guard_enter() never returns, and stop_guard_leave()
+ * may end the process.
+ */
 void stop_guard_enter(void);
 void stop_guard_leave(void);

@@ -94,8 +94,8 @@ static const char *advice_for(const struct http_response *response)
 }
 
 /*
- * The server gives one status for bad rows and for its own troubles, and rows are checked before they are
- * sent. So only their size is held against them.
+ * The server has one status for bad rows and for its own troubles. Rows are checked before they are sent, so
+ * a recording is refused only for their size.
  */
 static GString *exchange(struct clickhouse *server, const char *parameters, const char *content_type,
 			 const GString *body, GError **error)
@@ -191,7 +191,7 @@ static GString *post(struct clickhouse *server, const char *parameters, const ch
 	return exchange(server, all, content_type, body, error);
 }
 
-/* With @sql in the URL, which leaves the body for data. Or else @sql is NULL. */
+/* If @sql is not NULL it goes in the URL, which leaves the body for data. */
 static GString *parameters_for(const struct clickhouse *server, const char *sql)
 {
 	GString *parameters = g_string_append(g_string_new("&database="), server->database);
@@ -275,7 +275,7 @@ bool clickhouse_execute(struct clickhouse *server, GError **error, const char *f
 	va_start(arguments, format);
 	g_string_vprintf(sql, format, arguments);
 	va_end(arguments);
-	/* These name their database, which may not be there yet. */
+	/* These statements name their own database, because it may not exist yet. */
 	return has_no_answer(post(server, "", "text/plain", sql, error), error);
 }
 

@@ -48,7 +48,9 @@ struct home_shard home_shard_find(struct clickhouse *server, const char *cluster
 	return shard->home;
 }
 
-/* The peer of a network error stands in parentheses. The message may list all shards too, but without them.
+/*
+ * In a network error the peer stands in parentheses. The message may also list all shards, but without
+ * parentheses.
  */
 bool home_shard_is_blamed(const struct home_shard *home, const char *message)
 {

@@ -1,4 +1,4 @@
-/* All the rows that a host sends go to one shard of a cluster: its home. */
+/* Finds a host's home: the one shard of a cluster that all of that host's rows go to. */
 #pragma once
 
 #include "fleet/backends/clickhouse/clickhouse.h"

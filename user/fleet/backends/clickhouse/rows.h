@@ -11,7 +11,7 @@
 /* 2000-01-01 and 2100-01-01: well within what a Date holds. */
 #define EARLIEST_DAY 10957
 #define LATEST_DAY 47482
-/* A reader looks no further back for a window that reaches into its times. */
+/* A query looks no further back than this for a window that reaches into its range of time. */
 #define LONGEST_WINDOW_NS NS_PER_DAY
 
 static inline void put_number(GString *row, uint64_t value, size_t size)

@@ -35,7 +35,7 @@ static const struct {
 	  "ReplacingMergeTree() PARTITION BY day ORDER BY id SETTINGS index_granularity = 256" },
 };
 
-/* What the rows of a meta table come to. */
+/* The summary of a meta table's rows. */
 struct meta {
 	uint32_t version; /* 0 if there are none */
 	uint32_t first_day;
@@ -168,7 +168,7 @@ bool schema_check_for_delivery(struct clickhouse *server, struct store_state *st
 	return true;
 }
 
-/* By host, so that a window that is sent again meets its first copy. */
+/* Rows are sharded by host, so that a window that is sent again lands beside its first copy. */
 static bool create_table(struct clickhouse *server, const char *cluster, const char *name,
 			 const char *columns, const char *engine, GError **error)
 {

@@ -32,7 +32,7 @@ struct store_state {
 	char cluster[MAX_CLUSTER_NAME + 1]; /* empty for a server on its own */
 };
 
-/* As schema_check(), but if some shard does not answer promptly, it goes by this one server's word. */
+/* Like schema_check(), but if some shard does not answer promptly, it trusts this one server. */
 bool schema_check_for_delivery(struct clickhouse *server, struct store_state *state, GError **error);
 
 struct pruning {

@@ -26,7 +26,7 @@ struct sum {
 #define STACK_SHAPE ((struct table_shape){ sizeof(struct known_stack), sizeof(struct stored_stack) })
 #define SUM_SHAPE ((struct table_shape){ sizeof(struct sum), offsetof(struct sum, ticks) })
 
-/* The sums of one event, or some of them: a row. */
+/* One row of the table: the sums of one event, or some of them. */
 struct piece {
 	profile_id event;
 	const struct sum *sums;
@@ -156,8 +156,9 @@ void window_packer_destroy(struct window_packer *packer)
 	g_free(packer);
 }
 
-/* With its start and agent, this is all that was fixed when the run began: what tells runs apart in files
- * too. */
+/*
+ * These facts, with the start and the agent, are fixed when a run begins. They tell runs apart, as in files.
+ */
 static void put_machine(GString *row, const struct profile *profile, profile_id id)
 {
 	const struct profile_run *run = profile_run(profile, id);
@@ -194,7 +195,7 @@ static void put_event(GString *row, const struct profile *profile, const struct 
 	put_number(row, even, 1);
 }
 
-/* Only the first piece has any, so that a sum over rows counts them once. */
+/* Only the first piece has counters and notes, so that a sum over rows counts them once. */
 static void put_counters_and_notes(GString *row, const struct window_packer *packer, profile_id run,
 				   bool is_first)
 {

@@ -4,7 +4,7 @@
 #include "fleet/backends/clickhouse/stack_rows.h"
 #include "profile/format/reader.h"
 
-/* What a reader needs to choose rows, and to know their runs and events. */
+/* The columns that a query needs to choose rows, and to know their runs and events. */
 #define WINDOW_HEAD_COLUMNS                                                                                  \
 	"start_ns, run, piece, pieces, digest, run_ticks, duration_ns, complete, host, labels, kernel, "     \
 	"machine, target, unwind, cpus, event, unit, hz, period, ticks, weight, even, counters"

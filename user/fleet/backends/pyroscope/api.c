@@ -62,8 +62,9 @@ static bool is_after_the_window(const char *message)
 }
 
 /*
- * Pyroscope's own client also drops a profile for a wrong password or URL. Here it waits until those are
- * mended. The status alone cannot tell: 400 is also the answer to plain HTTP on a TLS port.
+ * Pyroscope's own client drops a profile if the password or the URL is wrong. Here the profile waits until
+ * those are corrected. The status alone cannot tell, since 400 is also the answer to plain HTTP on a TLS
+ * port.
  */
 static enum push_result judge_push(const struct http_response *response)
 {
@@ -109,7 +110,7 @@ static const char *advice_for(enum push_result result, long status)
 	}
 }
 
-/* Declining a second try says nothing of a first whose answer never came. */
+/* A second try that is declined says nothing about a first one whose answer never came. */
 static enum part_state state_after(enum push_result result, enum part_state before)
 {
 	switch (result) {

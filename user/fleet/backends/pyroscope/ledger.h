@@ -43,7 +43,10 @@ struct ledger_entry ledger_find(const struct ledger *ledger, uint64_t key);
 /* Whether an earlier delivery may have sent parts that it could not write down. */
 bool ledger_has_gaps(const struct ledger *ledger);
 
-/* A line for PART_UNANSWERED is on the disk when this returns. Others are by the next such, or the close. */
+/*
+ * A line for PART_UNANSWERED is synced before this returns. Other lines are synced with the next such line,
+ * or when the ledger is closed.
+ */
 void ledger_record(struct ledger *ledger, uint64_t key, enum part_state state, uint64_t ticks);
 
 /* Deletes the ledgers in @folder/@backend that have not been opened for @age_s. */

@@ -47,8 +47,8 @@ static char *label_value(const char *text)
 }
 
 /*
- * A server holds few series, so what is merely numbered does not make one: a scope, such as a login's, or the
- * end of kworker/3:1. A container comes first, since its unit is its runtime's.
+ * A server allows few series, so names that differ only by a number share a service: a login's scope, or
+ * kworker/3:1. A container comes before its unit, which is only its container runtime's.
  */
 static char *service_of(const struct profile *profile, const struct profile_thread *thread)
 {
@@ -107,7 +107,7 @@ static void add_run_label(json_t *labels, char *label)
 
 /*
  * All agents start their windows at the same instants, and Pyroscope may keep only one of the profiles that
- * share a series and a time. This label parts the series of machines that have one name.
+ * share a series and a time. This label keeps apart the series of machines that have the same name.
  */
 static void add_agent_label(json_t *labels, uint64_t agent)
 {

@@ -1,4 +1,10 @@
-/* A recording as the profiles that Pyroscope is sent, each within its default limits. */
+/*
+ * Turns a recording into the profiles that Pyroscope is sent.
+ *
+ * Pyroscope stores series, each of which is a set of labels. A recording has one series for each run, event
+ * and service. A series is sent as one or more parts: pprof profiles that are each small enough for the
+ * server's default limits.
+ */
 #pragma once
 
 #include <jansson.h>

@@ -142,7 +142,7 @@ static int64_t age_s(struct ledger_entry entry)
 	return MAX(0, g_get_real_time() / G_USEC_PER_SEC - entry.time_s);
 }
 
-/* An absence proves nothing while the write may still be under way. */
+/* That the server lacks a part proves nothing while its write may still be under way. */
 static enum query_result look_for(const struct pyroscope_client *client, const struct pyroscope_part *part,
 				  struct ledger_entry entry, GError **error)
 {

@@ -15,6 +15,6 @@ struct upload_counts {
 	unsigned int resent_in_doubt; /* parts that it may have had already, and could not be asked about */
 };
 
-/* @parts is not empty. Errors have the domains of fleet/backend.h. */
+/* @parts is not empty. Errors have the domains of backend.h. */
 bool pyroscope_upload(struct pyroscope_client *client, const GPtrArray *parts, uint64_t duration_ns,
 		      struct ledger *ledger, struct upload_counts *counts, GError **error);
