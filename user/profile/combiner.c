@@ -1,7 +1,7 @@
 #include "profile/combiner.h"
 
 #include "profile/id_map.h"
-#include "profile/mirror.h"
+#include "profile/row_copier.h"
 
 struct combiner {
 	struct profile *combined;
@@ -13,7 +13,7 @@ struct combiner {
 
 	/* Of the file at hand. The arrays go by its ids, and are 0 where a row has not been copied. */
 	struct combiner_file file;
-	struct mirror *mirror;
+	struct row_copier *copier;
 	uint64_t *process_keys;
 	profile_id *lines;
 	profile_id *locations;
@@ -59,7 +59,7 @@ struct task_rows *combiner_tasks(struct combiner *combiner)
 
 static profile_id copy_string(struct combiner *combiner, profile_id string)
 {
-	return mirror_row(combiner->mirror, RECORD_STRINGS, string);
+	return row_copier_copy(combiner->copier, RECORD_STRINGS, string);
 }
 
 profile_id combiner_run(struct combiner *combiner, profile_id run)
@@ -70,7 +70,7 @@ profile_id combiner_run(struct combiner *combiner, profile_id run)
 	struct id_entry *entry = id_map_add(combiner->runs, combiner->file.surveyed_runs[run]);
 
 	if (!entry->value) {
-		struct profile_run row = mirror_run_row(combiner->combined, combiner->survey, entry->id);
+		struct profile_run row = copy_run_row(combiner->combined, combiner->survey, entry->id);
 
 		entry->value = profile_add_run(combiner->combined, &row);
 	}
@@ -79,7 +79,7 @@ profile_id combiner_run(struct combiner *combiner, profile_id run)
 
 profile_id combiner_event(struct combiner *combiner, profile_id event)
 {
-	return mirror_row(combiner->mirror, RECORD_EVENTS, event);
+	return row_copier_copy(combiner->copier, RECORD_EVENTS, event);
 }
 
 static void copy_runs(struct combiner *combiner)
@@ -89,7 +89,7 @@ static void copy_runs(struct combiner *combiner)
 	for (profile_id id = 1; id < profile_run_end(file); id++) {
 		if (!combiner->file.counts[id])
 			continue;
-		mirror_pair(combiner->mirror, RECORD_RUNS, id, combiner_run(combiner, id));
+		row_copier_pair(combiner->copier, RECORD_RUNS, id, combiner_run(combiner, id));
 		profile_update_run(combiner->combined, combiner_run(combiner, id),
 				   profile_run(file, id)->duration_ns, profile_run(file, id)->counters);
 	}
@@ -103,7 +103,7 @@ static void copy_runs(struct combiner *combiner)
 static profile_id copy_line(struct combiner *combiner, profile_id id)
 {
 	if (combiner->options.keeps_addresses)
-		return mirror_row(combiner->mirror, RECORD_LINES, id);
+		return row_copier_copy(combiner->copier, RECORD_LINES, id);
 	if (id && !combiner->lines[id]) {
 		const struct profile_line *line = profile_line(combiner->file.profile, id);
 		struct profile_line row = { .caller = copy_line(combiner, line->caller) };
@@ -119,7 +119,7 @@ static profile_id copy_location(struct combiner *combiner, profile_id id)
 	if (id && !combiner->locations[id]) {
 		struct profile_location row = *profile_location(combiner->file.profile, id);
 
-		row.function = mirror_row(combiner->mirror, RECORD_FUNCTIONS, row.function);
+		row.function = row_copier_copy(combiner->copier, RECORD_FUNCTIONS, row.function);
 		row.line = copy_line(combiner, row.line);
 		row.offset = combiner->options.keeps_addresses ? row.offset : 0;
 		combiner->locations[id] = profile_add_location(combiner->combined, &row);
@@ -137,7 +137,7 @@ static void copy_code(struct combiner *combiner)
 	for (profile_id id = 1; id < profile_code_end(file); id++) {
 		struct profile_code code = *profile_code(file, id);
 
-		code.function = mirror_row(combiner->mirror, RECORD_FUNCTIONS, code.function);
+		code.function = row_copier_copy(combiner->copier, RECORD_FUNCTIONS, code.function);
 		profile_add_code(combiner->combined, &code);
 	}
 }
@@ -145,7 +145,7 @@ static void copy_code(struct combiner *combiner)
 void combiner_begin(struct combiner *combiner, struct combiner_file file)
 {
 	combiner->file = file;
-	combiner->mirror = mirror_create(file.profile, 0, combiner->combined, 0);
+	combiner->copier = row_copier_create(file.profile, 0, combiner->combined, 0);
 	combiner->process_keys = process_matcher_match(combiner->matcher, file.profile, file.surveyed_runs);
 	combiner->lines = g_new0(profile_id, profile_line_end(file.profile));
 	combiner->locations = g_new0(profile_id, profile_location_end(file.profile));
@@ -155,9 +155,9 @@ void combiner_begin(struct combiner *combiner, struct combiner_file file)
 	copy_runs(combiner);
 	/* Views name and match code by all that is known of it, whichever ticks pass the filters. */
 	for (profile_id id = 1; id < profile_library_end(file.profile); id++)
-		mirror_row(combiner->mirror, RECORD_LIBRARIES, id);
+		row_copier_copy(combiner->copier, RECORD_LIBRARIES, id);
 	for (profile_id id = 1; id < profile_function_end(file.profile); id++)
-		mirror_row(combiner->mirror, RECORD_FUNCTIONS, id);
+		row_copier_copy(combiner->copier, RECORD_FUNCTIONS, id);
 	if (combiner->options.keeps_addresses)
 		copy_code(combiner);
 }
@@ -209,7 +209,7 @@ profile_id combiner_thread(struct combiner *combiner, profile_id thread)
 		struct keyed_process process = copy_process(combiner, row.process);
 
 		row.name = copy_string(combiner, row.name);
-		row.cgroup = mirror_row(combiner->mirror, RECORD_CGROUPS, row.cgroup);
+		row.cgroup = row_copier_copy(combiner->copier, RECORD_CGROUPS, row.cgroup);
 		combiner->threads[thread] = task_rows_add_thread(combiner->tasks, &process, row);
 	}
 	return combiner->threads[thread];
@@ -239,7 +239,7 @@ static void copy_note(struct combiner *combiner, struct profile_note note)
 	}
 	note.run = combiner->options.is_lossless ? combiner_run(combiner, note.run) : 0;
 	note.text = copy_string(combiner, note.text);
-	note.library = mirror_row(combiner->mirror, RECORD_LIBRARIES, note.library);
+	note.library = row_copier_copy(combiner->copier, RECORD_LIBRARIES, note.library);
 	profile_add_note(combiner->combined, &note);
 }
 
@@ -251,7 +251,7 @@ void combiner_end(struct combiner *combiner)
 		if (combiner->file.counts[profile_note(file, id)->run])
 			copy_note(combiner, *profile_note(file, id));
 	}
-	mirror_destroy(combiner->mirror);
+	row_copier_destroy(combiner->copier);
 	g_free(combiner->process_keys);
 	g_free(combiner->lines);
 	g_free(combiner->locations);

@@ -6,7 +6,7 @@
 #include "base/fd.h"
 #include "fleet/agent/open_window_file.h"
 #include "profile/format/writer.h"
-#include "profile/mirror.h"
+#include "profile/row_copier.h"
 
 #define RUN 1
 /* The first notes of a run say what is wrong with the machine, which holds for every window. */
@@ -16,7 +16,7 @@ struct draft {
 	const struct profile *live;
 	profile_id first_new_note; /* in the live profile */
 	struct profile *profile;
-	struct mirror *mirror;
+	struct row_copier *copier;
 	struct open_window_file *file;
 	int memory;
 	struct recording_writer *writer;
@@ -58,16 +58,16 @@ struct draft *open_window_create(const struct folder *folder, struct spool *spoo
 	draft->live = live;
 	draft->first_new_note = profile_note_end(live);
 	draft->profile = profile_create();
-	draft->mirror = mirror_create(live, run, draft->profile, RUN);
+	draft->copier = row_copier_create(live, run, draft->profile, RUN);
 	for (const struct column *column = record_schemas[RECORD_RUNS].columns; column->size; column++) {
 		profile_id *string = G_STRUCT_MEMBER_P(&row, column->offset);
 
 		if (column->table)
-			*string = mirror_row(draft->mirror, RECORD_STRINGS, *string);
+			*string = row_copier_copy(draft->copier, RECORD_STRINGS, *string);
 	}
 	profile_add_run(draft->profile, &row);
 	for (profile_id event = 1; event < profile_event_end(live); event++)
-		mirror_row(draft->mirror, RECORD_EVENTS, event);
+		row_copier_copy(draft->copier, RECORD_EVENTS, event);
 
 	draft->file = open_window_file_create(folder, spool, row.start_ns);
 	draft->memory = memfd_create("sysprof-window", MFD_CLOEXEC);
@@ -84,7 +84,7 @@ void open_window_destroy(struct draft *draft)
 	recording_writer_destroy(draft->writer);
 	close_fd(&draft->memory);
 	open_window_file_destroy(draft->file);
-	mirror_destroy(draft->mirror);
+	row_copier_destroy(draft->copier);
 	profile_destroy(draft->profile);
 	g_free(draft);
 }
@@ -95,9 +95,9 @@ void open_window_add(struct draft *draft, struct profile_sample sample)
 	draft->counts.whole_stacks += sample.stop == STOP_ROOT ? sample.ticks : 0;
 	if (draft->failure)
 		return;
-	sample.event = mirror_row(draft->mirror, RECORD_EVENTS, sample.event);
-	sample.thread = mirror_row(draft->mirror, RECORD_THREADS, sample.thread);
-	sample.stack = mirror_row(draft->mirror, RECORD_STACKS, sample.stack);
+	sample.event = row_copier_copy(draft->copier, RECORD_EVENTS, sample.event);
+	sample.thread = row_copier_copy(draft->copier, RECORD_THREADS, sample.thread);
+	sample.stack = row_copier_copy(draft->copier, RECORD_STACKS, sample.stack);
 	check(draft, recording_writer_add(draft->writer, &sample, NULL));
 }
 
@@ -107,12 +107,13 @@ static void copy_notes(struct draft *draft)
 
 	for (profile_id id = 1; id < profile_note_end(draft->live); id++) {
 		const struct profile_note *note = profile_note(draft->live, id);
-		bool applies = note->process   ? mirror_has(draft->mirror, RECORD_PROCESSES, note->process)
-			       : note->library ? mirror_has(draft->mirror, RECORD_LIBRARIES, note->library)
-					       : general++ < LASTING_NOTES || id >= draft->first_new_note;
+		bool applies = note->process ? row_copier_has(draft->copier, RECORD_PROCESSES, note->process)
+			       : note->library
+				       ? row_copier_has(draft->copier, RECORD_LIBRARIES, note->library)
+				       : general++ < LASTING_NOTES || id >= draft->first_new_note;
 
 		if (applies)
-			mirror_row(draft->mirror, RECORD_NOTES, id);
+			row_copier_copy(draft->copier, RECORD_NOTES, id);
 	}
 }
 
@@ -120,7 +121,7 @@ void open_window_flush(struct draft *draft, uint64_t duration_ns, const uint64_t
 {
 	if (draft->failure)
 		return;
-	mirror_amend(draft->mirror);
+	row_copier_amend(draft->copier);
 	copy_notes(draft);
 	profile_update_run(draft->profile, RUN, duration_ns, counters);
 	check(draft, recording_writer_flush(draft->writer, NULL));

@@ -9,7 +9,7 @@
 #include "cli/memory_guard.h"
 #include "profile/format/format.h"
 #include "profile/input_facts.h"
-#include "profile/mirror.h"
+#include "profile/row_copier.h"
 
 #define SAMPLES_BETWEEN_PROGRESS 65536
 /* A warning names so many files, and counts the rest. */
@@ -57,12 +57,12 @@ static bool load_tables(struct input_file *file, bool runs_only, GError **error)
 
 static profile_id register_run(struct reading *reading, const struct input_file *file, profile_id run)
 {
-	struct profile_run row = mirror_run_row(reading->survey, file->profile, run);
+	struct profile_run row = copy_run_row(reading->survey, file->profile, run);
 
 	return run_register_add(reading->runs, reading->survey, &row);
 }
 
-static void survey_run(struct reading *reading, struct input_file *file, struct mirror *mirror,
+static void survey_run(struct reading *reading, struct input_file *file, struct row_copier *copier,
 		       profile_id own_id)
 {
 	const struct profile_run *run = profile_run(file->profile, own_id);
@@ -73,7 +73,7 @@ static void survey_run(struct reading *reading, struct input_file *file, struct 
 		reading->first_repeater = file->path;
 	if (run_register_offer(reading->runs, id, copy))
 		profile_update_run(reading->survey, id, run->duration_ns, run->counters);
-	mirror_pair(mirror, RECORD_RUNS, own_id, id);
+	row_copier_pair(copier, RECORD_RUNS, own_id, id);
 	file->span.since = own_id == 1 ? run->start_ns : MIN(file->span.since, run->start_ns);
 }
 
@@ -88,16 +88,16 @@ static bool survey_file(struct reading *reading, struct input_file *file, GError
 	if (!load_tables(file, !stays_open, &failure))
 		return leave_out(file, failure, error);
 
-	struct mirror *mirror = mirror_create(file->profile, 0, reading->survey, 0);
+	struct row_copier *copier = row_copier_create(file->profile, 0, reading->survey, 0);
 
 	for (profile_id run = 1; run < profile_run_end(file->profile); run++)
-		survey_run(reading, file, mirror, run);
+		survey_run(reading, file, copier, run);
 	for (profile_id event = 1; event < profile_event_end(file->profile); event++) {
-		profile_id copy = mirror_row(mirror, RECORD_EVENTS, event);
+		profile_id copy = row_copier_copy(copier, RECORD_EVENTS, event);
 
 		file->first_event = file->first_event ?: profile_event(reading->survey, copy)->name;
 	}
-	mirror_destroy(mirror);
+	row_copier_destroy(copier);
 	file->is_surveyed = true;
 	audience_add_input(&reading->audience, file->path);
 	reading->facts.minor = MAX(reading->facts.minor, recording_facts(file->recording)->minor);
