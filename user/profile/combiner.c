@@ -1,26 +1,20 @@
 #include "profile/combiner.h"
 
-#include "profile/id_map.h"
+#include "base/hash.h"
 #include "profile/row_copier.h"
 
 struct combiner {
 	struct profile *combined;
-	const struct profile *survey;
 	struct combiner_options options;
 	struct process_matcher *matcher;
 	struct task_rows *tasks;
-	struct id_map *runs; /* from the survey's ids */
+	struct row_copier *runs; /* from the survey */
 
-	/* Of the file at hand. The arrays go by its ids, and are 0 where a row has not been copied. */
+	/* Of the file at hand. The arrays are indexed by its ids. */
 	struct combiner_file file;
 	struct row_copier *copier;
 	uint64_t *process_keys;
-	profile_id *lines;
-	profile_id *locations;
-	profile_id *stacks;
-	profile_id *threads;
-	profile_id *thread_names;
-	GArray *uncopied_frames;
+	profile_id *thread_names; /* 0 until combiner_thread_names() has been asked */
 };
 
 struct combiner *combiner_create(struct profile *combined, const struct profile *survey,
@@ -29,12 +23,10 @@ struct combiner *combiner_create(struct profile *combined, const struct profile 
 	struct combiner *combiner = g_new0(struct combiner, 1);
 
 	combiner->combined = combined;
-	combiner->survey = survey;
 	combiner->options = options;
 	combiner->matcher = process_matcher_create(survey, !options.is_lossless);
 	combiner->tasks = task_rows_create(combined, options.tasks);
-	combiner->runs = id_map_create();
-	combiner->uncopied_frames = g_array_new(FALSE, FALSE, sizeof(profile_id));
+	combiner->runs = row_copier_create(survey, combined, LOCATIONS_SHARED);
 	return combiner;
 }
 
@@ -42,8 +34,7 @@ void combiner_destroy(struct combiner *combiner)
 {
 	process_matcher_destroy(combiner->matcher);
 	task_rows_destroy(combiner->tasks);
-	id_map_destroy(combiner->runs);
-	g_array_unref(combiner->uncopied_frames);
+	row_copier_destroy(combiner->runs);
 	g_free(combiner);
 }
 
@@ -64,17 +55,7 @@ static profile_id copy_string(struct combiner *combiner, profile_id string)
 
 profile_id combiner_run(struct combiner *combiner, profile_id run)
 {
-	if (!run)
-		return 0;
-
-	struct id_entry *entry = id_map_add(combiner->runs, combiner->file.surveyed_runs[run]);
-
-	if (!entry->value) {
-		struct profile_run row = copy_run_row(combiner->combined, combiner->survey, entry->id);
-
-		entry->value = profile_add_run(combiner->combined, &row);
-	}
-	return entry->value;
+	return row_copier_copy(combiner->runs, RECORD_RUNS, combiner->file.surveyed_runs[run]);
 }
 
 profile_id combiner_event(struct combiner *combiner, profile_id event)
@@ -99,88 +80,30 @@ static void copy_runs(struct combiner *combiner)
 	}
 }
 
-/* What is left of a line without addresses is its chain of inlined calls. That is at most 1,024 deep. */
-static profile_id copy_line(struct combiner *combiner, profile_id id)
-{
-	if (combiner->options.keeps_addresses)
-		return row_copier_copy(combiner->copier, RECORD_LINES, id);
-	if (id && !combiner->lines[id]) {
-		const struct profile_line *line = profile_line(combiner->file.profile, id);
-		struct profile_line row = { .caller = copy_line(combiner, line->caller) };
-
-		row.name = copy_string(combiner, line->name);
-		combiner->lines[id] = profile_add_line(combiner->combined, &row);
-	}
-	return combiner->lines[id];
-}
-
-static profile_id copy_location(struct combiner *combiner, profile_id id)
-{
-	if (id && !combiner->locations[id]) {
-		struct profile_location row = *profile_location(combiner->file.profile, id);
-
-		row.function = row_copier_copy(combiner->copier, RECORD_FUNCTIONS, row.function);
-		row.line = copy_line(combiner, row.line);
-		row.offset = combiner->options.keeps_addresses ? row.offset : 0;
-		combiner->locations[id] = profile_add_location(combiner->combined, &row);
-	}
-	return combiner->locations[id];
-}
-
-/* Annotation also needs the locations that are in no stack. */
-static void copy_code(struct combiner *combiner)
-{
-	const struct profile *file = combiner->file.profile;
-
-	for (profile_id id = 1; id < profile_location_end(file); id++)
-		copy_location(combiner, id);
-	for (profile_id id = 1; id < profile_code_end(file); id++) {
-		struct profile_code code = *profile_code(file, id);
-
-		code.function = row_copier_copy(combiner->copier, RECORD_FUNCTIONS, code.function);
-		profile_add_code(combiner->combined, &code);
-	}
-}
-
 void combiner_begin(struct combiner *combiner, struct combiner_file file)
 {
+	bool keeps_addresses = combiner->options.keeps_addresses;
+
 	combiner->file = file;
-	combiner->copier = row_copier_create(file.profile, 0, combiner->combined, 0);
+	combiner->copier =
+		row_copier_create(file.profile, combiner->combined,
+				  keeps_addresses ? LOCATIONS_SHARED : LOCATIONS_WITHOUT_ADDRESSES);
 	combiner->process_keys = process_matcher_match(combiner->matcher, file.profile, file.surveyed_runs);
-	combiner->lines = g_new0(profile_id, profile_line_end(file.profile));
-	combiner->locations = g_new0(profile_id, profile_location_end(file.profile));
-	combiner->stacks = g_new0(profile_id, profile_stack_end(file.profile));
-	combiner->threads = g_new0(profile_id, profile_thread_end(file.profile));
 	combiner->thread_names = g_new0(profile_id, profile_thread_end(file.profile));
 	copy_runs(combiner);
 	/* Views name and match code by all that is known of it, whichever ticks pass the filters. */
-	for (profile_id id = 1; id < profile_library_end(file.profile); id++)
-		row_copier_copy(combiner->copier, RECORD_LIBRARIES, id);
-	for (profile_id id = 1; id < profile_function_end(file.profile); id++)
-		row_copier_copy(combiner->copier, RECORD_FUNCTIONS, id);
-	if (combiner->options.keeps_addresses)
-		copy_code(combiner);
+	row_copier_copy_table(combiner->copier, RECORD_LIBRARIES);
+	row_copier_copy_table(combiner->copier, RECORD_FUNCTIONS);
+	if (keeps_addresses) {
+		/* Annotation also needs the locations that are in no stack. */
+		row_copier_copy_table(combiner->copier, RECORD_LOCATIONS);
+		row_copier_copy_code(combiner->copier);
+	}
 }
 
-/* A stack may be too tall to copy by recursion. */
 profile_id combiner_stack(struct combiner *combiner, profile_id stack)
 {
-	const struct profile *file = combiner->file.profile;
-	GArray *frames = combiner->uncopied_frames;
-
-	if (!stack || combiner->stacks[stack])
-		return combiner->stacks[stack];
-	g_array_set_size(frames, 0);
-	for (profile_id at = stack; at && !combiner->stacks[at]; at = profile_stack(file, at)->caller)
-		g_array_append_val(frames, at);
-	for (unsigned int i = frames->len; i--;) {
-		profile_id id = g_array_index(frames, profile_id, i);
-		struct profile_stack row = { combiner->stacks[profile_stack(file, id)->caller],
-					     copy_location(combiner, profile_stack(file, id)->location) };
-
-		combiner->stacks[id] = profile_add_stack(combiner->combined, &row);
-	}
-	return combiner->stacks[stack];
+	return row_copier_copy(combiner->copier, RECORD_STACKS, stack);
 }
 
 static struct keyed_process copy_process(struct combiner *combiner, profile_id id)
@@ -204,15 +127,18 @@ static struct keyed_process copy_process(struct combiner *combiner, profile_id i
 
 profile_id combiner_thread(struct combiner *combiner, profile_id thread)
 {
-	if (thread && !combiner->threads[thread]) {
+	profile_id copy = row_copier_find(combiner->copier, RECORD_THREADS, thread);
+
+	if (thread && !copy) {
 		struct profile_thread row = *profile_thread(combiner->file.profile, thread);
 		struct keyed_process process = copy_process(combiner, row.process);
 
 		row.name = copy_string(combiner, row.name);
 		row.cgroup = row_copier_copy(combiner->copier, RECORD_CGROUPS, row.cgroup);
-		combiner->threads[thread] = task_rows_add_thread(combiner->tasks, &process, row);
+		copy = task_rows_add_thread(combiner->tasks, &process, row);
+		row_copier_pair(combiner->copier, RECORD_THREADS, thread, copy);
 	}
-	return combiner->threads[thread];
+	return copy;
 }
 
 profile_id combiner_thread_names(struct combiner *combiner, profile_id thread)
@@ -253,9 +179,5 @@ void combiner_end(struct combiner *combiner)
 	}
 	row_copier_destroy(combiner->copier);
 	g_free(combiner->process_keys);
-	g_free(combiner->lines);
-	g_free(combiner->locations);
-	g_free(combiner->stacks);
-	g_free(combiner->threads);
 	g_free(combiner->thread_names);
 }

@@ -1,36 +1,30 @@
 #include "profile/row_copier.h"
 
+/* A run's first notes say what is wrong with the machine, and its last ones with the files that are in use.
+ */
+#define FIRST_RUN_NOTES 4
+#define LAST_RUN_NOTES 16
+/* With its index, or its entry in a hash table. */
+#define ROW_BYTES 32
+
 struct row_copier {
 	const struct profile *from;
 	struct profile *to;
-	GArray *ids[RECORD_NOTES + 1]; /* by table and original id: the copy's, or 0 */
+	enum location_copying locations;
+	GArray *copies[RECORD_NOTES + 1]; /* by table and original id: the copy's id, or 0 */
+	GArray *uncopied_frames;
 	size_t amendments_seen;
 };
 
-union row {
-	struct profile_location location;
-	uint8_t bytes[sizeof(struct profile_run)]; /* the largest */
-};
-
-void row_copier_pair(struct row_copier *copier, enum record_kind kind, profile_id id, profile_id copy)
+struct row_copier *row_copier_create(const struct profile *from, struct profile *to,
+				     enum location_copying locations)
 {
-	GArray *ids = copier->ids[kind];
+	struct row_copier *copier = g_new(struct row_copier, 1);
 
-	if (id >= ids->len)
-		g_array_set_size(ids, id + 1);
-	g_array_index(ids, profile_id, id) = copy;
-}
-
-struct row_copier *row_copier_create(const struct profile *from, profile_id from_run, struct profile *to,
-				     profile_id to_run)
-{
-	struct row_copier *copier = g_new0(struct row_copier, 1);
-
-	copier->from = from;
-	copier->to = to;
+	*copier = (struct row_copier){ .from = from, .to = to, .locations = locations };
 	for (enum record_kind kind = RECORD_STRINGS; kind <= RECORD_NOTES; kind++)
-		copier->ids[kind] = g_array_new(FALSE, TRUE, sizeof(profile_id));
-	row_copier_pair(copier, RECORD_RUNS, from_run, to_run);
+		copier->copies[kind] = g_array_new(FALSE, TRUE, sizeof(profile_id));
+	copier->uncopied_frames = g_array_new(FALSE, FALSE, sizeof(profile_id));
 	profile_amendments(from, &copier->amendments_seen);
 	return copier;
 }
@@ -38,68 +32,26 @@ struct row_copier *row_copier_create(const struct profile *from, profile_id from
 void row_copier_destroy(struct row_copier *copier)
 {
 	for (enum record_kind kind = RECORD_STRINGS; kind <= RECORD_NOTES; kind++)
-		g_array_unref(copier->ids[kind]);
+		g_array_unref(copier->copies[kind]);
+	g_array_unref(copier->uncopied_frames);
 	g_free(copier);
 }
 
-bool row_copier_has(const struct row_copier *copier, enum record_kind kind, profile_id id)
+static profile_id table_end(const struct profile *profile, enum record_kind kind)
 {
-	return id < copier->ids[kind]->len && g_array_index(copier->ids[kind], profile_id, id);
+	return kind == RECORD_STRINGS ? profile_string_end(profile) : record_schemas[kind].end(profile);
 }
 
-/* This recurses no deeper than a stack is tall. */
-static union row translate(struct row_copier *copier, enum record_kind kind, profile_id id)
+profile_id row_copier_find(const struct row_copier *copier, enum record_kind kind, profile_id id)
 {
-	const uint8_t *original = record_schemas[kind].row(copier->from, id);
-	union row row = { .bytes = { 0 } };
-
-	for (const struct column *column = record_schemas[kind].columns; column->size; column++) {
-		profile_id *reference = (profile_id *)(row.bytes + column->offset);
-
-		memcpy(row.bytes + column->offset, original + column->offset, column->size);
-		if (column->table)
-			*reference = row_copier_copy(copier, column->table, *reference);
-	}
-	return row;
+	return id < copier->copies[kind]->len ? g_array_index(copier->copies[kind], profile_id, id) : 0;
 }
 
-static profile_id copy(struct row_copier *copier, enum record_kind kind, profile_id id)
+void row_copier_pair(struct row_copier *copier, enum record_kind kind, profile_id id, profile_id copy)
 {
-	if (kind == RECORD_STRINGS)
-		return profile_add_string(copier->to, profile_string(copier->from, id));
-
-	union row row = translate(copier, kind, id);
-
-	/* Two locations that are equal now may be amended differently. */
-	return kind == RECORD_LOCATIONS ? profile_add_own_location(copier->to, &row.location)
-					: record_schemas[kind].add(copier->to, &row);
-}
-
-profile_id row_copier_copy(struct row_copier *copier, enum record_kind kind, profile_id id)
-{
-	if (!id)
-		return 0;
-	if (!row_copier_has(copier, kind, id))
-		row_copier_pair(copier, kind, id, copy(copier, kind, id));
-	return g_array_index(copier->ids[kind], profile_id, id);
-}
-
-void row_copier_amend(struct row_copier *copier)
-{
-	size_t count;
-	const profile_id *amended = profile_amendments(copier->from, &count);
-
-	while (copier->amendments_seen < count) {
-		profile_id id = amended[copier->amendments_seen++];
-
-		if (!row_copier_has(copier, RECORD_LOCATIONS, id))
-			continue;
-
-		union row row = translate(copier, RECORD_LOCATIONS, id);
-
-		profile_amend_location(copier->to, row_copier_copy(copier, RECORD_LOCATIONS, id),
-				       &row.location);
-	}
+	if (id >= copier->copies[kind]->len)
+		g_array_set_size(copier->copies[kind], table_end(copier->from, kind));
+	g_array_index(copier->copies[kind], profile_id, id) = copy;
 }
 
 struct profile_run copy_run_row(struct profile *to, const struct profile *from, profile_id run)
@@ -113,4 +65,226 @@ struct profile_run copy_run_row(struct profile *to, const struct profile *from, 
 			*string = profile_add_string(to, profile_string(from, *string));
 	}
 	return row;
+}
+
+static profile_id copy_by_schema(struct row_copier *copier, enum record_kind kind, profile_id id)
+{
+	const uint8_t *original = record_schemas[kind].row(copier->from, id);
+	uint64_t row[MAX_COLUMNS] = { 0 };
+
+	for (const struct column *column = record_schemas[kind].columns; column->size; column++) {
+		const void *value = original + column->offset;
+		profile_id copy;
+
+		if (column->table) {
+			copy = row_copier_copy(copier, column->table, *(const profile_id *)value);
+			value = &copy;
+		}
+		memcpy((uint8_t *)row + column->offset, value, column->size);
+	}
+	return record_schemas[kind].add(copier->to, row);
+}
+
+/* This recurses at most MAX_LINE_DEPTH deep. */
+static profile_id copy_line(struct row_copier *copier, profile_id id)
+{
+	if (copier->locations != LOCATIONS_WITHOUT_ADDRESSES)
+		return copy_by_schema(copier, RECORD_LINES, id);
+
+	const struct profile_line *line = profile_line(copier->from, id);
+	struct profile_line row = { .caller = row_copier_copy(copier, RECORD_LINES, line->caller) };
+
+	row.name = row_copier_copy(copier, RECORD_STRINGS, line->name);
+	return profile_add_line(copier->to, &row);
+}
+
+static struct profile_location translate_location(struct row_copier *copier, profile_id id)
+{
+	struct profile_location row = *profile_location(copier->from, id);
+
+	row.function = row_copier_copy(copier, RECORD_FUNCTIONS, row.function);
+	row.line = row_copier_copy(copier, RECORD_LINES, row.line);
+	if (copier->locations == LOCATIONS_WITHOUT_ADDRESSES)
+		row.offset = 0;
+	return row;
+}
+
+static profile_id copy_location(struct row_copier *copier, profile_id id)
+{
+	struct profile_location row = translate_location(copier, id);
+
+	return copier->locations == LOCATIONS_AMENDABLE ? profile_add_own_location(copier->to, &row)
+							: profile_add_location(copier->to, &row);
+}
+
+/* A stack may be too tall to copy by recursion. */
+static profile_id copy_stack(struct row_copier *copier, profile_id id)
+{
+	GArray *frames = g_array_set_size(copier->uncopied_frames, 0);
+	profile_id copy = 0;
+
+	for (; id && !(copy = row_copier_find(copier, RECORD_STACKS, id));
+	     id = profile_stack(copier->from, id)->caller)
+		g_array_append_val(frames, id);
+	for (unsigned int i = frames->len; i--;) {
+		profile_id frame = g_array_index(frames, profile_id, i);
+		profile_id location = profile_stack(copier->from, frame)->location;
+		struct profile_stack row = { copy, row_copier_copy(copier, RECORD_LOCATIONS, location) };
+
+		copy = profile_add_stack(copier->to, &row);
+		row_copier_pair(copier, RECORD_STACKS, frame, copy);
+	}
+	return copy;
+}
+
+/* The schema leaves out a run's duration and counters. */
+static profile_id copy_run(struct row_copier *copier, profile_id id)
+{
+	struct profile_run row = copy_run_row(copier->to, copier->from, id);
+
+	return profile_add_run(copier->to, &row);
+}
+
+/* It is kept out of line so that a row that has a copy costs no more than a lookup. */
+G_GNUC_NO_INLINE static profile_id add_copy(struct row_copier *copier, enum record_kind kind, profile_id id)
+{
+	switch (kind) {
+	case RECORD_STRINGS:
+		return profile_add_string(copier->to, profile_string(copier->from, id));
+	case RECORD_RUNS:
+		return copy_run(copier, id);
+	case RECORD_LINES:
+		return copy_line(copier, id);
+	case RECORD_LOCATIONS:
+		return copy_location(copier, id);
+	case RECORD_STACKS:
+		return copy_stack(copier, id);
+	default:
+		return copy_by_schema(copier, kind, id);
+	}
+}
+
+profile_id row_copier_copy(struct row_copier *copier, enum record_kind kind, profile_id id)
+{
+	profile_id copy = row_copier_find(copier, kind, id);
+
+	if (id && !copy) {
+		copy = add_copy(copier, kind, id);
+		row_copier_pair(copier, kind, id, copy);
+	}
+	return copy;
+}
+
+void row_copier_copy_table(struct row_copier *copier, enum record_kind kind)
+{
+	for (profile_id id = 1, end = table_end(copier->from, kind); id < end; id++)
+		row_copier_copy(copier, kind, id);
+}
+
+void row_copier_copy_sample(struct row_copier *copier, struct profile_sample *sample)
+{
+	sample->event = row_copier_copy(copier, RECORD_EVENTS, sample->event);
+	sample->thread = row_copier_copy(copier, RECORD_THREADS, sample->thread);
+	sample->stack = row_copier_copy(copier, RECORD_STACKS, sample->stack);
+}
+
+void row_copier_copy_code(struct row_copier *copier)
+{
+	for (profile_id id = 1; id < profile_code_end(copier->from); id++) {
+		struct profile_code code = *profile_code(copier->from, id);
+		profile_id original = code.function;
+
+		code.function = row_copier_find(copier, RECORD_FUNCTIONS, original);
+		if (code.function || !original)
+			profile_add_code(copier->to, &code);
+	}
+}
+
+void row_copier_amend(struct row_copier *copier)
+{
+	size_t count;
+	const profile_id *amended = profile_amendments(copier->from, &count);
+
+	while (copier->amendments_seen < count) {
+		profile_id id = amended[copier->amendments_seen++];
+		profile_id copy = row_copier_find(copier, RECORD_LOCATIONS, id);
+
+		if (!copy)
+			continue;
+
+		struct profile_location row = translate_location(copier, id);
+
+		profile_amend_location(copier->to, copy, &row);
+	}
+}
+
+/* Extracts */
+
+static void extract_notes(struct row_copier *copier)
+{
+	const struct profile *from = copier->from;
+	size_t run_notes = 0, seen = 0;
+
+	for (profile_id id = 1; id < profile_note_end(from); id++)
+		run_notes += !profile_note(from, id)->process;
+	for (profile_id id = 1; id < profile_note_end(from); id++) {
+		profile_id process = profile_note(from, id)->process;
+
+		seen += !process;
+		if (process ? row_copier_find(copier, RECORD_PROCESSES, process)
+			    : seen <= FIRST_RUN_NOTES || seen + LAST_RUN_NOTES > run_notes)
+			row_copier_copy(copier, RECORD_NOTES, id);
+	}
+}
+
+/* A listing of code shows the line of each instruction, and the names of the functions that it calls. */
+static void extract_code(struct row_copier *copier)
+{
+	const struct profile *from = copier->from;
+	g_autofree bool *functions = g_new0(bool, profile_function_end(from));
+	g_autofree bool *libraries = g_new0(bool, profile_library_end(from));
+
+	for (profile_id id = 1; id < profile_code_end(from); id++) {
+		profile_id function = profile_code(from, id)->function;
+		profile_id library = profile_function(from, function)->library;
+
+		if (row_copier_find(copier, RECORD_FUNCTIONS, function) &&
+		    profile_library(from, library)->kind == CODE_NATIVE)
+			functions[function] = libraries[library] = true;
+	}
+	for (profile_id id = 1; id < profile_location_end(from); id++) {
+		if (functions[profile_location(from, id)->function] && profile_location(from, id)->line)
+			row_copier_copy(copier, RECORD_LOCATIONS, id);
+	}
+	for (profile_id id = 1; id < profile_function_end(from); id++) {
+		if (libraries[profile_function(from, id)->library])
+			row_copier_copy(copier, RECORD_FUNCTIONS, id);
+	}
+	row_copier_copy_code(copier);
+}
+
+struct profile *profile_extract(const struct profile *from, struct profile_sample *samples, size_t count)
+{
+	struct profile *extract = profile_create();
+	g_autoptr(RowCopier) copier = row_copier_create(from, extract, LOCATIONS_SHARED);
+
+	row_copier_copy_table(copier, RECORD_RUNS);
+	row_copier_copy_table(copier, RECORD_EVENTS);
+	for (size_t i = 0; i < count; i++)
+		row_copier_copy_sample(copier, &samples[i]);
+	extract_notes(copier);
+	extract_code(copier);
+	return extract;
+}
+
+size_t profile_rough_bytes(const struct profile *profile)
+{
+	size_t bytes = profile_code_bytes(profile), amendments;
+
+	profile_amendments(profile, &amendments);
+	for (enum record_kind kind = RECORD_STRINGS; kind <= RECORD_NOTES; kind++)
+		bytes += (size_t)table_end(profile, kind) * ROW_BYTES;
+	for (profile_id id = 1; id < profile_string_end(profile); id++)
+		bytes += strlen(profile_string(profile, id));
+	return bytes + amendments * sizeof(profile_id);
 }

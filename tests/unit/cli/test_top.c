@@ -3,7 +3,7 @@
 #include "cli/terminal/browser.h"
 #include "collect/pipeline/decay.h"
 #include "collect/pipeline/top_window.h"
-#include "profile/extract.h"
+#include "profile/row_copier.h"
 #include "read/analysis/hints.h"
 #include "read/export/folded.h"
 #include "unit/support/scene.h"

@@ -1,8 +1,8 @@
 #include "cli/terminal/snapshot.h"
 
 #include "io/destination.h"
-#include "profile/extract.h"
 #include "profile/format/writer.h"
+#include "profile/row_copier.h"
 
 struct snapshot *snapshot_create(const struct profile *profile, const GArray *samples)
 {

@@ -6,7 +6,7 @@
 #include "collect/pipeline/code_store.h"
 #include "collect/pipeline/decay.h"
 #include "collect/pipeline/profile_builder.h"
-#include "profile/extract.h"
+#include "profile/row_copier.h"
 
 #define POLL_INTERVAL_NS (50 * NS_PER_MS)
 /* A keeper goes by all the ticks that it has seen, so a new one takes over from time to time. */

@@ -58,16 +58,15 @@ struct draft *open_window_create(const struct folder *folder, struct spool *spoo
 	draft->live = live;
 	draft->first_new_note = profile_note_end(live);
 	draft->profile = profile_create();
-	draft->copier = row_copier_create(live, run, draft->profile, RUN);
+	draft->copier = row_copier_create(live, draft->profile, LOCATIONS_AMENDABLE);
 	for (const struct column *column = record_schemas[RECORD_RUNS].columns; column->size; column++) {
 		profile_id *string = G_STRUCT_MEMBER_P(&row, column->offset);
 
 		if (column->table)
 			*string = row_copier_copy(draft->copier, RECORD_STRINGS, *string);
 	}
-	profile_add_run(draft->profile, &row);
-	for (profile_id event = 1; event < profile_event_end(live); event++)
-		row_copier_copy(draft->copier, RECORD_EVENTS, event);
+	row_copier_pair(draft->copier, RECORD_RUNS, run, profile_add_run(draft->profile, &row));
+	row_copier_copy_table(draft->copier, RECORD_EVENTS);
 
 	draft->file = open_window_file_create(folder, spool, row.start_ns);
 	draft->memory = memfd_create("sysprof-window", MFD_CLOEXEC);
@@ -95,9 +94,7 @@ void open_window_add(struct draft *draft, struct profile_sample sample)
 	draft->counts.whole_stacks += sample.stop == STOP_ROOT ? sample.ticks : 0;
 	if (draft->failure)
 		return;
-	sample.event = row_copier_copy(draft->copier, RECORD_EVENTS, sample.event);
-	sample.thread = row_copier_copy(draft->copier, RECORD_THREADS, sample.thread);
-	sample.stack = row_copier_copy(draft->copier, RECORD_STACKS, sample.stack);
+	row_copier_copy_sample(draft->copier, &sample);
 	check(draft, recording_writer_add(draft->writer, &sample, NULL));
 }
 
@@ -107,9 +104,9 @@ static void copy_notes(struct draft *draft)
 
 	for (profile_id id = 1; id < profile_note_end(draft->live); id++) {
 		const struct profile_note *note = profile_note(draft->live, id);
-		bool applies = note->process ? row_copier_has(draft->copier, RECORD_PROCESSES, note->process)
+		bool applies = note->process ? row_copier_find(draft->copier, RECORD_PROCESSES, note->process)
 			       : note->library
-				       ? row_copier_has(draft->copier, RECORD_LIBRARIES, note->library)
+				       ? row_copier_find(draft->copier, RECORD_LIBRARIES, note->library)
 				       : general++ < LASTING_NOTES || id >= draft->first_new_note;
 
 		if (applies)

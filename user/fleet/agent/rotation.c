@@ -6,7 +6,7 @@
 #include "collect/pipeline/profile_builder.h"
 #include "fleet/agent/log.h"
 #include "fleet/agent/window_clock.h"
-#include "profile/extract.h"
+#include "profile/row_copier.h"
 
 #define FLUSH_INTERVAL_NS (4 * NS_PER_SECOND)
 #define LINES_WAIT_NS (2 * NS_PER_SECOND)

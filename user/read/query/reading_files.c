@@ -88,7 +88,7 @@ static bool survey_file(struct reading *reading, struct input_file *file, GError
 	if (!load_tables(file, !stays_open, &failure))
 		return leave_out(file, failure, error);
 
-	struct row_copier *copier = row_copier_create(file->profile, 0, reading->survey, 0);
+	struct row_copier *copier = row_copier_create(file->profile, reading->survey, LOCATIONS_SHARED);
 
 	for (profile_id run = 1; run < profile_run_end(file->profile); run++)
 		survey_run(reading, file, copier, run);
