@@ -9,6 +9,8 @@
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(json_t, json_decref)
 
 #define UNKNOWN_NAME "[unknown]"
+/* A table shortens a wider name to this many columns, unless full names are wanted. */
+#define MAX_NAME_WIDTH 64
 
 /* Controls and invisible formatting are spelled out, as \x1b or \u202e. Invalid bytes become U+FFFD. */
 char *text_escaped(const char *name);

@@ -5,7 +5,7 @@
 #include "base/text.h"
 
 #define MIN_COUNT_WIDTH 8
-#define MAX_NAME_WIDTH 32
+#define MAX_EVENT_WIDTH 32
 #define SHARE_WIDTH 8
 
 int costs_compare(const struct cost *a, const struct cost *b, size_t count)
@@ -32,7 +32,7 @@ static const char *column_name(struct cost_columns columns, size_t event)
 static int count_width(struct cost_columns columns, size_t event)
 {
 	int digits = snprintf(NULL, 0, "%" PRIu64, columns.wholes[event].ticks);
-	int name = (int)strnlen(column_name(columns, event), MAX_NAME_WIDTH);
+	int name = (int)strnlen(column_name(columns, event), MAX_EVENT_WIDTH);
 
 	return MAX(MIN_COUNT_WIDTH, 2 + MAX(digits, name));
 }

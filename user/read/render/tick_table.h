@@ -4,18 +4,7 @@
 #include <jansson.h>
 
 #include "read/analysis/ranking.h"
-
-#define DEFAULT_TOP 20
-/* Longer names lose their middle; with full names they stay whole and push only their own row's library. */
-#define MAX_NAME_WIDTH 64
-
-struct table_style {
-	struct naming naming;
-	size_t top;        /* 0 for all rows */
-	double cutoff;     /* rows with a smaller percentage of self weight are left out */
-	size_t name_width; /* 0, or a tighter limit than MAX_NAME_WIDTH */
-	bool colour;
-};
+#include "read/render/table.h"
 
 /* How many rows, from the first, the style lets through. */
 size_t tick_table_shown(const struct ranking *ranking, const struct table_style *style);
