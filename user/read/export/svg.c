@@ -4,8 +4,8 @@
 
 #include "base/text.h"
 #include "read/analysis/call_paths.h"
-#include "read/analysis/flame.h"
 #include "read/analysis/hints.h"
+#include "read/analysis/stack_tree.h"
 #include "read/render/text_report.h"
 
 /* In pixels. A picture cannot measure its text, so the font is one whose letters have a known width. */

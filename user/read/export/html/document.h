@@ -3,7 +3,7 @@
 
 #include <jansson.h>
 
-#include "read/analysis/flame.h"
+#include "read/analysis/stack_tree.h"
 
 struct page_style {
 	const char *title;   /* or NULL, for what was recorded and where */

@@ -1,4 +1,4 @@
-#include "read/analysis/flame.h"
+#include "read/analysis/stack_tree.h"
 
 #include <stddef.h>
 
