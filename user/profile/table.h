@@ -77,3 +77,11 @@ static inline __attribute__((always_inline)) uint32_t table_intern(struct table 
 	}
 	return number;
 }
+
+/* The element at @index of a GArray that clears its elements. The array grows to hold it. */
+static inline void *array_slot(GArray *array, uint32_t index, size_t element_size)
+{
+	if (G_UNLIKELY(index >= array->len))
+		g_array_set_size(array, index + 1);
+	return array->data + index * element_size;
+}

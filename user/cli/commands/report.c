@@ -181,8 +181,14 @@ static void render_data(GString *out, const struct report *report)
 static void render_tree(GString *out, const struct report *report, GError **error)
 {
 	const struct reading *reading = report->reading;
-	g_autoptr(CallTree) tree =
-		call_tree_create(reading->profile, reading->tally, report->tree, &report->style, error);
+	struct tree_request request = report->tree;
+
+	request.shortened_width = MAX_NAME_WIDTH;
+	request.naming = report->style.naming;
+	request.top = report->style.top;
+	request.cutoff = report->style.cutoff;
+
+	g_autoptr(CallTree) tree = call_tree_create(reading->profile, reading->tally, request, error);
 
 	if (tree && report->format == FORMAT_JSON) {
 		call_tree_json(out, tree);

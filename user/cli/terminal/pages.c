@@ -120,16 +120,17 @@ static void append_gone(GString *out, const struct page_request *request)
 
 static void append_tree(GString *out, const struct events *events, const struct page_request *request)
 {
-	struct table_style style = { .cutoff = AUTOMATIC_CUTOFF };
 	const struct subject *symbol = &request->symbol;
-	struct callable only = { symbol->name, symbol->library, symbol->inlined, symbol->start };
-	struct tree_request wanted = { request->kind == PAGE_CALLERS ? TREE_OF_CALLERS : TREE_OF_CALLEES,
-				       symbol->name, &only };
-	g_autoptr(CallTree) tree =
-		call_tree_create(events->profile, events->each->tally, wanted, &style, NULL);
+	struct symbol only = { symbol->name, 0, symbol->library, symbol->inlined, symbol->start };
+	struct tree_request wanted = { .view = request->kind == PAGE_CALLERS ? TREE_OF_CALLERS
+									     : TREE_OF_CALLEES,
+				       .symbol = symbol->name,
+				       .only = &only,
+				       .cutoff = AUTOMATIC_CUTOFF };
+	g_autoptr(CallTree) tree = call_tree_create(events->profile, events->each->tally, wanted, NULL);
 
 	if (tree)
-		call_tree_text(out, tree, &style);
+		call_tree_text(out, tree, &(struct table_style){ 0 });
 	else
 		append_gone(out, request);
 }

@@ -6,7 +6,7 @@
 #include "profile/table.h"
 
 #define DEFAULT_CUTOFF 0.5
-/* An explicit cutoff keeps edges down to this part of it. */
+/* When the user gives a cutoff, edges are kept down to this fraction of it. */
 #define EDGE_PART 0.2
 
 struct edge_sum {
@@ -14,7 +14,7 @@ struct edge_sum {
 	uint32_t callee;
 	uint32_t indirect;
 	const struct tally_entry *last_entry; /* that was counted */
-	struct cost flow;
+	struct cost cost;
 };
 
 #define EDGE_SHAPE ((struct table_shape){ sizeof(struct edge_sum), 3 * sizeof(uint32_t) })
@@ -29,45 +29,39 @@ static struct graph_edge *edge_at(const struct call_graph *graph, size_t index)
 	return &g_array_index(graph->edges, struct graph_edge, index);
 }
 
-static void sum_nodes(struct call_graph *graph, const struct profile *profile, const struct tally *tally)
+static void sum_nodes(struct call_graph *graph, const struct tally *tally)
 {
-	g_autoptr(GArray) path = g_array_new(FALSE, FALSE, sizeof(uint32_t));
-	g_autoptr(GArray) last_entries = g_array_new(FALSE, TRUE, sizeof(size_t)); /* by symbol, from 1 */
+	/* By symbol: the last entry that counted towards its total. */
+	g_autoptr(GArray) last_entries = g_array_new(FALSE, TRUE, sizeof(const struct tally_entry *));
 	size_t count;
-	const struct tally_entry *entries = tally_entries(tally, &count);
 
-	for (size_t i = 0; i < count; i++) {
-		call_path(graph->symbol_index, &entries[i], path);
-		for (size_t frame = 0; frame < path->len; frame++) {
-			uint32_t symbol = g_array_index(path, uint32_t, frame);
+	for (const struct tally_entry *entry = tally_entries(tally, &count); count--; entry++) {
+		struct call_path path = symbol_index_path(graph->symbols, entry);
 
-			if (symbol >= graph->nodes->len) {
-				g_array_set_size(graph->nodes, symbol + 1);
-				g_array_set_size(last_entries, symbol + 1);
-			}
-
-			struct graph_node *node = node_at(graph, symbol);
-			size_t *last = &g_array_index(last_entries, size_t, symbol);
+		for (size_t level = 0; level < path.depth; level++) {
+			uint32_t symbol = call_path_at(path, level);
+			struct graph_node *node = array_slot(graph->nodes, symbol, sizeof(*node));
+			const struct tally_entry **last = array_slot(last_entries, symbol, sizeof(entry));
 
 			if (!*last)
-				node->callable = callable_of(profile, graph->symbol_index, symbol);
-			if (*last != i + 1)
-				cost_add(&node->total, entries[i].cost);
-			if (frame + 1 == path->len)
-				cost_add(&node->self, entries[i].cost);
-			*last = i + 1;
+				node->symbol = symbol_index_symbol(graph->symbols, symbol);
+			if (*last != entry)
+				cost_add(&node->total, entry->cost);
+			if (level + 1 == path.depth)
+				cost_add(&node->self, entry->cost);
+			*last = entry;
 		}
 	}
 }
 
-static void add_edges(const struct call_graph *graph, struct table *sums, const GArray *path,
-		      const struct tally_entry *entry)
+static void add_edges(const struct call_graph *graph, struct table *sums, const struct tally_entry *entry)
 {
+	struct call_path path = symbol_index_path(graph->symbols, entry);
 	struct edge_sum key = { 0 };
 	bool has_caller = false;
 
-	for (size_t frame = 0; frame < path->len; frame++) {
-		key.callee = g_array_index(path, uint32_t, frame);
+	for (size_t level = 0; level < path.depth; level++) {
+		key.callee = call_path_at(path, level);
 		if (!node_at(graph, key.callee)->shown) {
 			key.indirect = true;
 			continue;
@@ -77,7 +71,7 @@ static void add_edges(const struct call_graph *graph, struct table *sums, const 
 				table_row(sums, EDGE_SHAPE, table_intern(sums, EDGE_SHAPE, &key));
 
 			if (sum->last_entry != entry)
-				cost_add(&sum->flow, entry->cost);
+				cost_add(&sum->cost, entry->cost);
 			sum->last_entry = entry;
 		}
 		key = (struct edge_sum){ .caller = key.callee };
@@ -89,28 +83,25 @@ static int compare_edges(const void *left, const void *right)
 {
 	const struct graph_edge *a = left, *b = right;
 
-	return (a->flow.weight < b->flow.weight) - (a->flow.weight > b->flow.weight);
+	return (a->cost.weight < b->cost.weight) - (a->cost.weight > b->cost.weight);
 }
 
-/* Between the nodes that are shown now. */
+/* Replaces the edges with those between the nodes that are marked as shown. */
 static void sum_edges(struct call_graph *graph, const struct tally *tally)
 {
-	g_autoptr(GArray) path = g_array_new(FALSE, FALSE, sizeof(uint32_t));
 	struct table sums;
 	size_t count;
 	const struct tally_entry *entries = tally_entries(tally, &count);
 
 	table_init(&sums, EDGE_SHAPE);
-	for (size_t i = 0; i < count; i++) {
-		call_path(graph->symbol_index, &entries[i], path);
-		add_edges(graph, &sums, path, &entries[i]);
-	}
+	for (size_t i = 0; i < count; i++)
+		add_edges(graph, &sums, &entries[i]);
 	g_array_set_size(graph->edges, sums.end - 1);
 	for (uint32_t number = 1; number < sums.end; number++) {
 		const struct edge_sum *sum = table_row(&sums, EDGE_SHAPE, number);
 
 		*edge_at(graph, number - 1) =
-			(struct graph_edge){ sum->caller, sum->callee, sum->indirect, sum->flow };
+			(struct graph_edge){ sum->caller, sum->callee, sum->indirect, sum->cost };
 	}
 	table_deinit(&sums);
 	g_array_sort(graph->edges, compare_edges);
@@ -132,10 +123,10 @@ static int compare_interests(const void *left, const void *right)
 }
 
 /*
- * The largest totals are mostly links in chains, which one dashed edge can stand for. What says something is
- * where ticks end, where paths part or meet, and the roots.
+ * The largest totals are mostly links in chains, which one dashed edge can stand for. So a function
+ * scores by the ticks that end in it, and by those that bypass its heaviest callee or its heaviest caller.
  */
-static void keep_most_telling(struct call_graph *graph)
+static void keep_highest_scores(struct call_graph *graph)
 {
 	g_autofree struct interest *interests = g_new0(struct interest, graph->nodes->len);
 
@@ -145,8 +136,8 @@ static void keep_most_telling(struct call_graph *graph)
 
 		if (caller == callee)
 			continue;
-		caller->heaviest_out = MAX(caller->heaviest_out, edge->flow.weight);
-		callee->heaviest_in = MAX(callee->heaviest_in, edge->flow.weight);
+		caller->heaviest_out = MAX(caller->heaviest_out, edge->cost.weight);
+		callee->heaviest_in = MAX(callee->heaviest_in, edge->cost.weight);
 	}
 	for (uint32_t symbol = 0; symbol < graph->nodes->len; symbol++) {
 		const struct graph_node *node = node_at(graph, symbol);
@@ -172,7 +163,7 @@ static void prune_edges(struct call_graph *graph, double cutoff)
 	for (size_t i = 0; i < graph->edges->len; i++) {
 		struct graph_edge edge = *edge_at(graph, i);
 
-		if (reached[edge.callee] && percent(edge.flow.weight, graph->all.weight) < cutoff)
+		if (reached[edge.callee] && percent(edge.cost.weight, graph->all.weight) < cutoff)
 			continue;
 		reached[edge.callee] |= edge.caller != edge.callee;
 		*edge_at(graph, kept++) = edge;
@@ -188,12 +179,12 @@ struct call_graph *call_graph_create(const struct profile *profile, const struct
 
 	*graph = (struct call_graph){
 		.event = event_of(profile, tally),
-		.all = { tally_cost(tally).ticks, tally_cost(tally).weight },
+		.all = tally_cost(tally),
 		.nodes = g_array_new(FALSE, TRUE, sizeof(struct graph_node)),
 		.edges = g_array_new(FALSE, FALSE, sizeof(struct graph_edge)),
-		.symbol_index = symbol_index_create(profile, naming),
+		.symbols = symbol_index_create(profile, naming),
 	};
-	sum_nodes(graph, profile, tally);
+	sum_nodes(graph, tally);
 	for (uint32_t symbol = 0; symbol < graph->nodes->len; symbol++) {
 		struct graph_node *node = node_at(graph, symbol);
 
@@ -204,7 +195,7 @@ struct call_graph *call_graph_create(const struct profile *profile, const struct
 	}
 	sum_edges(graph, tally);
 	if (cutoff < 0 && graph->functions_shown > GRAPH_DEFAULT_NODES) {
-		keep_most_telling(graph);
+		keep_highest_scores(graph);
 		graph->functions_shown = GRAPH_DEFAULT_NODES;
 		sum_edges(graph, tally);
 	}
@@ -218,6 +209,6 @@ void call_graph_destroy(struct call_graph *graph)
 		return;
 	g_array_unref(graph->nodes);
 	g_array_unref(graph->edges);
-	symbol_index_destroy(graph->symbol_index);
+	symbol_index_destroy(graph->symbols);
 	g_free(graph);
 }

@@ -1,15 +1,17 @@
-/* Functions and the calls between them, pruned to what can be drawn. A sample counts once in each node and
- * edge. */
+/*
+ * Functions and the calls between them, pruned to what can be drawn. A sample counts once in each node and in
+ * each edge, however often its stack passes through them.
+ */
 #pragma once
 
-#include "read/analysis/call_paths.h"
 #include "read/query/events.h"
+#include "read/query/symbol_index.h"
 
-/* With no cutoff, the graph is this many of the functions that say most. */
+/* Without a cutoff, the graph keeps this many functions: those where ticks end, or paths part or meet. */
 #define GRAPH_DEFAULT_NODES 40
 
 struct graph_node {
-	struct callable callable;
+	struct symbol symbol;
 	struct cost self;
 	struct cost total;
 	bool shown;
@@ -19,7 +21,7 @@ struct graph_edge {
 	uint32_t caller; /* indexes of nodes */
 	uint32_t callee;
 	bool indirect; /* through functions that are not shown */
-	struct cost flow;
+	struct cost cost;
 };
 
 typedef struct call_graph {
@@ -30,7 +32,7 @@ typedef struct call_graph {
 	size_t functions;
 	size_t functions_shown;
 	size_t edges_omitted;
-	struct symbol_index *symbol_index;
+	struct symbol_index *symbols;
 } CallGraph;
 
 /* Keeps the functions whose total is at least @cutoff percent or, if that is negative, the default. */

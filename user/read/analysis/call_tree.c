@@ -1,27 +1,21 @@
 #include "read/analysis/call_tree.h"
 
-#include <stddef.h>
-
 #include "base/error.h"
 #include "base/text.h"
-#include "profile/table.h"
+#include "read/analysis/ranking.h"
 
 #define AUTOMATIC_SHARE 0.005
 #define MAX_SUGGESTIONS 5
 
-/* Node 0 stands above the roots. */
-struct node {
-	uint32_t parent;
-	uint32_t symbol;
+/* What a row needs of a node, beyond what the stack tree knows. */
+struct branch {
+	struct cost self;
 	uint32_t first_child;
 	uint32_t next_sibling;
-	struct cost total;
-	struct cost self;
 	bool recursive;
 };
 
-#define NODE_SHAPE ((struct table_shape){ sizeof(struct node), offsetof(struct node, first_child) })
-
+/* Whether a symbol is the one that was asked for. */
 struct mark {
 	bool examined;
 	bool wanted;
@@ -29,150 +23,138 @@ struct mark {
 };
 
 struct builder {
-	const struct profile *profile;
 	struct call_tree *tree;
-	struct table nodes;
-	GArray *marks; /* by symbol */
-	uint32_t first_root;
-	uint64_t weight; /* of all the roots */
+	GArray *branches; /* by node */
+	GArray *marks;    /* by symbol */
 };
 
-static struct node *node_at(const struct builder *builder, uint32_t number)
+static struct branch *branch_at(const struct builder *builder, uint32_t node)
 {
-	return table_row(&builder->nodes, NODE_SHAPE, number);
+	return array_slot(builder->branches, node, sizeof(struct branch));
 }
 
-static struct callable callable_at(const struct builder *builder, uint32_t number)
+/* Follows @path from level @start to its end or, among callers, back to its beginning. */
+static void add_path(struct builder *builder, struct call_path path, size_t start, struct cost cost)
 {
-	return callable_of(builder->profile, builder->tree->symbol_index, node_at(builder, number)->symbol);
-}
-
-static uint32_t child_of(struct builder *builder, uint32_t parent, uint32_t symbol)
-{
-	uint32_t next = builder->nodes.end;
-	uint32_t number = table_intern(&builder->nodes, NODE_SHAPE,
-				       &(struct node){ .parent = parent, .symbol = symbol });
-
-	if (number == next) {
-		uint32_t *first = parent ? &node_at(builder, parent)->first_child : &builder->first_root;
-
-		node_at(builder, number)->next_sibling = *first;
-		*first = number;
-	}
-	return number;
-}
-
-/* Follows @path from @start to its end or, among callers, back to its beginning. */
-static void add_path(struct builder *builder, const GArray *path, size_t start,
-		     const struct tally_entry *entry)
-{
+	struct stack_tree *stacks = builder->tree->stacks;
 	bool outwards = builder->tree->request.view == TREE_OF_CALLERS;
-	size_t steps = outwards ? start + 1 : path->len - start;
-	uint32_t at = 0;
+	size_t steps = outwards ? start + 1 : path.depth - start;
+	uint32_t node = ROOT_NODE, previous = 0;
 
-	builder->weight += entry->cost.weight;
 	for (size_t step = 0; step < steps; step++) {
-		uint32_t symbol = g_array_index(path, uint32_t, outwards ? start - step : start + step);
+		uint32_t label = stack_tree_symbol_label(
+			stacks, call_path_at(path, outwards ? start - step : start + step));
 
-		if (at && node_at(builder, at)->symbol == symbol) {
-			node_at(builder, at)->recursive = true;
+		if (label == previous) {
+			branch_at(builder, node)->recursive = true;
 			continue;
 		}
-		at = child_of(builder, at, symbol);
-		cost_add(&node_at(builder, at)->total, entry->cost);
-		if (outwards && start + 1 == path->len)
-			cost_add(&node_at(builder, at)->self, entry->cost);
+		node = stack_tree_descend(stacks, node, label);
+		previous = label;
+		if (outwards && start + 1 == path.depth)
+			cost_add(&branch_at(builder, node)->self, cost);
 	}
 	if (!outwards)
-		cost_add(&node_at(builder, at)->self, entry->cost);
+		cost_add(&branch_at(builder, node)->self, cost);
+	stack_tree_count(stacks, node, cost);
 }
 
-static bool is_wanted(const struct tree_request *request, struct callable callable)
+static bool is_wanted(const struct tree_request *request, struct symbol symbol)
 {
-	if (request->only)
-		return callable_equal(request->only, &callable);
+	const struct symbol *only = request->only;
 
-	g_autofree char *label = g_strconcat(callable.name, callable.inlined ? " (inlined)" : NULL, NULL);
+	if (only)
+		return g_str_equal(only->name, symbol.name) &&
+		       g_str_equal(only->library_name, symbol.library_name) &&
+		       only->inlined == symbol.inlined && only->start == symbol.start;
+
+	g_autofree char *label = g_strconcat(symbol.name, symbol.inlined ? " (inlined)" : NULL, NULL);
 	g_autofree char *escaped = text_escaped(label);
-	g_autofree char *shortened = text_shorten(escaped, MAX_NAME_WIDTH);
-	const char *const spellings[] = { callable.name, escaped, shortened, NULL };
+	g_autofree char *shortened = text_shorten(escaped, request->shortened_width ?: SIZE_MAX);
+	const char *const spellings[] = { symbol.name, escaped, shortened, NULL };
 
 	return g_strv_contains(spellings, request->symbol);
 }
 
-static struct mark *mark_of(struct builder *builder, uint32_t symbol)
+/* Adds @path once for each function in it that has the wanted name. */
+static void add_from_symbol(struct builder *builder, struct call_path path, const struct tally_entry *entry)
 {
-	if (symbol >= builder->marks->len)
-		g_array_set_size(builder->marks, symbol + 1);
+	const struct call_tree *tree = builder->tree;
 
-	struct mark *mark = &g_array_index(builder->marks, struct mark, symbol);
+	for (size_t step = 0; step < path.depth; step++) {
+		size_t level = tree->request.view == TREE_OF_CALLERS ? path.depth - 1 - step : step;
+		uint32_t symbol = call_path_at(path, level);
+		struct mark *mark = array_slot(builder->marks, symbol, sizeof(*mark));
 
-	if (!mark->examined)
-		mark->wanted = is_wanted(&builder->tree->request,
-					 callable_of(builder->profile, builder->tree->symbol_index, symbol));
-	mark->examined = true;
-	return mark;
-}
-
-static void add_from_symbol(struct builder *builder, const GArray *path, const struct tally_entry *entry)
-{
-	for (size_t step = 0; step < path->len; step++) {
-		size_t at = builder->tree->request.view == TREE_OF_CALLERS ? path->len - 1 - step : step;
-		struct mark *mark = mark_of(builder, g_array_index(path, uint32_t, at));
-
+		if (!mark->examined)
+			mark->wanted =
+				is_wanted(&tree->request, symbol_index_symbol(tree->stacks->symbols, symbol));
+		mark->examined = true;
 		if (mark->wanted && mark->last_entry != entry)
-			add_path(builder, path, at, entry);
+			add_path(builder, path, level, entry->cost);
 		mark->last_entry = entry;
 	}
 }
 
 static void add_entries(struct builder *builder, const struct tally *tally)
 {
-	g_autoptr(GArray) path = g_array_new(FALSE, FALSE, sizeof(uint32_t));
+	struct stack_tree *stacks = builder->tree->stacks;
 	size_t count;
-	const struct tally_entry *entries = tally_entries(tally, &count);
 
-	for (size_t i = 0; i < count; i++) {
-		call_path(builder->tree->symbol_index, &entries[i], path);
+	for (const struct tally_entry *entry = tally_entries(tally, &count); count--; entry++) {
+		struct call_path path = symbol_index_path(stacks->symbols, entry);
+
 		if (builder->tree->request.view == TREE_FROM_ROOTS)
-			add_path(builder, path, 0, &entries[i]);
+			add_path(builder, path, 0, entry->cost);
 		else
-			add_from_symbol(builder, path, &entries[i]);
+			add_from_symbol(builder, path, entry);
+	}
+	stack_tree_sum(stacks);
+	g_array_set_size(builder->branches, stacks->nodes.end);
+	for (uint32_t node = 1; node < stacks->nodes.end; node++) {
+		struct branch *parent = branch_at(builder, stack_tree_node(stacks, node).parent);
+
+		branch_at(builder, node)->next_sibling = parent->first_child;
+		parent->first_child = node;
 	}
 }
 
-static int compare_nodes(const void *left, const void *right, void *builder)
+/* The heaviest first, and then by name and library. */
+static int compare_nodes(const void *left, const void *right, void *stacks)
 {
 	uint32_t a = *(const uint32_t *)left, b = *(const uint32_t *)right;
-	uint64_t a_weight = node_at(builder, a)->total.weight, b_weight = node_at(builder, b)->total.weight;
+	uint64_t a_weight = stack_tree_total(stacks, a).weight, b_weight = stack_tree_total(stacks, b).weight;
+	const struct frame_label *one = stack_tree_label(stacks, a), *other = stack_tree_label(stacks, b);
 
 	if (a_weight != b_weight)
 		return a_weight > b_weight ? -1 : 1;
-	return strcmp(callable_at(builder, a).name, callable_at(builder, b).name)
-		       ?: strcmp(callable_at(builder, a).library, callable_at(builder, b).library);
+	return strcmp(one->name, other->name) ?: strcmp(one->library, other->library);
 }
 
-/* A row that waits for its turn. */
+/* A row that is yet to be listed. */
 struct pending {
 	uint32_t node;
 	struct tree_row row;
 };
 
-/* Stacks the siblings from @first that are shown, the heaviest on top, and returns the sum of the others. */
-static struct cost push_siblings(struct builder *builder, uint32_t first, struct tree_row place, size_t top,
-				 GArray *stack)
+/*
+ * Pushes the children of @parent that are shown, the heaviest on top, and returns the cost of the others.
+ * Their rows start as copies of @row.
+ */
+static struct cost push_children(struct builder *builder, uint32_t parent, struct tree_row row, GArray *stack)
 {
 	struct call_tree *tree = builder->tree;
 	g_autoptr(GArray) siblings = g_array_new(FALSE, FALSE, sizeof(uint32_t));
-	bool asked_for = !place.depth && tree->request.view != TREE_FROM_ROOTS;
+	bool asked_for = !row.depth && tree->request.view != TREE_FROM_ROOTS;
 	struct cost omitted = { 0 };
-	size_t shown = 0;
+	size_t top = tree->request.top, shown = 0;
 
-	for (uint32_t at = first; at; at = node_at(builder, at)->next_sibling)
+	for (uint32_t at = branch_at(builder, parent)->first_child; at;
+	     at = branch_at(builder, at)->next_sibling)
 		g_array_append_val(siblings, at);
-	g_array_sort_with_data(siblings, compare_nodes, builder);
+	g_array_sort_with_data(siblings, compare_nodes, tree->stacks);
 	for (size_t i = 0; i < siblings->len; i++) {
-		struct cost total = node_at(builder, g_array_index(siblings, uint32_t, i))->total;
+		struct cost total = stack_tree_total(tree->stacks, g_array_index(siblings, uint32_t, i));
 
 		if (asked_for ||
 		    ((!top || i < top) && percent(total.weight, tree->all.weight) >= tree->cutoff)) {
@@ -182,9 +164,9 @@ static struct cost push_siblings(struct builder *builder, uint32_t first, struct
 		}
 	}
 	tree->omitted_rows += siblings->len - shown;
-	place.has_siblings = shown > 1;
+	row.has_siblings = shown > 1;
 	for (size_t i = shown; i-- > 0;) {
-		struct pending pending = { g_array_index(siblings, uint32_t, i), place };
+		struct pending pending = { g_array_index(siblings, uint32_t, i), row };
 
 		pending.row.is_last = i + 1 == shown;
 		g_array_append_val(stack, pending);
@@ -192,29 +174,29 @@ static struct cost push_siblings(struct builder *builder, uint32_t first, struct
 	return omitted;
 }
 
-/* With a stack of its own, since a tree may be thousands of frames deep. */
-static void list_rows(struct builder *builder, size_t top)
+/* This does not recurse, since a tree may be thousands of frames deep. */
+static void list_rows(struct builder *builder)
 {
 	struct call_tree *tree = builder->tree;
 	g_autoptr(GArray) stack = g_array_new(FALSE, FALSE, sizeof(struct pending));
 
-	tree->omitted = push_siblings(builder, builder->first_root, (struct tree_row){ 0 }, top, stack);
+	tree->omitted = push_children(builder, ROOT_NODE, (struct tree_row){ 0 }, stack);
 	while (stack->len) {
 		struct pending next = g_array_index(stack, struct pending, stack->len - 1);
-		const struct node *node = node_at(builder, next.node);
+		const struct branch *branch = branch_at(builder, next.node);
 		struct tree_row below = { .parent = tree->rows->len, .depth = next.row.depth + 1 };
 
 		g_array_set_size(stack, stack->len - 1);
-		next.row.callable = callable_at(builder, next.node);
-		next.row.total = node->total;
-		next.row.self = node->self;
-		next.row.recursive = node->recursive;
-		next.row.omitted = push_siblings(builder, node->first_child, below, top, stack);
+		next.row.label = *stack_tree_label(tree->stacks, next.node);
+		next.row.total = stack_tree_total(tree->stacks, next.node);
+		next.row.self = branch->self;
+		next.row.recursive = branch->recursive;
+		next.row.omitted = push_children(builder, next.node, below, stack);
 		g_array_append_val(tree->rows, next.row);
 	}
 }
 
-/* The busiest names that hold @part, or that @part holds, in either case. */
+/* Adds the busiest names that contain @part or that @part contains, ignoring case. */
 static void suggest(GPtrArray *names, const struct ranking *ranking, const char *part)
 {
 	for (size_t i = 0; i < ranking->count && names->len < MAX_SUGGESTIONS; i++) {
@@ -248,31 +230,29 @@ static void fail_unknown(const struct profile *profile, const struct tally *tall
 }
 
 struct call_tree *call_tree_create(const struct profile *profile, const struct tally *tally,
-				   struct tree_request request, const struct table_style *style,
-				   GError **error)
+				   struct tree_request request, GError **error)
 {
 	g_autoptr(CallTree) tree = g_new(struct call_tree, 1);
 	g_autoptr(GArray) marks = g_array_new(FALSE, TRUE, sizeof(struct mark));
-	struct builder builder = { .profile = profile, .tree = tree, .marks = marks };
+	g_autoptr(GArray) branches = g_array_new(FALSE, TRUE, sizeof(struct branch));
+	struct builder builder = { tree, branches, marks };
 
 	*tree = (struct call_tree){
 		.request = request,
 		.event = event_of(profile, tally),
-		.all = { tally_cost(tally).ticks, tally_cost(tally).weight },
-		.cutoff = style->cutoff,
+		.all = tally_cost(tally),
+		.cutoff = request.cutoff,
 		.rows = g_array_new(FALSE, FALSE, sizeof(struct tree_row)),
-		.profile = profile,
-		.symbol_index = symbol_index_create(profile, style->naming),
+		.stacks = stack_tree_create(profile, request.naming),
 	};
-	table_init(&builder.nodes, NODE_SHAPE);
 	add_entries(&builder, tally);
 	if (tree->cutoff < 0)
-		tree->cutoff = AUTOMATIC_SHARE * percent(builder.weight, tree->all.weight);
-	list_rows(&builder, style->top);
-	table_deinit(&builder.nodes);
+		tree->cutoff = AUTOMATIC_SHARE *
+			       percent(stack_tree_total(tree->stacks, ROOT_NODE).weight, tree->all.weight);
+	list_rows(&builder);
 	if (tree->rows->len || request.view == TREE_FROM_ROOTS)
 		return g_steal_pointer(&tree);
-	fail_unknown(profile, tally, request.symbol, style->naming, error);
+	fail_unknown(profile, tally, request.symbol, request.naming, error);
 	return NULL;
 }
 
@@ -281,6 +261,6 @@ void call_tree_destroy(struct call_tree *tree)
 	if (!tree)
 		return;
 	g_array_unref(tree->rows);
-	symbol_index_destroy(tree->symbol_index);
+	stack_tree_destroy(tree->stacks);
 	g_free(tree);
 }

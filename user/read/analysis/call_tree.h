@@ -1,11 +1,14 @@
 /*
- * Ticks summed by call path: from the roots, or outwards or inwards from one symbol. A sample is on one path,
- * so it counts once, and a function that calls itself directly is one row.
+ * The rows of --tree, --callers and --callees: a stack tree that starts at the stacks' roots or at one
+ * symbol, pruned and listed. A sample counts once under each root, and a function that calls itself directly
+ * is one row.
  */
 #pragma once
 
-#include "read/analysis/call_paths.h"
-#include "read/render/tick_table.h"
+#include "read/analysis/stack_tree.h"
+#include "read/query/events.h"
+
+struct table_style;
 
 enum tree_view {
 	TREE_FROM_ROOTS,
@@ -20,11 +23,15 @@ struct tree_request {
 	enum tree_view view;
 	/* As a table prints it, whole or shortened. Each function of that name is a root. */
 	const char *symbol;
-	const struct callable *only; /* NULL, or the one of them that is wanted */
+	size_t shortened_width;    /* of a name that a table has shortened */
+	const struct symbol *only; /* NULL, or the one function of that name that is wanted */
+	struct naming naming;
+	size_t top;    /* the most rows under any one row, or 0 for all */
+	double cutoff; /* rows with a smaller percentage of total weight are left out */
 };
 
 struct tree_row {
-	struct callable callable;
+	struct frame_label label;
 	struct cost total;
 	struct cost self;    /* among callers: with the symbol itself as the innermost frame */
 	struct cost omitted; /* in the rows under it that are left out */
@@ -41,17 +48,14 @@ typedef struct call_tree {
 	struct cost all;     /* of the tally */
 	struct cost omitted; /* in roots that are left out */
 	size_t omitted_rows; /* at any depth, without those under them */
-	double cutoff;
-	GArray *rows; /* each is followed by those under it, heaviest first */
-	const struct profile *profile;
-	struct symbol_index *symbol_index;
+	double cutoff;       /* the request's, or what AUTOMATIC_CUTOFF came to */
+	GArray *rows;        /* each is followed by those under it, heaviest first */
+	struct stack_tree *stacks;
 } CallTree;
 
-/* The style's cutoff applies to totals, and its top to the rows under each row. Fails if no tick has the
- * symbol. */
+/* Fails if no tick has the request's symbol in its stack. */
 struct call_tree *call_tree_create(const struct profile *profile, const struct tally *tally,
-				   struct tree_request request, const struct table_style *style,
-				   GError **error);
+				   struct tree_request request, GError **error);
 void call_tree_destroy(struct call_tree *tree);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(CallTree, call_tree_destroy)
 

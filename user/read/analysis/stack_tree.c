@@ -2,60 +2,19 @@
 
 #include <stddef.h>
 
-#include "base/hash.h"
-#include "base/text.h"
-#include "read/analysis/call_paths.h"
+/* Many entries share a stack, and this saves walking it for each. */
+struct known_end {
+	profile_id process_name;
+	profile_id stack;
+	uint32_t stop;
+	uint32_t node;
+};
 
-#define NODE_SHAPE ((struct table_shape){ sizeof(struct flame_node), sizeof(struct flame_node) })
+#define NODE_SHAPE ((struct table_shape){ sizeof(struct stack_node), sizeof(struct stack_node) })
+#define END_SHAPE ((struct table_shape){ sizeof(struct known_end), offsetof(struct known_end, node) })
 
 const char *const frame_kind_names[FRAME_KIND_COUNT] = { "native",  "kernel",    "JIT",    "inlined",
 							 "unknown", "truncated", "process" };
-
-struct flame *flame_create(void)
-{
-	struct flame *flame = g_new(struct flame, 1);
-
-	flame->labels = g_array_new(FALSE, FALSE, sizeof(struct flame_label));
-	flame->texts = text_set_create();
-	table_init(&flame->nodes, NODE_SHAPE);
-	flame_add_label(flame, "all", "", FRAME_GROUP);
-	flame_add_label(flame, "[truncated]", "", FRAME_TRUNCATED);
-	return flame;
-}
-
-void flame_destroy(struct flame *flame)
-{
-	if (!flame)
-		return;
-	g_array_unref(flame->labels);
-	g_hash_table_unref(flame->texts);
-	table_deinit(&flame->nodes);
-	g_free(flame);
-}
-
-static const char *keep_escaped(struct flame *flame, const char *name)
-{
-	g_autofree char *escaped = text_escaped(name);
-
-	return text_set_keep(flame->texts, escaped);
-}
-
-uint32_t flame_add_label(struct flame *flame, const char *name, const char *library, enum frame_kind kind)
-{
-	struct flame_label label = { keep_escaped(flame, name), keep_escaped(flame, library), kind };
-
-	return g_array_append_val(flame->labels, label)->len - 1;
-}
-
-uint32_t flame_descend(struct flame *flame, uint32_t parent, uint32_t label)
-{
-	return table_intern(&flame->nodes, NODE_SHAPE, &(struct flame_node){ parent, label });
-}
-
-struct flame_node flame_node(const struct flame *flame, uint32_t number)
-{
-	return *(const struct flame_node *)table_row(&flame->nodes, NODE_SHAPE, number);
-}
 
 enum frame_kind frame_kind_of_code(enum code_kind kind)
 {
@@ -71,118 +30,109 @@ enum frame_kind frame_kind_of_code(enum code_kind kind)
 	}
 }
 
-static enum frame_kind frame_kind_of(const struct profile *profile, struct symbol symbol)
+struct stack_tree *stack_tree_create(const struct profile *profile, struct naming naming)
 {
-	return symbol.inlined ? FRAME_INLINED
-			      : frame_kind_of_code(profile_library(profile, symbol.library)->kind);
-}
+	struct stack_tree *tree = g_new(struct stack_tree, 1);
 
-/* A stack that has been added. */
-struct known_stack {
-	profile_id process_name;
-	profile_id stack;
-	uint32_t truncated;
-	uint32_t node;
-};
-
-#define KNOWN_SHAPE ((struct table_shape){ sizeof(struct known_stack), offsetof(struct known_stack, node) })
-
-struct flame_builder {
-	struct flame *flame;
-	const struct profile *profile;
-	struct symbol_index *symbol_index;
-	GArray *symbol_labels;  /* by symbol: its label, or 0 until it is met */
-	GArray *process_labels; /* likewise, by string */
-	GArray *path;
-	struct table known;
-};
-
-struct flame_builder *flame_builder_create(struct flame *flame, const struct profile *profile,
-					   struct naming naming)
-{
-	struct flame_builder *builder = g_new(struct flame_builder, 1);
-
-	*builder = (struct flame_builder){
-		.flame = flame,
+	*tree = (struct stack_tree){
+		.labels = g_array_new(FALSE, FALSE, sizeof(struct frame_label)),
+		.costs = g_array_new(FALSE, TRUE, sizeof(struct cost)),
 		.profile = profile,
-		.symbol_index = symbol_index_create(profile, naming),
+		.symbols = profile ? symbol_index_create(profile, naming) : NULL,
 		.symbol_labels = g_array_new(FALSE, TRUE, sizeof(uint32_t)),
 		.process_labels = g_array_new(FALSE, TRUE, sizeof(uint32_t)),
-		.path = g_array_new(FALSE, FALSE, sizeof(uint32_t)),
 	};
-	table_init(&builder->known, KNOWN_SHAPE);
-	return builder;
+	table_init(&tree->nodes, NODE_SHAPE);
+	table_init(&tree->known_ends, END_SHAPE);
+	stack_tree_add_label(tree, (struct frame_label){ "all", "", FRAME_GROUP });
+	stack_tree_add_label(tree, (struct frame_label){ TRUNCATED_NAME, "", FRAME_TRUNCATED });
+	return tree;
 }
 
-void flame_builder_destroy(struct flame_builder *builder)
+void stack_tree_destroy(struct stack_tree *tree)
 {
-	if (!builder)
+	if (!tree)
 		return;
-	symbol_index_destroy(builder->symbol_index);
-	g_array_unref(builder->symbol_labels);
-	g_array_unref(builder->process_labels);
-	g_array_unref(builder->path);
-	table_deinit(&builder->known);
-	g_free(builder);
+	g_array_unref(tree->labels);
+	table_deinit(&tree->nodes);
+	g_array_unref(tree->costs);
+	symbol_index_destroy(tree->symbols);
+	g_array_unref(tree->symbol_labels);
+	g_array_unref(tree->process_labels);
+	table_deinit(&tree->known_ends);
+	g_free(tree);
 }
 
-static uint32_t *label_slot(GArray *labels, uint32_t index)
+uint32_t stack_tree_add_label(struct stack_tree *tree, struct frame_label label)
 {
-	if (index >= labels->len)
-		g_array_set_size(labels, index + 1);
-	return &g_array_index(labels, uint32_t, index);
+	return g_array_append_val(tree->labels, label)->len - 1;
 }
 
-static uint32_t symbol_label(struct flame_builder *builder, uint32_t symbol)
+uint32_t stack_tree_symbol_label(struct stack_tree *tree, uint32_t symbol)
 {
 	if (symbol == TRUNCATED_SYMBOL)
-		return FLAME_TRUNCATED_LABEL;
+		return TRUNCATED_LABEL;
 
-	uint32_t *label = label_slot(builder->symbol_labels, symbol);
+	uint32_t *label = array_slot(tree->symbol_labels, symbol, sizeof(*label));
 
 	if (!*label) {
-		struct callable callable = callable_of(builder->profile, builder->symbol_index, symbol);
+		struct symbol found = symbol_index_symbol(tree->symbols, symbol);
+		enum frame_kind kind =
+			frame_kind_of_code(profile_library(tree->profile, found.library)->kind);
 
-		*label = flame_add_label(
-			builder->flame, callable.name, callable.library,
-			frame_kind_of(builder->profile, symbol_index_symbol(builder->symbol_index, symbol)));
+		*label = stack_tree_add_label(tree,
+					      (struct frame_label){ found.name, found.library_name,
+								    found.inlined ? FRAME_INLINED : kind });
 	}
 	return *label;
 }
 
-static uint32_t process_node(struct flame_builder *builder, profile_id name)
+static uint32_t process_label(struct stack_tree *tree, profile_id name)
 {
-	uint32_t *label = label_slot(builder->process_labels, name);
+	uint32_t *label = array_slot(tree->process_labels, name, sizeof(*label));
 
 	if (!*label)
-		*label = flame_add_label(builder->flame, name_or_unknown(builder->profile, name), "",
-					 FRAME_GROUP);
-	return flame_descend(builder->flame, FLAME_ROOT, *label);
+		*label = stack_tree_add_label(
+			tree, (struct frame_label){ name_or_unknown(tree->profile, name), "", FRAME_GROUP });
+	return *label;
 }
 
-uint32_t flame_builder_add(struct flame_builder *builder, const struct tally_entry *entry)
+uint32_t stack_tree_descend(struct stack_tree *tree, uint32_t parent, uint32_t label)
+{
+	return table_intern(&tree->nodes, NODE_SHAPE, &(struct stack_node){ parent, label });
+}
+
+uint32_t stack_tree_add(struct stack_tree *tree, const struct tally_entry *entry)
 {
 	const struct profile_process *process =
-		profile_process(builder->profile, profile_thread(builder->profile, entry->thread)->process);
-	struct known_stack key = { .process_name = process->name,
-				   .stack = entry->stack,
-				   .truncated = entry->stop != STOP_ROOT };
-	struct known_stack *known =
-		table_row(&builder->known, KNOWN_SHAPE, table_intern(&builder->known, KNOWN_SHAPE, &key));
+		profile_process(tree->profile, profile_thread(tree->profile, entry->thread)->process);
+	struct known_end key = { process->name, entry->stack, entry->stop, ROOT_NODE };
+	struct known_end *end =
+		table_row(&tree->known_ends, END_SHAPE, table_intern(&tree->known_ends, END_SHAPE, &key));
 
-	if (known->node)
-		return known->node;
-	/* If folded stacks name a process, it is their first frame. */
-	if (!run_is_imported(builder->profile, process->run))
-		known->node = process_node(builder, key.process_name);
-	call_path(builder->symbol_index, entry, builder->path);
-	for (size_t i = 0; i < builder->path->len; i++)
-		known->node = flame_descend(builder->flame, known->node,
-					    symbol_label(builder, g_array_index(builder->path, uint32_t, i)));
-	return known->node;
+	if (end->node != ROOT_NODE)
+		return end->node;
+	/* If an imported stack names a process, that name is its first frame already. */
+	if (!run_is_imported(tree->profile, process->run))
+		end->node = stack_tree_descend(tree, ROOT_NODE, process_label(tree, process->name));
+
+	struct call_path path = symbol_index_path(tree->symbols, entry);
+
+	for (size_t i = 0; i < path.depth; i++)
+		end->node = stack_tree_descend(tree, end->node,
+					       stack_tree_symbol_label(tree, call_path_at(path, i)));
+	return end->node;
 }
 
-uint32_t flame_builder_function(struct flame_builder *builder, profile_id function)
+void stack_tree_count(struct stack_tree *tree, uint32_t node, struct cost cost)
 {
-	return symbol_label(builder, symbol_index_function(builder->symbol_index, function));
+	cost_add(array_slot(tree->costs, node, sizeof(cost)), cost);
+}
+
+void stack_tree_sum(struct stack_tree *tree)
+{
+	struct cost *costs = (struct cost *)g_array_set_size(tree->costs, tree->nodes.end)->data;
+
+	for (uint32_t node = tree->nodes.end - 1; node != ROOT_NODE; node--)
+		cost_add(&costs[stack_tree_node(tree, node).parent], costs[node]);
 }

@@ -32,19 +32,19 @@ static void append_name(GString *out, const char *name, size_t width)
 }
 
 /* Ticks for a clock, as in folded stacks, and otherwise the estimated events. */
-static void append_flow(GString *out, const struct call_graph *graph, struct cost flow)
+static void append_cost(GString *out, const struct call_graph *graph, struct cost cost)
 {
 	if (graph->event.is_clock)
-		g_string_append_printf(out, "%" PRIu64, flow.ticks);
+		g_string_append_printf(out, "%" PRIu64, cost.ticks);
 	else
-		g_string_append(out, event_amount(&graph->event, flow.weight).text);
+		g_string_append(out, event_amount(&graph->event, cost.weight).text);
 }
 
-static void append_share(GString *out, const struct call_graph *graph, const char *label, struct cost flow)
+static void append_share(GString *out, const struct call_graph *graph, const char *label, struct cost cost)
 {
 	g_string_append_printf(out, "\\n%s ", label);
-	append_flow(out, graph, flow);
-	g_string_append_printf(out, " (%.1f%%)", percent(flow.weight, graph->all.weight));
+	append_cost(out, graph, cost);
+	g_string_append_printf(out, " (%.1f%%)", percent(cost.weight, graph->all.weight));
 }
 
 static void append_node(GString *out, const struct call_graph *graph, uint32_t symbol, uint64_t most_self,
@@ -54,10 +54,10 @@ static void append_node(GString *out, const struct call_graph *graph, uint32_t s
 	double heat = sqrt(percent(node->self.weight, most_self) / 100);
 
 	g_string_append_printf(out, "  n%u [label=\"", symbol);
-	append_name(out, node->callable.name, naming.full_names ? SIZE_MAX : NAME_WIDTH);
-	if (*node->callable.library) {
-		g_string_append(out, node->callable.inlined ? "\\ninlined in " : "\\n");
-		append_name(out, node->callable.library, NAME_WIDTH);
+	append_name(out, node->symbol.name, naming.full_names ? SIZE_MAX : NAME_WIDTH);
+	if (*node->symbol.library_name) {
+		g_string_append(out, node->symbol.inlined ? "\\ninlined in " : "\\n");
+		append_name(out, node->symbol.library_name, NAME_WIDTH);
 	}
 	append_share(out, graph, "self", node->self);
 	append_share(out, graph, "total", node->total);
@@ -67,10 +67,10 @@ static void append_node(GString *out, const struct call_graph *graph, uint32_t s
 
 static void append_edge(GString *out, const struct call_graph *graph, const struct graph_edge *edge)
 {
-	double share = percent(edge->flow.weight, graph->all.weight);
+	double share = percent(edge->cost.weight, graph->all.weight);
 
 	g_string_append_printf(out, "  n%u -> n%u [label=\" ", edge->caller, edge->callee);
-	append_flow(out, graph, edge->flow);
+	append_cost(out, graph, edge->cost);
 	g_string_append_printf(out, "\", penwidth=%.1f, weight=%.0f%s];\n", 0.7 + 0.4 * sqrt(share),
 			       1 + share, edge->indirect ? ", style=dashed" : "");
 }

@@ -50,18 +50,15 @@ static void fold(struct folder *folder, const struct tally_entry *entry, GString
 	profile_id name =
 		thread->name ? thread->name : profile_process(folder->profile, thread->process)->name;
 	g_autofree char *comm = folded_name(name_or_unknown(folder->profile, name));
-	size_t depth;
-	const uint32_t *frames = symbol_index_stack(folder->symbol_index, entry->stack, &depth);
+	struct call_path path = symbol_index_path(folder->symbol_index, entry);
 
 	/* An imported line whose first name may be a function's has kept that as a frame. */
 	bool has_comm = thread->name ||
 			!run_is_imported(folder->profile, profile_event(folder->profile, entry->event)->run);
 
 	g_string_assign(line, has_comm ? comm : "");
-	if (entry->stop != STOP_ROOT)
-		g_string_append(line, ";[truncated]");
-	while (depth)
-		g_string_append(line, frame_text(folder, frames[--depth]));
+	for (size_t level = 0; level < path.depth; level++)
+		g_string_append(line, frame_text(folder, call_path_at(path, level)));
 	if (!has_comm)
 		g_string_erase(line, 0, 1);
 }

@@ -171,8 +171,10 @@ static uint32_t truncated_id(struct encoder *encoder)
 	if (!encoder->truncated_id) {
 		Pprof__Location *location = add_location(encoder, 1);
 
-		add_line(encoder, location,
-			 function_id(encoder, (struct function_key){ 0 }, "[truncated]", 0), 0);
+		add_line(
+			encoder, location,
+			function_id(encoder, (struct function_key){ TRUNCATED_SYMBOL, 0 }, TRUNCATED_NAME, 0),
+			0);
 		encoder->truncated_id = location->id;
 	}
 	return encoder->truncated_id;
@@ -247,20 +249,22 @@ static void add_sample(struct encoder *encoder, const struct tally_entry *entry,
 {
 	Pprof__Sample sample = PPROF__SAMPLE__INIT;
 	const int64_t values[] = { entry->cost.ticks, MIN(entry->cost.weight, INT64_MAX) };
-	profile_id at = entry->stack;
+	profile_id frame = entry->stack;
 
 	g_array_set_size(ids, 0);
 	do {
-		const struct profile_stack *frame = profile_stack(encoder->profile, at);
+		uint32_t id = location_id(encoder, profile_stack(encoder->profile, frame)->location);
 
-		if (symbol_index_shows(encoder->symbol_index, entry->stack, at))
-			g_array_append_vals(ids, &(uint64_t){ location_id(encoder, frame->location) }, 1);
-		at = frame->caller;
-	} while (at);
-	if (entry->stop != STOP_ROOT)
-		g_array_append_vals(ids, &(uint64_t){ truncated_id(encoder) }, 1);
-	sample.n_locations = ids->len;
-	sample.locations = keep(encoder->parts, ids->data, ids->len * sizeof(uint64_t));
+		g_array_append_val(ids, id);
+	} while ((frame = symbol_index_caller(encoder->symbol_index, entry->stack, frame)));
+
+	struct call_path path = call_path_of(entry, (const uint32_t *)ids->data, ids->len);
+
+	/* pprof lists the innermost location first. */
+	sample.locations = g_new(uint64_t, path.depth);
+	g_ptr_array_add(encoder->parts, sample.locations);
+	for (size_t level = path.depth; level--;)
+		sample.locations[sample.n_locations++] = call_path_at(path, level) ?: truncated_id(encoder);
 	sample.n_values = measures;
 	sample.values = keep(encoder->parts, values, sizeof(values));
 	if (!encoder->for_server) {
@@ -405,7 +409,7 @@ static size_t encode(GString *out, struct encoder *encoder, const struct tally *
 		     struct pprof_options options, struct pprof_part part)
 {
 	struct event_tally event = event_of(encoder->profile, tally);
-	g_autoptr(GArray) ids = g_array_new(FALSE, FALSE, sizeof(uint64_t));
+	g_autoptr(GArray) ids = g_array_new(FALSE, FALSE, sizeof(uint32_t));
 	Pprof__Profile message = PPROF__PROFILE__INIT;
 	Pprof__Measure *measures[2];
 	size_t count;

@@ -2,8 +2,8 @@
 
 #include <inttypes.h>
 
+#include "base/hash.h"
 #include "base/text.h"
-#include "read/analysis/call_paths.h"
 #include "read/analysis/hints.h"
 #include "read/analysis/stack_tree.h"
 #include "read/render/text_report.h"
@@ -33,9 +33,8 @@ static const char *const fills[FRAME_KIND_COUNT][SHADES] = {
 	[FRAME_GROUP] = { "#dfe3ea", "#dfe3ea", "#dfe3ea", "#dfe3ea" },
 };
 
-/* By node. Places are weights, from the left. */
+/* A node's place in the picture. Distances from the left are weights. */
 struct box {
-	struct cost total;
 	struct cost narrow; /* its children that are under the cutoff */
 	uint64_t left;
 	uint64_t filled; /* by the children that are placed so far */
@@ -45,7 +44,7 @@ struct box {
 struct picture {
 	GString *out;
 	const struct event_tally *event;
-	struct flame *flame;
+	const struct stack_tree *tree;
 	struct box *boxes;
 	GArray *shown; /* nodes, each after its parent */
 	uint32_t rows;
@@ -76,66 +75,70 @@ static size_t fitting(const char *text, size_t columns)
 	return end - text;
 }
 
-static struct box *sum_boxes(struct flame *flame, const struct events *events, struct naming naming)
+/* Boxes are sorted, measured and coloured by the text that is shown. @texts owns the escaped strings. */
+static void fill_tree(struct stack_tree *tree, const struct tally *tally, GHashTable *texts)
 {
-	g_autoptr(FlameBuilder) builder = flame_builder_create(flame, events->profile, naming);
 	size_t count;
-	const struct tally_entry *entries = tally_entries(events->each->tally, &count);
 
-	for (size_t i = 0; i < count; i++)
-		flame_builder_add(builder, &entries[i]);
+	for (const struct tally_entry *entry = tally_entries(tally, &count); count--; entry++)
+		stack_tree_count(tree, stack_tree_add(tree, entry), entry->cost);
+	stack_tree_sum(tree);
+	for (size_t i = 0; i < tree->labels->len; i++) {
+		struct frame_label *label = &g_array_index(tree->labels, struct frame_label, i);
+		g_autofree char *name = text_escaped(label->name);
+		g_autofree char *library = text_escaped(label->library);
 
-	struct box *boxes = g_new0(struct box, flame->nodes.end);
-
-	for (size_t i = 0; i < count; i++)
-		cost_add(&boxes[flame_builder_add(builder, &entries[i])].total, entries[i].cost);
-	for (uint32_t node = flame->nodes.end - 1; node != FLAME_ROOT; node--)
-		cost_add(&boxes[flame_node(flame, node).parent].total, boxes[node].total);
-	return boxes;
+		label->name = text_set_keep(texts, name);
+		label->library = text_set_keep(texts, library);
+	}
 }
 
-static const struct flame_label *label_of(const struct picture *picture, uint32_t node)
+/* In percent of the whole width. */
+static double share_of(const struct picture *picture, uint64_t weight)
 {
-	return flame_label(picture->flame, flame_node(picture->flame, node).label);
+	return percent(weight, stack_tree_total(picture->tree, ROOT_NODE).weight);
 }
 
-/* By depth; and then siblings are heaviest first. */
+/* Row by row from the root, and within a row the heaviest first. */
 static int compare_nodes(const void *left, const void *right, void *context)
 {
 	const struct picture *picture = context;
 	uint32_t a = *(const uint32_t *)left, b = *(const uint32_t *)right;
 	const struct box *one = &picture->boxes[a], *other = &picture->boxes[b];
+	uint64_t a_weight = stack_tree_total(picture->tree, a).weight;
+	uint64_t b_weight = stack_tree_total(picture->tree, b).weight;
 
 	if (one->depth != other->depth)
 		return one->depth < other->depth ? -1 : 1;
-	if (one->total.weight != other->total.weight)
-		return one->total.weight > other->total.weight ? -1 : 1;
-	return strcmp(label_of(picture, a)->name, label_of(picture, b)->name);
+	if (a_weight != b_weight)
+		return a_weight > b_weight ? -1 : 1;
+	return strcmp(stack_tree_label(picture->tree, a)->name, stack_tree_label(picture->tree, b)->name);
 }
 
 static void place_boxes(struct picture *picture, double cutoff)
 {
 	struct box *boxes = picture->boxes;
 
-	for (uint32_t node = 1; node < picture->flame->nodes.end; node++) {
-		struct box *parent = &boxes[flame_node(picture->flame, node).parent];
+	for (uint32_t node = 1; node < picture->tree->nodes.end; node++) {
+		struct box *parent = &boxes[stack_tree_node(picture->tree, node).parent];
+		struct cost total = stack_tree_total(picture->tree, node);
 
 		boxes[node].depth = parent->depth + 1;
-		if (percent(boxes[node].total.weight, boxes->total.weight) >= cutoff)
+		if (share_of(picture, total.weight) >= cutoff)
 			g_array_append_val(picture->shown, node);
 		else
-			cost_add(&parent->narrow, boxes[node].total);
+			cost_add(&parent->narrow, total);
 	}
 	g_array_sort_with_data(picture->shown, compare_nodes, picture);
 	for (size_t i = 0; i < picture->shown->len; i++) {
 		uint32_t node = g_array_index(picture->shown, uint32_t, i);
-		struct box *parent = &boxes[flame_node(picture->flame, node).parent];
+		struct box *parent = &boxes[stack_tree_node(picture->tree, node).parent];
 
 		picture->rows = MAX(picture->rows, boxes[node].depth + 1 + !!boxes[node].narrow.ticks);
-		if (node == FLAME_ROOT)
+		if (node == ROOT_NODE)
 			continue;
 		boxes[node].left = parent->left + parent->filled;
-		parent->filled += boxes[node].total.weight;
+		parent->filled += stack_tree_total(picture->tree, node).weight;
 	}
 }
 
@@ -146,31 +149,31 @@ static void append_text(GString *out, double x, size_t y, const char *attributes
 	g_string_append(out, "</text>");
 }
 
-static void append_tooltip(const struct picture *picture, const struct flame_label *label, struct cost flow)
+static void append_tooltip(const struct picture *picture, const struct frame_label *label, struct cost cost)
 {
 	g_autofree char *name = text_shorten(label->name, TOOLTIP_COLUMNS);
 	g_autoptr(GString) text = g_string_new(name);
 
 	if (*label->library)
 		g_string_append_printf(text, " in %s", label->library);
-	g_string_append_printf(text, ": %" PRIu64 " %s%s, %.1f%%", flow.ticks, event_noun(picture->event),
-			       plural(flow.ticks), percent(flow.weight, picture->boxes->total.weight));
+	g_string_append_printf(text, ": %" PRIu64 " %s%s, %.1f%%", cost.ticks, event_noun(picture->event),
+			       plural(cost.ticks), share_of(picture, cost.weight));
 	g_string_append(picture->out, "<title>");
 	append_escaped(picture->out, text->str);
 	g_string_append(picture->out, "</title>");
 }
 
-static void append_box(const struct picture *picture, const struct box *box, const struct flame_label *label,
-		       const char *fill)
+static void append_box(const struct picture *picture, const struct box *box, struct cost total,
+		       const struct frame_label *label, const char *fill)
 {
 	double scale = GRAPH_WIDTH / 100.0;
-	double x = MARGIN + scale * percent(box->left, picture->boxes->total.weight);
-	double width = scale * percent(box->total.weight, picture->boxes->total.weight);
+	double x = MARGIN + scale * share_of(picture, box->left);
+	double width = scale * share_of(picture, total.weight);
 	size_t y = picture->bottom - (box->depth + 1) * ROW;
 	size_t columns = MAX(width - 2 * PADDING, 0) / LETTER;
 
 	g_string_append(picture->out, "<g>");
-	append_tooltip(picture, label, box->total);
+	append_tooltip(picture, label, total);
 	g_string_append_printf(
 		picture->out,
 		"<rect x=\"%.1f\" y=\"%zu\" width=\"%.1f\" height=\"%d\" rx=\"2\" fill=\"%s\"/>", x, y,
@@ -188,19 +191,18 @@ static void append_box(const struct picture *picture, const struct box *box, con
 static void append_boxes(const struct picture *picture)
 {
 	/* Without a box of their own, narrow callees would look like their caller's own ticks. */
-	static const struct flame_label narrow = { "frames too narrow to draw", "", FRAME_KIND_COUNT };
+	static const struct frame_label narrow = { "frames too narrow to draw", "", FRAME_KIND_COUNT };
 
 	for (size_t i = 0; i < picture->shown->len; i++) {
 		uint32_t node = g_array_index(picture->shown, uint32_t, i);
 		const struct box *box = &picture->boxes[node];
-		const struct flame_label *label = label_of(picture, node);
-		struct box rest = { .total = box->narrow,
-				    .left = box->left + box->filled,
-				    .depth = box->depth + 1 };
+		const struct frame_label *label = stack_tree_label(picture->tree, node);
+		struct box rest = { .left = box->left + box->filled, .depth = box->depth + 1 };
 
-		append_box(picture, box, label, fills[label->kind][g_str_hash(label->name) % SHADES]);
-		if (percent(rest.total.weight, picture->boxes->total.weight) * GRAPH_WIDTH >= 50)
-			append_box(picture, &rest, &narrow, NARROW_FILL);
+		append_box(picture, box, stack_tree_total(picture->tree, node), label,
+			   fills[label->kind][g_str_hash(label->name) % SHADES]);
+		if (share_of(picture, box->narrow.weight) * GRAPH_WIDTH >= 50)
+			append_box(picture, &rest, box->narrow, &narrow, NARROW_FILL);
 	}
 }
 
@@ -211,7 +213,8 @@ static void append_legend(const struct picture *picture, size_t y)
 	double x = WIDTH - MARGIN;
 
 	for (size_t i = 0; i < picture->shown->len; i++)
-		drawn[label_of(picture, g_array_index(picture->shown, uint32_t, i))->kind] = true;
+		drawn[stack_tree_label(picture->tree, g_array_index(picture->shown, uint32_t, i))->kind] =
+			true;
 	for (int kind = FRAME_GROUP - 1; kind >= 0; kind--) {
 		if (!drawn[kind])
 			continue;
@@ -274,13 +277,17 @@ static void append_head(const struct picture *picture, const struct events *even
 
 void flame_svg(GString *out, const struct events *events, const struct flame_style *style)
 {
-	g_autoptr(Flame) flame = flame_create();
-	g_autofree struct box *boxes = sum_boxes(flame, events, style->naming);
+	g_autoptr(StackTree) tree = stack_tree_create(events->profile, style->naming);
+	g_autoptr(GHashTable) texts = text_set_create();
+
+	fill_tree(tree, events->each->tally, texts);
+
+	g_autofree struct box *boxes = g_new0(struct box, tree->nodes.end);
 	g_autoptr(GArray) shown = g_array_new(FALSE, TRUE, sizeof(uint32_t));
 	g_autoptr(GPtrArray) notes = footnotes(events, style->warning);
-	struct picture picture = { out, events->each, flame, boxes, shown, 0, 0 };
+	struct picture picture = { out, events->each, tree, boxes, shown, 0, 0 };
 
-	if (boxes->total.weight) {
+	if (stack_tree_total(tree, ROOT_NODE).weight) {
 		g_array_set_size(shown, 1); /* the root */
 		place_boxes(&picture, style->cutoff);
 	}

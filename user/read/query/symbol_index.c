@@ -176,34 +176,47 @@ const uint32_t *symbol_index_location(struct symbol_index *symbol_index, profile
 	return symbol_index->frames;
 }
 
-bool symbol_index_shows(const struct symbol_index *symbol_index, profile_id stack, profile_id frame)
+profile_id symbol_index_caller(const struct symbol_index *symbol_index, profile_id stack, profile_id frame)
 {
-	return !symbol_index->naming.no_native ||
-	       leaf_library(symbol_index->profile, stack)->kind != CODE_JIT ||
-	       leaf_library(symbol_index->profile, frame)->kind == CODE_JIT;
+	const struct profile *profile = symbol_index->profile;
+	bool hides_native = symbol_index->naming.no_native && leaf_library(profile, stack)->kind == CODE_JIT;
+
+	do
+		frame = profile_stack(profile, frame)->caller;
+	while (frame && hides_native && leaf_library(profile, frame)->kind != CODE_JIT);
+	return frame;
 }
 
 const uint32_t *symbol_index_stack(struct symbol_index *symbol_index, profile_id stack, size_t *count)
 {
-	profile_id whole = stack;
+	profile_id frame = stack;
 
 	symbol_index->frame_count = 0;
-	do {
-		const struct profile_stack *frame = profile_stack(symbol_index->profile, stack);
-
-		if (symbol_index_shows(symbol_index, whole, stack))
-			push_location(symbol_index, frame->location);
-		stack = frame->caller;
-	} while (stack);
+	do
+		push_location(symbol_index, profile_stack(symbol_index->profile, frame)->location);
+	while ((frame = symbol_index_caller(symbol_index, stack, frame)));
 	*count = symbol_index->frame_count;
 	return symbol_index->frames;
 }
 
+struct call_path symbol_index_path(struct symbol_index *symbol_index, const struct tally_entry *entry)
+{
+	size_t count;
+	const uint32_t *frames = symbol_index_stack(symbol_index, entry->stack, &count);
+
+	return call_path_of(entry, frames, count);
+}
+
 struct symbol symbol_index_symbol(const struct symbol_index *symbol_index, uint32_t number)
 {
-	const struct symbol_row *row = table_row(&symbol_index->symbols, SYMBOL_SHAPE, number);
+	if (number == TRUNCATED_SYMBOL)
+		return (struct symbol){ .name = TRUNCATED_NAME, .library_name = "" };
 
-	return (struct symbol){ row->text, row->library, row->inlined, row->start };
+	const struct profile *profile = symbol_index->profile;
+	const struct symbol_row *row = table_row(&symbol_index->symbols, SYMBOL_SHAPE, number);
+	const char *library_name = name_or_unknown(profile, profile_library(profile, row->library)->name);
+
+	return (struct symbol){ row->text, row->library, library_name, row->inlined, row->start };
 }
 
 profile_id symbol_index_library(const struct symbol_index *symbol_index, profile_id library)

@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "profile/profile.h"
+#include "profile/tally.h"
 
 struct naming {
 	bool no_inline;  /* an inlined function's ticks go to the function it was compiled into */
@@ -13,11 +13,16 @@ struct naming {
 };
 
 struct symbol {
-	const char *name;   /* never empty, and not yet escaped */
-	profile_id library; /* as symbol_index_library() gives it */
+	const char *name;         /* never empty, and not yet escaped */
+	profile_id library;       /* as symbol_index_library() gives it */
+	const char *library_name; /* not yet escaped, and "" for TRUNCATED_SYMBOL */
 	bool inlined;
 	uint64_t start; /* tells apart namesakes in a library, such as overloads; 0 if inlined */
 };
+
+/* It stands for the missing callers of a stack that did not reach its root. */
+#define TRUNCATED_SYMBOL 0
+#define TRUNCATED_NAME "[truncated]"
 
 typedef struct symbol_index SymbolIndex;
 
@@ -32,8 +37,36 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(SymbolIndex, symbol_index_destroy)
 const uint32_t *symbol_index_location(struct symbol_index *symbol_index, profile_id location, size_t *count);
 const uint32_t *symbol_index_stack(struct symbol_index *symbol_index, profile_id stack, size_t *count);
 
-/* Whether symbol_index_stack() takes @frame, which is @stack or one of its callers. */
-bool symbol_index_shows(const struct symbol_index *symbol_index, profile_id stack, profile_id frame);
+/*
+ * For a view that needs locations and not only symbols. The frames of @stack that are shown are @stack
+ * itself, and each frame that this returns for the one before, until it returns 0.
+ */
+profile_id symbol_index_caller(const struct symbol_index *symbol_index, profile_id stack, profile_id frame);
+
+/* A stack as every view shows it: outermost frame first, under TRUNCATED_SYMBOL if its root is missing. */
+struct call_path {
+	const uint32_t *frames; /* innermost first, as stacks are walked. Read them with call_path_at() */
+	size_t count;
+	size_t depth; /* of the whole path, and at least 1 */
+};
+
+/* The path of @entry's symbols. It lasts as long as the array of symbol_index_stack(). */
+struct call_path symbol_index_path(struct symbol_index *symbol_index, const struct tally_entry *entry);
+
+/* The path of @entry for a view that numbers frames its own way, from 1. It borrows @frames. */
+static inline struct call_path call_path_of(const struct tally_entry *entry, const uint32_t *frames,
+					    size_t count)
+{
+	return (struct call_path){ frames, count, count + (entry->stop != STOP_ROOT) };
+}
+
+/* The frame that is @level calls below the outermost. */
+static inline uint32_t call_path_at(struct call_path path, size_t level)
+{
+	size_t index = path.depth - 1 - level;
+
+	return index < path.count ? path.frames[index] : TRUNCATED_SYMBOL;
+}
 
 /* The symbol of a function as compiled. */
 uint32_t symbol_index_function(struct symbol_index *symbol_index, profile_id id);

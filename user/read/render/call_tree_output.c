@@ -3,6 +3,7 @@
 #include "base/text.h"
 #include "read/analysis/call_tree.h"
 #include "read/render/input_view.h"
+#include "read/render/tick_table.h"
 
 /* Only a fork indents. Past this many, a row's level is given as a number. */
 #define MAX_LEVELS 12
@@ -31,14 +32,14 @@ static void append_branches(GString *out, GString *rails, const struct tree_row 
 static void append_name(GString *out, const struct call_tree *tree, const struct tree_row *row,
 			const struct table_style *style)
 {
-	g_autofree char *escaped = text_escaped(row->callable.name);
+	g_autofree char *escaped = text_escaped(row->label.name);
 	g_autofree char *name = text_shorten(escaped, style->naming.full_names ? SIZE_MAX : MAX_NAME_WIDTH);
-	g_autofree char *library = text_escaped(row->callable.library);
-	const char *above = row->depth ? row_at(tree, row->parent)->callable.library : "";
+	g_autofree char *library = text_escaped(row->label.library);
+	const char *above = row->depth ? row_at(tree, row->parent)->label.library : "";
 
-	g_string_append_printf(out, "%s%s%s", name, row->callable.inlined ? " (inlined)" : "",
+	g_string_append_printf(out, "%s%s%s", name, row->label.kind == FRAME_INLINED ? " (inlined)" : "",
 			       row->recursive ? " (recursive)" : "");
-	if (*library && !g_str_equal(above, row->callable.library))
+	if (*library && !g_str_equal(above, row->label.library))
 		g_string_append_printf(out, "  in %s", library);
 	g_string_append_c(out, '\n');
 }
@@ -52,14 +53,14 @@ static void append_heading(GString *out, const struct call_tree *tree, const str
 	append_title(out, title, style);
 }
 
-static void append_omitted(GString *out, const struct call_tree *tree, const struct table_style *style)
+static void append_omitted(GString *out, const struct call_tree *tree)
 {
 	if (!tree->omitted_rows)
 		return;
 	g_string_append_printf(out, "\n%zu branch%s left out, with a total below the cutoff of %.3g%%",
 			       tree->omitted_rows, tree->omitted_rows == 1 ? "" : "es", tree->cutoff);
-	if (style->top)
-		g_string_append_printf(out, " or past the first %zu", style->top);
+	if (tree->request.top)
+		g_string_append_printf(out, " or past the first %zu", tree->request.top);
 	g_string_append(out, ".\n");
 }
 
@@ -88,20 +89,20 @@ void call_tree_text(GString *out, const struct call_tree *tree, const struct tab
 		rail_lengths[i] = rails->len;
 		append_name(out, tree, row, style);
 	}
-	append_omitted(out, tree, style);
+	append_omitted(out, tree);
 }
 
 static json_t *row_fields(const struct call_tree *tree, const struct tree_row *row)
 {
-	return json_pack("{so so so so so so so so so so so sb sb}", "name", text_json(row->callable.name),
-			 "library", text_json(row->callable.library), "self", count_json(row->self.ticks),
+	return json_pack("{so so so so so so so so so so so sb sb}", "name", text_json(row->label.name),
+			 "library", text_json(row->label.library), "self", count_json(row->self.ticks),
 			 "total", count_json(row->total.ticks), "self_percent",
 			 percent_json(row->self.weight, tree->all.weight), "total_percent",
 			 percent_json(row->total.weight, tree->all.weight), "self_weight",
 			 count_json(row->self.weight), "total_weight", count_json(row->total.weight),
 			 "omitted_ticks", count_json(row->omitted.ticks), "depth", count_json(row->depth),
 			 "parent", row->depth ? count_json(row->parent) : json_null(), "inlined",
-			 row->callable.inlined, "recursive", row->recursive);
+			 row->label.kind == FRAME_INLINED, "recursive", row->recursive);
 }
 
 /* A flat list, since parsers refuse to nest as deeply as stacks do. */
@@ -114,7 +115,7 @@ void call_tree_json(GString *out, const struct call_tree *tree)
 			  count_json(tree->all.ticks), "total_weight", count_json(tree->all.weight),
 			  "omitted_ticks", count_json(tree->omitted.ticks), "cutoff", tree->cutoff);
 
-	input_add_json(head, tree->profile);
+	input_add_json(head, tree->stacks->profile);
 	text_open_json_rows(out, head);
 	for (size_t i = 0; i < tree->rows->len; i++)
 		text_append_json_row(out, row_fields(tree, row_at(tree, i)), i);
@@ -124,7 +125,7 @@ void call_tree_json(GString *out, const struct call_tree *tree)
 void call_tree_csv(GString *out, const struct call_tree *tree)
 {
 	g_autoptr(json_t) header =
-		row_fields(tree, &(struct tree_row){ .callable = { .name = "", .library = "" } });
+		row_fields(tree, &(struct tree_row){ .label = { .name = "", .library = "" } });
 
 	append_csv_line(out, header, true);
 	for (size_t i = 0; i < tree->rows->len; i++) {

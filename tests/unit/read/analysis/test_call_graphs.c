@@ -1,6 +1,7 @@
 #include "base/text.h"
 #include "read/analysis/call_graph.h"
 #include "read/analysis/call_tree.h"
+#include "read/render/tick_table.h"
 #include "unit/support/scene.h"
 
 static const struct table_style everything = { 0 };
@@ -8,9 +9,9 @@ static const struct table_style everything = { 0 };
 static struct call_tree *grow(const struct scene *scene, enum tree_view view, const char *symbol,
 			      double cutoff)
 {
-	struct call_tree *tree =
-		call_tree_create(scene->profile, scene->tally, (struct tree_request){ view, symbol, NULL },
-				 &(struct table_style){ .cutoff = cutoff }, NULL);
+	struct call_tree *tree = call_tree_create(
+		scene->profile, scene->tally,
+		(struct tree_request){ .view = view, .symbol = symbol, .cutoff = cutoff }, NULL);
 
 	assert_non_null(tree);
 	return tree;
@@ -104,7 +105,7 @@ static void assert_rows_add_up(const struct call_tree *tree, uint64_t ticks)
 static const struct graph_node *node_called(const struct call_graph *graph, const char *name)
 {
 	for (size_t i = 0; i < graph->nodes->len; i++) {
-		if (!g_strcmp0(g_array_index(graph->nodes, struct graph_node, i).callable.name, name))
+		if (!g_strcmp0(g_array_index(graph->nodes, struct graph_node, i).symbol.name, name))
 			return &g_array_index(graph->nodes, struct graph_node, i);
 	}
 	g_assert_not_reached();
@@ -142,9 +143,9 @@ static void assert_edges(const struct scene *scene, double cutoff, const char *e
 	for (size_t i = 0; i < graph->edges->len; i++) {
 		const struct graph_edge *edge = &g_array_index(graph->edges, struct graph_edge, i);
 
-		g_string_append_printf(edges, "%s%s%c%s %d", i ? ", " : "", nodes[edge->caller].callable.name,
-				       edge->indirect ? '~' : '>', nodes[edge->callee].callable.name,
-				       (int)edge->flow.ticks);
+		g_string_append_printf(edges, "%s%s%c%s %d", i ? ", " : "", nodes[edge->caller].symbol.name,
+				       edge->indirect ? '~' : '>', nodes[edge->callee].symbol.name,
+				       (int)edge->cost.ticks);
 	}
 	assert_string_equal(edges->str, expected);
 }

@@ -215,16 +215,12 @@ static void push_location(struct matching *matching, enum diff_side side, profil
 const uint32_t *matching_stack(struct matching *matching, enum diff_side side, profile_id stack,
 			       size_t *count)
 {
-	profile_id whole = stack;
+	profile_id frame = stack;
 
 	g_array_set_size(matching->frames, 0);
-	do {
-		const struct profile_stack *frame = profile_stack(matching->sides[side].profile, stack);
-
-		if (symbol_index_shows(matching->symbol_indexs[side], whole, stack))
-			push_location(matching, side, frame->location);
-		stack = frame->caller;
-	} while (stack);
+	do
+		push_location(matching, side, profile_stack(matching->sides[side].profile, frame)->location);
+	while ((frame = symbol_index_caller(matching->symbol_indexs[side], stack, frame)));
 	*count = matching->frames->len;
 	return (const uint32_t *)matching->frames->data;
 }

@@ -2,32 +2,47 @@
 
 #include "base/text.h"
 
-#define FIRST_FUNCTION_LABEL (FLAME_TRUNCATED_LABEL + 1)
+#define FIRST_FUNCTION_LABEL (TRUNCATED_LABEL + 1)
 
-static void add_labels(struct flame *flame, const struct diff *diff)
+static void add_labels(struct stack_tree *tree, const struct diff *diff)
 {
 	for (uint32_t number = 0; number < diff->rows->len; number++) {
 		struct matched function = diff_row(diff, number)->function;
 
-		flame_add_label(flame, function.name, function.library, frame_kind_of_code(function.kind));
+		stack_tree_add_label(tree, (struct frame_label){ function.name, function.library,
+								 frame_kind_of_code(function.kind) });
 	}
 }
 
-/* There is no row of processes: under a program that was renamed, no stack would meet its old self. */
-static void append_cells(GString *cells, struct flame *flame, const struct diff *diff, enum diff_side side)
+/* Returns the node at which @entry's stack ends. @labels is scratch space. */
+static uint32_t add_stack(struct stack_tree *tree, const struct diff *diff, enum diff_side side,
+			  const struct tally_entry *entry, GArray *labels)
 {
-	size_t count, depth;
+	size_t count;
+	const uint32_t *functions = diff_stack(diff, side, entry->stack, &count);
+	uint32_t *frames = (uint32_t *)g_array_set_size(labels, count)->data;
+	struct call_path path = call_path_of(entry, frames, count);
+	uint32_t node = ROOT_NODE;
+
+	for (size_t i = 0; i < count; i++)
+		frames[i] = FIRST_FUNCTION_LABEL + functions[i];
+	for (size_t level = 0; level < path.depth; level++)
+		node = stack_tree_descend(tree, node, call_path_at(path, level) ?: TRUNCATED_LABEL);
+	return node;
+}
+
+/* The tree has no nodes for processes. If a program was renamed, they would keep all its stacks apart. */
+static void append_cells(GString *cells, struct stack_tree *tree, const struct diff *diff,
+			 enum diff_side side)
+{
+	g_autoptr(GArray) labels = g_array_new(FALSE, FALSE, sizeof(uint32_t));
+	size_t count;
 	const struct tally_entry *entries = tally_entries(diff->sides[side].tally, &count);
 
 	g_string_append(cells, side == DIFF_OLD ? "[" : ",[");
 	for (const struct tally_entry *entry = entries; entry < entries + count; entry++) {
-		const uint32_t *frames = diff_stack(diff, side, entry->stack, &depth);
-		uint32_t node = FLAME_ROOT;
+		uint32_t node = add_stack(tree, diff, side, entry, labels);
 
-		if (entry->stop != STOP_ROOT)
-			node = flame_descend(flame, node, FLAME_TRUNCATED_LABEL);
-		while (depth--)
-			node = flame_descend(flame, node, FIRST_FUNCTION_LABEL + frames[depth]);
 		document_add_numbers(cells, (uint64_t[]){ node, entry->cost.ticks, entry->cost.weight }, 3);
 	}
 	g_string_append_c(cells, ']');
@@ -69,15 +84,15 @@ static json_t *side_data(const struct diff_whole *side)
 void diff_page(GString *out, const struct diff *diff, const struct table_style *rows,
 	       const struct page_style *style)
 {
-	g_autoptr(Flame) flame = flame_create();
+	g_autoptr(StackTree) tree = stack_tree_create(NULL, diff->options.naming);
 	g_autoptr(GString) cells = g_string_new(",\"cells\":[");
 	g_autoptr(GString) heading = g_string_new(NULL);
 	g_autofree char *title = diff_title(diff);
 	json_t *hints = escaped_list_json(diff->caveats);
 
-	add_labels(flame, diff);
+	add_labels(tree, diff);
 	for (int side = 0; side < DIFF_SIDES; side++)
-		append_cells(cells, flame, diff, side);
+		append_cells(cells, tree, diff, side);
 	diff_heading(heading, diff);
 	if (style->warning)
 		json_array_insert_new(hints, 0, json_string(style->warning));
@@ -88,7 +103,7 @@ void diff_page(GString *out, const struct diff *diff, const struct table_style *
 			  diff_basis_names[diff->options.basis], "withCallees", diff->options.with_callees,
 			  "sides", side_data(&diff->sides[DIFF_OLD]), side_data(&diff->sides[DIFF_NEW]),
 			  "all", row_data(&diff->all, 0), "rows", rows_data(diff, rows));
-	g_autoptr(GString) data = document_begin(fields, flame);
+	g_autoptr(GString) data = document_begin(fields, tree);
 
 	g_string_append(data, g_string_append_c(cells, ']')->str);
 	document_finish(out, data, style->title ?: title);

@@ -44,28 +44,29 @@ void document_add_numbers(GString *data, const uint64_t *numbers, size_t count)
 	}
 }
 
-static void append_labels(GString *data, const struct flame *flame)
+static void append_labels(GString *data, const struct stack_tree *tree)
 {
 	g_string_append(data, ",\"labels\":[");
-	for (uint32_t number = 0; number < flame->labels->len; number++) {
-		const struct flame_label *label = flame_label(flame, number);
-		g_autoptr(json_t) object = json_pack("{ss ss ss}", "name", label->name, "library",
-						     label->library, "kind", frame_kind_names[label->kind]);
+	for (uint32_t number = 0; number < tree->labels->len; number++) {
+		const struct frame_label *label = &g_array_index(tree->labels, struct frame_label, number);
+		g_autoptr(json_t) object =
+			json_pack("{so so ss}", "name", escaped_json(label->name), "library",
+				  escaped_json(label->library), "kind", frame_kind_names[label->kind]);
 
 		text_append_json(g_string_append(data, number ? "," : ""), object, JSON_COMPACT);
 	}
 	g_string_append_c(data, ']');
 }
 
-GString *document_begin(const json_t *fields, const struct flame *flame)
+GString *document_begin(const json_t *fields, const struct stack_tree *tree)
 {
 	GString *data = g_string_new("{");
 
 	text_append_json(data, fields, JSON_EMBED | JSON_COMPACT);
-	append_labels(data, flame);
+	append_labels(data, tree);
 	g_string_append(data, ",\"nodes\":[");
-	for (uint32_t number = 0; number < flame->nodes.end; number++) {
-		struct flame_node node = flame_node(flame, number);
+	for (uint32_t number = 0; number < tree->nodes.end; number++) {
+		struct stack_node node = stack_tree_node(tree, number);
 
 		document_add_numbers(data, (uint64_t[]){ number - node.parent, node.label }, 2);
 	}

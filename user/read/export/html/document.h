@@ -13,9 +13,9 @@ struct page_style {
 
 /*
  * A page's data is one JSON object, which script/data.js describes. This starts it with @fields, and with the
- * labels and nodes of @flame. The caller may append more members, each after a comma.
+ * labels and nodes of @tree. The caller may append more members, each after a comma.
  */
-GString *document_begin(const json_t *fields, const struct flame *flame);
+GString *document_begin(const json_t *fields, const struct stack_tree *tree);
 
 /* Appends numbers to the JSON array that is open at the end of @data. */
 void document_add_numbers(GString *data, const uint64_t *numbers, size_t count);

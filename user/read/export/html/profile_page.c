@@ -43,7 +43,7 @@ struct profile_page {
 
 struct gathering {
 	const struct profile *profile;
-	struct flame *flame;
+	struct stack_tree *tree;
 	struct table cells;
 	struct table tasks;
 };
@@ -70,10 +70,9 @@ static uint32_t task_number(struct gathering *gathering, const struct timeline_c
 }
 
 static void gather(struct gathering *gathering, const struct events *events, const struct timeline *timeline,
-		   struct naming naming, GArray *function_labels)
+		   GArray *function_labels)
 {
 	const struct profile *profile = gathering->profile;
-	g_autoptr(FlameBuilder) builder = flame_builder_create(gathering->flame, profile, naming);
 	size_t count;
 	const struct timeline_cell *cells = timeline_cells(timeline, &count);
 
@@ -84,7 +83,7 @@ static void gather(struct gathering *gathering, const struct events *events, con
 					     .stop = from->stop,
 					     .cost = { from->ticks, from->weight } };
 		struct cell key = { .tally = events->by_id[from->event],
-				    .node = flame_builder_add(builder, &entry),
+				    .node = stack_tree_add(gathering->tree, &entry),
 				    .thread = task_number(gathering, from),
 				    .slice = from->slice };
 		struct cell *cell = table_row(&gathering->cells, CELL_SHAPE,
@@ -93,7 +92,8 @@ static void gather(struct gathering *gathering, const struct events *events, con
 			profile_location(profile, profile_stack(profile, from->stack)->location)->function;
 
 		cost_add(&cell->cost, (struct cost){ from->ticks, from->weight });
-		g_array_index(function_labels, uint32_t, leaf) = flame_builder_function(builder, leaf);
+		g_array_index(function_labels, uint32_t, leaf) = stack_tree_symbol_label(
+			gathering->tree, symbol_index_function(gathering->tree->symbols, leaf));
 	}
 }
 
@@ -197,8 +197,8 @@ struct profile_page *profile_page_create(const struct events *events, const stru
 {
 	const struct profile *profile = events->profile;
 	struct profile_page *page = g_new(struct profile_page, 1);
-	g_autoptr(Flame) flame = flame_create();
-	struct gathering gathering = { .profile = profile, .flame = flame };
+	g_autoptr(StackTree) tree = stack_tree_create(profile, style->naming);
+	struct gathering gathering = { .profile = profile, .tree = tree };
 	json_t *each = json_array();
 
 	page->title = style->title ? g_strdup(style->title) : default_title(profile);
@@ -206,7 +206,7 @@ struct profile_page *profile_page_create(const struct events *events, const stru
 	page->function_labels = g_array_new(FALSE, TRUE, sizeof(uint32_t));
 	table_init(&gathering.cells, CELL_SHAPE);
 	table_init(&gathering.tasks, TASK_SHAPE);
-	gather(&gathering, events, timeline, style->naming, page->function_labels);
+	gather(&gathering, events, timeline, page->function_labels);
 	for (size_t i = 0; i < events->count; i++)
 		json_array_append_new(each, event_data(profile, &events->each[i], style->warning));
 
@@ -214,7 +214,7 @@ struct profile_page *profile_page_create(const struct events *events, const stru
 					     threads_data(&gathering), "times", times_data(timeline), "lost",
 					     count_json(summarize(profile, NULL).counters[COUNTER_LOST]));
 
-	page->data = document_begin(fields, flame);
+	page->data = document_begin(fields, tree);
 	append_cells(page->data, &gathering, events);
 	table_deinit(&gathering.cells);
 	table_deinit(&gathering.tasks);
