@@ -1,6 +1,6 @@
 /*
- * The records of a draft's chunks, one of which is then damaged. Whatever they hold, the file ends up with
- * sound chunks only; and if it could be read before the damage, it can be read afterwards.
+ * The records of an open window's chunks, one of which is then damaged. Whatever they hold, the file ends up
+ * with sound chunks only; and if it could be read before the damage, it can be read afterwards.
  */
 #include "base/fd.h"
 #include "fleet/agent/salvage.h"
@@ -50,7 +50,7 @@ bool fuzz_one(struct cursor input)
 	g_assert(pread(fd, &byte, 1, damage) == 1);
 	byte ^= 1;
 	g_assert(pwrite(fd, &byte, 1, damage) == 1);
-	g_assert(salvage_draft(fd, &report) && salvage_draft(fd, &second_report));
+	g_assert(salvage_window(fd, &report) && salvage_window(fd, &second_report));
 	g_assert_cmpuint(second_report.damaged_bytes, ==, 0);
 	if (!was_readable)
 		return false;

@@ -1,4 +1,4 @@
-/* Drafts that were cut off or damaged: what is kept, and that the rest is logged and counted. */
+/* Open windows that were cut off or damaged: what is kept, and that the rest is logged and counted. */
 #include <fcntl.h>
 
 #include "unit/support/scene.h"
@@ -21,7 +21,7 @@ static struct {
 	struct spool *spool;
 	struct recovery_figures figures;
 	GString *log;
-	/* Where each chunk of the draft starts, and then its size. */
+	/* Where each chunk of the window starts, and then its size. */
 	off_t offsets[CHUNKS + 1];
 } world;
 
@@ -66,7 +66,7 @@ static void flush(struct scene *scene, struct recording_writer *writer, unsigned
 }
 
 /* Its chunks have 1, 10 and 300 ticks. Returns its descriptor. */
-static int write_draft(void)
+static int write_open_window(void)
 {
 	g_autoptr(Scene) scene = scene_create();
 	int fd = folder_create_file(&world.folder, world.folder.fd, ".open-1");
@@ -132,10 +132,10 @@ static bool list_sample(void *context, const struct profile_sample *sample, GErr
 	return true;
 }
 
-/* Recovers the draft, and returns the ticks of all windows as "PROCESS:FUNCTION TICKS, ". To be freed. */
+/* Recovers the window, and returns the ticks of all windows as "PROCESS:FUNCTION TICKS, ". To be freed. */
 static char *recover(void)
 {
-	drafts_recover(&world.folder, world.spool, &world.figures);
+	windows_recover(&world.folder, world.spool, &world.figures);
 
 	g_autoptr(GPtrArray) names = folder_list(world.folder.fd);
 	GString *text = g_string_new(NULL);
@@ -163,7 +163,7 @@ static char *recover(void)
 
 static void a_torn_last_chunk_is_counted(void **state G_GNUC_UNUSED)
 {
-	auto_fd fd = write_draft();
+	auto_fd fd = write_open_window();
 
 	assert_int_equal(ftruncate(fd, world.offsets[2] + 20), 0);
 
@@ -177,7 +177,7 @@ static void a_torn_last_chunk_is_counted(void **state G_GNUC_UNUSED)
 
 static void ticks_after_a_damaged_chunk_are_kept(void **state G_GNUC_UNUSED)
 {
-	auto_fd fd = write_draft();
+	auto_fd fd = write_open_window();
 
 	flip_byte(fd, world.offsets[2] - 1);
 
@@ -191,7 +191,7 @@ static void ticks_after_a_damaged_chunk_are_kept(void **state G_GNUC_UNUSED)
 
 static void ticks_without_their_run_are_counted(void **state G_GNUC_UNUSED)
 {
-	auto_fd fd = write_draft();
+	auto_fd fd = write_open_window();
 
 	flip_byte(fd, world.offsets[1] - 1);
 
@@ -204,7 +204,7 @@ static void ticks_without_their_run_are_counted(void **state G_GNUC_UNUSED)
 
 static void a_damaged_file_header_costs_nothing(void **state G_GNUC_UNUSED)
 {
-	auto_fd fd = write_draft();
+	auto_fd fd = write_open_window();
 
 	flip_byte(fd, 3);
 
@@ -220,7 +220,7 @@ static void no_damage_goes_unreported(void **state)
 		tear_down(state);
 		set_up(state);
 
-		auto_fd fd = write_draft();
+		auto_fd fd = write_open_window();
 
 		flip_byte(fd, offset);
 		g_free(recover());
@@ -231,9 +231,9 @@ static void no_damage_goes_unreported(void **state)
 
 static void a_window_of_the_same_name_is_not_replaced(void **state G_GNUC_UNUSED)
 {
-	close(write_draft());
+	close(write_open_window());
 	g_free(recover());
-	close(write_draft());
+	close(write_open_window());
 
 	g_autofree char *ticks = recover();
 
@@ -241,14 +241,14 @@ static void a_window_of_the_same_name_is_not_replaced(void **state G_GNUC_UNUSED
 	assert_int_equal(spool_figures(world.spool).windows, 2);
 }
 
-static void a_draft_that_cannot_be_closed_is_logged_once(void **state G_GNUC_UNUSED)
+static void an_open_window_that_cannot_be_closed_is_logged_once(void **state G_GNUC_UNUSED)
 {
-	close(write_draft());
+	close(write_open_window());
 	assert_int_equal(linkat(world.folder.fd, ".open-1", world.folder.fd, "link", 0), 0);
-	drafts_recover(&world.folder, world.spool, &world.figures);
+	windows_recover(&world.folder, world.spool, &world.figures);
 	assert_contains(world.log->str, "cannot recover .open-1");
 	g_string_truncate(world.log, 0);
-	drafts_recover(&world.folder, world.spool, &world.figures);
+	windows_recover(&world.folder, world.spool, &world.figures);
 	assert_string_equal(world.log->str, "");
 	assert_int_equal(world.figures.waiting, 1);
 }
@@ -264,7 +264,7 @@ int main(void)
 		CASE(a_damaged_file_header_costs_nothing),
 		CASE(no_damage_goes_unreported),
 		CASE(a_window_of_the_same_name_is_not_replaced),
-		CASE(a_draft_that_cannot_be_closed_is_logged_once),
+		CASE(an_open_window_that_cannot_be_closed_is_logged_once),
 	};
 
 	g_log_set_handler(AGENT_LOG_DOMAIN, G_LOG_LEVEL_MESSAGE, keep_log, NULL);

@@ -14,24 +14,25 @@ struct open_window_counts {
 	uint64_t unsaved_ticks; /* of those, the ones that are not on the disk */
 };
 
-struct draft;
+struct open_window;
 
-/* @row is what @run of @live would be if it were the window's. The pointers must outlive the draft. */
-struct draft *open_window_create(const struct folder *folder, struct spool *spool, const struct profile *live,
-				 profile_id run, struct profile_run row);
-void open_window_destroy(struct draft *draft);
+/* @row is what @run of @live would be if it were the window's. The pointers must outlive the window. */
+struct open_window *open_window_create(const struct folder *folder, struct spool *spool,
+				       const struct profile *live, profile_id run, struct profile_run row);
+void open_window_destroy(struct open_window *window);
 
 /* @sample has the ids of the live profile, and a time that counts from the window's start. */
-void open_window_add(struct draft *draft, struct profile_sample sample);
+void open_window_add(struct open_window *window, struct profile_sample sample);
 
 /* Makes the file readable up to here. */
-void open_window_flush(struct draft *draft, uint64_t duration_ns, const uint64_t counters[COUNTER_COUNT]);
+void open_window_flush(struct open_window *window, uint64_t duration_ns,
+		       const uint64_t counters[COUNTER_COUNT]);
 
 /*
  * After the last flush: completes the file, and adds it to the spool as having ended at @ended_at on the
- * monotonic clock. After a failure, drafts_recover() may close what was saved.
+ * monotonic clock. After a failure, windows_recover() may close what was saved.
  */
-bool open_window_close(struct draft *draft, uint64_t ended_at, GError **error);
+bool open_window_close(struct open_window *window, uint64_t ended_at, GError **error);
 
-uint64_t draft_bytes(const struct draft *draft);
-struct open_window_counts open_window_counts(const struct draft *draft);
+uint64_t open_window_bytes(const struct open_window *window);
+struct open_window_counts open_window_counts(const struct open_window *window);

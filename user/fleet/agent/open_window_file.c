@@ -26,9 +26,9 @@ struct open_window_file {
 	uint64_t freed_bytes;
 };
 
-static char *draft_name(uint64_t start_ns)
+static char *hidden_name(uint64_t start_ns)
 {
-	return g_strdup_printf(DRAFT_PREFIX "%" PRIu64, start_ns);
+	return g_strdup_printf(OPEN_WINDOW_PREFIX "%" PRIu64, start_ns);
 }
 
 static bool exists(const struct folder *folder, const char *name)
@@ -38,7 +38,7 @@ static bool exists(const struct folder *folder, const char *name)
 
 bool open_window_file_exists(const struct folder *folder, uint64_t start_ns)
 {
-	g_autofree char *name = draft_name(start_ns);
+	g_autofree char *name = hidden_name(start_ns);
 
 	return exists(folder, name);
 }
@@ -48,7 +48,7 @@ struct open_window_file *open_window_file_create(const struct folder *folder, st
 {
 	struct open_window_file *file = g_new(struct open_window_file, 1);
 
-	*file = (struct open_window_file){ folder, spool, draft_name(start_ns), -1, -1, 0, 0 };
+	*file = (struct open_window_file){ folder, spool, hidden_name(start_ns), -1, -1, 0, 0 };
 	return file;
 }
 
@@ -88,7 +88,7 @@ static bool open_file(struct open_window_file *file)
 	file->parent = openat(file->folder->fd, ".", O_PATH | O_CLOEXEC);
 	if (file->parent < 0)
 		return false;
-	/* A folder that was replaced by a copy of itself holds an older state of this draft. */
+	/* A folder that was replaced by a copy of itself holds an older state of this window. */
 	unlinkat(file->parent, file->name, 0);
 	file->fd = folder_create_file(file->folder, file->parent, file->name);
 	return file->fd >= 0;
@@ -153,7 +153,8 @@ static bool save(struct open_window_file *file, int memory, uint64_t size, const
 {
 	for (unsigned int failures = 1; spool_follow_folder(file->spool, error); failures++) {
 		if (copy_new_bytes(file, memory, size) &&
-		    (!profile || draft_publish(file->folder, file->spool, file->name, profile, ended_at)))
+		    (!profile ||
+		     open_window_publish(file->folder, file->spool, file->name, profile, ended_at)))
 			return true;
 		if (!prepare_retry(file, size, failures))
 			return fail(error, "cannot write in %s: %s", file->folder->path, g_strerror(errno));
@@ -177,8 +178,8 @@ bool open_window_file_close(struct open_window_file *file, int memory, uint64_t 
 	return save(file, memory, size, profile, ended_at, error);
 }
 
-bool draft_publish(const struct folder *folder, struct spool *spool, const char *draft_name,
-		   const struct profile *profile, uint64_t ended_at)
+bool open_window_publish(const struct folder *folder, struct spool *spool, const char *hidden_name,
+			 const struct profile *profile, uint64_t ended_at)
 {
 	const struct profile_run *run = profile_run(profile, 1);
 	const char *host = profile_string(profile, run->host);
@@ -191,7 +192,7 @@ bool draft_publish(const struct folder *folder, struct spool *spool, const char 
 		g_free(name);
 		name = window_name(run->start_ns, run->duration_ns, other_host);
 	}
-	if (renameat(folder->fd, draft_name, folder->fd, name))
+	if (renameat(folder->fd, hidden_name, folder->fd, name))
 		return false;
 	spool_add(spool, name, ended_at);
 	return true;

@@ -9,7 +9,7 @@
 #include "fleet/agent/spool.h"
 #include "profile/profile.h"
 
-#define DRAFT_PREFIX ".open-"
+#define OPEN_WINDOW_PREFIX ".open-"
 
 struct open_window_file;
 
@@ -20,7 +20,7 @@ struct open_window_file *open_window_file_create(const struct folder *folder, st
 /* What it has saved stays in the folder, if that is more than a header. */
 void open_window_file_destroy(struct open_window_file *file);
 
-/* Whether the draft of a window with this start is in the folder. */
+/* Whether an open window with this start is in the folder. */
 bool open_window_file_exists(const struct folder *folder, uint64_t start_ns);
 
 /* Brings the file up to the first @size bytes of @memory, or else leaves it with whole earlier saves only. */
@@ -31,6 +31,6 @@ uint64_t open_window_file_saved_bytes(const struct open_window_file *file);
 bool open_window_file_close(struct open_window_file *file, int memory, uint64_t size,
 			    const struct profile *profile, uint64_t ended_at, GError **error);
 
-/* Renames a complete draft for the run of @profile, and adds it to @spool. Sets errno on failure. */
-bool draft_publish(const struct folder *folder, struct spool *spool, const char *draft_name,
-		   const struct profile *profile, uint64_t ended_at);
+/* Renames a complete window for the run of @profile, and adds it to @spool. Sets errno on failure. */
+bool open_window_publish(const struct folder *folder, struct spool *spool, const char *hidden_name,
+			 const struct profile *profile, uint64_t ended_at);

@@ -21,7 +21,7 @@ struct rotation {
 	struct window_clock clock;
 	/* All agents start their windows at the same instants, and two hosts may have one name. */
 	uint64_t agent;
-	struct draft *draft;
+	struct open_window *window;
 	uint64_t start, end, flushed_at;
 	uint64_t last_saved_end; /* or 0 */
 	uint64_t counters_at_start[COUNTER_COUNT];
@@ -31,7 +31,7 @@ struct rotation {
 	struct window_figures figures;
 };
 
-static void open_window(struct rotation *rotation, uint64_t start)
+static void begin_window(struct rotation *rotation, uint64_t start)
 {
 	const struct session *session = rotation->parts.session;
 	struct profile_run row = *profile_run(session->profile, session->run);
@@ -43,8 +43,8 @@ static void open_window(struct rotation *rotation, uint64_t start)
 	row.cpus = rotation->cpus;
 	row.agent = rotation->agent;
 	rotation->end = start + time.length_ns;
-	rotation->draft = open_window_create(rotation->parts.folder, rotation->parts.spool, session->profile,
-					     session->run, row);
+	rotation->window = open_window_create(rotation->parts.folder, rotation->parts.spool, session->profile,
+					      session->run, row);
 	memcpy(rotation->counters_at_start, rotation->figures.counters, sizeof(rotation->counters_at_start));
 }
 
@@ -54,9 +54,9 @@ static void flush(struct rotation *rotation, uint64_t until)
 
 	for (size_t i = 0; i < COUNTER_COUNT; i++)
 		counters[i] = rotation->figures.counters[i] - rotation->counters_at_start[i];
-	open_window_flush(rotation->draft, until - rotation->start, counters);
+	open_window_flush(rotation->window, until - rotation->start, counters);
 	rotation->flushed_at = until;
-	spool_retain(rotation->parts.spool, draft_bytes(rotation->draft));
+	spool_retain(rotation->parts.spool, open_window_bytes(rotation->window));
 }
 
 static void count_window(struct window_figures *figures, struct open_window_counts counts, bool written)
@@ -80,17 +80,17 @@ static void close_window(struct rotation *rotation, uint64_t end)
 	session_note_turns(parts->session, parts->session->profile);
 	flush(rotation, end);
 
-	bool written = open_window_close(rotation->draft, end, &error);
+	bool written = open_window_close(rotation->window, end, &error);
 
-	count_window(figures, open_window_counts(rotation->draft), written);
-	g_clear_pointer(&rotation->draft, open_window_destroy);
+	count_window(figures, open_window_counts(rotation->window), written);
+	g_clear_pointer(&rotation->window, open_window_destroy);
 	if (!written && !rotation->failing)
 		agent_log("%s. Sampling goes on, and the ticks that are not saved are counted",
 			  error->message);
 	else if (written && rotation->failing)
 		agent_log("writing windows again");
 	if (!written || figures->recovery.waiting)
-		drafts_recover(parts->folder, parts->spool, &figures->recovery);
+		windows_recover(parts->folder, parts->spool, &figures->recovery);
 	rotation->failing = !written;
 	spool_maintain(parts->spool);
 	if (written)
@@ -125,7 +125,7 @@ static void turn_to(struct rotation *rotation, uint64_t time, size_t next_sample
 	while (time >= rotation->end) {
 		close_window(rotation, rotation->end);
 		shed_rows(rotation, next_sample);
-		open_window(rotation, rotation->end);
+		begin_window(rotation, rotation->end);
 	}
 }
 
@@ -141,17 +141,17 @@ struct rotation *rotation_create(struct rotation_parts parts)
 		profile_builder_create(session->profile, session->symbolizer, session->event, 0);
 	rotation->samples = g_array_sized_new(FALSE, FALSE, sizeof(struct profile_sample), 1);
 	rotation->cpus = profile_run(session->profile, session->run)->cpus;
-	drafts_recover(parts.folder, parts.spool, &rotation->figures.recovery);
+	windows_recover(parts.folder, parts.spool, &rotation->figures.recovery);
 	spool_maintain(parts.spool);
 	parts.report(parts.context, &rotation->figures);
 	rotation->horizon = monotonic_ns();
-	open_window(rotation, rotation->horizon);
+	begin_window(rotation, rotation->horizon);
 	return rotation;
 }
 
 void rotation_destroy(struct rotation *rotation)
 {
-	g_clear_pointer(&rotation->draft, open_window_destroy);
+	g_clear_pointer(&rotation->window, open_window_destroy);
 	g_array_unref(rotation->samples);
 	profile_builder_destroy(rotation->profile_builder);
 	window_clock_deinit(&rotation->clock);
@@ -172,7 +172,7 @@ void rotation_add(struct rotation *rotation, const struct batch *batch)
 		turn_to(rotation, sample->time_ns, i);
 		/* A tick that was being written during the last drain may be a few microseconds late. */
 		sample->time_ns -= MIN(sample->time_ns, rotation->start);
-		open_window_add(rotation->draft, *sample);
+		open_window_add(rotation->window, *sample);
 	}
 	turn_to(rotation, batch->horizon, rotation->samples->len);
 	if (batch->horizon - rotation->flushed_at >= FLUSH_INTERVAL_NS)

@@ -236,7 +236,7 @@ static void free_records(void *records)
 	g_string_free(records, TRUE);
 }
 
-bool salvage_draft(int fd, struct salvage_report *report)
+bool salvage_window(int fd, struct salvage_report *report)
 {
 	g_autofree char *path = g_strdup_printf("/proc/self/fd/%d", fd);
 	g_autoptr(FILE) file = fopen(path, "rbe");

@@ -1,5 +1,5 @@
 /*
- * Saves the ticks that follow a damaged chunk of a draft.
+ * Saves the ticks that follow a damaged chunk of an open window.
  *
  * A recording numbers its rows through the whole file, so once a chunk is lost, the rows that later chunks
  * define cannot be told apart. Their samples are still good. Each keeps its thread and its stack if those
@@ -24,4 +24,4 @@ struct salvage_report {
 };
 
 /* Rewrites the file at @fd in place, so that it has only sound chunks. Sets errno if the disk fails. */
-bool salvage_draft(int fd, struct salvage_report *report);
+bool salvage_window(int fd, struct salvage_report *report);

@@ -50,7 +50,7 @@ static bool recover(const struct folder *folder, const char *name, struct spool 
 	if (!S_ISREG(status.st_mode) || status.st_nlink != 1)
 		return fail(error, "it is not a regular file, or has other hard links");
 
-	bool is_sound = salvage_draft(fd, &report) || fail_with_errno(error);
+	bool is_sound = salvage_window(fd, &report) || fail_with_errno(error);
 
 	if (report.damaged_bytes)
 		log_damage(name, &report);
@@ -65,7 +65,7 @@ static bool recover(const struct folder *folder, const char *name, struct spool 
 		return true;
 	}
 	/* Its name may come from a wrong clock, so its age counts from now. */
-	if (fsync(fd) || !draft_publish(folder, spool, name, profile, monotonic_ns()))
+	if (fsync(fd) || !open_window_publish(folder, spool, name, profile, monotonic_ns()))
 		return fail_with_errno(error);
 	agent_log("recovered %.1f s of a window that was cut off",
 		  (double)profile_run(profile, RUN)->duration_ns / NS_PER_SECOND);
@@ -73,7 +73,7 @@ static bool recover(const struct folder *folder, const char *name, struct spool 
 	return true;
 }
 
-void drafts_recover(const struct folder *folder, struct spool *spool, struct recovery_figures *figures)
+void windows_recover(const struct folder *folder, struct spool *spool, struct recovery_figures *figures)
 {
 	g_autoptr(GPtrArray) names = folder_list(folder->fd);
 	bool was_waiting = figures->waiting;
@@ -84,7 +84,8 @@ void drafts_recover(const struct folder *folder, struct spool *spool, struct rec
 		const char *name = names->pdata[i];
 		g_autoptr(GError) error = NULL;
 
-		if (!g_str_has_prefix(name, DRAFT_PREFIX) || recover(folder, name, spool, figures, &error))
+		if (!g_str_has_prefix(name, OPEN_WINDOW_PREFIX) ||
+		    recover(folder, name, spool, figures, &error))
 			continue;
 		figures->waiting++;
 		if (!was_waiting)

@@ -1,4 +1,5 @@
-/* Closes the drafts that were cut off by a kill, a power cut or a failing disk, and logs what each has lost.
+/* Closes the open windows that were cut off by a kill, a power cut or a failing disk, and logs what each has
+ * lost.
  */
 #pragma once
 
@@ -7,12 +8,12 @@
 /* These add up over calls. */
 struct recovery_figures {
 	uint64_t recovered;
-	/* Drafts of which nothing could be kept. */
+	/* Open windows of which nothing could be kept. */
 	uint64_t discarded;
 	uint64_t damaged_bytes;
-	/* Drafts that the last call had to leave for another try. */
+	/* Open windows that the last call had to leave for another try. */
 	uint64_t waiting;
 };
 
-/* No draft may be open. */
-void drafts_recover(const struct folder *folder, struct spool *spool, struct recovery_figures *figures);
+/* The agent must have no window open. */
+void windows_recover(const struct folder *folder, struct spool *spool, struct recovery_figures *figures);

@@ -112,7 +112,7 @@ TEST(lines_when_asked)
 	assert_false(matches(run("sysprof info windows")->out, "ran without --lines"));
 }
 
-static const char *draft_path(void)
+static const char *open_window_path(void)
 {
 	glob_t found;
 	const char *path = glob("windows/.open-*", 0, NULL, &found) ? NULL : text("%s", found.gl_pathv[0]);
@@ -140,18 +140,18 @@ TEST(a_cut_window_is_recovered)
 	struct child *agent = start_agent("--window 1h -F 99");
 
 	/* The file grows a page at a time, and a kill between two would tear its only chunk. */
-	for (unsigned int give_up = 0; size_of(draft_path()) < 100 || !ticks_in(draft_path());)
+	for (unsigned int give_up = 0; size_of(open_window_path()) < 100 || !ticks_in(open_window_path());)
 		keep_waiting(&give_up, "the first chunk");
 	kill(agent->pid, SIGKILL);
 	finish(agent);
 	assert_null(*list_windows("windows"));
 
-	uint64_t ticks = ticks_in(draft_path());
+	uint64_t ticks = ticks_in(open_window_path());
 
-	run(text("sh -c 'echo the start of a chunk that was never finished >>%s'", draft_path()));
+	run(text("sh -c 'echo the start of a chunk that was never finished >>%s'", open_window_path()));
 	write_file("windows/.open-1", "");
 	assert_matches(stop_recorder(start_agent(""))->err, "recovered [0-9.]+ s of a window");
-	assert_null(draft_path());
+	assert_null(open_window_path());
 	assert_int_equal(agent_metric("recovered_windows_total"), 1);
 
 	const char *first = text("windows/%s", *list_windows("windows"));
@@ -230,17 +230,17 @@ static void unmount(void *path)
 }
 
 /*
- * The agent deletes a draft that it could not finish, and a small window would fit in the block that this
- * frees. An open file keeps its blocks.
+ * The agent deletes an open window that it could not finish, and a small window would fit in the block that
+ * this frees. An open file keeps its blocks.
  */
 static void fill_disk(struct child *agent)
 {
 	suspend(agent);
 
-	const char *draft = draft_path();
+	const char *window = open_window_path();
 
-	if (draft)
-		close_when_test_ends(open(draft, O_RDONLY | O_CLOEXEC));
+	if (window)
+		close_when_test_ends(open(window, O_RDONLY | O_CLOEXEC));
 	finish(start("cp /dev/zero windows/filler"));
 	kill(agent->pid, SIGCONT);
 }
@@ -263,7 +263,7 @@ TEST(a_full_disk_is_outlived)
 	await_metric(agent, "windows_total", agent_metric("windows_total") + 2);
 	assert_matches(stop_recorder(agent)->err,
 		       "^.*\n.*No space left on device.*\n(.*recovered.*\n)?.*writing windows again\n$");
-	assert_null(draft_path());
+	assert_null(open_window_path());
 	assert_true(agent_metric("unsaved_ticks_total") > 0);
 	assert_int_equal(ticks_in("windows"),
 			 agent_metric("ticks_total") - agent_metric("unsaved_ticks_total"));

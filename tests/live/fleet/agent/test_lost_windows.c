@@ -230,7 +230,7 @@ TEST(a_folder_that_cannot_come_back_ends_the_agent)
 	assert_matches(agent->err, "stopping, because .*/sandbox/windows is gone");
 }
 
-TEST(drafts_that_hold_nothing_are_logged_and_counted)
+TEST(open_windows_that_hold_nothing_are_logged_and_counted)
 {
 	mkdir("windows", 0700);
 	write_file("windows/.open-1", "");
@@ -273,4 +273,4 @@ LIVE_TESTS(CASE(limits_need_units), VARIANT(a_clock_step_deletes_nothing, "undel
 	   LOSS("replaced", "mv windows old; mkdir windows"),
 	   LOSS("emptied", "mkdir old; mv windows/* windows/.[a-z]* old"),
 	   CASE(deliveries_outlive_the_current_folder), CASE(a_folder_that_cannot_come_back_ends_the_agent),
-	   CASE(drafts_that_hold_nothing_are_logged_and_counted))
+	   CASE(open_windows_that_hold_nothing_are_logged_and_counted))
