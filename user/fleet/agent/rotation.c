@@ -34,17 +34,14 @@ struct rotation {
 static void begin_window(struct rotation *rotation, uint64_t start)
 {
 	const struct session *session = rotation->parts.session;
-	struct profile_run row = *profile_run(session->profile, session->run);
 	struct window_time time =
 		window_clock_next(&rotation->clock, start, rotation->parts.folder, rotation->parts.spool);
 
 	rotation->start = rotation->flushed_at = start;
-	row.start_ns = time.start_ns;
-	row.cpus = rotation->cpus;
-	row.agent = rotation->agent;
 	rotation->end = start + time.length_ns;
-	rotation->window = open_window_create(rotation->parts.folder, rotation->parts.spool, session->profile,
-					      session->run, row);
+	rotation->window =
+		open_window_create(rotation->parts.folder, rotation->parts.spool, session->profile,
+				   (struct window_run){ time.start_ns, rotation->agent, rotation->cpus });
 	memcpy(rotation->counters_at_start, rotation->figures.counters, sizeof(rotation->counters_at_start));
 }
 

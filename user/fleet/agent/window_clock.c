@@ -4,7 +4,7 @@
 
 #include "base/clock.h"
 #include "fleet/agent/log.h"
-#include "fleet/agent/open_window_file.h"
+#include "fleet/agent/open_window.h"
 
 /* The two clocks are slewed together, so they part only when the wall clock is set, or after a suspend. */
 #define LEAST_STEP_NS (20 * NS_PER_MS)
@@ -59,7 +59,7 @@ struct window_time window_clock_next(struct window_clock *clock, uint64_t start,
 {
 	follow_wall_clock(clock, start);
 	while (spool_has_start(spool, start + clock->offset) ||
-	       open_window_file_exists(folder, start + clock->offset))
+	       open_window_exists(folder, start + clock->offset))
 		clock->offset += NS_PER_MS;
 
 	uint64_t start_ns = start + clock->offset, length = clock->window_ns - start_ns % clock->window_ns;

@@ -8,7 +8,7 @@
 #include "base/error.h"
 #include "base/fd.h"
 #include "fleet/agent/log.h"
-#include "fleet/agent/open_window_file.h"
+#include "fleet/agent/open_window.h"
 #include "fleet/agent/salvage.h"
 #include "profile/format/repair.h"
 
