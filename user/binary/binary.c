@@ -9,8 +9,8 @@
 #include "base/clock.h"
 #include "base/cursor.h"
 #include "base/fd.h"
-#include "io/io_workers.h"
-#include "io/remote.h"
+#include "io/context.h"
+#include "io/file.h"
 
 #define MAX_SEGMENTS 256
 #define MAX_SECTIONS 65536

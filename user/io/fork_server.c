@@ -30,11 +30,11 @@ enum action {
 };
 
 struct request {
-	helper_main *run; /* the server is a copy of us, so the pointer holds there */
+	worker_main *run; /* the server is a copy of us, so the pointer holds there */
 	uint64_t action;
 };
 
-struct helpers {
+struct fork_server {
 	pid_t server;
 	int socket;
 	uint64_t cpu_ns;
@@ -55,7 +55,7 @@ struct server {
 	int helper_priority;
 };
 
-G_GNUC_NORETURN static void become_helper(struct server *server, helper_main *run, const int *fds)
+G_GNUC_NORETURN static void become_helper(struct server *server, worker_main *run, const int *fds)
 {
 	for (size_t i = 0; i < server->end; i++)
 		close_fd(&server->watched[i].fd);
@@ -65,7 +65,7 @@ G_GNUC_NORETURN static void become_helper(struct server *server, helper_main *ru
 	_exit(EXIT_SUCCESS);
 }
 
-static void start_helper(struct server *server, helper_main *run, int *fds)
+static void start_helper(struct server *server, worker_main *run, int *fds)
 {
 	pid_t pid = fds[0] >= 0 && server->end < G_N_ELEMENTS(server->pids) ? fork() : -1;
 
@@ -191,36 +191,36 @@ G_GNUC_NORETURN static void serve(int socket)
 	_exit(EXIT_SUCCESS);
 }
 
-struct helpers *fork_server_create(void)
+struct fork_server *fork_server_create(void)
 {
-	struct helpers *helpers = g_new(struct helpers, 1);
+	struct fork_server *fork_server = g_new(struct fork_server, 1);
 	int ends[2];
 
-	*helpers = (struct helpers){ .server = -1, .socket = -1 };
+	*fork_server = (struct fork_server){ .server = -1, .socket = -1 };
 	if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends))
-		return helpers;
-	helpers->server = fork();
-	if (!helpers->server)
+		return fork_server;
+	fork_server->server = fork();
+	if (!fork_server->server)
 		serve(ends[1]);
-	helpers->socket = ends[0];
+	fork_server->socket = ends[0];
 	close(ends[1]);
-	return helpers;
+	return fork_server;
 }
 
-void fork_server_destroy(struct helpers *helpers)
+void fork_server_destroy(struct fork_server *fork_server)
 {
 	/* Unlike closing, this also reaches the copy that a child of ours may hold. */
-	shutdown(helpers->socket, SHUT_RDWR);
-	close_fd(&helpers->socket);
-	if (helpers->server > 0)
-		TEMP_FAILURE_RETRY(waitpid(helpers->server, NULL, 0));
-	g_free(helpers);
+	shutdown(fork_server->socket, SHUT_RDWR);
+	close_fd(&fork_server->socket);
+	if (fork_server->server > 0)
+		TEMP_FAILURE_RETRY(waitpid(fork_server->server, NULL, 0));
+	g_free(fork_server);
 }
 
-int fork_server_start(struct helpers *helpers, helper_main *run, const int *files, size_t count)
+int fork_server_start(struct fork_server *fork_server, worker_main *run, const int *files, size_t count)
 {
 	struct request request = { run, ACTION_START };
-	int fds[1 + HELPER_MAX_FILES];
+	int fds[1 + WORKER_MAX_FILES];
 	int ends[2];
 
 	if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends))
@@ -228,35 +228,35 @@ int fork_server_start(struct helpers *helpers, helper_main *run, const int *file
 	fds[0] = ends[1];
 	for (size_t i = 0; i < count; i++)
 		fds[1 + i] = files[i];
-	if (!message_send(helpers->socket, &request, sizeof(request), fds, 1 + count))
+	if (!message_send(fork_server->socket, &request, sizeof(request), fds, 1 + count))
 		close_fd(&ends[0]);
 	close(ends[1]);
 	return ends[0];
 }
 
-static bool ask(struct helpers *helpers, enum action action)
+static bool ask(struct fork_server *fork_server, enum action action)
 {
-	return message_send(helpers->socket, &(struct request){ NULL, action }, sizeof(struct request), NULL,
-			    0);
+	return message_send(fork_server->socket, &(struct request){ NULL, action }, sizeof(struct request),
+			    NULL, 0);
 }
 
-void fork_server_hurry(struct helpers *helpers, bool hurry)
+void fork_server_hurry(struct fork_server *fork_server, bool hurry)
 {
-	ask(helpers, hurry ? ACTION_HURRY : ACTION_RELAX);
+	ask(fork_server, hurry ? ACTION_HURRY : ACTION_RELAX);
 }
 
-static void take_reports(struct helpers *helpers)
+static void take_reports(struct fork_server *fork_server)
 {
-	while (recv(helpers->socket, &helpers->cpu_ns, sizeof(helpers->cpu_ns), MSG_DONTWAIT) > 0)
+	while (recv(fork_server->socket, &fork_server->cpu_ns, sizeof(fork_server->cpu_ns), MSG_DONTWAIT) > 0)
 		continue;
 }
 
-uint64_t fork_server_cpu_ns(struct helpers *helpers)
+uint64_t fork_server_cpu_ns(struct fork_server *fork_server)
 {
 	/* One that came too late last time must not pass for the new one. */
-	take_reports(helpers);
-	if (ask(helpers, ACTION_REPORT))
-		poll(&(struct pollfd){ .fd = helpers->socket, .events = POLLIN }, 1, REPORT_WAIT_MS);
-	take_reports(helpers);
-	return helpers->cpu_ns;
+	take_reports(fork_server);
+	if (ask(fork_server, ACTION_REPORT))
+		poll(&(struct pollfd){ .fd = fork_server->socket, .events = POLLIN }, 1, REPORT_WAIT_MS);
+	take_reports(fork_server);
+	return fork_server->cpu_ns;
 }

@@ -8,8 +8,8 @@
 #include <sys/vfs.h>
 
 #include "base/fd.h"
-#include "io/io_workers.h"
-#include "io/remote.h"
+#include "io/context.h"
+#include "io/file.h"
 
 #define MAX_LINKS 40
 

@@ -3,7 +3,7 @@
 #include <poll.h>
 
 #include "base/clock.h"
-#include "io/remote.h"
+#include "io/file.h"
 #include "symbols/dwarf/lookup.h"
 #include "symbols/library.h"
 
@@ -31,7 +31,7 @@ struct entry {
 
 struct files {
 	const struct naming_context *naming;
-	struct helpers *helpers;
+	struct fork_server *fork_server;
 	bool may_download;
 	GHashTable *by_binary; /* holds a reference to each */
 	/* NULL, or what was last found in it. Most frames are in the file of the one before. */
@@ -46,7 +46,7 @@ struct files *files_create(const struct naming_context *naming)
 	struct files *files = g_new0(struct files, 1);
 
 	files->naming = naming;
-	files->helpers = fork_server_create();
+	files->fork_server = fork_server_create();
 	files->by_binary = g_hash_table_new_full(NULL, NULL, (GDestroyNotify)binary_unref, NULL);
 	files->by_identity = g_hash_table_new(g_str_hash, g_str_equal);
 	return files;
@@ -82,7 +82,7 @@ void files_destroy(struct files *files)
 	files_clear(files);
 	g_hash_table_unref(files->by_binary);
 	g_hash_table_unref(files->by_identity);
-	fork_server_destroy(files->helpers);
+	fork_server_destroy(files->fork_server);
 	g_free(files);
 }
 
@@ -93,7 +93,7 @@ void files_allow_downloads(struct files *files)
 
 uint64_t files_helper_cpu_ns(struct files *files)
 {
-	return fork_server_cpu_ns(files->helpers);
+	return fork_server_cpu_ns(files->fork_server);
 }
 
 static struct entry *add_entry(struct files *files, struct file *file)
@@ -101,7 +101,7 @@ static struct entry *add_entry(struct files *files, struct file *file)
 	struct entry *entry = g_new0(struct entry, 1);
 
 	entry->file = file;
-	entry->lookup = lookup_create(file, files->helpers, files->may_download);
+	entry->lookup = lookup_create(file, files->fork_server, files->may_download);
 	entry->link.data = entry;
 	g_queue_push_tail_link(&files->entries, &entry->link);
 	return entry;
@@ -123,7 +123,7 @@ static bool has_recovered(const struct entry *entry)
 {
 	const struct binary *binary = entry->file->binary;
 
-	return binary && binary_is_stalled(binary) && remote_is_answering(binary->fd);
+	return binary && binary_is_stalled(binary) && file_is_answering(binary->fd);
 }
 
 struct file *files_get(struct files *files, struct binary *mapped)
@@ -341,10 +341,10 @@ static bool wait_for_answers(struct files *files, uint64_t deadline_ns, symboliz
 
 bool files_finish(struct files *files, uint64_t deadline_ns, symbolizer_progress *progress, void *context)
 {
-	fork_server_hurry(files->helpers, true);
+	fork_server_hurry(files->fork_server, true);
 	bool finished = wait_for_answers(files, deadline_ns, progress, context);
 
-	fork_server_hurry(files->helpers, false);
+	fork_server_hurry(files->fork_server, false);
 	for (GList *link = files->entries.head; link; link = link->next)
 		lookup_note_unfinished(((struct entry *)link->data)->lookup);
 	trim(files);

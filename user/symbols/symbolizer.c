@@ -1,7 +1,7 @@
 #include "symbols/symbolizer.h"
 
 #include "base/clock.h"
-#include "io/io_workers.h"
+#include "io/context.h"
 #include "symbols/files.h"
 #include "symbols/kernel.h"
 #include "symbols/recorded.h"

@@ -39,7 +39,7 @@ static void assert_hangs_up(int fd)
 	assert_true(watched.revents & POLLHUP);
 }
 
-static void try_forbidden_things(int channel, const int files[HELPER_MAX_FILES] G_GNUC_UNUSED)
+static void try_forbidden_things(int channel, const int files[WORKER_MAX_FILES] G_GNUC_UNUSED)
 {
 	bool confined = sandbox_enter();
 	bool done[] = {
@@ -56,8 +56,8 @@ static void try_forbidden_things(int channel, const int files[HELPER_MAX_FILES] 
 
 static void the_sandbox_holds(void **state G_GNUC_UNUSED)
 {
-	struct helpers *helpers = fork_server_create();
-	auto_fd channel = fork_server_start(helpers, try_forbidden_things, NULL, 0);
+	struct fork_server *fork_server = fork_server_create();
+	auto_fd channel = fork_server_start(fork_server, try_forbidden_things, NULL, 0);
 	bool done[4];
 
 	assert_int_equal(recv(channel, done, sizeof(done), 0), sizeof(done));
@@ -66,20 +66,20 @@ static void the_sandbox_holds(void **state G_GNUC_UNUSED)
 
 	assert_contains(status, "CapPrm:\t0000000000000000");
 	assert_null(strstr(status, "Uid:\t0\t"));
-	fork_server_destroy(helpers);
+	fork_server_destroy(fork_server);
 	assert_string_equal(children_of(getpid()), "");
 }
 
-static void wait_for_ever(int channel, const int files[HELPER_MAX_FILES] G_GNUC_UNUSED)
+static void wait_for_ever(int channel, const int files[WORKER_MAX_FILES] G_GNUC_UNUSED)
 {
 	send(channel, "", 1, 0);
 	for (;;)
 		pause();
 }
 
-static int start_waiting(struct helpers *helpers, int held)
+static int start_waiting(struct fork_server *fork_server, int held)
 {
-	int channel = fork_server_start(helpers, wait_for_ever, &held, 1);
+	int channel = fork_server_start(fork_server, wait_for_ever, &held, 1);
 	char ready;
 
 	recv(channel, &ready, 1, 0);
@@ -89,18 +89,18 @@ static int start_waiting(struct helpers *helpers, int held)
 /* A pipe hangs up once the helper that holds its other end is dead. */
 static void a_helper_ends_with_its_socket_or_its_parent(void **state G_GNUC_UNUSED)
 {
-	struct helpers *helpers = fork_server_create();
+	struct fork_server *fork_server = fork_server_create();
 	int ends[2];
 
 	assert_return_code(pipe(ends), errno);
-	int channel = start_waiting(helpers, ends[1]);
+	int channel = start_waiting(fork_server, ends[1]);
 
 	close(ends[1]);
 	assert_int_equal(poll(&(struct pollfd){ .fd = ends[0] }, 1, 0), 0);
 	close(channel);
 	assert_hangs_up(ends[0]);
 	close(ends[0]);
-	fork_server_destroy(helpers);
+	fork_server_destroy(fork_server);
 
 	assert_return_code(pipe(ends), errno);
 	pid_t parent = fork();

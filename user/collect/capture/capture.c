@@ -11,7 +11,7 @@
 #include "collect/capture/sample_processor.h"
 #include "collect/capture/seccomp.h"
 #include "collect/process/procfs.h"
-#include "io/io_workers.h"
+#include "io/context.h"
 
 #define DRAIN_INTERVAL_NS (50 * NS_PER_MS)
 #define UNHURRIED_DRAIN_INTERVAL_NS (250 * NS_PER_MS)

@@ -4,8 +4,8 @@
 #include <unistd.h>
 
 #include "base/clock.h"
+#include "io/file.h"
 #include "io/open_inside.h"
-#include "io/remote.h"
 
 /*
  * Files are dated by a clock that one CPU moves on at each timer tick, and that lags by up to two ticks.

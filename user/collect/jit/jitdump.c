@@ -4,7 +4,7 @@
 
 #include "base/clock.h"
 #include "base/cursor.h"
-#include "io/remote.h"
+#include "io/file.h"
 
 #define MAGIC 0x4a695444
 #define FILE_HEADER_BYTES 40

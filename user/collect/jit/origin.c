@@ -8,8 +8,8 @@
 #include "base/fd.h"
 #include "collect/process/procfs.h"
 #include "collect/runtime/common/readers.h"
+#include "io/file.h"
 #include "io/open_inside.h"
-#include "io/remote.h"
 
 /* In /proc/PID/stat, counted from the field after the process's name. */
 #define START_TIME_FIELD 19

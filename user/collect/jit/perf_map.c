@@ -9,8 +9,8 @@
 #include "base/clock.h"
 #include "base/fd.h"
 #include "collect/process/procfs.h"
+#include "io/file.h"
 #include "io/open_inside.h"
-#include "io/remote.h"
 
 #define TAIL_BYTES 4096
 #define LINES_PER_CLOCK_READING 64

@@ -11,8 +11,8 @@
 #include "base/fd.h"
 #include "collect/process/procfs.h"
 #include "collect/process/root_table.h"
+#include "io/file.h"
 #include "io/open_inside.h"
-#include "io/remote.h"
 
 #define SURVEY_INTERVAL_NS NS_PER_SECOND
 #define SURVEY_NS (10 * NS_PER_MS)

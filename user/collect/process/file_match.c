@@ -13,7 +13,7 @@
 #include "base/clock.h"
 #include "base/fd.h"
 #include "collect/process/procfs.h"
-#include "io/remote.h"
+#include "io/file.h"
 
 /* A probe is lost if this thread moves to another CPU in the middle of it. */
 #define PROBE_ATTEMPTS 8

@@ -3,7 +3,7 @@
 #include <sys/resource.h>
 
 #include "base/clock.h"
-#include "io/remote.h"
+#include "io/file.h"
 
 /* A compiler that runs over and over should find its rules and symbols still there. */
 #define UNUSED_KEPT_NS (10 * NS_PER_SECOND)
@@ -194,7 +194,7 @@ bool file_table_find_recovered(struct file_table *table)
 		struct open_file *file = table->files->pdata[i];
 
 		if (!file->has_recovered && binary_is_stalled(file->binary) &&
-		    remote_is_answering(file->binary->fd))
+		    file_is_answering(file->binary->fd))
 			any = file->has_recovered = true;
 	}
 	return any;

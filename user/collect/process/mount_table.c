@@ -7,8 +7,8 @@
 
 #include "base/fd.h"
 #include "collect/process/procfs.h"
+#include "io/file.h"
 #include "io/open_inside.h"
-#include "io/remote.h"
 
 /* Fields of a line of /proc/PID/mountinfo. */
 #define DEVICE_FIELD 2

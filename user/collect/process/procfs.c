@@ -7,8 +7,8 @@
 
 #include "base/clock.h"
 #include "base/fd.h"
-#include "io/io_workers.h"
-#include "io/remote.h"
+#include "io/context.h"
+#include "io/file.h"
 
 /* A process that waits for a server may hold the locks that most of its files in /proc need. */
 static bool may_hang(uint32_t id)

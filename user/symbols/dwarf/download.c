@@ -24,7 +24,7 @@ static int fetch(const char *build_id)
 	return client ? find(client, build_id, 0, NULL) : -ELIBACC;
 }
 
-static void download_main(int channel, const int files[HELPER_MAX_FILES] G_GNUC_UNUSED)
+static void download_main(int channel, const int files[WORKER_MAX_FILES] G_GNUC_UNUSED)
 {
 	char build_id[MAX_BUILD_ID_TEXT + 1] = { 0 };
 
@@ -35,9 +35,9 @@ static void download_main(int channel, const int files[HELPER_MAX_FILES] G_GNUC_
 	message_send(channel, &result, sizeof(result), &result, result >= 0);
 }
 
-int download_start(struct helpers *helpers, const char *build_id)
+int download_start(struct fork_server *fork_server, const char *build_id)
 {
-	int channel = fork_server_start(helpers, download_main, NULL, 0);
+	int channel = fork_server_start(fork_server, download_main, NULL, 0);
 
 	if (!message_send(channel, build_id, strlen(build_id), NULL, 0))
 		close_fd(&channel);

@@ -4,8 +4,8 @@
 #include <sys/time.h>
 
 #include "base/clock.h"
+#include "io/file.h"
 #include "io/open_inside.h"
-#include "io/remote.h"
 #include "symbols/dwarf/dwarf_file.h"
 #include "symbols/dwarf/dwarf_lines.h"
 #include "symbols/dwarf/sandbox.h"
@@ -122,7 +122,7 @@ static const struct dwarf_file *open_dwarf(int fd)
 	return binary && !binary->problem ? dwarf_file_open(binary) : NULL;
 }
 
-void line_helper_main(int channel, const int files[HELPER_MAX_FILES])
+void line_helper_main(int channel, const int files[WORKER_MAX_FILES])
 {
 	uint8_t question[LINE_MAX_MESSAGE];
 

@@ -14,7 +14,7 @@
 #define LINE_MAX_MESSAGE (96 << 10)
 
 /* Its files are the one with the DWARF and, if it needs one, the one that dwz made. */
-helper_main line_helper_main;
+worker_main line_helper_main;
 
 /* Adds a query to a question. False if that is full, which an empty one never is. */
 bool line_question_add(GString *question, const struct source_query *query);

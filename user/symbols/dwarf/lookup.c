@@ -23,7 +23,7 @@ struct part {
 
 struct lookup {
 	struct file *file;
-	struct helpers *helpers;
+	struct fork_server *fork_server;
 	bool may_download;
 	struct part primary;
 	struct part shared; /* what dwz moved out */
@@ -35,12 +35,12 @@ struct lookup {
 	uint64_t active_ns;
 };
 
-struct lookup *lookup_create(struct file *file, struct helpers *helpers, bool may_download)
+struct lookup *lookup_create(struct file *file, struct fork_server *fork_server, bool may_download)
 {
 	struct lookup *lookup = g_new(struct lookup, 1);
 
 	*lookup = (struct lookup){
-		.file = file, .helpers = helpers, .may_download = may_download, .channel = -1
+		.file = file, .fork_server = fork_server, .may_download = may_download, .channel = -1
 	};
 	return lookup;
 }
@@ -133,7 +133,7 @@ static bool can_download(const struct lookup *lookup, const struct part *part, c
 
 static void download(struct lookup *lookup, struct part *part, const char *build_id)
 {
-	lookup->channel = download_start(lookup->helpers, build_id);
+	lookup->channel = download_start(lookup->fork_server, build_id);
 	if (lookup->channel < 0) {
 		give_up_for_lack_of_helper(lookup);
 		return;
@@ -238,8 +238,8 @@ void lookup_start_helper(struct lookup *lookup, uint64_t now_ns)
 		return;
 	int files[] = { lookup->primary.binary->fd, lookup->shared.binary ? lookup->shared.binary->fd : -1 };
 
-	lookup->channel =
-		fork_server_start(lookup->helpers, line_helper_main, files, lookup->shared.binary ? 2 : 1);
+	lookup->channel = fork_server_start(lookup->fork_server, line_helper_main, files,
+					    lookup->shared.binary ? 2 : 1);
 	if (lookup->channel < 0)
 		give_up_for_lack_of_helper(lookup);
 	else

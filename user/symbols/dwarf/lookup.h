@@ -7,8 +7,8 @@
 
 struct lookup;
 
-/* @file and @helpers must outlive it. */
-struct lookup *lookup_create(struct file *file, struct helpers *helpers, bool may_download);
+/* @file and @fork_server must outlive it. */
+struct lookup *lookup_create(struct file *file, struct fork_server *fork_server, bool may_download);
 void lookup_destroy(struct lookup *lookup);
 
 /* Applies the answers that have come, and asks about new locations: in batches, unless it is @urgent. */

@@ -7,8 +7,8 @@
 #include "base/clock.h"
 #include "base/error.h"
 #include "base/fd.h"
+#include "io/file.h"
 #include "io/open_inside.h"
-#include "io/remote.h"
 
 #define MAX_FILE_MIB 16
 #define MAX_TOTAL_BYTES (256 << 20)

@@ -6,7 +6,7 @@
 
 #include <sys/types.h>
 
-#include "io/io_request.h"
+#include "io/worker.h"
 
 /* What an errand may get stuck on. One of the two is set. */
 struct hazard {

@@ -1,4 +1,4 @@
-#include "io/io_workers.h"
+#include "io/context.h"
 
 #include <glib.h>
 #include <poll.h>
@@ -34,7 +34,7 @@ struct porter {
 
 struct crew {
 	GArray *io_workers;
-	struct io_request_answer answer;
+	struct io_answer answer;
 };
 
 static void crew_destroy(void *data)
@@ -45,7 +45,7 @@ static void crew_destroy(void *data)
 
 static GPrivate crews = G_PRIVATE_INIT(crew_destroy);
 static __thread bool in_hurry;
-static struct helpers *server;
+static struct fork_server *server;
 static pid_t server_parent;
 static int any_started;
 
@@ -58,11 +58,11 @@ static void stop_server(void)
 void io_workers_prepare(void)
 {
 	if (g_once_init_enter(&server)) {
-		struct helpers *helpers = fork_server_create();
+		struct fork_server *fork_server = fork_server_create();
 
 		server_parent = getpid();
-		fork_server_hurry(helpers, true);
-		g_once_init_leave(&server, helpers);
+		fork_server_hurry(fork_server, true);
+		g_once_init_leave(&server, fork_server);
 		atexit(stop_server);
 	}
 }
@@ -196,7 +196,7 @@ static struct porter *spare_porter(struct crew *crew)
 	io_workers_prepare();
 	g_atomic_int_set(&any_started, true);
 
-	struct porter porter = { .channel = fork_server_start(server, io_requests_serve, NULL, 0) };
+	struct porter porter = { .channel = fork_server_start(server, io_worker_main, NULL, 0) };
 
 	if (porter.channel < 0 || !is_readable(&porter, monotonic_ns() + SCHEDULING_NS)) {
 		dismiss(&porter);

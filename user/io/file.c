@@ -1,4 +1,4 @@
-#include "io/remote.h"
+#include "io/file.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -10,7 +10,7 @@
 #include <unistd.h>
 
 #include "base/clock.h"
-#include "io/io_workers.h"
+#include "io/context.h"
 
 /* Before Linux 6.8, which ignores this flag, a new mount soon gets the numbers of one that has gone. */
 #define MOUNT_ID_UNIQUE 0x4000U
@@ -104,7 +104,7 @@ static struct hazard hazard_of(int fd)
 	return (struct hazard){ .device = status.st_dev };
 }
 
-bool remote_is_answering(int fd)
+bool file_is_answering(int fd)
 {
 	return !io_workers_are_held_up(hazard_of(fd));
 }

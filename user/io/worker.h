@@ -33,11 +33,11 @@ struct io_request {
 	char path[PATH_MAX];
 };
 
-struct io_request_answer {
+struct io_answer {
 	/* How many bytes follow, or a negated errno. */
 	int64_t result;
 	uint8_t bytes[IO_REQUEST_MAX_BYTES];
 };
 
 /* A porter. It first sends an answer whose result is its PID, and then one for each errand. */
-helper_main io_requests_serve;
+worker_main io_worker_main;

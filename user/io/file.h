@@ -17,7 +17,7 @@ uint64_t remote_device(int fd);
 bool is_remote_handle(int fd);
 
 /* Whether the server of @fd has caught up with this thread's errands. */
-bool remote_is_answering(int fd);
+bool file_is_answering(int fd);
 
 /* Whether a remote file has been met, or a network file system is mounted. Processes can then hang too. */
 bool remote_is_in_use(void);

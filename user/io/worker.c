@@ -1,4 +1,4 @@
-#include "io/io_request.h"
+#include "io/worker.h"
 
 #include <fcntl.h>
 #include <glib.h>
@@ -121,7 +121,7 @@ static ssize_t perform(const struct io_request *io_request, int handle, GQueue *
 }
 
 /* False once there will be no more. */
-static bool serve_one(int channel, GQueue *kept, struct io_request_answer *answer)
+static bool serve_one(int channel, GQueue *kept, struct io_answer *answer)
 {
 	struct io_request io_request = { 0 };
 	int fds[MESSAGE_MAX_FDS];
@@ -137,9 +137,9 @@ static bool serve_one(int channel, GQueue *kept, struct io_request_answer *answe
 	return message_send(channel, answer, sizeof(answer->result) + MAX(size, 0), &opened, opened >= 0);
 }
 
-void io_requests_serve(int channel, const int files[HELPER_MAX_FILES] G_GNUC_UNUSED)
+void io_worker_main(int channel, const int files[WORKER_MAX_FILES] G_GNUC_UNUSED)
 {
-	g_autofree struct io_request_answer *answer = g_new(struct io_request_answer, 1);
+	g_autofree struct io_answer *answer = g_new(struct io_answer, 1);
 	struct pollfd asker = { .fd = channel, .events = POLLIN };
 	GQueue kept = G_QUEUE_INIT;
 
