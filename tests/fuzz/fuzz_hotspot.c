@@ -232,7 +232,7 @@ bool fuzz_one(struct cursor input)
 	sample->time = INT64_MAX;
 
 	size_t deepest = made_stack_unwind(made, sample, parts[LEAVES], true);
-	struct occupants *occupants = occupants_create(1, made->file.binary, 0);
+	struct occupants *occupants = occupants_create(NULL, 1, made->file.binary, 0);
 	bool is_listed = find_occupants(occupants, sample->time, "La/Outer$$Lambda$1.0x08;run(I[La/B;J)V");
 
 	change(code, parts[CODE_CHANGES]);

@@ -9,7 +9,6 @@
 #include "base/clock.h"
 #include "base/cursor.h"
 #include "base/fd.h"
-#include "io/context.h"
 #include "io/file.h"
 
 #define MAX_SEGMENTS 256
@@ -22,16 +21,16 @@
 
 size_t binary_read_at(const struct binary *binary, uint64_t offset, void *buffer, size_t size)
 {
-	ssize_t got = binary_is_stalled(binary) ? 0 : file_read(binary->fd, buffer, size, offset);
+	ssize_t got = binary_is_stalled(binary) ? 0 : file_read(binary->io, binary->fd, buffer, size, offset);
 
 	if (got < 0 && errno == ETIMEDOUT)
-		g_atomic_int_set(&((struct binary *)binary)->stalled[io_workers_hurry()], true);
+		((struct binary *)binary)->has_stalled = true;
 	return MAX(got, 0);
 }
 
 bool binary_is_stalled(const struct binary *binary)
 {
-	return g_atomic_int_get(&binary->stalled[io_workers_hurry()]);
+	return binary->has_stalled;
 }
 
 static char *to_hex(const uint8_t *bytes, size_t size)
@@ -258,10 +257,11 @@ struct binary *binary_create_unreadable(const char *path, const char *problem)
 	return binary;
 }
 
-struct binary *binary_create(int fd, int root_fd, const char *path)
+struct binary *binary_create(struct io_context *io, int fd, int root_fd, const char *path)
 {
 	struct binary *binary = binary_create_unreadable(path, NULL);
 
+	binary->io = io;
 	binary->fd = fd;
 	binary->root_fd = root_fd;
 
@@ -278,15 +278,28 @@ struct binary *binary_create(int fd, int root_fd, const char *path)
 	return binary;
 }
 
-struct binary *binary_reopen(const struct binary *binary)
+struct binary *binary_reopen(struct io_context *io, const struct binary *binary)
 {
-	g_autoptr(Binary) again = binary_create(fcntl(binary->fd, F_DUPFD_CLOEXEC, 0),
+	g_autoptr(Binary) again = binary_create(io, fcntl(binary->fd, F_DUPFD_CLOEXEC, 0),
 						fcntl(binary->root_fd, F_DUPFD_CLOEXEC, 0), binary->path);
 
 	if (again->file_size != binary->file_size || again->modified_ns != binary->modified_ns ||
 	    (binary->build_id && !again->problem && g_strcmp0(again->build_id, binary->build_id)))
 		return binary_create_unreadable(binary->path, "it was overwritten while it was in use");
 	return g_steal_pointer(&again);
+}
+
+struct binary *binary_share(struct io_context *io, struct binary *binary)
+{
+	if (binary->io == io || !is_remote_handle(binary->fd))
+		return binary_ref(binary);
+
+	struct binary *handle = g_atomic_rc_box_new0(struct binary);
+
+	memcpy(handle, binary, offsetof(struct binary, io));
+	handle->io = io;
+	handle->original = binary_ref(binary);
+	return handle;
 }
 
 struct binary *binary_ref(struct binary *binary)
@@ -298,6 +311,10 @@ static void binary_clear(void *data)
 {
 	struct binary *binary = data;
 
+	if (binary->original) {
+		binary_unref(binary->original);
+		return;
+	}
 	close_fd(&binary->fd);
 	close_fd(&binary->root_fd);
 	for (size_t i = 0; i < binary->section_count; i++)

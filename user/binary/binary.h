@@ -1,6 +1,10 @@
 /*
  * An open ELF file that someone else controls. It is read with pread and never mapped, so truncating it harms
- * nobody. All fields but the last are fixed once it is made, and any thread may use it.
+ * nobody.
+ *
+ * Its fields up to @io are fixed once it is made, and any thread may look at them. Reads go through the
+ * context that it was opened with, so another thread reads through a handle from binary_share(). A binary has
+ * "stalled" once a read has timed out.
  */
 #pragma once
 
@@ -8,6 +12,8 @@
 #include <glib.h>
 #include <stdbool.h>
 #include <stdint.h>
+
+#include "io/context.h"
 
 struct binary_segment {
 	uint64_t address;
@@ -57,17 +63,21 @@ typedef struct binary {
 	size_t segment_count;
 	struct binary_section *sections;
 	size_t section_count;
-	/* A read has timed out, for a thread with patience and for one in a hurry: see porters.h. */
-	int stalled[2];
+	struct io_context *io;
+	bool has_stalled;
+	/* In a handle from binary_share(), the binary that owns the descriptors and the tables; else NULL. */
+	struct binary *original;
 } Binary;
 
 #define BINARY_STALLED "its file system did not answer in time. Check that mount"
 
 /* Takes both descriptors. Never NULL: what is no ELF file has a problem. */
-struct binary *binary_create(int fd, int root_fd, const char *path);
+struct binary *binary_create(struct io_context *io, int fd, int root_fd, const char *path);
 struct binary *binary_create_unreadable(const char *path, const char *problem);
-/* A new start for one that has stalled. Never NULL. */
-struct binary *binary_reopen(const struct binary *binary);
+/* Reads the headers again, for a binary that has stalled. Never NULL. */
+struct binary *binary_reopen(struct io_context *io, const struct binary *binary);
+/* A reference to the same file, for the thread that has @io. If the file is remote, it stalls separately. */
+struct binary *binary_share(struct io_context *io, struct binary *binary);
 struct binary *binary_ref(struct binary *binary);
 void binary_unref(struct binary *binary);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Binary, binary_unref)
@@ -78,7 +88,7 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Binary, binary_unref)
  */
 char *binary_identity(const struct binary *binary);
 
-/* Whether a read of this thread's has timed out. All later ones fail, and none of them proves anything. */
+/* All later reads of a stalled binary fail, so nothing may be concluded from bytes that are missing. */
 bool binary_is_stalled(const struct binary *binary);
 
 /* False once it has stalled, or has been written to or cut: what is read then belongs to another build. */

@@ -1,122 +1,135 @@
 #include "io/context.h"
 
-#include <glib.h>
+#include <fcntl.h>
+#include <linux/magic.h>
+#include <mntent.h>
 #include <poll.h>
-#include <stdlib.h>
+#include <sys/stat.h>
+#include <sys/sysmacros.h>
+#include <sys/vfs.h>
 
 #include "base/clock.h"
 #include "base/fd.h"
-#include "io/message.h"
 
-#define HURRIED_PATIENCE_NS (100 * NS_PER_MS)
-#define USUAL_PATIENCE_NS (2 * NS_PER_SECOND)
-/* An answer from the page cache takes less, and costs no patience. */
+#define USUAL_TIMEOUT_NS (2 * NS_PER_SECOND)
+/* An answer from the page cache takes less, and so much of each wait is not counted. */
 #define PROMPT_NS (2 * NS_PER_MS)
-/* For a porter to start, or to be given a CPU. */
+/* For a worker to start, or to be given a CPU. */
 #define SCHEDULING_NS (5 * NS_PER_SECOND)
-#define MAX_PORTERS 48
+#define MAX_POOL_SIZE 48
 #define IDLE_LIFE_NS (30 * NS_PER_SECOND)
 
-struct porter {
+/* Before Linux 6.8, which ignores this flag, a new mount soon gets the numbers of one that has gone. */
+#define MOUNT_ID_UNIQUE 0x4000U
+#define LOCAL_VERDICT_NS NS_PER_SECOND
+#define REMOTE_VERDICT_NS (10 * NS_PER_SECOND)
+#define VERDICTS 64
+
+#define BCACHEFS_TYPE 0xca451a4e
+#define ZFS_TYPE 0x2fc12fc1
+
+struct io_worker {
 	int channel;
 	pid_t pid;
-	/* Of its last errand. */
-	struct hazard hazard;
+	/* Of its last request. */
+	struct io_target target;
 	uint64_t sent_at;
 	bool is_busy;
-	/* Closing those can hang too, so it then serves no other hazard. */
+	/* It keeps files open. Closing them can hang too, so it serves no other target. */
 	bool has_files;
-	/* Waiting adds to it, and half of all time that passes is taken off, so a slow server counts as hung.
-	 */
+	/* Each wait adds to this, and half of all the time that passes is taken off again. */
 	uint64_t waited_ns;
 	uint64_t waited_at;
 };
 
-struct crew {
-	GArray *io_workers;
-	struct io_answer answer;
+/* Whether a mount is remote, and until when that is believed. */
+struct verdict {
+	uint64_t device;
+	uint64_t mount;
+	uint64_t until;
+	bool is_remote;
 };
 
-static void crew_destroy(void *data)
+/* What a context shares with those that are derived from it. */
+struct shared {
+	struct fork_server *fork_server;
+	gsize has_read_mounts;
+	int has_remote_mount; /* atomic */
+};
+
+struct io_context {
+	struct shared *shared;
+	uint64_t timeout_ns;
+	GArray *pool; /* of struct io_worker */
+	struct verdict verdicts[VERDICTS];
+	struct io_answer *answer;
+};
+
+static void dismiss(void *worker)
 {
-	g_array_unref(((struct crew *)data)->io_workers);
-	g_free(data);
+	close_fd(&((struct io_worker *)worker)->channel);
 }
 
-static GPrivate crews = G_PRIVATE_INIT(crew_destroy);
-static __thread bool in_hurry;
-static struct fork_server *server;
-static pid_t server_parent;
-static int any_started;
-
-static void stop_server(void)
+/* Takes a reference to @shared. */
+static struct io_context *create(struct shared *shared)
 {
-	if (getpid() == server_parent)
-		fork_server_destroy(server);
+	struct io_context *io = g_new0(struct io_context, 1);
+
+	io->shared = shared;
+	io->timeout_ns = USUAL_TIMEOUT_NS;
+	io->pool = g_array_new(FALSE, FALSE, sizeof(struct io_worker));
+	g_array_set_clear_func(io->pool, dismiss);
+	io->answer = g_new(struct io_answer, 1);
+	return io;
 }
 
-void io_workers_prepare(void)
+struct io_context *io_context_create(void)
 {
-	if (g_once_init_enter(&server)) {
-		struct fork_server *fork_server = fork_server_create();
+	struct shared shared = { .fork_server = fork_server_create() };
 
-		server_parent = getpid();
-		fork_server_hurry(fork_server, true);
-		g_once_init_leave(&server, fork_server);
-		atexit(stop_server);
-	}
+	return create(g_atomic_rc_box_dup(sizeof(shared), &shared));
 }
 
-void io_workers_set_hurry(bool hurry)
+struct io_context *io_context_derive(struct io_context *io)
 {
-	in_hurry = hurry;
+	return create(g_atomic_rc_box_acquire(io->shared));
 }
 
-bool io_workers_hurry(void)
+static void clear_shared(void *shared)
 {
-	return in_hurry;
+	fork_server_destroy(((struct shared *)shared)->fork_server);
 }
 
-uint64_t io_workers_cpu_ns(void)
+void io_context_destroy(struct io_context *io)
 {
-	return g_atomic_int_get(&any_started) ? fork_server_cpu_ns(server) : 0;
+	g_array_unref(io->pool);
+	g_atomic_rc_box_release_full(io->shared, clear_shared);
+	g_free(io->answer);
+	g_free(io);
 }
 
-static void dismiss(void *porter)
+void io_context_set_timeout(struct io_context *io, uint64_t timeout_ns)
 {
-	close_fd(&((struct porter *)porter)->channel);
+	io->timeout_ns = timeout_ns;
 }
 
-static struct crew *own_crew(void)
+struct fork_server *io_context_fork_server(const struct io_context *io)
 {
-	struct crew *crew = g_private_get(&crews);
-
-	if (!crew) {
-		crew = g_new(struct crew, 1);
-		crew->io_workers = g_array_new(FALSE, FALSE, sizeof(struct porter));
-		g_array_set_clear_func(crew->io_workers, dismiss);
-		g_private_set(&crews, crew);
-	}
-	return crew;
+	return io->shared->fork_server;
 }
 
-static uint64_t full_patience(void)
-{
-	return in_hurry ? HURRIED_PATIENCE_NS : USUAL_PATIENCE_NS;
-}
-
-static uint64_t patience_left(struct porter *porter)
+static uint64_t time_left(const struct io_context *io, struct io_worker *worker)
 {
 	uint64_t now = monotonic_ns();
 
-	porter->waited_ns -= MIN(porter->waited_ns, (now - porter->waited_at) / 2);
-	porter->waited_at = now;
-	return full_patience() - MIN(porter->waited_ns, full_patience());
+	worker->waited_ns -= MIN(worker->waited_ns, (now - worker->waited_at) / 2);
+	worker->waited_at = now;
+	return io->timeout_ns - MIN(worker->waited_ns, io->timeout_ns);
 }
 
-static bool is_readable(const struct porter *porter, uint64_t deadline)
+static bool is_readable(const struct io_worker *worker, uint64_t deadline)
 {
-	struct pollfd channel = { .fd = porter->channel, .events = POLLIN };
+	struct pollfd channel = { .fd = worker->channel, .events = POLLIN };
 	int ready;
 
 	do {
@@ -130,156 +143,157 @@ static bool is_readable(const struct porter *porter, uint64_t deadline)
 	return ready > 0;
 }
 
-/* Returns the descriptor that came with it, or -1. A porter that has died is dismissed. */
-static int take_answer(struct crew *crew, struct porter *porter)
+/* Returns the descriptor that came with the answer, or -1. A worker that has died is dismissed. */
+static int take_answer(struct io_context *io, struct io_worker *worker)
 {
 	int fds[MESSAGE_MAX_FDS];
 
-	if (message_receive(porter->channel, &crew->answer, sizeof(crew->answer), fds) <= 0) {
-		crew->answer.result = -ETIMEDOUT;
-		dismiss(porter);
+	if (message_receive(worker->channel, io->answer, sizeof(*io->answer), fds) <= 0) {
+		io->answer->result = -ETIMEDOUT;
+		dismiss(worker);
 	}
-	porter->is_busy = false;
+	worker->is_busy = false;
 	return fds[0];
 }
 
-/* Takes a late answer, which nobody wants any more. */
-static bool becomes_free(struct crew *crew, struct porter *porter, uint64_t deadline)
+/* Waits up to @deadline for the answer to a request that has timed out, and discards it. */
+static bool becomes_free(struct io_context *io, struct io_worker *worker, uint64_t deadline)
 {
-	if (porter->is_busy && is_readable(porter, deadline)) {
-		int unwanted = take_answer(crew, porter);
+	if (worker->is_busy && is_readable(worker, deadline)) {
+		int unwanted = take_answer(io, worker);
 
 		close_fd(&unwanted);
 	}
-	return !porter->is_busy;
+	return !worker->is_busy;
 }
 
-static bool serves(const struct porter *porter, struct hazard hazard)
+/* The threads of one process share its locks, so a worker that is stuck on one stands for them all. */
+static bool serves(const struct io_worker *worker, struct io_target target)
 {
-	if (hazard.device || porter->hazard.device || hazard.task == porter->hazard.task)
-		return hazard.device == porter->hazard.device;
-	if (!porter->is_busy)
+	if (target.device || worker->target.device || target.task == worker->target.task)
+		return target.device == worker->target.device;
+	if (!worker->is_busy)
 		return false;
 
-	g_autofree char *sibling = g_strdup_printf("/proc/%u/task/%u", porter->hazard.task, hazard.task);
+	g_autofree char *sibling = g_strdup_printf("/proc/%u/task/%u", worker->target.task, target.task);
 
 	return !access(sibling, F_OK);
 }
 
-static struct porter *find_porter(struct crew *crew, struct hazard hazard)
+static struct io_worker *find_worker(struct io_context *io, struct io_target target)
 {
-	for (size_t i = crew->io_workers->len; i-- > 0;) {
-		struct porter *porter = &g_array_index(crew->io_workers, struct porter, i);
+	for (size_t i = io->pool->len; i-- > 0;) {
+		struct io_worker *worker = &g_array_index(io->pool, struct io_worker, i);
 
-		if (porter->channel < 0 ||
-		    (becomes_free(crew, porter, 0) && monotonic_ns() - porter->sent_at > IDLE_LIFE_NS))
-			g_array_remove_index(crew->io_workers, i);
+		if (worker->channel < 0 ||
+		    (becomes_free(io, worker, 0) && monotonic_ns() - worker->sent_at > IDLE_LIFE_NS))
+			g_array_remove_index(io->pool, i);
 	}
-	for (size_t i = 0; i < crew->io_workers->len; i++)
-		if (serves(&g_array_index(crew->io_workers, struct porter, i), hazard))
-			return &g_array_index(crew->io_workers, struct porter, i);
+	for (size_t i = 0; i < io->pool->len; i++)
+		if (serves(&g_array_index(io->pool, struct io_worker, i), target))
+			return &g_array_index(io->pool, struct io_worker, i);
 	return NULL;
 }
 
-static struct porter *spare_porter(struct crew *crew)
+static struct io_worker *spare_worker(struct io_context *io)
 {
-	for (size_t i = 0; i < crew->io_workers->len; i++) {
-		struct porter *porter = &g_array_index(crew->io_workers, struct porter, i);
+	for (size_t i = 0; i < io->pool->len; i++) {
+		struct io_worker *worker = &g_array_index(io->pool, struct io_worker, i);
 
-		if (!porter->is_busy && !porter->has_files) {
-			porter->waited_ns = 0;
-			return porter;
+		if (!worker->is_busy && !worker->has_files) {
+			worker->waited_ns = 0;
+			return worker;
 		}
 	}
-	if (crew->io_workers->len == MAX_PORTERS)
+	if (io->pool->len == MAX_POOL_SIZE)
 		return NULL;
-	io_workers_prepare();
-	g_atomic_int_set(&any_started, true);
 
-	struct porter porter = { .channel = fork_server_start(server, io_worker_main, NULL, 0) };
+	struct io_worker worker = { .channel = fork_server_start_foreground(io->shared->fork_server,
+									    io_worker_main) };
 
-	if (porter.channel < 0 || !is_readable(&porter, monotonic_ns() + SCHEDULING_NS)) {
-		dismiss(&porter);
+	if (worker.channel < 0 || !is_readable(&worker, monotonic_ns() + SCHEDULING_NS)) {
+		dismiss(&worker);
 		return NULL;
 	}
-	take_answer(crew, &porter);
-	porter.pid = (pid_t)crew->answer.result;
-	g_array_append_val(crew->io_workers, porter);
-	return &g_array_index(crew->io_workers, struct porter, crew->io_workers->len - 1);
+	take_answer(io, &worker);
+	worker.pid = (pid_t)io->answer->result;
+	g_array_append_val(io->pool, worker);
+	return &g_array_index(io->pool, struct io_worker, io->pool->len - 1);
 }
 
-static bool is_runnable(const struct porter *porter)
+static bool is_runnable(const struct io_worker *worker)
 {
-	g_autofree char *path = g_strdup_printf("/proc/%d/status", porter->pid);
+	g_autofree char *path = g_strdup_printf("/proc/%d/status", worker->pid);
 	g_autofree char *status = NULL;
 
 	return g_file_get_contents(path, &status, NULL, NULL) && strstr(status, "\nState:\tR");
 }
 
-/* One that lacks only a CPU is waited for: this thread would have fared no better. */
-static bool is_answered(struct porter *porter, uint64_t deadline)
+/* A worker that only lacks a CPU is waited for, since this thread would have fared no better. */
+static bool is_answered(struct io_worker *worker, uint64_t deadline)
 {
-	for (; !is_readable(porter, deadline); deadline = monotonic_ns() + PROMPT_NS)
-		if (!is_runnable(porter) || deadline > porter->sent_at + SCHEDULING_NS)
-			return is_readable(porter, 0);
+	for (; !is_readable(worker, deadline); deadline = monotonic_ns() + PROMPT_NS)
+		if (!is_runnable(worker) || deadline > worker->sent_at + SCHEDULING_NS)
+			return is_readable(worker, 0);
 	return true;
 }
 
-static bool deliver(struct crew *crew, struct porter *porter, struct hazard hazard,
-		    const struct io_request *io_request, int handle)
+static bool deliver(struct io_context *io, struct io_worker *worker, struct io_target target,
+		    const struct io_request *request, int handle)
 {
-	uint64_t start = monotonic_ns(), deadline = start + PROMPT_NS + patience_left(porter);
+	uint64_t start = monotonic_ns(), deadline = start + PROMPT_NS + time_left(io, worker);
 	bool answered = false;
 
-	if (becomes_free(crew, porter, MIN(deadline, porter->sent_at + full_patience()))) {
-		porter->hazard = hazard;
-		porter->sent_at = monotonic_ns();
-		porter->has_files |= io_request->kind == IO_REQUEST_READ;
-		porter->is_busy = message_send(porter->channel, io_request,
-					       offsetof(struct io_request, path) + strlen(io_request->path),
+	if (becomes_free(io, worker, MIN(deadline, worker->sent_at + io->timeout_ns))) {
+		worker->target = target;
+		worker->sent_at = monotonic_ns();
+		worker->has_files |= request->kind == IO_REQUEST_READ;
+		worker->is_busy = message_send(worker->channel, request,
+					       offsetof(struct io_request, path) + strlen(request->path),
 					       &handle, handle >= 0);
-		if (!porter->is_busy)
-			dismiss(porter);
-		answered = porter->is_busy && is_answered(porter, deadline);
+		if (!worker->is_busy)
+			dismiss(worker);
+		answered = worker->is_busy && is_answered(worker, deadline);
 	}
-	porter->waited_ns += MAX(MIN(monotonic_ns(), deadline) - start, PROMPT_NS) - PROMPT_NS;
+	worker->waited_ns += MAX(MIN(monotonic_ns(), deadline) - start, PROMPT_NS) - PROMPT_NS;
 	return answered;
 }
 
-ssize_t io_workers_run(struct hazard hazard, const struct io_request *io_request, int handle, void *bytes)
+ssize_t io_run(struct io_context *io, struct io_target target, const struct io_request *request, int handle,
+	       void *bytes)
 {
-	struct crew *crew = own_crew();
-	struct porter *porter = find_porter(crew, hazard) ?: spare_porter(crew);
+	struct io_worker *worker = find_worker(io, target) ?: spare_worker(io);
 
-	if (!porter || !deliver(crew, porter, hazard, io_request, handle)) {
-		errno = porter || crew->io_workers->len == MAX_PORTERS ? ETIMEDOUT : ECHILD;
+	if (!worker || !deliver(io, worker, target, request, handle)) {
+		errno = worker || io->pool->len == MAX_POOL_SIZE ? ETIMEDOUT : ECHILD;
 		return -1;
 	}
 
-	int opened = take_answer(crew, porter);
+	int opened = take_answer(io, worker);
 
-	if (crew->answer.result < 0) {
-		errno = (int)-crew->answer.result;
+	if (io->answer->result < 0) {
+		errno = (int)-io->answer->result;
 		return -1;
 	}
-	if (io_request->kind == IO_REQUEST_OPEN || io_request->kind == IO_REQUEST_COPY) {
+	if (request->kind == IO_REQUEST_OPEN || request->kind == IO_REQUEST_COPY) {
 		errno = EMFILE; /* if it did not arrive */
 		return opened;
 	}
-	memcpy(bytes, crew->answer.bytes, MIN((uint64_t)crew->answer.result, io_request->size));
-	return crew->answer.result;
+	memcpy(bytes, io->answer->bytes, MIN((uint64_t)io->answer->result, request->size));
+	return io->answer->result;
 }
 
-ssize_t io_workers_read(struct hazard hazard, int handle, void *buffer, size_t size, uint64_t offset)
+ssize_t io_read(struct io_context *io, struct io_target target, int handle, void *buffer, size_t size,
+		uint64_t offset)
 {
-	struct io_request io_request = { .kind = handle < 0 ? IO_REQUEST_READ_MEMORY : IO_REQUEST_READ,
-					 .task = hazard.task };
+	struct io_request request = { .kind = handle < 0 ? IO_REQUEST_READ_MEMORY : IO_REQUEST_READ,
+				      .task = target.task };
 	size_t done = 0;
 
 	for (ssize_t got = IO_REQUEST_MAX_BYTES; done < size && got == IO_REQUEST_MAX_BYTES; done += got) {
-		io_request.offset = offset + done;
-		io_request.size = size - done;
-		got = io_workers_run(hazard, &io_request, handle, (uint8_t *)buffer + done);
+		request.offset = offset + done;
+		request.size = size - done;
+		got = io_run(io, target, &request, handle, (uint8_t *)buffer + done);
 		if (got < 0) {
 			errno = errno == ECHILD ? ETIMEDOUT : errno;
 			return -1;
@@ -288,9 +302,90 @@ ssize_t io_workers_read(struct hazard hazard, int handle, void *buffer, size_t s
 	return (ssize_t)done;
 }
 
-bool io_workers_are_held_up(struct hazard hazard)
+bool io_is_held_up(struct io_context *io, struct io_target target)
 {
-	struct porter *porter = find_porter(own_crew(), hazard);
+	struct io_worker *worker = find_worker(io, target);
 
-	return porter && (porter->is_busy || patience_left(porter) < full_patience() / 2);
+	return worker && (worker->is_busy || time_left(io, worker) < io->timeout_ns / 2);
+}
+
+static bool is_local_type(uint32_t type)
+{
+	static const uint32_t local[] = { TMPFS_MAGIC,        OVERLAYFS_SUPER_MAGIC, BTRFS_SUPER_MAGIC,
+					  ZFS_TYPE,           BCACHEFS_TYPE,         RAMFS_MAGIC,
+					  HUGETLBFS_MAGIC,    EROFS_SUPER_MAGIC_V1,  PROC_SUPER_MAGIC,
+					  SYSFS_MAGIC,        DEBUGFS_MAGIC,         TRACEFS_MAGIC,
+					  CGROUP_SUPER_MAGIC, CGROUP2_SUPER_MAGIC,   DEVPTS_SUPER_MAGIC,
+					  SECURITYFS_MAGIC };
+
+	for (size_t i = 0; i < G_N_ELEMENTS(local); i++)
+		if (type == local[i])
+			return true;
+	return false;
+}
+
+/*
+ * fstatfs() asks the server, so a worker makes that call. The table of mounts would not do, since it leaves
+ * out those that are lazily unmounted. If no worker can start, tmpfs and overlayfs must still be readable.
+ */
+static struct verdict judge(struct io_context *io, int fd, uint64_t device, uint64_t mount)
+{
+	struct statfs system;
+	struct io_request request = { .kind = IO_REQUEST_FILE_SYSTEM, .size = sizeof(system) };
+	bool answered = io_run(io, (struct io_target){ .device = device }, &request, fd, &system) > 0 ||
+			(errno == ECHILD && !fstatfs(fd, &system));
+	bool is_remote = !answered || !is_local_type(system.f_type);
+
+	if (is_remote)
+		g_atomic_int_set(&io->shared->has_remote_mount, true);
+	return (struct verdict){ device, mount,
+				 monotonic_ns() +
+					 (answered && is_remote ? REMOTE_VERDICT_NS : LOCAL_VERDICT_NS),
+				 is_remote };
+}
+
+uint64_t io_remote_device(struct io_context *io, int fd)
+{
+	struct statx status;
+
+	/* Only a file system on a disk has a major number. */
+	if (!io ||
+	    statx(fd, "", AT_EMPTY_PATH | AT_STATX_DONT_SYNC, STATX_MNT_ID | MOUNT_ID_UNIQUE, &status) ||
+	    status.stx_dev_major)
+		return 0;
+
+	struct verdict *verdict = &io->verdicts[status.stx_dev_minor % VERDICTS];
+	uint64_t device = makedev(0, status.stx_dev_minor);
+
+	if (verdict->device != device || verdict->mount != status.stx_mnt_id ||
+	    verdict->until < monotonic_ns())
+		*verdict = judge(io, fd, device, status.stx_mnt_id);
+	return verdict->is_remote ? device : 0;
+}
+
+/* These can make a task wait with its memory map locked. FUSE hardly does, and every desktop mounts it. */
+static bool has_network_mount(void)
+{
+	static const char *const types[] = { "nfs", "nfs4", "cifs", "smb3", "ceph", "lustre", "afs", NULL };
+	FILE *mounts = setmntent("/proc/self/mounts", "re");
+	char line[PATH_MAX];
+	struct mntent entry;
+	bool found = false;
+
+	while (mounts && !found && getmntent_r(mounts, &entry, line, sizeof(line)))
+		found = g_strv_contains(types, entry.mnt_type);
+	endmntent(mounts);
+	return found;
+}
+
+bool io_tasks_may_hang(struct io_context *io)
+{
+	if (!io)
+		return false;
+	if (g_once_init_enter(&io->shared->has_read_mounts)) {
+		if (has_network_mount())
+			g_atomic_int_set(&io->shared->has_remote_mount, true);
+		g_once_init_leave(&io->shared->has_read_mounts, true);
+	}
+	return g_atomic_int_get(&io->shared->has_remote_mount);
 }

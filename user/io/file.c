@@ -1,92 +1,240 @@
 #include "io/file.h"
 
-#include <errno.h>
 #include <fcntl.h>
-#include <glib.h>
 #include <linux/magic.h>
-#include <mntent.h>
+#include <stdio.h>
+#include <sys/syscall.h>
 #include <sys/sysmacros.h>
 #include <sys/vfs.h>
-#include <unistd.h>
 
-#include "base/clock.h"
-#include "io/context.h"
+#include "base/fd.h"
 
-/* Before Linux 6.8, which ignores this flag, a new mount soon gets the numbers of one that has gone. */
-#define MOUNT_ID_UNIQUE 0x4000U
-#define LOCAL_VERDICT_NS NS_PER_SECOND
-#define REMOTE_VERDICT_NS (10 * NS_PER_SECOND)
-#define VERDICTS 64
+#define MAX_LINKS 40
 
-#define BCACHEFS_TYPE 0xca451a4e
-#define ZFS_TYPE 0x2fc12fc1
-
-struct verdict {
+struct inode_id {
 	uint64_t device;
-	uint64_t mount;
-	uint64_t until;
-	bool is_remote;
+	uint64_t inode;
 };
 
-static int met_remote;
+/* A path that is being followed a name at a time. */
+struct walk {
+	int root;
+	/* -1, with errno set, once the path has led nowhere. */
+	int at;
+	/* The folders from the root down to the one that holds @at, as struct inode_id. */
+	GArray *parents;
+	unsigned int links;
+	bool keeps_last_link;
+	GString *rest;
+};
 
-static bool is_local_type(uint32_t type)
+static void walk_init(struct walk *walk, int root)
 {
-	static const uint32_t local[] = { TMPFS_MAGIC,        OVERLAYFS_SUPER_MAGIC, BTRFS_SUPER_MAGIC,
-					  ZFS_TYPE,           BCACHEFS_TYPE,         RAMFS_MAGIC,
-					  HUGETLBFS_MAGIC,    EROFS_SUPER_MAGIC_V1,  PROC_SUPER_MAGIC,
-					  SYSFS_MAGIC,        DEBUGFS_MAGIC,         TRACEFS_MAGIC,
-					  CGROUP_SUPER_MAGIC, CGROUP2_SUPER_MAGIC,   DEVPTS_SUPER_MAGIC,
-					  SECURITYFS_MAGIC };
-
-	for (size_t i = 0; i < G_N_ELEMENTS(local); i++)
-		if (type == local[i])
-			return true;
-	return false;
+	*walk = (struct walk){ .root = root,
+			       .at = -1,
+			       .parents = g_array_new(FALSE, FALSE, sizeof(struct inode_id)),
+			       .rest = g_string_new(NULL) };
 }
 
-static int cached_statx(int fd, struct statx *status)
+static void walk_deinit(struct walk *walk)
 {
-	return statx(fd, "", AT_EMPTY_PATH | AT_STATX_DONT_SYNC,
-		     STATX_BASIC_STATS | STATX_MNT_ID | MOUNT_ID_UNIQUE, status);
+	close_fd(&walk->at);
+	g_array_unref(walk->parents);
+	g_string_free(walk->rest, TRUE);
 }
 
-/*
- * Asking a file system what it is asks its server, and no table of mounts lists one that is lazily unmounted.
- * Where no process can be started, tmpfs and overlayfs must still be readable.
- */
-static struct verdict judge(int fd, uint64_t device, uint64_t mount)
+static struct inode_id inode_id_of(int fd)
+{
+	struct stat status = { 0 };
+
+	file_status(fd, &status);
+	return (struct inode_id){ status.st_dev, status.st_ino };
+}
+
+static void move_to(struct walk *walk, int fd)
+{
+	int error = errno;
+
+	close_fd(&walk->at);
+	walk->at = fd;
+	errno = error;
+}
+
+static void give_up(struct walk *walk, int error)
+{
+	errno = error;
+	move_to(walk, -1);
+}
+
+static void follow(struct walk *walk, const char *path)
+{
+	g_string_prepend(g_string_prepend_c(walk->rest, '/'), path);
+	if (*path == '/') {
+		g_array_set_size(walk->parents, 0);
+		move_to(walk, fcntl(walk->root, F_DUPFD_CLOEXEC, 0));
+	}
+}
+
+static void go_down(struct walk *walk, const char *name)
+{
+	struct inode_id parent = inode_id_of(walk->at);
+
+	g_array_append_val(walk->parents, parent);
+	move_to(walk, openat(walk->at, name, O_PATH | O_NOFOLLOW | O_CLOEXEC));
+}
+
+/* If the folder has been moved since we came down to it, its parent may lie outside the root. */
+static void go_up(struct walk *walk)
+{
+	if (!walk->parents->len)
+		return;
+
+	struct inode_id expected = g_array_index(walk->parents, struct inode_id, walk->parents->len - 1);
+
+	g_array_set_size(walk->parents, walk->parents->len - 1);
+	move_to(walk, openat(walk->at, "..", O_PATH | O_CLOEXEC));
+	if (walk->at < 0)
+		return;
+
+	struct inode_id found = inode_id_of(walk->at);
+
+	if (found.device != expected.device || found.inode != expected.inode)
+		give_up(walk, EAGAIN);
+}
+
+/* False at the end, or where the path leads nowhere. */
+static bool step(struct walk *walk)
+{
+	size_t skipped = strspn(walk->rest->str, "/"), length = strcspn(walk->rest->str + skipped, "/");
+	g_autofree char *name = g_strndup(walk->rest->str + skipped, length);
+	char target[PATH_MAX] = "";
+
+	if (!length || walk->at < 0)
+		return false;
+	g_string_erase(walk->rest, 0, (gssize)(skipped + length));
+
+	bool keeps_link = walk->keeps_last_link && strspn(walk->rest->str, "/") == walk->rest->len;
+
+	if (g_str_equal(name, "."))
+		return true;
+	if (g_str_equal(name, ".."))
+		go_up(walk);
+	else if (keeps_link || readlinkat(walk->at, name, target, sizeof(target) - 1) <= 0)
+		go_down(walk, name);
+	else if (++walk->links > MAX_LINKS)
+		give_up(walk, ELOOP);
+	else
+		follow(walk, target);
+	return walk->at >= 0;
+}
+
+/* The device of the first remote folder that @path leads through, or 0. */
+static uint64_t first_remote(struct io_context *io, int root_fd, const char *path)
+{
+	auto_fd our_root = root_fd == AT_FDCWD ? open("/", O_PATH | O_CLOEXEC) : -1;
+	g_autofree char *here = root_fd == AT_FDCWD && *path != '/' ? g_get_current_dir() : g_strdup("/");
+	struct walk walk;
+	uint64_t device;
+
+	walk_init(&walk, root_fd == AT_FDCWD ? our_root : root_fd);
+	follow(&walk, path);
+	follow(&walk, here);
+	while (!(device = io_remote_device(io, walk.at)) && step(&walk))
+		continue;
+	walk_deinit(&walk);
+	return device;
+}
+
+/* Does what RESOLVE_IN_ROOT does. Links are followed as text, so those in /proc lead nowhere special. */
+static int open_by_walking(int root_fd, const char *path, uint64_t flags)
+{
+	struct walk walk;
+	struct stat status;
+
+	walk_init(&walk, root_fd);
+	walk.keeps_last_link = flags & O_NOFOLLOW;
+	follow(&walk, path);
+	follow(&walk, "/");
+	while (step(&walk))
+		continue;
+	if ((flags & O_DIRECTORY) && walk.at >= 0 && !file_status(walk.at, &status) &&
+	    !S_ISDIR(status.st_mode))
+		give_up(&walk, ENOTDIR);
+
+	int fd = g_steal_fd(&walk.at);
+
+	walk_deinit(&walk);
+	return fd;
+}
+
+/* systemd's RestrictSUIDSGID answers openat2 with ENOSYS, and older container runtimes with EPERM. */
+static bool is_refused_by_seccomp(int error)
+{
+	return error == ENOSYS || error == EPERM;
+}
+
+int open_directly(int root_fd, const char *path, const struct open_how *how)
+{
+	if (!how->resolve)
+		return openat(root_fd, path, (int)how->flags);
+
+	int fd = (int)syscall(SYS_openat2, root_fd, path, how, sizeof(*how));
+
+	return fd < 0 && is_refused_by_seccomp(errno) ? open_by_walking(root_fd, path, how->flags) : fd;
+}
+
+int open_inside(struct io_context *io, int root_fd, const char *path, int flags)
+{
+	struct open_how how = { .flags = flags | O_CLOEXEC,
+				.resolve =
+					root_fd == AT_FDCWD ? 0 : RESOLVE_IN_ROOT | RESOLVE_NO_MAGICLINKS };
+	struct open_how cached = { .flags = how.flags, .resolve = how.resolve | RESOLVE_CACHED };
+	int fd = (int)syscall(SYS_openat2, root_fd, path, &cached, sizeof(cached));
+
+	/* Linux before 5.12 does not know the flag. */
+	if (fd >= 0 || (errno != EAGAIN && errno != EINVAL && !is_refused_by_seccomp(errno)))
+		return fd;
+
+	struct io_target target = { .device = first_remote(io, root_fd, path) };
+	struct io_request request = { .kind = IO_REQUEST_OPEN, .how = how };
+
+	if (!target.device || g_strlcpy(request.path, path, sizeof(request.path)) >= sizeof(request.path))
+		return open_directly(root_fd, path, &how);
+	return (int)io_run(io, target, &request, root_fd == AT_FDCWD ? -1 : root_fd, NULL);
+}
+
+bool is_ordinary_file(struct io_context *io, int handle, struct stat *status)
 {
 	struct statfs system;
-	struct io_request io_request = { .kind = IO_REQUEST_FILE_SYSTEM, .size = sizeof(system) };
-	bool answered = io_workers_run((struct hazard){ .device = device }, &io_request, fd, &system) > 0 ||
-			(errno == ECHILD && !fstatfs(fd, &system));
-	bool is_remote = !answered || !is_local_type(system.f_type);
 
-	if (is_remote)
-		g_atomic_int_set(&met_remote, true);
-	return (struct verdict){ device, mount,
-				 monotonic_ns() +
-					 (answered && is_remote ? REMOTE_VERDICT_NS : LOCAL_VERDICT_NS),
-				 is_remote };
+	if (handle < 0 || file_status(handle, status) || !S_ISREG(status->st_mode))
+		return false;
+	return io_remote_device(io, handle) ||
+	       (!fstatfs(handle, &system) && system.f_type != PROC_SUPER_MAGIC &&
+		system.f_type != SYSFS_MAGIC && system.f_type != DEBUGFS_MAGIC &&
+		system.f_type != TRACEFS_MAGIC);
 }
 
-uint64_t remote_device(int fd)
+int reopen_directly(int handle)
 {
-	static __thread struct verdict verdicts[VERDICTS];
-	struct statx status;
+	char path[32];
 
-	/* Only a file system on a disk has a major number. */
-	if (cached_statx(fd, &status) || status.stx_dev_major)
-		return 0;
+	snprintf(path, sizeof(path), "/proc/self/fd/%d", handle);
+	/* Without O_NONBLOCK, the owner of a lease on the file could hold this up. */
+	return open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+}
 
-	struct verdict *verdict = &verdicts[status.stx_dev_minor % VERDICTS];
-	uint64_t device = makedev(0, status.stx_dev_minor);
+int reopen_regular(struct io_context *io, int handle)
+{
+	struct stat status;
 
-	if (verdict->device != device || verdict->mount != status.stx_mnt_id ||
-	    verdict->until < monotonic_ns())
-		*verdict = judge(fd, device, status.stx_mnt_id);
-	return verdict->is_remote ? device : 0;
+	if (handle < 0 || file_status(handle, &status))
+		return -1;
+	if (!S_ISREG(status.st_mode)) {
+		errno = EINVAL;
+		return -1;
+	}
+	return io_remote_device(io, handle) ? fcntl(handle, F_DUPFD_CLOEXEC, 0) : reopen_directly(handle);
 }
 
 bool is_remote_handle(int fd)
@@ -96,52 +244,29 @@ bool is_remote_handle(int fd)
 	return flags >= 0 && (flags & O_PATH);
 }
 
-static struct hazard hazard_of(int fd)
+char *file_path(int fd)
+{
+	g_autofree char *link = g_strdup_printf("/proc/self/fd/%d", fd);
+
+	return g_file_read_link(link, NULL);
+}
+
+static struct io_target target_of(int fd)
 {
 	struct stat status = { 0 };
 
 	file_status(fd, &status);
-	return (struct hazard){ .device = status.st_dev };
+	return (struct io_target){ .device = status.st_dev };
 }
 
-bool file_is_answering(int fd)
-{
-	return !io_workers_are_held_up(hazard_of(fd));
-}
-
-/* These make a process wait with its memory locked. FUSE hardly does, and every desktop has it mounted. */
-static bool has_network_mount(void)
-{
-	static const char *const types[] = { "nfs", "nfs4", "cifs", "smb3", "ceph", "lustre", "afs", NULL };
-	FILE *mounts = setmntent("/proc/self/mounts", "re");
-	char line[PATH_MAX];
-	struct mntent entry;
-	bool found = false;
-
-	while (mounts && !found && getmntent_r(mounts, &entry, line, sizeof(line)))
-		found = g_strv_contains(types, entry.mnt_type);
-	endmntent(mounts);
-	return found;
-}
-
-bool remote_is_in_use(void)
-{
-	static gsize looked;
-
-	if (g_once_init_enter(&looked)) {
-		if (has_network_mount())
-			g_atomic_int_set(&met_remote, true);
-		g_once_init_leave(&looked, true);
-	}
-	return g_atomic_int_get(&met_remote);
-}
-
-ssize_t file_read(int fd, void *buffer, size_t size, uint64_t offset)
+ssize_t file_read(struct io_context *io, int fd, void *buffer, size_t size, uint64_t offset)
 {
 	ssize_t got = TEMP_FAILURE_RETRY(pread(fd, buffer, size, (off_t)offset));
 
-	return got < 0 && errno == EBADF && fd >= 0 ? io_workers_read(hazard_of(fd), fd, buffer, size, offset)
-						    : got;
+	/* A handle refuses the call, so a local file costs no test for being one. */
+	return got < 0 && errno == EBADF && fd >= 0 && io
+		       ? io_read(io, target_of(fd), fd, buffer, size, offset)
+		       : got;
 }
 
 static struct timespec to_timespec(struct statx_timestamp time)
@@ -153,7 +278,7 @@ int file_status(int fd, struct stat *status)
 {
 	struct statx known;
 
-	if (cached_statx(fd, &known))
+	if (statx(fd, "", AT_EMPTY_PATH | AT_STATX_DONT_SYNC, STATX_BASIC_STATS, &known))
 		return -1;
 	*status = (struct stat){
 		.st_dev = makedev(known.stx_dev_major, known.stx_dev_minor),
@@ -168,12 +293,17 @@ int file_status(int fd, struct stat *status)
 	return 0;
 }
 
-int file_fresh_status(int fd, struct stat *status)
+int file_fresh_status(struct io_context *io, int fd, struct stat *status)
 {
 	if (!is_remote_handle(fd))
 		return fstat(fd, status);
 
-	struct io_request io_request = { .kind = IO_REQUEST_STATUS, .size = sizeof(*status) };
+	struct io_request request = { .kind = IO_REQUEST_STATUS, .size = sizeof(*status) };
 
-	return io_workers_run(hazard_of(fd), &io_request, fd, status) > 0 ? 0 : -1;
+	return io_run(io, target_of(fd), &request, fd, status) > 0 ? 0 : -1;
+}
+
+bool file_is_answering(struct io_context *io, int fd)
+{
+	return !io_is_held_up(io, target_of(fd));
 }

@@ -1,32 +1,48 @@
 /*
- * Files whose server may hang: those on FUSE and network file systems. Even closing one asks its server, so
- * sysprof holds only an O_PATH descriptor, and porters do the rest. The file_ calls take such a descriptor or
- * an ordinary one, and fail with ETIMEDOUT if the server is too slow. Any thread.
+ * Opens and reads files that someone else controls, and that may be on a remote mount (see io/context.h).
+ *
+ * A handle is an O_PATH descriptor, which can be held and closed without asking any server. sysprof holds
+ * nothing else of a remote file, and I/O workers open and read it. The file_ calls take such a handle or an
+ * ordinary descriptor. All that take a context fail with ETIMEDOUT if a server is too slow.
  */
 #pragma once
 
-#include <stdbool.h>
-#include <stdint.h>
 #include <sys/stat.h>
-#include <sys/types.h>
 
-/* The device of the file or folder @fd if it is remote, or may be; else 0. */
-uint64_t remote_device(int fd);
+#include "io/context.h"
 
-/* Whether reopen_regular() has left @fd to the porters. */
+/*
+ * Opens @path as if @root_fd were /, so that no symbolic link leads out of it; or as usual, with AT_FDCWD.
+ * @flags must have O_PATH.
+ */
+int open_inside(struct io_context *io, int root_fd, const char *path, int flags);
+
+/* As openat2() with the @how of open_inside(), also where a seccomp filter refuses that call. It may hang. */
+int open_directly(int root_fd, const char *path, const struct open_how *how);
+
+/* Whether @handle is a regular file, and none of the kernel's, some of which block or act when read. */
+bool is_ordinary_file(struct io_context *io, int handle, struct stat *status);
+
+/* A descriptor for file_read() if @handle is a regular file; else -1. For a remote file it is a handle. */
+int reopen_regular(struct io_context *io, int handle);
+
+/* A descriptor for any call, which may then never return. */
+int reopen_directly(int handle);
+
+/* Whether @fd, which came from reopen_regular(), is of a remote file. */
 bool is_remote_handle(int fd);
 
-/* Whether the server of @fd has caught up with this thread's errands. */
-bool file_is_answering(int fd);
-
-/* Whether a remote file has been met, or a network file system is mounted. Processes can then hang too. */
-bool remote_is_in_use(void);
+/* The path that the kernel has for @fd now, to be freed; or NULL. */
+char *file_path(int fd);
 
 /* As pread(). */
-ssize_t file_read(int fd, void *buffer, size_t size, uint64_t offset);
+ssize_t file_read(struct io_context *io, int fd, void *buffer, size_t size, uint64_t offset);
 
-/* As fstat(), but with what the kernel last heard, so it never waits. */
+/* As fstat(), but from the kernel's cache, so it never waits. */
 int file_status(int fd, struct stat *status);
 
 /* As fstat(). */
-int file_fresh_status(int fd, struct stat *status);
+int file_fresh_status(struct io_context *io, int fd, struct stat *status);
+
+/* Whether the server of @fd has caught up with the requests of @io. */
+bool file_is_answering(struct io_context *io, int fd);

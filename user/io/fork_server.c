@@ -13,17 +13,19 @@
 
 #include "base/clock.h"
 #include "base/fd.h"
-#include "io/message.h"
 
-#define MAX_HELPERS 128
-/* Any nicer, and a helper would get nowhere on the busy machines that people profile. */
+/* Enough for the pools of three contexts, and for a symbolizer. */
+#define MAX_WORKERS 256
+/* Any nicer, and a worker would get nowhere on the busy machines that people profile. */
 #define NICENESS 10
 #define REPORT_WAIT_MS 100
 #define BURIAL_WAIT_MS 250
 #define FIRST_FREE_FD 3
+#define FD_BYTES (MESSAGE_MAX_FDS * sizeof(int))
 
 enum action {
 	ACTION_START,
+	ACTION_START_FOREGROUND,
 	ACTION_HURRY,
 	ACTION_RELAX,
 	ACTION_REPORT
@@ -35,56 +37,108 @@ struct request {
 };
 
 struct fork_server {
-	pid_t server;
+	pid_t pid;
 	int socket;
 	uint64_t cpu_ns;
+};
+
+struct child {
+	pid_t pid;
+	bool is_background;
 };
 
 enum {
 	WATCH_PARENT,
 	WATCH_CHILDREN,
-	FIRST_HELPER
+	FIRST_WORKER
 };
 
-/* By slot: a helper, and its end of its socket, which the server keeps to see ours close. */
-struct server {
-	struct pollfd watched[FIRST_HELPER + MAX_HELPERS];
-	pid_t pids[FIRST_HELPER + MAX_HELPERS];
+/* The server's own state. It keeps each worker's end of the channel, to see when the other end is closed. */
+struct server_state {
+	struct pollfd watched[FIRST_WORKER + MAX_WORKERS];
+	struct child children[FIRST_WORKER + MAX_WORKERS];
 	size_t end;
 	int usual_priority;
-	int helper_priority;
+	int background_priority;
 };
 
-G_GNUC_NORETURN static void become_helper(struct server *server, worker_main *run, const int *fds)
+union control {
+	struct cmsghdr header;
+	char space[CMSG_SPACE(FD_BYTES)];
+};
+
+bool message_send(int channel, const void *bytes, size_t size, const int *fds, size_t fd_count)
+{
+	union control control = { .space = { 0 } };
+	struct msghdr message = { .msg_iov = &(struct iovec){ (void *)bytes, size }, .msg_iovlen = 1 };
+
+	if (fd_count) {
+		control.header.cmsg_len = CMSG_LEN(fd_count * sizeof(int));
+		control.header.cmsg_level = SOL_SOCKET;
+		control.header.cmsg_type = SCM_RIGHTS;
+		memcpy(control.space + CMSG_LEN(0), fds, fd_count * sizeof(int));
+		message.msg_control = &control;
+		message.msg_controllen = CMSG_SPACE(fd_count * sizeof(int));
+	}
+	return sendmsg(channel, &message, MSG_DONTWAIT | MSG_NOSIGNAL) == (ssize_t)size;
+}
+
+ssize_t message_receive(int channel, void *bytes, size_t size, int fds[MESSAGE_MAX_FDS])
+{
+	union control control = { .space = { 0 } };
+	struct msghdr message = {
+		.msg_iov = &(struct iovec){ bytes, size },
+		.msg_iovlen = 1,
+		.msg_control = &control,
+		/* Without the padding, in which the kernel would place one more. */
+		.msg_controllen = CMSG_LEN(FD_BYTES),
+	};
+	ssize_t got = recvmsg(channel, &message, MSG_DONTWAIT | MSG_CMSG_CLOEXEC);
+
+	memset(fds, -1, FD_BYTES);
+	if (got >= 0 && control.header.cmsg_type == SCM_RIGHTS)
+		memcpy(fds, control.space + CMSG_LEN(0), control.header.cmsg_len - CMSG_LEN(0));
+	return got;
+}
+
+void message_close_fds(int fds[MESSAGE_MAX_FDS])
+{
+	for (int i = 0; i < MESSAGE_MAX_FDS; i++)
+		close_fd(&fds[i]);
+}
+
+G_GNUC_NORETURN static void become_worker(struct server_state *server, struct request request, const int *fds)
 {
 	for (size_t i = 0; i < server->end; i++)
 		close_fd(&server->watched[i].fd);
 	prctl(PR_SET_PDEATHSIG, SIGKILL);
-	setpriority(PRIO_PROCESS, 0, server->helper_priority);
-	run(fds[0], fds + 1);
+	if (request.action == ACTION_START)
+		setpriority(PRIO_PROCESS, 0, server->background_priority);
+	request.run(fds[0], fds + 1);
 	_exit(EXIT_SUCCESS);
 }
 
-static void start_helper(struct server *server, worker_main *run, int *fds)
+static void start_worker(struct server_state *server, struct request request, int *fds)
 {
-	pid_t pid = fds[0] >= 0 && server->end < G_N_ELEMENTS(server->pids) ? fork() : -1;
+	pid_t pid = fds[0] >= 0 && server->end < G_N_ELEMENTS(server->children) ? fork() : -1;
 
 	if (!pid)
-		become_helper(server, run, fds);
+		become_worker(server, request, fds);
 	if (pid < 0)
 		return;
-	server->pids[server->end] = pid;
+	server->children[server->end] = (struct child){ pid, request.action == ACTION_START };
 	server->watched[server->end++] = (struct pollfd){ .fd = g_steal_fd(&fds[0]) };
 }
 
-static void prioritise(struct server *server, int priority)
+static void prioritise(struct server_state *server, int priority)
 {
-	server->helper_priority = priority;
-	for (size_t i = FIRST_HELPER; i < server->end; i++)
-		setpriority(PRIO_PROCESS, server->pids[i], priority);
+	server->background_priority = priority;
+	for (size_t i = FIRST_WORKER; i < server->end; i++)
+		if (server->children[i].is_background)
+			setpriority(PRIO_PROCESS, server->children[i].pid, priority);
 }
 
-static void report_cpu(const struct server *server)
+static void report_cpu(const struct server_state *server)
 {
 	uint64_t ns = clock_ns(CLOCK_PROCESS_CPUTIME_ID);
 	struct rusage reaped;
@@ -94,13 +148,13 @@ static void report_cpu(const struct server *server)
 	getrusage(RUSAGE_CHILDREN, &reaped);
 	timeradd(&reaped.ru_utime, &reaped.ru_stime, &sum);
 	ns += sum.tv_sec * NS_PER_SECOND + sum.tv_usec * 1000;
-	for (size_t i = FIRST_HELPER; i < server->end; i++)
-		ns += clock_getcpuclockid(server->pids[i], &clock) ? 0 : clock_ns(clock);
+	for (size_t i = FIRST_WORKER; i < server->end; i++)
+		ns += clock_getcpuclockid(server->children[i].pid, &clock) ? 0 : clock_ns(clock);
 	message_send(server->watched[WATCH_PARENT].fd, &ns, sizeof(ns), NULL, 0);
 }
 
 /* False once the parent has gone. */
-static bool serve_request(struct server *server)
+static bool serve_request(struct server_state *server)
 {
 	int fds[MESSAGE_MAX_FDS];
 	struct request request;
@@ -108,8 +162,8 @@ static bool serve_request(struct server *server)
 	if (message_receive(server->watched[WATCH_PARENT].fd, &request, sizeof(request), fds) !=
 	    sizeof(request))
 		return false;
-	if (request.action == ACTION_START)
-		start_helper(server, request.run, fds);
+	if (request.action == ACTION_START || request.action == ACTION_START_FOREGROUND)
+		start_worker(server, request, fds);
 	else if (request.action == ACTION_REPORT)
 		report_cpu(server);
 	else
@@ -118,21 +172,21 @@ static bool serve_request(struct server *server)
 	return true;
 }
 
-static void tend_helpers(struct server *server)
+static void tend_workers(struct server_state *server)
 {
 	struct signalfd_siginfo ignored;
 	bool some_ended = read(server->watched[WATCH_CHILDREN].fd, &ignored, sizeof(ignored)) > 0;
 
-	for (size_t i = server->end - 1; i >= FIRST_HELPER; i--) {
+	for (size_t i = server->end - 1; i >= FIRST_WORKER; i--) {
 		if (server->watched[i].revents) {
-			kill(server->pids[i], SIGKILL);
+			kill(server->children[i].pid, SIGKILL);
 			close_fd(&server->watched[i].fd);
 		}
-		if (some_ended && waitpid(server->pids[i], NULL, WNOHANG) > 0) {
+		if (some_ended && waitpid(server->children[i].pid, NULL, WNOHANG) > 0) {
 			close_fd(&server->watched[i].fd);
 			server->end--;
 			server->watched[i] = server->watched[server->end];
-			server->pids[i] = server->pids[server->end];
+			server->children[i] = server->children[server->end];
 		}
 	}
 }
@@ -142,7 +196,7 @@ static int detach(int socket)
 {
 	sigset_t signals;
 
-	/* Ctrl-C is the moment when the helpers' answers are needed. Only their CPU limit may stop them. */
+	/* Ctrl-C is the moment when the workers' answers are needed. Only their CPU limit may stop them. */
 	sigfillset(&signals);
 	sigdelset(&signals, SIGPROF);
 	sigprocmask(SIG_SETMASK, &signals, NULL);
@@ -158,69 +212,73 @@ static int detach(int socket)
 	return FIRST_FREE_FD;
 }
 
-/* One that waits for a FUSE server dies only when that answers, and is left behind. */
-static void bury_helpers(struct server *server)
+/* A worker that waits for a FUSE server dies only when that answers, and is left behind. */
+static void bury_workers(struct server_state *server)
 {
 	uint64_t deadline = monotonic_ns() + BURIAL_WAIT_MS * NS_PER_MS;
 
-	while (server->end > FIRST_HELPER && monotonic_ns() < deadline &&
+	while (server->end > FIRST_WORKER && monotonic_ns() < deadline &&
 	       poll(&server->watched[WATCH_CHILDREN], 1, BURIAL_WAIT_MS) > 0)
-		tend_helpers(server);
+		tend_workers(server);
 }
 
 G_GNUC_NORETURN static void serve(int socket)
 {
-	struct server server = { .end = FIRST_HELPER, .usual_priority = getpriority(PRIO_PROCESS, 0) };
+	struct server_state server = { .end = FIRST_WORKER, .usual_priority = getpriority(PRIO_PROCESS, 0) };
 	sigset_t children;
+	struct rlimit files = { 0 };
 
+	/* The server needs a descriptor for each worker, and an I/O worker one for each file it keeps open.
+	 */
+	getrlimit(RLIMIT_NOFILE, &files);
+	setrlimit(RLIMIT_NOFILE, &(struct rlimit){ files.rlim_max, files.rlim_max });
 	sigemptyset(&children);
 	sigaddset(&children, SIGCHLD);
-	server.helper_priority = server.usual_priority + NICENESS;
+	server.background_priority = server.usual_priority + NICENESS;
 	server.watched[WATCH_PARENT] = (struct pollfd){ .fd = detach(socket), .events = POLLIN };
 	server.watched[WATCH_CHILDREN] =
 		(struct pollfd){ .fd = signalfd(-1, &children, SFD_NONBLOCK), .events = POLLIN };
 	while (TEMP_FAILURE_RETRY(poll(server.watched, server.end, -1)) > 0) {
-		tend_helpers(&server);
+		tend_workers(&server);
 		if (server.watched[WATCH_PARENT].revents && !serve_request(&server))
 			break;
 	}
 	prioritise(&server, server.usual_priority);
-	for (size_t i = FIRST_HELPER; i < server.end; i++)
-		kill(server.pids[i], SIGKILL);
-	bury_helpers(&server);
+	for (size_t i = FIRST_WORKER; i < server.end; i++)
+		kill(server.children[i].pid, SIGKILL);
+	bury_workers(&server);
 	_exit(EXIT_SUCCESS);
 }
 
 struct fork_server *fork_server_create(void)
 {
-	struct fork_server *fork_server = g_new(struct fork_server, 1);
+	struct fork_server *server = g_new(struct fork_server, 1);
 	int ends[2];
 
-	*fork_server = (struct fork_server){ .server = -1, .socket = -1 };
+	*server = (struct fork_server){ .pid = -1, .socket = -1 };
 	if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends))
-		return fork_server;
-	fork_server->server = fork();
-	if (!fork_server->server)
+		return server;
+	server->pid = fork();
+	if (!server->pid)
 		serve(ends[1]);
-	fork_server->socket = ends[0];
+	server->socket = ends[0];
 	close(ends[1]);
-	return fork_server;
+	return server;
 }
 
-void fork_server_destroy(struct fork_server *fork_server)
+void fork_server_destroy(struct fork_server *server)
 {
 	/* Unlike closing, this also reaches the copy that a child of ours may hold. */
-	shutdown(fork_server->socket, SHUT_RDWR);
-	close_fd(&fork_server->socket);
-	if (fork_server->server > 0)
-		TEMP_FAILURE_RETRY(waitpid(fork_server->server, NULL, 0));
-	g_free(fork_server);
+	shutdown(server->socket, SHUT_RDWR);
+	close_fd(&server->socket);
+	if (server->pid > 0)
+		TEMP_FAILURE_RETRY(waitpid(server->pid, NULL, 0));
+	g_free(server);
 }
 
-int fork_server_start(struct fork_server *fork_server, worker_main *run, const int *files, size_t count)
+static int start(struct fork_server *server, struct request request, const int *files, size_t count)
 {
-	struct request request = { run, ACTION_START };
-	int fds[1 + WORKER_MAX_FILES];
+	int fds[MESSAGE_MAX_FDS];
 	int ends[2];
 
 	if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends))
@@ -228,35 +286,45 @@ int fork_server_start(struct fork_server *fork_server, worker_main *run, const i
 	fds[0] = ends[1];
 	for (size_t i = 0; i < count; i++)
 		fds[1 + i] = files[i];
-	if (!message_send(fork_server->socket, &request, sizeof(request), fds, 1 + count))
+	if (!message_send(server->socket, &request, sizeof(request), fds, 1 + count))
 		close_fd(&ends[0]);
 	close(ends[1]);
 	return ends[0];
 }
 
-static bool ask(struct fork_server *fork_server, enum action action)
+int fork_server_start(struct fork_server *server, worker_main *run, const int *files, size_t count)
 {
-	return message_send(fork_server->socket, &(struct request){ NULL, action }, sizeof(struct request),
-			    NULL, 0);
+	return start(server, (struct request){ run, ACTION_START }, files, count);
 }
 
-void fork_server_hurry(struct fork_server *fork_server, bool hurry)
+int fork_server_start_foreground(struct fork_server *server, worker_main *run)
 {
-	ask(fork_server, hurry ? ACTION_HURRY : ACTION_RELAX);
+	return start(server, (struct request){ run, ACTION_START_FOREGROUND }, NULL, 0);
 }
 
-static void take_reports(struct fork_server *fork_server)
+static bool ask(struct fork_server *server, enum action action)
 {
-	while (recv(fork_server->socket, &fork_server->cpu_ns, sizeof(fork_server->cpu_ns), MSG_DONTWAIT) > 0)
+	return message_send(server->socket, &(struct request){ NULL, action }, sizeof(struct request), NULL,
+			    0);
+}
+
+void fork_server_hurry(struct fork_server *server, bool hurry)
+{
+	ask(server, hurry ? ACTION_HURRY : ACTION_RELAX);
+}
+
+static void take_reports(struct fork_server *server)
+{
+	while (recv(server->socket, &server->cpu_ns, sizeof(server->cpu_ns), MSG_DONTWAIT) > 0)
 		continue;
 }
 
-uint64_t fork_server_cpu_ns(struct fork_server *fork_server)
+uint64_t fork_server_cpu_ns(struct fork_server *server)
 {
-	/* One that came too late last time must not pass for the new one. */
-	take_reports(fork_server);
-	if (ask(fork_server, ACTION_REPORT))
-		poll(&(struct pollfd){ .fd = fork_server->socket, .events = POLLIN }, 1, REPORT_WAIT_MS);
-	take_reports(fork_server);
-	return fork_server->cpu_ns;
+	/* A report that came too late last time must not pass for the new one. */
+	take_reports(server);
+	if (ask(server, ACTION_REPORT))
+		poll(&(struct pollfd){ .fd = server->socket, .events = POLLIN }, 1, REPORT_WAIT_MS);
+	take_reports(server);
+	return server->cpu_ns;
 }

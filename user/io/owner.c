@@ -5,7 +5,13 @@
 #include <pwd.h>
 #include <unistd.h>
 
-#include "collect/process/procfs.h"
+static char *read_proc(pid_t pid, const char *name, size_t *size)
+{
+	g_autofree char *path = g_strdup_printf("/proc/%d/%s", pid, name);
+	char *contents;
+
+	return g_file_get_contents(path, &contents, size, NULL) ? contents : NULL;
+}
 
 static bool read_id(const char *variable, guint64 *id)
 {
@@ -25,8 +31,8 @@ struct owner owner_find(void)
 static void restore_path(pid_t sudo)
 {
 	size_t size = 0;
-	g_autofree char *name = procfs_read(sudo, "comm", NULL);
-	g_autofree char *environment = g_strcmp0(name, "sudo\n") ? NULL : procfs_read(sudo, "environ", &size);
+	g_autofree char *name = read_proc(sudo, "comm", NULL);
+	g_autofree char *environment = g_strcmp0(name, "sudo\n") ? NULL : read_proc(sudo, "environ", &size);
 
 	for (const char *entry = environment; entry && entry < environment + size; entry += strlen(entry) + 1)
 		if (g_str_has_prefix(entry, "PATH="))

@@ -13,12 +13,12 @@
 
 #include "base/clock.h"
 #include "base/fd.h"
-#include "io/message.h"
-#include "io/open_inside.h"
+#include "io/file.h"
 
-/* That of the capture thread, which may be waiting. */
+/* The capture thread's priority, since that thread may be waiting for the answer. */
 #define NICENESS (-10)
-/* Opening a file asks its server, and may drop its cached pages. But an open one keeps its mount busy. */
+/* Files are kept open, since opening one may drop its cached pages; but briefly, since that keeps a mount
+ * busy. */
 #define MAX_KEPT_FILES 64
 #define KEPT_NS (10 * NS_PER_SECOND)
 #define TIDYING_INTERVAL_MS 1000
@@ -28,11 +28,6 @@ struct kept_file {
 	uint64_t used_at;
 };
 
-static char *link_of(int fd)
-{
-	return g_strdup_printf("/proc/self/fd/%d", fd);
-}
-
 static bool identify(int fd, struct statx *status)
 {
 	return !statx(fd, "", AT_EMPTY_PATH | AT_STATX_DONT_SYNC, STATX_INO, status);
@@ -41,13 +36,12 @@ static bool identify(int fd, struct statx *status)
 /* A FUSE server may give any number of files one inode number. */
 static bool have_one_path(int a, int b)
 {
-	g_autofree char *link_a = link_of(a), *link_b = link_of(b);
-	g_autofree char *path_a = g_file_read_link(link_a, NULL), *path_b = g_file_read_link(link_b, NULL);
+	g_autofree char *path_a = file_path(a), *path_b = file_path(b);
 
 	return path_a && !g_strcmp0(path_a, path_b);
 }
 
-/* All of one porter's files are on one file system. The most recently used come first. */
+/* All of one worker's files are on one file system. The most recently used come first. */
 static int open_kept(GQueue *kept, int handle)
 {
 	struct statx wanted, known;
@@ -96,41 +90,40 @@ static int copy_file(const char *path)
 		       : -1;
 }
 
-static ssize_t perform(const struct io_request *io_request, int handle, GQueue *kept, void *bytes,
-		       int *opened)
+static ssize_t perform(const struct io_request *request, int handle, GQueue *kept, void *bytes, int *opened)
 {
-	struct iovec local = { bytes, MIN(io_request->size, IO_REQUEST_MAX_BYTES) };
-	struct iovec remote = { GSIZE_TO_POINTER(io_request->offset), local.iov_len };
+	struct iovec local = { bytes, MIN(request->size, IO_REQUEST_MAX_BYTES) };
+	struct iovec remote = { GSIZE_TO_POINTER(request->offset), local.iov_len };
 
-	switch (io_request->kind) {
+	switch (request->kind) {
 	case IO_REQUEST_FILE_SYSTEM:
 		return fstatfs(handle, bytes) ?: (ssize_t)sizeof(struct statfs);
 	case IO_REQUEST_STATUS:
 		return fstat(handle, bytes) ?: (ssize_t)sizeof(struct stat);
 	case IO_REQUEST_READ:
-		return pread(open_kept(kept, handle), bytes, local.iov_len, (off_t)io_request->offset);
+		return pread(open_kept(kept, handle), bytes, local.iov_len, (off_t)request->offset);
 	case IO_REQUEST_READ_MEMORY:
-		return process_vm_readv((pid_t)io_request->task, &local, 1, &remote, 1, 0);
+		return process_vm_readv((pid_t)request->task, &local, 1, &remote, 1, 0);
 	case IO_REQUEST_OPEN:
-		*opened = open_directly(handle < 0 ? AT_FDCWD : handle, io_request->path, &io_request->how);
+		*opened = open_directly(handle < 0 ? AT_FDCWD : handle, request->path, &request->how);
 		return MIN(*opened, 0);
 	default:
-		*opened = copy_file(io_request->path);
+		*opened = copy_file(request->path);
 		return MIN(*opened, 0);
 	}
 }
 
-/* False once there will be no more. */
+/* False once the channel is closed. */
 static bool serve_one(int channel, GQueue *kept, struct io_answer *answer)
 {
-	struct io_request io_request = { 0 };
+	struct io_request request = { 0 };
 	int fds[MESSAGE_MAX_FDS];
 	auto_fd opened = -1;
 
-	if (message_receive(channel, &io_request, sizeof(io_request) - 1, fds) <= 0)
+	if (message_receive(channel, &request, sizeof(request) - 1, fds) <= 0)
 		return false;
 
-	ssize_t size = perform(&io_request, fds[0], kept, answer->bytes, &opened);
+	ssize_t size = perform(&request, fds[0], kept, answer->bytes, &opened);
 
 	answer->result = size < 0 ? -errno : size;
 	message_close_fds(fds);

@@ -1,7 +1,4 @@
-/*
- * A system call that may never return, as a porter makes it. A porter is a process: a thread that waits for a
- * FUSE server cannot be killed, and would keep all of its process from exiting.
- */
+/* The process that makes calls which may never return, and the requests that it takes: see io/context.h. */
 #pragma once
 
 #include <limits.h>
@@ -11,7 +8,7 @@
 
 #define IO_REQUEST_MAX_BYTES (64 << 10)
 
-/* Where one is about a file or starts from a folder, an O_PATH descriptor comes with it. */
+/* A request that is about a file, or starts from a folder, comes with an O_PATH descriptor. */
 struct io_request {
 	enum {
 		/* Gives a struct statfs. */
@@ -39,5 +36,5 @@ struct io_answer {
 	uint8_t bytes[IO_REQUEST_MAX_BYTES];
 };
 
-/* A porter. It first sends an answer whose result is its PID, and then one for each errand. */
+/* A worker first sends an answer whose result is its PID, and then one for each request. */
 worker_main io_worker_main;

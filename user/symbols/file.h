@@ -9,6 +9,7 @@
 
 /* What all the files of one symbolizer share. */
 struct naming_context {
+	struct io_context *io;
 	struct profile *profile;
 	profile_id run;
 	struct debug_search *search;

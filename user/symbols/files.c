@@ -46,7 +46,7 @@ struct files *files_create(const struct naming_context *naming)
 	struct files *files = g_new0(struct files, 1);
 
 	files->naming = naming;
-	files->fork_server = fork_server_create();
+	files->fork_server = io_context_fork_server(naming->io);
 	files->by_binary = g_hash_table_new_full(NULL, NULL, (GDestroyNotify)binary_unref, NULL);
 	files->by_identity = g_hash_table_new(g_str_hash, g_str_equal);
 	return files;
@@ -82,18 +82,12 @@ void files_destroy(struct files *files)
 	files_clear(files);
 	g_hash_table_unref(files->by_binary);
 	g_hash_table_unref(files->by_identity);
-	fork_server_destroy(files->fork_server);
 	g_free(files);
 }
 
 void files_allow_downloads(struct files *files)
 {
 	files->may_download = true;
-}
-
-uint64_t files_helper_cpu_ns(struct files *files)
-{
-	return fork_server_cpu_ns(files->fork_server);
 }
 
 static struct entry *add_entry(struct files *files, struct file *file)
@@ -123,7 +117,7 @@ static bool has_recovered(const struct entry *entry)
 {
 	const struct binary *binary = entry->file->binary;
 
-	return binary && binary_is_stalled(binary) && file_is_answering(binary->fd);
+	return binary && binary_is_stalled(binary) && file_is_answering(binary->io, binary->fd);
 }
 
 struct file *files_get(struct files *files, struct binary *mapped)
@@ -137,8 +131,9 @@ struct file *files_get(struct files *files, struct binary *mapped)
 		return entry->file;
 	}
 	/* The capture thread gives up on a slow server sooner than this one needs to. */
-	bool has_stalled = entry || binary_is_stalled(mapped) || (mapped->problem && mapped->fd >= 0);
-	g_autoptr(Binary) binary = has_stalled ? binary_reopen(mapped) : binary_ref(mapped);
+	bool has_stalled = entry || (mapped->problem && mapped->fd >= 0);
+	g_autoptr(Binary) binary = has_stalled ? binary_reopen(files->naming->io, mapped)
+					       : binary_share(files->naming->io, mapped);
 
 	if (entry) {
 		disown(files, entry);

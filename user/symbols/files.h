@@ -24,4 +24,3 @@ void files_adopt(struct files *files, struct file *file);
 /* As their namesakes in namer.h. */
 void files_poll(struct files *files);
 bool files_finish(struct files *files, uint64_t deadline_ns, symbolizer_progress *progress, void *context);
-uint64_t files_helper_cpu_ns(struct files *files);

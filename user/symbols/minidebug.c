@@ -40,7 +40,7 @@ struct binary *minidebug_open(const struct binary *binary, struct claim *claim)
 	if (fd < 0 || !unpack(packed, fd, budget_room(&unpacked_budget, binary)) ||
 	    !budget_claim(&unpacked_budget, binary, lseek(fd, 0, SEEK_END), claim))
 		return NULL;
-	struct binary *unpacked = binary_create(g_steal_fd(&fd), -1, binary->path);
+	struct binary *unpacked = binary_create(NULL, g_steal_fd(&fd), -1, binary->path);
 
 	unpacked->owner = binary->owner;
 	return unpacked;

@@ -1,7 +1,6 @@
 #include "symbols/symbolizer.h"
 
 #include "base/clock.h"
-#include "io/context.h"
 #include "symbols/files.h"
 #include "symbols/kernel.h"
 #include "symbols/recorded.h"
@@ -15,12 +14,13 @@ struct symbolizer {
 	struct kernel_symbolizer *kernel;
 };
 
-struct symbolizer *symbolizer_create(struct profile *profile, profile_id run)
+struct symbolizer *symbolizer_create(struct io_context *io, struct profile *profile, profile_id run)
 {
 	struct symbolizer *symbolizer = g_new(struct symbolizer, 1);
 
-	symbolizer->naming =
-		(struct naming_context){ .profile = profile, .run = run, .search = debug_search_create() };
+	symbolizer->naming = (struct naming_context){
+		.io = io, .profile = profile, .run = run, .search = debug_search_create(io)
+	};
 	symbolizer->files = files_create(&symbolizer->naming);
 	symbolizer->kernel = kernel_symbolizer_create(profile, run, "/proc");
 	return symbolizer;
@@ -122,7 +122,12 @@ bool symbolizer_finish(struct symbolizer *symbolizer, uint64_t deadline_ns, symb
 
 uint64_t symbolizer_helper_cpu_ns(struct symbolizer *symbolizer)
 {
-	return files_helper_cpu_ns(symbolizer->files) + io_workers_cpu_ns();
+	return fork_server_cpu_ns(io_context_fork_server(symbolizer->naming.io));
+}
+
+struct io_context *symbolizer_io(const struct symbolizer *symbolizer)
+{
+	return symbolizer->naming.io;
 }
 
 void symbolizer_symbolize(struct symbolizer *symbolizer, symbolizer_progress *progress, void *context)

@@ -23,7 +23,7 @@ struct kernel_symbol_event {
  * What explains missing names becomes notes of @run. @profile must outlive the symbolizer. It forks a child,
  * which it alone may wait for, so call it before the first thread starts, and while little memory is in use.
  */
-struct symbolizer *symbolizer_create(struct profile *profile, profile_id run);
+struct symbolizer *symbolizer_create(struct io_context *io, struct profile *profile, profile_id run);
 void symbolizer_destroy(struct symbolizer *symbolizer);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Symbolizer, symbolizer_destroy)
 
@@ -85,6 +85,9 @@ bool symbolizer_finish(struct symbolizer *symbolizer, uint64_t deadline_ns, symb
 
 /* The CPU time that helpers have used so far. It waits for one answer from another process. */
 uint64_t symbolizer_helper_cpu_ns(struct symbolizer *symbolizer);
+
+/* The context that it was made with, for other reading on its thread. */
+struct io_context *symbolizer_io(const struct symbolizer *symbolizer);
 
 /* Gives the locations already in the profile the names and lines that they lack, from files found by build
  * id. */

@@ -71,7 +71,7 @@ struct binary *image_create(const struct image_section *sections, size_t count, 
 	append_to(fd, cursor_over(&headers, sizeof(headers)));
 	g_assert_cmpint(ftruncate(fd, IMAGE_BYTES), ==, 0);
 
-	struct binary *binary = binary_create(fd, -1, "/image");
+	struct binary *binary = binary_create(NULL, fd, -1, "/image");
 
 	g_assert(!binary->problem);
 	return binary;

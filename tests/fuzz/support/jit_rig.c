@@ -22,7 +22,7 @@ struct jit_rig jit_rig_create(int dump_fd, struct cursor *input)
 			       .runtime = cursor_uint(input, 1) % (RUNTIME_HOTSPOT + 1),
 			       .locations = g_array_new(FALSE, FALSE, sizeof(profile_id)) };
 
-	rig.symbolizer = jit_symbolizer_create(rig.profile, 0);
+	rig.symbolizer = jit_symbolizer_create(NULL, rig.profile, 0);
 	add_process(&rig, (struct jit_origin){ .serial = PARENT, .inner_pid = 7, .dump_fd = dump_fd });
 	return rig;
 }

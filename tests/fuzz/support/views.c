@@ -66,12 +66,19 @@ static const struct view {
 const unsigned int view_count = G_N_ELEMENTS(views);
 
 /* The linker sends calls here that would look for the files that a recording names. */
+__typeof__(io_context_create) __wrap_io_context_create;
 __typeof__(symbolizer_create) __wrap_symbolizer_create;
 __typeof__(load_code) __wrap_load_code;
 __typeof__(library_built_ns) __wrap_library_built_ns;
 __typeof__(sources_find) __wrap_sources_find;
 
-struct symbolizer *__wrap_symbolizer_create(G_GNUC_UNUSED struct profile *profile,
+struct io_context *__wrap_io_context_create(void)
+{
+	return NULL;
+}
+
+struct symbolizer *__wrap_symbolizer_create(G_GNUC_UNUSED struct io_context *io,
+					    G_GNUC_UNUSED struct profile *profile,
 					    G_GNUC_UNUSED profile_id run)
 {
 	return NULL;
@@ -81,7 +88,8 @@ void __wrap_load_code(G_GNUC_UNUSED struct recovery recovery, G_GNUC_UNUSED cons
 {
 }
 
-uint64_t __wrap_library_built_ns(G_GNUC_UNUSED const struct profile *profile,
+uint64_t __wrap_library_built_ns(G_GNUC_UNUSED struct io_context *io,
+				 G_GNUC_UNUSED const struct profile *profile,
 				 G_GNUC_UNUSED profile_id library)
 {
 	return UINT64_MAX;

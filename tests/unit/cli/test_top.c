@@ -121,7 +121,8 @@ static void the_profile_stays_level_under_churn(G_GNUC_UNUSED void **state)
 
 	session.run = profile_add_run(session.profile, &(struct profile_run){ 0 });
 	session.event = profile_add_event(session.profile, &(struct profile_event){ .run = session.run });
-	session.symbolizer = symbolizer_create(session.profile, session.run);
+	session.io = io_context_create();
+	session.symbolizer = symbolizer_create(session.io, session.profile, session.run);
 
 	struct window *window = window_create(&session);
 
@@ -138,6 +139,7 @@ static void the_profile_stays_level_under_churn(G_GNUC_UNUSED void **state)
 	}
 	window_destroy(window);
 	symbolizer_destroy(session.symbolizer);
+	io_context_destroy(session.io);
 	profile_destroy(session.profile);
 }
 
@@ -231,7 +233,8 @@ static void events_that_take_turns_get_a_hint(G_GNUC_UNUSED void **state)
 	struct profile_event cycles = { .run = scene->run, .name = scene_string(scene, "cycles") };
 
 	profile_add_event(scene->profile, &cycles);
-	session.symbolizer = symbolizer_create(session.profile, session.run);
+	session.io = io_context_create();
+	session.symbolizer = symbolizer_create(session.io, session.profile, session.run);
 
 	struct window *window = window_create(&session);
 
@@ -248,6 +251,7 @@ static void events_that_take_turns_get_a_hint(G_GNUC_UNUSED void **state)
 	}
 	window_destroy(window);
 	symbolizer_destroy(session.symbolizer);
+	io_context_destroy(session.io);
 }
 
 int main(void)

@@ -57,11 +57,13 @@ static const struct annotated_body *annotate(struct subject *subject, const char
 		&(struct profile_event){ .run = profile_add_run(profile, &(struct profile_run){ 0 }) });
 	g_autoptr(GArray) wanted = g_array_new(FALSE, FALSE, sizeof(profile_id));
 	g_autoptr(GPtrArray) directories = g_ptr_array_new();
-	g_autoptr(Symbolizer) symbolizer = g_path_is_absolute(path) ? NULL : symbolizer_create(profile, 0);
+	g_autoptr(IoContext) io = io_context_create();
+	g_autoptr(Symbolizer) symbolizer =
+		g_path_is_absolute(path) ? NULL : symbolizer_create(io, profile, 0);
 
 	g_array_append_val(wanted, function);
 	g_ptr_array_add(directories, ".");
-	load_code((struct recovery){ profile, directories, symbolizer }, wanted);
+	load_code((struct recovery){ io, profile, directories, symbolizer }, wanted);
 	subject->events = events_create(profile, NULL, NULL);
 	tally_add(subject->events->each->tally,
 		  &(struct profile_sample){

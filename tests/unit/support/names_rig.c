@@ -80,7 +80,7 @@ struct binary *open_binary(const char *path)
 	int fd = open(path, O_RDONLY | O_CLOEXEC);
 
 	assert_return_code(fd, errno);
-	return binary_create(fd, -1, keep_string(g_canonicalize_filename(path, NULL)));
+	return binary_create(NULL, fd, -1, keep_string(g_canonicalize_filename(path, NULL)));
 }
 
 void assert_contains(const char *text, const char *part)
@@ -95,14 +95,16 @@ struct rig *rig_create(void)
 	struct rig *rig = g_new(struct rig, 1);
 
 	rig->profile = profile_create();
+	rig->io = io_context_create();
 	rig->symbolizer = symbolizer_create(
-		rig->profile, profile_add_run(rig->profile, &(struct profile_run){ .cpus = 1 }));
+		rig->io, rig->profile, profile_add_run(rig->profile, &(struct profile_run){ .cpus = 1 }));
 	return rig;
 }
 
 void rig_destroy(struct rig *rig)
 {
 	symbolizer_destroy(rig->symbolizer);
+	io_context_destroy(rig->io);
 	profile_destroy(rig->profile);
 	g_free(rig);
 }

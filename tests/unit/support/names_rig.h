@@ -33,6 +33,7 @@ struct binary *open_binary(const char *path);
 void assert_contains(const char *text, const char *part);
 
 typedef struct rig {
+	struct io_context *io;
 	struct profile *profile;
 	struct symbolizer *symbolizer;
 } Rig;

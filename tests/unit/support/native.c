@@ -12,7 +12,8 @@ struct binary *native_library(const char *soname)
 	assert_non_null(handle);
 	assert_int_equal(dlinfo(handle, RTLD_DI_LINKMAP, &loaded), 0);
 
-	struct binary *binary = binary_create(open(loaded->l_name, O_RDONLY | O_CLOEXEC), -1, loaded->l_name);
+	struct binary *binary =
+		binary_create(NULL, open(loaded->l_name, O_RDONLY | O_CLOEXEC), -1, loaded->l_name);
 
 	assert_null(binary->problem);
 	return binary;

@@ -144,7 +144,7 @@ static void check_in_root(const char *expected)
 {
 	g_autoptr(Rig) rig = rig_create();
 	g_autoptr(Binary) binary =
-		binary_create(open("root/bin/program", O_RDONLY), open("root", O_PATH), "/bin/program");
+		binary_create(NULL, open("root/bin/program", O_RDONLY), open("root", O_PATH), "/bin/program");
 
 	assert_string_equal(chain_in(rig, binary, "full1"), expected);
 }

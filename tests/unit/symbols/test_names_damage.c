@@ -44,7 +44,7 @@ static struct binary *damaged_copy(const struct binary *original, const char *na
 			damage(bytes, 1024, random);
 	}
 	assert_int_equal(write(fd, bytes, original->file_size), original->file_size);
-	return binary_create(fd, -1, keep_string(g_canonicalize_filename("damaged", NULL)));
+	return binary_create(NULL, fd, -1, keep_string(g_canonicalize_filename("damaged", NULL)));
 }
 
 /* Returns whether the symbol's own answer is not what it was. */

@@ -200,7 +200,7 @@ static void the_vdso_has_names(void **state G_GNUC_UNUSED)
 	const char *line = shell("llvm-nm -D /proc/%d/fd/%d | grep -m 1 _clock_getres", getpid(), fd);
 
 	g_autoptr(Rig) rig = rig_create();
-	g_autoptr(Binary) vdso = binary_create(fd, -1, "[vdso]");
+	g_autoptr(Binary) vdso = binary_create(NULL, fd, -1, "[vdso]");
 	profile_id location = rig_locate(rig, vdso, strtoull(line, NULL, 16));
 
 	assert_contains(name_at(rig->profile, location), "clock_getres");
@@ -443,7 +443,7 @@ static void an_owner_without_time_costs_only_its_own_names(void **state)
 	assert_string_equal(rig_name_at(rig, anothers, address_of("weak")), "strong_name");
 
 	use_the_real_clock(state);
-	g_autoptr(Symbolizer) later = symbolizer_create(rig->profile, 1);
+	g_autoptr(Symbolizer) later = symbolizer_create(rig->io, rig->profile, 1);
 
 	symbolizer_symbolize(later, NULL, NULL);
 	assert_string_equal(name_at(rig->profile, refused), "strong_name");

@@ -54,7 +54,8 @@ static void print_function(GString *out, struct annotation *annotation, void *co
 	profile_id library = profile_function(profile, annotation->function->function)->library;
 
 	if (annotation->lines->len)
-		annotation_add_source(annotation, annotate->sources, library_built_ns(profile, library));
+		annotation_add_source(annotation, annotate->sources,
+				      library_built_ns(annotate->reading->debug.io, profile, library));
 	if (annotate->reading->as_json)
 		listing_json(out, annotation);
 	else
@@ -65,8 +66,9 @@ int command_annotate(int argc, char **argv)
 {
 	static const struct argp_child children[] = { { .argp = &code_reading_argp }, { 0 } };
 	static const struct argp argp = { options, parse_option, "[FILE]...", help, children, NULL, NULL };
-	g_auto(CodeReading) reading = { .wants_lines = true };
-	g_autoptr(Sources) sources = sources_create();
+	g_autoptr(IoContext) io = io_context_create();
+	g_auto(CodeReading) reading = { .debug.io = io, .wants_lines = true };
+	g_autoptr(Sources) sources = sources_create(io);
 	struct annotate annotate = { &reading, sources, { .colour = cli_use_colour() } };
 	g_autoptr(GError) error = NULL;
 

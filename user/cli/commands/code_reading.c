@@ -104,7 +104,7 @@ struct hot_code *hot_code_with_bytes(const struct reading *reading, const struct
 	struct hot_code *code = hot_code_create(reading->events, reading->naming.full_names);
 
 	return complete(code, code->functions,
-			(struct recovery){ reading->profile, debug->directories, NULL });
+			(struct recovery){ debug->io, reading->profile, debug->directories, NULL });
 }
 
 struct hot_code *hot_code_with_lines(const struct reading *reading, const struct debug_options *debug,
@@ -112,10 +112,11 @@ struct hot_code *hot_code_with_lines(const struct reading *reading, const struct
 {
 	struct hot_code *code = hot_code_create(reading->events, reading->naming.full_names);
 	g_autoptr(GPtrArray) wanted = pick(code);
-	g_autoptr(Symbolizer) symbolizer = symbolizer_create(reading->profile, 0);
+	g_autoptr(Symbolizer) symbolizer = symbolizer_create(debug->io, reading->profile, 0);
 
 	debug_options_apply(debug, symbolizer);
-	return complete(code, wanted, (struct recovery){ reading->profile, debug->directories, symbolizer });
+	return complete(code, wanted,
+			(struct recovery){ debug->io, reading->profile, debug->directories, symbolizer });
 }
 
 bool code_reading_load(struct code_reading *reading, GError **error)
@@ -136,12 +137,14 @@ bool code_reading_load(struct code_reading *reading, GError **error)
 		return false;
 
 	struct profile *profile = reading->reading.profile;
-	g_autoptr(Symbolizer) symbolizer = reading->wants_lines ? symbolizer_create(profile, 0) : NULL;
+	g_autoptr(Symbolizer) symbolizer =
+		reading->wants_lines ? symbolizer_create(reading->debug.io, profile, 0) : NULL;
 
 	if (symbolizer)
 		debug_options_apply(&reading->debug, symbolizer);
-	reading->code = complete(reading->code, wanted,
-				 (struct recovery){ profile, reading->debug.directories, symbolizer });
+	reading->code = complete(
+		reading->code, wanted,
+		(struct recovery){ reading->debug.io, profile, reading->debug.directories, symbolizer });
 	reading->chosen = choose(reading, error);
 	return reading->chosen;
 }

@@ -29,7 +29,7 @@ static bool try_event(struct event event, GError **error)
 	target_init(&target);
 	g_array_append_val(target.pids, (uint32_t){ getpid() });
 
-	g_autoptr(Capture) capture = capture_create(&options, error);
+	g_autoptr(Capture) capture = capture_create(NULL, &options, error);
 
 	target_deinit(&target);
 	return capture;

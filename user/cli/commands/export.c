@@ -265,9 +265,10 @@ int command_export(int argc, char **argv)
 		{ 0 }
 	};
 	static const struct argp argp = { options, parse_option, "[FILE]...", help, children, NULL, NULL };
+	g_autoptr(IoContext) io = io_context_create();
 	g_auto(Reading) reading = { 0 };
-	g_auto(DebugOptions) debug = { 0 };
-	g_autoptr(Sources) sources = sources_create();
+	g_auto(DebugOptions) debug = { .io = io };
+	g_autoptr(Sources) sources = sources_create(io);
 	struct request request = { .reading = &reading, .debug = &debug, .sources = sources, .cutoff = -1 };
 	g_autoptr(GError) error = NULL;
 

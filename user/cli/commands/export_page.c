@@ -40,15 +40,15 @@ static GPtrArray *choose_hottest(const struct hot_code *code)
 	return chosen;
 }
 
-static void annotate(struct profile_page *page, const struct hot_code *code, const struct hot_function *hot,
-		     struct sources *sources)
+static void annotate(struct io_context *io, struct profile_page *page, const struct hot_code *code,
+		     const struct hot_function *hot, struct sources *sources)
 {
 	g_autoptr(Annotation) annotation = annotation_create(code, hot);
 	const struct profile_function *function = profile_function(code->profile, hot->function);
 
 	if (sources && annotation->lines->len)
 		annotation_add_source(annotation, sources,
-				      library_built_ns(code->profile, function->library));
+				      library_built_ns(io, code->profile, function->library));
 	/* Of some functions, such as those of folded stacks, only the name is known. */
 	if (function->size || annotation->machine || annotation->lines->len)
 		profile_page_annotate(page, annotation);
@@ -70,6 +70,6 @@ void export_page(GString *out, const struct reading *reading, const struct page_
 	g_autoptr(GPtrArray) chosen = choose_hottest(code);
 
 	for (size_t i = 0; i < chosen->len; i++)
-		annotate(page, code, chosen->pdata[i], sources);
+		annotate(debug->io, page, code, chosen->pdata[i], sources);
 	profile_page_finish(out, page);
 }

@@ -25,7 +25,8 @@ int command_inspect(int argc, char **argv)
 {
 	static const struct argp_child children[] = { { .argp = &code_reading_argp }, { 0 } };
 	static const struct argp argp = { NULL, NULL, "[FILE]...", help, children, NULL, NULL };
-	g_auto(CodeReading) reading = { .top = DEFAULT_TOP };
+	g_autoptr(IoContext) io = io_context_create();
+	g_auto(CodeReading) reading = { .debug.io = io, .top = DEFAULT_TOP };
 	g_autoptr(GError) error = NULL;
 
 	cli_parse(&argp, argc, argv, 0, &reading);

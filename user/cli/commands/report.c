@@ -219,6 +219,10 @@ int command_report(int argc, char **argv)
 	g_autoptr(GError) error = NULL;
 
 	cli_parse(&argp, argc, argv, 0, &report);
+
+	g_autoptr(IoContext) io = report.by_histogram ? io_context_create() : NULL;
+
+	debug.io = io;
 	report.style.naming = reading.naming;
 	if (!reading_load(&reading, &error))
 		return cli_fail(error);

@@ -216,7 +216,8 @@ static void restore_notes(struct profile *profile, const GArray *notes, const si
 
 static void add_names(struct profile *profile, const struct request *request)
 {
-	g_autoptr(Symbolizer) symbolizer = symbolizer_create(profile, profile_run_end(profile) - 1);
+	g_autoptr(Symbolizer) symbolizer =
+		symbolizer_create(request->debug->io, profile, profile_run_end(profile) - 1);
 	g_autoptr(GArray) old_notes = take_notes(profile);
 	g_autofree size_t *gaps = count_gaps(profile);
 	uint64_t shown_ns = monotonic_ns();
@@ -266,7 +267,8 @@ int command_symbolize(int argc, char **argv)
 					  .args_doc = "[FILE]",
 					  .doc = help,
 					  .children = children };
-	g_auto(DebugOptions) debug = { 0 };
+	g_autoptr(IoContext) io = io_context_create();
+	g_auto(DebugOptions) debug = { .io = io };
 	struct request request = { .debug = &debug };
 	g_autoptr(GError) error = NULL;
 

@@ -28,6 +28,7 @@ typedef struct top {
 	/* Both are NULL when tables are printed instead. */
 	struct terminal *terminal;
 	struct browser *browser;
+	struct io_context *io; /* the browser's */
 	uint64_t refreshes;
 	bool quit;
 	/* A signal or the loss of its output made top quit, and not a key or an option. */
@@ -38,6 +39,7 @@ static void top_deinit(struct top *top)
 {
 	g_clear_pointer(&top->terminal, terminal_close);
 	g_clear_pointer(&top->browser, browser_destroy);
+	g_clear_pointer(&top->io, io_context_destroy);
 	g_clear_pointer(&top->feed, feed_destroy);
 	g_clear_pointer(&top->session, session_destroy);
 	g_clear_pointer(&top->watch, target_watch_destroy);
@@ -60,8 +62,9 @@ static bool open_screen(struct top *top, GError **error)
 
 	setlocale(LC_CTYPE, "");
 	signal(SIGQUIT, quit_in_order);
-	top->browser = browser_create((struct browser_options){ top->options.key, record->path,
-								record->debug.directories, !record->quiet });
+	top->io = io_context_derive(top->session->io);
+	top->browser = browser_create((struct browser_options){
+		top->options.key, record->path, record->debug.directories, !record->quiet, top->io });
 	top->terminal = terminal_open(cli_use_colour(), error);
 	return top->terminal;
 }

@@ -9,6 +9,8 @@
 typedef struct debug_options {
 	GPtrArray *directories;
 	bool debuginfod;
+	/* A reading command sets this to the context in which it will look for files. */
+	struct io_context *io;
 } DebugOptions;
 
 /* A child parser, whose input is a struct debug_options. */

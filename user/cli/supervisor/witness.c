@@ -28,7 +28,7 @@ static void change_name(void)
 		ARG_START = 45,
 		ARG_END = 46
 	};
-	g_auto(GStrv) fields = procfs_stat_fields(getpid());
+	g_auto(GStrv) fields = procfs_stat_fields(NULL, getpid());
 
 	prctl(PR_SET_NAME, NAME);
 	if (g_strv_length(fields) <= ARG_END)
@@ -40,11 +40,19 @@ static void change_name(void)
 	g_strlcpy((char *)start, NAME, end - start);
 }
 
+/* The main thread may have exited, so the first thread that lives speaks for the process. */
 static bool is_stopped(pid_t pid)
 {
-	g_autofree char *status = procfs_read(procfs_living_thread(pid, pid), "status", NULL);
+	g_autofree char *folder = g_strdup_printf("/proc/%d/task", pid);
+	g_autoptr(GArray) tids = procfs_list_ids(folder);
 
-	return status && (strstr(status, "\nState:\tT") || strstr(status, "\nState:\tt"));
+	for (size_t i = 0; i < tids->len; i++) {
+		g_autofree char *status = procfs_read(NULL, g_array_index(tids, uint32_t, i), "status", NULL);
+
+		if (status && !strstr(status, "\nState:\tZ"))
+			return strstr(status, "\nState:\tT") || strstr(status, "\nState:\tt");
+	}
+	return false;
 }
 
 /* The only signal that the parent sends is the SIGCONT of await_answer(), which is not the group's. */

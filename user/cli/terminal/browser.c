@@ -41,6 +41,7 @@ struct browser *browser_create(struct browser_options options)
 	browser->shows_hints = options.shows_hints;
 	browser->request = (struct page_request){ .key = options.key,
 						  .debug_directories = options.debug_directories,
+						  .io = options.io,
 						  .filter = g_string_new(NULL) };
 	browser->status = g_string_new(NULL);
 	page_init(&browser->page, NULL, &browser->request);

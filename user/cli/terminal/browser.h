@@ -43,6 +43,7 @@ struct browser_options {
 	const char *save_path;
 	const GPtrArray *debug_directories; /* may be NULL */
 	bool shows_hints;
+	struct io_context *io; /* for finding code and source */
 };
 
 struct browser *browser_create(struct browser_options options);

@@ -52,10 +52,11 @@ static void complete(struct recovery recovery, const struct events *events, cons
 	load_code(recovery, missing);
 }
 
-bool code_page_append(GString *out, struct profile *profile, const struct events *events,
-		      const struct subject *symbol, const GPtrArray *debug_directories)
+bool code_page_append(struct io_context *io, GString *out, struct profile *profile,
+		      const struct events *events, const struct subject *symbol,
+		      const GPtrArray *debug_directories)
 {
-	complete((struct recovery){ profile, debug_directories, NULL }, events, symbol);
+	complete((struct recovery){ io, profile, debug_directories, NULL }, events, symbol);
 
 	g_autoptr(HotCode) code = hot_code_create(events, false);
 	const struct hot_function *function = find(code, symbol);
@@ -63,13 +64,14 @@ bool code_page_append(GString *out, struct profile *profile, const struct events
 	if (!function)
 		return false;
 
-	g_autoptr(Sources) sources = sources_create();
+	g_autoptr(Sources) sources = sources_create(io);
 	g_autoptr(Annotation) annotation = annotation_create(code, function);
 
 	if (annotation->lines->len)
 		annotation_add_source(
 			annotation, sources,
-			library_built_ns(profile, profile_function(profile, function->function)->library));
+			library_built_ns(io, profile,
+					 profile_function(profile, function->function)->library));
 	listing_text(out, annotation, (struct listing_style){ 0 });
 	return true;
 }

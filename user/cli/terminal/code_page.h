@@ -7,5 +7,6 @@
  * Returns false if it has no self ticks. Missing code is added to @profile, the one of @events, which must
  * then never be saved: see load_code().
  */
-bool code_page_append(GString *out, struct profile *profile, const struct events *events,
-		      const struct subject *symbol, const GPtrArray *debug_directories);
+bool code_page_append(struct io_context *io, GString *out, struct profile *profile,
+		      const struct events *events, const struct subject *symbol,
+		      const GPtrArray *debug_directories);

@@ -142,7 +142,8 @@ static void append_annotation(GString *out, const struct snapshot *snapshot,
 	g_autoptr(Snapshot) copy = snapshot_create(snapshot->profile, snapshot->samples);
 	g_autoptr(Events) events = tally_in_scope(copy, request);
 
-	if (!code_page_append(out, copy->profile, events, &request->symbol, request->debug_directories))
+	if (!code_page_append(request->io, out, copy->profile, events, &request->symbol,
+			      request->debug_directories))
 		append_gone(out, request);
 }
 

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "cli/terminal/snapshot.h"
+#include "io/context.h"
 #include "read/analysis/ranking.h"
 
 enum page_kind {
@@ -38,6 +39,7 @@ struct page_request {
 	GString *filter;
 	size_t columns;
 	const GPtrArray *debug_directories; /* may be NULL */
+	struct io_context *io;
 };
 
 struct page {

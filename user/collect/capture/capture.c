@@ -11,7 +11,6 @@
 #include "collect/capture/sample_processor.h"
 #include "collect/capture/seccomp.h"
 #include "collect/process/procfs.h"
-#include "io/context.h"
 
 #define DRAIN_INTERVAL_NS (50 * NS_PER_MS)
 #define UNHURRIED_DRAIN_INTERVAL_NS (250 * NS_PER_MS)
@@ -238,7 +237,8 @@ static void read_processes(struct capture *capture, const GArray *pids)
 		sample_processor_add_running(capture->sample_processor, g_array_index(pids, uint32_t, i));
 }
 
-static bool set_up(struct capture *capture, const struct capture_options *options, GError **error)
+static bool set_up(struct capture *capture, struct io_context *io, const struct capture_options *options,
+		   GError **error)
 {
 	const struct target *target = options->target;
 	g_autoptr(GArray) online = machine_online_cpus(error);
@@ -278,7 +278,7 @@ static bool set_up(struct capture *capture, const struct capture_options *option
 	if (!capture->program || !open_cpus(capture, online, error))
 		return false;
 	capture->sample_processor =
-		sample_processor_create(capture->program->processes, capture->program->rules,
+		sample_processor_create(io, capture->program->processes, capture->program->rules,
 					!options->no_runtimes && settings.unwind != UNWIND_NONE);
 	capture->drain = drain_create(capture->cpus, capture->program->reports,
 				      sample_processor_handlers(capture->sample_processor, &capture->drain));
@@ -305,13 +305,12 @@ static void raise_limit(int resource)
 		setrlimit(resource, &(struct rlimit){ limit.rlim_max, limit.rlim_max });
 }
 
-struct capture *capture_create(const struct capture_options *options, GError **error)
+struct capture *capture_create(struct io_context *io, const struct capture_options *options, GError **error)
 {
 	g_autoptr(Capture) capture = g_new0(struct capture, 1);
 
 	raise_limit(RLIMIT_NOFILE);
 	raise_limit(RLIMIT_MEMLOCK);
-	io_workers_prepare();
 	capture->epoll_fd = -1;
 	capture->random = g_rand_new();
 	capture->epoch_end = UINT64_MAX;
@@ -320,7 +319,7 @@ struct capture *capture_create(const struct capture_options *options, GError **e
 	capture->chosen_cpus = g_array_copy(options->target->cpus);
 	capture->cpus = g_array_new(FALSE, TRUE, sizeof(struct cpu_events));
 	g_array_set_clear_func(capture->cpus, (GDestroyNotify)cpu_events_deinit);
-	return set_up(capture, options, error) ? g_steal_pointer(&capture) : NULL;
+	return set_up(capture, io, options, error) ? g_steal_pointer(&capture) : NULL;
 }
 
 void capture_destroy(struct capture *capture)
@@ -405,12 +404,7 @@ static bool await_buffers(struct capture *capture, uint64_t until, int callers_f
 static uint64_t drain_now(struct capture *capture)
 {
 	program_answer_doorbell(capture->program);
-	io_workers_set_hurry(true);
-
-	uint64_t horizon = drain_run(capture->drain);
-
-	io_workers_set_hurry(false);
-	return horizon;
+	return drain_run(capture->drain);
 }
 
 void capture_wait(struct capture *capture, uint64_t deadline, int fd)
@@ -429,12 +423,8 @@ void capture_wait(struct capture *capture, uint64_t deadline, int fd)
 struct batch *capture_drain(struct capture *capture)
 {
 	uint64_t horizon = drain_now(capture);
-
-	io_workers_set_hurry(true);
-
 	struct batch *batch = sample_processor_take_batch(capture->sample_processor, horizon);
 
-	io_workers_set_hurry(false);
 	capture->is_calm = ++capture->drains > FIRST_HURRIED_DRAINS && batch->ticks < SMALL_BATCH_TICKS &&
 			   !batch->is_perishable;
 	if (batch->horizon - capture->cpus_checked_at >= CPU_CHECK_INTERVAL_NS) {

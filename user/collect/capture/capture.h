@@ -31,8 +31,9 @@ extern const char *const unwind_method_names[];
 /* The checks of the machine that need no set-up. capture_create() assumes them. */
 bool capture_check(uint32_t hz, GError **error);
 
-/* Gets all ready, but takes no tick yet. */
-struct capture *capture_create(const struct capture_options *options, GError **error);
+/* Gets all ready, but takes no tick yet. @io is for the capturing thread alone, and must outlive the capture.
+ */
+struct capture *capture_create(struct io_context *io, const struct capture_options *options, GError **error);
 /* The frames of its batches are of no further use after this. */
 void capture_destroy(struct capture *capture);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Capture, capture_destroy)

@@ -55,12 +55,12 @@ static struct jit_origin *announce(struct sample_processor *sample_processor, st
 	return item.origin;
 }
 
-struct sample_processor *sample_processor_create(struct arena processes, struct arena rules,
-						 bool reads_runtimes)
+struct sample_processor *sample_processor_create(struct io_context *io, struct arena processes,
+						 struct arena rules, bool reads_runtimes)
 {
 	struct sample_processor *sample_processor = g_new0(struct sample_processor, 1);
 
-	sample_processor->files = file_table_create(on_file_closed, sample_processor);
+	sample_processor->files = file_table_create(io, on_file_closed, sample_processor);
 	sample_processor->processes =
 		process_table_create(sample_processor->files, on_process_ended, sample_processor);
 	sample_processor->cgroups = cgroup_names_create();

@@ -7,8 +7,8 @@
 
 struct sample_processor;
 
-struct sample_processor *sample_processor_create(struct arena processes, struct arena rules,
-						 bool reads_runtimes);
+struct sample_processor *sample_processor_create(struct io_context *io, struct arena processes,
+						 struct arena rules, bool reads_runtimes);
 /* Every batch that was taken must have been destroyed, or be of no further use. */
 void sample_processor_destroy(struct sample_processor *sample_processor);
 

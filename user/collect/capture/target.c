@@ -99,7 +99,7 @@ static void watch_ids(struct target_watch *watch, const GArray *ids, bool proces
 		uint32_t id = g_array_index(ids, uint32_t, i);
 		g_autofree char *name =
 			processes ? g_strdup("status") : g_strdup_printf("task/%u/status", id);
-		struct watched task = { procfs_open(id, name, O_RDONLY), processes };
+		struct watched task = { procfs_open(NULL, id, name, O_RDONLY), processes };
 
 		g_array_append_val(watch->alive, task);
 	}

@@ -21,10 +21,15 @@ struct jit_code *jit_code_ref(struct jit_code *code)
 	return code ? g_rc_box_acquire(code) : NULL;
 }
 
-void shared_fd_unref(int *fd)
+static void close_shared(void *shared)
 {
-	if (fd)
-		g_rc_box_release_full(fd, (GDestroyNotify)close_fd);
+	close_fd(&((struct shared_fd *)shared)->fd);
+}
+
+void shared_fd_unref(struct shared_fd *shared)
+{
+	if (shared)
+		g_rc_box_release_full(shared, close_shared);
 }
 
 static void clear_code(void *code)

@@ -1,17 +1,24 @@
 /* One compilation of one function, as a runtime announced it. */
 #pragma once
 
+#include "io/context.h"
 #include "profile/profile.h"
 
 /* Longer names are cut. */
 #define JIT_MAX_NAME 1024
 #define JIT_MAX_CODE_BYTES (UINT64_C(1) << 30)
 
+/* A counted reference to an open jitdump, and the context to read it with. */
+struct shared_fd {
+	struct io_context *io;
+	int fd;
+};
+
 typedef struct jit_code {
 	uint64_t start;
 	uint64_t size;
 	/* For code from a jitdump: the file, which is read again only for code that is sampled. Else NULL. */
-	int *dump_fd;
+	struct shared_fd *dump_fd;
 	struct dump_places {
 		uint64_t bytes_at; /* or 0 */
 		uint64_t lines_at;
@@ -39,7 +46,7 @@ void jit_code_unref(struct jit_code *code);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(JitCode, jit_code_unref)
 
 /* Lets go of a descriptor that is shared in a GRcBox. */
-void shared_fd_unref(int *fd);
+void shared_fd_unref(struct shared_fd *shared);
 
 /* News about a range of addresses. Times are monotonic. */
 struct definition {

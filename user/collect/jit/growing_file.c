@@ -5,7 +5,6 @@
 
 #include "base/clock.h"
 #include "io/file.h"
-#include "io/open_inside.h"
 
 /*
  * Files are dated by a clock that one CPU moves on at each timer tick, and that lags by up to two ticks.
@@ -22,7 +21,7 @@ uint64_t file_clock_slack(void)
 	return MAX_LAG_IN_TIMER_TICKS * timespec_ns(resolution);
 }
 
-int open_trusted(int handle, uint32_t uid, const char **refusal)
+int open_trusted(struct io_context *io, int handle, uint32_t uid, const char **refusal)
 {
 	struct stat status;
 	int fd = -1;
@@ -33,7 +32,7 @@ int open_trusted(int handle, uint32_t uid, const char **refusal)
 		*refusal = "belongs to another user";
 	else if (status.st_nlink > 1) /* Anyone may have given one of root's files this name. */
 		*refusal = "is a hard link";
-	else if ((fd = reopen_regular(handle)) < 0)
+	else if ((fd = reopen_regular(io, handle)) < 0)
 		*refusal = "cannot be opened";
 	return fd;
 }
@@ -44,7 +43,7 @@ bool growing_file_look(struct growing_file *file, uint64_t until)
 	struct stat status;
 
 	file->looked_at = monotonic_ns();
-	if (file_fresh_status(file->fd, &status)) {
+	if (file_fresh_status(file->io, file->fd, &status)) {
 		file->has_stalled |= errno == ETIMEDOUT;
 		return false;
 	}
@@ -70,7 +69,7 @@ bool growing_file_look(struct growing_file *file, uint64_t until)
 
 size_t growing_file_read(struct growing_file *file, uint64_t offset, void *buffer, size_t size)
 {
-	ssize_t got = file_read(file->fd, buffer, size, offset);
+	ssize_t got = file_read(file->io, file->fd, buffer, size, offset);
 
 	file->has_stalled |= got < 0 && errno == ETIMEDOUT;
 	return MAX(got, 0);

@@ -5,12 +5,15 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+#include "io/context.h"
+
 #define GROWING_MAX_PEEK (64 << 10)
 #define GROWING_MAX_BYTES (UINT64_C(4) << 30)
 #define GROWING_TOO_LARGE "is over the limit of 4 GiB"
 #define GROWING_STALLED "is on a file system that did not answer in time"
 
 struct growing_file {
+	struct io_context *io;
 	int fd;
 	/* Where its reader is. */
 	uint64_t offset;
@@ -42,7 +45,7 @@ uint64_t file_clock_slack(void);
  * Opens the O_PATH descriptor @handle for reading, if it is a regular file of @uid or root with no other
  * name. Otherwise returns -1, and sets *@refusal to a static phrase.
  */
-int open_trusted(int handle, uint32_t uid, const char **refusal);
+int open_trusted(struct io_context *io, int handle, uint32_t uid, const char **refusal);
 
 /* Returns whether it has changed. A change after the wall clock's @until is another process's, and unseen. */
 bool growing_file_look(struct growing_file *file, uint64_t until);

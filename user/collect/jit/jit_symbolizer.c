@@ -34,6 +34,7 @@ struct jit_process {
 };
 
 struct jit_symbolizer {
+	struct io_context *io;
 	struct profile *profile;
 	uint64_t generation;
 	profile_id run;
@@ -66,11 +67,12 @@ static void release_process(void *process)
 	g_rc_box_release_full(process, clear_process);
 }
 
-struct jit_symbolizer *jit_symbolizer_create(struct profile *profile, profile_id run)
+struct jit_symbolizer *jit_symbolizer_create(struct io_context *io, struct profile *profile, profile_id run)
 {
 	struct jit_symbolizer *symbolizer = g_new0(struct jit_symbolizer, 1);
 
 	symbolizer->profile = profile;
+	symbolizer->io = io;
 	symbolizer->run = run;
 	symbolizer->by_serial = g_hash_table_new_full(NULL, NULL, NULL, release_process);
 	symbolizer->active = g_ptr_array_new_with_free_func(release_process);
@@ -176,12 +178,12 @@ static void advance(struct jit_symbolizer *symbolizer, struct jit_process *proce
 	read_files(symbolizer, process, time);
 }
 
-static void learn_runtime(struct jit_process *process, const struct jit_origin *origin)
+static void learn_runtime(struct io_context *io, struct jit_process *process, const struct jit_origin *origin)
 {
 	process->files.origin.runtime = origin->runtime;
 	process->lacks_libjvm = origin->runtime == RUNTIME_HOTSPOT && !origin->libjvm && !process->occupants;
 	if (origin->libjvm && !process->occupants)
-		process->occupants = occupants_create(origin->pid, origin->libjvm, origin->libjvm_bias);
+		process->occupants = occupants_create(io, origin->pid, origin->libjvm, origin->libjvm_bias);
 }
 
 void jit_symbolizer_add_process(struct jit_symbolizer *symbolizer, struct jit_origin *origin)
@@ -191,19 +193,20 @@ void jit_symbolizer_add_process(struct jit_symbolizer *symbolizer, struct jit_or
 
 	if (process) {
 		if (process->files.jitdump.file.fd < 0)
-			jitdump_init(&process->files.jitdump, origin);
-		learn_runtime(process, origin);
+			jitdump_init(symbolizer->io, &process->files.jitdump, origin);
+		learn_runtime(symbolizer->io, process, origin);
 		return;
 	}
 	process = g_rc_box_new0(struct jit_process);
 	process->until = UINT64_MAX;
-	perf_map_init(&process->files.perf_map, origin);
-	jitdump_init(&process->files.jitdump, origin);
+	perf_map_init(symbolizer->io, &process->files.perf_map, origin);
+	jitdump_init(symbolizer->io, &process->files.jitdump, origin);
 	process->files.origin = *origin;
 	process->files.origin.dump_fd = origin->tmp_fd = -1;
 	process->files.origin.libjvm = NULL;
-	learn_runtime(process, origin);
+	learn_runtime(symbolizer->io, process, origin);
 	sites_init(&process->sites, symbolizer->profile);
+	process->sites.live.io = symbolizer->io;
 	process->sites.live.pid = origin->pid;
 	process->sites.generation = symbolizer->generation;
 	code_map_init(&process->maps[SOURCE_PERF_MAP], &symbolizer->room, hear_perf_map, &process->sites);
@@ -381,7 +384,9 @@ static void finish_process(struct jit_symbolizer *symbolizer, struct jit_process
 
 	process->has_exited =
 		process->until != UINT64_MAX ||
-		!procfs_layout(procfs_living_thread(files->origin.pid, files->origin.pid), &layout);
+		!procfs_layout(symbolizer->io,
+			       procfs_living_thread(symbolizer->io, files->origin.pid, files->origin.pid),
+			       &layout);
 	process->deadline = MAX(deadline, monotonic_ns() + TURN_NS);
 	advance(symbolizer, process, UINT64_MAX);
 	if (files->perf_map.state == READING_BEHIND) {

@@ -8,7 +8,7 @@
 struct jit_symbolizer;
 
 /* @profile must outlive it. */
-struct jit_symbolizer *jit_symbolizer_create(struct profile *profile, profile_id run);
+struct jit_symbolizer *jit_symbolizer_create(struct io_context *io, struct profile *profile, profile_id run);
 void jit_symbolizer_destroy(struct jit_symbolizer *symbolizer);
 
 /* Between batches: keeps the maps, but goes on in @profile, where its run has the same id. */

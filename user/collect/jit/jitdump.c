@@ -32,16 +32,18 @@ struct record {
 	struct cursor body;
 };
 
-void jitdump_init(struct jitdump *reader, const struct jit_origin *origin)
+void jitdump_init(struct io_context *io, struct jitdump *reader, const struct jit_origin *origin)
 {
 	uint64_t age = clock_ns(CLOCK_REALTIME) - origin->began_wall + NS_PER_SECOND, now = monotonic_ns();
 
-	*reader = (struct jitdump){ .file = { .fd = -1, .looked_at = origin->began },
+	*reader = (struct jitdump){ .file = { .io = io, .fd = -1, .looked_at = origin->began },
 				    .earliest_plausible = now - MIN(age, now - 1) };
 	if (origin->dump_fd >= 0)
-		reader->file.fd = open_trusted(origin->dump_fd, origin->uid, &reader->refusal);
-	if (reader->file.fd >= 0)
-		reader->shared_fd = g_rc_box_dup(sizeof(int), &reader->file.fd);
+		reader->file.fd = open_trusted(io, origin->dump_fd, origin->uid, &reader->refusal);
+	if (reader->file.fd >= 0) {
+		reader->shared_fd = g_rc_box_new(struct shared_fd);
+		*reader->shared_fd = (struct shared_fd){ io, reader->file.fd };
+	}
 }
 
 void jitdump_deinit(struct jitdump *reader)
@@ -250,7 +252,7 @@ static GBytes *read_part(const struct jit_code *code, uint64_t at, uint64_t size
 
 	g_autofree void *bytes = g_malloc(size);
 
-	if (file_read(*code->dump_fd, bytes, size, at) != (ssize_t)size)
+	if (file_read(code->dump_fd->io, code->dump_fd->fd, bytes, size, at) != (ssize_t)size)
 		return NULL;
 	return g_bytes_new_take(g_steal_pointer(&bytes), size);
 }

@@ -7,7 +7,7 @@
 
 struct jitdump {
 	struct growing_file file;
-	int *shared_fd;
+	struct shared_fd *shared_fd;
 	/* Why it is not read, or no further, as a phrase; or NULL. */
 	const char *refusal;
 	/* Its times are not on the monotonic clock, so it is read like a perf map. */
@@ -25,7 +25,7 @@ struct jitdump {
 };
 
 /* Without a jitdump in @origin, the reader reads nothing. */
-void jitdump_init(struct jitdump *reader, const struct jit_origin *origin);
+void jitdump_init(struct io_context *io, struct jitdump *reader, const struct jit_origin *origin);
 void jitdump_deinit(struct jitdump *reader);
 
 /* Gives @map every record up to @time, unless monotonic_ns() passes @deadline first. */

@@ -39,14 +39,14 @@ GBytes *live_code_read(struct live_code *live, uint64_t start, uint64_t size)
 	if (monotonic_ns() - live->looked_at >= LOOK_INTERVAL_NS) {
 		live_code_deinit(live);
 		live->executable = g_array_new(FALSE, FALSE, sizeof(struct range));
-		procfs_read_mappings(live->pid, true, add_range, live->executable);
+		procfs_read_mappings(live->io, live->pid, true, add_range, live->executable);
 		live->looked_at = monotonic_ns();
 	}
 
 	g_autofree void *bytes = g_malloc(size);
 
 	if (!is_executable(live->executable, start, start + size) ||
-	    !process_memory_read(live->pid, start, bytes, size))
+	    !process_memory_read(live->io, live->pid, start, bytes, size))
 		return NULL;
 	return g_bytes_new_take(g_steal_pointer(&bytes), size);
 }

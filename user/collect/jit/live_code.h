@@ -4,8 +4,11 @@
 #include <glib.h>
 #include <stdint.h>
 
-/* It starts as zeros but for the pid. */
+#include "io/context.h"
+
+/* It starts as zeros but for @io and @pid. */
 struct live_code {
+	struct io_context *io;
 	uint32_t pid;       /* 0 once the process has ended or run another program */
 	GArray *executable; /* its executable ranges when last looked at */
 	uint64_t looked_at;

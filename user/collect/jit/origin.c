@@ -9,7 +9,6 @@
 #include "collect/process/procfs.h"
 #include "collect/runtime/common/readers.h"
 #include "io/file.h"
-#include "io/open_inside.h"
 
 /* In /proc/PID/stat, counted from the field after the process's name. */
 #define START_TIME_FIELD 19
@@ -33,7 +32,7 @@ static uint64_t age_of(const struct process *process)
 	if (process->runtime.began)
 		return monotonic_ns() - process->runtime.began;
 
-	g_auto(GStrv) fields = procfs_stat_fields(process->pid);
+	g_auto(GStrv) fields = procfs_stat_fields(process->io, process->pid);
 
 	if (g_strv_length(fields) <= START_TIME_FIELD)
 		return monotonic_ns() - process->identity.start_time;
@@ -42,9 +41,9 @@ static uint64_t age_of(const struct process *process)
 }
 
 /* Returns the root of task @id, or -1 if it is gone. The last "Uid:" is the one that owns new files. */
-static int identify(struct jit_origin *origin, uint32_t id)
+static int identify(struct io_context *io, struct jit_origin *origin, uint32_t id)
 {
-	auto_fd root = procfs_open(id, "root", O_PATH | O_DIRECTORY);
+	auto_fd root = procfs_open(io, id, "root", O_PATH | O_DIRECTORY);
 
 	if (root < 0 || !procfs_status_number(id, "Uid:", &origin->uid) ||
 	    !procfs_status_number(id, "NStgid:", &origin->inner_pid))
@@ -52,16 +51,16 @@ static int identify(struct jit_origin *origin, uint32_t id)
 	return g_steal_fd(&root);
 }
 
-static int open_dump(const struct mapping *mapping, uint32_t tid, int root)
+static int open_dump(struct io_context *io, const struct mapping *mapping, uint32_t tid, int root)
 {
 	g_autofree char *name =
 		g_strdup_printf("map_files/%" PRIx64 "-%" PRIx64, mapping->start, mapping->end);
-	auto_fd fd = procfs_open(tid, name, O_PATH);
+	auto_fd fd = procfs_open(io, tid, name, O_PATH);
 	struct stat status;
 
 	if (fd >= 0)
 		return g_steal_fd(&fd);
-	fd = open_inside(root, mapping->path, O_PATH | O_NOFOLLOW);
+	fd = open_inside(io, root, mapping->path, O_PATH | O_NOFOLLOW);
 	return !file_status(fd, &status) && status.st_ino == mapping->identity.inode ? g_steal_fd(&fd) : -1;
 }
 
@@ -95,28 +94,28 @@ struct jit_origin *jit_origin_take(struct process *process, uint32_t tid, struct
 	if (origin->runtime == RUNTIME_HOTSPOT)
 		find_libjvm(origin, process, tid, files);
 
-	auto_fd root = identify(origin, tid);
+	auto_fd root = identify(process->io, origin, tid);
 
 	if (root < 0)
-		root = identify(origin, process->pid);
+		root = identify(process->io, origin, process->pid);
 	if (root < 0) {
-		root = identify(origin, process->parent);
+		root = identify(process->io, origin, process->parent);
 		/* Its PID inside a container cannot be learned any more. */
 		if (root >= 0 && origin->inner_pid != process->parent)
 			close_fd(&root);
 		else if (root < 0)
-			root = identify(origin, getpid());
+			root = identify(process->io, origin, getpid());
 		origin->inner_pid = process->pid;
 		origin->was_gone = true;
 	}
-	origin->tmp_fd = open_inside(root, "tmp", O_PATH | O_DIRECTORY);
+	origin->tmp_fd = open_inside(process->io, root, "tmp", O_PATH | O_DIRECTORY);
 
 	/* A forked child has its parent's marker too. */
 	for (size_t i = 0; i < process->space.mappings->len && origin->dump_fd < 0; i++) {
 		const struct mapping *mapping = address_space_at(&process->space, i);
 
 		if (jitdump_marker_pid(mapping->path) == origin->inner_pid)
-			origin->dump_fd = open_dump(mapping, tid, root);
+			origin->dump_fd = open_dump(process->io, mapping, tid, root);
 	}
 	return origin;
 }

@@ -10,14 +10,13 @@
 #include "base/fd.h"
 #include "collect/process/procfs.h"
 #include "io/file.h"
-#include "io/open_inside.h"
 
 #define TAIL_BYTES 4096
 #define LINES_PER_CLOCK_READING 64
 
-void perf_map_init(struct perf_map *reader, const struct jit_origin *origin)
+void perf_map_init(struct io_context *io, struct perf_map *reader, const struct jit_origin *origin)
 {
-	*reader = (struct perf_map){ .file = { .fd = -1, .looked_at = origin->began } };
+	*reader = (struct perf_map){ .file = { .io = io, .fd = -1, .looked_at = origin->began } };
 	g_snprintf(reader->name, sizeof(reader->name), "perf-%u.map", origin->inner_pid);
 }
 
@@ -30,7 +29,7 @@ void perf_map_deinit(struct perf_map *reader)
 /* Opens the file if it is new. One that has been deleted is still read, since it may still be written. */
 static bool open_new_file(struct perf_map *reader, const struct jit_origin *origin)
 {
-	auto_fd handle = open_inside(origin->tmp_fd, reader->name, O_PATH | O_NOFOLLOW);
+	auto_fd handle = open_inside(reader->file.io, origin->tmp_fd, reader->name, O_PATH | O_NOFOLLOW);
 	struct stat status;
 
 	reader->refusal = handle < 0 && errno == ETIMEDOUT ? GROWING_STALLED : NULL;
@@ -38,7 +37,7 @@ static bool open_new_file(struct perf_map *reader, const struct jit_origin *orig
 	    (reader->file.fd >= 0 && status.st_ino == reader->inode))
 		return false;
 
-	int fd = open_trusted(handle, origin->uid, &reader->refusal);
+	int fd = open_trusted(reader->file.io, handle, origin->uid, &reader->refusal);
 
 	if (fd < 0)
 		return false;
@@ -84,7 +83,7 @@ static bool has_written_all(const struct perf_map *reader, uint32_t pid, uint32_
 		return false;
 
 	g_autofree char *name = g_strdup_printf("fdinfo/%u", fd);
-	g_autofree char *info = procfs_read(pid, name, NULL);
+	g_autofree char *info = procfs_read(reader->file.io, pid, name, NULL);
 	const char *flags = info ? strstr(info, "flags:") : NULL;
 
 	return flags && !(strtoul(flags + strlen("flags:"), NULL, 8) & O_APPEND) &&

@@ -26,7 +26,7 @@ struct perf_map {
 	bool in_long_line;
 };
 
-void perf_map_init(struct perf_map *reader, const struct jit_origin *origin);
+void perf_map_init(struct io_context *io, struct perf_map *reader, const struct jit_origin *origin);
 void perf_map_deinit(struct perf_map *reader);
 
 /*

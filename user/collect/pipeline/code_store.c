@@ -96,7 +96,12 @@ static void keep(struct code_store *code_store, struct candidate *candidate)
 	if (candidate->is_kept || code_store->kept_bytes + candidate->code_copy.size > MAX_KEPT_BYTES)
 		return;
 
-	profile_id piece = code_copy_add(code_store->profile, candidate->code_copy);
+	struct code_copy copy = candidate->code_copy;
+	g_autoptr(Binary) readable = binary_share(symbolizer_io(code_store->symbolizer), copy.binary);
+
+	copy.binary = readable;
+
+	profile_id piece = code_copy_add(code_store->profile, copy);
 
 	if (!piece)
 		return;

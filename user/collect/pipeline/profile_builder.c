@@ -51,7 +51,8 @@ struct profile_builder *profile_builder_create(struct profile *profile, struct s
 	profile_builder->generation = 1;
 	profile_builder->stacks = g_array_new(FALSE, FALSE, sizeof(profile_id));
 	profile_builder->unmapped = unmapped_location(profile);
-	profile_builder->jit = jit_symbolizer_create(profile, profile_builder->run);
+	profile_builder->jit =
+		jit_symbolizer_create(symbolizer_io(symbolizer), profile, profile_builder->run);
 	return profile_builder;
 }
 

@@ -9,6 +9,8 @@
 
 /* The drain does little, but must do it before buffers fill and short processes exit. */
 #define CAPTURE_NICENESS (-10)
+/* Samples wait while the drain does, so it cannot spare more for a remote mount. */
+#define CAPTURE_TIMEOUT_NS (100 * NS_PER_MS)
 #define NOTABLE_PERCENT_UNCOUNTED 3
 #define NAMING_BURST_NS (4 * NS_PER_SECOND)
 
@@ -77,10 +79,13 @@ struct session *session_create(const struct capture_options *options, GError **e
 
 	session->profile = profile_create();
 	session->tally = tally_create();
-	/* Its helpers may outlast us on a hung mount, so they are forked before there is a BPF map to
+	/* Workers may outlast us on a hung mount, so their server is forked before there is a BPF map to
 	 * inherit. */
-	session->symbolizer = symbolizer_create(session->profile, profile_run_end(session->profile));
-	session->capture = capture_create(options, error);
+	session->io = io_context_create();
+	session->capture_io = io_context_derive(session->io);
+	session->symbolizer =
+		symbolizer_create(session->io, session->profile, profile_run_end(session->profile));
+	session->capture = capture_create(session->capture_io, options, error);
 	if (!session->capture) {
 		session_destroy(session);
 		return NULL;
@@ -95,6 +100,8 @@ void session_destroy(struct session *session)
 	g_clear_pointer(&session->recorder, recorder_destroy);
 	symbolizer_destroy(session->symbolizer);
 	g_clear_pointer(&session->capture, capture_destroy);
+	io_context_destroy(session->capture_io);
+	io_context_destroy(session->io);
 	tally_destroy(session->tally);
 	profile_destroy(session->profile);
 	g_free(session);
@@ -103,6 +110,7 @@ void session_destroy(struct session *session)
 void session_start_into(struct session *session, struct batch_queue *batch_queue)
 {
 	session->batch_queue = batch_queue;
+	io_context_set_timeout(session->capture_io, CAPTURE_TIMEOUT_NS);
 	capture_run(session->capture, true);
 	setpriority(PRIO_PROCESS, gettid(), MIN(getpriority(PRIO_PROCESS, gettid()), CAPTURE_NICENESS));
 }

@@ -11,6 +11,9 @@ struct session {
 	/* May be configured until session_start(). */
 	struct symbolizer *symbolizer;
 	struct capture *capture;
+	/* Of the thread that takes the batches, and of the one that captures. */
+	struct io_context *io;
+	struct io_context *capture_io;
 	struct recorder *recorder;
 	struct batch_queue *batch_queue; /* not its own */
 	profile_id run;

@@ -38,7 +38,7 @@ struct cgroup_names {
 /* The number of the v1 hierarchy that is mounted, from lines of the form NUMBER:CONTROLLER,...:PATH. */
 static uint32_t v1_hierarchy(const struct mntent *mount)
 {
-	g_autofree char *text = procfs_read(getpid(), "cgroup", NULL);
+	g_autofree char *text = procfs_read(NULL, getpid(), "cgroup", NULL);
 
 	for (char *rest = text, *line; (line = strsep(&rest, "\n"));) {
 		const char *number = strsep(&line, ":");
@@ -117,7 +117,7 @@ bool cgroup_resolve(const char *path, uint64_t *id, uint32_t *hierarchy, GError 
 
 static bool perf_is_on_v2(void)
 {
-	g_autofree char *text = procfs_read(getpid(), "cgroup", NULL);
+	g_autofree char *text = procfs_read(NULL, getpid(), "cgroup", NULL);
 
 	return text && !strstr(text, "perf_event");
 }
@@ -197,7 +197,7 @@ static bool is_below(const char *path, const char *above)
 static GRefString *v1_path(uint32_t pid)
 {
 	static const char *const by_preference[] = { "cpu", "name=systemd", "pids", "memory" };
-	g_autofree char *text = procfs_read(pid, "cgroup", NULL);
+	g_autofree char *text = procfs_read(NULL, pid, "cgroup", NULL);
 	g_autofree char *best = NULL;
 
 	for (size_t i = 0; text && i < G_N_ELEMENTS(by_preference); i++) {
@@ -211,9 +211,9 @@ static GRefString *v1_path(uint32_t pid)
 	return best ? g_ref_string_new_intern(best) : NULL;
 }
 
-static bool has_memory(uint32_t pid)
+static bool has_memory(const struct process *process)
 {
-	g_autofree char *pages = procfs_read(pid, "statm", NULL);
+	g_autofree char *pages = procfs_read(process->io, process->pid, "statm", NULL);
 
 	return pages && *pages != '0';
 }
@@ -225,7 +225,7 @@ static GRefString *v1_path_of(struct process *process, uint64_t now)
 
 	g_autoptr(GRefString) path = v1_path(process->pid);
 	/* /proc shows a task that is exiting at the root of every v1 hierarchy. */
-	bool doubtful = !path || (g_str_equal(path, "/") && !has_memory(process->pid));
+	bool doubtful = !path || (g_str_equal(path, "/") && !has_memory(process));
 
 	if (!doubtful || !process->v1_cgroup) {
 		g_clear_pointer(&process->v1_cgroup, g_ref_string_release);

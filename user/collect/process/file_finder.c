@@ -12,7 +12,6 @@
 #include "collect/process/procfs.h"
 #include "collect/process/root_table.h"
 #include "io/file.h"
-#include "io/open_inside.h"
 
 #define SURVEY_INTERVAL_NS NS_PER_SECOND
 #define SURVEY_NS (10 * NS_PER_MS)
@@ -22,6 +21,7 @@
 #define DELETED_SUFFIX " (deleted)"
 
 struct file_finder {
+	struct io_context *io;
 	struct root_table table;
 	uint64_t surveyed_at;
 	/* The time spent in searching overlays since @overlay_interval_start. */
@@ -30,6 +30,7 @@ struct file_finder {
 };
 
 struct search {
+	struct io_context *io;
 	const struct mapping *mapping;
 	struct binary *known;
 	/* The task whose map_files are being tried. */
@@ -45,10 +46,11 @@ struct search {
 	int error;
 };
 
-struct file_finder *file_finder_create(void)
+struct file_finder *file_finder_create(struct io_context *io)
 {
 	struct file_finder *finder = g_new0(struct file_finder, 1);
 
+	finder->io = finder->table.io = io;
 	root_table_note(&finder->table, getpid());
 	return finder;
 }
@@ -90,14 +92,6 @@ bool rewritten_since(const struct binary *binary, const struct mapping *mapping)
 	return is_after(binary->modified_ns, mapping->since);
 }
 
-/* The path that the kernel has for @fd now, to be freed; or NULL. */
-static char *path_of(int fd)
-{
-	g_autofree char *link = g_strdup_printf("/proc/self/fd/%d", fd);
-
-	return g_file_read_link(link, NULL);
-}
-
 static bool is_unchanged(const struct binary *binary, int fd)
 {
 	struct stat status;
@@ -117,7 +111,7 @@ bool identity_is_proof(const struct binary *binary, enum file_system_kind kind, 
 	if (kind != FILE_SYSTEM_OVERLAY)
 		return kind == FILE_SYSTEM_PLAIN;
 
-	g_autofree char *path = path_of(binary->fd);
+	g_autofree char *path = file_path(binary->fd);
 
 	/* A lower file that has been replaced can have the same numbers as the upper file in its place. */
 	return path && !g_str_has_suffix(path, DELETED_SUFFIX) && is_unchanged(binary, binary->fd) &&
@@ -128,7 +122,8 @@ bool identity_is_proof(const struct binary *binary, enum file_system_kind kind, 
 static bool consider(struct search *search, int handle)
 {
 	bool is_known = search->known && is_unchanged(search->known, handle);
-	auto_fd fd = is_known ? fcntl(search->known->fd, F_DUPFD_CLOEXEC, 0) : reopen_regular(handle);
+	auto_fd fd =
+		is_known ? fcntl(search->known->fd, F_DUPFD_CLOEXEC, 0) : reopen_regular(search->io, handle);
 
 	if (fd < 0 &&
 	    (errno == EMFILE || errno == ENFILE || errno == ETIMEDOUT || (errno == EACCES && !search->error)))
@@ -153,7 +148,7 @@ static bool try_map_file(struct search *search, uint64_t start, uint64_t end)
 {
 	g_autofree char *name = g_strdup_printf("map_files/%" PRIx64 "-%" PRIx64, start, end);
 
-	return consider(search, procfs_open(search->witness, name, O_PATH));
+	return consider(search, procfs_open(search->io, search->witness, name, O_PATH));
 }
 
 static bool shows_mapping(const struct task_event *event, const struct mapping *mapping)
@@ -178,7 +173,7 @@ static bool try_map_files(struct search *search, uint32_t id)
 	search->witness = id;
 	/* The kernel may have split or merged the mapping since. */
 	if (!try_map_file(search, search->mapping->start, search->mapping->end))
-		procfs_read_mappings(id, false, try_if_overlapping, search);
+		procfs_read_mappings(search->io, id, false, try_if_overlapping, search);
 	return search->fd >= 0;
 }
 
@@ -199,7 +194,7 @@ static bool consider_if_untouched(struct search *search, int handle)
 
 static bool try_path(struct search *search, const struct root *root, const char *path)
 {
-	return consider_if_untouched(search, open_inside(root->fd, path, O_PATH));
+	return consider_if_untouched(search, open_inside(search->io, root->fd, path, O_PATH));
 }
 
 /*
@@ -264,7 +259,7 @@ static struct root *try_inode(struct file_finder *finder, struct search *search)
 	if (!finder->table.count)
 		return NULL;
 
-	int handle = mount_table_open_inode(ours->mounts, ours->fd, &search->mapping->identity);
+	int handle = mount_table_open_inode(search->io, ours->mounts, ours->fd, &search->mapping->identity);
 
 	return consider_if_untouched(search, handle) ? ours : NULL;
 }
@@ -276,7 +271,7 @@ static struct root *try_roots(struct file_finder *finder, struct search *search,
 	if (own && try_path(search, own, path))
 		return own;
 
-	auto_fd other = own ? open_inside(own->fd, path, O_PATH) : -1;
+	auto_fd other = own ? open_inside(search->io, own->fd, path, O_PATH) : -1;
 
 	search->was_replaced = other >= 0;
 	/* Any root will do, since only a file with the mapping's identity is accepted. */
@@ -299,8 +294,8 @@ static bool has_rival(struct file_finder *finder, const struct search *search, c
 	survey_roots(finder, NULL);
 	for (const struct root *root = finder->table.roots; root < finder->table.roots + finder->table.count;
 	     root++) {
-		auto_fd handle = open_inside(root->fd, binary->path, O_PATH);
-		auto_fd fd = reopen_regular(handle);
+		auto_fd handle = open_inside(search->io, root->fd, binary->path, O_PATH);
+		auto_fd fd = reopen_regular(search->io, handle);
 
 		if (fd >= 0 && is_rival(fd, binary))
 			return true;
@@ -330,14 +325,14 @@ static bool is_changed_copy(struct search *search, const struct binary *binary)
 	if (is_suspect || match != MATCH_NO)
 		return is_suspect && match != MATCH_YES;
 	/* The memory also differs if the process has moved on to other code. */
-	procfs_read_mappings(search->witness, true, note_if_still_mapped, search);
+	procfs_read_mappings(search->io, search->witness, true, note_if_still_mapped, search);
 	return search->is_still_mapped;
 }
 
 /* The path of the file under @root, to be freed. A record may have only the one inside a layer. */
 static char *true_path(const struct search *search, const struct root *root)
 {
-	g_autofree char *path = path_of(search->fd), *top = root ? path_of(root->fd) : NULL;
+	g_autofree char *path = file_path(search->fd), *top = root ? file_path(root->fd) : NULL;
 	size_t skipped = top && top[1] ? strlen(top) : 0;
 
 	if (!path || !top || !g_str_has_prefix(path, top) || path[skipped] != '/' || !path[skipped + 1])
@@ -380,18 +375,18 @@ static const char *describe_failure(const struct search *search)
 }
 
 /* Every 64-bit process has the vDSO that we have. A 32-bit one lies low, and has another. */
-static struct binary *open_vdso(uint32_t tid, const struct mapping *mapping)
+static struct binary *open_vdso(struct io_context *io, uint32_t tid, const struct mapping *mapping)
 {
 	size_t size = MIN(mapping->end - mapping->start + mapping->offset, MAX_VDSO_BYTES);
 	g_autofree uint8_t *image = g_malloc(size);
 	bool copied = mapping->end <= UINT32_MAX + UINT64_C(1)
-			      ? process_memory_read(tid, mapping->start, image, size)
-			      : process_memory_read(getpid(), getauxval(AT_SYSINFO_EHDR), image, size);
+			      ? process_memory_read(io, tid, mapping->start, image, size)
+			      : process_memory_read(io, getpid(), getauxval(AT_SYSINFO_EHDR), image, size);
 	auto_fd fd = memfd_create("vdso", MFD_CLOEXEC);
 
 	if (!copied || fd < 0 || write(fd, image, size) != (ssize_t)size)
 		return binary_create_unreadable(mapping->path, describe(errno));
-	return binary_create(g_steal_fd(&fd), -1, mapping->path);
+	return binary_create(io, g_steal_fd(&fd), -1, mapping->path);
 }
 
 /* Takes the descriptor that @search has found. */
@@ -410,24 +405,25 @@ static struct binary *take_found(struct file_finder *finder, struct search *sear
 	int root_fd = root && root != finder->table.roots ? fcntl(root->fd, F_DUPFD_CLOEXEC, 0) : -1;
 	g_autofree char *path = needs_true_path ? true_path(search, root) : g_strdup(search->mapping->path);
 
-	return binary_create(g_steal_fd(&search->fd), root_fd, path);
+	return binary_create(search->io, g_steal_fd(&search->fd), root_fd, path);
 }
 
 struct binary *file_finder_open(struct file_finder *finder, uint32_t pid, uint32_t tid,
 				const struct mapping *mapping, struct binary *known)
 {
-	struct search search = { .mapping = mapping, .known = known, .fd = -1 };
+	struct search search = { .io = finder->io, .mapping = mapping, .known = known, .fd = -1 };
 
 	if (mapping->kind == MAPPING_VDSO)
-		return open_vdso(tid, mapping);
+		return open_vdso(finder->io, tid, mapping);
 	if (mapping->path[0] != '/')
 		return binary_create_unreadable(mapping->path, "it is code of the kernel's with no file");
 
-	uint32_t witness = procfs_living_thread(pid, tid);
+	uint32_t witness = procfs_living_thread(finder->io, pid, tid);
 	struct root *own = root_table_note(&finder->table, witness), *root = own;
 
 	/* That thread may itself be exiting just now. */
-	if (!try_map_files(&search, witness) && !try_map_files(&search, procfs_living_thread(pid, witness)))
+	if (!try_map_files(&search, witness) &&
+	    !try_map_files(&search, procfs_living_thread(finder->io, pid, witness)))
 		root = try_roots(finder, &search, own);
 	if (search.fd < 0)
 		return binary_create_unreadable(mapping->path, describe_failure(&search));

@@ -5,7 +5,7 @@
 
 struct file_finder;
 
-struct file_finder *file_finder_create(void);
+struct file_finder *file_finder_create(struct io_context *io);
 void file_finder_destroy(struct file_finder *finder);
 
 /* Keeps a task's root folder for a while, so that its files can be found after it has exited. False if it

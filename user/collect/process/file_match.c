@@ -118,7 +118,7 @@ static struct file_identity identity_in_maps(int fd)
 	struct task_event wanted = { .start = (uintptr_t)page };
 
 	if (page != MAP_FAILED) {
-		procfs_read_mappings(getpid(), false, note_identity, &wanted);
+		procfs_read_mappings(NULL, getpid(), false, note_identity, &wanted);
 		munmap(page, 1);
 	}
 	wanted.file.generation = file_generation(fd);
@@ -160,7 +160,7 @@ static enum match compare_bytes(const struct binary *binary, uint64_t offset, si
 
 	size = binary_read_at(binary, offset, in_file, MIN(size, sizeof(in_file)));
 	errno = EFAULT;
-	if (!process_memory_read(tid, address, in_memory, size))
+	if (!process_memory_read(binary->io, tid, address, in_memory, size))
 		return errno == EFAULT ? MATCH_NO : MATCH_UNKNOWN;
 	for (size_t i = 0; i < size; i++)
 		differences += in_file[i] != in_memory[i];
@@ -219,6 +219,6 @@ bool is_rival(int fd, const struct binary *binary)
 		return (uint64_t)status.st_size != binary->file_size ||
 		       timespec_ns(status.st_ctim) != binary->changed_ns;
 	return binary_read_at(binary, binary->build_id_offset, ours, size) != size ||
-	       file_read(fd, theirs, size, binary->build_id_offset) != (ssize_t)size ||
+	       file_read(binary->io, fd, theirs, size, binary->build_id_offset) != (ssize_t)size ||
 	       memcmp(ours, theirs, size) != 0;
 }

@@ -11,6 +11,7 @@
 #define MAX_FILE_ID (1 << 28)
 
 struct file_table {
+	struct io_context *io;
 	struct file_finder *finder;
 	GPtrArray *files;
 	/* Those that are open, by device, inode and path. While one is open its inode number cannot be
@@ -38,13 +39,14 @@ static gboolean same_file(const void *left, const void *right)
 	       g_str_equal(a->mapped_path, b->mapped_path);
 }
 
-struct file_table *file_table_create(file_closer *on_close, void *context)
+struct file_table *file_table_create(struct io_context *io, file_closer *on_close, void *context)
 {
 	struct file_table *table = g_new0(struct file_table, 1);
 	struct rlimit descriptors = { 0 };
 
 	getrlimit(RLIMIT_NOFILE, &descriptors);
-	table->finder = file_finder_create();
+	table->io = io;
+	table->finder = file_finder_create(io);
 	table->files = g_ptr_array_new();
 	table->by_identity = g_hash_table_new(hash_file, same_file);
 	table->max_unused = MIN(MAX_UNUSED_FILES, descriptors.rlim_cur / 8);
@@ -72,6 +74,11 @@ void file_table_destroy(struct file_table *table)
 	g_hash_table_destroy(table->by_identity);
 	file_finder_destroy(table->finder);
 	g_free(table);
+}
+
+struct io_context *file_table_io(const struct file_table *table)
+{
+	return table->io;
 }
 
 struct file_finder *file_table_finder(struct file_table *table)
@@ -194,7 +201,7 @@ bool file_table_find_recovered(struct file_table *table)
 		struct open_file *file = table->files->pdata[i];
 
 		if (!file->has_recovered && binary_is_stalled(file->binary) &&
-		    file_is_answering(file->binary->fd))
+		    file_is_answering(table->io, file->binary->fd))
 			any = file->has_recovered = true;
 	}
 	return any;

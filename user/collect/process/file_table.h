@@ -28,10 +28,11 @@ typedef void file_closer(struct open_file *file, void *context);
 
 struct file_table;
 
-struct file_table *file_table_create(file_closer *on_close, void *context);
+struct file_table *file_table_create(struct io_context *io, file_closer *on_close, void *context);
 /* No mapping may be left. */
 void file_table_destroy(struct file_table *table);
 
+struct io_context *file_table_io(const struct file_table *table);
 struct file_finder *file_table_finder(struct file_table *table);
 
 /* Gives @mapping its file, if that is open already and its identity leaves no doubt. */

@@ -8,7 +8,6 @@
 #include "base/fd.h"
 #include "collect/process/procfs.h"
 #include "io/file.h"
-#include "io/open_inside.h"
 
 /* Fields of a line of /proc/PID/mountinfo. */
 #define DEVICE_FIELD 2
@@ -38,7 +37,7 @@ struct mount_table *mount_table_create(uint32_t tid)
 {
 	struct mount_table *table = g_new0(struct mount_table, 1);
 
-	table->mountinfo_fd = procfs_open(tid, "mountinfo", O_RDONLY);
+	table->mountinfo_fd = procfs_open(NULL, tid, "mountinfo", O_RDONLY);
 	return table;
 }
 
@@ -141,7 +140,8 @@ static int open_by_numbers(int folder, const struct file_identity *file)
 	return open_by_handle_at(mount_fd, handle, O_PATH | O_CLOEXEC);
 }
 
-int mount_table_open_inode(struct mount_table *table, int root_fd, const struct file_identity *file)
+int mount_table_open_inode(struct io_context *io, struct mount_table *table, int root_fd,
+			   const struct file_identity *file)
 {
 	const GArray *mounts = current_mounts(table);
 	struct stat status;
@@ -152,7 +152,7 @@ int mount_table_open_inode(struct mount_table *table, int root_fd, const struct 
 		if (mount->is_overlay || mount->device != file->device)
 			continue;
 
-		auto_fd folder = open_inside(root_fd, mount->mount_point, O_PATH | O_DIRECTORY);
+		auto_fd folder = open_inside(io, root_fd, mount->mount_point, O_PATH | O_DIRECTORY);
 
 		/* Another mount may cover this one. */
 		if (!file_status(folder, &status) && status.st_dev == file->device)

@@ -8,6 +8,7 @@
 #include <glib.h>
 
 #include "collect/process/task_event.h"
+#include "io/context.h"
 
 struct mount_table;
 
@@ -25,4 +26,5 @@ GPtrArray *mount_table_overlay_paths(struct mount_table *table, const char *laye
  * An O_PATH descriptor of @file, which is opened by its numbers alone; or -1. Its file system must be mounted
  * below @root_fd, the table's root, and be one whose file handles we can make: ext2 to ext4, XFS or F2FS.
  */
-int mount_table_open_inode(struct mount_table *table, int root_fd, const struct file_identity *file);
+int mount_table_open_inode(struct io_context *io, struct mount_table *table, int root_fd,
+			   const struct file_identity *file);

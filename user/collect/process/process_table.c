@@ -67,6 +67,7 @@ static struct process *begin_process(struct process_table *table, uint32_t pid, 
 
 	if (earlier)
 		end_process(table, earlier);
+	process->io = file_table_io(table->files);
 	process->pid = pid;
 	process->serial = ++table->last_serial;
 	process->needs_reading = needs_reading && pid;
@@ -169,7 +170,7 @@ void process_table_add_running(struct process_table *table, uint32_t pid)
 	/* A kernel thread has none, nor has a main thread that has exited. A tick will name a thread that
 	 * lives. */
 	process->needs_reading = process->may_be_gone =
-		!procfs_read_mappings(pid, true, add_mapping, &process->space);
+		!procfs_read_mappings(process->io, pid, true, add_mapping, &process->space);
 	process->mappings_read = process->space.mappings->len;
 }
 
@@ -219,7 +220,7 @@ void process_table_expire(struct process_table *table, uint64_t horizon)
 			g_hash_table_iter_remove(&each);
 			end_process(table, process);
 		} else if ((process->may_be_gone || process->main_thread_exited) && !process->gone_at) {
-			auto_fd folder = procfs_open(process->pid, "", O_PATH);
+			auto_fd folder = procfs_open(NULL, process->pid, "", O_PATH);
 
 			if (folder < 0 && errno == ENOENT)
 				process->gone_at = monotonic_ns();
@@ -230,14 +231,14 @@ void process_table_expire(struct process_table *table, uint64_t horizon)
 
 bool process_read_mappings(struct process *process, const struct sampled_task *task)
 {
-	uint32_t id = procfs_living_thread(task->pid, task->tid);
+	uint32_t id = procfs_living_thread(process->io, task->pid, task->tid);
 	struct address_space fresh;
 	uint64_t layout;
 
 	process->needs_reading = false;
 	address_space_init(&fresh);
-	if (procfs_read_mappings(id, true, add_mapping, &fresh) && procfs_layout(id, &layout) &&
-	    layout == task->layout) {
+	if (procfs_read_mappings(process->io, id, true, add_mapping, &fresh) &&
+	    procfs_layout(process->io, id, &layout) && layout == task->layout) {
 		address_space_set_start(&fresh, task->identity.start_time);
 		address_space_renew(&process->space, &fresh);
 		process->mappings_read = process->space.mappings->len;

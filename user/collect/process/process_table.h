@@ -7,6 +7,8 @@
 
 /* One program in one process: an exec makes a new one. */
 struct process {
+	/* For reading its memory and its files in /proc. */
+	struct io_context *io;
 	uint32_t pid;
 	uint32_t parent;
 	/* Never the same for two. */

@@ -7,49 +7,46 @@
 
 #include "base/clock.h"
 #include "base/fd.h"
-#include "io/context.h"
-#include "io/file.h"
 
 /* A process that waits for a server may hold the locks that most of its files in /proc need. */
-static bool may_hang(uint32_t id)
+static bool may_hang(struct io_context *io, uint32_t id)
 {
-	return remote_is_in_use() && id != (uint32_t)getpid();
+	return io_tasks_may_hang(io) && id != (uint32_t)getpid();
 }
 
-static int send_porter(uint32_t id, struct io_request *io_request, const char *path)
+static int send_request(struct io_context *io, uint32_t id, struct io_request *request, const char *path)
 {
-	g_strlcpy(io_request->path, path, sizeof(io_request->path));
-	return (int)io_workers_run((struct hazard){ .task = id }, io_request, -1, NULL);
+	g_strlcpy(request->path, path, sizeof(request->path));
+	return (int)io_run(io, (struct io_target){ .task = id }, request, -1, NULL);
 }
 
-char *procfs_read(uint32_t id, const char *name, size_t *size)
+char *procfs_read(struct io_context *io, uint32_t id, const char *name, size_t *size)
 {
-	static const char *const lockless[] = { "status", "cgroup", "comm", NULL };
 	g_autofree char *path = g_strdup_printf("/proc/%u/%s", id, name);
 	auto_fd copy = -1;
 	char *contents;
 
-	if (!g_strv_contains(lockless, name) && may_hang(id)) {
-		copy = send_porter(id, &(struct io_request){ .kind = IO_REQUEST_COPY }, path);
+	if (may_hang(io, id)) {
+		copy = send_request(io, id, &(struct io_request){ .kind = IO_REQUEST_COPY }, path);
 		g_free(path);
 		path = g_strdup_printf("/proc/self/fd/%d", copy);
 	}
 	return g_file_get_contents(path, &contents, size, NULL) ? contents : NULL;
 }
 
-int procfs_open(uint32_t id, const char *name, int flags)
+int procfs_open(struct io_context *io, uint32_t id, const char *name, int flags)
 {
 	g_autofree char *path = g_strdup_printf("/proc/%u/%s", id, name);
 
-	if ((flags & O_PATH) && *name && may_hang(id))
-		return send_porter(id, &(struct io_request){ .kind = IO_REQUEST_OPEN, .how.flags = flags },
-				   path);
+	if ((flags & O_PATH) && may_hang(io, id))
+		return send_request(
+			io, id, &(struct io_request){ .kind = IO_REQUEST_OPEN, .how.flags = flags }, path);
 	return open(path, flags | O_CLOEXEC);
 }
 
 bool procfs_status_number(uint32_t id, const char *key, uint32_t *number)
 {
-	g_autofree char *status = procfs_read(id, "status", NULL);
+	g_autofree char *status = procfs_read(NULL, id, "status", NULL);
 	g_autofree char *line_start = g_strconcat("\n", key, NULL);
 	char *line = status ? strstr(status, line_start) : NULL;
 
@@ -64,21 +61,21 @@ bool procfs_status_number(uint32_t id, const char *key, uint32_t *number)
 	return last;
 }
 
-char **procfs_stat_fields(uint32_t id)
+char **procfs_stat_fields(struct io_context *io, uint32_t id)
 {
-	g_autofree char *stat = procfs_read(id, "stat", NULL);
+	g_autofree char *stat = procfs_read(io, id, "stat", NULL);
 	const char *name_end = stat ? strrchr(stat, ')') : NULL;
 
 	return g_strsplit(name_end ? name_end + strlen(") ") : "", " ", 0);
 }
 
-bool procfs_layout(uint32_t id, uint64_t *layout)
+bool procfs_layout(struct io_context *io, uint32_t id, uint64_t *layout)
 {
 	enum {
 		END_CODE = 24,
 		START_STACK = 25
 	};
-	g_auto(GStrv) fields = procfs_stat_fields(id);
+	g_auto(GStrv) fields = procfs_stat_fields(io, id);
 
 	if (g_strv_length(fields) <= START_STACK)
 		return false;
@@ -110,9 +107,10 @@ static bool parse_mapping(char *line, bool executable_only, struct task_event *e
 	return true;
 }
 
-bool procfs_read_mappings(uint32_t id, bool executable_only, mapping_visitor *visit, void *context)
+bool procfs_read_mappings(struct io_context *io, uint32_t id, bool executable_only, mapping_visitor *visit,
+			  void *context)
 {
-	g_autofree char *maps = procfs_read(id, "maps", NULL);
+	g_autofree char *maps = procfs_read(io, id, "maps", NULL);
 	struct task_event event = { .kind = TASK_MAP, .time = monotonic_ns(), .from_proc = true };
 	bool any = false;
 
@@ -139,37 +137,38 @@ GArray *procfs_list_ids(const char *folder)
 	return ids;
 }
 
-static bool has_memory(uint32_t tid)
+static bool has_memory(struct io_context *io, uint32_t tid)
 {
-	auto_fd program = procfs_open(tid, "exe", O_PATH);
+	auto_fd program = procfs_open(io, tid, "exe", O_PATH);
 
 	return program >= 0;
 }
 
-uint32_t procfs_living_thread(uint32_t pid, uint32_t tid)
+uint32_t procfs_living_thread(struct io_context *io, uint32_t pid, uint32_t tid)
 {
-	if (has_memory(tid))
+	if (has_memory(io, tid))
 		return tid;
 
 	g_autofree char *folder = g_strdup_printf("/proc/%u/task", pid);
 	g_autoptr(GArray) tids = procfs_list_ids(folder);
 
 	for (size_t i = 0; i < tids->len; i++)
-		if (has_memory(g_array_index(tids, uint32_t, i)))
+		if (has_memory(io, g_array_index(tids, uint32_t, i)))
 			return g_array_index(tids, uint32_t, i);
 	return tid;
 }
 
-ssize_t process_memory_gather(uint32_t id, struct iovec buffer, const struct iovec *ranges, size_t count)
+ssize_t process_memory_gather(struct io_context *io, uint32_t id, struct iovec buffer,
+			      const struct iovec *ranges, size_t count)
 {
 	size_t done = 0;
 
-	if (!may_hang(id))
+	if (!may_hang(io, id))
 		return process_vm_readv((pid_t)id, &buffer, 1, ranges, count, 0);
 	for (const struct iovec *range = ranges; range < ranges + count; range++) {
-		ssize_t got = io_workers_read(
-			(struct hazard){ .task = id }, -1, (uint8_t *)buffer.iov_base + done,
-			MIN(range->iov_len, buffer.iov_len - done), (uintptr_t)range->iov_base);
+		ssize_t got =
+			io_read(io, (struct io_target){ .task = id }, -1, (uint8_t *)buffer.iov_base + done,
+				MIN(range->iov_len, buffer.iov_len - done), (uintptr_t)range->iov_base);
 
 		if (got < 0 && !done)
 			return -1;
@@ -180,9 +179,9 @@ ssize_t process_memory_gather(uint32_t id, struct iovec buffer, const struct iov
 	return (ssize_t)done;
 }
 
-bool process_memory_read(uint32_t id, uint64_t address, void *buffer, size_t size)
+bool process_memory_read(struct io_context *io, uint32_t id, uint64_t address, void *buffer, size_t size)
 {
 	struct iovec range = { GSIZE_TO_POINTER(address), size };
 
-	return process_memory_gather(id, (struct iovec){ buffer, size }, &range, 1) == (ssize_t)size;
+	return process_memory_gather(io, id, (struct iovec){ buffer, size }, &range, 1) == (ssize_t)size;
 }

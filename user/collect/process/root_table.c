@@ -17,7 +17,7 @@ static void release_root(struct root *root)
 
 struct root *root_table_note(struct root_table *table, uint32_t tid)
 {
-	auto_fd fd = procfs_open(tid, "root", O_PATH | O_DIRECTORY);
+	auto_fd fd = procfs_open(table->io, tid, "root", O_PATH | O_DIRECTORY);
 	struct statx status;
 	size_t index = 0, oldest = 1;
 

@@ -13,8 +13,9 @@ struct root {
 	uint64_t seen;
 };
 
-/* It starts as all zeros. The first root that is noted must be our own, and stays for good. */
+/* It starts as zeros but for @io. The first root that is noted must be our own, and stays for good. */
 struct root_table {
+	struct io_context *io;
 	struct root roots[MAX_ROOTS];
 	size_t count;
 };

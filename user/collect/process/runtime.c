@@ -16,23 +16,23 @@ static bool holds_v8(const struct binary *binary)
 }
 
 /* Updates @value from the last mention of the JVM's flag in /proc/@tid/@name. */
-static void read_frame_pointer_flag(uint32_t tid, const char *name, bool *value)
+static void read_frame_pointer_flag(struct io_context *io, uint32_t tid, const char *name, bool *value)
 {
 	static const char flag[] = "PreserveFramePointer";
 	size_t size = 0;
-	g_autofree char *text = procfs_read(tid, name, &size);
+	g_autofree char *text = procfs_read(io, tid, name, &size);
 
 	for (const char *at = text; at && (at = memmem(at, text + size - at, flag, strlen(flag))); at++)
 		if (at > text && (at[-1] == '+' || at[-1] == '-'))
 			*value = at[-1] == '+';
 }
 
-static enum generated_frames hotspot_frames(uint32_t tid)
+static enum generated_frames hotspot_frames(struct io_context *io, uint32_t tid)
 {
 	bool preserved = false;
 
-	read_frame_pointer_flag(tid, "environ", &preserved);
-	read_frame_pointer_flag(tid, "cmdline", &preserved);
+	read_frame_pointer_flag(io, tid, "environ", &preserved);
+	read_frame_pointer_flag(io, tid, "cmdline", &preserved);
 	return preserved ? FRAMES_KEEP_POINTER : FRAMES_OPAQUE;
 }
 
@@ -48,7 +48,7 @@ void runtime_identify(struct runtime *runtime, struct address_space *space, stru
 
 		if (g_str_has_suffix(mapping->path, "/libjvm.so")) {
 			runtime->kind = RUNTIME_HOTSPOT;
-			runtime->frames = hotspot_frames(tid);
+			runtime->frames = hotspot_frames(file_table_io(files), tid);
 		} else if (mapping->kind == MAPPING_FILE && mapping->end - mapping->start >= V8_LEAST_BYTES) {
 			file_table_open(files, pid, tid, mapping);
 			if (mapping->file && holds_v8(mapping->file->binary)) {

@@ -41,8 +41,9 @@ static bool fetch(const struct process_code *code, const struct mapping *mapping
 		  uint8_t *bytes)
 {
 	if (!mapping->file)
-		return process_memory_read(code->tid, offset, bytes, CODE_PAGE_BYTES) ||
-		       process_memory_read(code->process->pid, offset, bytes, CODE_PAGE_BYTES);
+		return process_memory_read(code->process->io, code->tid, offset, bytes, CODE_PAGE_BYTES) ||
+		       process_memory_read(code->process->io, code->process->pid, offset, bytes,
+					   CODE_PAGE_BYTES);
 	memset(bytes, 0, CODE_PAGE_BYTES);
 	return binary_read_at(mapping->file->binary, offset, bytes, CODE_PAGE_BYTES) &&
 	       binary_is_intact(mapping->file->binary);

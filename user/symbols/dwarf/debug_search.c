@@ -8,7 +8,7 @@
 #include "base/clock.h"
 #include "base/cursor.h"
 #include "base/fd.h"
-#include "io/open_inside.h"
+#include "io/file.h"
 
 #define SYSTEM_DIRECTORY "/usr/lib/debug"
 #define OUR_ROOT (-1)
@@ -20,6 +20,7 @@
 #define CHECKSUM_BLOCK (1 << 16)
 
 struct debug_search {
+	struct io_context *io;
 	GPtrArray *directories;
 	GHashTable *by_build_id; /* the files in them, as arrays of paths; NULL until needed */
 	uint64_t listing_ns;
@@ -28,6 +29,7 @@ struct debug_search {
 
 /* What a candidate must be, and what has been found. */
 struct query {
+	struct io_context *io;
 	const char *build_id;
 	uint32_t checksum; /* decides only where there is no build id */
 	GHashTable *known_checksums;
@@ -37,10 +39,11 @@ struct query {
 	char *refusal;
 };
 
-struct debug_search *debug_search_create(void)
+struct debug_search *debug_search_create(struct io_context *io)
 {
 	struct debug_search *search = g_new0(struct debug_search, 1);
 
+	search->io = io;
 	search->directories = g_ptr_array_new_with_free_func(g_free);
 	search->checksums = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
 	return search;
@@ -66,16 +69,16 @@ void debug_search_add_directory(struct debug_search *search, const char *path)
 }
 
 /* Merely opening a device or a FIFO can block or do harm, and so can reading what /proc and /sys hold. */
-static struct binary *open_candidate(int root_fd, const char *path)
+static struct binary *open_candidate(struct io_context *io, int root_fd, const char *path)
 {
-	auto_fd handle = open_inside(root_fd == OUR_ROOT ? AT_FDCWD : root_fd, path, O_PATH);
+	auto_fd handle = open_inside(io, root_fd == OUR_ROOT ? AT_FDCWD : root_fd, path, O_PATH);
 	struct stat status;
 
-	if (!is_ordinary_file(handle, &status) || status.st_size < (off_t)sizeof(Elf32_Ehdr))
+	if (!is_ordinary_file(io, handle, &status) || status.st_size < (off_t)sizeof(Elf32_Ehdr))
 		return NULL;
-	int fd = reopen_regular(handle);
+	int fd = reopen_regular(io, handle);
 
-	return fd < 0 ? NULL : binary_create(fd, -1, path);
+	return fd < 0 ? NULL : binary_create(io, fd, -1, path);
 }
 
 static uint32_t compute_checksum(const struct binary *file)
@@ -135,7 +138,7 @@ G_GNUC_PRINTF(3, 4) static void try_path(struct query *query, int root_fd, const
 	g_autofree char *path = g_strdup_vprintf(format, arguments);
 
 	va_end(arguments);
-	g_autoptr(Binary) file = open_candidate(root_fd, path);
+	g_autoptr(Binary) file = open_candidate(query->io, root_fd, path);
 
 	if (!file || file->problem || !binary_section(file, query->wanted))
 		return;
@@ -149,7 +152,7 @@ G_GNUC_PRINTF(3, 4) static void try_path(struct query *query, int root_fd, const
 
 static void index_file(struct debug_search *search, const char *path)
 {
-	g_autoptr(Binary) file = open_candidate(OUR_ROOT, path);
+	g_autoptr(Binary) file = open_candidate(search->io, OUR_ROOT, path);
 
 	if (!file || !file->build_id)
 		return;
@@ -261,7 +264,8 @@ static struct binary *conclude(struct query *query, char **refusal)
 struct binary *debug_search_find(struct debug_search *search, const struct binary *binary, const char *wanted,
 				 char **refusal)
 {
-	struct query query = { .build_id = binary->build_id,
+	struct query query = { .io = search->io,
+			       .build_id = binary->build_id,
 			       .known_checksums = search->checksums,
 			       .wanted = wanted };
 
@@ -274,7 +278,9 @@ struct binary *debug_search_find(struct debug_search *search, const struct binar
 struct binary *debug_search_find_build(struct debug_search *search, const char *build_id, const char *path,
 				       const char *wanted)
 {
-	struct query query = { .build_id = build_id, .known_checksums = search->checksums, .wanted = wanted };
+	struct query query = {
+		.io = search->io, .build_id = build_id, .known_checksums = search->checksums, .wanted = wanted
+	};
 
 	try_build_id(search, &query, OUR_ROOT);
 	if (path && g_path_is_absolute(path))
@@ -303,7 +309,7 @@ struct binary *debug_search_find_shared(struct debug_search *search, const struc
 	const char *path = cursor_string(&link);
 	g_autofree char *build_id = debug_shared_build_id(debug);
 	g_autofree char *directory = g_path_get_dirname(debug->path);
-	struct query query = { .build_id = build_id, .wanted = ".debug_str" };
+	struct query query = { .io = search->io, .build_id = build_id, .wanted = ".debug_str" };
 
 	if (!build_id)
 		return NULL;

@@ -8,7 +8,7 @@
 
 typedef struct debug_search DebugSearch;
 
-struct debug_search *debug_search_create(void);
+struct debug_search *debug_search_create(struct io_context *io);
 void debug_search_destroy(struct debug_search *search);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(DebugSearch, debug_search_destroy)
 

@@ -4,7 +4,7 @@
 #include <sys/socket.h>
 
 #include "base/fd.h"
-#include "io/message.h"
+#include "io/fork_server.h"
 #include "symbols/dwarf/sandbox.h"
 
 #define MAX_BUILD_ID_TEXT 256
@@ -58,7 +58,7 @@ bool download_collect(int channel, const char *build_id, struct binary **file, c
 
 	if (message_receive(channel, &result, sizeof(result), fds) < 0 && errno == EAGAIN)
 		return false;
-	*file = fds[0] < 0 ? NULL : binary_create(g_steal_fd(&fds[0]), -1, build_id);
+	*file = fds[0] < 0 ? NULL : binary_create(NULL, g_steal_fd(&fds[0]), -1, build_id);
 	*problem = *file ? "the server sent another file" : explain(result);
 	if (*file && g_strcmp0((*file)->build_id, build_id))
 		g_clear_pointer(file, binary_unref);

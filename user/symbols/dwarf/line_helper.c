@@ -5,7 +5,6 @@
 
 #include "base/clock.h"
 #include "io/file.h"
-#include "io/open_inside.h"
 #include "symbols/dwarf/dwarf_file.h"
 #include "symbols/dwarf/dwarf_lines.h"
 #include "symbols/dwarf/sandbox.h"
@@ -117,7 +116,7 @@ static int made_readable(int fd)
 
 static const struct dwarf_file *open_dwarf(int fd)
 {
-	const struct binary *binary = fd < 0 ? NULL : binary_create(fd, -1, "");
+	const struct binary *binary = fd < 0 ? NULL : binary_create(NULL, fd, -1, "");
 
 	return binary && !binary->problem ? dwarf_file_open(binary) : NULL;
 }

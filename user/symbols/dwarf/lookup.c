@@ -4,7 +4,7 @@
 
 #include "base/clock.h"
 #include "base/fd.h"
-#include "io/message.h"
+#include "io/fork_server.h"
 #include "symbols/dwarf/download.h"
 #include "symbols/dwarf/line_helper.h"
 

@@ -30,7 +30,7 @@ static struct rig rig_create_for(uint32_t pid, bool has_dump)
 	struct rig rig = { .profile = profile_create(),
 			   .folder = g_dir_make_tmp("sysprof-jit-XXXXXX", NULL) };
 
-	rig.symbolizer = jit_symbolizer_create(rig.profile, 0);
+	rig.symbolizer = jit_symbolizer_create(NULL, rig.profile, 0);
 	rig.dump = scratch_file(NULL);
 	rig.origin = (struct jit_origin){ .serial = SERIAL,
 					  .pid = pid,
@@ -308,7 +308,7 @@ static enum reading read_within(struct rig *rig, int64_t room, const char *name_
 	struct code_map map;
 	bool in_doubt = false;
 
-	perf_map_init(&reader, &rig->origin);
+	perf_map_init(NULL, &reader, &rig->origin);
 	code_map_init(&map, &room, NULL, NULL);
 	perf_map_advance(&reader, &rig->origin, &map, UINT64_MAX, UINT64_MAX, 0);
 	assert_int_equal(reader.state, READING_BEHIND);

@@ -27,7 +27,7 @@ static void apply(struct task_event event)
 
 static int set_up(void **state G_GNUC_UNUSED)
 {
-	files = file_table_create(on_close, NULL);
+	files = file_table_create(NULL, on_close, NULL);
 	table = process_table_create(files, on_end, NULL);
 	ended = 0;
 	apply((struct task_event){ TASK_EXEC, .pid = PARENT, .path = "program" });

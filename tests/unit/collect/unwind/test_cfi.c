@@ -202,7 +202,7 @@ static struct binary *altered_copy(const struct binary *original,
 	assert_true(g_file_get_contents(original->path, &bytes, &size, NULL));
 	alter(original, (uint8_t *)bytes, random);
 	assert_int_equal(write(fd, bytes, size), size);
-	return binary_create(fd, -1, "altered");
+	return binary_create(NULL, fd, -1, "altered");
 }
 
 static void spoil_index(const struct binary *original, uint8_t *bytes, GRand *random G_GNUC_UNUSED)

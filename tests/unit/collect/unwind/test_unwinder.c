@@ -45,7 +45,7 @@ static int set_up(void **state G_GNUC_UNUSED)
 				   .flags = SAMPLE_HAS_USER_STACK };
 	/* Its first call loads libgcc, which must be among the mappings. */
 	backtrace(taken.expected, 1);
-	rig.files = file_table_create(on_close, NULL);
+	rig.files = file_table_create(NULL, on_close, NULL);
 	rig.processes = process_table_create(rig.files, on_end, NULL);
 	/* An index that is no map: the unwinder teaches as it would a kernel that walks, and the updates
 	 * fail. */

@@ -102,7 +102,7 @@ static struct annotation *annotate(struct fixture *fixture)
 static const char *listing(struct fixture *fixture, const char *directory, bool unfold)
 {
 	g_autoptr(Annotation) annotation = annotate(fixture);
-	g_autoptr(Sources) sources = sources_create();
+	g_autoptr(Sources) sources = sources_create(NULL);
 
 	assert_true(!directory || sources_add_directory(sources, directory, NULL));
 	annotation_add_source(annotation, sources, UINT64_MAX);
@@ -336,7 +336,7 @@ static void special_files_are_no_source(void **state)
 
 	assert_return_code(mkfifo(fifo, 0644), 0);
 
-	g_autoptr(Sources) sources = sources_create();
+	g_autoptr(Sources) sources = sources_create(NULL);
 	g_autoptr(GArray) numbers = g_array_new(FALSE, FALSE, sizeof(uint32_t));
 
 	assert_true(sources_add_directory(sources, fixture->folder, NULL));

@@ -21,11 +21,12 @@ static bool fetch(struct jvm_memory *memory, const struct iovec *ranges, size_t 
 		return false;
 	*process->reads += count * READS_PER_RANGE + size / BYTES_PER_READ;
 
-	ssize_t done = process_memory_gather(process->process->pid, local, ranges, count);
+	ssize_t done =
+		process_memory_gather(process->process->io, process->process->pid, local, ranges, count);
 
 	/* The main thread may have exited while others run. */
 	if (done < 0 && errno == ESRCH)
-		done = process_memory_gather(process->tid, local, ranges, count);
+		done = process_memory_gather(process->process->io, process->tid, local, ranges, count);
 	if (done < 0 && (errno == ESRCH || errno == EPERM))
 		memory->refusal = errno;
 	return done == (ssize_t)size;

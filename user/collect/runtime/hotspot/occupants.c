@@ -65,8 +65,9 @@ bool occupant_is_listed_as(const struct occupant *occupant, struct address_range
 							      occupant->method_name, occupant->parameters);
 }
 
-struct occupants *occupants_create(uint32_t pid, struct binary *libjvm, uint64_t bias)
+struct occupants *occupants_create(struct io_context *io, uint32_t pid, struct binary *mapped, uint64_t bias)
 {
+	g_autoptr(Binary) libjvm = binary_share(io, mapped);
 	struct exported_symbol tables;
 
 	if (!dynamic_symbol_find(libjvm, "gHotSpotVMStructs", &tables))
@@ -77,6 +78,7 @@ struct occupants *occupants_create(uint32_t pid, struct binary *libjvm, uint64_t
 	occupants->jvm.binary = binary_ref(libjvm);
 	occupants->jvm.bias = bias;
 	occupants->jvm.variables = jvm_variables_find(libjvm, bias);
+	occupants->process.io = io;
 	occupants->process.pid = pid;
 	occupants->code = (struct process_code){ .reads = &occupants->reads,
 						 .process = &occupants->process,

@@ -31,7 +31,7 @@ void occupant_unref(struct occupant *occupant);
 bool occupant_is_listed_as(const struct occupant *occupant, struct address_range range, const char *name);
 
 /* @libjvm is loaded at @bias in process @pid. NULL if it is no HotSpot. */
-struct occupants *occupants_create(uint32_t pid, struct binary *libjvm, uint64_t bias);
+struct occupants *occupants_create(struct io_context *io, uint32_t pid, struct binary *mapped, uint64_t bias);
 void occupants_destroy(struct occupants *occupants);
 
 /* Call it now and then, also between ticks: it learns since when the JVM has freed no code. */

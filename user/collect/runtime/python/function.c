@@ -81,7 +81,7 @@ void python_function_add(struct python_function *function, struct python_process
 static bool fetch(const struct python_process *process, uint64_t address, void *buffer, size_t size)
 {
 	*process->code->reads += READS_IN_A_FETCH + size / 64;
-	return process_memory_read(process->code->tid, address, buffer, size);
+	return process_memory_read(process->code->process->io, process->code->tid, address, buffer, size);
 }
 
 static bool still_lives(const struct python_function *function, const struct python_process *process)

@@ -77,7 +77,7 @@ static void recover_library(struct recovery recovery, struct debug_search *searc
 
 void load_code(struct recovery recovery, const GArray *functions)
 {
-	g_autoptr(DebugSearch) search = debug_search_create();
+	g_autoptr(DebugSearch) search = debug_search_create(recovery.io);
 	g_autoptr(GPtrArray) by_library = g_ptr_array_new_with_free_func((GDestroyNotify)g_array_unref);
 
 	for (size_t i = 0; recovery.debug_directories && i < recovery.debug_directories->len; i++)
@@ -101,11 +101,11 @@ void load_code(struct recovery recovery, const GArray *functions)
 			recover_library(recovery, search, library, by_library->pdata[library]);
 }
 
-uint64_t library_built_ns(const struct profile *profile, profile_id library)
+uint64_t library_built_ns(struct io_context *io, const struct profile *profile, profile_id library)
 {
 	const struct profile_library *row = profile_library(profile, library);
 	const char *path = profile_string(profile, row->path);
-	g_autoptr(DebugSearch) search = debug_search_create();
+	g_autoptr(DebugSearch) search = debug_search_create(io);
 	g_autoptr(Binary) binary =
 		debug_search_find_build(search, profile_string(profile, row->build_id), path, ".text");
 

@@ -4,6 +4,7 @@
 #include "symbols/symbolizer.h"
 
 struct recovery {
+	struct io_context *io;
 	struct profile *profile;
 	const GPtrArray *debug_directories; /* may be NULL */
 	/* Of the same profile, to find every instruction's line and the callees' names; or NULL. */
@@ -15,4 +16,4 @@ struct recovery {
 void load_code(struct recovery recovery, const GArray *functions);
 
 /* When the file at a library's recorded path was last written, if it is that build; else UINT64_MAX. */
-uint64_t library_built_ns(const struct profile *profile, profile_id library);
+uint64_t library_built_ns(struct io_context *io, const struct profile *profile, profile_id library);

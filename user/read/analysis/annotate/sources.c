@@ -8,7 +8,6 @@
 #include "base/error.h"
 #include "base/fd.h"
 #include "io/file.h"
-#include "io/open_inside.h"
 
 #define MAX_FILE_MIB 16
 #define MAX_TOTAL_BYTES (256 << 20)
@@ -27,6 +26,7 @@ struct source_file {
 };
 
 struct sources {
+	struct io_context *io;
 	GArray *directories; /* descriptors */
 	GHashTable *files;   /* by recorded path; NULL for what is nowhere */
 	size_t bytes;
@@ -43,10 +43,11 @@ static void source_file_destroy(void *data)
 	g_free(file);
 }
 
-struct sources *sources_create(void)
+struct sources *sources_create(struct io_context *io)
 {
 	struct sources *sources = g_new0(struct sources, 1);
 
+	sources->io = io;
 	sources->directories = g_array_new(FALSE, FALSE, sizeof(int));
 	g_array_set_clear_func(sources->directories, (GDestroyNotify)close_fd);
 	sources->files = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, source_file_destroy);
@@ -70,20 +71,20 @@ bool sources_add_directory(struct sources *sources, const char *path, GError **e
 	return true;
 }
 
-static bool has_text(int handle, struct stat *status)
+static bool has_text(const struct sources *sources, int handle, struct stat *status)
 {
-	return is_ordinary_file(handle, status) && status->st_size > 0;
+	return is_ordinary_file(sources->io, handle, status) && status->st_size > 0;
 }
 
 static int find_in_directories(const struct sources *sources, const char *path)
 {
 	for (const char *end = path; end; end = strchr(end + 1, '/')) {
 		for (size_t i = 0; i < sources->directories->len; i++) {
-			auto_fd handle =
-				open_inside(g_array_index(sources->directories, int, i), end, O_PATH);
+			auto_fd handle = open_inside(sources->io, g_array_index(sources->directories, int, i),
+						     end, O_PATH);
 			struct stat status;
 
-			if (has_text(handle, &status))
+			if (has_text(sources, handle, &status))
 				return g_steal_fd(&handle);
 		}
 	}
@@ -125,11 +126,11 @@ static const char *read_text(struct sources *sources, struct source_file *file, 
 	if (sources->bytes + size > MAX_TOTAL_BYTES)
 		return "is one source file too many. Annotate fewer functions at once";
 
-	auto_fd fd = reopen_regular(handle);
+	auto_fd fd = reopen_regular(sources->io, handle);
 
 	sources->bytes += size;
 	file->text = g_malloc0(size + 1);
-	if (fd < 0 || file_read(fd, file->text, size, 0) != (ssize_t)size)
+	if (fd < 0 || file_read(sources->io, fd, file->text, size, 0) != (ssize_t)size)
 		return "cannot be read";
 	if (strlen(file->text) != size)
 		return "is not text in UTF-8 or a one-byte encoding";
@@ -145,8 +146,8 @@ static struct source_file *load(struct sources *sources, const char *path)
 
 	/* A relative path is relative to a folder that nobody recorded. */
 	if (handle < 0 && g_path_is_absolute(path))
-		handle = open_inside(AT_FDCWD, path, O_PATH);
-	if (!has_text(handle, &status))
+		handle = open_inside(sources->io, AT_FDCWD, path, O_PATH);
+	if (!has_text(sources, handle, &status))
 		return NULL;
 
 	struct source_file *file = g_new0(struct source_file, 1);

@@ -5,10 +5,12 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+#include "io/context.h"
+
 typedef struct sources Sources;
 struct source_file;
 
-struct sources *sources_create(void);
+struct sources *sources_create(struct io_context *io);
 void sources_destroy(struct sources *sources);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Sources, sources_destroy)
 
