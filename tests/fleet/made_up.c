@@ -145,9 +145,9 @@ const char *make_up(const char *path, struct made_up window)
 	add_run(&maker, &window);
 
 	struct profile_event clock = { maker.run, string(&maker, "cpu-clock"), string(&maker, "nanoseconds"),
-				       hz, NS_PER_SECOND / hz };
+				       hz, .period = NS_PER_SECOND / hz };
 	struct profile_event faults = { maker.run, string(&maker, "page-faults"), string(&maker, "count"), hz,
-					1 };
+					.period = 1 };
 	profile_id clock_id = profile_add_event(profile, &clock);
 	profile_id faults_id = window.has_faults ? profile_add_event(profile, &faults) : 0;
 

@@ -110,13 +110,13 @@ static void put_rows(GByteArray *rows, const char *host, const char *build_id)
 	g_autoptr(Profile) profile = profile_create();
 	profile_id run =
 		ADD(run, TEXT(host), TEXT("6.1"), TEXT("x86_64"), TEXT("all"), TEXT("auto"), 2, TEXT("a=b\n"),
-		    0, NS_PER_SECOND, 0, 0, 0, 3 * NS_PER_SECOND, { 5, 4, 3, 2, 1, 9, 0 });
-	profile_id process = ADD(process, run, 7, 1, TEXT("app"), 0, 0);
+		    0, NS_PER_SECOND, 0, 0, 0, 3 * NS_PER_SECOND, .counters = { 5, 4, 3, 2, 1, 9, 0 });
+	profile_id process = ADD(process, run, 7, 1, .name = TEXT("app"));
 
-	ADD(event, run, TEXT("cpu-clock"), TEXT("nanoseconds"), 100, 10 * NS_PER_MS);
-	ADD(event, run, TEXT("page-faults"), TEXT("count"), 0, 1);
+	ADD(event, run, TEXT("cpu-clock"), TEXT("nanoseconds"), 100, .period = 10 * NS_PER_MS);
+	ADD(event, run, TEXT("page-faults"), TEXT("count"), .period = 1);
 	ADD(thread, process, 7, TEXT("app"), ADD(cgroup, TEXT("/a.service"), TEXT("c1"), TEXT("a.service")));
-	ADD(thread, ADD(process, run, 8, 2, TEXT("=app"), 0, 0), 9, TEXT("worker"), 0);
+	ADD(thread, ADD(process, run, 8, 2, .name = TEXT("=app")), 9, TEXT("worker"), 0);
 	add_stacks(profile, build_id);
 	ADD(note, run, process, TEXT("It stops."), 0);
 	loose_rows_put_profile(rows, profile);

@@ -105,7 +105,7 @@ static void after(struct scene *scene)
 static void begin_event(struct scene *scene, const char *name, const char *unit, uint32_t hz, uint64_t period)
 {
 	struct profile_event event = { scene->run, scene_string(scene, name), scene_string(scene, unit), hz,
-				       period };
+				       .period = period };
 
 	scene->next.event = profile_add_event(scene->profile, &event);
 	scene->next.weight = period;

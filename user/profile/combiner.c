@@ -120,7 +120,7 @@ static struct keyed_process copy_process(struct combiner *combiner, profile_id i
 	if (combiner->options.is_lossless)
 		process.key = hash_add(hash_add(hash_add(process.key, run->labels), run->unwind), run->agent);
 	/* Folded stacks know a process only by its name. */
-	else if (run->flags & RUN_IMPORTED)
+	else if (run->lacks & RUN_TASKS)
 		process.key = hash_add(hash_seed, process.row.name);
 	return process;
 }

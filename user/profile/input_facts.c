@@ -15,7 +15,6 @@ struct input_facts *input_facts_create(void)
 	facts->skipped = g_array_new(FALSE, FALSE, sizeof(struct skipped_file));
 	g_array_set_clear_func(facts->skipped, skipped_file_clear);
 	facts->cut_off = g_ptr_array_new_with_free_func(g_free);
-	facts->pool_sizes = id_map_create();
 	return facts;
 }
 
@@ -23,7 +22,6 @@ void input_facts_destroy(struct input_facts *facts)
 {
 	g_array_unref(facts->skipped);
 	g_ptr_array_unref(facts->cut_off);
-	id_map_destroy(facts->pool_sizes);
 	g_free(facts);
 }
 
@@ -39,11 +37,4 @@ unsigned int profile_windows_left_out(const struct profile *profile)
 	const struct input_facts *facts = profile_input(profile);
 
 	return facts ? facts->skipped->len + facts->unfinished_windows : 0;
-}
-
-uint32_t profile_pool_size(const struct profile *profile, profile_id process)
-{
-	const struct input_facts *facts = profile_input(profile);
-
-	return facts ? id_map_value(facts->pool_sizes, process) : 0;
 }

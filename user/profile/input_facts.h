@@ -5,7 +5,6 @@
 #pragma once
 
 #include "base/span.h"
-#include "profile/id_map.h"
 #include "profile/profile.h"
 
 /* A file in a folder that could not be read. */
@@ -21,9 +20,6 @@ struct input_facts {
 	GPtrArray *cut_off; /* the paths of files that were read, but lack their ends */
 	/* Windows of a store that were left out, because only some of their rows have arrived. */
 	uint32_t unfinished_windows;
-	/* By the id of a PID_POOLED process from files: how many processes it stands for. A store does not
-	 * know. */
-	struct id_map *pool_sizes;
 };
 
 struct input_facts *input_facts_create(void);
@@ -33,6 +29,3 @@ void input_facts_skip(struct input_facts *facts, const char *path, const char *r
 
 /* How many files or windows were left out of @profile. */
 unsigned int profile_windows_left_out(const struct profile *profile);
-
-/* How many processes a PID_POOLED row is known to stand for, or else 0. */
-uint32_t profile_pool_size(const struct profile *profile, profile_id process);

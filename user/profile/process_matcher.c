@@ -273,7 +273,7 @@ static void link_sessions(struct process_matcher *matcher, const struct profile 
 		const struct profile_process *process = profile_process(file, id);
 
 		/* A file that changed after the survey may have runs that it did not see. */
-		if (runs[process->run] >= matcher->machines->len || run_is_imported(file, process->run))
+		if (runs[process->run] >= matcher->machines->len || !run_has(file, process->run, RUN_TASKS))
 			continue;
 
 		struct holder seen = describe(matcher, file, id, runs[process->run]);

@@ -10,6 +10,12 @@
 
 #define CODE_SHAPE ((struct table_shape){ sizeof(struct profile_code), offsetof(struct profile_code, bytes) })
 
+#define PROCESS_SHAPE                                                                                        \
+	((struct table_shape){ sizeof(struct profile_process), offsetof(struct profile_process, pool_size) })
+
+/* The one bit in which a recording says what a run lacks. It stands for everything. */
+#define STORED_AS_IMPORTED 1
+
 #define DECLARE(row) struct table row;
 #define INIT(row) table_init(&profile->row, SHAPE(row));
 #define DEINIT(row) table_deinit(&profile->row);
@@ -106,11 +112,40 @@ profile_id profile_string_end(const struct profile *profile)
 
 DEFINE_READERS(code)
 PROFILE_EACH_TABLE(DEFINE_READERS)
-PROFILE_EACH_INTERNED_TABLE(DEFINE_ADD)
+PROFILE_EACH_PLAIN_TABLE(DEFINE_ADD)
 
 profile_id profile_add_run(struct profile *profile, const struct profile_run *value)
 {
-	return table_append(&profile->run, SHAPE(run), value);
+	struct profile_run row = *value;
+
+	if (row.lacks)
+		row.flags |= STORED_AS_IMPORTED;
+	else if (row.flags & STORED_AS_IMPORTED)
+		row.lacks = RUN_EVERYTHING;
+	return table_append(&profile->run, SHAPE(run), &row);
+}
+
+profile_id profile_add_event(struct profile *profile, const struct profile_event *value)
+{
+	struct profile_event row = *value;
+	const char *name = profile_string(profile, row.name);
+	bool is_clock = g_str_equal(name, "cpu-clock") || g_str_equal(name, "task-clock");
+	bool is_time = is_clock || g_str_equal(profile_string(profile, row.unit), "nanoseconds");
+
+	row.kind = is_clock ? EVENT_CPU_CLOCK : EVENT_OCCURRENCES;
+	row.quantity = is_time ? QUANTITY_NANOSECONDS : QUANTITY_COUNT;
+	return table_intern(&profile->event, SHAPE(event), &row);
+}
+
+profile_id profile_add_process(struct profile *profile, const struct profile_process *value)
+{
+	return table_intern(&profile->process, PROCESS_SHAPE, value);
+}
+
+void profile_grow_pool(struct profile *profile, profile_id pool)
+{
+	g_assert(profile_process(profile, pool)->is_pool);
+	((struct profile_process *)table_row(&profile->process, PROCESS_SHAPE, pool))->pool_size++;
 }
 
 profile_id profile_add_code(struct profile *profile, const struct profile_code *value)

@@ -58,12 +58,33 @@ enum counter {
 	COUNTER_COUNT
 };
 
-/* The run stands for another tool's stacks and counts. Its times, rate, CPUs, PIDs and counters are unknown.
- */
-#define RUN_IMPORTED 1
+/* What the source of a run may have recorded besides stacks and their counts. sysprof records all of it. */
+enum run_content {
+	/* When the run began, how long it lasted, and the time of each sample. */
+	RUN_TIMES = 1 << 0,
+	/* The rate of sampling, and how much of its event each sample stands for. */
+	RUN_WEIGHTS = 1 << 1,
+	/* The host, CPU, process, thread and cgroup of each sample. Without this, a task has only a name. */
+	RUN_TASKS = 1 << 2,
+	/* The recorder's account of its own work: its counters, and why each stack ends. */
+	RUN_COUNTERS = 1 << 3,
+	/* Libraries, addresses, lines and machine code. */
+	RUN_CODE = 1 << 4,
+	RUN_EVERYTHING = (1 << 5) - 1,
+};
 
-/* Never in a file: the pid of a row that stands for many processes of one name, in any run. */
-#define PID_POOLED UINT32_MAX
+enum event_kind {
+	/* Something that the hardware or the kernel counts, or that another tool counted. */
+	EVENT_OCCURRENCES,
+	/* A clock that runs while a task is on a CPU. Its samples are ticks. */
+	EVENT_CPU_CLOCK,
+};
+
+/* What an event's period and its samples' weights measure. */
+enum event_quantity {
+	QUANTITY_COUNT,
+	QUANTITY_NANOSECONDS,
+};
 
 /* Rows are hashed and compared as bytes. */
 #pragma GCC diagnostic push
@@ -78,14 +99,17 @@ struct profile_run {
 	profile_id unwind;  /* string: the --unwind method in force */
 	uint32_t cpus;      /* how many were sampled */
 	profile_id labels;  /* string: see labels.h */
-	uint32_t flags;
-	uint64_t start_ns; /* since the Unix epoch */
-	uint64_t agent;    /* a random number for each start of an agent, or 0 */
-	uint64_t boot;     /* a random number for each boot of the machine, or 0 if that is unknown */
-	uint64_t boot_ns;  /* since the Unix epoch: when its monotonic clock was at 0 */
+	uint32_t flags;     /* as a recording stores them */
+	uint64_t start_ns;  /* since the Unix epoch */
+	uint64_t agent;     /* a random number for each start of an agent, or 0 */
+	uint64_t boot;      /* a random number for each boot of the machine, or 0 if that is unknown */
+	uint64_t boot_ns;   /* since the Unix epoch: when its monotonic clock was at 0 */
 	/* These grow while the run lasts. */
 	uint64_t duration_ns;
 	uint64_t counters[COUNTER_COUNT];
+	/* Of enum run_content, what its source did not record. profile_add_run() reconciles it with the
+	 * flags. */
+	uint64_t lacks;
 };
 
 struct profile_event {
@@ -94,6 +118,9 @@ struct profile_event {
 	profile_id unit; /* string: of the period and of weights, "nanoseconds" */
 	uint32_t hz;     /* the rate asked for, or 0 */
 	uint64_t period; /* the usual weight of one tick */
+	/* A recording does not store these. profile_add_event() derives them from the name and the unit. */
+	uint32_t kind;     /* enum event_kind */
+	uint32_t quantity; /* enum event_quantity */
 };
 
 /* One program in one process: an exec, or a reused PID, makes a new row. */
@@ -107,6 +134,10 @@ struct profile_process {
 	 */
 	uint64_t start_ns; /* on the monotonic clock */
 	uint64_t exec_id;  /* the kernel's count, which each exec raises */
+	/* Never stored. A pool is a row with no pid that stands for many processes of one name, in any run.
+	 */
+	uint32_t is_pool;
+	uint32_t pool_size; /* how many. It is 0 if they were not counted, and may then be of any host */
 };
 
 struct profile_cgroup {
@@ -245,15 +276,17 @@ PROFILE_TABLE(code);
 /* The size of all code rows together. */
 uint64_t profile_code_bytes(const struct profile *profile);
 
-#define PROFILE_EACH_INTERNED_TABLE(DO)                                                                      \
-	DO(event)                                                                                            \
-	DO(process) DO(cgroup) DO(thread) DO(library) DO(function) DO(line) DO(location) DO(stack) DO(note)
-#define PROFILE_EACH_TABLE(DO) DO(run) PROFILE_EACH_INTERNED_TABLE(DO)
+#define PROFILE_EACH_PLAIN_TABLE(DO)                                                                         \
+	DO(cgroup) DO(thread) DO(library) DO(function) DO(line) DO(location) DO(stack) DO(note)
+#define PROFILE_EACH_TABLE(DO) DO(run) DO(event) DO(process) PROFILE_EACH_PLAIN_TABLE(DO)
 
-static inline bool run_is_imported(const struct profile *profile, profile_id run)
+static inline bool run_has(const struct profile *profile, profile_id run, enum run_content content)
 {
-	return profile_run(profile, run)->flags & RUN_IMPORTED;
+	return !(profile_run(profile, run)->lacks & content);
 }
+
+/* Counts one more process in @pool. */
+void profile_grow_pool(struct profile *profile, profile_id pool);
 
 /* Only before a writer has seen them. */
 void profile_label_run(struct profile *profile, profile_id run, const char *labels);

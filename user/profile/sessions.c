@@ -119,7 +119,7 @@ bool sessions_need_linking(const struct profile *survey)
 
 	for (profile_id id = 1; id < profile_run_end(survey); id++) {
 		has_several |= session_of(survey, id) != session_of(survey, 1);
-		lacks_boot |= !profile_run(survey, id)->boot && !run_is_imported(survey, id);
+		lacks_boot |= !profile_run(survey, id)->boot && run_has(survey, id, RUN_TASKS);
 	}
 	return has_several && lacks_boot;
 }

@@ -1,6 +1,6 @@
 #include "profile/task_rows.h"
 
-#include "profile/input_facts.h"
+#include "profile/id_map.h"
 
 /* Pooling starts at this many rows of threads or of processes. */
 #define MOST_ROWS 65536
@@ -56,7 +56,7 @@ static bool is_full(const struct task_rows *tasks)
 /* Views treat the names in folded stacks differently, so those have pools of their own. */
 static uint64_t pool_key(const struct task_rows *tasks, const struct profile_process *process)
 {
-	return (uint64_t)process->name << 1 | run_is_imported(tasks->profile, process->run);
+	return (uint64_t)process->name << 1 | !run_has(tasks->profile, process->run, RUN_TASKS);
 }
 
 static profile_id pool_of(struct task_rows *tasks, const struct profile_process *process)
@@ -67,7 +67,7 @@ static profile_id pool_of(struct task_rows *tasks, const struct profile_process 
 	if (!pool->value)
 		pool->value = profile_add_process(tasks->profile,
 						  &(struct profile_process){ .run = process->run,
-									     .pid = PID_POOLED,
+									     .is_pool = true,
 									     .serial = ~process->name,
 									     .name = process->name });
 	return pool->value;
@@ -112,7 +112,7 @@ static profile_id add_process(struct task_rows *tasks, const struct keyed_proces
 	profile_id pool = pool_of(tasks, &process->row);
 
 	table_intern(&tasks->pooled, HASH_SHAPE, &(uint64_t){ pooled_hash(process) });
-	id_map_add(profile_edit_input(tasks->profile)->pool_sizes, pool)->value++;
+	profile_grow_pool(tasks->profile, pool);
 	tasks->has_pooled = true;
 	return pool;
 }
@@ -120,11 +120,11 @@ static profile_id add_process(struct task_rows *tasks, const struct keyed_proces
 /* A server may start a thread for each request. The main thread always has a row. */
 static bool has_own_row(struct task_rows *tasks, const struct profile_thread *thread)
 {
-	uint32_t pid = profile_process(tasks->profile, thread->process)->pid;
+	const struct profile_process *process = profile_process(tasks->profile, thread->process);
 
-	if (!tasks->options.may_pool || thread->tid == pid)
+	if (!tasks->options.may_pool || thread->tid == process->pid)
 		return true;
-	if (pid != PID_POOLED && !is_full(tasks))
+	if (!process->is_pool && !is_full(tasks))
 		table_intern(&tasks->own_threads, THREAD_SHAPE, thread);
 	return *table_slot(&tasks->own_threads, THREAD_SHAPE, thread);
 }

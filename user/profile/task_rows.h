@@ -3,7 +3,7 @@
  * runs they span.
  *
  * A host that builds software starts millions of processes a week, and most views show only their names. So
- * past a limit, further processes of a common name share a pool: one PID_POOLED row that counts them.
+ * past a limit, further processes of a common name share a pool: one row that counts them.
  */
 #pragma once
 

@@ -121,22 +121,11 @@ static void fill_every_field(struct scene *scene)
 	struct profile *profile = scene->profile;
 
 	scene_ticks(scene, "main;a;b;k:read", 1);
-	profile_add_run(profile, &(struct profile_run){ 1,
-							2,
-							3,
-							4,
-							5,
-							6,
-							2,
-							6,
-							UINT64_MAX,
-							14,
-							15,
-							16,
-							8,
-							{ 9, 10, 11, 12, 13, UINT64_MAX, 1 } });
-	profile_add_event(profile, &(struct profile_event){ 2, 3, 4, 0, UINT64_MAX });
-	profile_add_process(profile, &(struct profile_process){ 2, UINT32_MAX, 4, 5, UINT64_MAX, 6 });
+	profile_add_run(profile, &(struct profile_run){ 1, 2, 3, 4, 5, 6, 2, 6, UINT64_MAX, 14, 15, 16, 8,
+							.counters = { 9, 10, 11, 12, 13, UINT64_MAX, 1 } });
+	profile_add_event(profile, &(struct profile_event){ 2, 3, 4, .period = UINT64_MAX });
+	profile_add_process(profile,
+			    &(struct profile_process){ 2, UINT32_MAX, 4, 5, UINT64_MAX, .exec_id = 6 });
 	profile_add_cgroup(profile, &(struct profile_cgroup){ 1, 2, 3 });
 	profile_add_thread(profile, &(struct profile_thread){ 2, 3, 4, 1 });
 	profile_add_library(profile, &(struct profile_library){ 1, 2, 3, 99, 62, 4 });

@@ -344,7 +344,7 @@ static void weigh(struct scene *scene, const char *frames, unsigned int samples,
 static void switch_event(struct scene *scene, const char *name, uint32_t hz, uint64_t period)
 {
 	struct profile_event event = { scene->run, scene_string(scene, name), scene_string(scene, "events"),
-				       hz, period };
+				       hz, .period = period };
 
 	scene->next.event = profile_add_event(scene->profile, &event);
 }

@@ -28,7 +28,7 @@ void window_switch(struct scene *window, struct task_facts task)
 					   task.serial,
 					   scene_string(window, task.name),
 					   task.start_s * NS_PER_SECOND,
-					   task.exec_id };
+					   .exec_id = task.exec_id };
 	struct profile_cgroup cgroup = { .container = scene_string(window, task.container) };
 	struct profile_thread thread = { profile_add_process(window->profile, &process), task.tid ?: task.pid,
 					 process.name, profile_add_cgroup(window->profile, &cgroup) };

@@ -23,7 +23,7 @@ static void explain_unknown(const struct histogram *histogram)
 
 	if (share < NOTABLE_PERCENT)
 		return;
-	if (histogram->code->events->each->is_imported)
+	if (!event_has(histogram->code->events->each, RUN_CODE))
 		cli_note("Folded stacks have no lines or code.");
 	else if (of_bytecodes)
 		cli_note("%.0f%% of ticks are outside the CPython and HotSpot interpreters, or in a Python "

@@ -116,7 +116,7 @@ static GPtrArray *find(const struct profile *profile, const struct tally *tally,
 			g_strdup_printf("The folded counts have fractions, so tables and pictures show "
 					"them multiplied by %.0f.",
 					event_scale(&summary.event)));
-	if (summary.event.is_imported)
+	if (!event_has(&summary.event, RUN_COUNTERS))
 		return hints;
 	process_hints_add(hints, profile, tally, all);
 	add_run_notes(hints, profile);

@@ -5,7 +5,6 @@
 
 #include "base/hash.h"
 #include "base/text.h"
-#include "profile/input_facts.h"
 #include "profile/table.h"
 #include "read/analysis/ranking.h"
 
@@ -339,8 +338,8 @@ void process_hints_add(GPtrArray *hints, const struct profile *profile, const st
 		}
 	}
 
-	bool are_names = profile_process(profile, rest.process)->pid == PID_POOLED &&
-			 !profile_pool_size(profile, rest.process);
+	const struct profile_process *example = profile_process(profile, rest.process);
+	bool are_names = example->is_pool && !example->pool_size;
 	const char *const nouns[2][2] = { { "process", "processes" }, { "program", "programs" } };
 
 	if (rest.processes)

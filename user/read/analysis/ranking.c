@@ -2,7 +2,7 @@
 
 #include <stddef.h>
 
-#include "profile/input_facts.h"
+#include "profile/id_map.h"
 #include "profile/table.h"
 
 const char *const ranking_key_names[] = { "symbol", "library", "process", "thread",
@@ -229,8 +229,9 @@ static void sum_cpus(struct builder *builder, const struct tally *tally)
 		uint32_t number = sum_number(builder, identity);
 		struct ranking_row *row = row_at(builder, number);
 		struct share *share = share_of(builder, number);
-		g_autofree char *name = run_is_imported(profile, run) ? g_strdup(name_or_unknown(profile, 0))
-								      : g_strdup_printf("%u", cpu->cpu);
+		g_autofree char *name = !run_has(profile, run, RUN_TASKS)
+						? g_strdup(name_or_unknown(profile, 0))
+						: g_strdup_printf("%u", cpu->cpu);
 
 		row->name = g_string_chunk_insert_const(builder->ranking->texts, name);
 		row->library_name = "";
@@ -352,8 +353,7 @@ void ranking_destroy(struct ranking *ranking)
 
 uint32_t process_count(const struct profile *profile, profile_id process)
 {
-	return profile_process(profile, process)->pid == PID_POOLED ? profile_pool_size(profile, process) ?: 1
-								    : 1;
+	return profile_process(profile, process)->pool_size ?: 1;
 }
 
 char *process_label(const struct profile *profile, profile_id process, uint32_t processes)
@@ -361,8 +361,7 @@ char *process_label(const struct profile *profile, profile_id process, uint32_t 
 	const struct profile_process *row = profile_process(profile, process);
 	const char *name = name_or_unknown(profile, row->name);
 
-	if (run_is_imported(profile, row->run) ||
-	    (row->pid == PID_POOLED && (processes == 1 || !profile_pool_size(profile, process))))
+	if (!run_has(profile, row->run, RUN_TASKS) || (row->is_pool && (processes == 1 || !row->pool_size)))
 		return g_strdup(name);
 	return processes > 1 ? g_strdup_printf("%s x%u", name, processes)
 			     : g_strdup_printf("%s (%u)", name, row->pid);

@@ -113,7 +113,7 @@ uint32_t stack_tree_add(struct stack_tree *tree, const struct tally_entry *entry
 	if (end->node != ROOT_NODE)
 		return end->node;
 	/* If an imported stack names a process, that name is its first frame already. */
-	if (!run_is_imported(tree->profile, process->run))
+	if (run_has(tree->profile, process->run, RUN_TASKS))
 		end->node = stack_tree_descend(tree, ROOT_NODE, process_label(tree, process->name));
 
 	struct call_path path = symbol_index_path(tree->symbols, entry);

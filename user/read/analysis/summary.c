@@ -39,7 +39,7 @@ static struct summary sum_up(const struct profile *profile, const struct tally *
 	struct summary summary = { 0 };
 
 	for (profile_id run = 1; run < profile_run_end(profile); run++) {
-		if (!run_is_imported(profile, run))
+		if (run_has(profile, run, RUN_TIMES))
 			add_run(&summary, profile_run(profile, run));
 	}
 	if (!tally)

@@ -21,7 +21,7 @@ static void find_spans(struct timeline *timeline, const struct profile *runs, co
 		struct run_cover cover = filter_cover(filter, id);
 		struct span part = { cover.start_ns, 0 };
 
-		if (!cover.chosen || run_is_imported(runs, id) ||
+		if (!cover.chosen || !run_has(runs, id, RUN_TIMES) ||
 		    __builtin_add_overflow(part.since, cover.duration_ns, &part.until))
 			continue;
 		all = (struct span){ MIN(all.since, part.since), MAX(all.until, part.until) };

@@ -53,8 +53,8 @@ static void fold(struct folder *folder, const struct tally_entry *entry, GString
 	struct call_path path = symbol_index_path(folder->symbol_index, entry);
 
 	/* An imported line whose first name may be a function's has kept that as a frame. */
-	bool has_comm = thread->name ||
-			!run_is_imported(folder->profile, profile_event(folder->profile, entry->event)->run);
+	bool has_comm = thread->name || run_has(folder->profile,
+						profile_event(folder->profile, entry->event)->run, RUN_TASKS);
 
 	g_string_assign(line, has_comm ? comm : "");
 	for (size_t level = 0; level < path.depth; level++)

@@ -6,7 +6,6 @@
 #include "base/hash.h"
 #include "base/text.h"
 #include "pprof.pb-c.h"
-#include "profile/input_facts.h"
 #include "profile/labels.h"
 #include "profile/table.h"
 #include "read/query/events.h"
@@ -224,14 +223,14 @@ static const GPtrArray *labels_of(struct encoder *encoder, const struct tally_en
 	const struct profile_cgroup *cgroup = profile_cgroup(profile, thread->cgroup);
 
 	/* A store sums the windows of all hosts together. */
-	if (process->pid == PID_POOLED && !profile_pool_size(profile, thread->process))
+	if (process->is_pool && !process->pool_size)
 		run = 0;
 
 	/* In the order of own_labels. */
 	const struct {
 		profile_id string;
 		uint32_t number;
-	} values[] = { { process->name, 0 }, { 0, process->pid == PID_POOLED ? 0 : process->pid },
+	} values[] = { { process->name, 0 }, { 0, process->pid },
 		       { thread->name, 0 },  { 0, thread->tid },
 		       { cgroup->path, 0 },  { cgroup->container, 0 },
 		       { cgroup->unit, 0 },  { profile_run(profile, run)->host, 0 } };
@@ -418,7 +417,7 @@ static size_t encode(GString *out, struct encoder *encoder, const struct tally *
 	count = MIN(count - part.first, part.count);
 	message.measures = measures;
 	measures[message.n_measures++] = add_measure(encoder, "samples", "count");
-	if (!event.is_imported) {
+	if (event_has(&event, RUN_WEIGHTS)) {
 		message.period_measure = measures[message.n_measures++] =
 			add_measure(encoder, event.is_clock ? "cpu" : event.name,
 				    event.is_time ? "nanoseconds" : "count");

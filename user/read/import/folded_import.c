@@ -31,7 +31,7 @@ struct profile_run folded_run(const struct folded_text *text, struct profile *pr
 {
 	g_autofree char *target = g_strdup_printf("folded stacks %.16s", g_checksum_get_string(text->digest));
 
-	return (struct profile_run){ .target = profile_add_string(profile, target), .flags = RUN_IMPORTED };
+	return (struct profile_run){ .target = profile_add_string(profile, target), .lacks = RUN_EVERYTHING };
 }
 
 static bool starts_with_one_of(const char *frames, const char *const *names)
@@ -275,7 +275,7 @@ uint32_t folded_largest_scale(const struct profile *profile)
 	for (profile_id id = 1; id < profile_event_end(profile); id++) {
 		const struct profile_event *event = profile_event(profile, id);
 
-		if (run_is_imported(profile, event->run))
+		if (!run_has(profile, event->run, RUN_WEIGHTS))
 			scale = MAX(scale, event->hz);
 	}
 	return scale;
@@ -285,7 +285,7 @@ bool folded_rescale(const struct profile *profile, uint32_t scale, struct profil
 		    GError **error)
 {
 	const struct profile_event *event = profile_event(profile, sample->event);
-	uint64_t factor = run_is_imported(profile, event->run) ? scale / MAX(event->hz, 1) : 1;
+	uint64_t factor = run_has(profile, event->run, RUN_WEIGHTS) ? 1 : scale / MAX(event->hz, 1);
 
 	if (MAX(sample->ticks, sample->weight) > MAX_TICKS / factor)
 		return fail(error,

@@ -30,13 +30,14 @@ static struct event_tally describe(const struct profile *profile, profile_id id)
 	struct event_tally result = {
 		.name = name_or_unknown(profile, first->name),
 		.unit = profile_string(profile, first->unit),
-		.is_imported = run_is_imported(profile, first->run),
+		.is_clock = first->kind == EVENT_CPU_CLOCK,
+		.is_time = first->quantity == QUANTITY_NANOSECONDS,
+		.lacks = profile_run(profile, first->run)->lacks,
+		.is_imported = !run_has(profile, first->run, RUN_CODE),
 		.least_hz = first->hz,
 		.least_period = first->period,
 	};
 
-	result.is_clock = g_str_equal(result.name, "cpu-clock") || g_str_equal(result.name, "task-clock");
-	result.is_time = result.is_clock || g_str_equal(result.unit, "nanoseconds");
 	for (id = 1; id < profile_event_end(profile); id++) {
 		const struct profile_event *event = profile_event(profile, id);
 

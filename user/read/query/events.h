@@ -8,7 +8,8 @@ struct event_tally {
 	const char *unit; /* of its weights; likewise */
 	bool is_clock;
 	bool is_time;
-	bool is_imported; /* counts from folded stacks, with no time or rate */
+	bool is_imported;
+	unsigned int lacks; /* enum run_content. Ask event_has() */
 	/* Over the runs that are not left out. The rates are 0 where a fixed count was asked for. */
 	uint32_t least_hz;
 	uint32_t most_hz;
@@ -55,16 +56,22 @@ static inline struct events events_first(const struct events *events)
 /* What is known of the event of @tally, which holds only one. The result's own tally is NULL. */
 struct event_tally event_of(const struct profile *profile, const struct tally *tally);
 
+static inline bool event_has(const struct event_tally *event, enum run_content content)
+{
+	return !(event->lacks & content);
+}
+
 /* Whether its ticks all weigh the same, so that weights would say nothing more. */
 static inline bool event_is_even(const struct event_tally *event)
 {
-	return event->is_imported || (event->is_clock && event->least_period == event->most_period);
+	return !event_has(event, RUN_WEIGHTS) ||
+	       (event->is_clock && event->least_period == event->most_period);
 }
 
 /* The ticks that stand for a count of 1 in folded stacks with fractions, and otherwise 1. */
 static inline double event_scale(const struct event_tally *event)
 {
-	return event->is_imported ? MAX(event->most_hz, 1) : 1;
+	return event_has(event, RUN_WEIGHTS) ? 1 : MAX(event->most_hz, 1);
 }
 
 /* "tick" or "sample". */

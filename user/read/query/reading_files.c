@@ -138,7 +138,7 @@ static struct time_context find_time_context(const struct reading *reading)
 	for (profile_id id = 1; id < profile_run_end(reading->survey); id++) {
 		const struct profile_run *run = profile_run(reading->survey, id);
 
-		if (!run_is_imported(reading->survey, id))
+		if (run_has(reading->survey, id, RUN_TIMES))
 			time_context_add(&context,
 					 (struct span){ run->start_ns, run->start_ns + run->duration_ns });
 	}

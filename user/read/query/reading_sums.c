@@ -302,7 +302,7 @@ static bool filters_can_apply(const struct reading *reading, GError **error)
 
 	for (profile_id id = 1; events && option && id < profile_event_end(reading->survey); id++) {
 		if (events->by_id[id] &&
-		    run_is_imported(reading->survey, profile_event(reading->survey, id)->run))
+		    !run_has(reading->survey, profile_event(reading->survey, id)->run, RUN_TASKS | RUN_TIMES))
 			return fail(error,
 				    "folded stacks have no PIDs or times, nor cgroups or hosts, so %s cannot "
 				    "apply. Use --comm or --focus",

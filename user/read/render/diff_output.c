@@ -170,8 +170,8 @@ void diff_text(GString *out, const struct diff *diff, const struct table_style *
 {
 	g_autoptr(GPtrArray) shown = diff_shown(diff, style);
 	size_t width = strlen("symbol");
-	bool has_libraries =
-		!diff_event(diff, DIFF_OLD)->is_imported && !diff_event(diff, DIFF_NEW)->is_imported;
+	bool has_libraries = event_has(diff_event(diff, DIFF_OLD), RUN_CODE) &&
+			     event_has(diff_event(diff, DIFF_NEW), RUN_CODE);
 
 	for (unsigned int i = 0; i < shown->len; i++) {
 		g_autofree char *label = label_of(shown->pdata[i], style);

@@ -251,7 +251,7 @@ void info_text(GString *out, const struct profile *profile, const struct tally *
 	struct summary summary = summarize(profile, tally);
 	struct recording_facts encoded = encoded_part(facts);
 
-	if (summary.event.is_imported) {
+	if (!event_has(&summary.event, RUN_COUNTERS)) {
 		append_imported(out, &summary, facts);
 		append_input(out, profile);
 		return;
@@ -375,7 +375,7 @@ void info_json(GString *out, const struct profile *profile, const struct tally *
 			    encoded.file_bytes ? file_layout_json(&encoded, file_ticks) : json_null());
 	json_object_set_new(object, "notes", notes);
 	input_add_json(object, profile);
-	if (summary.event.is_imported)
+	if (!event_has(&summary.event, RUN_COUNTERS))
 		blank_unknowns(object, facts);
 	text_append_json(out, object, JSON_INDENT(2));
 	g_string_append_c(out, '\n');

@@ -39,7 +39,7 @@ static void append_busy(GString *out, const struct profile *profile, const struc
 
 static void append_rate(GString *out, const struct event_tally *event)
 {
-	if (event->is_imported)
+	if (!event_has(event, RUN_WEIGHTS))
 		g_string_append(out, " of folded stacks");
 	else if (event->least_hz == event->most_hz && event->most_hz)
 		g_string_append_printf(out, " at %u Hz", event->most_hz);
@@ -64,7 +64,7 @@ static void append_counts(GString *out, const struct events *events, const struc
 	g_string_append_printf(out, "%" PRIu64 " %s%s", all, event_noun(event), plural(all));
 	if (event_scale(event) > 1)
 		g_string_append_printf(out, " (the counts times %.0f)", event_scale(event));
-	if (ticks && !event->is_imported && (events->count > 1 || !event_is_even(event)))
+	if (ticks && event_has(event, RUN_WEIGHTS) && (events->count > 1 || !event_is_even(event)))
 		g_string_append_printf(out, " for %s%s%s", weight == ticks ? "" : "about ",
 				       event_amount(event, weight).text,
 				       event->is_time ? ""
@@ -78,7 +78,7 @@ void screen_heading(GString *out, const struct events *events)
 {
 	struct summary runs = summarize(events->profile, NULL);
 
-	if (events->count == 1 && events->each->is_imported) {
+	if (events->count == 1 && !event_has(events->each, RUN_TIMES)) {
 		g_string_append(out, "Folded stacks, with no time or rate: ");
 		append_counts(out, events, events->each);
 		input_append_heading(out, events->profile);
@@ -165,7 +165,7 @@ void screen_first(GString *out, const struct events *events, const struct table_
 		append_table(out, events, keys[i], style);
 	}
 	/* Folded stacks say nothing of losses, and need not mark the kinds of code. */
-	if (events->each->is_imported)
+	if (!event_has(events->each, RUN_COUNTERS))
 		return;
 	g_string_append_c(out, '\n');
 	append_title(out, "Stats:", style);

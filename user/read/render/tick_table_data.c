@@ -22,7 +22,7 @@ static void add_code_fields(json_t *object, const struct ranking *ranking, const
 /* A figure that folded stacks do not have. */
 static json_t *recorded_json(const struct ranking *ranking, const struct ranking_row *row, uint64_t count)
 {
-	return run_is_imported(ranking->profile, row->run) ? json_null() : count_json(count);
+	return run_has(ranking->profile, row->run, RUN_TASKS) ? count_json(count) : json_null();
 }
 
 static void add_task_fields(json_t *object, const struct ranking *ranking, const struct ranking_row *row)

@@ -56,7 +56,7 @@ char *tick_table_label(const struct ranking *ranking, const struct ranking_row *
 	const struct profile *profile = ranking->profile;
 	const struct profile_thread *thread = profile_thread(profile, row->thread);
 
-	if (run_is_imported(profile, row->run))
+	if (!run_has(profile, row->run, RUN_TASKS))
 		return g_strdup(row->name);
 	switch (ranking->key) {
 	case BY_PROCESS:
@@ -187,7 +187,7 @@ static void append_row(GString *out, const struct layout *layout, const struct r
 		text_append_padded(out, label, layout->name_width);
 		g_string_append_printf(out, "  %s", library);
 	} else if (layout->ranking->key == BY_LIBRARY || layout->ranking->key == BY_CPU || !row->self ||
-		   run_is_imported(layout->ranking->profile, row->run)) {
+		   !run_has(layout->ranking->profile, row->run, RUN_COUNTERS)) {
 		g_string_append(out, label);
 	} else {
 		/* Rounded down, so that 100% means all. */

@@ -177,5 +177,5 @@ profile_id pooled_process(struct profile *profile, profile_id name)
 {
 	return profile_add_process(
 		profile,
-		&(struct profile_process){ .run = 1, .pid = PID_POOLED, .serial = name, .name = name });
+		&(struct profile_process){ .run = 1, .is_pool = true, .serial = name, .name = name });
 }

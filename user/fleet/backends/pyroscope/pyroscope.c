@@ -68,7 +68,7 @@ static bool deliver(struct backend *backend, const char *path, const struct prof
 	g_autoptr(GError) worst = NULL;
 
 	for (profile_id run = 1; run < profile_run_end(profile); run++) {
-		if (run_is_imported(profile, run))
+		if (!run_has(profile, run, RUN_TIMES))
 			return fail_as(BACKEND_REFUSED, "it holds folded stacks, which have no time", error);
 	}
 

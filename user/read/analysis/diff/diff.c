@@ -53,7 +53,7 @@ static void measure_side(struct diff_whole *side, struct diff_input input)
 static bool settle_basis(struct diff *diff, GError **error)
 {
 	const struct event_tally *old = diff_event(diff, DIFF_OLD), *new = diff_event(diff, DIFF_NEW);
-	bool imported = old->is_imported || new->is_imported;
+	bool imported = !event_has(old, RUN_WEIGHTS) || !event_has(new, RUN_WEIGHTS);
 	bool same_event = g_str_equal(old->name, new->name) || (old->is_clock && new->is_clock);
 	enum diff_basis *basis = &diff->options.basis;
 	size_t commands = diff->sides[DIFF_OLD].commands + diff->sides[DIFF_NEW].commands;

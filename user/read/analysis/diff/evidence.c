@@ -177,7 +177,7 @@ static void sum_side(struct evidence *evidence, struct diff *diff, enum diff_sid
 				event_scale(diff_event(diff, at)));
 	}
 	side->least_unit = weight ? side->all.squares / weight : MAX(diff_event(diff, at)->most_period, 1);
-	if (diff_event(diff, at)->is_imported)
+	if (!event_has(diff_event(diff, at), RUN_WEIGHTS))
 		allow_for_folded_counts(diff, at, side, sorted);
 }
 

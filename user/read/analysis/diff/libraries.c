@@ -251,9 +251,9 @@ static void join_families(struct families *families, const struct stock stocks[D
 	}
 }
 
-static bool is_imported(const struct diff_samples *side)
+static bool lacks_libraries(const struct diff_samples *side)
 {
-	return run_is_imported(side->profile, profile_event(side->profile, tally_event(side->tally))->run);
+	return !run_has(side->profile, profile_event(side->profile, tally_event(side->tally))->run, RUN_CODE);
 }
 
 void families_init(struct families *families, const struct diff_samples sides[DIFF_SIDES])
@@ -261,7 +261,7 @@ void families_init(struct families *families, const struct diff_samples sides[DI
 	struct stock stocks[DIFF_SIDES];
 
 	families->all = g_ptr_array_new_with_free_func(g_free);
-	families->nameless = is_imported(&sides[DIFF_OLD]) || is_imported(&sides[DIFF_NEW]);
+	families->nameless = lacks_libraries(&sides[DIFF_OLD]) || lacks_libraries(&sides[DIFF_NEW]);
 	for (int side = 0; side < DIFF_SIDES; side++) {
 		families->sampled[side] = g_new0(bool, profile_function_end(sides[side].profile));
 		take_stock(&stocks[side], &sides[side], families->sampled[side], families->nameless);

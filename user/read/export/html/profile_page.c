@@ -4,7 +4,6 @@
 
 #include "base/clock.h"
 #include "base/text.h"
-#include "profile/input_facts.h"
 #include "read/analysis/hints.h"
 #include "read/analysis/summary.h"
 #include "read/export/html/listing_data.h"
@@ -61,10 +60,8 @@ static uint32_t task_number(struct gathering *gathering, const struct timeline_c
 			     process->run,
 			     process->serial };
 
-	if (process->pid == PID_POOLED)
-		task.pid = 0;
 	/* A store sums the windows of all hosts together. */
-	if (process->pid == PID_POOLED && !profile_pool_size(profile, thread->process))
+	if (process->is_pool && !process->pool_size)
 		task.host = 0;
 	return table_intern(&gathering->tasks, TASK_SHAPE, &task) - 1;
 }
@@ -148,7 +145,7 @@ static json_t *event_data(const struct profile *profile, struct event_tally *eve
 		g_ptr_array_insert(hints, 0, g_strdup(warning));
 	screen_heading(heading, &(struct events){ .profile = profile, .each = event, .count = 1 });
 	return json_pack("{so ss sb sb so so}", "name", escaped_json(event->name), "noun", event_noun(event),
-			 "isTime", event->is_time, "isImported", event->is_imported, "heading",
+			 "isTime", event->is_time, "isImported", !event_has(event, RUN_TASKS), "heading",
 			 escaped_json(g_strchomp(heading->str)), "hints", escaped_list_json(hints));
 }
 
