@@ -1,7 +1,7 @@
 #include "collect/pipeline/code_store.h"
 
 #include "base/clock.h"
-#include "symbols/code_copy.h"
+#include "profile/code_copy.h"
 
 /* The leaders are kept whatever their size. Others follow, hottest first, while all fit in the budget. */
 #define LEADERS 5

@@ -1,8 +1,8 @@
 #include "read/analysis/annotate/code_loader.h"
 
 #include "base/clock.h"
+#include "profile/code_copy.h"
 #include "read/analysis/annotate/kernel_image.h"
-#include "symbols/code_copy.h"
 
 #define LINES_WAIT_NS (30 * NS_PER_SECOND)
 

@@ -1,4 +1,4 @@
-#include "symbols/code_copy.h"
+#include "profile/code_copy.h"
 
 #include "disassembly/instruction_set.h"
 
