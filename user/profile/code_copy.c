@@ -18,11 +18,11 @@ profile_id code_copy_add(struct profile *profile, struct code_copy code_copy)
 								 code_copy.offset, bytes });
 }
 
-void code_copy_survey(struct symbolizer *symbolizer, struct code_copy code_copy, struct profile_code piece)
+void code_copy_survey(struct locator *locator, struct code_copy code_copy, struct profile_code piece)
 {
 	const struct instruction_set *set = instruction_set_for(code_copy.binary->machine);
 	/* With no lines to hold, those locations would only take room. */
-	bool wants_lines = symbolizer_may_find_lines(symbolizer, code_copy.binary);
+	bool wants_lines = symbolizer_may_find_lines(locator->symbolizer, code_copy.binary);
 	uint64_t file_offset;
 
 	binary_extent(code_copy.binary, code_copy.address, piece.size, &file_offset);
@@ -30,10 +30,10 @@ void code_copy_survey(struct symbolizer *symbolizer, struct code_copy code_copy,
 		struct instruction_shape shape = set->measure(piece.bytes + at, piece.size - at);
 
 		if (wants_lines)
-			symbolizer_locate_in_file(symbolizer, code_copy.binary, file_offset + at);
+			locate_in_file(locator, code_copy.binary, file_offset + at);
 		if ((shape.is_direct || shape.uses_slot) && at + shape.distance >= piece.size)
-			symbolizer_add_function_at(symbolizer, code_copy.binary,
-						   code_copy.address + at + shape.distance);
+			locator_add_function_at(locator, code_copy.binary,
+						code_copy.address + at + shape.distance);
 		at += shape.size;
 	}
 }

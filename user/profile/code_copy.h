@@ -1,7 +1,7 @@
 /* Copies a function's machine code from its file into a profile, with what an annotation needs besides. */
 #pragma once
 
-#include "symbols/symbolizer.h"
+#include "profile/locator.h"
 
 struct code_copy {
 	profile_id function;
@@ -14,6 +14,6 @@ struct code_copy {
 /* Returns the piece of code; or 0 if the function is too large, or the file no longer has it. */
 profile_id code_copy_add(struct profile *profile, struct code_copy code_copy);
 
-/* Has @symbolizer add a location for each instruction of @piece, and the functions that it calls or jumps to.
+/* Has @locator add a location for each instruction of @piece, and the functions that it calls or jumps to.
  */
-void code_copy_survey(struct symbolizer *symbolizer, struct code_copy code_copy, struct profile_code piece);
+void code_copy_survey(struct locator *locator, struct code_copy code_copy, struct profile_code piece);

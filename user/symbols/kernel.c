@@ -119,9 +119,10 @@ void kernel_symbolizer_destroy(struct kernel_symbolizer *kernel)
 	g_free(kernel);
 }
 
-void kernel_symbolizer_move(struct kernel_symbolizer *kernel, struct profile *profile)
+void kernel_symbolizer_move(struct kernel_symbolizer *kernel, struct profile *profile, profile_id run)
 {
 	kernel->profile = profile;
+	kernel->run = run;
 	id_map_clear(kernel->fixed);
 	id_map_clear(kernel->loaded);
 }

@@ -10,7 +10,7 @@ struct kernel_symbolizer *kernel_symbolizer_create(struct profile *profile, prof
 void kernel_symbolizer_destroy(struct kernel_symbolizer *kernel);
 
 /* See symbolizer_move(). */
-void kernel_symbolizer_move(struct kernel_symbolizer *kernel, struct profile *profile);
+void kernel_symbolizer_move(struct kernel_symbolizer *kernel, struct profile *profile, profile_id run);
 
 /* The running kernel's build id, to be freed; or NULL. */
 char *kernel_build_id(void);

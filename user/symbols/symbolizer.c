@@ -14,15 +14,13 @@ struct symbolizer {
 	struct kernel_symbolizer *kernel;
 };
 
-struct symbolizer *symbolizer_create(struct io_context *io, struct profile *profile, profile_id run)
+struct symbolizer *symbolizer_create(struct io_context *io)
 {
 	struct symbolizer *symbolizer = g_new(struct symbolizer, 1);
 
-	symbolizer->naming = (struct naming_context){
-		.io = io, .profile = profile, .run = run, .search = debug_search_create(io)
-	};
+	symbolizer->naming = (struct naming_context){ .io = io, .search = debug_search_create(io) };
 	symbolizer->files = files_create(&symbolizer->naming);
-	symbolizer->kernel = kernel_symbolizer_create(profile, run, "/proc");
+	symbolizer->kernel = kernel_symbolizer_create(NULL, 0, "/proc");
 	return symbolizer;
 }
 
@@ -35,11 +33,26 @@ void symbolizer_destroy(struct symbolizer *symbolizer)
 	g_free(symbolizer);
 }
 
-void symbolizer_move(struct symbolizer *symbolizer, struct profile *profile)
+static void note_skipped_dwarf(struct symbolizer *symbolizer)
+{
+	struct profile *profile = symbolizer->naming.profile;
+
+	if (!profile || !symbolizer->naming.skips_dwarf)
+		return;
+	profile_id text = profile_add_string(
+		profile, "The agent ran without --lines, so it read no lines or inlined calls from DWARF. "
+			 "`sysprof symbolize` adds them.");
+
+	profile_add_note(profile, &(struct profile_note){ .run = symbolizer->naming.run, .text = text });
+}
+
+void symbolizer_move(struct symbolizer *symbolizer, struct profile *profile, profile_id run)
 {
 	files_clear(symbolizer->files);
-	kernel_symbolizer_move(symbolizer->kernel, profile);
+	kernel_symbolizer_move(symbolizer->kernel, profile, run);
 	symbolizer->naming.profile = profile;
+	symbolizer->naming.run = run;
+	note_skipped_dwarf(symbolizer);
 }
 
 void symbolizer_add_debug_directory(struct symbolizer *symbolizer, const char *path)
@@ -54,13 +67,8 @@ void symbolizer_share_time(struct symbolizer *symbolizer, uint64_t burst_ns)
 
 void symbolizer_skip_dwarf(struct symbolizer *symbolizer)
 {
-	struct profile *profile = symbolizer->naming.profile;
-	profile_id text = profile_add_string(
-		profile, "The agent ran without --lines, so it read no lines or inlined calls from DWARF. "
-			 "`sysprof symbolize` adds them.");
-
-	profile_add_note(profile, &(struct profile_note){ .run = symbolizer->naming.run, .text = text });
 	symbolizer->naming.skips_dwarf = true;
+	note_skipped_dwarf(symbolizer);
 }
 
 void symbolizer_use_debuginfod(struct symbolizer *symbolizer)

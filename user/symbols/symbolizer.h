@@ -23,13 +23,13 @@ struct kernel_symbol_event {
  * What explains missing names becomes notes of @run. @profile must outlive the symbolizer. It forks a child,
  * which it alone may wait for, so call it before the first thread starts, and while little memory is in use.
  */
-struct symbolizer *symbolizer_create(struct io_context *io, struct profile *profile, profile_id run);
+struct symbolizer *symbolizer_create(struct io_context *io);
 void symbolizer_destroy(struct symbolizer *symbolizer);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Symbolizer, symbolizer_destroy)
 
 /* Forgets every file and id, and goes on in @profile, where its run has the same id. The old one may then go.
  */
-void symbolizer_move(struct symbolizer *symbolizer, struct profile *profile);
+void symbolizer_move(struct symbolizer *symbolizer, struct profile *profile, profile_id run);
 
 /* More places to look for debug files. Call these before the first lookup. */
 void symbolizer_add_debug_directory(struct symbolizer *symbolizer, const char *path);

@@ -77,9 +77,7 @@ struct io_context *__wrap_io_context_create(void)
 	return NULL;
 }
 
-struct symbolizer *__wrap_symbolizer_create(G_GNUC_UNUSED struct io_context *io,
-					    G_GNUC_UNUSED struct profile *profile,
-					    G_GNUC_UNUSED profile_id run)
+struct symbolizer *__wrap_symbolizer_create(G_GNUC_UNUSED struct io_context *io)
 {
 	return NULL;
 }

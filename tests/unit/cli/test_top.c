@@ -122,7 +122,7 @@ static void the_profile_stays_level_under_churn(G_GNUC_UNUSED void **state)
 	session.run = profile_add_run(session.profile, &(struct profile_run){ 0 });
 	session.event = profile_add_event(session.profile, &(struct profile_event){ .run = session.run });
 	session.io = io_context_create();
-	session.symbolizer = symbolizer_create(session.io, session.profile, session.run);
+	session.symbolizer = symbolizer_create(session.io);
 
 	struct window *window = window_create(&session);
 
@@ -234,7 +234,7 @@ static void events_that_take_turns_get_a_hint(G_GNUC_UNUSED void **state)
 
 	profile_add_event(scene->profile, &cycles);
 	session.io = io_context_create();
-	session.symbolizer = symbolizer_create(session.io, session.profile, session.run);
+	session.symbolizer = symbolizer_create(session.io);
 
 	struct window *window = window_create(&session);
 

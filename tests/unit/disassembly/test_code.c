@@ -58,8 +58,7 @@ static const struct annotated_body *annotate(struct subject *subject, const char
 	g_autoptr(GArray) wanted = g_array_new(FALSE, FALSE, sizeof(profile_id));
 	g_autoptr(GPtrArray) directories = g_ptr_array_new();
 	g_autoptr(IoContext) io = io_context_create();
-	g_autoptr(Symbolizer) symbolizer =
-		g_path_is_absolute(path) ? NULL : symbolizer_create(io, profile, 0);
+	g_autoptr(Symbolizer) symbolizer = g_path_is_absolute(path) ? NULL : symbolizer_create(io);
 
 	g_array_append_val(wanted, function);
 	g_ptr_array_add(directories, ".");
@@ -251,7 +250,7 @@ static void another_build_is_never_used(void **state G_GNUC_UNUSED)
 static void add_ticks(struct rig *rig, struct batch *batch, GArray *samples, struct frame frame,
 		      uint64_t ticks)
 {
-	profile_id location = symbolizer_locate_in_file(rig->symbolizer, frame.binary, frame.address);
+	profile_id location = locate_in_file(rig->locator, frame.binary, frame.address);
 	struct profile_sample sample = { .ticks = ticks,
 					 .stack = profile_add_stack(rig->profile,
 								    &(struct profile_stack){ 0, location }) };
@@ -279,7 +278,7 @@ static void closed_file_leaves_its_hottest_code_within_the_budget(void **state G
 	g_autoptr(Rig) rig = rig_create();
 	g_autoptr(Batch) batch = batch_create(NULL);
 	g_autoptr(GArray) samples = g_array_new(FALSE, FALSE, sizeof(struct profile_sample));
-	struct code_store *code_store = code_store_create(rig->profile, rig->symbolizer);
+	struct code_store *code_store = code_store_create(rig->locator);
 	struct binary *binary = open_binary("many");
 	uint64_t start = symbol_address("many", "f1");
 	const struct binary_segment *segment = binary_segment_at(binary, start);

@@ -96,13 +96,15 @@ struct rig *rig_create(void)
 
 	rig->profile = profile_create();
 	rig->io = io_context_create();
-	rig->symbolizer = symbolizer_create(
-		rig->io, rig->profile, profile_add_run(rig->profile, &(struct profile_run){ .cpus = 1 }));
+	rig->symbolizer = symbolizer_create(rig->io);
+	rig->locator = locator_create(rig->symbolizer, rig->profile,
+				      profile_add_run(rig->profile, &(struct profile_run){ .cpus = 1 }));
 	return rig;
 }
 
 void rig_destroy(struct rig *rig)
 {
+	locator_destroy(rig->locator);
 	symbolizer_destroy(rig->symbolizer);
 	io_context_destroy(rig->io);
 	profile_destroy(rig->profile);
@@ -114,8 +116,7 @@ profile_id rig_locate(struct rig *rig, struct binary *binary, uint64_t address)
 	const struct binary_segment *segment = binary_segment_at(binary, address);
 
 	assert_non_null(segment);
-	return symbolizer_locate_in_file(rig->symbolizer, binary,
-					 address - segment->address + segment->offset);
+	return locate_in_file(rig->locator, binary, address - segment->address + segment->offset);
 }
 
 const char *rig_name_at(struct rig *rig, struct binary *binary, uint64_t address)

@@ -11,7 +11,7 @@
 /* It has the same name as the product's. */
 #undef fail
 
-#include "symbols/symbolizer.h"
+#include "profile/locator.h"
 
 /* What chain_at() gives for the instruction at "mark" in inlined.c. */
 #define WHOLE_CHAIN "leaf inlined.h:13 < middle inlined.h:18 < hot inlined.c:12"
@@ -36,6 +36,7 @@ typedef struct rig {
 	struct io_context *io;
 	struct profile *profile;
 	struct symbolizer *symbolizer;
+	struct locator *locator;
 } Rig;
 
 struct rig *rig_create(void);

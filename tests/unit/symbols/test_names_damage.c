@@ -52,14 +52,12 @@ static bool look_around(struct rig *rig, const struct binary *original, struct b
 			const char *expected, GRand *random)
 {
 	const struct binary_segment *code = binary_segment_at(original, address);
-	profile_id location =
-		symbolizer_locate_in_file(rig->symbolizer, copy, address - code->address + code->offset);
+	profile_id location = locate_in_file(rig->locator, copy, address - code->address + code->offset);
 
 	for (int i = 0; i < LOOKUPS; i++)
-		assert_int_not_equal(
-			symbolizer_locate_in_file(rig->symbolizer, copy,
-						  code->offset + g_rand_int_range(random, 0, code->size)),
-			0);
+		assert_int_not_equal(locate_in_file(rig->locator, copy,
+						    code->offset + g_rand_int_range(random, 0, code->size)),
+				     0);
 	symbolizer_forget(rig->symbolizer, copy);
 	rig_finish(rig);
 	return !g_str_equal(chain_at(rig->profile, location), expected);

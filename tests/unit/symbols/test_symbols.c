@@ -161,7 +161,7 @@ static void an_unreadable_file_keeps_offsets(void **state G_GNUC_UNUSED)
 {
 	g_autoptr(Rig) rig = rig_create();
 	g_autoptr(Binary) binary = binary_create_unreadable("/gone/server", "it was deleted");
-	profile_id location = symbolizer_locate_in_file(rig->symbolizer, binary, 0x1234);
+	profile_id location = locate_in_file(rig->locator, binary, 0x1234);
 
 	rig_finish(rig);
 	assert_int_equal(profile_location(rig->profile, location)->offset, 0x1234);
@@ -443,9 +443,10 @@ static void an_owner_without_time_costs_only_its_own_names(void **state)
 	assert_string_equal(rig_name_at(rig, anothers, address_of("weak")), "strong_name");
 
 	use_the_real_clock(state);
-	g_autoptr(Symbolizer) later = symbolizer_create(rig->io, rig->profile, 1);
+	g_autoptr(Symbolizer) later = symbolizer_create(rig->io);
+	g_autoptr(Locator) locator = locator_create(later, rig->profile, 1);
 
-	symbolizer_symbolize(later, NULL, NULL);
+	locator_fill_gaps(locator, NULL, NULL);
 	assert_string_equal(name_at(rig->profile, refused), "strong_name");
 }
 

@@ -112,7 +112,7 @@ struct hot_code *hot_code_with_lines(const struct reading *reading, const struct
 {
 	struct hot_code *code = hot_code_create(reading->events, reading->naming.full_names);
 	g_autoptr(GPtrArray) wanted = pick(code);
-	g_autoptr(Symbolizer) symbolizer = symbolizer_create(debug->io, reading->profile, 0);
+	g_autoptr(Symbolizer) symbolizer = symbolizer_create(debug->io);
 
 	debug_options_apply(debug, symbolizer);
 	return complete(code, wanted,
@@ -137,8 +137,7 @@ bool code_reading_load(struct code_reading *reading, GError **error)
 		return false;
 
 	struct profile *profile = reading->reading.profile;
-	g_autoptr(Symbolizer) symbolizer =
-		reading->wants_lines ? symbolizer_create(reading->debug.io, profile, 0) : NULL;
+	g_autoptr(Symbolizer) symbolizer = reading->wants_lines ? symbolizer_create(reading->debug.io) : NULL;
 
 	if (symbolizer)
 		debug_options_apply(&reading->debug, symbolizer);

@@ -13,6 +13,7 @@
 #include "profile/format/chunk.h"
 #include "profile/format/reader.h"
 #include "profile/format/writer.h"
+#include "profile/locator.h"
 
 #define PROGRESS_INTERVAL (2 * NS_PER_SECOND)
 
@@ -216,14 +217,14 @@ static void restore_notes(struct profile *profile, const GArray *notes, const si
 
 static void add_names(struct profile *profile, const struct request *request)
 {
-	g_autoptr(Symbolizer) symbolizer =
-		symbolizer_create(request->debug->io, profile, profile_run_end(profile) - 1);
+	g_autoptr(Symbolizer) symbolizer = symbolizer_create(request->debug->io);
+	g_autoptr(Locator) locator = locator_create(symbolizer, profile, profile_run_end(profile) - 1);
 	g_autoptr(GArray) old_notes = take_notes(profile);
 	g_autofree size_t *gaps = count_gaps(profile);
 	uint64_t shown_ns = monotonic_ns();
 
 	debug_options_apply(request->debug, symbolizer);
-	symbolizer_symbolize(symbolizer, request->quiet ? NULL : show_progress, &shown_ns);
+	locator_fill_gaps(locator, request->quiet ? NULL : show_progress, &shown_ns);
 	for (profile_id id = 1; !request->quiet && id < profile_note_end(profile); id++)
 		cli_note("%s", profile_string(profile, profile_note(profile, id)->text));
 	restore_notes(profile, old_notes, gaps);

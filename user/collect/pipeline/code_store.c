@@ -28,7 +28,7 @@ struct candidate {
 
 struct code_store {
 	struct profile *profile;
-	struct symbolizer *symbolizer;
+	struct locator *locator;
 	GHashTable *by_function;
 	GPtrArray *candidates; /* owns them */
 	uint64_t ticks;
@@ -37,12 +37,12 @@ struct code_store {
 	uint64_t reviewed_ticks;
 };
 
-struct code_store *code_store_create(struct profile *profile, struct symbolizer *symbolizer)
+struct code_store *code_store_create(struct locator *locator)
 {
 	struct code_store *code_store = g_new(struct code_store, 1);
 
-	*code_store = (struct code_store){ .profile = profile,
-					   .symbolizer = symbolizer,
+	*code_store = (struct code_store){ .profile = locator->profile,
+					   .locator = locator,
 					   .by_function = g_hash_table_new(NULL, NULL),
 					   .candidates = g_ptr_array_new_with_free_func(g_free) };
 	return code_store;
@@ -58,7 +58,7 @@ void code_store_destroy(struct code_store *code_store)
 static struct candidate *add_candidate(struct code_store *code_store, profile_id function,
 				       const struct frame *leaf)
 {
-	profile_id location = symbolizer_locate_in_file(code_store->symbolizer, leaf->binary, leaf->address);
+	profile_id location = locate_in_file(code_store->locator, leaf->binary, leaf->address);
 	profile_id native = profile_location(code_store->profile, location)->function;
 	const struct profile_function *row = profile_function(code_store->profile, native);
 	/* The symbolizer may have had no time for the tick, which is then in no function. */
@@ -108,7 +108,7 @@ static void keep(struct code_store *code_store, struct candidate *candidate)
 	candidate->is_kept = true;
 	code_store->kept_bytes += candidate->code_copy.size;
 	if (candidate->is_native)
-		code_copy_survey(code_store->symbolizer, candidate->code_copy,
+		code_copy_survey(code_store->locator, candidate->code_copy,
 				 *profile_code(code_store->profile, piece));
 }
 
@@ -182,7 +182,7 @@ void code_store_add(struct code_store *code_store, const struct batch *batch, co
 
 	/* The symbolizer had let go of these, and takes up again any that it is asked about. */
 	for (g_hash_table_iter_init(&each, closing); g_hash_table_iter_next(&each, &binary, NULL);)
-		symbolizer_forget(code_store->symbolizer, binary);
+		symbolizer_forget(code_store->locator->symbolizer, binary);
 }
 
 void code_store_finish(struct code_store *code_store)

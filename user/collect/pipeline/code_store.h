@@ -5,11 +5,12 @@
 #pragma once
 
 #include "collect/capture/batch.h"
+#include "profile/locator.h"
 
 struct code_store;
 
 /* Both must outlive it. */
-struct code_store *code_store_create(struct profile *profile, struct symbolizer *symbolizer);
+struct code_store *code_store_create(struct locator *locator);
 void code_store_destroy(struct code_store *code_store);
 
 /* Call it for each batch once it is transcribed. @samples are its ticks, as struct profile_sample. */

@@ -9,6 +9,7 @@
 struct profile_builder {
 	struct profile *profile;
 	struct symbolizer *symbolizer;
+	struct locator *locator;
 	struct jit_symbolizer *jit;
 	profile_id event;
 	profile_id run;
@@ -47,6 +48,7 @@ struct profile_builder *profile_builder_create(struct profile *profile, struct s
 	profile_builder->symbolizer = symbolizer;
 	profile_builder->event = event;
 	profile_builder->run = profile_event(profile, event)->run;
+	profile_builder->locator = locator_create(symbolizer, profile, profile_builder->run);
 	profile_builder->start = start;
 	profile_builder->generation = 1;
 	profile_builder->stacks = g_array_new(FALSE, FALSE, sizeof(profile_id));
@@ -59,13 +61,20 @@ struct profile_builder *profile_builder_create(struct profile *profile, struct s
 void profile_builder_destroy(struct profile_builder *profile_builder)
 {
 	jit_symbolizer_destroy(profile_builder->jit);
+	locator_destroy(profile_builder->locator);
 	g_array_unref(profile_builder->stacks);
 	g_free(profile_builder);
 }
 
+struct locator *profile_builder_locator(const struct profile_builder *profile_builder)
+{
+	return profile_builder->locator;
+}
+
 void profile_builder_move(struct profile_builder *profile_builder, struct profile *profile)
 {
-	symbolizer_move(profile_builder->symbolizer, profile);
+	locator_destroy(profile_builder->locator);
+	profile_builder->locator = locator_create(profile_builder->symbolizer, profile, profile_builder->run);
 	jit_symbolizer_move(profile_builder->jit, profile);
 	profile_builder->generation++;
 	memset(profile_builder->threads, 0, sizeof(profile_builder->threads));
@@ -123,11 +132,10 @@ static profile_id thread_of(struct profile_builder *profile_builder, const struc
 	return slot->thread;
 }
 
-static profile_id locate_in_file(struct profile_builder *profile_builder, const struct tick *tick,
-				 const struct frame *frame)
+static profile_id locate_native(struct profile_builder *profile_builder, const struct tick *tick,
+				const struct frame *frame)
 {
-	profile_id location =
-		symbolizer_locate_in_file(profile_builder->symbolizer, frame->binary, frame->address);
+	profile_id location = locate_in_file(profile_builder->locator, frame->binary, frame->address);
 
 	return tick->runtime == RUNTIME_V8 ? jit_symbolizer_locate_in_v8(profile_builder->jit, location)
 					   : location;
@@ -140,12 +148,12 @@ static profile_id locate(struct profile_builder *profile_builder, const struct t
 
 	switch (frame->kind) {
 	case CODE_NATIVE:
-		return locate_in_file(profile_builder, tick, frame);
+		return locate_native(profile_builder, tick, frame);
 	case CODE_KERNEL:
 		if (index)
-			return symbolizer_locate_kernel_caller(profile_builder->symbolizer, frame->address,
-							       frames[index - 1].address);
-		return symbolizer_locate_in_kernel(profile_builder->symbolizer, frame->address);
+			return locate_kernel_caller(profile_builder->locator, frame->address,
+						    frames[index - 1].address);
+		return locate_in_kernel(profile_builder->locator, frame->address);
 	case CODE_JIT:
 		if (frame->has_place)
 			return frame_info_locate(frame->place, profile_builder->profile,

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "collect/capture/batch.h"
-#include "symbols/symbolizer.h"
+#include "profile/locator.h"
 
 struct profile_builder;
 
@@ -12,6 +12,9 @@ struct profile_builder;
 struct profile_builder *profile_builder_create(struct profile *profile, struct symbolizer *symbolizer,
 					       profile_id event, uint64_t start);
 void profile_builder_destroy(struct profile_builder *profile_builder);
+
+/* It lasts until the builder moves. */
+struct locator *profile_builder_locator(const struct profile_builder *profile_builder);
 
 /*
  * Between batches, takes it and its symbolizer to @profile, which has the same runs and events under the same

@@ -62,7 +62,7 @@ struct recorder *recorder_create(struct recorder_parts parts, GError **error)
 	recorder->samples = g_array_new(FALSE, FALSE, sizeof(struct profile_sample));
 	recorder->profile_builder =
 		profile_builder_create(parts.profile, parts.symbolizer, parts.event, parts.start);
-	recorder->code_store = code_store_create(parts.profile, parts.symbolizer);
+	recorder->code_store = code_store_create(profile_builder_locator(recorder->profile_builder));
 	recorder->writer = recording_writer_create(parts.fd, parts.profile, error);
 	if (!recorder->writer || !recording_writer_flush(recorder->writer, error))
 		return NULL;

@@ -83,8 +83,7 @@ struct session *session_create(const struct capture_options *options, GError **e
 	 * inherit. */
 	session->io = io_context_create();
 	session->capture_io = io_context_derive(session->io);
-	session->symbolizer =
-		symbolizer_create(session->io, session->profile, profile_run_end(session->profile));
+	session->symbolizer = symbolizer_create(session->io);
 	session->capture = capture_create(session->capture_io, options, error);
 	if (!session->capture) {
 		session_destroy(session);

@@ -34,7 +34,7 @@ struct window {
 static void renew_code_store(struct window *window)
 {
 	g_clear_pointer(&window->code_store, code_store_destroy);
-	window->code_store = code_store_create(window->session->profile, window->session->symbolizer);
+	window->code_store = code_store_create(profile_builder_locator(window->profile_builder));
 	window->code_store_since = window->horizon;
 }
 

@@ -8,6 +8,9 @@
 
 static void copy_all(struct recovery recovery, struct binary *binary, uint64_t base, const GArray *functions)
 {
+	g_autoptr(Locator) locator =
+		recovery.symbolizer ? locator_create(recovery.symbolizer, recovery.profile, 0) : NULL;
+
 	for (size_t i = 0; i < functions->len; i++) {
 		profile_id id = g_array_index(functions, profile_id, i);
 		const struct profile_function *function = profile_function(recovery.profile, id);
@@ -15,8 +18,7 @@ static void copy_all(struct recovery recovery, struct binary *binary, uint64_t b
 		profile_id piece = code_copy_add(recovery.profile, code_copy);
 
 		if (piece && recovery.symbolizer)
-			code_copy_survey(recovery.symbolizer, code_copy,
-					 *profile_code(recovery.profile, piece));
+			code_copy_survey(locator, code_copy, *profile_code(recovery.profile, piece));
 	}
 	if (!recovery.symbolizer)
 		return;

@@ -1,13 +1,14 @@
 /* Adds to a profile that has been read the code that its recording lacks, from files of the same build. */
 #pragma once
 
+#include "profile/profile.h"
 #include "symbols/symbolizer.h"
 
 struct recovery {
 	struct io_context *io;
 	struct profile *profile;
 	const GPtrArray *debug_directories; /* may be NULL */
-	/* Of the same profile, to find every instruction's line and the callees' names; or NULL. */
+	/* One that has no locator, to find every instruction's line and the callees' names; or NULL. */
 	struct symbolizer *symbolizer;
 };
 
