@@ -2,7 +2,7 @@
  * What a process that claims to be a JVM can say: the tables that describe its structures, its code cache,
  * its methods and its stack. The input is flags, the parts of enum part, and then the stack.
  */
-#include "collect/runtime/common/readers.h"
+#include "collect/runtime/common/runtime.h"
 #include "collect/runtime/hotspot/occupants.h"
 #include "collect/runtime/hotspot/walk.h"
 #include "fuzz/support/made_stack.h"
@@ -225,9 +225,9 @@ bool fuzz_one(struct cursor input)
 	g_autofree struct sample *sample = made_stack_take(input);
 	struct stack_copy *copy = (struct stack_copy *)sample_copy(sample);
 
-	made->process.runtime = (struct runtime){ .kind = RUNTIME_HOTSPOT, .frames = FRAMES_OPAQUE };
-	readers_meet(&(struct process_code){ .process = &made->process },
-		     address_space_at(&made->process.space, 0));
+	made->process.runtime = (struct code_generator){ .kind = RUNTIME_HOTSPOT, .frames = FRAMES_OPAQUE };
+	runtimes_on_mapping(&(struct process_code){ .process = &made->process },
+			    address_space_at(&made->process.space, 0));
 	/* In the future, so that all is checked anew for each tick. */
 	sample->time = INT64_MAX;
 

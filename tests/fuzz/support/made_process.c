@@ -3,7 +3,7 @@
 #include <errno.h>
 #include <sys/uio.h>
 
-#include "collect/runtime/common/readers.h"
+#include "collect/runtime/common/runtime.h"
 #include "collect/unwind/unwinder.h"
 
 static const struct made_process *current;
@@ -70,7 +70,7 @@ struct made_process *made_process_create(struct binary *image, struct cursor gen
 
 void made_process_destroy(struct made_process *made)
 {
-	readers_destroy(&made->process);
+	runtimes_destroy(&made->process);
 	address_space_deinit(&made->process.space);
 	unwinder_forget(&made->file);
 	binary_unref(made->file.binary);

@@ -3,7 +3,7 @@
 #include "base/clock.h"
 #include "collect/capture/side_band.h"
 #include "collect/process/cgroups.h"
-#include "collect/runtime/common/readers.h"
+#include "collect/runtime/common/runtime.h"
 #include "collect/unwind/unwinder.h"
 
 #define EXPIRY_INTERVAL_NS (250 * NS_PER_MS)
@@ -38,7 +38,7 @@ static void on_process_ended(struct process *process, void *context)
 	struct sample_processor *sample_processor = context;
 	struct item item = { .kind = ITEM_JIT_ENDED, .ended = { process->serial, sample_processor->now } };
 
-	readers_destroy(process);
+	runtimes_destroy(process);
 	if (process->runtime.announced)
 		g_array_append_val(sample_processor->batch->items, item);
 }
@@ -280,7 +280,7 @@ static const char *advice_for(const struct process *process, const struct sample
 	if (sample->flags & SAMPLE_32_BIT)
 		return "It is a 32-bit program, whose stacks sysprof does not unwind.";
 	if (process->runtime.kind == RUNTIME_HOTSPOT && process->runtime.frames == FRAMES_OPAQUE &&
-	    !readers_step_here(process))
+	    !runtimes_step_here(process))
 		return "Its stacks end at Java code. Record with --unwind auto and without --no-runtimes, or "
 		       "start it with -XX:+PreserveFramePointer.";
 	return NULL;

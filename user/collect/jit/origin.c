@@ -7,7 +7,7 @@
 #include "base/clock.h"
 #include "base/fd.h"
 #include "collect/process/procfs.h"
-#include "collect/runtime/common/readers.h"
+#include "collect/runtime/common/runtime.h"
 #include "io/file.h"
 
 /* In /proc/PID/stat, counted from the field after the process's name. */

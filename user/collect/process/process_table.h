@@ -34,7 +34,7 @@ struct process {
 	/* Of the mappings that the kernel was last taught. */
 	uint32_t generation;
 	/* See runtime_identify(). */
-	struct runtime runtime;
+	struct code_generator runtime;
 	/* For cgroup_names_find(). */
 	GRefString *v1_cgroup;
 	uint64_t v1_cgroup_read_at;

@@ -36,7 +36,7 @@ static enum generated_frames hotspot_frames(struct io_context *io, uint32_t tid)
 	return preserved ? FRAMES_KEEP_POINTER : FRAMES_OPAQUE;
 }
 
-void runtime_identify(struct runtime *runtime, struct address_space *space, struct file_table *files,
+void runtime_identify(struct code_generator *runtime, struct address_space *space, struct file_table *files,
 		      uint32_t pid, uint32_t tid)
 {
 	if (runtime->kind != RUNTIME_UNKNOWN || runtime->mappings_examined == space->mappings->len)

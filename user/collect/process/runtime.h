@@ -18,7 +18,7 @@ enum generated_frames {
 	FRAMES_OPAQUE,
 };
 
-struct runtime {
+struct code_generator {
 	enum runtime_kind kind;
 	enum generated_frames frames;
 	/* The id of the file that holds the engine, where that has code of the generated kind built in; or 0.
@@ -33,10 +33,10 @@ struct runtime {
 	enum runtime_kind announced_kind;
 	bool follows_generated_code;
 	/* See runtime/readers.h. */
-	struct runtime_reader *readers;
+	struct runtime *readers;
 	size_t mappings_met;
 };
 
 /* Brings @runtime, which starts as zeros, up to date with @space. Cheap when nothing has changed. */
-void runtime_identify(struct runtime *runtime, struct address_space *space, struct file_table *files,
+void runtime_identify(struct code_generator *runtime, struct address_space *space, struct file_table *files,
 		      uint32_t pid, uint32_t tid);

@@ -1,7 +1,7 @@
 #include "collect/unwind/map_updater.h"
 
 #include "base/clock.h"
-#include "collect/runtime/common/readers.h"
+#include "collect/runtime/common/runtime.h"
 
 /* Stacks are cut until the kernel hears that code was replaced. Where that keeps happening, copies do better.
  */
@@ -71,7 +71,7 @@ static struct mapping_info describe(const struct process_code *code, const struc
 
 	if (!mapping->file) {
 		if (process_code_runtime(code)->frames == FRAMES_KEEP_POINTER &&
-		    !readers_step_here(code->process))
+		    !runtimes_step_here(code->process))
 			taught.method = METHOD_FRAME_POINTERS;
 	} else if (mapping_has_rules(mapping)) {
 		taught.method = METHOD_RULES;
@@ -129,7 +129,7 @@ void map_updater_update(struct map_updater *map_updater, const struct process_co
 
 	map_updater->block.process =
 		(struct process_info){ .identity = process->identity, .generation = process->generation };
-	readers_teach(process, &map_updater->block.process);
+	runtimes_configure(process, &map_updater->block.process);
 	block_store_put(map_updater->processes, process->pid, count, &map_updater->block,
 			WORDS_OF(struct process_info) + count * WORDS_OF(struct mapping_info));
 }

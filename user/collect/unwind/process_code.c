@@ -20,7 +20,7 @@ struct mapping *process_code_mapping(const struct process_code *code, uint64_t a
 	return mapping;
 }
 
-const struct runtime *process_code_runtime(const struct process_code *code)
+const struct code_generator *process_code_runtime(const struct process_code *code)
 {
 	struct process *process = code->process;
 

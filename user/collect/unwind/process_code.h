@@ -41,7 +41,7 @@ void process_code_deinit(struct process_code *code);
 /* The mapping at @address, with its file opened; or NULL. */
 struct mapping *process_code_mapping(const struct process_code *code, uint64_t address);
 
-const struct runtime *process_code_runtime(const struct process_code *code);
+const struct code_generator *process_code_runtime(const struct process_code *code);
 
 /* Names a place in code, the same in every process that maps its file. */
 struct code_key {

@@ -1,6 +1,6 @@
 #include "collect/unwind/unwinder.h"
 
-#include "collect/runtime/common/readers.h"
+#include "collect/runtime/common/runtime.h"
 #include "collect/unwind/cfi_row.h"
 #include "collect/unwind/file_rules.h"
 #include "collect/unwind/inference.h"
@@ -127,7 +127,7 @@ static const struct mapping *meet_mapping(struct unwinder *unwinder, uint64_t ad
 	if (mapping)
 		map_updater_on_mapping(unwinder->map_updater, &unwinder->code, mapping);
 	if (mapping && unwinder->reads_runtimes)
-		readers_meet(&unwinder->code, mapping);
+		runtimes_on_mapping(&unwinder->code, mapping);
 	return mapping;
 }
 
@@ -200,7 +200,7 @@ static int step(struct unwinder *unwinder, struct registers *registers, struct s
 	if (process_code_is_overdrawn(&unwinder->code))
 		return STOP_TOO_COSTLY;
 	if (!mapping->file)
-		status = readers_step(&unwinder->code, unwinder->stack, registers, stack);
+		status = runtimes_step(&unwinder->code, unwinder->stack, registers, stack);
 	if (status == STEP_DECLINED)
 		status = step_natively(unwinder, registers, stack, every_register);
 	charge_work(unwinder, mapping);
@@ -325,7 +325,7 @@ void unwinder_add_runtime_data(struct unwinder *unwinder, struct process *proces
 			       const struct sample *record)
 {
 	turn_to(unwinder, process, record);
-	readers_hear(&unwinder->code, record);
+	runtimes_on_record(&unwinder->code, record);
 }
 
 void unwinder_unwind(struct unwinder *unwinder, struct process *process, const struct sample *sample,
@@ -339,7 +339,7 @@ void unwinder_unwind(struct unwinder *unwinder, struct process *process, const s
 	expect_outer_copies(unwinder, sample);
 	stack->stop = sample->flags & SAMPLE_UNCHECKED ? check_frame_pointers(unwinder, sample)
 						       : check_walk(unwinder, sample);
-	readers_finish(&unwinder->code, stack);
+	runtimes_finish(&unwinder->code, stack);
 	charge_work(unwinder, NULL);
 	map_updater_update(unwinder->map_updater, &unwinder->code);
 }

@@ -8,7 +8,7 @@
  */
 #pragma once
 
-#include "collect/runtime/common/reader.h"
+#include "collect/runtime/common/runtime.h"
 #include "collect/runtime/hotspot/codelets.h"
 #include "collect/runtime/hotspot/sites.h"
 

@@ -2,7 +2,7 @@
  */
 #pragma once
 
-#include "collect/runtime/common/reader.h"
+#include "collect/runtime/common/runtime.h"
 #include "collect/runtime/python/layout.h"
 
 struct python_function;

@@ -1,13 +1,13 @@
 /* CPython: has the kernel walk its frames, and names them from the pieces that come with them. */
-#include "collect/runtime/common/readers.h"
+#include "collect/runtime/common/runtime.h"
 #include "collect/runtime/python/function.h"
 #include "collect/runtime/python/interleave.h"
 
 /* Past this a process's functions are described anew, so that those which have gone cold can be let go. */
 #define MAX_HELD_BYTES (4 << 20)
 
-struct python_reader {
-	struct runtime_reader reader;
+struct python_runtime {
+	struct runtime runtime;
 	struct python_process process;
 	/* NULL, or why it has no frames at all. */
 	const char *refusal;
@@ -26,7 +26,7 @@ static GHashTable *create_functions(void)
 	return g_hash_table_new_full(NULL, NULL, NULL, python_function_destroy);
 }
 
-static void change_salt(struct python_reader *python)
+static void change_salt(struct python_runtime *python)
 {
 	static uint32_t last_salt;
 
@@ -38,22 +38,21 @@ static void change_salt(struct python_reader *python)
 	python->process.code->process->space.stale_in_kernel = true;
 }
 
-static struct runtime_reader *create(const struct process_code *code, const struct binary *binary,
-				     uint64_t bias)
+static struct runtime *create(const struct process_code *code, const struct binary *binary, uint64_t bias)
 {
-	struct python_reader *python = g_new0(struct python_reader, 1);
+	struct python_runtime *python = g_new0(struct python_reader, 1);
 
 	python->process.code = code;
 	python->refusal = python_build_read(&python->process.build, binary, bias);
 	python->heard = g_byte_array_new();
 	user_stack_init(&python->named);
 	change_salt(python);
-	return &python->reader;
+	return &python->runtime;
 }
 
-static void destroy(struct runtime_reader *reader)
+static void destroy(struct runtime *runtime)
 {
-	struct python_reader *python = (struct python_reader *)reader;
+	struct python_runtime *python = (struct python_reader *)runtime;
 
 	user_stack_deinit(&python->named);
 	g_byte_array_unref(python->heard);
@@ -62,18 +61,18 @@ static void destroy(struct runtime_reader *reader)
 	g_free(python);
 }
 
-static void teach(const struct runtime_reader *reader, struct process_info *process)
+static void configure(const struct runtime *runtime, struct process_info *process)
 {
-	process->python = ((const struct python_reader *)reader)->process.build.layout;
+	process->python = ((const struct python_runtime *)runtime)->process.build.layout;
 }
 
-static struct python_function *find_function(const struct python_reader *python, uint64_t fingerprint)
+static struct python_function *find_function(const struct python_runtime *python, uint64_t fingerprint)
 {
 	return g_hash_table_lookup(python->functions, GSIZE_TO_POINTER(fingerprint))
 		       ?: g_hash_table_lookup(python->older, GSIZE_TO_POINTER(fingerprint));
 }
 
-static void hear_pieces(struct python_reader *python, const struct python_pieces *pieces)
+static void hear_pieces(struct python_runtime *python, const struct python_pieces *pieces)
 {
 	for (size_t at = 0; at < pieces->size;) {
 		const struct python_piece *piece = (const void *)&pieces->bytes[at];
@@ -89,9 +88,9 @@ static void hear_pieces(struct python_reader *python, const struct python_pieces
 	}
 }
 
-static void hear(struct runtime_reader *reader, const struct process_code *code, const struct sample *record)
+static void on_record(struct runtime *runtime, const struct process_code *code, const struct sample *record)
 {
-	struct python_reader *python = (struct python_reader *)reader;
+	struct python_runtime *python = (struct python_reader *)runtime;
 	const struct python_stack *stack = sample_tail(record);
 
 	python->process.code = code;
@@ -102,7 +101,7 @@ static void hear(struct runtime_reader *reader, const struct process_code *code,
 				    (const uint8_t *)&stack->entries[stack->count] - (const uint8_t *)record);
 }
 
-static bool name_functions(struct python_reader *python, const struct python_stack *stack)
+static bool name_functions(struct python_runtime *python, const struct python_stack *stack)
 {
 	const uint8_t *window = stack->has_window ? stack->window : NULL;
 	const uint64_t *reads = python->process.code->reads;
@@ -146,7 +145,7 @@ static void add_stack_pointers(struct user_stack *frames, const struct sample *r
 			user_stack_at(frames, i)->sp = record->frames[taken++];
 }
 
-static bool add_functions(struct python_reader *python, struct user_stack *frames)
+static bool add_functions(struct python_runtime *python, struct user_stack *frames)
 {
 	const struct process_code *code = python->process.code;
 	const struct sample *record = (const void *)python->heard->data;
@@ -163,7 +162,7 @@ static bool add_functions(struct python_reader *python, struct user_stack *frame
 	       python_interleave(&python->process.build, frames, &python->named, stack->is_cut);
 }
 
-static const char *explain_lack(const struct python_reader *python)
+static const char *explain_lack(const struct python_runtime *python)
 {
 	if (python->refusal)
 		return python->refusal;
@@ -179,7 +178,7 @@ static const char *explain_lack(const struct python_reader *python)
 }
 
 /* Whether the stack that was heard accounts for fewer than @runs of the interpreter's native frames. */
-static bool lacks_runs(const struct python_reader *python, size_t runs)
+static bool lacks_runs(const struct python_runtime *python, size_t runs)
 {
 	const struct python_stack *stack = sample_tail((const struct sample *)python->heard->data);
 	size_t anchors = 0;
@@ -189,9 +188,9 @@ static bool lacks_runs(const struct python_reader *python, size_t runs)
 	return anchors < runs && !stack->is_cut;
 }
 
-static void finish(struct runtime_reader *reader, const struct process_code *code, struct user_stack *frames)
+static void finish(struct runtime *runtime, const struct process_code *code, struct user_stack *frames)
 {
-	struct python_reader *python = (struct python_reader *)reader;
+	struct python_runtime *python = (struct python_reader *)runtime;
 	size_t runs = python_count_runs(&python->process.build, frames);
 	const char *lack = NULL;
 
@@ -214,7 +213,7 @@ const struct runtime_class python_runtime = {
 	.symbol = "_PyEval_EvalFrameDefault",
 	.create = create,
 	.destroy = destroy,
-	.teach = teach,
-	.hear = hear,
+	.configure = configure,
+	.on_record = on_record,
 	.finish = finish,
 };

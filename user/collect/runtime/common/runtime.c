@@ -1,4 +1,4 @@
-#include "collect/runtime/common/readers.h"
+#include "collect/runtime/common/runtime.h"
 
 #include "binary/dynamic.h"
 
@@ -11,9 +11,8 @@ static const struct runtime_class *const classes[] = {
 	NULL,
 };
 
-#define EACH_READER(reader, process)                                                                         \
-	for (struct runtime_reader * (reader) = (process)->runtime.readers; (reader);                        \
-	     (reader) = (reader)->next)
+#define EACH_READER(runtime, process)                                                                        \
+	for (struct runtime * (runtime) = (process)->runtime.readers; (runtime); (runtime) = (runtime)->next)
 
 static const struct runtime_class *class_of(struct open_file *file)
 {
@@ -49,17 +48,17 @@ static void meet_file(const struct process_code *code, const struct mapping *map
 	/* One that steps has no stack to step in. */
 	if (!class || (class->step && code->by_frame_pointers))
 		return;
-	EACH_READER(reader, process)
-		if (reader->class == class)
+	EACH_READER(runtime, process)
+		if (runtime->class == class)
 			return;
 	if (!mapping_find_bias(mapping, &bias))
 		return;
 
-	struct runtime_reader *reader = class->create(code, mapping->file->binary, bias);
+	struct runtime *runtime = class->create(code, mapping->file->binary, bias);
 
-	reader->class = class;
-	reader->next = process->runtime.readers;
-	process->runtime.readers = reader;
+	runtime->class = class;
+	runtime->next = process->runtime.readers;
+	process->runtime.readers = runtime;
 	process->space.stale_in_kernel = true;
 }
 
@@ -82,7 +81,7 @@ static void meet_generated_code(const struct process_code *code)
 	}
 }
 
-void readers_meet(const struct process_code *code, const struct mapping *mapping)
+void runtimes_on_mapping(const struct process_code *code, const struct mapping *mapping)
 {
 	if (mapping->file)
 		meet_file(code, mapping);
@@ -90,50 +89,50 @@ void readers_meet(const struct process_code *code, const struct mapping *mapping
 		meet_generated_code(code);
 }
 
-void readers_destroy(struct process *process)
+void runtimes_destroy(struct process *process)
 {
-	for (struct runtime_reader *reader; (reader = process->runtime.readers);) {
-		process->runtime.readers = reader->next;
-		reader->class->destroy(reader);
+	for (struct runtime *runtime; (runtime = process->runtime.readers);) {
+		process->runtime.readers = runtime->next;
+		runtime->class->destroy(runtime);
 	}
 }
 
-bool readers_step_here(const struct process *process)
+bool runtimes_step_here(const struct process *process)
 {
-	EACH_READER(reader, process)
-		if (reader->steps)
+	EACH_READER(runtime, process)
+		if (runtime->steps)
 			return true;
 	return false;
 }
 
-int readers_step(const struct process_code *code, struct user_stack *frames, struct registers *registers,
-		 struct stack_memory *stack)
+int runtimes_step(const struct process_code *code, struct user_stack *frames, struct registers *registers,
+		  struct stack_memory *stack)
 {
 	int status = STEP_DECLINED;
 
-	EACH_READER(reader, code->process)
-		if (status == STEP_DECLINED && reader->class->step)
-			status = reader->class->step(reader, code, frames, registers, stack);
+	EACH_READER(runtime, code->process)
+		if (status == STEP_DECLINED && runtime->class->step)
+			status = runtime->class->step(runtime, code, frames, registers, stack);
 	return status;
 }
 
-void readers_teach(const struct process *process, struct process_info *taught)
+void runtimes_configure(const struct process *process, struct process_info *taught)
 {
-	EACH_READER(reader, process)
-		if (reader->class->teach)
-			reader->class->teach(reader, taught);
+	EACH_READER(runtime, process)
+		if (runtime->class->configure)
+			runtime->class->configure(runtime, taught);
 }
 
-void readers_hear(const struct process_code *code, const struct sample *record)
+void runtimes_on_record(const struct process_code *code, const struct sample *record)
 {
-	EACH_READER(reader, code->process)
-		if (reader->class->hear)
-			reader->class->hear(reader, code, record);
+	EACH_READER(runtime, code->process)
+		if (runtime->class->on_record)
+			runtime->class->on_record(runtime, code, record);
 }
 
-void readers_finish(const struct process_code *code, struct user_stack *frames)
+void runtimes_finish(const struct process_code *code, struct user_stack *frames)
 {
-	EACH_READER(reader, code->process)
-		if (reader->class->finish)
-			reader->class->finish(reader, code, frames);
+	EACH_READER(runtime, code->process)
+		if (runtime->class->finish)
+			runtime->class->finish(runtime, code, frames);
 }

@@ -1,7 +1,7 @@
 /* HotSpot, the JVM of OpenJDK: steps over its frames in the stack copy, and names them from its memory. */
 #include <errno.h>
 
-#include "collect/runtime/common/readers.h"
+#include "collect/runtime/common/runtime.h"
 #include "collect/runtime/hotspot/methods.h"
 #include "collect/runtime/hotspot/routine.h"
 #include "collect/runtime/hotspot/walk.h"
@@ -17,7 +17,7 @@
 	"Its JVM's structures are not as sysprof expects, so Java frames were not read." FRAME_POINTER_FIX
 
 struct hotspot {
-	struct runtime_reader reader;
+	struct runtime runtime;
 	struct jvm jvm;
 	/* NULL, or why this JVM is not read. */
 	const char *refusal;
@@ -25,24 +25,24 @@ struct hotspot {
 	uint64_t named, unnamed;
 };
 
-static struct runtime_reader *create(const struct process_code *code G_GNUC_UNUSED,
-				     const struct binary *binary, uint64_t bias)
+static struct runtime *create(const struct process_code *code G_GNUC_UNUSED, const struct binary *binary,
+			      uint64_t bias)
 {
 	struct hotspot *hotspot = g_new0(struct hotspot, 1);
 
 	hotspot->jvm.binary = binary_ref((struct binary *)binary);
 	hotspot->jvm.bias = bias;
-	hotspot->reader.steps = arch_elf_machine == EM_X86_64 && binary->machine == EM_X86_64;
-	if (hotspot->reader.steps)
+	hotspot->runtime.steps = arch_elf_machine == EM_X86_64 && binary->machine == EM_X86_64;
+	if (hotspot->runtime.steps)
 		hotspot->jvm.variables = jvm_variables_find(binary, bias);
 	else
 		hotspot->refusal = "sysprof reads Java frames only on x86-64." FRAME_POINTER_FIX;
-	return &hotspot->reader;
+	return &hotspot->runtime;
 }
 
-static void teach(const struct runtime_reader *reader, struct process_info *process)
+static void configure(const struct runtime *runtime, struct process_info *process)
 {
-	const struct jvm_variables *variables = &((const struct hotspot *)reader)->jvm.variables;
+	const struct jvm_variables *variables = &((const struct hotspot *)runtime)->jvm.variables;
 
 	memcpy(process->watched, variables->epochs, sizeof(variables->epochs));
 }
@@ -54,16 +54,16 @@ static void forget_code(struct jvm *jvm)
 	jvm->cached_bytes = 0;
 }
 
-static void destroy(struct runtime_reader *reader)
+static void destroy(struct runtime *runtime)
 {
-	struct jvm *jvm = &((struct hotspot *)reader)->jvm;
+	struct jvm *jvm = &((struct hotspot *)runtime)->jvm;
 
 	forget_code(jvm);
 	g_clear_pointer(&jvm->stubs, stubs_destroy);
 	g_clear_pointer(&jvm->interpreter, interpreter_destroy);
 	jvm_memory_deinit(&jvm->memory);
 	binary_unref(jvm->binary);
-	g_free(reader);
+	g_free(runtime);
 }
 
 /* Returns NULL, or why the JVM cannot be read. It has been set up by the time that it runs generated code. */
@@ -97,7 +97,7 @@ static const char *open_jvm(struct jvm *jvm)
 static void refuse(struct hotspot *hotspot, const char *why)
 {
 	hotspot->refusal = why;
-	hotspot->reader.steps = false;
+	hotspot->runtime.steps = false;
 	hotspot->jvm.memory.process->process->space.stale_in_kernel = true;
 }
 
@@ -151,10 +151,10 @@ static void judge_jvm(struct hotspot *hotspot, const struct user_frame *frame)
 	}
 }
 
-static int step(struct runtime_reader *reader, const struct process_code *code, struct user_stack *frames,
+static int step(struct runtime *runtime, const struct process_code *code, struct user_stack *frames,
 		struct registers *registers, struct stack_memory *stack)
 {
-	struct hotspot *hotspot = (struct hotspot *)reader;
+	struct hotspot *hotspot = (struct hotspot *)runtime;
 	struct jvm_walk walk = { .jvm = &hotspot->jvm,
 				 .frames = frames,
 				 .registers = registers,
@@ -206,9 +206,9 @@ static void name_lone_address(struct hotspot *hotspot, const struct process_code
 		walk_name_as(&walk, NULL, TIER_UNKNOWN);
 }
 
-static void finish(struct runtime_reader *reader, const struct process_code *code, struct user_stack *frames)
+static void finish(struct runtime *runtime, const struct process_code *code, struct user_stack *frames)
 {
-	struct hotspot *hotspot = (struct hotspot *)reader;
+	struct hotspot *hotspot = (struct hotspot *)runtime;
 	struct jvm *jvm = &hotspot->jvm;
 
 	if (frames->stop == STOP_BUFFER_FULL && frames->count)
@@ -229,6 +229,6 @@ const struct runtime_class hotspot_runtime = {
 	.create = create,
 	.destroy = destroy,
 	.step = step,
-	.teach = teach,
+	.configure = configure,
 	.finish = finish,
 };
