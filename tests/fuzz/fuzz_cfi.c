@@ -73,8 +73,8 @@ bool fuzz_one(struct cursor input)
 				    sections[TEXT].bytes, cursor_over("", 0));
 
 	made->file.binary->is_program = !(flags & IS_LIBRARY);
-	made->process.runtime.frames = (flags & FRAMES_MASK) % (FRAMES_OPAQUE + 1);
-	made->process.runtime.engine_file = flags & IS_ENGINE ? made->file.id : 0;
+	made->process.generator.frames = (flags & FRAMES_MASK) % (FRAMES_OPAQUE + 1);
+	made->process.generator.builtins_file = flags & IS_ENGINE ? made->file.id : 0;
 	compare_rules_with_rows(made->file.binary, sample, leaves);
 	return made_stack_unwind(made, sample, leaves, false) > 2;
 }

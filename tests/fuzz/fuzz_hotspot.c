@@ -3,7 +3,7 @@
  * its methods and its stack. The input is flags, the parts of enum part, and then the stack.
  */
 #include "collect/runtime/common/runtime.h"
-#include "collect/runtime/hotspot/occupants.h"
+#include "collect/runtime/hotspot/jvm.h"
 #include "collect/runtime/hotspot/walk.h"
 #include "fuzz/support/made_stack.h"
 
@@ -194,8 +194,10 @@ static GByteArray *copy_of(struct cursor bytes)
 	return g_byte_array_append(g_byte_array_new(), bytes.at, cursor_left(&bytes));
 }
 
+extern const struct runtime_class hotspot_runtime;
+
 /* As when a perf map is checked. Returns whether a blob was found that @listed names. */
-static bool find_occupants(struct occupants *occupants, uint64_t time, const char *listed)
+static bool find_occupants(void *occupants, uint64_t time, const char *listed)
 {
 	bool any = false;
 
@@ -203,8 +205,8 @@ static bool find_occupants(struct occupants *occupants, uint64_t time, const cha
 	     at += 64) {
 		struct occupant *found;
 
-		if (occupants_find(occupants, at, time, &found) == OCCUPANT_FOUND)
-			any |= occupant_is_listed_as(found, (struct address_range){ at, at + 1 }, listed);
+		if (jvm_occupant_ops.find(occupants, at, time, &found) == OCCUPANT_FOUND)
+			any |= jvm_occupant_ops.is_listed_as(found, at, at + 1, listed);
 	}
 	return any;
 }
@@ -225,14 +227,15 @@ bool fuzz_one(struct cursor input)
 	g_autofree struct sample *sample = made_stack_take(input);
 	struct stack_copy *copy = (struct stack_copy *)sample_copy(sample);
 
-	made->process.runtime = (struct code_generator){ .kind = RUNTIME_HOTSPOT, .frames = FRAMES_OPAQUE };
-	runtimes_on_mapping(&(struct process_code){ .process = &made->process },
-			    address_space_at(&made->process.space, 0));
+	made->process.generator =
+		(struct code_generator){ .class = &hotspot_runtime, .frames = FRAMES_OPAQUE };
+	runtime_hooks.on_mapping(&(struct process_code){ .process = &made->process },
+				 address_space_at(&made->process.space, 0));
 	/* In the future, so that all is checked anew for each tick. */
 	sample->time = INT64_MAX;
 
 	size_t deepest = made_stack_unwind(made, sample, parts[LEAVES], true);
-	struct occupants *occupants = occupants_create(NULL, 1, made->file.binary, 0);
+	void *occupants = jvm_occupant_ops.create(NULL, 1, made->file.binary, 0);
 	bool is_listed = find_occupants(occupants, sample->time, "La/Outer$$Lambda$1.0x08;run(I[La/B;J)V");
 
 	change(code, parts[CODE_CHANGES]);
@@ -244,7 +247,7 @@ bool fuzz_one(struct cursor input)
 	}
 	made_stack_unwind(made, sample, parts[LEAVES], true);
 	find_occupants(occupants, sample->time + UINT64_C(1), "void a.Outer.run(int, a.B[], long)");
-	g_clear_pointer(&occupants, occupants_destroy);
+	g_clear_pointer(&occupants, jvm_occupant_ops.destroy);
 	if (flags & BUFFER_IS_FULL) {
 		*sample = (struct sample){ .time = sample->time, .user_frames = 1, .stop = STOP_BUFFER_FULL };
 		made_stack_unwind(made, sample, parts[LEAVES], true);

@@ -64,7 +64,7 @@ static void put_lines(GByteArray *dump, uint64_t start, uint64_t skew)
 	put_record(dump, LINES, 1, (uint64_t[]){ start, G_N_ELEMENTS(files) }, 2, tail);
 }
 
-static void add_seed(GPtrArray *seeds, enum runtime_kind runtime, uint64_t flags, size_t first_go)
+static void add_seed(GPtrArray *seeds, enum jit_rig_runtime runtime, uint64_t flags, size_t first_go)
 {
 	g_autoptr(GByteArray) none = g_byte_array_new();
 	GByteArray *dump = seed_new(seeds);
@@ -78,7 +78,7 @@ static void add_seed(GPtrArray *seeds, enum runtime_kind runtime, uint64_t flags
 	seed_uint(dump, 7, 4);
 	seed_uint(dump, 1, 8);
 	seed_uint(dump, flags, 8);
-	put_lines(dump, JIT_RIG_CODE, runtime == RUNTIME_V8 ? 0x40 : 0);
+	put_lines(dump, JIT_RIG_CODE, runtime == JIT_RIG_V8 ? 0x40 : 0);
 	put_load(dump, 1, JIT_RIG_CODE, "JS:*first");
 	put_load(dump, STEP_NS + 1, JIT_RIG_CODE + 0x100, "JS:^second");
 	put_record(dump, MOVE, 2 * STEP_NS + 1,
@@ -89,7 +89,7 @@ static void add_seed(GPtrArray *seeds, enum runtime_kind runtime, uint64_t flags
 
 void fuzz_seeds(GPtrArray *seeds)
 {
-	add_seed(seeds, RUNTIME_UNKNOWN, 0, UINT16_MAX);
-	add_seed(seeds, RUNTIME_V8, 0, 250);
-	add_seed(seeds, RUNTIME_HOTSPOT, 1, 20);
+	add_seed(seeds, JIT_RIG_UNKNOWN, 0, UINT16_MAX);
+	add_seed(seeds, JIT_RIG_V8, 0, 250);
+	add_seed(seeds, JIT_RIG_HOTSPOT, 1, 20);
 }

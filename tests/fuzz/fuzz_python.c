@@ -77,7 +77,7 @@ static void hear_piece(const struct process_code *code, struct cursor *input)
 
 	*pieces = (struct python_pieces){ PYTHON_PIECES, sizeof(piece) + piece.size };
 	memcpy(mempcpy(pieces->bytes, &piece, sizeof(piece)), object.at, piece.size);
-	runtimes_on_record(code, record);
+	runtime_hooks.on_record(code, record);
 }
 
 static void hear_stack(const struct process_code *code, unsigned int flags, struct cursor *input)
@@ -89,7 +89,7 @@ static void hear_stack(const struct process_code *code, unsigned int flags, stru
 	struct python_stack *stack = (struct python_stack *)sample_tail(record);
 	struct process_info taught = { 0 };
 
-	runtimes_configure(code->process, &taught);
+	runtime_hooks.configure(code->process, &taught);
 	*stack = (struct python_stack){ PYTHON_STACK,
 					taught.python.salt - !!(flags & HAS_OLD_SALT),
 					count,
@@ -104,7 +104,7 @@ static void hear_stack(const struct process_code *code, unsigned int flags, stru
 		entry->value = cursor_uint(&entries, 1);
 		entry->offset = cursor_uint(&entries, 2) | (kind == ELSEWHERE ? UINT32_MAX : 0);
 	}
-	runtimes_on_record(code, record);
+	runtime_hooks.on_record(code, record);
 }
 
 static void add_native_frame(const struct process_code *code, struct user_stack *stack, unsigned int kind)
@@ -132,7 +132,7 @@ static bool tick(const struct process_code *code, struct profile *profile, struc
 		add_native_frame(code, &stack, cursor_uint(&native, 1));
 	while (cursor_left(&native));
 	hear_stack(code, flags, input);
-	runtimes_finish(code, &stack);
+	runtime_hooks.finish(code, &stack);
 	g_assert_cmpuint(stack.count, >, 0);
 	for (size_t i = 0; i < stack.count; i++) {
 		struct frame_info *place = user_stack_at(&stack, i)->place;
@@ -154,8 +154,8 @@ bool fuzz_one(struct cursor input)
 	struct process_info taught = { 0 };
 	bool named = false;
 
-	runtimes_on_mapping(&code, address_space_at(&made->process.space, 0));
-	runtimes_configure(&made->process, &taught);
+	runtime_hooks.on_mapping(&code, address_space_at(&made->process.space, 0));
+	runtime_hooks.configure(&made->process, &taught);
 	/* Or the kernel would send nothing. */
 	while (taught.python.interpreters && cursor_left(&input)) {
 		if (cursor_uint(&input, 1) % RECORD_COUNT == PIECE)

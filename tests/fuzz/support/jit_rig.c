@@ -3,6 +3,10 @@
 #include <fcntl.h>
 #include <unistd.h>
 
+#include "collect/runtime/common/runtime.h"
+
+extern const struct runtime_class v8_runtime, hotspot_runtime;
+
 enum {
 	PARENT = 1,
 	CHILD
@@ -11,6 +15,7 @@ enum {
 /* With a PID of 0, no process's memory is read. */
 static void add_process(struct jit_rig *rig, struct jit_origin origin)
 {
+	origin.dialect = rig->dialect;
 	origin.uid = getuid();
 	origin.tmp_fd = open(fuzz_folder(), O_PATH | O_CLOEXEC);
 	jit_symbolizer_add_process(rig->symbolizer, &origin);
@@ -18,8 +23,17 @@ static void add_process(struct jit_rig *rig, struct jit_origin origin)
 
 struct jit_rig jit_rig_create(int dump_fd, struct cursor *input)
 {
+	/* There is no JVM to find occupants in, and without them HotSpot's maps would name nothing. */
+	static struct jit_dialect hotspot;
+	const struct jit_dialect *dialects[JIT_RIG_RUNTIMES] = {
+		[JIT_RIG_V8] = v8_runtime.dialect, [JIT_RIG_HOTSPOT] = &hotspot
+	};
+
+	hotspot = *hotspot_runtime.dialect;
+	hotspot.occupants = NULL;
+
 	struct jit_rig rig = { .profile = profile_create(),
-			       .runtime = cursor_uint(input, 1) % (RUNTIME_HOTSPOT + 1),
+			       .dialect = dialects[cursor_uint(input, 1) % JIT_RIG_RUNTIMES],
 			       .locations = g_array_new(FALSE, FALSE, sizeof(profile_id)) };
 
 	rig.symbolizer = jit_symbolizer_create(NULL, rig.profile, 0);
@@ -33,9 +47,8 @@ static void sample(struct jit_rig *rig, uint32_t serial, uint64_t time)
 					   -JIT_RIG_CODE - 2 };
 
 	for (size_t i = 0; i < G_N_ELEMENTS(offsets); i++) {
-		profile_id location = jit_symbolizer_locate(
-			rig->symbolizer,
-			(struct jit_sighting){ serial, rig->runtime, JIT_RIG_CODE + offsets[i], time });
+		profile_id location =
+			jit_symbolizer_locate(rig->symbolizer, serial, JIT_RIG_CODE + offsets[i], time);
 
 		g_array_append_val(rig->locations, location);
 	}

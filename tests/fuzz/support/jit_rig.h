@@ -8,10 +8,18 @@
 /* Ticks fall in the few hundred bytes from here on, and at both ends of the address space. */
 #define JIT_RIG_CODE 0x1000
 
+/* The first byte of an input chooses one. */
+enum jit_rig_runtime {
+	JIT_RIG_UNKNOWN,
+	JIT_RIG_V8,
+	JIT_RIG_HOTSPOT,
+	JIT_RIG_RUNTIMES
+};
+
 struct jit_rig {
 	struct profile *profile;
 	struct jit_symbolizer *symbolizer;
-	enum runtime_kind runtime;
+	const struct jit_dialect *dialect;
 	GArray *locations;
 };
 

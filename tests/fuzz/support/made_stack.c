@@ -1,6 +1,7 @@
 #include "fuzz/support/made_stack.h"
 
 #include "collect/runtime/common/frame_info.h"
+#include "collect/runtime/common/runtime.h"
 
 #define STACK_START 0x7ffe0000
 #define MAX_LEAVES 16
@@ -58,9 +59,9 @@ size_t made_stack_unwind(struct made_process *made, struct sample *sample, struc
 			 bool reads_runtimes)
 {
 	static uint32_t processes[PROCESS_ARENA_WORDS], rules[RULE_ARENA_WORDS];
-	struct unwinder *unwinder =
-		unwinder_create(NULL, (struct arena){ processes, PROCESS_ARENA_WORDS, 16, -1 },
-				(struct arena){ rules, RULE_ARENA_WORDS, 64, -1 }, reads_runtimes);
+	struct unwinder *unwinder = unwinder_create(
+		NULL, (struct arena){ processes, PROCESS_ARENA_WORDS, 16, -1 },
+		(struct arena){ rules, RULE_ARENA_WORDS, 64, -1 }, &runtime_hooks, reads_runtimes);
 	g_autoptr(Profile) profile = profile_create();
 	struct user_stack stack;
 	size_t deepest = 0;

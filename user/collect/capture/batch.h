@@ -34,10 +34,11 @@ struct tick {
 	uint32_t first_frame;
 	uint32_t frame_count;
 	enum stop_reason stop;
-	enum runtime_kind runtime;
 	bool has_user_stack;
 	bool unwound_in_kernel;
 	bool lacks_runtime_frames;
+	/* Of its process's generator, or NULL. */
+	const struct jit_dialect *dialect;
 	GRefString *cgroup; /* interned */
 	/* NULL, or static: what explains the gaps in this process's stacks. */
 	const char *advice;

@@ -39,18 +39,19 @@ static void on_process_ended(struct process *process, void *context)
 	struct item item = { .kind = ITEM_JIT_ENDED, .ended = { process->serial, sample_processor->now } };
 
 	runtimes_destroy(process);
-	if (process->runtime.announced)
+	if (process->announced)
 		g_array_append_val(sample_processor->batch->items, item);
 }
 
 static struct jit_origin *announce(struct sample_processor *sample_processor, struct process *process,
 				   uint32_t tid)
 {
-	struct item item = { .kind = ITEM_JIT_ORIGIN,
-			     .origin = jit_origin_take(process, tid, sample_processor->files) };
+	struct process_code code = { .files = sample_processor->files, .process = process, .tid = tid };
+	struct item item = { .kind = ITEM_JIT_ORIGIN, .origin = jit_origin_take(process, tid) };
 
-	process->runtime.announced = true;
-	process->runtime.announced_kind = process->runtime.kind;
+	runtimes_describe_generator(&code, item.origin);
+	process->announced = true;
+	process->announced_generator = process->generator.class;
 	g_array_append_val(sample_processor->batch->items, item);
 	return item.origin;
 }
@@ -65,7 +66,7 @@ struct sample_processor *sample_processor_create(struct io_context *io, struct a
 		process_table_create(sample_processor->files, on_process_ended, sample_processor);
 	sample_processor->cgroups = cgroup_names_create();
 	sample_processor->unwinder =
-		unwinder_create(sample_processor->files, processes, rules, reads_runtimes);
+		unwinder_create(sample_processor->files, processes, rules, &runtime_hooks, reads_runtimes);
 	sample_processor->batch = batch_create(NULL);
 	user_stack_init(&sample_processor->user);
 	return sample_processor;
@@ -110,7 +111,7 @@ static bool has_own_generated_code(struct sample_processor *sample_processor, ui
 						? process_by_pid(sample_processor, pid)
 						: NULL;
 
-	return process && has_generated_code(process, process->runtime.began);
+	return process && has_generated_code(process, process->began);
 }
 
 /* The parent may be gone by the child's first tick, and may have had no tick of its own. */
@@ -118,13 +119,13 @@ static void on_process_began(struct sample_processor *sample_processor, const st
 {
 	struct process *process = process_by_pid(sample_processor, event->pid);
 
-	process->runtime.began = event->time;
+	process->began = event->time;
 	if (event->kind != TASK_FORK || !has_generated_code(process, 0))
 		return;
 
 	struct process *parent = process_by_pid(sample_processor, event->parent);
 
-	if (!parent->runtime.announced)
+	if (!parent->announced)
 		announce(sample_processor, parent, parent->pid);
 	announce(sample_processor, process, process->pid)->forked_from = parent->serial;
 }
@@ -140,7 +141,7 @@ static void on_task_event(void *context, const struct task_event *event)
 	if (!event->pid)
 		return;
 	if (ends_generated_code)
-		process_by_pid(sample_processor, event->pid)->runtime.follows_generated_code = true;
+		process_by_pid(sample_processor, event->pid)->follows_generated_code = true;
 	if (event->kind == TASK_FORK || event->kind == TASK_EXEC)
 		on_process_began(sample_processor, event);
 	else if (event->kind == TASK_MAP && jitdump_marker_pid(event->path))
@@ -249,10 +250,10 @@ static void note_generated_frames(struct sample_processor *sample_processor, str
 
 	for (size_t i = 0; i < tick->frame_count; i++) {
 		if (frames[i].kind == CODE_JIT && !frames[i].has_place) {
-			runtime_identify(&process->runtime, &process->space, sample_processor->files,
-					 process->pid, tick->task.tid);
-			if (!process->runtime.announced ||
-			    process->runtime.announced_kind != process->runtime.kind)
+			runtime_hooks.find_generator(&(struct process_code){ .files = sample_processor->files,
+									     .process = process,
+									     .tid = tick->task.tid });
+			if (!process->announced || process->announced_generator != process->generator.class)
 				announce(sample_processor, process, tick->task.tid);
 			sample_processor->batch->is_perishable = true;
 			return;
@@ -279,27 +280,7 @@ static const char *advice_for(const struct process *process, const struct sample
 		return "Its stacks end in a file whose file system did not answer in time.";
 	if (sample->flags & SAMPLE_32_BIT)
 		return "It is a 32-bit program, whose stacks sysprof does not unwind.";
-	if (process->runtime.kind == RUNTIME_HOTSPOT && process->runtime.frames == FRAMES_OPAQUE &&
-	    !runtimes_step_here(process))
-		return "Its stacks end at Java code. Record with --unwind auto and without --no-runtimes, or "
-		       "start it with -XX:+PreserveFramePointer.";
-	return NULL;
-}
-
-/*
- * V8's interpreter is built into its file and has no unwind rules, so a process may need its runtime known
- * before it has generated any code. Looking for one in every process would be slow.
- */
-static void unwind(struct sample_processor *sample_processor, struct process *process,
-		   const struct sample *sample)
-{
-	unwinder_unwind(sample_processor->unwinder, process, sample, &sample_processor->user);
-	if (sample_processor->user.stop != STOP_NO_RULE || process->runtime.kind != RUNTIME_UNKNOWN)
-		return;
-	runtime_identify(&process->runtime, &process->space, sample_processor->files, process->pid,
-			 sample->task.tid);
-	if (process->runtime.kind == RUNTIME_V8)
-		unwinder_unwind(sample_processor->unwinder, process, sample, &sample_processor->user);
+	return runtimes_opaque_advice(process);
 }
 
 static void add_tick(struct sample_processor *sample_processor, uint32_t cpu, const struct sample *sample,
@@ -324,7 +305,7 @@ static void add_tick(struct sample_processor *sample_processor, uint32_t cpu, co
 
 	add_kernel_frames(batch, sample);
 	if (tick.has_user_stack && (sample->user_frames || (sample->flags & SAMPLE_HAS_COPY))) {
-		unwind(sample_processor, process, sample);
+		unwinder_unwind(sample_processor->unwinder, process, sample, &sample_processor->user);
 		tick.stop = sample_processor->user.stop;
 		tick.lacks_runtime_frames = sample_processor->user.lacks_runtime_frames;
 		tick.unwound_in_kernel = !(sample->flags & (SAMPLE_HAS_COPY | SAMPLE_32_BIT)) &&
@@ -337,7 +318,7 @@ static void add_tick(struct sample_processor *sample_processor, uint32_t cpu, co
 	process_settle_name(process, &tick.task, sample->flags & SAMPLE_IN_EXEC);
 	tick.frame_count = batch->frames->len - tick.first_frame;
 	note_generated_frames(sample_processor, process, &tick);
-	tick.runtime = process->runtime.kind;
+	tick.dialect = process->generator.class ? process->generator.class->dialect : NULL;
 	tick.cgroup =
 		cgroup_names_find(sample_processor->cgroups, sample->task.cgroup, process, sample->time);
 

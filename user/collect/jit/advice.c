@@ -2,20 +2,28 @@
 
 #include <inttypes.h>
 
-static char *how_to_get_a_map(const struct jit_files *files, enum runtime_kind runtime)
+static char *explain_gap(const struct jit_files *files, enum map_gap gap)
 {
-	if (runtime == RUNTIME_V8)
-		return g_strdup("Start it with --perf-basic-prof.");
-	if (runtime == RUNTIME_HOTSPOT)
-		return g_strdup_printf("Run `jcmd %u Compiler.perfmap` just before the recording ends.",
-				       files->origin.pid);
-	return g_strdup_printf("Have its runtime write /tmp/%s or a jitdump.", files->perf_map.name);
+	const struct jit_dialect *dialect = files->origin.dialect;
+	const char *map = files->perf_map.name;
+	char *own = dialect->explain_gap ? dialect->explain_gap(gap, files->origin.pid, map) : NULL;
+
+	if (own)
+		return own;
+	if (gap == GAP_NOT_IN_MAP)
+		return g_strdup_printf(
+			"Its /tmp/%s does not list that code. Have the runtime list all of its "
+			"code, and flush each line.",
+			map);
+	if (gap == GAP_NOT_IN_DUMP)
+		return g_strdup("Its jitdump does not list that code yet. Record until the process exits.");
+	return g_strdup_printf("Have its runtime write /tmp/%s or a jitdump.", map);
 }
 
-char *advice_for_unnamed(const struct jit_files *files, enum runtime_kind runtime)
+char *advice_for_unnamed(const struct jit_files *files)
 {
 	const struct perf_map *map = &files->perf_map;
-	g_autofree char *fix = how_to_get_a_map(files, runtime);
+	g_autofree char *fix = explain_gap(files, GAP_NO_MAP);
 
 	if (files->origin.was_gone && map->file.fd < 0)
 		return g_strdup(
@@ -35,22 +43,9 @@ char *advice_for_unnamed(const struct jit_files *files, enum runtime_kind runtim
 				       "that it already had "
 				       "were ignored. Remove that file before the process starts.",
 				       map->name);
-	if (map->file.fd >= 0 && runtime == RUNTIME_HOTSPOT)
-		return g_strdup_printf(
-			"Its /tmp/%s does not list that code, which was compiled after the list was written "
-			"or "
-			"freed before. %s For code that does not last, run it during the recording too.",
-			map->name, fix);
 	if (map->file.fd >= 0)
-		return g_strdup_printf(
-			"Its /tmp/%s does not list that code. Have the runtime list all of its code, "
-			"and flush each line.",
-			map->name);
-	if (map->file.fd < 0 && files->jitdump.file.fd >= 0)
-		return g_strdup_printf(
-			"Its jitdump does not list that code yet. Record until the process exits%s.",
-			runtime == RUNTIME_V8 ? ", or add --perf-basic-prof" : "");
-	return g_steal_pointer(&fix);
+		return explain_gap(files, GAP_NOT_IN_MAP);
+	return explain_gap(files, files->jitdump.file.fd >= 0 ? GAP_NOT_IN_DUMP : GAP_NO_MAP);
 }
 
 /* Takes @fault. */

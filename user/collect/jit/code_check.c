@@ -19,16 +19,11 @@ static enum source deciding_source(struct checked_tick tick)
 	return tick.codes[SOURCE_PERF_MAP] ? SOURCE_PERF_MAP : SOURCE_JITDUMP;
 }
 
-/*
- * V8 flushes each line of its perf map before the code runs, except for WebAssembly. It also patches the
- * pointers in other code whenever its collector moves an object, which would look like a replacement.
- */
 static bool is_announced_at_once(struct checked_tick tick)
 {
 	const struct jit_code *code = tick.codes[SOURCE_PERF_MAP];
 
-	return tick.runtime == RUNTIME_V8 && code && !g_str_has_suffix(code->name, "-liftoff") &&
-	       !g_str_has_suffix(code->name, "-turbofan");
+	return code && tick.dialect->is_flushed && tick.dialect->is_flushed(code->name);
 }
 
 /* A perf map has no bytes, so those that are there when its code is first sampled stand for them. */
@@ -55,7 +50,8 @@ static uint64_t change_of_unnamed(struct code_check *check, struct checked_tick 
 {
 	uint64_t word = tick.address - tick.address % sizeof(uint64_t);
 
-	if (check->progress.has_timed_dump || (tick.runtime == RUNTIME_V8 && !check->progress.has_perf_map))
+	if (check->progress.has_timed_dump ||
+	    (tick.dialect->has_map_from_start && !check->progress.has_perf_map))
 		return 0;
 	return code_history_last_change(&check->history, word, word + sizeof(uint64_t), tick.time);
 }

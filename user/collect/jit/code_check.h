@@ -8,7 +8,7 @@
 
 #include "collect/jit/code.h"
 #include "collect/jit/code_history.h"
-#include "collect/process/runtime.h"
+#include "collect/jit/dialect.h"
 
 enum source {
 	SOURCE_PERF_MAP,
@@ -35,7 +35,7 @@ struct code_check {
 
 /* A tick, or the last of several, and what the maps have at its address. */
 struct checked_tick {
-	enum runtime_kind runtime;
+	const struct jit_dialect *dialect;
 	uint64_t address;
 	uint64_t time;
 	struct jit_code *const *codes;

@@ -4,9 +4,7 @@
 #include "base/fd.h"
 #include "collect/jit/advice.h"
 #include "collect/jit/sites.h"
-#include "collect/jit/tier.h"
 #include "collect/process/procfs.h"
-#include "collect/runtime/hotspot/occupants.h"
 
 #define POLL_INTERVAL_NS (50 * NS_PER_MS)
 /* How long one process's files are read for in one batch, and all files at the end. */
@@ -17,10 +15,11 @@ struct jit_process {
 	struct jit_files files;
 	struct code_map maps[SOURCE_COUNT];
 	struct sites sites;
-	/* NULL unless it runs HotSpot. */
-	struct occupants *occupants;
-	/* It runs a JVM whose library could not be opened, so nothing can check its perf map. */
-	bool lacks_libjvm;
+	/* NULL, or what finds the occupants of its code, and how. */
+	void *finder;
+	const struct occupant_ops *occupants;
+	/* Its map must be checked against occupants, but its engine could not be opened. */
+	bool lacks_engine;
 	/* Until its code is needed. Most forked children exec instead. */
 	struct jit_process *parent;
 	bool sampled;
@@ -41,7 +40,8 @@ struct jit_symbolizer {
 	GHashTable *by_serial;
 	/* The processes that have had a turn in this batch. */
 	GPtrArray *active;
-	GHashTable *v8_locations;
+	/* What jit_symbolizer_locate_builtin() has made of each location. */
+	GHashTable *builtins;
 	int64_t room;
 	uint64_t polled_at;
 };
@@ -54,7 +54,8 @@ static void clear_process(void *data)
 
 	g_clear_pointer(&process->parent, release_process);
 	sites_deinit(&process->sites);
-	g_clear_pointer(&process->occupants, occupants_destroy);
+	if (process->finder)
+		process->occupants->destroy(process->finder);
 	for (enum source source = 0; source < SOURCE_COUNT; source++)
 		code_map_deinit(&process->maps[source]);
 	perf_map_deinit(&process->files.perf_map);
@@ -76,14 +77,14 @@ struct jit_symbolizer *jit_symbolizer_create(struct io_context *io, struct profi
 	symbolizer->run = run;
 	symbolizer->by_serial = g_hash_table_new_full(NULL, NULL, NULL, release_process);
 	symbolizer->active = g_ptr_array_new_with_free_func(release_process);
-	symbolizer->v8_locations = g_hash_table_new(NULL, NULL);
+	symbolizer->builtins = g_hash_table_new(NULL, NULL);
 	symbolizer->room = CODE_MAP_ROOM_BYTES;
 	return symbolizer;
 }
 
 void jit_symbolizer_destroy(struct jit_symbolizer *symbolizer)
 {
-	g_hash_table_unref(symbolizer->v8_locations);
+	g_hash_table_unref(symbolizer->builtins);
 	g_ptr_array_unref(symbolizer->active);
 	g_hash_table_unref(symbolizer->by_serial);
 	g_free(symbolizer);
@@ -122,9 +123,8 @@ static void note_progress(struct jit_process *process)
 		.dump_is_torn = jitdump_is_torn(dump),
 	};
 
-	/* V8 writes no closing record, but it flushes only when its buffer is full, or when it exits. */
-	if (process->has_exited && process->sites.runtime == RUNTIME_V8 && dump->state == READING_DONE &&
-	    !dump->next_time && !progress.dump_is_torn)
+	if (process->has_exited && process->sites.dialect->flushes_dump_at_exit &&
+	    dump->state == READING_DONE && !dump->next_time && !progress.dump_is_torn)
 		progress.complete_until[SOURCE_JITDUMP] = UINT64_MAX;
 	sites_note_progress(&process->sites, &progress);
 }
@@ -178,12 +178,18 @@ static void advance(struct jit_symbolizer *symbolizer, struct jit_process *proce
 	read_files(symbolizer, process, time);
 }
 
-static void learn_runtime(struct io_context *io, struct jit_process *process, const struct jit_origin *origin)
+static void set_dialect(struct io_context *io, struct jit_process *process, const struct jit_origin *origin)
 {
-	process->files.origin.runtime = origin->runtime;
-	process->lacks_libjvm = origin->runtime == RUNTIME_HOTSPOT && !origin->libjvm && !process->occupants;
-	if (origin->libjvm && !process->occupants)
-		process->occupants = occupants_create(io, origin->pid, origin->libjvm, origin->libjvm_bias);
+	static const struct jit_dialect unknown;
+	const struct jit_dialect *dialect = origin->dialect ?: &unknown;
+
+	process->files.origin.dialect = process->sites.dialect = dialect;
+	process->lacks_engine = dialect->occupants && !origin->engine && !process->finder;
+	if (dialect->occupants && origin->engine && !process->finder) {
+		process->occupants = dialect->occupants;
+		process->finder =
+			process->occupants->create(io, origin->pid, origin->engine, origin->engine_bias);
+	}
 }
 
 void jit_symbolizer_add_process(struct jit_symbolizer *symbolizer, struct jit_origin *origin)
@@ -194,7 +200,7 @@ void jit_symbolizer_add_process(struct jit_symbolizer *symbolizer, struct jit_or
 	if (process) {
 		if (process->files.jitdump.file.fd < 0)
 			jitdump_init(symbolizer->io, &process->files.jitdump, origin);
-		learn_runtime(symbolizer->io, process, origin);
+		set_dialect(symbolizer->io, process, origin);
 		return;
 	}
 	process = g_rc_box_new0(struct jit_process);
@@ -203,9 +209,9 @@ void jit_symbolizer_add_process(struct jit_symbolizer *symbolizer, struct jit_or
 	jitdump_init(symbolizer->io, &process->files.jitdump, origin);
 	process->files.origin = *origin;
 	process->files.origin.dump_fd = origin->tmp_fd = -1;
-	process->files.origin.libjvm = NULL;
-	learn_runtime(symbolizer->io, process, origin);
+	process->files.origin.engine = NULL;
 	sites_init(&process->sites, symbolizer->profile);
+	set_dialect(symbolizer->io, process, origin);
 	process->sites.live.io = symbolizer->io;
 	process->sites.live.pid = origin->pid;
 	process->sites.generation = symbolizer->generation;
@@ -231,7 +237,7 @@ void jit_symbolizer_end_process(struct jit_symbolizer *symbolizer, uint32_t seri
 
 static void explain(struct jit_process *process)
 {
-	g_autofree char *advice = advice_for_unnamed(&process->files, process->sites.runtime);
+	g_autofree char *advice = advice_for_unnamed(&process->files);
 
 	sites_explain(&process->sites, advice);
 }
@@ -243,7 +249,7 @@ void jit_symbolizer_move(struct jit_symbolizer *symbolizer, struct profile *prof
 
 	symbolizer->profile = profile;
 	symbolizer->generation++;
-	g_hash_table_remove_all(symbolizer->v8_locations);
+	g_hash_table_remove_all(symbolizer->builtins);
 	for (g_hash_table_iter_init(&each, symbolizer->by_serial);
 	     g_hash_table_iter_next(&each, NULL, (void **)&process);) {
 		/* A parent that has ended is known only to its children. */
@@ -255,57 +261,58 @@ void jit_symbolizer_move(struct jit_symbolizer *symbolizer, struct profile *prof
 	}
 }
 
-/* Returns 0 if the JVM's code cache says nothing of the tick. */
-static profile_id locate_in_jvm(struct jit_symbolizer *symbolizer, struct jit_process *process,
-				struct jit_sighting sighting)
+/* Returns 0 if the runtime's own structures say nothing of the tick. */
+static profile_id locate_by_occupant(struct jit_process *process, uint64_t address, uint64_t time)
 {
 	struct occupant *occupant;
-	enum occupancy occupancy =
-		occupants_find(process->occupants, sighting.address, sighting.time, &occupant);
+	enum occupancy occupancy = process->occupants->find(process->finder, address, time, &occupant);
 	struct jit_code *codes[SOURCE_COUNT];
 
 	process->sites.check.doubts_earlier_lists = occupancy == CODE_CACHE_UNKNOWN;
 	if (occupancy == OCCUPANT_IN_DOUBT)
-		return location_in_doubt(symbolizer->profile, sighting.runtime, DOUBT_OCCUPANT);
+		return location_in_doubt(&process->sites, DOUBT_OCCUPANT);
 	if (occupancy != OCCUPANT_FOUND)
 		return 0;
 	for (enum source source = 0; source < SOURCE_COUNT; source++)
-		codes[source] = code_map_last_at(&process->maps[source], sighting.address);
-	return sites_visit_occupant(&process->sites, sighting.address, sighting.time, codes, occupant);
+		codes[source] = code_map_last_at(&process->maps[source], address);
+	return sites_visit_occupant(&process->sites, address, time, codes, occupant);
 }
 
-profile_id jit_symbolizer_locate(struct jit_symbolizer *symbolizer, struct jit_sighting sighting)
+profile_id jit_symbolizer_locate(struct jit_symbolizer *symbolizer, uint32_t serial, uint64_t address,
+				 uint64_t time)
 {
-	struct jit_process *process = find_process(symbolizer, sighting.serial);
+	struct jit_process *process = find_process(symbolizer, serial);
 	struct jit_code *codes[SOURCE_COUNT];
 	bool in_doubt = false;
 
 	g_assert(process);
-	process->sites.runtime = sighting.runtime;
-	advance(symbolizer, process, sighting.time);
+	advance(symbolizer, process, time);
 	if (!process->sampled)
 		explain(process);
 	process->sampled = true;
-	if (process->lacks_libjvm)
-		return location_in_doubt(symbolizer->profile, sighting.runtime, DOUBT_OCCUPANT);
+	if (process->lacks_engine)
+		return location_in_doubt(&process->sites, DOUBT_OCCUPANT);
 
-	profile_id in_jvm = process->occupants ? locate_in_jvm(symbolizer, process, sighting) : 0;
+	profile_id by_occupant = process->finder ? locate_by_occupant(process, address, time) : 0;
 
-	if (in_jvm)
-		return in_jvm;
+	if (by_occupant)
+		return by_occupant;
 	for (enum source source = 0; source < SOURCE_COUNT; source++)
-		codes[source] =
-			code_map_find(&process->maps[source], sighting.address, sighting.time, &in_doubt);
+		codes[source] = code_map_find(&process->maps[source], address, time, &in_doubt);
 	if (in_doubt)
-		return location_in_doubt(symbolizer->profile, sighting.runtime, DOUBT_REPLACED);
-	return sites_visit(&process->sites, sighting.address, sighting.time, codes);
+		return location_in_doubt(&process->sites, DOUBT_REPLACED);
+	return sites_visit(&process->sites, address, time, codes);
 }
 
-profile_id jit_symbolizer_locate_in_v8(struct jit_symbolizer *symbolizer, profile_id location)
+profile_id jit_symbolizer_locate_builtin(struct jit_symbolizer *symbolizer, const struct jit_dialect *dialect,
+					 profile_id location)
 {
+	if (!dialect->is_interpreter)
+		return location;
+
 	struct profile *profile = symbolizer->profile;
 	profile_id found =
-		GPOINTER_TO_UINT(g_hash_table_lookup(symbolizer->v8_locations, GUINT_TO_POINTER(location)));
+		GPOINTER_TO_UINT(g_hash_table_lookup(symbolizer->builtins, GUINT_TO_POINTER(location)));
 
 	if (found)
 		return found;
@@ -314,17 +321,17 @@ profile_id jit_symbolizer_locate_in_v8(struct jit_symbolizer *symbolizer, profil
 	const char *name = profile_string(profile, profile_function(profile, value.function)->name);
 
 	found = location;
-	if (is_v8_interpreter(name)) {
+	if (dialect->is_interpreter(name)) {
 		const struct profile_library *file =
 			profile_library(profile, profile_function(profile, value.function)->library);
 
-		/* Each build of V8 is another compilation of it. */
+		/* Each build of the engine is another compilation of it. */
 		value.offset +=
 			compilation_offset(g_str_hash(profile_string(profile, file->build_id ?: file->path)));
 		value.function = generated_function(profile, name, TIER_INTERPRETED, NULL);
 		found = profile_add_location(profile, &value);
 	}
-	g_hash_table_insert(symbolizer->v8_locations, GUINT_TO_POINTER(location), GUINT_TO_POINTER(found));
+	g_hash_table_insert(symbolizer->builtins, GUINT_TO_POINTER(location), GUINT_TO_POINTER(found));
 	return found;
 }
 
@@ -345,8 +352,8 @@ static gboolean poll_process(void *serial G_GNUC_UNUSED, void *data, void *conte
 	bool ended = process->until != UINT64_MAX;
 
 	process->has_exited = ended;
-	if (process->occupants && !ended)
-		occupants_poll(process->occupants, symbolizer->polled_at);
+	if (process->finder && !ended)
+		process->occupants->poll(process->finder, symbolizer->polled_at);
 	if (process->sampled)
 		advance(symbolizer, process, ended ? UINT64_MAX : symbolizer->polled_at);
 	if (!ended || (process->sampled && is_behind(process)))

@@ -14,23 +14,20 @@ void jit_symbolizer_destroy(struct jit_symbolizer *symbolizer);
 /* Between batches: keeps the maps, but goes on in @profile, where its run has the same id. */
 void jit_symbolizer_move(struct jit_symbolizer *symbolizer, struct profile *profile);
 
-/* Takes the descriptors in @origin. For a process that is known, it only adds a jitdump and its runtime. */
+/* Takes the descriptors in @origin. For a process that is known, it only adds a jitdump and a dialect. */
 void jit_symbolizer_add_process(struct jit_symbolizer *symbolizer, struct jit_origin *origin);
 void jit_symbolizer_end_process(struct jit_symbolizer *symbolizer, uint32_t serial, uint64_t time);
 
-struct jit_sighting {
-	uint32_t serial;
-	enum runtime_kind runtime;
-	uint64_t address;
-	uint64_t time;
-};
-
 /* Never 0. The location gets its name by amendment, mostly at the next poll. */
-profile_id jit_symbolizer_locate(struct jit_symbolizer *symbolizer, struct jit_sighting sighting);
+profile_id jit_symbolizer_locate(struct jit_symbolizer *symbolizer, uint32_t serial, uint64_t address,
+				 uint64_t time);
 
-/* For a @location in a file that a V8 process maps: the same, unless it is in the bytecode interpreter, which
- * counts as generated code. */
-profile_id jit_symbolizer_locate_in_v8(struct jit_symbolizer *symbolizer, profile_id location);
+/*
+ * Returns @location, which is in a file of a process with that @dialect; unless it is in the runtime's
+ * bytecode interpreter, which counts as generated code.
+ */
+profile_id jit_symbolizer_locate_builtin(struct jit_symbolizer *symbolizer, const struct jit_dialect *dialect,
+					 profile_id location);
 
 /* Call it after each batch, with the time up to which ticks have been located. */
 void jit_symbolizer_poll(struct jit_symbolizer *symbolizer, uint64_t horizon);

@@ -7,7 +7,6 @@
 #include "base/clock.h"
 #include "base/fd.h"
 #include "collect/process/procfs.h"
-#include "collect/runtime/common/runtime.h"
 #include "io/file.h"
 
 /* In /proc/PID/stat, counted from the field after the process's name. */
@@ -29,8 +28,8 @@ uint32_t jitdump_marker_pid(const char *path)
 /* How long ago it began. /proc counts the time that the machine was suspended, as the wall clock does. */
 static uint64_t age_of(const struct process *process)
 {
-	if (process->runtime.began)
-		return monotonic_ns() - process->runtime.began;
+	if (process->began)
+		return monotonic_ns() - process->began;
 
 	g_auto(GStrv) fields = procfs_stat_fields(process->io, process->pid);
 
@@ -64,21 +63,7 @@ static int open_dump(struct io_context *io, const struct mapping *mapping, uint3
 	return !file_status(fd, &status) && status.st_ino == mapping->identity.inode ? g_steal_fd(&fd) : -1;
 }
 
-static void find_libjvm(struct jit_origin *origin, struct process *process, uint32_t tid,
-			struct file_table *files)
-{
-	for (size_t i = 0; i < process->space.mappings->len && !origin->libjvm; i++) {
-		struct mapping *mapping = address_space_at(&process->space, i);
-
-		if (!g_str_has_suffix(mapping->path, "/libjvm.so"))
-			continue;
-		file_table_open(files, process->pid, tid, mapping);
-		if (mapping->file && mapping_find_bias(mapping, &origin->libjvm_bias))
-			origin->libjvm = binary_ref(mapping->file->binary);
-	}
-}
-
-struct jit_origin *jit_origin_take(struct process *process, uint32_t tid, struct file_table *files)
+struct jit_origin *jit_origin_take(struct process *process, uint32_t tid)
 {
 	struct jit_origin *origin = g_new(struct jit_origin, 1);
 
@@ -86,13 +71,10 @@ struct jit_origin *jit_origin_take(struct process *process, uint32_t tid, struct
 		.serial = process->serial,
 		.pid = process->pid,
 		.began_wall = clock_ns(CLOCK_REALTIME) - age_of(process),
-		.began = process->runtime.began,
+		.began = process->began,
 		.dump_fd = -1,
-		.follows_generated_code = process->runtime.follows_generated_code,
-		.runtime = process->runtime.kind,
+		.follows_generated_code = process->follows_generated_code,
 	};
-	if (origin->runtime == RUNTIME_HOTSPOT)
-		find_libjvm(origin, process, tid, files);
 
 	auto_fd root = identify(process->io, origin, tid);
 
@@ -124,6 +106,6 @@ void jit_origin_destroy(struct jit_origin *origin)
 {
 	close_fd(&origin->tmp_fd);
 	close_fd(&origin->dump_fd);
-	g_clear_pointer(&origin->libjvm, binary_unref);
+	g_clear_pointer(&origin->engine, binary_unref);
 	g_free(origin);
 }

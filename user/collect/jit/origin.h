@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "collect/jit/dialect.h"
 #include "collect/process/process_table.h"
 
 struct jit_origin {
@@ -25,15 +26,15 @@ struct jit_origin {
 	bool was_gone;
 	/* The program before its exec had generated code too, and so may have written to the same map. */
 	bool follows_generated_code;
-	/* As far as it is known. Another origin follows when it is learned. */
-	enum runtime_kind runtime;
-	/* A reference to a JVM's library, or NULL; and what leads from its addresses to the process's. */
-	struct binary *libjvm;
-	uint64_t libjvm_bias;
+	/* Of its generator, or NULL. Another origin follows if a generator is found later. */
+	const struct jit_dialect *dialect;
+	/* If the dialect has occupants: a reference to the generator's file, or NULL; and its load bias. */
+	struct binary *engine;
+	uint64_t engine_bias;
 };
 
-/* @tid is a thread of @process, alive or not. */
-struct jit_origin *jit_origin_take(struct process *process, uint32_t tid, struct file_table *files);
+/* @tid is a thread of @process, alive or not. The caller adds the dialect and the engine. */
+struct jit_origin *jit_origin_take(struct process *process, uint32_t tid);
 void jit_origin_destroy(struct jit_origin *origin);
 
 /* A runtime announces its jitdump by mapping it. Returns the PID in the name of such a file, or 0. */

@@ -90,10 +90,10 @@ static bool has_written_all(const struct perf_map *reader, uint32_t pid, uint32_
 	       strtoull(info + strlen("pos:"), NULL, 10) >= reader->file.size;
 }
 
-/* V8 empties the file first. So does HotSpot, whose lines are checked against its code cache besides. */
+/* Whether the process wrote every line, in a file that may be left from an earlier one with its PID. */
 static bool is_all_its_own(const struct perf_map *reader, const struct jit_origin *origin)
 {
-	if (origin->runtime != RUNTIME_UNKNOWN || !was_created_before_process(reader, origin))
+	if ((origin->dialect && origin->dialect->empties_map) || !was_created_before_process(reader, origin))
 		return true;
 
 	g_autofree char *folder = g_strdup_printf("/proc/%u/fd", origin->pid);

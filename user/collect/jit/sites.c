@@ -5,8 +5,6 @@
 #include "arch/arch.h"
 #include "base/clock.h"
 #include "collect/jit/jitdump.h"
-#include "collect/jit/tier.h"
-#include "collect/runtime/hotspot/occupants.h"
 #include "disassembly/instruction_set.h"
 
 #define MAX_STORED_CODE_BYTES (64 << 20)
@@ -17,8 +15,6 @@
 #define SITES_OF_HOT_CODE 3
 /* Keeps offsets exact in JSON, whose readers hold numbers in 53 bits. */
 #define COMPILATION_MASK ((1 << 20) - 1)
-/* V8 adds the size of the ELF header that `perf inject` would put before the code. */
-#define V8_LINE_SKEW 0x40
 
 struct site {
 	uint64_t address;
@@ -32,7 +28,7 @@ struct site {
 	/* From code_check_find_change(), if it @is_checked with these codes. */
 	uint64_t changed_at;
 	bool is_checked;
-	/* In a JVM's code cache, the blob that its ticks were in. Then its bytes are not checked. */
+	/* NULL, or the occupant that its ticks were in. Then its bytes are not checked. */
 	struct occupant *occupant;
 };
 
@@ -49,42 +45,26 @@ profile_id generated_function(struct profile *profile, const char *name, enum co
 	return profile_add_function(profile, &function);
 }
 
-static const char *explain_doubt(enum runtime_kind runtime, enum doubt doubt)
+static const char *const usual_doubts[DOUBT_COUNT] = {
+	[DOUBT_REPLACED] = "It replaced other code, and its map does not say just when. A jitdump that is "
+			   "written at once, on the monotonic clock, does.",
+	[DOUBT_CHANGED] = "It may have replaced other code, and its map did not say so in time. Have its "
+			  "runtime write and flush each line or record before the code runs.",
+};
+
+static struct profile_location in_doubt(const struct sites *sites, enum doubt doubt)
 {
-	if (doubt == DOUBT_REPLACED)
-		return "It replaced other code, and its map does not say just when. A jitdump that is "
-		       "written at "
-		       "once, on the monotonic clock, does.";
-	if (doubt == DOUBT_OCCUPANT)
-		return "Before it could be checked against the JVM's perf map, the JVM had exited or may "
-		       "have put "
-		       "other code there. Record it for longer, with a libjvm.so that is not stripped, and "
-		       "with "
-		       "CAP_SYS_PTRACE.";
-	if (doubt == DOUBT_FREED)
-		return "The JVM freed that code before any perf map had listed it. Run `jcmd PID "
-		       "Compiler.perfmap` while "
-		       "the code is in use, and again just before the recording ends.";
-	if (runtime == RUNTIME_V8)
-		return "It may have replaced other code, and V8 had not yet written that to its file. Start "
-		       "it with "
-		       "--perf-basic-prof, or record until it exits by itself.";
-	return "It may have replaced other code, and its map did not say so in time. Have its runtime write "
-	       "and "
-	       "flush each line or record before the code runs.";
+	const char *why = sites->dialect->doubts[doubt] ?: usual_doubts[doubt];
+
+	return (struct profile_location){ .function = generated_function(sites->profile, NULL, TIER_UNKNOWN,
+									 why) };
 }
 
-static struct profile_location in_doubt(struct profile *profile, enum runtime_kind runtime, enum doubt doubt)
+profile_id location_in_doubt(const struct sites *sites, enum doubt doubt)
 {
-	return (struct profile_location){ .function = generated_function(profile, NULL, TIER_UNKNOWN,
-									 explain_doubt(runtime, doubt)) };
-}
+	struct profile_location location = in_doubt(sites, doubt);
 
-profile_id location_in_doubt(struct profile *profile, enum runtime_kind runtime, enum doubt doubt)
-{
-	struct profile_location location = in_doubt(profile, runtime, doubt);
-
-	return profile_add_location(profile, &location);
+	return profile_add_location(sites->profile, &location);
 }
 
 static void free_site(void *data)
@@ -93,7 +73,8 @@ static void free_site(void *data)
 
 	for (enum source source = 0; source < SOURCE_COUNT; source++)
 		jit_code_unref(site->codes[source]);
-	occupant_unref(site->occupant);
+	if (site->occupant)
+		site->occupant->ops->unref(site->occupant);
 	g_free(site);
 }
 
@@ -157,9 +138,9 @@ static void add_to_profile(struct sites *sites, const struct site *site, struct 
 	g_autoptr(GBytes) bytes = jitdump_code_bytes(code, PROFILE_MAX_CODE)
 					  ?: (is_current ? read_live(sites, site, code) : NULL);
 	uint64_t compilation = bytes ? crc32(0, g_bytes_get_data(bytes, NULL), code->size) : code->size;
+	enum code_tier tier = sites->dialect->tier ? sites->dialect->tier(code->name) : TIER_UNKNOWN;
 
-	code->function =
-		generated_function(profile, code->name, tier_of_generated(sites->runtime, code->name), NULL);
+	code->function = generated_function(profile, code->name, tier, NULL);
 	code->generation = sites->generation;
 	code->sites_with_lines = 0;
 	code->offset_in_function = compilation_offset(compilation);
@@ -200,14 +181,12 @@ static void locate_every_instruction(struct profile *profile, const struct jit_c
 
 static profile_id line_of(const struct sites *sites, struct jit_code *code, uint64_t offset)
 {
-	/* Its other tiers' lines are at offsets in the bytecode. */
-	if (sites->runtime == RUNTIME_V8 &&
+	if (sites->dialect->has_lines_only_if_optimised &&
 	    profile_function(sites->profile, code->function)->tier != TIER_OPTIMISED)
 		return 0;
 
 	g_autoptr(GBytes) owner = NULL;
-	g_autoptr(GArray) lines =
-		jitdump_lines(code, sites->runtime == RUNTIME_V8 ? V8_LINE_SKEW : 0, &owner);
+	g_autoptr(GArray) lines = jitdump_lines(code, sites->dialect->line_skew, &owner);
 
 	if (!lines)
 		return 0;
@@ -228,7 +207,7 @@ static struct jit_code *best_code(const struct site *site)
 
 static bool is_trusted(struct sites *sites, struct site *site)
 {
-	struct checked_tick last = { sites->runtime, site->address, site->last, site->codes, true };
+	struct checked_tick last = { sites->dialect, site->address, site->last, site->codes, true };
 
 	if (site->occupant || !best_code(site))
 		return true;
@@ -246,7 +225,7 @@ static void publish(struct sites *sites, struct site *site, bool is_current)
 
 	g_hash_table_remove(sites->withheld, site);
 	if (!is_trusted(sites, site)) {
-		location = in_doubt(sites->profile, sites->runtime, DOUBT_CHANGED);
+		location = in_doubt(sites, DOUBT_CHANGED);
 		g_hash_table_add(sites->withheld, site);
 	} else if (code) {
 		uint64_t offset = site->address - code->start;
@@ -276,7 +255,7 @@ static void retire(struct sites *sites, struct site *site)
 
 static void retire_in_doubt(struct sites *sites, struct site *site, enum doubt doubt)
 {
-	struct profile_location location = in_doubt(sites->profile, sites->runtime, doubt);
+	struct profile_location location = in_doubt(sites, doubt);
 
 	profile_amend_location(sites->profile, site->location, &location);
 	forget(sites, site);
@@ -326,12 +305,12 @@ profile_id sites_visit(struct sites *sites, uint64_t address, uint64_t time,
 	struct site *site = g_tree_lookup(sites->by_address, &address);
 	bool has_same_codes = site && !site->occupant && memcmp(site->codes, codes, sizeof(site->codes)) == 0;
 	uint64_t changed_at = code_check_find_change(
-		&sites->check, (struct checked_tick){ sites->runtime, address, time, codes, false });
+		&sites->check, (struct checked_tick){ sites->dialect, address, time, codes, false });
 	/* The records still to come will say which code each tick was in, however often its bytes change. */
 	bool awaits_times = sites->check.progress.has_timed_dump && !codes[SOURCE_PERF_MAP];
 
 	if (changed_at > time && !awaits_times)
-		return location_in_doubt(sites->profile, sites->runtime, DOUBT_CHANGED);
+		return location_in_doubt(sites, DOUBT_CHANGED);
 	if (has_same_codes && changed_at <= site->changed_at)
 		return add_tick(site, time);
 	if (has_same_codes && awaits_times && site->changed_at) {
@@ -348,9 +327,8 @@ profile_id sites_visit(struct sites *sites, uint64_t address, uint64_t time,
 
 static bool describes(const struct jit_code *code, const struct occupant *occupant)
 {
-	return code && occupant_is_listed_as(occupant,
-					     (struct address_range){ code->start, code->start + code->size },
-					     code->name);
+	return code &&
+	       occupant->ops->is_listed_as(occupant, code->start, code->start + code->size, code->name);
 }
 
 profile_id sites_visit_occupant(struct sites *sites, uint64_t address, uint64_t time,
@@ -361,7 +339,7 @@ profile_id sites_visit_occupant(struct sites *sites, uint64_t address, uint64_t 
 	if (site && site->occupant == occupant)
 		return add_tick(site, time);
 	site = add_site(sites, site, address, time);
-	site->occupant = occupant_ref(occupant);
+	site->occupant = g_rc_box_acquire(occupant);
 	for (enum source source = 0; source < SOURCE_COUNT; source++)
 		if (describes(codes[source], occupant))
 			set_code(sites, site, source, codes[source]);

@@ -6,12 +6,10 @@
 
 #include "collect/jit/code_check.h"
 
-struct occupant;
-
 struct sites {
 	struct profile *profile;
 	uint64_t generation; /* how many profiles came before */
-	enum runtime_kind runtime;
+	const struct jit_dialect *dialect;
 	/* The function of ticks that have no name so far. */
 	profile_id unnamed;
 	/* For code that no jitdump holds. */
@@ -36,7 +34,7 @@ void sites_move(struct sites *sites, struct profile *profile, uint64_t generatio
 profile_id sites_visit(struct sites *sites, uint64_t address, uint64_t time,
 		       struct jit_code *const codes[SOURCE_COUNT]);
 
-/* Likewise for a tick in a JVM's @occupant. Only an entry that describes it names the tick, whenever it was
+/* Likewise for a tick in an @occupant. Only an entry that describes it names the tick, whenever it was
  * written. */
 profile_id sites_visit_occupant(struct sites *sites, uint64_t address, uint64_t time,
 				struct jit_code *const codes[SOURCE_COUNT], struct occupant *occupant);
@@ -61,16 +59,8 @@ uint64_t compilation_offset(uint64_t hash);
 /* Returns the piece of code; or 0 if @bytes is NULL, or there is no room for them. */
 profile_id store_generated_code(struct profile *profile, profile_id function, uint64_t offset, GBytes *bytes);
 
-/* Why a tick has no name, although a map may have one for its address. */
-enum doubt {
-	DOUBT_REPLACED,
-	DOUBT_CHANGED,
-	DOUBT_OCCUPANT,
-	DOUBT_FREED,
-};
-
 /* The location of all ticks with that doubt. */
-profile_id location_in_doubt(struct profile *profile, enum runtime_kind runtime, enum doubt doubt);
+profile_id location_in_doubt(const struct sites *sites, enum doubt doubt);
 
 /* A function of generated code. With no @name, @explanation says why. */
 profile_id generated_function(struct profile *profile, const char *name, enum code_tier tier,

@@ -137,8 +137,8 @@ static profile_id locate_native(struct profile_builder *profile_builder, const s
 {
 	profile_id location = locate_in_file(profile_builder->locator, frame->binary, frame->address);
 
-	return tick->runtime == RUNTIME_V8 ? jit_symbolizer_locate_in_v8(profile_builder->jit, location)
-					   : location;
+	return tick->dialect ? jit_symbolizer_locate_builtin(profile_builder->jit, tick->dialect, location)
+			     : location;
 }
 
 static profile_id locate(struct profile_builder *profile_builder, const struct tick *tick,
@@ -158,9 +158,8 @@ static profile_id locate(struct profile_builder *profile_builder, const struct t
 		if (frame->has_place)
 			return frame_info_locate(frame->place, profile_builder->profile,
 						 profile_builder->generation);
-		return jit_symbolizer_locate(profile_builder->jit,
-					     (struct jit_sighting){ tick->process_serial, tick->runtime,
-								    frame->address, tick->time });
+		return jit_symbolizer_locate(profile_builder->jit, tick->process_serial, frame->address,
+					     tick->time);
 	default:
 		return profile_builder->unmapped;
 	}
@@ -185,7 +184,7 @@ static profile_id stack_of(struct profile_builder *profile_builder, const struct
 	profile_id *stacks = (profile_id *)profile_builder->stacks->data, stack = 0;
 	size_t first = tick->first_frame, at = first + tick->frame_count;
 
-	if (last && last->runtime == tick->runtime)
+	if (last && last->dialect == tick->dialect)
 		for (size_t other = last->first_frame + last->frame_count;
 		     at > first && other > last->first_frame && has_same_name(&all[at - 1], &all[other - 1]);)
 			stack = stacks[--at] = stacks[--other];

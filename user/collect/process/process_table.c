@@ -213,8 +213,8 @@ void process_table_expire(struct process_table *table, uint64_t horizon)
 	     g_hash_table_iter_next(&each, NULL, (void **)&process);) {
 		if (files_recovered && address_space_drop_recovered(&process->space)) {
 			/* What its files said of its runtime is in doubt. */
-			process->runtime.kind = RUNTIME_UNKNOWN;
-			process->runtime.mappings_examined = 0;
+			process->generator.class = NULL;
+			process->generator.mappings_searched = 0;
 		}
 		if (process->gone_at && process->gone_at < horizon) {
 			g_hash_table_iter_remove(&each);

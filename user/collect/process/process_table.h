@@ -2,8 +2,26 @@
 #pragma once
 
 #include "collect/process/file_table.h"
-#include "collect/process/runtime.h"
 #include "sample.h"
+
+/* How the code that a process generates keeps its frames. */
+enum generated_frames {
+	/* Nothing is known, so each step needs evidence. */
+	FRAMES_UNKNOWN,
+	FRAMES_KEEP_POINTER,
+	/* The frame pointer holds data or skips frames, and the code's instructions may mislead. */
+	FRAMES_OPAQUE,
+};
+
+/* The runtime that makes a process's generated code. It is all zeros until runtime/ has looked for one. */
+struct code_generator {
+	const struct runtime_class *class;
+	enum generated_frames frames;
+	/* The id of a file with code that keeps its frames in the same way, or 0. */
+	uint32_t builtins_file;
+	/* How many mappings the process had at the last search. */
+	size_t mappings_searched;
+};
 
 /* One program in one process: an exec makes a new one. */
 struct process {
@@ -33,8 +51,17 @@ struct process {
 	uint64_t gone_at;
 	/* Of the mappings that the kernel was last taught. */
 	uint32_t generation;
-	/* See runtime_identify(). */
-	struct code_generator runtime;
+	/* The time of its fork or exec, or 0 if that was not seen. */
+	uint64_t began;
+	struct code_generator generator;
+	/* The runtimes whose memory is read, and how many mappings it had at the last search for them. */
+	struct runtime *runtimes;
+	size_t mappings_searched;
+	/* The program before its exec had generated code. */
+	bool follows_generated_code;
+	/* Its struct jit_origin has been handed on, at a time when this was its generator. */
+	bool announced;
+	const struct runtime_class *announced_generator;
 	/* For cgroup_names_find(). */
 	GRefString *v1_cgroup;
 	uint64_t v1_cgroup_read_at;

@@ -192,17 +192,17 @@ static bool is_borrowed(struct inference *inference, const struct attempt *attem
 	       compare_functions(mapping, here, here) == FUNCTION_SAME;
 }
 
+/* A frame in a file is no reason to look for a generator: doing that in every process would be slow. */
 static enum generated_frames frames_in(const struct process_code *code, const struct mapping *mapping)
 {
+	const struct code_generator *known = &code->process->generator;
+
 	if (!mapping->file)
-		return process_code_runtime(code)->frames;
-	/* The runtime is known once it has generated any code. Looking for one in every process would be
-	 * slow. */
-	return mapping->file->id == code->process->runtime.engine_file ? code->process->runtime.frames
-								       : FRAMES_UNKNOWN;
+		return process_code_generator(code)->frames;
+	return mapping->file->id == known->builtins_file ? known->frames : FRAMES_UNKNOWN;
 }
 
-/* V8's bytecode handlers leave by a path that loses track of the frame pointer, which their callers need. */
+/* An interpreter's handlers may leave by a path that loses the frame pointer, which their callers need. */
 static void require_frame_pointer(struct unwind_rule *rule)
 {
 	if (rule->fp_place == SAVED_NOWHERE)
@@ -252,8 +252,9 @@ int inference_step(struct inference *inference, const struct process_code *code,
 	if (attempt.status == STEP_TAKEN && frames == FRAMES_UNKNOWN && slot &&
 	    is_borrowed(inference, &attempt, mapping, &frame, slot)) {
 		*registers = frame;
-		/* V8's builtins jump like that too, and may be met before any code that it has generated. */
-		if (mapping->file && process_code_runtime(code)->engine_file == mapping->file->id)
+		/* A generator's builtins jump like that too, and may be sampled before any code that it made.
+		 */
+		if (mapping->file && process_code_generator(code)->builtins_file == mapping->file->id)
 			return inference_step(inference, code, mapping, registers, stack, used);
 		used->rule = dead_end_rule;
 		return STOP_NO_RULE;

@@ -1,7 +1,7 @@
 #include "collect/unwind/map_updater.h"
 
 #include "base/clock.h"
-#include "collect/runtime/common/runtime.h"
+#include "collect/unwind/runtime_hooks.h"
 
 /* Stacks are cut until the kernel hears that code was replaced. Where that keeps happening, copies do better.
  */
@@ -68,12 +68,12 @@ void map_updater_on_mapping(const struct map_updater *map_updater, const struct 
 static struct mapping_info describe(const struct process_code *code, const struct mapping *mapping)
 {
 	struct mapping_info taught = { .start = mapping->start, .end = mapping->end, .method = METHOD_COPY };
+	bool is_claimed = code->runtimes->claims(code->process, mapping);
 
 	if (!mapping->file) {
-		if (process_code_runtime(code)->frames == FRAMES_KEEP_POINTER &&
-		    !runtimes_step_here(code->process))
+		if (process_code_generator(code)->frames == FRAMES_KEEP_POINTER && !is_claimed)
 			taught.method = METHOD_FRAME_POINTERS;
-	} else if (mapping_has_rules(mapping)) {
+	} else if (mapping_has_rules(mapping) && !is_claimed) {
 		taught.method = METHOD_RULES;
 		taught.file = mapping->file->id;
 		taught.file_offset = mapping->offset;
@@ -116,8 +116,7 @@ void map_updater_update(struct map_updater *map_updater, const struct process_co
 {
 	struct process *process = code->process;
 
-	bool is_stale =
-		process->space.stale_in_kernel && (map_updater->kernel_walks || process->runtime.readers);
+	bool is_stale = process->space.stale_in_kernel && (map_updater->kernel_walks || process->runtimes);
 
 	if (!process->pid || (kernel_knows(map_updater, process) && !is_stale))
 		return;
@@ -129,7 +128,7 @@ void map_updater_update(struct map_updater *map_updater, const struct process_co
 
 	map_updater->block.process =
 		(struct process_info){ .identity = process->identity, .generation = process->generation };
-	runtimes_configure(process, &map_updater->block.process);
+	code->runtimes->configure(process, &map_updater->block.process);
 	block_store_put(map_updater->processes, process->pid, count, &map_updater->block,
 			WORDS_OF(struct process_info) + count * WORDS_OF(struct mapping_info));
 }

@@ -1,6 +1,7 @@
 #include "collect/unwind/process_code.h"
 
 #include "collect/process/procfs.h"
+#include "collect/unwind/runtime_hooks.h"
 
 #define CODE_PAGE_BYTES 4096
 #define CACHED_PAGE_BITS 7
@@ -20,12 +21,10 @@ struct mapping *process_code_mapping(const struct process_code *code, uint64_t a
 	return mapping;
 }
 
-const struct code_generator *process_code_runtime(const struct process_code *code)
+const struct code_generator *process_code_generator(const struct process_code *code)
 {
-	struct process *process = code->process;
-
-	runtime_identify(&process->runtime, &process->space, code->files, process->pid, code->tid);
-	return &process->runtime;
+	code->runtimes->find_generator(code);
+	return &code->process->generator;
 }
 
 struct code_key process_code_key(const struct process_code *code, const struct mapping *mapping,
@@ -89,11 +88,13 @@ static size_t read_code(const struct code *reader, uint64_t address, void *buffe
 	return done;
 }
 
-void process_code_init(struct process_code *code, struct file_table *files)
+void process_code_init(struct process_code *code, struct file_table *files,
+		       const struct runtime_hooks *runtimes)
 {
 	*code = (struct process_code){
 		.code.read = read_code,
 		.files = files,
+		.runtimes = runtimes,
 		.reads = g_new0(uint64_t, 1),
 		.pages = g_new0(struct code_page, 1 << CACHED_PAGE_BITS),
 	};

@@ -8,6 +8,7 @@
 struct process_code {
 	struct code code;
 	struct file_table *files;
+	const struct runtime_hooks *runtimes;
 	struct code_page *pages;
 	/* How many reads there have been. */
 	uint64_t *reads;
@@ -35,13 +36,15 @@ static inline bool process_code_is_overdrawn(const struct process_code *code)
 /* Generated code may be rewritten, so what was read of it is trusted only this long. */
 #define GENERATED_CODE_FRESH_NS 100000000
 
-void process_code_init(struct process_code *code, struct file_table *files);
+void process_code_init(struct process_code *code, struct file_table *files,
+		       const struct runtime_hooks *runtimes);
 void process_code_deinit(struct process_code *code);
 
 /* The mapping at @address, with its file opened; or NULL. */
 struct mapping *process_code_mapping(const struct process_code *code, uint64_t address);
 
-const struct code_generator *process_code_runtime(const struct process_code *code);
+/* The generator of the process at hand, which is looked for if it is not known. */
+const struct code_generator *process_code_generator(const struct process_code *code);
 
 /* Names a place in code, the same in every process that maps its file. */
 struct code_key {

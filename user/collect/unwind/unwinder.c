@@ -1,6 +1,5 @@
 #include "collect/unwind/unwinder.h"
 
-#include "collect/runtime/common/runtime.h"
 #include "collect/unwind/cfi_row.h"
 #include "collect/unwind/file_rules.h"
 #include "collect/unwind/inference.h"
@@ -24,11 +23,11 @@ struct unwinder {
 static const struct unwind_rule no_rule = { .kind = RULE_NONE };
 
 struct unwinder *unwinder_create(struct file_table *files, struct arena processes, struct arena rules,
-				 bool reads_runtimes)
+				 const struct runtime_hooks *runtimes, bool reads_runtimes)
 {
 	struct unwinder *unwinder = g_new0(struct unwinder, 1);
 
-	process_code_init(&unwinder->code, files);
+	process_code_init(&unwinder->code, files, runtimes);
 	unwinder->map_updater = map_updater_create(processes, rules.index_fd >= 0);
 	unwinder->reads_runtimes = reads_runtimes;
 	unwinder->inference = inference_create();
@@ -127,7 +126,7 @@ static const struct mapping *meet_mapping(struct unwinder *unwinder, uint64_t ad
 	if (mapping)
 		map_updater_on_mapping(unwinder->map_updater, &unwinder->code, mapping);
 	if (mapping && unwinder->reads_runtimes)
-		runtimes_on_mapping(&unwinder->code, mapping);
+		unwinder->code.runtimes->on_mapping(&unwinder->code, mapping);
 	return mapping;
 }
 
@@ -199,8 +198,8 @@ static int step(struct unwinder *unwinder, struct registers *registers, struct s
 	register_read(registers, REGISTER_SP, &user_stack_last(unwinder->stack)->sp);
 	if (process_code_is_overdrawn(&unwinder->code))
 		return STOP_TOO_COSTLY;
-	if (!mapping->file)
-		status = runtimes_step(&unwinder->code, unwinder->stack, registers, stack);
+	if (unwinder->code.process->runtimes)
+		status = unwinder->code.runtimes->step(&unwinder->code, unwinder->stack, registers, stack);
 	if (status == STEP_DECLINED)
 		status = step_natively(unwinder, registers, stack, every_register);
 	charge_work(unwinder, mapping);
@@ -325,11 +324,11 @@ void unwinder_add_runtime_data(struct unwinder *unwinder, struct process *proces
 			       const struct sample *record)
 {
 	turn_to(unwinder, process, record);
-	runtimes_on_record(&unwinder->code, record);
+	unwinder->code.runtimes->on_record(&unwinder->code, record);
 }
 
-void unwinder_unwind(struct unwinder *unwinder, struct process *process, const struct sample *sample,
-		     struct user_stack *stack)
+static void unwind(struct unwinder *unwinder, struct process *process, const struct sample *sample,
+		   struct user_stack *stack)
 {
 	turn_to(unwinder, process, sample);
 	unwinder->stack = stack;
@@ -339,7 +338,20 @@ void unwinder_unwind(struct unwinder *unwinder, struct process *process, const s
 	expect_outer_copies(unwinder, sample);
 	stack->stop = sample->flags & SAMPLE_UNCHECKED ? check_frame_pointers(unwinder, sample)
 						       : check_walk(unwinder, sample);
-	runtimes_finish(&unwinder->code, stack);
+	unwinder->code.runtimes->finish(&unwinder->code, stack);
 	charge_work(unwinder, NULL);
 	map_updater_update(unwinder->map_updater, &unwinder->code);
+}
+
+/*
+ * A generator's builtins have no unwind rules, and may run before it has generated any code. So a stack that
+ * stops for want of a rule is a reason to look for a generator, and to try again if that has builtins.
+ */
+void unwinder_unwind(struct unwinder *unwinder, struct process *process, const struct sample *sample,
+		     struct user_stack *stack)
+{
+	unwind(unwinder, process, sample, stack);
+	if (stack->stop == STOP_NO_RULE && !process->generator.class &&
+	    process_code_generator(&unwinder->code)->class && process->generator.builtins_file)
+		unwind(unwinder, process, sample, stack);
 }

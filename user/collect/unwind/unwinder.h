@@ -6,13 +6,13 @@
 
 #include "collect/process/process_table.h"
 #include "collect/unwind/block_store.h"
-#include "collect/unwind/user_stack.h"
+#include "collect/unwind/runtime_hooks.h"
 
 struct unwinder;
 
-/* The kernel walks stacks if @rules has an index. */
+/* The kernel walks stacks if @rules has an index. Without @reads_runtimes, only generators are looked for. */
 struct unwinder *unwinder_create(struct file_table *files, struct arena processes, struct arena rules,
-				 bool reads_runtimes);
+				 const struct runtime_hooks *runtimes, bool reads_runtimes);
 void unwinder_destroy(struct unwinder *unwinder);
 
 /* Fills @stack with at least one frame. Their mappings last until @process next changes. */

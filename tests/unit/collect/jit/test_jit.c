@@ -8,13 +8,15 @@
 #include "base/fd.h"
 #include "collect/jit/jit_symbolizer.h"
 #include "collect/jit/perf_map.h"
-#include "collect/jit/tier.h"
+#include "collect/runtime/common/runtime.h"
 #include "unit/support/scene.h"
 
 #define MAP_NAME "perf-7.map"
 #define SERIAL 1
 /* Longer than a jitdump may take to announce code that is running. */
 #define LATER (100 * NS_PER_MS)
+
+extern const struct runtime_class v8_runtime, hotspot_runtime;
 
 /* One process, whose /tmp is a new folder. */
 typedef struct rig {
@@ -87,8 +89,7 @@ static void write_map(const struct rig *rig, int mode, const char *lines)
 
 static profile_id tick_at(struct rig *rig, uint64_t address, uint64_t time)
 {
-	profile_id location = jit_symbolizer_locate(
-		rig->symbolizer, (struct jit_sighting){ SERIAL, RUNTIME_UNKNOWN, address, time });
+	profile_id location = jit_symbolizer_locate(rig->symbolizer, SERIAL, address, time);
 
 	jit_symbolizer_poll(rig->symbolizer, time);
 	return location;
@@ -271,12 +272,9 @@ static void a_child_outlives_its_parents_names(G_GNUC_UNUSED void **state)
 	jit_symbolizer_end_process(rig.symbolizer, SERIAL + 1, monotonic_ns());
 	jit_symbolizer_poll(rig.symbolizer, monotonic_ns() + NS_PER_SECOND);
 
-	struct jit_sighting sighting = { SERIAL + 2, RUNTIME_UNKNOWN, 0x100, monotonic_ns() };
-	profile_id shared = jit_symbolizer_locate(rig.symbolizer, sighting);
-
-	sighting.address = 0x200;
-
-	profile_id later = jit_symbolizer_locate(rig.symbolizer, sighting);
+	uint64_t now = monotonic_ns();
+	profile_id shared = jit_symbolizer_locate(rig.symbolizer, SERIAL + 2, 0x100, now);
+	profile_id later = jit_symbolizer_locate(rig.symbolizer, SERIAL + 2, 0x200, now);
 
 	jit_symbolizer_finish(rig.symbolizer);
 	assert_string_equal(name_of(&rig, shared), "shared");
@@ -496,10 +494,11 @@ static void v8_lines_are_skewed_by_an_elf_header(G_GNUC_UNUSED void **state)
 	put_load(dump, time + LATER + 2, 0x400, "JS:*g");
 	write_all(rig.dump, dump->str, dump->len);
 
-	profile_id garbled = jit_symbolizer_locate(
-		rig.symbolizer, (struct jit_sighting){ SERIAL, RUNTIME_V8, 0x400, time + LATER + 3 });
-	profile_id location = jit_symbolizer_locate(
-		rig.symbolizer, (struct jit_sighting){ SERIAL, RUNTIME_V8, 0x300, time + LATER + 3 });
+	rig.origin.dialect = v8_runtime.dialect;
+	jit_symbolizer_add_process(rig.symbolizer, &rig.origin);
+
+	profile_id garbled = jit_symbolizer_locate(rig.symbolizer, SERIAL, 0x400, time + LATER + 3);
+	profile_id location = jit_symbolizer_locate(rig.symbolizer, SERIAL, 0x300, time + LATER + 3);
 
 	jit_symbolizer_finish(rig.symbolizer);
 	assert_line(&rig, location, "a.j", 9);
@@ -681,9 +680,8 @@ static void assert_names_in_older_map(int mode, const char *at_0x100)
 
 	dprintf(fd, "100 10 first\n200 10 last\n");
 	for (size_t i = 0; i < G_N_ELEMENTS(locations); i++)
-		locations[i] = jit_symbolizer_locate(
-			older.symbolizer, (struct jit_sighting){ SERIAL + 1, RUNTIME_UNKNOWN, 0x100 * (i + 1),
-								 monotonic_ns() });
+		locations[i] =
+			jit_symbolizer_locate(older.symbolizer, SERIAL + 1, 0x100 * (i + 1), monotonic_ns());
 	jit_symbolizer_finish(older.symbolizer);
 	assert_string_equal(name_of(&older, locations[0]), at_0x100);
 	assert_string_equal(name_of(&older, locations[1]), "last");
@@ -724,15 +722,23 @@ static void damage_costs_only_names(G_GNUC_UNUSED void **state)
 
 static void tiers_come_from_the_runtimes_own_marks(G_GNUC_UNUSED void **state)
 {
-	assert_int_equal(tier_of_generated(RUNTIME_V8, "JS:*f a.js:1"), TIER_OPTIMISED);
-	assert_int_equal(tier_of_generated(RUNTIME_V8, "JS:+f a.js:1"), TIER_OPTIMISED);
-	assert_int_equal(tier_of_generated(RUNTIME_V8, "LazyCompile:^f a.js:1"), TIER_BASELINE);
-	assert_int_equal(tier_of_generated(RUNTIME_V8, "Eval:~ a.js:1"), TIER_INTERPRETED);
-	assert_int_equal(tier_of_generated(RUNTIME_V8, "RegExp:^a*"), TIER_UNKNOWN);
-	assert_int_equal(tier_of_generated(RUNTIME_HOTSPOT, "Interpreter"), TIER_INTERPRETED);
-	assert_int_equal(tier_of_generated(RUNTIME_UNKNOWN, "JS:*f"), TIER_UNKNOWN);
-	assert_true(is_v8_interpreter("Builtins_LdarHandler"));
-	assert_false(is_v8_interpreter("Builtins_ArrayPush"));
+	assert_int_equal(v8_runtime.dialect->tier("JS:*f a.js:1"), TIER_OPTIMISED);
+	assert_int_equal(v8_runtime.dialect->tier("JS:+f a.js:1"), TIER_OPTIMISED);
+	assert_int_equal(v8_runtime.dialect->tier("LazyCompile:^f a.js:1"), TIER_BASELINE);
+	assert_int_equal(v8_runtime.dialect->tier("Eval:~ a.js:1"), TIER_INTERPRETED);
+	assert_int_equal(v8_runtime.dialect->tier("RegExp:^a*"), TIER_UNKNOWN);
+	assert_int_equal(hotspot_runtime.dialect->tier("Interpreter"), TIER_INTERPRETED);
+	assert_true(v8_runtime.dialect->is_interpreter("Builtins_LdarHandler"));
+	assert_false(v8_runtime.dialect->is_interpreter("Builtins_ArrayPush"));
+
+	g_auto(Rig) unknown = rig_create();
+
+	write_map(&unknown, O_APPEND, "100 10 JS:*f\n");
+
+	profile_id location = tick_at(&unknown, 0x100, monotonic_ns());
+
+	assert_string_equal(profile_string(unknown.profile, function_of(&unknown, location)->name), "JS:*f");
+	assert_int_equal(function_of(&unknown, location)->tier, TIER_UNKNOWN);
 }
 
 int main(void)

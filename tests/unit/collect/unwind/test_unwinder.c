@@ -8,6 +8,7 @@
 #include <ucontext.h>
 #include <unistd.h>
 
+#include "collect/runtime/common/runtime.h"
 #include "collect/unwind/unwinder.h"
 #include "unit/support/native.h"
 
@@ -49,9 +50,9 @@ static int set_up(void **state G_GNUC_UNUSED)
 	rig.processes = process_table_create(rig.files, on_end, NULL);
 	/* An index that is no map: the unwinder teaches as it would a kernel that walks, and the updates
 	 * fail. */
-	rig.unwinder =
-		unwinder_create(rig.files, (struct arena){ rig.process_arena, PROCESS_ARENA_WORDS, 16, -1 },
-				(struct arena){ rig.rule_arena, RULE_ARENA_WORDS, 1024, INT32_MAX }, true);
+	rig.unwinder = unwinder_create(
+		rig.files, (struct arena){ rig.process_arena, PROCESS_ARENA_WORDS, 16, -1 },
+		(struct arena){ rig.rule_arena, RULE_ARENA_WORDS, 1024, INT32_MAX }, &runtime_hooks, true);
 	user_stack_init(&rig.stack);
 	process_table_add_running(rig.processes, getpid());
 	rig.process = process_table_find(rig.processes, &sample->task, true);

@@ -5,27 +5,38 @@
 /* No runtime that generates code is smaller. */
 #define LEAST_RUNTIME_BYTES (1 << 20)
 
-static const struct runtime_class *const classes[] = {
-	&python_runtime,
-	&hotspot_runtime,
-	NULL,
-};
+#define EACH_RUNTIME(runtime, process)                                                                       \
+	for (struct runtime * (runtime) = (process)->runtimes; (runtime); (runtime) = (runtime)->next)
 
-#define EACH_READER(runtime, process)                                                                        \
-	for (struct runtime * (runtime) = (process)->runtime.readers; (runtime); (runtime) = (runtime)->next)
-
-static const struct runtime_class *class_of(struct open_file *file)
+static const struct runtime_class *class_of_engine(const struct process_code *code, struct mapping *mapping)
 {
-	struct exported_symbol symbol;
-
-	for (size_t i = 0; classes[i] && !file->runtime_known && !file->runtime; i++)
-		if (dynamic_symbol_find(file->binary, classes[i]->symbol, &symbol))
-			file->runtime = classes[i];
-	file->runtime_known = true;
-	return file->runtime;
+	for (const struct runtime_class *const *class = runtime_classes; *class; class ++)
+		if ((*class)->is_engine && (*class)->is_engine(code, mapping))
+			return *class;
+	return NULL;
 }
 
-bool mapping_find_bias(const struct mapping *mapping, uint64_t *bias)
+static void find_generator(const struct process_code *code)
+{
+	struct code_generator *generator = &code->process->generator;
+	const struct address_space *space = &code->process->space;
+
+	if (generator->class || generator->mappings_searched == space->mappings->len)
+		return;
+	generator->mappings_searched = space->mappings->len;
+	for (size_t i = 0; i < space->mappings->len && !generator->class; i++) {
+		struct mapping *mapping = address_space_at(space, i);
+
+		generator->class = class_of_engine(code, mapping);
+		if (generator->class) {
+			generator->frames = generator->class->frames(code);
+			generator->builtins_file = generator->class->has_builtins ? mapping->file->id : 0;
+		}
+	}
+}
+
+/* Finds what leads from the ELF addresses of the file of @mapping, which must be open, to the process's. */
+static bool find_bias(const struct mapping *mapping, uint64_t *bias)
 {
 	const struct binary *binary = mapping->file->binary;
 
@@ -39,37 +50,67 @@ bool mapping_find_bias(const struct mapping *mapping, uint64_t *bias)
 	return false;
 }
 
-static void meet_file(const struct process_code *code, const struct mapping *mapping)
+void runtimes_describe_generator(const struct process_code *code, struct jit_origin *origin)
 {
-	const struct runtime_class *class = class_of(mapping->file);
+	const struct process *process = code->process;
+	const struct runtime_class *class = process->generator.class;
+
+	origin->dialect = class ? class->dialect : NULL;
+	if (!class || !class->dialect->occupants)
+		return;
+	for (size_t i = 0; i < process->space.mappings->len && !origin->engine; i++) {
+		struct mapping *mapping = address_space_at(&process->space, i);
+
+		if (!class->is_engine(code, mapping))
+			continue;
+		file_table_open(code->files, process->pid, code->tid, mapping);
+		if (mapping->file && find_bias(mapping, &origin->engine_bias))
+			origin->engine = binary_ref(mapping->file->binary);
+	}
+}
+
+static const struct runtime_class *class_of_file(struct open_file *file)
+{
+	struct exported_symbol symbol;
+
+	for (const struct runtime_class *const *class = runtime_classes;
+	     *class && !file->runtime_known && !file->runtime; class ++)
+		if ((*class)->symbol && dynamic_symbol_find(file->binary, (*class)->symbol, &symbol))
+			file->runtime = *class;
+	file->runtime_known = true;
+	return file->runtime;
+}
+
+/* Begins to read the runtime that the file of @mapping holds, if it holds one that is not being read. */
+static void attach(const struct process_code *code, const struct mapping *mapping)
+{
+	const struct runtime_class *class = class_of_file(mapping->file);
 	struct process *process = code->process;
 	uint64_t bias;
 
-	/* One that steps has no stack to step in. */
+	/* A runtime that steps over frames needs a stack copy, and --unwind fp makes none. */
 	if (!class || (class->step && code->by_frame_pointers))
 		return;
-	EACH_READER(runtime, process)
+	EACH_RUNTIME(runtime, process)
 		if (runtime->class == class)
 			return;
-	if (!mapping_find_bias(mapping, &bias))
+	if (!find_bias(mapping, &bias))
 		return;
 
 	struct runtime *runtime = class->create(code, mapping->file->binary, bias);
 
-	runtime->class = class;
-	runtime->next = process->runtime.readers;
-	process->runtime.readers = runtime;
+	*runtime = (struct runtime){ class, process->runtimes };
+	process->runtimes = runtime;
 	process->space.stale_in_kernel = true;
 }
 
-/* A stack that starts in generated code may never get as far as the file of the runtime that made it. */
-static void meet_generated_code(const struct process_code *code)
+static void attach_to_large_files(const struct process_code *code)
 {
 	struct process *process = code->process;
 
-	if (process->runtime.mappings_met == process->space.mappings->len)
+	if (process->mappings_searched == process->space.mappings->len)
 		return;
-	process->runtime.mappings_met = process->space.mappings->len;
+	process->mappings_searched = process->space.mappings->len;
 	for (size_t i = 0; i < process->space.mappings->len; i++) {
 		struct mapping *mapping = address_space_at(&process->space, i);
 
@@ -77,62 +118,99 @@ static void meet_generated_code(const struct process_code *code)
 			continue;
 		file_table_open(code->files, process->pid, code->tid, mapping);
 		if (mapping->file)
-			meet_file(code, mapping);
+			attach(code, mapping);
 	}
 }
 
-void runtimes_on_mapping(const struct process_code *code, const struct mapping *mapping)
+/* A stack that starts in generated code may never get as far as the file of the runtime that made it. */
+static void on_mapping(const struct process_code *code, const struct mapping *mapping)
 {
 	if (mapping->file)
-		meet_file(code, mapping);
+		attach(code, mapping);
 	else
-		meet_generated_code(code);
+		attach_to_large_files(code);
 }
 
 void runtimes_destroy(struct process *process)
 {
-	for (struct runtime *runtime; (runtime = process->runtime.readers);) {
-		process->runtime.readers = runtime->next;
+	for (struct runtime *runtime; (runtime = process->runtimes);) {
+		process->runtimes = runtime->next;
 		runtime->class->destroy(runtime);
 	}
 }
 
-bool runtimes_step_here(const struct process *process)
+static bool is_claimed_by(const struct runtime *runtime, const struct mapping *mapping)
 {
-	EACH_READER(runtime, process)
-		if (runtime->steps)
+	return runtime->class->claims && runtime->class->claims(runtime, mapping);
+}
+
+static bool claims(const struct process *process, const struct mapping *mapping)
+{
+	EACH_RUNTIME(runtime, process)
+		if (is_claimed_by(runtime, mapping))
 			return true;
 	return false;
 }
 
-int runtimes_step(const struct process_code *code, struct user_stack *frames, struct registers *registers,
-		  struct stack_memory *stack)
+static int step(const struct process_code *code, struct user_stack *frames, struct registers *registers,
+		struct stack_memory *stack)
 {
 	int status = STEP_DECLINED;
 
-	EACH_READER(runtime, code->process)
-		if (status == STEP_DECLINED && runtime->class->step)
+	EACH_RUNTIME(runtime, code->process)
+		if (status == STEP_DECLINED && is_claimed_by(runtime, user_stack_last(frames)->mapping))
 			status = runtime->class->step(runtime, code, frames, registers, stack);
 	return status;
 }
 
-void runtimes_configure(const struct process *process, struct process_info *taught)
+static void configure(const struct process *process, struct process_info *info)
 {
-	EACH_READER(runtime, process)
+	EACH_RUNTIME(runtime, process)
 		if (runtime->class->configure)
-			runtime->class->configure(runtime, taught);
+			runtime->class->configure(runtime, info);
 }
 
-void runtimes_on_record(const struct process_code *code, const struct sample *record)
+static void on_record(const struct process_code *code, const struct sample *record)
 {
-	EACH_READER(runtime, code->process)
+	EACH_RUNTIME(runtime, code->process)
 		if (runtime->class->on_record)
 			runtime->class->on_record(runtime, code, record);
 }
 
-void runtimes_finish(const struct process_code *code, struct user_stack *frames)
+static void finish(const struct process_code *code, struct user_stack *frames)
 {
-	EACH_READER(runtime, code->process)
+	EACH_RUNTIME(runtime, code->process)
 		if (runtime->class->finish)
 			runtime->class->finish(runtime, code, frames);
+}
+
+const struct runtime_hooks runtime_hooks = {
+	.find_generator = find_generator,
+	.on_mapping = on_mapping,
+	.claims = claims,
+	.step = step,
+	.configure = configure,
+	.on_record = on_record,
+	.finish = finish,
+};
+
+const char *runtimes_opaque_advice(const struct process *process)
+{
+	static const struct mapping generated = { .kind = MAPPING_GENERATED };
+	const struct code_generator *generator = &process->generator;
+
+	return generator->class && generator->frames == FRAMES_OPAQUE && !claims(process, &generated)
+		       ? generator->class->opaque_advice
+		       : NULL;
+}
+
+char *runtimes_join_phrases(enum runtime_phrase phrase, const char *separator)
+{
+	GString *text = g_string_new(NULL);
+
+	for (const struct runtime_class *const *class = runtime_classes; *class; class ++)
+		if ((*class)->phrases[phrase])
+			g_string_append_printf(text, "%s%s", text->len ? separator : "",
+					       (*class)->phrases[phrase]);
+	return g_string_free(text, FALSE);
 }

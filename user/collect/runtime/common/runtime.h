@@ -1,31 +1,55 @@
 /*
- * The interface to a language runtime whose own functions are named by reading its memory. A reader never
- * signals, stops, attaches to or writes to a process. All that it reads is untrusted, and may have changed
- * since the tick: where it cannot be sure, it gives no frame. Capture thread only.
+ * What sysprof knows of a language runtime. A struct runtime_class holds all that is particular to one, and
+ * lives in that runtime's folder. It has two parts, and may have either or both:
  *
- * To add a runtime, define a struct runtime_class in a folder of its own, and list it in readers.c.
+ * - A generator makes machine code at run time. Its engine is the file that does so. Its class says how that
+ *   code keeps its frames, and how to understand the perf maps and jitdumps that name it.
+ * - A runtime that is read has its own functions named from its memory. Each process that runs it gets a
+ *   struct runtime, unless --no-runtimes was given. sysprof never signals, stops, attaches to or writes to
+ *   the process. All that is read is untrusted, and may have changed since the tick, so a runtime gives no
+ *   frame where it cannot be sure.
+ *
+ * To add a runtime, define NAME_runtime in a folder of its own, and add NAME to runtime/list.c.
+ * Every call is on the capture thread, and is about the process, thread and time in @code.
  */
 #pragma once
 
+#include "collect/jit/origin.h"
 #include "collect/runtime/common/frame_info.h"
-#include "collect/unwind/process_code.h"
-#include "collect/unwind/stack_memory.h"
-#include "collect/unwind/user_stack.h"
+#include "collect/unwind/runtime_hooks.h"
 
-/* The first member of a runtime's own state for one process. */
+/* The first member of a class's own state for one process. */
 struct runtime {
 	const struct runtime_class *class;
-	/* It has what it needs to step over generated code, so the kernel must send that code's stacks. */
-	bool steps;
 	struct runtime *next;
 };
 
-/* The result of a step that leaves the frame to the unwinder, with nothing changed. */
-#define STEP_DECLINED (-2)
+/* A runtime's part in messages that are about all of them. Each may be NULL. */
+enum runtime_phrase {
+	/* The language whose frames are read. */
+	PHRASE_LANGUAGE,
+	/* The interpreter whose bytecodes are counted, and the functions in it whose bytecodes are not. */
+	PHRASE_INTERPRETER,
+	PHRASE_WITHOUT_BYTECODES,
+	/* What to do if its frames have no lines. */
+	PHRASE_HOW_TO_GET_LINES,
+	PHRASE_COUNT
+};
 
-/* Each call is about the process, thread and time in @code. Only the first three members are required. */
 struct runtime_class {
-	/* A symbol that only this runtime's file exports. */
+	const char *phrases[PHRASE_COUNT];
+
+	/* A generator needs the next three. This one may open the file of @mapping, if that is likely to pay.
+	 */
+	bool (*is_engine)(const struct process_code *code, struct mapping *mapping);
+	enum generated_frames (*frames)(const struct process_code *code);
+	const struct jit_dialect *dialect;
+	/* Its engine has builtins: code that keeps frames as generated code does, and has no unwind rules. */
+	bool has_builtins;
+	/* What to tell the user if stacks end at its FRAMES_OPAQUE code, because no runtime claims that. */
+	const char *opaque_advice;
+
+	/* A runtime that is read needs the next three. This is a symbol that only its file exports. */
 	const char *symbol;
 	/* @bias leads from the ELF addresses of @binary to the process's. */
 	struct runtime *(*create)(const struct process_code *code, const struct binary *binary,
@@ -33,39 +57,32 @@ struct runtime_class {
 	void (*destroy)(struct runtime *runtime);
 
 	/*
-	 * Like unwind_step(), for the last frame of @frames, which is in generated code. It may give that
-	 * frame a place.
+	 * The rest are optional, and are described in struct runtime_hooks. claims() and step() go together.
+	 * Set space.stale_in_kernel when claims() or configure() would give another answer.
 	 */
+	bool (*claims)(const struct runtime *runtime, const struct mapping *mapping);
 	int (*step)(struct runtime *runtime, const struct process_code *code, struct user_stack *frames,
 		    struct registers *registers, struct stack_memory *stack);
-
-	/* Tells the kernel what to read at each tick, besides the stack. Set space.stale_in_kernel to be
-	 * asked again. */
-	void (*configure)(const struct runtime *runtime, struct process_info *process);
-	/* Takes a record of SAMPLE_IS_RUNTIME_DATA. Those come just ahead of their tick. */
+	void (*configure)(const struct runtime *runtime, struct process_info *info);
 	void (*on_record)(struct runtime *runtime, const struct process_code *code,
 			  const struct sample *record);
-
-	/* The last word on a tick's frames, once the walk has ended. */
 	void (*finish)(struct runtime *runtime, const struct process_code *code, struct user_stack *frames);
 };
 
-extern const struct runtime_class python_runtime;
-extern const struct runtime_class hotspot_runtime;
+/* Defined in runtime/list.c. It ends with NULL. */
+extern const struct runtime_class *const runtime_classes[];
 
-/* Notes that a stack went through @mapping, whose file may be a runtime, or whose code may be from one. */
-void runtimes_on_mapping(const struct process_code *code, const struct mapping *mapping);
+/* Passes each of the unwinder's calls on to the runtimes of the process at hand. */
+extern const struct runtime_hooks runtime_hooks;
+
+/* Call it when @process is about to be forgotten. */
 void runtimes_destroy(struct process *process);
 
-/* Whether any of them steps over generated code. */
-bool runtimes_step_here(const struct process *process);
+/* Adds to @origin what is known of the generator of the process at hand. */
+void runtimes_describe_generator(const struct process_code *code, struct jit_origin *origin);
 
-/* As in struct runtime_class. */
-int runtimes_step(const struct process_code *code, struct user_stack *frames, struct registers *registers,
-		  struct stack_memory *stack);
-void runtimes_configure(const struct process *process, struct process_info *taught);
-void runtimes_on_record(const struct process_code *code, const struct sample *record);
-void runtimes_finish(const struct process_code *code, struct user_stack *frames);
+/* A static sentence if the stacks of @process end at generated code that no runtime claims; or NULL. */
+const char *runtimes_opaque_advice(const struct process *process);
 
-/* What leads from the ELF addresses of the file of @mapping, which must be open, to the process's. */
-bool mapping_find_bias(const struct mapping *mapping, uint64_t *bias);
+/* That phrase of every runtime that has it, with @separator between them. To be freed. */
+char *runtimes_join_phrases(enum runtime_phrase phrase, const char *separator);

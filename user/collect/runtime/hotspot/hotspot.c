@@ -1,6 +1,7 @@
 /* HotSpot, the JVM of OpenJDK: steps over its frames in the stack copy, and names them from its memory. */
 #include <errno.h>
 
+#include "collect/process/procfs.h"
 #include "collect/runtime/common/runtime.h"
 #include "collect/runtime/hotspot/methods.h"
 #include "collect/runtime/hotspot/routine.h"
@@ -13,6 +14,7 @@
 #define MAX_EXCESS_UNNAMED 32
 
 #define FRAME_POINTER_FIX " Start it with -XX:+PreserveFramePointer."
+#define MAP_FIX "Run `jcmd %u Compiler.perfmap` just before the recording ends."
 #define NOT_AS_EXPECTED                                                                                      \
 	"Its JVM's structures are not as sysprof expects, so Java frames were not read." FRAME_POINTER_FIX
 
@@ -32,8 +34,7 @@ static struct runtime *create(const struct process_code *code G_GNUC_UNUSED, con
 
 	hotspot->jvm.binary = binary_ref((struct binary *)binary);
 	hotspot->jvm.bias = bias;
-	hotspot->runtime.steps = arch_elf_machine == EM_X86_64 && binary->machine == EM_X86_64;
-	if (hotspot->runtime.steps)
+	if (arch_elf_machine == EM_X86_64 && binary->machine == EM_X86_64)
 		hotspot->jvm.variables = jvm_variables_find(binary, bias);
 	else
 		hotspot->refusal = "sysprof reads Java frames only on x86-64." FRAME_POINTER_FIX;
@@ -97,7 +98,6 @@ static const char *open_jvm(struct jvm *jvm)
 static void refuse(struct hotspot *hotspot, const char *why)
 {
 	hotspot->refusal = why;
-	hotspot->runtime.steps = false;
 	hotspot->jvm.memory.process->process->space.stale_in_kernel = true;
 }
 
@@ -149,6 +149,11 @@ static void judge_jvm(struct hotspot *hotspot, const struct user_frame *frame)
 		   ++hotspot->unnamed > hotspot->named + MAX_EXCESS_UNNAMED) {
 		refuse(hotspot, NOT_AS_EXPECTED);
 	}
+}
+
+static bool claims(const struct runtime *runtime, const struct mapping *mapping)
+{
+	return !mapping->file && !((const struct hotspot *)runtime)->refusal;
 }
 
 static int step(struct runtime *runtime, const struct process_code *code, struct user_stack *frames,
@@ -214,7 +219,7 @@ static void finish(struct runtime *runtime, const struct process_code *code, str
 	if (frames->stop == STOP_BUFFER_FULL && frames->count)
 		name_lone_address(hotspot, code, frames);
 	if (hotspot->refusal && frames->stop == STOP_NO_RULE &&
-	    code->process->runtime.frames == FRAMES_OPAQUE)
+	    code->process->generator.frames == FRAMES_OPAQUE)
 		frames->advice = hotspot->refusal;
 	if (jvm->cached_bytes > MAX_CACHED_BYTES)
 		forget_code(jvm);
@@ -224,10 +229,76 @@ static void finish(struct runtime *runtime, const struct process_code *code, str
 	}
 }
 
+/* It goes by the name alone, so that a JVM whose library cannot be opened is not walked by guesses. */
+static bool is_engine(const struct process_code *code G_GNUC_UNUSED, struct mapping *mapping)
+{
+	return g_str_has_suffix(mapping->path, "/libjvm.so");
+}
+
+/* Updates @value from the last mention of the JVM's flag in the thread's /proc/TID/@name. */
+static void read_frame_pointer_flag(const struct process_code *code, const char *name, bool *value)
+{
+	static const char flag[] = "PreserveFramePointer";
+	size_t size = 0;
+	g_autofree char *text = procfs_read(code->process->io, code->tid, name, &size);
+
+	for (const char *at = text; at && (at = memmem(at, text + size - at, flag, strlen(flag))); at++)
+		if (at > text && (at[-1] == '+' || at[-1] == '-'))
+			*value = at[-1] == '+';
+}
+
+static enum generated_frames frames_of(const struct process_code *code)
+{
+	bool preserved = false;
+
+	read_frame_pointer_flag(code, "environ", &preserved);
+	read_frame_pointer_flag(code, "cmdline", &preserved);
+	return preserved ? FRAMES_KEEP_POINTER : FRAMES_OPAQUE;
+}
+
+static enum code_tier tier(const char *name)
+{
+	return g_str_equal(name, "Interpreter") ? TIER_INTERPRETED : TIER_UNKNOWN;
+}
+
+static char *explain_gap(enum map_gap gap, uint32_t pid, const char *map)
+{
+	if (gap == GAP_NOT_IN_MAP)
+		return g_strdup_printf(
+			"Its /tmp/%s does not list that code, which was compiled after the list "
+			"was written or freed before. " MAP_FIX
+			" For code that does not last, run it during the recording too.",
+			map, pid);
+	return gap == GAP_NO_MAP ? g_strdup_printf(MAP_FIX, pid) : NULL;
+}
+
+static const struct jit_dialect dialect = {
+	.tier = tier,
+	.empties_map = true,
+	.occupants = &jvm_occupant_ops,
+	.explain_gap = explain_gap,
+	.doubts[DOUBT_OCCUPANT] = "Before it could be checked against the JVM's perf map, the JVM had exited "
+				  "or may have put other code there. Record it for longer, with a libjvm.so "
+				  "that is not stripped, and with CAP_SYS_PTRACE.",
+	.doubts[DOUBT_FREED] = "The JVM freed that code before any perf map had listed it. Run `jcmd PID "
+			       "Compiler.perfmap` while the code is in use, and again just before the "
+			       "recording ends.",
+};
+
 const struct runtime_class hotspot_runtime = {
-	.symbol = "gHotSpotVMStructs",
+	.phrases[PHRASE_LANGUAGE] = "Java",
+	.phrases[PHRASE_INTERPRETER] = "HotSpot",
+	.phrases[PHRASE_HOW_TO_GET_LINES] =
+		"start a JVM with -XX:+UnlockDiagnosticVMOptions -XX:+DebugNonSafepoints",
+	.is_engine = is_engine,
+	.frames = frames_of,
+	.dialect = &dialect,
+	.opaque_advice = "Its stacks end at Java code. Record with --unwind auto and without --no-runtimes, "
+			 "or start it with -XX:+PreserveFramePointer.",
+	.symbol = JVM_SYMBOL,
 	.create = create,
 	.destroy = destroy,
+	.claims = claims,
 	.step = step,
 	.configure = configure,
 	.finish = finish,

@@ -1,6 +1,7 @@
 /* What the parts of the HotSpot reader share. */
 #pragma once
 
+#include "collect/jit/dialect.h"
 #include "collect/runtime/common/frame_info.h"
 #include "collect/runtime/hotspot/epochs.h"
 #include "collect/runtime/hotspot/layout.h"
@@ -26,6 +27,12 @@ struct jvm {
 	/* All the machine code that has been offered to the recording. */
 	size_t code_bytes;
 };
+
+/* The table in which HotSpot describes its structures. Only its libjvm.so exports it. */
+#define JVM_SYMBOL "gHotSpotVMStructs"
+
+/* Defined in occupants.c. */
+extern const struct occupant_ops jvm_occupant_ops;
 
 static inline uint64_t jvm_tick_time(const struct jvm *jvm)
 {

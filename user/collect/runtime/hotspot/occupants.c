@@ -1,5 +1,11 @@
-#include "collect/runtime/hotspot/occupants.h"
-
+/*
+ * Checks a JVM's perf map against its code cache, for a JVM whose frames sysprof does not read.
+ *
+ * `jcmd Compiler.perfmap` lists the code that is there at one moment, but the JVM frees code and reuses its
+ * addresses. So each tick is matched with the blob that held its address, its occupant, and a line of the map
+ * names the tick only if it names that occupant. This needs only a few of the JVM's structures, which all
+ * releases and architectures share. Nothing that is read here gets into a recording.
+ */
 #include "base/clock.h"
 #include "binary/dynamic.h"
 #include "collect/runtime/hotspot/code_cache.h"
@@ -11,9 +17,22 @@
 /* The tables are taken to be false once the searches that fail outnumber the rest by this. */
 #define MAX_EXCESS_MISSES 32
 
+struct jvm_occupant {
+	struct occupant occupant;
+	struct address_range extent;
+	/* Of a compiled method. Each is NULL for a stub, or if it could not be read. */
+	char *class_name, *method_name, *parameters;
+	/* Of a stub, or NULL. */
+	char *stub_name;
+	uint64_t identity[2];
+	/* It is known to have been there between these times. */
+	uint64_t since, until;
+};
+
+/* The finder for one JVM. */
 struct occupants {
 	struct jvm jvm;
-	/* The JVM's reader wants these. Only the PID, the time and the count of reads are used. */
+	/* Reads of the JVM's memory need these. Only the PID, the time and the count of reads are used. */
 	struct process process;
 	struct process_code code;
 	uint64_t reads;
@@ -22,13 +41,13 @@ struct occupants {
 	uint64_t hits, misses;
 	/* They never overlap. */
 	GTree *by_extent;
-	/* The code epoch (see eras.h), and a time by which it had begun. */
+	/* The code epoch (see epochs.h), and a time by which it had begun. */
 	uint64_t epoch, epoch_since;
 };
 
 static void occupant_clear(void *data)
 {
-	struct occupant *occupant = data;
+	struct jvm_occupant *occupant = data;
 
 	g_free(occupant->class_name);
 	g_free(occupant->method_name);
@@ -36,15 +55,9 @@ static void occupant_clear(void *data)
 	g_free(occupant->stub_name);
 }
 
-struct occupant *occupant_ref(struct occupant *occupant)
+static void occupant_unref(struct occupant *occupant)
 {
-	return g_rc_box_acquire(occupant);
-}
-
-void occupant_unref(struct occupant *occupant)
-{
-	if (occupant)
-		g_rc_box_release_full(occupant, occupant_clear);
+	g_rc_box_release_full(occupant, occupant_clear);
 }
 
 /* JVMTI agents list each of the routines that share such a blob, which is never freed. */
@@ -54,9 +67,12 @@ static bool holds_many_stubs(const char *blob_name)
 	       strstr(blob_name, "adapters");
 }
 
-bool occupant_is_listed_as(const struct occupant *occupant, struct address_range range, const char *name)
+/* It knows the spellings of jcmd and of the usual JVMTI agents. */
+static bool is_listed_as(const struct occupant *base, uint64_t start, uint64_t end, const char *name)
 {
-	if (range.start < occupant->extent.start || range.end > occupant->extent.end)
+	const struct jvm_occupant *occupant = (const struct jvm_occupant *)base;
+
+	if (start < occupant->extent.start || end > occupant->extent.end)
 		return false;
 	if (occupant->stub_name)
 		return g_str_has_prefix(name, occupant->stub_name) ||
@@ -65,12 +81,12 @@ bool occupant_is_listed_as(const struct occupant *occupant, struct address_range
 							      occupant->method_name, occupant->parameters);
 }
 
-struct occupants *occupants_create(struct io_context *io, uint32_t pid, struct binary *mapped, uint64_t bias)
+static void *occupants_create(struct io_context *io, uint32_t pid, struct binary *mapped, uint64_t bias)
 {
 	g_autoptr(Binary) libjvm = binary_share(io, mapped);
 	struct exported_symbol tables;
 
-	if (!dynamic_symbol_find(libjvm, "gHotSpotVMStructs", &tables))
+	if (!dynamic_symbol_find(libjvm, JVM_SYMBOL, &tables))
 		return NULL;
 
 	struct occupants *occupants = g_new0(struct occupants, 1);
@@ -88,8 +104,10 @@ struct occupants *occupants_create(struct io_context *io, uint32_t pid, struct b
 	return occupants;
 }
 
-void occupants_destroy(struct occupants *occupants)
+static void occupants_destroy(void *finder)
 {
+	struct occupants *occupants = finder;
+
 	g_tree_destroy(occupants->by_extent);
 	g_clear_pointer(&occupants->jvm.code_cache, code_cache_destroy);
 	jvm_memory_deinit(&occupants->jvm.memory);
@@ -109,8 +127,9 @@ static uint64_t read_epoch(struct occupants *occupants)
 	return occupants->epoch_since;
 }
 
-void occupants_poll(struct occupants *occupants, uint64_t time)
+static void occupants_poll(void *finder, uint64_t time)
 {
+	struct occupants *occupants = finder;
 	uint64_t moment = occupants->jvm.memory.moment;
 
 	occupants->code.time = time;
@@ -148,7 +167,7 @@ static bool read_identity(struct jvm *jvm, uint64_t block, uint64_t identity[2],
 	return true;
 }
 
-static bool is_still_there(struct jvm *jvm, struct occupant *occupant)
+static bool is_still_there(struct jvm *jvm, struct jvm_occupant *occupant)
 {
 	uint64_t identity[2];
 	struct address_range extent;
@@ -160,7 +179,7 @@ static bool is_still_there(struct jvm *jvm, struct occupant *occupant)
 	return true;
 }
 
-static void read_names(struct jvm *jvm, struct occupant *occupant)
+static void read_names(struct jvm *jvm, struct jvm_occupant *occupant)
 {
 	char name[MAX_BLOB_NAME_BYTES];
 
@@ -171,18 +190,19 @@ static void read_names(struct jvm *jvm, struct occupant *occupant)
 		occupant->stub_name = g_strdup(name);
 }
 
-static struct occupant *read_occupant(struct occupants *occupants, uint64_t address)
+static struct jvm_occupant *read_occupant(struct occupants *occupants, uint64_t address)
 {
 	struct jvm *jvm = &occupants->jvm;
-	struct occupant *occupant = g_rc_box_new0(struct occupant);
+	struct jvm_occupant *occupant = g_rc_box_new0(struct jvm_occupant);
 	uint64_t block = code_cache_block_at(jvm, address);
 	bool holds = block && read_identity(jvm, block, occupant->identity, &occupant->extent) &&
 		     range_holds(occupant->extent, address);
 
+	occupant->occupant.ops = &jvm_occupant_ops;
 	if (holds)
 		read_names(jvm, occupant);
 	if (!holds || !is_still_there(jvm, occupant)) {
-		occupant_unref(occupant);
+		occupant_unref(&occupant->occupant);
 		return NULL;
 	}
 	occupant->since = read_epoch(occupants);
@@ -194,9 +214,9 @@ static struct occupant *read_occupant(struct occupants *occupants, uint64_t addr
 	return occupant;
 }
 
-enum occupancy occupants_find(struct occupants *occupants, uint64_t address, uint64_t time,
-			      struct occupant **found)
+static enum occupancy occupants_find(void *finder, uint64_t address, uint64_t time, struct occupant **found)
 {
+	struct occupants *occupants = finder;
 	struct jvm *jvm = &occupants->jvm;
 
 	occupants_poll(occupants, time);
@@ -208,12 +228,25 @@ enum occupancy occupants_find(struct occupants *occupants, uint64_t address, uin
 		return OCCUPANT_IN_DOUBT;
 	if (!code_cache_holds(jvm->code_cache, address))
 		return OUTSIDE_CODE_CACHE;
-	*found = g_tree_lookup(occupants->by_extent, &(struct address_range){ address, address + 1 });
-	if (!*found || ((*found)->until < time && !is_still_there(jvm, *found)))
-		*found = read_occupant(occupants, address);
-	if (*found)
+
+	struct jvm_occupant *occupant =
+		g_tree_lookup(occupants->by_extent, &(struct address_range){ address, address + 1 });
+
+	if (!occupant || (occupant->until < time && !is_still_there(jvm, occupant)))
+		occupant = read_occupant(occupants, address);
+	*found = (struct occupant *)occupant;
+	if (occupant)
 		occupants->hits++;
 	else if (read_epoch(occupants) <= time)
 		occupants->is_undescribed = ++occupants->misses > occupants->hits + MAX_EXCESS_MISSES;
-	return *found && (*found)->since <= time ? OCCUPANT_FOUND : OCCUPANT_IN_DOUBT;
+	return occupant && occupant->since <= time ? OCCUPANT_FOUND : OCCUPANT_IN_DOUBT;
 }
+
+const struct occupant_ops jvm_occupant_ops = {
+	.create = occupants_create,
+	.destroy = occupants_destroy,
+	.poll = occupants_poll,
+	.find = occupants_find,
+	.is_listed_as = is_listed_as,
+	.unref = occupant_unref,
+};

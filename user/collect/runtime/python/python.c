@@ -6,7 +6,7 @@
 /* Past this a process's functions are described anew, so that those which have gone cold can be let go. */
 #define MAX_HELD_BYTES (4 << 20)
 
-struct python_runtime {
+struct python {
 	struct runtime runtime;
 	struct python_process process;
 	/* NULL, or why it has no frames at all. */
@@ -26,7 +26,7 @@ static GHashTable *create_functions(void)
 	return g_hash_table_new_full(NULL, NULL, NULL, python_function_destroy);
 }
 
-static void change_salt(struct python_runtime *python)
+static void change_salt(struct python *python)
 {
 	static uint32_t last_salt;
 
@@ -40,7 +40,7 @@ static void change_salt(struct python_runtime *python)
 
 static struct runtime *create(const struct process_code *code, const struct binary *binary, uint64_t bias)
 {
-	struct python_runtime *python = g_new0(struct python_reader, 1);
+	struct python *python = g_new0(struct python, 1);
 
 	python->process.code = code;
 	python->refusal = python_build_read(&python->process.build, binary, bias);
@@ -52,7 +52,7 @@ static struct runtime *create(const struct process_code *code, const struct bina
 
 static void destroy(struct runtime *runtime)
 {
-	struct python_runtime *python = (struct python_reader *)runtime;
+	struct python *python = (struct python *)runtime;
 
 	user_stack_deinit(&python->named);
 	g_byte_array_unref(python->heard);
@@ -63,16 +63,16 @@ static void destroy(struct runtime *runtime)
 
 static void configure(const struct runtime *runtime, struct process_info *process)
 {
-	process->python = ((const struct python_runtime *)runtime)->process.build.layout;
+	process->python = ((const struct python *)runtime)->process.build.layout;
 }
 
-static struct python_function *find_function(const struct python_runtime *python, uint64_t fingerprint)
+static struct python_function *find_function(const struct python *python, uint64_t fingerprint)
 {
 	return g_hash_table_lookup(python->functions, GSIZE_TO_POINTER(fingerprint))
 		       ?: g_hash_table_lookup(python->older, GSIZE_TO_POINTER(fingerprint));
 }
 
-static void hear_pieces(struct python_runtime *python, const struct python_pieces *pieces)
+static void hear_pieces(struct python *python, const struct python_pieces *pieces)
 {
 	for (size_t at = 0; at < pieces->size;) {
 		const struct python_piece *piece = (const void *)&pieces->bytes[at];
@@ -90,7 +90,7 @@ static void hear_pieces(struct python_runtime *python, const struct python_piece
 
 static void on_record(struct runtime *runtime, const struct process_code *code, const struct sample *record)
 {
-	struct python_runtime *python = (struct python_reader *)runtime;
+	struct python *python = (struct python *)runtime;
 	const struct python_stack *stack = sample_tail(record);
 
 	python->process.code = code;
@@ -101,7 +101,7 @@ static void on_record(struct runtime *runtime, const struct process_code *code, 
 				    (const uint8_t *)&stack->entries[stack->count] - (const uint8_t *)record);
 }
 
-static bool name_functions(struct python_runtime *python, const struct python_stack *stack)
+static bool name_functions(struct python *python, const struct python_stack *stack)
 {
 	const uint8_t *window = stack->has_window ? stack->window : NULL;
 	const uint64_t *reads = python->process.code->reads;
@@ -145,7 +145,7 @@ static void add_stack_pointers(struct user_stack *frames, const struct sample *r
 			user_stack_at(frames, i)->sp = record->frames[taken++];
 }
 
-static bool add_functions(struct python_runtime *python, struct user_stack *frames)
+static bool add_functions(struct python *python, struct user_stack *frames)
 {
 	const struct process_code *code = python->process.code;
 	const struct sample *record = (const void *)python->heard->data;
@@ -162,7 +162,7 @@ static bool add_functions(struct python_runtime *python, struct user_stack *fram
 	       python_interleave(&python->process.build, frames, &python->named, stack->is_cut);
 }
 
-static const char *explain_lack(const struct python_runtime *python)
+static const char *explain_lack(const struct python *python)
 {
 	if (python->refusal)
 		return python->refusal;
@@ -178,7 +178,7 @@ static const char *explain_lack(const struct python_runtime *python)
 }
 
 /* Whether the stack that was heard accounts for fewer than @runs of the interpreter's native frames. */
-static bool lacks_runs(const struct python_runtime *python, size_t runs)
+static bool lacks_runs(const struct python *python, size_t runs)
 {
 	const struct python_stack *stack = sample_tail((const struct sample *)python->heard->data);
 	size_t anchors = 0;
@@ -190,7 +190,7 @@ static bool lacks_runs(const struct python_runtime *python, size_t runs)
 
 static void finish(struct runtime *runtime, const struct process_code *code, struct user_stack *frames)
 {
-	struct python_runtime *python = (struct python_reader *)runtime;
+	struct python *python = (struct python *)runtime;
 	size_t runs = python_count_runs(&python->process.build, frames);
 	const char *lack = NULL;
 
@@ -210,6 +210,9 @@ static void finish(struct runtime *runtime, const struct process_code *code, str
 }
 
 const struct runtime_class python_runtime = {
+	.phrases[PHRASE_LANGUAGE] = "Python",
+	.phrases[PHRASE_INTERPRETER] = "CPython",
+	.phrases[PHRASE_WITHOUT_BYTECODES] = "a Python function that a debugger or tracer has rewritten",
 	.symbol = "_PyEval_EvalFrameDefault",
 	.create = create,
 	.destroy = destroy,

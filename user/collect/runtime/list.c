@@ -1,0 +1,16 @@
+/* The one list of runtimes. Each NAME has a folder beside this file, which defines NAME_runtime. */
+#include "collect/runtime/common/runtime.h"
+
+/* clang-format off */
+#define EACH_CLASS(apply) \
+	apply(python) \
+	apply(hotspot) \
+	apply(v8)
+/* clang-format on */
+
+#define DECLARE(name) extern const struct runtime_class name##_runtime;
+#define POINT_TO(name) &name##_runtime,
+
+EACH_CLASS(DECLARE)
+
+const struct runtime_class *const runtime_classes[] = { EACH_CLASS(POINT_TO) NULL };
