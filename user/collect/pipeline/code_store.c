@@ -97,7 +97,8 @@ static void keep(struct code_store *code_store, struct candidate *candidate)
 		return;
 
 	struct code_copy copy = candidate->code_copy;
-	g_autoptr(Binary) readable = binary_share(symbolizer_io(code_store->symbolizer), copy.binary);
+	g_autoptr(Binary) readable =
+		binary_share(symbolizer_io(code_store->locator->symbolizer), copy.binary);
 
 	copy.binary = readable;
 
