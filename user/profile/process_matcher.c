@@ -3,7 +3,7 @@
 #include <stddef.h>
 
 #include "base/clock.h"
-#include "profile/id_map.h"
+#include "base/id_map.h"
 #include "profile/sessions.h"
 
 /* How the runs of `record -- COMMAND` describe their target. */

@@ -3,8 +3,8 @@
 #include <stddef.h>
 
 #include "base/hash.h"
+#include "base/table.h"
 #include "profile/input_facts.h"
-#include "profile/table.h"
 
 #define SHAPE(row) ((struct table_shape){ sizeof(struct profile_##row), sizeof(struct profile_##row) })
 

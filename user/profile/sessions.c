@@ -1,6 +1,6 @@
 #include "profile/sessions.h"
 
-#include "profile/id_map.h"
+#include "base/id_map.h"
 
 /* So many hosts of one name are told apart. It bounds the search among them. */
 #define MOST_NAMESAKES 256

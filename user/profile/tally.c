@@ -2,7 +2,7 @@
 
 #include <stddef.h>
 
-#include "profile/table.h"
+#include "base/table.h"
 
 #define ENTRY_SHAPE ((struct table_shape){ sizeof(struct tally_entry), offsetof(struct tally_entry, cost) })
 #define CPU_SHAPE ((struct table_shape){ sizeof(struct tally_cpu), offsetof(struct tally_cpu, cost) })

@@ -1,6 +1,6 @@
 #include "profile/task_rows.h"
 
-#include "profile/id_map.h"
+#include "base/id_map.h"
 
 /* Pooling starts at this many rows of threads or of processes. */
 #define MOST_ROWS 65536

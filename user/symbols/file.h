@@ -1,7 +1,7 @@
 /* One ELF file's part in a profile: its library, its functions and its locations. */
 #pragma once
 
-#include "profile/id_map.h"
+#include "base/id_map.h"
 #include "profile/profile.h"
 #include "symbols/cpu_quota.h"
 #include "symbols/functions.h"

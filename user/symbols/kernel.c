@@ -7,7 +7,7 @@
 #include "arch/arch.h"
 #include "base/clock.h"
 #include "base/fd.h"
-#include "profile/id_map.h"
+#include "base/id_map.h"
 #include "symbols/demangle.h"
 #include "symbols/kallsyms.h"
 

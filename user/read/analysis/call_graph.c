@@ -2,8 +2,8 @@
 
 #include <stddef.h>
 
+#include "base/table.h"
 #include "base/text.h"
-#include "profile/table.h"
 
 #define DEFAULT_CUTOFF 0.5
 /* When the user gives a cutoff, edges are kept down to this fraction of it. */

@@ -4,8 +4,8 @@
 #include <stddef.h>
 
 #include "base/hash.h"
+#include "base/table.h"
 #include "base/text.h"
-#include "profile/table.h"
 #include "read/analysis/ranking.h"
 
 #define BRIEF_LINES 5

@@ -2,8 +2,8 @@
 
 #include <stddef.h>
 
-#include "profile/id_map.h"
-#include "profile/table.h"
+#include "base/id_map.h"
+#include "base/table.h"
 
 const char *const ranking_key_names[] = { "symbol", "library", "process", "thread",
 					  "cpu",    "cgroup",  "host",    NULL };

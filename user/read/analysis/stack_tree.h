@@ -7,7 +7,7 @@
  */
 #pragma once
 
-#include "profile/table.h"
+#include "base/table.h"
 #include "read/query/symbol_index.h"
 
 /* It decides a frame's colour. */

@@ -1,7 +1,7 @@
 /* Samples summed by stack and by slice of time. Past a limit on memory, the slices grow longer. */
 #pragma once
 
-#include "profile/table.h"
+#include "base/table.h"
 #include "read/query/events.h"
 #include "read/query/filter.h"
 

@@ -4,10 +4,10 @@
 #include <zlib.h>
 
 #include "base/hash.h"
+#include "base/table.h"
 #include "base/text.h"
 #include "pprof.pb-c.h"
 #include "profile/labels.h"
-#include "profile/table.h"
 #include "read/query/events.h"
 
 /* zlib's widest window, plus the 16 that ask for a gzip header. */

@@ -4,9 +4,9 @@
 
 #include "base/error.h"
 #include "base/hash.h"
+#include "base/table.h"
 #include "cli/cli.h"
 #include "profile/format/expansion.h"
-#include "profile/table.h"
 #include "read/import/folded_import.h"
 #include "read/query/reading_files.h"
 

@@ -3,8 +3,8 @@
 #include <inttypes.h>
 #include <stddef.h>
 
+#include "base/table.h"
 #include "base/text.h"
-#include "profile/table.h"
 #include "symbols/demangle.h"
 
 struct symbol_row {

@@ -6,7 +6,7 @@
 #include "base/fd.h"
 #include "io/fork_server.h"
 #include "symbols/dwarf/download.h"
-#include "symbols/dwarf/line_helper.h"
+#include "symbols/dwarf/worker.h"
 
 /* A helper limits its own CPU time. This catches one that waits, on a dead file system say. */
 #define MAX_SILENCE (120 * NS_PER_SECOND)

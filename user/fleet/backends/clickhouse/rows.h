@@ -3,8 +3,8 @@
 
 #include "base/clock.h"
 #include "base/cursor.h"
+#include "base/id_map.h"
 #include "fleet/backends/backend.h"
-#include "profile/id_map.h"
 #include "profile/profile.h"
 
 #define NS_PER_DAY (86400 * NS_PER_SECOND)

@@ -5,10 +5,10 @@
 
 #include "base/clock.h"
 #include "base/hash.h"
+#include "base/table.h"
 #include "base/text.h"
 #include "fleet/backends/backend.h"
 #include "profile/labels.h"
-#include "profile/table.h"
 #include "read/export/pprof.h"
 #include "read/query/events.h"
 #include "read/query/symbol_index.h"

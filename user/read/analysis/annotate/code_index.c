@@ -2,7 +2,7 @@
 
 #include <stddef.h>
 
-#include "profile/table.h"
+#include "base/table.h"
 
 struct spot {
 	uint64_t owner;

@@ -1,8 +1,8 @@
 #include "read/analysis/annotate/hot_code.h"
 
 #include "base/error.h"
+#include "base/table.h"
 #include "base/text.h"
-#include "profile/table.h"
 #include "symbols/demangle.h"
 
 #define MAX_SUGGESTIONS 3

@@ -5,8 +5,8 @@
 #include <stddef.h>
 
 #include "base/hash.h"
+#include "base/table.h"
 #include "base/text.h"
-#include "profile/table.h"
 #include "read/analysis/diff/libraries.h"
 
 #define UNNAMED_CODE "[unnamed code]"

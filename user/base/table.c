@@ -1,4 +1,4 @@
-#include "profile/table.h"
+#include "base/table.h"
 
 #define FIRST_SIZE 16
 

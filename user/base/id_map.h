@@ -1,7 +1,7 @@
 /* Ids or addresses in the order they came, each with a number of the caller's that starts as 0. */
 #pragma once
 
-#include "profile/table.h"
+#include "base/table.h"
 
 typedef struct id_map {
 	struct table table;

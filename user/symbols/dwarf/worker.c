@@ -1,4 +1,4 @@
-#include "symbols/dwarf/line_helper.h"
+#include "symbols/dwarf/worker.h"
 
 #include <sys/socket.h>
 #include <sys/time.h>

@@ -1,4 +1,4 @@
-#include "profile/id_map.h"
+#include "base/id_map.h"
 
 struct id_map *id_map_create(void)
 {
