@@ -9,7 +9,6 @@
 #include "base/fd.h"
 #include "cli/cli.h"
 #include "io/new_file.h"
-#include "io/output_path.h"
 #include "io/owner.h"
 #include "profile/format/reader.h"
 

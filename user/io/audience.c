@@ -6,7 +6,7 @@
 #include <sys/xattr.h>
 #include <unistd.h>
 
-#include "io/output_path.h"
+#include "io/new_file.h"
 
 #define ACL_ATTRIBUTE "system.posix_acl_access"
 

@@ -1,8 +1,30 @@
-/* A file that has no name until it is ready, so that a failure or a kill leaves nothing behind. */
+/*
+ * Creates output files, also as root and in folders such as /tmp, where anyone may have left a link or a pipe
+ * in the way. A path is first resolved, which checks what it leads through. A new file then has no name until
+ * it is ready, so that a failure or a kill leaves nothing behind, and harms no earlier file.
+ */
 #pragma once
 
 #include <glib.h>
 #include <stdbool.h>
+#include <sys/types.h>
+
+#include "io/owner.h"
+
+/* Whether @uid is root, us, or the user who typed sudo. */
+bool is_trusted_user(uid_t uid);
+
+/*
+ * @path without its links, to be freed; it need not exist. NULL, with a static phrase in *@cause, if below a
+ * world-writable folder it meets a link, pipe or device of a user who is not trusted.
+ */
+char *output_path_resolve(const char *path, const char **cause);
+
+/*
+ * An O_PATH descriptor of the folder that holds @resolved, which came from output_path_resolve(); or -1 and
+ * errno. It follows no link, so another user gains nothing by putting one in a folder's place meanwhile.
+ */
+int output_path_open_folder(const char *resolved);
 
 typedef struct new_file {
 	int fd;
@@ -27,3 +49,19 @@ bool new_file_put_in_place(struct new_file *file);
 
 void new_file_deinit(struct new_file *file);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(NewFile, new_file_deinit)
+
+/* Where a recording goes: a new file, a device or a pipe. It is never written through a link at its path. */
+typedef struct destination {
+	int fd;
+	char *path;
+	/* Holds @fd. It has no name for a device or pipe. */
+	struct new_file file;
+} Destination;
+
+struct destination *destination_create(const char *path, const struct owner *owner, GError **error);
+/* Removes the file if it was never put in place. */
+void destination_destroy(struct destination *destination);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Destination, destination_destroy)
+
+/* Gives the file its name, keeping any that had it as NAME.old. */
+bool destination_put_in_place(struct destination *destination, GError **error);

@@ -4,7 +4,6 @@
 #include <unistd.h>
 
 #include "io/new_file.h"
-#include "io/output_path.h"
 #include "unit/support/names_rig.h"
 
 static bool has_no_tmpfile;

@@ -5,7 +5,7 @@
 #include "base/text.h"
 #include "cli/cli.h"
 #include "cli/commands/export.h"
-#include "io/destination.h"
+#include "io/new_file.h"
 #include "profile/format/chunk.h"
 #include "profile/format/writer.h"
 #include "profile/input_facts.h"

@@ -9,7 +9,7 @@
 #include "cli/supervisor/stop_signals.h"
 #include "cli/terminal/progress.h"
 #include "collect/pipeline/session.h"
-#include "io/destination.h"
+#include "io/new_file.h"
 
 /* How long the tables wait for source lines, and for a download. `sysprof symbolize` can add the rest. */
 #define LINES_WAIT_NS (1500 * NS_PER_MS)

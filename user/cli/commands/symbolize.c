@@ -9,7 +9,6 @@
 #include "cli/options/debug.h"
 #include "io/audience.h"
 #include "io/new_file.h"
-#include "io/output_path.h"
 #include "profile/format/chunk.h"
 #include "profile/format/reader.h"
 #include "profile/format/writer.h"

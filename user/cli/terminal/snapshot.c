@@ -1,6 +1,6 @@
 #include "cli/terminal/snapshot.h"
 
-#include "io/destination.h"
+#include "io/new_file.h"
 #include "profile/format/writer.h"
 #include "profile/row_copier.h"
 

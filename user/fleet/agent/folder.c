@@ -8,7 +8,7 @@
 
 #include "base/error.h"
 #include "base/fd.h"
-#include "io/output_path.h"
+#include "io/new_file.h"
 
 #define FOLDER_MODE 0750
 #define FILE_MODE 0640

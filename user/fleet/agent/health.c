@@ -11,7 +11,6 @@
 #include "base/error.h"
 #include "fleet/agent/log.h"
 #include "io/new_file.h"
-#include "io/output_path.h"
 
 #define PREFIX "sysprof_agent_"
 
