@@ -1,6 +1,5 @@
 /* Go's tables: finding them, then names, lines and unwind rules. The input is flags and a part for each
  * section. */
-#include "binary/gomodule.h"
 #include "binary/gopclntab.h"
 #include "collect/unwind/file_rules.h"
 #include "fuzz/support/image.h"

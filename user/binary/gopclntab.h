@@ -8,6 +8,11 @@
 
 #define GO_MAX_INLINING 128
 
+/* Each is the first four bytes of the header, from that release on. */
+#define GO_1_16 0xfffffffa
+#define GO_1_18 0xfffffff0
+#define GO_1_20 0xfffffff1
+
 typedef struct go_table GoTable;
 
 /* Go 1.17 and later set these. */
