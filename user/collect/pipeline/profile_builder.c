@@ -1,7 +1,7 @@
 #include "collect/pipeline/profile_builder.h"
 
 #include "collect/jit/jit_symbolizer.h"
-#include "collect/process/cgroup_path.h"
+#include "collect/process/cgroups.h"
 
 #define CACHED_THREAD_BITS 8
 #define RECENT_PROCESSES 64

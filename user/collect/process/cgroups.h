@@ -1,7 +1,13 @@
-/* Finds cgroups by path, and names them by id. */
+/* Finds cgroups by path, names them by id, and tells from a path which container or unit it is. */
 #pragma once
 
 #include "collect/process/process_table.h"
+
+/* The 64 hex digits by which Docker, containerd, CRI-O and Podman know a container, to be freed; or NULL. */
+char *cgroup_path_container(const char *path);
+
+/* The innermost systemd service or scope, to be freed; or NULL. */
+char *cgroup_path_unit(const char *path);
 
 struct cgroup_names;
 

@@ -1,13 +1,167 @@
 #include "collect/process/root_table.h"
 
 #include <fcntl.h>
+#include <poll.h>
+#include <stdio.h>
 #include <sys/stat.h>
+#include <sys/sysmacros.h>
 
 #include "base/clock.h"
 #include "base/fd.h"
 #include "collect/process/procfs.h"
+#include "io/file.h"
 
+/* Fields of a line of /proc/PID/mountinfo. */
+#define DEVICE_FIELD 2
+#define SOURCE_FIELD 3
+#define MOUNT_POINT_FIELD 4
+/* Types of file handle: an inode number of 32 bits, or XFS's of 64 bits, and then a generation. */
+#define HANDLE_INODE_32 1
+#define HANDLE_INODE_64 0x81
 #define ROOT_KEPT_NS (5 * NS_PER_SECOND)
+
+struct mount {
+	uint64_t device;
+	bool is_overlay;
+	/* What part of the file system is mounted, or "" for all of it. */
+	char *source;
+	char *mount_point;
+};
+
+struct mount_table {
+	/* It can still be read when the thread has exited. */
+	int mountinfo_fd;
+	/* Only those that can help. NULL until it is first needed. */
+	GArray *mounts;
+};
+
+struct mount_table *mount_table_create(uint32_t tid)
+{
+	struct mount_table *table = g_new0(struct mount_table, 1);
+
+	table->mountinfo_fd = procfs_open(NULL, tid, "mountinfo", O_RDONLY);
+	return table;
+}
+
+void mount_table_destroy(struct mount_table *table)
+{
+	close_fd(&table->mountinfo_fd);
+	g_clear_pointer(&table->mounts, g_array_unref);
+	g_free(table);
+}
+
+static void clear_mount(void *data)
+{
+	struct mount *mount = data;
+
+	g_free(mount->source);
+	g_free(mount->mount_point);
+}
+
+/* Spaces in paths are escaped in octal, so the separator before the type can be nothing else. */
+static void add_if_useful(GArray *mounts, const char *line)
+{
+	const char *type = strstr(line, " - ") ?: "";
+	bool is_overlay = g_str_has_prefix(type, " - overlay ");
+	unsigned int major, minor;
+
+	if (!is_overlay && !g_str_has_prefix(type, " - ext") && !g_str_has_prefix(type, " - xfs ") &&
+	    !g_str_has_prefix(type, " - f2fs "))
+		return;
+
+	g_auto(GStrv) fields = g_strsplit(line, " ", 0);
+
+	if (g_strv_length(fields) <= MOUNT_POINT_FIELD ||
+	    sscanf(fields[DEVICE_FIELD], "%u:%u", &major, &minor) != 2)
+		return;
+
+	const char *source = g_str_equal(fields[SOURCE_FIELD], "/") ? "" : fields[SOURCE_FIELD];
+	struct mount mount = { makedev(major, minor), is_overlay, g_strcompress(source),
+			       g_strcompress(fields[MOUNT_POINT_FIELD]) };
+
+	g_array_append_val(mounts, mount);
+}
+
+static GArray *read_mounts(int fd)
+{
+	GArray *mounts = g_array_new(FALSE, FALSE, sizeof(struct mount));
+	g_autoptr(GString) text = g_string_new(NULL);
+	char block[4096];
+
+	g_array_set_clear_func(mounts, clear_mount);
+	for (ssize_t got; (got = pread(fd, block, sizeof(block), (off_t)text->len)) > 0;)
+		g_string_append_len(text, block, got);
+	for (char *rest = text->str, *line; (line = strsep(&rest, "\n"));)
+		add_if_useful(mounts, line);
+	return mounts;
+}
+
+static const GArray *current_mounts(struct mount_table *table)
+{
+	struct pollfd change = { .fd = table->mountinfo_fd, .events = POLLPRI };
+
+	if (poll(&change, 1, 0) > 0)
+		g_clear_pointer(&table->mounts, g_array_unref);
+	if (!table->mounts)
+		table->mounts = read_mounts(table->mountinfo_fd);
+	return table->mounts;
+}
+
+GPtrArray *mount_table_overlay_paths(struct mount_table *table, const char *layer_path)
+{
+	GPtrArray *paths = g_ptr_array_new_with_free_func(g_free);
+	const GArray *mounts = current_mounts(table);
+
+	for (size_t i = mounts->len; i-- > 0;) {
+		const struct mount *mount = &g_array_index(mounts, struct mount, i);
+
+		if (!mount->is_overlay || !g_str_has_prefix(layer_path, mount->source))
+			continue;
+
+		const char *rest = layer_path + strlen(mount->source);
+		g_autofree char *path = g_build_filename(mount->mount_point, rest, NULL);
+
+		if ((!*rest || *rest == '/') && !g_str_equal(path, layer_path))
+			g_ptr_array_add(paths, g_steal_pointer(&path));
+	}
+	return paths;
+}
+
+static int open_by_numbers(int folder, const struct file_identity *file)
+{
+	bool is_wide = file->inode > UINT32_MAX;
+	uint32_t words[] = { (uint32_t)file->inode, is_wide ? file->inode >> 32 : file->generation,
+			     file->generation };
+	g_autofree struct file_handle *handle = g_malloc(sizeof(*handle) + sizeof(words));
+	/* The call takes no O_PATH descriptor. */
+	auto_fd mount_fd = reopen_directly(folder);
+
+	handle->handle_type = is_wide ? HANDLE_INODE_64 : HANDLE_INODE_32;
+	handle->handle_bytes = (is_wide ? 3 : 2) * sizeof(*words);
+	memcpy(handle->f_handle, words, sizeof(words));
+	return open_by_handle_at(mount_fd, handle, O_PATH | O_CLOEXEC);
+}
+
+int mount_table_open_inode(struct io_context *io, struct mount_table *table, int root_fd,
+			   const struct file_identity *file)
+{
+	const GArray *mounts = current_mounts(table);
+	struct stat status;
+
+	for (size_t i = 0; i < mounts->len; i++) {
+		const struct mount *mount = &g_array_index(mounts, struct mount, i);
+
+		if (mount->is_overlay || mount->device != file->device)
+			continue;
+
+		auto_fd folder = open_inside(io, root_fd, mount->mount_point, O_PATH | O_DIRECTORY);
+
+		/* Another mount may cover this one. */
+		if (!file_status(folder, &status) && status.st_dev == file->device)
+			return open_by_numbers(folder, file);
+	}
+	return -1;
+}
 
 static void release_root(struct root *root)
 {

@@ -1,7 +1,29 @@
 /* The root folders that tasks were seen in lately. A process's files are found there after it has exited. */
 #pragma once
 
-#include "collect/process/mount_table.h"
+#include <glib.h>
+
+#include "collect/process/task_event.h"
+#include "io/context.h"
+
+struct mount_table;
+
+/*
+ * For the root and the mount namespace that thread @tid has now. It keeps that namespace alive, which would
+ * otherwise lose all that is mounted below its root when its last process exits.
+ */
+struct mount_table *mount_table_create(uint32_t tid);
+void mount_table_destroy(struct mount_table *table);
+
+/* The other paths at which overlays would show @layer_path, newest mount first. For g_ptr_array_unref(). */
+GPtrArray *mount_table_overlay_paths(struct mount_table *table, const char *layer_path);
+
+/*
+ * An O_PATH descriptor of @file, which is opened by its numbers alone; or -1. Its file system must be mounted
+ * below @root_fd, the table's root, and be one whose file handles we can make: ext2 to ext4, XFS or F2FS.
+ */
+int mount_table_open_inode(struct io_context *io, struct mount_table *table, int root_fd,
+			   const struct file_identity *file);
 
 #define MAX_ROOTS 64
 

@@ -7,7 +7,7 @@
 #include <cmocka.h>
 #include <glib.h>
 
-#include "collect/process/cgroup_path.h"
+#include "collect/process/cgroups.h"
 
 #define SHORT_ID "f1c09b7a2d35e68c0ffee1234567890abcdef0123456789fedcba9876543210"
 #define ID "4" SHORT_ID
