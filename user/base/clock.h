@@ -1,3 +1,4 @@
+/* Times and durations, which are all in nanoseconds. */
 #pragma once
 
 #include <stdint.h>
@@ -5,6 +6,12 @@
 
 #define NS_PER_MS UINT64_C(1000000)
 #define NS_PER_SECOND UINT64_C(1000000000)
+
+/* In nanoseconds since the Unix epoch: from @since, up to but not including @until. */
+struct span {
+	uint64_t since;
+	uint64_t until;
+};
 
 static inline uint64_t timespec_ns(struct timespec time)
 {

@@ -5,9 +5,12 @@
 #include <glib.h>
 #include <jansson.h>
 #include <stdint.h>
+#include <string.h>
 
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(json_t, json_decref)
 
+/* Some editors put this at the start of UTF-8 text. */
+#define BYTE_ORDER_MARK "\xef\xbb\xbf"
 #define UNKNOWN_NAME "[unknown]"
 /* A table shortens a wider name to this many columns, unless full names are wanted. */
 #define MAX_NAME_WIDTH 64
@@ -49,6 +52,12 @@ void text_append_json(GString *out, const json_t *value, size_t flags);
 void text_open_json_rows(GString *out, const json_t *head);
 void text_append_json_row(GString *out, json_t *row, size_t index);
 void text_close_json_rows(GString *out);
+
+/* The length of the byte-order mark that @text starts with, or 0. */
+static inline size_t bom_length(const char *text)
+{
+	return strncmp(text, BYTE_ORDER_MARK, strlen(BYTE_ORDER_MARK)) ? 0 : strlen(BYTE_ORDER_MARK);
+}
 
 /* A share of nothing is 0. */
 static inline double percent(double part, double whole)

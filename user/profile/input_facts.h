@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "base/span.h"
+#include "base/clock.h"
 #include "profile/profile.h"
 
 /* A file in a folder that could not be read. */

@@ -2,8 +2,8 @@
 
 #include <errno.h>
 
-#include "base/bom.h"
 #include "base/fd.h"
+#include "base/text.h"
 #include "cli/cli.h"
 
 #define MAX_BYTES (64 << 10)

@@ -5,9 +5,9 @@
 #include <sys/stat.h>
 #include <zlib.h>
 
-#include "base/bom.h"
 #include "base/clock.h"
 #include "base/fd.h"
+#include "base/text.h"
 #include "collect/process/procfs.h"
 #include "io/file.h"
 

@@ -3,8 +3,8 @@
 #include <errno.h>
 #include <stdio.h>
 
-#include "base/bom.h"
 #include "base/error.h"
+#include "base/text.h"
 
 #define MAX_BYTES 8192
 #define BEARER "Bearer "

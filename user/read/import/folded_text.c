@@ -6,9 +6,9 @@
 #include <math.h>
 #include <sys/stat.h>
 
-#include "base/bom.h"
 #include "base/error.h"
 #include "base/hash.h"
+#include "base/text.h"
 #include "profile/format/chunk.h"
 #include "profile/format/format.h"
 

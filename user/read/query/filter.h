@@ -2,7 +2,7 @@
  */
 #pragma once
 
-#include "base/span.h"
+#include "base/clock.h"
 #include "profile/tally.h"
 #include "read/query/symbol_index.h"
 

@@ -1,7 +1,7 @@
 /* Finds the files that a reader's arguments stand for. */
 #pragma once
 
-#include "base/span.h"
+#include "base/clock.h"
 #include "profile/profile.h"
 
 struct input_file {

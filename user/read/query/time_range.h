@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "base/span.h"
+#include "base/clock.h"
 #include "read/query/moment.h"
 
 struct time_context {
