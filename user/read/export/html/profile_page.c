@@ -6,7 +6,7 @@
 #include "base/text.h"
 #include "read/analysis/hints.h"
 #include "read/analysis/summary.h"
-#include "read/export/html/listing_data.h"
+#include "read/export/html/listings.h"
 #include "read/render/text_report.h"
 
 /* Stacks that differ only in their addresses end at one node, and so share a cell. */

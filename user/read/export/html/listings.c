@@ -1,4 +1,4 @@
-#include "read/export/html/listing_data.h"
+#include "read/export/html/listings.h"
 
 #include "base/text.h"
 #include "read/export/html/document.h"
