@@ -5,7 +5,6 @@
 #include "collect/pipeline/top_window.h"
 #include "profile/row_copier.h"
 #include "read/analysis/hints.h"
-#include "read/export/folded.h"
 #include "unit/support/scene.h"
 
 static struct scene *example(void)
@@ -22,12 +21,10 @@ static struct scene *example(void)
 static char *folded(const struct profile *profile, const GArray *samples)
 {
 	g_autoptr(Tally) tally = tally_create();
-	GString *out = g_string_new(NULL);
 
 	for (size_t i = 0; i < samples->len; i++)
 		tally_add(tally, &g_array_index(samples, struct profile_sample, i));
-	folded_append(out, profile, tally, (struct naming){ 0 });
-	return g_string_free(out, FALSE);
+	return exported("folded", profile, tally, (struct naming){ 0 });
 }
 
 static void each_function_loses_an_eighth(G_GNUC_UNUSED void **state)

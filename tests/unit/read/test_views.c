@@ -1,6 +1,5 @@
 #include "base/clock.h"
 #include "base/text.h"
-#include "read/export/folded.h"
 #include "read/render/info.h"
 #include "read/render/text_report.h"
 #include "unit/support/scene.h"
@@ -9,10 +8,7 @@ static const struct table_style everything = { 0 };
 
 static char *folded(const struct scene *scene, struct naming naming)
 {
-	GString *out = g_string_new(NULL);
-
-	folded_append(out, scene->profile, scene->tally, naming);
-	return g_string_free(out, FALSE);
+	return exported("folded", scene->profile, scene->tally, naming);
 }
 
 static void assert_folded(const struct scene *scene, struct naming naming, const char *expected)

@@ -4,6 +4,7 @@
 
 #include "base/clock.h"
 #include "profile/format/writer.h"
+#include "read/export/exporter.h"
 
 #define PERIOD_NS (10 * NS_PER_MS)
 
@@ -142,6 +143,20 @@ void scene_save(const struct scene *scene, int fd)
 		assert_true(recording_writer_add(
 			writer, &g_array_index(scene->samples, struct profile_sample, i), NULL));
 	assert_true(recording_writer_finish(writer, NULL));
+}
+
+char *exported(const char *format, const struct profile *profile, struct tally *tally, struct naming naming)
+{
+	struct event_tally event = event_of(profile, tally);
+	struct events events = { .profile = profile, .each = &event, .count = 1 };
+	g_autoptr(GPtrArray) notes = g_ptr_array_new_with_free_func(g_free);
+	GString *out = g_string_new(NULL);
+
+	event.tally = tally;
+	exporter_called(format)->write(
+		out, &(struct export_request){
+			     .events = &events, .naming = naming, .notes = notes, .cutoff = -1 });
+	return g_string_free(out, FALSE);
 }
 
 int scratch_file(char **path)

@@ -9,6 +9,7 @@
 #include <cmocka.h>
 
 #include "profile/tally.h"
+#include "read/query/symbol_index.h"
 
 /* 2025-03-01T03:05:00Z */
 #define SCENE_START_NS UINT64_C(1740798300000000000)
@@ -52,6 +53,9 @@ void scene_postpone(struct scene *scene);
 
 /* Writes a complete recording. */
 void scene_save(const struct scene *scene, int fd);
+
+/* What `export --format @format` would write of @tally, which holds one event. To be freed. */
+char *exported(const char *format, const struct profile *profile, struct tally *tally, struct naming naming);
 
 /* A file with no name, and a path that opens it, to be freed. */
 int scratch_file(char **path);

@@ -2,11 +2,11 @@
 
 #include "base/text.h"
 #include "cli/cli.h"
-#include "cli/commands/export.h"
 #include "cli/output_file.h"
 #include "cli/reading_store.h"
 #include "profile/input_facts.h"
 #include "read/analysis/diff/gate.h"
+#include "read/export/exporter.h"
 #include "read/export/html/diff_page.h"
 
 #define EXIT_UNDECIDED 3
@@ -96,7 +96,8 @@ static void check_paths(const struct argp_state *state, const GPtrArray *paths)
 static enum format format_of_file(const struct argp_state *state, const char *path)
 {
 	const char *dot = strrchr(path, '.');
-	const char *exported = export_format_of(path);
+	const struct exporter *exporter = exporter_of_file(path);
+	const char *exported = exporter ? exporter->name : NULL;
 
 	for (enum format format = 0; dot && formats[format]; format++) {
 		if (g_ascii_strcasecmp(exported ?: dot + 1, formats[format]) == 0)

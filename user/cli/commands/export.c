@@ -1,21 +1,11 @@
-#include "cli/commands/export.h"
-
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "base/clock.h"
 #include "cli/cli.h"
-#include "cli/commands/export_page.h"
+#include "cli/commands/code_reading.h"
 #include "cli/output_file.h"
 #include "cli/reading_store.h"
-#include "read/analysis/call_graph.h"
-#include "read/export/folded.h"
-#include "read/export/pprof.h"
-#include "read/export/svg.h"
-#include "read/render/text_report.h"
-
-#define SVG_CUTOFF_TEXT G_STRINGIFY(FLAME_DEFAULT_CUTOFF)
-#define DOT_NODES_TEXT G_STRINGIFY(GRAPH_DEFAULT_NODES)
+#include "read/export/exporter.h"
 
 enum {
 	OPTION_FORMAT = 0x100,
@@ -30,20 +20,8 @@ struct request {
 	struct sources *sources;
 	bool has_source_dir;
 	const char *output;
-	const char *title;
-	const struct format *format;
-	double cutoff; /* negative unless given */
-};
-
-struct format {
-	const char *name;
-	const char *extensions[4];
-	void (*append)(GString *out, const struct request *request);
-	bool takes_cutoff;
-	bool takes_title;
-	bool is_page; /* it shows every event, times and code */
-	bool is_binary;
-	bool has_task_ids; /* it gives the stacks of each process and thread */
+	const struct exporter *exporter;
+	struct export_request export;
 };
 
 static const char help[] = "Examples:\n"
@@ -55,163 +33,156 @@ static const char help[] = "Examples:\n"
 			   "\n"
 			   "Draws recordings, or writes them in another tool's format.";
 
+/* filter_help() completes these texts from the list of exporters. */
 static const struct argp_option options[] = {
-	{ "format", OPTION_FORMAT, "FORMAT", 0,
-	  "html: an interactive flame graph in one file. svg: a plain one. pprof: for `go tool pprof`. "
-	  "folded: one 'comm;root;...;leaf TICKS' line a stack. dot: a call graph for Graphviz",
-	  1 },
-	{ "output", 'o', "OUT", 0,
-	  "Write to OUT, not to standard output. Its extension chooses the format: .html, .svg, .pb.gz, "
-	  ".folded or .dot",
+	{ "format", OPTION_FORMAT, "FORMAT", 0, "The format", 1 },
+	{ "output", 'o', "OUT", 0, "Write to OUT, not to standard output. Its extension chooses the format",
 	  0 },
-	{ "cutoff", OPTION_CUTOFF, "PCT", 0,
-	  "For svg and dot: draw what has at least this share of total ticks (default: " SVG_CUTOFF_TEXT
-	  " for svg, and for dot the " DOT_NODES_TEXT " functions that say most)",
-	  0 },
-	{ "title", OPTION_TITLE, "TEXT", 0, "For html and svg: the title", 0 },
+	{ "cutoff", OPTION_CUTOFF, "PCT", 0, "draw what has at least this share of total ticks", 0 },
+	{ "title", OPTION_TITLE, "TEXT", 0, "the title", 0 },
 	{ "source-dir", OPTION_SOURCE_DIR, "DIR", 0,
-	  "For html: put the hottest functions' source lines in the page, looking here first. May be "
-	  "repeated",
-	  0 },
+	  "put the hottest functions' source lines in the page, looking here first. May be repeated", 0 },
 	{ 0 },
 };
 
-static void append_html(GString *out, const struct request *request)
-{
-	const struct reading *reading = request->reading;
-	struct page_style style = { request->title, reading_warning(reading), reading->naming };
-
-	export_page(out, reading, &style, request->debug, request->has_source_dir ? request->sources : NULL);
-}
-
-static void append_svg(GString *out, const struct request *request)
-{
-	const struct reading *reading = request->reading;
-	struct flame_style style = { request->title, reading_warning(reading), reading->naming,
-				     request->cutoff < 0 ? FLAME_DEFAULT_CUTOFF : request->cutoff };
-
-	flame_svg(out, reading->events, &style);
-}
-
-static void append_folded(GString *out, const struct request *request)
-{
-	const struct reading *reading = request->reading;
-	const struct event_tally *event = reading->events->each;
-
-	folded_append(out, reading->profile, reading->tally, reading->naming);
-	if (!reading->quiet && event->is_clock && !event_is_even(event))
-		cli_note("The recordings' rates differ, so the counts are scaled to ticks of %g ms, the "
-			 "shortest.",
-			 (double)event->least_period / NS_PER_MS);
-}
-
-static void append_dot(GString *out, const struct request *request)
-{
-	const struct reading *reading = request->reading;
-	g_autoptr(CallGraph) graph =
-		call_graph_create(reading->profile, reading->tally, reading->naming, request->cutoff);
-	g_autoptr(GString) heading = g_string_new(NULL);
-	struct events first = events_first(reading->events);
-
-	screen_heading(heading, &first);
-	call_graph_dot(out, graph, heading->str, reading->naming);
-}
-
-static void append_pprof(GString *out, const struct request *request)
-{
-	const struct reading *reading = request->reading;
-	struct pprof_options pprof = { .naming = reading->naming };
-	g_autofree bool *counted = g_new0(bool, profile_run_end(reading->profile));
-
-	for (profile_id id = 1; id < profile_event_end(reading->profile); id++) {
-		profile_id run = profile_event(reading->profile, id)->run;
-		const struct run_cover *cover = &reading->covers[run];
-
-		if (reading->events->by_id[id] != reading->tally || counted[run])
-			continue;
-		counted[run] = true;
-		if (cover->start_ns)
-			pprof.start_ns = MIN(pprof.start_ns ?: UINT64_MAX, cover->start_ns);
-		pprof.duration_ns += cover->duration_ns;
-	}
-	pprof_append(out, reading->profile, reading->tally, pprof);
-}
-
-static const struct format formats[] = {
-	{ "html",
-	  { ".html", ".htm" },
-	  .append = append_html,
-	  .takes_title = true,
-	  .is_page = true,
-	  .has_task_ids = true },
-	{ "svg", { ".svg" }, .append = append_svg, .takes_cutoff = true, .takes_title = true },
-	{ "folded", { ".folded" }, .append = append_folded },
-	{ "dot", { ".dot", ".gv" }, .append = append_dot, .takes_cutoff = true },
-	{ "pprof",
-	  { ".pb.gz", ".pprof", ".pprof.gz" },
-	  .append = append_pprof,
-	  .is_binary = true,
-	  .has_task_ids = true },
+/* What the help and the messages list of each format. */
+enum listed {
+	LIST_NAMES,
+	LIST_SORTED_NAMES,
+	LIST_EXTENSIONS,
+	LIST_CUTOFFS,
 };
 
-static const struct format *parse_format(const struct argp_state *state, const char *text)
+static int compare_words(const void *left, const void *right)
 {
-	const char *names[G_N_ELEMENTS(formats) + 1] = { 0 };
-
-	for (size_t i = 0; i < G_N_ELEMENTS(formats); i++)
-		names[i] = formats[i].name;
-	return &formats[cli_parse_choice(state, "--format", text, names)];
+	return strcmp(*(const char *const *)left, *(const char *const *)right);
 }
 
-static const struct format *format_of_file(const char *path)
+/* Lists the formats that take @option, or all if it is 0, with commas and with @last before the last. */
+static char *list_formats(unsigned int option, enum listed listed, const char *last)
 {
-	g_autofree char *lower = g_ascii_strdown(path, -1);
+	g_autoptr(GPtrArray) words = g_ptr_array_new();
+	GString *text = g_string_new(NULL);
 
-	for (const struct format *format = formats; format < formats + G_N_ELEMENTS(formats); format++) {
-		for (const char *const *extension = format->extensions; *extension; extension++) {
-			if (g_str_has_suffix(lower, *extension))
-				return format;
+	for (const struct exporter *const *each = exporters; *each; each++) {
+		const char *word = listed == LIST_EXTENSIONS ? (*each)->extensions[0]
+				   : listed == LIST_CUTOFFS  ? (*each)->cutoff_help
+							     : (*each)->name;
+
+		if (((*each)->options & option) == option)
+			g_ptr_array_add(words, (char *)word);
+	}
+	if (listed == LIST_SORTED_NAMES)
+		g_ptr_array_sort(words, compare_words);
+	for (size_t i = 0; i < words->len; i++)
+		g_string_append_printf(text, "%s%s",
+				       !i                   ? ""
+				       : i + 1 < words->len ? ", "
+							    : last,
+				       (char *)words->pdata[i]);
+	return g_string_free(text, FALSE);
+}
+
+static char *describe_formats(void)
+{
+	GString *text = g_string_new(NULL);
+
+	for (const struct exporter *const *each = exporters; *each; each++)
+		g_string_append_printf(text, "%s%s: %s", text->len ? ". " : "", (*each)->name, (*each)->help);
+	return g_string_free(text, FALSE);
+}
+
+static char *describe_option(enum export_option option, const char *text)
+{
+	g_autofree char *names = list_formats(option, LIST_NAMES, " and ");
+	g_autofree char *defaults = list_formats(EXPORT_TAKES_CUTOFF, LIST_CUTOFFS, ", and ");
+
+	return option == EXPORT_TAKES_CUTOFF
+		       ? g_strdup_printf("For %s: %s (default: %s)", names, text, defaults)
+		       : g_strdup_printf("For %s: %s", names, text);
+}
+
+/* argp frees the result, unless it is @text. */
+static char *filter_help(int key, const char *text, G_GNUC_UNUSED void *input)
+{
+	g_autofree char *extensions = list_formats(0, LIST_EXTENSIONS, " or ");
+
+	switch (key) {
+	case OPTION_FORMAT:
+		return describe_formats();
+	case 'o':
+		return g_strdup_printf("%s: %s", text, extensions);
+	case OPTION_CUTOFF:
+		return describe_option(EXPORT_TAKES_CUTOFF, text);
+	case OPTION_TITLE:
+		return describe_option(EXPORT_TAKES_TITLE, text);
+	case OPTION_SOURCE_DIR:
+		return describe_option(EXPORT_TAKES_CODE, text);
+	default:
+		return (char *)text;
+	}
+}
+
+/* The error for an unknown name lists the text formats, and then the binary ones. */
+static const struct exporter *parse_format(const struct argp_state *state, const char *text)
+{
+	g_autoptr(GPtrArray) names = g_ptr_array_new();
+
+	for (int binary = false; binary <= true; binary++) {
+		for (const struct exporter *const *each = exporters; *each; each++) {
+			if ((*each)->is_binary == binary)
+				g_ptr_array_add(names, (char *)(*each)->name);
 		}
 	}
-	return NULL;
+	g_ptr_array_add(names, NULL);
+	return exporter_called(
+		names->pdata[cli_parse_choice(state, "--format", text, (const char **)names->pdata)]);
 }
 
-const char *export_format_of(const char *path)
+static bool wants_code(const struct request *request)
 {
-	const struct format *format = format_of_file(path);
+	return request->has_source_dir || request->debug->directories;
+}
 
-	return format ? format->name : NULL;
+static void check_options(const struct argp_state *state, const struct request *request)
+{
+	const struct exporter *exporter = request->exporter;
+
+	if (exporter->is_binary && g_str_equal(request->output ?: "-", "-") && isatty(STDOUT_FILENO))
+		cli_usage_error(state,
+				"%s is binary, so it is not written to a terminal; name a file with -o",
+				exporter->name);
+	if (request->export.cutoff >= 0 && !(exporter->options & EXPORT_TAKES_CUTOFF))
+		cli_usage_error(state, "--cutoff is for --format %s; %s keeps every tick",
+				list_formats(EXPORT_TAKES_CUTOFF, LIST_SORTED_NAMES, " and "),
+				exporter->name);
+	if (request->export.title && !(exporter->options & EXPORT_TAKES_TITLE))
+		cli_usage_error(state, "--title is for --format %s",
+				list_formats(EXPORT_TAKES_TITLE, LIST_SORTED_NAMES, " and "));
+	if (wants_code(request) && !(exporter->options & EXPORT_TAKES_CODE))
+		cli_usage_error(state, "--source-dir and --debug-dir are for --format %s",
+				list_formats(EXPORT_TAKES_CODE, LIST_SORTED_NAMES, " and "));
+	if (wants_code(request) && reads_store(request->reading))
+		cli_usage_error(state, "the store keeps no instructions to annotate, so --source-dir and "
+				       "--debug-dir are for files");
 }
 
 static void settle(const struct argp_state *state, struct request *request)
 {
-	if (!request->format && request->output)
-		request->format = format_of_file(request->output);
-	if (!request->format)
+	if (!request->exporter && request->output)
+		request->exporter = exporter_of_file(request->output);
+	if (!request->exporter)
 		cli_usage_error(state,
-				"choose a format with --format html, svg, pprof, folded or dot, or with an "
-				"extension, as in -o profile.html");
+				"choose a format with --format %s, or with an extension, as in -o profile%s",
+				list_formats(0, LIST_NAMES, " or "), exporters[0]->extensions[0]);
+	check_options(state, request);
 
-	const struct format *format = request->format;
+	unsigned int needs = request->exporter->needs;
 
-	if (format->is_binary && g_str_equal(request->output ?: "-", "-") && isatty(STDOUT_FILENO))
-		cli_usage_error(state,
-				"%s is binary, so it is not written to a terminal; name a file with -o",
-				format->name);
-	if (request->cutoff >= 0 && !format->takes_cutoff)
-		cli_usage_error(state, "--cutoff is for --format dot and svg; %s keeps every tick",
-				format->name);
-	if (request->title && !format->takes_title)
-		cli_usage_error(state, "--title is for --format html and svg");
-	if ((request->has_source_dir || request->debug->directories) && !format->is_page)
-		cli_usage_error(state, "--source-dir and --debug-dir are for --format html");
-	request->reading->shows_all_events |= format->is_page;
-	if ((request->has_source_dir || request->debug->directories) && reads_store(request->reading))
-		cli_usage_error(state, "the store keeps no instructions to annotate, so --source-dir and "
-				       "--debug-dir are for files");
+	request->reading->shows_all_events = needs & EXPORT_NEEDS_ALL_EVENTS;
 	request->reading->store.detail = STORE_THREAD_NAMES;
-	request->reading->detail = format->has_task_ids ? READ_EVERYTHING : READ_FUNCTIONS;
-	request->reading->wants_timeline = format->is_page;
+	request->reading->detail = needs & EXPORT_NEEDS_DETAIL ? READ_EVERYTHING : READ_FUNCTIONS;
+	request->reading->wants_timeline = needs & EXPORT_NEEDS_TIMELINE;
 }
 
 static void add_source_dir(const struct argp_state *state, struct request *request, const char *path)
@@ -234,16 +205,16 @@ static error_t parse_option(int key, char *argument, struct argp_state *state)
 		state->child_inputs[1] = request->debug;
 		return 0;
 	case OPTION_FORMAT:
-		request->format = parse_format(state, argument);
+		request->exporter = parse_format(state, argument);
 		return 0;
 	case 'o':
 		request->output = request->reading->output = request->reading->audience.output = argument;
 		return 0;
 	case OPTION_CUTOFF:
-		request->cutoff = cli_parse_cutoff(state, argument);
+		request->export.cutoff = cli_parse_cutoff(state, argument);
 		return 0;
 	case OPTION_TITLE:
-		request->title = argument;
+		request->export.title = argument;
 		return 0;
 	case OPTION_SOURCE_DIR:
 		add_source_dir(state, request, argument);
@@ -256,6 +227,33 @@ static error_t parse_option(int key, char *argument, struct argp_state *state)
 	}
 }
 
+static struct hot_code *load_picked_code(void *context, code_picker *pick)
+{
+	const struct request *request = context;
+
+	return hot_code_with_lines(request->reading, request->debug, pick);
+}
+
+static void run_exporter(GString *out, struct request *request)
+{
+	const struct reading *reading = request->reading;
+	struct export_request *export = &request->export;
+	g_autoptr(GPtrArray) notes = g_ptr_array_new_with_free_func(g_free);
+
+	export->events = reading->events;
+	export->covers = reading->covers;
+	export->timeline = reading->timeline;
+	export->naming = reading->naming;
+	export->warning = reading_warning(reading);
+	export->notes = notes;
+	export->load_code = reads_store(reading) ? NULL : load_picked_code;
+	export->context = request;
+	export->sources = request->has_source_dir ? request->sources : NULL;
+	request->exporter->write(out, export);
+	for (size_t i = 0; i < notes->len && !reading->quiet; i++)
+		cli_note("%s", (const char *)notes->pdata[i]);
+}
+
 int command_export(int argc, char **argv)
 {
 	static const struct argp_child children[] = {
@@ -264,12 +262,15 @@ int command_export(int argc, char **argv)
 		{ .argp = &reading_store_argp, .header = STORE_HEADER, .group = 4 },
 		{ 0 }
 	};
-	static const struct argp argp = { options, parse_option, "[FILE]...", help, children, NULL, NULL };
+	static const struct argp argp = { options,  parse_option, "[FILE]...", help,
+					  children, filter_help,  NULL };
 	g_autoptr(IoContext) io = io_context_create();
 	g_auto(Reading) reading = { 0 };
 	g_auto(DebugOptions) debug = { .io = io };
 	g_autoptr(Sources) sources = sources_create(io);
-	struct request request = { .reading = &reading, .debug = &debug, .sources = sources, .cutoff = -1 };
+	struct request request = {
+		.reading = &reading, .debug = &debug, .sources = sources, .export = { .cutoff = -1, .io = io }
+	};
 	g_autoptr(GError) error = NULL;
 
 	cli_parse(&argp, argc, argv, 0, &request);
@@ -278,9 +279,9 @@ int command_export(int argc, char **argv)
 
 	g_autoptr(GString) out = g_string_new(NULL);
 
-	request.format->append(out, &request);
-	/* The page may then hold source and code from files that the recordings' readers cannot open. */
-	if (request.has_source_dir || debug.directories)
+	run_exporter(out, &request);
+	/* The output may then hold source and code that some who can read the recordings cannot read. */
+	if (wants_code(&request))
 		audience_make_private(&reading.audience);
 	if (!output_file_write(request.output, out, &reading.audience, &error))
 		return cli_fail(error);

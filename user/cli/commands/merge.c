@@ -4,11 +4,11 @@
 #include "base/error.h"
 #include "base/text.h"
 #include "cli/cli.h"
-#include "cli/commands/export.h"
 #include "io/new_file.h"
 #include "profile/format/chunk.h"
 #include "profile/format/writer.h"
 #include "profile/input_facts.h"
+#include "read/export/exporter.h"
 #include "read/query/reading_files.h"
 
 enum {
@@ -67,11 +67,11 @@ static error_t parse_option(int key, char *argument, struct argp_state *state)
 	case ARGP_KEY_END:
 		if (!request->output || g_str_equal(request->output, "-"))
 			cli_usage_error(state, "name the file to write with -o OUT");
-		if (export_format_of(request->output))
+		if (exporter_of_file(request->output))
 			cli_usage_error(state,
 					"merge writes a recording, not %s. For that, give the same files to "
 					"`sysprof export`",
-					export_format_of(request->output));
+					exporter_of_file(request->output)->name);
 		if (!request->reading->paths->len)
 			cli_usage_error(state, "name the recordings, or the folders, to merge");
 		return 0;

@@ -40,6 +40,3 @@ struct call_graph *call_graph_create(const struct profile *profile, const struct
 				     struct naming naming, double cutoff);
 void call_graph_destroy(struct call_graph *graph);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(CallGraph, call_graph_destroy)
-
-/* In Graphviz's language. @heading is escaped, and may have several lines. */
-void call_graph_dot(GString *out, const struct call_graph *graph, const char *heading, struct naming naming);

@@ -1,8 +1,11 @@
+/* The call graph in Graphviz's language. */
 #include <inttypes.h>
 #include <math.h>
 
 #include "base/text.h"
 #include "read/analysis/call_graph.h"
+#include "read/export/exporter.h"
+#include "read/render/text_report.h"
 
 #define NAME_WIDTH 40
 /* Graphviz refuses a quoted string of over 16 KB, and an escape can be five bytes. */
@@ -31,7 +34,7 @@ static void append_name(GString *out, const char *name, size_t width)
 	append_escaped(out, shortened);
 }
 
-/* Ticks for a clock, as in folded stacks, and otherwise the estimated events. */
+/* A clock's cost is given in ticks, as in folded stacks, and any other in estimated events. */
 static void append_cost(GString *out, const struct call_graph *graph, struct cost cost)
 {
 	if (graph->event.is_clock)
@@ -75,9 +78,13 @@ static void append_edge(GString *out, const struct call_graph *graph, const stru
 			       1 + share, edge->indirect ? ", style=dashed" : "");
 }
 
-static void append_legend(GString *out, const struct call_graph *graph, const char *heading)
+static void append_legend(GString *out, const struct call_graph *graph, struct events first)
 {
-	g_auto(GStrv) lines = g_strsplit(heading, "\n", 0);
+	g_autoptr(GString) heading = g_string_new(NULL);
+
+	screen_heading(heading, &first);
+
+	g_auto(GStrv) lines = g_strsplit(heading->str, "\n", 0);
 
 	g_string_append(out, "  label=\"");
 	for (char **line = lines; *line && **line; line++) {
@@ -91,8 +98,11 @@ static void append_legend(GString *out, const struct call_graph *graph, const ch
 		graph->functions_shown, graph->functions, graph->edges_omitted, plural(graph->edges_omitted));
 }
 
-void call_graph_dot(GString *out, const struct call_graph *graph, const char *heading, struct naming naming)
+static void write_dot(GString *out, const struct export_request *request)
 {
+	const struct events *events = request->events;
+	g_autoptr(CallGraph) graph =
+		call_graph_create(events->profile, events->each->tally, request->naming, request->cutoff);
 	const struct graph_node *nodes = (const struct graph_node *)graph->nodes->data;
 	uint64_t most_self = 0;
 
@@ -101,14 +111,23 @@ void call_graph_dot(GString *out, const struct call_graph *graph, const char *he
 			"  graph [fontname=Helvetica, labelloc=t, labeljust=l, nodesep=0.25, ranksep=0.25];\n"
 			"  node [fontname=Helvetica, shape=box, style=\"filled,rounded\", color=gray40];\n"
 			"  edge [fontname=Helvetica, fontsize=11, color=gray35];\n");
-	append_legend(out, graph, heading);
+	append_legend(out, graph, events_first(events));
 	for (uint32_t symbol = 0; symbol < graph->nodes->len; symbol++)
 		most_self = MAX(most_self, nodes[symbol].self.weight);
 	for (uint32_t symbol = 0; symbol < graph->nodes->len; symbol++) {
 		if (nodes[symbol].shown)
-			append_node(out, graph, symbol, most_self, naming);
+			append_node(out, graph, symbol, most_self, request->naming);
 	}
 	for (size_t i = 0; i < graph->edges->len; i++)
 		append_edge(out, graph, &g_array_index(graph->edges, struct graph_edge, i));
 	g_string_append(out, "}\n");
 }
+
+const struct exporter dot_exporter = {
+	.name = "dot",
+	.extensions = { ".dot", ".gv" },
+	.help = "a call graph for Graphviz",
+	.cutoff_help = "for dot the " G_STRINGIFY(GRAPH_DEFAULT_NODES) " functions that say most",
+	.options = EXPORT_TAKES_CUTOFF,
+	.write = write_dot,
+};

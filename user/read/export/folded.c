@@ -1,17 +1,22 @@
-#include "read/export/folded.h"
+/*
+ * Folded stacks, which flamegraph.pl and many other tools read: one "comm;root;...;leaf TICKS" line for each
+ * distinct stack of names, in byte order. Where rates differ, TICKS are those that the highest would have
+ * given.
+ */
 
 #include <inttypes.h>
 #include <math.h>
 #include <stdlib.h>
 
+#include "base/clock.h"
 #include "base/hash.h"
 #include "base/text.h"
-#include "read/query/events.h"
+#include "read/export/exporter.h"
 
-struct folder {
+struct line_maker {
 	const struct profile *profile;
-	struct symbol_index *symbol_index;
-	GPtrArray *frames; /* by symbol: its text, or NULL until it is met */
+	struct symbol_index *symbols;
+	GPtrArray *frames; /* by symbol: its text, or NULL if it has none yet */
 };
 
 static char *folded_name(const char *name)
@@ -30,53 +35,53 @@ static const char *suffix_of(const struct profile *profile, struct symbol symbol
 	return kind == CODE_JIT ? "_[j]" : "";
 }
 
-static const char *frame_text(struct folder *folder, uint32_t number)
+static const char *frame_text(struct line_maker *maker, uint32_t number)
 {
-	if (number >= folder->frames->len)
-		g_ptr_array_set_size(folder->frames, number + 1);
-	if (!folder->frames->pdata[number]) {
-		struct symbol symbol = symbol_index_symbol(folder->symbol_index, number);
+	if (number >= maker->frames->len)
+		g_ptr_array_set_size(maker->frames, number + 1);
+	if (!maker->frames->pdata[number]) {
+		struct symbol symbol = symbol_index_symbol(maker->symbols, number);
 		g_autofree char *name = folded_name(symbol.name);
 
-		folder->frames->pdata[number] =
-			g_strconcat(";", name, suffix_of(folder->profile, symbol), NULL);
+		maker->frames->pdata[number] =
+			g_strconcat(";", name, suffix_of(maker->profile, symbol), NULL);
 	}
-	return folder->frames->pdata[number];
+	return maker->frames->pdata[number];
 }
 
-static void fold(struct folder *folder, const struct tally_entry *entry, GString *line)
+static void fold(struct line_maker *maker, const struct tally_entry *entry, GString *line)
 {
-	const struct profile_thread *thread = profile_thread(folder->profile, entry->thread);
+	const struct profile_thread *thread = profile_thread(maker->profile, entry->thread);
 	profile_id name =
-		thread->name ? thread->name : profile_process(folder->profile, thread->process)->name;
-	g_autofree char *comm = folded_name(name_or_unknown(folder->profile, name));
-	struct call_path path = symbol_index_path(folder->symbol_index, entry);
+		thread->name ? thread->name : profile_process(maker->profile, thread->process)->name;
+	g_autofree char *comm = folded_name(name_or_unknown(maker->profile, name));
+	struct call_path path = symbol_index_path(maker->symbols, entry);
 
-	/* An imported line whose first name may be a function's has kept that as a frame. */
-	bool has_comm = thread->name || run_has(folder->profile,
-						profile_event(folder->profile, entry->event)->run, RUN_TASKS);
+	/* If an imported line's first name was not taken for a thread's, it is the path's first frame. */
+	bool has_comm = thread->name ||
+			run_has(maker->profile, profile_event(maker->profile, entry->event)->run, RUN_TASKS);
 
 	g_string_assign(line, has_comm ? comm : "");
 	for (size_t level = 0; level < path.depth; level++)
-		g_string_append(line, frame_text(folder, call_path_at(path, level)));
+		g_string_append(line, frame_text(maker, call_path_at(path, level)));
 	if (!has_comm)
 		g_string_erase(line, 0, 1);
 }
 
-/* From each stack's text to its amount, which is its ticks or its weight. */
+/* Returns a map from each stack's text to its amount, which is its ticks or its weight. */
 static GHashTable *merge_stacks(const struct profile *profile, const struct tally *tally,
 				struct naming naming, bool in_ticks)
 {
-	g_autoptr(SymbolIndex) symbol_index = symbol_index_create(profile, naming);
+	g_autoptr(SymbolIndex) symbols = symbol_index_create(profile, naming);
 	g_autoptr(GPtrArray) frames = g_ptr_array_new_with_free_func(g_free);
 	g_autoptr(GString) line = g_string_new(NULL);
-	struct folder folder = { profile, symbol_index, frames };
+	struct line_maker maker = { profile, symbols, frames };
 	GHashTable *merged = g_hash_table_new_full(hash_text, g_str_equal, g_free, NULL);
 	size_t count;
 	const struct tally_entry *entries = tally_entries(tally, &count);
 
 	for (size_t i = 0; i < count; i++) {
-		fold(&folder, &entries[i], line);
+		fold(&maker, &entries[i], line);
 
 		size_t ticks = GPOINTER_TO_SIZE(g_hash_table_lookup(merged, line->str)) +
 			       (in_ticks ? entries[i].cost.ticks : entries[i].cost.weight);
@@ -86,7 +91,7 @@ static GHashTable *merge_stacks(const struct profile *profile, const struct tall
 	return merged;
 }
 
-/* As whole lines would sort, in which a space follows the stack. */
+/* Sorts stacks as their whole lines would sort, in which a space follows the stack. */
 static int compare_stacks(const void *left, const void *right)
 {
 	const unsigned char *a = *(void *const *)left, *b = *(void *const *)right;
@@ -107,16 +112,18 @@ static void append_line(GString *out, const char *stack, uint64_t amount, uint64
 	g_string_append_c(out, '\n');
 }
 
-void folded_append(GString *out, const struct profile *profile, const struct tally *tally,
-		   struct naming naming)
+static void write_folded(GString *out, const struct export_request *request)
 {
+	const struct profile *profile = request->events->profile;
+	const struct tally *tally = request->events->each->tally;
 	struct event_tally event = event_of(profile, tally);
 	bool rescaled = event.is_clock && !event_is_even(&event);
 	uint64_t unit = rescaled ? MAX(event.least_period, 1) : 1;
-	g_autoptr(GHashTable) merged = merge_stacks(profile, tally, naming, event.is_clock && !rescaled);
+	g_autoptr(GHashTable) merged =
+		merge_stacks(profile, tally, request->naming, event.is_clock && !rescaled);
 	unsigned int count;
 	g_autofree const char **stacks = (const char **)g_hash_table_get_keys_as_array(merged, &count);
-	/* What rounding drops is carried on, so any function's run of lines is right to within one tick. */
+	/* The remainder is carried to the next line, so neighbouring lines add up to within one tick. */
 	uint64_t carried = unit / 2;
 
 	qsort(stacks, count, sizeof(*stacks), compare_stacks);
@@ -125,4 +132,15 @@ void folded_append(GString *out, const struct profile *profile, const struct tal
 		append_line(out, stacks[i], carried / unit, event_scale(&event));
 		carried %= unit;
 	}
+	if (rescaled)
+		g_ptr_array_add(request->notes, g_strdup_printf("The recordings' rates differ, so the counts "
+								"are scaled to ticks of %g ms, the shortest.",
+								(double)event.least_period / NS_PER_MS));
 }
+
+const struct exporter folded_exporter = {
+	.name = "folded",
+	.extensions = { ".folded" },
+	.help = "one 'comm;root;...;leaf TICKS' line a stack",
+	.write = write_folded,
+};

@@ -8,7 +8,7 @@
 #include "base/text.h"
 #include "pprof.pb-c.h"
 #include "profile/labels.h"
-#include "read/query/events.h"
+#include "read/export/exporter.h"
 
 /* zlib's widest window, plus the 16 that ask for a gzip header. */
 #define GZIP_WINDOW_BITS (MAX_WBITS + 16)
@@ -23,11 +23,10 @@ struct function_key {
 
 #define FUNCTION_SHAPE ((struct table_shape){ sizeof(struct function_key), sizeof(struct function_key) })
 
-/* A message's id is one more than its index. The lists own their messages, and @parts all that those point
- * to. */
+/* A message's id is its index plus one. The lists own their messages, and @parts owns what those point to. */
 struct encoder {
 	const struct profile *profile;
-	struct symbol_index *symbol_index;
+	struct symbol_index *symbols;
 	bool for_server;
 	size_t most_text_bytes;
 	GPtrArray *strings;
@@ -53,8 +52,7 @@ static void *keep(GPtrArray *list, const void *message, size_t size)
 	return list->pdata[list->len - 1];
 }
 
-/* pprof prints names as they are, and one string that is not UTF-8 makes a server refuse the whole profile.
- */
+/* Escapes @text, since pprof prints names as they are, and servers refuse a profile with invalid UTF-8. */
 static int64_t add_text(struct encoder *encoder, const char *text)
 {
 	g_autofree char *escaped = text_cut(text_escaped(text), encoder->most_text_bytes);
@@ -73,10 +71,10 @@ static int64_t add_string(struct encoder *encoder, profile_id string)
 	return add_text(encoder, profile_string(encoder->profile, string));
 }
 
-/* One that spans all addresses tells pprof that they are the ELF file's own, as ours are. */
+/* A mapping that spans all addresses tells pprof that they are the ELF file's own, as ours are. */
 static Pprof__Mapping *mapping_of(struct encoder *encoder, profile_id any_library)
 {
-	profile_id id = symbol_index_library(encoder->symbol_index, any_library);
+	profile_id id = symbol_index_library(encoder->symbols, any_library);
 	const struct profile_library *library = profile_library(encoder->profile, id);
 	Pprof__Mapping mapping = PPROF__MAPPING__INIT;
 
@@ -125,7 +123,7 @@ static void add_line(struct encoder *encoder, Pprof__Location *location, uint64_
 	location->lines[location->n_lines++] = keep(encoder->parts, &line, sizeof(line));
 }
 
-/* From @line outwards, that of the next inlined function, or else of the function as compiled. */
+/* Walks outwards from @line to the line of the next inlined function, or of the function as compiled. */
 static const struct profile_line *line_of(const struct profile *profile, const struct profile_line *line,
 					  bool inlined)
 {
@@ -144,7 +142,7 @@ static uint32_t location_id(struct encoder *encoder, profile_id id)
 	const struct profile_function *function = profile_function(profile, row->function);
 	const struct profile_line *line = profile_line(profile, row->line);
 	size_t count;
-	const uint32_t *symbols = symbol_index_location(encoder->symbol_index, id, &count);
+	const uint32_t *symbols = symbol_index_location(encoder->symbols, id, &count);
 	Pprof__Location *location = add_location(encoder, count);
 	Pprof__Mapping *mapping = mapping_of(encoder, function->library);
 
@@ -153,7 +151,7 @@ static uint32_t location_id(struct encoder *encoder, profile_id id)
 	mapping->has_files = mapping->has_lines = mapping->has_lines || line->number;
 	mapping->has_inlining |= count > 1;
 	for (size_t i = 0; i < count; i++) {
-		struct symbol symbol = symbol_index_symbol(encoder->symbol_index, symbols[i]);
+		struct symbol symbol = symbol_index_symbol(encoder->symbols, symbols[i]);
 
 		line = line_of(profile, line, symbol.inlined);
 		add_line(encoder, location,
@@ -179,7 +177,7 @@ static uint32_t truncated_id(struct encoder *encoder)
 	return encoder->truncated_id;
 }
 
-/* One with neither @value nor @number is left out. */
+/* A label with neither @value nor @number is left out. */
 static void add_label(struct encoder *encoder, GPtrArray *labels, const char *key, const char *value,
 		      int64_t number)
 {
@@ -255,7 +253,7 @@ static void add_sample(struct encoder *encoder, const struct tally_entry *entry,
 		uint32_t id = location_id(encoder, profile_stack(encoder->profile, frame)->location);
 
 		g_array_append_val(ids, id);
-	} while ((frame = symbol_index_caller(encoder->symbol_index, entry->stack, frame)));
+	} while ((frame = symbol_index_caller(encoder->symbols, entry->stack, frame)));
 
 	struct call_path path = call_path_of(entry, (const uint32_t *)ids->data, ids->len);
 
@@ -302,7 +300,7 @@ static void encoder_init(struct encoder *encoder, const struct profile *profile,
 {
 	*encoder = (struct encoder){
 		.profile = profile,
-		.symbol_index = symbol_index_create(profile, naming),
+		.symbols = symbol_index_create(profile, naming),
 		.most_text_bytes = SIZE_MAX,
 		.strings = g_ptr_array_new_with_free_func(g_free),
 		.string_indexes = g_hash_table_new(hash_text, g_str_equal),
@@ -330,7 +328,7 @@ static void encoder_deinit(struct encoder *encoder)
 		g_ptr_array_unref(lists[i]);
 	g_hash_table_unref(encoder->string_indexes);
 	table_deinit(&encoder->function_keys);
-	symbol_index_destroy(encoder->symbol_index);
+	symbol_index_destroy(encoder->symbols);
 	g_free(encoder->mapping_of);
 	g_free(encoder->location_ids);
 	g_hash_table_unref(encoder->labels_of);
@@ -432,16 +430,6 @@ static size_t encode(GString *out, struct encoder *encoder, const struct tally *
 	return pack(out, encoder, &message);
 }
 
-void pprof_append(GString *out, const struct profile *profile, const struct tally *tally,
-		  struct pprof_options options)
-{
-	struct encoder encoder;
-
-	encoder_init(&encoder, profile, options.naming);
-	encode(out, &encoder, tally, options, (struct pprof_part){ .count = SIZE_MAX });
-	encoder_deinit(&encoder);
-}
-
 size_t pprof_append_part(GString *out, const struct profile *profile, const struct tally *tally,
 			 struct pprof_options options, struct pprof_part part)
 {
@@ -456,3 +444,43 @@ size_t pprof_append_part(GString *out, const struct profile *profile, const stru
 	encoder_deinit(&encoder);
 	return size;
 }
+
+/* The start and the summed duration of the runs that recorded the first event. */
+static struct pprof_options options_of(const struct export_request *request)
+{
+	const struct events *events = request->events;
+	struct pprof_options options = { .naming = request->naming };
+	g_autofree bool *counted = g_new0(bool, profile_run_end(events->profile));
+
+	for (profile_id id = 1; id < profile_event_end(events->profile); id++) {
+		profile_id run = profile_event(events->profile, id)->run;
+		const struct run_cover *cover = &request->covers[run];
+
+		if (events->by_id[id] != events->each->tally || counted[run])
+			continue;
+		counted[run] = true;
+		if (cover->start_ns)
+			options.start_ns = MIN(options.start_ns ?: UINT64_MAX, cover->start_ns);
+		options.duration_ns += cover->duration_ns;
+	}
+	return options;
+}
+
+static void write_pprof(GString *out, const struct export_request *request)
+{
+	struct encoder encoder;
+
+	encoder_init(&encoder, request->events->profile, request->naming);
+	encode(out, &encoder, request->events->each->tally, options_of(request),
+	       (struct pprof_part){ .count = SIZE_MAX });
+	encoder_deinit(&encoder);
+}
+
+const struct exporter pprof_exporter = {
+	.name = "pprof",
+	.extensions = { ".pb.gz", ".pprof", ".pprof.gz" },
+	.help = "for `go tool pprof`",
+	.needs = EXPORT_NEEDS_DETAIL,
+	.is_binary = true,
+	.write = write_pprof,
+};

@@ -1,4 +1,4 @@
-/* A tally in pprof's format. */
+/* pprof's format, for the backends that upload it. `export` reaches it through its exporter. */
 #pragma once
 
 #include "profile/tally.h"
@@ -11,10 +11,6 @@ struct pprof_options {
 	uint64_t duration_ns;
 };
 
-/* Appends a gzipped profile. @tally holds one event. */
-void pprof_append(GString *out, const struct profile *profile, const struct tally *tally,
-		  struct pprof_options options);
-
 /* Some of a tally's entries. */
 struct pprof_part {
 	size_t first;
@@ -23,8 +19,9 @@ struct pprof_part {
 };
 
 /*
- * The same for a profile server, which makes a series of each set of labels, and a type's name of the
- * event's. So there are no labels, and that name is an identifier. Returns the size before compression.
+ * Appends a gzipped profile for a server, and returns its size before compression. @tally holds one event. A
+ * server makes a series of each set of labels, so the samples have none. It also takes the event's name for
+ * that of a type, so the name is made an identifier.
  */
 size_t pprof_append_part(GString *out, const struct profile *profile, const struct tally *tally,
 			 struct pprof_options options, struct pprof_part part);

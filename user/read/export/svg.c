@@ -1,12 +1,15 @@
-#include "read/export/svg.h"
-
+/* A flame graph as a plain image. It has no script, style sheet or link, so sanitisers leave it whole. */
 #include <inttypes.h>
 
 #include "base/hash.h"
 #include "base/text.h"
 #include "read/analysis/hints.h"
 #include "read/analysis/stack_tree.h"
+#include "read/export/exporter.h"
 #include "read/render/text_report.h"
+
+/* In percent: a little over a pixel. Narrower siblings are drawn together, as one grey box. */
+#define DEFAULT_CUTOFF 0.1
 
 /* In pixels. A picture cannot measure its text, so the font is one whose letters have a known width. */
 #define WIDTH 1200
@@ -206,7 +209,7 @@ static void append_boxes(const struct picture *picture)
 	}
 }
 
-/* Of the kinds that are drawn, from the right. */
+/* The legend names only the kinds that are drawn, and is laid out from the right. */
 static void append_legend(const struct picture *picture, size_t y)
 {
 	bool drawn[FRAME_KIND_COUNT] = { 0 };
@@ -275,24 +278,25 @@ static void append_head(const struct picture *picture, const struct events *even
 	append_legend(picture, MARGIN + 13);
 }
 
-void flame_svg(GString *out, const struct events *events, const struct flame_style *style)
+static void write_svg(GString *out, const struct export_request *request)
 {
-	g_autoptr(StackTree) tree = stack_tree_create(events->profile, style->naming);
+	const struct events *events = request->events;
+	g_autoptr(StackTree) tree = stack_tree_create(events->profile, request->naming);
 	g_autoptr(GHashTable) texts = text_set_create();
 
 	fill_tree(tree, events->each->tally, texts);
 
 	g_autofree struct box *boxes = g_new0(struct box, tree->nodes.end);
 	g_autoptr(GArray) shown = g_array_new(FALSE, TRUE, sizeof(uint32_t));
-	g_autoptr(GPtrArray) notes = footnotes(events, style->warning);
+	g_autoptr(GPtrArray) notes = footnotes(events, request->warning);
 	struct picture picture = { out, events->each, tree, boxes, shown, 0, 0 };
 
 	if (stack_tree_total(tree, ROOT_NODE).weight) {
 		g_array_set_size(shown, 1); /* the root */
-		place_boxes(&picture, style->cutoff);
+		place_boxes(&picture, request->cutoff < 0 ? DEFAULT_CUTOFF : request->cutoff);
 	}
 	picture.bottom = 2 * MARGIN + (2 + picture.rows) * ROW;
-	append_head(&picture, events, style->title, picture.bottom + notes->len * ROW + MARGIN);
+	append_head(&picture, events, request->title, picture.bottom + notes->len * ROW + MARGIN);
 	append_boxes(&picture);
 	for (size_t i = 0; i < notes->len; i++) {
 		append_text(out, MARGIN, picture.bottom + (i + 1) * ROW, " fill=\"" FAINT_INK "\"",
@@ -301,3 +305,12 @@ void flame_svg(GString *out, const struct events *events, const struct flame_sty
 	}
 	g_string_append(out, "</svg>\n");
 }
+
+const struct exporter svg_exporter = {
+	.name = "svg",
+	.extensions = { ".svg" },
+	.help = "a plain one",
+	.cutoff_help = G_STRINGIFY(DEFAULT_CUTOFF) " for svg",
+	.options = EXPORT_TAKES_CUTOFF | EXPORT_TAKES_TITLE,
+	.write = write_svg,
+};

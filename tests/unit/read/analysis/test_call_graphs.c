@@ -1,6 +1,7 @@
 #include "base/text.h"
 #include "read/analysis/call_graph.h"
 #include "read/analysis/call_tree.h"
+#include "read/export/exporter.h"
 #include "read/render/tick_table.h"
 #include "unit/support/scene.h"
 
@@ -211,13 +212,14 @@ static void hostile_names_stay_text(G_GNUC_UNUSED void **state)
 
 	scene_ticks(scene, "main;\"],URL=\"x\n\033&lt\\N\\", 1);
 
-	g_autoptr(CallGraph) graph = call_graph_create(scene->profile, scene->tally, everything.naming, -1);
+	g_autoptr(Events) events = events_split(scene->profile, scene->tally);
 	g_autofree char *text = tree_text(scene, TREE_OF_CALLERS, "\"],URL=\"x\\x0a\\x1b&lt\\N\\", 0);
 
-	call_graph_dot(dot, graph, "\"", everything.naming);
+	events->each->name = "\"";
+	exporter_called("dot")->write(dot, &(struct export_request){ .events = events, .cutoff = -1 });
 	assert_contains(dot->str, "[label=\"\\\"],URL=\\\"x\\\\x0a\\\\x1b&amp;lt\\\\N\\\\\\napp\\nself 1 "
 				  "(100.0%)\\ntotal 1 (100.0%)\",");
-	assert_contains(dot->str, "label=\"\\\"\\l");
+	assert_contains(dot->str, "  label=\"10.0 s on 2 CPUs at 100 Hz (\\\"): 1 tick, 100.0% busy\\l");
 	assert_lacks(text, "\033");
 }
 

@@ -1,6 +1,7 @@
 #include "read/export/html/diff_page.h"
 
 #include "base/text.h"
+#include "read/export/html/document.h"
 
 #define FIRST_FUNCTION_LABEL (TRUNCATED_LABEL + 1)
 

@@ -2,7 +2,11 @@
 #pragma once
 
 #include "read/analysis/diff/diff.h"
-#include "read/export/html/document.h"
+
+struct page_style {
+	const char *title;   /* NULL for one that says what is compared */
+	const char *warning; /* NULL, or a line that goes before the hints */
+};
 
 /* The table has the rows that @rows lets through. */
 void diff_page(GString *out, const struct diff *diff, const struct table_style *rows,

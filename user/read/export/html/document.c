@@ -11,7 +11,7 @@
 
 EMBED(page_body, "user/read/export/html/body.html");
 EMBED(page_style, "user/read/export/html/style.css");
-/* The build joins the modules of script/ into this. */
+/* The build bundles the modules of script/ into this. */
 EMBED(page_script, "page.js");
 
 /* Higher levels take several times as long on lists of numbers, and save a few percent. */
@@ -73,7 +73,7 @@ GString *document_begin(const json_t *fields, const struct stack_tree *tree)
 	return g_string_append_c(data, ']');
 }
 
-/* As a content security policy spells it. */
+/* Returns the hash as a content security policy spells it. */
 static char *hash_of(const char *text)
 {
 	g_autoptr(GChecksum) checksum = g_checksum_new(G_CHECKSUM_SHA256);

@@ -5,12 +5,6 @@
 
 #include "read/analysis/stack_tree.h"
 
-struct page_style {
-	const char *title;   /* or NULL, for what was recorded and where */
-	const char *warning; /* or NULL: it goes before the hints */
-	struct naming naming;
-};
-
 /*
  * A page's data is one JSON object, which script/data.js describes. This starts it with @fields, and with the
  * labels and nodes of @tree. The caller may append more members, each after a comma.
@@ -26,5 +20,5 @@ void document_finish(GString *out, GString *data, const char *title);
 /* The page puts names only into text nodes, but controls and bidi overrides would still mislead there. */
 json_t *escaped_json(const char *name);
 
-/* Of strings, likewise. */
+/* A list of @texts, each escaped in the same way. */
 json_t *escaped_list_json(const GPtrArray *texts);

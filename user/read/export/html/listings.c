@@ -1,9 +1,13 @@
 #include "read/export/html/listings.h"
 
 #include "base/text.h"
+#include "read/analysis/annotate/annotation.h"
+#include "read/analysis/annotate/code_loader.h"
 #include "read/export/html/document.h"
 
-/* Instructions on each side of one with ticks. */
+/* This many functions are annotated for each event. */
+#define ANNOTATED_FUNCTIONS 20
+/* This many instructions are shown on each side of one with ticks, and the rest are folded. */
 #define CONTEXT 5
 /* Generated code may have been compiled thousands of times. */
 #define MOST_BODIES 3
@@ -71,7 +75,7 @@ static json_t *body_data(const struct annotation *annotation, GHashTable *line_n
 	return json_pack("{so so}", "instructions", list, "folded", count_json(folded));
 }
 
-json_t *listing_data(const struct annotation *annotation, uint32_t label)
+static json_t *listing_data(const struct annotation *annotation, uint32_t label)
 {
 	g_autoptr(GHashTable) line_numbers = g_hash_table_new(NULL, NULL); /* in its list, from 1 */
 	json_t *bodies = json_array();
@@ -85,4 +89,63 @@ json_t *listing_data(const struct annotation *annotation, uint32_t label)
 			 costs_data(annotation, annotation->function->self), "notes",
 			 escaped_list_json(annotation->notes), "lines", lines_data(annotation), "bodies",
 			 bodies, "compilations", count_json(annotation->bodies->len));
+}
+
+static int compare_in_event(const void *left, const void *right, void *context)
+{
+	const struct hot_function *a = *(struct hot_function *const *)left;
+	const struct hot_function *b = *(struct hot_function *const *)right;
+	size_t event = GPOINTER_TO_SIZE(context);
+
+	return costs_compare(&a->self[event], &b->self[event], 1);
+}
+
+/* Pages are passed around, and the kernel's code would give away where it is loaded. */
+static GPtrArray *choose_hottest(const struct hot_code *code)
+{
+	g_autoptr(GPtrArray) candidates = g_ptr_array_new();
+	GPtrArray *chosen = g_ptr_array_new();
+
+	for (size_t i = 0; i < code->functions->len; i++) {
+		struct hot_function *function = code->functions->pdata[i];
+
+		if (function->kind != CODE_KERNEL && hot_function_is_one(code, function))
+			g_ptr_array_add(candidates, function);
+	}
+	for (size_t event = 0; event < code->events->count; event++) {
+		g_ptr_array_sort_with_data(candidates, compare_in_event, GSIZE_TO_POINTER(event));
+		for (size_t i = 0; i < MIN(candidates->len, ANNOTATED_FUNCTIONS); i++) {
+			struct hot_function *function = candidates->pdata[i];
+
+			if (function->self[event].ticks && !g_ptr_array_find(chosen, function, NULL))
+				g_ptr_array_add(chosen, function);
+		}
+	}
+	return chosen;
+}
+
+json_t *listings_data(const struct export_request *request, const uint32_t *labels, size_t count)
+{
+	if (!request->load_code)
+		return json_array();
+
+	g_autoptr(HotCode) code = request->load_code(request->context, choose_hottest);
+	g_autoptr(GPtrArray) chosen = choose_hottest(code);
+	json_t *list = json_array();
+
+	for (size_t i = 0; i < chosen->len; i++) {
+		const struct hot_function *hot = chosen->pdata[i];
+		const struct profile_function *function = profile_function(code->profile, hot->function);
+		g_autoptr(Annotation) annotation = annotation_create(code, hot);
+		uint32_t label = hot->function < count ? labels[hot->function] : 0;
+
+		if (request->sources && annotation->lines->len)
+			annotation_add_source(
+				annotation, request->sources,
+				library_built_ns(request->io, code->profile, function->library));
+		/* Of some functions, such as those of folded stacks, only the name is known. */
+		if (label && (function->size || annotation->machine || annotation->lines->len))
+			json_array_append_new(list, listing_data(annotation, label));
+	}
+	return list;
 }

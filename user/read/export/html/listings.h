@@ -1,8 +1,12 @@
+/* The annotations on a profile's page: which functions get one, and what script/data.js calls a Listing. */
 #pragma once
 
 #include <jansson.h>
 
-#include "read/analysis/annotate/annotation.h"
+#include "read/export/exporter.h"
 
-/* An annotation as script/data.js describes a Listing, with long stretches that have no ticks folded. */
-json_t *listing_data(const struct annotation *annotation, uint32_t label);
+/*
+ * Returns the list of the hottest functions' listings. @labels gives the page's label for each of the first
+ * @count functions, or 0 for one without self ticks. Loading their code may add rows to the profile.
+ */
+json_t *listings_data(const struct export_request *request, const uint32_t *labels, size_t count);

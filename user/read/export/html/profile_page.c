@@ -1,11 +1,11 @@
-#include "read/export/html/profile_page.h"
-
+/* The HTML page of one profile. This gathers its data, which script/data.js describes. */
 #include <stddef.h>
 
 #include "base/clock.h"
 #include "base/text.h"
 #include "read/analysis/hints.h"
 #include "read/analysis/summary.h"
+#include "read/export/html/document.h"
 #include "read/export/html/listings.h"
 #include "read/render/text_report.h"
 
@@ -33,13 +33,6 @@ struct task {
 #define CELL_SHAPE ((struct table_shape){ sizeof(struct cell), offsetof(struct cell, cost) })
 #define TASK_SHAPE ((struct table_shape){ sizeof(struct task), sizeof(struct task) })
 
-struct profile_page {
-	char *title;
-	GString *data;
-	json_t *listings;
-	GArray *function_labels; /* by function, for those with self ticks */
-};
-
 struct gathering {
 	const struct profile *profile;
 	struct stack_tree *tree;
@@ -66,14 +59,14 @@ static uint32_t task_number(struct gathering *gathering, const struct timeline_c
 	return table_intern(&gathering->tasks, TASK_SHAPE, &task) - 1;
 }
 
+/* Also sets the label of each function that has self ticks in @function_labels. */
 static void gather(struct gathering *gathering, const struct events *events, const struct timeline *timeline,
-		   GArray *function_labels)
+		   uint32_t *function_labels)
 {
 	const struct profile *profile = gathering->profile;
 	size_t count;
 	const struct timeline_cell *cells = timeline_cells(timeline, &count);
 
-	g_array_set_size(function_labels, profile_function_end(profile));
 	for (const struct timeline_cell *from = cells; from < cells + count; from++) {
 		struct tally_entry entry = { .thread = from->thread,
 					     .stack = from->stack,
@@ -89,7 +82,7 @@ static void gather(struct gathering *gathering, const struct events *events, con
 			profile_location(profile, profile_stack(profile, from->stack)->location)->function;
 
 		cost_add(&cell->cost, (struct cost){ from->ticks, from->weight });
-		g_array_index(function_labels, uint32_t, leaf) = stack_tree_symbol_label(
+		function_labels[leaf] = stack_tree_symbol_label(
 			gathering->tree, symbol_index_function(gathering->tree->symbols, leaf));
 	}
 }
@@ -189,59 +182,52 @@ static char *default_title(const struct profile *profile)
 	return g_string_free(title, FALSE);
 }
 
-struct profile_page *profile_page_create(const struct events *events, const struct timeline *timeline,
-					 const struct page_style *style)
+/* Returns all of the data but the listings. */
+static GString *stacks_data(const struct export_request *request, uint32_t *function_labels)
 {
+	const struct events *events = request->events;
 	const struct profile *profile = events->profile;
-	struct profile_page *page = g_new(struct profile_page, 1);
-	g_autoptr(StackTree) tree = stack_tree_create(profile, style->naming);
+	g_autoptr(StackTree) tree = stack_tree_create(profile, request->naming);
 	struct gathering gathering = { .profile = profile, .tree = tree };
 	json_t *each = json_array();
 
-	page->title = style->title ? g_strdup(style->title) : default_title(profile);
-	page->listings = json_array();
-	page->function_labels = g_array_new(FALSE, TRUE, sizeof(uint32_t));
 	table_init(&gathering.cells, CELL_SHAPE);
 	table_init(&gathering.tasks, TASK_SHAPE);
-	gather(&gathering, events, timeline, page->function_labels);
+	gather(&gathering, events, request->timeline, function_labels);
 	for (size_t i = 0; i < events->count; i++)
-		json_array_append_new(each, event_data(profile, &events->each[i], style->warning));
+		json_array_append_new(each, event_data(profile, &events->each[i], request->warning));
 
-	g_autoptr(json_t) fields = json_pack("{ss so so so so}", "kind", "profile", "events", each, "threads",
-					     threads_data(&gathering), "times", times_data(timeline), "lost",
-					     count_json(summarize(profile, NULL).counters[COUNTER_LOST]));
+	g_autoptr(json_t) fields =
+		json_pack("{ss so so so so}", "kind", "profile", "events", each, "threads",
+			  threads_data(&gathering), "times", times_data(request->timeline), "lost",
+			  count_json(summarize(profile, NULL).counters[COUNTER_LOST]));
+	GString *data = document_begin(fields, tree);
 
-	page->data = document_begin(fields, tree);
-	append_cells(page->data, &gathering, events);
+	append_cells(data, &gathering, events);
 	table_deinit(&gathering.cells);
 	table_deinit(&gathering.tasks);
-	return page;
+	return data;
 }
 
-void profile_page_destroy(struct profile_page *page)
+static void write_page(GString *out, const struct export_request *request)
 {
-	if (!page)
-		return;
-	g_free(page->title);
-	g_string_free(page->data, TRUE);
-	json_decref(page->listings);
-	g_array_unref(page->function_labels);
-	g_free(page);
+	const struct profile *profile = request->events->profile;
+	size_t functions = profile_function_end(profile);
+	g_autofree uint32_t *function_labels = g_new0(uint32_t, functions);
+	g_autofree char *title = request->title ? g_strdup(request->title) : default_title(profile);
+	/* The stacks come first, since loading code can add inlined frames that `report` would not show. */
+	g_autoptr(GString) data = stacks_data(request, function_labels);
+	g_autoptr(json_t) listings = listings_data(request, function_labels, functions);
+
+	text_append_json(g_string_append(data, ",\"listings\":"), listings, JSON_COMPACT);
+	document_finish(out, data, title);
 }
 
-void profile_page_annotate(struct profile_page *page, const struct annotation *annotation)
-{
-	profile_id function = annotation->function->function;
-	uint32_t label = function < page->function_labels->len
-				 ? g_array_index(page->function_labels, uint32_t, function)
-				 : 0;
-
-	if (label)
-		json_array_append_new(page->listings, listing_data(annotation, label));
-}
-
-void profile_page_finish(GString *out, struct profile_page *page)
-{
-	text_append_json(g_string_append(page->data, ",\"listings\":"), page->listings, JSON_COMPACT);
-	document_finish(out, page->data, page->title);
-}
+const struct exporter html_exporter = {
+	.name = "html",
+	.extensions = { ".html", ".htm" },
+	.help = "an interactive flame graph in one file",
+	.options = EXPORT_TAKES_TITLE | EXPORT_TAKES_CODE,
+	.needs = EXPORT_NEEDS_DETAIL | EXPORT_NEEDS_ALL_EVENTS | EXPORT_NEEDS_TIMELINE,
+	.write = write_page,
+};

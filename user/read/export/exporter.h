@@ -1,0 +1,75 @@
+/*
+ * An exporter writes the result of a query in one of the formats of `sysprof export`. It is a file that
+ * defines a struct exporter, and a line in the list in exporter.c. The command takes its help, its checks and
+ * its query from that struct. An exporter prints nothing and opens no output: it appends the whole file to a
+ * string.
+ *
+ * folded.c is a short example. symbol_index_path() gives the stack of a tally's entry as views show it, and
+ * analysis/stack_tree.h merges such paths.
+ */
+#pragma once
+
+#include "read/analysis/annotate/hot_code.h"
+#include "read/analysis/annotate/sources.h"
+#include "read/analysis/timeline.h"
+
+/* The options of `export` that only some formats take. The command refuses them for the others. */
+enum export_option {
+	EXPORT_TAKES_CUTOFF = 1 << 0,
+	EXPORT_TAKES_TITLE = 1 << 1,
+	EXPORT_TAKES_CODE = 1 << 2, /* --source-dir and --debug-dir */
+};
+
+/* What the query must keep besides the first event's stacks of functions, by process and thread name. */
+enum export_need {
+	EXPORT_NEEDS_DETAIL = 1 << 0, /* the stacks of each process and thread, with offsets and lines */
+	EXPORT_NEEDS_ALL_EVENTS = 1 << 1,
+	EXPORT_NEEDS_TIMELINE = 1 << 2,
+};
+
+/* Returns those of @code's functions that are to be annotated. */
+typedef GPtrArray *code_picker(const struct hot_code *code);
+
+struct export_request {
+	/* The profile is events->profile, and the first event's samples are in events->each->tally. */
+	const struct events *events;
+	const struct run_cover *covers;  /* by run */
+	const struct timeline *timeline; /* with EXPORT_NEEDS_TIMELINE */
+	struct naming naming;
+	const char *warning; /* NULL, or what is wrong with the input, for a picture to show */
+	GPtrArray *notes;    /* the exporter may add allocated sentences, which go to standard error */
+
+	const char *title; /* NULL unless given */
+	double cutoff;     /* in percent, and negative unless given */
+
+	/*
+	 * For EXPORT_TAKES_CODE. load_code() returns the hot code, with bytes and lines for the functions
+	 * that
+	 * @pick returns, and may add rows to the profile. It is NULL if the input has no instructions.
+	 */
+	struct hot_code *(*load_code)(void *context, code_picker *pick);
+	void *context;
+	struct sources *sources; /* NULL unless --source-dir was given */
+	struct io_context *io;
+};
+
+struct exporter {
+	const char *name; /* as --format spells it */
+	const char
+		*extensions[4];  /* one to three, in lower case and with the dot. The help names the first */
+	const char *help;        /* a phrase that follows "NAME: " in the help of --format */
+	const char *cutoff_help; /* with EXPORT_TAKES_CUTOFF, its default, such as "1 for NAME" */
+	unsigned int options;    /* of enum export_option */
+	unsigned int needs;      /* of enum export_need */
+	bool is_binary;          /* the command then refuses to write to a terminal */
+	void (*write)(GString *out, const struct export_request *request);
+};
+
+/* All exporters, in the order of the help, and then NULL. */
+extern const struct exporter *const exporters[];
+
+/* The exporter that the extension of @path chooses, or NULL. */
+const struct exporter *exporter_of_file(const char *path);
+
+/* The exporter that --format @name chooses, or NULL. */
+const struct exporter *exporter_called(const char *name);
