@@ -135,10 +135,10 @@ static bool tick(const struct process_code *code, struct profile *profile, struc
 	runtime_hooks.finish(code, &stack);
 	g_assert_cmpuint(stack.count, >, 0);
 	for (size_t i = 0; i < stack.count; i++) {
-		struct frame_info *place = user_stack_at(&stack, i)->place;
+		struct frame_info *info = user_stack_at(&stack, i)->info;
 
-		if (place && frame_info_locate(place, profile, 1))
-			named |= place->function->name && place->lines->number && place->previous.name;
+		if (info && frame_info_locate(info, profile, 1))
+			named |= info->function->name && info->lines->number && info->previous.name;
 	}
 	user_stack_deinit(&stack);
 	return named;

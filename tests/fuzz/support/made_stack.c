@@ -1,7 +1,7 @@
 #include "fuzz/support/made_stack.h"
 
-#include "collect/runtime/common/frame_info.h"
 #include "collect/runtime/common/runtime.h"
+#include "profile/frame_info.h"
 
 #define STACK_START 0x7ffe0000
 #define MAX_LEAVES 16
@@ -50,8 +50,8 @@ static void check_frames(const struct user_stack *stack, struct profile *profile
 		/* A planted return address is shown as it is, which may be the mapping's end. */
 		g_assert(!frame->mapping ||
 			 (frame->address >= frame->mapping->start && frame->address <= frame->mapping->end));
-		if (frame->place)
-			frame_info_locate(frame->place, profile, 1);
+		if (frame->info)
+			frame_info_locate(frame->info, profile, 1);
 	}
 }
 

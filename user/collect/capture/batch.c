@@ -20,7 +20,7 @@ struct batch *batch_create(const struct batch *like)
 
 	batch->items = g_array_sized_new(FALSE, FALSE, sizeof(struct item), like ? like->items->len : 0);
 	batch->frames = g_array_sized_new(FALSE, FALSE, sizeof(struct frame), like ? like->frames->len : 0);
-	batch->places = g_ptr_array_new_with_free_func((GDestroyNotify)frame_info_unref);
+	batch->infos = g_ptr_array_new_with_free_func((GDestroyNotify)frame_info_unref);
 	g_array_set_clear_func(batch->items, clear_item);
 	return batch;
 }
@@ -32,13 +32,13 @@ void batch_drop_ticks(struct batch *batch)
 			g_array_remove_index(batch->items, i);
 	g_array_unref(batch->frames);
 	batch->frames = g_array_new(FALSE, FALSE, sizeof(struct frame));
-	g_ptr_array_set_size(batch->places, 0);
+	g_ptr_array_set_size(batch->infos, 0);
 }
 
 void batch_destroy(struct batch *batch)
 {
 	g_array_unref(batch->items);
 	g_array_unref(batch->frames);
-	g_ptr_array_unref(batch->places);
+	g_ptr_array_unref(batch->infos);
 	g_free(batch);
 }

@@ -4,7 +4,7 @@
 
 #include "binary/binary.h"
 #include "collect/jit/origin.h"
-#include "collect/runtime/common/frame_info.h"
+#include "profile/frame_info.h"
 #include "profile/profile.h"
 #include "sample.h"
 #include "symbols/symbolizer.h"
@@ -12,11 +12,11 @@
 struct frame {
 	enum code_kind kind;
 	/* For CODE_JIT: its runtime has named it. */
-	bool has_place;
+	bool has_info;
 	union {
 		/* For CODE_NATIVE. It stays alive until an ITEM_FILE_CLOSED says otherwise. */
 		struct binary *binary;
-		struct frame_info *place;
+		struct frame_info *info;
 	};
 	/* For CODE_NATIVE, the offset in the file. */
 	uint64_t address;
@@ -69,7 +69,7 @@ struct item {
 typedef struct batch {
 	GArray *items; /* in time order */
 	GArray *frames;
-	GPtrArray *places; /* a reference for each frame that has one */
+	GPtrArray *infos; /* a reference for each frame that has one */
 	/* The time up to which it goes, and the counts since the start. */
 	uint64_t horizon;
 	uint64_t counters[COUNTER_COUNT];

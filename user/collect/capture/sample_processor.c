@@ -26,71 +26,69 @@ struct sample_processor {
 
 static void on_file_closed(struct open_file *file, void *context)
 {
-	struct sample_processor *sample_processor = context;
+	struct sample_processor *processor = context;
 	struct item item = { .kind = ITEM_FILE_CLOSED, .closed = binary_ref(file->binary) };
 
 	unwinder_forget(file);
-	g_array_append_val(sample_processor->batch->items, item);
+	g_array_append_val(processor->batch->items, item);
 }
 
 static void on_process_ended(struct process *process, void *context)
 {
-	struct sample_processor *sample_processor = context;
-	struct item item = { .kind = ITEM_JIT_ENDED, .ended = { process->serial, sample_processor->now } };
+	struct sample_processor *processor = context;
+	struct item item = { .kind = ITEM_JIT_ENDED, .ended = { process->serial, processor->now } };
 
 	runtimes_destroy(process);
 	if (process->announced)
-		g_array_append_val(sample_processor->batch->items, item);
+		g_array_append_val(processor->batch->items, item);
 }
 
-static struct jit_origin *announce(struct sample_processor *sample_processor, struct process *process,
-				   uint32_t tid)
+static struct jit_origin *announce(struct sample_processor *processor, struct process *process, uint32_t tid)
 {
-	struct process_code code = { .files = sample_processor->files, .process = process, .tid = tid };
+	struct process_code code = { .files = processor->files, .process = process, .tid = tid };
 	struct item item = { .kind = ITEM_JIT_ORIGIN, .origin = jit_origin_take(process, tid) };
 
 	runtimes_describe_generator(&code, item.origin);
 	process->announced = true;
 	process->announced_generator = process->generator.class;
-	g_array_append_val(sample_processor->batch->items, item);
+	g_array_append_val(processor->batch->items, item);
 	return item.origin;
 }
 
 struct sample_processor *sample_processor_create(struct io_context *io, struct arena processes,
 						 struct arena rules, bool reads_runtimes)
 {
-	struct sample_processor *sample_processor = g_new0(struct sample_processor, 1);
+	struct sample_processor *processor = g_new0(struct sample_processor, 1);
 
-	sample_processor->files = file_table_create(io, on_file_closed, sample_processor);
-	sample_processor->processes =
-		process_table_create(sample_processor->files, on_process_ended, sample_processor);
-	sample_processor->cgroups = cgroup_names_create();
-	sample_processor->unwinder =
-		unwinder_create(sample_processor->files, processes, rules, &runtime_hooks, reads_runtimes);
-	sample_processor->batch = batch_create(NULL);
-	user_stack_init(&sample_processor->user);
-	return sample_processor;
+	processor->files = file_table_create(io, on_file_closed, processor);
+	processor->processes = process_table_create(processor->files, on_process_ended, processor);
+	processor->cgroups = cgroup_names_create();
+	processor->unwinder =
+		unwinder_create(processor->files, processes, rules, &runtime_hooks, reads_runtimes);
+	processor->batch = batch_create(NULL);
+	user_stack_init(&processor->user);
+	return processor;
 }
 
-void sample_processor_destroy(struct sample_processor *sample_processor)
+void sample_processor_destroy(struct sample_processor *processor)
 {
-	process_table_destroy(sample_processor->processes);
-	file_table_destroy(sample_processor->files);
-	unwinder_destroy(sample_processor->unwinder);
-	cgroup_names_destroy(sample_processor->cgroups);
-	batch_destroy(sample_processor->batch);
-	user_stack_deinit(&sample_processor->user);
-	g_free(sample_processor);
+	process_table_destroy(processor->processes);
+	file_table_destroy(processor->files);
+	unwinder_destroy(processor->unwinder);
+	cgroup_names_destroy(processor->cgroups);
+	batch_destroy(processor->batch);
+	user_stack_deinit(&processor->user);
+	g_free(processor);
 }
 
-void sample_processor_add_running(struct sample_processor *sample_processor, uint32_t pid)
+void sample_processor_add_running(struct sample_processor *processor, uint32_t pid)
 {
-	process_table_add_running(sample_processor->processes, pid);
+	process_table_add_running(processor->processes, pid);
 }
 
-static struct process *process_by_pid(struct sample_processor *sample_processor, uint32_t pid)
+static struct process *process_by_pid(struct sample_processor *processor, uint32_t pid)
 {
-	return process_table_find(sample_processor->processes, &(struct sampled_task){ .pid = pid }, false);
+	return process_table_find(processor->processes, &(struct sampled_task){ .pid = pid }, false);
 }
 
 static bool has_generated_code(const struct process *process, uint64_t mapped_since)
@@ -105,71 +103,68 @@ static bool has_generated_code(const struct process *process, uint64_t mapped_si
 }
 
 /* What it has only inherited does not count: that is in its parent's map. */
-static bool has_own_generated_code(struct sample_processor *sample_processor, uint32_t pid)
+static bool has_own_generated_code(struct sample_processor *processor, uint32_t pid)
 {
-	const struct process *process = process_table_has(sample_processor->processes, pid)
-						? process_by_pid(sample_processor, pid)
-						: NULL;
+	const struct process *process =
+		process_table_has(processor->processes, pid) ? process_by_pid(processor, pid) : NULL;
 
 	return process && has_generated_code(process, process->began);
 }
 
 /* The parent may be gone by the child's first tick, and may have had no tick of its own. */
-static void on_process_began(struct sample_processor *sample_processor, const struct task_event *event)
+static void on_process_began(struct sample_processor *processor, const struct task_event *event)
 {
-	struct process *process = process_by_pid(sample_processor, event->pid);
+	struct process *process = process_by_pid(processor, event->pid);
 
 	process->began = event->time;
 	if (event->kind != TASK_FORK || !has_generated_code(process, 0))
 		return;
 
-	struct process *parent = process_by_pid(sample_processor, event->parent);
+	struct process *parent = process_by_pid(processor, event->parent);
 
 	if (!parent->announced)
-		announce(sample_processor, parent, parent->pid);
-	announce(sample_processor, process, process->pid)->forked_from = parent->serial;
+		announce(processor, parent, parent->pid);
+	announce(processor, process, process->pid)->forked_from = parent->serial;
 }
 
 static void on_task_event(void *context, const struct task_event *event)
 {
-	struct sample_processor *sample_processor = context;
-	bool ends_generated_code =
-		event->kind == TASK_EXEC && has_own_generated_code(sample_processor, event->pid);
+	struct sample_processor *processor = context;
+	bool ends_generated_code = event->kind == TASK_EXEC && has_own_generated_code(processor, event->pid);
 
-	sample_processor->now = event->time;
-	process_table_apply(sample_processor->processes, event);
+	processor->now = event->time;
+	process_table_apply(processor->processes, event);
 	if (!event->pid)
 		return;
 	if (ends_generated_code)
-		process_by_pid(sample_processor, event->pid)->follows_generated_code = true;
+		process_by_pid(processor, event->pid)->follows_generated_code = true;
 	if (event->kind == TASK_FORK || event->kind == TASK_EXEC)
-		on_process_began(sample_processor, event);
+		on_process_began(processor, event);
 	else if (event->kind == TASK_MAP && jitdump_marker_pid(event->path))
-		announce(sample_processor, process_by_pid(sample_processor, event->pid), event->tid);
+		announce(processor, process_by_pid(processor, event->pid), event->tid);
 }
 
-void sample_processor_missed_events(struct sample_processor *sample_processor)
+void sample_processor_missed_events(struct sample_processor *processor)
 {
 	uint64_t now = monotonic_ns();
 
-	on_task_event(sample_processor, &(struct task_event){ .kind = TASK_EVENTS_LOST,
-							      .time = sample_processor->now,
-							      .until = now });
+	on_task_event(processor,
+		      &(struct task_event){ .kind = TASK_EVENTS_LOST, .time = processor->now, .until = now });
 }
 
 static void on_side_band(void *context, const struct perf_event_header *record)
 {
-	struct sample_processor *sample_processor = context;
+	struct sample_processor *processor = context;
 	struct kernel_symbol_event symbol;
 	struct task_event event;
 	const char *path;
 	uint64_t id;
 
-	sample_processor->events_lost += side_band_lost(record);
+	processor->events_lost += side_band_lost(record);
 	if (side_band_task_event(record, &event)) {
-		on_task_event(sample_processor, &event);
+		on_task_event(processor, &event);
 	} else if (side_band_new_cgroup(record, &id, &path)) {
-		cgroup_names_add(sample_processor->cgroups, id, path);
+		cgroup_names_add(processor->cgroups, id, path);
 	} else if (side_band_kernel_symbol(record, &symbol)) {
 		struct item item = {
 			.kind = ITEM_KERNEL_SYMBOL,
@@ -177,7 +172,7 @@ static void on_side_band(void *context, const struct perf_event_header *record)
 					   g_strdup(symbol.name) },
 		};
 
-		g_array_append_val(sample_processor->batch->items, item);
+		g_array_append_val(processor->batch->items, item);
 	}
 }
 
@@ -186,16 +181,15 @@ static void unread(void *process, const struct task_event *later)
 	process_unread(process, later);
 }
 
-static struct process *process_of(struct sample_processor *sample_processor, const struct sample *sample)
+static struct process *process_of(struct sample_processor *processor, const struct sample *sample)
 {
 	bool has_user_stack = sample->flags & SAMPLE_HAS_USER_STACK;
-	struct process *process =
-		process_table_find(sample_processor->processes, &sample->task, has_user_stack);
+	struct process *process = process_table_find(processor->processes, &sample->task, has_user_stack);
 
 	if (has_user_stack && process->needs_reading && process_read_mappings(process, &sample->task))
-		drain_look_ahead(*sample_processor->drain, unread, process);
+		drain_look_ahead(*processor->drain, unread, process);
 	if (has_user_stack && !process->sampled)
-		file_finder_note_root(file_table_finder(sample_processor->files), sample->task.tid);
+		file_finder_note_root(file_table_finder(processor->files), sample->task.tid);
 	process->sampled |= has_user_stack;
 	return process;
 }
@@ -217,19 +211,18 @@ static void add_kernel_frames(struct batch *batch, const struct sample *sample)
 }
 
 /* Code that was mapped after @since may not be what all of the ticks ran. */
-static void add_user_frames(struct sample_processor *sample_processor, uint64_t since)
+static void add_user_frames(struct sample_processor *processor, uint64_t since)
 {
-	size_t count = sample_processor->user.count;
-	struct frame *added = add_frames(sample_processor->batch, count);
+	size_t count = processor->user.count;
+	struct frame *added = add_frames(processor->batch, count);
 
 	for (size_t i = 0; i < count; i++) {
-		struct user_frame *frame = user_stack_at(&sample_processor->user, i);
+		struct user_frame *frame = user_stack_at(&processor->user, i);
 		const struct mapping *mapping = frame->mapping;
 
-		if (frame->place) {
-			added[i] =
-				(struct frame){ .kind = CODE_JIT, .has_place = true, .place = frame->place };
-			g_ptr_array_add(sample_processor->batch->places, g_steal_pointer(&frame->place));
+		if (frame->info) {
+			added[i] = (struct frame){ .kind = CODE_JIT, .has_info = true, .info = frame->info };
+			g_ptr_array_add(processor->batch->infos, g_steal_pointer(&frame->info));
 		} else if (!mapping || (mapping->replaces && mapping->since > since)) {
 			added[i] = (struct frame){ .kind = CODE_UNMAPPED };
 		} else if (mapping->file) {
@@ -242,20 +235,19 @@ static void add_user_frames(struct sample_processor *sample_processor, uint64_t 
 	}
 }
 
-static void note_generated_frames(struct sample_processor *sample_processor, struct process *process,
+static void note_generated_frames(struct sample_processor *processor, struct process *process,
 				  const struct tick *tick)
 {
 	const struct frame *frames =
-		&g_array_index(sample_processor->batch->frames, struct frame, tick->first_frame);
+		&g_array_index(processor->batch->frames, struct frame, tick->first_frame);
 
 	for (size_t i = 0; i < tick->frame_count; i++) {
-		if (frames[i].kind == CODE_JIT && !frames[i].has_place) {
-			runtime_hooks.find_generator(&(struct process_code){ .files = sample_processor->files,
-									     .process = process,
-									     .tid = tick->task.tid });
+		if (frames[i].kind == CODE_JIT && !frames[i].has_info) {
+			runtime_hooks.find_generator(&(struct process_code){
+				.files = processor->files, .process = process, .tid = tick->task.tid });
 			if (!process->announced || process->announced_generator != process->generator.class)
-				announce(sample_processor, process, tick->task.tid);
-			sample_processor->batch->is_perishable = true;
+				announce(processor, process, tick->task.tid);
+			processor->batch->is_perishable = true;
 			return;
 		}
 	}
@@ -283,13 +275,13 @@ static const char *advice_for(const struct process *process, const struct sample
 	return runtimes_opaque_advice(process);
 }
 
-static void add_tick(struct sample_processor *sample_processor, uint32_t cpu, const struct sample *sample,
+static void add_tick(struct sample_processor *processor, uint32_t cpu, const struct sample *sample,
 		     uint32_t count, uint64_t since)
 {
-	sample_processor->now = sample->time;
+	processor->now = sample->time;
 
-	struct process *process = process_of(sample_processor, sample);
-	struct batch *batch = sample_processor->batch;
+	struct process *process = process_of(processor, sample);
+	struct batch *batch = processor->batch;
 	struct tick tick = {
 		.time = sample->time,
 		.task = sample->task,
@@ -305,22 +297,20 @@ static void add_tick(struct sample_processor *sample_processor, uint32_t cpu, co
 
 	add_kernel_frames(batch, sample);
 	if (tick.has_user_stack && (sample->user_frames || (sample->flags & SAMPLE_HAS_COPY))) {
-		unwinder_unwind(sample_processor->unwinder, process, sample, &sample_processor->user);
-		tick.stop = sample_processor->user.stop;
-		tick.lacks_runtime_frames = sample_processor->user.lacks_runtime_frames;
+		unwinder_unwind(processor->unwinder, process, sample, &processor->user);
+		tick.stop = processor->user.stop;
+		tick.lacks_runtime_frames = processor->user.lacks_runtime_frames;
 		tick.unwound_in_kernel = !(sample->flags & (SAMPLE_HAS_COPY | SAMPLE_32_BIT)) &&
 					 tick.stop != STOP_NOT_UNWOUND && tick.stop != STOP_BUFFER_FULL &&
 					 process->pid;
-		tick.advice =
-			sample_processor->user.advice ?: advice_for(process, sample, &sample_processor->user);
-		add_user_frames(sample_processor, since);
+		tick.advice = processor->user.advice ?: advice_for(process, sample, &processor->user);
+		add_user_frames(processor, since);
 	}
 	process_settle_name(process, &tick.task, sample->flags & SAMPLE_IN_EXEC);
 	tick.frame_count = batch->frames->len - tick.first_frame;
-	note_generated_frames(sample_processor, process, &tick);
+	note_generated_frames(processor, process, &tick);
 	tick.dialect = process->generator.class ? process->generator.class->dialect : NULL;
-	tick.cgroup =
-		cgroup_names_find(sample_processor->cgroups, sample->task.cgroup, process, sample->time);
+	tick.cgroup = cgroup_names_find(processor->cgroups, sample->task.cgroup, process, sample->time);
 
 	struct item item = { .kind = ITEM_TICK, .tick = tick };
 
@@ -331,15 +321,14 @@ static void add_tick(struct sample_processor *sample_processor, uint32_t cpu, co
 
 static void on_sample(void *context, uint32_t cpu, const struct sample *sample)
 {
-	struct sample_processor *sample_processor = context;
+	struct sample_processor *processor = context;
 
 	if (sample->flags & SAMPLE_IS_OUTER_COPY)
-		unwinder_add_outer_copy(sample_processor->unwinder, sample);
+		unwinder_add_outer_copy(processor->unwinder, sample);
 	else if (sample->flags & SAMPLE_IS_RUNTIME_DATA)
-		unwinder_add_runtime_data(sample_processor->unwinder, process_of(sample_processor, sample),
-					  sample);
+		unwinder_add_runtime_data(processor->unwinder, process_of(processor, sample), sample);
 	else
-		add_tick(sample_processor, cpu, sample, 1, UINT64_MAX);
+		add_tick(processor, cpu, sample, 1, UINT64_MAX);
 }
 
 static void on_overflow(void *context, uint32_t cpu, const struct overflow_slot *slot, uint32_t ticks)
@@ -360,31 +349,30 @@ static void on_overflow(void *context, uint32_t cpu, const struct overflow_slot 
 	add_tick(context, cpu, sample, ticks, slot->first_time);
 }
 
-struct drain_handlers sample_processor_handlers(struct sample_processor *sample_processor,
+struct drain_handlers sample_processor_handlers(struct sample_processor *processor,
 						struct drain *const *drain)
 {
-	sample_processor->drain = drain;
-	return (struct drain_handlers){ on_side_band, on_task_event, on_sample, on_overflow,
-					sample_processor };
+	processor->drain = drain;
+	return (struct drain_handlers){ on_side_band, on_task_event, on_sample, on_overflow, processor };
 }
 
-struct batch *sample_processor_take_batch(struct sample_processor *sample_processor, uint64_t horizon)
+struct batch *sample_processor_take_batch(struct sample_processor *processor, uint64_t horizon)
 {
-	if (horizon - sample_processor->expired_at > EXPIRY_INTERVAL_NS) {
-		sample_processor->now = horizon;
-		process_table_expire(sample_processor->processes, horizon);
-		file_table_expire(sample_processor->files, horizon);
-		sample_processor->expired_at = horizon;
+	if (horizon - processor->expired_at > EXPIRY_INTERVAL_NS) {
+		processor->now = horizon;
+		process_table_expire(processor->processes, horizon);
+		file_table_expire(processor->files, horizon);
+		processor->expired_at = horizon;
 	}
-	if (horizon - sample_processor->swept_at > SWEEP_INTERVAL_NS) {
-		unwinder_sweep(sample_processor->unwinder, sample_processor->processes);
-		sample_processor->swept_at = horizon;
+	if (horizon - processor->swept_at > SWEEP_INTERVAL_NS) {
+		unwinder_sweep(processor->unwinder, processor->processes);
+		processor->swept_at = horizon;
 	}
 
-	struct batch *batch = sample_processor->batch;
+	struct batch *batch = processor->batch;
 
-	sample_processor->batch = batch_create(batch);
+	processor->batch = batch_create(batch);
 	batch->horizon = horizon;
-	batch->counters[COUNTER_TASK_EVENTS_LOST] = sample_processor->events_lost;
+	batch->counters[COUNTER_TASK_EVENTS_LOST] = processor->events_lost;
 	return batch;
 }

@@ -10,19 +10,19 @@ struct sample_processor;
 struct sample_processor *sample_processor_create(struct io_context *io, struct arena processes,
 						 struct arena rules, bool reads_runtimes);
 /* Every batch that was taken must have been destroyed, or be of no further use. */
-void sample_processor_destroy(struct sample_processor *sample_processor);
+void sample_processor_destroy(struct sample_processor *processor);
 
 /* The handlers that feed it. *@drain must be the drain that calls them. */
-struct drain_handlers sample_processor_handlers(struct sample_processor *sample_processor,
+struct drain_handlers sample_processor_handlers(struct sample_processor *processor,
 						struct drain *const *drain);
 
 /* Reads a process that is running already. One that is left out is read at its first tick, if it still lives.
  */
-void sample_processor_add_running(struct sample_processor *sample_processor, uint32_t pid);
+void sample_processor_add_running(struct sample_processor *processor, uint32_t pid);
 
 /* Between drains: up to now, task events may have gone unheard. */
-void sample_processor_missed_events(struct sample_processor *sample_processor);
+void sample_processor_missed_events(struct sample_processor *processor);
 
 /* All that was handled since the last call, which goes up to @horizon. Of its counters, only the sample
  * processor's are set. */
-struct batch *sample_processor_take_batch(struct sample_processor *sample_processor, uint64_t horizon);
+struct batch *sample_processor_take_batch(struct sample_processor *processor, uint64_t horizon);

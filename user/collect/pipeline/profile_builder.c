@@ -155,8 +155,8 @@ static profile_id locate(struct profile_builder *profile_builder, const struct t
 						    frames[index - 1].address);
 		return locate_in_kernel(profile_builder->locator, frame->address);
 	case CODE_JIT:
-		if (frame->has_place)
-			return frame_info_locate(frame->place, profile_builder->profile,
+		if (frame->has_info)
+			return frame_info_locate(frame->info, profile_builder->profile,
 						 profile_builder->generation);
 		return jit_symbolizer_locate(profile_builder->jit, tick->process_serial, frame->address,
 					     tick->time);
@@ -171,7 +171,7 @@ static bool has_same_name(const struct frame *a, const struct frame *b)
 	if (a->kind != b->kind)
 		return false;
 	if (a->kind == CODE_JIT)
-		return a->has_place && b->has_place && a->place == b->place;
+		return a->has_info && b->has_info && a->info == b->info;
 	return a->kind == CODE_NATIVE && a->binary == b->binary && a->address == b->address;
 }
 

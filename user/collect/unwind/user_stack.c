@@ -1,6 +1,6 @@
 #include "collect/unwind/user_stack.h"
 
-#include "collect/runtime/common/frame_info.h"
+#include "profile/frame_info.h"
 
 void user_stack_init(struct user_stack *stack)
 {
@@ -16,5 +16,5 @@ void user_stack_deinit(struct user_stack *stack)
 void user_stack_cut(struct user_stack *stack, size_t count)
 {
 	for (; stack->count > count; stack->count--)
-		g_clear_pointer(&user_stack_last(stack)->place, frame_info_unref);
+		g_clear_pointer(&user_stack_last(stack)->info, frame_info_unref);
 }

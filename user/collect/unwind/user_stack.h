@@ -12,7 +12,7 @@ struct user_frame {
 	/* 0 if it is not known, as where the kernel took the step. */
 	uint64_t sp;
 	/* NULL, or what its runtime calls it. The frame holds a reference. */
-	struct frame_info *place;
+	struct frame_info *info;
 };
 
 struct user_stack {

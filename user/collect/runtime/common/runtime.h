@@ -15,8 +15,8 @@
 #pragma once
 
 #include "collect/jit/origin.h"
-#include "collect/runtime/common/frame_info.h"
 #include "collect/unwind/runtime_hooks.h"
+#include "profile/frame_info.h"
 
 /* The first member of a class's own state for one process. */
 struct runtime {

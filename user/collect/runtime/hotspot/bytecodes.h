@@ -1,7 +1,7 @@
 /* The JVM's instruction set. HotSpot rewrites instructions into quicker ones of its own as it runs. */
 #pragma once
 
-#include "collect/runtime/common/frame_info.h"
+#include "profile/frame_info.h"
 
 /* The instruction of the JVM specification that @code is or stands for. It has no name if there is none. */
 struct bytecode standard_bytecode(uint32_t code);

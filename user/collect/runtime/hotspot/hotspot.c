@@ -142,7 +142,7 @@ static bool step_frame(struct jvm_walk *walk)
 /* Tables that look sound may still describe something else. */
 static void judge_jvm(struct hotspot *hotspot, const struct user_frame *frame)
 {
-	if (frame->place && frame->place->function->name) {
+	if (frame->info && frame->info->function->name) {
 		hotspot->named++;
 	} else if (!jvm_has_doubted_tick(&hotspot->jvm) && epoch_lasts(&hotspot->jvm, CODE_EPOCH) &&
 		   epoch_lasts(&hotspot->jvm, CLASS_EPOCH) &&
@@ -192,7 +192,7 @@ static void name_lone_address(struct hotspot *hotspot, const struct process_code
 	const struct user_frame *frame = user_stack_last(frames);
 	struct jvm_walk walk = { .jvm = &hotspot->jvm, .frames = frames };
 
-	if (frame->place || !frame->mapping || frame->mapping->file || !begin_tick(hotspot, code, NULL) ||
+	if (frame->info || !frame->mapping || frame->mapping->file || !begin_tick(hotspot, code, NULL) ||
 	    !code_cache_holds(walk.jvm->code_cache, frame->address))
 		return;
 	if (codelet_at(walk.jvm, frame->address)) {

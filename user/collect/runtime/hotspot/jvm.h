@@ -2,9 +2,9 @@
 #pragma once
 
 #include "collect/jit/dialect.h"
-#include "collect/runtime/common/frame_info.h"
 #include "collect/runtime/hotspot/epochs.h"
 #include "collect/runtime/hotspot/layout.h"
+#include "profile/frame_info.h"
 
 struct jvm {
 	struct jvm_memory memory;

@@ -145,8 +145,8 @@ void walk_name(struct jvm_walk *walk, struct frame_info *info)
 {
 	struct user_frame *frame = user_stack_last(walk->frames);
 
-	g_clear_pointer(&frame->place, frame_info_unref);
-	frame->place = frame_info_ref(info);
+	g_clear_pointer(&frame->info, frame_info_unref);
+	frame->info = frame_info_ref(info);
 }
 
 void walk_name_as(struct jvm_walk *walk, const char *name, enum code_tier tier)

@@ -2,8 +2,8 @@
 #pragma once
 
 #include "base/cursor.h"
-#include "collect/runtime/common/frame_info.h"
 #include "collect/runtime/python/opcodes.h"
+#include "profile/frame_info.h"
 
 /* The line of the instruction at @offset, or 0. */
 uint32_t python_line_at(struct cursor table, uint32_t first_line, uint32_t offset);

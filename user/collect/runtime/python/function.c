@@ -25,7 +25,7 @@ struct python_function {
 	enum python_verdict verdict;
 	struct runtime_function *named;
 	GByteArray *blocks;
-	GHashTable *places;
+	GHashTable *infos;
 };
 
 struct python_function *python_function_create(uint64_t address)
@@ -33,7 +33,7 @@ struct python_function *python_function_create(uint64_t address)
 	struct python_function *function = g_new0(struct python_function, 1);
 
 	function->address = address;
-	function->places = g_hash_table_new_full(hash_number, NULL, NULL, (GDestroyNotify)frame_info_unref);
+	function->infos = g_hash_table_new_full(hash_number, NULL, NULL, (GDestroyNotify)frame_info_unref);
 	return function;
 }
 
@@ -45,7 +45,7 @@ void python_function_destroy(void *data)
 		g_free(function->parts[part]);
 	g_clear_pointer(&function->named, runtime_function_unref);
 	g_clear_pointer(&function->blocks, g_byte_array_unref);
-	g_hash_table_unref(function->places);
+	g_hash_table_unref(function->infos);
 	g_free(function);
 }
 
@@ -224,23 +224,23 @@ static const GByteArray *blocks_of(struct python_function *function, struct pyth
 	return function->blocks;
 }
 
-static struct frame_info *create_place(struct python_function *function, struct python_process *process,
-				       uint32_t offset)
+static struct frame_info *create_info(struct python_function *function, struct python_process *process,
+				      uint32_t offset)
 {
-	struct frame_info *place = frame_info_create(function->named, 1);
+	struct frame_info *info = frame_info_create(function->named, 1);
 	char *path = function->named->library_path;
 	struct cursor lines = contents_of(function, process, PYTHON_LINES, NULL);
 
 	*process->code->reads += cursor_left(&lines) / 64;
 	process->held_bytes += PLACE_BYTES;
-	place->offset = offset == UINT32_MAX ? 0 : offset;
-	place->lines->file = path ? g_ref_string_acquire(path) : NULL;
-	place->lines->number = python_line_at(lines, first_line_of(function, &process->build.layout), offset);
-	return place;
+	info->offset = offset == UINT32_MAX ? 0 : offset;
+	info->lines->file = path ? g_ref_string_acquire(path) : NULL;
+	info->lines->number = python_line_at(lines, first_line_of(function, &process->build.layout), offset);
+	return info;
 }
 
-struct frame_info *python_function_place(struct python_function *function, struct python_process *process,
-					 uint32_t offset, const uint8_t *window)
+struct frame_info *python_function_info(struct python_function *function, struct python_process *process,
+					uint32_t offset, const uint8_t *window)
 {
 	struct bytecode running = { 0 }, previous = { 0 };
 
@@ -250,13 +250,13 @@ struct frame_info *python_function_place(struct python_function *function, struc
 
 	void *key = GSIZE_TO_POINTER((uint64_t)offset << 32 | (running.number + !!running.name) << 16 |
 				     (previous.number + !!previous.name));
-	struct frame_info *place = g_hash_table_lookup(function->places, key);
+	struct frame_info *info = g_hash_table_lookup(function->infos, key);
 
-	if (!place) {
-		place = create_place(function, process, offset);
-		place->bytecode = running;
-		place->previous = previous;
-		g_hash_table_insert(function->places, key, place);
+	if (!info) {
+		info = create_info(function, process, offset);
+		info->bytecode = running;
+		info->previous = previous;
+		g_hash_table_insert(function->infos, key, info);
 	}
-	return frame_info_ref(place);
+	return frame_info_ref(info);
 }

@@ -1,4 +1,5 @@
-/* One Python function: the pieces that the kernel copied of its code object, and the places made from them.
+/* One Python function: the pieces that the kernel copied of its code object, and the frame infos made from
+ * them.
  */
 #pragma once
 
@@ -33,5 +34,5 @@ enum python_verdict {
 enum python_verdict python_function_examine(struct python_function *function, struct python_process *process);
 
 /* A new reference, for one that is a function. @window is that of a struct python_stack, or NULL. */
-struct frame_info *python_function_place(struct python_function *function, struct python_process *process,
-					 uint32_t offset, const uint8_t *window);
+struct frame_info *python_function_info(struct python_function *function, struct python_process *process,
+					uint32_t offset, const uint8_t *window);

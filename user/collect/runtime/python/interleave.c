@@ -1,6 +1,6 @@
 #include "collect/runtime/python/interleave.h"
 
-#include "collect/runtime/common/frame_info.h"
+#include "profile/frame_info.h"
 
 /* No stack that could not be followed to its end is believed to go on for further than this. */
 #define MAX_UNSEEN_STACK_BYTES (64 << 20)
@@ -25,9 +25,9 @@ static void take(struct loom *loom, const struct user_stack *from, size_t *next,
 	for (; *next < end; ++*next) {
 		struct user_frame frame = *user_stack_at(from, *next);
 
-		if (frame.place)
-			frame_info_ref(frame.place);
-		if (frame.place || from == loom->native)
+		if (frame.info)
+			frame_info_ref(frame.info);
+		if (frame.info || from == loom->native)
 			*user_stack_add(&loom->interleaved) = frame;
 	}
 }
@@ -61,7 +61,7 @@ static bool is_trampoline(const struct user_stack *stack, size_t index)
 {
 	const struct user_frame *frame = index < stack->count ? user_stack_at(stack, index) : NULL;
 
-	return frame && frame->mapping && !frame->mapping->file && !frame->place;
+	return frame && frame->mapping && !frame->mapping->file && !frame->info;
 }
 
 size_t python_count_runs(const struct python_build *build, const struct user_stack *stack)
@@ -91,7 +91,7 @@ static bool interleave_run(struct loom *loom)
 {
 	size_t end = loom->next_function;
 
-	while (end < loom->functions->count && user_stack_at(loom->functions, end)->place)
+	while (end < loom->functions->count && user_stack_at(loom->functions, end)->info)
 		end++;
 	/* An interpreter that is starting or finishing, or the end of the list, has no function. */
 	if (end == loom->next_function) {
@@ -113,7 +113,7 @@ bool python_interleave(const struct python_build *build, struct user_stack *stac
 		       const struct user_stack *functions, bool is_cut)
 {
 	struct loom loom = { .build = build, .native = stack, .functions = functions };
-	bool fits = functions->count && (is_cut || !user_stack_last(functions)->place);
+	bool fits = functions->count && (is_cut || !user_stack_last(functions)->info);
 
 	user_stack_init(&loom.interleaved);
 	while (fits && loom.next_function < functions->count)

@@ -8,7 +8,7 @@
 size_t python_count_runs(const struct python_build *build, const struct user_stack *stack);
 
 /*
- * @functions are frames from the innermost outwards: those with a place, each run of which is ended by an
+ * @functions are frames from the innermost outwards: those with an info, each run of which is ended by an
  * anchor, which has only an sp. The last run has none if @is_cut. Returns false, with @stack as it was, if
  * they do not fit it.
  */

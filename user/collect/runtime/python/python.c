@@ -129,9 +129,9 @@ static bool name_functions(struct python *python, const struct python_stack *sta
 				return false;
 			if (verdict == PYTHON_IS_SHIM)
 				continue;
-			frame = (struct user_frame){ .place = python_function_place(
-							     function, &python->process, entry->offset,
-							     own_window) };
+			frame = (struct user_frame){ .info = python_function_info(function, &python->process,
+										  entry->offset,
+										  own_window) };
 		}
 		*user_stack_add(&python->named) = frame;
 	}

@@ -47,8 +47,8 @@ struct runtime_function *runtime_function_create(void);
 struct frame_info *frame_info_create(struct runtime_function *function, size_t line_count);
 
 void runtime_function_unref(struct runtime_function *function);
-struct frame_info *frame_info_ref(struct frame_info *place);
-void frame_info_unref(struct frame_info *place);
+struct frame_info *frame_info_ref(struct frame_info *info);
+void frame_info_unref(struct frame_info *info);
 
 /* For the writer's thread. @generation is never 0, and differs for each @profile. */
-profile_id frame_info_locate(struct frame_info *place, struct profile *profile, uint64_t generation);
+profile_id frame_info_locate(struct frame_info *info, struct profile *profile, uint64_t generation);

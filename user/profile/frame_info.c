@@ -1,0 +1,109 @@
+#include "profile/frame_info.h"
+
+#include "arch/arch.h"
+#include "collect/jit/sites.h"
+
+static void release_string(const char *text)
+{
+	if (text)
+		g_ref_string_release((char *)text);
+}
+
+struct runtime_function *runtime_function_create(void)
+{
+	return g_atomic_rc_box_new0(struct runtime_function);
+}
+
+static void clear_function(void *data)
+{
+	struct runtime_function *function = data;
+
+	release_string(function->name);
+	release_string(function->full_name);
+	release_string(function->library);
+	release_string(function->library_path);
+	g_bytes_unref(function->code);
+}
+
+void runtime_function_unref(struct runtime_function *function)
+{
+	g_atomic_rc_box_release_full(function, clear_function);
+}
+
+struct frame_info *frame_info_create(struct runtime_function *function, size_t line_count)
+{
+	struct frame_info *info = g_atomic_rc_box_alloc0(sizeof(*info) + line_count * sizeof(*info->lines));
+
+	info->function = g_atomic_rc_box_acquire(function);
+	info->line_count = line_count;
+	return info;
+}
+
+struct frame_info *frame_info_ref(struct frame_info *info)
+{
+	return g_atomic_rc_box_acquire(info);
+}
+
+static void clear_info(void *data)
+{
+	struct frame_info *info = data;
+
+	for (size_t i = 0; i < info->line_count; i++) {
+		release_string(info->lines[i].name);
+		release_string(info->lines[i].file);
+	}
+	runtime_function_unref(info->function);
+}
+
+void frame_info_unref(struct frame_info *info)
+{
+	g_atomic_rc_box_release_full(info, clear_info);
+}
+
+static profile_id add_function(struct profile *profile, const struct runtime_function *function)
+{
+	struct profile_library library = { .kind = CODE_JIT, .machine = arch_elf_machine };
+	struct profile_function row = { .tier = function->tier };
+
+	library.name = profile_add_string(profile, function->library);
+	library.path = profile_add_string(profile, function->library_path);
+	library.problem = profile_add_string(profile, function->explanation);
+	row.library = profile_add_library(profile, &library);
+	row.name = profile_add_string(profile, function->name);
+	row.linkage_name = profile_add_string(profile, function->full_name);
+	return profile_add_function(profile, &row);
+}
+
+static profile_id add_lines(struct profile *profile, const struct frame_info *info)
+{
+	struct profile_line line = { 0 };
+
+	for (size_t i = info->line_count; i-- > 0;) {
+		line.name = i + 1 < info->line_count ? profile_add_string(profile, info->lines[i].name) : 0;
+		line.file = profile_add_string(profile, info->lines[i].file);
+		line.number = info->lines[i].number;
+		if (i)
+			line.caller = profile_add_line(profile, &line);
+	}
+	line.bytecode = info->bytecode.number;
+	line.bytecode_name = profile_add_string(profile, info->bytecode.name);
+	line.previous_bytecode = info->previous.number;
+	line.previous_bytecode_name = profile_add_string(profile, info->previous.name);
+	return info->line_count || line.bytecode_name ? profile_add_line(profile, &line) : 0;
+}
+
+profile_id frame_info_locate(struct frame_info *info, struct profile *profile, uint64_t generation)
+{
+	if (info->generation == generation)
+		return info->location;
+
+	uint64_t start = compilation_offset(info->function->compilation);
+	struct profile_location location = { .function = add_function(profile, info->function),
+					     .offset = start + info->offset };
+
+	location.line = add_lines(profile, info);
+	store_generated_code(profile, location.function, start, info->function->code);
+	info->generation = generation;
+	info->location = profile_add_location(profile, &location);
+	return info->location;
+}
