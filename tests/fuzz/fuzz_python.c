@@ -123,10 +123,9 @@ static bool tick(const struct process_code *code, struct profile *profile, struc
 {
 	unsigned int flags = cursor_uint(input, 1);
 	struct cursor native = part_take(input);
-	struct user_stack stack;
+	struct user_stack stack = { 0 };
 	bool named = false;
 
-	user_stack_init(&stack);
 	stack.stop = flags & IS_SHORT ? STOP_NO_RULE : STOP_ROOT;
 	do
 		add_native_frame(code, &stack, cursor_uint(&native, 1));

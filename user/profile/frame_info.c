@@ -1,7 +1,10 @@
 #include "profile/frame_info.h"
 
 #include "arch/arch.h"
-#include "collect/jit/sites.h"
+
+#define MAX_STORED_CODE_BYTES (64 << 20)
+/* Keeps offsets exact in JSON, whose readers hold numbers in 53 bits. */
+#define COMPILATION_MASK ((1 << 20) - 1)
 
 static void release_string(const char *text)
 {
@@ -58,6 +61,34 @@ static void clear_info(void *data)
 void frame_info_unref(struct frame_info *info)
 {
 	g_atomic_rc_box_release_full(info, clear_info);
+}
+
+profile_id generated_function(struct profile *profile, const char *name, enum code_tier tier,
+			      const char *explanation)
+{
+	struct profile_library library = { .name = profile_add_string(profile, "[jit]"),
+					   .kind = CODE_JIT,
+					   .machine = arch_elf_machine };
+	struct profile_function function = { .name = profile_add_string(profile, name), .tier = tier };
+
+	library.problem = profile_add_string(profile, explanation);
+	function.library = profile_add_library(profile, &library);
+	return profile_add_function(profile, &function);
+}
+
+uint64_t compilation_offset(uint64_t hash)
+{
+	return (hash & COMPILATION_MASK) << 32;
+}
+
+profile_id store_generated_code(struct profile *profile, profile_id function, uint64_t offset, GBytes *bytes)
+{
+	size_t size = bytes ? g_bytes_get_size(bytes) : 0;
+
+	if (!size || size > PROFILE_MAX_CODE || profile_code_bytes(profile) + size > MAX_STORED_CODE_BYTES)
+		return 0;
+	return profile_add_code(
+		profile, &(struct profile_code){ function, size, offset, g_bytes_get_data(bytes, NULL) });
 }
 
 static profile_id add_function(struct profile *profile, const struct runtime_function *function)

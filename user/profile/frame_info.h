@@ -1,6 +1,10 @@
 /*
- * What a runtime says of one frame: its function, lines and bytecode. The capture thread makes these and then
- * never changes them, so the thread that writes the profile may share them.
+ * Frames that no file's symbols name, and the rows that they get in a profile.
+ *
+ * A frame info is what a language runtime says of one frame: its function, lines and bytecode. The capture
+ * thread makes one and then never changes it, so the thread that writes the profile may share it. A runtime
+ * may compile one function many times. All those compilations are one function in the profile, each at an
+ * offset of its own.
  */
 #pragma once
 
@@ -42,7 +46,7 @@ struct frame_info {
 	struct source_frame lines[];
 };
 
-/* Both start as zeros, and own all that is put in them. A place takes a reference to @function. */
+/* Both start as zeros, and own all that is put in them. An info takes a reference to @function. */
 struct runtime_function *runtime_function_create(void);
 struct frame_info *frame_info_create(struct runtime_function *function, size_t line_count);
 
@@ -50,5 +54,15 @@ void runtime_function_unref(struct runtime_function *function);
 struct frame_info *frame_info_ref(struct frame_info *info);
 void frame_info_unref(struct frame_info *info);
 
-/* For the writer's thread. @generation is never 0, and differs for each @profile. */
+/* For the thread that writes @profile. @generation is never 0, and differs for each profile. */
 profile_id frame_info_locate(struct frame_info *info, struct profile *profile, uint64_t generation);
+
+/* Adds a function of the library [jit], for a name from a map. With no @name, @explanation says why. */
+profile_id generated_function(struct profile *profile, const char *name, enum code_tier tier,
+			      const char *explanation);
+
+/* The offset in its function of the compilation that has this hash. */
+uint64_t compilation_offset(uint64_t hash);
+
+/* Returns the piece of code; or 0 if @bytes is NULL, or there is no room for them. */
+profile_id store_generated_code(struct profile *profile, profile_id function, uint64_t offset, GBytes *bytes);

@@ -63,10 +63,9 @@ size_t made_stack_unwind(struct made_process *made, struct sample *sample, struc
 		NULL, (struct arena){ processes, PROCESS_ARENA_WORDS, 16, -1 },
 		(struct arena){ rules, RULE_ARENA_WORDS, 64, -1 }, &runtime_hooks, reads_runtimes);
 	g_autoptr(Profile) profile = profile_create();
-	struct user_stack stack;
+	struct user_stack stack = { 0 };
 	size_t deepest = 0;
 
-	user_stack_init(&stack);
 	for (int i = 0; i < MAX_LEAVES && cursor_left(&leaves); i++) {
 		if (sample->flags & SAMPLE_HAS_COPY)
 			((struct stack_copy *)sample_copy(sample))->registers.ip = made_word_take(&leaves);

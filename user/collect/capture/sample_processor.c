@@ -66,7 +66,6 @@ struct sample_processor *sample_processor_create(struct io_context *io, struct a
 	processor->unwinder =
 		unwinder_create(processor->files, processes, rules, &runtime_hooks, reads_runtimes);
 	processor->batch = batch_create(NULL);
-	user_stack_init(&processor->user);
 	return processor;
 }
 

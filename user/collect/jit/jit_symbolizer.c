@@ -5,6 +5,7 @@
 #include "collect/jit/advice.h"
 #include "collect/jit/sites.h"
 #include "collect/process/procfs.h"
+#include "profile/frame_info.h"
 
 #define POLL_INTERVAL_NS (50 * NS_PER_MS)
 /* How long one process's files are read for in one batch, and all files at the end. */

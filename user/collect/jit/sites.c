@@ -6,15 +6,13 @@
 #include "base/clock.h"
 #include "collect/jit/jitdump.h"
 #include "disassembly/instruction_set.h"
+#include "profile/frame_info.h"
 
-#define MAX_STORED_CODE_BYTES (64 << 20)
 #define MAX_LIVE_CODE_BYTES (8 << 20)
 /* Later than this after a tick, or after the news that named it, other code may be in its place. */
 #define MAX_LIVE_DELAY_NS NS_PER_SECOND
 /* Code that is sampled at this many addresses is hot enough to get a line for every instruction. */
 #define SITES_OF_HOT_CODE 3
-/* Keeps offsets exact in JSON, whose readers hold numbers in 53 bits. */
-#define COMPILATION_MASK ((1 << 20) - 1)
 
 struct site {
 	uint64_t address;
@@ -31,19 +29,6 @@ struct site {
 	/* NULL, or the occupant that its ticks were in. Then its bytes are not checked. */
 	struct occupant *occupant;
 };
-
-profile_id generated_function(struct profile *profile, const char *name, enum code_tier tier,
-			      const char *explanation)
-{
-	struct profile_library library = { .name = profile_add_string(profile, "[jit]"),
-					   .kind = CODE_JIT,
-					   .machine = arch_elf_machine };
-	struct profile_function function = { .name = profile_add_string(profile, name), .tier = tier };
-
-	library.problem = profile_add_string(profile, explanation);
-	function.library = profile_add_library(profile, &library);
-	return profile_add_function(profile, &function);
-}
 
 static const char *const usual_doubts[DOUBT_COUNT] = {
 	[DOUBT_REPLACED] = "It replaced other code, and its map does not say just when. A jitdump that is "
@@ -104,21 +89,6 @@ void sites_move(struct sites *sites, struct profile *profile, uint64_t generatio
 	sites->profile = profile;
 	sites->generation = generation;
 	sites->unnamed = 0;
-}
-
-uint64_t compilation_offset(uint64_t hash)
-{
-	return (hash & COMPILATION_MASK) << 32;
-}
-
-profile_id store_generated_code(struct profile *profile, profile_id function, uint64_t offset, GBytes *bytes)
-{
-	size_t size = bytes ? g_bytes_get_size(bytes) : 0;
-
-	if (!size || size > PROFILE_MAX_CODE || profile_code_bytes(profile) + size > MAX_STORED_CODE_BYTES)
-		return 0;
-	return profile_add_code(
-		profile, &(struct profile_code){ function, size, offset, g_bytes_get_data(bytes, NULL) });
 }
 
 static GBytes *read_live(struct sites *sites, const struct site *site, const struct jit_code *code)

@@ -53,15 +53,5 @@ void sites_explain(struct sites *sites, const char *explanation);
 bool sites_need_publishing(const struct sites *sites);
 void sites_publish(struct sites *sites);
 
-/* Where in its function a compilation lies, given a hash of it. */
-uint64_t compilation_offset(uint64_t hash);
-
-/* Returns the piece of code; or 0 if @bytes is NULL, or there is no room for them. */
-profile_id store_generated_code(struct profile *profile, profile_id function, uint64_t offset, GBytes *bytes);
-
 /* The location of all ticks with that doubt. */
 profile_id location_in_doubt(const struct sites *sites, enum doubt doubt);
-
-/* A function of generated code. With no @name, @explanation says why. */
-profile_id generated_function(struct profile *profile, const char *name, enum code_tier tier,
-			      const char *explanation);

@@ -2,19 +2,21 @@
 #pragma once
 
 #include "collect/process/address_space.h"
+#include "profile/frame_info.h"
 #include "stop_reason.h"
 
 struct user_frame {
 	uint64_t address;
-	/* With its file opened. NULL for an unmapped leaf, for frames that were skipped, and for those of a
-	 * runtime that are not on the stack. */
+	/* Its file has been opened. It is NULL for an unmapped leaf, for a gap where frames were skipped, and
+	 * for a runtime's frame that is not on the native stack. */
 	const struct mapping *mapping;
 	/* 0 if it is not known, as where the kernel took the step. */
 	uint64_t sp;
-	/* NULL, or what its runtime calls it. The frame holds a reference. */
+	/* NULL, or what its runtime says of it. The frame holds a reference. */
 	struct frame_info *info;
 };
 
+/* One that is all zeros is empty. */
 struct user_stack {
 	/* From the leaf outwards. GArray's appends would be a tenth of a tick's cost. */
 	struct user_frame *frames;
@@ -22,15 +24,9 @@ struct user_stack {
 	enum stop_reason stop;
 	/* A runtime's own functions were running, and are not among the frames. */
 	bool lacks_runtime_frames;
-	/* NULL, or static sentences that explain that, or why the stack stops. */
+	/* NULL, or static sentences that say why those are missing, or why the stack stops. */
 	const char *advice;
 };
-
-void user_stack_init(struct user_stack *stack);
-void user_stack_deinit(struct user_stack *stack);
-
-/* Keeps the innermost @count frames. */
-void user_stack_cut(struct user_stack *stack, size_t count);
 
 /* A new outermost frame, to be filled in. */
 static inline struct user_frame *user_stack_add(struct user_stack *stack)
@@ -50,4 +46,17 @@ static inline struct user_frame *user_stack_at(const struct user_stack *stack, s
 static inline struct user_frame *user_stack_last(const struct user_stack *stack)
 {
 	return user_stack_at(stack, stack->count - 1);
+}
+
+/* Keeps the innermost @count frames. */
+static inline void user_stack_cut(struct user_stack *stack, size_t count)
+{
+	for (; stack->count > count; stack->count--)
+		g_clear_pointer(&user_stack_last(stack)->info, frame_info_unref);
+}
+
+static inline void user_stack_deinit(struct user_stack *stack)
+{
+	user_stack_cut(stack, 0);
+	g_free(stack->frames);
 }

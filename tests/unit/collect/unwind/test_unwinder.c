@@ -53,7 +53,7 @@ static int set_up(void **state G_GNUC_UNUSED)
 	rig.unwinder = unwinder_create(
 		rig.files, (struct arena){ rig.process_arena, PROCESS_ARENA_WORDS, 16, -1 },
 		(struct arena){ rig.rule_arena, RULE_ARENA_WORDS, 1024, INT32_MAX }, &runtime_hooks, true);
-	user_stack_init(&rig.stack);
+	rig.stack = (struct user_stack){ 0 };
 	process_table_add_running(rig.processes, getpid());
 	rig.process = process_table_find(rig.processes, &sample->task, true);
 	return 0;

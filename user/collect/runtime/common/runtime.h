@@ -16,7 +16,6 @@
 
 #include "collect/jit/origin.h"
 #include "collect/unwind/runtime_hooks.h"
-#include "profile/frame_info.h"
 
 /* The first member of a class's own state for one process. */
 struct runtime {

@@ -1,7 +1,5 @@
 #include "collect/runtime/python/interleave.h"
 
-#include "profile/frame_info.h"
-
 /* No stack that could not be followed to its end is believed to go on for further than this. */
 #define MAX_UNSEEN_STACK_BYTES (64 << 20)
 
@@ -115,7 +113,6 @@ bool python_interleave(const struct python_build *build, struct user_stack *stac
 	struct loom loom = { .build = build, .native = stack, .functions = functions };
 	bool fits = functions->count && (is_cut || !user_stack_last(functions)->info);
 
-	user_stack_init(&loom.interleaved);
 	while (fits && loom.next_function < functions->count)
 		fits = interleave_run(&loom);
 	/* A cut list with no function in it would leave not even the leaf. */

@@ -45,7 +45,6 @@ static struct runtime *create(const struct process_code *code, const struct bina
 	python->process.code = code;
 	python->refusal = python_build_read(&python->process.build, binary, bias);
 	python->heard = g_byte_array_new();
-	user_stack_init(&python->named);
 	change_salt(python);
 	return &python->runtime;
 }
