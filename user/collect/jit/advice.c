@@ -69,7 +69,7 @@ void advice_add_notes(const struct jit_files *files, struct profile *profile, pr
 					 " bad line%s in /tmp/%s. Each must be START SIZE NAME, "
 					 "with hexadecimal numbers.",
 					 map->bad_lines, map->bad_lines == 1 ? "" : "s", map->name));
-	if (map->state == READING_DONE && map->file.offset < map->file.size)
+	if (map->state == FILE_DONE && map->file.offset < map->file.size)
 		add_note(files, profile, run,
 			 g_strdup_printf("skipped the last line of /tmp/%s, which has no newline and may be "
 					 "half written.",

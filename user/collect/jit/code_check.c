@@ -14,7 +14,7 @@ static uint64_t last_change_near(struct code_check *check, uint64_t start, uint6
 }
 
 /* Where the two files differ, the perf map is the newer. */
-static enum source deciding_source(struct checked_tick tick)
+static enum map_source deciding_source(struct checked_tick tick)
 {
 	return tick.codes[SOURCE_PERF_MAP] ? SOURCE_PERF_MAP : SOURCE_JITDUMP;
 }
@@ -58,7 +58,7 @@ static uint64_t change_of_unnamed(struct code_check *check, struct checked_tick 
 
 uint64_t code_check_find_change(struct code_check *check, struct checked_tick tick)
 {
-	enum source source = deciding_source(tick);
+	enum map_source source = deciding_source(tick);
 	struct jit_code *code = tick.codes[source];
 
 	if (!code)
@@ -78,7 +78,7 @@ uint64_t code_check_find_change(struct code_check *check, struct checked_tick ti
 
 bool code_check_trusts(const struct code_check *check, struct checked_tick tick, uint64_t changed_at)
 {
-	enum source source = deciding_source(tick);
+	enum map_source source = deciding_source(tick);
 	uint64_t complete_until = check->progress.complete_until[source];
 
 	if (!tick.codes[source] || tick.time <= complete_until)

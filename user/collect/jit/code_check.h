@@ -6,11 +6,11 @@
  */
 #pragma once
 
-#include "collect/jit/code.h"
-#include "collect/jit/code_history.h"
+#include "collect/jit/code_map.h"
 #include "collect/jit/dialect.h"
+#include "collect/jit/live_code.h"
 
-enum source {
+enum map_source {
 	SOURCE_PERF_MAP,
 	SOURCE_JITDUMP,
 	SOURCE_COUNT

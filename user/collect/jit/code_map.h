@@ -4,7 +4,67 @@
  */
 #pragma once
 
-#include "collect/jit/code.h"
+#include "io/context.h"
+#include "profile/profile.h"
+
+/* Longer names are cut. */
+#define JIT_MAX_NAME 1024
+#define JIT_MAX_CODE_BYTES (UINT64_C(1) << 30)
+
+/* A counted reference to an open jitdump, and the context to read it with. */
+struct shared_fd {
+	struct io_context *io;
+	int fd;
+};
+
+typedef struct jit_code {
+	uint64_t start;
+	uint64_t size;
+	/* For code from a jitdump: the file, which is read again only for code that is sampled. Else NULL. */
+	struct shared_fd *dump_fd;
+	struct dump_offsets {
+		uint64_t bytes_at; /* or 0 */
+		uint64_t lines_at;
+		uint64_t lines_size;
+		/* Where the code was when its lines were written. */
+		uint64_t lines_start;
+	} in_dump;
+	/* Set once it is in the profile, and good for that generation of profile. */
+	uint64_t generation;
+	profile_id function;
+	uint64_t offset_in_function;
+	profile_id piece; /* its bytes, or 0 */
+	uint32_t sites_with_lines;
+	/* When its bytes were first read from the process, or 0; and whether they were in doubt even then. */
+	uint64_t first_read_at;
+	bool began_in_doubt;
+	char name[];
+} JitCode;
+
+/* NULL if it has no name, or the range is empty, too large or wraps around. */
+struct jit_code *jit_code_create(uint64_t start, uint64_t size, const char *name, size_t name_length);
+/* Both accept NULL. */
+struct jit_code *jit_code_ref(struct jit_code *code);
+void jit_code_unref(struct jit_code *code);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(JitCode, jit_code_unref)
+
+/* Lets go of a descriptor that is shared in a GRcBox. */
+void shared_fd_unref(struct shared_fd *shared);
+
+/* News about a range of addresses. Times are monotonic. */
+struct definition {
+	uint64_t start;
+	uint64_t end;
+	/* NULL if code has left the range. */
+	struct jit_code *code;
+	/* It replaced what was there at some moment between these. */
+	uint64_t earliest;
+	uint64_t latest;
+	/* Where nothing was known to be, it names ticks from this time on. */
+	uint64_t reach;
+	/* The runtime gave the moment itself, so it holds however late the news is. */
+	bool is_timed;
+};
 
 /* For all maps together. */
 #define CODE_MAP_ROOM_BYTES (256 << 20)

@@ -30,12 +30,12 @@ struct growing_file {
 	bool has_stalled;
 };
 
-enum reading {
-	READING_DONE,
+enum file_state {
+	FILE_DONE,
 	/* The deadline came first. */
-	READING_BEHIND,
+	FILE_BEHIND,
 	/* The rest will never be read, so what was read no longer says what is where. */
-	READING_FAILED,
+	FILE_FAILED,
 };
 
 /* How far a file's date may lag behind the write. */

@@ -7,10 +7,10 @@
 #include "collect/process/procfs.h"
 #include "profile/frame_info.h"
 
-#define POLL_INTERVAL_NS (50 * NS_PER_MS)
+#define MAP_POLL_INTERVAL_NS (50 * NS_PER_MS)
 /* How long one process's files are read for in one batch, and all files at the end. */
 #define TURN_NS (25 * NS_PER_MS)
-#define FINISH_NS (5 * NS_PER_SECOND)
+#define LAST_TURNS_NS (5 * NS_PER_SECOND)
 
 struct jit_process {
 	struct jit_files files;
@@ -57,7 +57,7 @@ static void clear_process(void *data)
 	sites_deinit(&process->sites);
 	if (process->finder)
 		process->occupants->destroy(process->finder);
-	for (enum source source = 0; source < SOURCE_COUNT; source++)
+	for (enum map_source source = 0; source < SOURCE_COUNT; source++)
 		code_map_deinit(&process->maps[source]);
 	perf_map_deinit(&process->files.perf_map);
 	jitdump_deinit(&process->files.jitdump);
@@ -98,15 +98,15 @@ static struct jit_process *find_process(const struct jit_symbolizer *symbolizer,
 
 static void hear_perf_map(void *sites, const struct definition *definition)
 {
-	sites_hear(sites, SOURCE_PERF_MAP, definition);
+	sites_on_definition(sites, SOURCE_PERF_MAP, definition);
 }
 
 static void hear_jitdump(void *sites, const struct definition *definition)
 {
-	sites_hear(sites, SOURCE_JITDUMP, definition);
+	sites_on_definition(sites, SOURCE_JITDUMP, definition);
 }
 
-static void abandon(struct jit_process *process, enum source source, const struct growing_file *file)
+static void abandon(struct jit_process *process, enum map_source source, const struct growing_file *file)
 {
 	code_map_clear(&process->maps[source]);
 	sites_distrust(&process->sites, source, file->earliest);
@@ -120,12 +120,12 @@ static void note_progress(struct jit_process *process)
 		.complete_until = { [SOURCE_PERF_MAP] = perf_map_complete_until(map),
 				    [SOURCE_JITDUMP] = jitdump_complete_until(dump) },
 		.has_perf_map = map->file.fd >= 0,
-		.has_timed_dump = dump->file.fd >= 0 && !dump->untimed && dump->state != READING_FAILED,
+		.has_timed_dump = dump->file.fd >= 0 && !dump->untimed && dump->state != FILE_FAILED,
 		.dump_is_torn = jitdump_is_torn(dump),
 	};
 
-	if (process->has_exited && process->sites.dialect->flushes_dump_at_exit &&
-	    dump->state == READING_DONE && !dump->next_time && !progress.dump_is_torn)
+	if (process->has_exited && process->sites.dialect->flushes_dump_at_exit && dump->state == FILE_DONE &&
+	    !dump->next_time && !progress.dump_is_torn)
 		progress.complete_until[SOURCE_JITDUMP] = UINT64_MAX;
 	sites_note_progress(&process->sites, &progress);
 }
@@ -139,15 +139,15 @@ static void read_files(struct jit_symbolizer *symbolizer, struct jit_process *pr
 		process->deadline = monotonic_ns() + TURN_NS;
 		g_ptr_array_add(symbolizer->active, g_rc_box_acquire(process));
 	}
-	if (map->state != READING_FAILED) {
+	if (map->state != FILE_FAILED) {
 		perf_map_advance(map, &process->files.origin, &process->maps[SOURCE_PERF_MAP], time,
 				 process->until, process->deadline);
-		if (map->state == READING_FAILED)
+		if (map->state == FILE_FAILED)
 			abandon(process, SOURCE_PERF_MAP, &map->file);
 	}
-	if (dump->state != READING_FAILED) {
+	if (dump->state != FILE_FAILED) {
 		jitdump_advance(dump, &process->maps[SOURCE_JITDUMP], time, process->deadline);
-		if (dump->state == READING_FAILED)
+		if (dump->state == FILE_FAILED)
 			abandon(process, SOURCE_JITDUMP, &dump->file);
 	}
 	note_progress(process);
@@ -155,8 +155,7 @@ static void read_files(struct jit_symbolizer *symbolizer, struct jit_process *pr
 
 static bool is_behind(const struct jit_process *process)
 {
-	return process->files.perf_map.state == READING_BEHIND ||
-	       process->files.jitdump.state == READING_BEHIND;
+	return process->files.perf_map.state == FILE_BEHIND || process->files.jitdump.state == FILE_BEHIND;
 }
 
 static void inherit(struct jit_symbolizer *symbolizer, struct jit_process *process)
@@ -168,7 +167,7 @@ static void inherit(struct jit_symbolizer *symbolizer, struct jit_process *proce
 		return;
 	read_files(symbolizer, parent, forked_at);
 	/* Half of a map would be out of date. */
-	for (enum source source = 0; source < SOURCE_COUNT && !is_behind(parent); source++)
+	for (enum map_source source = 0; source < SOURCE_COUNT && !is_behind(parent); source++)
 		code_map_inherit(&process->maps[source], &parent->maps[source], forked_at);
 	release_process(parent);
 }
@@ -274,7 +273,7 @@ static profile_id locate_by_occupant(struct jit_process *process, uint64_t addre
 		return location_in_doubt(&process->sites, DOUBT_OCCUPANT);
 	if (occupancy != OCCUPANT_FOUND)
 		return 0;
-	for (enum source source = 0; source < SOURCE_COUNT; source++)
+	for (enum map_source source = 0; source < SOURCE_COUNT; source++)
 		codes[source] = code_map_last_at(&process->maps[source], address);
 	return sites_visit_occupant(&process->sites, address, time, codes, occupant);
 }
@@ -298,7 +297,7 @@ profile_id jit_symbolizer_locate(struct jit_symbolizer *symbolizer, uint32_t ser
 
 	if (by_occupant)
 		return by_occupant;
-	for (enum source source = 0; source < SOURCE_COUNT; source++)
+	for (enum map_source source = 0; source < SOURCE_COUNT; source++)
 		codes[source] = code_map_find(&process->maps[source], address, time, &in_doubt);
 	if (in_doubt)
 		return location_in_doubt(&process->sites, DOUBT_REPLACED);
@@ -365,7 +364,7 @@ static gboolean poll_process(void *serial G_GNUC_UNUSED, void *data, void *conte
 
 void jit_symbolizer_poll(struct jit_symbolizer *symbolizer, uint64_t horizon)
 {
-	bool is_due = horizon - symbolizer->polled_at >= POLL_INTERVAL_NS;
+	bool is_due = horizon - symbolizer->polled_at >= MAP_POLL_INTERVAL_NS;
 
 	if (is_due) {
 		symbolizer->polled_at = horizon;
@@ -397,11 +396,11 @@ static void finish_process(struct jit_symbolizer *symbolizer, struct jit_process
 			       &layout);
 	process->deadline = MAX(deadline, monotonic_ns() + TURN_NS);
 	advance(symbolizer, process, UINT64_MAX);
-	if (files->perf_map.state == READING_BEHIND) {
+	if (files->perf_map.state == FILE_BEHIND) {
 		files->perf_map.refusal = too_long;
 		abandon(process, SOURCE_PERF_MAP, &files->perf_map.file);
 	}
-	if (files->jitdump.state == READING_BEHIND) {
+	if (files->jitdump.state == FILE_BEHIND) {
 		files->jitdump.refusal = too_long;
 		abandon(process, SOURCE_JITDUMP, &files->jitdump.file);
 	}
@@ -410,7 +409,7 @@ static void finish_process(struct jit_symbolizer *symbolizer, struct jit_process
 
 void jit_symbolizer_finish(struct jit_symbolizer *symbolizer)
 {
-	uint64_t deadline = monotonic_ns() + FINISH_NS;
+	uint64_t deadline = monotonic_ns() + LAST_TURNS_NS;
 	GHashTableIter each;
 	struct jit_process *process;
 

@@ -24,7 +24,7 @@ enum {
 	CODE_CLOSE = 3,
 };
 
-struct record {
+struct dump_record {
 	uint32_t kind;
 	uint32_t size;
 	uint64_t time;
@@ -32,70 +32,69 @@ struct record {
 	struct cursor body;
 };
 
-void jitdump_init(struct io_context *io, struct jitdump *reader, const struct jit_origin *origin)
+void jitdump_init(struct io_context *io, struct jitdump *dump, const struct jit_origin *origin)
 {
 	uint64_t age = clock_ns(CLOCK_REALTIME) - origin->began_wall + NS_PER_SECOND, now = monotonic_ns();
 
-	*reader = (struct jitdump){ .file = { .io = io, .fd = -1, .looked_at = origin->began },
-				    .earliest_plausible = now - MIN(age, now - 1) };
+	*dump = (struct jitdump){ .file = { .io = io, .fd = -1, .looked_at = origin->began },
+				  .earliest_plausible = now - MIN(age, now - 1) };
 	if (origin->dump_fd >= 0)
-		reader->file.fd = open_trusted(io, origin->dump_fd, origin->uid, &reader->refusal);
-	if (reader->file.fd >= 0) {
-		reader->shared_fd = g_rc_box_new(struct shared_fd);
-		*reader->shared_fd = (struct shared_fd){ io, reader->file.fd };
+		dump->file.fd = open_trusted(io, origin->dump_fd, origin->uid, &dump->refusal);
+	if (dump->file.fd >= 0) {
+		dump->shared_fd = g_rc_box_new(struct shared_fd);
+		*dump->shared_fd = (struct shared_fd){ io, dump->file.fd };
 	}
 }
 
-void jitdump_deinit(struct jitdump *reader)
+void jitdump_deinit(struct jitdump *dump)
 {
-	growing_file_rest(&reader->file);
-	shared_fd_unref(reader->shared_fd);
+	growing_file_rest(&dump->file);
+	shared_fd_unref(dump->shared_fd);
 }
 
-static struct cursor peek(struct jitdump *reader, size_t size)
+static struct cursor peek(struct jitdump *dump, size_t size)
 {
 	size_t available;
-	const uint8_t *bytes = growing_file_peek(&reader->file, reader->file.offset, size, &available);
+	const uint8_t *bytes = growing_file_peek(&dump->file, dump->file.offset, size, &available);
 
 	return cursor_over(bytes, MIN(size, available));
 }
 
-static enum reading refuse(struct jitdump *reader, const char *refusal)
+static enum file_state refuse(struct jitdump *dump, const char *refusal)
 {
-	reader->refusal = refusal;
-	return READING_FAILED;
+	dump->refusal = refusal;
+	return FILE_FAILED;
 }
 
 /* Leaves the offset at 0 if the header is not all there yet. */
-static bool read_file_header(struct jitdump *reader)
+static bool read_file_header(struct jitdump *dump)
 {
-	struct cursor header = peek(reader, FILE_HEADER_BYTES);
+	struct cursor header = peek(dump, FILE_HEADER_BYTES);
 	uint32_t magic = cursor_uint(&header, 4), version = cursor_uint(&header, 4);
 	uint32_t size = cursor_uint(&header, 4);
 
 	cursor_bytes(&header, 20); /* machine, padding, PID and time */
-	reader->untimed = cursor_uint(&header, 8) & FLAG_ARCH_TIMESTAMP;
+	dump->untimed = cursor_uint(&header, 8) & FLAG_ARCH_TIMESTAMP;
 	if (header.failed)
 		return true;
-	reader->file.offset = size;
+	dump->file.offset = size;
 	return magic == MAGIC && version >= 1 && version <= 2 && size >= FILE_HEADER_BYTES;
 }
 
-static void define(const struct jitdump *reader, struct code_map *map, const struct record *record,
+static void define(const struct jitdump *dump, struct code_map *map, const struct dump_record *record,
 		   uint64_t start, uint64_t size, struct jit_code *code)
 {
-	struct definition definition = {
-		start, start + size, code, reader->file.earliest, reader->file.latest, 0, !reader->untimed
-	};
+	struct definition definition = { start, start + size,  code, dump->file.earliest, dump->file.latest,
+					 0,     !dump->untimed };
 
-	if (!reader->untimed) {
+	if (!dump->untimed) {
 		definition.earliest = definition.latest = record->time;
 		definition.reach = record->time - MIN(record->time, ANNOUNCEMENT_DELAY_NS);
 	}
 	code_map_define(map, definition);
 }
 
-static bool load_code(struct jitdump *reader, struct code_map *map, struct record *record)
+static bool load_code(struct jitdump *dump, struct code_map *map, struct dump_record *record)
 {
 	struct cursor *body = &record->body;
 	const uint8_t *body_start = body->at;
@@ -112,17 +111,17 @@ static bool load_code(struct jitdump *reader, struct code_map *map, struct recor
 
 	if (!code)
 		return !body->failed && !size;
-	code->dump_fd = g_rc_box_acquire(reader->shared_fd);
-	if (reader->lines.lines_start == start)
-		code->in_dump = reader->lines;
-	reader->lines = (struct dump_places){ 0 };
+	code->dump_fd = g_rc_box_acquire(dump->shared_fd);
+	if (dump->lines.lines_start == start)
+		code->in_dump = dump->lines;
+	dump->lines = (struct dump_offsets){ 0 };
 	if (size <= record->size - used)
-		code->in_dump.bytes_at = reader->file.offset + used;
-	define(reader, map, record, start, size, code);
+		code->in_dump.bytes_at = dump->file.offset + used;
+	define(dump, map, record, start, size, code);
 	return true;
 }
 
-static bool move_code(struct jitdump *reader, struct code_map *map, struct record *record)
+static bool move_code(struct jitdump *dump, struct code_map *map, struct dump_record *record)
 {
 	cursor_bytes(&record->body, 16); /* PID, TID and virtual address */
 
@@ -135,7 +134,7 @@ static bool move_code(struct jitdump *reader, struct code_map *map, struct recor
 		return false;
 	if (!old || old->start != from) {
 		/* Whatever moved, what was at its new place is gone. */
-		define(reader, map, record, to, size, NULL);
+		define(dump, map, record, to, size, NULL);
 		return false;
 	}
 
@@ -145,104 +144,104 @@ static bool move_code(struct jitdump *reader, struct code_map *map, struct recor
 		code->dump_fd = g_rc_box_acquire(old->dump_fd);
 		code->in_dump = old->in_dump;
 	}
-	define(reader, map, record, from, old->size, NULL);
-	define(reader, map, record, to, size, code);
+	define(dump, map, record, from, old->size, NULL);
+	define(dump, map, record, to, size, code);
 	return code;
 }
 
-static bool note_lines(struct jitdump *reader, struct record *record)
+static bool note_lines(struct jitdump *dump, struct dump_record *record)
 {
-	reader->lines = (struct dump_places){
-		.lines_at = reader->file.offset + RECORD_HEADER_BYTES,
+	dump->lines = (struct dump_offsets){
+		.lines_at = dump->file.offset + RECORD_HEADER_BYTES,
 		.lines_size = record->size - RECORD_HEADER_BYTES,
 		.lines_start = cursor_uint(&record->body, 8),
 	};
 	return !record->body.failed;
 }
 
-static bool apply(struct jitdump *reader, struct code_map *map, struct record *record)
+static bool apply(struct jitdump *dump, struct code_map *map, struct dump_record *record)
 {
 	if (record->kind == CODE_LOAD)
-		return load_code(reader, map, record);
+		return load_code(dump, map, record);
 	if (record->kind == CODE_MOVE)
-		return move_code(reader, map, record);
-	return record->kind != CODE_DEBUG_INFO || note_lines(reader, record);
+		return move_code(dump, map, record);
+	return record->kind != CODE_DEBUG_INFO || note_lines(dump, record);
 }
 
-static enum reading read_records(struct jitdump *reader, struct code_map *map, uint64_t time,
-				 uint64_t deadline)
+static enum file_state read_records(struct jitdump *dump, struct code_map *map, uint64_t time,
+				    uint64_t deadline)
 {
-	struct growing_file *file = &reader->file;
+	struct growing_file *file = &dump->file;
 	uint64_t now = monotonic_ns();
 
-	reader->next_time = 0;
+	dump->next_time = 0;
 	if (file->size > GROWING_MAX_BYTES)
-		return refuse(reader, GROWING_TOO_LARGE);
-	if (!file->offset && !read_file_header(reader))
-		return refuse(reader, "has no header that sysprof knows");
+		return refuse(dump, GROWING_TOO_LARGE);
+	if (!file->offset && !read_file_header(dump))
+		return refuse(dump, "has no header that sysprof knows");
 
 	for (unsigned int count = 1; file->offset; count++) {
-		struct cursor bytes = peek(reader, GROWING_MAX_PEEK);
-		struct record record = { .kind = cursor_uint(&bytes, 4) };
+		struct cursor bytes = peek(dump, GROWING_MAX_PEEK);
+		struct dump_record record = { .kind = cursor_uint(&bytes, 4) };
 
 		record.size = cursor_uint(&bytes, 4);
 		record.time = cursor_uint(&bytes, 8);
 		if (bytes.failed || record.size > file->size - file->offset)
 			break;
 		if (record.size < RECORD_HEADER_BYTES)
-			return refuse(reader, "is damaged");
+			return refuse(dump, "is damaged");
 		if (record.kind <= CODE_MOVE) {
-			reader->untimed |= record.time < reader->earliest_plausible || record.time > now;
-			if (!reader->untimed && record.time > time) {
-				reader->next_time = record.time;
+			dump->untimed |= record.time < dump->earliest_plausible || record.time > now;
+			if (!dump->untimed && record.time > time) {
+				dump->next_time = record.time;
 				break;
 			}
-			reader->last_time = record.time;
+			dump->last_time = record.time;
 		} else if (record.kind == CODE_CLOSE) {
-			reader->last_time = UINT64_MAX;
+			dump->last_time = UINT64_MAX;
 		}
 		record.body =
 			cursor_take(&bytes, MIN(record.size - RECORD_HEADER_BYTES, cursor_left(&bytes)));
-		reader->bad_records += !apply(reader, map, &record);
+		dump->bad_records += !apply(dump, map, &record);
 		file->offset += record.size;
 		if (*map->room < 0)
-			return refuse(reader, CODE_MAP_FULL);
+			return refuse(dump, CODE_MAP_FULL);
 		if (count % RECORDS_PER_CLOCK_READING == 0 && monotonic_ns() > deadline)
-			return READING_BEHIND;
+			return FILE_BEHIND;
 	}
-	return READING_DONE;
+	return FILE_DONE;
 }
 
-void jitdump_advance(struct jitdump *reader, struct code_map *map, uint64_t time, uint64_t deadline)
+void jitdump_advance(struct jitdump *dump, struct code_map *map, uint64_t time, uint64_t deadline)
 {
-	struct growing_file *file = &reader->file;
+	struct growing_file *file = &dump->file;
 	uint64_t size_before = file->size;
 
-	if (file->fd < 0 || reader->state == READING_FAILED ||
-	    (reader->state == READING_BEHIND && monotonic_ns() > deadline))
+	if (file->fd < 0 || dump->state == FILE_FAILED ||
+	    (dump->state == FILE_BEHIND && monotonic_ns() > deadline))
 		return;
-	if (reader->state == READING_BEHIND || (reader->next_time && reader->next_time <= time))
-		reader->state = read_records(reader, map, time, deadline);
-	if (reader->state == READING_DONE && !reader->next_time && time > file->looked_at &&
+	if (dump->state == FILE_BEHIND || (dump->next_time && dump->next_time <= time))
+		dump->state = read_records(dump, map, time, deadline);
+	if (dump->state == FILE_DONE && !dump->next_time && time > file->looked_at &&
 	    growing_file_look(file, UINT64_MAX))
-		reader->state = file->size < size_before ? refuse(reader, "was cut while it was in use")
-							 : read_records(reader, map, time, deadline);
+		dump->state = file->size < size_before ? refuse(dump, "was cut while it was in use")
+						       : read_records(dump, map, time, deadline);
 	if (file->has_stalled)
-		reader->state = refuse(reader, GROWING_STALLED);
-	if (!reader->next_time)
+		dump->state = refuse(dump, GROWING_STALLED);
+	if (!dump->next_time)
 		growing_file_rest(file);
 }
 
-uint64_t jitdump_complete_until(const struct jitdump *reader)
+uint64_t jitdump_complete_until(const struct jitdump *dump)
 {
-	if (reader->untimed && reader->last_time != UINT64_MAX)
-		return reader->state == READING_DONE ? reader->file.earliest : 0;
-	return reader->next_time ? reader->next_time - 1 : reader->last_time;
+	if (dump->untimed && dump->last_time != UINT64_MAX)
+		return dump->state == FILE_DONE ? dump->file.earliest : 0;
+	return dump->next_time ? dump->next_time - 1 : dump->last_time;
 }
 
-bool jitdump_is_torn(const struct jitdump *reader)
+bool jitdump_is_torn(const struct jitdump *dump)
 {
-	return reader->state == READING_DONE && !reader->next_time && reader->file.offset < reader->file.size;
+	return dump->state == FILE_DONE && !dump->next_time && dump->file.offset < dump->file.size;
 }
 
 static GBytes *read_part(const struct jit_code *code, uint64_t at, uint64_t size, size_t limit)

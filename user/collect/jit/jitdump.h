@@ -13,7 +13,7 @@ struct jitdump {
 	/* Its times are not on the monotonic clock, so it is read like a perf map. */
 	bool untimed;
 	uint64_t bad_records;
-	enum reading state;
+	enum file_state state;
 	/* The time of the last record that was read, or UINT64_MAX after the one that closes the file. */
 	uint64_t last_time;
 
@@ -21,21 +21,21 @@ struct jitdump {
 	/* Of the next record, if that is waiting for the ticks before it; or 0. */
 	uint64_t next_time;
 	/* Of the debug record that waits for its code. */
-	struct dump_places lines;
+	struct dump_offsets lines;
 };
 
 /* Without a jitdump in @origin, the reader reads nothing. */
-void jitdump_init(struct io_context *io, struct jitdump *reader, const struct jit_origin *origin);
-void jitdump_deinit(struct jitdump *reader);
+void jitdump_init(struct io_context *io, struct jitdump *dump, const struct jit_origin *origin);
+void jitdump_deinit(struct jitdump *dump);
 
 /* Gives @map every record up to @time, unless monotonic_ns() passes @deadline first. */
-void jitdump_advance(struct jitdump *reader, struct code_map *map, uint64_t time, uint64_t deadline);
+void jitdump_advance(struct jitdump *dump, struct code_map *map, uint64_t time, uint64_t deadline);
 
 /* The time up to which all that the runtime did is in the records that have been read. */
-uint64_t jitdump_complete_until(const struct jitdump *reader);
+uint64_t jitdump_complete_until(const struct jitdump *dump);
 
 /* Whether it ends in part of a record, as it does while the rest is in the runtime's buffer. */
-bool jitdump_is_torn(const struct jitdump *reader);
+bool jitdump_is_torn(const struct jitdump *dump);
 
 /* The machine code of @code, if a jitdump has it and it is no longer than @limit; or NULL. */
 GBytes *jitdump_code_bytes(const struct jit_code *code, size_t limit);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <glib.h>
+#include <stdbool.h>
 #include <stdint.h>
 
 #include "io/context.h"
@@ -21,3 +22,21 @@ void live_code_deinit(struct live_code *live);
  * must not get a process's data into a recording.
  */
 GBytes *live_code_read(struct live_code *live, uint64_t start, uint64_t size);
+
+struct code_history {
+	struct live_code *live;
+	GHashTable *pages;
+};
+
+/* @live must outlive it. */
+void code_history_init(struct code_history *history, struct live_code *live);
+void code_history_deinit(struct code_history *history);
+
+/*
+ * Reads the pages of the range that have not been read since @time. Returns the date of the last change to
+ * the range's aligned 8-byte words, or 0 if none is known. A page that cannot be read shows no change.
+ */
+uint64_t code_history_last_change(struct code_history *history, uint64_t start, uint64_t end, uint64_t time);
+
+/* Whether two copies of one function differ in no more than the targets of jumps, which runtimes patch. */
+bool is_same_code(GBytes *a, GBytes *b);

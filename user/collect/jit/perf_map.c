@@ -14,36 +14,36 @@
 #define TAIL_BYTES 4096
 #define LINES_PER_CLOCK_READING 64
 
-void perf_map_init(struct io_context *io, struct perf_map *reader, const struct jit_origin *origin)
+void perf_map_init(struct io_context *io, struct perf_map *perf_map, const struct jit_origin *origin)
 {
-	*reader = (struct perf_map){ .file = { .io = io, .fd = -1, .looked_at = origin->began } };
-	g_snprintf(reader->name, sizeof(reader->name), "perf-%u.map", origin->inner_pid);
+	*perf_map = (struct perf_map){ .file = { .io = io, .fd = -1, .looked_at = origin->began } };
+	g_snprintf(perf_map->name, sizeof(perf_map->name), "perf-%u.map", origin->inner_pid);
 }
 
-void perf_map_deinit(struct perf_map *reader)
+void perf_map_deinit(struct perf_map *perf_map)
 {
-	growing_file_rest(&reader->file);
-	close_fd(&reader->file.fd);
+	growing_file_rest(&perf_map->file);
+	close_fd(&perf_map->file.fd);
 }
 
 /* Opens the file if it is new. One that has been deleted is still read, since it may still be written. */
-static bool open_new_file(struct perf_map *reader, const struct jit_origin *origin)
+static bool open_new_file(struct perf_map *perf_map, const struct jit_origin *origin)
 {
-	auto_fd handle = open_inside(reader->file.io, origin->tmp_fd, reader->name, O_PATH | O_NOFOLLOW);
+	auto_fd handle = open_inside(perf_map->file.io, origin->tmp_fd, perf_map->name, O_PATH | O_NOFOLLOW);
 	struct stat status;
 
-	reader->refusal = handle < 0 && errno == ETIMEDOUT ? GROWING_STALLED : NULL;
+	perf_map->refusal = handle < 0 && errno == ETIMEDOUT ? GROWING_STALLED : NULL;
 	if (handle < 0 || file_status(handle, &status) ||
-	    (reader->file.fd >= 0 && status.st_ino == reader->inode))
+	    (perf_map->file.fd >= 0 && status.st_ino == perf_map->inode))
 		return false;
 
-	int fd = open_trusted(reader->file.io, handle, origin->uid, &reader->refusal);
+	int fd = open_trusted(perf_map->file.io, handle, origin->uid, &perf_map->refusal);
 
 	if (fd < 0)
 		return false;
-	close_fd(&reader->file.fd);
-	reader->file.fd = fd;
-	reader->inode = status.st_ino;
+	close_fd(&perf_map->file.fd);
+	perf_map->file.fd = fd;
+	perf_map->inode = status.st_ino;
 	return true;
 }
 
@@ -64,51 +64,52 @@ static bool is_before_process(const struct jit_origin *origin, uint64_t date)
 	return date + (origin->follows_generated_code ? 0 : file_clock_slack()) < origin->began_wall;
 }
 
-static bool was_created_before_process(const struct perf_map *reader, const struct jit_origin *origin)
+static bool was_created_before_process(const struct perf_map *perf_map, const struct jit_origin *origin)
 {
 	struct statx status;
 
-	return !statx(reader->file.fd, "", AT_EMPTY_PATH | AT_STATX_DONT_SYNC, STATX_BTIME, &status) &&
+	return !statx(perf_map->file.fd, "", AT_EMPTY_PATH | AT_STATX_DONT_SYNC, STATX_BTIME, &status) &&
 	       (status.stx_mask & STATX_BTIME) &&
 	       is_before_process(origin, status.stx_btime.tv_sec * NS_PER_SECOND + status.stx_btime.tv_nsec);
 }
 
 /* Whether descriptor @fd of the process has written all of the file, from its first byte. */
-static bool has_written_all(const struct perf_map *reader, uint32_t pid, uint32_t fd)
+static bool has_written_all(const struct perf_map *perf_map, uint32_t pid, uint32_t fd)
 {
 	g_autofree char *link = g_strdup_printf("/proc/%u/fd/%u", pid, fd);
 	g_autofree char *target = g_file_read_link(link, NULL);
 
-	if (!target || !g_str_has_suffix(target, reader->name))
+	if (!target || !g_str_has_suffix(target, perf_map->name))
 		return false;
 
 	g_autofree char *name = g_strdup_printf("fdinfo/%u", fd);
-	g_autofree char *info = procfs_read(reader->file.io, pid, name, NULL);
+	g_autofree char *info = procfs_read(perf_map->file.io, pid, name, NULL);
 	const char *flags = info ? strstr(info, "flags:") : NULL;
 
 	return flags && !(strtoul(flags + strlen("flags:"), NULL, 8) & O_APPEND) &&
-	       strtoull(info + strlen("pos:"), NULL, 10) >= reader->file.size;
+	       strtoull(info + strlen("pos:"), NULL, 10) >= perf_map->file.size;
 }
 
 /* Whether the process wrote every line, in a file that may be left from an earlier one with its PID. */
-static bool is_all_its_own(const struct perf_map *reader, const struct jit_origin *origin)
+static bool is_all_its_own(const struct perf_map *perf_map, const struct jit_origin *origin)
 {
-	if ((origin->dialect && origin->dialect->empties_map) || !was_created_before_process(reader, origin))
+	if ((origin->dialect && origin->dialect->empties_map) ||
+	    !was_created_before_process(perf_map, origin))
 		return true;
 
 	g_autofree char *folder = g_strdup_printf("/proc/%u/fd", origin->pid);
 	g_autoptr(GArray) fds = procfs_list_ids(folder);
 
 	for (size_t i = 0; i < fds->len && !origin->was_gone; i++)
-		if (has_written_all(reader, origin->pid, g_array_index(fds, uint32_t, i)))
+		if (has_written_all(perf_map, origin->pid, g_array_index(fds, uint32_t, i)))
 			return true;
 	return false;
 }
 
 /* Nothing marks where the process began to add to an older file. Only the last line is surely its own. */
-static void skip_to_last_line(struct perf_map *reader, const struct jit_origin *origin)
+static void skip_to_last_line(struct perf_map *perf_map, const struct jit_origin *origin)
 {
-	struct growing_file *file = &reader->file;
+	struct growing_file *file = &perf_map->file;
 	uint8_t tail[TAIL_BYTES];
 	uint64_t start = file->size - MIN(file->size, sizeof(tail));
 	size_t size = growing_file_read(file, start, tail, file->size - start);
@@ -119,15 +120,15 @@ static void skip_to_last_line(struct perf_map *reader, const struct jit_origin *
 		file->offset = file->size;
 	else if (newline)
 		file->offset = start + (newline + 1 - tail);
-	reader->was_inherited = file->offset > 0;
+	perf_map->was_inherited = file->offset > 0;
 }
 
-static void look(struct perf_map *reader, const struct jit_origin *origin, struct code_map *map,
+static void look(struct perf_map *perf_map, const struct jit_origin *origin, struct code_map *map,
 		 uint64_t until)
 {
-	struct growing_file *file = &reader->file;
+	struct growing_file *file = &perf_map->file;
 	uint64_t written_before = file->latest, now = monotonic_ns();
-	bool is_first_look = !file->modified_wall, replaced = open_new_file(reader, origin);
+	bool is_first_look = !file->modified_wall, replaced = open_new_file(perf_map, origin);
 
 	if (file->fd < 0) {
 		/* With a parent's code in the map, a first line may replace something. */
@@ -137,21 +138,21 @@ static void look(struct perf_map *reader, const struct jit_origin *origin, struc
 	if (!growing_file_look(file, until))
 		return;
 	if (file->offset &&
-	    (replaced || file->size < file->offset || checksum_tail(file) != reader->tail_checksum)) {
-		if (!reader->stale) {
-			reader->rewritten_after = MIN(written_before, file->earliest);
+	    (replaced || file->size < file->offset || checksum_tail(file) != perf_map->tail_checksum)) {
+		if (!perf_map->stale) {
+			perf_map->rewritten_after = MIN(written_before, file->earliest);
 			code_map_begin_edition(map, file->latest);
 		}
-		file->offset = reader->bad_lines = 0;
-		reader->in_long_line = reader->was_inherited = false;
+		file->offset = perf_map->bad_lines = 0;
+		perf_map->in_long_line = perf_map->was_inherited = false;
 	}
-	reader->stale = is_before_process(origin, file->modified_wall);
+	perf_map->stale = is_before_process(origin, file->modified_wall);
 	/* Some runtimes add to what a dead process left. */
-	if (reader->stale)
+	if (perf_map->stale)
 		file->offset = file->size;
-	else if (is_first_look && !is_all_its_own(reader, origin))
-		skip_to_last_line(reader, origin);
-	reader->state = READING_BEHIND;
+	else if (is_first_look && !is_all_its_own(perf_map, origin))
+		skip_to_last_line(perf_map, origin);
+	perf_map->state = FILE_BEHIND;
 }
 
 static const char *skip_blanks(const char *at, const char *end)
@@ -174,9 +175,9 @@ static bool parse_number(const char **at, const char *end, uint64_t *value)
 }
 
 /* @end is the line's newline. */
-static bool parse_line(const struct perf_map *reader, struct code_map *map, const char *at, const char *end)
+static bool parse_line(const struct perf_map *perf_map, struct code_map *map, const char *at, const char *end)
 {
-	const struct growing_file *file = &reader->file;
+	const struct growing_file *file = &perf_map->file;
 	uint64_t start, size;
 
 	if (!file->offset && end - at >= 3 && memcmp(at, BYTE_ORDER_MARK, 3) == 0)
@@ -193,76 +194,76 @@ static bool parse_line(const struct perf_map *reader, struct code_map *map, cons
 
 	if (code)
 		code_map_define(map, (struct definition){ start, start + size, code, file->earliest,
-							  file->latest, reader->rewritten_after, false });
+							  file->latest, perf_map->rewritten_after, false });
 	/* Runtimes do list empty stubs. */
 	return code || !size;
 }
 
 /* False if there is no whole line left. */
-static bool read_line(struct perf_map *reader, struct code_map *map)
+static bool read_line(struct perf_map *perf_map, struct code_map *map)
 {
 	size_t size;
-	const char *line =
-		(const char *)growing_file_peek(&reader->file, reader->file.offset, GROWING_MAX_PEEK, &size);
+	const char *line = (const char *)growing_file_peek(&perf_map->file, perf_map->file.offset,
+							   GROWING_MAX_PEEK, &size);
 	const char *end = memchr(line, '\n', MIN(size, GROWING_MAX_PEEK));
 
 	if (!end && size < GROWING_MAX_PEEK)
 		return false;
-	if (!reader->in_long_line && (!end || !parse_line(reader, map, line, end)))
-		reader->bad_lines++;
-	reader->in_long_line = !end;
-	reader->file.offset += end ? end - line + 1 : GROWING_MAX_PEEK;
+	if (!perf_map->in_long_line && (!end || !parse_line(perf_map, map, line, end)))
+		perf_map->bad_lines++;
+	perf_map->in_long_line = !end;
+	perf_map->file.offset += end ? end - line + 1 : GROWING_MAX_PEEK;
 	return true;
 }
 
-static enum reading read_lines(struct perf_map *reader, struct code_map *map, uint64_t deadline)
+static enum file_state read_lines(struct perf_map *perf_map, struct code_map *map, uint64_t deadline)
 {
-	if (reader->file.size > GROWING_MAX_BYTES) {
-		reader->refusal = GROWING_TOO_LARGE;
-		return READING_FAILED;
+	if (perf_map->file.size > GROWING_MAX_BYTES) {
+		perf_map->refusal = GROWING_TOO_LARGE;
+		return FILE_FAILED;
 	}
-	for (unsigned int lines = 1; read_line(reader, map); lines++) {
+	for (unsigned int lines = 1; read_line(perf_map, map); lines++) {
 		if (*map->room < 0) {
-			reader->refusal = CODE_MAP_FULL;
-			return READING_FAILED;
+			perf_map->refusal = CODE_MAP_FULL;
+			return FILE_FAILED;
 		}
 		if (lines % LINES_PER_CLOCK_READING == 0 && monotonic_ns() > deadline)
-			return READING_BEHIND;
+			return FILE_BEHIND;
 	}
-	return READING_DONE;
+	return FILE_DONE;
 }
 
-static void catch_up(struct perf_map *reader, struct code_map *map, uint64_t deadline)
+static void catch_up(struct perf_map *perf_map, struct code_map *map, uint64_t deadline)
 {
-	if (reader->state != READING_BEHIND)
+	if (perf_map->state != FILE_BEHIND)
 		return;
-	reader->state = read_lines(reader, map, deadline);
-	reader->tail_checksum = checksum_tail(&reader->file);
-	growing_file_rest(&reader->file);
+	perf_map->state = read_lines(perf_map, map, deadline);
+	perf_map->tail_checksum = checksum_tail(&perf_map->file);
+	growing_file_rest(&perf_map->file);
 }
 
-void perf_map_advance(struct perf_map *reader, const struct jit_origin *origin, struct code_map *map,
+void perf_map_advance(struct perf_map *perf_map, const struct jit_origin *origin, struct code_map *map,
 		      uint64_t time, uint64_t until, uint64_t deadline)
 {
-	if (reader->state == READING_BEHIND && monotonic_ns() > deadline)
+	if (perf_map->state == FILE_BEHIND && monotonic_ns() > deadline)
 		return;
 	/* It may have been written anew since the last part was read. */
-	if (reader->state == READING_BEHIND && checksum_tail(&reader->file) != reader->tail_checksum)
-		reader->state = READING_DONE;
-	catch_up(reader, map, deadline);
-	if (reader->state == READING_DONE && time > reader->file.looked_at) {
-		look(reader, origin, map, until);
-		catch_up(reader, map, deadline);
+	if (perf_map->state == FILE_BEHIND && checksum_tail(&perf_map->file) != perf_map->tail_checksum)
+		perf_map->state = FILE_DONE;
+	catch_up(perf_map, map, deadline);
+	if (perf_map->state == FILE_DONE && time > perf_map->file.looked_at) {
+		look(perf_map, origin, map, until);
+		catch_up(perf_map, map, deadline);
 	}
-	if (reader->file.has_stalled) {
-		reader->refusal = GROWING_STALLED;
-		reader->state = READING_FAILED;
+	if (perf_map->file.has_stalled) {
+		perf_map->refusal = GROWING_STALLED;
+		perf_map->state = FILE_FAILED;
 	}
 }
 
-uint64_t perf_map_complete_until(const struct perf_map *reader)
+uint64_t perf_map_complete_until(const struct perf_map *perf_map)
 {
 	/* A list that is written whole says nothing of the code that has come and gone since the one before.
 	 */
-	return reader->state == READING_DONE && !reader->rewritten_after ? reader->file.earliest : 0;
+	return perf_map->state == FILE_DONE && !perf_map->rewritten_after ? perf_map->file.earliest : 0;
 }

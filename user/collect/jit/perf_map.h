@@ -16,7 +16,7 @@ struct perf_map {
 	 * skipped. */
 	bool was_inherited;
 	uint64_t bad_lines;
-	enum reading state;
+	enum file_state state;
 
 	uint64_t inode;
 	/* When the list before this one was written, or 0. */
@@ -26,16 +26,16 @@ struct perf_map {
 	bool in_long_line;
 };
 
-void perf_map_init(struct io_context *io, struct perf_map *reader, const struct jit_origin *origin);
-void perf_map_deinit(struct perf_map *reader);
+void perf_map_init(struct io_context *io, struct perf_map *perf_map, const struct jit_origin *origin);
+void perf_map_deinit(struct perf_map *perf_map);
 
 /*
  * Gives @map every line that may have been written by @time, unless monotonic_ns() passes @deadline first.
  * See growing_file_look() for @until.
  */
-void perf_map_advance(struct perf_map *reader, const struct jit_origin *origin, struct code_map *map,
+void perf_map_advance(struct perf_map *perf_map, const struct jit_origin *origin, struct code_map *map,
 		      uint64_t time, uint64_t until, uint64_t deadline);
 
 /* The time up to which all that the runtime did is in the lines that have been read, even if it buffers them.
  */
-uint64_t perf_map_complete_until(const struct perf_map *reader);
+uint64_t perf_map_complete_until(const struct perf_map *perf_map);

@@ -56,7 +56,7 @@ static void free_site(void *data)
 {
 	struct site *site = data;
 
-	for (enum source source = 0; source < SOURCE_COUNT; source++)
+	for (enum map_source source = 0; source < SOURCE_COUNT; source++)
 		jit_code_unref(site->codes[source]);
 	if (site->occupant)
 		site->occupant->ops->unref(site->occupant);
@@ -231,7 +231,7 @@ static void retire_in_doubt(struct sites *sites, struct site *site, enum doubt d
 	forget(sites, site);
 }
 
-static void set_code(struct sites *sites, struct site *site, enum source source, struct jit_code *code)
+static void set_code(struct sites *sites, struct site *site, enum map_source source, struct jit_code *code)
 {
 	jit_code_ref(code);
 	jit_code_unref(site->codes[source]);
@@ -287,7 +287,7 @@ profile_id sites_visit(struct sites *sites, uint64_t address, uint64_t time,
 		g_hash_table_add(sites->changed, site);
 	} else {
 		site = add_site(sites, site, address, time);
-		for (enum source source = 0; source < SOURCE_COUNT; source++)
+		for (enum map_source source = 0; source < SOURCE_COUNT; source++)
 			set_code(sites, site, source, codes[source]);
 	}
 	site->changed_at = changed_at;
@@ -310,7 +310,7 @@ profile_id sites_visit_occupant(struct sites *sites, uint64_t address, uint64_t 
 		return add_tick(site, time);
 	site = add_site(sites, site, address, time);
 	site->occupant = g_rc_box_acquire(occupant);
-	for (enum source source = 0; source < SOURCE_COUNT; source++)
+	for (enum map_source source = 0; source < SOURCE_COUNT; source++)
 		if (describes(codes[source], occupant))
 			set_code(sites, site, source, codes[source]);
 	return site->location;
@@ -327,7 +327,7 @@ void sites_note_progress(struct sites *sites, const struct map_progress *progres
 	sites->may_trust_more |= has_moved;
 }
 
-static void name_in_hindsight(struct sites *sites, struct site *site, enum source source,
+static void name_in_hindsight(struct sites *sites, struct site *site, enum map_source source,
 			      const struct definition *news)
 {
 	set_code(sites, site, source, news->code);
@@ -335,7 +335,7 @@ static void name_in_hindsight(struct sites *sites, struct site *site, enum sourc
 }
 
 /* The ticks have no name from @source, or one that the code's bytes have shown to be out of date. */
-static void reconsider_nameless(struct sites *sites, struct site *site, enum source source,
+static void reconsider_nameless(struct sites *sites, struct site *site, enum map_source source,
 				const struct definition *news)
 {
 	if (site->first >= news->reach &&
@@ -347,7 +347,7 @@ static void reconsider_nameless(struct sites *sites, struct site *site, enum sou
 		retire(sites, site);
 }
 
-static void reconsider(struct sites *sites, struct site *site, enum source source,
+static void reconsider(struct sites *sites, struct site *site, enum map_source source,
 		       const struct definition *news)
 {
 	if (site->occupant) {
@@ -373,7 +373,7 @@ static struct site *first_from(const struct sites *sites, uint64_t address)
 	return node ? g_tree_node_value(node) : NULL;
 }
 
-void sites_hear(struct sites *sites, enum source source, const struct definition *definition)
+void sites_on_definition(struct sites *sites, enum map_source source, const struct definition *definition)
 {
 	uint64_t next = definition->start;
 
@@ -392,7 +392,7 @@ void sites_hear(struct sites *sites, enum source source, const struct definition
 	}
 }
 
-void sites_distrust(struct sites *sites, enum source source, uint64_t time)
+void sites_distrust(struct sites *sites, enum map_source source, uint64_t time)
 {
 	for (GTreeNode *node = g_tree_node_first(sites->by_address); node; node = g_tree_node_next(node)) {
 		struct site *site = g_tree_node_value(node);

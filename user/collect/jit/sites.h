@@ -42,10 +42,10 @@ profile_id sites_visit_occupant(struct sites *sites, uint64_t address, uint64_t 
 /* Call it whenever the maps have been read. */
 void sites_note_progress(struct sites *sites, const struct map_progress *progress);
 
-void sites_hear(struct sites *sites, enum source source, const struct definition *definition);
+void sites_on_definition(struct sites *sites, enum map_source source, const struct definition *definition);
 
 /* @source can no longer say what ran after @time. */
-void sites_distrust(struct sites *sites, enum source source, uint64_t time);
+void sites_distrust(struct sites *sites, enum map_source source, uint64_t time);
 
 /* Sets the sentences that say why ticks have no name, and what to do. */
 void sites_explain(struct sites *sites, const char *explanation);

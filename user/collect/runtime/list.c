@@ -8,9 +8,9 @@
 	apply(v8)
 /* clang-format on */
 
-#define DECLARE(name) extern const struct runtime_class name##_runtime;
-#define POINT_TO(name) &name##_runtime,
+#define DECLARE_CLASS(name) extern const struct runtime_class name##_runtime;
+#define POINT_TO_CLASS(name) &name##_runtime,
 
-EACH_CLASS(DECLARE)
+EACH_CLASS(DECLARE_CLASS)
 
-const struct runtime_class *const runtime_classes[] = { EACH_CLASS(POINT_TO) NULL };
+const struct runtime_class *const runtime_classes[] = { EACH_CLASS(POINT_TO_CLASS) NULL };

@@ -15,7 +15,7 @@ struct inference {
 };
 
 /* One frame, and what is known around it. */
-struct attempt {
+struct step_attempt {
 	const struct process_code *code;
 	struct registers *registers;
 	struct stack_memory *stack;
@@ -59,7 +59,8 @@ static bool is_return_address(const struct process_code *code, uint64_t address,
 		arch_is_signal_return(&code->code, address));
 }
 
-static bool look_at_caller(struct attempt *attempt, const struct unwind_rule *rule, struct registers *caller)
+static bool look_at_caller(struct step_attempt *attempt, const struct unwind_rule *rule,
+			   struct registers *caller)
 {
 	*caller = *attempt->registers;
 
@@ -70,7 +71,8 @@ static bool look_at_caller(struct attempt *attempt, const struct unwind_rule *ru
 	return status == STEP_TAKEN;
 }
 
-static bool accept(struct attempt *attempt, const struct unwind_rule *rule, const struct registers *caller)
+static bool accept(struct step_attempt *attempt, const struct unwind_rule *rule,
+		   const struct registers *caller)
 {
 	*attempt->registers = *caller;
 	attempt->used->rule = *rule;
@@ -78,7 +80,7 @@ static bool accept(struct attempt *attempt, const struct unwind_rule *rule, cons
 	return true;
 }
 
-static bool try_rule(struct attempt *attempt, const struct unwind_rule *rule)
+static bool try_rule(struct step_attempt *attempt, const struct unwind_rule *rule)
 {
 	struct registers caller;
 	uint64_t callee;
@@ -88,7 +90,7 @@ static bool try_rule(struct attempt *attempt, const struct unwind_rule *rule)
 	       accept(attempt, rule, &caller);
 }
 
-static bool try_kept_frame_pointer(struct attempt *attempt)
+static bool try_kept_frame_pointer(struct step_attempt *attempt)
 {
 	struct registers caller;
 
@@ -98,7 +100,7 @@ static bool try_kept_frame_pointer(struct attempt *attempt)
 }
 
 /* Then the frame record is the nearest return address on the stack, and so is this frame's own. */
-static bool nothing_returns_below_record(const struct attempt *attempt)
+static bool nothing_returns_below_record(const struct step_attempt *attempt)
 {
 	const struct registers *registers = attempt->registers;
 	uint64_t word, callee;
@@ -114,7 +116,7 @@ static bool nothing_returns_below_record(const struct attempt *attempt)
 }
 
 /* In code that does not keep it, the frame pointer is often that of an ancestor, and would skip callers. */
-static bool try_doubtful_frame_pointer(struct attempt *attempt)
+static bool try_doubtful_frame_pointer(struct step_attempt *attempt)
 {
 	struct registers caller;
 	uint64_t callee;
@@ -157,7 +159,7 @@ static bool may_lend_frame(struct inference *inference, const struct process_cod
  * it. Without symbols, a jump to a continuation is reason enough to stop, and a jump that may be a switch is
  * not.
  */
-static bool is_borrowed(struct inference *inference, const struct attempt *attempt,
+static bool is_borrowed(struct inference *inference, const struct step_attempt *attempt,
 			const struct mapping *mapping, const struct registers *frame,
 			struct cached_evidence *slot)
 {
@@ -213,7 +215,7 @@ int inference_step(struct inference *inference, const struct process_code *code,
 		   const struct mapping *mapping, struct registers *registers, struct stack_memory *stack,
 		   struct inferred_rule *used)
 {
-	struct attempt attempt = { code, registers, stack, used, STOP_NO_RULE };
+	struct step_attempt attempt = { code, registers, stack, used, STOP_NO_RULE };
 	enum generated_frames frames = frames_in(code, mapping);
 	const struct registers frame = *registers;
 	struct cached_evidence *slot = NULL;

@@ -299,23 +299,23 @@ static void a_giant_jitdump_is_refused_unread(G_GNUC_UNUSED void **state)
 }
 
 /* Reads the map with @room bytes, and a deadline that has always passed but for the first lines. */
-static enum reading read_within(struct rig *rig, int64_t room, const char *name_at_0x1000)
+static enum file_state read_within(struct rig *rig, int64_t room, const char *name_at_0x1000)
 {
 	const int64_t whole = room;
-	struct perf_map reader;
+	struct perf_map perf_map;
 	struct code_map map;
 	bool in_doubt = false;
 
-	perf_map_init(NULL, &reader, &rig->origin);
+	perf_map_init(NULL, &perf_map, &rig->origin);
 	code_map_init(&map, &room, NULL, NULL);
-	perf_map_advance(&reader, &rig->origin, &map, UINT64_MAX, UINT64_MAX, 0);
-	assert_int_equal(reader.state, READING_BEHIND);
-	perf_map_advance(&reader, &rig->origin, &map, UINT64_MAX, UINT64_MAX, UINT64_MAX);
+	perf_map_advance(&perf_map, &rig->origin, &map, UINT64_MAX, UINT64_MAX, 0);
+	assert_int_equal(perf_map.state, FILE_BEHIND);
+	perf_map_advance(&perf_map, &rig->origin, &map, UINT64_MAX, UINT64_MAX, UINT64_MAX);
 	assert_string_equal(code_map_find(&map, 0x1000, UINT64_MAX, &in_doubt)->name, name_at_0x1000);
 	code_map_deinit(&map);
-	perf_map_deinit(&reader);
+	perf_map_deinit(&perf_map);
 	assert_int_equal(room, whole);
-	return reader.state;
+	return perf_map.state;
 }
 
 static void memory_follows_live_ranges(G_GNUC_UNUSED void **state)
@@ -328,8 +328,8 @@ static void memory_follows_live_ranges(G_GNUC_UNUSED void **state)
 		g_string_append_printf(rounds, "%x 10 %c\n", 0x1000 + line % 1000 * 16, 'a' + line / 1000);
 	for (int i = 0; i < 2500; i++)
 		write_all(fd, rounds->str, rounds->len);
-	assert_int_equal(read_within(&rig, 300000, "b"), READING_DONE);
-	assert_int_equal(read_within(&rig, 100000, "a"), READING_FAILED);
+	assert_int_equal(read_within(&rig, 300000, "b"), FILE_DONE);
+	assert_int_equal(read_within(&rig, 100000, "a"), FILE_FAILED);
 }
 
 static void the_map_agrees_with_an_array(G_GNUC_UNUSED void **state)
