@@ -28,13 +28,14 @@ char *advice_for_unnamed(const struct jit_files *files)
 	if (files->origin.was_gone && map->file.fd < 0)
 		return g_strdup(
 			"It exited before sysprof could find a map that was its own. Run it for longer.");
-	if (!g_strcmp0(map->refusal, GROWING_STALLED) || !g_strcmp0(files->jitdump.refusal, GROWING_STALLED))
+	if (!g_strcmp0(map->file.refusal, GROWING_STALLED) ||
+	    !g_strcmp0(files->jitdump.file.refusal, GROWING_STALLED))
 		return g_strdup("Its perf map or jitdump " GROWING_STALLED ". Check that mount.");
-	if (map->refusal)
+	if (map->file.refusal)
 		return g_strdup_printf("Its /tmp/%s %s, and was ignored. Remove that. %s", map->name,
-				       map->refusal, fix);
-	if (files->jitdump.refusal)
-		return g_strdup_printf("Its jitdump %s. %s", files->jitdump.refusal, fix);
+				       map->file.refusal, fix);
+	if (files->jitdump.file.refusal)
+		return g_strdup_printf("Its jitdump %s. %s", files->jitdump.file.refusal, fix);
 	if (map->stale)
 		return g_strdup_printf("Its /tmp/%s is older than the process, and was ignored. %s",
 				       map->name, fix);
@@ -69,7 +70,7 @@ void advice_add_notes(const struct jit_files *files, struct profile *profile, pr
 					 " bad line%s in /tmp/%s. Each must be START SIZE NAME, "
 					 "with hexadecimal numbers.",
 					 map->bad_lines, map->bad_lines == 1 ? "" : "s", map->name));
-	if (map->state == FILE_DONE && map->file.offset < map->file.size)
+	if (map->file.state == FILE_DONE && map->file.offset < map->file.size)
 		add_note(files, profile, run,
 			 g_strdup_printf("skipped the last line of /tmp/%s, which has no newline and may be "
 					 "half written.",
@@ -78,7 +79,7 @@ void advice_add_notes(const struct jit_files *files, struct profile *profile, pr
 		add_note(files, profile, run,
 			 g_strdup_printf("skipped %" PRIu64 " bad record%s in its jitdump.",
 					 dump->bad_records, dump->bad_records == 1 ? "" : "s"));
-	if (dump->untimed && !dump->refusal)
+	if (dump->untimed && !dump->file.refusal)
 		add_note(files, profile, run,
 			 g_strdup("the times in its jitdump are not CLOCK_MONOTONIC's, so it was read in "
 				  "file order. "

@@ -13,5 +13,5 @@ struct jit_files {
 /* Why some of its generated code has no name, and what to do. To be freed. */
 char *advice_for_unnamed(const struct jit_files *files);
 
-/* Adds a note to @run for each fault that may have cost names unseen. */
+/* Adds a note to @run for each fault that may have cost names without leaving a tick unnamed. */
 void advice_add_notes(const struct jit_files *files, struct profile *profile, profile_id run);

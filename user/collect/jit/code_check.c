@@ -3,14 +3,14 @@
 #include "base/clock.h"
 #include "collect/jit/jitdump.h"
 
-/* Of a larger function, only this much on each side of a tick is watched. */
+/* In a large function, only this much on each side of a tick is watched. */
 #define WATCHED_BYTES 8192
 
 static uint64_t last_change_near(struct code_check *check, uint64_t start, uint64_t end, uint64_t address,
 				 uint64_t time)
 {
-	return code_history_last_change(&check->history, address - MIN(address - start, WATCHED_BYTES),
-					address + MIN(end - address, WATCHED_BYTES), time);
+	return live_code_last_change(&check->live, address - MIN(address - start, WATCHED_BYTES),
+				     address + MIN(end - address, WATCHED_BYTES), time);
 }
 
 /* Where the two files differ, the perf map is the newer. */
@@ -19,11 +19,11 @@ static enum map_source deciding_source(struct checked_tick tick)
 	return tick.codes[SOURCE_PERF_MAP] ? SOURCE_PERF_MAP : SOURCE_JITDUMP;
 }
 
-static bool is_announced_at_once(struct checked_tick tick)
+static bool is_announced_at_once(const struct code_check *check, struct checked_tick tick)
 {
 	const struct jit_code *code = tick.codes[SOURCE_PERF_MAP];
 
-	return code && tick.dialect->is_flushed && tick.dialect->is_flushed(code->name);
+	return code && check->dialect->is_flushed && check->dialect->is_flushed(code->name);
 }
 
 /* A perf map has no bytes, so those that are there when its code is first sampled stand for them. */
@@ -33,7 +33,7 @@ static void read_first(struct code_check *check, struct checked_tick tick, struc
 
 	last_change_near(check, code->start, code->start + code->size, tick.address, monotonic_ns());
 	if (announced) {
-		g_autoptr(GBytes) present = live_code_read(check->history.live, code->start, code->size);
+		g_autoptr(GBytes) present = live_code_read(&check->live, code->start, code->size);
 
 		if (!present)
 			return;
@@ -44,16 +44,18 @@ static void read_first(struct code_check *check, struct checked_tick tick, struc
 	code->first_read_at = monotonic_ns();
 }
 
-/* Only an announcement without a time can name earlier ticks, and so needs to know how long the code was
- * there. */
+/*
+ * Code with no name is watched only if an announcement without a time may still come. That would name earlier
+ * ticks, as far back as the code is known to have been there.
+ */
 static uint64_t change_of_unnamed(struct code_check *check, struct checked_tick tick)
 {
 	uint64_t word = tick.address - tick.address % sizeof(uint64_t);
 
 	if (check->progress.has_timed_dump ||
-	    (tick.dialect->has_map_from_start && !check->progress.has_perf_map))
+	    (check->dialect->has_map_from_start && !check->progress.has_perf_map))
 		return 0;
-	return code_history_last_change(&check->history, word, word + sizeof(uint64_t), tick.time);
+	return live_code_last_change(&check->live, word, word + sizeof(uint64_t), tick.time);
 }
 
 uint64_t code_check_find_change(struct code_check *check, struct checked_tick tick)
@@ -63,7 +65,7 @@ uint64_t code_check_find_change(struct code_check *check, struct checked_tick ti
 
 	if (!code)
 		return change_of_unnamed(check, tick);
-	if (is_announced_at_once(tick) || tick.time <= check->progress.complete_until[source])
+	if (is_announced_at_once(check, tick) || tick.time <= check->progress.complete_until[source])
 		return 0;
 	if (!code->first_read_at)
 		read_first(check, tick, code);

@@ -10,12 +10,6 @@
 #include "collect/jit/dialect.h"
 #include "collect/jit/live_code.h"
 
-enum map_source {
-	SOURCE_PERF_MAP,
-	SOURCE_JITDUMP,
-	SOURCE_COUNT
-};
-
 /* How far one process's files have been read. */
 struct map_progress {
 	/* All that the runtime did up to this time has been announced. */
@@ -26,16 +20,16 @@ struct map_progress {
 };
 
 struct code_check {
-	struct code_history history;
+	const struct jit_dialect *dialect;
+	struct live_code live;
 	struct map_progress progress;
-	/* The perf map is a list of one moment, so code that was not sampled before it may already be other
+	/* The perf map lists the code of one moment, so what is first sampled later may already be other
 	 * code. */
 	bool doubts_earlier_lists;
 };
 
 /* A tick, or the last of several, and what the maps have at its address. */
 struct checked_tick {
-	const struct jit_dialect *dialect;
 	uint64_t address;
 	uint64_t time;
 	struct jit_code *const *codes;

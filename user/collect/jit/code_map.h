@@ -1,11 +1,19 @@
 /*
- * The generated code of one process, by address. Definitions and ticks come in time order, so only the
- * present is kept, and memory follows the ranges that are live.
+ * What one of a process's files, its perf map or its jitdump, says is at each address. A definition is one
+ * line or record of that file. Definitions and ticks come in time order, so only the present is kept, and
+ * memory grows with the number of ranges that are in use. A runtime may write its whole list again, which
+ * begins a new edition.
  */
 #pragma once
 
 #include "io/context.h"
 #include "profile/profile.h"
+
+enum map_source {
+	SOURCE_PERF_MAP,
+	SOURCE_JITDUMP,
+	SOURCE_COUNT
+};
 
 /* Longer names are cut. */
 #define JIT_MAX_NAME 1024
@@ -17,6 +25,7 @@ struct shared_fd {
 	int fd;
 };
 
+/* One compilation of one function, as a runtime announced it. */
 typedef struct jit_code {
 	uint64_t start;
 	uint64_t size;
@@ -29,7 +38,7 @@ typedef struct jit_code {
 		/* Where the code was when its lines were written. */
 		uint64_t lines_start;
 	} in_dump;
-	/* Set once it is in the profile, and good for that generation of profile. */
+	/* The next five are set when it is added to a profile, and hold for that generation of profile. */
 	uint64_t generation;
 	profile_id function;
 	uint64_t offset_in_function;
@@ -48,7 +57,7 @@ struct jit_code *jit_code_ref(struct jit_code *code);
 void jit_code_unref(struct jit_code *code);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(JitCode, jit_code_unref)
 
-/* Lets go of a descriptor that is shared in a GRcBox. */
+/* Accepts NULL. */
 void shared_fd_unref(struct shared_fd *shared);
 
 /* News about a range of addresses. Times are monotonic. */
@@ -64,13 +73,14 @@ struct definition {
 	uint64_t reach;
 	/* The runtime gave the moment itself, so it holds however late the news is. */
 	bool is_timed;
+	enum map_source source;
 };
 
-/* For all maps together. */
+/* The memory that all maps together may take. */
 #define CODE_MAP_ROOM_BYTES (256 << 20)
 #define CODE_MAP_FULL "lists more live code than fits in sysprof's 256 MiB for names"
 
-/* Hears each definition, after the map has taken it. */
+/* Is called with each definition, after the map has taken it. */
 typedef void code_listener(void *context, const struct definition *definition);
 
 struct code_map {
@@ -89,7 +99,7 @@ void code_map_clear(struct code_map *map);
 
 void code_map_define(struct code_map *map, struct definition definition);
 
-/* The whole list is being written anew. What it does not repeat names no tick from @since on. */
+/* Begins an edition. From @since on, an entry names ticks only if the new edition repeats it. */
 void code_map_begin_edition(struct code_map *map, uint64_t since);
 
 /* Fills the empty @map with what @parent had at the time of the fork, as far as it still knows. */
@@ -98,7 +108,7 @@ void code_map_inherit(struct code_map *map, const struct code_map *parent, uint6
 /* The code at @address at @time, or NULL. Sets *@in_doubt if the code there was being replaced. */
 struct jit_code *code_map_find(const struct code_map *map, uint64_t address, uint64_t time, bool *in_doubt);
 
-/* The code that was last announced at @address, in whichever list; or NULL. */
+/* The code that was last announced at @address, in whichever edition; or NULL. */
 struct jit_code *code_map_last_at(const struct code_map *map, uint64_t address);
 
 /* Orders the keys of a tree that point to addresses. */

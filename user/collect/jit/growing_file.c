@@ -60,7 +60,7 @@ bool growing_file_look(struct growing_file *file, uint64_t until)
 	file->modified_wall = modified;
 	file->earliest = before;
 	file->latest = written < wall ? now - MIN(wall - written, now) : now;
-	/* Then its date is false. */
+	/* A date from before the last look is false. */
 	if (file->latest < before)
 		file->latest = now;
 	growing_file_rest(file);

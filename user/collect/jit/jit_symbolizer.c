@@ -8,7 +8,7 @@
 #include "profile/frame_info.h"
 
 #define MAP_POLL_INTERVAL_NS (50 * NS_PER_MS)
-/* How long one process's files are read for in one batch, and all files at the end. */
+/* A turn is the time for which one process's files are read in one batch. The last turns share a limit. */
 #define TURN_NS (25 * NS_PER_MS)
 #define LAST_TURNS_NS (5 * NS_PER_SECOND)
 
@@ -21,15 +21,15 @@ struct jit_process {
 	const struct occupant_ops *occupants;
 	/* Its map must be checked against occupants, but its engine could not be opened. */
 	bool lacks_engine;
-	/* Until its code is needed. Most forked children exec instead. */
+	/* The process whose code it was forked with, until that code is needed. Most children exec instead.
+	 */
 	struct jit_process *parent;
 	bool sampled;
-	/* It was found to be gone before its files were last read, so they are as complete as they will be.
-	 */
+	/* It was gone before its files were last read, so they are as complete as they will be. */
 	bool has_exited;
 	/* Its end on the wall clock, or UINT64_MAX. */
 	uint64_t until;
-	/* Of its turn in this batch, or 0. */
+	/* When its turn in this batch ends, or 0 if it has had none. */
 	uint64_t deadline;
 };
 
@@ -96,16 +96,6 @@ static struct jit_process *find_process(const struct jit_symbolizer *symbolizer,
 	return g_hash_table_lookup(symbolizer->by_serial, GUINT_TO_POINTER(serial));
 }
 
-static void hear_perf_map(void *sites, const struct definition *definition)
-{
-	sites_on_definition(sites, SOURCE_PERF_MAP, definition);
-}
-
-static void hear_jitdump(void *sites, const struct definition *definition)
-{
-	sites_on_definition(sites, SOURCE_JITDUMP, definition);
-}
-
 static void abandon(struct jit_process *process, enum map_source source, const struct growing_file *file)
 {
 	code_map_clear(&process->maps[source]);
@@ -120,12 +110,12 @@ static void note_progress(struct jit_process *process)
 		.complete_until = { [SOURCE_PERF_MAP] = perf_map_complete_until(map),
 				    [SOURCE_JITDUMP] = jitdump_complete_until(dump) },
 		.has_perf_map = map->file.fd >= 0,
-		.has_timed_dump = dump->file.fd >= 0 && !dump->untimed && dump->state != FILE_FAILED,
+		.has_timed_dump = dump->file.fd >= 0 && !dump->untimed && dump->file.state != FILE_FAILED,
 		.dump_is_torn = jitdump_is_torn(dump),
 	};
 
-	if (process->has_exited && process->sites.dialect->flushes_dump_at_exit && dump->state == FILE_DONE &&
-	    !dump->next_time && !progress.dump_is_torn)
+	if (process->has_exited && process->sites.check.dialect->flushes_dump_at_exit &&
+	    dump->file.state == FILE_DONE && !dump->next_time && !progress.dump_is_torn)
 		progress.complete_until[SOURCE_JITDUMP] = UINT64_MAX;
 	sites_note_progress(&process->sites, &progress);
 }
@@ -139,15 +129,15 @@ static void read_files(struct jit_symbolizer *symbolizer, struct jit_process *pr
 		process->deadline = monotonic_ns() + TURN_NS;
 		g_ptr_array_add(symbolizer->active, g_rc_box_acquire(process));
 	}
-	if (map->state != FILE_FAILED) {
+	if (map->file.state != FILE_FAILED) {
 		perf_map_advance(map, &process->files.origin, &process->maps[SOURCE_PERF_MAP], time,
 				 process->until, process->deadline);
-		if (map->state == FILE_FAILED)
+		if (map->file.state == FILE_FAILED)
 			abandon(process, SOURCE_PERF_MAP, &map->file);
 	}
-	if (dump->state != FILE_FAILED) {
+	if (dump->file.state != FILE_FAILED) {
 		jitdump_advance(dump, &process->maps[SOURCE_JITDUMP], time, process->deadline);
-		if (dump->state == FILE_FAILED)
+		if (dump->file.state == FILE_FAILED)
 			abandon(process, SOURCE_JITDUMP, &dump->file);
 	}
 	note_progress(process);
@@ -155,7 +145,8 @@ static void read_files(struct jit_symbolizer *symbolizer, struct jit_process *pr
 
 static bool is_behind(const struct jit_process *process)
 {
-	return process->files.perf_map.state == FILE_BEHIND || process->files.jitdump.state == FILE_BEHIND;
+	return process->files.perf_map.file.state == FILE_BEHIND ||
+	       process->files.jitdump.file.state == FILE_BEHIND;
 }
 
 static void inherit(struct jit_symbolizer *symbolizer, struct jit_process *process)
@@ -166,7 +157,7 @@ static void inherit(struct jit_symbolizer *symbolizer, struct jit_process *proce
 	if (!parent)
 		return;
 	read_files(symbolizer, parent, forked_at);
-	/* Half of a map would be out of date. */
+	/* A map that has been read only in part would give the child names that are out of date. */
 	for (enum map_source source = 0; source < SOURCE_COUNT && !is_behind(parent); source++)
 		code_map_inherit(&process->maps[source], &parent->maps[source], forked_at);
 	release_process(parent);
@@ -183,7 +174,7 @@ static void set_dialect(struct io_context *io, struct jit_process *process, cons
 	static const struct jit_dialect unknown;
 	const struct jit_dialect *dialect = origin->dialect ?: &unknown;
 
-	process->files.origin.dialect = process->sites.dialect = dialect;
+	process->files.origin.dialect = process->sites.check.dialect = dialect;
 	process->lacks_engine = dialect->occupants && !origin->engine && !process->finder;
 	if (dialect->occupants && origin->engine && !process->finder) {
 		process->occupants = dialect->occupants;
@@ -212,14 +203,14 @@ void jit_symbolizer_add_process(struct jit_symbolizer *symbolizer, struct jit_or
 	process->files.origin.engine = NULL;
 	sites_init(&process->sites, symbolizer->profile);
 	set_dialect(symbolizer->io, process, origin);
-	process->sites.live.io = symbolizer->io;
-	process->sites.live.pid = origin->pid;
+	process->sites.check.live = (struct live_code){ .io = symbolizer->io, .pid = origin->pid };
 	process->sites.generation = symbolizer->generation;
-	code_map_init(&process->maps[SOURCE_PERF_MAP], &symbolizer->room, hear_perf_map, &process->sites);
-	code_map_init(&process->maps[SOURCE_JITDUMP], &symbolizer->room, hear_jitdump, &process->sites);
+	for (enum map_source source = 0; source < SOURCE_COUNT; source++)
+		code_map_init(&process->maps[source], &symbolizer->room, sites_on_definition,
+			      &process->sites);
 	g_hash_table_insert(symbolizer->by_serial, GUINT_TO_POINTER(origin->serial), process);
 	if (parent) {
-		/* So that no chain of ancestors is kept. */
+		/* The parent takes its own inheritance first, so that no chain of ancestors is kept. */
 		inherit(symbolizer, parent);
 		process->parent = g_rc_box_acquire(parent);
 	}
@@ -232,7 +223,7 @@ void jit_symbolizer_end_process(struct jit_symbolizer *symbolizer, uint32_t seri
 	if (!process)
 		return;
 	process->until = clock_ns(CLOCK_REALTIME) - (monotonic_ns() - time);
-	process->sites.live.pid = 0;
+	process->sites.check.live.pid = 0;
 }
 
 static void explain(struct jit_process *process)
@@ -373,7 +364,7 @@ void jit_symbolizer_poll(struct jit_symbolizer *symbolizer, uint64_t horizon)
 	for (size_t i = 0; i < symbolizer->active->len; i++) {
 		struct jit_process *process = symbolizer->active->pdata[i];
 
-		/* Only a process with new sites can need new words. */
+		/* The explanation can need to change only in a process that has new sites. */
 		if (sites_need_publishing(&process->sites) && !is_behind(process)) {
 			explain(process);
 			sites_publish(&process->sites);
@@ -385,7 +376,6 @@ void jit_symbolizer_poll(struct jit_symbolizer *symbolizer, uint64_t horizon)
 
 static void finish_process(struct jit_symbolizer *symbolizer, struct jit_process *process, uint64_t deadline)
 {
-	static const char too_long[] = "is too long to be read in the time that there was";
 	struct jit_files *files = &process->files;
 	uint64_t layout;
 
@@ -396,13 +386,14 @@ static void finish_process(struct jit_symbolizer *symbolizer, struct jit_process
 			       &layout);
 	process->deadline = MAX(deadline, monotonic_ns() + TURN_NS);
 	advance(symbolizer, process, UINT64_MAX);
-	if (files->perf_map.state == FILE_BEHIND) {
-		files->perf_map.refusal = too_long;
-		abandon(process, SOURCE_PERF_MAP, &files->perf_map.file);
-	}
-	if (files->jitdump.state == FILE_BEHIND) {
-		files->jitdump.refusal = too_long;
-		abandon(process, SOURCE_JITDUMP, &files->jitdump.file);
+	for (enum map_source source = 0; source < SOURCE_COUNT; source++) {
+		struct growing_file *file =
+			source == SOURCE_PERF_MAP ? &files->perf_map.file : &files->jitdump.file;
+
+		if (file->state == FILE_BEHIND) {
+			growing_file_refuse(file, "is too long to be read in the time that there was");
+			abandon(process, source, file);
+		}
 	}
 	conclude(symbolizer, process);
 }

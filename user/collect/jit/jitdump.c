@@ -28,7 +28,7 @@ struct dump_record {
 	uint32_t kind;
 	uint32_t size;
 	uint64_t time;
-	/* Its start, after the header. That is all but code bytes and lines. */
+	/* What follows the header, as far as a peek goes. Only code bytes and lines go further. */
 	struct cursor body;
 };
 
@@ -39,7 +39,7 @@ void jitdump_init(struct io_context *io, struct jitdump *dump, const struct jit_
 	*dump = (struct jitdump){ .file = { .io = io, .fd = -1, .looked_at = origin->began },
 				  .earliest_plausible = now - MIN(age, now - 1) };
 	if (origin->dump_fd >= 0)
-		dump->file.fd = open_trusted(io, origin->dump_fd, origin->uid, &dump->refusal);
+		dump->file.fd = open_trusted(io, origin->dump_fd, origin->uid, &dump->file.refusal);
 	if (dump->file.fd >= 0) {
 		dump->shared_fd = g_rc_box_new(struct shared_fd);
 		*dump->shared_fd = (struct shared_fd){ io, dump->file.fd };
@@ -60,12 +60,6 @@ static struct cursor peek(struct jitdump *dump, size_t size)
 	return cursor_over(bytes, MIN(size, available));
 }
 
-static enum file_state refuse(struct jitdump *dump, const char *refusal)
-{
-	dump->refusal = refusal;
-	return FILE_FAILED;
-}
-
 /* Leaves the offset at 0 if the header is not all there yet. */
 static bool read_file_header(struct jitdump *dump)
 {
@@ -84,8 +78,10 @@ static bool read_file_header(struct jitdump *dump)
 static void define(const struct jitdump *dump, struct code_map *map, const struct dump_record *record,
 		   uint64_t start, uint64_t size, struct jit_code *code)
 {
-	struct definition definition = { start, start + size,  code, dump->file.earliest, dump->file.latest,
-					 0,     !dump->untimed };
+	struct definition definition = {
+		start, start + size,   code,          dump->file.earliest, dump->file.latest,
+		0,     !dump->untimed, SOURCE_JITDUMP
+	};
 
 	if (!dump->untimed) {
 		definition.earliest = definition.latest = record->time;
@@ -133,7 +129,7 @@ static bool move_code(struct jitdump *dump, struct code_map *map, struct dump_re
 	if (record->body.failed || !size || to + size < to)
 		return false;
 	if (!old || old->start != from) {
-		/* Whatever moved, what was at its new place is gone. */
+		/* Whatever moved, what was at its new address is gone. */
 		define(dump, map, record, to, size, NULL);
 		return false;
 	}
@@ -176,9 +172,9 @@ static enum file_state read_records(struct jitdump *dump, struct code_map *map, 
 
 	dump->next_time = 0;
 	if (file->size > GROWING_MAX_BYTES)
-		return refuse(dump, GROWING_TOO_LARGE);
+		return growing_file_refuse(file, GROWING_TOO_LARGE);
 	if (!file->offset && !read_file_header(dump))
-		return refuse(dump, "has no header that sysprof knows");
+		return growing_file_refuse(file, "has no header that sysprof knows");
 
 	for (unsigned int count = 1; file->offset; count++) {
 		struct cursor bytes = peek(dump, GROWING_MAX_PEEK);
@@ -189,7 +185,7 @@ static enum file_state read_records(struct jitdump *dump, struct code_map *map, 
 		if (bytes.failed || record.size > file->size - file->offset)
 			break;
 		if (record.size < RECORD_HEADER_BYTES)
-			return refuse(dump, "is damaged");
+			return growing_file_refuse(file, "is damaged");
 		if (record.kind <= CODE_MOVE) {
 			dump->untimed |= record.time < dump->earliest_plausible || record.time > now;
 			if (!dump->untimed && record.time > time) {
@@ -205,7 +201,7 @@ static enum file_state read_records(struct jitdump *dump, struct code_map *map, 
 		dump->bad_records += !apply(dump, map, &record);
 		file->offset += record.size;
 		if (*map->room < 0)
-			return refuse(dump, CODE_MAP_FULL);
+			return growing_file_refuse(file, CODE_MAP_FULL);
 		if (count % RECORDS_PER_CLOCK_READING == 0 && monotonic_ns() > deadline)
 			return FILE_BEHIND;
 	}
@@ -217,17 +213,18 @@ void jitdump_advance(struct jitdump *dump, struct code_map *map, uint64_t time, 
 	struct growing_file *file = &dump->file;
 	uint64_t size_before = file->size;
 
-	if (file->fd < 0 || dump->state == FILE_FAILED ||
-	    (dump->state == FILE_BEHIND && monotonic_ns() > deadline))
+	if (file->fd < 0 || file->state == FILE_FAILED ||
+	    (file->state == FILE_BEHIND && monotonic_ns() > deadline))
 		return;
-	if (dump->state == FILE_BEHIND || (dump->next_time && dump->next_time <= time))
-		dump->state = read_records(dump, map, time, deadline);
-	if (dump->state == FILE_DONE && !dump->next_time && time > file->looked_at &&
+	if (file->state == FILE_BEHIND || (dump->next_time && dump->next_time <= time))
+		file->state = read_records(dump, map, time, deadline);
+	if (file->state == FILE_DONE && !dump->next_time && time > file->looked_at &&
 	    growing_file_look(file, UINT64_MAX))
-		dump->state = file->size < size_before ? refuse(dump, "was cut while it was in use")
-						       : read_records(dump, map, time, deadline);
+		file->state = file->size < size_before
+				      ? growing_file_refuse(file, "was cut while it was in use")
+				      : read_records(dump, map, time, deadline);
 	if (file->has_stalled)
-		dump->state = refuse(dump, GROWING_STALLED);
+		growing_file_refuse(file, GROWING_STALLED);
 	if (!dump->next_time)
 		growing_file_rest(file);
 }
@@ -235,13 +232,13 @@ void jitdump_advance(struct jitdump *dump, struct code_map *map, uint64_t time, 
 uint64_t jitdump_complete_until(const struct jitdump *dump)
 {
 	if (dump->untimed && dump->last_time != UINT64_MAX)
-		return dump->state == FILE_DONE ? dump->file.earliest : 0;
+		return dump->file.state == FILE_DONE ? dump->file.earliest : 0;
 	return dump->next_time ? dump->next_time - 1 : dump->last_time;
 }
 
 bool jitdump_is_torn(const struct jitdump *dump)
 {
-	return dump->state == FILE_DONE && !dump->next_time && dump->file.offset < dump->file.size;
+	return dump->file.state == FILE_DONE && !dump->next_time && dump->file.offset < dump->file.size;
 }
 
 static GBytes *read_part(const struct jit_code *code, uint64_t at, uint64_t size, size_t limit)
@@ -291,7 +288,7 @@ GArray *jitdump_lines(const struct jit_code *code, uint64_t skew, GBytes **owner
 
 		if (!g_str_equal(name, SAME_FILE))
 			file = name;
-		/* Node.js 20 writes some records from memory that it has freed. */
+		/* A runtime has been seen to write such records from memory that it had freed. */
 		if (at > code->size || !g_utf8_validate(file, -1, NULL))
 			return NULL;
 		g_array_append_vals(lines, &(struct jit_line){ at, file, line }, 1);

@@ -8,23 +8,21 @@
 struct jitdump {
 	struct growing_file file;
 	struct shared_fd *shared_fd;
-	/* Why it is not read, or no further, as a phrase; or NULL. */
-	const char *refusal;
 	/* Its times are not on the monotonic clock, so it is read like a perf map. */
 	bool untimed;
 	uint64_t bad_records;
-	enum file_state state;
 	/* The time of the last record that was read, or UINT64_MAX after the one that closes the file. */
 	uint64_t last_time;
 
+	/* A record from before this shows that the file has another clock. */
 	uint64_t earliest_plausible;
-	/* Of the next record, if that is waiting for the ticks before it; or 0. */
+	/* The time of the next record, if that is waiting for the ticks before it; or 0. */
 	uint64_t next_time;
-	/* Of the debug record that waits for its code. */
+	/* The last debug record, which waits for its code. */
 	struct dump_offsets lines;
 };
 
-/* Without a jitdump in @origin, the reader reads nothing. */
+/* Without a jitdump in @origin, nothing is read. */
 void jitdump_init(struct io_context *io, struct jitdump *dump, const struct jit_origin *origin);
 void jitdump_deinit(struct jitdump *dump);
 

@@ -12,7 +12,7 @@
 #define PAGE_BYTES 4096
 #define WORD_BYTES 8
 #define PAGE_WORDS (PAGE_BYTES / WORD_BYTES)
-/* That is 16 MiB of sampled code. Further pages are not watched. */
+/* These hold 16 MiB of sampled code. Further pages are not watched. */
 #define MAX_PAGES 4096
 #define INT3_FILLER UINT64_C(0xcccccccccccccccc)
 /* The digest of a word that holds no code yet. Filling it replaces nothing. */
@@ -33,6 +33,7 @@ struct executable_range {
 void live_code_deinit(struct live_code *live)
 {
 	g_clear_pointer(&live->executable, g_array_unref);
+	g_clear_pointer(&live->pages, g_hash_table_unref);
 }
 
 static void add_range(const struct task_event *event, void *ranges)
@@ -57,7 +58,7 @@ GBytes *live_code_read(struct live_code *live, uint64_t start, uint64_t size)
 	if (!live->pid)
 		return NULL;
 	if (monotonic_ns() - live->looked_at >= LOOK_INTERVAL_NS) {
-		live_code_deinit(live);
+		g_clear_pointer(&live->executable, g_array_unref);
 		live->executable = g_array_new(FALSE, FALSE, sizeof(struct executable_range));
 		procfs_read_mappings(live->io, live->pid, true, add_range, live->executable);
 		live->looked_at = monotonic_ns();
@@ -75,17 +76,6 @@ static void page_destroy(void *page)
 {
 	g_free(((struct watched_page *)page)->changed_at);
 	g_free(page);
-}
-
-void code_history_init(struct code_history *history, struct live_code *live)
-{
-	*history =
-		(struct code_history){ live, g_hash_table_new_full(hash_number, NULL, NULL, page_destroy) };
-}
-
-void code_history_deinit(struct code_history *history)
-{
-	g_hash_table_unref(history->pages);
 }
 
 /* It does not decode, so it may also clear bytes that only look like a jump's. */
@@ -139,11 +129,11 @@ static uint32_t digest(uint64_t word)
 	return (word ^ word >> 32) * UINT64_C(0x9e3779b97f4a7c15) >> 32 | 1;
 }
 
-static void read_page(struct code_history *history, struct watched_page *page, uint64_t address)
+static void read_page(struct live_code *live, struct watched_page *page, uint64_t address)
 {
 	page->read_at = monotonic_ns();
 
-	g_autoptr(GBytes) bytes = live_code_read(history->live, address, PAGE_BYTES);
+	g_autoptr(GBytes) bytes = live_code_read(live, address, PAGE_BYTES);
 	g_autofree uint64_t *words = bytes ? without_jump_targets(bytes) : NULL;
 	uint64_t now = monotonic_ns();
 
@@ -158,26 +148,28 @@ static void read_page(struct code_history *history, struct watched_page *page, u
 	}
 }
 
-static const struct watched_page *page_at(struct code_history *history, uint64_t address, uint64_t time)
+static const struct watched_page *page_at(struct live_code *live, uint64_t address, uint64_t time)
 {
-	struct watched_page *page = g_hash_table_lookup(history->pages, GSIZE_TO_POINTER(address));
+	struct watched_page *page = g_hash_table_lookup(live->pages, GSIZE_TO_POINTER(address));
 
-	if (!page && history->live->pid && g_hash_table_size(history->pages) < MAX_PAGES) {
+	if (!page && live->pid && g_hash_table_size(live->pages) < MAX_PAGES) {
 		page = g_new0(struct watched_page, 1);
-		g_hash_table_insert(history->pages, GSIZE_TO_POINTER(address), page);
+		g_hash_table_insert(live->pages, GSIZE_TO_POINTER(address), page);
 	}
 	if (page && page->read_at <= time)
-		read_page(history, page, address);
+		read_page(live, page, address);
 	return page;
 }
 
-uint64_t code_history_last_change(struct code_history *history, uint64_t start, uint64_t end, uint64_t time)
+uint64_t live_code_last_change(struct live_code *live, uint64_t start, uint64_t end, uint64_t time)
 {
 	uint64_t last = 0;
 
+	if (!live->pages)
+		live->pages = g_hash_table_new_full(hash_number, NULL, NULL, page_destroy);
 	for (uint64_t word = start / WORD_BYTES + !!(start % WORD_BYTES); word < end / WORD_BYTES;) {
 		uint64_t first = word - word % PAGE_WORDS, stop = MIN(first + PAGE_WORDS, end / WORD_BYTES);
-		const struct watched_page *page = page_at(history, first * WORD_BYTES, time);
+		const struct watched_page *page = page_at(live, first * WORD_BYTES, time);
 
 		for (; page && page->changed_at && word < stop; word++)
 			last = MAX(last, page->changed_at[word - first]);

@@ -1,6 +1,6 @@
 /*
- * What it takes to find a process's code maps, taken on the capture thread while the process is still there.
- * No map is read here.
+ * An origin is what it takes to find a process's perf map and jitdump. The capture thread takes it while the
+ * process is still there, and reads neither file.
  */
 #pragma once
 
@@ -10,14 +10,14 @@
 struct jit_origin {
 	uint32_t serial;
 	uint32_t pid;
-	/* In its own PID namespace, and so in the names of its files. */
+	/* Its PID in its own namespace, which is the one in the names of its files. */
 	uint32_t inner_pid;
 	uint32_t uid;
 	/* The serial of the process whose generated code it was forked with, or 0. */
 	uint32_t forked_from;
 	/* Its fork or exec, on the wall clock. */
 	uint64_t began_wall;
-	/* On the monotonic clock, if that was during the recording; else 0. */
+	/* The same on the monotonic clock, if it was during the recording; else 0. */
 	uint64_t began;
 	/* O_PATH descriptors, or -1. They outlast the process, and its container's mounts. */
 	int tmp_fd;
@@ -26,7 +26,7 @@ struct jit_origin {
 	bool was_gone;
 	/* The program before its exec had generated code too, and so may have written to the same map. */
 	bool follows_generated_code;
-	/* Of its generator, or NULL. Another origin follows if a generator is found later. */
+	/* The dialect of its generator, or NULL. Another origin follows if a generator is found later. */
 	const struct jit_dialect *dialect;
 	/* If the dialect has occupants: a reference to the generator's file, or NULL; and its load bias. */
 	struct binary *engine;

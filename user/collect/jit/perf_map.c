@@ -32,12 +32,12 @@ static bool open_new_file(struct perf_map *perf_map, const struct jit_origin *or
 	auto_fd handle = open_inside(perf_map->file.io, origin->tmp_fd, perf_map->name, O_PATH | O_NOFOLLOW);
 	struct stat status;
 
-	perf_map->refusal = handle < 0 && errno == ETIMEDOUT ? GROWING_STALLED : NULL;
+	perf_map->file.refusal = handle < 0 && errno == ETIMEDOUT ? GROWING_STALLED : NULL;
 	if (handle < 0 || file_status(handle, &status) ||
 	    (perf_map->file.fd >= 0 && status.st_ino == perf_map->inode))
 		return false;
 
-	int fd = open_trusted(perf_map->file.io, handle, origin->uid, &perf_map->refusal);
+	int fd = open_trusted(perf_map->file.io, handle, origin->uid, &perf_map->file.refusal);
 
 	if (fd < 0)
 		return false;
@@ -152,7 +152,7 @@ static void look(struct perf_map *perf_map, const struct jit_origin *origin, str
 		file->offset = file->size;
 	else if (is_first_look && !is_all_its_own(perf_map, origin))
 		skip_to_last_line(perf_map, origin);
-	perf_map->state = FILE_BEHIND;
+	perf_map->file.state = FILE_BEHIND;
 }
 
 static const char *skip_blanks(const char *at, const char *end)
@@ -193,8 +193,9 @@ static bool parse_line(const struct perf_map *perf_map, struct code_map *map, co
 	g_autoptr(JitCode) code = jit_code_create(start, size, at, end - at);
 
 	if (code)
-		code_map_define(map, (struct definition){ start, start + size, code, file->earliest,
-							  file->latest, perf_map->rewritten_after, false });
+		code_map_define(map,
+				(struct definition){ start, start + size, code, file->earliest, file->latest,
+						     perf_map->rewritten_after, false, SOURCE_PERF_MAP });
 	/* Runtimes do list empty stubs. */
 	return code || !size;
 }
@@ -218,15 +219,11 @@ static bool read_line(struct perf_map *perf_map, struct code_map *map)
 
 static enum file_state read_lines(struct perf_map *perf_map, struct code_map *map, uint64_t deadline)
 {
-	if (perf_map->file.size > GROWING_MAX_BYTES) {
-		perf_map->refusal = GROWING_TOO_LARGE;
-		return FILE_FAILED;
-	}
+	if (perf_map->file.size > GROWING_MAX_BYTES)
+		return growing_file_refuse(&perf_map->file, GROWING_TOO_LARGE);
 	for (unsigned int lines = 1; read_line(perf_map, map); lines++) {
-		if (*map->room < 0) {
-			perf_map->refusal = CODE_MAP_FULL;
-			return FILE_FAILED;
-		}
+		if (*map->room < 0)
+			return growing_file_refuse(&perf_map->file, CODE_MAP_FULL);
 		if (lines % LINES_PER_CLOCK_READING == 0 && monotonic_ns() > deadline)
 			return FILE_BEHIND;
 	}
@@ -235,9 +232,9 @@ static enum file_state read_lines(struct perf_map *perf_map, struct code_map *ma
 
 static void catch_up(struct perf_map *perf_map, struct code_map *map, uint64_t deadline)
 {
-	if (perf_map->state != FILE_BEHIND)
+	if (perf_map->file.state != FILE_BEHIND)
 		return;
-	perf_map->state = read_lines(perf_map, map, deadline);
+	perf_map->file.state = read_lines(perf_map, map, deadline);
 	perf_map->tail_checksum = checksum_tail(&perf_map->file);
 	growing_file_rest(&perf_map->file);
 }
@@ -245,25 +242,24 @@ static void catch_up(struct perf_map *perf_map, struct code_map *map, uint64_t d
 void perf_map_advance(struct perf_map *perf_map, const struct jit_origin *origin, struct code_map *map,
 		      uint64_t time, uint64_t until, uint64_t deadline)
 {
-	if (perf_map->state == FILE_BEHIND && monotonic_ns() > deadline)
+	struct growing_file *file = &perf_map->file;
+
+	if (file->state == FILE_BEHIND && monotonic_ns() > deadline)
 		return;
 	/* It may have been written anew since the last part was read. */
-	if (perf_map->state == FILE_BEHIND && checksum_tail(&perf_map->file) != perf_map->tail_checksum)
-		perf_map->state = FILE_DONE;
+	if (file->state == FILE_BEHIND && checksum_tail(file) != perf_map->tail_checksum)
+		file->state = FILE_DONE;
 	catch_up(perf_map, map, deadline);
-	if (perf_map->state == FILE_DONE && time > perf_map->file.looked_at) {
+	if (file->state == FILE_DONE && time > file->looked_at) {
 		look(perf_map, origin, map, until);
 		catch_up(perf_map, map, deadline);
 	}
-	if (perf_map->file.has_stalled) {
-		perf_map->refusal = GROWING_STALLED;
-		perf_map->state = FILE_FAILED;
-	}
+	if (file->has_stalled)
+		growing_file_refuse(file, GROWING_STALLED);
 }
 
 uint64_t perf_map_complete_until(const struct perf_map *perf_map)
 {
-	/* A list that is written whole says nothing of the code that has come and gone since the one before.
-	 */
-	return perf_map->state == FILE_DONE && !perf_map->rewritten_after ? perf_map->file.earliest : 0;
+	/* A list that is written whole says nothing of code that has come and gone since the last. */
+	return perf_map->file.state == FILE_DONE && !perf_map->rewritten_after ? perf_map->file.earliest : 0;
 }

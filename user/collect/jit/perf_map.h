@@ -8,15 +8,12 @@
 struct perf_map {
 	struct growing_file file;
 	char name[32];
-	/* Why the file of that name is not read, as a phrase; or NULL. */
-	const char *refusal;
 	/* All that is in it is from before the process began. */
 	bool stale;
-	/* It was there before the process, which had added to it by the first look. Earlier lines were
-	 * skipped. */
+	/* The file was there before the process, which had added to it by the first look. Its earlier lines
+	 * were skipped. */
 	bool was_inherited;
 	uint64_t bad_lines;
-	enum file_state state;
 
 	uint64_t inode;
 	/* When the list before this one was written, or 0. */
@@ -36,6 +33,5 @@ void perf_map_deinit(struct perf_map *perf_map);
 void perf_map_advance(struct perf_map *perf_map, const struct jit_origin *origin, struct code_map *map,
 		      uint64_t time, uint64_t until, uint64_t deadline);
 
-/* The time up to which all that the runtime did is in the lines that have been read, even if it buffers them.
- */
+/* The time up to which the lines that have been read hold all that the runtime did, even if it buffers. */
 uint64_t perf_map_complete_until(const struct perf_map *perf_map);

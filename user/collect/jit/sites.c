@@ -21,7 +21,7 @@ struct site {
 	uint64_t last;
 	profile_id location;
 	struct jit_code *codes[SOURCE_COUNT];
-	/* The end of the window of the definition that named it in hindsight, or 0. */
+	/* The latest time of the definition that named it in hindsight, or 0. */
 	uint64_t hindsight;
 	/* From code_check_find_change(), if it @is_checked with these codes. */
 	uint64_t changed_at;
@@ -39,7 +39,7 @@ static const char *const usual_doubts[DOUBT_COUNT] = {
 
 static struct profile_location in_doubt(const struct sites *sites, enum doubt doubt)
 {
-	const char *why = sites->dialect->doubts[doubt] ?: usual_doubts[doubt];
+	const char *why = sites->check.dialect->doubts[doubt] ?: usual_doubts[doubt];
 
 	return (struct profile_location){ .function = generated_function(sites->profile, NULL, TIER_UNKNOWN,
 									 why) };
@@ -69,13 +69,11 @@ void sites_init(struct sites *sites, struct profile *profile)
 				 .by_address = g_tree_new_full(compare_addresses, NULL, NULL, free_site),
 				 .changed = g_hash_table_new(NULL, NULL),
 				 .withheld = g_hash_table_new(NULL, NULL) };
-	code_history_init(&sites->check.history, &sites->live);
 }
 
 void sites_deinit(struct sites *sites)
 {
-	live_code_deinit(&sites->live);
-	code_history_deinit(&sites->check.history);
+	live_code_deinit(&sites->check.live);
 	g_hash_table_unref(sites->withheld);
 	g_hash_table_unref(sites->changed);
 	g_tree_unref(sites->by_address);
@@ -97,7 +95,7 @@ static GBytes *read_live(struct sites *sites, const struct site *site, const str
 	    profile_code_bytes(sites->profile) + code->size > MAX_LIVE_CODE_BYTES ||
 	    monotonic_ns() > MAX(site->last, site->hindsight) + MAX_LIVE_DELAY_NS)
 		return NULL;
-	return live_code_read(&sites->live, code->start, code->size);
+	return live_code_read(&sites->check.live, code->start, code->size);
 }
 
 /* All compilations under one name are one function. Each lies at an offset that its contents decide. */
@@ -108,7 +106,8 @@ static void add_to_profile(struct sites *sites, const struct site *site, struct 
 	g_autoptr(GBytes) bytes = jitdump_code_bytes(code, PROFILE_MAX_CODE)
 					  ?: (is_current ? read_live(sites, site, code) : NULL);
 	uint64_t compilation = bytes ? crc32(0, g_bytes_get_data(bytes, NULL), code->size) : code->size;
-	enum code_tier tier = sites->dialect->tier ? sites->dialect->tier(code->name) : TIER_UNKNOWN;
+	const struct jit_dialect *dialect = sites->check.dialect;
+	enum code_tier tier = dialect->tier ? dialect->tier(code->name) : TIER_UNKNOWN;
 
 	code->function = generated_function(profile, code->name, tier, NULL);
 	code->generation = sites->generation;
@@ -151,12 +150,12 @@ static void locate_every_instruction(struct profile *profile, const struct jit_c
 
 static profile_id line_of(const struct sites *sites, struct jit_code *code, uint64_t offset)
 {
-	if (sites->dialect->has_lines_only_if_optimised &&
+	if (sites->check.dialect->has_lines_only_if_optimised &&
 	    profile_function(sites->profile, code->function)->tier != TIER_OPTIMISED)
 		return 0;
 
 	g_autoptr(GBytes) owner = NULL;
-	g_autoptr(GArray) lines = jitdump_lines(code, sites->dialect->line_skew, &owner);
+	g_autoptr(GArray) lines = jitdump_lines(code, sites->check.dialect->line_skew, &owner);
 
 	if (!lines)
 		return 0;
@@ -177,7 +176,7 @@ static struct jit_code *best_code(const struct site *site)
 
 static bool is_trusted(struct sites *sites, struct site *site)
 {
-	struct checked_tick last = { sites->dialect, site->address, site->last, site->codes, true };
+	struct checked_tick last = { site->address, site->last, site->codes, true };
 
 	if (site->occupant || !best_code(site))
 		return true;
@@ -187,7 +186,7 @@ static bool is_trusted(struct sites *sites, struct site *site)
 	return code_check_trusts(&sites->check, last, site->changed_at);
 }
 
-/* Code that has been replaced is not @is_current. */
+/* Without @is_current the code has been replaced, so its bytes are not read from the process. */
 static void publish(struct sites *sites, struct site *site, bool is_current)
 {
 	struct jit_code *code = best_code(site);
@@ -248,7 +247,7 @@ static profile_id add_tick(struct site *site, uint64_t time)
 	return site->location;
 }
 
-/* It takes the place of @earlier, which may be NULL. */
+/* The new site replaces @earlier, which may be NULL. */
 static struct site *add_site(struct sites *sites, struct site *earlier, uint64_t address, uint64_t time)
 {
 	struct site *site = g_new(struct site, 1);
@@ -274,8 +273,8 @@ profile_id sites_visit(struct sites *sites, uint64_t address, uint64_t time,
 {
 	struct site *site = g_tree_lookup(sites->by_address, &address);
 	bool has_same_codes = site && !site->occupant && memcmp(site->codes, codes, sizeof(site->codes)) == 0;
-	uint64_t changed_at = code_check_find_change(
-		&sites->check, (struct checked_tick){ sites->dialect, address, time, codes, false });
+	uint64_t changed_at =
+		code_check_find_change(&sites->check, (struct checked_tick){ address, time, codes, false });
 	/* The records still to come will say which code each tick was in, however often its bytes change. */
 	bool awaits_times = sites->check.progress.has_timed_dump && !codes[SOURCE_PERF_MAP];
 
@@ -327,37 +326,34 @@ void sites_note_progress(struct sites *sites, const struct map_progress *progres
 	sites->may_trust_more |= has_moved;
 }
 
-static void name_in_hindsight(struct sites *sites, struct site *site, enum map_source source,
-			      const struct definition *news)
+static void name_in_hindsight(struct sites *sites, struct site *site, const struct definition *news)
 {
-	set_code(sites, site, source, news->code);
+	set_code(sites, site, news->source, news->code);
 	site->hindsight = news->latest;
 }
 
-/* The ticks have no name from @source, or one that the code's bytes have shown to be out of date. */
-static void reconsider_nameless(struct sites *sites, struct site *site, enum map_source source,
-				const struct definition *news)
+/* The ticks have no name from that source, or one that the code's bytes have shown to be out of date. */
+static void reconsider_nameless(struct sites *sites, struct site *site, const struct definition *news)
 {
 	if (site->first >= news->reach &&
 	    code_check_was_there(&sites->check, news, site->address, site->first))
-		name_in_hindsight(sites, site, source, news);
-	else if (site->codes[source])
+		name_in_hindsight(sites, site, news);
+	else if (site->codes[news->source])
 		retire_in_doubt(sites, site, DOUBT_CHANGED);
 	else
 		retire(sites, site);
 }
 
-static void reconsider(struct sites *sites, struct site *site, enum map_source source,
-		       const struct definition *news)
+static void reconsider(struct sites *sites, struct site *site, const struct definition *news)
 {
 	if (site->occupant) {
 		if (describes(news->code, site->occupant))
-			name_in_hindsight(sites, site, source, news);
-	} else if (site->codes[source] == news->code || site->first >= news->latest) {
-		set_code(sites, site, source, news->code);
-	} else if (!site->codes[source] ||
+			name_in_hindsight(sites, site, news);
+	} else if (site->codes[news->source] == news->code || site->first >= news->latest) {
+		set_code(sites, site, news->source, news->code);
+	} else if (!site->codes[news->source] ||
 		   (!news->is_timed && site->changed_at && !is_trusted(sites, site))) {
-		reconsider_nameless(sites, site, source, news);
+		reconsider_nameless(sites, site, news);
 	} else if (site->last <= news->earliest && site->hindsight != news->latest) {
 		retire(sites, site);
 	} else {
@@ -373,22 +369,23 @@ static struct site *first_from(const struct sites *sites, uint64_t address)
 	return node ? g_tree_node_value(node) : NULL;
 }
 
-void sites_on_definition(struct sites *sites, enum map_source source, const struct definition *definition)
+void sites_on_definition(void *context, const struct definition *news)
 {
-	uint64_t next = definition->start;
+	struct sites *sites = context;
+	uint64_t next = news->start;
 
-	if (definition->is_timed) {
-		sites->check.progress.complete_until[source] = definition->latest;
+	if (news->is_timed) {
+		sites->check.progress.complete_until[news->source] = news->latest;
 		sites->may_trust_more = true;
 	}
 	/* A line that is repeated may be for a new compilation. */
-	if (definition->code) {
-		definition->code->first_read_at = 0;
-		definition->code->began_in_doubt = false;
+	if (news->code) {
+		news->code->first_read_at = 0;
+		news->code->began_in_doubt = false;
 	}
-	for (struct site *site; (site = first_from(sites, next)) && site->address < definition->end;) {
+	for (struct site *site; (site = first_from(sites, next)) && site->address < news->end;) {
 		next = site->address + 1;
-		reconsider(sites, site, source, definition);
+		reconsider(sites, site, news);
 	}
 }
 

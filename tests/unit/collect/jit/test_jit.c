@@ -309,13 +309,13 @@ static enum file_state read_within(struct rig *rig, int64_t room, const char *na
 	perf_map_init(NULL, &perf_map, &rig->origin);
 	code_map_init(&map, &room, NULL, NULL);
 	perf_map_advance(&perf_map, &rig->origin, &map, UINT64_MAX, UINT64_MAX, 0);
-	assert_int_equal(perf_map.state, FILE_BEHIND);
+	assert_int_equal(perf_map.file.state, FILE_BEHIND);
 	perf_map_advance(&perf_map, &rig->origin, &map, UINT64_MAX, UINT64_MAX, UINT64_MAX);
 	assert_string_equal(code_map_find(&map, 0x1000, UINT64_MAX, &in_doubt)->name, name_at_0x1000);
 	code_map_deinit(&map);
 	perf_map_deinit(&perf_map);
 	assert_int_equal(room, whole);
-	return perf_map.state;
+	return perf_map.file.state;
 }
 
 static void memory_follows_live_ranges(G_GNUC_UNUSED void **state)
