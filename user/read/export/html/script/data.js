@@ -1,4 +1,4 @@
-/* What sysprof puts into the page. Times are in nanoseconds, from the start of the earliest recording. */
+/* The data that sysprof puts into the page. Times are in nanoseconds, from the start of the earliest recording. */
 
 import { byId } from "./dom.js";
 
@@ -74,7 +74,8 @@ import { byId } from "./dom.js";
 /** @typedef {TreeData & ProfileFields} ProfileData */
 
 /**
- * A row of `diff`. A cost is a weight times its side's scale, and the old one is first. --top and --cutoff unlist rows.
+ * A row of `diff`. A cost is a weight times its side's scale, and the old one is first. A row that
+ * --top or --cutoff leaves out of the table is `unlisted`.
  * @typedef {{ label: number, verdict: "more" | "less" | "in step" | "noise", costs: number[], margin: number, unlisted?: true }} Change
  */
 

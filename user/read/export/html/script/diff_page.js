@@ -1,4 +1,4 @@
-/* The page of a comparison. The verdicts are those of `diff`, and only what they mark has a colour. */
+/* The page of a comparison. The verdicts are those of `diff`, and only changes beyond noise get a colour. */
 
 import { byId } from "./dom.js";
 import { Explorer, showFacts, showHeading } from "./explorer.js";
@@ -49,7 +49,7 @@ export class DiffPage {
 		this.tree = new Tree(data);
 		this.changes = new Map(data.rows.map((row) => [row.label, row]));
 		this.sides = this.#sumsOf(() => true);
-		/** Of the stacks that end in a function whose change is beyond noise. */
+		/** For each side, the sums of the stacks that end in a function whose change is beyond noise. */
 		this.marked = this.#sumsOf((label) => this.#signOf(label) !== 0);
 		/** @type {Explorer} */
 		this.explorer = new Explorer(this.#source(), this);
@@ -145,7 +145,7 @@ export class DiffPage {
 		return VERDICT_SIGNS[this.changes.get(label)?.verdict ?? "noise"];
 	}
 
-	/** @param {(label: number) => boolean} counts whether stacks that end in a function do */
+	/** @param {(label: number) => boolean} counts whether to count the stacks that end in that function */
 	#sumsOf(counts) {
 		return this.data.cells.map((cells) => new Sums(this.tree, (add) => {
 			for (let at = 0; at < cells.length; at += 3) {
@@ -164,8 +164,8 @@ export class DiffPage {
 	}
 
 	/**
-	 * From -1 to 1: how much of the frame came or went. Callers take on the change of the marked functions under
-	 * them, which shows the way to those, but only where their own samples bear it out.
+	 * From -1 to 1: how much of the frame came or went. A caller takes on the change of the changed functions under
+	 * it, so that the colour leads to them, but only if that change is over twice the noise of the samples there.
 	 * @param {Frame} frame
 	 */
 	#heatOf(frame) {

@@ -58,7 +58,7 @@ export function hideTooltip() {
 }
 
 /**
- * Runs the action of a key that is pressed in `target`. One that returns false leaves the key to others.
+ * Runs the action of a key that is pressed in `target`. If the action returns false, the key passes on.
  * @param {GlobalEventHandlers} target
  * @param {Record<string, (event: KeyboardEvent) => boolean | void>} actions
  */

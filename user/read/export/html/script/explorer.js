@@ -16,8 +16,8 @@ import { isFunction } from "./tree.js";
  * @typedef {object} Page
  * @property {(frame: Frame) => string} colourOf
  * @property {(frame: Frame) => string[]} describe
- * @property {(share: (sums: Sums) => number) => string} describeMatches given the matched weight of any side
- * @property {() => void} zoomed the graph shows other stacks
+ * @property {(share: (sums: Sums) => number) => string} describeMatches `share` gives a side's matched weight
+ * @property {() => void} zoomed is called when the graph shows other stacks
  * @property {() => void} searched
  * @property {() => void} chose
  * @property {() => void} focusTable
@@ -51,7 +51,7 @@ export class Explorer {
 	chosen = -1;
 
 	/**
-	 * It calls on the page only from `setSource()` on.
+	 * `page` may be unfinished, since none of its methods is called before `setSource()`.
 	 * @param {Source} source
 	 * @param {Page} page
 	 */
@@ -81,22 +81,22 @@ export class Explorer {
 		this.#listenToKeys();
 	}
 
-	/** For each side, the zoomed frame's stacks and the functions in them. Zooming out again costs nothing. */
+	/** For each side, the zoomed frame's stacks and the functions in them. They are kept for zooming out again. */
 	get figures() {
-		const { twin, source: { tree } } = this.frame;
-		let figures = this.#figures.get(twin);
+		const { outermostAlike: frame, source: { tree } } = this.frame;
+		let figures = this.#figures.get(frame);
 
 		if (!figures) {
-			const stacks = twin.stacks();
+			const stacks = frame.stacks();
 
 			figures = { stacks, totals: stacks.map((side) => new FunctionTotals(tree, side)) };
-			this.#figures.set(twin, figures);
+			this.#figures.set(frame, figures);
 		}
 		return figures;
 	}
 
 	/**
-	 * Keeps as much of the zoom as the new samples have.
+	 * Shows other samples, and stays zoomed as far along `path` as they have frames.
 	 * @param {Source} source
 	 * @param {number[]} path
 	 */
@@ -124,7 +124,8 @@ export class Explorer {
 	}
 
 	/**
-	 * Inverted, that is its own ticks and their callers. A function that has none needs the other direction.
+	 * In the inverted graph this shows the function's self ticks and their callers. If it has no self ticks, the graph
+	 * turns top-down, where this shows its widest frame.
 	 * @param {number} label
 	 */
 	zoomToFunction(label) {

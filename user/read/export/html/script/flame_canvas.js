@@ -10,7 +10,8 @@ const LEAST_WIDTH = 1.5;
 const TEXT_PADDING = 4;
 
 /**
- * With `narrow`, it stands for that many children of its frame. Left blank, they would look like self ticks.
+ * A box shows its frame or, if `narrow` is not 0, that many of the frame's children that are too narrow to draw. A
+ * gap in their place would look like self ticks.
  * @typedef {{ frame: Frame, x: number, width: number, narrow: number }} Box
  */
 
@@ -26,7 +27,7 @@ const TEXT_PADDING = 4;
 
 /**
  * @param {Box} box
- * @param {Box[]} row gets its children
+ * @param {Box[]} row receives the boxes of its frame's children
  */
 function placeChildren(box, row) {
 	const { children } = box.frame;
@@ -75,7 +76,7 @@ export function layOut(zoomed, width) {
 }
 
 /**
- * A qualified name gives up its outer scopes first, since its neighbours share those.
+ * Shortens `name` to fit. A qualified name loses its outer scopes first, since its neighbours share those.
  * @param {CanvasRenderingContext2D} context
  * @param {string} name
  * @param {number} room

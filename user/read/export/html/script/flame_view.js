@@ -1,4 +1,4 @@
-/* The flame graph under the mouse and the keys. */
+/* The flame graph as the user handles it: scrolling, hovering, clicks and keys. */
 
 import { byId, hideTooltip, onKeys, showTooltip } from "./dom.js";
 import { layOut, paintRows, ROW_HEIGHT } from "./flame_canvas.js";
@@ -11,7 +11,7 @@ import { frameColour, themed } from "./palette.js";
 /**
  * @typedef {object} FlameOwner
  * @property {(frame: Frame) => string} colourOf
- * @property {(frame: Frame) => string[]} describe its name, and then lines of figures
+ * @property {(frame: Frame) => string[]} describe gives the frame's name, and then lines of figures
  * @property {(frame: Frame) => void} zoomTo
  */
 
@@ -22,9 +22,9 @@ export class FlameView {
 	#rows = [];
 	/** @type {Frame | null} */
 	#zoomed = null;
-	/** @type {Frame | null} where the keys are */
+	/** @type {Frame | null} the frame that the arrow keys move from */
 	#cursor = null;
-	/** @type {Uint8Array | null} by label: the search's */
+	/** @type {Uint8Array | null} by label: whether the search matched it */
 	matches = null;
 	/** The label whose frames are outlined, or -1. */
 	chosen = -1;
@@ -98,7 +98,7 @@ export class FlameView {
 
 	/**
 	 * @param {Frame} parent
-	 * @param {number} count its last children
+	 * @param {number} count how many of its children the box stands for, which are the last ones
 	 * @returns {Look}
 	 */
 	#lookOfNarrow(parent, count) {

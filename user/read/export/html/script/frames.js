@@ -6,7 +6,7 @@ import { Stacks } from "./stacks.js";
 /** @import { Leaves, Sums, Tree } from "./tree.js" */
 
 /**
- * A profile has one side, and a comparison has two. A frame's width is the sum of its scaled weights.
+ * A side is one profile's sums, so a comparison has two. A frame's width is the sum of its scaled weights.
  * @typedef {{ tree: Tree, sides: Sums[], scales: number[] }} Source
  */
 
@@ -30,7 +30,7 @@ export class Frame {
 		this.width = costs.reduce((sum, cost, side) => sum + cost.weight * source.scales[side], 0);
 	}
 
-	/** The widest first. */
+	/** The children, widest first. */
 	get children() {
 		const { labels } = this.source.tree;
 
@@ -39,7 +39,7 @@ export class Frame {
 	}
 
 	/** The outermost frame that has the very same stacks, and so the same figures. */
-	get twin() {
+	get outermostAlike() {
 		let frame = /** @type {Frame} */ (this);
 
 		while (frame.parent?.costs.every(({ ticks }, side) => ticks === this.costs[side].ticks))
@@ -57,7 +57,7 @@ export class Frame {
 	}
 
 	/**
-	 * As far along `path` as there are frames.
+	 * Returns the frame at the end of `path`, or the last one on the way that exists.
 	 * @param {number[]} path
 	 */
 	follow(path) {
@@ -82,7 +82,7 @@ export class Frame {
 	}
 
 	/**
-	 * For each side. They have the same leaves.
+	 * The frame's stacks on each side. All sides have the same leaves.
 	 * @abstract
 	 * @returns {Stacks[]}
 	 */
@@ -91,7 +91,7 @@ export class Frame {
 	}
 
 	/**
-	 * What its stacks come to in another choice of samples.
+	 * The cost of the frame's stacks in another selection of samples.
 	 * @param {Sums} sums
 	 */
 	costIn(sums) {
@@ -180,8 +180,8 @@ export class InvertedFrame extends Frame {
 	 * @param {Source} source
 	 * @param {Frame | null} parent
 	 * @param {number} label
-	 * @param {Leaves} ends those of its stacks
-	 * @param {Int32Array} next for each of those, the node that its child stands for
+	 * @param {Leaves} ends the leaves of its stacks
+	 * @param {Int32Array} next for each leaf, the node on its way to the root that this frame's child shows
 	 */
 	constructor(source, parent = null, label = 0, ends = allStacks(source)[0].leaves, next = ends) {
 		super(source, parent, label, source.sides.map((sums) => sums.at(ends)));

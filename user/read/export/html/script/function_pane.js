@@ -1,4 +1,4 @@
-/* One function: its callers and callees, and its annotation. */
+/* The pane of one function: its callers and callees, and its annotation. */
 
 import { byId, element } from "./dom.js";
 import { counted, countText, percentOf, percentText } from "./format.js";
@@ -39,7 +39,7 @@ export function neighbourList(title, labels, weights, whole, choose) {
  * @param {HTMLElement} cell
  * @param {number} part
  * @param {number} whole
- * @param {number} full the part that would fill its bar
+ * @param {number} full the value of `part` that fills the bar
  */
 export function fillShare(cell, part, whole, full = whole) {
 	cell.style.setProperty("--part", `${percentOf(part, full)}%`);
@@ -69,7 +69,7 @@ function titledCell(className, text, title = text) {
 }
 
 /** @param {SourceLine} line */
-function placeText({ file, number, inlined }) {
+function locationText({ file, number, inlined }) {
 	return `${file.slice(file.lastIndexOf("/") + 1)}:${number}${inlined && ` in ${inlined}`}`;
 }
 
@@ -93,7 +93,7 @@ function instructionTable({ lines, self }, { instructions, folded }, event) {
 		if (instruction.folded)
 			table.append(foldRow(instruction.folded));
 		table.append(costRow(instruction.self[event], self[event], element("td", "count", instruction.offset.toString(16)),
-			titledCell("", instruction.text), titledCell("place", line ? placeText(line) : "", line?.source || line?.file)));
+			titledCell("", instruction.text), titledCell("place", line ? locationText(line) : "", line?.source || line?.file)));
 	});
 	if (folded)
 		table.append(foldRow(folded));
@@ -109,7 +109,7 @@ function lineTable({ lines, self }, event) {
 	const hasSource = hot.some((line) => line.source);
 
 	return element("table", "lines", ...hot.slice(0, MOST_LINES).map((line) => costRow(line.self[event], self[event],
-		...hasSource ? [titledCell("", line.source.trim())] : [], titledCell(hasSource ? "place" : "", placeText(line), line.file))));
+		...hasSource ? [titledCell("", line.source.trim())] : [], titledCell(hasSource ? "place" : "", locationText(line), line.file))));
 }
 
 /**

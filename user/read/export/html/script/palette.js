@@ -4,7 +4,7 @@ import { byId, element } from "./dom.js";
 
 /** @import { Label } from "./data.js" */
 
-/** @type {Map<string, string>} of the present theme */
+/** @type {Map<string, string>} a cache, which is emptied when the theme changes */
 const themeValues = new Map();
 
 /**
@@ -78,7 +78,7 @@ export function showLegend(entries) {
 }
 
 /**
- * Follows the system until the button is pressed.
+ * Applies the system's theme whenever it changes, and the other one when the button is pressed.
  * @param {() => void} repaint
  */
 export function followTheme(repaint) {

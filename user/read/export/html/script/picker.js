@@ -1,4 +1,4 @@
-/* The menus of hosts, processes and threads. Each offers what the ones before it leave. */
+/* The menus of hosts, processes and threads. Each offers only what passes the menus before it. */
 
 import { byId, element } from "./dom.js";
 import { countText, percentText } from "./format.js";
@@ -25,7 +25,7 @@ function choice(text, ...identity) {
 }
 
 /**
- * Stacks that came as text have no ids.
+ * Imported stacks have no process or thread ids.
  * @param {string} name
  * @param {number} id
  */
@@ -68,7 +68,7 @@ function heaviestFirst(items) {
 }
 
 /**
- * Keeps the menu's choice if it is still offered.
+ * Refills a menu, and keeps its choice if it is still offered.
  * @param {Menu} menu
  * @param {{ thread: Thread, weight: number }[]} offered
  */
@@ -116,7 +116,7 @@ export class Picker {
 		this.threads = threads;
 		this.menus = makeMenus(threads.some(({ host }) => host !== threads[0].host));
 		this.#weights = new Float64Array(threads.length);
-		/** By thread. */
+		/** By thread: whether it passes all the menus. */
 		this.picked = new Uint8Array(threads.length);
 		for (const { select } of this.menus) {
 			select.addEventListener("change", () => {

@@ -25,7 +25,7 @@ export class ProfilePage {
 	#eventIndex = 0;
 	/** @type {FunctionTotals} of the zoomed frame's stacks */
 	#totals;
-	/** The function in its pane: the chosen one, or else the hottest. */
+	/** The label of the function that the pane shows: the chosen one, or else the hottest. */
 	#detailed = -1;
 
 	/** @param {ProfileData} data */

@@ -8,7 +8,7 @@ import { byId, onKeys } from "./dom.js";
  * @typedef {object} Matches
  * @property {Uint8Array} labels
  * @property {Uint8Array} nodes those with a match in their stack
- * @property {boolean} isLiteral the text is no regular expression, as "operator(" is not
+ * @property {boolean} isLiteral the text is not a valid regular expression, such as "operator("
  */
 
 /**

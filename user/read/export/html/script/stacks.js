@@ -1,19 +1,19 @@
-/* Some of a tree's stacks, such as those of one frame, with what each costs. */
+/* A subset of a tree's stacks, such as those that pass through one frame, with the cost of each. */
 
 import { countBelow } from "./tree.js";
 
 /** @import { Leaves, Sums, Tree } from "./tree.js" */
 
-/** The leaves under a node are neighbours, so with running sums its part of them is one subtraction. */
+/** The leaves under a node are neighbours, so running sums give their cost by one subtraction. */
 export class Stacks {
 	/**
 	 * @param {Leaves} leaves
 	 * @param {Float64Array} ticks one more than the leaves: the sum before each, and after the last
 	 * @param {Float64Array} weights likewise
-	 * @param {{ whole: Stacks, first: number } | null} place if they are all those under one node
+	 * @param {{ whole: Stacks, first: number } | null} partOf set if these are a run of the leaves of `whole`
 	 */
-	constructor(leaves, ticks, weights, place = null) {
-		this.place = place;
+	constructor(leaves, ticks, weights, partOf = null) {
+		this.partOf = partOf;
 		this.leaves = leaves;
 		this.ticks = ticks;
 		this.weights = weights;

@@ -1,4 +1,4 @@
-/* The load over time, on which a range is chosen. */
+/* The strip that shows the load over time, on which the user drags to choose a range. */
 
 import { blankCanvas, byId, hideTooltip, onKeys, showTooltip } from "./dom.js";
 import { compactText } from "./format.js";
@@ -68,7 +68,7 @@ export class Strip {
 	}
 
 	/**
-	 * Weight a nanosecond. One tick in a sliver of a slice must not make a peak.
+	 * Weight per nanosecond. A barely recorded slice counts as half recorded, or one tick in it would make a peak.
 	 * @param {number} slice
 	 * @param {Layer[]} layers
 	 */
@@ -85,7 +85,7 @@ export class Strip {
 
 	/** @param {number} slice */
 	#xOf(slice) {
-		return Math.round(this.axis.place(this.axis.edge(slice)) * this.#canvas.clientWidth);
+		return Math.round(this.axis.fraction(this.axis.edge(slice)) * this.#canvas.clientWidth);
 	}
 
 	/**
@@ -123,7 +123,7 @@ export class Strip {
 		context.font = `10px ${themed("sans")}`;
 		context.fillStyle = themed("faint");
 		for (const time of this.axis.marks(Math.max(width / 110, 2))) {
-			const x = Math.round(this.axis.place(time) * width);
+			const x = Math.round(this.axis.fraction(time) * width);
 			const text = this.axis.text(time);
 
 			context.fillRect(x, top, 1, 4);
@@ -157,7 +157,7 @@ export class Strip {
 	}
 
 	/**
-	 * The first key chooses a tenth of the time, at the end that it points away from.
+	 * Moves the range, or its end. With no range, the right arrow chooses the first tenth and the left arrow the last.
 	 * @param {number} direction
 	 * @param {boolean} endOnly
 	 */

@@ -19,7 +19,7 @@ const LEAST_ROW_HEIGHT = 22;
  */
 
 /**
- * Each takes a label.
+ * What the table calls when the user points at a row. Each function takes the row's label.
  * @typedef {object} TableOwner
  * @property {(label: number) => void} choose
  * @property {(label: number) => void} spotlight with -1 when the mouse leaves
@@ -81,7 +81,7 @@ export class FunctionTable {
 	#columns = [];
 	/** @type {Row[]} */
 	#rows = [];
-	/** @type {Row[]} those below the pane's edge, which get their lines when it is first scrolled */
+	/** @type {Row[]} the rows below the pane's edge, whose elements are made at the first scroll */
 	#unseen = [];
 	#scrolled = false;
 	#rowsInView = PAGE_OF_ROWS;
@@ -204,10 +204,10 @@ export class FunctionTable {
 		const hadFocus = this.#body.contains(document.activeElement);
 		const rest = this.#rows.length - this.#limit;
 		const shown = leading(this.#rows, this.#limit, this.#compare);
-		const place = shown.findIndex((row) => row.label === this.#chosen);
-		const pinned = place < 0 && this.#chosen >= 0 && this.#rows.find((row) => row.label === this.#chosen);
+		const position = shown.findIndex((row) => row.label === this.#chosen);
+		const pinned = position < 0 && this.#chosen >= 0 && this.#rows.find((row) => row.label === this.#chosen);
 
-		this.#unseen = this.#scrolled ? [] : shown.splice(Math.max(this.#rowsInView, place + 1));
+		this.#unseen = this.#scrolled ? [] : shown.splice(Math.max(this.#rowsInView, position + 1));
 		this.#body.replaceChildren();
 		if (pinned)
 			this.#body.appendChild(this.#lineOf(pinned)).classList.add("pinned");
@@ -227,7 +227,7 @@ export class FunctionTable {
 		}
 	}
 
-	/** Returns whether the chosen function has a row. One row is a stop for the Tab key. */
+	/** Marks the chosen function's row, and makes it or the first row the Tab stop. Returns whether it has a row. */
 	#mark() {
 		const lines = [...this.#body.rows];
 		const chosen = lines.find((line) => Number(line.dataset.label) === this.#chosen);

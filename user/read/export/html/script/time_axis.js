@@ -3,7 +3,7 @@
 /** @import { Times } from "./data.js" */
 
 const SECOND = 1e9;
-/* From this length on, the time of day says more than the seconds since the start. */
+/* From this length on, the axis shows the time of day and not the seconds since the start. */
 const LONG_SPAN = 600 * SECOND;
 const DAY = 86400 * SECOND;
 const AXIS_STEPS = [0.001, 0.002, 0.005, 0.01, 0.02, 0.05, 0.1, 0.2, 0.5, 1, 2, 5, 10, 15, 30, 60, 120, 300, 600, 900,
@@ -14,7 +14,7 @@ export class TimeAxis {
 	constructor(times) {
 		this.times = times;
 		this.length = times.until - times.since;
-		/* On an agent's folder, --since would count a number of seconds back from now. */
+		/* Several runs may be an agent's folder, where --since takes seconds as a time ago. So they get the clock too. */
 		this.byClock = times.until >= LONG_SPAN || times.recorded.length > 1;
 		this.clock = new Intl.DateTimeFormat("en-GB", {
 			...this.length >= DAY && { month: "short", day: "numeric" },
@@ -36,16 +36,16 @@ export class TimeAxis {
 	}
 
 	/**
-	 * From 0 to 1.
+	 * How far along the axis a time lies, from 0 to 1.
 	 * @param {number} time
 	 */
-	place(time) {
+	fraction(time) {
 		return (time - this.times.since) / this.length;
 	}
 
-	/** @param {number} place */
-	sliceAt(place) {
-		return Math.max(0, Math.min(Math.floor(place * this.length / this.times.sliceLength), this.times.slices - 1));
+	/** @param {number} fraction */
+	sliceAt(fraction) {
+		return Math.max(0, Math.min(Math.floor(fraction * this.length / this.times.sliceLength), this.times.slices - 1));
 	}
 
 	/** @param {number} time */
@@ -56,7 +56,7 @@ export class TimeAxis {
 	}
 
 	/**
-	 * Round times to write under the strip.
+	 * Returns about `most` round times, or fewer, to write under the strip.
 	 * @param {number} most
 	 */
 	marks(most) {
@@ -75,7 +75,7 @@ export class TimeAxis {
 		for (const [since, until] of [...this.times.recorded].sort((a, b) => a[0] - b[0])) {
 			const from = Math.max(since, done);
 
-			for (let slice = this.sliceAt(this.place(from)); slice < covered.length && this.edge(slice) < until; slice++)
+			for (let slice = this.sliceAt(this.fraction(from)); slice < covered.length && this.edge(slice) < until; slice++)
 				covered[slice] += Math.max(Math.min(this.edge(slice + 1), until) - Math.max(this.edge(slice), from), 0);
 			done = Math.max(done, until);
 		}

@@ -8,7 +8,7 @@ import { countBelow } from "./tree.js";
 /** @typedef {"self" | "total"} Field */
 
 /**
- * Adds a leaf, and the nodes above it that no earlier leaf is under.
+ * Adds the self cost of a leaf, and the total of each node above it whose first leaf it is.
  * @param {Tree} tree
  * @param {Stacks} stacks
  * @param {number} first the leaf's index
@@ -35,51 +35,51 @@ function addLeaf({ parent, end, label, outermost }, { leaves, ticks, weights }, 
 }
 
 /** @type {WeakMap<Stacks, Float64Array[]>} */
-const milestonesOfStacks = new WeakMap();
+const checkpointsOfStacks = new WeakMap();
 
 /**
- * The sums before every `step`th leaf.
+ * A checkpoint is a copy of the sums as they stand before every `step`th leaf.
  * @param {Tree} tree
  * @param {Stacks} stacks
  * @param {number} step
  */
-function milestonesOf(tree, stacks, step) {
-	let milestones = milestonesOfStacks.get(stacks);
+function checkpointsOf(tree, stacks, step) {
+	let checkpoints = checkpointsOfStacks.get(stacks);
 
-	if (!milestones) {
+	if (!checkpoints) {
 		const sums = new Float64Array(4 * tree.labels.length);
 
-		milestonesOfStacks.set(stacks, milestones = []);
+		checkpointsOfStacks.set(stacks, checkpoints = []);
 		for (let i = 0; i < stacks.leaves.length; i++) {
 			if (i % step === 0)
-				milestones.push(sums.slice());
+				checkpoints.push(sums.slice());
 			addLeaf(tree, stacks, i, sums);
 		}
 	}
-	return milestones;
+	return checkpoints;
 }
 
 /**
- * Under one node, each leaf but the first adds just what it adds to the whole. So a wide frame takes most of its
- * sums from two milestones, and no zoom walks more than two steps of leaves.
+ * Within one subtree, every leaf but the first adds the same as it does when the whole tree is summed. So a wide frame
+ * gets most of its sums as the difference of two checkpoints, and a zoom adds at most `2 * step` leaves one by one.
  * @param {Tree} tree
  * @param {Stacks} stacks
  */
 function addUp(tree, stacks) {
-	const { place, leaves: { length } } = stacks;
+	const { partOf, leaves: { length } } = stacks;
 	const step = Math.ceil(tree.labels.length / 4);
 	const sums = new Float64Array(4 * tree.labels.length);
 	let gap = length, gapEnd = length;
 
-	if (place && length > 2 * step) {
-		const milestones = milestonesOf(tree, place.whole, step);
-		const from = Math.floor(place.first / step) + 1, to = Math.floor((place.first + length - 1) / step);
-		const before = milestones[from], after = milestones[to];
+	if (partOf && length > 2 * step) {
+		const checkpoints = checkpointsOf(tree, partOf.whole, step);
+		const from = Math.floor(partOf.first / step) + 1, to = Math.floor((partOf.first + length - 1) / step);
+		const before = checkpoints[from], after = checkpoints[to];
 
 		for (let at = 0; at < sums.length; at++)
 			sums[at] = after[at] - before[at];
-		gap = from * step - place.first;
-		gapEnd = to * step - place.first;
+		gap = from * step - partOf.first;
+		gapEnd = to * step - partOf.first;
 	}
 	for (let i = 0; i < length; i = i + 1 === gap ? gapEnd : i + 1)
 		addLeaf(tree, stacks, i, sums);
@@ -99,7 +99,7 @@ export class FunctionTotals {
 
 		/** @type {FunctionRow[]} those that are in the stacks */
 		this.rows = tree.functions.filter(({ label }) => sums[4 * label + 2] > 0);
-		/** The one with the most self weight, or -1. */
+		/** The label of the function with the most self weight, or -1. */
 		this.hottest = this.rows.reduce((best, { label }) => best < 0 || sums[4 * label + 1] > sums[4 * best + 1] ? label : best, -1);
 	}
 
@@ -121,7 +121,7 @@ export class FunctionTotals {
 }
 
 /**
- * The root is nobody's neighbour, and one with no weight is dropped.
+ * Adds `weight`, which may be negative. The root is never listed, and neither is a label whose sum is zero.
  * @param {Map<number, number>} weights
  * @param {number} label
  * @param {number} weight
@@ -146,7 +146,7 @@ export function neighboursOf(tree, stacks, label) {
 	/** @type {Map<number, number>[]} */
 	const [callers, callees] = [new Map(), new Map()];
 	const callerOf = (/** @type {number} */ node) => tree.label[tree.parent[node]];
-	/** @type {number[]} the function's frames above the present one */
+	/** @type {number[]} the function's frames above the current node */
 	const above = [];
 
 	for (let node = 0; (node = tree.label.indexOf(label, node + 1)) > 0;) {

@@ -1,13 +1,16 @@
-/* The stacks, and what some choice of samples adds up to in them. */
+/*
+ * The stack tree, and the sums of a selection of samples over it. A label is what a frame is called, and a node is a
+ * path of labels from the root. A leaf is any node at which a stack ends, even if other stacks go on below it.
+ */
 
 /** @import { Cost, Label, TreeData } from "./data.js" */
 
-/** @typedef {Int32Array} Leaves the nodes at which some stacks end, in order */
+/** @typedef {Int32Array} Leaves in ascending order */
 /** @typedef {{ label: number }} FunctionRow */
 
 export const TRUNCATED_LABEL = 1;
 
-/** Nodes are numbered depth first, so those under a node are the ones from it up to its `end`. */
+/** Nodes are numbered depth first, so the subtree of a node is the range from its number up to its `end`. */
 export class Tree {
 	/** @param {TreeData} data */
 	constructor({ labels, nodes }) {
@@ -22,9 +25,9 @@ export class Tree {
 		this.parent = new Int32Array(size);
 		this.label = new Int32Array(size);
 		this.end = new Int32Array(size);
-		/** From the data's number of a node to this tree's. */
+		/** Maps a node's number in the data to its number in this tree. */
 		this.renumbered = new Int32Array(size);
-		/** Whether no node above it has the same label. */
+		/** By node: whether no node above it has the same label. */
 		this.outermost = new Uint8Array(size);
 
 		for (let given = size - 1; given > 0; given--)
@@ -68,7 +71,7 @@ export class Tree {
 }
 
 /**
- * How many leaves come before `node`. It is at least `least`, and quickest to find if little more.
+ * Counts the leaves before `node`. The caller knows of `least`, and the search is quickest near that number.
  * @param {Leaves} leaves
  * @param {number} node
  */
