@@ -8,7 +8,7 @@
  * to run. */
 #define READING_LASTS_NS (NS_PER_MS / 4)
 
-struct allowances {
+struct cpu_quota {
 	uint64_t burst_ns;
 	const struct debug_search *search;
 	GHashTable *paid_at; /* by owner: when all its work so far will have been paid for */
@@ -16,59 +16,57 @@ struct allowances {
 	uint64_t cpu_read_at;
 };
 
-struct allowances *allowances_create(uint64_t burst_ns, const struct debug_search *search)
+struct cpu_quota *cpu_quota_create(uint64_t burst_ns, const struct debug_search *search)
 {
-	struct allowances *allowances = g_new(struct allowances, 1);
+	struct cpu_quota *quota = g_new(struct cpu_quota, 1);
 
-	*allowances = (struct allowances){ .burst_ns = burst_ns,
-					   .search = search,
-					   .paid_at = g_hash_table_new(NULL, NULL) };
-	return allowances;
+	*quota = (struct cpu_quota){ .burst_ns = burst_ns,
+				     .search = search,
+				     .paid_at = g_hash_table_new(NULL, NULL) };
+	return quota;
 }
 
-void allowances_destroy(struct allowances *allowances)
+void cpu_quota_destroy(struct cpu_quota *quota)
 {
-	g_hash_table_unref(allowances->paid_at);
-	g_free(allowances);
+	g_hash_table_unref(quota->paid_at);
+	g_free(quota);
 }
 
-static uint64_t work_ns(struct allowances *allowances, uint64_t now)
+static uint64_t work_ns(struct cpu_quota *quota, uint64_t now)
 {
-	if (now - allowances->cpu_read_at > READING_LASTS_NS) {
-		allowances->cpu_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID);
-		allowances->cpu_read_at = now;
+	if (now - quota->cpu_read_at > READING_LASTS_NS) {
+		quota->cpu_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID);
+		quota->cpu_read_at = now;
 	}
-	return allowances->cpu_ns + (now - allowances->cpu_read_at) -
-	       debug_search_listing_ns(allowances->search);
+	return quota->cpu_ns + (now - quota->cpu_read_at) - debug_search_listing_ns(quota->search);
 }
 
-static uint64_t paid_at(const struct turn *turn)
+static uint64_t paid_at(const struct cpu_charge *charge)
 {
-	return GPOINTER_TO_SIZE(
-		g_hash_table_lookup(turn->allowances->paid_at, GSIZE_TO_POINTER(turn->owner)));
+	return GPOINTER_TO_SIZE(g_hash_table_lookup(charge->quota->paid_at, GSIZE_TO_POINTER(charge->owner)));
 }
 
-bool turn_begin(struct turn *turn, struct allowances *allowances, const struct binary *binary)
+bool cpu_charge_begin(struct cpu_charge *charge, struct cpu_quota *quota, const struct binary *binary)
 {
-	*turn = (struct turn){ allowances, binary->owner, 0 };
-	if (!allowances)
+	*charge = (struct cpu_charge){ quota, binary->owner, 0 };
+	if (!quota)
 		return true;
 	uint64_t now = monotonic_ns();
 
-	if (paid_at(turn) > now + REPAYMENT * allowances->burst_ns)
+	if (paid_at(charge) > now + REPAYMENT * quota->burst_ns)
 		return false;
-	turn->began_ns = work_ns(allowances, now);
+	charge->began_ns = work_ns(quota, now);
 	return true;
 }
 
-void turn_end(const struct turn *turn)
+void cpu_charge_end(const struct cpu_charge *charge)
 {
-	if (!turn->allowances)
+	if (!charge->quota)
 		return;
-	uint64_t now = monotonic_ns(), ended_ns = work_ns(turn->allowances, now);
-	uint64_t spent = ended_ns - MIN(turn->began_ns, ended_ns);
-	uint64_t from = MAX(paid_at(turn), now - spent);
+	uint64_t now = monotonic_ns(), ended_ns = work_ns(charge->quota, now);
+	uint64_t spent = ended_ns - MIN(charge->began_ns, ended_ns);
+	uint64_t from = MAX(paid_at(charge), now - spent);
 
-	g_hash_table_insert(turn->allowances->paid_at, GSIZE_TO_POINTER(turn->owner),
+	g_hash_table_insert(charge->quota->paid_at, GSIZE_TO_POINTER(charge->owner),
 			    GSIZE_TO_POINTER(from + REPAYMENT * spent));
 }

@@ -6,19 +6,19 @@
 
 #include "symbols/dwarf/debug_search.h"
 
-struct allowances;
+struct cpu_quota;
 
 /* The time that @search takes to list the user's own folders is charged to nobody. */
-struct allowances *allowances_create(uint64_t burst_ns, const struct debug_search *search);
-void allowances_destroy(struct allowances *allowances);
+struct cpu_quota *cpu_quota_create(uint64_t burst_ns, const struct debug_search *search);
+void cpu_quota_destroy(struct cpu_quota *quota);
 
 /* A stretch of work on one file. */
-struct turn {
-	struct allowances *allowances;
+struct cpu_charge {
+	struct cpu_quota *quota;
 	uint64_t owner;
 	uint64_t began_ns;
 };
 
 /* False if @binary's owner has no time left, and there is then no turn to end. NULL sets no limit. */
-bool turn_begin(struct turn *turn, struct allowances *allowances, const struct binary *binary);
-void turn_end(const struct turn *turn);
+bool cpu_charge_begin(struct cpu_charge *charge, struct cpu_quota *quota, const struct binary *binary);
+void cpu_charge_end(const struct cpu_charge *charge);

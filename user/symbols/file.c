@@ -197,24 +197,24 @@ static profile_id add_hurried_location(struct file *file, uint64_t file_offset)
 profile_id file_locate(struct file *file, uint64_t file_offset)
 {
 	profile_id id = id_map_value(file->locations, file_offset);
-	struct turn turn;
+	struct cpu_charge charge;
 
 	if (id || !file->functions)
 		return id ?: add_location(file, file_offset);
-	if (!turn_begin(&turn, file->naming->allowances, file->binary))
+	if (!cpu_charge_begin(&charge, file->naming->quota, file->binary))
 		return add_hurried_location(file, file_offset);
 	id = add_location(file, file_offset);
-	turn_end(&turn);
+	cpu_charge_end(&charge);
 	return id;
 }
 
 void file_add_function_at(struct file *file, uint64_t address)
 {
 	struct function_match match;
-	struct turn turn;
+	struct cpu_charge charge;
 
 	if (!file->functions || !binary_is_intact(file->binary) ||
-	    !turn_begin(&turn, file->naming->allowances, file->binary))
+	    !cpu_charge_begin(&charge, file->naming->quota, file->binary))
 		return;
 
 	g_autofree char *name = functions_slot_name(file->functions, address);
@@ -227,7 +227,7 @@ void file_add_function_at(struct file *file, uint64_t address)
 		profile_add_function(file->naming->profile, &slot);
 	else if (functions_find(file->functions, address, &match))
 		add_function(file, &match);
-	turn_end(&turn);
+	cpu_charge_end(&charge);
 }
 
 static bool is_better(const struct profile_function *found, const struct profile_function *old)

@@ -13,7 +13,7 @@ struct naming_context {
 	struct profile *profile;
 	profile_id run;
 	struct debug_search *search;
-	struct allowances *allowances; /* NULL if there is no hurry */
+	struct cpu_quota *quota; /* NULL if there is no hurry */
 	bool skips_dwarf;
 };
 

@@ -8,10 +8,10 @@
 #include "symbols/library.h"
 
 /* A helper holds its file's DWARF in memory, and a new one has to read it again. */
-#define MAX_HELPERS 8
-#define MAX_HELPERS_AT_FINISH 32
-#define IDLE_HELPER_LIFE (30 * NS_PER_SECOND)
-#define UNMAPPED_HELPER_LIFE (3 * NS_PER_SECOND)
+#define MAX_WORKERS 8
+#define MAX_WORKERS_AT_FINISH 32
+#define IDLE_WORKER_LIFE (30 * NS_PER_SECOND)
+#define UNMAPPED_WORKER_LIFE (3 * NS_PER_SECOND)
 /* A file whose helper was ended waits this long for the next, so that too many files cannot thrash. */
 #define RESTART_DELAY (20 * NS_PER_SECOND)
 #define PROGRESS_INTERVAL (50 * NS_PER_MS)
@@ -214,14 +214,14 @@ void files_forget(struct files *files, struct binary *binary)
 	trim(files);
 }
 
-static bool has_idle_helper(const struct entry *entry)
+static bool has_idle_worker(const struct entry *entry)
 {
 	return lookup_channel(entry->lookup) >= 0 && !lookup_pending(entry->lookup);
 }
 
-static void retire_helper(struct entry *entry, uint64_t now_ns)
+static void retire_worker(struct entry *entry, uint64_t now_ns)
 {
-	lookup_stop_helper(entry->lookup);
+	lookup_stop_worker(entry->lookup);
 	entry->restart_ns = now_ns + RESTART_DELAY;
 }
 
@@ -233,17 +233,17 @@ static bool make_room(struct files *files, uint64_t now_ns)
 	for (GList *link = files->entries.head; link; link = link->next) {
 		struct entry *entry = link->data;
 
-		if (has_idle_helper(entry) &&
+		if (has_idle_worker(entry) &&
 		    (!idlest || lookup_active_ns(entry->lookup) < lookup_active_ns(idlest->lookup)))
 			idlest = entry;
 	}
 	if (idlest)
-		retire_helper(idlest, now_ns);
+		retire_worker(idlest, now_ns);
 	return idlest;
 }
 
 /* Returns how many helpers are left running. */
-static size_t tend_helpers(struct files *files, uint64_t now_ns, bool finishing)
+static size_t tend_workers(struct files *files, uint64_t now_ns, bool finishing)
 {
 	size_t running = 0;
 
@@ -251,10 +251,10 @@ static size_t tend_helpers(struct files *files, uint64_t now_ns, bool finishing)
 		struct entry *entry = link->data;
 
 		lookup_advance(entry->lookup, now_ns, finishing);
-		if (has_idle_helper(entry) &&
+		if (has_idle_worker(entry) &&
 		    now_ns - lookup_active_ns(entry->lookup) >
-			    (entry->users ? IDLE_HELPER_LIFE : UNMAPPED_HELPER_LIFE))
-			retire_helper(entry, now_ns);
+			    (entry->users ? IDLE_WORKER_LIFE : UNMAPPED_WORKER_LIFE))
+			retire_worker(entry, now_ns);
 		running += lookup_channel(entry->lookup) >= 0;
 	}
 	return running;
@@ -262,8 +262,8 @@ static size_t tend_helpers(struct files *files, uint64_t now_ns, bool finishing)
 
 static void advance(struct files *files, uint64_t now_ns, bool finishing)
 {
-	size_t most = finishing ? MAX_HELPERS_AT_FINISH : MAX_HELPERS;
-	size_t running = tend_helpers(files, now_ns, finishing);
+	size_t most = finishing ? MAX_WORKERS_AT_FINISH : MAX_WORKERS;
+	size_t running = tend_workers(files, now_ns, finishing);
 
 	for (GList *link = files->entries.head; link; link = link->next) {
 		struct entry *entry = link->data;
@@ -272,7 +272,7 @@ static void advance(struct files *files, uint64_t now_ns, bool finishing)
 			if (running >= most && make_room(files, now_ns))
 				running--;
 			if (running < most) {
-				lookup_start_helper(entry->lookup, now_ns);
+				lookup_start_worker(entry->lookup, now_ns);
 				running++;
 			}
 		}

@@ -28,7 +28,7 @@ void symbolizer_destroy(struct symbolizer *symbolizer)
 {
 	kernel_symbolizer_destroy(symbolizer->kernel);
 	files_destroy(symbolizer->files);
-	g_clear_pointer(&symbolizer->naming.allowances, allowances_destroy);
+	g_clear_pointer(&symbolizer->naming.quota, cpu_quota_destroy);
 	debug_search_destroy(symbolizer->naming.search);
 	g_free(symbolizer);
 }
@@ -62,7 +62,7 @@ void symbolizer_add_debug_directory(struct symbolizer *symbolizer, const char *p
 
 void symbolizer_share_time(struct symbolizer *symbolizer, uint64_t burst_ns)
 {
-	symbolizer->naming.allowances = allowances_create(burst_ns, symbolizer->naming.search);
+	symbolizer->naming.quota = cpu_quota_create(burst_ns, symbolizer->naming.search);
 }
 
 void symbolizer_skip_dwarf(struct symbolizer *symbolizer)

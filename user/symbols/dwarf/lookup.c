@@ -45,7 +45,7 @@ struct lookup *lookup_create(struct file *file, struct fork_server *fork_server,
 	return lookup;
 }
 
-void lookup_stop_helper(struct lookup *lookup)
+void lookup_stop_worker(struct lookup *lookup)
 {
 	close_fd(&lookup->channel);
 	lookup->asked = 0;
@@ -60,7 +60,7 @@ void lookup_stop_helper(struct lookup *lookup)
 void lookup_destroy(struct lookup *lookup)
 {
 	lookup->primary.downloaded = lookup->shared.downloaded = false;
-	lookup_stop_helper(lookup);
+	lookup_stop_worker(lookup);
 	g_free(lookup);
 }
 
@@ -84,11 +84,11 @@ static void give_up(struct lookup *lookup, const char *why)
 {
 	if (why)
 		file_note(lookup->file, "lines and inlined calls are missing, because %s.", why);
-	lookup_stop_helper(lookup);
+	lookup_stop_worker(lookup);
 	g_clear_pointer(&lookup->file->unlined, g_array_unref);
 }
 
-static void give_up_for_lack_of_helper(struct lookup *lookup)
+static void give_up_for_lack_of_worker(struct lookup *lookup)
 {
 	give_up(lookup, "no process could be started to read them. Add them with `sysprof symbolize`");
 }
@@ -110,17 +110,17 @@ static bool find_primary(struct lookup *lookup)
 {
 	struct file *file = lookup->file;
 	g_autofree char *refusal = NULL;
-	struct turn turn;
+	struct cpu_charge charge;
 
 	if (lookup->primary.binary || !file->binary)
 		return true;
-	if (!turn_begin(&turn, file->naming->allowances, file->binary))
+	if (!cpu_charge_begin(&charge, file->naming->quota, file->binary))
 		return false;
 	lookup->primary.binary =
 		has_dwarf(file->binary)
 			? binary_ref(file->binary)
 			: debug_search_find(file->naming->search, file->binary, ".debug_info", &refusal);
-	turn_end(&turn);
+	cpu_charge_end(&charge);
 	if (refusal)
 		file_note(file, "%s", refusal);
 	return true;
@@ -135,7 +135,7 @@ static void download(struct lookup *lookup, struct part *part, const char *build
 {
 	lookup->channel = download_start(lookup->fork_server, build_id);
 	if (lookup->channel < 0) {
-		give_up_for_lack_of_helper(lookup);
+		give_up_for_lack_of_worker(lookup);
 		return;
 	}
 	lookup->awaited = part;
@@ -157,7 +157,7 @@ static void collect_download(struct lookup *lookup)
 			  lookup->awaited_id, problem);
 	else if (part == &lookup->primary)
 		file_offer_debug_file(lookup->file, part->binary);
-	lookup_stop_helper(lookup);
+	lookup_stop_worker(lookup);
 }
 
 /* False if it has to be waited for. */
@@ -192,7 +192,7 @@ static int compare_unlined(const void *a, const void *b)
 
 static void ask(struct lookup *lookup, uint64_t now_ns)
 {
-	size_t count = MIN(lookup_pending(lookup), LINE_MAX_QUESTIONS);
+	size_t count = MIN(lookup_pending(lookup), DWARF_MAX_QUESTIONS);
 
 	if (lookup->asked || !count)
 		return;
@@ -203,7 +203,7 @@ static void ask(struct lookup *lookup, uint64_t now_ns)
 	for (; lookup->asked < count; lookup->asked++) {
 		struct source_query query = file_source_query(lookup->file, &unlined[lookup->asked]);
 
-		if (!line_question_add(question, &query))
+		if (!dwarf_question_add(question, &query))
 			break;
 	}
 	/* If the helper has died, that shows when its answer is read. */
@@ -227,7 +227,7 @@ bool lookup_prepare(struct lookup *lookup)
 	return false;
 }
 
-void lookup_start_helper(struct lookup *lookup, uint64_t now_ns)
+void lookup_start_worker(struct lookup *lookup, uint64_t now_ns)
 {
 	lookup->active_ns = now_ns;
 	if (!lookup->primary.binary) {
@@ -238,10 +238,10 @@ void lookup_start_helper(struct lookup *lookup, uint64_t now_ns)
 		return;
 	int files[] = { lookup->primary.binary->fd, lookup->shared.binary ? lookup->shared.binary->fd : -1 };
 
-	lookup->channel = fork_server_start(lookup->fork_server, line_helper_main, files,
+	lookup->channel = fork_server_start(lookup->fork_server, dwarf_worker_main, files,
 					    lookup->shared.binary ? 2 : 1);
 	if (lookup->channel < 0)
-		give_up_for_lack_of_helper(lookup);
+		give_up_for_lack_of_worker(lookup);
 	else
 		ask(lookup, now_ns);
 }
@@ -252,7 +252,7 @@ static bool apply_answers(struct lookup *lookup, struct cursor message)
 	struct source_chain chain;
 	size_t done = 0;
 
-	while (done < lookup->asked && cursor_left(&message) && line_answer_parse(&message, &chain))
+	while (done < lookup->asked && cursor_left(&message) && dwarf_answer_parse(&message, &chain))
 		file_set_line(lookup->file, g_array_index(unlined, struct unlined, done++).location, &chain);
 	g_array_remove_range(unlined, 0, done);
 	lookup->asked -= done;
@@ -262,10 +262,10 @@ static bool apply_answers(struct lookup *lookup, struct cursor message)
 /* Returns NULL, or why the helper is of no more use. */
 static const char *receive_answers(struct lookup *lookup, uint64_t now_ns)
 {
-	g_autofree uint8_t *message = g_malloc(LINE_MAX_MESSAGE);
+	g_autofree uint8_t *message = g_malloc(DWARF_MAX_MESSAGE);
 
 	while (lookup->asked) {
-		ssize_t size = recv(lookup->channel, message, LINE_MAX_MESSAGE, MSG_DONTWAIT);
+		ssize_t size = recv(lookup->channel, message, DWARF_MAX_MESSAGE, MSG_DONTWAIT);
 
 		/* A helper that ended with a question unread is reported before its last answers are. */
 		if (size < 0 && errno == ECONNRESET)
@@ -297,7 +297,7 @@ void lookup_advance(struct lookup *lookup, uint64_t now_ns, bool urgent)
 		if (failure)
 			give_up(lookup, failure);
 		else if (urgent || now_ns - lookup->active_ns >= BATCH_INTERVAL ||
-			 lookup_pending(lookup) >= LINE_MAX_QUESTIONS)
+			 lookup_pending(lookup) >= DWARF_MAX_QUESTIONS)
 			ask(lookup, now_ns);
 	}
 }

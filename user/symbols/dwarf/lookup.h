@@ -14,12 +14,12 @@ void lookup_destroy(struct lookup *lookup);
 /* Applies the answers that have come, and asks about new locations: in batches, unless it is @urgent. */
 void lookup_advance(struct lookup *lookup, uint64_t now_ns, bool urgent);
 
-/* Looks for the DWARF, if it is needed. Returns whether the next step is lookup_start_helper(). */
+/* Looks for the DWARF, if it is needed. Returns whether the next step is lookup_start_worker(). */
 bool lookup_prepare(struct lookup *lookup);
-void lookup_start_helper(struct lookup *lookup, uint64_t now_ns);
+void lookup_start_worker(struct lookup *lookup, uint64_t now_ns);
 
 /* Ends its helper, if any, and closes the files that were found for it. What is unanswered stays pending. */
-void lookup_stop_helper(struct lookup *lookup);
+void lookup_stop_worker(struct lookup *lookup);
 
 /* The socket to its helper, which is readable when there is news; -1 if it has none. */
 int lookup_channel(const struct lookup *lookup);

@@ -50,7 +50,7 @@ static void volunteer_to_be_killed(void)
 static bool limit_memory(void)
 {
 	uint64_t page = getpagesize();
-	uint64_t cpu_quota = MIN(MAX_MEMORY, sysconf(_SC_PHYS_PAGES) * page / 4);
+	uint64_t room = MIN(MAX_MEMORY, sysconf(_SC_PHYS_PAGES) * page / 4);
 	g_autofree char *statm = NULL;
 	struct rlimit limit;
 
@@ -58,7 +58,7 @@ static bool limit_memory(void)
 		return false;
 	g_auto(GStrv) pages = g_strsplit(statm, " ", 0);
 
-	limit.rlim_cur = MIN(limit.rlim_cur, strtoull(pages[STATM_DATA], NULL, 10) * page + cpu_quota);
+	limit.rlim_cur = MIN(limit.rlim_cur, strtoull(pages[STATM_DATA], NULL, 10) * page + room);
 	limit.rlim_max = limit.rlim_cur;
 	return !setrlimit(RLIMIT_DATA, &limit);
 }

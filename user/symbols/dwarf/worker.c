@@ -12,7 +12,7 @@
 #define CPU_SECONDS_AN_ANSWER 20
 /* Answers leave this often, so that a deadline or a crash loses few. */
 #define SEND_INTERVAL (20 * NS_PER_MS)
-#define MAX_ANSWER (LINE_MAX_MESSAGE * 2 / 3)
+#define MAX_ANSWER (DWARF_MAX_MESSAGE * 2 / 3)
 
 static void put_string(GString *message, const char *text)
 {
@@ -20,12 +20,12 @@ static void put_string(GString *message, const char *text)
 }
 
 /* A query is its three numbers and its symbol. */
-bool line_question_add(GString *question, const struct source_query *query)
+bool dwarf_question_add(GString *question, const struct source_query *query)
 {
 	const uint64_t numbers[] = { query->address, query->function_start, query->function_size };
-	size_t symbol_bytes = strnlen(query->symbol, LINE_MAX_MESSAGE - sizeof(numbers) - 1);
+	size_t symbol_bytes = strnlen(query->symbol, DWARF_MAX_MESSAGE - sizeof(numbers) - 1);
 
-	if (question->len + sizeof(numbers) + symbol_bytes + 1 > LINE_MAX_MESSAGE)
+	if (question->len + sizeof(numbers) + symbol_bytes + 1 > DWARF_MAX_MESSAGE)
 		return false;
 	g_string_append_len(question, (const char *)numbers, sizeof(numbers));
 	g_string_append_c(g_string_append_len(question, query->symbol, (gssize)symbol_bytes), 0);
@@ -65,7 +65,7 @@ static void put_answer(GString *message, const struct source_chain *chain)
 		put_answer(g_string_truncate(message, start), &(struct source_chain){ 0 });
 }
 
-bool line_answer_parse(struct cursor *message, struct source_chain *chain)
+bool dwarf_answer_parse(struct cursor *message, struct source_chain *chain)
 {
 	chain->is_ambiguous = cursor_uint(message, 1);
 	const char *symbol = cursor_string(message);
@@ -97,7 +97,7 @@ static bool answer(int channel, struct dwarf_lines *lines, struct cursor questio
 
 		dwarf_lines_find(lines, &query, &chain);
 		put_answer(message, &chain);
-		if (cursor_left(&question) && message->len < LINE_MAX_MESSAGE - MAX_ANSWER &&
+		if (cursor_left(&question) && message->len < DWARF_MAX_MESSAGE - MAX_ANSWER &&
 		    monotonic_ns() < due)
 			continue;
 		if (send(channel, message->str, message->len, MSG_NOSIGNAL) < 0)
@@ -121,9 +121,9 @@ static const struct dwarf_file *open_dwarf(int fd)
 	return binary && !binary->problem ? dwarf_file_open(binary) : NULL;
 }
 
-void line_helper_main(int channel, const int files[WORKER_MAX_FILES])
+void dwarf_worker_main(int channel, const int files[WORKER_MAX_FILES])
 {
-	uint8_t question[LINE_MAX_MESSAGE];
+	uint8_t question[DWARF_MAX_MESSAGE];
 
 	renew_time_limit();
 	int primary = made_readable(files[0]), shared = made_readable(files[1]);
