@@ -2,7 +2,7 @@
 
 #include "binary/fde.h"
 #include "symbols/demangle.h"
-#include "symbols/minidebug.h"
+#include "symbols/section.h"
 
 /* The first few are symbol tables, in the order in which they are asked. */
 enum source {

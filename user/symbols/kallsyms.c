@@ -3,7 +3,7 @@
 #include <glib.h>
 #include <stdio.h>
 
-#include "symbols/alias.h"
+#include "symbols/symtab.h"
 
 #define READ_BUFFER (1 << 16)
 

@@ -26,3 +26,9 @@ struct cursor section_read(const struct section *section, const struct binary *b
 
 /* The string at @offset, to be freed. NULL if it is empty, unterminated or absurdly long. */
 char *section_string(const struct section *section, const struct binary *binary, uint64_t offset);
+
+/*
+ * Unpacks MiniDebugInfo: the small ELF file in the section .gnu_debugdata, which has the symbols that .dynsym
+ * lacks. Returns NULL if that fails. *@claim is to be released with the file.
+ */
+struct binary *minidebug_open(const struct binary *binary, struct claim *claim);

@@ -1,7 +1,6 @@
 #include "symbols/symtab.h"
 
 #include "binary/dynamic.h"
-#include "symbols/alias.h"
 #include "symbols/section.h"
 
 #define MAX_SYMBOLS (4 << 20)
@@ -291,6 +290,24 @@ static bool has_hidden_version(const struct symtab *table, const struct binary *
 	struct cursor bytes = section_read(&table->versions, binary, index * 2, buffer, 2);
 
 	return cursor_uint(&bytes, 2) & VERSION_HIDDEN;
+}
+
+static long underscores(const struct alias *alias)
+{
+	return (long)strspn(alias->name, "_");
+}
+
+/* Underscores count before weakness: glibc's puts is a weak alias of _IO_puts. */
+bool alias_is_better(const struct alias *candidate, const struct alias *best)
+{
+	long order = candidate->local - best->local;
+
+	order = order ?: underscores(candidate) - underscores(best);
+	order = order ?: candidate->obsolete - best->obsolete;
+	order = order ?: candidate->weak - best->weak;
+	order = order ?: (long)strlen(candidate->name) - (long)strlen(best->name);
+	order = order ?: strcmp(candidate->name, best->name);
+	return order < 0;
 }
 
 /* The best name among the symbols at @start that are no smaller than @size, and are, or are not, IFUNCs. */

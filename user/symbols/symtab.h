@@ -42,3 +42,15 @@ char *symtab_name_by_index(const struct symtab *table, const struct binary *bina
 
 /* The names of all functions that start at @address, without their versions. The array owns them. */
 GPtrArray *symtab_names_at(const struct symtab *table, const struct binary *binary, uint64_t address);
+
+/* One of several names for the same code. */
+struct alias {
+	const char *name;
+	bool local;
+	bool weak;
+	/* Kept only for programs that were linked against an older version. */
+	bool obsolete;
+};
+
+/* Whether @candidate is the more public name: the one that a programmer would have called. */
+bool alias_is_better(const struct alias *candidate, const struct alias *best);

@@ -5,6 +5,7 @@
 #pragma once
 
 #include "binary/binary.h"
+#include "io/fork_server.h"
 
 typedef struct debug_search DebugSearch;
 
@@ -35,3 +36,12 @@ char *debug_shared_build_id(const struct binary *debug);
 /* The file that dwz moved part of @debug's DWARF to, or NULL. @binary is the file that @debug describes. */
 struct binary *debug_search_find_shared(struct debug_search *search, const struct binary *binary,
 					const struct binary *debug);
+
+/*
+ * Starts a worker that fetches a debug file from the servers in DEBUGINFOD_URLS. Returns a socket that
+ * becomes readable when the download has ended, or -1. Closing the socket cancels the download.
+ */
+int download_start(struct fork_server *fork_server, const char *build_id);
+
+/* False while the download goes on. Then *@file is a file of that build, or NULL and *@problem says why. */
+bool download_collect(int channel, const char *build_id, struct binary **file, const char **problem);

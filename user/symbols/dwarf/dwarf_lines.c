@@ -5,7 +5,6 @@
 #include "symbols/demangle.h"
 #include "symbols/dwarf/dwarf_unit.h"
 #include "symbols/dwarf/folding.h"
-#include "symbols/dwarf/inlined_twins.h"
 #include "symbols/dwarf/range_index.h"
 
 #define NO_FILE UINT32_MAX

@@ -24,7 +24,7 @@ struct dwarf_unit {
 	struct line_table *lines;
 	GArray *sequence_ranges;
 	GArray *codeless; /* the DIEs of functions that have no code here, but for declarations */
-	/* NULL until inlined_twins.c first needs it. */
+	/* NULL until may_stand_for_twin() first needs it. */
 	GHashTable *removed_shapes;
 };
 

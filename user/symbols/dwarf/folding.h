@@ -10,7 +10,7 @@
  */
 #pragma once
 
-#include "symbols/dwarf/dwarf_file.h"
+#include "symbols/dwarf/dwarf_unit.h"
 #include "symbols/source.h"
 
 struct folding;
@@ -36,3 +36,13 @@ enum symbol_match match_symbol(Dwarf_Die *function, const char *symbol);
  */
 const char *folding_choose_symbol(struct folding *folding, const struct source_query *query, Dwarf_Die *unit,
 				  Dwarf_Die *function);
+
+/*
+ * Whether the function that @call inlines has the shape of one that gcc removed from a loaded @unit.
+ *
+ * gcc folds identical functions before it inlines. The callers of the one that it removes then get the code
+ * of its twin, and DWARF says that they inlined the twin. All that is left of the removed function is a DIE
+ * that has no code and was never inlined. Nothing says which function its twin is, but a twin has the same
+ * shape: the same types of result, parameters and variables, in the same blocks.
+ */
+bool may_stand_for_twin(struct dwarf_unit *unit, Dwarf_Die *call);

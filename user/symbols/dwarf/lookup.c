@@ -5,7 +5,6 @@
 #include "base/clock.h"
 #include "base/fd.h"
 #include "io/fork_server.h"
-#include "symbols/dwarf/download.h"
 #include "symbols/dwarf/worker.h"
 
 /* A helper limits its own CPU time. This catches one that waits, on a dead file system say. */
