@@ -5,13 +5,19 @@
  */
 #pragma once
 
+#include "base/id_map.h"
 #include "profile/profile.h"
 #include "symbols/symbolizer.h"
 
 typedef struct locator {
 	struct symbolizer *symbolizer;
+	struct kernel_symbolizer *kernel; /* the symbolizer's */
 	struct profile *profile;
 	profile_id run; /* whose notes explain missing names */
+	/* The locations of kernel addresses. Those of files are the tags of the symbolizer's answers. */
+	struct id_map *in_kernel_text;
+	struct id_map *in_loaded_code;
+	uint64_t loaded_code_version;
 } Locator;
 
 /* @symbolizer and @profile must outlive it. A symbolizer can have only one locator at a time. */

@@ -1,19 +1,213 @@
 #include "symbols/file.h"
 
 #include "symbols/demangle.h"
-#include "symbols/library.h"
+#include "symbols/section.h"
 
-struct file *file_create(const struct naming_context *naming, profile_id library, struct binary *binary)
+#define ANSWER_SHAPE ((struct table_shape){ sizeof(struct symbol_answer), sizeof(uint64_t) })
+/* What an item costs besides its own size: its place in an index, and its allocation. */
+#define ITEM_OVERHEAD 32
+#define MAX_DYNAMIC_BYTES 8192
+#define DELETED " (deleted)"
+
+/* The cache */
+
+static const char *keep_text(struct file *file, const char *text)
+{
+	if (!text || !*text)
+		return NULL;
+	if (!g_hash_table_contains(file->strings, text))
+		file->string_bytes += strlen(text) + ITEM_OVERHEAD;
+	return text_set_keep(file->strings, text);
+}
+
+static struct symbol_function *keep_function(struct file *file, const char *name, const char *linkage_name,
+					     uint64_t start, uint64_t size)
+{
+	struct symbol_function function = {
+		.library = file->library,
+		.name = keep_text(file, name),
+		.linkage_name = g_strcmp0(name, linkage_name) ? keep_text(file, linkage_name) : NULL,
+		.start = start,
+		.size = size,
+	};
+	struct symbol_function *kept = g_memdup2(&function, sizeof(function));
+
+	g_ptr_array_add(file->all_functions, kept);
+	return kept;
+}
+
+/* Equal strings and callers have equal pointers, since each is kept once. */
+static guint hash_line(const void *key)
+{
+	const struct symbol_line *line = key;
+	uint64_t hash = hash_add(hash_add(hash_seed, line->number), (uintptr_t)line->caller);
+
+	return hash_add(hash_add(hash, (uintptr_t)line->name), (uintptr_t)line->file);
+}
+
+static gboolean is_same_line(const void *left, const void *right)
+{
+	const struct symbol_line *a = left, *b = right;
+
+	return a->caller == b->caller && a->name == b->name && a->file == b->file && a->number == b->number;
+}
+
+/* Returns the innermost line, or NULL if the chain is empty. */
+static const struct symbol_line *keep_lines(struct file *file, const struct source_chain *chain)
+{
+	struct symbol_line *caller = NULL;
+
+	for (size_t i = chain->count; i > 0; i--) {
+		const struct source_frame *frame = &chain->frames[i - 1];
+		struct symbol_line line = { caller, caller ? keep_text(file, frame->name) : NULL,
+					    keep_text(file, frame->file), frame->number };
+
+		if (caller && !line.name)
+			break;
+		caller = g_hash_table_lookup(file->lines, &line);
+		if (!caller) {
+			caller = g_memdup2(&line, sizeof(line));
+			g_hash_table_add(file->lines, caller);
+		}
+	}
+	return caller;
+}
+
+static struct symbol_answer *answer_at(const struct file *file, uint32_t row)
+{
+	return table_row(&file->answers, ANSWER_SHAPE, row);
+}
+
+size_t file_cached_bytes(const struct file *file)
+{
+	return file->answers.end * (sizeof(struct symbol_answer) + ITEM_OVERHEAD) +
+	       file->all_functions->len * (sizeof(struct symbol_function) + ITEM_OVERHEAD) +
+	       g_hash_table_size(file->lines) * (sizeof(struct symbol_line) + ITEM_OVERHEAD) +
+	       file->string_bytes;
+}
+
+void file_clear_tags(struct file *file)
+{
+	for (uint32_t row = 1; row < file->answers.end; row++)
+		answer_at(file, row)->tag = 0;
+	for (size_t i = 0; i < file->all_functions->len; i++)
+		((struct symbol_function *)file->all_functions->pdata[i])->tag = 0;
+}
+
+/* The library */
+
+/* What the loader reads is never compressed, and a file that says otherwise is not worth unpacking. */
+static const struct binary_section *loaded_section(const struct binary *binary, const char *name)
+{
+	const struct binary_section *section = binary_section(binary, name);
+
+	return section && !(section->flags & SHF_COMPRESSED) ? section : NULL;
+}
+
+static char *read_soname(const struct binary *binary)
+{
+	__attribute__((cleanup(section_deinit))) struct section dynamic;
+	__attribute__((cleanup(section_deinit))) struct section strings;
+	size_t word = binary->is_64_bit ? 8 : 4;
+	uint8_t buffer[MAX_DYNAMIC_BYTES];
+
+	section_init(&dynamic, binary, loaded_section(binary, ".dynamic"));
+	section_init(&strings, binary, loaded_section(binary, ".dynstr"));
+	struct cursor entries = section_read(&dynamic, binary, 0, buffer, sizeof(buffer));
+
+	for (uint64_t tag; (tag = cursor_uint(&entries, word)) != DT_NULL;) {
+		uint64_t value = cursor_uint(&entries, word);
+
+		if (tag == DT_SONAME)
+			return section_string(&strings, binary, value);
+	}
+	return NULL;
+}
+
+/* liblzma.so.5.4.1 is known as liblzma.so.5, a name that also holds across upgrades. */
+static char *short_name(const struct binary *binary, bool readable)
+{
+	g_autofree char *base = g_path_get_basename(binary->path);
+	g_autofree char *soname = readable ? read_soname(binary) : NULL;
+
+	if (soname && g_str_has_prefix(base, soname))
+		return g_steal_pointer(&soname);
+	return g_strndup(base, strlen(base) - (g_str_has_suffix(base, DELETED) ? strlen(DELETED) : 0));
+}
+
+static struct symbol_library *keep_library(struct file *file, const struct symbol_library *library)
+{
+	struct symbol_library *kept = g_new(struct symbol_library, 1);
+
+	*kept = (struct symbol_library){ .name = keep_text(file, library->name) ?: "",
+					 .path = keep_text(file, library->path),
+					 .build_id = keep_text(file, library->build_id),
+					 .problem = keep_text(file, library->problem),
+					 .machine = library->machine,
+					 .notes = g_ptr_array_new() };
+	g_ptr_array_add(file->libraries, kept);
+	return kept;
+}
+
+static void free_library(void *library)
+{
+	g_ptr_array_unref(((struct symbol_library *)library)->notes);
+	g_free(library);
+}
+
+static struct symbol_library *describe_binary(struct file *file, const char *problem)
+{
+	const struct binary *binary = file->binary;
+	g_autofree char *name = short_name(binary, !problem);
+
+	return keep_library(file, &(struct symbol_library){ .name = name,
+							    .path = binary->path,
+							    .build_id = binary->build_id,
+							    .problem = problem,
+							    .machine = binary->machine });
+}
+
+static void set_library(struct file *file, struct symbol_library *library)
+{
+	file->library = library;
+	file->unbounded = keep_function(file, NULL, NULL, 0, 0);
+}
+
+void file_note(struct file *file, const char *format, ...)
+{
+	const struct symbol_listener *listener = &file->context->listener;
+	g_autoptr(GString) text = g_string_new(file->library->name);
+	va_list arguments;
+
+	va_start(arguments, format);
+	g_string_append_vprintf(g_string_append(text, ": "), format, arguments);
+	va_end(arguments);
+	const char *note = keep_text(file, text->str);
+
+	if (g_ptr_array_find(file->library->notes, note, NULL))
+		return;
+	g_ptr_array_add(file->library->notes, (void *)note);
+	if (listener->on_note)
+		listener->on_note(listener->context, file->library, note);
+}
+
+struct file *file_create(const struct symbolizer_context *context, struct binary *binary,
+			 const struct symbol_library *recorded)
 {
 	struct file *file = g_new0(struct file, 1);
 
-	file->naming = naming;
-	file->library = library;
+	file->context = context;
 	file->binary = binary ? binary_ref(binary) : NULL;
-	file->functions = binary && !binary->problem ? functions_create(binary, naming->search) : NULL;
-	file->locations = id_map_create();
-	file->function_ids = g_hash_table_new(NULL, NULL);
-	file->unlined = naming->skips_dwarf ? NULL : g_array_new(FALSE, FALSE, sizeof(struct unlined));
+	file->functions = binary && !binary->problem ? functions_create(binary, context->search) : NULL;
+	file->unlined = context->skips_dwarf ? NULL : g_array_new(FALSE, FALSE, sizeof(struct unlined));
+	table_init(&file->answers, ANSWER_SHAPE);
+	file->functions_by_start = g_hash_table_new(NULL, NULL);
+	file->libraries = g_ptr_array_new_with_free_func(free_library);
+	file->all_functions = g_ptr_array_new_with_free_func(g_free);
+	file->lines = g_hash_table_new_full(hash_line, is_same_line, g_free, NULL);
+	file->strings = text_set_create();
+	set_library(file, binary && !recorded ? describe_binary(file, binary->problem)
+					      : keep_library(file, recorded));
 	return file;
 }
 
@@ -22,8 +216,12 @@ void file_destroy(struct file *file)
 	g_clear_pointer(&file->functions, functions_destroy);
 	g_clear_pointer(&file->binary, binary_unref);
 	g_clear_pointer(&file->unlined, g_array_unref);
-	id_map_destroy(file->locations);
-	g_hash_table_unref(file->function_ids);
+	table_deinit(&file->answers);
+	g_hash_table_unref(file->functions_by_start);
+	g_ptr_array_unref(file->libraries);
+	g_ptr_array_unref(file->all_functions);
+	g_hash_table_unref(file->lines);
+	g_hash_table_unref(file->strings);
 	g_free(file);
 }
 
@@ -36,82 +234,43 @@ void file_suspend(struct file *file)
 
 void file_resume(struct file *file, struct binary *binary)
 {
-	file_suspend(file);
 	file->binary = binary_ref(binary);
 	if (file->functions)
 		functions_resume(file->functions, binary);
 }
 
-void file_note(const struct file *file, const char *format, ...)
-{
-	struct profile *profile = file->naming->profile;
-	g_autoptr(GString) text =
-		g_string_new(profile_string(profile, profile_library(profile, file->library)->name));
-	va_list arguments;
+/* Lookups */
 
-	va_start(arguments, format);
-	g_string_append_vprintf(g_string_append(text, ": "), format, arguments);
-	va_end(arguments);
-	profile_add_note(profile, &(struct profile_note){ .run = file->naming->run,
-							  .text = profile_add_string(profile, text->str),
-							  .library = file->library });
+/* NULL if no function with these bounds has been named yet. */
+static struct symbol_function *known_function(const struct file *file, uint64_t start, uint64_t size)
+{
+	struct symbol_function *function =
+		g_hash_table_lookup(file->functions_by_start, GSIZE_TO_POINTER(start));
+
+	return function && function->size == size ? function : NULL;
 }
 
-static void note_remarks(const struct file *file)
+/* Later addresses within the same bounds get this function too. */
+static struct symbol_function *name_function(struct file *file, const char *name, const char *linkage_name,
+					     uint64_t start, uint64_t size)
 {
-	for (char *remark; (remark = functions_take_remark(file->functions)); g_free(remark))
-		file_note(file, "%s", remark);
+	struct symbol_function *function = keep_function(file, name, linkage_name, start, size);
+
+	g_hash_table_insert(file->functions_by_start, GSIZE_TO_POINTER(start), function);
+	return function;
 }
 
-static void set_names(struct profile *profile, struct profile_function *function, const char *name,
-		      const char *linkage_name)
+static struct symbol_function *function_of(struct file *file, const struct function_match *match)
 {
-	function->name = profile_add_string(profile, name);
-	function->linkage_name =
-		g_strcmp0(name, linkage_name) ? profile_add_string(profile, linkage_name) : 0;
-}
-
-static profile_id add_function(struct file *file, const struct function_match *match)
-{
-	struct profile *profile = file->naming->profile;
-	profile_id id =
-		GPOINTER_TO_UINT(g_hash_table_lookup(file->function_ids, GSIZE_TO_POINTER(match->start)));
-
-	if (id && profile_function(profile, id)->size == match->size)
-		return id;
+	struct symbol_function *known = known_function(file, match->start, match->size);
 	g_autofree char *linkage_name = NULL;
-	g_autofree char *name = functions_name(file->functions, match, &linkage_name);
-	struct profile_function function = { .library = file->library,
-					     .start = match->start,
-					     .size = match->size };
+	g_autofree char *name = known ? NULL : functions_name(file->functions, match, &linkage_name);
 
-	set_names(profile, &function, name, linkage_name);
-	id = profile_add_function(profile, &function);
-	g_hash_table_insert(file->function_ids, GSIZE_TO_POINTER(match->start), GUINT_TO_POINTER(id));
-	return id;
+	return known ?: name_function(file, name, linkage_name, match->start, match->size);
 }
 
-static profile_id add_lines(struct profile *profile, const struct source_chain *chain)
-{
-	profile_id caller = 0;
-
-	for (size_t i = chain->count; i > 0; i--) {
-		const struct source_frame *frame = &chain->frames[i - 1];
-		struct profile_line line = {
-			.caller = caller,
-			.name = caller ? profile_add_string(profile, frame->name) : 0,
-			.file = profile_add_string(profile, frame->file),
-			.number = frame->number,
-		};
-
-		if (caller && !line.name)
-			break;
-		caller = profile_add_line(profile, &line);
-	}
-	return caller;
-}
-
-static profile_id add_go_lines(struct file *file, const struct function_match *match, uint64_t address)
+static const struct symbol_line *go_line_of(struct file *file, const struct function_match *match,
+					    uint64_t address)
 {
 	struct go_line lines[GO_MAX_INLINING];
 	struct source_chain chain;
@@ -119,7 +278,7 @@ static profile_id add_go_lines(struct file *file, const struct function_match *m
 	chain.count = functions_go_lines(file->functions, match, address, lines);
 	for (size_t i = 0; i < chain.count; i++)
 		chain.frames[i] = (struct source_frame){ lines[i].name, lines[i].file, lines[i].number };
-	profile_id line = add_lines(file->naming->profile, &chain);
+	const struct symbol_line *line = keep_lines(file, &chain);
 
 	for (size_t i = 0; i < chain.count; i++) {
 		g_free(lines[i].name);
@@ -128,208 +287,186 @@ static profile_id add_go_lines(struct file *file, const struct function_match *m
 	return line;
 }
 
-static struct profile_location unbounded(const struct file *file, profile_id library, uint64_t address)
-{
-	struct profile_function function = { .library = library };
-
-	return (struct profile_location){ profile_add_function(file->naming->profile, &function), 0,
-					  address };
-}
-
-/* False if the file has been overwritten, or has stalled. It then counts as unreadable. */
-static bool look_up(struct file *file, uint64_t address, struct profile_location *location)
+/* Fills in @answer from its address. False if the file has been overwritten or has stalled, which is final.
+ */
+static bool look_up(struct file *file, struct symbol_answer *answer)
 {
 	struct function_match match;
+	bool has_bounds = functions_find(file->functions, answer->address, &match);
 
-	if (functions_find(file->functions, address, &match)) {
-		location->function = add_function(file, &match);
-		location->line = add_go_lines(file, &match, address);
-		location->offset = address - match.start;
-	} else {
-		*location = unbounded(file, file->library, address);
-	}
+	answer->function = has_bounds ? function_of(file, &match) : file->unbounded;
+	answer->line = has_bounds ? go_line_of(file, &match, answer->address) : NULL;
 	if (binary_is_intact(file->binary)) {
-		note_remarks(file);
+		for (char *remark; (remark = functions_take_remark(file->functions)); g_free(remark))
+			file_note(file, "%s", remark);
 		return true;
 	}
 	g_clear_pointer(&file->functions, functions_destroy);
-	file->library = library_add(
-		file->naming->profile, file->binary,
-		binary_is_stalled(file->binary) ? BINARY_STALLED : "it was overwritten during the recording");
+	set_library(file, describe_binary(file, binary_is_stalled(file->binary)
+							? BINARY_STALLED
+							: "it was overwritten during the recording"));
 	return false;
 }
 
-static void want_line(struct file *file, profile_id location, uint64_t address)
+static void want_line(struct file *file, uint32_t row)
 {
-	if (file->unlined && !profile_location(file->naming->profile, location)->line)
-		g_array_append_vals(file->unlined, &(struct unlined){ address, location }, 1);
+	const struct symbol_answer *answer = answer_at(file, row);
+
+	if (file->unlined && !answer->line)
+		g_array_append_vals(file->unlined, &(struct unlined){ answer->address, row }, 1);
 }
 
-static profile_id add_location(struct file *file, uint64_t file_offset)
+static struct symbol_answer *add_answer(struct file *file, uint64_t file_offset)
 {
-	struct profile_location location;
-	uint64_t address;
-	bool found = file->functions && binary_address_of(file->binary, file_offset, &address) &&
-		     look_up(file, address, &location);
+	struct symbol_answer answer = { .key = file_offset };
+	bool found = file->functions && binary_address_of(file->binary, file_offset, &answer.address) &&
+		     look_up(file, &answer);
 
 	if (!found)
-		location = unbounded(file, file->library, file_offset);
-	profile_id id = profile_add_location(file->naming->profile, &location);
+		answer = (struct symbol_answer){ .key = file_offset,
+						 .address = file_offset,
+						 .function = file->unbounded };
+	uint32_t row = table_intern(&file->answers, ANSWER_SHAPE, &answer);
 
 	if (found)
-		want_line(file, id, address);
-	id_map_add(file->locations, file_offset)->value = id;
-	return id;
+		want_line(file, row);
+	return answer_at(file, row);
 }
 
-/* It is not remembered, so a later tick at the same address may get its name. */
-static profile_id add_hurried_location(struct file *file, uint64_t file_offset)
+/* This answer is not cached, so a later tick at the same address may get its name. */
+static struct symbol_answer *answer_over_quota(struct file *file, uint64_t file_offset)
 {
-	if (!file->hurried)
-		file->hurried = library_add(file->naming->profile, file->binary,
-					    "its owner's files were taking too long to read. Add the names "
-					    "with `sysprof symbolize`");
-	struct profile_location location = unbounded(file, file->hurried, file_offset);
+	struct symbol_function *function = file->over_quota.function;
 
-	return profile_add_location(file->naming->profile, &location);
+	if (!function) {
+		function = keep_function(file, NULL, NULL, 0, 0);
+		function->library =
+			describe_binary(file, "its owner's files were taking too long to read. Add "
+					      "the names with `sysprof symbolize`");
+	}
+	file->over_quota = (struct symbol_answer){ .address = file_offset, .function = function };
+	return &file->over_quota;
 }
 
-profile_id file_locate(struct file *file, uint64_t file_offset)
+struct symbol_answer *file_find(struct file *file, uint64_t file_offset)
 {
-	profile_id id = id_map_value(file->locations, file_offset);
+	uint32_t row = *table_slot(&file->answers, ANSWER_SHAPE, &file_offset);
 	struct cpu_charge charge;
 
-	if (id || !file->functions)
-		return id ?: add_location(file, file_offset);
-	if (!cpu_charge_begin(&charge, file->naming->quota, file->binary))
-		return add_hurried_location(file, file_offset);
-	id = add_location(file, file_offset);
+	if (row || !file->functions)
+		return row ? answer_at(file, row) : add_answer(file, file_offset);
+	if (!cpu_charge_begin(&charge, file->context->quota, file->binary))
+		return answer_over_quota(file, file_offset);
+	struct symbol_answer *answer = add_answer(file, file_offset);
+
 	cpu_charge_end(&charge);
-	return id;
+	return answer;
 }
 
-void file_add_function_at(struct file *file, uint64_t address)
+struct symbol_function *file_find_function(struct file *file, uint64_t address)
 {
+	struct symbol_function *function = NULL;
 	struct function_match match;
 	struct cpu_charge charge;
 
 	if (!file->functions || !binary_is_intact(file->binary) ||
-	    !cpu_charge_begin(&charge, file->naming->quota, file->binary))
-		return;
+	    !cpu_charge_begin(&charge, file->context->quota, file->binary))
+		return NULL;
+	g_autofree char *slot_name = functions_slot_name(file->functions, address);
 
-	g_autofree char *name = functions_slot_name(file->functions, address);
-	struct profile_function slot = { .library = file->library,
-					 .name = profile_add_string(file->naming->profile, name),
-					 .start = address,
-					 .size = sizeof(uint64_t) };
-
-	if (name)
-		profile_add_function(file->naming->profile, &slot);
+	if (slot_name)
+		function = known_function(file, address, sizeof(uint64_t))
+				   ?: name_function(file, slot_name, NULL, address, sizeof(uint64_t));
 	else if (functions_find(file->functions, address, &match))
-		add_function(file, &match);
+		function = function_of(file, &match);
 	cpu_charge_end(&charge);
+	return function;
 }
 
-static bool is_better(const struct profile_function *found, const struct profile_function *old)
+/* Amendments */
+
+static void announce(const struct file *file, const struct symbol_answer *answer)
+{
+	const struct symbol_listener *listener = &file->context->listener;
+
+	if (answer->tag && listener->on_amendment)
+		listener->on_amendment(listener->context, answer);
+}
+
+static bool is_better(const struct symbol_function *found, const struct symbol_function *old)
 {
 	if (old->name)
 		return false;
-	/* A debug file has no FDEs to end a sizeless symbol, but the recording knows where the next code
-	 * starts. */
+	/* A debug file has no FDEs to end a sizeless symbol, but the old bounds show where the code starts.
+	 */
 	return !old->size || (found->name && found->start >= old->start);
 }
 
-static void improve(struct file *file, profile_id id, uint64_t address)
+static void improve(struct file *file, struct symbol_answer *answer)
 {
-	struct profile *profile = file->naming->profile;
-	struct profile_location old = *profile_location(profile, id);
-	struct profile_location found;
+	struct symbol_answer found = { .address = answer->address };
 
-	if (!file->functions || !look_up(file, address, &found))
+	if (!file->functions || !look_up(file, &found))
 		return;
-	if (!is_better(profile_function(profile, found.function), profile_function(profile, old.function))) {
-		found.function = old.function;
-		found.offset = old.offset;
-	}
-	found.line = old.line ?: found.line;
-	profile_amend_location(profile, id, &found);
+	if (is_better(found.function, answer->function))
+		answer->function = found.function;
+	answer->line = answer->line ?: found.line;
+	announce(file, answer);
 }
 
-void file_improve(struct file *file, profile_id location, uint64_t address)
+void file_improve(struct file *file, const struct recorded_address *recorded, uint64_t address)
 {
-	improve(file, location, address);
-	want_line(file, location, address);
+	const struct symbol_function *old = &recorded->function;
+	struct symbol_answer answer = {
+		.tag = recorded->tag,
+		.address = address,
+		.function = keep_function(file, old->name, old->linkage_name, old->start, old->size),
+	};
+	uint32_t row = table_append(&file->answers, ANSWER_SHAPE, &answer);
+
+	improve(file, answer_at(file, row));
+	if (!recorded->has_line)
+		want_line(file, row);
 }
 
 void file_offer_debug_file(struct file *file, struct binary *debug)
 {
 	if (!file->binary) {
 		file->binary = binary_ref(debug);
-		file->functions = functions_create(debug, file->naming->search);
+		file->functions = functions_create(debug, file->context->search);
 	} else if (file->functions) {
 		functions_offer_debug_file(file->functions, debug);
 	}
-	g_hash_table_remove_all(file->function_ids);
-	for (size_t i = 0; i < file->unlined->len; i++) {
-		const struct unlined *unlined = &g_array_index(file->unlined, struct unlined, i);
-
-		improve(file, unlined->location, unlined->address);
-	}
+	g_hash_table_remove_all(file->functions_by_start);
+	for (size_t i = 0; i < file->unlined->len; i++)
+		improve(file, answer_at(file, g_array_index(file->unlined, struct unlined, i).answer));
 }
 
 struct source_query file_source_query(const struct file *file, const struct unlined *unlined)
 {
-	const struct profile *profile = file->naming->profile;
-	const struct profile_function *function =
-		profile_function(profile, profile_location(profile, unlined->location)->function);
+	const struct symbol_function *function = answer_at(file, unlined->answer)->function;
 
 	return (struct source_query){ unlined->address, function->start, function->size,
-				      profile_string(profile, function->linkage_name ?: function->name) };
+				      function->linkage_name ?: function->name ?: "" };
 }
 
-static void share_kept_code(struct profile *profile, profile_id from, profile_id to)
+void file_set_line(struct file *file, const struct unlined *unlined, const struct source_chain *chain)
 {
-	for (profile_id id = 1, end = profile_code_end(profile); id < end; id++) {
-		struct profile_code piece = *profile_code(profile, id);
+	struct symbol_answer *answer = answer_at(file, unlined->answer);
 
-		if (piece.function != from)
-			continue;
-		piece.function = to;
-		profile_add_code(profile, &piece);
-	}
-}
-
-/* Returns the function at the same address as @old that is called @symbol. Later locations get it too. */
-static profile_id rename_function(struct file *file, profile_id old, const char *symbol)
-{
-	struct profile *profile = file->naming->profile;
-	struct profile_function function = *profile_function(profile, old);
-	g_autofree char *name = demangle(symbol);
-
-	set_names(profile, &function, name, symbol);
-	profile_id id = profile_add_function(profile, &function);
-	void *key = GSIZE_TO_POINTER(function.start);
-
-	if (g_hash_table_lookup(file->function_ids, key) != GUINT_TO_POINTER(id))
-		share_kept_code(profile, old, id);
-	g_hash_table_insert(file->function_ids, key, GUINT_TO_POINTER(id));
-	return id;
-}
-
-void file_set_line(struct file *file, profile_id location, const struct source_chain *chain)
-{
-	struct profile *profile = file->naming->profile;
-	struct profile_location value = *profile_location(profile, location);
-
-	if (value.line)
+	if (answer->line)
 		return;
-	if (chain->is_ambiguous && !file->noted_folding)
+	if (chain->is_ambiguous)
 		file_note(file,
 			  "some lines and inlined calls are missing, because identical functions were folded "
 			  "into one and its DWARF does not say which is which.");
-	file->noted_folding |= chain->is_ambiguous;
-	if (chain->symbol)
-		value.function = rename_function(file, value.function, chain->symbol);
-	value.line = add_lines(profile, chain);
-	profile_amend_location(profile, location, &value);
+	if (chain->symbol) {
+		g_autofree char *name = demangle(chain->symbol);
+
+		answer->function = name_function(file, name, chain->symbol, answer->function->start,
+						 answer->function->size);
+		answer->is_renamed = true;
+	}
+	answer->line = keep_lines(file, chain);
+	announce(file, answer);
 }

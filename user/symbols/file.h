@@ -1,64 +1,76 @@
-/* One ELF file's part in a profile: its library, its functions and its locations. */
+/*
+ * All that the symbolizer has learned about one ELF file: a cache of answers by file offset, and the
+ * functions, lines and strings that they point to. functions.h finds an answer's function. The answer is then
+ * "unlined" until dwarf/lookup.h brings its line.
+ */
 #pragma once
 
-#include "base/id_map.h"
-#include "profile/profile.h"
+#include "base/table.h"
+#include "symbols/answer.h"
 #include "symbols/cpu_quota.h"
 #include "symbols/functions.h"
 #include "symbols/source.h"
 
 /* What all the files of one symbolizer share. */
-struct naming_context {
+struct symbolizer_context {
 	struct io_context *io;
-	struct profile *profile;
-	profile_id run;
 	struct debug_search *search;
-	struct cpu_quota *quota; /* NULL if there is no hurry */
+	struct cpu_quota *quota;         /* NULL if there is no limit */
+	struct symbol_listener listener; /* zeros if there is none */
 	bool skips_dwarf;
+	bool may_download;
 };
 
-/* A location whose line is still to be found in DWARF. */
 struct unlined {
 	uint64_t address;
-	profile_id location;
+	uint32_t answer; /* its row */
 };
 
 struct file {
-	const struct naming_context *naming;
-	profile_id library;
-	/* NULL while it is suspended, and in a recording's library that is known only by its build id. */
+	const struct symbolizer_context *context;
+	struct symbol_library *library;
+	/* NULL while it is suspended, and for a recording's library that is known only by its build id. */
 	struct binary *binary;
-	/* NULL if it cannot be read. */
-	struct functions *functions;
-	struct id_map *locations; /* by file offset */
-	GHashTable *function_ids; /* by start */
-	GArray *unlined;          /* NULL once it is clear that no more lines will be found */
-	profile_id hurried;       /* the library of the addresses that there was no time for, or 0 */
-	bool noted_folding;
+	struct functions *functions; /* NULL if the file cannot be read */
+	GArray *unlined;             /* NULL once it is clear that no more lines will be found */
+	struct table answers;
+	struct symbol_function *unbounded; /* for the code in @library whose function is unknown */
+	struct symbol_answer over_quota;   /* for an address that there was no time to look up */
+	GHashTable *functions_by_start;
+	/* These own what the answers point to. */
+	GPtrArray *libraries;
+	GPtrArray *all_functions;
+	GHashTable *lines;
+	GHashTable *strings;
+	size_t string_bytes;
 };
 
-/* @binary may be NULL. */
-struct file *file_create(const struct naming_context *naming, profile_id library, struct binary *binary);
+/* @recorded is the library that it is to answer with, or NULL to go by @binary. Only one may be NULL. */
+struct file *file_create(const struct symbolizer_context *context, struct binary *binary,
+			 const struct symbol_library *recorded);
 void file_destroy(struct file *file);
 
 /* A suspended file holds no descriptor of the target's, and remembers all that it has learned. */
 void file_suspend(struct file *file);
 void file_resume(struct file *file, struct binary *binary);
 
-profile_id file_locate(struct file *file, uint64_t file_offset);
-void file_add_function_at(struct file *file, uint64_t address);
+/* Roughly the memory of its answers, without the indexes of its symbol tables. */
+size_t file_cached_bytes(const struct file *file);
+void file_clear_tags(struct file *file);
 
-/* Gives a location of a recording, at @address in this file, what it lacks and can now be found. */
-void file_improve(struct file *file, profile_id location, uint64_t address);
+/* As symbolizer_find() and symbolizer_find_function(). */
+struct symbol_answer *file_find(struct file *file, uint64_t file_offset);
+struct symbol_function *file_find_function(struct file *file, uint64_t address);
 
-/* Takes names from a debug file that came late, for the unlined locations and all that follow. */
+/* Looks for what a recording lacks at an ELF virtual address in this file. */
+void file_improve(struct file *file, const struct recorded_address *recorded, uint64_t address);
+
+/* Takes names from a debug file that came late, for the unlined answers and all that follow. */
 void file_offer_debug_file(struct file *file, struct binary *debug);
 
-/* What to ask DWARF about a location. Its symbol is one of the profile's strings. */
+/* What to ask DWARF about an unlined answer, and the way to apply the reply. */
 struct source_query file_source_query(const struct file *file, const struct unlined *unlined);
+void file_set_line(struct file *file, const struct unlined *unlined, const struct source_chain *chain);
 
-/* Takes the answer, which may move the location to another function at the same address: see folding.h. */
-void file_set_line(struct file *file, profile_id location, const struct source_chain *chain);
-
-/* Adds the note "LIBRARY: TEXT" to the run. */
-void file_note(const struct file *file, const char *format, ...) G_GNUC_PRINTF(2, 3);
+/* Gives the note "LIBRARY: TEXT" to the listener, and keeps it in the library for later listeners. */
+void file_note(struct file *file, const char *format, ...) G_GNUC_PRINTF(2, 3);

@@ -7,7 +7,7 @@
 #include "arch/arch.h"
 #include "base/clock.h"
 #include "base/fd.h"
-#include "base/id_map.h"
+#include "binary/binary.h"
 #include "symbols/demangle.h"
 #include "symbols/kallsyms.h"
 
@@ -30,8 +30,6 @@ struct region {
 };
 
 struct kernel_symbolizer {
-	struct profile *profile;
-	profile_id run;
 	char *build_id;
 	char *kallsyms_path;
 	char *modules_path;
@@ -43,9 +41,12 @@ struct kernel_symbolizer {
 	GTree *generated;
 	bool bpf_listed;
 	GHashTable *removed; /* the starts of generated code that has gone, but that kallsyms still shows */
-	/* Locations by address: in the kernel's own text, which never changes, and elsewhere. */
-	struct id_map *fixed;
-	struct id_map *loaded;
+	uint64_t version;    /* of the loaded code */
+	/* The last answer, and what it points to. */
+	struct symbol_answer answer;
+	struct symbol_function function;
+	struct symbol_library library;
+	char *name;
 };
 
 static int compare_addresses(const void *a, const void *b, void *unused G_GNUC_UNUSED)
@@ -86,12 +87,10 @@ char *kernel_build_id(void)
 	return build_id_in_notes((const uint8_t *)notes, size, 4);
 }
 
-struct kernel_symbolizer *kernel_symbolizer_create(struct profile *profile, profile_id run, const char *proc)
+struct kernel_symbolizer *kernel_symbolizer_create(const char *proc)
 {
 	struct kernel_symbolizer *kernel = g_new0(struct kernel_symbolizer, 1);
 
-	kernel->profile = profile;
-	kernel->run = run;
 	kernel->build_id = kernel_build_id();
 	kernel->kallsyms_path = g_build_filename(proc, "kallsyms", NULL);
 	kernel->modules_path = g_build_filename(proc, "modules", NULL);
@@ -99,8 +98,7 @@ struct kernel_symbolizer *kernel_symbolizer_create(struct profile *profile, prof
 	kernel->modules = regions_create();
 	kernel->generated = regions_create();
 	kernel->removed = g_hash_table_new(NULL, NULL);
-	kernel->fixed = id_map_create();
-	kernel->loaded = id_map_create();
+	kernel->version = 1;
 	return kernel;
 }
 
@@ -110,21 +108,12 @@ void kernel_symbolizer_destroy(struct kernel_symbolizer *kernel)
 	g_tree_unref(kernel->modules);
 	g_tree_unref(kernel->generated);
 	g_hash_table_unref(kernel->removed);
-	id_map_destroy(kernel->fixed);
-	id_map_destroy(kernel->loaded);
+	g_free(kernel->name);
 	g_free(kernel->build_id);
 	g_free(kernel->kallsyms_path);
 	g_free(kernel->modules_path);
 	g_free(kernel->module_folders);
 	g_free(kernel);
-}
-
-void kernel_symbolizer_move(struct kernel_symbolizer *kernel, struct profile *profile, profile_id run)
-{
-	kernel->profile = profile;
-	kernel->run = run;
-	id_map_clear(kernel->fixed);
-	id_map_clear(kernel->loaded);
 }
 
 /* A line is NAME SIZE USERS DEPENDANTS STATE ADDRESS. Returns whether the module is new. */
@@ -155,7 +144,7 @@ static void read_modules(struct kernel_symbolizer *kernel, uint64_t now_ns)
 	for (char *rest = text; rest;)
 		changed |= add_module(kernel, modules, strsep(&rest, "\n"));
 	if (changed || g_tree_nnodes(modules) != g_tree_nnodes(kernel->modules))
-		id_map_clear(kernel->loaded);
+		kernel->version++;
 	g_tree_unref(kernel->modules);
 	kernel->modules = modules;
 	kernel->checked_ns = now_ns;
@@ -187,14 +176,15 @@ static void read_symbols(struct kernel_symbolizer *kernel, uint64_t now_ns)
 	kernel->symbols = kallsyms_read(kernel->kallsyms_path);
 	kernel->read_ns = now_ns;
 	g_hash_table_remove_all(kernel->removed);
-	id_map_clear(kernel->loaded);
-	if (kallsyms_base(kernel->symbols))
-		return;
-	profile_id text = profile_add_string(
-		kernel->profile, "Kernel code has no names, because /proc/kallsyms hides its addresses. "
-				 "Run as root, after: sysctl kernel.kptr_restrict=1");
+	kernel->version++;
+}
 
-	profile_add_note(kernel->profile, &(struct profile_note){ .run = kernel->run, .text = text });
+const char *kernel_symbolizer_problem(const struct kernel_symbolizer *kernel)
+{
+	if (kallsyms_base(kernel->symbols))
+		return NULL;
+	return "Kernel code has no names, because /proc/kallsyms hides its addresses. "
+	       "Run as root, after: sysctl kernel.kptr_restrict=1";
 }
 
 static void add_bpf_program(struct kernel_symbolizer *kernel, uint32_t id)
@@ -228,40 +218,36 @@ static void list_bpf_programs(struct kernel_symbolizer *kernel)
 }
 
 /* @symbol may be NULL. */
-static profile_id add_location(struct kernel_symbolizer *kernel, const char *library, const char *symbol,
-			       uint64_t start, uint64_t size, uint64_t offset)
+static const struct symbol_answer *answer_with(struct kernel_symbolizer *kernel, const char *library,
+					       const char *symbol, uint64_t start, uint64_t size,
+					       uint64_t offset)
 {
-	struct profile *profile = kernel->profile;
-	g_autofree char *name = symbol ? demangle(symbol) : NULL;
-	struct profile_library owner = {
-		.name = profile_add_string(profile, library),
-		.build_id =
-			profile_add_string(profile, g_str_equal(library, KERNEL) ? kernel->build_id : NULL),
-		.kind = CODE_KERNEL,
-		.machine = arch_elf_machine,
-	};
-	struct profile_function function = {
-		.library = profile_add_library(profile, &owner),
-		.name = profile_add_string(profile, name),
-		.linkage_name = g_strcmp0(name, symbol) ? profile_add_string(profile, symbol) : 0,
-		.start = start,
-		.size = size,
-	};
-	struct profile_location location = { .function = profile_add_function(profile, &function),
-					     .offset = offset };
-
-	return profile_add_location(profile, &location);
+	g_free(kernel->name);
+	kernel->name = symbol ? demangle(symbol) : NULL;
+	kernel->library =
+		(struct symbol_library){ .name = library,
+					 .build_id = g_str_equal(library, KERNEL) ? kernel->build_id : NULL,
+					 .machine = arch_elf_machine,
+					 .is_kernel = true };
+	kernel->function =
+		(struct symbol_function){ .library = &kernel->library,
+					  .name = kernel->name,
+					  .linkage_name = g_strcmp0(kernel->name, symbol) ? symbol : NULL,
+					  .start = start,
+					  .size = size };
+	kernel->answer = (struct symbol_answer){ .address = start + offset, .function = &kernel->function };
+	return &kernel->answer;
 }
 
-static profile_id locate_in_text(struct kernel_symbolizer *kernel, uint64_t address)
+static const struct symbol_answer *find_in_text(struct kernel_symbolizer *kernel, uint64_t address)
 {
 	uint64_t base = kallsyms_base(kernel->symbols);
 	struct kallsyms_match match;
 
 	if (!kallsyms_find(kernel->symbols, address, &match) || match.start < base)
-		return add_location(kernel, KERNEL, NULL, 0, 0, 0);
-	return add_location(kernel, KERNEL, match.name, match.start - base, match.end - match.start,
-			    address - match.start);
+		return answer_with(kernel, KERNEL, NULL, 0, 0, 0);
+	return answer_with(kernel, KERNEL, match.name, match.start - base, match.end - match.start,
+			   address - match.start);
 }
 
 /* Unlisted code may follow a symbol of unknown size, but not before the next page. */
@@ -270,8 +256,8 @@ static uint64_t cautious_size(const struct kallsyms_match *match)
 	return MIN(match->end - match->start, SMALLEST_PAGE - match->start % SMALLEST_PAGE);
 }
 
-static profile_id locate_in_module(struct kernel_symbolizer *kernel, const struct region *module,
-				   uint64_t address)
+static const struct symbol_answer *find_in_module(struct kernel_symbolizer *kernel,
+						  const struct region *module, uint64_t address)
 {
 	struct kallsyms_match match;
 
@@ -281,16 +267,16 @@ static profile_id locate_in_module(struct kernel_symbolizer *kernel, const struc
 
 		size = MIN(size, module->start + module->size - match.start);
 		if (address - match.start < size)
-			return add_location(kernel, module->name, match.name, match.start - module->start,
-					    size, address - match.start);
+			return answer_with(kernel, module->name, match.name, match.start - module->start,
+					   size, address - match.start);
 	}
-	return add_location(kernel, module->name, NULL, 0, 0, address - module->start);
+	return answer_with(kernel, module->name, NULL, 0, 0, address - module->start);
 }
 
-static profile_id locate_generated(struct kernel_symbolizer *kernel, const char *name, uint64_t size,
-				   uint64_t offset)
+static const struct symbol_answer *answer_generated(struct kernel_symbolizer *kernel, const char *name,
+						    uint64_t size, uint64_t offset)
 {
-	return add_location(kernel, g_str_has_prefix(name, "bpf_") ? BPF : KERNEL, name, 0, size, offset);
+	return answer_with(kernel, g_str_has_prefix(name, "bpf_") ? BPF : KERNEL, name, 0, size, offset);
 }
 
 /* Trampolines that predate the recording, and BPF programs whose sizes we may not ask for. */
@@ -303,7 +289,7 @@ static bool find_unsized(struct kernel_symbolizer *kernel, uint64_t address, str
 	       address - match->start < cautious_size(match);
 }
 
-static profile_id locate_loaded(struct kernel_symbolizer *kernel, uint64_t address)
+static const struct symbol_answer *find_loaded(struct kernel_symbolizer *kernel, uint64_t address)
 {
 	struct kallsyms_match match;
 
@@ -311,12 +297,11 @@ static profile_id locate_loaded(struct kernel_symbolizer *kernel, uint64_t addre
 	const struct region *region = regions_find(kernel->generated, address);
 
 	if (region)
-		return locate_generated(kernel, region->name, region->size, address - region->start);
+		return answer_generated(kernel, region->name, region->size, address - region->start);
 	if (find_unsized(kernel, address, &match))
-		return locate_generated(kernel, match.name, cautious_size(&match), address - match.start);
+		return answer_generated(kernel, match.name, cautious_size(&match), address - match.start);
 	region = regions_find(kernel->modules, address);
-	return region ? locate_in_module(kernel, region, address)
-		      : add_location(kernel, KERNEL, NULL, 0, 0, 0);
+	return region ? find_in_module(kernel, region, address) : answer_with(kernel, KERNEL, NULL, 0, 0, 0);
 }
 
 /* The kernel sends no event for a module. */
@@ -330,45 +315,36 @@ static void follow_modules(struct kernel_symbolizer *kernel, uint64_t address, u
 		module->is_checked = true;
 		module->in_kallsyms = load_of(kernel, module) == module->load;
 		if (!module->in_kallsyms)
-			id_map_clear(kernel->loaded);
+			kernel->version++;
 	}
 	if (module && !module->in_kallsyms && now_ns - kernel->read_ns >= REREAD_INTERVAL)
 		read_symbols(kernel, now_ns);
 }
 
-profile_id kernel_symbolizer_recall(const struct kernel_symbolizer *kernel, uint64_t address)
+uint64_t kernel_symbolizer_version(struct kernel_symbolizer *kernel, uint64_t address)
 {
-	return id_map_value(kernel->fixed, address);
-}
+	uint64_t now_ns = clock_ns(CLOCK_MONOTONIC_COARSE);
 
-profile_id kernel_symbolizer_locate(struct kernel_symbolizer *kernel, uint64_t address, uint64_t now_ns)
-{
 	if (!kernel->symbols) {
 		read_symbols(kernel, now_ns);
-		/* The first module to come need not wait. */
+		/* The first module to be loaded need not wait for kallsyms to be read again. */
 		kernel->read_ns -= REREAD_INTERVAL;
 	}
-	bool is_fixed = kallsyms_is_kernel_text(kernel->symbols, address);
-	struct id_map *cache = is_fixed ? kernel->fixed : kernel->loaded;
+	if (kallsyms_is_kernel_text(kernel->symbols, address))
+		return 0;
+	follow_modules(kernel, address, now_ns);
+	return kernel->version;
+}
 
-	if (!is_fixed)
-		follow_modules(kernel, address, now_ns);
-	profile_id location = id_map_value(cache, address);
-
-	if (!location) {
-		location = is_fixed ? locate_in_text(kernel, address) : locate_loaded(kernel, address);
-		id_map_add(cache, address)->value = location;
-	}
-	return location;
+const struct symbol_answer *kernel_symbolizer_find(struct kernel_symbolizer *kernel, uint64_t address)
+{
+	return kallsyms_is_kernel_text(kernel->symbols, address) ? find_in_text(kernel, address)
+								 : find_loaded(kernel, address);
 }
 
 /* The names are x86-64's, and then arm64's. */
-bool kernel_symbolizer_is_interrupt_entry(const struct kernel_symbolizer *kernel, profile_id location)
+bool kernel_is_interrupt_entry(const char *name)
 {
-	const struct profile *profile = kernel->profile;
-	profile_id function = profile_location(profile, location)->function;
-	const char *name = profile_string(profile, profile_function(profile, function)->name);
-
 	/* This is asked of each kernel frame of each tick. */
 	if (*name != 'a' && *name != 'e')
 		return false;
@@ -382,7 +358,7 @@ void kernel_symbolizer_changed(struct kernel_symbolizer *kernel, const struct ke
 {
 	struct kallsyms_match match;
 
-	id_map_clear(kernel->loaded);
+	kernel->version++;
 	if (!event->removed) {
 		regions_add(kernel->generated, event->address, event->size, event->name);
 		return;

@@ -1,67 +1,66 @@
 /*
- * Turns addresses into the libraries, functions and locations of a profile. One thread at a time.
+ * Finds the function, source line and inlined calls at an address: an offset in an ELF file, or an address in
+ * the kernel. It knows nothing of what its caller builds from the answers, so one symbolizer and its caches
+ * serve any number of profiles in turn. One thread at a time.
  *
- * A location has its function at once. Its line comes from DWARF, which helper processes read meanwhile, and
- * is added as an amendment.
+ * An answer has its function at once, from symbol tables. Its line is in DWARF, which is slow to read and
+ * unsafe to parse, so a sandboxed process for each file, a DWARF worker, reads it meanwhile. The caller
+ * registers a listener, which is told of each line when it arrives.
+ *
+ * Files are known by their identity and path, so a program that is run again is not read again. The cache is
+ * bounded: it keeps only so many files that no process maps, and is cut to a budget for each new listener.
  */
 #pragma once
 
 #include "binary/binary.h"
-#include "profile/profile.h"
+#include "symbols/answer.h"
+#include "symbols/kernel.h"
 
 typedef struct symbolizer Symbolizer;
 
-/* Code that the kernel loaded or unloaded during the recording. */
-struct kernel_symbol_event {
-	uint64_t address;
-	uint32_t size;
-	bool removed;
-	const char *name;
-};
-
-/*
- * What explains missing names becomes notes of @run. @profile must outlive the symbolizer. It forks a child,
- * which it alone may wait for, so call it before the first thread starts, and while little memory is in use.
- */
+/* @io must outlive it. */
 struct symbolizer *symbolizer_create(struct io_context *io);
 void symbolizer_destroy(struct symbolizer *symbolizer);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Symbolizer, symbolizer_destroy)
 
-/* Forgets every file and id, and goes on in @profile, where its run has the same id. The old one may then go.
- */
-void symbolizer_move(struct symbolizer *symbolizer, struct profile *profile, profile_id run);
+/* The context that it was made with, for other reading on its thread. */
+struct io_context *symbolizer_io(const struct symbolizer *symbolizer);
+/* The part that names the kernel's code. */
+struct kernel_symbolizer *symbolizer_kernel(const struct symbolizer *symbolizer);
 
-/* More places to look for debug files. Call these before the first lookup. */
+/* Settings, to be made before the first lookup. The first two add places to look for debug files. */
 void symbolizer_add_debug_directory(struct symbolizer *symbolizer, const char *path);
 void symbolizer_use_debuginfod(struct symbolizer *symbolizer);
-
-/* Leaves DWARF's lines and inlined calls to symbolizer_symbolize(), and notes that. It then downloads
- * nothing. */
+/* Reads no DWARF, downloads nothing, and notes that `sysprof symbolize` can add the lines. */
 void symbolizer_skip_dwarf(struct symbolizer *symbolizer);
-
 /*
- * For a symbolizer that ticks wait for; call it once. The files of one owner may take @burst_ns of CPU time,
- * and then half of the time that passes. Addresses past that keep their file offsets, for
- * symbolizer_symbolize().
+ * Sets a CPU quota, for a symbolizer that ticks wait for. The files of one owner may take @burst_ns of CPU
+ * time, and then half of the time that passes. Beyond that, addresses are answered with their file offsets.
  */
 void symbolizer_share_time(struct symbolizer *symbolizer, uint64_t burst_ns);
 
-/* These return locations, never 0. They run for every frame of every tick, so an address seen before is
- * cheap. */
-profile_id symbolizer_locate_in_file(struct symbolizer *symbolizer, struct binary *binary,
-				     uint64_t file_offset);
-profile_id symbolizer_locate_in_kernel(struct symbolizer *symbolizer, uint64_t address);
-/* For the frame above @callee. @address is a byte back, which is undone if that code was interrupted. */
-profile_id symbolizer_locate_kernel_caller(struct symbolizer *symbolizer, uint64_t address, uint64_t callee);
+/* There is one listener at a time. Starting to listen sets every tag to 0. */
+void symbolizer_listen(struct symbolizer *symbolizer, struct symbol_listener listener);
+void symbolizer_stop_listening(struct symbolizer *symbolizer);
 
-/* Adds the function at an ELF virtual address, if there is one, but no location. A slot of the GOT counts. */
-void symbolizer_add_function_at(struct symbolizer *symbolizer, struct binary *binary, uint64_t address);
+/* Never NULL, and cheap for an address seen before. The answer lasts until the next call of the symbolizer.
+ */
+struct symbol_answer *symbolizer_find(struct symbolizer *symbolizer, struct binary *binary,
+				      uint64_t file_offset);
 
-/* False once it is clear that @binary's locations get no lines. */
+/* The function at an ELF virtual address, or NULL. A slot of the GOT counts. It lasts as an answer does. */
+struct symbol_function *symbolizer_find_function(struct symbolizer *symbolizer, struct binary *binary,
+						 uint64_t address);
+
+/* False once it is clear that the answers about @binary get no lines. */
 bool symbolizer_may_find_lines(struct symbolizer *symbolizer, struct binary *binary);
 
-/* Called in time order with the lookups. */
-void symbolizer_kernel_changed(struct symbolizer *symbolizer, const struct kernel_symbol_event *event);
+/*
+ * Looks by build id for the files of a library of an earlier recording. The names and lines that they have
+ * for its @addresses come as amendments. False if there is no hope of any.
+ */
+bool symbolizer_improve(struct symbolizer *symbolizer, struct symbol_library library,
+			const struct recorded_address *addresses, size_t count);
 
 /*
  * No process maps @binary any more. The symbolizer closes it a moment after its lines are in, and keeps what
@@ -69,26 +68,21 @@ void symbolizer_kernel_changed(struct symbolizer *symbolizer, const struct kerne
  */
 void symbolizer_forget(struct symbolizer *symbolizer, struct binary *binary);
 
-/* Sends new addresses to the helpers and applies their answers. Call it about every 50 ms. Never blocks. */
+/* Sends new addresses to the DWARF workers, and takes their replies. Call it every 50 ms. Never blocks. */
 void symbolizer_poll(struct symbolizer *symbolizer);
 
-/* Called about every 50 ms of a wait, with how many locations lack an answer, and the library with the most.
- * Returns false to stop waiting. */
+/*
+ * Called about every 50 ms of a wait, with the number of addresses that wait for a line, and the library that
+ * has most of them. Returns false to stop waiting.
+ */
 typedef bool symbolizer_progress(void *context, size_t pending, const char *library);
 
 /*
  * Waits until every line is in, or monotonic_ns() reaches @deadline_ns. Returns whether they all are; for the
- * rest it adds notes. @progress may be NULL. The symbolizer can be used on afterwards.
+ * rest it gives notes. @progress may be NULL. The symbolizer can still be used afterwards.
  */
 bool symbolizer_finish(struct symbolizer *symbolizer, uint64_t deadline_ns, symbolizer_progress *progress,
 		       void *context);
 
-/* The CPU time that helpers have used so far. It waits for one answer from another process. */
+/* The CPU time that worker processes have used so far. It waits for one answer from the fork server. */
 uint64_t symbolizer_helper_cpu_ns(struct symbolizer *symbolizer);
-
-/* The context that it was made with, for other reading on its thread. */
-struct io_context *symbolizer_io(const struct symbolizer *symbolizer);
-
-/* Gives the locations already in the profile the names and lines that they lack, from files found by build
- * id. */
-void symbolizer_symbolize(struct symbolizer *symbolizer, symbolizer_progress *progress, void *context);

@@ -1,6 +1,9 @@
 /* Kernel names, from a made-up /proc. */
 #include "unit/support/names_rig.h"
 
+#include <sys/syscall.h>
+#include <unistd.h>
+
 #include "base/clock.h"
 #include "symbols/kernel.h"
 
@@ -24,19 +27,33 @@ static const char KALLSYMS[] = "0000000000001000 A some_per_cpu_variable\n"
 			       "ffffffffc0100f00 t bpf_prog_0123_early\t[bpf]\n";
 
 struct machine {
+	struct rig *rig;
 	struct profile *profile;
 	struct kernel_symbolizer *kernel;
-	uint64_t now_ns;
 };
+
+/* The coarse clock, which paces the checks for modules that came or went. */
+static uint64_t now_ns;
+
+/* This takes the place of the C library's. */
+int clock_gettime(clockid_t clock, struct timespec *now)
+{
+	if (clock != CLOCK_MONOTONIC_COARSE)
+		return (int)syscall(SYS_clock_gettime, clock, now);
+	*now = (struct timespec){ now_ns / NS_PER_SECOND, now_ns % NS_PER_SECOND };
+	return 0;
+}
 
 static int boot(void **state)
 {
 	struct machine *machine = g_new(struct machine, 1);
 
 	shell("printf '%s' >kallsyms; echo 'disk 12288 1 - Live 0xffffffffc0000000' >modules", KALLSYMS);
-	machine->profile = profile_create();
-	machine->kernel = kernel_symbolizer_create(machine->profile, 0, ".");
-	machine->now_ns = 100 * NS_PER_SECOND;
+	machine->rig = rig_create();
+	machine->profile = machine->rig->profile;
+	machine->kernel = kernel_symbolizer_create(".");
+	machine->rig->locator->kernel = machine->kernel;
+	now_ns = 100 * NS_PER_SECOND;
 	*state = machine;
 	return 0;
 }
@@ -45,8 +62,8 @@ static int shut_down(void **state)
 {
 	struct machine *machine = *state;
 
+	rig_destroy(machine->rig);
 	kernel_symbolizer_destroy(machine->kernel);
-	profile_destroy(machine->profile);
 	g_free(machine);
 	return 0;
 }
@@ -55,7 +72,7 @@ static int shut_down(void **state)
 static const char *describe(struct machine *machine, uint64_t address)
 {
 	const struct profile *profile = machine->profile;
-	profile_id location = kernel_symbolizer_locate(machine->kernel, address, machine->now_ns);
+	profile_id location = locate_in_kernel(machine->rig->locator, address);
 
 	assert_int_equal(library_at(profile, location)->kind, CODE_KERNEL);
 	return keep_string(
@@ -76,10 +93,10 @@ static void interrupt_entries_are_told_from_their_handlers(void **state)
 	      "'240 t el1h_64_irq' '250 t el1h_64_irq_handler' '300 D _etext' >kallsyms");
 	for (size_t i = 0; i < G_N_ELEMENTS(is_entry); i++) {
 		profile_id location =
-			kernel_symbolizer_locate(machine->kernel, TEXT + 0x208 + 0x10 * i, machine->now_ns);
+			locate_kernel_caller(machine->rig->locator, TEXT + 0x200, TEXT + 0x208 + 0x10 * i);
 
-		assert_int_equal(kernel_symbolizer_is_interrupt_entry(machine->kernel, location),
-				 is_entry[i]);
+		/* The caller of an entry was interrupted, so its address is not taken a byte back. */
+		assert_int_equal(profile_location(machine->profile, location)->offset, is_entry[i]);
 	}
 }
 
@@ -108,7 +125,7 @@ static void hidden_addresses_give_one_note(void **state)
 	shell("sed -i -E 's/^[0-9a-f]+/0000000000000000/' kallsyms; sed -i 's/0x.*/0x0000000000000000/' "
 	      "modules");
 	assert_string_equal(describe(machine, TEXT + 8), "[kernel]  0+0");
-	machine->now_ns += 10 * NS_PER_SECOND;
+	now_ns += 10 * NS_PER_SECOND;
 	assert_string_equal(describe(machine, MODULES + 8), "[kernel]  0+0");
 	assert_int_equal(profile_note_end(machine->profile), 2);
 	assert_contains(all_notes(machine->profile), "kernel.kptr_restrict");
@@ -123,7 +140,7 @@ static void bpf_programs_come_and_go(void **state)
 	assert_string_equal(describe(machine, event.address + 4), "[kernel]  0+0");
 	/* Were it read again, the kernel's own names would go. */
 	shell("rm kallsyms");
-	machine->now_ns += 10 * NS_PER_SECOND;
+	now_ns += 10 * NS_PER_SECOND;
 	kernel_symbolizer_changed(machine->kernel, &event);
 	assert_string_equal(describe(machine, event.address + 4), "[bpf] bpf_prog_4567_late 0+4");
 	assert_string_equal(describe(machine, event.address + 0x40), "[kernel]  0+0");
@@ -144,12 +161,12 @@ static void a_module_that_replaces_another_gets_its_own_names(void **state)
 
 	assert_string_equal(describe(machine, MODULES + 0x10), "[disk] disk_read 0+10");
 	shell("sed -i s/disk/net/g kallsyms modules");
-	machine->now_ns += 200 * NS_PER_MS;
+	now_ns += 200 * NS_PER_MS;
 	assert_string_equal(describe(machine, MODULES + 0x10), "[net] net_read 0+10");
 	shell("sed -i s/net/tape/g kallsyms modules");
-	machine->now_ns += 200 * NS_PER_MS;
+	now_ns += 200 * NS_PER_MS;
 	assert_string_equal(describe(machine, MODULES + 0x10), "[tape]  0+10");
-	machine->now_ns += 2 * NS_PER_SECOND;
+	now_ns += 2 * NS_PER_SECOND;
 	assert_string_equal(describe(machine, MODULES + 0x10), "[tape] tape_read 0+10");
 }
 
@@ -160,7 +177,7 @@ static void a_module_that_is_loaded_again_gets_its_new_names(void **state)
 	shell("mkdir -p self/root/sys/module/disk");
 	assert_string_equal(describe(machine, MODULES + 0x10), "[disk] disk_read 0+10");
 	shell("sed -i s/disk_read/disk_seek/ kallsyms; cd self/root/sys/module; mv disk old; mkdir disk");
-	machine->now_ns += 200 * NS_PER_MS;
+	now_ns += 200 * NS_PER_MS;
 	assert_string_equal(describe(machine, MODULES + 0x10), "[disk] disk_seek 0+10");
 }
 

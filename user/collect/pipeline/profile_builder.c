@@ -227,7 +227,8 @@ static void apply_change(struct profile_builder *profile_builder, const struct i
 {
 	memset(profile_builder->recent, 0, sizeof(profile_builder->recent));
 	if (item->kind == ITEM_KERNEL_SYMBOL)
-		symbolizer_kernel_changed(profile_builder->symbolizer, &item->kernel_symbol);
+		kernel_symbolizer_changed(symbolizer_kernel(profile_builder->symbolizer),
+					  &item->kernel_symbol);
 	else if (item->kind == ITEM_JIT_ORIGIN)
 		jit_symbolizer_add_process(profile_builder->jit, item->origin);
 	else if (item->kind == ITEM_JIT_ENDED)

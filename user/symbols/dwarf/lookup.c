@@ -4,7 +4,7 @@
 
 #include "base/clock.h"
 #include "base/fd.h"
-#include "io/fork_server.h"
+#include "io/context.h"
 #include "symbols/dwarf/worker.h"
 
 /* A helper limits its own CPU time. This catches one that waits, on a dead file system say. */
@@ -22,8 +22,6 @@ struct part {
 
 struct lookup {
 	struct file *file;
-	struct fork_server *fork_server;
-	bool may_download;
 	struct part primary;
 	struct part shared; /* what dwz moved out */
 	/* While a part is being downloaded, the channel is to that helper. */
@@ -34,13 +32,11 @@ struct lookup {
 	uint64_t active_ns;
 };
 
-struct lookup *lookup_create(struct file *file, struct fork_server *fork_server, bool may_download)
+struct lookup *lookup_create(struct file *file)
 {
 	struct lookup *lookup = g_new(struct lookup, 1);
 
-	*lookup = (struct lookup){
-		.file = file, .fork_server = fork_server, .may_download = may_download, .channel = -1
-	};
+	*lookup = (struct lookup){ .file = file, .channel = -1 };
 	return lookup;
 }
 
@@ -97,13 +93,6 @@ static bool has_dwarf(const struct binary *binary)
 	return binary_section(binary, ".debug_info") || binary_section(binary, ".zdebug_info");
 }
 
-static const char *build_id_of(const struct file *file)
-{
-	const struct profile *profile = file->naming->profile;
-
-	return profile_string(profile, profile_library(profile, file->library)->build_id);
-}
-
 /* False if the search has to wait for the file's owner to have time again. */
 static bool find_primary(struct lookup *lookup)
 {
@@ -113,12 +102,12 @@ static bool find_primary(struct lookup *lookup)
 
 	if (lookup->primary.binary || !file->binary)
 		return true;
-	if (!cpu_charge_begin(&charge, file->naming->quota, file->binary))
+	if (!cpu_charge_begin(&charge, file->context->quota, file->binary))
 		return false;
 	lookup->primary.binary =
 		has_dwarf(file->binary)
 			? binary_ref(file->binary)
-			: debug_search_find(file->naming->search, file->binary, ".debug_info", &refusal);
+			: debug_search_find(file->context->search, file->binary, ".debug_info", &refusal);
 	cpu_charge_end(&charge);
 	if (refusal)
 		file_note(file, "%s", refusal);
@@ -127,12 +116,12 @@ static bool find_primary(struct lookup *lookup)
 
 static bool can_download(const struct lookup *lookup, const struct part *part, const char *build_id)
 {
-	return lookup->may_download && !part->download_tried && *build_id;
+	return lookup->file->context->may_download && !part->download_tried && build_id;
 }
 
 static void download(struct lookup *lookup, struct part *part, const char *build_id)
 {
-	lookup->channel = download_start(lookup->fork_server, build_id);
+	lookup->channel = download_start(io_context_fork_server(lookup->file->context->io), build_id);
 	if (lookup->channel < 0) {
 		give_up_for_lack_of_worker(lookup);
 		return;
@@ -167,7 +156,7 @@ static bool find_shared(struct lookup *lookup)
 
 	if (build_id && !lookup->shared.binary)
 		lookup->shared.binary =
-			debug_search_find_shared(file->naming->search, file->binary, lookup->primary.binary);
+			debug_search_find_shared(file->context->search, file->binary, lookup->primary.binary);
 	if (!build_id || lookup->shared.binary)
 		return true;
 	if (can_download(lookup, &lookup->shared, build_id)) {
@@ -220,7 +209,8 @@ bool lookup_prepare(struct lookup *lookup)
 		give_up(lookup, BINARY_STALLED);
 		return false;
 	}
-	if (part->binary ? has_dwarf(part->binary) : can_download(lookup, part, build_id_of(lookup->file)))
+	if (part->binary ? has_dwarf(part->binary)
+			 : can_download(lookup, part, lookup->file->library->build_id))
 		return true;
 	give_up(lookup, NULL);
 	return false;
@@ -230,15 +220,15 @@ void lookup_start_worker(struct lookup *lookup, uint64_t now_ns)
 {
 	lookup->active_ns = now_ns;
 	if (!lookup->primary.binary) {
-		download(lookup, &lookup->primary, build_id_of(lookup->file));
+		download(lookup, &lookup->primary, lookup->file->library->build_id);
 		return;
 	}
 	if (!find_shared(lookup))
 		return;
 	int files[] = { lookup->primary.binary->fd, lookup->shared.binary ? lookup->shared.binary->fd : -1 };
 
-	lookup->channel = fork_server_start(lookup->fork_server, dwarf_worker_main, files,
-					    lookup->shared.binary ? 2 : 1);
+	lookup->channel = fork_server_start(io_context_fork_server(lookup->file->context->io),
+					    dwarf_worker_main, files, lookup->shared.binary ? 2 : 1);
 	if (lookup->channel < 0)
 		give_up_for_lack_of_worker(lookup);
 	else
@@ -252,7 +242,7 @@ static bool apply_answers(struct lookup *lookup, struct cursor message)
 	size_t done = 0;
 
 	while (done < lookup->asked && cursor_left(&message) && dwarf_answer_parse(&message, &chain))
-		file_set_line(lookup->file, g_array_index(unlined, struct unlined, done++).location, &chain);
+		file_set_line(lookup->file, &g_array_index(unlined, struct unlined, done++), &chain);
 	g_array_remove_range(unlined, 0, done);
 	lookup->asked -= done;
 	return done && !message.failed && !cursor_left(&message);
@@ -301,13 +291,20 @@ void lookup_advance(struct lookup *lookup, uint64_t now_ns, bool urgent)
 	}
 }
 
+/* The lines may yet come, so the file does not keep this note. */
 void lookup_note_unfinished(const struct lookup *lookup)
 {
+	const struct symbol_listener *listener = &lookup->file->context->listener;
 	bool needs_download = lookup->awaited || lookup->primary.downloaded || lookup->shared.downloaded;
 
-	if (lookup_pending(lookup))
-		file_note(lookup->file, "%s when the recording ended. Add them with `sysprof symbolize%s`.",
-			  lookup->awaited ? "its debug symbols were still downloading"
-					  : "some lines and inlined calls were still being read",
-			  needs_download ? " --debuginfod" : "");
+	if (!lookup_pending(lookup) || !listener->on_note)
+		return;
+	g_autofree char *note =
+		g_strdup_printf("%s: %s when the recording ended. Add them with `sysprof symbolize%s`.",
+				lookup->file->library->name,
+				lookup->awaited ? "its debug symbols were still downloading"
+						: "some lines and inlined calls were still being read",
+				needs_download ? " --debuginfod" : "");
+
+	listener->on_note(listener->context, lookup->file->library, note);
 }

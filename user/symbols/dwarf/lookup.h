@@ -2,13 +2,12 @@
  */
 #pragma once
 
-#include "io/fork_server.h"
 #include "symbols/file.h"
 
 struct lookup;
 
-/* @file and @fork_server must outlive it. */
-struct lookup *lookup_create(struct file *file, struct fork_server *fork_server, bool may_download);
+/* @file must outlive it. */
+struct lookup *lookup_create(struct file *file);
 void lookup_destroy(struct lookup *lookup);
 
 /* Applies the answers that have come, and asks about new locations: in batches, unless it is @urgent. */
