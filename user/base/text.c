@@ -73,32 +73,20 @@ char *text_identifier(const char *name)
 			  G_CSET_a_2_z G_CSET_A_2_Z G_CSET_DIGITS, '_');
 }
 
-void text_append_padded(GString *out, const char *text, size_t width)
-{
-	g_string_append(out, text);
-	for (size_t used = text_width(text); used < width; used++)
-		g_string_append_c(out, ' ');
-}
-
-void text_append_csv(GString *out, const char *name)
-{
-	g_autofree char *escaped = text_escaped(name);
-	char first = escaped[strspn(escaped, " ")];
-
-	g_string_append(out, first && strchr("=+-@", first) ? "\"'" : "\"");
-	for (const char *at = escaped; *at; at++) {
-		if (*at == '"')
-			g_string_append_c(out, '"');
-		g_string_append_c(out, *at);
-	}
-	g_string_append_c(out, '"');
-}
-
 json_t *text_json(const char *name)
 {
 	g_autofree char *valid = g_utf8_make_valid(name, -1);
 
 	return json_string(valid);
+}
+
+json_t *texts_json(const GPtrArray *names)
+{
+	json_t *array = json_array();
+
+	for (unsigned int i = 0; i < names->len; i++)
+		json_array_append_new(array, text_json(names->pdata[i]));
+	return array;
 }
 
 json_t *count_json(uint64_t count)
@@ -120,23 +108,4 @@ static int append_piece(const char *piece, size_t size, void *out)
 void text_append_json(GString *out, const json_t *value, size_t flags)
 {
 	json_dump_callback(value, append_piece, out, flags | JSON_ENSURE_ASCII | JSON_REAL_PRECISION(12));
-}
-
-void text_open_json_rows(GString *out, const json_t *head)
-{
-	g_string_append_c(out, '{');
-	text_append_json(out, head, JSON_EMBED);
-	g_string_append(out, ", \"rows\": [");
-}
-
-void text_append_json_row(GString *out, json_t *row, size_t index)
-{
-	g_string_append(out, index ? ",\n  " : "\n  ");
-	text_append_json(out, row, 0);
-	json_decref(row);
-}
-
-void text_close_json_rows(GString *out)
-{
-	g_string_append(out, "\n]}\n");
 }

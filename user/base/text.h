@@ -30,13 +30,8 @@ char *text_cut(char *text, size_t bytes);
 /* @name in letters, digits and underscores, and starting with no digit. To be freed. */
 char *text_identifier(const char *name);
 
-/* Appends @text and spaces up to @width columns. @text is escaped. */
-void text_append_padded(GString *out, const char *text, size_t width);
-
-/* Appends a quoted field that a spreadsheet will not take for a formula. */
-void text_append_csv(GString *out, const char *name);
-
 json_t *text_json(const char *name);
+json_t *texts_json(const GPtrArray *names);
 json_t *count_json(uint64_t count);
 
 /* Rounded to two decimals. */
@@ -44,14 +39,6 @@ json_t *percent_json(uint64_t part, uint64_t whole);
 
 /* Appends @value in ASCII. */
 void text_append_json(GString *out, const json_t *value, size_t flags);
-
-/*
- * An object of @head's fields and a list of "rows", written a row at a time, since a tree of them all would
- * be many times the size of the text. Each @row is consumed.
- */
-void text_open_json_rows(GString *out, const json_t *head);
-void text_append_json_row(GString *out, json_t *row, size_t index);
-void text_close_json_rows(GString *out);
 
 /* The length of the byte-order mark that @text starts with, or 0. */
 static inline size_t bom_length(const char *text)

@@ -9,7 +9,7 @@
 #include "base/clock.h"
 #include "base/text.h"
 #include "read/analysis/hints.h"
-#include "read/render/text_report.h"
+#include "read/render/views.h"
 
 #define DIGITS "0123456789"
 
@@ -163,6 +163,12 @@ void cli_print(const GString *text)
 	exit(EXIT_FAILURE);
 }
 
+void cli_note_omitted_rows(const struct table_style *style, size_t shown, size_t all)
+{
+	if (style->format == TABLE_CSV && shown < all && !style->cutoff)
+		cli_note("These are the first %zu of %zu rows. --top 0 gives all.", shown, all);
+}
+
 bool cli_use_colour(void)
 {
 	return isatty(STDOUT_FILENO) && !g_getenv("NO_COLOR") && g_strcmp0(g_getenv("TERM"), "dumb") != 0;
@@ -195,7 +201,8 @@ void cli_print_first_screen(const struct profile *profile, const struct tally *t
 	g_autoptr(GString) out = g_string_new(NULL);
 	g_autoptr(Events) events = events_split(profile, tally);
 
-	screen_first(out, events, &(struct table_style){ .top = DEFAULT_TOP, .colour = cli_use_colour() });
+	first_screen_write(out, events,
+			   &(struct table_style){ .top = DEFAULT_TOP, .colour = cli_use_colour() });
 	cli_print(out);
 	cli_print_hints(profile, events->each->tally);
 }

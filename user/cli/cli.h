@@ -8,6 +8,8 @@
 
 #include "profile/tally.h"
 
+struct table_style;
+
 #define DEFAULT_RECORDING "profile.sysprof"
 #define EXIT_USAGE 2
 
@@ -59,6 +61,9 @@ const char *cli_scan_decimal(const char *text, double *value);
 
 /* Writes a result to standard output. If that fails, it says why and exits with EXIT_FAILURE. */
 void cli_print(const GString *text);
+
+/* CSV has no place to say that --top left rows out, so this says it on standard error. */
+void cli_note_omitted_rows(const struct table_style *style, size_t shown, size_t all);
 
 /* Whether standard output wants colour. */
 bool cli_use_colour(void);

@@ -252,14 +252,16 @@ static unsigned int failed_by(const struct scene *scene, const struct profile_sa
 static void assert_tables_add_up(const struct profile *profile, const struct tally *tally,
 				 struct naming naming)
 {
-	for (enum ranking_key key = 0; ranking_key_names[key]; key++) {
-		g_autoptr(Ranking) ranking = ranking_create(profile, tally, key, naming);
+	g_autoptr(Events) events = events_split(profile, tally);
+
+	for (enum ranking_key key = 0; key < BY_PROCESS_NAME; key++) {
+		g_autoptr(Ranking) ranking = ranking_create(events, key, naming);
 		uint64_t ticks = 0;
 
 		for (size_t i = 0; i < ranking->count; i++) {
-			assert_in_range(ranking->rows[i].total, ranking->rows[i].self,
-					tally_cost(tally).ticks);
-			ticks += ranking->rows[i].self;
+			assert_in_range(ranking->rows[i].costs->total.ticks,
+					ranking->rows[i].costs->self.ticks, tally_cost(tally).ticks);
+			ticks += ranking->rows[i].costs->self.ticks;
 		}
 		assert_int_equal(ticks, tally_cost(tally).ticks);
 	}

@@ -1,7 +1,7 @@
 #include "base/clock.h"
 #include "base/text.h"
 #include "read/render/info.h"
-#include "read/render/text_report.h"
+#include "read/render/views.h"
 #include "unit/support/scene.h"
 
 static const struct table_style everything = { 0 };
@@ -18,13 +18,25 @@ static void assert_folded(const struct scene *scene, struct naming naming, const
 	assert_string_equal(text, expected);
 }
 
-static char *table(const struct scene *scene, enum ranking_key key, struct table_style style,
-		   void (*render)(GString *, const struct ranking *, const struct table_style *))
+/* Only the event that the scene's ticks are of. */
+static struct events *sampled_event(const struct scene *scene)
 {
-	g_autoptr(Ranking) ranking = ranking_create(scene->profile, scene->tally, key, style.naming);
+	struct events *events =
+		events_create(scene->profile, event_of(scene->profile, scene->tally).name, NULL);
+
+	tally_distribute(scene->tally, events->by_id);
+	return events;
+}
+
+static char *table(const struct scene *scene, enum ranking_key key, struct table_style style,
+		   enum table_format format)
+{
+	g_autoptr(Events) events = sampled_event(scene);
+	g_autoptr(Ranking) ranking = ranking_create(events, key, style.naming);
 	GString *out = g_string_new(NULL);
 
-	render(out, ranking, &style);
+	style.format = format;
+	ranking_write(out, ranking, &style);
 	return g_string_free(out, FALSE);
 }
 
@@ -32,12 +44,13 @@ static char *table(const struct scene *scene, enum ranking_key key, struct table
 static void assert_rows(const struct scene *scene, enum ranking_key key, struct naming naming,
 			const char *expected)
 {
-	g_autoptr(Ranking) ranking = ranking_create(scene->profile, scene->tally, key, naming);
+	g_autoptr(Events) events = sampled_event(scene);
+	g_autoptr(Ranking) ranking = ranking_create(events, key, naming);
 	g_autoptr(GString) rows = g_string_new(NULL);
 
 	for (const struct ranking_row *row = ranking->rows; row < ranking->rows + ranking->count; row++)
-		g_string_append_printf(rows, "%s%s %d %d", rows->len ? ", " : "", row->name, (int)row->self,
-				       (int)row->total);
+		g_string_append_printf(rows, "%s%s %d %d", rows->len ? ", " : "", row->name,
+				       (int)row->costs->self.ticks, (int)row->costs->total.ticks);
 	assert_string_equal(rows->str, expected);
 }
 
@@ -46,7 +59,7 @@ static char *first_screen(const struct scene *scene, struct table_style style)
 	GString *out = g_string_new(NULL);
 	g_autoptr(Events) events = events_split(scene->profile, scene->tally);
 
-	screen_first(out, events, &style);
+	first_screen_write(out, events, &style);
 	return g_string_free(out, FALSE);
 }
 
@@ -107,8 +120,8 @@ static void every_table_adds_up_to_the_total(G_GNUC_UNUSED void **state)
 {
 	g_autoptr(Scene) scene = busy_machine();
 
-	for (enum ranking_key key = 0; ranking_key_names[key]; key++) {
-		g_autofree char *text = table(scene, key, (struct table_style){ .top = 1 }, tick_table_json);
+	for (enum ranking_key key = 0; key < BY_PROCESS_NAME; key++) {
+		g_autofree char *text = table(scene, key, (struct table_style){ .top = 1 }, TABLE_JSON);
 		g_autoptr(json_t) report = json_loads(text, 0, NULL);
 		int total, omitted, self, row_total;
 		const char *name, *library;
@@ -135,7 +148,7 @@ static void every_table_adds_up_to_the_total(G_GNUC_UNUSED void **state)
 static void thread_rows_carry_ids_and_quality(G_GNUC_UNUSED void **state)
 {
 	g_autoptr(Scene) scene = busy_machine();
-	g_autofree char *csv = table(scene, BY_THREAD, everything, tick_table_csv);
+	g_autofree char *csv = table(scene, BY_THREAD, everything, TABLE_CSV);
 
 	assert_contains(
 		csv, "name,library,self,total,self_percent,total_percent,whole,named,pid,tid,process,host,");
@@ -145,8 +158,7 @@ static void thread_rows_carry_ids_and_quality(G_GNUC_UNUSED void **state)
 static void the_cutoff_keeps_rows_at_it_and_is_named(G_GNUC_UNUSED void **state)
 {
 	g_autoptr(Scene) scene = busy_machine();
-	g_autofree char *text =
-		table(scene, BY_SYMBOL, (struct table_style){ .cutoff = 20 }, tick_table_text);
+	g_autofree char *text = table(scene, BY_SYMBOL, (struct table_style){ .cutoff = 20 }, TABLE_TEXT);
 
 	assert_contains(text, "read");
 	assert_contains(text, "      30   30.0%                   (4 more, below the cutoff of 20%)\n");
@@ -283,9 +295,9 @@ static void long_and_wide_names_keep_the_columns(G_GNUC_UNUSED void **state)
 	scene_ticks(scene, name, 2);
 	scene_ticks(scene, "計算", 1);
 
-	g_autofree char *text = table(scene, BY_SYMBOL, everything, tick_table_text);
+	g_autofree char *text = table(scene, BY_SYMBOL, everything, TABLE_TEXT);
 	g_autofree char *full =
-		table(scene, BY_SYMBOL, (struct table_style){ .naming.full_names = true }, tick_table_text);
+		table(scene, BY_SYMBOL, (struct table_style){ .naming.full_names = true }, TABLE_TEXT);
 	g_auto(GStrv) lines = g_strsplit(text, "\n", 0);
 
 	assert_contains(lines[2], "std::map<TT");
@@ -310,9 +322,9 @@ static void hostile_names_stay_escaped_everywhere(G_GNUC_UNUSED void **state)
 			   scene_function(scene, scene_library(scene, name, NULL, CODE_NATIVE), name, 0)),
 		3);
 	for (enum ranking_key key = BY_SYMBOL; key <= BY_THREAD; key++) {
-		g_autofree char *text = table(scene, key, everything, tick_table_text);
-		g_autofree char *csv = table(scene, key, everything, tick_table_csv);
-		g_autofree char *json = table(scene, key, everything, tick_table_json);
+		g_autofree char *text = table(scene, key, everything, TABLE_TEXT);
+		g_autofree char *csv = table(scene, key, everything, TABLE_CSV);
+		g_autofree char *json = table(scene, key, everything, TABLE_JSON);
 		g_autoptr(json_t) parsed = json_loads(json, 0, NULL);
 
 		assert_contains(text, escaped);
@@ -357,7 +369,7 @@ static void each_event_has_a_column(G_GNUC_UNUSED void **state)
 
 	g_autofree char *text = first_screen(scene, (struct table_style){ .top = 2 });
 	g_autoptr(Events) events = events_split(scene->profile, scene->tally);
-	g_autoptr(Ranking) ranking = ranking_create_all(events, BY_SYMBOL, everything.naming);
+	g_autoptr(Ranking) ranking = ranking_create(events, BY_SYMBOL, everything.naming);
 	g_autoptr(GString) data = g_string_new(NULL);
 
 	assert_contains(text,
@@ -369,8 +381,8 @@ static void each_event_has_a_column(G_GNUC_UNUSED void **state)
 			"      30   75.0%       30   75.0%   300.0 ms            0    0.0%  hot     app\n"
 			"      10   25.0%       10   25.0%   100.0 ms          100   25.0%  warm    app\n"
 			"       0    0.0%                      0.0 ms          300   75.0%  (2 more)\n");
-	tick_table_json(data, ranking, &everything);
-	tick_table_csv(data, ranking, &everything);
+	ranking_write(data, ranking, &(struct table_style){ .format = TABLE_JSON });
+	ranking_write(data, ranking, &(struct table_style){ .format = TABLE_CSV });
 	assert_contains(data->str, "{\"by\": \"symbol\", \"total_ticks\": 40,");
 	assert_contains(data->str, "\"page-faults\": {\"self\": 0, \"total\": 4, \"self_percent\": 0.0, "
 				   "\"total_percent\": 100.0,");
@@ -386,8 +398,7 @@ static void shares_and_order_go_by_weight(G_GNUC_UNUSED void **state)
 	weigh(scene, "main;often", 10, 100000);
 	weigh(scene, "main;k:heavy", 1, 3000000);
 
-	g_autofree char *text =
-		table(scene, BY_SYMBOL, (struct table_style){ .cutoff = 50 }, tick_table_text);
+	g_autofree char *text = table(scene, BY_SYMBOL, (struct table_style){ .cutoff = 50 }, TABLE_TEXT);
 
 	assert_string_equal(
 		text, "Samples per symbol:\n"

@@ -8,6 +8,7 @@
 #include "read/analysis/diff/gate.h"
 #include "read/export/exporter.h"
 #include "read/export/html/diff_page.h"
+#include "read/render/views.h"
 
 #define EXIT_UNDECIDED 3
 /* A store sums each side in this many stretches of time, whose differences show the noise. */
@@ -23,12 +24,8 @@ enum {
 	OPTION_TITLE,
 };
 
-enum format {
-	FORMAT_TEXT,
-	FORMAT_JSON,
-	FORMAT_CSV,
-	FORMAT_HTML,
-};
+/* The formats of a table, and then the page. */
+#define FORMAT_HTML (TABLE_CSV + 1)
 
 static const char *const formats[] = { "text", "json", "csv", "html", NULL };
 
@@ -37,7 +34,7 @@ struct request {
 	struct diff_options options;
 	struct table_style style;
 	struct page_style page;
-	enum format format;
+	unsigned int format;
 	bool has_format;
 	bool has_top;
 	const char *output;
@@ -93,13 +90,13 @@ static void check_paths(const struct argp_state *state, const GPtrArray *paths)
 		cli_usage_error(state, "only one of OLD and NEW can be standard input");
 }
 
-static enum format format_of_file(const struct argp_state *state, const char *path)
+static unsigned int format_of_file(const struct argp_state *state, const char *path)
 {
 	const char *dot = strrchr(path, '.');
 	const struct exporter *exporter = exporter_of_file(path);
 	const char *exported = exporter ? exporter->name : NULL;
 
-	for (enum format format = 0; dot && formats[format]; format++) {
+	for (unsigned int format = 0; dot && formats[format]; format++) {
 		if (g_ascii_strcasecmp(exported ?: dot + 1, formats[format]) == 0)
 			return format;
 	}
@@ -107,7 +104,7 @@ static enum format format_of_file(const struct argp_state *state, const char *pa
 		cli_usage_error(state,
 				"a comparison cannot be written as %s. For a flame graph, use -o NAME.html",
 				exported);
-	return FORMAT_TEXT;
+	return TABLE_TEXT;
 }
 
 static void settle(const struct argp_state *state, struct request *request)
@@ -122,6 +119,8 @@ static void settle(const struct argp_state *state, struct request *request)
 		cli_usage_error(state, "--title is for --format html");
 	if (!request->has_top && request->format != FORMAT_HTML)
 		request->style.top = DEFAULT_TOP;
+	if (request->format != FORMAT_HTML)
+		request->style.format = request->format;
 	request->style.colour = !request->output && cli_use_colour();
 }
 
@@ -172,27 +171,20 @@ static bool write_diff(const struct request *request, const struct diff *diff, c
 		       GError **error)
 {
 	g_autoptr(GString) out = g_string_new(NULL);
+	size_t shown = 0;
 
-	if (request->format == FORMAT_JSON)
-		diff_json(out, diff, &request->style, gate);
-	else if (request->format == FORMAT_CSV)
-		diff_csv(out, diff, &request->style);
-	else if (request->format == FORMAT_HTML)
+	if (request->format == FORMAT_HTML)
 		diff_page(out, diff, &request->style, &request->page);
 	else
-		diff_text(out, diff, &request->style);
-	return output_file_write(request->output, out, &request->reading->audience, error);
-}
-
-static void print_caveats(const struct request *request, const struct diff *diff)
-{
-	g_autoptr(GPtrArray) shown = diff_shown(diff, &request->style);
-
+		shown = diff_write(out, diff, gate, &request->style);
+	if (!output_file_write(request->output, out, &request->reading->audience, error))
+		return false;
+	if (request->reading->quiet)
+		return true;
 	for (unsigned int i = 0; i < diff->caveats->len; i++)
 		cli_note("%s", (const char *)diff->caveats->pdata[i]);
-	if (request->format == FORMAT_CSV && shown->len < diff->ranked->len && !request->style.cutoff)
-		cli_note("These are the first %u of %u rows. --top 0 gives all.", shown->len,
-			 diff->ranked->len);
+	cli_note_omitted_rows(&request->style, shown, diff->ranked->len);
+	return true;
 }
 
 /* The reasons explain an exit status, so --quiet keeps them. */
@@ -251,7 +243,5 @@ int command_diff(int argc, char **argv)
 	request.page.warning = reading_warning(&old) ?: reading_warning(&new);
 	if (!write_diff(&request, diff, gate, &error))
 		return cli_fail(error);
-	if (!both.quiet)
-		print_caveats(&request, diff);
 	return gate ? close_gate(gate) : EXIT_SUCCESS;
 }

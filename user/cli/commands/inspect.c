@@ -2,7 +2,8 @@
 
 #include "cli/cli.h"
 #include "cli/commands/code_reading.h"
-#include "read/render/inspection.h"
+#include "read/render/listing.h"
+#include "read/render/table.h"
 
 static const char help[] = "Examples:\n"
 			   "  sysprof inspect                    the 20 hottest functions\n"

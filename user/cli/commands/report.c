@@ -1,10 +1,11 @@
 #include <stdlib.h>
 
 #include "cli/cli.h"
-#include "cli/commands/histograms.h"
+#include "cli/commands/code_reading.h"
 #include "cli/reading_store.h"
 #include "read/analysis/call_tree.h"
-#include "read/render/text_report.h"
+#include "read/render/heading.h"
+#include "read/render/views.h"
 
 enum {
 	OPTION_BY = 0x100,
@@ -16,16 +17,11 @@ enum {
 	OPTION_CALLEES,
 };
 
-enum format {
-	FORMAT_TEXT,
-	FORMAT_JSON,
-	FORMAT_CSV,
-};
+#define NOTABLE_PERCENT 5
 
 struct report {
 	struct reading *reading;
 	struct table_style style;
-	enum format format;
 	enum ranking_key key;
 	struct tree_request tree;
 	bool has_key;
@@ -76,11 +72,12 @@ static void choose_tree(const struct argp_state *state, struct report *report, e
 
 static void settle_for_store(const struct argp_state *state, struct report *report)
 {
-	if (report->by_histogram ? histogram_needs_code(report->histogram) : report->key == BY_CPU)
+	if (report->by_histogram ? histogram_keys[report->histogram].source == OF_OPCODES
+				 : ranking_keys[report->key].source == OF_CPUS)
 		cli_usage_error(state,
 				"the store keeps no CPU numbers or machine code. For that --by, read a "
 				"host's own recordings");
-	if (!report->by_histogram && report->key != BY_SYMBOL && report->key != BY_LIBRARY)
+	if (!report->by_histogram && ranking_keys[report->key].source == OF_TASKS)
 		report->reading->store.detail = STORE_TASKS;
 }
 
@@ -94,26 +91,25 @@ static void settle(const struct argp_state *state, struct report *report)
 	if (!report->has_tree)
 		report->style.cutoff = MAX(report->style.cutoff, 0);
 	/* What an instruction of an interpreter calls is part of its work. */
-	if (report->by_histogram && histogram_is_of_bytecodes(report->histogram))
+	if (report->by_histogram && histogram_keys[report->histogram].source == OF_BYTECODES)
 		report->reading->naming.no_native = true;
 	report->reading->shows_all_events = !report->has_tree;
 	report->reading->detail = report->by_histogram ? READ_ADDRESSES : READ_FUNCTIONS;
-	report->reading->lists_threads = report->key == BY_THREAD;
-	report->reading->lists_processes = report->key == BY_THREAD || report->key == BY_PROCESS;
+	report->reading->lists_threads = ranking_keys[report->key].facts & FACT_TID;
+	report->reading->lists_processes = ranking_keys[report->key].facts & FACT_PID;
 	if (reads_store(report->reading))
 		settle_for_store(state, report);
 }
 
 static void parse_key(const struct argp_state *state, struct report *report, const char *text)
 {
-	g_autoptr(GStrvBuilder) builder = g_strv_builder_new();
-	unsigned int rankings = g_strv_length((char **)ranking_key_names);
+	const unsigned int rankings = BY_PROCESS_NAME;
+	const char *names[BY_PROCESS_NAME + HISTOGRAM_KEY_COUNT + 1] = { 0 };
 
-	g_strv_builder_addv(builder, (const char **)ranking_key_names);
-	g_strv_builder_addv(builder, (const char **)histogram_key_names);
+	for (unsigned int i = 0; i < rankings + HISTOGRAM_KEY_COUNT; i++)
+		names[i] = i < rankings ? ranking_keys[i].name : histogram_keys[i - rankings].name;
 
-	g_auto(GStrv) names = g_strv_builder_end(builder);
-	unsigned int choice = cli_parse_choice(state, "--by", text, (const char *const *)names);
+	unsigned int choice = cli_parse_choice(state, "--by", text, names);
 
 	report->by_histogram = choice >= rankings;
 	if (report->by_histogram)
@@ -144,7 +140,7 @@ static error_t parse_option(int key, char *argument, struct argp_state *state)
 		report->style.cutoff = cli_parse_cutoff(state, argument);
 		return 0;
 	case OPTION_FORMAT:
-		report->format = cli_parse_choice(state, "--format", argument, formats);
+		report->style.format = cli_parse_choice(state, "--format", argument, formats);
 		return 0;
 	case OPTION_TREE:
 		choose_tree(state, report, TREE_FROM_ROOTS, NULL);
@@ -162,25 +158,82 @@ static error_t parse_option(int key, char *argument, struct argp_state *state)
 	}
 }
 
-static void render_data(GString *out, const struct report *report)
+/* Says what would shrink a large row of unknown lines or instructions. */
+static void explain_unknown(const struct histogram *histogram)
+{
+	bool of_bytecodes = histogram->key->source == OF_BYTECODES;
+	uint64_t unknown = 0;
+
+	for (size_t i = 0; i < histogram->rows->len; i++) {
+		const struct histogram_row *row = histogram->rows->pdata[i];
+
+		unknown += g_str_equal(row->name, of_bytecodes ? NO_BYTECODE : UNKNOWN_NAME)
+				   ? row->self->weight
+				   : 0;
+	}
+
+	double share = percent(unknown, histogram->code->totals->weight);
+
+	if (share < NOTABLE_PERCENT)
+		return;
+	if (!event_has(histogram->code->events->each, RUN_CODE))
+		cli_note("Folded stacks have no lines or code.");
+	else if (of_bytecodes)
+		cli_note("%.0f%% of ticks are outside the CPython and HotSpot interpreters, or in a Python "
+			 "function that a debugger or tracer has rewritten. --comm chooses a process.",
+			 share);
+	else if (histogram->key->source == OF_LINES)
+		cli_note("%.0f%% of ticks have no line. Build with -g, or install debug packages and run "
+			 "`sysprof "
+			 "symbolize`; start a JVM with -XX:+UnlockDiagnosticVMOptions "
+			 "-XX:+DebugNonSafepoints. --user leaves out the kernel, which has none.",
+			 share);
+	else
+		cli_note("%.0f%% of ticks are in code that was not found; `sysprof annotate` says why for "
+			 "each "
+			 "function. --user leaves out the kernel.",
+			 share);
+}
+
+static void print_histogram(const struct report *report)
 {
 	const struct reading *reading = report->reading;
-	g_autoptr(Ranking) ranking = ranking_create_all(reading->events, report->key, reading->naming);
-	size_t shown = tick_table_shown(ranking, &report->style);
+	g_autoptr(HotCode) code = histogram_keys[report->histogram].source == OF_OPCODES
+					  ? hot_code_with_bytes(reading, report->debug)
+					  : hot_code_create(reading->events, reading->naming.full_names);
+	g_autoptr(Histogram) histogram = histogram_create(code, report->histogram, reading->naming.no_inline);
+	g_autoptr(GString) out = g_string_new(NULL);
 
-	if (report->format == FORMAT_JSON) {
-		tick_table_json(out, ranking, &report->style);
+	if (report->style.format == TABLE_TEXT)
+		heading_append(out, reading->events);
+
+	size_t shown = histogram_write(out, histogram, &report->style);
+
+	cli_print(out);
+	if (reading->quiet)
 		return;
-	}
-	tick_table_csv(out, ranking, &report->style);
-	/* CSV has no place to say so itself. */
-	if (shown < ranking->count && !report->style.cutoff && !reading->quiet)
-		cli_note("These are the first %zu of %zu rows. --top 0 gives all.", shown, ranking->count);
+	cli_note_omitted_rows(&report->style, shown, histogram->rows->len);
+	explain_unknown(histogram);
+}
+
+static void render_ranking(GString *out, const struct report *report)
+{
+	const struct reading *reading = report->reading;
+	g_autoptr(Ranking) ranking = ranking_create(reading->events, report->key, reading->naming);
+
+	if (report->style.format == TABLE_TEXT)
+		heading_append(out, reading->events);
+
+	size_t shown = ranking_write(out, ranking, &report->style);
+
+	if (!reading->quiet)
+		cli_note_omitted_rows(&report->style, shown, ranking->count);
 }
 
 static void render_tree(GString *out, const struct report *report, GError **error)
 {
 	const struct reading *reading = report->reading;
+	struct events first = events_first(reading->events);
 	struct tree_request request = report->tree;
 
 	request.shortened_width = MAX_NAME_WIDTH;
@@ -190,16 +243,11 @@ static void render_tree(GString *out, const struct report *report, GError **erro
 
 	g_autoptr(CallTree) tree = call_tree_create(reading->profile, reading->tally, request, error);
 
-	if (tree && report->format == FORMAT_JSON) {
-		call_tree_json(out, tree);
-	} else if (tree && report->format == FORMAT_CSV) {
-		call_tree_csv(out, tree);
-	} else if (tree) {
-		struct events first = events_first(reading->events);
-
-		screen_heading(out, &first);
-		call_tree_text(out, tree, &report->style);
-	}
+	if (!tree)
+		return;
+	if (report->style.format == TABLE_TEXT)
+		heading_append(out, &first);
+	call_tree_write(out, tree, &report->style);
 }
 
 int command_report(int argc, char **argv)
@@ -227,9 +275,7 @@ int command_report(int argc, char **argv)
 	if (!reading_load(&reading, &error))
 		return cli_fail(error);
 	if (report.by_histogram) {
-		histogram_renderer *const renderers[] = { histogram_text, histogram_json, histogram_csv };
-
-		print_histogram(&reading, &debug, report.histogram, renderers[report.format], &report.style);
+		print_histogram(&report);
 		return EXIT_SUCCESS;
 	}
 
@@ -237,12 +283,10 @@ int command_report(int argc, char **argv)
 
 	if (report.has_tree)
 		render_tree(out, &report, &error);
-	else if (report.format != FORMAT_TEXT)
-		render_data(out, &report);
-	else if (report.has_key)
-		screen_by(out, reading.events, report.key, &report.style);
+	else if (report.has_key || report.style.format != TABLE_TEXT)
+		render_ranking(out, &report);
 	else
-		screen_first(out, reading.events, &report.style);
+		first_screen_write(out, reading.events, &report.style);
 	if (error)
 		return cli_fail(error);
 	cli_print(out);

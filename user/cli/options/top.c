@@ -2,7 +2,7 @@
 
 #include "base/clock.h"
 #include "cli/cli.h"
-#include "read/render/tick_table.h"
+#include "read/render/table.h"
 
 #define LEAST_INTERVAL_NS (50 * NS_PER_MS)
 /* The ticks of eight intervals are kept in memory, so an interval cannot be very long. */

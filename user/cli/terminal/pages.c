@@ -4,7 +4,8 @@
 #include "cli/terminal/code_page.h"
 #include "read/analysis/call_tree.h"
 #include "read/analysis/hints.h"
-#include "read/render/text_report.h"
+#include "read/render/heading.h"
+#include "read/render/views.h"
 
 /* The counts, and the start of the library's name. */
 #define COLUMNS_BESIDE_NAME 54
@@ -80,7 +81,7 @@ static void filter_rows(struct ranking *ranking, const char *filter)
 	size_t kept = 0;
 
 	for (size_t i = 0; i < ranking->count; i++) {
-		g_autofree char *label = tick_table_label(ranking, &ranking->rows[i]);
+		g_autofree char *label = ranking_label(ranking, &ranking->rows[i]);
 
 		if (holds(label, part) || holds(ranking->rows[i].library_name, part))
 			ranking->rows[kept++] = ranking->rows[i];
@@ -92,13 +93,13 @@ static void append_table(GString *out, struct page *page, const struct events *e
 			 const struct page_request *request)
 {
 	const struct profile *profile = events->profile;
-	g_autoptr(Ranking) ranking = ranking_create_all(events, request->key, (struct naming){ 0 });
+	g_autoptr(Ranking) ranking = ranking_create(events, request->key, (struct naming){ 0 });
 	size_t room = request->columns - MIN(request->columns, COLUMNS_BESIDE_NAME);
 
 	if (request->filter->len)
 		filter_rows(ranking, request->filter->str);
-	tick_table_text(out, ranking,
-			&(struct table_style){ .name_width = CLAMP(room, LEAST_NAME_WIDTH, MAX_NAME_WIDTH) });
+	ranking_write(out, ranking,
+		      &(struct table_style){ .name_width = CLAMP(room, LEAST_NAME_WIDTH, MAX_NAME_WIDTH) });
 	for (const struct ranking_row *row = ranking->rows; row < ranking->rows + ranking->count; row++) {
 		struct subject subject = {
 			g_strdup(row->name), g_strdup(row->library_name),
@@ -130,7 +131,7 @@ static void append_tree(GString *out, const struct events *events, const struct 
 	g_autoptr(CallTree) tree = call_tree_create(events->profile, events->each->tally, wanted, NULL);
 
 	if (tree)
-		call_tree_text(out, tree, &(struct table_style){ 0 });
+		call_tree_write(out, tree, &(struct table_style){ 0 });
 	else
 		append_gone(out, request);
 }
@@ -175,7 +176,7 @@ static void append_snapshot(GString *out, struct page *page, const struct snapsh
 		}
 		return;
 	}
-	screen_heading(out, events);
+	heading_append(out, events);
 	page->fixed = count_lines(out) + (request->kind == PAGE_ANNOTATION ? 1 : 2);
 	if (request->kind == PAGE_TABLE)
 		append_table(out, page, events, request);

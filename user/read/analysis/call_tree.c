@@ -211,7 +211,8 @@ static void suggest(GPtrArray *names, const struct ranking *ranking, const char 
 static void fail_unknown(const struct profile *profile, const struct tally *tally, const char *symbol,
 			 struct naming naming, GError **error)
 {
-	g_autoptr(Ranking) ranking = ranking_create(profile, tally, BY_SYMBOL, naming);
+	g_autoptr(Events) events = events_split(profile, tally);
+	g_autoptr(Ranking) ranking = ranking_create(events, BY_SYMBOL, naming);
 	g_autoptr(GPtrArray) names = g_ptr_array_new();
 
 	suggest(names, ranking, symbol);

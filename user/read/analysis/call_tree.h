@@ -8,8 +8,6 @@
 #include "read/analysis/stack_tree.h"
 #include "read/query/events.h"
 
-struct table_style;
-
 enum tree_view {
 	TREE_FROM_ROOTS,
 	TREE_OF_CALLERS, /* from the symbol's innermost frame in each stack */
@@ -58,7 +56,3 @@ struct call_tree *call_tree_create(const struct profile *profile, const struct t
 				   struct tree_request request, GError **error);
 void call_tree_destroy(struct call_tree *tree);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(CallTree, call_tree_destroy)
-
-void call_tree_text(GString *out, const struct call_tree *tree, const struct table_style *style);
-void call_tree_json(GString *out, const struct call_tree *tree);
-void call_tree_csv(GString *out, const struct call_tree *tree);

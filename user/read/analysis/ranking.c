@@ -5,19 +5,90 @@
 #include "base/id_map.h"
 #include "base/table.h"
 
-const char *const ranking_key_names[] = { "symbol", "library", "process", "thread",
-					  "cpu",    "cgroup",  "host",    NULL };
+static struct row_identity identify_process(const struct profile *profile,
+					    G_GNUC_UNUSED const struct tally_entry *entry, profile_id process)
+{
+	return (struct row_identity){ { profile_process(profile, process)->name, process } };
+}
 
-struct identity {
-	uint32_t parts[4];
+static struct row_identity identify_process_name(const struct profile *profile,
+						 G_GNUC_UNUSED const struct tally_entry *entry,
+						 profile_id process)
+{
+	return (struct row_identity){ { profile_process(profile, process)->name } };
+}
+
+static struct row_identity identify_thread(const struct profile *profile, const struct tally_entry *entry,
+					   profile_id process)
+{
+	const struct profile_thread *thread = profile_thread(profile, entry->thread);
+
+	return (struct row_identity){ { thread->name, process, thread->tid } };
+}
+
+static struct row_identity identify_cgroup(const struct profile *profile, const struct tally_entry *entry,
+					   G_GNUC_UNUSED profile_id process)
+{
+	profile_id cgroup = profile_thread(profile, entry->thread)->cgroup;
+
+	return (struct row_identity){ { profile_cgroup(profile, cgroup)->path } };
+}
+
+static struct row_identity identify_host(const struct profile *profile, const struct tally_entry *entry,
+					 G_GNUC_UNUSED profile_id process)
+{
+	return (struct row_identity){
+		{ profile_run(profile, profile_event(profile, entry->event)->run)->host }
+	};
+}
+
+static char *label_process(const struct ranking *ranking, const struct ranking_row *row)
+{
+	return process_label(ranking->profile, profile_thread(ranking->profile, row->thread)->process,
+			     row->processes);
+}
+
+static char *label_thread(const struct ranking *ranking, const struct ranking_row *row)
+{
+	const struct profile_thread *thread = profile_thread(ranking->profile, row->thread);
+
+	return g_strdup_printf("%s (%u/%u)", row->name,
+			       profile_process(ranking->profile, thread->process)->pid, thread->tid);
+}
+
+static char *label_cpu(const struct ranking *ranking, const struct ranking_row *row)
+{
+	return g_strconcat("CPU ", row->name, ranking->has_many_hosts ? " of " : NULL,
+			   name_or_unknown(ranking->profile, profile_run(ranking->profile, row->run)->host),
+			   NULL);
+}
+
+#define PROCESS_FACTS (FACT_PID | FACT_HOST | FACT_CGROUP)
+
+const struct ranking_key_info ranking_keys[] = {
+	[BY_SYMBOL] = { "symbol", OF_FRAMES, FACT_SYMBOL | FACT_LIBRARY, NULL, NULL },
+	[BY_LIBRARY] = { "library", OF_FRAMES, FACT_LIBRARY, NULL, NULL },
+	[BY_PROCESS] = { "process", OF_TASKS, PROCESS_FACTS, identify_process, label_process },
+	[BY_THREAD] = { "thread", OF_TASKS, PROCESS_FACTS | FACT_TID, identify_thread, label_thread },
+	[BY_CPU] = { "cpu", OF_CPUS, FACT_CPU | FACT_HOST, NULL, label_cpu },
+	[BY_CGROUP] = { "cgroup", OF_TASKS, FACT_CGROUP, identify_cgroup, NULL },
+	[BY_HOST] = { "host", OF_TASKS, 0, identify_host, NULL },
+	[BY_PROCESS_NAME] = { "process", OF_TASKS, 0, identify_process_name, label_process },
 };
 
+char *ranking_label(const struct ranking *ranking, const struct ranking_row *row)
+{
+	if (ranking->key->label && run_has(ranking->profile, row->run, RUN_TASKS))
+		return ranking->key->label(ranking, row);
+	return g_strconcat(row->name, row->inlined ? " (inlined)" : NULL, NULL);
+}
+
 struct sum {
-	struct identity identity;
+	struct row_identity identity;
 	size_t last_entry; /* the one that was last added to its total, from 1 */
 };
 
-#define SUM_SHAPE ((struct table_shape){ sizeof(struct sum), sizeof(struct identity) })
+#define SUM_SHAPE ((struct table_shape){ sizeof(struct sum), sizeof(struct row_identity) })
 
 struct builder {
 	struct ranking *ranking;
@@ -31,7 +102,7 @@ struct builder {
 };
 
 /* A new sum's row has no name yet. */
-static uint32_t sum_number(struct builder *builder, struct identity identity)
+static uint32_t sum_number(struct builder *builder, struct row_identity identity)
 {
 	uint32_t number = table_intern(&builder->sums, SUM_SHAPE, &(struct sum){ .identity = identity });
 
@@ -50,44 +121,33 @@ static struct sum *sum_at(struct builder *builder, uint32_t number)
 	return table_row(&builder->sums, SUM_SHAPE, number);
 }
 
-static struct share *share_of(struct builder *builder, uint32_t number)
+/* The row's cost in the event that is being summed. */
+static struct row_cost *cost_at(struct builder *builder, uint32_t number)
 {
-	GArray *shares = builder->ranking->shares;
-	size_t events = builder->ranking->event_count;
+	GArray *costs = builder->ranking->costs;
+	size_t events = builder->ranking->events->count;
 
-	if (number * events >= shares->len)
-		g_array_set_size(shares, (number + 1) * events);
-	return &g_array_index(shares, struct share, number * events + builder->event);
+	if (number * events >= costs->len)
+		g_array_set_size(costs, (number + 1) * events);
+	return &g_array_index(costs, struct row_cost, number * events + builder->event);
 }
 
-static void add_self(struct builder *builder, uint32_t number, const struct tally_entry *entry)
+/* A task or a CPU has no callees, so its total is its self. */
+static void add_self_and_total(struct builder *builder, uint32_t number, struct cost cost)
 {
-	struct ranking_row *row = row_at(builder, number);
-	struct share *share = share_of(builder, number);
+	struct row_cost *sum = cost_at(builder, number);
 
-	share->self += entry->cost.ticks;
-	share->self_weight += entry->cost.weight;
-	if (builder->event)
-		return;
-	row->whole += entry->stop == STOP_ROOT ? entry->cost.ticks : 0;
-	row->named += leaf_function(builder->ranking->profile, entry->stack)->name ? entry->cost.ticks : 0;
-}
-
-static void add_total(struct builder *builder, uint32_t number, const struct tally_entry *entry)
-{
-	struct share *share = share_of(builder, number);
-
-	share->total += entry->cost.ticks;
-	share->total_weight += entry->cost.weight;
+	cost_add(&sum->self, cost);
+	sum->total = sum->self;
 }
 
 static uint32_t start_frame_sum(struct builder *builder, uint32_t symbol_number)
 {
 	const struct ranking *ranking = builder->ranking;
 	struct symbol symbol = symbol_index_symbol(ranking->symbol_index, symbol_number);
-	bool by_symbol = ranking->key == BY_SYMBOL;
+	bool by_symbol = ranking->key->facts & FACT_SYMBOL;
 	uint32_t number =
-		sum_number(builder, (struct identity){ { by_symbol ? symbol_number : symbol.library } });
+		sum_number(builder, (struct row_identity){ { by_symbol ? symbol_number : symbol.library } });
 	struct ranking_row *row = row_at(builder, number);
 
 	row->library = symbol.library;
@@ -120,7 +180,6 @@ static struct tally *pool_threads(const struct tally *tally)
 
 	for (const struct tally_entry *entry = entries; entry < entries + count; entry++)
 		tally_add(pooled, &(struct profile_sample){ .stack = entry->stack,
-							    .stop = entry->stop,
 							    .ticks = entry->cost.ticks,
 							    .weight = entry->cost.weight });
 	return pooled;
@@ -138,13 +197,13 @@ static void sum_frames(struct builder *builder, const struct tally *tally)
 			symbol_index_stack(builder->ranking->symbol_index, entries[i].stack, &depth);
 
 		builder->entries++;
-		add_self(builder, frame_sum(builder, frames[0]), &entries[i]);
+		cost_add(&cost_at(builder, frame_sum(builder, frames[0]))->self, entries[i].cost);
 		for (size_t frame = 0; frame < depth; frame++) {
 			uint32_t number = frame_sum(builder, frames[frame]);
 			struct sum *sum = sum_at(builder, number);
 
 			if (sum->last_entry != builder->entries)
-				add_total(builder, number, &entries[i]);
+				cost_add(&cost_at(builder, number)->total, entries[i].cost);
 			sum->last_entry = builder->entries;
 		}
 	}
@@ -168,39 +227,15 @@ static profile_id *find_first_rows(const struct profile *profile)
 	return first_rows;
 }
 
-/* The first part is the row's name. */
-static struct identity task_identity(const struct ranking *ranking, const struct tally_entry *entry,
-				     profile_id process)
-{
-	const struct profile *profile = ranking->profile;
-	const struct profile_thread *thread = profile_thread(profile, entry->thread);
-	profile_id process_name = profile_process(profile, thread->process)->name;
-
-	switch (ranking->key) {
-	case BY_PROCESS:
-		return (struct identity){ { process_name, process } };
-	case BY_THREAD:
-		return (struct identity){ { thread->name, process, thread->tid } };
-	case BY_CGROUP:
-		return (struct identity){ { profile_cgroup(profile, thread->cgroup)->path } };
-	case BY_HOST:
-		return (struct identity){
-			{ profile_run(profile, profile_event(profile, entry->event)->run)->host }
-		};
-	default:
-		return (struct identity){ { process_name } };
-	}
-}
-
 static void sum_tasks(struct builder *builder, const struct tally *tally)
 {
 	const struct profile *profile = builder->ranking->profile;
 	size_t count;
-	const struct tally_entry *entries = tally_entries(tally, &count);
+	const struct tally_entry *entries = tally_entries(tally_by_task(tally), &count);
 
 	for (const struct tally_entry *entry = entries; entry < entries + count; entry++) {
 		profile_id process = builder->first_rows[profile_thread(profile, entry->thread)->process];
-		struct identity identity = task_identity(builder->ranking, entry, process);
+		struct row_identity identity = builder->ranking->key->identify(profile, entry, process);
 		uint32_t number = sum_number(builder, identity);
 		struct ranking_row *row = row_at(builder, number);
 
@@ -212,8 +247,11 @@ static void sum_tasks(struct builder *builder, const struct tally *tally)
 		}
 		row->processes += builder->counted[process] ? 0 : process_count(profile, process);
 		builder->counted[process] = true;
-		add_self(builder, number, entry);
-		add_total(builder, number, entry);
+		add_self_and_total(builder, number, entry->cost);
+		if (builder->event)
+			continue;
+		row->whole += entry->stop == STOP_ROOT ? entry->cost.ticks : 0;
+		row->named += leaf_function(profile, entry->stack)->name ? entry->cost.ticks : 0;
 	}
 }
 
@@ -221,14 +259,13 @@ static void sum_cpus(struct builder *builder, const struct tally *tally)
 {
 	const struct profile *profile = builder->ranking->profile;
 	size_t count;
-	const struct tally_cpu *cpus = tally_cpus(tally, &count);
+	const struct tally_cpu *cpus = tally_cpus(tally_by_task(tally), &count);
 
 	for (const struct tally_cpu *cpu = cpus; cpu < cpus + count; cpu++) {
 		profile_id run = profile_event(profile, cpu->event)->run;
-		struct identity identity = { { profile_run(profile, run)->host, cpu->cpu } };
+		struct row_identity identity = { { profile_run(profile, run)->host, cpu->cpu } };
 		uint32_t number = sum_number(builder, identity);
 		struct ranking_row *row = row_at(builder, number);
-		struct share *share = share_of(builder, number);
 		g_autofree char *name = !run_has(profile, run, RUN_TASKS)
 						? g_strdup(name_or_unknown(profile, 0))
 						: g_strdup_printf("%u", cpu->cpu);
@@ -237,8 +274,7 @@ static void sum_cpus(struct builder *builder, const struct tally *tally)
 		row->library_name = "";
 		row->run = run;
 		row->cpu = cpu->cpu;
-		share->total = share->self += cpu->cost.ticks;
-		share->total_weight = share->self_weight += cpu->cost.weight;
+		add_self_and_total(builder, number, cpu->cost);
 	}
 }
 
@@ -248,9 +284,9 @@ static int compare_rows(const void *left, const void *right, void *context)
 	const struct ranking_row *b = right;
 	const struct ranking *ranking = context;
 
-	for (size_t i = 0; i < ranking->event_count; i++) {
-		if (a->shares[i].self_weight != b->shares[i].self_weight)
-			return a->shares[i].self_weight > b->shares[i].self_weight ? -1 : 1;
+	for (size_t i = 0; i < ranking->events->count; i++) {
+		if (a->costs[i].self.weight != b->costs[i].self.weight)
+			return a->costs[i].self.weight > b->costs[i].self.weight ? -1 : 1;
 	}
 	if (a->cpu != b->cpu)
 		return a->cpu < b->cpu ? -1 : 1;
@@ -260,83 +296,59 @@ static int compare_rows(const void *left, const void *right, void *context)
 	return order ? order : strcmp(a->library_name, b->library_name);
 }
 
-static void sum_event(struct builder *builder, const struct tally *tally)
-{
-	struct ranking *ranking = builder->ranking;
-
-	ranking->events[builder->event] =
-		(struct event_total){ event_of(ranking->profile, tally), tally_cost(tally).ticks,
-				      tally_cost(tally).weight };
-	if (ranking->key == BY_SYMBOL || ranking->key == BY_LIBRARY)
-		sum_frames(builder, tally);
-	else if (ranking->key == BY_CPU)
-		sum_cpus(builder, tally_by_task(tally));
-	else
-		sum_tasks(builder, tally_by_task(tally));
-}
-
 static void collect_rows(struct builder *builder)
 {
 	struct ranking *ranking = builder->ranking;
 	GArray *rows = g_steal_pointer(&builder->rows);
 
-	for (uint32_t i = 0; i < rows->len; i++) {
-		struct ranking_row *row = &g_array_index(rows, struct ranking_row, i);
-
-		row->shares = &g_array_index(ranking->shares, struct share, (i + 1) * ranking->event_count);
-		row->self = row->shares->self;
-		row->total = row->shares->total;
-	}
+	for (uint32_t i = 0; i < rows->len; i++)
+		g_array_index(rows, struct ranking_row, i).costs =
+			&g_array_index(ranking->costs, struct row_cost, (i + 1) * ranking->events->count);
 	g_array_sort_with_data(rows, compare_rows, ranking);
 	ranking->count = rows->len;
 	ranking->rows = (struct ranking_row *)g_array_free(rows, FALSE);
 }
 
-static struct ranking *rank(const struct profile *profile, const struct tally *const *tallies, size_t count,
-			    enum ranking_key key, struct naming naming)
+static bool has_many_hosts(const struct profile *profile)
 {
+	for (profile_id run = 2; run < profile_run_end(profile); run++) {
+		if (profile_run(profile, run)->host != profile_run(profile, 1)->host)
+			return true;
+	}
+	return false;
+}
+
+struct ranking *ranking_create(const struct events *events, enum ranking_key key, struct naming naming)
+{
+	static void (*const sum[])(struct builder *, const struct tally *) = {
+		[OF_FRAMES] = sum_frames, [OF_TASKS] = sum_tasks, [OF_CPUS] = sum_cpus
+	};
+	const struct profile *profile = events->profile;
 	struct ranking *ranking = g_new(struct ranking, 1);
 	g_autoptr(GArray) frame_sums = g_array_new(FALSE, TRUE, sizeof(uint32_t));
 	g_autofree bool *counted = g_new0(bool, profile_process_end(profile));
 	g_autofree profile_id *first_rows =
-		key == BY_SYMBOL || key == BY_LIBRARY ? NULL : find_first_rows(profile);
+		ranking_keys[key].source == OF_TASKS ? find_first_rows(profile) : NULL;
 	struct builder builder = {
 		.ranking = ranking, .frame_sums = frame_sums, .first_rows = first_rows, .counted = counted
 	};
 
 	*ranking = (struct ranking){
 		.profile = profile,
-		.key = key,
-		.ticks = tally_cost(tallies[0]).ticks,
-		.weight = tally_cost(tallies[0]).weight,
-		.events = g_new(struct event_total, count),
-		.event_count = count,
-		.shares = g_array_new(FALSE, TRUE, sizeof(struct share)),
+		.events = events,
+		.key = &ranking_keys[key],
+		.has_many_hosts = has_many_hosts(profile),
+		.costs = g_array_new(FALSE, TRUE, sizeof(struct row_cost)),
 		.symbol_index = symbol_index_create(profile, naming),
 		.texts = g_string_chunk_new(256),
 	};
 	table_init(&builder.sums, SUM_SHAPE);
 	builder.rows = g_array_new(FALSE, TRUE, sizeof(struct ranking_row));
-	for (; builder.event < count; builder.event++)
-		sum_event(&builder, tallies[builder.event]);
+	for (; builder.event < events->count; builder.event++)
+		sum[ranking->key->source](&builder, events->each[builder.event].tally);
 	table_deinit(&builder.sums);
 	collect_rows(&builder);
 	return ranking;
-}
-
-struct ranking *ranking_create(const struct profile *profile, const struct tally *tally, enum ranking_key key,
-			       struct naming naming)
-{
-	return rank(profile, &tally, 1, key, naming);
-}
-
-struct ranking *ranking_create_all(const struct events *events, enum ranking_key key, struct naming naming)
-{
-	g_autofree const struct tally **tallies = g_new(const struct tally *, events->count);
-
-	for (size_t i = 0; i < events->count; i++)
-		tallies[i] = events->each[i].tally;
-	return rank(events->profile, tallies, events->count, key, naming);
 }
 
 void ranking_destroy(struct ranking *ranking)
@@ -345,8 +357,7 @@ void ranking_destroy(struct ranking *ranking)
 		return;
 	symbol_index_destroy(ranking->symbol_index);
 	g_string_chunk_free(ranking->texts);
-	g_array_unref(ranking->shares);
-	g_free(ranking->events);
+	g_array_unref(ranking->costs);
 	g_free(ranking->rows);
 	g_free(ranking);
 }

@@ -1,4 +1,7 @@
-/* Ticks summed by one key, heaviest first. The self ticks of all rows add up to the tally's. */
+/*
+ * Samples summed by one key, such as the symbol or the process, heaviest first. The self costs of all rows
+ * add up to the tally's. A row's total also counts the samples in which it is a caller.
+ */
 #pragma once
 
 #include "read/query/events.h"
@@ -12,70 +15,92 @@ enum ranking_key {
 	BY_CPU,
 	BY_CGROUP,
 	BY_HOST,
-	/* Processes, with those of one name in one row. */
+	/* Processes, with those of one name in one row. --by offers only the keys before this one. */
 	BY_PROCESS_NAME,
 };
 
-/* As --by spells them, up to BY_HOST; then NULL. */
-extern const char *const ranking_key_names[];
-
-/* A row's part of one event. */
-struct share {
-	uint64_t self;
-	uint64_t total;
-	uint64_t self_weight;
-	uint64_t total_weight;
+/* What all the samples of a row have in common, and a table can therefore show. */
+enum ranking_fact {
+	FACT_SYMBOL = 1 << 0,
+	FACT_LIBRARY = 1 << 1,
+	FACT_PID = 1 << 2,
+	FACT_TID = 1 << 3,
+	FACT_CPU = 1 << 4,
+	FACT_HOST = 1 << 5,
+	FACT_CGROUP = 1 << 6,
 };
 
-/* Strings are not yet escaped. Ticks are those of the first event. */
+struct ranking;
+struct ranking_row;
+
+/* Samples with equal identities share a row. */
+struct row_identity {
+	uint32_t parts[4];
+};
+
+/* All that sets one key apart from the others. */
+struct ranking_key_info {
+	const char *name; /* as --by spells it */
+	enum {
+		OF_FRAMES,
+		OF_TASKS,
+		OF_CPUS
+	} source;
+	unsigned int facts; /* enum ranking_fact */
+	/* With OF_TASKS: the first part is the string that names the row. @process stands for the entry's
+	 * own. */
+	struct row_identity (*identify)(const struct profile *profile, const struct tally_entry *entry,
+					profile_id process);
+	/* NULL, or what people call a row instead of its name; to be freed. */
+	char *(*label)(const struct ranking *ranking, const struct ranking_row *row);
+};
+
+/* By enum ranking_key. */
+extern const struct ranking_key_info ranking_keys[];
+
+/* A row's part of one event. A sample counts once in the total, however often the row is in its stack. */
+struct row_cost {
+	struct cost self;
+	struct cost total;
+};
+
+/* Strings are not yet escaped. */
 struct ranking_row {
 	const char *name;
-	const char *library_name; /* "" unless by symbol or library */
-	uint64_t self;
-	uint64_t total; /* with callees. A sample counts once, however often the row is in its stack */
-	uint64_t whole; /* of the self ticks, as are @named; neither is known by CPU */
+	const char *library_name;     /* "" unless by symbol or library */
+	const struct row_cost *costs; /* one for each event */
+	/* By task: the first event's self ticks that have a whole stack, and those that have a name. */
+	uint64_t whole;
 	uint64_t named;
-	const struct share *shares; /* one for each event */
-	uint64_t start;             /* by symbol */
-	profile_id library;         /* by symbol or library */
-	profile_id thread;          /* by process, thread or cgroup: the first that was met */
-	profile_id run;             /* likewise, and by CPU or host */
-	uint32_t processes;         /* by process name */
+	uint64_t start;     /* by symbol */
+	profile_id library; /* by symbol or library */
+	profile_id thread;  /* by task: that of the row's first sample */
+	profile_id run;     /* likewise, and by CPU */
+	uint32_t processes; /* by process name */
 	uint32_t cpu;
 	bool inlined;
 };
 
 typedef struct ranking {
 	const struct profile *profile;
-	enum ranking_key key;
-	uint64_t ticks;
-	uint64_t weight;
-	struct event_total {
-		struct event_tally event; /* without its tally */
-		uint64_t ticks;
-		uint64_t weight;
-	} * events;
-	size_t event_count;
+	const struct events *events;
+	const struct ranking_key_info *key;
+	bool has_many_hosts;
 	struct ranking_row *rows;
 	size_t count;
-	/* Own the rows' strings and shares. */
-	GArray *shares;
+	/* These own the rows' costs and strings. */
+	GArray *costs;
 	struct symbol_index *symbol_index;
 	GStringChunk *texts;
 } Ranking;
 
-/* @tally holds one event. */
-struct ranking *ranking_create(const struct profile *profile, const struct tally *tally, enum ranking_key key,
-			       struct naming naming);
-struct ranking *ranking_create_all(const struct events *events, enum ranking_key key, struct naming naming);
+/* @events must outlive the result. */
+struct ranking *ranking_create(const struct events *events, enum ranking_key key, struct naming naming);
 void ranking_destroy(struct ranking *ranking);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Ranking, ranking_destroy)
 
-/* Whether weights and further events add anything to its ticks. */
-static inline bool ranking_is_weighted(const struct ranking *ranking)
-{
-	return ranking->event_count > 1 || !event_is_even(&ranking->events[0].event);
-}
+/* What people call @row, such as "main (inlined)" or "CPU 3". It is not yet escaped, and is to be freed. */
+char *ranking_label(const struct ranking *ranking, const struct ranking_row *row);
 
 /* How many processes a row counts as: 1, unless it is a pool of a known size. */
 uint32_t process_count(const struct profile *profile, profile_id process);

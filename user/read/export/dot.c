@@ -5,7 +5,7 @@
 #include "base/text.h"
 #include "read/analysis/call_graph.h"
 #include "read/export/exporter.h"
-#include "read/render/text_report.h"
+#include "read/render/heading.h"
 
 #define NAME_WIDTH 40
 /* Graphviz refuses a quoted string of over 16 KB, and an escape can be five bytes. */
@@ -82,7 +82,7 @@ static void append_legend(GString *out, const struct call_graph *graph, struct e
 {
 	g_autoptr(GString) heading = g_string_new(NULL);
 
-	screen_heading(heading, &first);
+	heading_append(heading, &first);
 
 	g_auto(GStrv) lines = g_strsplit(heading->str, "\n", 0);
 

@@ -6,7 +6,7 @@
 #include "read/analysis/hints.h"
 #include "read/analysis/stack_tree.h"
 #include "read/export/exporter.h"
-#include "read/render/text_report.h"
+#include "read/render/heading.h"
 
 /* In percent: a little over a pixel. Narrower siblings are drawn together, as one grey box. */
 #define DEFAULT_CUTOFF 0.1
@@ -264,7 +264,7 @@ static void append_head(const struct picture *picture, const struct events *even
 	g_autofree char *short_title = text_shorten(escaped, LINE_COLUMNS / 2);
 	struct events first = events_first(events);
 
-	screen_heading(heading, &first);
+	heading_append(heading, &first);
 	g_string_append_printf(picture->out,
 			       "<svg xmlns=\"http://www.w3.org/2000/svg\" width=\"%d\" height=\"%zu\" "
 			       "viewBox=\"0 0 %d %zu\" font-size=\"11\" fill=\"" INK "\" "

@@ -1,13 +1,17 @@
-#include <inttypes.h>
-
-#include "base/text.h"
-#include "read/analysis/call_tree.h"
-#include "read/render/input_view.h"
-#include "read/render/tick_table.h"
+/* The table of a call tree. Its text draws the branches, and its data is a flat list of rows. */
+#include "read/render/columns.h"
+#include "read/render/heading.h"
+#include "read/render/views.h"
 
 /* Only a fork indents. Past this many, a row's level is given as a number. */
 #define MAX_LEVELS 12
 #define INDENT_WIDTH 3
+
+struct call_tree_view {
+	const struct call_tree *tree;
+	const struct table_style *style;
+	GString *branches; /* of the row that is being written as text */
+};
 
 static const struct tree_row *row_at(const struct call_tree *tree, size_t index)
 {
@@ -29,28 +33,27 @@ static void append_branches(GString *out, GString *rails, const struct tree_row 
 	g_string_append(rails, row->is_last ? "   " : "|  ");
 }
 
-static void append_name(GString *out, const struct call_tree *tree, const struct tree_row *row,
-			const struct table_style *style)
+static void describe_text(struct table_line *line, const void *source, const void *item)
 {
-	g_autofree char *escaped = text_escaped(row->label.name);
-	g_autofree char *name = text_shorten(escaped, style->naming.full_names ? SIZE_MAX : MAX_NAME_WIDTH);
-	g_autofree char *library = text_escaped(row->label.library);
+	const struct call_tree_view *view = source;
+	const struct call_tree *tree = view->tree;
+	const struct tree_row *row = item;
 	const char *above = row->depth ? row_at(tree, row->parent)->label.library : "";
+	struct table_column names = { .title = tree->request.view == TREE_OF_CALLERS
+						       ? "symbol, which calls the row or fork above"
+						       : "symbol, which is called by the row or fork above",
+				      .longest = symbol_column(view->style).longest };
 
-	g_string_append_printf(out, "%s%s%s", name, row->label.kind == FRAME_INLINED ? " (inlined)" : "",
-			       row->recursive ? " (recursive)" : "");
-	if (*library && !g_str_equal(above, row->label.library))
-		g_string_append_printf(out, "  in %s", library);
-	g_string_append_c(out, '\n');
-}
-
-static void append_heading(GString *out, const struct call_tree *tree, const struct table_style *style)
-{
-	static const char *const titles[] = { "Call tree", "Callers of ", "Callees of " };
-	g_autofree char *symbol = text_escaped(tree->request.symbol ?: "");
-	g_autofree char *title = g_strconcat(titles[tree->request.view], symbol, ":", NULL);
-
-	append_title(out, title, style);
+	put_cost(line, "self", 0, &row->self, tree->all);
+	put_cost(line, "total", 1, &row->total, tree->all);
+	table_put(line, WORDS_COLUMN(NULL, 2), TEXT_CELL(view->branches->str));
+	table_put(line, &names, TEXT_CELL(row->label.name));
+	if (row->label.kind == FRAME_INLINED)
+		table_put(line, WORDS_COLUMN(NULL, 1), TEXT_CELL("(inlined)"));
+	if (row->recursive)
+		table_put(line, WORDS_COLUMN(NULL, 1), TEXT_CELL("(recursive)"));
+	if (*row->label.library && !g_str_equal(above, row->label.library))
+		table_printf(line, WORDS_COLUMN(NULL, 2), "in %s", row->label.library);
 }
 
 static void append_omitted(GString *out, const struct call_tree *tree)
@@ -64,73 +67,73 @@ static void append_omitted(GString *out, const struct call_tree *tree)
 	g_string_append(out, ".\n");
 }
 
-void call_tree_text(GString *out, const struct call_tree *tree, const struct table_style *style)
+static void write_text(GString *out, struct table_model *table, const struct call_tree_view *view)
 {
-	int width = tick_table_count_width(tree->all.ticks);
+	static const char *const titles[] = { "Call tree", "Callers of ", "Callees of " };
+	const struct call_tree *tree = view->tree;
 	g_autoptr(GString) rails = g_string_new(NULL);
 	g_autofree size_t *rail_lengths = g_new0(size_t, tree->rows->len);
 
-	append_heading(out, tree, style);
+	table_caption(out, view->style, "%s%s:", titles[tree->request.view], tree->request.symbol ?: "");
 	if (tree->rows->len)
-		g_string_append_printf(out, "%*s %7s %*s %7s  symbol, which %s the row or fork above\n",
-				       width, "self", "%", width, "total", "%",
-				       tree->request.view == TREE_OF_CALLERS ? "calls" : "is called by");
+		table_text_titles(out, table);
 	else
 		g_string_append(out, "  (none)\n");
 	for (size_t i = 0; i < tree->rows->len; i++) {
 		const struct tree_row *row = row_at(tree, i);
 
-		g_string_append_printf(out, "%s%*" PRIu64 " %6.1f%% %*" PRIu64 " %6.1f%%  ",
-				       i && !row->depth ? "\n" : "", width, row->self.ticks,
-				       percent(row->self.weight, tree->all.weight), width, row->total.ticks,
-				       percent(row->total.weight, tree->all.weight));
 		g_string_truncate(rails, row->depth ? rail_lengths[row->parent] : 0);
-		append_branches(out, rails, row);
+		append_branches(g_string_truncate(view->branches, 0), rails, row);
 		rail_lengths[i] = rails->len;
-		append_name(out, tree, row, style);
+		table_text_row(g_string_append(out, i && !row->depth ? "\n" : ""), table, row);
 	}
 	append_omitted(out, tree);
 }
 
-static json_t *row_fields(const struct call_tree *tree, const struct tree_row *row)
+/* Rows name their parents, since parsers refuse to nest as deeply as stacks do. */
+static void describe_data(struct table_line *line, const void *source, const void *item)
 {
-	return json_pack("{so so so so so so so so so so so sb sb}", "name", text_json(row->label.name),
-			 "library", text_json(row->label.library), "self", count_json(row->self.ticks),
-			 "total", count_json(row->total.ticks), "self_percent",
-			 percent_json(row->self.weight, tree->all.weight), "total_percent",
-			 percent_json(row->total.weight, tree->all.weight), "self_weight",
-			 count_json(row->self.weight), "total_weight", count_json(row->total.weight),
-			 "omitted_ticks", count_json(row->omitted.ticks), "depth", count_json(row->depth),
-			 "parent", row->depth ? count_json(row->parent) : json_null(), "inlined",
-			 row->label.kind == FRAME_INLINED, "recursive", row->recursive);
+	const struct call_tree_view *view = source;
+	const struct tree_row *row = item;
+
+	table_field(line, "name", TEXT_CELL(row->label.name));
+	table_field(line, "library", TEXT_CELL(row->label.library));
+	put_count_fields(line, row->self, row->total, view->tree->all);
+	put_weight_fields(line, row->self, row->total);
+	table_field(line, "omitted_ticks", COUNT_CELL(row->omitted.ticks));
+	table_field(line, "depth", COUNT_CELL(row->depth));
+	table_field(line, "parent", row->depth ? COUNT_CELL(row->parent) : NO_CELL);
+	table_field(line, "inlined", FLAG_CELL(row->label.kind == FRAME_INLINED));
+	table_field(line, "recursive", FLAG_CELL(row->recursive));
 }
 
-/* A flat list, since parsers refuse to nest as deeply as stacks do. */
-void call_tree_json(GString *out, const struct call_tree *tree)
+static json_t *head_json(const struct call_tree *tree)
 {
 	static const char *const views[] = { "tree", "callers", "callees" };
-	g_autoptr(json_t) head =
+	json_t *head =
 		json_pack("{ss so so so so so sf}", "view", views[tree->request.view], "event",
 			  text_json(tree->event.name), "unit", text_json(tree->event.unit), "total_ticks",
 			  count_json(tree->all.ticks), "total_weight", count_json(tree->all.weight),
 			  "omitted_ticks", count_json(tree->omitted.ticks), "cutoff", tree->cutoff);
 
 	input_add_json(head, tree->stacks->profile);
-	text_open_json_rows(out, head);
-	for (size_t i = 0; i < tree->rows->len; i++)
-		text_append_json_row(out, row_fields(tree, row_at(tree, i)), i);
-	text_close_json_rows(out);
+	return head;
 }
 
-void call_tree_csv(GString *out, const struct call_tree *tree)
+void call_tree_write(GString *out, const struct call_tree *tree, const struct table_style *style)
 {
-	g_autoptr(json_t) header =
-		row_fields(tree, &(struct tree_row){ .label = { .name = "", .library = "" } });
+	g_autoptr(GPtrArray) rows = g_ptr_array_new();
+	g_autoptr(GString) branches = g_string_new(NULL);
+	struct call_tree_view view = { tree, style, branches };
+	struct tree_row blank = { .label.library = "" };
+	struct table_model table = { &view, rows, &blank, .text = describe_text, .data = describe_data };
 
-	append_csv_line(out, header, true);
-	for (size_t i = 0; i < tree->rows->len; i++) {
-		g_autoptr(json_t) fields = row_fields(tree, row_at(tree, i));
-
-		append_csv_line(out, fields, false);
-	}
+	for (size_t i = 0; i < tree->rows->len; i++)
+		g_ptr_array_add(rows, (void *)row_at(tree, i));
+	if (style->format == TABLE_TEXT)
+		write_text(out, &table, &view);
+	else if (style->format == TABLE_JSON)
+		table_json(out, &table, head_json(tree));
+	else
+		table_csv(out, &table);
 }

@@ -3,7 +3,7 @@
 #define MIN_COUNT_WIDTH 8
 #define MAX_EVENT_WIDTH 32
 
-static const struct table_column share_column = { .title = "%", .gap = 1, .width = 7 };
+const struct table_column percent_column = { .title = "%", .gap = 1, .width = 7 };
 
 struct table_column symbol_column(const struct table_style *style)
 {
@@ -29,7 +29,7 @@ void put_cost(struct table_line *line, const char *title, size_t gap, const stru
 	struct table_column ticks = { .title = title, .gap = gap, .width = MAX(MIN_COUNT_WIDTH, 2 + widest) };
 
 	table_put(line, &ticks, cost ? COUNT_CELL(cost->ticks) : NO_CELL);
-	table_put(line, &share_column, cost ? PERCENT_CELL(cost->weight, whole.weight) : NO_CELL);
+	table_put(line, &percent_column, cost ? PERCENT_CELL(cost->weight, whole.weight) : NO_CELL);
 }
 
 void put_count_fields(struct table_line *line, struct cost self, struct cost total, struct cost whole)
@@ -52,6 +52,7 @@ void put_self_costs(struct table_line *line, const struct events *events, const 
 	for (size_t i = 0; i < events->count; i++)
 		put_cost(line, events->count > 1 ? events->each[i].name : "self", 0,
 			 costs && costs[i].ticks ? &costs[i] : NULL, wholes[i]);
+	table_put(line, &(struct table_column){ .width = 2 }, NO_CELL);
 }
 
 void put_self_fields(struct table_line *line, const struct events *events, const struct cost *costs,

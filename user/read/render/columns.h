@@ -8,6 +8,8 @@
 #define WORDS_COLUMN(heading, spaces)                                                                        \
 	(&(struct table_column){ .title = (heading), .alignment = ALIGN_LEFT, .gap = (spaces) })
 
+extern const struct table_column percent_column;
+
 /* It grows to fit the names, and shortens long ones unless the style wants full names. */
 struct table_column symbol_column(const struct table_style *style);
 
@@ -21,7 +23,7 @@ void put_weight_fields(struct table_line *line, struct cost self, struct cost to
 
 /*
  * For lines and instructions, which have only self costs. @costs and @wholes have one element for each event.
- * In text, an event without ticks is blank, and all are if @costs is NULL.
+ * In text, an event without ticks is blank, and all are if @costs is NULL. Two spaces follow.
  */
 void put_self_costs(struct table_line *line, const struct events *events, const struct cost *costs,
 		    const struct cost *wholes);

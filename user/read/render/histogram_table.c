@@ -1,180 +1,153 @@
-/* A histogram as text, JSON or CSV. */
+/* The table of a histogram. */
 #include <inttypes.h>
 
-#include "base/text.h"
-#include "read/analysis/annotate/histogram.h"
-#include "read/render/input_view.h"
-#include "read/render/text_report.h"
+#include "read/render/columns.h"
+#include "read/render/heading.h"
+#include "read/render/views.h"
 
-#define MAX_CELLS 4
 #define MAX_CELL_WIDTH 56
 
-static const char *const cell_names[][MAX_CELLS] = {
-	[HISTOGRAM_LINE] = { "line", "function", "library" },
-	[HISTOGRAM_OPCODE] = { "opcode", "mnemonic" },
-	[HISTOGRAM_OPCODE_PAIR] = { "opcode", "before", "opcode", "sampled" },
-	[HISTOGRAM_BYTECODE] = { "code", "name" },
-	[HISTOGRAM_BYTECODE_PAIR] = { "code", "before", "code", "sampled" },
+struct histogram_view {
+	const struct histogram *histogram;
+	const struct table_style *style;
+	struct histogram_row *rest; /* the sum of the rows that are not shown */
 };
 
-static struct cost_columns columns_of(const struct histogram *histogram)
-{
-	return (struct cost_columns){ histogram->code->events, histogram->code->totals };
-}
-
-/* Of the rows from @first up to @end; to be freed. */
-static struct cost *sum_rows(const struct histogram *histogram, size_t first, size_t end)
-{
-	size_t events = histogram->code->events->count;
-	struct cost *sums = g_new0(struct cost, events);
-
-	for (size_t at = first; at < end; at++)
-		for (size_t i = 0; i < events; i++)
-			cost_add(&sums[i], ((struct histogram_row *)histogram->rows->pdata[at])->self[i]);
-	return sums;
-}
-
 /* The file with one folder, which is mostly enough to tell it from others of its name. */
-static const char *short_place(const char *place)
+static const char *short_path(const char *path)
 {
-	const char *last = strrchr(place, '/');
-	const char *before = last ? memrchr(place, '/', last - place) : NULL;
+	const char *last = strrchr(path, '/');
+	const char *before = last ? memrchr(path, '/', last - path) : NULL;
 
-	return before ? before + 1 : place;
+	return before ? before + 1 : path;
 }
 
-static void add_cells(GPtrArray *cells, const struct histogram *histogram, const struct histogram_row *row,
-		      bool full_names)
+static void put_words(struct table_line *line, const struct histogram_view *view, const char *title,
+		      const char *text)
 {
-	const char *mnemonic = *row->mnemonic ? row->mnemonic : row->name;
-	const char *texts[][MAX_CELLS] = {
-		[HISTOGRAM_LINE] = { full_names ? row->name : short_place(row->name), row->function,
-				     row->library },
-		[HISTOGRAM_OPCODE] = { row->opcode, mnemonic },
-		[HISTOGRAM_OPCODE_PAIR] = { row->previous_opcode, row->previous_mnemonic, row->opcode,
-					    mnemonic },
-		[HISTOGRAM_BYTECODE] = { row->opcode, mnemonic },
-		[HISTOGRAM_BYTECODE_PAIR] = { row->previous_opcode, row->previous_mnemonic, row->opcode,
-					      mnemonic },
-	};
+	struct table_column column = { .title = title,
+				       .alignment = ALIGN_LEFT,
+				       .width = strlen(title),
+				       .grows_to = MAX_CELL_WIDTH,
+				       .spare = 2,
+				       .longest = view->style->naming.full_names ? 0 : MAX_CELL_WIDTH };
 
-	for (size_t i = 0; i < MAX_CELLS; i++) {
-		g_autofree char *escaped = text_escaped(texts[histogram->key][i] ?: "");
+	table_put(line, &column, TEXT_CELL(text));
+}
 
-		g_ptr_array_add(cells, text_shorten(escaped, full_names ? SIZE_MAX : MAX_CELL_WIDTH));
+static void describe_text(struct table_line *line, const void *source, const void *item)
+{
+	const struct histogram_view *view = source;
+	const struct histogram_key_info *key = view->histogram->key;
+	const struct histogram_row *row = item;
+	const char *code = key->source == OF_OPCODES ? "opcode" : "code";
+	const char *sampled = key->source == OF_OPCODES ? "mnemonic" : "name";
+
+	put_self_costs(line, view->histogram->code->events, row->self, view->histogram->code->totals);
+	if (key->source == OF_LINES) {
+		put_words(line, view, "line",
+			  view->style->naming.full_names ? row->name : short_path(row->name));
+		put_words(line, view, "function", row->function);
+		put_words(line, view, "library", row->library);
+		return;
+	}
+	if (key->is_of_pairs) {
+		put_words(line, view, code, row->previous_opcode);
+		put_words(line, view, "before", row->previous_mnemonic);
+	}
+	put_words(line, view, code, row->opcode);
+	put_words(line, view, key->is_of_pairs ? "sampled" : sampled,
+		  row->mnemonic && *row->mnemonic ? row->mnemonic : row->name);
+}
+
+static void describe_data(struct table_line *line, const void *source, const void *item)
+{
+	const struct histogram *histogram = ((const struct histogram_view *)source)->histogram;
+	const struct histogram_row *row = item;
+
+	table_field(line, "name", TEXT_CELL(row->name));
+	table_field(line, "library", TEXT_CELL(row->library));
+	table_field(line, "self", COUNT_CELL(row->self->ticks));
+	/* A line or an instruction has no callees of its own here, so its total is its self. */
+	table_field(line, "total", COUNT_CELL(row->self->ticks));
+	put_self_fields(line, histogram->code->events, row->self, histogram->code->totals);
+	if (histogram->key->source == OF_LINES) {
+		table_field(line, "file", TEXT_CELL(row->file));
+		table_field(line, "line", COUNT_CELL(row->line));
+		table_field(line, "function", TEXT_CELL(row->function));
+		return;
+	}
+	table_field(line, "opcode", TEXT_CELL(row->opcode));
+	table_field(line, "mnemonic", TEXT_CELL(row->mnemonic));
+	if (histogram->key->is_of_pairs) {
+		table_field(line, "previous_opcode", TEXT_CELL(row->previous_opcode));
+		table_field(line, "previous_mnemonic", TEXT_CELL(row->previous_mnemonic));
 	}
 }
 
-static void append_cells(GString *out, const char *const *cells, const size_t *widths)
+static json_t *head_json(const struct histogram_view *view, size_t shown)
 {
-	for (size_t i = 0; i < MAX_CELLS; i++)
-		text_append_padded(out, cells[i], widths[i] + 2);
-	while (out->str[out->len - 1] == ' ')
-		g_string_truncate(out, out->len - 1);
-	g_string_append_c(out, '\n');
+	const struct histogram *histogram = view->histogram;
+	struct table_line head = table_json_line(json_object());
+
+	table_field(&head, "by", TEXT_CELL(histogram->key->name));
+	table_field(&head, "event", TEXT_CELL(histogram->code->events->each->name));
+	table_field(&head, "total_ticks", COUNT_CELL(histogram->code->totals->ticks));
+	table_field(&head, "omitted_rows", COUNT_CELL(histogram->rows->len - shown));
+	table_field(&head, "omitted_ticks", COUNT_CELL(view->rest->self->ticks));
+	input_add_json(head.object, histogram->code->profile);
+	return head.object;
 }
 
-static void append_footer(GString *out, const struct histogram *histogram, const struct table_style *style)
+static void write_text(GString *out, struct table_model *table, const struct histogram_view *view)
 {
-	size_t shown = histogram_shown(histogram, style), all = histogram->rows->len;
-	g_autofree struct cost *rest = sum_rows(histogram, shown, all);
-	g_autofree struct cost *sums = sum_rows(histogram, 0, shown);
+	const struct hot_code *code = view->histogram->code;
+	g_autofree char *key = g_strdelimit(g_strdup(view->histogram->key->name), "-", ' ');
+	size_t shown = table->rows->len, all = view->histogram->rows->len;
+	struct table_line rest = table_text_line(out);
+	struct cost sum = { 0 };
 
+	table_caption(out, view->style, "%s per %s:", code->events->each->is_clock ? "Ticks" : "Samples",
+		      key);
+	table->trims_spaces = true;
+	table_text(out, table);
 	if (shown < all) {
-		costs_append(out, columns_of(histogram), rest);
-		g_string_append_printf(out, "(%zu more)\n", all - shown);
+		put_self_costs(&rest, code->events, view->rest->self, code->totals);
+		table_printf(&rest, WORDS_COLUMN(NULL, 0), "(%zu more)", all - shown);
+		g_string_append_c(out, '\n');
 	}
+	for (size_t i = 0; i < shown; i++)
+		cost_add(&sum, *((struct histogram_row *)table->rows->pdata[i])->self);
 	g_string_append_printf(out, "Shown: %zu of %zu row%s, with %" PRIu64 " %s%s (%.1f%%); cutoff %g%%\n",
-			       shown, all, plural(all), sums->ticks,
-			       event_noun(histogram->code->events->each), plural(sums->ticks),
-			       percent(sums->weight, histogram->code->totals->weight), style->cutoff);
+			       shown, all, plural(all), sum.ticks, event_noun(code->events->each),
+			       plural(sum.ticks), percent(sum.weight, code->totals->weight),
+			       view->style->cutoff);
 }
 
-void histogram_text(GString *out, const struct histogram *histogram, const struct table_style *style)
+size_t histogram_write(GString *out, const struct histogram *histogram, const struct table_style *style)
 {
-	g_autoptr(GPtrArray) cells = g_ptr_array_new_with_free_func(g_free);
-	g_autofree char *title =
-		g_strdup_printf("%s per %s:", histogram->code->events->each->is_clock ? "Ticks" : "Samples",
-				histogram_key_names[histogram->key]);
-	size_t shown = histogram_shown(histogram, style), widths[MAX_CELLS] = { 0 };
+	const struct hot_code *code = histogram->code;
+	g_autoptr(GPtrArray) rows = g_ptr_array_new();
+	g_autofree struct histogram_row *rest =
+		g_malloc0(sizeof(*rest) + code->events->count * sizeof(struct cost));
+	struct histogram_view view = { histogram, style, rest };
+	struct table_model table = { &view, rows, rest, .text = describe_text, .data = describe_data };
 
-	for (size_t i = 0; i < MAX_CELLS; i++)
-		g_ptr_array_add(cells, g_strdup(cell_names[histogram->key][i] ?: ""));
-	for (size_t at = 0; at < shown; at++)
-		add_cells(cells, histogram, histogram->rows->pdata[at], style->naming.full_names);
-	for (size_t i = 0; i < cells->len; i++)
-		widths[i % MAX_CELLS] =
-			MAX(widths[i % MAX_CELLS], MIN(text_width(cells->pdata[i]), MAX_CELL_WIDTH));
+	rest->name = "";
+	for (size_t at = 0; at < histogram->rows->len; at++) {
+		struct histogram_row *row = histogram->rows->pdata[at];
 
-	screen_heading(out, histogram->code->events);
-	append_title(out, g_strdelimit(title, "-", ' '), style);
-	costs_append_names(out, columns_of(histogram));
-	append_cells(out, (const char *const *)cells->pdata, widths);
-	for (size_t at = 0; at < shown; at++) {
-		costs_append(out, columns_of(histogram),
-			     ((struct histogram_row *)histogram->rows->pdata[at])->self);
-		append_cells(out, (const char *const *)cells->pdata + (at + 1) * MAX_CELLS, widths);
+		if (table_shows(style, rows->len, percent(row->self->weight, code->totals->weight)))
+			g_ptr_array_add(rows, row);
+		else
+			for (size_t i = 0; i < code->events->count; i++)
+				cost_add(&rest->self[i], row->self[i]);
 	}
-	append_footer(out, histogram, style);
-}
-
-static void set_text(json_t *object, const char *key, const char *text)
-{
-	json_object_set_new(object, key, text_json(text ?: ""));
-}
-
-/* A line or an instruction has no callees of its own here, so its total is its self. */
-static json_t *row_fields(const struct histogram *histogram, const struct histogram_row *row)
-{
-	json_t *object = json_object();
-
-	set_text(object, "name", row->name);
-	set_text(object, "library", row->library);
-	json_object_set_new(object, "self", count_json(row->self->ticks));
-	json_object_set_new(object, "total", count_json(row->self->ticks));
-	costs_set_json(object, columns_of(histogram), row->self);
-	if (histogram->key == HISTOGRAM_LINE) {
-		set_text(object, "file", row->file);
-		json_object_set_new(object, "line", count_json(row->line));
-		set_text(object, "function", row->function);
-		return object;
-	}
-	set_text(object, "opcode", row->opcode);
-	set_text(object, "mnemonic", row->mnemonic);
-	if (histogram_is_of_pairs(histogram->key)) {
-		set_text(object, "previous_opcode", row->previous_opcode);
-		set_text(object, "previous_mnemonic", row->previous_mnemonic);
-	}
-	return object;
-}
-
-void histogram_json(GString *out, const struct histogram *histogram, const struct table_style *style)
-{
-	size_t shown = histogram_shown(histogram, style), all = histogram->rows->len;
-	g_autofree struct cost *rest = sum_rows(histogram, shown, all);
-	g_autoptr(json_t) head =
-		json_pack("{ss so so so so}", "by", histogram_key_names[histogram->key], "event",
-			  text_json(histogram->code->events->each->name), "total_ticks",
-			  count_json(histogram->code->totals->ticks), "omitted_rows", count_json(all - shown),
-			  "omitted_ticks", count_json(rest->ticks));
-
-	input_add_json(head, histogram->code->profile);
-	text_open_json_rows(out, head);
-	for (size_t at = 0; at < shown; at++)
-		text_append_json_row(out, row_fields(histogram, histogram->rows->pdata[at]), at);
-	text_close_json_rows(out);
-}
-
-void histogram_csv(GString *out, const struct histogram *histogram, const struct table_style *style)
-{
-	g_autofree struct histogram_row *empty =
-		g_malloc0(sizeof(*empty) + histogram->code->events->count * sizeof(struct cost));
-	g_autoptr(json_t) header = row_fields(histogram, empty);
-
-	append_csv_line(out, header, true);
-	for (size_t at = 0, shown = histogram_shown(histogram, style); at < shown; at++) {
-		g_autoptr(json_t) fields = row_fields(histogram, histogram->rows->pdata[at]);
-
-		append_csv_line(out, fields, false);
-	}
+	if (style->format == TABLE_TEXT)
+		write_text(out, &table, &view);
+	else if (style->format == TABLE_JSON)
+		table_json(out, &table, head_json(&view, rows->len));
+	else
+		table_csv(out, &table);
+	return rows->len;
 }

@@ -11,7 +11,10 @@
 #include "read/analysis/summary.h"
 #include "read/query/time_range.h"
 #include "read/render/file_layout.h"
-#include "read/render/input_view.h"
+#include "read/render/heading.h"
+#include "read/render/table.h"
+
+#define LABEL_WIDTH 22
 
 struct term {
 	const char *key;
@@ -145,22 +148,9 @@ static GPtrArray *distinct_notes(const struct profile *profile)
 	return notes;
 }
 
-G_GNUC_PRINTF(3, 4) static void append_field(GString *out, const char *label, const char *format, ...)
-{
-	va_list arguments;
-
-	va_start(arguments, format);
-
-	g_autofree char *value = g_strdup_vprintf(format, arguments);
-	g_autofree char *escaped = text_escaped(value);
-
-	va_end(arguments);
-	g_string_append_printf(out, "  %-22s %s\n", label, escaped);
-}
-
 static void append_share(GString *out, const char *label, uint64_t part, uint64_t whole, const char *of)
 {
-	append_field(out, label, "%" PRIu64 " (%.1f%% of %s)", part, percent(part, whole), of);
+	table_fact(out, LABEL_WIDTH, label, "%" PRIu64 " (%.1f%% of %s)", part, percent(part, whole), of);
 }
 
 static void append_runs(GString *out, const struct profile *profile, const struct summary *summary)
@@ -172,23 +162,24 @@ static void append_runs(GString *out, const struct profile *profile, const struc
 	for (size_t i = 0; i < G_N_ELEMENTS(run_strings); i++) {
 		g_autofree char *value = run_string(profile, run_strings[i].offset);
 
-		append_field(out, run_strings[i].key, "%s", value);
+		table_fact(out, LABEL_WIDTH, run_strings[i].key, "%s", value);
 	}
 	for (unsigned int i = 0; i < labels->len; i++)
-		append_field(out, "label", "%s", (const char *)labels->pdata[i]);
+		table_fact(out, LABEL_WIDTH, "label", "%s", (const char *)labels->pdata[i]);
 	if (summary->runs != 1)
-		append_field(out, "runs", "%u", summary->runs);
-	append_field(out, "start", "%s", start);
-	append_field(out, "duration", "%.3f s", (double)summary->duration_ns / NS_PER_SECOND);
-	append_field(out, "CPUs", "%s%u", summary->cpus_differ ? "up to " : "", summary->most_cpus);
-	append_field(out, "event", "%s", event->name);
+		table_fact(out, LABEL_WIDTH, "runs", "%u", summary->runs);
+	table_fact(out, LABEL_WIDTH, "start", "%s", start);
+	table_fact(out, LABEL_WIDTH, "duration", "%.3f s", (double)summary->duration_ns / NS_PER_SECOND);
+	table_fact(out, LABEL_WIDTH, "CPUs", "%s%u", summary->cpus_differ ? "up to " : "",
+		   summary->most_cpus);
+	table_fact(out, LABEL_WIDTH, "event", "%s", event->name);
 	if (event->most_hz)
-		append_field(out, "rate", "%s%u Hz", event->least_hz != event->most_hz ? "up to " : "",
-			     event->most_hz);
+		table_fact(out, LABEL_WIDTH, "rate", "%s%u Hz",
+			   event->least_hz != event->most_hz ? "up to " : "", event->most_hz);
 	else
-		append_field(out, "period", "%s%" PRIu64 " %s",
-			     event->least_period != event->most_period ? "up to " : "", event->most_period,
-			     event->unit);
+		table_fact(out, LABEL_WIDTH, "period", "%s%" PRIu64 " %s",
+			   event->least_period != event->most_period ? "up to " : "", event->most_period,
+			   event->unit);
 }
 
 static void append_input(GString *out, const struct profile *profile)
@@ -196,19 +187,19 @@ static void append_input(GString *out, const struct profile *profile)
 	const struct input_facts *input = profile_input(profile);
 
 	if (input && input->has_range)
-		append_field(out, "chosen", "%s to %s", time_text(input->range.since).text,
-			     time_text(input->range.until).text);
+		table_fact(out, LABEL_WIDTH, "chosen", "%s to %s", time_text(input->range.since).text,
+			   time_text(input->range.until).text);
 	for (unsigned int i = 0; input && i < input->skipped->len; i++)
-		append_field(out, "left out", "%s",
-			     g_array_index(input->skipped, struct skipped_file, i).reason);
+		table_fact(out, LABEL_WIDTH, "left out", "%s",
+			   g_array_index(input->skipped, struct skipped_file, i).reason);
 }
 
 static void append_ticks(GString *out, const struct summary *summary)
 {
 	g_string_append(out, "\nTicks:\n");
-	append_field(out, "ticks", "%" PRIu64, summary->ticks);
+	table_fact(out, LABEL_WIDTH, "ticks", "%" PRIu64, summary->ticks);
 	if (summary->skipped)
-		append_field(out, "filtered out", "%" PRIu64, summary->skipped);
+		table_fact(out, LABEL_WIDTH, "filtered out", "%" PRIu64, summary->skipped);
 	append_share(out, "named", summary->ticks - summary->unnamed, summary->ticks, "ticks");
 	append_share(out, "whole stacks", summary->by_stop[STOP_ROOT], summary->ticks, "ticks");
 	append_share(out, "in user mode", summary->user_mode, summary->ticks, "ticks");
@@ -227,10 +218,10 @@ static void append_ticks(GString *out, const struct summary *summary)
 static void append_imported(GString *out, const struct summary *summary, const struct recording_facts *facts)
 {
 	g_string_append(out, "Folded stacks, with no time, rate, CPUs or PIDs:\n");
-	append_field(out, "size", "%" PRIu64 " bytes", facts->file_bytes);
-	append_field(out, "samples", "%" PRIu64, summary->ticks);
+	table_fact(out, LABEL_WIDTH, "size", "%" PRIu64 " bytes", facts->file_bytes);
+	table_fact(out, LABEL_WIDTH, "samples", "%" PRIu64, summary->ticks);
 	if (summary->skipped)
-		append_field(out, "filtered out", "%" PRIu64, summary->skipped);
+		table_fact(out, LABEL_WIDTH, "filtered out", "%" PRIu64, summary->skipped);
 	append_share(out, "named", summary->ticks - summary->unnamed, summary->ticks, "samples");
 	append_share(out, "marked as truncated", summary->ticks - summary->by_stop[STOP_ROOT], summary->ticks,
 		     "samples");
@@ -257,17 +248,18 @@ void info_text(GString *out, const struct profile *profile, const struct tally *
 		return;
 	}
 	g_string_append(out, "Recording:\n");
-	append_field(out, "format", "version %u.%u", facts->major, facts->minor);
-	append_field(out, "size", "%" PRIu64 " bytes", facts->file_bytes);
-	append_field(out, "complete", "%s", facts->complete ? "yes" : "no: it has no end marker");
+	table_fact(out, LABEL_WIDTH, "format", "version %u.%u", facts->major, facts->minor);
+	table_fact(out, LABEL_WIDTH, "size", "%" PRIu64 " bytes", facts->file_bytes);
+	table_fact(out, LABEL_WIDTH, "complete", "%s", facts->complete ? "yes" : "no: it has no end marker");
 	if (facts->unknown_records)
-		append_field(out, "unknown records", "%" PRIu64 ", skipped", facts->unknown_records);
+		table_fact(out, LABEL_WIDTH, "unknown records", "%" PRIu64 ", skipped",
+			   facts->unknown_records);
 	append_runs(out, profile, &summary);
 	append_input(out, profile);
 	append_ticks(out, &summary);
 	g_string_append(out, "\nCounters:\n");
 	for (size_t i = 0; i < COUNTER_COUNT; i++)
-		append_field(out, counter_terms[i].words, "%" PRIu64, summary.counters[i]);
+		table_fact(out, LABEL_WIDTH, counter_terms[i].words, "%" PRIu64, summary.counters[i]);
 	file_layout_text(out, &encoded, file_ticks);
 
 	g_autoptr(GPtrArray) notes = distinct_notes(profile);
@@ -354,7 +346,6 @@ void info_json(GString *out, const struct profile *profile, const struct tally *
 	g_autoptr(json_t) object = figures_json(&summary, facts);
 	g_autofree char *start = start_time(&summary, g_date_time_new_from_unix_utc);
 	struct recording_facts encoded = encoded_part(facts);
-	json_t *notes = json_array();
 	g_autoptr(GPtrArray) texts = distinct_notes(profile);
 
 	json_object_set_new(object, "start", text_json(start));
@@ -369,11 +360,9 @@ void info_json(GString *out, const struct profile *profile, const struct tally *
 	json_object_set_new(object, "stop_reasons",
 			    counts_json(stop_terms, summary.by_stop, G_N_ELEMENTS(stop_terms)));
 	json_object_set_new(object, "counters", counts_json(counter_terms, summary.counters, COUNTER_COUNT));
-	for (size_t i = 0; i < texts->len; i++)
-		json_array_append_new(notes, text_json(texts->pdata[i]));
 	json_object_set_new(object, "encoding",
 			    encoded.file_bytes ? file_layout_json(&encoded, file_ticks) : json_null());
-	json_object_set_new(object, "notes", notes);
+	json_object_set_new(object, "notes", texts_json(texts));
 	input_add_json(object, profile);
 	if (!event_has(&summary.event, RUN_COUNTERS))
 		blank_unknowns(object, facts);

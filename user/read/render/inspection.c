@@ -1,11 +1,12 @@
-#include "read/render/inspection.h"
-
+/* The size and shape of a function's code, as `inspect` shows them. */
 #include <inttypes.h>
 #include <math.h>
 
-#include "base/text.h"
 #include "read/render/listing.h"
+#include "read/render/table.h"
 #include "symbols/demangle.h"
+
+#define LABEL_WIDTH 13
 
 /* Without the code, only the bytes can be known. */
 struct measures {
@@ -46,42 +47,29 @@ static char *find_signature(const struct annotation *annotation)
 	return linkage_name ? demangle_fully(profile_string(annotation->code->profile, linkage_name)) : NULL;
 }
 
-G_GNUC_PRINTF(3, 4) static void append_fact(GString *out, const char *name, const char *format, ...)
-{
-	va_list arguments;
-
-	va_start(arguments, format);
-
-	g_autofree char *value = g_strdup_vprintf(format, arguments);
-	g_autofree char *escaped = text_escaped(value);
-
-	va_end(arguments);
-	g_string_append_printf(out, "  %-14s%s\n", name, escaped);
-}
-
 void inspection_text(GString *out, const struct annotation *annotation, bool colour)
 {
 	struct measures measures = measure(annotation);
 	g_autofree char *signature = find_signature(annotation);
 
 	listing_header(out, annotation, colour);
-	append_fact(out, "kind", "%s%s%s", code_kind_name(annotation->function->kind),
-		    annotation->machine ? ", " : "", annotation->machine ?: "");
+	table_fact(out, LABEL_WIDTH, "kind", "%s%s%s", code_kind_name(annotation->function->kind),
+		   annotation->machine ? ", " : "", annotation->machine ?: "");
 	if (signature)
-		append_fact(out, "signature", "%s", signature);
+		table_fact(out, LABEL_WIDTH, "signature", "%s", signature);
 	if (annotation->bodies->len > 1)
-		append_fact(out, "compilations", "%u; the figures are of the hottest",
-			    annotation->bodies->len);
+		table_fact(out, LABEL_WIDTH, "compilations", "%u; the figures are of the hottest",
+			   annotation->bodies->len);
 	if (measures.bytes)
-		append_fact(out, "bytes", "%" PRIu64, measures.bytes);
+		table_fact(out, LABEL_WIDTH, "bytes", "%" PRIu64, measures.bytes);
 	if (!measures.has_code)
 		return;
-	append_fact(out, "instructions", "%" PRIu64 ", of %.2f bytes each", measures.instructions,
-		    (double)measures.bytes / (double)measures.instructions);
-	append_fact(out, "basic blocks", "%" PRIu64, measures.basic_blocks);
-	append_fact(out, "operands", "%" PRIu64, measures.operands);
-	append_fact(out, "ever sampled", "%" PRIu64 " byte%s, %.1f%%", measures.sampled_bytes,
-		    plural(measures.sampled_bytes), percent(measures.sampled_bytes, measures.bytes));
+	table_fact(out, LABEL_WIDTH, "instructions", "%" PRIu64 ", of %.2f bytes each", measures.instructions,
+		   (double)measures.bytes / (double)measures.instructions);
+	table_fact(out, LABEL_WIDTH, "basic blocks", "%" PRIu64, measures.basic_blocks);
+	table_fact(out, LABEL_WIDTH, "operands", "%" PRIu64, measures.operands);
+	table_fact(out, LABEL_WIDTH, "ever sampled", "%" PRIu64 " byte%s, %.1f%%", measures.sampled_bytes,
+		   plural(measures.sampled_bytes), percent(measures.sampled_bytes, measures.bytes));
 }
 
 void inspection_json(GString *out, const struct annotation *annotation)
@@ -89,17 +77,18 @@ void inspection_json(GString *out, const struct annotation *annotation)
 	struct measures measures = measure(annotation);
 	g_autofree char *signature = find_signature(annotation);
 	g_autoptr(json_t) object = function_fields(annotation);
+	struct table_line line = table_json_line(object);
 	double average = measures.instructions ? (double)measures.bytes / (double)measures.instructions : 0;
 
-	json_object_update_new(object, json_pack("{so sb so so so so so sf so so}", "signature",
-						 text_json(signature ?: ""), "has_code", measures.has_code,
-						 "compilations", count_json(annotation->bodies->len), "bytes",
-						 count_json(measures.bytes), "instructions",
-						 count_json(measures.instructions), "basic_blocks",
-						 count_json(measures.basic_blocks), "operands",
-						 count_json(measures.operands), "bytes_per_instruction",
-						 round(100 * average) / 100, "sampled_bytes",
-						 count_json(measures.sampled_bytes), "sampled_percent",
-						 percent_json(measures.sampled_bytes, measures.bytes)));
+	table_field(&line, "signature", TEXT_CELL(signature ?: ""));
+	table_field(&line, "has_code", FLAG_CELL(measures.has_code));
+	table_field(&line, "compilations", COUNT_CELL(annotation->bodies->len));
+	table_field(&line, "bytes", COUNT_CELL(measures.bytes));
+	table_field(&line, "instructions", COUNT_CELL(measures.instructions));
+	table_field(&line, "basic_blocks", COUNT_CELL(measures.basic_blocks));
+	table_field(&line, "operands", COUNT_CELL(measures.operands));
+	table_field(&line, "bytes_per_instruction", REAL_CELL(round(100 * average) / 100));
+	table_field(&line, "sampled_bytes", COUNT_CELL(measures.sampled_bytes));
+	table_field(&line, "sampled_percent", PERCENT_CELL(measures.sampled_bytes, measures.bytes));
 	text_append_json(out, object, 0);
 }

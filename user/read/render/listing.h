@@ -1,4 +1,4 @@
-/* An annotation as text or JSON. */
+/* The views of one annotated function: its listing for `annotate`, and its measures for `inspect`. */
 #pragma once
 
 #include <jansson.h>
@@ -17,6 +17,10 @@ void listing_header(GString *out, const struct annotation *annotation, bool colo
 
 /* One element of the "functions" array. */
 void listing_json(GString *out, const struct annotation *annotation);
+
+/* Generated code is measured in its hottest compilation. The JSON is likewise one element. */
+void inspection_text(GString *out, const struct annotation *annotation, bool colour);
+void inspection_json(GString *out, const struct annotation *annotation);
 
 /* What annotate and inspect both say of a function: its name, library, kind, ticks and notes. */
 json_t *function_fields(const struct annotation *annotation);

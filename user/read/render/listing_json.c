@@ -1,26 +1,25 @@
 #include "read/analysis/summary.h"
+#include "read/render/columns.h"
+#include "read/render/heading.h"
 #include "read/render/listing.h"
-
-#include "base/text.h"
-#include "read/render/input_view.h"
 
 static void set_costs(json_t *object, const struct hot_code *code, const struct cost *costs,
 		      const struct cost *wholes)
 {
-	costs_set_json(object, (struct cost_columns){ code->events, wholes }, costs);
+	struct table_line line = table_json_line(object);
+
+	table_field(&line, "self", COUNT_CELL(costs->ticks));
+	put_self_fields(&line, code->events, costs, wholes);
 }
 
 json_t *function_fields(const struct annotation *annotation)
 {
 	const struct hot_function *function = annotation->function;
-	json_t *notes = json_array();
 	json_t *object = json_pack("{so so ss}", "name", text_json(function->name), "library",
 				   text_json(function->library_name), "kind", code_kind_name(function->kind));
 
 	set_costs(object, annotation->code, function->self, annotation->code->totals);
-	for (size_t i = 0; i < annotation->notes->len; i++)
-		json_array_append_new(notes, text_json(annotation->notes->pdata[i]));
-	json_object_set_new(object, "notes", notes);
+	json_object_set_new(object, "notes", texts_json(annotation->notes));
 	return object;
 }
 
@@ -34,7 +33,7 @@ void functions_json_begin(GString *out, const struct hot_code *code)
 	g_string_append(out, ", \"functions\": [");
 }
 
-static void set_place(json_t *object, const struct annotated_line *line)
+static void set_source_line(json_t *object, const struct annotated_line *line)
 {
 	json_object_set_new(object, "file", text_json(line ? line->file : ""));
 	json_object_set_new(object, "line", count_json(line ? line->number : 0));
@@ -47,7 +46,7 @@ static void append_lines(GString *out, const struct annotation *annotation)
 		const struct annotated_line *line = annotation->lines->pdata[i];
 		g_autoptr(json_t) object = json_object();
 
-		set_place(object, line);
+		set_source_line(object, line);
 		set_costs(object, annotation->code, line->self, annotation->function->self);
 		json_object_set_new(object, "inlined", text_json(line->inlined ?: ""));
 		json_object_set_new(object, "source", line->text ? text_json(line->text) : json_null());
@@ -67,7 +66,7 @@ static void append_body(GString *out, const struct annotation *annotation, size_
 				  count_json(instruction->size), "text", text_json(instruction->text));
 
 		set_costs(object, annotation->code, instruction->self, annotation->function->self);
-		set_place(object, instruction->line);
+		set_source_line(object, instruction->line);
 		if (instruction->jumps_within)
 			json_object_set_new(object, "target", count_json(instruction->target));
 		if (annotation->function->kind == CODE_JIT) {

@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "read/analysis/summary.h"
+#include "read/render/columns.h"
 #include "read/render/listing.h"
 
 #define HOTTEST_LINES 5
@@ -14,17 +15,10 @@
 #define HOT_PERCENT 5
 #define WARM_PERCENT 0.5
 
-#define BOLD "\033[1m"
-#define RED "\033[31m"
-#define GREEN "\033[32m"
-#define CYAN "\033[36m"
-#define PLAIN "\033[0m"
-
 struct page {
 	GString *out;
 	const struct annotation *annotation;
 	struct listing_style style;
-	struct cost_columns columns;
 };
 
 static void paint(const struct page *page, const char *code)
@@ -42,12 +36,24 @@ static void append_escaped(const struct page *page, const char *text, size_t wid
 	g_string_append(page->out, fitted);
 }
 
+/* Shares are of the function. All is blank if @costs is NULL. */
+static void put_costs(const struct page *page, struct table_line line, const struct cost *costs)
+{
+	put_self_costs(&line, page->annotation->code->events, costs, page->annotation->function->self);
+	table_put_raw(&line, "");
+}
+
+static void append_costs(const struct page *page, const struct cost *costs)
+{
+	put_costs(page, table_text_line(page->out), costs);
+}
+
 static void append_column_names(const struct page *page, const char *rest)
 {
-	paint(page, BOLD);
-	costs_append_names(page->out, page->columns);
+	paint(page, COLOUR_BOLD);
+	put_costs(page, table_title_line(page->out), NULL);
 	g_string_append(page->out, rest);
-	paint(page, PLAIN);
+	paint(page, COLOUR_PLAIN);
 	g_string_append_c(page->out, '\n');
 }
 
@@ -58,9 +64,9 @@ void listing_header(GString *out, const struct annotation *annotation, bool colo
 	const struct hot_function *function = annotation->function;
 	const struct hot_code *code = annotation->code;
 
-	paint(page, BOLD);
+	paint(page, COLOUR_BOLD);
 	append_escaped(page, function->name, SIZE_MAX);
-	paint(page, PLAIN);
+	paint(page, COLOUR_PLAIN);
 	g_string_append(page->out, " in ");
 	append_escaped(page, function->library_name, SIZE_MAX);
 	for (size_t i = 0; i < code->events->count; i++) {
@@ -95,6 +101,14 @@ static void append_line(const struct page *page, const struct annotated_line *li
 	}
 }
 
+static bool has_ticks(const struct events *events, const struct cost *costs)
+{
+	for (size_t i = 0; i < events->count; i++)
+		if (costs[i].ticks)
+			return true;
+	return false;
+}
+
 static void append_hottest_lines(const struct page *page)
 {
 	const GPtrArray *lines = page->annotation->lines;
@@ -102,13 +116,13 @@ static void append_hottest_lines(const struct page *page)
 	for (size_t i = 0; i < MIN(lines->len, HOTTEST_LINES); i++) {
 		const struct annotated_line *line = lines->pdata[i];
 
-		if (!costs_have_ticks(page->columns.events, line->self))
+		if (!has_ticks(page->annotation->code->events, line->self))
 			break;
 		if (!i) {
 			g_string_append_c(page->out, '\n');
 			append_column_names(page, "hottest lines");
 		}
-		costs_append(page->out, page->columns, line->self);
+		append_costs(page, line->self);
 		append_line(page, line);
 		g_string_append_c(page->out, '\n');
 	}
@@ -118,14 +132,14 @@ static void append_instruction(const struct page *page, const struct annotated_i
 			       int offset_width)
 {
 	g_autofree char *offset = g_strdup_printf("+0x%" PRIx64, instruction->offset);
-	double share = percent(instruction->self->weight, page->columns.wholes->weight);
+	double share = percent(instruction->self->weight, page->annotation->function->self->weight);
 
-	paint(page, share >= HOT_PERCENT ? RED : share >= WARM_PERCENT ? GREEN : "");
-	costs_append(page->out, page->columns, instruction->self);
+	paint(page, share >= HOT_PERCENT ? COLOUR_RED : share >= WARM_PERCENT ? COLOUR_GREEN : "");
+	append_costs(page, instruction->self);
 	g_string_append_printf(page->out, "%c %*s%s", instruction->is_jump_target ? '>' : ' ', offset_width,
 			       offset, *instruction->text ? "  " : "");
 	append_escaped(page, instruction->text, SIZE_MAX);
-	paint(page, share >= WARM_PERCENT ? PLAIN : "");
+	paint(page, share >= WARM_PERCENT ? COLOUR_PLAIN : "");
 	g_string_append_c(page->out, '\n');
 }
 
@@ -177,7 +191,7 @@ static void append_body(const struct page *page, const struct annotated_body *bo
 		size_t folded = page->style.unfold ? 0 : fold_length(body, at);
 
 		if (folded) {
-			costs_append(page->out, page->columns, NULL);
+			append_costs(page, NULL);
 			g_string_append_printf(page->out, "  ... %zu instructions without ticks\n", folded);
 			at += folded;
 			line = NULL;
@@ -185,13 +199,13 @@ static void append_body(const struct page *page, const struct annotated_body *bo
 		}
 		/* An instruction whose line is unknown must not seem to belong to the one above. */
 		if (instruction->line != line) {
-			costs_append(page->out, page->columns, NULL);
-			paint(page, CYAN);
+			append_costs(page, NULL);
+			paint(page, COLOUR_CYAN);
 			if (instruction->line)
 				append_line(page, instruction->line);
 			else
 				g_string_append(page->out, "(no line)");
-			paint(page, PLAIN);
+			paint(page, COLOUR_PLAIN);
 			g_string_append_c(page->out, '\n');
 		}
 		line = instruction->line;
@@ -202,9 +216,7 @@ static void append_body(const struct page *page, const struct annotated_body *bo
 
 void listing_text(GString *out, const struct annotation *annotation, struct listing_style style)
 {
-	struct page page = {
-		out, annotation, style, { annotation->code->events, annotation->function->self }
-	};
+	struct page page = { out, annotation, style };
 
 	listing_header(out, annotation, style.colour);
 	append_hottest_lines(&page);

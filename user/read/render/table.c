@@ -71,7 +71,10 @@ static void put_text(struct table_line *line, const struct table_column *column,
 static void put_title(struct table_line *line, const struct table_column *column,
 		      G_GNUC_UNUSED struct table_cell cell)
 {
-	put_aligned(line, column, column->title ?: "");
+	struct table_column whole = *column;
+
+	whole.longest = 0;
+	put_aligned(line, &whole, column->title ?: "");
 }
 
 static void measure(struct table_line *line, const struct table_column *column, struct table_cell cell)
@@ -109,6 +112,11 @@ static void write_text_line(struct table_line line, struct table_model *table, c
 	g_string_append_c(line.out, '\n');
 }
 
+void table_text_titles(GString *out, struct table_model *table)
+{
+	write_text_line(table_title_line(out), table, table->any_row);
+}
+
 void table_text_row(GString *out, struct table_model *table, const void *row)
 {
 	write_text_line(table_text_line(out), table, row);
@@ -120,7 +128,7 @@ void table_text(GString *out, struct table_model *table)
 		table->text(&(struct table_line){ .put = measure, .widths = table->widths }, table->source,
 			    table->rows->pdata[i]);
 	if (!table->has_no_titles)
-		write_text_line(table_title_line(out), table, table->any_row);
+		table_text_titles(out, table);
 	for (size_t i = 0; i < table->rows->len; i++)
 		table_text_row(out, table, table->rows->pdata[i]);
 }
@@ -164,6 +172,14 @@ struct table_line table_json_line(json_t *object)
 	return (struct table_line){ .put = put_json, .object = object };
 }
 
+json_t *table_json_row(const struct table_model *table, const void *row)
+{
+	struct table_line line = table_json_line(json_object());
+
+	table->data(&line, table->source, row);
+	return line.object;
+}
+
 /* It writes a row at a time, since a tree of them all would be many times the size of the text. */
 void table_json(GString *out, const struct table_model *table, json_t *head)
 {
@@ -171,10 +187,8 @@ void table_json(GString *out, const struct table_model *table, json_t *head)
 	json_decref(head);
 	g_string_append(out, ", \"rows\": [");
 	for (size_t i = 0; i < table->rows->len; i++) {
-		g_autoptr(json_t) object = json_object();
-		struct table_line line = table_json_line(object);
+		g_autoptr(json_t) object = table_json_row(table, table->rows->pdata[i]);
 
-		table->data(&line, table->source, table->rows->pdata[i]);
 		text_append_json(g_string_append(out, i ? ",\n  " : "\n  "), object, 0);
 	}
 	g_string_append(out, "\n]}\n");
@@ -256,13 +270,13 @@ void table_printf(struct table_line *line, const struct table_column *column, co
 
 void table_caption(GString *out, const struct table_style *style, const char *format, ...)
 {
-	struct table_line line = table_text_line(g_string_append(out, style->colour ? "\033[1m" : ""));
+	struct table_line line = table_text_line(g_string_append(out, style->colour ? COLOUR_BOLD : ""));
 	va_list arguments;
 
 	va_start(arguments, format);
 	put_formatted(&line, &(struct table_column){ 0 }, format, arguments);
 	va_end(arguments);
-	g_string_append(out, style->colour ? "\033[0m\n" : "\n");
+	g_string_append(out, style->colour ? COLOUR_PLAIN "\n" : "\n");
 }
 
 void table_fact(GString *out, size_t width, const char *label, const char *format, ...)

@@ -16,6 +16,12 @@
 #define DEFAULT_TOP 20
 #define MAX_GROWING_COLUMNS 8
 
+#define COLOUR_BOLD "\033[1m"
+#define COLOUR_RED "\033[31m"
+#define COLOUR_GREEN "\033[32m"
+#define COLOUR_CYAN "\033[36m"
+#define COLOUR_PLAIN "\033[0m"
+
 enum table_format {
 	TABLE_TEXT,
 	TABLE_JSON,
@@ -129,8 +135,12 @@ void table_csv(GString *out, const struct table_model *table);
 /* Writes an object with the fields of @head, which is consumed, and a list of "rows". */
 void table_json(GString *out, const struct table_model *table, json_t *head);
 
-/* Appends one more row, such as a sum, in the columns that table_text() settled. */
+/* These append one line. Growing columns have the widths that table_text() gave them, if it was called. */
+void table_text_titles(GString *out, struct table_model *table);
 void table_text_row(GString *out, struct table_model *table, const void *row);
+
+/* One row as an object, which the caller owns. */
+json_t *table_json_row(const struct table_model *table, const void *row);
 
 /* For a view that is no table, but has some of a table's cells. These have no growing columns. */
 struct table_line table_text_line(GString *out);

@@ -9,8 +9,8 @@
 #include "base/text.h"
 #include "cli/commands/next_step.h"
 #include "read/analysis/annotate/histogram.h"
-#include "read/render/inspection.h"
 #include "read/render/listing.h"
+#include "read/render/views.h"
 
 /* 0: xor; 2: div; 5: dec; 7: jne 2; 9: call 0x2000; e: no instruction; f: ret */
 static const uint8_t loop[16] = { 0x31, 0xc0, 0x48, 0xf7, 0xf1, 0xff, 0xce, 0x75,
@@ -161,7 +161,7 @@ static const char *table(struct fixture *fixture, enum histogram_key key, double
 {
 	g_autoptr(Histogram) histogram = histogram_create(view(fixture), key, false);
 
-	histogram_text(fixture->out, histogram, &(struct table_style){ .cutoff = cutoff });
+	histogram_write(fixture->out, histogram, &(struct table_style){ .cutoff = cutoff });
 	return fixture->out->str;
 }
 
@@ -269,7 +269,8 @@ static void hostile_names_stay_text(void **state)
 	g_autoptr(Histogram) lines = histogram_create(fixture->code, HISTOGRAM_LINE, false);
 
 	assert_non_null(parsed);
-	histogram_csv(g_string_truncate(fixture->out, 0), lines, &(struct table_style){ 0 });
+	histogram_write(g_string_truncate(fixture->out, 0), lines,
+			&(struct table_style){ .format = TABLE_CSV });
 	assert_contains(fixture->out->str, "\n\"'=it's\\x1b");
 
 	g_autofree char *command = next_step(fixture->scene->profile, fixture->scene->tally, "-a b");
@@ -367,8 +368,8 @@ static void a_histogram_names_its_event(void **state)
 	g_autoptr(HotCode) code = hot_code_create(events, false);
 	g_autoptr(Histogram) histogram = histogram_create(code, HISTOGRAM_LINE, false);
 
-	histogram_text(fixture->out, histogram, &(struct table_style){ 0 });
-	histogram_json(fixture->out, histogram, &(struct table_style){ 0 });
+	histogram_write(fixture->out, histogram, &(struct table_style){ 0 });
+	histogram_write(fixture->out, histogram, &(struct table_style){ .format = TABLE_JSON });
 	assert_contains(fixture->out->str, "Samples per line:");
 	assert_contains(fixture->out->str, "\"event\": \"page-faults\", \"total_ticks\": 6,");
 }

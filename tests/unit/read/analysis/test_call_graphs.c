@@ -2,7 +2,7 @@
 #include "read/analysis/call_graph.h"
 #include "read/analysis/call_tree.h"
 #include "read/export/exporter.h"
-#include "read/render/tick_table.h"
+#include "read/render/views.h"
 #include "unit/support/scene.h"
 
 static const struct table_style everything = { 0 };
@@ -23,7 +23,7 @@ static char *tree_text(const struct scene *scene, enum tree_view view, const cha
 	g_autoptr(CallTree) tree = grow(scene, view, symbol, cutoff);
 	GString *out = g_string_new(NULL);
 
-	call_tree_text(out, tree, &everything);
+	call_tree_write(out, tree, &everything);
 	return g_string_free(out, FALSE);
 }
 
@@ -115,7 +115,8 @@ static const struct graph_node *node_called(const struct call_graph *graph, cons
 static void every_view_has_the_totals_of_the_table(G_GNUC_UNUSED void **state)
 {
 	g_autoptr(Scene) scene = tangle();
-	g_autoptr(Ranking) table = ranking_create(scene->profile, scene->tally, BY_SYMBOL, everything.naming);
+	g_autoptr(Events) events = events_split(scene->profile, scene->tally);
+	g_autoptr(Ranking) table = ranking_create(events, BY_SYMBOL, everything.naming);
 	g_autoptr(CallGraph) graph = call_graph_create(scene->profile, scene->tally, everything.naming, 0);
 	g_autoptr(CallTree) tree = grow(scene, TREE_FROM_ROOTS, NULL, 1);
 
@@ -125,11 +126,13 @@ static void every_view_has_the_totals_of_the_table(G_GNUC_UNUSED void **state)
 		g_autoptr(CallTree) callers = grow(scene, TREE_OF_CALLERS, row->name, 0);
 		g_autoptr(CallTree) callees = grow(scene, TREE_OF_CALLEES, row->name, 1);
 
-		assert_rows_add_up(callees, row->total);
-		assert_int_equal(g_array_index(callers->rows, struct tree_row, 0).total.ticks, row->total);
-		assert_int_equal(g_array_index(callers->rows, struct tree_row, 0).self.ticks, row->self);
-		assert_int_equal(node_called(graph, row->name)->total.ticks, row->total);
-		assert_int_equal(node_called(graph, row->name)->self.ticks, row->self);
+		assert_rows_add_up(callees, row->costs->total.ticks);
+		assert_int_equal(g_array_index(callers->rows, struct tree_row, 0).total.ticks,
+				 row->costs->total.ticks);
+		assert_int_equal(g_array_index(callers->rows, struct tree_row, 0).self.ticks,
+				 row->costs->self.ticks);
+		assert_int_equal(node_called(graph, row->name)->total.ticks, row->costs->total.ticks);
+		assert_int_equal(node_called(graph, row->name)->self.ticks, row->costs->self.ticks);
 	}
 }
 
@@ -198,7 +201,7 @@ static void deep_trees_stay_on_the_screen(G_GNUC_UNUSED void **state)
 	for (const char *line = text, *end; (end = strchr(line, '\n')); line = end + 1)
 		assert_in_range(end - line, 0, 90);
 	assert_contains(text, "[79] `- leaf\n");
-	call_tree_json(json, tree);
+	call_tree_write(json, tree, &(struct table_style){ .format = TABLE_JSON });
 
 	g_autoptr(json_t) parsed = json_loads(json->str, 0, NULL);
 
@@ -229,7 +232,7 @@ static void a_tree_is_also_csv(G_GNUC_UNUSED void **state)
 	g_autoptr(CallTree) tree = grow(scene, TREE_OF_CALLEES, "reply", 0);
 	g_autoptr(GString) csv = g_string_new(NULL);
 
-	call_tree_csv(csv, tree);
+	call_tree_write(csv, tree, &(struct table_style){ .format = TABLE_CSV });
 	assert_string_equal(csv->str,
 			    "name,library,self,total,self_percent,total_percent,self_weight,total_weight,"
 			    "omitted_ticks,depth,parent,inlined,recursive\n"

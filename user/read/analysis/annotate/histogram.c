@@ -6,8 +6,12 @@
 
 #define BLOCK_START "[block start]"
 
-const char *const histogram_key_names[] = {
-	"line", "opcode", "opcode-pair", "bytecode", "bytecode-pair", NULL
+const struct histogram_key_info histogram_keys[HISTOGRAM_KEY_COUNT] = {
+	[HISTOGRAM_LINE] = { "line", OF_LINES, false },
+	[HISTOGRAM_OPCODE] = { "opcode", OF_OPCODES, false },
+	[HISTOGRAM_OPCODE_PAIR] = { "opcode-pair", OF_OPCODES, true },
+	[HISTOGRAM_BYTECODE] = { "bytecode", OF_BYTECODES, false },
+	[HISTOGRAM_BYTECODE_PAIR] = { "bytecode-pair", OF_BYTECODES, true },
 };
 
 struct builder {
@@ -72,7 +76,7 @@ static struct cost *costs_of_instruction(struct builder *builder, struct histogr
 	g_autofree char *pair = NULL;
 
 	model.name = model.mnemonic ?: model.name;
-	if (model.mnemonic && histogram_is_of_pairs(builder->histogram->key)) {
+	if (model.mnemonic && builder->histogram->key->is_of_pairs) {
 		model.previous_mnemonic = model.previous_mnemonic ?: BLOCK_START;
 		model.name = pair = g_strconcat(model.previous_mnemonic, " -> ", model.mnemonic, NULL);
 	} else {
@@ -148,19 +152,19 @@ struct histogram *histogram_create(const struct hot_code *code, enum histogram_k
 	g_autoptr(GHashTable) by_identity = g_hash_table_new_full(hash_text, g_str_equal, g_free, NULL);
 	struct builder builder = { histogram, by_identity };
 
-	*histogram =
-		(struct histogram){ code, key, g_ptr_array_new_with_free_func(g_free), text_set_create() };
+	*histogram = (struct histogram){ code, &histogram_keys[key], g_ptr_array_new_with_free_func(g_free),
+					 text_set_create() };
 	for (size_t number = 0; number < code->functions->len; number++) {
 		const struct hot_function *function = code->functions->pdata[number];
 
-		if (histogram_needs_code(key)) {
+		if (histogram->key->source == OF_OPCODES) {
 			add_instructions(&builder, function);
 			continue;
 		}
 		for (size_t i = 0; i < function->hits->len; i++) {
 			const struct hit *hit = &g_array_index(function->hits, struct hit, i);
 
-			if (key == HISTOGRAM_LINE)
+			if (histogram->key->source == OF_LINES)
 				add_line(&builder, function, hit, no_inline);
 			else
 				add_bytecode(&builder, hit);
@@ -175,17 +179,4 @@ void histogram_destroy(struct histogram *histogram)
 	g_ptr_array_unref(histogram->rows);
 	g_hash_table_unref(histogram->texts);
 	g_free(histogram);
-}
-
-size_t histogram_shown(const struct histogram *histogram, const struct table_style *style)
-{
-	size_t shown = 0;
-
-	for (; shown < MIN(histogram->rows->len, style->top ?: SIZE_MAX); shown++) {
-		const struct histogram_row *row = histogram->rows->pdata[shown];
-
-		if (percent(row->self->weight, histogram->code->totals->weight) < style->cutoff)
-			break;
-	}
-	return shown;
 }

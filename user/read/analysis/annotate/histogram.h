@@ -2,7 +2,6 @@
 #pragma once
 
 #include "read/analysis/annotate/hot_code.h"
-#include "read/render/tick_table.h"
 
 enum histogram_key {
 	HISTOGRAM_LINE,
@@ -10,29 +9,24 @@ enum histogram_key {
 	HISTOGRAM_OPCODE_PAIR,
 	HISTOGRAM_BYTECODE,
 	HISTOGRAM_BYTECODE_PAIR,
+	HISTOGRAM_KEY_COUNT
 };
 
-static inline bool histogram_is_of_bytecodes(enum histogram_key key)
-{
-	return key == HISTOGRAM_BYTECODE || key == HISTOGRAM_BYTECODE_PAIR;
-}
+struct histogram_key_info {
+	const char *name; /* as --by spells it */
+	/* Opcodes need the functions' machine code. The others need only what was recorded of each tick. */
+	enum {
+		OF_LINES,
+		OF_OPCODES,
+		OF_BYTECODES
+	} source;
+	bool is_of_pairs; /* a row is an instruction together with the one before it */
+};
 
-static inline bool histogram_is_of_pairs(enum histogram_key key)
-{
-	return key == HISTOGRAM_OPCODE_PAIR || key == HISTOGRAM_BYTECODE_PAIR;
-}
-
-/* The others need only what the recorder noted of each tick. */
-static inline bool histogram_needs_code(enum histogram_key key)
-{
-	return key == HISTOGRAM_OPCODE || key == HISTOGRAM_OPCODE_PAIR;
-}
+extern const struct histogram_key_info histogram_keys[HISTOGRAM_KEY_COUNT];
 
 /* The row of all ticks outside interpreters. */
 #define NO_BYTECODE "[no bytecode]"
-
-/* As --by spells them; then NULL. */
-extern const char *const histogram_key_names[];
 
 /* Strings are not yet escaped, and "" where they do not apply. */
 struct histogram_row {
@@ -50,7 +44,7 @@ struct histogram_row {
 
 typedef struct histogram {
 	const struct hot_code *code;
-	enum histogram_key key;
+	const struct histogram_key_info *key;
 	GPtrArray *rows; /* heaviest first */
 	GHashTable *texts;
 } Histogram;
@@ -59,10 +53,3 @@ typedef struct histogram {
 struct histogram *histogram_create(const struct hot_code *code, enum histogram_key key, bool no_inline);
 void histogram_destroy(struct histogram *histogram);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Histogram, histogram_destroy)
-
-/* How many rows, from the first, the style lets through. */
-size_t histogram_shown(const struct histogram *histogram, const struct table_style *style);
-
-void histogram_text(GString *out, const struct histogram *histogram, const struct table_style *style);
-void histogram_json(GString *out, const struct histogram *histogram, const struct table_style *style);
-void histogram_csv(GString *out, const struct histogram *histogram, const struct table_style *style);

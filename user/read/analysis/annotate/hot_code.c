@@ -83,6 +83,14 @@ static int compare_hits(const void *left, const void *right)
 	return (a->offset > b->offset) - (a->offset < b->offset);
 }
 
+int costs_compare(const struct cost *a, const struct cost *b, size_t count)
+{
+	for (size_t i = 0; i < count; i++)
+		if (a[i].weight != b[i].weight)
+			return a[i].weight > b[i].weight ? -1 : 1;
+	return 0;
+}
+
 static int compare_functions(const void *left, const void *right, void *context)
 {
 	const struct hot_function *a = *(struct hot_function *const *)left;

@@ -5,7 +5,7 @@
 #pragma once
 
 #include "read/analysis/annotate/code_index.h"
-#include "read/analysis/costs.h"
+#include "read/query/events.h"
 
 /* The self ticks of one event at one location. */
 struct hit {
@@ -41,6 +41,9 @@ typedef struct hot_code {
 struct hot_code *hot_code_create(const struct events *events, bool full_names);
 void hot_code_destroy(struct hot_code *code);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(HotCode, hot_code_destroy)
+
+/* Puts the heavier first, going by the first of @count events that tells them apart. */
+int costs_compare(const struct cost *a, const struct cost *b, size_t count);
 
 /* What tables call a function. Not yet escaped. */
 const char *hot_code_name(const struct hot_code *code, profile_id function);

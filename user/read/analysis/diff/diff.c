@@ -15,7 +15,7 @@ const char *const diff_side_names[DIFF_SIDES] = { "OLD", "NEW" };
 
 uint64_t diff_weight(const struct diff *diff, const struct diff_row *row, enum diff_side side)
 {
-	return diff->options.with_callees ? row->shares[side].total_weight : row->shares[side].self_weight;
+	return diff->options.with_callees ? row->sums[side].total.weight : row->sums[side].self.weight;
 }
 
 double diff_share(const struct diff *diff, const struct diff_row *row, enum diff_side side)
@@ -91,11 +91,11 @@ static bool settle_scale(struct diff *diff, enum diff_side at, GError **error)
 	return true;
 }
 
-static struct share *share_of(struct diff *diff, enum diff_side side, uint32_t number)
+static struct row_cost *sum_of(struct diff *diff, enum diff_side side, uint32_t number)
 {
 	if (number >= diff->rows->len)
 		g_array_set_size(diff->rows, number + 1);
-	return &g_array_index(diff->rows, struct diff_row, number).shares[side];
+	return &g_array_index(diff->rows, struct diff_row, number).sums[side];
 }
 
 static void sum_side(struct diff *diff, enum diff_side side)
@@ -105,24 +105,19 @@ static void sum_side(struct diff *diff, enum diff_side side)
 	g_autoptr(GPtrArray) last = g_ptr_array_new();
 	size_t count, depth;
 	const struct tally_entry *entries = tally_entries(tally, &count);
-	uint64_t ticks = tally_cost(tally).ticks, weight = tally_cost(tally).weight;
 
-	diff->all.shares[side] = (struct share){ ticks, ticks, weight, weight };
+	diff->all.sums[side] = (struct row_cost){ tally_cost(tally), tally_cost(tally) };
 	for (const struct tally_entry *entry = entries; entry < entries + count; entry++) {
 		const uint32_t *frames = diff_stack(diff, side, entry->stack, &depth);
 
-		share_of(diff, side, frames[0])->self += entry->cost.ticks;
-		share_of(diff, side, frames[0])->self_weight += entry->cost.weight;
+		cost_add(&sum_of(diff, side, frames[0])->self, entry->cost);
 		for (size_t i = 0; i < depth; i++) {
-			struct share *share = share_of(diff, side, frames[i]);
-
 			if (frames[i] >= last->len)
 				g_ptr_array_set_size(last, frames[i] + 1);
 			if (last->pdata[frames[i]] == entry)
 				continue;
 			last->pdata[frames[i]] = (void *)entry;
-			share->total += entry->cost.ticks;
-			share->total_weight += entry->cost.weight;
+			cost_add(&sum_of(diff, side, frames[i])->total, entry->cost);
 		}
 	}
 }
@@ -228,18 +223,9 @@ void diff_destroy(struct diff *diff)
 	g_free(diff);
 }
 
-bool diff_passes_cutoff(const struct diff *diff, const struct diff_row *row, double cutoff)
+const char *diff_verdict_name(enum diff_verdict verdict)
 {
-	return diff_share(diff, row, DIFF_OLD) >= cutoff || diff_share(diff, row, DIFF_NEW) >= cutoff;
-}
+	static const char *const names[] = { "noise", "in step", "less", "more" };
 
-GPtrArray *diff_shown(const struct diff *diff, const struct table_style *style)
-{
-	GPtrArray *shown = g_ptr_array_new();
-
-	for (unsigned int i = 0; i < diff->ranked->len && (!style->top || shown->len < style->top); i++) {
-		if (diff_passes_cutoff(diff, diff->ranked->pdata[i], style->cutoff))
-			g_ptr_array_add(shown, diff->ranked->pdata[i]);
-	}
-	return shown;
+	return names[verdict];
 }

@@ -8,11 +8,8 @@
 #pragma once
 
 #include "read/analysis/diff/match.h"
-#include "read/query/events.h"
+#include "read/analysis/ranking.h"
 #include "read/query/filter.h"
-#include "read/render/tick_table.h"
-
-struct gate;
 
 enum diff_basis {
 	BASIS_SECOND, /* weight a second: for a load that goes on */
@@ -47,7 +44,7 @@ enum diff_verdict {
 
 struct diff_row {
 	struct matched function;
-	struct share shares[DIFF_SIDES];
+	struct row_cost sums[DIFF_SIDES];
 	double costs[DIFF_SIDES];
 	double margin; /* roughly the change in cost that noise could make */
 	double blur;   /* the least growth, in percent, that could not have gone unseen */
@@ -120,26 +117,14 @@ static inline double diff_mean_share(const struct diff *diff, const struct diff_
 	return (diff_share(diff, row, DIFF_OLD) + diff_share(diff, row, DIFF_NEW)) / 2;
 }
 
+/* What a cutoff is compared with. */
+static inline double diff_larger_share(const struct diff *diff, const struct diff_row *row)
+{
+	return MAX(diff_share(diff, row, DIFF_OLD), diff_share(diff, row, DIFF_NEW));
+}
+
 /* In percent of the old cost. Infinite for a new function. */
 double diff_growth(const struct diff_row *row);
-
-/* Whether @row has at least @cutoff percent of either side. */
-bool diff_passes_cutoff(const struct diff *diff, const struct diff_row *row, double cutoff);
-
-/* A line on each side, and a blank one. */
-void diff_heading(GString *out, const struct diff *diff);
-
-/* Such as "Change in CPU time a second". It is escaped, and to be freed. */
-char *diff_title(const struct diff *diff);
-
-void diff_text(GString *out, const struct diff *diff, const struct table_style *style);
-/* @gate is NULL if there is no gate. */
-void diff_json(GString *out, const struct diff *diff, const struct table_style *style,
-	       const struct gate *gate);
-void diff_csv(GString *out, const struct diff *diff, const struct table_style *style);
-
-/* The ranked rows that @style lets through, to be freed. */
-GPtrArray *diff_shown(const struct diff *diff, const struct table_style *style);
 
 /* "noise", "in step", "less" or "more". */
 const char *diff_verdict_name(enum diff_verdict verdict);

@@ -45,7 +45,7 @@ static bool is_undecided(const struct gate *gate, const struct diff *diff, const
 
 static void sort_row(struct gate *gate, const struct diff *diff, const struct diff_row *row)
 {
-	if (!diff_passes_cutoff(diff, row, gate->options.cutoff))
+	if (diff_larger_share(diff, row) < gate->options.cutoff)
 		return;
 	if (row->verdict == VERDICT_MORE && is_over(gate, diff_growth(row)) &&
 	    (gate->regressions->len || !may_be_drift(diff, row)))

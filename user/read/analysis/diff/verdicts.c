@@ -66,7 +66,8 @@ static bool has_enough_samples(const struct diff *diff, const struct diff_row *r
 	double samples = 0;
 
 	for (int side = 0; side < DIFF_SIDES; side++)
-		samples += (diff->options.with_callees ? row->shares[side].total : row->shares[side].self) /
+		samples += (diff->options.with_callees ? row->sums[side].total.ticks
+						       : row->sums[side].self.ticks) /
 			   event_scale(diff_event(diff, side));
 	return samples >= LEAST_SAMPLES;
 }
@@ -102,11 +103,11 @@ static double median_change(const struct judge *judge)
 /* The part of a cost that is not its callees', whose evidence a caller only repeats. */
 static double own_part(const struct diff *diff, const struct diff_row *row)
 {
-	const struct share *old = &row->shares[DIFF_OLD], *new = &row->shares[DIFF_NEW];
+	const struct row_cost *old = &row->sums[DIFF_OLD], *new = &row->sums[DIFF_NEW];
 
-	return diff->options.with_callees
-		       ? ((double)old->self + new->self) / ((double)old->total + new->total)
-		       : 1;
+	return diff->options.with_callees ? ((double)old->self.ticks + new->self.ticks) /
+						    ((double)old->total.ticks + new->total.ticks)
+					  : 1;
 }
 
 /* What one function tells the pool. */

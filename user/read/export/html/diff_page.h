@@ -1,7 +1,7 @@
 /* The HTML page of a comparison: a differential flame graph, and the table of `diff`. */
 #pragma once
 
-#include "read/analysis/diff/diff.h"
+#include "read/render/views.h"
 
 struct page_style {
 	const char *title;   /* NULL for one that says what is compared */

@@ -7,7 +7,7 @@
 #include "read/analysis/summary.h"
 #include "read/export/html/document.h"
 #include "read/export/html/listings.h"
-#include "read/render/text_report.h"
+#include "read/render/heading.h"
 
 /* Stacks that differ only in their addresses end at one node, and so share a cell. */
 struct cell {
@@ -136,7 +136,7 @@ static json_t *event_data(const struct profile *profile, struct event_tally *eve
 
 	if (warning)
 		g_ptr_array_insert(hints, 0, g_strdup(warning));
-	screen_heading(heading, &(struct events){ .profile = profile, .each = event, .count = 1 });
+	heading_append(heading, &(struct events){ .profile = profile, .each = event, .count = 1 });
 	return json_pack("{so ss sb sb so so}", "name", escaped_json(event->name), "noun", event_noun(event),
 			 "isTime", event->is_time, "isImported", !event_has(event, RUN_TASKS), "heading",
 			 escaped_json(g_strchomp(heading->str)), "hints", escaped_list_json(hints));

@@ -1,11 +1,29 @@
-#include "read/render/text_report.h"
+#include "read/render/heading.h"
 
 #include <inttypes.h>
 
 #include "base/clock.h"
 #include "base/text.h"
+#include "profile/input_facts.h"
 #include "read/analysis/summary.h"
-#include "read/render/input_view.h"
+#include "read/import/folded_import.h"
+#include "read/query/time_range.h"
+
+/* Appends ", from TIME to TIME" and ", 2 files left out", where those apply. */
+static void append_input(GString *out, const struct profile *profile)
+{
+	const struct input_facts *input = profile_input(profile);
+	unsigned int left_out = profile_windows_left_out(profile);
+
+	if (!input)
+		return;
+	if (input->has_range)
+		g_string_append_printf(out, ", from %s to %s", time_text(input->range.since).text,
+				       time_text(input->range.until).text);
+	if (left_out)
+		g_string_append_printf(out, ", %u %s%s left out", left_out,
+				       input->skipped->len ? "file" : "window", plural(left_out));
+}
 
 /*
  * In time, not ticks, since the runs' rates may differ. A run's events share one count of what was lost, so
@@ -74,14 +92,14 @@ static void append_counts(GString *out, const struct events *events, const struc
 		append_busy(out, events->profile, event);
 }
 
-void screen_heading(GString *out, const struct events *events)
+void heading_append(GString *out, const struct events *events)
 {
 	struct summary runs = summarize(events->profile, NULL);
 
 	if (events->count == 1 && !event_has(events->each, RUN_TIMES)) {
 		g_string_append(out, "Folded stacks, with no time or rate: ");
 		append_counts(out, events, events->each);
-		input_append_heading(out, events->profile);
+		append_input(out, events->profile);
 		g_string_append(out, "\n\n");
 		return;
 	}
@@ -91,7 +109,7 @@ void screen_heading(GString *out, const struct events *events)
 	g_string_append_printf(out, " on %s%u CPU%s", runs.cpus_differ ? "up to " : "", runs.most_cpus,
 			       plural(runs.most_cpus));
 	if (events->count > 1) {
-		input_append_heading(out, events->profile);
+		append_input(out, events->profile);
 		g_string_append_c(out, ':');
 	}
 	for (const struct event_tally *event = events->each; event < events->each + events->count; event++) {
@@ -106,75 +124,34 @@ void screen_heading(GString *out, const struct events *events)
 		append_counts(out, events, event);
 	}
 	if (events->count == 1)
-		input_append_heading(out, events->profile);
+		append_input(out, events->profile);
 	g_string_append(out, "\n\n");
 }
 
-static void append_tiers(GString *out, const struct summary *summary)
+void input_add_json(json_t *object, const struct profile *profile)
 {
-	const char *separator = " (";
+	const struct input_facts *input = profile_input(profile);
 
-	if (summary->jit_by_tier[TIER_UNKNOWN] == summary->by_kind[CODE_JIT])
+	if (!input)
 		return;
-	for (int tier = TIER_COUNT - 1; tier >= 0; tier--) {
-		if (tier != TIER_UNKNOWN || summary->jit_by_tier[tier])
-			g_string_append_printf(out, "%s%s %.1f%%", separator, tier_name(tier),
-					       percent(summary->jit_by_tier[tier], summary->ticks));
-		separator = ", ";
+
+	json_t *left_out = json_array();
+
+	for (unsigned int i = 0; i < input->skipped->len; i++) {
+		const struct skipped_file *file = &g_array_index(input->skipped, struct skipped_file, i);
+
+		json_array_append_new(left_out, json_pack("{so so}", "path", text_json(file->path), "reason",
+							  text_json(file->reason)));
 	}
-	g_string_append_c(out, ')');
-}
-
-/* @summary is of weights. */
-static void append_stats(GString *out, const struct summary *summary, uint64_t unaccounted)
-{
-	const uint64_t *kinds = summary->by_kind;
-
-	g_string_append_printf(out, "  kernel %.1f%%, native %.1f%%, JIT %.1f%%",
-			       percent(kinds[CODE_KERNEL], summary->ticks),
-			       percent(kinds[CODE_NATIVE], summary->ticks),
-			       percent(kinds[CODE_JIT], summary->ticks));
-	append_tiers(out, summary);
-	if (kinds[CODE_KIND_COUNT])
-		g_string_append_printf(out, ", other %.1f%%",
-				       percent(kinds[CODE_KIND_COUNT], summary->ticks));
-	g_string_append_printf(out,
-			       "; not in a symbol %.1f%%; unaccounted %" PRIu64 "; lost %" PRIu64
-			       "; sysprof's own CPU %.1f%%\n",
-			       percent(summary->unnamed, summary->ticks), unaccounted,
-			       summary->counters[COUNTER_LOST],
-			       percent(summary->counters[COUNTER_OWN_CPU_NS], summary->cpu_ns));
-}
-
-static void append_table(GString *out, const struct events *events, enum ranking_key key,
-			 const struct table_style *style)
-{
-	g_autoptr(Ranking) ranking = ranking_create_all(events, key, style->naming);
-
-	tick_table_text(out, ranking, style);
-}
-
-void screen_first(GString *out, const struct events *events, const struct table_style *style)
-{
-	static const enum ranking_key keys[] = { BY_SYMBOL, BY_LIBRARY, BY_PROCESS_NAME };
-	struct summary weights = summarize_weights(events->profile, events->each->tally);
-
-	screen_heading(out, events);
-	for (size_t i = 0; i < G_N_ELEMENTS(keys); i++) {
-		g_string_append(out, i ? "\n" : "");
-		append_table(out, events, keys[i], style);
+	for (unsigned int i = 0; i < input->unfinished_windows; i++)
+		json_array_append_new(left_out, json_pack("{sn ss}", "path", "reason",
+							  "a window's delivery is unfinished"));
+	if (input->has_range) {
+		json_object_set_new(object, "since_ns", count_json(input->range.since));
+		json_object_set_new(object, "until_ns", count_json(input->range.until));
 	}
-	/* Folded stacks say nothing of losses, and need not mark the kinds of code. */
-	if (!event_has(events->each, RUN_COUNTERS))
-		return;
-	g_string_append_c(out, '\n');
-	append_title(out, "Stats:", style);
-	append_stats(out, &weights, summarize(events->profile, events->each->tally).by_kind[CODE_UNMAPPED]);
-}
-
-void screen_by(GString *out, const struct events *events, enum ranking_key key,
-	       const struct table_style *style)
-{
-	screen_heading(out, events);
-	append_table(out, events, key, style);
+	if (folded_largest_scale(profile) > 1)
+		json_object_set_new(object, "folded_scale", count_json(folded_largest_scale(profile)));
+	json_object_set_new(object, "left_out", left_out);
+	json_object_set_new(object, "cut_off", texts_json(input->cut_off));
 }

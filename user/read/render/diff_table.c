@@ -1,0 +1,253 @@
+/* The table of a diff, with the conclusion under its text. */
+#include <math.h>
+
+#include "base/clock.h"
+#include "read/render/columns.h"
+#include "read/render/heading.h"
+#include "read/render/views.h"
+
+static const char *const side_keys[DIFF_SIDES] = { "old", "new" };
+
+struct diff_view {
+	const struct diff *diff;
+	const struct table_style *style;
+};
+
+static double per_second(const struct diff *diff, const struct diff_row *row, enum diff_side side)
+{
+	return diff->sides[side].seconds ? diff_weight(diff, row, side) / diff->sides[side].seconds : 0;
+}
+
+static void put_change(struct table_line *line, const struct diff_row *row)
+{
+	static const struct table_column verdict = {
+		.title = "verdict", .alignment = ALIGN_LEFT, .gap = 2, .width = 7
+	};
+	static const struct table_column change = { .title = "change", .gap = 1, .width = 8 };
+	static const struct table_column margin = { .title = "+/-", .gap = 1, .width = 7 };
+	/* A fall that rounds to nothing would be printed as -0.0%. */
+	double growth = fabs(diff_growth(row)) < 0.05 ? 0 : diff_growth(row);
+
+	table_put(line, &verdict, TEXT_CELL(diff_verdict_name(row->verdict)));
+	if (row->costs[DIFF_OLD] && row->costs[DIFF_NEW]) {
+		table_printf(line, &change, "%+.*f%%", growth < 9999, growth);
+		table_printf(line, &margin, "%.0f%%", ceil(percent(row->margin, row->costs[DIFF_OLD])));
+	} else {
+		table_put(line, &change, TEXT_CELL(row->costs[DIFF_NEW] ? "new" : "gone"));
+		table_put(line, &margin, NO_CELL);
+	}
+}
+
+/* One side's @weight for each second or run, as @per says. Times are in milliseconds. */
+static void put_rate(struct table_line *line, const struct diff *diff, enum diff_side side, const char *per,
+		     double weight)
+{
+	bool is_time = diff_event(diff, DIFF_NEW)->is_time;
+	g_autofree char *title = g_strconcat(side_keys[side], is_time ? " ms/" : "/", per, NULL);
+	struct table_column column = { .title = title, .gap = 1, .width = 10 };
+
+	if (is_time || weight < 1e6)
+		table_printf(line, &column, "%.1f", weight / (is_time ? NS_PER_MS : 1));
+	else
+		table_printf(line, &column, "%s",
+			     event_amount(diff_event(diff, side), fmin(weight, INT64_MAX)).text);
+}
+
+static void describe_text(struct table_line *line, const void *source, const void *item)
+{
+	static const struct table_column shares[DIFF_SIDES] = { { .title = "old %", .gap = 1, .width = 7 },
+								{ .title = "new %", .gap = 1, .width = 7 } };
+	const struct diff_view *view = source;
+	const struct diff *diff = view->diff;
+	const struct diff_row *row = item;
+	bool is_coloured = view->style->colour && diff_is_real(row);
+	bool has_time = diff->sides[DIFF_OLD].seconds && diff->sides[DIFF_NEW].seconds;
+	bool has_libraries = event_has(diff_event(diff, DIFF_OLD), RUN_CODE) &&
+			     event_has(diff_event(diff, DIFF_NEW), RUN_CODE);
+	struct table_column names = symbol_column(view->style);
+
+	if (is_coloured)
+		table_put_raw(line, row->verdict == VERDICT_MORE ? COLOUR_RED : COLOUR_GREEN);
+	put_change(line, row);
+	if (is_coloured)
+		table_put_raw(line, COLOUR_PLAIN);
+	for (int side = 0; diff->options.basis == BASIS_RUN && side < DIFF_SIDES; side++)
+		put_rate(line, diff, side, "run", row->costs[side]);
+	for (int side = 0; has_time && side < DIFF_SIDES; side++)
+		put_rate(line, diff, side, "s", per_second(diff, row, side));
+	for (int side = 0; side < DIFF_SIDES; side++)
+		table_put(line, &shares[side],
+			  (struct table_cell){ CELL_PERCENT, .real = diff_share(diff, row, side) });
+	table_put(line, &names, TEXT_CELL(row->function.name));
+	table_put(line, WORDS_COLUMN(has_libraries ? "library" : NULL, 2), TEXT_CELL(row->function.library));
+}
+
+static void put_side_field(struct table_line *line, enum diff_side side, const char *name,
+			   struct table_cell cell)
+{
+	g_autofree char *key = g_strconcat(side_keys[side], "_", name, NULL);
+
+	table_field(line, key, cell);
+}
+
+static void describe_data(struct table_line *line, const void *source, const void *item)
+{
+	const struct diff *diff = ((const struct diff_view *)source)->diff;
+	const struct diff_row *row = item;
+
+	table_field(line, "name", TEXT_CELL(row->function.name));
+	table_field(line, "library", TEXT_CELL(row->function.library));
+	table_field(line, "verdict", TEXT_CELL(diff_verdict_name(row->verdict)));
+	table_field(line, "significant", FLAG_CELL(diff_is_real(row)));
+	table_field(line, "change", REAL_CELL(row->costs[DIFF_NEW] - row->costs[DIFF_OLD]));
+	table_field(line, "change_percent", REAL_CELL(diff_growth(row)));
+	table_field(line, "margin", REAL_CELL(row->margin));
+	for (int side = 0; side < DIFF_SIDES; side++) {
+		put_side_field(line, side, "cost", REAL_CELL(row->costs[side]));
+		put_side_field(line, side, "per_second",
+			       diff->sides[side].seconds ? REAL_CELL(per_second(diff, row, side)) : NO_CELL);
+		put_side_field(line, side, "percent", REAL_CELL(diff_share(diff, row, side)));
+		put_side_field(line, side, "self", COUNT_CELL(row->sums[side].self.ticks));
+		put_side_field(line, side, "total", COUNT_CELL(row->sums[side].total.ticks));
+	}
+}
+
+void diff_heading(GString *out, const struct diff *diff)
+{
+	for (int side = 0; side < DIFF_SIDES; side++) {
+		struct events first = events_first(diff->sides[side].input.events);
+
+		g_string_append(out, side == DIFF_OLD ? "Old: " : "New: ");
+		heading_append(out, &first);
+		g_string_truncate(out, out->len - (side == DIFF_OLD));
+	}
+}
+
+char *diff_title(const struct diff *diff)
+{
+	static const char *const bases[][2] = { { "", " a second" }, { "", " a run" }, { "share of ", "" } };
+	const struct event_tally *event = diff_event(diff, DIFF_NEW);
+	g_autofree char *name = text_escaped(event->is_clock ? "CPU time" : event->name);
+
+	return g_strconcat("Change in ", bases[diff->options.basis][0], name, bases[diff->options.basis][1],
+			   diff->options.with_callees ? ", with callees" : "", NULL);
+}
+
+static size_t count_verdicts(const GPtrArray *rows, enum diff_verdict verdict)
+{
+	size_t count = 0;
+
+	for (unsigned int i = 0; i < rows->len; i++)
+		count += ((const struct diff_row *)rows->pdata[i])->verdict == verdict;
+	return count;
+}
+
+static void append_conclusion(GString *out, const struct diff *diff)
+{
+	size_t more = count_verdicts(diff->ranked, VERDICT_MORE),
+	       less = count_verdicts(diff->ranked, VERDICT_LESS);
+
+	g_string_append_printf(out, "\nOf %zu function%s with enough samples, ", diff->compared,
+			       plural(diff->compared));
+	if (more || less)
+		g_string_append_printf(out, "%zu cost%s more and %zu less.\n", more, more == 1 ? "s" : "",
+				       less);
+	else
+		g_string_append(out, "none stands out from sampling noise.\n");
+	if (diff_is_real(&diff->all))
+		g_string_append_printf(out, "The whole costs %s.\n", diff_verdict_name(diff->all.verdict));
+	if (count_verdicts(diff->ranked, VERDICT_IN_STEP))
+		g_string_append(out, "Those in step changed with the whole, as another machine or load would "
+				     "make them.\n");
+}
+
+static void write_text(GString *out, struct table_model *table, const struct diff_view *view)
+{
+	const struct diff *diff = view->diff;
+	g_autofree char *title = diff_title(diff);
+	unsigned int others = diff->ranked->len - table->rows->len;
+
+	diff_heading(out, diff);
+	table_caption(out, view->style, "%s:", title);
+	table_text(out, table);
+	if (others)
+		g_string_append_printf(out, "  (%u other%s)\n", others, plural(others));
+	if (diff->options.basis != BASIS_SHARE)
+		table_text_row(out, table, &diff->all);
+	append_conclusion(out, diff);
+}
+
+static json_t *side_json(const struct diff *diff, enum diff_side at)
+{
+	const struct diff_whole *side = &diff->sides[at];
+	struct table_line line = table_json_line(json_object());
+
+	table_field(&line, "event", TEXT_CELL(diff_event(diff, at)->name));
+	table_field(&line, "unit", TEXT_CELL(diff_event(diff, at)->unit));
+	table_field(&line, "runs", COUNT_CELL(side->runs));
+	table_field(&line, "seconds", side->seconds ? REAL_CELL(side->seconds) : NO_CELL);
+	table_field(&line, "total_ticks", COUNT_CELL(tally_cost(side->tally).ticks));
+	table_field(&line, "total_weight", COUNT_CELL(tally_cost(side->tally).weight));
+	input_add_json(line.object, side->profile);
+	return line.object;
+}
+
+static json_t *rows_json(const struct table_model *table, const GPtrArray *rows)
+{
+	json_t *array = json_array();
+
+	for (unsigned int i = 0; i < rows->len; i++)
+		json_array_append_new(array, table_json_row(table, rows->pdata[i]));
+	return array;
+}
+
+static json_t *head_json(const struct table_model *table, const struct diff *diff, const struct gate *gate)
+{
+	static const char *const results[] = {
+		[GATE_PASSED] = "passed", [GATE_FAILED] = "failed", [GATE_UNDECIDED] = "undecided"
+	};
+	json_t *old = side_json(diff, DIFF_OLD), *new = side_json(diff, DIFF_NEW), *left_out = json_array();
+	json_t *head = json_pack(
+		"{ss sb so so sf so so so so so}", "basis", diff_basis_names[diff->options.basis],
+		"with_callees", diff->options.with_callees, "old", old, "new", new, "false_alarm_rate",
+		diff->false_alarm_rate, "compared", count_json(diff->compared), "omitted_rows",
+		count_json(diff->ranked->len - table->rows->len), "all", table_json_row(table, &diff->all),
+		"caveats", texts_json(diff->caveats), "left_out", left_out);
+
+	/* Scripts find these in the same place as in every other command's JSON. */
+	json_array_extend(left_out, json_object_get(old, "left_out"));
+	json_array_extend(left_out, json_object_get(new, "left_out"));
+	if (gate) {
+		json_object_set_new(head, "gate", json_string(results[gate->result]));
+		json_object_set_new(head, "regressions", rows_json(table, gate->regressions));
+		json_object_set_new(head, "undecided", rows_json(table, gate->undecided));
+	}
+	return head;
+}
+
+GPtrArray *diff_shown(const struct diff *diff, const struct table_style *style)
+{
+	GPtrArray *shown = g_ptr_array_new();
+
+	for (unsigned int i = 0; i < diff->ranked->len; i++)
+		if (table_shows(style, shown->len, diff_larger_share(diff, diff->ranked->pdata[i])))
+			g_ptr_array_add(shown, diff->ranked->pdata[i]);
+	return shown;
+}
+
+size_t diff_write(GString *out, const struct diff *diff, const struct gate *gate,
+		  const struct table_style *style)
+{
+	g_autoptr(GPtrArray) rows = diff_shown(diff, style);
+	struct diff_view view = { diff, style };
+	struct table_model table = { &view, rows, &(struct diff_row){ .verdict = VERDICT_NOISE },
+				     .text = describe_text, .data = describe_data };
+
+	if (style->format == TABLE_TEXT)
+		write_text(out, &table, &view);
+	else if (style->format == TABLE_JSON)
+		table_json(out, &table, head_json(&table, diff, gate));
+	else
+		table_csv(out, &table);
+	return rows->len;
+}

@@ -1,0 +1,240 @@
+/* The table of a ranking. Its key's facts decide which columns it has. */
+#include "read/render/columns.h"
+#include "read/render/heading.h"
+#include "read/render/views.h"
+
+#define MIN_AMOUNT_WIDTH 10
+/* As `docker ps` shows it. */
+#define CONTAINER_ID_SHOWN 12
+
+struct ranking_view {
+	const struct ranking *ranking;
+	const struct table_style *style;
+	size_t shown;
+	struct ranking_row rest; /* the sum of the rows that are not shown. Its name is their number */
+};
+
+static bool has(const struct ranking *ranking, enum ranking_fact fact)
+{
+	return ranking->key->facts & fact;
+}
+
+/* Whether weights and further events add anything to the ticks. */
+static bool is_weighted(const struct events *events)
+{
+	return events->count > 1 || !event_is_even(events->each);
+}
+
+static struct cost whole_of(const struct ranking *ranking, size_t event)
+{
+	return tally_cost(ranking->events->each[event].tally);
+}
+
+static double self_percent(const struct ranking *ranking, const struct ranking_row *row)
+{
+	return percent(row->costs->self.weight, whole_of(ranking, 0).weight);
+}
+
+/* The first event's percentage is beside its ticks already. */
+static void put_amounts(struct table_line *line, const struct ranking *ranking, const struct ranking_row *row)
+{
+	for (size_t i = 0; i < ranking->events->count; i++) {
+		const struct event_tally *event = &ranking->events->each[i];
+		g_autofree char *title = text_escaped(event->name);
+		size_t title_width = text_width(title);
+		struct table_column column = { .title = event->name,
+					       .gap = 1,
+					       .width = MAX(MIN_AMOUNT_WIDTH, title_width + 1) };
+		struct amount amount = event_amount(event, row->costs[i].self.weight);
+
+		table_put(line, &column, TEXT_CELL(amount.text));
+		if (i)
+			table_put(line, &percent_column,
+				  PERCENT_CELL(row->costs[i].self.weight, whole_of(ranking, i).weight));
+	}
+}
+
+static void put_task_remarks(struct table_line *line, const struct ranking *ranking,
+			     const struct ranking_row *row)
+{
+	const struct profile *profile = ranking->profile;
+	const struct profile_cgroup *cgroup =
+		profile_cgroup(profile, profile_thread(profile, row->thread)->cgroup);
+	const char *host = profile_string(profile, profile_run(profile, row->run)->host);
+	const char *container = profile_string(profile, cgroup->container);
+	const char *unit = profile_string(profile, cgroup->unit);
+	const struct table_column *remark = WORDS_COLUMN(NULL, 3);
+
+	/* These are rounded down, so that 100% means all. */
+	table_printf(line, remark, "whole stacks %3d%%   named %3d%%",
+		     (int)percent(row->whole, row->costs->self.ticks),
+		     (int)percent(row->named, row->costs->self.ticks));
+	/* A PID alone does not tell the processes of several hosts apart. */
+	if (has(ranking, FACT_PID) && ranking->has_many_hosts && *host)
+		table_printf(line, remark, "host %s", host);
+	if (has(ranking, FACT_CGROUP) && *container)
+		table_printf(line, remark, "container %.*s", CONTAINER_ID_SHOWN, container);
+	else if (has(ranking, FACT_CGROUP) && *unit)
+		table_printf(line, remark, "unit %s", unit);
+}
+
+static void describe_text(struct table_line *line, const void *source, const void *item)
+{
+	const struct ranking_view *view = source;
+	const struct ranking *ranking = view->ranking;
+	const struct ranking_row *row = item;
+	bool is_rest = row == &view->rest;
+	g_autofree char *label = is_rest ? NULL : ranking_label(ranking, row);
+	struct table_column names = symbol_column(view->style);
+
+	put_cost(line, "self", 0, &row->costs->self, whole_of(ranking, 0));
+	if (ranking->key->source == OF_FRAMES)
+		put_cost(line, "total", 1, is_rest ? NULL : &row->costs->total, whole_of(ranking, 0));
+	if (is_weighted(ranking->events))
+		put_amounts(line, ranking, row);
+	names.title = ranking->key->name;
+	names.ignores_wider = true;
+	if (is_rest || !has(ranking, FACT_SYMBOL))
+		names.longest = 0;
+	table_put(line, &names, TEXT_CELL(label ?: row->name));
+	if (has(ranking, FACT_SYMBOL))
+		table_put(line, WORDS_COLUMN("library", 2), TEXT_CELL(row->library_name));
+	if (ranking->key->source == OF_TASKS && !is_rest && row->costs->self.ticks &&
+	    run_has(ranking->profile, row->run, RUN_COUNTERS))
+		put_task_remarks(line, ranking, row);
+}
+
+/* Only a run that knows its tasks has such a figure. */
+static struct table_cell task_cell(const struct ranking *ranking, const struct ranking_row *row,
+				   uint64_t count)
+{
+	return run_has(ranking->profile, row->run, RUN_TASKS) ? COUNT_CELL(count) : NO_CELL;
+}
+
+static void put_facts(struct table_line *line, const struct ranking *ranking, const struct ranking_row *row)
+{
+	const struct profile *profile = ranking->profile;
+	const struct profile_library *library = profile_library(profile, row->library);
+	const struct profile_thread *thread = profile_thread(profile, row->thread);
+	const struct profile_process *process = profile_process(profile, thread->process);
+	const struct profile_cgroup *cgroup = profile_cgroup(profile, thread->cgroup);
+	const struct {
+		enum ranking_fact fact;
+		const char *key;
+		struct table_cell cell;
+	} fields[] = {
+		{ FACT_SYMBOL, "inlined", FLAG_CELL(row->inlined) },
+		{ FACT_LIBRARY, "path", TEXT_CELL(profile_string(profile, library->path)) },
+		{ FACT_LIBRARY, "build_id", TEXT_CELL(profile_string(profile, library->build_id)) },
+		{ FACT_PID, "pid", task_cell(ranking, row, process->pid) },
+		{ FACT_TID, "tid", task_cell(ranking, row, thread->tid) },
+		{ FACT_TID, "process", TEXT_CELL(profile_string(profile, process->name)) },
+		{ FACT_CPU, "cpu", task_cell(ranking, row, row->cpu) },
+		{ FACT_HOST, "host",
+		  TEXT_CELL(profile_string(profile, profile_run(profile, row->run)->host)) },
+		{ FACT_CGROUP, "container", TEXT_CELL(profile_string(profile, cgroup->container)) },
+		{ FACT_CGROUP, "unit", TEXT_CELL(profile_string(profile, cgroup->unit)) },
+	};
+
+	for (size_t i = 0; i < G_N_ELEMENTS(fields); i++)
+		if (has(ranking, fields[i].fact))
+			table_field(line, fields[i].key, fields[i].cell);
+}
+
+static void describe_data(struct table_line *line, const void *source, const void *item)
+{
+	const struct ranking *ranking = ((const struct ranking_view *)source)->ranking;
+	const struct events *events = ranking->events;
+	const struct ranking_row *row = item;
+
+	table_field(line, "name", TEXT_CELL(row->name));
+	table_field(line, "library", TEXT_CELL(row->library_name));
+	put_count_fields(line, row->costs->self, row->costs->total, whole_of(ranking, 0));
+	if (ranking->key->source == OF_TASKS) {
+		table_field(line, "whole", task_cell(ranking, row, row->whole));
+		table_field(line, "named", COUNT_CELL(row->named));
+	}
+	put_facts(line, ranking, row);
+	if (is_weighted(events))
+		put_weight_fields(line, row->costs->self, row->costs->total);
+	for (size_t i = 0; events->count > 1 && i < events->count; i++) {
+		line->event = events->each[i].name;
+		put_count_fields(line, row->costs[i].self, row->costs[i].total, whole_of(ranking, i));
+		put_weight_fields(line, row->costs[i].self, row->costs[i].total);
+	}
+}
+
+static void put_event_totals(struct table_line *line, const struct event_tally *event)
+{
+	table_field(line, "event", TEXT_CELL(event->name));
+	table_field(line, "unit", TEXT_CELL(event->unit));
+	table_field(line, "total_ticks", COUNT_CELL(tally_cost(event->tally).ticks));
+	table_field(line, "total_weight", COUNT_CELL(tally_cost(event->tally).weight));
+}
+
+static json_t *head_json(const struct ranking_view *view)
+{
+	const struct ranking *ranking = view->ranking;
+	const struct events *events = ranking->events;
+	struct table_line head = table_json_line(json_object());
+
+	table_field(&head, "by", TEXT_CELL(ranking->key->name));
+	table_field(&head, "total_ticks", COUNT_CELL(whole_of(ranking, 0).ticks));
+	table_field(&head, "omitted_rows", COUNT_CELL(ranking->count - view->shown));
+	table_field(&head, "omitted_ticks", COUNT_CELL(view->rest.costs->self.ticks));
+	if (is_weighted(events))
+		put_event_totals(&head, events->each);
+	for (size_t i = 0; events->count > 1 && i < events->count; i++) {
+		head.event = events->each[i].name;
+		put_event_totals(&head, &events->each[i]);
+	}
+	input_add_json(head.object, events->profile);
+	return head.object;
+}
+
+static void write_text(GString *out, struct table_model *table, struct ranking_view *view)
+{
+	const struct ranking *ranking = view->ranking;
+	double cutoff = view->style->cutoff;
+	g_autoptr(GString) more = g_string_new(NULL);
+
+	table_caption(out, view->style, "%s per %s:", ranking->events->each->is_clock ? "Ticks" : "Samples",
+		      ranking->key->name);
+	if (!ranking->count) {
+		g_string_append(out, "  (none)\n");
+		return;
+	}
+	table->has_no_titles = ranking->key->source != OF_FRAMES && !is_weighted(ranking->events);
+	table_text(out, table);
+	if (view->shown == ranking->count)
+		return;
+	g_string_printf(more, "(%zu more", ranking->count - view->shown);
+	if (self_percent(ranking, &ranking->rows[view->shown]) < cutoff)
+		g_string_append_printf(more, ", below the cutoff of %g%%", cutoff);
+	view->rest.name = g_string_append_c(more, ')')->str;
+	table_text_row(out, table, &view->rest);
+}
+
+size_t ranking_write(GString *out, const struct ranking *ranking, const struct table_style *style)
+{
+	g_autoptr(GPtrArray) rows = g_ptr_array_new();
+	g_autofree struct row_cost *rest = g_new0(struct row_cost, ranking->events->count);
+	struct ranking_view view = { ranking, style, .rest.costs = rest };
+	struct table_model table = { &view, rows, &view.rest, .text = describe_text, .data = describe_data };
+
+	for (struct ranking_row *row = ranking->rows; row < ranking->rows + ranking->count; row++) {
+		if (table_shows(style, rows->len, self_percent(ranking, row)))
+			g_ptr_array_add(rows, row);
+		else
+			for (size_t i = 0; i < ranking->events->count; i++)
+				cost_add(&rest[i].self, row->costs[i].self);
+	}
+	view.shown = rows->len;
+	if (style->format == TABLE_TEXT)
+		write_text(out, &table, &view);
+	else if (style->format == TABLE_JSON)
+		table_json(out, &table, head_json(&view));
+	else
+		table_csv(out, &table);
+	return rows->len;
+}

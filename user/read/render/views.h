@@ -1,0 +1,31 @@
+/*
+ * The views that reading commands print, one file each. They append to @out, in the style's format, and print
+ * nothing themselves. Listings of code are in listing.h.
+ */
+#pragma once
+
+#include "read/analysis/annotate/histogram.h"
+#include "read/analysis/call_tree.h"
+#include "read/analysis/diff/gate.h"
+#include "read/analysis/ranking.h"
+#include "read/render/table.h"
+
+/* The heading, the tables by symbol, library and process, and Stats. It is only text. */
+void first_screen_write(GString *out, const struct events *events, const struct table_style *style);
+
+/* These return how many rows they showed. Their text has no heading: see heading.h. */
+size_t ranking_write(GString *out, const struct ranking *ranking, const struct table_style *style);
+size_t histogram_write(GString *out, const struct histogram *histogram, const struct table_style *style);
+
+void call_tree_write(GString *out, const struct call_tree *tree, const struct table_style *style);
+
+/* Returns how many rows it showed. @gate is NULL if there is no gate. */
+size_t diff_write(GString *out, const struct diff *diff, const struct gate *gate,
+		  const struct table_style *style);
+
+/* The parts of a diff's text that its page has too. The heading is a line on each side, and a blank one. */
+void diff_heading(GString *out, const struct diff *diff);
+/* Such as "Change in CPU time a second". It is escaped, and to be freed. */
+char *diff_title(const struct diff *diff);
+/* The ranked rows that @style shows, to be freed. */
+GPtrArray *diff_shown(const struct diff *diff, const struct table_style *style);
