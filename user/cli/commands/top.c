@@ -12,8 +12,7 @@
 #include "cli/supervisor/stop_signals.h"
 #include "cli/terminal/feed.h"
 #include "cli/terminal/terminal.h"
-#include "read/render/heading.h"
-#include "read/render/views.h"
+#include "read/render/text_report.h"
 
 /* How soon the end of a target is noticed. */
 #define WATCH_INTERVAL_MS 100
@@ -129,12 +128,10 @@ static bool write_out(struct top *top, const GString *text, GError **error)
 static bool print_table(struct top *top, const struct snapshot *snapshot, bool is_last, GError **error)
 {
 	g_autoptr(Events) events = snapshot_tally(snapshot, &(struct filter_options){ 0 }, 0);
-	g_autoptr(Ranking) ranking = ranking_create(events, top->options.key, (struct naming){ 0 });
 	g_autoptr(GString) out = g_string_new(NULL);
 
-	heading_append(out, events);
-	ranking_write(out, ranking,
-		      &(struct table_style){ .top = top->options.rows, .colour = cli_use_colour() });
+	screen_by(out, events, top->options.key,
+		  &(struct table_style){ .top = top->options.rows, .colour = cli_use_colour() });
 	if (!is_last)
 		g_string_append_c(out, '\n');
 	if (!write_out(top, out, error))

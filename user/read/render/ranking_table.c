@@ -219,7 +219,7 @@ size_t ranking_write(GString *out, const struct ranking *ranking, const struct t
 {
 	g_autoptr(GPtrArray) rows = g_ptr_array_new();
 	g_autofree struct row_cost *rest = g_new0(struct row_cost, ranking->events->count);
-	struct ranking_view view = { ranking, style, .rest.costs = rest };
+	struct ranking_view view = { ranking, style, .rest = { .library_name = "", .costs = rest } };
 	struct table_model table = { &view, rows, &view.rest, .text = describe_text, .data = describe_data };
 
 	for (struct ranking_row *row = ranking->rows; row < ranking->rows + ranking->count; row++) {
