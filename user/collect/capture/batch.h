@@ -1,5 +1,7 @@
-/* What one drain hands from the capture thread to the thread that names and stores it. No stack bytes are in
- * it. */
+/*
+ * A batch is what one drain hands from the capture thread to the thread that names and stores it: ticks, and
+ * the changes that bear on their names, in time order. It holds no stack bytes.
+ */
 #pragma once
 
 #include "binary/binary.h"
@@ -50,7 +52,8 @@ struct item {
 		ITEM_TICK,
 		ITEM_KERNEL_SYMBOL,
 		ITEM_FILE_CLOSED,
-		/* Comes before a process's first frame of CODE_JIT, and again if it maps a jitdump. */
+		/* Comes before a process's first frame of CODE_JIT that has no info, and again if it maps a
+		 * jitdump or its generator is found. */
 		ITEM_JIT_ORIGIN,
 		ITEM_JIT_ENDED,
 	} kind;
@@ -74,20 +77,21 @@ typedef struct batch {
 	uint64_t horizon;
 	uint64_t counters[COUNTER_COUNT];
 	uint64_t ticks;
-	/* How many are being sampled by then. */
+	/* How many CPUs are being sampled by then. */
 	uint32_t cpus;
 	/* A tick needed what may not last: its process's memory or files, or a JIT's map as it was. */
 	bool is_perishable;
 } Batch;
 
-/* With room for as much as @like holds, if that is not NULL. */
+/* It has room for as much as @like holds, if that is not NULL. */
 struct batch *batch_create(const struct batch *like);
-/* Leaves the other items, and the count of ticks. */
+/* Keeps the other items, and the count of ticks. */
 void batch_drop_ticks(struct batch *batch);
 void batch_destroy(struct batch *batch);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Batch, batch_destroy)
 
-/* A large machine's batch is in no cache. Asks for the innermost @frames of a tick soon after item @index. */
+/* A large machine's batch does not fit in a CPU's cache, so this prefetches the innermost @frames of a tick
+ * that comes soon after item @index. */
 static inline void batch_prefetch(const struct batch *batch, size_t index, size_t frames)
 {
 	const struct item *item =

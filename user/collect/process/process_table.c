@@ -167,8 +167,8 @@ void process_table_add_running(struct process_table *table, uint32_t pid)
 {
 	struct process *process = begin_process(table, pid, false);
 
-	/* A kernel thread has none, nor has a main thread that has exited. A tick will name a thread that
-	 * lives. */
+	/* A kernel thread has no mappings, nor has a main thread that has exited. A later tick will name a
+	 * thread that lives. */
 	process->needs_reading = process->may_be_gone =
 		!procfs_read_mappings(process->io, pid, true, add_mapping, &process->space);
 	process->mappings_read = process->space.mappings->len;
@@ -180,7 +180,7 @@ struct process *process_table_find(struct process_table *table, const struct sam
 	struct process *process = lookup(table, task->pid);
 	bool identifies = has_user_stack && task->pid;
 
-	/* If it is not who it was, then its fork or exec was among events that were lost. */
+	/* If its identity has changed, then its fork or exec was among events that were lost. */
 	if (!process || (identifies && process->identity.start_time &&
 			 memcmp(&process->identity, &task->identity, sizeof(task->identity)) != 0)) {
 		process = begin_process(table, task->pid, true);
@@ -246,7 +246,7 @@ bool process_read_mappings(struct process *process, const struct sampled_task *t
 		return true;
 	}
 	address_space_deinit(&fresh);
-	/* What is known may be of the program before an exec that went unheard. */
+	/* What is known may be of the program before an exec whose event was lost. */
 	if (!process->vouched_for)
 		address_space_clear(&process->space);
 	return false;

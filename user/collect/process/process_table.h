@@ -1,4 +1,8 @@
-/* Every process that may be sampled, as of the event or tick at hand. Capture thread only. */
+/*
+ * Every process that may be sampled, as of the event or tick at hand. The table follows forks, execs,
+ * mappings and exits from task events. Those may be lost, so it also checks each tick's identity, and reads a
+ * process's mappings from /proc when the events cannot be trusted. Capture thread only.
+ */
 #pragma once
 
 #include "collect/process/file_table.h"
@@ -39,17 +43,18 @@ struct process {
 	/* Its mappings were never followed, events were lost, or too many may have been unmapped. */
 	bool needs_reading;
 	bool sampled;
-	/* Ticks vouch that @space is this program's, if perhaps not up to date. */
+	/* Ticks have shown that @space belongs to this program, though it may not be up to date. */
 	bool vouched_for;
 	bool main_thread_exited;
-	/* Its end may have gone unheard, or be that of its last thread. */
+	/* The event of its end may have been lost, or the thread that exited may have been its last. */
 	bool may_be_gone;
+	/* How many mappings /proc last showed. */
 	size_t mappings_read;
 	/* The unwinder's work on it that its ticks have not paid for. */
 	uint64_t unwind_debt;
 	/* When it was found to be gone, or 0. */
 	uint64_t gone_at;
-	/* Of the mappings that the kernel was last taught. */
+	/* The generation of its mappings that was last uploaded to the kernel. */
 	uint32_t generation;
 	/* The time of its fork or exec, or 0 if that was not seen. */
 	uint64_t began;

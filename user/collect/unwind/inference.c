@@ -5,6 +5,7 @@
 #define CACHED_EVIDENCE_BITS 10
 
 struct inference {
+	/* What the instructions say of the frame at each address that was studied lately. */
 	struct cached_evidence {
 		struct code_key key;
 		uint64_t read_at;
@@ -99,7 +100,7 @@ static bool try_kept_frame_pointer(struct step_attempt *attempt)
 	       accept(attempt, &frame_pointer_rule, &caller);
 }
 
-/* Then the frame record is the nearest return address on the stack, and so is this frame's own. */
+/* If no return address lies below the frame record, then that record is this frame's own. */
 static bool nothing_returns_below_record(const struct step_attempt *attempt)
 {
 	const struct registers *registers = attempt->registers;

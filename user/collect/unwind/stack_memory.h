@@ -7,7 +7,7 @@
 
 struct stack_memory {
 	const struct stack_copy *copy;
-	/* Further copies, above the first. */
+	/* The further copies of a tall stack, in address order. */
 	const struct stack_copy *const *outer;
 	size_t outer_count;
 	/* A read fell outside the copy. */

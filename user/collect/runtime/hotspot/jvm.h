@@ -1,4 +1,4 @@
-/* What the parts of the HotSpot reader share. */
+/* What the parts of HotSpot's class share. */
 #pragma once
 
 #include "collect/jit/dialect.h"

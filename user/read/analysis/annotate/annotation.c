@@ -438,7 +438,7 @@ static void add_text(struct annotation *annotation, struct sources *sources, con
 
 		all[i]->text = keep_text(annotation, text);
 	}
-	/* Python's <string> and <frozen os> are in no folder. */
+	/* An interpreter's names such as <string> and <frozen os> are in no folder. */
 	if (!file && !objection && all[0] == annotation->lines->pdata[0] && *all[0]->file != '<') {
 		g_autofree char *note =
 			g_strdup_printf("%s was not found. Give its folder with --source-dir.", all[0]->file);
