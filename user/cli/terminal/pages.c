@@ -1,10 +1,11 @@
 #include "cli/terminal/pages.h"
 
 #include "base/text.h"
-#include "cli/terminal/code_page.h"
+#include "read/analysis/annotate/code_loader.h"
 #include "read/analysis/call_tree.h"
 #include "read/analysis/hints.h"
 #include "read/render/heading.h"
+#include "read/render/listing.h"
 #include "read/render/views.h"
 
 /* The counts, and the start of the library's name. */
@@ -136,16 +137,85 @@ static void append_tree(GString *out, const struct events *events, const struct 
 		append_gone(out, request);
 }
 
-/* On a copy, so that code from the kernel's memory cannot be saved. */
+/* The self ticks of @function that a table counts for @symbol. */
+static uint64_t ticks_as(const struct profile *profile, const struct hot_function *function,
+			 const struct subject *symbol)
+{
+	uint64_t ticks = 0;
+
+	if (!g_str_equal(function->library_name, symbol->library))
+		return 0;
+	for (size_t i = 0; i < function->hits->len; i++) {
+		const struct hit *hit = &g_array_index(function->hits, struct hit, i);
+		bool inside = !symbol->inlined && g_str_equal(function->name, symbol->name) &&
+			      profile_function(profile, function->function)->start == symbol->start;
+
+		for (profile_id at = hit->line; at && symbol->inlined && !inside;
+		     at = profile_line(profile, at)->caller)
+			inside = g_str_equal(profile_string(profile, profile_line(profile, at)->name),
+					     symbol->name);
+		ticks += inside ? hit->cost.ticks : 0;
+	}
+	return ticks;
+}
+
+/* The function that is @symbol or, if that is inlined, in which it has most ticks. NULL if it has none. */
+static const struct hot_function *find_function(const struct hot_code *code, const struct subject *symbol)
+{
+	const struct hot_function *best = NULL;
+	uint64_t most = 0;
+
+	for (size_t i = 0; i < code->functions->len; i++) {
+		uint64_t ticks = ticks_as(code->profile, code->functions->pdata[i], symbol);
+
+		best = ticks > most ? code->functions->pdata[i] : best;
+		most = MAX(most, ticks);
+	}
+	return best;
+}
+
+/* A snapshot holds the code of only the hottest functions. */
+static void load_missing_code(struct recovery recovery, const struct events *events,
+			      const struct subject *symbol)
+{
+	g_autoptr(HotCode) code = hot_code_create(events, false);
+	g_autoptr(GArray) missing = g_array_new(FALSE, FALSE, sizeof(profile_id));
+	const struct hot_function *function = find_function(code, symbol);
+
+	if (!function || code_index_piece(code->index, function->function, 0))
+		return;
+	g_array_append_val(missing, function->function);
+	g_clear_pointer(&code, hot_code_destroy);
+	load_code(recovery, missing);
+}
+
+/* It works on a copy of the snapshot, since code that is loaded from the kernel's memory must never be saved.
+ */
 static void append_annotation(GString *out, const struct snapshot *snapshot,
 			      const struct page_request *request)
 {
 	g_autoptr(Snapshot) copy = snapshot_create(snapshot->profile, snapshot->samples);
 	g_autoptr(Events) events = tally_in_scope(copy, request);
 
-	if (!code_page_append(request->io, out, copy->profile, events, &request->symbol,
-			      request->debug_directories))
+	load_missing_code((struct recovery){ request->io, copy->profile, request->debug_directories, NULL },
+			  events, &request->symbol);
+
+	g_autoptr(HotCode) code = hot_code_create(events, false);
+	const struct hot_function *function = find_function(code, &request->symbol);
+
+	if (!function) {
 		append_gone(out, request);
+		return;
+	}
+
+	g_autoptr(Sources) sources = sources_create(request->io);
+	g_autoptr(Annotation) annotation = annotation_create(code, function);
+	profile_id library = profile_function(copy->profile, function->function)->library;
+
+	if (annotation->lines->len)
+		annotation_add_source(annotation, sources,
+				      library_built_ns(request->io, copy->profile, library));
+	listing_text(out, annotation, (struct listing_style){ 0 });
 }
 
 static size_t count_lines(const GString *text)

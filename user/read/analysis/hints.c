@@ -1,15 +1,367 @@
 #include "read/analysis/hints.h"
 
 #include <inttypes.h>
+#include <stddef.h>
 
+#include "base/hash.h"
+#include "base/table.h"
 #include "base/text.h"
-#include "read/analysis/process_hints.h"
+#include "read/analysis/ranking.h"
 #include "read/analysis/summary.h"
-#include "read/query/symbol_index.h"
 
+#define BRIEF_LINES 5
+#define MAX_NOTES_BYTES 400
+/* Fewer affected ticks than this are no pattern. */
+#define LEAST_AFFECTED 5
 #define MAX_RUN_NOTES 10
 /* A short run misses a tick or two at its edges, which says nothing about the machine. */
 #define LEAST_MISSED 10
+
+enum flaw {
+	FLAW_UNNAMED,
+	FLAW_TRUNCATED,
+	FLAW_NO_RUNTIME_FRAMES,
+	FLAW_COUNT
+};
+
+static const char *const flaw_words[FLAW_COUNT] = { "ticks are unnamed", "stacks are truncated",
+						    "stacks lack its runtime's own functions" };
+
+/* The ticks of one process that have one flaw for one reason. */
+struct cause {
+	profile_id process;
+	uint32_t flaw;
+	uint32_t stop;
+	profile_id library; /* of the unnamed frame, or of the outermost frame of a truncated stack */
+	uint64_t ticks;
+};
+
+#define CAUSE_SHAPE ((struct table_shape){ sizeof(struct cause), offsetof(struct cause, ticks) })
+
+/* Of one process. */
+struct diagnosis {
+	uint64_t all_ticks;
+	uint64_t flawed_ticks; /* with any flaw */
+	uint64_t ticks[FLAW_COUNT];
+	struct cause chief[FLAW_COUNT];
+};
+
+/* A line, which processes share if they have one name and would be told the same. */
+struct verdict {
+	profile_id process; /* the first */
+	uint32_t processes;
+	struct diagnosis sum;           /* without causes */
+	char *explanations[FLAW_COUNT]; /* NULL for a flaw that does not matter */
+	const char *notes;              /* or NULL */
+};
+
+static void blame(struct diagnosis *diagnosis, struct table *causes, struct cause key, uint64_t ticks)
+{
+	struct cause *cause = table_row(causes, CAUSE_SHAPE, table_intern(causes, CAUSE_SHAPE, &key));
+
+	cause->ticks += ticks;
+	diagnosis->ticks[key.flaw] += ticks;
+	if (cause->ticks > diagnosis->chief[key.flaw].ticks)
+		diagnosis->chief[key.flaw] = *cause;
+}
+
+static profile_id outermost_library(const struct profile *profile, profile_id stack)
+{
+	while (profile_stack(profile, stack)->caller)
+		stack = profile_stack(profile, stack)->caller;
+	return leaf_function(profile, stack)->library;
+}
+
+/* A process keeps its run and serial when it renames itself, and so its notes. */
+static void *lifetime_of(const struct profile_process *process)
+{
+	return GSIZE_TO_POINTER((uint64_t)process->run << 32 | process->serial);
+}
+
+/* Each value is all the notes of one process, each after a space. */
+static GHashTable *notes_by_lifetime(const struct profile *profile)
+{
+	GHashTable *notes = g_hash_table_new_full(hash_number, NULL, NULL, g_free);
+
+	for (profile_id id = 1; id < profile_note_end(profile); id++) {
+		const struct profile_note *note = profile_note(profile, id);
+		const char *text = profile_string(profile, note->text);
+		void *lifetime = lifetime_of(profile_process(profile, note->process));
+		const char *earlier = g_hash_table_lookup(notes, lifetime) ?: "";
+
+		if (note->process && strlen(earlier) < MAX_NOTES_BYTES && !strstr(earlier, text))
+			g_hash_table_insert(notes, lifetime, g_strconcat(earlier, " ", text, NULL));
+	}
+	return notes;
+}
+
+/* One for each process, by its id; to be freed. */
+static struct diagnosis *diagnose(const struct profile *profile, const struct tally *tally)
+{
+	struct diagnosis *diagnoses = g_new0(struct diagnosis, profile_process_end(profile));
+	struct table causes;
+	size_t count;
+	const struct tally_entry *entries = tally_entries(tally_by_task(tally), &count);
+
+	table_init(&causes, CAUSE_SHAPE);
+	for (const struct tally_entry *entry = entries; entry < entries + count; entry++) {
+		profile_id process = profile_thread(profile, entry->thread)->process;
+		struct diagnosis *diagnosis = &diagnoses[process];
+		const struct profile_function *leaf = leaf_function(profile, entry->stack);
+		bool unnamed = !leaf->name && profile_library(profile, leaf->library)->kind != CODE_KERNEL;
+		bool truncated = entry->stop != STOP_ROOT && entry->stop != STOP_NOT_UNWOUND;
+
+		diagnosis->all_ticks += entry->cost.ticks;
+		diagnosis->flawed_ticks +=
+			unnamed || truncated || entry->lacks_runtime_frames ? entry->cost.ticks : 0;
+		if (entry->lacks_runtime_frames)
+			blame(diagnosis, &causes, (struct cause){ process, FLAW_NO_RUNTIME_FRAMES, 0, 0, 0 },
+			      entry->cost.ticks);
+		if (unnamed)
+			blame(diagnosis, &causes,
+			      (struct cause){ process, FLAW_UNNAMED, 0, leaf->library, 0 },
+			      entry->cost.ticks);
+		if (truncated) {
+			profile_id library =
+				entry->stop == STOP_NO_RULE ? outermost_library(profile, entry->stack) : 0;
+
+			blame(diagnosis, &causes,
+			      (struct cause){ process, FLAW_TRUNCATED, entry->stop, library, 0 },
+			      entry->cost.ticks);
+		}
+	}
+	table_deinit(&causes);
+	return diagnoses;
+}
+
+static void explain_unnamed(GString *line, const struct profile *profile, const struct diagnosis *diagnosis)
+{
+	const struct cause *cause = &diagnosis->chief[FLAW_UNNAMED];
+	const struct profile_library *library = profile_library(profile, cause->library);
+	const char *name = name_or_unknown(profile, library->name);
+
+	if (library->problem && library->kind != CODE_JIT)
+		g_string_append_printf(line, ", chiefly in %s: %s.", name,
+				       profile_string(profile, library->problem));
+	else if (library->kind == CODE_JIT)
+		g_string_append_printf(line, "%s JIT code. %s",
+				       cause->ticks < diagnosis->ticks[FLAW_UNNAMED] ? ", chiefly in" : "",
+				       library->problem ? profile_string(profile, library->problem)
+							: "Have its runtime write a perf map or a jitdump.");
+	else if (library->kind == CODE_UNMAPPED)
+		g_string_append(line, ", chiefly in no known mapping: it was gone before its mappings could "
+				      "be read. Record it again.");
+	else if (!library->build_id) /* symbolize could not find its file */
+		g_string_append_printf(line,
+				       ", chiefly in %s, where no symbol covers them. It has no build id, so "
+				       "if it is stripped, record an unstripped build.",
+				       name);
+	else
+		g_string_append_printf(line,
+				       ", chiefly in %s, where no symbol covers them. If it is stripped, "
+				       "install its debug symbols, or "
+				       "run `sysprof symbolize FILE` with --debug-dir DIR or --debuginfod.",
+				       name);
+}
+
+static const char *const stop_advice[STOP_REASON_COUNT] = {
+	[STOP_DEPTH_LIMIT] = "they pass the limit of 1,024 frames, so their outermost callers are cut.",
+	[STOP_UNREADABLE] = "stack memory was unreadable, perhaps swapped out. Try --unwind copy.",
+	[STOP_MAPPING_CHANGED] = "code was replaced while they were unwound. Record with --unwind copy.",
+	[STOP_COPY_ENDED] =
+		("they go on beyond a stack copy. --unwind auto learns to follow native code, so record "
+		 "with it for longer. It cannot do so for Java."),
+	[STOP_BUFFER_FULL] = "a CPU's buffer was full. Record at a lower rate with -F.",
+	[STOP_UNMAPPED] = ("a step led to no known code, as happens while an exception is thrown, or with "
+			   "wrong unwind information. Their inner frames are right."),
+	[STOP_TOO_COSTLY] = "its unwind information takes too long to follow. Record it with --unwind fp.",
+	[STOP_DAMAGED] = "their frames were in a part of the window that was damaged on the disk.",
+	[STOP_KERNEL_DEPTH] = "their kernel part is too deep. Run `sysctl kernel.perf_event_max_stack=255`.",
+};
+
+static void explain_truncated(GString *line, const struct profile *profile, const struct cause *cause)
+{
+	const struct profile_library *library = profile_library(profile, cause->library);
+	const char *name = name_or_unknown(profile, library->name);
+	profile_id run = profile_process(profile, cause->process)->run;
+
+	g_string_append(line, ": ");
+	if (g_str_equal(profile_string(profile, profile_run(profile, run)->unwind), "fp") &&
+	    (cause->stop == STOP_NO_RULE || cause->stop == STOP_UNREADABLE || cause->stop == STOP_UNMAPPED))
+		g_string_append(line, "the chain of frame pointers breaks. Record with --unwind auto.");
+	else if (cause->stop != STOP_NO_RULE)
+		g_string_append(line, cause->stop < STOP_REASON_COUNT
+					      ? stop_advice[cause->stop]
+					      : "the reason is unknown to this version. Upgrade sysprof.");
+	else if (library->kind == CODE_JIT)
+		g_string_append(
+			line,
+			"they stop in JIT code that keeps no frame pointer. Have its runtime keep one.");
+	else if (library->problem)
+		g_string_append_printf(line, "they stop in %s: %s.", name,
+				       profile_string(profile, library->problem));
+	else
+		g_string_append_printf(line,
+				       "they stop in %s, at code with no unwind rules. Build it with "
+				       "-fasynchronous-unwind-tables.",
+				       name);
+}
+
+static bool matters(const struct diagnosis *diagnosis, enum flaw flaw)
+{
+	return percent(diagnosis->ticks[flaw], diagnosis->all_ticks) > 1;
+}
+
+static bool any_matters(const struct diagnosis *diagnosis)
+{
+	for (enum flaw flaw = 0; flaw < FLAW_COUNT; flaw++)
+		if (matters(diagnosis, flaw))
+			return true;
+	return false;
+}
+
+/* A process's notes say why its runtime was not read, its stacks stop for want of a rule, or no mapping is
+ * known. */
+static bool notes_explain(const struct profile *profile, const struct cause *cause)
+{
+	if (cause->flaw == FLAW_UNNAMED)
+		return profile_library(profile, cause->library)->kind == CODE_UNMAPPED;
+	return cause->flaw == FLAW_NO_RUNTIME_FRAMES || cause->stop == STOP_NO_RULE ||
+	       cause->stop == STOP_UNMAPPED;
+}
+
+static struct verdict *verdict_create(const struct profile *profile, profile_id process,
+				      const struct diagnosis *diagnosis, GHashTable *all_notes)
+{
+	void *lifetime = lifetime_of(profile_process(profile, process));
+	const char *notes = g_hash_table_lookup(all_notes, lifetime);
+	struct verdict *verdict = g_new0(struct verdict, 1);
+
+	verdict->process = process;
+	for (enum flaw flaw = 0; flaw < FLAW_COUNT; flaw++) {
+		if (!matters(diagnosis, flaw))
+			continue;
+		GString *text = g_string_new(NULL);
+
+		if (notes && notes_explain(profile, &diagnosis->chief[flaw])) {
+			g_string_append_c(text, '.');
+			verdict->notes = notes;
+		} else if (flaw == FLAW_UNNAMED) {
+			explain_unnamed(text, profile, diagnosis);
+		} else if (flaw == FLAW_TRUNCATED) {
+			explain_truncated(text, profile, &diagnosis->chief[flaw]);
+		} else {
+			g_string_append_c(text, '.');
+		}
+		verdict->explanations[flaw] = g_string_free(text, FALSE);
+	}
+	return verdict;
+}
+
+static void verdict_destroy(void *data)
+{
+	struct verdict *verdict = data;
+
+	for (enum flaw flaw = 0; flaw < FLAW_COUNT; flaw++)
+		g_free(verdict->explanations[flaw]);
+	g_free(verdict);
+}
+
+static void verdict_add(struct verdict *verdict, const struct diagnosis *diagnosis, uint32_t processes)
+{
+	verdict->processes += processes;
+	verdict->sum.all_ticks += diagnosis->all_ticks;
+	verdict->sum.flawed_ticks += diagnosis->flawed_ticks;
+	for (enum flaw flaw = 0; flaw < FLAW_COUNT; flaw++)
+		verdict->sum.ticks[flaw] += diagnosis->ticks[flaw];
+}
+
+static int worst_first(const void *left, const void *right)
+{
+	uint64_t a = (*(struct verdict *const *)left)->sum.flawed_ticks;
+	uint64_t b = (*(struct verdict *const *)right)->sum.flawed_ticks;
+
+	return (a < b) - (a > b);
+}
+
+static GPtrArray *find_verdicts(const struct profile *profile, const struct tally *tally, GHashTable *notes)
+{
+	g_autofree struct diagnosis *diagnoses = diagnose(profile, tally);
+	g_autoptr(GHashTable) by_words = g_hash_table_new_full(hash_text, g_str_equal, g_free, NULL);
+	GPtrArray *verdicts = g_ptr_array_new_with_free_func(verdict_destroy);
+
+	for (profile_id id = 0; id < profile_process_end(profile); id++) {
+		if (!any_matters(&diagnoses[id]))
+			continue;
+		struct verdict *own = verdict_create(profile, id, &diagnoses[id], notes);
+		char *words = g_strdup_printf(
+			"%u\n%s\n%s\n%s\n%s", profile_process(profile, id)->name,
+			own->explanations[FLAW_UNNAMED] ?: "", own->explanations[FLAW_TRUNCATED] ?: "",
+			own->explanations[FLAW_NO_RUNTIME_FRAMES] ?: "", own->notes ?: "");
+		struct verdict *shared = g_hash_table_lookup(by_words, words) ?: own;
+
+		g_hash_table_insert(by_words, words, shared);
+		verdict_add(shared, &diagnoses[id], process_count(profile, id));
+		if (shared == own)
+			g_ptr_array_add(verdicts, own);
+		else
+			verdict_destroy(own);
+	}
+	g_ptr_array_sort(verdicts, worst_first);
+	return verdicts;
+}
+
+static char *describe(const struct profile *profile, const struct verdict *verdict)
+{
+	g_autofree char *label = process_label(profile, verdict->process, verdict->processes);
+	GString *line = g_string_append_c(g_string_new(label), ':');
+
+	for (enum flaw flaw = 0; flaw < FLAW_COUNT; flaw++)
+		if (verdict->explanations[flaw])
+			g_string_append_printf(line, " %.0f%% of %s%s",
+					       percent(verdict->sum.ticks[flaw], verdict->sum.all_ticks),
+					       flaw_words[flaw], verdict->explanations[flaw]);
+	return g_string_free(g_string_append(line, verdict->notes ?: ""), FALSE);
+}
+
+/*
+ * Adds a line for each process with over 1% of its ticks unnamed, truncated or without its runtime's frames.
+ * Unless @all are wanted, the worst few get theirs, and one more line counts the others.
+ */
+static void add_process_hints(GPtrArray *hints, const struct profile *profile, const struct tally *tally,
+			      bool all)
+{
+	g_autoptr(GHashTable) notes = notes_by_lifetime(profile);
+	g_autoptr(GPtrArray) verdicts = find_verdicts(profile, tally, notes);
+	struct verdict rest = { 0 };
+
+	for (size_t i = 0; i < verdicts->len; i++) {
+		const struct verdict *verdict = verdicts->pdata[i];
+		uint64_t ticks = verdict->sum.flawed_ticks;
+
+		if (all || (i < BRIEF_LINES &&
+			    (ticks >= LEAST_AFFECTED || percent(ticks, tally_cost(tally).ticks) > 1))) {
+			g_ptr_array_add(hints, describe(profile, verdict));
+		} else {
+			rest.process = verdict->process;
+			rest.processes += verdict->processes;
+			rest.sum.flawed_ticks += ticks;
+		}
+	}
+
+	const struct profile_process *example = profile_process(profile, rest.process);
+	bool are_names = example->is_pool && !example->pool_size;
+	const char *const nouns[2][2] = { { "process", "processes" }, { "program", "programs" } };
+
+	if (rest.processes)
+		g_ptr_array_add(hints,
+				g_strdup_printf("%" PRIu64 " tick%s without a name or callers %s in %u %s%s. "
+						"`sysprof report --by process --top 0` explains each.",
+						rest.sum.flawed_ticks, plural(rest.sum.flawed_ticks),
+						rest.sum.flawed_ticks == 1 ? "is" : "are", rest.processes,
+						hints->len ? "other " : "",
+						nouns[are_names][rest.processes > 1]));
+}
 
 static void add_run_notes(GPtrArray *hints, const struct profile *profile)
 {
@@ -118,7 +470,7 @@ static GPtrArray *find(const struct profile *profile, const struct tally *tally,
 					event_scale(&summary.event)));
 	if (!event_has(&summary.event, RUN_COUNTERS))
 		return hints;
-	process_hints_add(hints, profile, tally, all);
+	add_process_hints(hints, profile, tally, all);
 	add_run_notes(hints, profile);
 	if (!has_note_on_kallsyms(profile))
 		add_kernel_hint(hints, profile, tally);

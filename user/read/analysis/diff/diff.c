@@ -5,7 +5,6 @@
 #include "base/clock.h"
 #include "base/error.h"
 #include "base/text.h"
-#include "read/analysis/diff/verdicts.h"
 
 /* When one function gains what another loses, the one that gained is the news. */
 #define RISE_PRECEDENCE 1.1

@@ -80,6 +80,9 @@ struct diff *diff_create(const struct diff_input inputs[DIFF_SIDES], struct diff
 void diff_destroy(struct diff *diff);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Diff, diff_destroy)
 
+/* For diff_create(): sets the verdict, margin and blur of each row and of the whole, from their costs. */
+void diff_judge(struct diff *diff);
+
 /* As matching_stack(): function numbers, innermost first, for diff_row(). */
 static inline const uint32_t *diff_stack(const struct diff *diff, enum diff_side side, profile_id stack,
 					 size_t *count)

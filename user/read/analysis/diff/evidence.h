@@ -11,7 +11,6 @@
 
 #include "read/analysis/diff/diff.h"
 #include "read/analysis/diff/noise.h"
-#include "read/analysis/diff/variation.h"
 
 struct evidence;
 typedef struct evidence Evidence;

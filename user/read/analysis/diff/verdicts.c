@@ -1,5 +1,13 @@
-#include "read/analysis/diff/verdicts.h"
-
+/*
+ * Which changes are beyond noise. A function costs more only if two things hold: it grew beside the other
+ * functions, which a slower machine does not cause, and it grew on the diff's basis, which cheaper neighbours
+ * do not cause. The first is tested against the function's own noise. The second also has the noise that is
+ * common to a whole run. The chance of a false alarm is divided among the functions and the whole, by
+ * Bonferroni's bound, which holds however they depend on each other.
+ *
+ * A "bar" is the score that a change must pass to count as real. Its "chance" is the probability that noise
+ * alone passes it. A "pool" gathers what all the functions say about variation: see noise.h.
+ */
 #include <math.h>
 
 #include "base/text.h"
