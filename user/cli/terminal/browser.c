@@ -64,10 +64,10 @@ void browser_destroy(struct browser *browser)
 
 void browser_show(struct browser *browser, struct snapshot *snapshot)
 {
-	struct snapshot **place = browser->paused ? &browser->waiting : &browser->snapshot;
+	struct snapshot **slot = browser->paused ? &browser->waiting : &browser->snapshot;
 
-	g_clear_pointer(place, snapshot_destroy);
-	*place = snapshot;
+	g_clear_pointer(slot, snapshot_destroy);
+	*slot = snapshot;
 	browser->page_is_stale |= !browser->paused;
 }
 

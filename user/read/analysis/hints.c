@@ -47,7 +47,7 @@ struct diagnosis {
 };
 
 /* A line, which processes share if they have one name and would be told the same. */
-struct verdict {
+struct process_hint {
 	profile_id process; /* the first */
 	uint32_t processes;
 	struct diagnosis sum;           /* without causes */
@@ -230,14 +230,14 @@ static bool notes_explain(const struct profile *profile, const struct cause *cau
 	       cause->stop == STOP_UNMAPPED;
 }
 
-static struct verdict *verdict_create(const struct profile *profile, profile_id process,
-				      const struct diagnosis *diagnosis, GHashTable *all_notes)
+static struct process_hint *process_hint_create(const struct profile *profile, profile_id process,
+						const struct diagnosis *diagnosis, GHashTable *all_notes)
 {
 	void *lifetime = lifetime_of(profile_process(profile, process));
 	const char *notes = g_hash_table_lookup(all_notes, lifetime);
-	struct verdict *verdict = g_new0(struct verdict, 1);
+	struct process_hint *hint = g_new0(struct process_hint, 1);
 
-	verdict->process = process;
+	hint->process = process;
 	for (enum flaw flaw = 0; flaw < FLAW_COUNT; flaw++) {
 		if (!matters(diagnosis, flaw))
 			continue;
@@ -245,7 +245,7 @@ static struct verdict *verdict_create(const struct profile *profile, profile_id 
 
 		if (notes && notes_explain(profile, &diagnosis->chief[flaw])) {
 			g_string_append_c(text, '.');
-			verdict->notes = notes;
+			hint->notes = notes;
 		} else if (flaw == FLAW_UNNAMED) {
 			explain_unnamed(text, profile, diagnosis);
 		} else if (flaw == FLAW_TRUNCATED) {
@@ -253,75 +253,76 @@ static struct verdict *verdict_create(const struct profile *profile, profile_id 
 		} else {
 			g_string_append_c(text, '.');
 		}
-		verdict->explanations[flaw] = g_string_free(text, FALSE);
+		hint->explanations[flaw] = g_string_free(text, FALSE);
 	}
-	return verdict;
+	return hint;
 }
 
-static void verdict_destroy(void *data)
+static void process_hint_destroy(void *data)
 {
-	struct verdict *verdict = data;
+	struct process_hint *hint = data;
 
 	for (enum flaw flaw = 0; flaw < FLAW_COUNT; flaw++)
-		g_free(verdict->explanations[flaw]);
-	g_free(verdict);
+		g_free(hint->explanations[flaw]);
+	g_free(hint);
 }
 
-static void verdict_add(struct verdict *verdict, const struct diagnosis *diagnosis, uint32_t processes)
+static void process_hint_add(struct process_hint *hint, const struct diagnosis *diagnosis, uint32_t processes)
 {
-	verdict->processes += processes;
-	verdict->sum.all_ticks += diagnosis->all_ticks;
-	verdict->sum.flawed_ticks += diagnosis->flawed_ticks;
+	hint->processes += processes;
+	hint->sum.all_ticks += diagnosis->all_ticks;
+	hint->sum.flawed_ticks += diagnosis->flawed_ticks;
 	for (enum flaw flaw = 0; flaw < FLAW_COUNT; flaw++)
-		verdict->sum.ticks[flaw] += diagnosis->ticks[flaw];
+		hint->sum.ticks[flaw] += diagnosis->ticks[flaw];
 }
 
 static int worst_first(const void *left, const void *right)
 {
-	uint64_t a = (*(struct verdict *const *)left)->sum.flawed_ticks;
-	uint64_t b = (*(struct verdict *const *)right)->sum.flawed_ticks;
+	uint64_t a = (*(struct process_hint *const *)left)->sum.flawed_ticks;
+	uint64_t b = (*(struct process_hint *const *)right)->sum.flawed_ticks;
 
 	return (a < b) - (a > b);
 }
 
-static GPtrArray *find_verdicts(const struct profile *profile, const struct tally *tally, GHashTable *notes)
+static GPtrArray *find_process_hints(const struct profile *profile, const struct tally *tally,
+				     GHashTable *notes)
 {
 	g_autofree struct diagnosis *diagnoses = diagnose(profile, tally);
 	g_autoptr(GHashTable) by_words = g_hash_table_new_full(hash_text, g_str_equal, g_free, NULL);
-	GPtrArray *verdicts = g_ptr_array_new_with_free_func(verdict_destroy);
+	GPtrArray *process_hints = g_ptr_array_new_with_free_func(process_hint_destroy);
 
 	for (profile_id id = 0; id < profile_process_end(profile); id++) {
 		if (!any_matters(&diagnoses[id]))
 			continue;
-		struct verdict *own = verdict_create(profile, id, &diagnoses[id], notes);
+		struct process_hint *own = process_hint_create(profile, id, &diagnoses[id], notes);
 		char *words = g_strdup_printf(
 			"%u\n%s\n%s\n%s\n%s", profile_process(profile, id)->name,
 			own->explanations[FLAW_UNNAMED] ?: "", own->explanations[FLAW_TRUNCATED] ?: "",
 			own->explanations[FLAW_NO_RUNTIME_FRAMES] ?: "", own->notes ?: "");
-		struct verdict *shared = g_hash_table_lookup(by_words, words) ?: own;
+		struct process_hint *shared = g_hash_table_lookup(by_words, words) ?: own;
 
 		g_hash_table_insert(by_words, words, shared);
-		verdict_add(shared, &diagnoses[id], process_count(profile, id));
+		process_hint_add(shared, &diagnoses[id], process_count(profile, id));
 		if (shared == own)
-			g_ptr_array_add(verdicts, own);
+			g_ptr_array_add(process_hints, own);
 		else
-			verdict_destroy(own);
+			process_hint_destroy(own);
 	}
-	g_ptr_array_sort(verdicts, worst_first);
-	return verdicts;
+	g_ptr_array_sort(process_hints, worst_first);
+	return process_hints;
 }
 
-static char *describe(const struct profile *profile, const struct verdict *verdict)
+static char *describe(const struct profile *profile, const struct process_hint *hint)
 {
-	g_autofree char *label = process_label(profile, verdict->process, verdict->processes);
+	g_autofree char *label = process_label(profile, hint->process, hint->processes);
 	GString *line = g_string_append_c(g_string_new(label), ':');
 
 	for (enum flaw flaw = 0; flaw < FLAW_COUNT; flaw++)
-		if (verdict->explanations[flaw])
+		if (hint->explanations[flaw])
 			g_string_append_printf(line, " %.0f%% of %s%s",
-					       percent(verdict->sum.ticks[flaw], verdict->sum.all_ticks),
-					       flaw_words[flaw], verdict->explanations[flaw]);
-	return g_string_free(g_string_append(line, verdict->notes ?: ""), FALSE);
+					       percent(hint->sum.ticks[flaw], hint->sum.all_ticks),
+					       flaw_words[flaw], hint->explanations[flaw]);
+	return g_string_free(g_string_append(line, hint->notes ?: ""), FALSE);
 }
 
 /*
@@ -332,19 +333,19 @@ static void add_process_hints(GPtrArray *hints, const struct profile *profile, c
 			      bool all)
 {
 	g_autoptr(GHashTable) notes = notes_by_lifetime(profile);
-	g_autoptr(GPtrArray) verdicts = find_verdicts(profile, tally, notes);
-	struct verdict rest = { 0 };
+	g_autoptr(GPtrArray) process_hints = find_process_hints(profile, tally, notes);
+	struct process_hint rest = { 0 };
 
-	for (size_t i = 0; i < verdicts->len; i++) {
-		const struct verdict *verdict = verdicts->pdata[i];
-		uint64_t ticks = verdict->sum.flawed_ticks;
+	for (size_t i = 0; i < process_hints->len; i++) {
+		const struct process_hint *hint = process_hints->pdata[i];
+		uint64_t ticks = hint->sum.flawed_ticks;
 
 		if (all || (i < BRIEF_LINES &&
 			    (ticks >= LEAST_AFFECTED || percent(ticks, tally_cost(tally).ticks) > 1))) {
-			g_ptr_array_add(hints, describe(profile, verdict));
+			g_ptr_array_add(hints, describe(profile, hint));
 		} else {
-			rest.process = verdict->process;
-			rest.processes += verdict->processes;
+			rest.process = hint->process;
+			rest.processes += hint->processes;
 			rest.sum.flawed_ticks += ticks;
 		}
 	}

@@ -83,14 +83,14 @@ char *ranking_label(const struct ranking *ranking, const struct ranking_row *row
 	return g_strconcat(row->name, row->inlined ? " (inlined)" : NULL, NULL);
 }
 
-struct sum {
+struct ranking_sum {
 	struct row_identity identity;
 	size_t last_entry; /* the one that was last added to its total, from 1 */
 };
 
-#define SUM_SHAPE ((struct table_shape){ sizeof(struct sum), sizeof(struct row_identity) })
+#define RANKING_SUM_SHAPE ((struct table_shape){ sizeof(struct ranking_sum), sizeof(struct row_identity) })
 
-struct builder {
+struct ranking_builder {
 	struct ranking *ranking;
 	struct table sums;
 	GArray *rows;           /* that of sum 1 is the first */
@@ -102,27 +102,28 @@ struct builder {
 };
 
 /* A new sum's row has no name yet. */
-static uint32_t sum_number(struct builder *builder, struct row_identity identity)
+static uint32_t sum_number(struct ranking_builder *builder, struct row_identity identity)
 {
-	uint32_t number = table_intern(&builder->sums, SUM_SHAPE, &(struct sum){ .identity = identity });
+	uint32_t number = table_intern(&builder->sums, RANKING_SUM_SHAPE,
+				       &(struct ranking_sum){ .identity = identity });
 
 	if (number > builder->rows->len)
 		g_array_set_size(builder->rows, number);
 	return number;
 }
 
-static struct ranking_row *row_at(struct builder *builder, uint32_t number)
+static struct ranking_row *row_at(struct ranking_builder *builder, uint32_t number)
 {
 	return &g_array_index(builder->rows, struct ranking_row, number - 1);
 }
 
-static struct sum *sum_at(struct builder *builder, uint32_t number)
+static struct ranking_sum *sum_at(struct ranking_builder *builder, uint32_t number)
 {
-	return table_row(&builder->sums, SUM_SHAPE, number);
+	return table_row(&builder->sums, RANKING_SUM_SHAPE, number);
 }
 
 /* The row's cost in the event that is being summed. */
-static struct row_cost *cost_at(struct builder *builder, uint32_t number)
+static struct row_cost *cost_at(struct ranking_builder *builder, uint32_t number)
 {
 	GArray *costs = builder->ranking->costs;
 	size_t events = builder->ranking->events->count;
@@ -133,7 +134,7 @@ static struct row_cost *cost_at(struct builder *builder, uint32_t number)
 }
 
 /* A task or a CPU has no callees, so its total is its self. */
-static void add_self_and_total(struct builder *builder, uint32_t number, struct cost cost)
+static void add_self_and_total(struct ranking_builder *builder, uint32_t number, struct cost cost)
 {
 	struct row_cost *sum = cost_at(builder, number);
 
@@ -141,7 +142,7 @@ static void add_self_and_total(struct builder *builder, uint32_t number, struct 
 	sum->total = sum->self;
 }
 
-static uint32_t start_frame_sum(struct builder *builder, uint32_t symbol_number)
+static uint32_t start_frame_sum(struct ranking_builder *builder, uint32_t symbol_number)
 {
 	const struct ranking *ranking = builder->ranking;
 	struct symbol symbol = symbol_index_symbol(ranking->symbol_index, symbol_number);
@@ -159,7 +160,7 @@ static uint32_t start_frame_sum(struct builder *builder, uint32_t symbol_number)
 	return number;
 }
 
-static uint32_t frame_sum(struct builder *builder, uint32_t symbol)
+static uint32_t frame_sum(struct ranking_builder *builder, uint32_t symbol)
 {
 	if (symbol >= builder->frame_sums->len)
 		g_array_set_size(builder->frame_sums, symbol + 1);
@@ -185,7 +186,7 @@ static struct tally *pool_threads(const struct tally *tally)
 	return pooled;
 }
 
-static void sum_frames(struct builder *builder, const struct tally *tally)
+static void sum_frames(struct ranking_builder *builder, const struct tally *tally)
 {
 	g_autoptr(Tally) pooled = pool_threads(tally);
 	size_t count;
@@ -200,7 +201,7 @@ static void sum_frames(struct builder *builder, const struct tally *tally)
 		cost_add(&cost_at(builder, frame_sum(builder, frames[0]))->self, entries[i].cost);
 		for (size_t frame = 0; frame < depth; frame++) {
 			uint32_t number = frame_sum(builder, frames[frame]);
-			struct sum *sum = sum_at(builder, number);
+			struct ranking_sum *sum = sum_at(builder, number);
 
 			if (sum->last_entry != builder->entries)
 				cost_add(&cost_at(builder, number)->total, entries[i].cost);
@@ -227,7 +228,7 @@ static profile_id *find_first_rows(const struct profile *profile)
 	return first_rows;
 }
 
-static void sum_tasks(struct builder *builder, const struct tally *tally)
+static void sum_tasks(struct ranking_builder *builder, const struct tally *tally)
 {
 	const struct profile *profile = builder->ranking->profile;
 	size_t count;
@@ -255,7 +256,7 @@ static void sum_tasks(struct builder *builder, const struct tally *tally)
 	}
 }
 
-static void sum_cpus(struct builder *builder, const struct tally *tally)
+static void sum_cpus(struct ranking_builder *builder, const struct tally *tally)
 {
 	const struct profile *profile = builder->ranking->profile;
 	size_t count;
@@ -296,7 +297,7 @@ static int compare_rows(const void *left, const void *right, void *context)
 	return order ? order : strcmp(a->library_name, b->library_name);
 }
 
-static void collect_rows(struct builder *builder)
+static void collect_rows(struct ranking_builder *builder)
 {
 	struct ranking *ranking = builder->ranking;
 	GArray *rows = g_steal_pointer(&builder->rows);
@@ -320,7 +321,7 @@ static bool has_many_hosts(const struct profile *profile)
 
 struct ranking *ranking_create(const struct events *events, enum ranking_key key, struct naming naming)
 {
-	static void (*const sum[])(struct builder *, const struct tally *) = {
+	static void (*const sum[])(struct ranking_builder *, const struct tally *) = {
 		[OF_FRAMES] = sum_frames, [OF_TASKS] = sum_tasks, [OF_CPUS] = sum_cpus
 	};
 	const struct profile *profile = events->profile;
@@ -329,7 +330,7 @@ struct ranking *ranking_create(const struct events *events, enum ranking_key key
 	g_autofree bool *counted = g_new0(bool, profile_process_end(profile));
 	g_autofree profile_id *first_rows =
 		ranking_keys[key].source == OF_TASKS ? find_first_rows(profile) : NULL;
-	struct builder builder = {
+	struct ranking_builder builder = {
 		.ranking = ranking, .frame_sums = frame_sums, .first_rows = first_rows, .counted = counted
 	};
 
@@ -342,7 +343,7 @@ struct ranking *ranking_create(const struct events *events, enum ranking_key key
 		.symbol_index = symbol_index_create(profile, naming),
 		.texts = g_string_chunk_new(256),
 	};
-	table_init(&builder.sums, SUM_SHAPE);
+	table_init(&builder.sums, RANKING_SUM_SHAPE);
 	builder.rows = g_array_new(FALSE, TRUE, sizeof(struct ranking_row));
 	for (; builder.event < events->count; builder.event++)
 		sum[ranking->key->source](&builder, events->each[builder.event].tally);

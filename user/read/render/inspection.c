@@ -6,7 +6,7 @@
 #include "read/render/table.h"
 #include "symbols/demangle.h"
 
-#define LABEL_WIDTH 13
+#define MEASURE_NAME_WIDTH 13
 
 /* Without the code, only the bytes can be known. */
 struct measures {
@@ -53,23 +53,24 @@ void inspection_text(GString *out, const struct annotation *annotation, bool col
 	g_autofree char *signature = find_signature(annotation);
 
 	listing_header(out, annotation, colour);
-	table_fact(out, LABEL_WIDTH, "kind", "%s%s%s", code_kind_name(annotation->function->kind),
+	table_fact(out, MEASURE_NAME_WIDTH, "kind", "%s%s%s", code_kind_name(annotation->function->kind),
 		   annotation->machine ? ", " : "", annotation->machine ?: "");
 	if (signature)
-		table_fact(out, LABEL_WIDTH, "signature", "%s", signature);
+		table_fact(out, MEASURE_NAME_WIDTH, "signature", "%s", signature);
 	if (annotation->bodies->len > 1)
-		table_fact(out, LABEL_WIDTH, "compilations", "%u; the figures are of the hottest",
+		table_fact(out, MEASURE_NAME_WIDTH, "compilations", "%u; the figures are of the hottest",
 			   annotation->bodies->len);
 	if (measures.bytes)
-		table_fact(out, LABEL_WIDTH, "bytes", "%" PRIu64, measures.bytes);
+		table_fact(out, MEASURE_NAME_WIDTH, "bytes", "%" PRIu64, measures.bytes);
 	if (!measures.has_code)
 		return;
-	table_fact(out, LABEL_WIDTH, "instructions", "%" PRIu64 ", of %.2f bytes each", measures.instructions,
-		   (double)measures.bytes / (double)measures.instructions);
-	table_fact(out, LABEL_WIDTH, "basic blocks", "%" PRIu64, measures.basic_blocks);
-	table_fact(out, LABEL_WIDTH, "operands", "%" PRIu64, measures.operands);
-	table_fact(out, LABEL_WIDTH, "ever sampled", "%" PRIu64 " byte%s, %.1f%%", measures.sampled_bytes,
-		   plural(measures.sampled_bytes), percent(measures.sampled_bytes, measures.bytes));
+	table_fact(out, MEASURE_NAME_WIDTH, "instructions", "%" PRIu64 ", of %.2f bytes each",
+		   measures.instructions, (double)measures.bytes / (double)measures.instructions);
+	table_fact(out, MEASURE_NAME_WIDTH, "basic blocks", "%" PRIu64, measures.basic_blocks);
+	table_fact(out, MEASURE_NAME_WIDTH, "operands", "%" PRIu64, measures.operands);
+	table_fact(out, MEASURE_NAME_WIDTH, "ever sampled", "%" PRIu64 " byte%s, %.1f%%",
+		   measures.sampled_bytes, plural(measures.sampled_bytes),
+		   percent(measures.sampled_bytes, measures.bytes));
 }
 
 void inspection_json(GString *out, const struct annotation *annotation)

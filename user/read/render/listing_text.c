@@ -15,89 +15,90 @@
 #define HOT_PERCENT 5
 #define WARM_PERCENT 0.5
 
-struct page {
+struct listing {
 	GString *out;
 	const struct annotation *annotation;
 	struct listing_style style;
 };
 
-static void paint(const struct page *page, const char *code)
+static void paint(const struct listing *listing, const char *code)
 {
-	if (page->style.colour)
-		g_string_append(page->out, code);
+	if (listing->style.colour)
+		g_string_append(listing->out, code);
 }
 
-static void append_escaped(const struct page *page, const char *text, size_t width)
+static void append_escaped(const struct listing *listing, const char *text, size_t width)
 {
 	g_autofree char *escaped = text_escaped(text);
 	g_autofree char *fitted =
-		text_shorten(escaped, page->annotation->code->full_names ? SIZE_MAX : width);
+		text_shorten(escaped, listing->annotation->code->full_names ? SIZE_MAX : width);
 
-	g_string_append(page->out, fitted);
+	g_string_append(listing->out, fitted);
 }
 
 /* Shares are of the function. All is blank if @costs is NULL. */
-static void put_costs(const struct page *page, struct table_line line, const struct cost *costs)
+static void put_costs(const struct listing *listing, struct table_line line, const struct cost *costs)
 {
-	put_self_costs(&line, page->annotation->code->events, costs, page->annotation->function->self);
+	put_self_costs(&line, listing->annotation->code->events, costs, listing->annotation->function->self);
 	table_put_raw(&line, "");
 }
 
-static void append_costs(const struct page *page, const struct cost *costs)
+static void append_costs(const struct listing *listing, const struct cost *costs)
 {
-	put_costs(page, table_text_line(page->out), costs);
+	put_costs(listing, table_text_line(listing->out), costs);
 }
 
-static void append_column_names(const struct page *page, const char *rest)
+static void append_column_names(const struct listing *listing, const char *rest)
 {
-	paint(page, COLOUR_BOLD);
-	put_costs(page, table_title_line(page->out), NULL);
-	g_string_append(page->out, rest);
-	paint(page, COLOUR_PLAIN);
-	g_string_append_c(page->out, '\n');
+	paint(listing, COLOUR_BOLD);
+	put_costs(listing, table_title_line(listing->out), NULL);
+	g_string_append(listing->out, rest);
+	paint(listing, COLOUR_PLAIN);
+	g_string_append_c(listing->out, '\n');
 }
 
 void listing_header(GString *out, const struct annotation *annotation, bool colour)
 {
-	const struct page *page =
-		&(struct page){ .out = out, .annotation = annotation, .style.colour = colour };
+	const struct listing *listing =
+		&(struct listing){ .out = out, .annotation = annotation, .style.colour = colour };
 	const struct hot_function *function = annotation->function;
 	const struct hot_code *code = annotation->code;
 
-	paint(page, COLOUR_BOLD);
-	append_escaped(page, function->name, SIZE_MAX);
-	paint(page, COLOUR_PLAIN);
-	g_string_append(page->out, " in ");
-	append_escaped(page, function->library_name, SIZE_MAX);
+	paint(listing, COLOUR_BOLD);
+	append_escaped(listing, function->name, SIZE_MAX);
+	paint(listing, COLOUR_PLAIN);
+	g_string_append(listing->out, " in ");
+	append_escaped(listing, function->library_name, SIZE_MAX);
 	for (size_t i = 0; i < code->events->count; i++) {
-		g_string_append_printf(page->out, "%c %" PRIu64 " %s%s, %.1f%% of ", i ? ';' : ':',
+		g_string_append_printf(listing->out, "%c %" PRIu64 " %s%s, %.1f%% of ", i ? ';' : ':',
 				       function->self[i].ticks, event_noun(&code->events->each[i]),
 				       plural(function->self[i].ticks),
 				       percent(function->self[i].weight, code->totals[i].weight));
-		append_escaped(page, code->events->each[i].name, SIZE_MAX);
+		append_escaped(listing, code->events->each[i].name, SIZE_MAX);
 	}
-	g_string_append_c(page->out, '\n');
+	g_string_append_c(listing->out, '\n');
 	for (size_t i = 0; i < annotation->notes->len; i++) {
-		g_string_append(page->out, "  ");
-		append_escaped(page, annotation->notes->pdata[i], SIZE_MAX);
-		g_string_append_c(page->out, '\n');
+		g_string_append(listing->out, "  ");
+		append_escaped(listing, annotation->notes->pdata[i], SIZE_MAX);
+		g_string_append_c(listing->out, '\n');
 	}
 }
 
-static void append_line(const struct page *page, const struct annotated_line *line)
+static void append_line(const struct listing *listing, const struct annotated_line *line)
 {
 	const char *slash = strrchr(line->file, '/');
 
-	append_escaped(page, slash && !page->annotation->code->full_names ? slash + 1 : line->file, SIZE_MAX);
-	g_string_append_printf(page->out, ":%u", line->number);
+	append_escaped(listing, slash && !listing->annotation->code->full_names ? slash + 1 : line->file,
+		       SIZE_MAX);
+	g_string_append_printf(listing->out, ":%u", line->number);
 	if (line->inlined) {
-		g_string_append(page->out, " (");
-		append_escaped(page, line->inlined, MAX_INLINED_WIDTH);
-		g_string_append_c(page->out, ')');
+		g_string_append(listing->out, " (");
+		append_escaped(listing, line->inlined, MAX_INLINED_WIDTH);
+		g_string_append_c(listing->out, ')');
 	}
 	if (line->text && *line->text) {
-		g_string_append(page->out, "  ");
-		append_escaped(page, line->text + strspn(line->text, " "), MAX_SOURCE_WIDTH);
+		g_string_append(listing->out, "  ");
+		append_escaped(listing, line->text + strspn(line->text, " "), MAX_SOURCE_WIDTH);
 	}
 }
 
@@ -109,38 +110,38 @@ static bool has_ticks(const struct events *events, const struct cost *costs)
 	return false;
 }
 
-static void append_hottest_lines(const struct page *page)
+static void append_hottest_lines(const struct listing *listing)
 {
-	const GPtrArray *lines = page->annotation->lines;
+	const GPtrArray *lines = listing->annotation->lines;
 
 	for (size_t i = 0; i < MIN(lines->len, HOTTEST_LINES); i++) {
 		const struct annotated_line *line = lines->pdata[i];
 
-		if (!has_ticks(page->annotation->code->events, line->self))
+		if (!has_ticks(listing->annotation->code->events, line->self))
 			break;
 		if (!i) {
-			g_string_append_c(page->out, '\n');
-			append_column_names(page, "hottest lines");
+			g_string_append_c(listing->out, '\n');
+			append_column_names(listing, "hottest lines");
 		}
-		append_costs(page, line->self);
-		append_line(page, line);
-		g_string_append_c(page->out, '\n');
+		append_costs(listing, line->self);
+		append_line(listing, line);
+		g_string_append_c(listing->out, '\n');
 	}
 }
 
-static void append_instruction(const struct page *page, const struct annotated_instruction *instruction,
+static void append_instruction(const struct listing *listing, const struct annotated_instruction *instruction,
 			       int offset_width)
 {
 	g_autofree char *offset = g_strdup_printf("+0x%" PRIx64, instruction->offset);
-	double share = percent(instruction->self->weight, page->annotation->function->self->weight);
+	double share = percent(instruction->self->weight, listing->annotation->function->self->weight);
 
-	paint(page, share >= HOT_PERCENT ? COLOUR_RED : share >= WARM_PERCENT ? COLOUR_GREEN : "");
-	append_costs(page, instruction->self);
-	g_string_append_printf(page->out, "%c %*s%s", instruction->is_jump_target ? '>' : ' ', offset_width,
-			       offset, *instruction->text ? "  " : "");
-	append_escaped(page, instruction->text, SIZE_MAX);
-	paint(page, share >= WARM_PERCENT ? COLOUR_PLAIN : "");
-	g_string_append_c(page->out, '\n');
+	paint(listing, share >= HOT_PERCENT ? COLOUR_RED : share >= WARM_PERCENT ? COLOUR_GREEN : "");
+	append_costs(listing, instruction->self);
+	g_string_append_printf(listing->out, "%c %*s%s", instruction->is_jump_target ? '>' : ' ',
+			       offset_width, offset, *instruction->text ? "  " : "");
+	append_escaped(listing, instruction->text, SIZE_MAX);
+	paint(listing, share >= WARM_PERCENT ? COLOUR_PLAIN : "");
+	g_string_append_c(listing->out, '\n');
 }
 
 /* How many instructions from @from on are left out. @from is the first, or follows one that is shown. */
@@ -159,9 +160,9 @@ static size_t fold_length(const struct annotated_body *body, size_t from)
 	return end - from >= context + SHORTEST_FOLD ? end - from - context : 0;
 }
 
-static void append_body_title(const struct page *page, size_t number)
+static void append_body_title(const struct listing *listing, size_t number)
 {
-	const struct annotation *annotation = page->annotation;
+	const struct annotation *annotation = listing->annotation;
 	const struct annotated_body *body = annotation->bodies->pdata[number];
 	g_autoptr(GString) title = g_string_new(NULL);
 
@@ -176,11 +177,11 @@ static void append_body_title(const struct page *page, size_t number)
 		g_string_append(title, "offset");
 	if (body->tier)
 		g_string_append_printf(title, " (%s)", tier_name(body->tier));
-	g_string_append_c(page->out, '\n');
-	append_column_names(page, title->str);
+	g_string_append_c(listing->out, '\n');
+	append_column_names(listing, title->str);
 }
 
-static void append_body(const struct page *page, const struct annotated_body *body)
+static void append_body(const struct listing *listing, const struct annotated_body *body)
 {
 	size_t count = body->instructions->len;
 	int offset_width = snprintf(NULL, 0, "+0x%" PRIx64, body_instruction(body, count - 1)->offset);
@@ -188,40 +189,41 @@ static void append_body(const struct page *page, const struct annotated_body *bo
 
 	for (size_t at = 0; at < count;) {
 		const struct annotated_instruction *instruction = body_instruction(body, at);
-		size_t folded = page->style.unfold ? 0 : fold_length(body, at);
+		size_t folded = listing->style.unfold ? 0 : fold_length(body, at);
 
 		if (folded) {
-			append_costs(page, NULL);
-			g_string_append_printf(page->out, "  ... %zu instructions without ticks\n", folded);
+			append_costs(listing, NULL);
+			g_string_append_printf(listing->out, "  ... %zu instructions without ticks\n",
+					       folded);
 			at += folded;
 			line = NULL;
 			continue;
 		}
 		/* An instruction whose line is unknown must not seem to belong to the one above. */
 		if (instruction->line != line) {
-			append_costs(page, NULL);
-			paint(page, COLOUR_CYAN);
+			append_costs(listing, NULL);
+			paint(listing, COLOUR_CYAN);
 			if (instruction->line)
-				append_line(page, instruction->line);
+				append_line(listing, instruction->line);
 			else
-				g_string_append(page->out, "(no line)");
-			paint(page, COLOUR_PLAIN);
-			g_string_append_c(page->out, '\n');
+				g_string_append(listing->out, "(no line)");
+			paint(listing, COLOUR_PLAIN);
+			g_string_append_c(listing->out, '\n');
 		}
 		line = instruction->line;
-		append_instruction(page, instruction, offset_width);
+		append_instruction(listing, instruction, offset_width);
 		at++;
 	}
 }
 
 void listing_text(GString *out, const struct annotation *annotation, struct listing_style style)
 {
-	struct page page = { out, annotation, style };
+	struct listing listing = { out, annotation, style };
 
 	listing_header(out, annotation, style.colour);
-	append_hottest_lines(&page);
+	append_hottest_lines(&listing);
 	for (size_t i = 0; i < annotation->bodies->len; i++) {
-		append_body_title(&page, i);
-		append_body(&page, annotation->bodies->pdata[i]);
+		append_body_title(&listing, i);
+		append_body(&listing, annotation->bodies->pdata[i]);
 	}
 }

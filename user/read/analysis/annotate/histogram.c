@@ -14,18 +14,19 @@ const struct histogram_key_info histogram_keys[HISTOGRAM_KEY_COUNT] = {
 	[HISTOGRAM_BYTECODE_PAIR] = { "bytecode-pair", OF_BYTECODES, true },
 };
 
-struct builder {
+struct histogram_builder {
 	struct histogram *histogram;
 	GHashTable *by_identity;
 };
 
-static const char *keep_text(const struct builder *builder, const char *text)
+static const char *keep_text(const struct histogram_builder *builder, const char *text)
 {
 	return text_set_keep(builder->histogram->texts, text ?: "");
 }
 
 /* The costs of the row for @identity, which is taken. A new row is a copy of @model. */
-static struct cost *costs_for(struct builder *builder, char *identity, const struct histogram_row *model)
+static struct cost *costs_for(struct histogram_builder *builder, char *identity,
+			      const struct histogram_row *model)
 {
 	struct histogram_row *row = g_hash_table_lookup(builder->by_identity, identity);
 
@@ -47,8 +48,8 @@ static struct cost *costs_for(struct builder *builder, char *identity, const str
 }
 
 /* A line that is in several functions is named after the hottest, which comes first. */
-static void add_line(struct builder *builder, const struct hot_function *function, const struct hit *hit,
-		     bool no_inline)
+static void add_line(struct histogram_builder *builder, const struct hot_function *function,
+		     const struct hit *hit, bool no_inline)
 {
 	const struct hot_code *code = builder->histogram->code;
 	const struct profile *profile = code->profile;
@@ -71,7 +72,7 @@ static void add_line(struct builder *builder, const struct hot_function *functio
 }
 
 /* @model has the mnemonics and opcodes that are known. With no mnemonic, the row has its name. */
-static struct cost *costs_of_instruction(struct builder *builder, struct histogram_row model)
+static struct cost *costs_of_instruction(struct histogram_builder *builder, struct histogram_row model)
 {
 	g_autofree char *pair = NULL;
 
@@ -86,7 +87,7 @@ static struct cost *costs_of_instruction(struct builder *builder, struct histogr
 			 &model);
 }
 
-static void add_bytecode(struct builder *builder, const struct hit *hit)
+static void add_bytecode(struct histogram_builder *builder, const struct hit *hit)
 {
 	const struct profile *profile = builder->histogram->code->profile;
 	const struct profile_line *line = profile_line(profile, hit->line);
@@ -105,7 +106,7 @@ static void add_bytecode(struct builder *builder, const struct hit *hit)
 	cost_add(&costs_of_instruction(builder, model)[hit->event], hit->cost);
 }
 
-static void add_instruction(struct builder *builder, const struct annotation *annotation,
+static void add_instruction(struct histogram_builder *builder, const struct annotation *annotation,
 			    const struct annotated_instruction *instruction)
 {
 	struct histogram_row model = { .name = UNKNOWN_NAME };
@@ -125,7 +126,7 @@ static void add_instruction(struct builder *builder, const struct annotation *an
 		cost_add(&costs[i], instruction->self[i]);
 }
 
-static void add_instructions(struct builder *builder, const struct hot_function *function)
+static void add_instructions(struct histogram_builder *builder, const struct hot_function *function)
 {
 	g_autoptr(Annotation) annotation = annotation_create_sparse(builder->histogram->code, function);
 
@@ -150,7 +151,7 @@ struct histogram *histogram_create(const struct hot_code *code, enum histogram_k
 {
 	struct histogram *histogram = g_new(struct histogram, 1);
 	g_autoptr(GHashTable) by_identity = g_hash_table_new_full(hash_text, g_str_equal, g_free, NULL);
-	struct builder builder = { histogram, by_identity };
+	struct histogram_builder builder = { histogram, by_identity };
 
 	*histogram = (struct histogram){ code, &histogram_keys[key], g_ptr_array_new_with_free_func(g_free),
 					 text_set_create() };

@@ -5,14 +5,14 @@
 #include "base/text.h"
 #include "symbols/demangle.h"
 
-#define MAX_SUGGESTIONS 3
+#define MAX_NAMES_OFFERED 3
 
 struct location_sum {
 	profile_id location;
 	struct cost cost;
 };
 
-#define SUM_SHAPE ((struct table_shape){ sizeof(struct location_sum), sizeof(profile_id) })
+#define LOCATION_SUM_SHAPE ((struct table_shape){ sizeof(struct location_sum), sizeof(profile_id) })
 
 static void hot_function_destroy(void *data)
 {
@@ -55,16 +55,17 @@ static void add_hits(struct hot_code *code, GHashTable *by_symbol, size_t event)
 	size_t count;
 	const struct tally_entry *entries = tally_entries(code->events->each[event].tally, &count);
 
-	table_init(&sums, SUM_SHAPE);
+	table_init(&sums, LOCATION_SUM_SHAPE);
 	for (const struct tally_entry *entry = entries; entry < entries + count; entry++) {
 		struct location_sum key = { .location =
 						    profile_stack(code->profile, entry->stack)->location };
-		struct location_sum *sum = table_row(&sums, SUM_SHAPE, table_intern(&sums, SUM_SHAPE, &key));
+		struct location_sum *sum =
+			table_row(&sums, LOCATION_SUM_SHAPE, table_intern(&sums, LOCATION_SUM_SHAPE, &key));
 
 		cost_add(&sum->cost, entry->cost);
 	}
 	for (uint32_t number = 1; number < sums.end; number++) {
-		const struct location_sum *sum = table_row(&sums, SUM_SHAPE, number);
+		const struct location_sum *sum = table_row(&sums, LOCATION_SUM_SHAPE, number);
 		const struct profile_location *location = profile_location(code->profile, sum->location);
 		struct hot_function *function = function_for(code, by_symbol, sum->location);
 		struct hit hit = { location->function, location->line, location->offset, event, sum->cost };
@@ -200,7 +201,7 @@ static char *list_passing(const struct hot_code *code, function_test *passes, co
 {
 	GString *list = g_string_new(NULL);
 
-	for (size_t i = 0, found = 0; i < code->functions->len && found < MAX_SUGGESTIONS; i++) {
+	for (size_t i = 0, found = 0; i < code->functions->len && found < MAX_NAMES_OFFERED; i++) {
 		const struct hot_function *function = code->functions->pdata[i];
 
 		if (passes(code, function, name))

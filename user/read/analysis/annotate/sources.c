@@ -11,7 +11,7 @@
 
 #define MAX_FILE_MIB 16
 #define MAX_TOTAL_BYTES (256 << 20)
-#define MAX_LINE_BYTES 1024
+#define MAX_SOURCE_LINE_BYTES 1024
 #define TAB_WIDTH 8
 /* Generated code and #line put the odd instruction on a blank line. More than one line in so many is a shift.
  */
@@ -210,7 +210,7 @@ char *source_file_line(const struct source_file *file, uint32_t number)
 	const char *at = number && number <= file->lines->len ? file->lines->pdata[number - 1] : "";
 	GString *out = g_string_new(NULL);
 
-	for (size_t column = 0; *at && out->len < MAX_LINE_BYTES; at++) {
+	for (size_t column = 0; *at && out->len < MAX_SOURCE_LINE_BYTES; at++) {
 		if (*at != '\t') {
 			g_string_append_c(out, *at);
 			column += (*at & 0xc0) != 0x80;

@@ -12,7 +12,7 @@
 #define UNNAMED_CODE "[unnamed code]"
 #define ALL_CODE "[all code]"
 /* Of a side's weight: smaller libraries are not worth a caveat. */
-#define NOTABLE_PERCENT 1
+#define CAVEAT_PERCENT 1
 
 /* Its strings are interned. */
 struct function_row {
@@ -21,7 +21,7 @@ struct function_row {
 	enum code_kind kind;
 };
 
-#define FUNCTION_SHAPE                                                                                       \
+#define MATCHED_SHAPE                                                                                        \
 	((struct table_shape){ sizeof(struct function_row), offsetof(struct function_row, kind) })
 
 struct matching {
@@ -69,7 +69,7 @@ static uint32_t intern(struct matching *matching, const struct family *family, c
 	const char *text = names_differ(matching, family) ? ALL_CODE : plain ?: name;
 	struct function_row row = { family, text_set_keep(matching->texts, text), kind };
 
-	return table_intern(&matching->functions, FUNCTION_SHAPE, &row);
+	return table_intern(&matching->functions, MATCHED_SHAPE, &row);
 }
 
 static char *address_of(const struct profile *profile, const struct profile_function *function)
@@ -124,9 +124,9 @@ static void match_functions(struct matching *matching, enum diff_side side, GHas
 static bool is_notable(const struct matching *matching, const uint64_t weights[DIFF_SIDES])
 {
 	return percent(weights[DIFF_OLD], tally_cost(matching->sides[DIFF_OLD].tally).weight) >=
-		       NOTABLE_PERCENT ||
+		       CAVEAT_PERCENT ||
 	       percent(weights[DIFF_NEW], tally_cost(matching->sides[DIFF_NEW].tally).weight) >=
-		       NOTABLE_PERCENT;
+		       CAVEAT_PERCENT;
 }
 
 static void add_caveat(struct matching *matching, const struct family *family, struct naming naming)
@@ -152,7 +152,7 @@ struct matching *matching_create(const struct diff_samples sides[DIFF_SIDES], st
 	g_autoptr(GHashTable) names = g_hash_table_new_full(hash_text, g_str_equal, g_free, NULL);
 
 	families_init(&matching->families, sides);
-	table_init(&matching->functions, FUNCTION_SHAPE);
+	table_init(&matching->functions, MATCHED_SHAPE);
 	matching->texts = text_set_create();
 	/* What compilers call their copies and pieces of a function. These come and go from build to build.
 	 */
@@ -227,7 +227,7 @@ const uint32_t *matching_stack(struct matching *matching, enum diff_side side, p
 
 struct matched matching_function(const struct matching *matching, uint32_t number)
 {
-	const struct function_row *row = table_row(&matching->functions, FUNCTION_SHAPE, number + 1);
+	const struct function_row *row = table_row(&matching->functions, MATCHED_SHAPE, number + 1);
 
 	return (struct matched){ row->name, row->family->name, row->kind };
 }

@@ -119,7 +119,7 @@ static double own_part(const struct diff *diff, const struct diff_row *row)
 }
 
 /* What one function tells the pool. */
-struct testimony {
+struct contribution {
 	struct scatter scatters[DIFF_SIDES];
 	double weight;
 };
@@ -128,9 +128,9 @@ struct testimony {
  * With single runs, the two sides stand in for two runs, since most functions do not change. Relative costs
  * repeat each other in part: of two functions, each is the other's reference.
  */
-static struct testimony testimony_of(const struct judge *judge, const struct diff_row *row)
+static struct contribution contribution_of(const struct judge *judge, const struct diff_row *row)
 {
-	struct testimony result = { .weight = own_part(judge->diff, row) };
+	struct contribution result = { .weight = own_part(judge->diff, row) };
 
 	if (diff_has_repeats(judge->diff)) {
 		memcpy(result.scatters, evidence_relative(judge->evidence, row).scatters,
@@ -151,9 +151,9 @@ static struct variation_pool *pool_functions(const struct judge *judge, double o
 	struct variation_pool *pool = variation_pool_create(outliers);
 
 	for (unsigned int i = 0; i < judge->judged->len; i++) {
-		struct testimony testimony = testimony_of(judge, judge->judged->pdata[i]);
+		struct contribution contribution = contribution_of(judge, judge->judged->pdata[i]);
 
-		variation_pool_add(pool, testimony.scatters, testimony.weight);
+		variation_pool_add(pool, contribution.scatters, contribution.weight);
 	}
 	return pool;
 }
@@ -423,10 +423,10 @@ static void judge_function(const struct judge *judge, struct diff_row *row)
 	struct variation estimate;
 
 	if (judge->pool && is_judged) {
-		struct testimony testimony = testimony_of(judge, row);
+		struct contribution contribution = contribution_of(judge, row);
 
 		estimate = (diff_has_repeats(judge->diff) ? variation_of_member : variation_of_peers)(
-			judge->pool, testimony.scatters, testimony.weight);
+			judge->pool, contribution.scatters, contribution.weight);
 		variation = &estimate;
 	}
 	(is_by_share(judge->diff) ? judge_share : judge_rate)(judge, row, variation);
