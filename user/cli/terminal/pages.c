@@ -189,8 +189,7 @@ static void load_missing_code(struct recovery recovery, const struct events *eve
 	load_code(recovery, missing);
 }
 
-/* It works on a copy of the snapshot, since code that is loaded from the kernel's memory must never be saved.
- */
+/* It works on a copy of the snapshot, since code from the kernel's memory must never be saved. */
 static void append_annotation(GString *out, const struct snapshot *snapshot,
 			      const struct page_request *request)
 {

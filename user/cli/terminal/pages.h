@@ -1,4 +1,6 @@
-/* The text that top shows for a snapshot. It is made by the views that the readers use, and is all escaped.
+/*
+ * The text that top shows for a snapshot. It is made by the views of `report` and `annotate`, and is all
+ * escaped.
  */
 #pragma once
 

@@ -82,7 +82,7 @@ void terminal_close(struct terminal *terminal)
 	g_free(terminal);
 }
 
-/* 0 for one that means nothing to the browser. */
+/* Returns 0 for a key that means nothing to the browser. */
 static uint32_t translate(bool is_function_key, wint_t code)
 {
 	static const struct {

@@ -38,7 +38,7 @@ struct cause {
 
 #define CAUSE_SHAPE ((struct table_shape){ sizeof(struct cause), offsetof(struct cause, ticks) })
 
-/* Of one process. */
+/* What the ticks of one process lack, and the chief cause of each flaw. */
 struct diagnosis {
 	uint64_t all_ticks;
 	uint64_t flawed_ticks; /* with any flaw */
@@ -220,8 +220,10 @@ static bool any_matters(const struct diagnosis *diagnosis)
 	return false;
 }
 
-/* A process's notes say why its runtime was not read, its stacks stop for want of a rule, or no mapping is
- * known. */
+/*
+ * Whether the notes of a process can explain @cause. They say why its runtime was not read, why its stacks
+ * stop for want of a rule, or why no mapping is known.
+ */
 static bool notes_explain(const struct profile *profile, const struct cause *cause)
 {
 	if (cause->flaw == FLAW_UNNAMED)
@@ -391,7 +393,7 @@ static bool has_note_on_kallsyms(const struct profile *profile)
 	return false;
 }
 
-/* The kernel's names are no process's fault, so they get one line between them. */
+/* Unnamed kernel code is no process's fault, so it gets one line for all processes. */
 static void add_kernel_hint(GPtrArray *hints, const struct profile *profile, const struct tally *tally)
 {
 	size_t count;
@@ -445,7 +447,7 @@ static GPtrArray *find(const struct profile *profile, const struct tally *tally,
 	GPtrArray *hints = g_ptr_array_new_with_free_func(g_free);
 	struct summary summary = summarize(profile, tally);
 
-	/* It was cut off before its first chunk ended, and the reader has said so. */
+	/* The recording was cut off before its first chunk ended, and loading it has said so. */
 	if (!summary.ticks && !summary.skipped && profile_run_end(profile) == 1)
 		return hints;
 	if (!summary.ticks && summary.skipped)

@@ -1,3 +1,8 @@
+/*
+ * Advice on what a profile lacks. A flaw is a way in which a tick falls short: it has no name, its stack is
+ * truncated, or its runtime's frames are missing. Hints give each process's flaws with their chief cause, and
+ * then what the runs noted or lost.
+ */
 #pragma once
 
 #include "profile/tally.h"

@@ -172,7 +172,9 @@ static uint32_t frame_sum(struct ranking_builder *builder, uint32_t symbol)
 	return *number;
 }
 
-/* A server's hundreds of threads run the same stacks, and each stack need be gone through only once. */
+/*
+ * A server's hundreds of threads run the same stacks. Pooling them means that each stack is walked once.
+ */
 static struct tally *pool_threads(const struct tally *tally)
 {
 	struct tally *pooled = tally_create();

@@ -28,7 +28,6 @@ void put_weight_fields(struct table_line *line, struct cost self, struct cost to
 void put_self_costs(struct table_line *line, const struct events *events, const struct cost *costs,
 		    const struct cost *wholes);
 
-/* Data: the fields that follow "self" for the first event and, if there are several, all the fields of each.
- */
+/* Data: the fields after "self" for the first event and, if there are several, the fields of each. */
 void put_self_fields(struct table_line *line, const struct events *events, const struct cost *costs,
 		     const struct cost *wholes);

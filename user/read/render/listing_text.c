@@ -6,7 +6,10 @@
 #include "read/render/listing.h"
 
 #define HOTTEST_LINES 5
-/* A tick tends to land just after the slow instruction, so what comes before one matters more. */
+/*
+ * Instructions without ticks are folded, except for these few around each that has ticks. A tick tends to
+ * land just after the slow instruction, so more are kept before it.
+ */
 #define CONTEXT_BEFORE 6
 #define CONTEXT_AFTER 3
 #define SHORTEST_FOLD 8

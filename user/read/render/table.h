@@ -86,8 +86,7 @@ struct table_cell {
 
 /* The line that a writer is making. Only @event is for describers. */
 struct table_line {
-	/* While it is set, JSON nests the cells under "events" and this name, and CSV calls them EVENT.KEY.
-	 */
+	/* While it is set, JSON nests cells under "events" and this name, and CSV says EVENT.KEY. */
 	const char *event;
 	void (*put)(struct table_line *line, const struct table_column *column, struct table_cell cell);
 	GString *out;

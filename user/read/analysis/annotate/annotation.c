@@ -157,7 +157,10 @@ static bool append_far_target(GString *text, const struct builder *builder, int6
 	return true;
 }
 
-/* A stack's frame lies inside its call. One on the first byte was interrupted there, and called nothing. */
+/*
+ * A caller's frame has an offset inside its call instruction. A frame at the instruction's first byte was
+ * interrupted there, and has called nothing.
+ */
 static void append_seen_callees(GString *text, const struct builder *builder,
 				const struct annotated_instruction *call)
 {

@@ -1,4 +1,8 @@
-/* One function's instructions with their ticks and lines: the model behind annotate, inspect and top. */
+/*
+ * One function's instructions with their ticks and lines: the model behind annotate, inspect and top. A body
+ * is one compilation of the function. Where the profile lacks the machine code, a body still lists the
+ * offsets that have ticks.
+ */
 #pragma once
 
 #include "disassembly/instruction_set.h"
@@ -33,7 +37,7 @@ struct annotated_instruction {
 	uint64_t target; /* the offset that it jumps to, if within */
 };
 
-/* Native code has one. A runtime may compile a function many times. */
+/* Native code has one body. A runtime may compile a function many times. */
 struct annotated_body {
 	GArray *instructions; /* of struct annotated_instruction, in order */
 	uint64_t bytes;       /* 0 if there is no code */

@@ -65,7 +65,7 @@ static struct spot *add_spot(struct code_index *index, profile_id function, uint
 	return table_row(&index->spots, SPOT_SHAPE, table_intern(&index->spots, SPOT_SHAPE, &key));
 }
 
-/* Row 0, which is all zeros, if there is none. */
+/* Returns row 0, which is all zeros, if nothing is known of the offset. */
 static const struct spot *find_spot(const struct code_index *index, profile_id function, uint64_t offset)
 {
 	struct spot key = { .owner = index->owners[function], .offset = offset };

@@ -196,7 +196,7 @@ static bool has_inlined(const struct hot_code *code, const struct hot_function *
 typedef bool function_test(const struct hot_code *code, const struct hot_function *function,
 			   const char *name);
 
-/* The hottest few that pass, to be freed; or NULL. */
+/* The names of the hottest few functions that pass the test, to be freed; or NULL if none does. */
 static char *list_passing(const struct hot_code *code, function_test *passes, const char *name)
 {
 	GString *list = g_string_new(NULL);

@@ -1,6 +1,7 @@
 /*
- * Self ticks by function as compiled, and within each by offset: what annotate, inspect and the
- * opcode histograms start from. The profile must not change while it lives.
+ * Self ticks by function as compiled, which includes what was inlined into it, and within each function by
+ * offset. A hit is the ticks at one offset. annotate, inspect and the histograms start from these. The
+ * profile must not change while a hot_code lives.
  */
 #pragma once
 
@@ -48,8 +49,7 @@ int costs_compare(const struct cost *a, const struct cost *b, size_t count);
 /* What tables call a function. Not yet escaped. */
 const char *hot_code_name(const struct hot_code *code, profile_id function);
 
-/* The functions with this name, signature or linkage name, hottest first. Fails with advice if there is none.
- */
+/* The functions with this name, signature or linkage name, hottest first. Fails if there is none. */
 GPtrArray *hot_code_find(const struct hot_code *code, const char *name, GError **error);
 
 /* False for the rows that stand for all of a library's code that is in no known function. */

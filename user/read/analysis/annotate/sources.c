@@ -13,7 +13,9 @@
 #define MAX_TOTAL_BYTES (256 << 20)
 #define MAX_SOURCE_LINE_BYTES 1024
 #define TAB_WIDTH 8
-/* Generated code and #line put the odd instruction on a blank line. More than one line in so many is a shift.
+/*
+ * Generated code and #line put the odd instruction on a blank line. But if more than one line in this many is
+ * blank, the file has changed since it was compiled.
  */
 #define LINES_A_BLANK 8
 
@@ -163,7 +165,10 @@ static const char *find_mismatch(const struct source_file *file, struct source_r
 {
 	size_t blank = 0;
 
-	/* A fresh checkout is newer than any build, so the user's word counts for more than its time. */
+	/*
+	 * A fresh checkout is newer than any build, so a file in a folder that the user named is shown
+	 * whatever its time.
+	 */
 	if (!file->was_pointed_to && file->modified_ns > request.compiled_ns)
 		return "was changed after it was compiled. If its text is the same, name its folder with "
 		       "--source-dir";

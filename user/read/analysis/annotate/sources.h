@@ -14,7 +14,7 @@ struct sources *sources_create(struct io_context *io);
 void sources_destroy(struct sources *sources);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Sources, sources_destroy)
 
-/* A file is looked for in there by ever shorter ends of its path, before its recorded place is tried. */
+/* A file is looked for in this folder, by ever shorter ends of its path, before the recorded path. */
 bool sources_add_directory(struct sources *sources, const char *path, GError **error);
 
 struct source_request {

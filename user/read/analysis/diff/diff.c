@@ -143,7 +143,10 @@ static void make_rows(struct diff *diff)
 	set_costs(diff, &diff->all);
 }
 
-/* Where the change in cost may be the machine's doing, that in share is the better guide. */
+/*
+ * A change in cost that is not real may be due to the machine, so such rows are ranked by the change in their
+ * share.
+ */
 static double prominence(const struct diff *diff, const struct diff_row *row)
 {
 	double change = diff_is_real(row) ? row->costs[DIFF_NEW] - row->costs[DIFF_OLD]

@@ -1,9 +1,10 @@
 /*
- * What changed between two profiles, function by function. docs/comparing.md gives the reasoning. The inputs
- * must outlive the diff.
+ * What changed between two profiles, function by function, and whether noise could explain it.
+ * docs/comparing.md gives the reasoning. The inputs must outlive the diff.
  *
- * A function's cost is its weight times its side's scale. A picture of stacks can use the same terms: walk
- * each side's tally, and pass each entry's stack to diff_stack().
+ * A side is OLD or NEW. The basis says what is compared: weight a second, weight a run, or shares. A
+ * function's cost is its weight on that basis, which is its weight times its side's scale. The whole is all
+ * the functions taken as one.
  */
 #pragma once
 

@@ -30,8 +30,7 @@ struct side_sums {
 	double reference;
 	double reference_squares;
 	double reference_in_this_run;
-	/* Over the runs: the square of the reference over the extent, or over the weight if shares are
-	 * compared. */
+	/* Summed over the runs: the square of the reference, over the run's extent. */
 	double reference_by_basis;
 	/* Over the runs: the squares of their extents and of their references. */
 	double squared_extents;
@@ -134,8 +133,8 @@ static int compare_runs_then_weights(const void *left, const void *right, void *
 }
 
 /*
- * A folded count of 1 is one sample, however finely fractions divide it. Taken for samples, the periods that
- * `perf script` collapsers may sum would make every change look sure.
+ * A folded count of 1 is one sample, even if the counts have fractions. But a tool that folds `perf script`
+ * output may sum periods instead, and to take those for samples would make every change look certain.
  */
 static void allow_for_folded_counts(struct diff *diff, enum diff_side at, struct side_sums *side,
 				    const GPtrArray *entries)
@@ -203,7 +202,9 @@ struct evidence *evidence_create(struct diff *diff)
 	struct evidence *evidence = g_new0(struct evidence, 1);
 
 	evidence->diff = diff;
-	/* Costs with callees overlap, so they have no one balance. Single runs show no noise to keep apart.
+	/*
+	 * Costs with callees overlap, so they have no one balance. With a single run on each side there is no
+	 * variation to keep apart.
 	 */
 	evidence->is_balanced = !diff->options.with_callees && diff_has_repeats(diff);
 	for (int side = 0; side < DIFF_SIDES; side++) {
@@ -241,7 +242,7 @@ double evidence_kept(const struct evidence *evidence, enum diff_side side)
 	return evidence->sides[side].kept;
 }
 
-/* How the runs of a side divide it. */
+/* How a side is divided among its runs. */
 struct division {
 	size_t runs;
 	double concentration; /* the sum of the squares of the runs' parts: 1/runs if they are equal */
@@ -330,7 +331,7 @@ struct measure evidence_common(const struct evidence *evidence)
 	return measure;
 }
 
-/* The reference without one function. Rounding must not leave a rest where that function is all there is. */
+/* The reference without one function. It must be exactly 0 if that function is all there is. */
 struct rest {
 	double weight;
 	double squares;
@@ -372,7 +373,7 @@ static struct division divide_reference(const struct side_sums *sums)
 struct measure evidence_relative(const struct evidence *evidence, const struct diff_row *row)
 {
 	const struct rest rests[] = { rest_of(evidence, row, DIFF_OLD), rest_of(evidence, row, DIFF_NEW) };
-	/* This gives the rest as many samples as it is worth, and is the same on both sides. */
+	/* This factor turns the rest's weight into its effective samples. It is the same on both sides. */
 	double stretch = ratio(rests[DIFF_OLD].weight + rests[DIFF_NEW].weight,
 			       rests[DIFF_OLD].squares + rests[DIFF_NEW].squares);
 	struct measure measure;

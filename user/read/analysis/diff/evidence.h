@@ -2,10 +2,11 @@
  * What the runs of one side say about each function: how many samples its cost rests on, and how much the
  * runs differ in it. Only sums are kept, so memory follows the functions and not the runs.
  *
- * A function is measured in two ways. Its rate is its weight over the side's extent. Its relative cost is its
- * weight beside the reference, which is the weight of all the other functions. A slower machine changes the
- * rate but not the relative cost. Each function counts in the reference by its balance, from 0 to 1, so that
- * the noise of one large function does not become the noise of all the others.
+ * A function is measured in two ways. Its rate is its weight over the side's extent (its seconds, its runs or
+ * its total weight, as the basis says). Its relative cost is its weight beside the reference, which is the
+ * weight of all the other functions. A slower machine changes the rate but not the relative cost. Each
+ * function counts in the reference by its balance, from 0 to 1, so that the noise of one large function does
+ * not become the noise of all the others.
  */
 #pragma once
 
@@ -23,7 +24,7 @@ struct measure {
 	double gain;     /* as variation_bar() takes it */
 };
 
-/* The rows of @diff must have their shares, and it must outlive the result. It may gain caveats. */
+/* The rows of @diff must have their sums, and it must outlive the result. It may gain caveats. */
 struct evidence *evidence_create(struct diff *diff);
 void evidence_destroy(struct evidence *evidence);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Evidence, evidence_destroy)

@@ -10,7 +10,7 @@
 /* Runs that differ by 8% make one run cost this much more than another in about 1 pair of 40. */
 #define SINGLE_RUN_DRIFT_PERCENT 25
 
-/* Scaling must not tip a growth of exactly the limit over it. */
+/* The tolerance keeps rounding from tipping a growth of exactly the limit over it. */
 static bool is_over(const struct gate *gate, double growth)
 {
 	return growth > gate->options.limit + 1e-9;
@@ -35,7 +35,7 @@ static bool is_undecided(const struct gate *gate, const struct diff *diff, const
 {
 	double fall = row->costs[DIFF_OLD] - row->costs[DIFF_NEW];
 
-	if (fmax(diff_share(diff, row, DIFF_OLD), diff_share(diff, row, DIFF_NEW)) <= LARGE_PERCENT)
+	if (diff_larger_share(diff, row) <= LARGE_PERCENT)
 		return false;
 	/* What is known to have fallen has not grown, however wide its noise is. */
 	if (row->verdict != VERDICT_NOISE && fall > 0)

@@ -2,7 +2,10 @@
 
 #include "base/hash.h"
 
-/* Each of one side's is tried against each of the other's. */
+/*
+ * An orphan is a library whose name the other side lacks. Each orphan of one side is tried against each of
+ * the other's, so their number is limited.
+ */
 #define MAX_ORPHANS 256
 
 /* One side's libraries of one name. */
@@ -168,7 +171,9 @@ static bool runs_mostly_in(const struct library_group *group, const struct libra
 	return shared > group->weight / 2;
 }
 
-/* One way is enough, since a regression may lie in a new function. */
+/*
+ * It is enough that one side runs mostly in the other's functions, since a regression may lie in a new one.
+ */
 static bool same_functions(const struct library_group *old, const struct library_group *new)
 {
 	return runs_mostly_in(old, new) || runs_mostly_in(new, old);
@@ -182,7 +187,7 @@ static int compare_weights(const void *left, const void *right)
 	return (a->weight < b->weight) - (a->weight > b->weight) ?: strcmp(a->name, b->name);
 }
 
-/* The heaviest of those whose name the other side lacks. */
+/* The heaviest orphans of @inventory. */
 static GPtrArray *find_orphans(const struct inventory *inventory, const struct inventory *other)
 {
 	GPtrArray *orphans = g_ptr_array_new();

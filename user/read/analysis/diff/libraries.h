@@ -1,9 +1,12 @@
-/* Decides which libraries of two profiles are builds of one thing, and how far their functions compare. */
+/*
+ * Decides which libraries of two profiles are builds of the same library, though a name may have changed with
+ * the version. Such libraries form a family, and functions are matched only within one.
+ */
 #pragma once
 
 #include "read/analysis/diff/match.h"
 
-/* The libraries, on both sides, that are one thing. */
+/* The builds of one library, on both sides. */
 struct family {
 	const char *name;
 	bool present[DIFF_SIDES];

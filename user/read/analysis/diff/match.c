@@ -11,7 +11,7 @@
 
 #define UNNAMED_CODE "[unnamed code]"
 #define ALL_CODE "[all code]"
-/* Of a side's weight: smaller libraries are not worth a caveat. */
+/* A library with a smaller percentage of a side's weight is not worth a caveat. */
 #define CAVEAT_PERCENT 1
 
 /* Its strings are interned. */
@@ -36,7 +36,9 @@ struct matching {
 	GPtrArray *caveats;
 };
 
-/* One build is stripped and the other is not, so every function would seem to come or go. */
+/*
+ * Whether one build is stripped and the other is not, so that every function would seem to come or go.
+ */
 static bool names_differ(const struct matching *matching, const struct family *family)
 {
 	return family->rebuilt && !matching->families.nameless && family->weight[DIFF_OLD] &&
@@ -45,7 +47,9 @@ static bool names_differ(const struct matching *matching, const struct family *f
 		    percent(family->unnamed_weight[DIFF_NEW], family->weight[DIFF_NEW])) > 50;
 }
 
-/* Only one side knows of inlined calls, so ticks would seem to move from their callers to them. */
+/*
+ * Whether only one side knows of inlined calls, so that ticks would seem to move from callers to them.
+ */
 static bool lines_differ(const struct family *family)
 {
 	return family->present[DIFF_OLD] && family->present[DIFF_NEW] &&
@@ -154,8 +158,7 @@ struct matching *matching_create(const struct diff_samples sides[DIFF_SIDES], st
 	families_init(&matching->families, sides);
 	table_init(&matching->functions, MATCHED_SHAPE);
 	matching->texts = text_set_create();
-	/* What compilers call their copies and pieces of a function. These come and go from build to build.
-	 */
+	/* The suffixes of a compiler's copies and pieces of a function, which differ between builds. */
 	matching->clone_suffix = g_regex_new(
 		"(?<=.)(\\.(isra|constprop|part|lto_priv|llvm|__uniq|cold)\\.\\d++|\\.cold|\\.localalias)"
 		"(?=\\.|$)",

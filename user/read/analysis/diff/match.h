@@ -21,8 +21,8 @@ struct diff_samples {
 /* Strings are not yet escaped. */
 struct matched {
 	const char *name;
-	const char
-		*library; /* as NEW calls it, if it has it. "" if a side is folded stacks, which have none */
+	/* As NEW calls it, if NEW has it. It is "" if a side is folded stacks, which have no libraries. */
+	const char *library;
 	enum code_kind kind;
 };
 

@@ -4,7 +4,9 @@
 
 #define LOWEST_LEVEL 0.001
 #define LEVEL_RATIO 1.25
-/* Before any evidence, each order of magnitude up to this is as likely as the next, and more is ever rarer.
+/*
+ * Before any evidence, each order of magnitude of variation up to this one is equally likely, and larger ones
+ * are ever less so.
  */
 #define USUAL_LIMIT 0.08
 #define RARITY_POWER 3
@@ -19,7 +21,8 @@
 /* Normal noise reaches this score too seldom to matter. */
 #define UNREACHED_SCORE 7
 
-/* The standard deviations that the logarithm of the functions' variations may have, and their prior chances.
+/*
+ * The standard deviations that the logarithms of the variations may have, with their prior chances.
  */
 static const struct {
 	double value;

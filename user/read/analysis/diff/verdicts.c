@@ -13,7 +13,7 @@
 #include "base/text.h"
 #include "read/analysis/diff/evidence.h"
 
-/* With fewer on both sides together a function is not judged, and so does not raise the bar for the rest. */
+/* A function with fewer samples on both sides together is not judged, so it raises no bar. */
 #define LEAST_SAMPLES 10
 /* The chance that a comparison of unchanged code marks anything at all. */
 #define FALSE_ALARM_RATE 0.01
@@ -25,7 +25,10 @@
 /* Of the functions' chance in a gate, this part is divided equally, and the rest by their importance. */
 #define EQUAL_PART 0.2
 #define SHARE_CAP_PERCENT 12
-/* A function that stands out from the others has met the bar for false alarms, so common noise needs less. */
+/*
+ * The chance for the noise that is common to a run. It can be large, because a function that stands out from
+ * the others has passed the bar for false alarms already.
+ */
 #define COMMON_NOISE_CHANCE 0.05
 /* The chance that a growth which is said to be ruled out is there all the same. */
 #define RULING_OUT_CHANCE 0.025
@@ -38,10 +41,12 @@
  */
 #define FEW_FUNCTIONS 12
 #define AGREEMENT_FACTOR 10
-/* The two tests share the chance. The more functions there are, the more they agree, and the more each gets.
+/*
+ * The test of the rate and that of the relative cost share one chance. The more functions there are, the more
+ * the tests agree, and the larger the part that each can have.
  */
 #define LEAST_PART_OF_EACH_TEST 0.35
-/* With fewer, most of them may well have changed. */
+/* With fewer functions than this, most may have changed, so their median says nothing of noise. */
 #define LEAST_PEERS 3
 
 struct judge {
@@ -51,7 +56,7 @@ struct judge {
 	struct variation_pool *pool;      /* NULL if only sampling noise is known */
 	struct variation_pool *rate_pool; /* for a gate on few functions, or NULL */
 	double usual_change;              /* with single runs: the median of the functions' changes */
-	bool is_gate;                     /* and more than sampling noise is known */
+	bool is_gate;                     /* and variation is known, not only sampling noise */
 	double whole_part;                /* of a gate's chance */
 	double part_of_each_test;
 	double importance;    /* of all the judged rows */
@@ -80,7 +85,7 @@ static bool has_enough_samples(const struct diff *diff, const struct diff_row *r
 	return samples >= LEAST_SAMPLES;
 }
 
-/* As a logarithm. Half a sample is added so that a new function has one. */
+/* The logarithm of NEW over OLD. Half a sample is added, so that it is finite for a new function. */
 static double change_in(const struct measure *rate)
 {
 	const struct observed *old = &rate->sides[DIFF_OLD], *new = &rate->sides[DIFF_NEW];
@@ -209,7 +214,9 @@ static void learn_variation(struct judge *judge)
 	}
 }
 
-/* The cap leaves a chance to the others beside a dominant function, whose growth shows in the whole anyway.
+/*
+ * The share is capped so that a dominant function leaves some of the chance to the others. Its own growth
+ * shows in the whole anyway.
  */
 static double importance_of(const struct diff *diff, const struct diff_row *row)
 {
@@ -263,7 +270,7 @@ static struct bars bars_for(const struct judge *judge, const struct diff_row *ro
 					    : fall };
 }
 
-/* Shares have no second test, so their common noise is held to the full bar. */
+/* A share has no second test, so its common noise must pass the bar for false alarms by itself. */
 static void learn_common_noise(struct judge *judge)
 {
 	const struct diff *diff = judge->diff;
@@ -291,7 +298,10 @@ static enum diff_verdict direction(double score, struct bars bars)
 	return score > bars.rise ? VERDICT_MORE : score < -bars.fall ? VERDICT_LESS : VERDICT_NOISE;
 }
 
-/* Where the lost ticks belong is not known, so a change must stand both without them and with them. */
+/*
+ * It is not known which functions the lost ticks were in. So a change counts only if it is real both without
+ * them and with them spread evenly.
+ */
 static enum diff_verdict rate_direction(const struct judge *judge, const struct measure *rate,
 					struct bars bars)
 {
@@ -347,7 +357,10 @@ static void judge_share(const struct judge *judge, struct diff_row *row, const s
 	row->verdict = share_direction(&share, bars);
 }
 
-/* The function's own noise is held to the full bar, and the sum of both kinds to the lower one. */
+/*
+ * A change must pass the usual bars, given the function's own noise. It must also pass the lower bar of
+ * COMMON_NOISE_CHANCE, given its own noise and the common noise together.
+ */
 static struct bars rate_bars_for(const struct judge *judge, const struct diff_row *row,
 				 const struct variation *variation, const struct measure *rate)
 {
