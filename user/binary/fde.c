@@ -374,7 +374,7 @@ static struct index_entry index_at(const struct frame_section *section, size_t i
 }
 
 /* How many entries start at or below @address. */
-static size_t count_up_to(const struct frame_section *section, uint64_t address)
+static size_t count_below(const struct frame_section *section, uint64_t address)
 {
 	int64_t wanted = (int64_t)(address - section->start_base);
 	size_t low = 0, high = section->count;
@@ -392,7 +392,7 @@ static size_t count_up_to(const struct frame_section *section, uint64_t address)
 
 static bool section_find(struct frame_section *section, uint64_t address, struct fde *fde)
 {
-	size_t below = count_up_to(section, address);
+	size_t below = count_below(section, address);
 	struct entry entry;
 
 	return below &&
@@ -403,7 +403,7 @@ static bool section_find(struct frame_section *section, uint64_t address, struct
 
 static uint64_t section_next(const struct frame_section *section, uint64_t address)
 {
-	size_t below = count_up_to(section, address);
+	size_t below = count_below(section, address);
 	uint64_t next =
 		below < section->count ? section->start_base + index_at(section, below).start : UINT64_MAX;
 

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/search.h"
 #include "binary/budget.h"
 
 /* Sorting this many takes about a tenth of a second. */
@@ -72,17 +73,8 @@ static bool is_cold_part(const struct bounds_table *table, const Elf64_Sym *symb
 
 struct function_bounds bounds_table_find(const struct bounds_table *table, uint64_t address)
 {
-	size_t low = 0;
-
-	for (size_t high = table->count; low < high;) {
-		size_t middle = low + (high - low) / 2;
-
-		if (table->functions[middle].st_value <= address)
-			low = middle + 1;
-		else
-			high = middle;
-	}
-	const Elf64_Sym *symbol = low ? &table->functions[low - 1] : NULL;
+	size_t below = COUNT_UP_TO(table->functions, table->count, st_value, address);
+	const Elf64_Sym *symbol = below ? &table->functions[below - 1] : NULL;
 
 	if (!symbol || address - symbol->st_value >= symbol->st_size)
 		return (struct function_bounds){ 0 };

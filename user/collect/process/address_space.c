@@ -1,5 +1,6 @@
 #include "collect/process/address_space.h"
 
+#include "base/search.h"
 #include "collect/process/file_table.h"
 
 #define DELETED_SUFFIX " (deleted)"
@@ -50,17 +51,7 @@ void address_space_inherit(struct address_space *space, const struct address_spa
 /* The index of the first mapping that ends above @address. */
 static size_t first_above(const struct address_space *space, uint64_t address)
 {
-	size_t low = 0, high = space->mappings->len;
-
-	while (low < high) {
-		size_t middle = low + (high - low) / 2;
-
-		if (address_space_at(space, middle)->end <= address)
-			low = middle + 1;
-		else
-			high = middle;
-	}
-	return low;
+	return COUNT_UP_TO((const struct mapping *)space->mappings->data, space->mappings->len, end, address);
 }
 
 struct mapping *address_space_find(const struct address_space *space, uint64_t address)
