@@ -9,8 +9,6 @@
 
 #include "base/fd.h"
 
-#define MAX_LINKS 40
-
 struct inode_id {
 	uint64_t device;
 	uint64_t inode;
@@ -102,16 +100,23 @@ static void go_up(struct walk *walk)
 		give_up(walk, EAGAIN);
 }
 
+char *path_take_name(GString *rest)
+{
+	size_t skipped = strspn(rest->str, "/"), length = strcspn(rest->str + skipped, "/");
+	char *name = g_strndup(rest->str + skipped, length);
+
+	g_string_erase(rest, 0, (gssize)(skipped + length));
+	return name;
+}
+
 /* False at the end, or where the path leads nowhere. */
 static bool step(struct walk *walk)
 {
-	size_t skipped = strspn(walk->rest->str, "/"), length = strcspn(walk->rest->str + skipped, "/");
-	g_autofree char *name = g_strndup(walk->rest->str + skipped, length);
+	g_autofree char *name = path_take_name(walk->rest);
 	char target[PATH_MAX] = "";
 
-	if (!length || walk->at < 0)
+	if (!*name || walk->at < 0)
 		return false;
-	g_string_erase(walk->rest, 0, (gssize)(skipped + length));
 
 	bool keeps_link = walk->keeps_last_link && strspn(walk->rest->str, "/") == walk->rest->len;
 

@@ -11,6 +11,12 @@
 
 #include "io/context.h"
 
+/* As many symbolic links as the kernel follows in one path. */
+#define MAX_LINKS 40
+
+/* Removes the first name from the path @rest, and returns it to be freed. It is empty if there is none. */
+char *path_take_name(GString *rest);
+
 /*
  * Opens @path as if @root_fd were /, so that no symbolic link leads out of it; or as usual, with AT_FDCWD.
  * @flags must have O_PATH.

@@ -9,23 +9,13 @@
 
 #include "base/error.h"
 #include "base/fd.h"
-
-#define MAX_LINKS 40
+#include "io/file.h"
 
 bool is_trusted_user(uid_t uid)
 {
 	g_autofree char *number = g_strdup_printf("%u", uid);
 
 	return !uid || uid == geteuid() || (!geteuid() && !g_strcmp0(number, g_getenv("SUDO_UID")));
-}
-
-static char *take_first_name(GString *rest)
-{
-	size_t skipped = strspn(rest->str, "/"), length = strcspn(rest->str + skipped, "/");
-	char *name = g_strndup(rest->str + skipped, length);
-
-	g_string_erase(rest, 0, (gssize)(skipped + length));
-	return name;
 }
 
 /* What /dev/stdout leads to may have no path, and is then left as a link. */
@@ -50,7 +40,7 @@ char *output_path_resolve(const char *path, const char **cause)
 		return NULL;
 	g_string_printf(rest, "%s/%s", here, path);
 	for (int links = 0; rest->len;) {
-		g_autofree char *name = take_first_name(rest);
+		g_autofree char *name = path_take_name(rest);
 		g_autofree char *next = g_canonicalize_filename(name, done);
 		struct stat status;
 

@@ -28,11 +28,6 @@ struct kept_file {
 	uint64_t used_at;
 };
 
-static bool identify(int fd, struct statx *status)
-{
-	return !statx(fd, "", AT_EMPTY_PATH | AT_STATX_DONT_SYNC, STATX_INO, status);
-}
-
 /* A FUSE server may give any number of files one inode number. */
 static bool have_one_path(int a, int b)
 {
@@ -44,15 +39,15 @@ static bool have_one_path(int a, int b)
 /* All of one worker's files are on one file system. The most recently used come first. */
 static int open_kept(GQueue *kept, int handle)
 {
-	struct statx wanted, known;
+	struct stat wanted, known;
 	GList *link = kept->head;
 
-	if (!identify(handle, &wanted))
+	if (file_status(handle, &wanted))
 		return -1;
 	for (; link; link = link->next) {
 		int fd = ((struct kept_file *)link->data)->fd;
 
-		if (identify(fd, &known) && known.stx_ino == wanted.stx_ino && have_one_path(fd, handle))
+		if (!file_status(fd, &known) && known.st_ino == wanted.st_ino && have_one_path(fd, handle))
 			break;
 	}
 

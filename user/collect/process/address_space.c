@@ -3,8 +3,6 @@
 #include "base/search.h"
 #include "collect/process/file_table.h"
 
-#define DELETED_SUFFIX " (deleted)"
-
 static struct mapping mapping_copy(const struct mapping *mapping)
 {
 	if (mapping->file)

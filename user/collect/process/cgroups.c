@@ -11,6 +11,7 @@
 #include "base/error.h"
 #include "base/fd.h"
 #include "collect/process/procfs.h"
+#include "io/file.h"
 
 #define CONTAINER_ID_DIGITS 64
 #define ROOT_CGROUP_ID 1
@@ -201,8 +202,7 @@ static GRefString *v2_path(const struct cgroup_names *names, uint64_t id)
 	memcpy(handle->f_handle, &id, sizeof(id));
 
 	auto_fd fd = open_by_handle_at(names->v2_fd, handle, O_PATH | O_CLOEXEC);
-	g_autofree char *link = g_strdup_printf("/proc/self/fd/%d", fd);
-	g_autofree char *folder = g_file_read_link(link, NULL);
+	g_autofree char *folder = file_path(fd);
 	g_autofree char *number = g_strdup_printf("[cgroup %" PRIu64 "]", id);
 	struct stat status;
 

@@ -18,7 +18,6 @@
 /* A host can have thousands of overlays. Searching them may take this much of each survey interval. */
 #define OVERLAY_SEARCH_NS (20 * NS_PER_MS)
 #define MAX_VDSO_BYTES (1 << 20)
-#define DELETED_SUFFIX " (deleted)"
 
 struct file_finder {
 	struct io_context *io;
@@ -50,8 +49,8 @@ struct file_finder *file_finder_create(struct io_context *io)
 {
 	struct file_finder *finder = g_new0(struct file_finder, 1);
 
-	finder->io = finder->table.io = io;
-	root_table_note(&finder->table, getpid());
+	finder->io = io;
+	root_table_note(finder->io, &finder->table, getpid());
 	return finder;
 }
 
@@ -63,7 +62,7 @@ void file_finder_destroy(struct file_finder *finder)
 
 bool file_finder_note_root(struct file_finder *finder, uint32_t tid)
 {
-	return root_table_note(&finder->table, tid);
+	return root_table_note(finder->io, &finder->table, tid);
 }
 
 void file_finder_expire(struct file_finder *finder, uint64_t now)
@@ -212,7 +211,8 @@ static struct root *survey_roots(struct file_finder *finder, struct search *sear
 	g_autoptr(GArray) pids = procfs_list_ids("/proc");
 
 	for (size_t i = pids->len; i-- > 0 && monotonic_ns() - start < SURVEY_NS;) {
-		struct root *root = root_table_note(&finder->table, g_array_index(pids, uint32_t, i));
+		struct root *root =
+			root_table_note(finder->io, &finder->table, g_array_index(pids, uint32_t, i));
 
 		if (search && root && root != finder->table.roots &&
 		    try_path(search, root, search->mapping->path))
@@ -221,9 +221,9 @@ static struct root *survey_roots(struct file_finder *finder, struct search *sear
 	return NULL;
 }
 
-static bool try_overlays_of(struct search *search, const struct root *root, uint64_t deadline)
+static bool try_overlays_of(struct search *search, struct root *root, uint64_t deadline)
 {
-	g_autoptr(GPtrArray) paths = mount_table_overlay_paths(root->mounts, search->mapping->path);
+	g_autoptr(GPtrArray) paths = root_overlay_paths(root, search->mapping->path);
 
 	for (size_t i = 0; i < paths->len && monotonic_ns() < deadline; i++)
 		if (try_path(search, root, paths->pdata[i]))
@@ -259,7 +259,7 @@ static struct root *try_inode(struct file_finder *finder, struct search *search)
 	if (!finder->table.count)
 		return NULL;
 
-	int handle = mount_table_open_inode(search->io, ours->mounts, ours->fd, &search->mapping->identity);
+	int handle = root_open_inode(search->io, ours, &search->mapping->identity);
 
 	return consider_if_untouched(search, handle) ? ours : NULL;
 }
@@ -394,7 +394,7 @@ static struct binary *take_found(struct file_finder *finder, struct search *sear
 				 enum file_system_kind kind)
 {
 	if (root)
-		root->seen = monotonic_ns();
+		root->seen_at = monotonic_ns();
 	if (search->known && is_unchanged(search->known, search->fd)) {
 		close_fd(&search->fd);
 		return binary_ref(search->known);
@@ -419,7 +419,7 @@ struct binary *file_finder_open(struct file_finder *finder, uint32_t pid, uint32
 		return binary_create_unreadable(mapping->path, "it is code of the kernel's with no file");
 
 	uint32_t witness = procfs_living_thread(finder->io, pid, tid);
-	struct root *own = root_table_note(&finder->table, witness), *root = own;
+	struct root *own = root_table_note(finder->io, &finder->table, witness), *root = own;
 
 	/* That thread may itself be exiting just now. */
 	if (!try_map_files(&search, witness) &&

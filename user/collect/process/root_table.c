@@ -15,9 +15,11 @@
 #define DEVICE_FIELD 2
 #define SOURCE_FIELD 3
 #define MOUNT_POINT_FIELD 4
+
 /* Types of file handle: an inode number of 32 bits, or XFS's of 64 bits, and then a generation. */
 #define HANDLE_INODE_32 1
 #define HANDLE_INODE_64 0x81
+
 #define ROOT_KEPT_NS (5 * NS_PER_SECOND)
 
 struct mount {
@@ -27,28 +29,6 @@ struct mount {
 	char *source;
 	char *mount_point;
 };
-
-struct mount_table {
-	/* It can still be read when the thread has exited. */
-	int mountinfo_fd;
-	/* Only those that can help. NULL until it is first needed. */
-	GArray *mounts;
-};
-
-struct mount_table *mount_table_create(uint32_t tid)
-{
-	struct mount_table *table = g_new0(struct mount_table, 1);
-
-	table->mountinfo_fd = procfs_open(NULL, tid, "mountinfo", O_RDONLY);
-	return table;
-}
-
-void mount_table_destroy(struct mount_table *table)
-{
-	close_fd(&table->mountinfo_fd);
-	g_clear_pointer(&table->mounts, g_array_unref);
-	g_free(table);
-}
 
 static void clear_mount(void *data)
 {
@@ -96,21 +76,22 @@ static GArray *read_mounts(int fd)
 	return mounts;
 }
 
-static const GArray *current_mounts(struct mount_table *table)
+/* The kernel reports a change of the mounts as POLLPRI. */
+static const GArray *current_mounts(struct root *root)
 {
-	struct pollfd change = { .fd = table->mountinfo_fd, .events = POLLPRI };
+	struct pollfd change = { .fd = root->mountinfo_fd, .events = POLLPRI };
 
 	if (poll(&change, 1, 0) > 0)
-		g_clear_pointer(&table->mounts, g_array_unref);
-	if (!table->mounts)
-		table->mounts = read_mounts(table->mountinfo_fd);
-	return table->mounts;
+		g_clear_pointer(&root->mounts, g_array_unref);
+	if (!root->mounts)
+		root->mounts = read_mounts(root->mountinfo_fd);
+	return root->mounts;
 }
 
-GPtrArray *mount_table_overlay_paths(struct mount_table *table, const char *layer_path)
+GPtrArray *root_overlay_paths(struct root *root, const char *layer_path)
 {
 	GPtrArray *paths = g_ptr_array_new_with_free_func(g_free);
-	const GArray *mounts = current_mounts(table);
+	const GArray *mounts = current_mounts(root);
 
 	for (size_t i = mounts->len; i-- > 0;) {
 		const struct mount *mount = &g_array_index(mounts, struct mount, i);
@@ -133,7 +114,7 @@ static int open_by_numbers(int folder, const struct file_identity *file)
 	uint32_t words[] = { (uint32_t)file->inode, is_wide ? file->inode >> 32 : file->generation,
 			     file->generation };
 	g_autofree struct file_handle *handle = g_malloc(sizeof(*handle) + sizeof(words));
-	/* The call takes no O_PATH descriptor. */
+	/* open_by_handle_at() takes no O_PATH descriptor. */
 	auto_fd mount_fd = reopen_directly(folder);
 
 	handle->handle_type = is_wide ? HANDLE_INODE_64 : HANDLE_INODE_32;
@@ -142,10 +123,9 @@ static int open_by_numbers(int folder, const struct file_identity *file)
 	return open_by_handle_at(mount_fd, handle, O_PATH | O_CLOEXEC);
 }
 
-int mount_table_open_inode(struct io_context *io, struct mount_table *table, int root_fd,
-			   const struct file_identity *file)
+int root_open_inode(struct io_context *io, struct root *root, const struct file_identity *file)
 {
-	const GArray *mounts = current_mounts(table);
+	const GArray *mounts = current_mounts(root);
 	struct stat status;
 
 	for (size_t i = 0; i < mounts->len; i++) {
@@ -154,7 +134,7 @@ int mount_table_open_inode(struct io_context *io, struct mount_table *table, int
 		if (mount->is_overlay || mount->device != file->device)
 			continue;
 
-		auto_fd folder = open_inside(io, root_fd, mount->mount_point, O_PATH | O_DIRECTORY);
+		auto_fd folder = open_inside(io, root->fd, mount->mount_point, O_PATH | O_DIRECTORY);
 
 		/* Another mount may cover this one. */
 		if (!file_status(folder, &status) && status.st_dev == file->device)
@@ -166,22 +146,23 @@ int mount_table_open_inode(struct io_context *io, struct mount_table *table, int
 static void release_root(struct root *root)
 {
 	close_fd(&root->fd);
-	mount_table_destroy(root->mounts);
+	close_fd(&root->mountinfo_fd);
+	g_clear_pointer(&root->mounts, g_array_unref);
 }
 
-struct root *root_table_note(struct root_table *table, uint32_t tid)
+struct root *root_table_note(struct io_context *io, struct root_table *table, uint32_t tid)
 {
-	auto_fd fd = procfs_open(table->io, tid, "root", O_PATH | O_DIRECTORY);
+	auto_fd fd = procfs_open(io, tid, "root", O_PATH | O_DIRECTORY);
 	struct statx status;
 	size_t index = 0, oldest = 1;
 
 	if (fd < 0 || statx(fd, "", AT_EMPTY_PATH | AT_STATX_DONT_SYNC, STATX_INO | STATX_MNT_ID, &status))
 		return NULL;
 	for (; index < table->count; index++) {
-		if (table->roots[index].mount == status.stx_mnt_id &&
+		if (table->roots[index].mount_id == status.stx_mnt_id &&
 		    table->roots[index].inode == status.stx_ino)
 			break;
-		if (index && table->roots[index].seen < table->roots[oldest].seen)
+		if (index && table->roots[index].seen_at < table->roots[oldest].seen_at)
 			oldest = index;
 	}
 	if (index == table->count) {
@@ -189,17 +170,21 @@ struct root *root_table_note(struct root_table *table, uint32_t tid)
 			release_root(&table->roots[index = oldest]);
 		else
 			table->count++;
-		table->roots[index] = (struct root){ g_steal_fd(&fd), mount_table_create(tid),
-						     status.stx_mnt_id, status.stx_ino, 0 };
+		table->roots[index] = (struct root){ g_steal_fd(&fd),
+						     procfs_open(NULL, tid, "mountinfo", O_RDONLY),
+						     status.stx_mnt_id,
+						     status.stx_ino,
+						     0,
+						     NULL };
 	}
-	table->roots[index].seen = monotonic_ns();
+	table->roots[index].seen_at = monotonic_ns();
 	return &table->roots[index];
 }
 
 void root_table_expire(struct root_table *table, uint64_t now)
 {
 	for (size_t i = table->count; i-- > 1;) {
-		if (table->roots[i].seen + ROOT_KEPT_NS < now) {
+		if (table->roots[i].seen_at + ROOT_KEPT_NS < now) {
 			release_root(&table->roots[i]);
 			table->roots[i] = table->roots[--table->count];
 		}

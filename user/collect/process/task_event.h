@@ -4,6 +4,9 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+/* The kernel adds this to the path of a file that has no name any more. */
+#define DELETED_SUFFIX " (deleted)"
+
 /* A file as the kernel names it in a mapping. */
 struct file_identity {
 	uint64_t device;
