@@ -61,6 +61,40 @@ TEST(a_healthy_mount_keeps_names_and_lines)
 	assert_matches(run("sysprof report --by line --top 1")->out, "lined\\.c:3");
 }
 
+static unsigned int count_children(pid_t parent, const char *name, pid_t *last)
+{
+	g_autoptr(GDir) processes = g_dir_open("/proc", 0, NULL);
+	const char *pattern = text("(?s)^Name:\t%s\n.*\nPPid:\t%d\n", name, parent);
+	unsigned int count = 0;
+
+	for (const char *pid; (pid = g_dir_read_name(processes));) {
+		g_autofree char *path = g_strdup_printf("/proc/%s/status", pid), *status = NULL;
+
+		if (g_file_get_contents(path, &status, NULL, NULL) && matches(status, pattern)) {
+			*last = (pid_t)strtol(pid, NULL, 10);
+			count++;
+		}
+	}
+	return count;
+}
+
+TEST(one_fork_server_starts_every_worker)
+{
+	struct scene scene = set_scene();
+	pid_t server = 0, worker;
+
+	scene.victim = start_stopped("mnt/victim stop 600000");
+	start_recording(&scene);
+	assert_int_equal(count_children(scene.recorder->pid, "[^\n]*", &server), 1);
+	kill(scene.victim->pid, SIGCONT);
+	for (unsigned int give_up = 0; !count_children(server, "sysprof-porter", &worker);)
+		keep_waiting(&give_up, "an I/O worker");
+	for (unsigned int give_up = 0; !count_children(server, "sysprof-names", &worker);)
+		keep_waiting(&give_up, "a DWARF worker");
+	assert_int_equal(count_children(scene.recorder->pid, "[^\n]*", &server), 1);
+	stop_recorder(scene.recorder);
+}
+
 /* Its answers add up to more than sampling can wait. */
 TEST(a_slow_mount_keeps_its_names)
 {
@@ -185,8 +219,8 @@ TEST(hangs_under_the_memory_of_a_process)
 	assert_unharmed(&scene);
 }
 
-LIVE_TESTS(CASE(a_healthy_mount_keeps_names_and_lines), CASE(a_slow_mount_keeps_its_names),
-	   VARIANT(hangs_after_requests, "0"), VARIANT(hangs_after_requests, "12"),
-	   CASE(hangs_when_all_has_been_read), CASE(names_and_callers_return_with_the_mount),
-	   CASE(hangs_on_the_way_to_a_file), CASE(hangs_under_a_perf_map),
-	   CASE(hangs_under_the_memory_of_a_process))
+LIVE_TESTS(CASE(a_healthy_mount_keeps_names_and_lines), CASE(one_fork_server_starts_every_worker),
+	   CASE(a_slow_mount_keeps_its_names), VARIANT(hangs_after_requests, "0"),
+	   VARIANT(hangs_after_requests, "12"), CASE(hangs_when_all_has_been_read),
+	   CASE(names_and_callers_return_with_the_mount), CASE(hangs_on_the_way_to_a_file),
+	   CASE(hangs_under_a_perf_map), CASE(hangs_under_the_memory_of_a_process))
