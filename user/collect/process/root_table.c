@@ -51,7 +51,9 @@ static void add_if_useful(GArray *mounts, const char *line)
 
 	g_auto(GStrv) fields = g_strsplit(line, " ", 0);
 
-	if (g_strv_length(fields) <= MOUNT_POINT_FIELD ||
+	/* g_strcompress() warns of a field that ends in the middle of an escape. */
+	if (g_strv_length(fields) <= MOUNT_POINT_FIELD || g_str_has_suffix(fields[SOURCE_FIELD], "\\") ||
+	    g_str_has_suffix(fields[MOUNT_POINT_FIELD], "\\") ||
 	    sscanf(fields[DEVICE_FIELD], "%u:%u", &major, &minor) != 2)
 		return;
 
