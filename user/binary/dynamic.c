@@ -2,7 +2,7 @@
 
 #include "base/cursor.h"
 
-#define MAX_DYNAMIC_BYTES (16 << 10)
+#define MAX_TAG_BYTES (16 << 10)
 #define MAX_BUCKETS (1 << 20)
 #define MAX_CHAIN 4096
 
@@ -22,8 +22,8 @@ static struct cursor read_bytes(const struct binary *binary, uint64_t address, v
 
 static struct tags read_tags(const struct binary *binary, size_t word)
 {
-	g_autofree uint8_t *buffer = g_malloc(MAX_DYNAMIC_BYTES);
-	struct cursor bytes = read_bytes(binary, binary->dynamic_address, buffer, MAX_DYNAMIC_BYTES);
+	g_autofree uint8_t *buffer = g_malloc(MAX_TAG_BYTES);
+	struct cursor bytes = read_bytes(binary, binary->dynamic_address, buffer, MAX_TAG_BYTES);
 	struct tags tags = { 0 };
 
 	for (uint64_t tag; (tag = cursor_uint(&bytes, word)) != DT_NULL;) {

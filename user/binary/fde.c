@@ -8,12 +8,12 @@
 /* Of a section that has no index, and is read whole to make one. */
 #define MAX_SECTION_BYTES (64 << 20)
 /* Of what all tables keep in memory. A sparse file can claim any size at no cost to its maker. */
-#define MAX_KEPT_BYTES (256 << 20)
+#define FDE_BUDGET_BYTES (256 << 20)
 #define MAX_LOADED_INDEX_BYTES (4 << 20)
 #define MAX_ENTRY_BYTES (64 << 20)
 #define USUAL_ENTRY_BYTES 256
 /* The FDEs of one page of code mostly follow each other. */
-#define READ_AHEAD_BYTES 2048
+#define FDE_READ_BYTES 2048
 #define NO_CIE UINT64_MAX
 /* One object file's functions may be in .text, .text.unlikely, .text.startup and a few more. */
 #define MAX_INTERLEAVED_SECTIONS 8
@@ -33,7 +33,7 @@ struct cie {
 };
 
 /* What was last read from the file. */
-struct buffer {
+struct read_buffer {
 	GByteArray *bytes;
 	uint64_t position;
 };
@@ -52,8 +52,8 @@ struct frame_section {
 	size_t count;
 	struct claim claim;
 	struct cie cie;
-	struct buffer cie_buffer;
-	struct buffer fde_buffer;
+	struct read_buffer cie_buffer;
+	struct read_buffer fde_buffer;
 };
 
 struct fde_table {
@@ -63,7 +63,7 @@ struct fde_table {
 };
 
 /* A CIE or FDE, past its length and id. */
-struct entry {
+struct cfi_entry {
 	struct cursor body;
 	/* Added to a pointer into @body, this gives its position. */
 	uint64_t position_bias;
@@ -71,7 +71,7 @@ struct entry {
 	uint64_t next_position;
 };
 
-static struct budget kept = { .limit = MAX_KEPT_BYTES };
+static struct budget kept = { .limit = FDE_BUDGET_BYTES };
 
 static bool keep(struct frame_section *section, size_t bytes)
 {
@@ -119,7 +119,7 @@ static size_t word_size(const struct frame_section *section)
 
 /* At least @size bytes from @position, if there are as many. */
 static struct cursor fetch(const struct frame_section *section, uint64_t position, size_t size,
-			   struct buffer *buffer)
+			   struct read_buffer *buffer)
 {
 	if (section->bytes) {
 		struct cursor all =
@@ -132,7 +132,7 @@ static struct cursor fetch(const struct frame_section *section, uint64_t positio
 	GByteArray *held = buffer->bytes;
 
 	if (size > held->len || position - buffer->position > held->len - size) {
-		g_byte_array_set_size(held, MAX(size, READ_AHEAD_BYTES));
+		g_byte_array_set_size(held, MAX(size, FDE_READ_BYTES));
 		g_byte_array_set_size(held, binary_read(section->binary, position, held->data, held->len));
 		buffer->position = position;
 	}
@@ -140,8 +140,8 @@ static struct cursor fetch(const struct frame_section *section, uint64_t positio
 			   held->len - (position - buffer->position));
 }
 
-static bool read_entry(const struct frame_section *section, uint64_t position, struct buffer *buffer,
-		       struct entry *entry)
+static bool read_entry(const struct frame_section *section, uint64_t position, struct read_buffer *buffer,
+		       struct cfi_entry *entry)
 {
 	struct cursor bytes = fetch(section, position, USUAL_ENTRY_BYTES, buffer);
 	uint64_t length = cursor_uint(&bytes, 4);
@@ -193,7 +193,7 @@ static bool read_augmentation(const struct frame_section *section, const char *l
 static bool load_cie(struct frame_section *section, uint64_t position)
 {
 	struct cie *cie = &section->cie;
-	struct entry entry;
+	struct cfi_entry entry;
 
 	if (cie->position == position)
 		return true;
@@ -224,7 +224,7 @@ static bool load_cie(struct frame_section *section, uint64_t position)
 	return true;
 }
 
-static bool parse_fde(struct frame_section *section, struct entry entry, struct fde *fde)
+static bool parse_fde(struct frame_section *section, struct cfi_entry entry, struct fde *fde)
 {
 	if (entry.cie_position == NO_CIE || !load_cie(section, entry.cie_position))
 		return false;
@@ -326,7 +326,7 @@ static void build_index(struct frame_section *section, const char *name)
 
 	GArray *index = g_array_new(FALSE, FALSE, sizeof(struct index_entry));
 	struct dropped_sections dropped = { 0 };
-	struct entry entry;
+	struct cfi_entry entry;
 	struct fde fde;
 
 	for (uint64_t at = section->position_base; read_entry(section, at, NULL, &entry);
@@ -374,7 +374,7 @@ static struct index_entry index_at(const struct frame_section *section, size_t i
 }
 
 /* How many entries start at or below @address. */
-static size_t count_below(const struct frame_section *section, uint64_t address)
+static size_t entries_up_to(const struct frame_section *section, uint64_t address)
 {
 	int64_t wanted = (int64_t)(address - section->start_base);
 	size_t low = 0, high = section->count;
@@ -392,8 +392,8 @@ static size_t count_below(const struct frame_section *section, uint64_t address)
 
 static bool section_find(struct frame_section *section, uint64_t address, struct fde *fde)
 {
-	size_t below = count_below(section, address);
-	struct entry entry;
+	size_t below = entries_up_to(section, address);
+	struct cfi_entry entry;
 
 	return below &&
 	       read_entry(section, section->position_base + index_at(section, below - 1).position,
@@ -403,7 +403,7 @@ static bool section_find(struct frame_section *section, uint64_t address, struct
 
 static uint64_t section_next(const struct frame_section *section, uint64_t address)
 {
-	size_t below = count_below(section, address);
+	size_t below = entries_up_to(section, address);
 	uint64_t next =
 		below < section->count ? section->start_base + index_at(section, below).start : UINT64_MAX;
 

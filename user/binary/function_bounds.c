@@ -7,9 +7,9 @@
 #include "binary/budget.h"
 
 /* Sorting this many takes about a tenth of a second. */
-#define MAX_TABLE_BYTES (16 << 20)
-#define MAX_KEPT_BYTES (128 << 20)
-#define MAX_NAME_BYTES 4096
+#define MAX_SORTED_BYTES (16 << 20)
+#define BOUNDS_BUDGET_BYTES (128 << 20)
+#define MAX_COLD_NAME_BYTES 4096
 
 struct bounds_table {
 	const struct binary *binary;
@@ -19,7 +19,7 @@ struct bounds_table {
 	struct claim claim;
 };
 
-static struct budget kept = { .limit = MAX_KEPT_BYTES };
+static struct budget kept = { .limit = BOUNDS_BUDGET_BYTES };
 
 static int compare_symbols(const void *left, const void *right)
 {
@@ -36,7 +36,7 @@ struct bounds_table *bounds_table_create(const struct binary *binary)
 	const struct binary_section *full = binary_section(binary, ".symtab");
 	const struct binary_section *section = full ?: binary_section(binary, ".dynsym");
 	GBytes *bytes = section ? binary_load_section(binary, section,
-						      MIN(MAX_TABLE_BYTES, budget_room(&kept, binary)))
+						      MIN(MAX_SORTED_BYTES, budget_room(&kept, binary)))
 				: NULL;
 	size_t size = 0;
 	Elf64_Sym *symbols = bytes ? g_bytes_unref_to_data(bytes, &size) : NULL;
@@ -64,10 +64,11 @@ void bounds_table_destroy(struct bounds_table *table)
 
 static bool is_cold_part(const struct bounds_table *table, const Elf64_Sym *symbol)
 {
-	char name[MAX_NAME_BYTES + 1] = "";
+	char name[MAX_COLD_NAME_BYTES + 1] = "";
 
 	if (table->names)
-		binary_read_at(table->binary, table->names->offset + symbol->st_name, name, MAX_NAME_BYTES);
+		binary_read_at(table->binary, table->names->offset + symbol->st_name, name,
+			       MAX_COLD_NAME_BYTES);
 	return strstr(name, ".cold");
 }
 

@@ -11,7 +11,7 @@
 #define MAX_NAME 4096
 /* How many runs of values one question may decode. It bounds the work that a crafted table can cause. */
 #define MAX_STEPS (1 << 18)
-#define WINDOW 128
+#define READ_SIZE 128
 #define CACHED_LINES 64
 #define LONGEST_STEP 20
 #define PCDATA_INLINE_INDEX 2
@@ -227,7 +227,7 @@ struct go_table {
 };
 
 /* runtime._func. The first four are offsets of tables of values by address; 0 is none. */
-struct record {
+struct go_record {
 	uint32_t frame_sizes;
 	uint32_t files;
 	uint32_t lines;
@@ -247,7 +247,7 @@ struct runs {
 	bool begun;
 	uint64_t next_byte;
 	struct cursor bytes;
-	uint8_t window[WINDOW];
+	uint8_t buffer[READ_SIZE];
 };
 
 static size_t fetch(void *binary, uint64_t offset, void *buffer, size_t size)
@@ -279,9 +279,9 @@ static char *read_string(const struct go_table *table, uint64_t strings, uint32_
 
 	if (offset >= strings_end - strings)
 		return NULL;
-	size_t size = read_bytes(table, strings + offset - 1, buffer, WINDOW);
+	size_t size = read_bytes(table, strings + offset - 1, buffer, READ_SIZE);
 
-	if (size == WINDOW && !memchr(buffer + 1, 0, size - 1))
+	if (size == READ_SIZE && !memchr(buffer + 1, 0, size - 1))
 		size = read_bytes(table, strings + offset - 1, buffer, MAX_NAME);
 	buffer[size] = 0;
 	return size > 1 && buffer[1] && (!offset || !buffer[0]) ? g_strdup(buffer + 1) : NULL;
@@ -341,11 +341,11 @@ static uint64_t read_inline_tree(const struct go_table *table, uint64_t funcdata
 	return offset != UINT32_MAX && table->module.function_data ? table->module.function_data + offset : 0;
 }
 
-static struct record read_record(const struct go_table *table, uint64_t address, bool with_inlining)
+static struct go_record read_record(const struct go_table *table, uint64_t address, bool with_inlining)
 {
 	uint8_t buffer[64];
 	struct cursor bytes = cursor_over(buffer, read_bytes(table, address, buffer, sizeof(buffer)));
-	struct record record = { 0 };
+	struct go_record record = { 0 };
 
 	cursor_bytes(&bytes, table->field_size); /* its start */
 	record.name = cursor_uint(&bytes, 4);
@@ -376,7 +376,7 @@ static void runs_init(struct runs *runs, const struct go_table *table, uint32_t 
 	runs->value = UINT32_MAX;
 	runs->begun = false;
 	runs->next_byte = table->module.value_tables + offset;
-	runs->bytes = cursor_over(runs->window, 0);
+	runs->bytes = cursor_over(runs->buffer, 0);
 }
 
 /* A run is a zigzag change of value and then a length. No change, except at first, ends the table. */
@@ -385,8 +385,8 @@ static bool runs_next(struct runs *runs, const struct go_table *table, size_t *s
 	if (++*steps > MAX_STEPS)
 		return false;
 	if (cursor_left(&runs->bytes) < LONGEST_STEP)
-		runs->bytes =
-			cursor_over(runs->window, read_bytes(table, runs->next_byte, runs->window, WINDOW));
+		runs->bytes = cursor_over(runs->buffer,
+					  read_bytes(table, runs->next_byte, runs->buffer, READ_SIZE));
 	const uint8_t *before = runs->bytes.at;
 	uint32_t change = cursor_uleb(&runs->bytes);
 
@@ -430,7 +430,7 @@ bool go_table_find(const struct go_table *table, uint64_t address, struct go_fun
 		return false;
 	function->start = start_of(table, next - 1);
 	function->record = table->module.functions + index_field(table, 2 * next - 1);
-	struct record record = read_record(table, function->record, false);
+	struct go_record record = read_record(table, function->record, false);
 
 	/* Every Go function has frame sizes, for exactly its length. */
 	runs_init(&runs, table, record.frame_sizes, function->start);
@@ -474,50 +474,50 @@ bool go_table_frame(const struct go_table *table, const struct go_function *func
 }
 
 /* One question about lines. */
-struct inquiry {
+struct line_search {
 	const struct go_table *table;
 	const struct go_function *function;
-	struct record record;
+	struct go_record record;
 	size_t steps;
 };
 
-static bool value_at(struct inquiry *inquiry, uint32_t values, uint64_t address, uint32_t *value)
+static bool value_at(struct line_search *search, uint32_t values, uint64_t address, uint32_t *value)
 {
 	struct runs runs;
 
-	runs_init(&runs, inquiry->table, values, inquiry->function->start);
-	if (!values || !runs_seek(&runs, inquiry->table, address, &inquiry->steps))
+	runs_init(&runs, search->table, values, search->function->start);
+	if (!values || !runs_seek(&runs, search->table, address, &search->steps))
 		return false;
 	*value = runs.value;
 	return true;
 }
 
-static struct go_line position_at(struct inquiry *inquiry, uint64_t address)
+static struct go_line position_at(struct line_search *search, uint64_t address)
 {
-	const struct go_module *module = &inquiry->table->module;
+	const struct go_module *module = &search->table->module;
 	struct go_line line = { 0 };
 	uint32_t file;
 
-	if (value_at(inquiry, inquiry->record.files, address, &file)) {
-		uint64_t slot = module->unit_files + 4 * ((uint64_t)inquiry->record.unit + file);
+	if (value_at(search, search->record.files, address, &file)) {
+		uint64_t slot = module->unit_files + 4 * ((uint64_t)search->record.unit + file);
 
-		line.file = read_string(inquiry->table, module->file_names,
-					read_uint(inquiry->table, slot, 4), module->value_tables);
+		line.file = read_string(search->table, module->file_names, read_uint(search->table, slot, 4),
+					module->value_tables);
 	}
-	value_at(inquiry, inquiry->record.lines, address, &line.number);
+	value_at(search, search->record.lines, address, &line.number);
 	return line;
 }
 
 /* runtime.inlinedCall: the callee's name, and an instruction whose position is that of the call. */
-static char *read_inlined_call(const struct inquiry *inquiry, uint64_t index, uint64_t *call_site)
+static char *read_inlined_call(const struct line_search *search, uint64_t index, uint64_t *call_site)
 {
-	const struct go_table *table = inquiry->table;
-	uint64_t fields = inquiry->record.inline_tree +
+	const struct go_table *table = search->table;
+	uint64_t fields = search->record.inline_tree +
 			  (table->module.layout == GO_1_20 ? 16 * index + 4 : 20 * index + 12);
 	uint64_t name_and_site = read_uint(table, fields, 8);
 
-	*call_site = inquiry->function->start + (name_and_site >> 32);
-	if (!inquiry->record.inline_tree || *call_site >= inquiry->function->end)
+	*call_site = search->function->start + (name_and_site >> 32);
+	if (!search->record.inline_tree || *call_site >= search->function->end)
 		return NULL;
 	return read_name(table, (uint32_t)name_and_site);
 }
@@ -525,20 +525,20 @@ static char *read_inlined_call(const struct inquiry *inquiry, uint64_t index, ui
 size_t go_table_lines(const struct go_table *table, const struct go_function *function, uint64_t address,
 		      struct go_line lines[GO_MAX_INLINING])
 {
-	struct inquiry inquiry = { table, function, read_record(table, function->record, true), 0 };
+	struct line_search search = { table, function, read_record(table, function->record, true), 0 };
 	size_t count = 0;
 	uint32_t index;
 
 	while (count < GO_MAX_INLINING) {
 		struct go_line *line = &lines[count++];
 
-		*line = position_at(&inquiry, address);
-		if (!value_at(&inquiry, inquiry.record.inline_indexes, address, &index)) {
-			if (line->file && inquiry.steps <= MAX_STEPS)
+		*line = position_at(&search, address);
+		if (!value_at(&search, search.record.inline_indexes, address, &index)) {
+			if (line->file && search.steps <= MAX_STEPS)
 				return count;
 			break;
 		}
-		line->name = read_inlined_call(&inquiry, index, &address);
+		line->name = read_inlined_call(&search, index, &address);
 		if (!line->name)
 			break;
 	}

@@ -25,9 +25,6 @@
 #define REMOTE_VERDICT_NS (10 * NS_PER_SECOND)
 #define VERDICTS 64
 
-#define BCACHEFS_TYPE 0xca451a4e
-#define ZFS_TYPE 0x2fc12fc1
-
 struct io_worker {
 	int channel;
 	pid_t pid;
@@ -43,7 +40,7 @@ struct io_worker {
 };
 
 /* Whether a mount is remote, and until when that is believed. */
-struct verdict {
+struct mount_verdict {
 	uint64_t device;
 	uint64_t mount;
 	uint64_t until;
@@ -51,41 +48,41 @@ struct verdict {
 };
 
 /* What a context shares with those that are derived from it. */
-struct shared {
+struct io_shared {
 	struct fork_server *fork_server;
 	gsize has_read_mounts;
 	int has_remote_mount; /* atomic */
 };
 
 struct io_context {
-	struct shared *shared;
+	struct io_shared *shared;
 	uint64_t timeout_ns;
 	GArray *pool; /* of struct io_worker */
-	struct verdict verdicts[VERDICTS];
+	struct mount_verdict verdicts[VERDICTS];
 	struct io_answer *answer;
 };
 
-static void dismiss(void *worker)
+static void close_worker(void *worker)
 {
 	close_fd(&((struct io_worker *)worker)->channel);
 }
 
 /* Takes a reference to @shared. */
-static struct io_context *create(struct shared *shared)
+static struct io_context *create(struct io_shared *shared)
 {
 	struct io_context *io = g_new0(struct io_context, 1);
 
 	io->shared = shared;
 	io->timeout_ns = USUAL_TIMEOUT_NS;
 	io->pool = g_array_new(FALSE, FALSE, sizeof(struct io_worker));
-	g_array_set_clear_func(io->pool, dismiss);
+	g_array_set_clear_func(io->pool, close_worker);
 	io->answer = g_new(struct io_answer, 1);
 	return io;
 }
 
 struct io_context *io_context_create(void)
 {
-	struct shared shared = { .fork_server = fork_server_create() };
+	struct io_shared shared = { .fork_server = fork_server_create() };
 
 	return create(g_atomic_rc_box_dup(sizeof(shared), &shared));
 }
@@ -97,7 +94,7 @@ struct io_context *io_context_derive(struct io_context *io)
 
 static void clear_shared(void *shared)
 {
-	fork_server_destroy(((struct shared *)shared)->fork_server);
+	fork_server_destroy(((struct io_shared *)shared)->fork_server);
 }
 
 void io_context_destroy(struct io_context *io)
@@ -143,14 +140,14 @@ static bool is_readable(const struct io_worker *worker, uint64_t deadline)
 	return ready > 0;
 }
 
-/* Returns the descriptor that came with the answer, or -1. A worker that has died is dismissed. */
+/* Returns the descriptor that came with the answer, or -1. A worker that has died is closed. */
 static int take_answer(struct io_context *io, struct io_worker *worker)
 {
 	int fds[MESSAGE_MAX_FDS];
 
 	if (message_receive(worker->channel, io->answer, sizeof(*io->answer), fds) <= 0) {
 		io->answer->result = -ETIMEDOUT;
-		dismiss(worker);
+		close_worker(worker);
 	}
 	worker->is_busy = false;
 	return fds[0];
@@ -212,7 +209,7 @@ static struct io_worker *spare_worker(struct io_context *io)
 									    io_worker_main) };
 
 	if (worker.channel < 0 || !is_readable(&worker, monotonic_ns() + SCHEDULING_NS)) {
-		dismiss(&worker);
+		close_worker(&worker);
 		return NULL;
 	}
 	take_answer(io, &worker);
@@ -252,7 +249,7 @@ static bool deliver(struct io_context *io, struct io_worker *worker, struct io_t
 					       offsetof(struct io_request, path) + strlen(request->path),
 					       &handle, handle >= 0);
 		if (!worker->is_busy)
-			dismiss(worker);
+			close_worker(worker);
 		answered = worker->is_busy && is_answered(worker, deadline);
 	}
 	worker->waited_ns += MAX(MIN(monotonic_ns(), deadline) - start, PROMPT_NS) - PROMPT_NS;
@@ -312,7 +309,7 @@ bool io_is_held_up(struct io_context *io, struct io_target target)
 static bool is_local_type(uint32_t type)
 {
 	static const uint32_t local[] = { TMPFS_MAGIC,        OVERLAYFS_SUPER_MAGIC, BTRFS_SUPER_MAGIC,
-					  ZFS_TYPE,           BCACHEFS_TYPE,         RAMFS_MAGIC,
+					  ZFS_MAGIC,          BCACHEFS_MAGIC,        RAMFS_MAGIC,
 					  HUGETLBFS_MAGIC,    EROFS_SUPER_MAGIC_V1,  PROC_SUPER_MAGIC,
 					  SYSFS_MAGIC,        DEBUGFS_MAGIC,         TRACEFS_MAGIC,
 					  CGROUP_SUPER_MAGIC, CGROUP2_SUPER_MAGIC,   DEVPTS_SUPER_MAGIC,
@@ -328,7 +325,7 @@ static bool is_local_type(uint32_t type)
  * fstatfs() asks the server, so a worker makes that call. The table of mounts would not do, since it leaves
  * out those that are lazily unmounted. If no worker can start, tmpfs and overlayfs must still be readable.
  */
-static struct verdict judge(struct io_context *io, int fd, uint64_t device, uint64_t mount)
+static struct mount_verdict judge_mount(struct io_context *io, int fd, uint64_t device, uint64_t mount)
 {
 	struct statfs system;
 	struct io_request request = { .kind = IO_REQUEST_FILE_SYSTEM, .size = sizeof(system) };
@@ -338,10 +335,10 @@ static struct verdict judge(struct io_context *io, int fd, uint64_t device, uint
 
 	if (is_remote)
 		g_atomic_int_set(&io->shared->has_remote_mount, true);
-	return (struct verdict){ device, mount,
-				 monotonic_ns() +
-					 (answered && is_remote ? REMOTE_VERDICT_NS : LOCAL_VERDICT_NS),
-				 is_remote };
+	return (struct mount_verdict){ device, mount,
+				       monotonic_ns() +
+					       (answered && is_remote ? REMOTE_VERDICT_NS : LOCAL_VERDICT_NS),
+				       is_remote };
 }
 
 uint64_t io_remote_device(struct io_context *io, int fd)
@@ -354,12 +351,12 @@ uint64_t io_remote_device(struct io_context *io, int fd)
 	    status.stx_dev_major)
 		return 0;
 
-	struct verdict *verdict = &io->verdicts[status.stx_dev_minor % VERDICTS];
+	struct mount_verdict *verdict = &io->verdicts[status.stx_dev_minor % VERDICTS];
 	uint64_t device = makedev(0, status.stx_dev_minor);
 
 	if (verdict->device != device || verdict->mount != status.stx_mnt_id ||
 	    verdict->until < monotonic_ns())
-		*verdict = judge(io, fd, device, status.stx_mnt_id);
+		*verdict = judge_mount(io, fd, device, status.stx_mnt_id);
 	return verdict->is_remote ? device : 0;
 }
 

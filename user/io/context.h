@@ -17,6 +17,10 @@
 
 #include "io/worker.h"
 
+/* Types of file system that linux/magic.h may lack. */
+#define BCACHEFS_MAGIC 0xca451a4e
+#define ZFS_MAGIC 0x2fc12fc1
+
 typedef struct io_context IoContext;
 
 /* One of the two is set. */

@@ -15,7 +15,7 @@ struct inode_id {
 };
 
 /* A path that is being followed a name at a time. */
-struct walk {
+struct path_walk {
 	int root;
 	/* -1, with errno set, once the path has led nowhere. */
 	int at;
@@ -26,15 +26,15 @@ struct walk {
 	GString *rest;
 };
 
-static void walk_init(struct walk *walk, int root)
+static void walk_init(struct path_walk *walk, int root)
 {
-	*walk = (struct walk){ .root = root,
-			       .at = -1,
-			       .parents = g_array_new(FALSE, FALSE, sizeof(struct inode_id)),
-			       .rest = g_string_new(NULL) };
+	*walk = (struct path_walk){ .root = root,
+				    .at = -1,
+				    .parents = g_array_new(FALSE, FALSE, sizeof(struct inode_id)),
+				    .rest = g_string_new(NULL) };
 }
 
-static void walk_deinit(struct walk *walk)
+static void walk_deinit(struct path_walk *walk)
 {
 	close_fd(&walk->at);
 	g_array_unref(walk->parents);
@@ -49,7 +49,7 @@ static struct inode_id inode_id_of(int fd)
 	return (struct inode_id){ status.st_dev, status.st_ino };
 }
 
-static void move_to(struct walk *walk, int fd)
+static void move_to(struct path_walk *walk, int fd)
 {
 	int error = errno;
 
@@ -58,13 +58,13 @@ static void move_to(struct walk *walk, int fd)
 	errno = error;
 }
 
-static void give_up(struct walk *walk, int error)
+static void give_up(struct path_walk *walk, int error)
 {
 	errno = error;
 	move_to(walk, -1);
 }
 
-static void follow(struct walk *walk, const char *path)
+static void follow(struct path_walk *walk, const char *path)
 {
 	g_string_prepend(g_string_prepend_c(walk->rest, '/'), path);
 	if (*path == '/') {
@@ -73,7 +73,7 @@ static void follow(struct walk *walk, const char *path)
 	}
 }
 
-static void go_down(struct walk *walk, const char *name)
+static void go_down(struct path_walk *walk, const char *name)
 {
 	struct inode_id parent = inode_id_of(walk->at);
 
@@ -82,7 +82,7 @@ static void go_down(struct walk *walk, const char *name)
 }
 
 /* If the folder has been moved since we came down to it, its parent may lie outside the root. */
-static void go_up(struct walk *walk)
+static void go_up(struct path_walk *walk)
 {
 	if (!walk->parents->len)
 		return;
@@ -110,7 +110,7 @@ char *path_take_name(GString *rest)
 }
 
 /* False at the end, or where the path leads nowhere. */
-static bool step(struct walk *walk)
+static bool step(struct path_walk *walk)
 {
 	g_autofree char *name = path_take_name(walk->rest);
 	char target[PATH_MAX] = "";
@@ -138,7 +138,7 @@ static uint64_t first_remote(struct io_context *io, int root_fd, const char *pat
 {
 	auto_fd our_root = root_fd == AT_FDCWD ? open("/", O_PATH | O_CLOEXEC) : -1;
 	g_autofree char *here = root_fd == AT_FDCWD && *path != '/' ? g_get_current_dir() : g_strdup("/");
-	struct walk walk;
+	struct path_walk walk;
 	uint64_t device;
 
 	walk_init(&walk, root_fd == AT_FDCWD ? our_root : root_fd);
@@ -153,7 +153,7 @@ static uint64_t first_remote(struct io_context *io, int root_fd, const char *pat
 /* Does what RESOLVE_IN_ROOT does. Links are followed as text, so those in /proc lead nowhere special. */
 static int open_by_walking(int root_fd, const char *path, uint64_t flags)
 {
-	struct walk walk;
+	struct path_walk walk;
 	struct stat status;
 
 	walk_init(&walk, root_fd);

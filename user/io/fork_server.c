@@ -17,9 +17,9 @@
 /* Enough for the pools of three contexts, and for a symbolizer. */
 #define MAX_WORKERS 256
 /* Any nicer, and a worker would get nowhere on the busy machines that people profile. */
-#define NICENESS 10
+#define BACKGROUND_NICENESS 10
 #define REPORT_WAIT_MS 100
-#define BURIAL_WAIT_MS 250
+#define EXIT_WAIT_MS 250
 #define FIRST_FREE_FD 3
 #define FD_BYTES (MESSAGE_MAX_FDS * sizeof(int))
 
@@ -31,7 +31,7 @@ enum action {
 	ACTION_REPORT
 };
 
-struct request {
+struct server_request {
 	worker_main *run; /* the server is a copy of us, so the pointer holds there */
 	uint64_t action;
 };
@@ -42,7 +42,7 @@ struct fork_server {
 	uint64_t cpu_ns;
 };
 
-struct child {
+struct server_child {
 	pid_t pid;
 	bool is_background;
 };
@@ -56,7 +56,7 @@ enum {
 /* The server's own state. It keeps each worker's end of the channel, to see when the other end is closed. */
 struct server_state {
 	struct pollfd watched[FIRST_WORKER + MAX_WORKERS];
-	struct child children[FIRST_WORKER + MAX_WORKERS];
+	struct server_child children[FIRST_WORKER + MAX_WORKERS];
 	size_t end;
 	int usual_priority;
 	int background_priority;
@@ -107,7 +107,8 @@ void message_close_fds(int fds[MESSAGE_MAX_FDS])
 		close_fd(&fds[i]);
 }
 
-G_GNUC_NORETURN static void become_worker(struct server_state *server, struct request request, const int *fds)
+G_GNUC_NORETURN static void become_worker(struct server_state *server, struct server_request request,
+					  const int *fds)
 {
 	for (size_t i = 0; i < server->end; i++)
 		close_fd(&server->watched[i].fd);
@@ -118,7 +119,7 @@ G_GNUC_NORETURN static void become_worker(struct server_state *server, struct re
 	_exit(EXIT_SUCCESS);
 }
 
-static void start_worker(struct server_state *server, struct request request, int *fds)
+static void start_worker(struct server_state *server, struct server_request request, int *fds)
 {
 	pid_t pid = fds[0] >= 0 && server->end < G_N_ELEMENTS(server->children) ? fork() : -1;
 
@@ -126,7 +127,7 @@ static void start_worker(struct server_state *server, struct request request, in
 		become_worker(server, request, fds);
 	if (pid < 0)
 		return;
-	server->children[server->end] = (struct child){ pid, request.action == ACTION_START };
+	server->children[server->end] = (struct server_child){ pid, request.action == ACTION_START };
 	server->watched[server->end++] = (struct pollfd){ .fd = g_steal_fd(&fds[0]) };
 }
 
@@ -157,7 +158,7 @@ static void report_cpu(const struct server_state *server)
 static bool serve_request(struct server_state *server)
 {
 	int fds[MESSAGE_MAX_FDS];
-	struct request request;
+	struct server_request request;
 
 	if (message_receive(server->watched[WATCH_PARENT].fd, &request, sizeof(request), fds) !=
 	    sizeof(request))
@@ -167,12 +168,13 @@ static bool serve_request(struct server_state *server)
 	else if (request.action == ACTION_REPORT)
 		report_cpu(server);
 	else
-		prioritise(server, server->usual_priority + (request.action == ACTION_HURRY ? 0 : NICENESS));
+		prioritise(server, server->usual_priority +
+					   (request.action == ACTION_HURRY ? 0 : BACKGROUND_NICENESS));
 	message_close_fds(fds);
 	return true;
 }
 
-static void tend_workers(struct server_state *server)
+static void reap_workers(struct server_state *server)
 {
 	struct signalfd_siginfo ignored;
 	bool some_ended = read(server->watched[WATCH_CHILDREN].fd, &ignored, sizeof(ignored)) > 0;
@@ -213,13 +215,13 @@ static int detach(int socket)
 }
 
 /* A worker that waits for a FUSE server dies only when that answers, and is left behind. */
-static void bury_workers(struct server_state *server)
+static void await_exits(struct server_state *server)
 {
-	uint64_t deadline = monotonic_ns() + BURIAL_WAIT_MS * NS_PER_MS;
+	uint64_t deadline = monotonic_ns() + EXIT_WAIT_MS * NS_PER_MS;
 
 	while (server->end > FIRST_WORKER && monotonic_ns() < deadline &&
-	       poll(&server->watched[WATCH_CHILDREN], 1, BURIAL_WAIT_MS) > 0)
-		tend_workers(server);
+	       poll(&server->watched[WATCH_CHILDREN], 1, EXIT_WAIT_MS) > 0)
+		reap_workers(server);
 }
 
 G_GNUC_NORETURN static void serve(int socket)
@@ -234,19 +236,19 @@ G_GNUC_NORETURN static void serve(int socket)
 	setrlimit(RLIMIT_NOFILE, &(struct rlimit){ files.rlim_max, files.rlim_max });
 	sigemptyset(&children);
 	sigaddset(&children, SIGCHLD);
-	server.background_priority = server.usual_priority + NICENESS;
+	server.background_priority = server.usual_priority + BACKGROUND_NICENESS;
 	server.watched[WATCH_PARENT] = (struct pollfd){ .fd = detach(socket), .events = POLLIN };
 	server.watched[WATCH_CHILDREN] =
 		(struct pollfd){ .fd = signalfd(-1, &children, SFD_NONBLOCK), .events = POLLIN };
 	while (TEMP_FAILURE_RETRY(poll(server.watched, server.end, -1)) > 0) {
-		tend_workers(&server);
+		reap_workers(&server);
 		if (server.watched[WATCH_PARENT].revents && !serve_request(&server))
 			break;
 	}
 	prioritise(&server, server.usual_priority);
 	for (size_t i = FIRST_WORKER; i < server.end; i++)
 		kill(server.children[i].pid, SIGKILL);
-	bury_workers(&server);
+	await_exits(&server);
 	_exit(EXIT_SUCCESS);
 }
 
@@ -276,7 +278,7 @@ void fork_server_destroy(struct fork_server *server)
 	g_free(server);
 }
 
-static int start(struct fork_server *server, struct request request, const int *files, size_t count)
+static int start(struct fork_server *server, struct server_request request, const int *files, size_t count)
 {
 	int fds[MESSAGE_MAX_FDS];
 	int ends[2];
@@ -294,18 +296,18 @@ static int start(struct fork_server *server, struct request request, const int *
 
 int fork_server_start(struct fork_server *server, worker_main *run, const int *files, size_t count)
 {
-	return start(server, (struct request){ run, ACTION_START }, files, count);
+	return start(server, (struct server_request){ run, ACTION_START }, files, count);
 }
 
 int fork_server_start_foreground(struct fork_server *server, worker_main *run)
 {
-	return start(server, (struct request){ run, ACTION_START_FOREGROUND }, NULL, 0);
+	return start(server, (struct server_request){ run, ACTION_START_FOREGROUND }, NULL, 0);
 }
 
 static bool ask(struct fork_server *server, enum action action)
 {
-	return message_send(server->socket, &(struct request){ NULL, action }, sizeof(struct request), NULL,
-			    0);
+	return message_send(server->socket, &(struct server_request){ NULL, action },
+			    sizeof(struct server_request), NULL, 0);
 }
 
 void fork_server_hurry(struct fork_server *server, bool hurry)

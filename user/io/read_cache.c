@@ -2,7 +2,7 @@
 
 #include <glib.h>
 
-struct line {
+struct cache_line {
 	uint64_t start;
 	uint64_t generation;
 	size_t size;
@@ -14,12 +14,12 @@ struct read_cache {
 	void *source;
 	uint64_t generation;
 	size_t line_count;
-	struct line lines[];
+	struct cache_line lines[];
 };
 
 struct read_cache *read_cache_create(size_t line_count, read_cache_fetch fetch, void *source)
 {
-	struct read_cache *cache = g_malloc0(sizeof(*cache) + line_count * sizeof(struct line));
+	struct read_cache *cache = g_malloc0(sizeof(*cache) + line_count * sizeof(struct cache_line));
 
 	*cache = (struct read_cache){ .fetch = fetch, .source = source, .line_count = line_count };
 	return cache;
@@ -36,9 +36,9 @@ void read_cache_forget(struct read_cache *cache)
 }
 
 /* NULL if the byte at @position cannot be fetched. */
-static const struct line *line_at(struct read_cache *cache, uint64_t position)
+static const struct cache_line *line_at(struct read_cache *cache, uint64_t position)
 {
-	struct line *line = &cache->lines[position / READ_CACHE_LINE % cache->line_count];
+	struct cache_line *line = &cache->lines[position / READ_CACHE_LINE % cache->line_count];
 
 	if (line->generation != cache->generation || position - line->start >= line->size) {
 		line->generation = cache->generation;
@@ -52,7 +52,7 @@ size_t read_cache_read(struct read_cache *cache, uint64_t position, void *buffer
 {
 	size_t done = 0;
 
-	for (const struct line *line; done < size && (line = line_at(cache, position + done));) {
+	for (const struct cache_line *line; done < size && (line = line_at(cache, position + done));) {
 		size_t skipped = position + done - line->start;
 		size_t part = MIN(size - done, line->size - skipped);
 

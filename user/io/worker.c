@@ -16,12 +16,12 @@
 #include "io/file.h"
 
 /* The capture thread's priority, since that thread may be waiting for the answer. */
-#define NICENESS (-10)
+#define IO_WORKER_NICENESS (-10)
 /* Files are kept open, since opening one may drop its cached pages; but briefly, since that keeps a mount
  * busy. */
 #define MAX_KEPT_FILES 64
 #define KEPT_NS (10 * NS_PER_SECOND)
-#define TIDYING_INTERVAL_MS 1000
+#define CLOSING_INTERVAL_MS 1000
 
 struct kept_file {
 	int fd;
@@ -63,7 +63,7 @@ static int open_kept(GQueue *kept, int handle)
 	return file.fd;
 }
 
-static void tidy(GQueue *kept)
+static void close_old_files(GQueue *kept)
 {
 	for (struct kept_file *file; (file = g_queue_peek_tail(kept));) {
 		if (kept->length <= MAX_KEPT_FILES && monotonic_ns() - file->used_at < KEPT_NS)
@@ -128,14 +128,14 @@ static bool serve_one(int channel, GQueue *kept, struct io_answer *answer)
 void io_worker_main(int channel, const int files[WORKER_MAX_FILES] G_GNUC_UNUSED)
 {
 	g_autofree struct io_answer *answer = g_new(struct io_answer, 1);
-	struct pollfd asker = { .fd = channel, .events = POLLIN };
+	struct pollfd requests = { .fd = channel, .events = POLLIN };
 	GQueue kept = G_QUEUE_INIT;
 
 	prctl(PR_SET_NAME, "sysprof-porter");
-	setpriority(PRIO_PROCESS, 0, NICENESS);
+	setpriority(PRIO_PROCESS, 0, IO_WORKER_NICENESS);
 	answer->result = getpid();
 	message_send(channel, answer, sizeof(answer->result), NULL, 0);
-	while (poll(&asker, 1, kept.length ? TIDYING_INTERVAL_MS : -1) <= 0 ||
+	while (poll(&requests, 1, kept.length ? CLOSING_INTERVAL_MS : -1) <= 0 ||
 	       serve_one(channel, &kept, answer))
-		tidy(&kept);
+		close_old_files(&kept);
 }

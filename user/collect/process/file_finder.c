@@ -13,27 +13,27 @@
 #include "collect/process/root_table.h"
 #include "io/file.h"
 
-#define SURVEY_INTERVAL_NS NS_PER_SECOND
-#define SURVEY_NS (10 * NS_PER_MS)
-/* A host can have thousands of overlays. Searching them may take this much of each survey interval. */
+#define SCAN_INTERVAL_NS NS_PER_SECOND
+#define SCAN_NS (10 * NS_PER_MS)
+/* A host can have thousands of overlays. Searching them may take this much of each interval between scans. */
 #define OVERLAY_SEARCH_NS (20 * NS_PER_MS)
 #define MAX_VDSO_BYTES (1 << 20)
 
 struct file_finder {
 	struct io_context *io;
 	struct root_table table;
-	uint64_t surveyed_at;
+	uint64_t scanned_at;
 	/* The time spent in searching overlays since @overlay_interval_start. */
 	uint64_t overlay_search_ns;
 	uint64_t overlay_interval_start;
 };
 
-struct search {
+struct file_search {
 	struct io_context *io;
 	const struct mapping *mapping;
 	struct binary *known;
 	/* The task whose map_files are being tried. */
-	uint32_t witness;
+	uint32_t tid;
 	/* /proc/PID/maps has shown that the task still has the mapping. */
 	bool is_still_mapped;
 	/* Another file is at the path, under the task's own root. */
@@ -118,7 +118,7 @@ bool identity_is_proof(const struct binary *binary, enum file_system_kind kind, 
 }
 
 /* Takes the O_PATH descriptor @handle. */
-static bool consider(struct search *search, int handle)
+static bool consider(struct file_search *search, int handle)
 {
 	bool is_known = search->known && is_unchanged(search->known, handle);
 	auto_fd fd =
@@ -143,11 +143,11 @@ static bool consider(struct search *search, int handle)
 	return true;
 }
 
-static bool try_map_file(struct search *search, uint64_t start, uint64_t end)
+static bool try_map_file(struct file_search *search, uint64_t start, uint64_t end)
 {
 	g_autofree char *name = g_strdup_printf("map_files/%" PRIx64 "-%" PRIx64, start, end);
 
-	return consider(search, procfs_open(search->io, search->witness, name, O_PATH));
+	return consider(search, procfs_open(search->io, search->tid, name, O_PATH));
 }
 
 static bool shows_mapping(const struct task_event *event, const struct mapping *mapping)
@@ -158,7 +158,7 @@ static bool shows_mapping(const struct task_event *event, const struct mapping *
 
 static void try_if_overlapping(const struct task_event *event, void *context)
 {
-	struct search *search = context;
+	struct file_search *search = context;
 
 	if (search->fd >= 0 || event->start >= search->mapping->end || event->end <= search->mapping->start)
 		return;
@@ -167,9 +167,9 @@ static void try_if_overlapping(const struct task_event *event, void *context)
 	search->is_still_mapped = false;
 }
 
-static bool try_map_files(struct search *search, uint32_t id)
+static bool try_map_files(struct file_search *search, uint32_t id)
 {
-	search->witness = id;
+	search->tid = id;
 	/* The kernel may have split or merged the mapping since. */
 	if (!try_map_file(search, search->mapping->start, search->mapping->end))
 		procfs_read_mappings(search->io, id, false, try_if_overlapping, search);
@@ -180,7 +180,7 @@ static bool try_map_files(struct search *search, uint32_t id)
  * With no live mapping to vouch for it, a file must not have been touched since. Its date of modification
  * proves nothing: cp -p, tar and package managers set that.
  */
-static bool consider_if_untouched(struct search *search, int handle)
+static bool consider_if_untouched(struct file_search *search, int handle)
 {
 	if (!consider(search, handle))
 		return false;
@@ -191,7 +191,7 @@ static bool consider_if_untouched(struct search *search, int handle)
 	return false;
 }
 
-static bool try_path(struct search *search, const struct root *root, const char *path)
+static bool try_path(struct file_search *search, const struct root *root, const char *path)
 {
 	return consider_if_untouched(search, open_inside(search->io, root->fd, path, O_PATH));
 }
@@ -200,17 +200,17 @@ static bool try_path(struct search *search, const struct root *root, const char 
  * A container in which only short processes work is known by those that wait in it. Newer ones are likelier.
  * Without @search, their roots are only noted.
  */
-static struct root *survey_roots(struct file_finder *finder, struct search *search)
+static struct root *scan_roots(struct file_finder *finder, struct file_search *search)
 {
 	uint64_t start = monotonic_ns();
 
-	if ((search && search->error) || start - finder->surveyed_at < SURVEY_INTERVAL_NS)
+	if ((search && search->error) || start - finder->scanned_at < SCAN_INTERVAL_NS)
 		return NULL;
-	finder->surveyed_at = start;
+	finder->scanned_at = start;
 
 	g_autoptr(GArray) pids = procfs_list_ids("/proc");
 
-	for (size_t i = pids->len; i-- > 0 && monotonic_ns() - start < SURVEY_NS;) {
+	for (size_t i = pids->len; i-- > 0 && monotonic_ns() - start < SCAN_NS;) {
 		struct root *root =
 			root_table_note(finder->io, &finder->table, g_array_index(pids, uint32_t, i));
 
@@ -221,7 +221,7 @@ static struct root *survey_roots(struct file_finder *finder, struct search *sear
 	return NULL;
 }
 
-static bool try_overlays_of(struct search *search, struct root *root, uint64_t deadline)
+static bool try_overlays_of(struct file_search *search, struct root *root, uint64_t deadline)
 {
 	g_autoptr(GPtrArray) paths = root_overlay_paths(root, search->mapping->path);
 
@@ -232,12 +232,12 @@ static bool try_overlays_of(struct search *search, struct root *root, uint64_t d
 }
 
 /* The mapping's path may be one inside a layer of an overlay that is mounted somewhere below a root. */
-static struct root *try_overlays(struct file_finder *finder, struct search *search)
+static struct root *try_overlays(struct file_finder *finder, struct file_search *search)
 {
 	uint64_t start = monotonic_ns();
 	struct root *found = NULL;
 
-	if (start - finder->overlay_interval_start >= SURVEY_INTERVAL_NS) {
+	if (start - finder->overlay_interval_start >= SCAN_INTERVAL_NS) {
 		finder->overlay_interval_start = start;
 		finder->overlay_search_ns = 0;
 	}
@@ -252,7 +252,7 @@ static struct root *try_overlays(struct file_finder *finder, struct search *sear
 }
 
 /* This also finds a layer's file when its container has gone, on kernels that report the layer's numbers. */
-static struct root *try_inode(struct file_finder *finder, struct search *search)
+static struct root *try_inode(struct file_finder *finder, struct file_search *search)
 {
 	struct root *ours = finder->table.roots;
 
@@ -264,7 +264,7 @@ static struct root *try_inode(struct file_finder *finder, struct search *search)
 	return consider_if_untouched(search, handle) ? ours : NULL;
 }
 
-static struct root *try_roots(struct file_finder *finder, struct search *search, struct root *own)
+static struct root *try_roots(struct file_finder *finder, struct file_search *search, struct root *own)
 {
 	const char *path = search->mapping->path;
 
@@ -280,18 +280,19 @@ static struct root *try_roots(struct file_finder *finder, struct search *search,
 		if (root != own && try_path(search, root, path))
 			return root;
 
-	struct root *found = survey_roots(finder, search);
+	struct root *found = scan_roots(finder, search);
 
 	if (found || !mapping_was_reported(search->mapping))
 		return found;
 	return try_overlays(finder, search) ?: try_inode(finder, search);
 }
 
-static bool has_rival(struct file_finder *finder, const struct search *search, const struct binary *binary)
+static bool has_rival(struct file_finder *finder, const struct file_search *search,
+		      const struct binary *binary)
 {
 	if (search->known && is_rival(search->known->fd, binary))
 		return true;
-	survey_roots(finder, NULL);
+	scan_roots(finder, NULL);
 	for (const struct root *root = finder->table.roots; root < finder->table.roots + finder->table.count;
 	     root++) {
 		auto_fd handle = open_inside(search->io, root->fd, binary->path, O_PATH);
@@ -305,13 +306,13 @@ static bool has_rival(struct file_finder *finder, const struct search *search, c
 
 static void note_if_still_mapped(const struct task_event *event, void *context)
 {
-	struct search *search = context;
+	struct file_search *search = context;
 
 	search->is_still_mapped |= shows_mapping(event, search->mapping);
 }
 
 /* Whether @binary, on overlayfs, may have other contents than the lower file that the process runs. */
-static bool is_changed_copy(struct search *search, const struct binary *binary)
+static bool is_changed_copy(struct file_search *search, const struct binary *binary)
 {
 	const struct mapping *mapping = search->mapping;
 
@@ -320,17 +321,17 @@ static bool is_changed_copy(struct search *search, const struct binary *binary)
 
 	/* A forked child's mappings are older than it is, so the dates alone cannot clear the file. */
 	bool is_suspect = search->is_copy || is_after(binary->changed_ns, mapping->earliest);
-	enum match match = match_memory(binary, mapping, search->witness, is_suspect);
+	enum match match = match_memory(binary, mapping, search->tid, is_suspect);
 
 	if (is_suspect || match != MATCH_NO)
 		return is_suspect && match != MATCH_YES;
 	/* The memory also differs if the process has moved on to other code. */
-	procfs_read_mappings(search->io, search->witness, true, note_if_still_mapped, search);
+	procfs_read_mappings(search->io, search->tid, true, note_if_still_mapped, search);
 	return search->is_still_mapped;
 }
 
 /* The path of the file under @root, to be freed. A record may have only the one inside a layer. */
-static char *true_path(const struct search *search, const struct root *root)
+static char *true_path(const struct file_search *search, const struct root *root)
 {
 	g_autofree char *path = file_path(search->fd), *top = root ? file_path(root->fd) : NULL;
 	size_t skipped = top && top[1] ? strlen(top) : 0;
@@ -366,7 +367,7 @@ static bool is_nameless(const struct mapping *mapping)
 	return g_str_has_suffix(mapping->path, name);
 }
 
-static const char *describe_failure(const struct search *search)
+static const char *describe_failure(const struct file_search *search)
 {
 	if (!search->error && is_nameless(search->mapping))
 		return "its process had exited, and the kernel gave no path for it, as some do for a file "
@@ -390,7 +391,7 @@ static struct binary *open_vdso(struct io_context *io, uint32_t tid, const struc
 }
 
 /* Takes the descriptor that @search has found. */
-static struct binary *take_found(struct file_finder *finder, struct search *search, struct root *root,
+static struct binary *take_found(struct file_finder *finder, struct file_search *search, struct root *root,
 				 enum file_system_kind kind)
 {
 	if (root)
@@ -411,19 +412,19 @@ static struct binary *take_found(struct file_finder *finder, struct search *sear
 struct binary *file_finder_open(struct file_finder *finder, uint32_t pid, uint32_t tid,
 				const struct mapping *mapping, struct binary *known)
 {
-	struct search search = { .io = finder->io, .mapping = mapping, .known = known, .fd = -1 };
+	struct file_search search = { .io = finder->io, .mapping = mapping, .known = known, .fd = -1 };
 
 	if (mapping->kind == MAPPING_VDSO)
 		return open_vdso(finder->io, tid, mapping);
 	if (mapping->path[0] != '/')
 		return binary_create_unreadable(mapping->path, "it is code of the kernel's with no file");
 
-	uint32_t witness = procfs_living_thread(finder->io, pid, tid);
-	struct root *own = root_table_note(finder->io, &finder->table, witness), *root = own;
+	uint32_t living = procfs_living_thread(finder->io, pid, tid);
+	struct root *own = root_table_note(finder->io, &finder->table, living), *root = own;
 
 	/* That thread may itself be exiting just now. */
-	if (!try_map_files(&search, witness) &&
-	    !try_map_files(&search, procfs_living_thread(finder->io, pid, witness)))
+	if (!try_map_files(&search, living) &&
+	    !try_map_files(&search, procfs_living_thread(finder->io, pid, living)))
 		root = try_roots(finder, &search, own);
 	if (search.fd < 0)
 		return binary_create_unreadable(mapping->path, describe_failure(&search));

@@ -19,7 +19,6 @@
 #define PROBE_ATTEMPTS 8
 /* Room for a record with the longest path. */
 #define PROBE_RING_PAGES 2
-#define BCACHEFS_MAGIC 0xca451a4e
 #define COMPARED_BYTES 4096
 #define MAX_COMPARISONS 256
 /* Breakpoints and uprobes change a few bytes of the code in memory. */
