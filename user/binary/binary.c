@@ -425,7 +425,7 @@ static bool inflate_whole(void *bytes, size_t size, struct cursor packed)
 
 static GBytes *decompress(const struct binary *binary, struct cursor packed, size_t limit)
 {
-	size_t word = binary->is_64_bit ? 8 : 4;
+	size_t word = binary_word_size(binary);
 	uint32_t type = cursor_uint(&packed, word);
 	uint64_t size = cursor_uint(&packed, word);
 

@@ -94,6 +94,11 @@ bool binary_is_stalled(const struct binary *binary);
 /* False once it has stalled, or has been written to or cut: what is read then belongs to another build. */
 bool binary_is_intact(const struct binary *binary);
 
+static inline size_t binary_word_size(const struct binary *binary)
+{
+	return binary->is_64_bit ? 8 : 4;
+}
+
 /* The ELF virtual address of the code at a file offset. */
 bool binary_address_of(const struct binary *binary, uint64_t offset, uint64_t *address);
 const struct binary_segment *binary_segment_at(const struct binary *binary, uint64_t address);

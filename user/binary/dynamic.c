@@ -107,7 +107,7 @@ static struct binary_section locate(const struct binary *binary, uint64_t addres
 
 struct dynamic_tables dynamic_tables_find(const struct binary *binary)
 {
-	size_t word = binary->is_64_bit ? 8 : 4;
+	size_t word = binary_word_size(binary);
 	size_t symbol_size = binary->is_64_bit ? sizeof(Elf64_Sym) : sizeof(Elf32_Sym);
 	struct tags tags = binary->dynamic_address ? read_tags(binary, word) : (struct tags){ 0 };
 	uint64_t count = 0;

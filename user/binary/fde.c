@@ -73,15 +73,6 @@ struct cfi_entry {
 
 static struct budget kept = { .limit = FDE_BUDGET_BYTES };
 
-static bool keep(struct frame_section *section, size_t bytes)
-{
-	struct claim claim = { 0 };
-	bool fits = budget_claim(&kept, section->binary, bytes, &claim);
-
-	section->claim = claim;
-	return fits;
-}
-
 static uint64_t read_encoded(struct cursor *cursor, uint8_t encoding, size_t word, uint64_t position_bias)
 {
 	uint64_t base = 0;
@@ -110,11 +101,6 @@ static uint64_t read_encoded(struct cursor *cursor, uint8_t encoding, size_t wor
 		cursor_fail(cursor);
 		return 0;
 	}
-}
-
-static size_t word_size(const struct frame_section *section)
-{
-	return section->binary->is_64_bit ? 8 : 4;
 }
 
 /* At least @size bytes from @position, if there are as many. */
@@ -181,7 +167,8 @@ static bool read_augmentation(const struct frame_section *section, const char *l
 		else if (*letters == 'L')
 			cursor_uint(&data, 1);
 		else if (*letters == 'P')
-			read_encoded(&data, cursor_uint(&data, 1) & 0x0f, word_size(section), 0);
+			read_encoded(&data, cursor_uint(&data, 1) & 0x0f, binary_word_size(section->binary),
+				     0);
 		else if (*letters == 'S')
 			cie->common.signal_frame = true;
 		else if (*letters != 'B' && *letters != 'G') /* arm64's signing key and stack tagging */
@@ -232,8 +219,10 @@ static bool parse_fde(struct frame_section *section, struct cfi_entry entry, str
 	uint8_t encoding = section->cie.address_encoding;
 
 	*fde = section->cie.common;
-	fde->start = read_encoded(&entry.body, encoding, word_size(section), entry.position_bias);
-	fde->end = fde->start + read_encoded(&entry.body, encoding & 0x0f, word_size(section), 0);
+	fde->start =
+		read_encoded(&entry.body, encoding, binary_word_size(section->binary), entry.position_bias);
+	fde->end =
+		fde->start + read_encoded(&entry.body, encoding & 0x0f, binary_word_size(section->binary), 0);
 	if (section->cie.has_augmentation_data)
 		cursor_bytes(&entry.body, cursor_uleb(&entry.body));
 	fde->instructions = entry.body;
@@ -251,8 +240,8 @@ static bool load_header_index(struct frame_section *section)
 	uint8_t count_encoding = cursor_uint(&header, 1);
 	uint8_t table_encoding = cursor_uint(&header, 1);
 
-	read_encoded(&header, pointer_encoding, word_size(section), 0);
-	uint64_t count = read_encoded(&header, count_encoding, word_size(section), 0);
+	read_encoded(&header, pointer_encoding, binary_word_size(section->binary), 0);
+	uint64_t count = read_encoded(&header, count_encoding, binary_word_size(section->binary), 0);
 	uint64_t limit = MIN(binary->eh_frame_hdr_size, binary->file_size);
 
 	if (header.failed || version != 1 || table_encoding != (DW_EH_PE_datarel | DW_EH_PE_sdata4) ||
@@ -263,7 +252,7 @@ static bool load_header_index(struct frame_section *section)
 
 	section->index_address = address + (header.at - bytes);
 	section->count = count;
-	if (size <= MAX_LOADED_INDEX_BYTES && keep(section, size)) {
+	if (size <= MAX_LOADED_INDEX_BYTES && budget_claim(&kept, binary, size, &section->claim)) {
 		section->index = g_malloc(size);
 		section->count = binary_read(binary, section->index_address, section->index, size) /
 				 sizeof(struct index_entry);
@@ -317,7 +306,8 @@ static void build_index(struct frame_section *section, const char *name)
 		return;
 	section->bytes =
 		binary_load_section(binary, header, MIN(MAX_SECTION_BYTES, budget_room(&kept, binary)));
-	if (!section->bytes || !keep(section, g_bytes_get_size(section->bytes))) {
+	if (!section->bytes ||
+	    !budget_claim(&kept, binary, g_bytes_get_size(section->bytes), &section->claim)) {
 		g_clear_pointer(&section->bytes, g_bytes_unref);
 		return;
 	}

@@ -80,11 +80,6 @@ static bool scan_next(struct scan *scan, struct cursor *item)
 	return !item->failed;
 }
 
-static size_t word_size(const struct binary *binary)
-{
-	return binary->is_64_bit ? 8 : 4;
-}
-
 static bool is_layout(uint32_t magic)
 {
 	return magic == GO_1_16 || magic == GO_1_18 || magic == GO_1_20;
@@ -94,7 +89,7 @@ static bool read_header(const struct binary *binary, uint64_t address, struct go
 {
 	uint8_t buffer[8 + 8 * 8];
 	struct cursor bytes = cursor_over(buffer, binary_read(binary, address, buffer, sizeof(buffer)));
-	size_t word = word_size(binary);
+	size_t word = binary_word_size(binary);
 
 	*module = (struct go_module){ .layout = cursor_uint(&bytes, 4) };
 	uint64_t padding = cursor_uint(&bytes, 2);
@@ -128,7 +123,7 @@ static uint64_t find_header(const struct binary *binary, struct go_module *modul
 	if (!binary_section(binary, ".go.buildinfo"))
 		return 0;
 	g_autofree struct scan *scan =
-		scan_create(binary, binary_section(binary, ".data.rel.ro"), word_size(binary));
+		scan_create(binary, binary_section(binary, ".data.rel.ro"), binary_word_size(binary));
 	size_t candidates = 0;
 
 	for (struct cursor item; candidates < MAX_CANDIDATES && scan_next(scan, &item);) {
@@ -146,7 +141,7 @@ static bool read_words(const struct binary *binary, uint64_t header, uint64_t na
 {
 	const struct binary_section *section =
 		binary_section(binary, ".go.module") ?: binary_section(binary, ".noptrdata");
-	size_t word = word_size(binary);
+	size_t word = binary_word_size(binary);
 	g_autofree struct scan *scan = scan_create(binary, section, word);
 	uint64_t previous = 0;
 
