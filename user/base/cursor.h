@@ -1,6 +1,6 @@
 /*
- * A bounds-checked reader of little-endian foreign bytes. A read past the end yields zero and sets @failed
- * for good, so a parser may read a whole structure and check once.
+ * A bounds-checked position in untrusted little-endian bytes. A read past the end yields zero and sets
+ * @failed for good, so a parser may read a whole structure and check once.
  */
 #pragma once
 

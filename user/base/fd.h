@@ -1,3 +1,4 @@
+/* Closes descriptors and streams, by hand or at the end of a scope. */
 #pragma once
 
 #include <errno.h>
@@ -7,6 +8,7 @@
 
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(FILE, fclose)
 
+/* Accepts -1, leaves -1 in *@fd, and keeps errno. */
 static inline void close_fd(int *fd)
 {
 	int saved = errno;

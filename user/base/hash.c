@@ -5,7 +5,7 @@
 
 uint64_t hash_seed;
 
-/* Early in a boot it may stay 0, which only an adversary would notice. */
+/* Early in a boot the seed may stay 0. The hashes still work, but can then be predicted. */
 __attribute__((constructor)) static void choose_seed(void)
 {
 	G_GNUC_UNUSED ssize_t got = getrandom(&hash_seed, sizeof(hash_seed), GRND_NONBLOCK);

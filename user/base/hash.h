@@ -1,5 +1,4 @@
-/* Hashes for keys that a file chooses. They differ in each run, so no file can be made of keys that collide.
- */
+/* Hashes for keys that come from files. They differ in each run, so nobody can prepare keys that collide. */
 #pragma once
 
 #include <glib.h>
@@ -21,6 +20,6 @@ guint hash_text(const void *text);
 /* In place of g_direct_hash(), which drops the upper half of a number. */
 guint hash_number(const void *number);
 
-/* One copy of each text. They last as long as the set. */
+/* A set with one copy of each text. text_set_keep() returns that copy, which lasts as long as the set. */
 GHashTable *text_set_create(void);
 const char *text_set_keep(GHashTable *set, const char *text);

@@ -4,7 +4,7 @@
 #include <stdbool.h>
 #include <string.h>
 
-static bool is_active(gunichar character)
+static bool needs_escape(gunichar character)
 {
 	GUnicodeType type = g_unichar_type(character);
 
@@ -20,7 +20,7 @@ char *text_escaped(const char *name)
 	for (const char *at = valid; *at; at = g_utf8_next_char(at)) {
 		gunichar character = g_utf8_get_char(at);
 
-		if (!is_active(character))
+		if (!needs_escape(character))
 			g_string_append_unichar(out, character);
 		else
 			g_string_append_printf(out, character < 0x80 ? "\\x%02x" : "\\u%04x", character);

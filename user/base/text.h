@@ -1,4 +1,6 @@
-/* Names come from targets and files, and may hold any bytes. These make them valid UTF-8 that does nothing.
+/*
+ * Names come from profiled processes and from files, and may hold any bytes. These functions make them safe
+ * to print. "Escaped" text is what text_escaped() returns: valid UTF-8 with nothing that a terminal acts on.
  */
 #pragma once
 

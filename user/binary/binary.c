@@ -42,7 +42,7 @@ static char *to_hex(const uint8_t *bytes, size_t size)
 	return g_string_free(text, FALSE);
 }
 
-/* Where its bytes are among the notes, or NULL. */
+/* Returns the build id's bytes among the notes, or NULL. */
 static const uint8_t *find_build_id(const uint8_t *bytes, size_t size, uint64_t alignment, size_t *length)
 {
 	struct cursor notes = cursor_over(bytes, size);
@@ -331,7 +331,7 @@ void binary_unref(struct binary *binary)
 	g_atomic_rc_box_release_full(binary, binary_clear);
 }
 
-/* The time of change tells apart a reused inode. */
+/* The ctime tells apart two files that had one inode number. */
 char *binary_identity(const struct binary *binary)
 {
 	return g_strdup_printf("%jx %jx %jx %jx %s", (uintmax_t)binary->device, (uintmax_t)binary->inode,
@@ -348,7 +348,7 @@ static bool has_same_build_id(const struct binary *binary)
 	return g_str_equal(now, binary->build_id);
 }
 
-/* Another build can have the same size and date, and a change may as well be a rename or a touch. */
+/* A new ctime may come from a mere rename or touch, so the build id or else the mtime decides. */
 bool binary_is_intact(const struct binary *binary)
 {
 	struct stat status;
@@ -412,7 +412,7 @@ size_t binary_read(const struct binary *binary, uint64_t address, void *buffer, 
 	return size ? binary_read_at(binary, offset, buffer, size) : 0;
 }
 
-/* It takes two thirds of zlib's time, and libc's debug file is a large part of a short recording's cost. */
+/* libdeflate takes two thirds of zlib's time, and libc's debug file is much of a short recording's cost. */
 static bool inflate_whole(void *bytes, size_t size, struct cursor packed)
 {
 	struct libdeflate_decompressor *inflater = libdeflate_alloc_decompressor();

@@ -34,7 +34,7 @@ struct binary_section {
 
 typedef struct binary {
 	char *path; /* as the process saw it */
-	/* NULL, or why the file is unreadable, as a phrase. Then it has no contents to go by. */
+	/* NULL, or why the file is unreadable, as a phrase. The other fields then mean nothing. */
 	char *problem;
 	bool is_not_elf; /* the problem is its contents */
 	int fd;          /* for file_read() */
@@ -43,7 +43,7 @@ typedef struct binary {
 	char *build_id; /* lower-case hex, or NULL */
 	uint16_t machine;
 	bool is_64_bit;
-	/* It was linked to be run. So is a loader, but nothing in its headers tells that from a library. */
+	/* It was linked as a program. False for a loader, whose headers are those of a library. */
 	bool is_program;
 	/* Where a program or its loader starts. A library may have any address here. */
 	uint64_t entry;
@@ -51,8 +51,7 @@ typedef struct binary {
 	uint64_t dynamic_address; /* 0 if it has no dynamic segment */
 	uint64_t eh_frame_hdr_address;
 	uint64_t eh_frame_hdr_size;
-	/* Who answers for what it costs: its user, or for root's files their file system, as a container has
-	 * its own. */
+	/* Who pays for it in a budget: its user, or for root's files their file system. */
 	uint64_t owner;
 	uint64_t device;
 	uint64_t inode;
@@ -71,7 +70,7 @@ typedef struct binary {
 
 #define BINARY_STALLED "its file system did not answer in time. Check that mount"
 
-/* Takes both descriptors. Never NULL: what is no ELF file has a problem. */
+/* Takes both descriptors. Never NULL: if the file is not ELF, the result has a problem. */
 struct binary *binary_create(struct io_context *io, int fd, int root_fd, const char *path);
 struct binary *binary_create_unreadable(const char *path, const char *problem);
 /* Reads the headers again, for a binary that has stalled. Never NULL. */

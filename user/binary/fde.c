@@ -5,9 +5,9 @@
 
 #include "binary/budget.h"
 
-/* Of a section that has no index, and is read whole to make one. */
+/* The limit for a section that has no index, and is read whole to make one. */
 #define MAX_SECTION_BYTES (64 << 20)
-/* Of what all tables keep in memory. A sparse file can claim any size at no cost to its maker. */
+/* The limit for all tables together. A sparse file can claim any size at no cost to its maker. */
 #define FDE_BUDGET_BYTES (256 << 20)
 #define MAX_LOADED_INDEX_BYTES (4 << 20)
 #define MAX_ENTRY_BYTES (64 << 20)

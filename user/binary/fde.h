@@ -1,4 +1,10 @@
-/* Finds the frame description entries of a file's .eh_frame and .debug_frame. One thread a table. */
+/*
+ * Finds the call frame information for an address, in a file's .eh_frame or .debug_frame. A frame description
+ * entry (FDE) covers one range of code, and holds the instructions that say how to unwind it. A common
+ * information entry (CIE) holds what several FDEs share. The instructions are not run here.
+ *
+ * A table is for one thread.
+ */
 #pragma once
 
 #include "base/cursor.h"

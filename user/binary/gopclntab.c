@@ -9,7 +9,7 @@
 #define SCAN_BLOCK (24 * 4096) /* a whole number of words, and of relocations */
 #define MAX_FUNCTIONS (4 << 20)
 #define MAX_NAME 4096
-/* How many runs of values one question may decode. It bounds the work that a crafted table can cause. */
+/* How many runs of values one lookup may decode. It bounds the work that a crafted table can cause. */
 #define MAX_STEPS (1 << 18)
 #define READ_SIZE 128
 #define CACHED_LINES 64
@@ -181,8 +181,8 @@ static bool read_relocated_words(const struct binary *binary, uint64_t header, u
 }
 
 /*
- * The structure changes without a new magic number. Since 1.26 the data lies within the table's section, and
- * the pointer to it is followed by the section's end. Before, it follows the start of the read-only data.
+ * runtime.moduledata changes without a new magic number. Since 1.26 the data lies within the table's section,
+ * and the pointer to it is followed by the section's end. Before, it follows the start of the read-only data.
  */
 static uint64_t find_function_data(const struct binary *binary, uint32_t layout, const uint64_t *words)
 {
@@ -266,7 +266,7 @@ static uint64_t read_uint(const struct go_table *table, uint64_t address, size_t
 	return value;
 }
 
-/* The byte before a string ends the last one, unless the offset is wrong. */
+/* A string follows the NUL of the one before it, which is how a wrong offset is noticed. */
 static char *read_string(const struct go_table *table, uint64_t strings, uint32_t offset,
 			 uint64_t strings_end)
 {
@@ -468,7 +468,7 @@ bool go_table_frame(const struct go_table *table, const struct go_function *func
 	return true;
 }
 
-/* One question about lines. */
+/* The state of one lookup of lines. */
 struct line_search {
 	const struct go_table *table;
 	const struct go_function *function;

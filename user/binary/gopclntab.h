@@ -1,6 +1,7 @@
 /*
  * The tables that Go 1.16 and later keep for their own tracebacks, and that stripping leaves in place.
- * Addresses are ELF virtual addresses. One thread a table.
+ * They give each function's bounds, name, frame sizes, lines and inlined calls, and are found without the
+ * help of symbols. Addresses are ELF virtual addresses. A table is for one thread.
  */
 #pragma once
 

@@ -18,9 +18,9 @@ void audience_make_private(struct audience *audience)
 /* @access is S_IROTH for a file, and S_IXOTH for a folder on the way to one. */
 static void narrow(struct audience *audience, const char *path, const struct stat *status, mode_t access)
 {
-	/* With a list, the group's bits are only a mask, and an entry can shut out any user. */
-	bool has_list = getxattr(path, ACL_ATTRIBUTE, NULL, 0) > 0;
-	bool admits_group = !has_list && (status->st_mode & access << 3);
+	/* With an ACL, the group's bits are only a mask, and an entry can shut out any user. */
+	bool has_acl = getxattr(path, ACL_ATTRIBUTE, NULL, 0) > 0;
+	bool admits_group = !has_acl && (status->st_mode & access << 3);
 
 	if (admits_group && (status->st_mode & access))
 		return;
@@ -40,7 +40,7 @@ static void narrow_by_file(struct audience *audience, const char *path, const st
 	narrow(audience, path, status, S_IROTH);
 }
 
-/* A folder that is above the output too guards both files alike. @input has no links, and is cut short. */
+/* A folder that is above the output too guards both files alike. @input has no links, and is overwritten. */
 static void narrow_by_folders(struct audience *audience, char *input)
 {
 	const char *cause;
@@ -97,7 +97,7 @@ bool audience_has_user(const struct audience *audience, uid_t user)
 	return audience->has_everyone || (audience->has_owner && audience->owner == user);
 }
 
-/* A list that the file inherited from its folder would take effect with the group's bits. */
+/* An ACL that the file inherited from its folder would take effect with the group's bits. */
 static bool restrict_to_group(int fd, gid_t group)
 {
 	return !fchown(fd, -1, group) &&

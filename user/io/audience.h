@@ -1,8 +1,8 @@
 /*
  * A file that is made from recordings must be no more readable than they are. An audience is the set of users
  * who can read every input. That depends on each input's mode, owner and group, and on the folders above it.
- * The set errs on the small side: an input whose readers cannot be told, such as a pipe or a file with an
- * access control list, leaves nobody in it.
+ * The set errs on the small side: an input of which it cannot be told who may read it, such as a pipe or a
+ * file with an access control list, leaves nobody in it.
  */
 #pragma once
 
@@ -23,15 +23,15 @@ struct audience {
 	mode_t common_mode; /* the bits that all inputs have */
 };
 
-/* Leaves those who can read the file at @input. It does nothing if there is no output. */
+/* Narrows it to those who can read the file at @input. It does nothing if there is no output. */
 void audience_add_input(struct audience *audience, const char *input);
 
-/* Leaves nobody, for an input whose readers are not known. */
+/* Empties it, for an input that may be private to anyone. */
 void audience_make_private(struct audience *audience);
 
 /*
- * Leaves those who can read the regular file at @path, which the output is about to replace. Nothing changes
- * if there is no such file.
+ * Narrows it to those who can read the regular file at @path, which the output is about to replace. Nothing
+ * changes if there is no such file.
  */
 void audience_add_replaced(struct audience *audience, const char *path);
 

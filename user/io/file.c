@@ -109,7 +109,7 @@ char *path_take_name(GString *rest)
 	return name;
 }
 
-/* False at the end, or where the path leads nowhere. */
+/* Follows the next name. False at the end, or where the path leads nowhere. */
 static bool step(struct path_walk *walk)
 {
 	g_autofree char *name = path_take_name(walk->rest);

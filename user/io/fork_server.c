@@ -16,7 +16,7 @@
 
 /* Enough for the pools of three contexts, and for a symbolizer. */
 #define MAX_WORKERS 256
-/* Any nicer, and a worker would get nowhere on the busy machines that people profile. */
+/* At a lower priority than this, a worker would get no CPU time on the busy machines that people profile. */
 #define BACKGROUND_NICENESS 10
 #define REPORT_WAIT_MS 100
 #define EXIT_WAIT_MS 250
@@ -230,8 +230,7 @@ G_GNUC_NORETURN static void serve(int socket)
 	sigset_t children;
 	struct rlimit files = { 0 };
 
-	/* The server needs a descriptor for each worker, and an I/O worker one for each file it keeps open.
-	 */
+	/* The server needs a descriptor for each worker, and an I/O worker one for each open file. */
 	getrlimit(RLIMIT_NOFILE, &files);
 	setrlimit(RLIMIT_NOFILE, &(struct rlimit){ files.rlim_max, files.rlim_max });
 	sigemptyset(&children);

@@ -94,7 +94,7 @@ bool new_file_init(struct new_file *file, const char *resolved, int mode)
 	file->folder = output_path_open_folder(resolved);
 	if (file->folder < 0)
 		return false;
-	/* Naming it takes /proc. */
+	/* Only a link in /proc can give an O_TMPFILE file its name. */
 	if (!access("/proc/self/fd", F_OK))
 		file->fd = openat(file->folder, ".", O_TMPFILE | O_WRONLY | O_CLOEXEC, mode);
 	if (file->fd >= 0)
@@ -123,7 +123,7 @@ bool new_file_put_in_place(struct new_file *file)
 		if (!linkat(AT_FDCWD, link, file->folder, file->name, AT_SYMLINK_FOLLOW))
 			return true;
 
-		/* A link cannot replace anything. Random numbers can take a second just after boot. */
+		/* A link replaces nothing, but is tried first: random names are slow just after boot. */
 		g_autofree char *temporary = temporary_name();
 
 		if (linkat(AT_FDCWD, link, file->folder, temporary, AT_SYMLINK_FOLLOW))
@@ -190,7 +190,7 @@ static bool open_destination(struct destination *destination, const struct owner
 	if (S_ISREG(status.st_mode))
 		return open_file(destination, resolved, owner, error);
 
-	/* As a shell passes >(COMMAND). */
+	/* A shell passes >(COMMAND) as such a path, which is a link to a pipe. */
 	bool inherited = g_str_has_prefix(path, "/dev/fd/") && !stat(path, &status);
 
 	if (S_ISLNK(status.st_mode))

@@ -16,7 +16,7 @@ bool is_trusted_user(uid_t uid);
 
 /*
  * @path without its links, to be freed; it need not exist. NULL, with a static phrase in *@cause, if below a
- * world-writable folder it meets a link, pipe or device of a user who is not trusted.
+ * world-writable folder it leads through a link, pipe or device of a user who is not trusted.
  */
 char *output_path_resolve(const char *path, const char **cause);
 
@@ -31,14 +31,16 @@ typedef struct new_file {
 	/* Held from the start, so that the file cannot be led elsewhere. */
 	int folder;
 	char *name;
-	/* Its name meanwhile, on a file system that cannot do without one; else NULL. */
+	/* Its name until it is put in place, on a file system without O_TMPFILE; else NULL. */
 	char *temporary;
 } NewFile;
 
 #define NO_NEW_FILE ((struct new_file){ .fd = -1, .folder = -1 })
 
-/* These set errno if they fail. @file needs new_file_deinit() either way. @resolved is from
- * output_path_resolve(). */
+/*
+ * The new_file_ calls set errno if they fail. @file needs new_file_deinit() either way. @resolved is from
+ * output_path_resolve().
+ */
 bool new_file_init(struct new_file *file, const char *resolved, int mode);
 
 /* Adds .old to the name of whatever is at the path, if anything is. */

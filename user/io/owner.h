@@ -15,5 +15,5 @@ struct owner {
 
 struct owner owner_find(void);
 
-/* For the child that will be the command. Sets errno on failure. */
+/* Takes on the owner's ids and environment, in the child that will be the command. Sets errno on failure. */
 bool owner_become(const struct owner *owner);

@@ -1,4 +1,4 @@
-/* Lets small reads that lie close together share one costly read. One thread a cache. */
+/* Lets small reads that lie close together share one costly read. A cache is for one thread. */
 #pragma once
 
 #include <stddef.h>
@@ -14,7 +14,7 @@ typedef size_t (*read_cache_fetch)(void *source, uint64_t position, void *buffer
 struct read_cache *read_cache_create(size_t line_count, read_cache_fetch fetch, void *source);
 void read_cache_destroy(struct read_cache *cache);
 
-/* What has been fetched so far is not used again. It takes constant time. */
+/* Discards all that has been fetched, in constant time. */
 void read_cache_forget(struct read_cache *cache);
 
 /* Returns how many bytes it could read. A failure is not remembered. */

@@ -17,8 +17,7 @@
 
 /* The capture thread's priority, since that thread may be waiting for the answer. */
 #define IO_WORKER_NICENESS (-10)
-/* Files are kept open, since opening one may drop its cached pages; but briefly, since that keeps a mount
- * busy. */
+/* Opening a file may drop its cached pages, so files stay open; but briefly, as they keep a mount busy. */
 #define MAX_KEPT_FILES 64
 #define KEPT_NS (10 * NS_PER_SECOND)
 #define CLOSING_INTERVAL_MS 1000

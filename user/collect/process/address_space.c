@@ -88,8 +88,7 @@ void address_space_unmap(struct address_space *space, uint64_t start, uint64_t e
 	g_array_remove_range(space->mappings, first, last - first);
 }
 
-/* Whether @known holds the same code as @reported, at all of its addresses. An open file keeps its inode
- * number. */
+/* Whether @known has the same code at all of @reported's addresses. An open file's inode is not reused. */
 static bool still_holds(const struct mapping *known, const struct mapping *reported)
 {
 	const struct file_identity *a = &known->identity, *b = &reported->identity;

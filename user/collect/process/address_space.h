@@ -1,5 +1,4 @@
-/* The executable mappings of one process. Events and ticks come in time order, so only the present is kept.
- */
+/* The executable mappings of one process. Events and ticks come in time order, so no history is kept. */
 #pragma once
 
 #include <glib.h>
@@ -27,21 +26,19 @@ struct mapping {
 	/* NULL until it matters: see file_table_open(). */
 	struct open_file *file;
 	enum mapping_kind kind;
-	/* The first generation of the process's mappings that the kernel was taught with this one in it, or
-	 * 0. */
+	/* The first generation of the process's mappings that was uploaded with this one in it, or 0. */
 	uint32_t uploaded_since;
 	/* A stack has led through it. */
 	bool met;
 	/* Other code was at its address before. */
 	bool replaces;
-	/* It took the place of code that the kernel was taught, as in a program that keeps reloading
-	 * plug-ins. */
+	/* It replaced code that had been uploaded, as in a program that keeps reloading plug-ins. */
 	bool unsettled;
 };
 
 struct address_space {
 	GArray *mappings; /* in address order */
-	/* What the kernel was taught is out of date. */
+	/* The mappings that were uploaded to the kernel are out of date. */
 	bool stale_in_kernel;
 };
 
@@ -51,15 +48,13 @@ void address_space_deinit(struct address_space *space);
 void address_space_clear(struct address_space *space);
 void address_space_inherit(struct address_space *space, const struct address_space *parent);
 
-/* Takes the place of @space, keeping what was learned of the mappings that are the same in both. Consumes
- * @fresh. */
+/* Moves @fresh into @space, keeping what was learned of the mappings that are the same in both. */
 void address_space_renew(struct address_space *space, struct address_space *fresh);
 
-/* Dates the mappings that were read from /proc. */
+/* Sets @earliest in the mappings that were read from /proc, to their process's start. */
 void address_space_set_start(struct address_space *space, uint64_t process_start);
 
-/* Lets go of the files that have recovered, so that they are opened anew when they next matter. False if
- * there was none. */
+/* Drops the stalled files whose mounts answer again, so that they are opened anew. False if none. */
 bool address_space_drop_recovered(struct address_space *space);
 
 /* Both replace whatever they overlap. */

@@ -72,8 +72,7 @@ struct cgroup_names {
 	const char *v2_folder;
 	int v2_fd;
 	GHashTable *paths;
-	/* perf reports the cgroups of its own controller's hierarchy, by their paths from the machine's root.
-	 */
+	/* perf's cgroup paths hold for us: its controller is on v2, and we are in the root namespace. */
 	bool reports_are_ours;
 };
 
@@ -97,7 +96,7 @@ static void clear_mount(void *mount)
 	g_free(((struct cgroup_mount *)mount)->folder);
 }
 
-/* v2 comes first. */
+/* The cgroup mounts, with that of v2 first. */
 static GArray *list_mounts(void)
 {
 	GArray *mounts = g_array_new(FALSE, FALSE, sizeof(struct cgroup_mount));
@@ -313,7 +312,7 @@ GRefString *cgroup_names_find(struct cgroup_names *names, uint64_t id, struct pr
 	bool has_v1 = names->mounts->len > (names->v2_folder != NULL);
 	GRefString *in_v1 = has_v1 && process->pid ? v1_path_of(process, now) : path;
 
-	/* Where both are mounted, a runtime may leave its containers in its own v2 cgroup. */
+	/* Where both are mounted, a container runtime may leave its containers in its own v2 cgroup. */
 	if (id == ROOT_CGROUP_ID || (in_v1 != path && is_container(in_v1) && !is_container(path)))
 		path = in_v1;
 	return g_ref_string_acquire(path);

@@ -41,7 +41,7 @@ struct file_search {
 	int fd;
 	/* That file is not the mapped one, but overlayfs copied it up from that one. */
 	bool is_copy;
-	/* The most telling errno so far. */
+	/* The errno that best explains a failure, so far. */
 	int error;
 };
 
@@ -99,7 +99,7 @@ static bool is_unchanged(const struct binary *binary, int fd)
 	       status.st_ino == binary->inode && timespec_ns(status.st_ctim) == binary->changed_ns;
 }
 
-/* A copy-up sets a file's date of change, so a mapping made after that date is of the data that we read. */
+/* A copy-up sets a file's ctime, so a mapping that was made after that time has the data that we read. */
 static bool rules_out_copy_up(const struct binary *binary, const struct mapping *mapping)
 {
 	return mapping_was_reported(mapping) && !is_after(binary->changed_ns, mapping->since);
@@ -117,7 +117,7 @@ bool identity_is_proof(const struct binary *binary, enum file_system_kind kind, 
 	       rules_out_copy_up(binary, mapping);
 }
 
-/* Takes the O_PATH descriptor @handle. */
+/* Closes the O_PATH descriptor @handle, and keeps its file in @search if that is the mapped one. */
 static bool consider(struct file_search *search, int handle)
 {
 	bool is_known = search->known && is_unchanged(search->known, handle);
@@ -177,7 +177,7 @@ static bool try_map_files(struct file_search *search, uint32_t id)
 }
 
 /*
- * With no live mapping to vouch for it, a file must not have been touched since. Its date of modification
+ * A file that was not found through a live mapping must have a ctime from before it was mapped. Its mtime
  * proves nothing: cp -p, tar and package managers set that.
  */
 static bool consider_if_untouched(struct file_search *search, int handle)
@@ -197,8 +197,8 @@ static bool try_path(struct file_search *search, const struct root *root, const 
 }
 
 /*
- * A container in which only short processes work is known by those that wait in it. Newer ones are likelier.
- * Without @search, their roots are only noted.
+ * Notes the roots of running processes, newest first, and tries @search under each unless that is NULL. A
+ * container whose work is done by short processes is found through the idle ones that stay in it.
  */
 static struct root *scan_roots(struct file_finder *finder, struct file_search *search)
 {

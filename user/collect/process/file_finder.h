@@ -1,4 +1,8 @@
-/* Opens the very file that a process mapped, though its path may be gone, or be another file's by now. */
+/*
+ * Opens the very file that a process mapped, though its path may be gone, or be another file's by now. The
+ * finder tries /proc/PID/map_files, then the path under each known root (root_table.h), then the paths that
+ * overlays would give it, and last its inode number. It accepts only a file that file_match.h confirms.
+ */
 #pragma once
 
 #include "collect/process/file_match.h"
@@ -8,16 +12,16 @@ struct file_finder;
 struct file_finder *file_finder_create(struct io_context *io);
 void file_finder_destroy(struct file_finder *finder);
 
-/* Keeps a task's root folder for a while, so that its files can be found after it has exited. False if it
- * already has. */
+/* Keeps a task's root folder for a while, to find its files after it has exited. False if it is gone. */
 bool file_finder_note_root(struct file_finder *finder, uint32_t tid);
 
 /* Lets go of the roots that no task was seen in lately, so that their file systems can be unmounted. */
 void file_finder_expire(struct file_finder *finder, uint64_t now);
 
 /*
- * Never NULL: a file that cannot be had has a problem. @tid is a thread of the process, alive or not. @known
- * is NULL, or an open file with the mapping's identity; if it proves to be the one, it is returned.
+ * Never NULL: if the file cannot be opened, the result has a problem. @tid is a thread of the process, alive
+ * or not. @known is NULL, or an open file with the mapping's identity; if it proves to be the one, it is
+ * returned.
  */
 struct binary *file_finder_open(struct file_finder *finder, uint32_t pid, uint32_t tid,
 				const struct mapping *mapping, struct binary *known);

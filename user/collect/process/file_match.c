@@ -112,7 +112,7 @@ static void note_identity(const struct task_event *event, void *context)
 /* Maps a page of @fd, and looks that up in /proc/self/maps. */
 static struct file_identity identity_in_maps(int fd)
 {
-	/* This and the ioctl above fail at once for a remote file, which needs neither. */
+	/* mmap() and file_generation() fail at once on the handle of a remote file, which needs neither. */
 	void *page = mmap(NULL, 1, PROT_READ, MAP_PRIVATE, fd, 0);
 	struct task_event wanted = { .start = (uintptr_t)page };
 
@@ -194,7 +194,7 @@ enum match match_memory(const struct binary *binary, const struct mapping *mappi
 	if (locate_build_id(binary, mapping, &address)) {
 		result = compare_bytes(binary, binary->build_id_offset, strlen(binary->build_id) / 2, tid,
 				       address, 0);
-		/* V8 maps a part of its code a second time, far from its build id. */
+		/* Some engines map a part of their code a second time, far from the build id. */
 		if (result != MATCH_NO || exact)
 			return result;
 	}

@@ -14,9 +14,7 @@ struct file_table {
 	struct io_context *io;
 	struct file_finder *finder;
 	GPtrArray *files;
-	/* Those that are open, by device, inode and path. While one is open its inode number cannot be
-	 * reused.
-	 */
+	/* The readable files, by device, inode and path. An open file's inode number cannot be reused. */
 	GHashTable *by_identity;
 	uint32_t last_id;
 	size_t max_unused;

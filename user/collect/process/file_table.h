@@ -1,4 +1,4 @@
-/* The mapped files that have been opened. All processes that map one share it. */
+/* The mapped files that have been opened. All processes that map a file share its entry. */
 #pragma once
 
 #include "collect/process/file_finder.h"
@@ -14,7 +14,7 @@ struct open_file {
 	struct file_identity identity;
 	GRefString *mapped_path;
 	enum file_system_kind file_system;
-	/* The unwinder's. */
+	/* The unwinder owns these. */
 	struct file_rules *rules;
 	/* The language runtime that it holds, or NULL; once that has been looked for. */
 	const struct runtime_class *runtime;
@@ -41,7 +41,7 @@ void file_table_match(struct file_table *table, struct mapping *mapping);
 /* Gives @mapping its file, which may be unreadable; or finds that it holds generated code after all. */
 void file_table_open(struct file_table *table, uint32_t pid, uint32_t tid, struct mapping *mapping);
 
-/* Marks the files that are worth opening anew. False if there are no more than before. */
+/* Marks the stalled files whose mounts answer again. False if it marked none. */
 bool file_table_find_recovered(struct file_table *table);
 
 /* Closes the files that nothing has mapped for a while. */

@@ -1,9 +1,9 @@
 /*
  * Reads /proc, and the memory of other processes. Any process may be gone at any moment, which is no error.
  *
- * A task that waits for a remote mount may block its readers, so these calls take a context (io/context.h).
- * It may be NULL for our own process, and for what needs none of a task's locks: status, cgroup, and its
- * folder.
+ * A task that waits for a remote mount may block whoever reads it, so these calls take a context
+ * (io/context.h). It may be NULL for our own process, and for what needs none of a task's locks: status,
+ * cgroup, and its folder.
  */
 #pragma once
 
@@ -25,7 +25,7 @@ bool procfs_status_number(uint32_t id, const char *key, uint32_t *number);
 /* The fields of /proc/@id/stat that follow the name, for g_strfreev(). There are none if the task is gone. */
 char **procfs_stat_fields(struct io_context *io, uint32_t id);
 
-/* The layout of a struct sampled_task. False if the task is gone, or has no memory. */
+/* What a sample of this task has in sampled_task.layout. False if it is gone, or has no memory. */
 bool procfs_layout(struct io_context *io, uint32_t id, uint64_t *layout);
 
 typedef void mapping_visitor(const struct task_event *event, void *context);
@@ -37,8 +37,7 @@ bool procfs_read_mappings(struct io_context *io, uint32_t id, bool executable_on
 /* The numbered entries of a folder such as /proc or /proc/PID/task, as uint32_t. */
 GArray *procfs_list_ids(const char *folder);
 
-/* /proc shows no mappings for a thread that has exited, even the main one. Gives @tid if it lives, or if none
- * does. */
+/* A living thread of @pid, since /proc shows no mappings for others: @tid if it lives or none does. */
 uint32_t procfs_living_thread(struct io_context *io, uint32_t pid, uint32_t tid);
 
 /* As process_vm_readv(). */

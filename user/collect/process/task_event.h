@@ -1,4 +1,4 @@
-/* What the kernel reports of processes, in the terms of this tier. */
+/* What the kernel reports of processes, whether in a perf record or in /proc. */
 #pragma once
 
 #include <stdbool.h>
@@ -19,9 +19,9 @@ struct task_event {
 	enum {
 		TASK_FORK,
 		TASK_EXEC,
-		/* Of any thread. */
+		/* Any thread has exited. */
 		TASK_EXIT,
-		/* Of executable memory. */
+		/* Executable memory was mapped. */
 		TASK_MAP,
 		/* Events from @time to @until are missing. */
 		TASK_EVENTS_LOST,
