@@ -89,8 +89,8 @@ void loose_rows_put_profile(GByteArray *rows, const struct profile *profile)
 	for (profile_id id = 1; id < profile_code_end(profile); id++)
 		loose_row_put(rows, RECORD_CODE, profile_code(profile, id));
 	for (profile_id id = 1; id < profile_run_end(profile); id++) {
-		struct progress progress = { .run = id,
-					     .duration_ns = profile_run(profile, id)->duration_ns };
+		struct run_progress progress = { .run = id,
+						 .duration_ns = profile_run(profile, id)->duration_ns };
 
 		memcpy(progress.counters, profile_run(profile, id)->counters, sizeof(progress.counters));
 		loose_row_put(rows, RECORD_PROGRESS, &progress);

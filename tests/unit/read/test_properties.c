@@ -46,7 +46,7 @@ static void change_profile(GRand *random, struct profile *profile)
 	union {
 		uint64_t words[MAX_COLUMNS];
 		struct amendment amendment;
-		struct progress progress;
+		struct run_progress progress;
 	} row = { { 0 } };
 
 	fill_row(random, profile, kind, &row);

@@ -5,7 +5,7 @@
 #include "cli/options/debug.h"
 #include "read/analysis/annotate/annotation.h"
 #include "read/analysis/annotate/histogram.h"
-#include "read/query/reading.h"
+#include "read/query/query.h"
 
 /* It starts as zeros. */
 typedef struct code_reading {

@@ -3,7 +3,7 @@
 #include "base/text.h"
 #include "cli/cli.h"
 #include "cli/output_file.h"
-#include "cli/reading_store.h"
+#include "cli/query.h"
 #include "profile/input_facts.h"
 #include "read/analysis/diff/gate.h"
 #include "read/export/exporter.h"

@@ -4,7 +4,7 @@
 #include "cli/cli.h"
 #include "cli/commands/code_reading.h"
 #include "cli/output_file.h"
-#include "cli/reading_store.h"
+#include "cli/query.h"
 #include "read/export/exporter.h"
 
 enum {

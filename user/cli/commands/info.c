@@ -1,7 +1,7 @@
 #include <stdlib.h>
 
 #include "cli/cli.h"
-#include "read/query/reading.h"
+#include "read/query/query.h"
 #include "read/render/info.h"
 
 #define OPTION_FORMAT 0x100

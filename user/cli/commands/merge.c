@@ -9,7 +9,7 @@
 #include "profile/format/writer.h"
 #include "profile/input_facts.h"
 #include "read/export/exporter.h"
-#include "read/query/reading_files.h"
+#include "read/query/file_set.h"
 
 enum {
 	OPTION_UNLIMITED = 0x100,

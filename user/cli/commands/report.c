@@ -2,7 +2,7 @@
 
 #include "cli/cli.h"
 #include "cli/commands/code_reading.h"
-#include "cli/reading_store.h"
+#include "cli/query.h"
 #include "read/analysis/call_tree.h"
 #include "read/render/heading.h"
 #include "read/render/views.h"

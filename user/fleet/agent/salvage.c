@@ -99,7 +99,7 @@ static void put_row(GString *records, enum record_kind kind, const void *row, co
 static void copy_later_record(struct salvage *salvage, uint64_t kind, struct cursor body, GString *records)
 {
 	struct column_reader columns;
-	struct progress progress = { 0 };
+	struct run_progress progress = { 0 };
 
 	if ((kind != RECORD_SAMPLES && kind != RECORD_PROGRESS) || !column_reader_init(&columns, kind, body))
 		return;

@@ -36,7 +36,7 @@ struct amendment {
 	struct profile_location value;
 };
 
-struct progress {
+struct run_progress {
 	profile_id run;
 	uint64_t duration_ns;
 	uint64_t counters[COUNTER_COUNT];

@@ -43,7 +43,7 @@ union row {
 	struct profile_location location;
 	struct profile_stack stack;
 	struct amendment amendment;
-	struct progress progress;
+	struct run_progress progress;
 	uint8_t bytes[sizeof(struct profile_run)]; /* the largest */
 };
 

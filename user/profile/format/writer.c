@@ -162,7 +162,7 @@ static void put_progress(struct recording_writer *writer)
 	for (profile_id id = 1; id < writer->progress->len; id++) {
 		const struct profile_run *run = profile_run(writer->profile, id);
 		struct profile_run *last = &g_array_index(writer->progress, struct profile_run, id);
-		struct progress progress = { .run = id, .duration_ns = run->duration_ns };
+		struct run_progress progress = { .run = id, .duration_ns = run->duration_ns };
 
 		if (memcmp(run, last, sizeof(*run)) == 0)
 			continue;

@@ -11,7 +11,7 @@
 
 #include "read/analysis/annotate/hot_code.h"
 #include "read/analysis/annotate/sources.h"
-#include "read/analysis/timeline.h"
+#include "read/query/timeline.h"
 
 /* The options of `export` that only some formats take. The command refuses them for the others. */
 enum export_option {

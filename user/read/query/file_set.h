@@ -9,7 +9,7 @@
 
 #include "profile/combiner.h"
 #include "read/query/input_files.h"
-#include "read/query/reading.h"
+#include "read/query/query.h"
 
 /* The first pass. It also settles the times in the reading's filters, and makes its profile, which is empty.
  */

@@ -1,4 +1,4 @@
-#include "read/query/reading_files.h"
+#include "read/query/file_set.h"
 
 #include <errno.h>
 #include <sys/stat.h>

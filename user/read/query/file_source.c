@@ -1,4 +1,4 @@
-#include "read/query/reading_sums.h"
+#include "read/query/file_source.h"
 
 #include <stddef.h>
 
@@ -8,7 +8,7 @@
 #include "cli/cli.h"
 #include "profile/format/expansion.h"
 #include "read/import/folded_import.h"
-#include "read/query/reading_files.h"
+#include "read/query/file_set.h"
 
 /* `diff` learns the noise from how runs differ. Past this many it sums them in stretches of time, as a store
  * does. */

@@ -1,7 +1,7 @@
 /* Reading from the fleet's store, in place of files. */
 #pragma once
 
-#include "read/query/reading.h"
+#include "read/query/query.h"
 
 #define STORE_HEADER "The fleet's store, in place of files:"
 

@@ -1,4 +1,4 @@
-#include "fleet/backends/clickhouse/query.h"
+#include "fleet/backends/clickhouse/store_source.h"
 
 #include "base/error.h"
 #include "fleet/backends/clickhouse/schema.h"

@@ -1,4 +1,4 @@
-#include "read/analysis/timeline.h"
+#include "read/query/timeline.h"
 
 #include <stddef.h>
 

@@ -1,4 +1,4 @@
-#include "read/query/reading.h"
+#include "read/query/query.h"
 
 #include <stdlib.h>
 
@@ -6,10 +6,10 @@
 #include "base/text.h"
 #include "cli/cli.h"
 #include "cli/memory_guard.h"
-#include "cli/reading_store.h"
+#include "cli/query.h"
 #include "profile/input_facts.h"
+#include "read/query/file_source.h"
 #include "read/query/input_files.h"
-#include "read/query/reading_sums.h"
 
 void reading_resolve_times(struct reading *reading)
 {

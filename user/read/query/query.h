@@ -5,14 +5,14 @@
 
 #include "cli/options/backend.h"
 #include "cli/terminal/reading_progress.h"
-#include "fleet/backends/clickhouse/query.h"
+#include "fleet/backends/clickhouse/store_source.h"
 #include "io/audience.h"
 #include "profile/format/reader.h"
 #include "profile/run_register.h"
-#include "read/analysis/timeline.h"
 #include "read/query/events.h"
 #include "read/query/filter.h"
 #include "read/query/time_range.h"
+#include "read/query/timeline.h"
 
 /* What the sums of several runs must tell apart. The less, the less memory a week of windows takes. */
 enum reading_detail {

@@ -1,6 +1,6 @@
+#include "cli/query.h"
 #include "base/clock.h"
 #include "cli/cli.h"
-#include "cli/reading_store.h"
 #include "profile/labels.h"
 
 /* The kernel keeps this much of a name, and people type all of it. */

@@ -1,4 +1,4 @@
-#include "cli/reading_store.h"
+#include "cli/query.h"
 
 #include "base/error.h"
 #include "base/text.h"
