@@ -1,196 +1,148 @@
 #include "cli/query.h"
 
-#include "base/error.h"
-#include "base/text.h"
-#include "cli/cli.h"
-#include "fleet/backends/clickhouse/schema.h"
-#include "profile/input_facts.h"
-#include "profile/labels.h"
+#include <stdlib.h>
 
+#include "base/clock.h"
+#include "base/error.h"
+#include "cli/cli.h"
+#include "cli/memory_guard.h"
+#include "fleet/backends/clickhouse/store_source.h"
+#include "profile/labels.h"
+#include "read/query/file_source.h"
+
+/* Progress shows at once for this many files, and otherwise only if they take this long. */
+#define MANY_FILES 100
+#define PROGRESS_DELAY_NS (500 * NS_PER_MS)
 #define RANGE_MARK ".."
 
-static error_t parse_option(int key, G_GNUC_UNUSED char *argument, struct argp_state *state)
+void query_options_clear(struct query_options *options)
 {
-	struct reading *reading = state->input;
-
-	if (key == ARGP_KEY_INIT)
-		state->child_inputs[0] = &reading->store.backends;
-	if (key != ARGP_KEY_END || !reads_store(reading))
-		return ARGP_ERR_UNKNOWN;
-	if (reading->paths && !reading->store.has_parts)
-		cli_usage_error(state, "read either files or --clickhouse, not both");
-	return 0;
+	memory_guard_stop();
+	g_clear_pointer(&options->paths, g_ptr_array_unref);
+	filter_options_clear(&options->query.filters);
 }
 
-static const struct argp_child children[] = { { .argp = &clickhouse_options_argp }, { 0 } };
+static void show_progress(void *context, const struct file_progress *at)
+{
+	struct query_options *options = context;
 
-const struct argp reading_store_argp = { .parser = parse_option, .children = children };
+	if (!at)
+		progress_clear(&options->progress);
+	else if (at->files >= MANY_FILES || monotonic_ns() - options->started_ns >= PROGRESS_DELAY_NS)
+		progress_show(&options->progress, "%s file %u of %u (%u%%)",
+			      at->is_survey ? "Finding the runs in" : "Reading", at->index + 1, at->files,
+			      (unsigned int)(100 * (at->index + at->fraction) / at->files));
+}
+
+struct file_inputs cli_file_inputs(struct query_options *options)
+{
+	options->progress.wanted = !options->query.quiet;
+	options->started_ns = monotonic_ns();
+	return (struct file_inputs){ .paths = options->paths,
+				     .output = options->output,
+				     .audience = &options->audience,
+				     .on_file = options->query.unlimited ? NULL : memory_guard_admit,
+				     .on_progress = show_progress,
+				     .context = options };
+}
+
+void cli_print_notes(const struct query_result *result)
+{
+	for (unsigned int i = 0; i < result->notes->len; i++) {
+		const struct query_note *note = &g_array_index(result->notes, struct query_note, i);
+
+		cli_note("%s%s", note->is_warning ? "sysprof: warning: " : "", note->text);
+	}
+}
+
+static bool run(const struct query *query, struct query_source source, struct query_result *result,
+		GError **error)
+{
+	bool answered = query_run(query, source, result, error);
+
+	cli_print_notes(result);
+	if (!answered && (*error)->domain == QUERY_INVALID) {
+		cli_fail(*error);
+		exit(EXIT_USAGE);
+	}
+	return answered;
+}
+
+static struct query_source chosen_store(const struct query_options *options)
+{
+	return store_source(&options->backends.each[BACKEND_CLICKHOUSE]);
+}
+
+bool cli_query(struct query_options *options, struct query_result *result, GError **error)
+{
+	struct file_inputs inputs = cli_file_inputs(options);
+
+	return run(&options->query, reads_store(options) ? chosen_store(options) : file_source(&inputs),
+		   result, error);
+}
 
 static bool parse_edge(char *text, struct moment *moment, GError **error)
 {
 	return !*g_strstrip(text) || moment_parse(text, moment, error);
 }
 
-static bool has_key_of(const GPtrArray *labels, const char *label)
+static bool narrow_to_range(struct query *query, const char *range, GError **error)
 {
-	for (unsigned int i = 0; labels && i < labels->len; i++) {
-		if (labels_share_key(labels->pdata[i], label))
-			return true;
-	}
-	return false;
-}
+	g_auto(GStrv) times = g_strsplit(range, RANGE_MARK, 0);
 
-/* @filters has a list of labels of its own, which borrows @part. @edges are --since and --until. */
-static bool narrow_to_part(struct filter_options *filters, struct moment *edges[2], const char *part,
-			   GError **error)
-{
-	g_auto(GStrv) times = g_strsplit(part, RANGE_MARK, 0);
-
-	if (strchr(part, '=')) {
-		if (has_key_of(filters->labels, part))
-			return fail(error, "%s cannot go with a --label of the same key", part);
-		g_ptr_array_add(filters->labels, (char *)part);
-		return label_check(part, error);
-	}
-	if (edges[0]->kind || edges[1]->kind)
+	if (query->since.kind || query->until.kind)
 		return fail(error, "with --since or --until, OLD and NEW are labels such as version=2");
 	if (g_strv_length(times) != 2)
 		return fail(
 			error,
 			"with --clickhouse, OLD and NEW are times such as 03:00..03:20, or labels such as "
 			"version=2; not '%s'",
-			part);
-	return parse_edge(times[0], edges[0], error) && parse_edge(times[1], edges[1], error);
+			range);
+	return parse_edge(times[0], &query->since, error) && parse_edge(times[1], &query->until, error);
 }
 
-/* The result borrows from the reading, but for its list of labels. */
-static struct filter_options borrow_filters(const struct reading *reading, GPtrArray *labels)
+/* @side is a range or a label. For a label, @query gets the list @labels, which starts empty, as its own. */
+static bool narrow_to_side(struct query *query, GPtrArray *labels, char *side, GError **error)
 {
-	struct filter_options filters = reading->filters;
+	const GPtrArray *given = query->filters.labels;
 
-	if (filters.labels)
-		g_ptr_array_extend(labels, filters.labels, NULL, NULL);
-	filters.labels = labels;
-	return filters;
+	if (!strchr(side, '='))
+		return narrow_to_range(query, side, error);
+	for (unsigned int i = 0; given && i < given->len; i++) {
+		if (labels_share_key(given->pdata[i], side))
+			return fail(error, "%s cannot go with a --label of the same key", side);
+		g_ptr_array_add(labels, given->pdata[i]);
+	}
+	g_ptr_array_add(labels, side);
+	query->filters.labels = labels;
+	return label_check(side, error);
 }
 
-void reading_store_check_parts(const struct argp_state *state, const struct reading *reading)
+void cli_check_store_sides(const struct argp_state *state, const struct query_options *options)
 {
-	for (unsigned int i = 0; i < reading->paths->len; i++) {
+	for (unsigned int i = 0; i < options->paths->len; i++) {
+		struct query query = options->query;
 		g_autoptr(GPtrArray) labels = g_ptr_array_new();
-		struct filter_options filters = borrow_filters(reading, labels);
-		struct moment since = reading->since, until = reading->until;
 		g_autoptr(GError) error = NULL;
 
-		if (!narrow_to_part(&filters, (struct moment *[]){ &since, &until }, reading->paths->pdata[i],
-				    &error))
+		if (!narrow_to_side(&query, labels, options->paths->pdata[i], &error))
 			cli_usage_error(state, "%s", error->message);
 	}
 }
 
-static struct time_text to_the_second(uint64_t ns)
+bool cli_query_side(struct query_options *options, unsigned int index, struct query_result *result,
+		    GError **error)
 {
-	return time_text((ns + NS_PER_SECOND / 2) / NS_PER_SECOND * NS_PER_SECOND);
-}
-
-static void explain_selection(const struct selection *selection, struct span asked)
-{
-	if (selection->straddling)
-		cli_note(
-			"An edge of the time cuts through %u window%s. The store takes a window whole if its "
-			"middle is inside, so these ticks are from %s to %s.",
-			selection->straddling, plural(selection->straddling),
-			to_the_second(selection->covered.since).text,
-			to_the_second(selection->covered.until).text);
-	if (asked.since && asked.since < selection->first_day * NS_PER_DAY)
-		cli_note("sysprof: warning: the store was pruned of all before %s (UTC)",
-			 day_name(selection->first_day).text);
-	if (selection->cut)
-		cli_note("sysprof: warning: the last ticks are missing from %u window%s whose recording was "
-			 "cut "
-			 "off",
-			 selection->cut, plural(selection->cut));
-}
-
-/* As with files, -q does not hide that windows were left out. */
-static bool report_missing(const struct reading *reading, const struct selection *selection, GError **error)
-{
-	uint32_t missing = selection->unfinished + selection->cut;
-
-	if (missing && reading->strict)
-		return fail(error,
-			    "%u window%s cut off, or not wholly delivered. Without --strict the rest is read",
-			    missing, missing == 1 ? " is" : "s are");
-	if (selection->unfinished)
-		cli_note("sysprof: warning: leaving out %u window%s whose delivery is unfinished",
-			 selection->unfinished, plural(selection->unfinished));
-	return true;
-}
-
-static bool resolve_times(struct reading *reading, struct clickhouse *server,
-			  const struct filter_options *filters, GError **error)
-{
-	reading->times =
-		(struct time_context){ TIMES_OF_AGENT, reading->now, .recorded = { 0, reading->now } };
-	if ((reading->since.kind == MOMENT_OFFSET || reading->until.kind == MOMENT_OFFSET) &&
-	    !selection_find_start(server, filters, &reading->times.recorded.since, error))
-		return false;
-	reading_resolve_times(reading);
-	return true;
-}
-
-static void take_answer(struct reading *reading, struct store_answer *answer)
-{
-	reading->profile = g_steal_pointer(&answer->profile);
-	profile_edit_input(reading->profile)->unfinished_windows = answer->selection.unfinished;
-	if (!reading->since.kind)
-		reading->range.shown.since = answer->selection.covered.since;
-	if (!reading->until.kind && !reading->range.ends_now)
-		reading->range.shown.until = answer->selection.covered.until;
-	reading->covers = g_steal_pointer(&answer->covers);
-	reading->facts.complete = !answer->selection.cut;
-	reading->tally = answer->events->each->tally;
-	reading->events = g_steal_pointer(&answer->events);
-	if (answer->task_events) {
-		reading->store.stack_events = reading->events;
-		reading->events = g_steal_pointer(&answer->task_events);
-	}
-	if (reading->wants_timeline)
-		reading->timeline = timeline_create_timeless(reading->events);
-}
-
-bool reading_store_load(struct reading *reading, GError **error)
-{
+	char *side = options->paths->pdata[index];
+	struct query query = options->query;
+	struct file_inputs inputs = cli_file_inputs(options);
 	g_autoptr(GPtrArray) labels = g_ptr_array_new();
-	struct filter_options filters = borrow_filters(reading, labels);
-	g_auto(StoreAnswer) answer = { 0 };
+	g_autoptr(GPtrArray) paths = g_ptr_array_new();
 
-	if (reading->store.has_parts &&
-	    !narrow_to_part(&filters, (struct moment *[]){ &reading->since, &reading->until },
-			    reading->paths->pdata[0], error))
-		return false;
-
-	g_autoptr(ClickHouse) server =
-		clickhouse_create(&reading->store.backends.each[BACKEND_CLICKHOUSE], error);
-
-	if (!server || !resolve_times(reading, server, &filters, error))
-		return false;
-
-	struct store_question question = {
-		.filters = &filters,
-		.naming = reading->naming,
-		.span = reading->filters.has_span ? reading->filters.span : (struct span){ 0, UINT64_MAX },
-		.event = reading->event,
-		.wants_all_events = reading->shows_all_events,
-		.detail = reading->store.detail,
-		.pools = reading->store.pools,
-	};
-
-	if (!store_ask(server, &question, &answer, error) ||
-	    !report_missing(reading, &answer.selection, error))
-		return false;
-	if (!reading->quiet)
-		explain_selection(&answer.selection, question.span);
-	take_answer(reading, &answer);
-	return true;
+	if (reads_store(options))
+		return narrow_to_side(&query, labels, side, error) &&
+		       run(&query, chosen_store(options), result, error);
+	g_ptr_array_add(paths, side);
+	inputs.paths = paths;
+	return run(&query, file_source(&inputs), result, error);
 }

@@ -1,20 +1,50 @@
-/* Reading from the fleet's store, in place of files. */
+/*
+ * The command line's side of a query (read/query/query.h). It parses the options that the commands which show
+ * recordings share, chooses the source, shows progress, and prints the result's notes.
+ */
 #pragma once
 
-#include "read/query/query.h"
+#include "cli/options/backend.h"
+#include "cli/terminal/progress.h"
+#include "read/query/file_set.h"
 
+/* It starts as zeros, but for what the command itself asks of the query. */
+typedef struct query_options {
+	struct query query;
+	GPtrArray *paths;
+	bool has_sides; /* each path is queried by itself. For a store, it is a range of time or a label */
+	struct backend_options backends;
+	const char *output; /* or NULL: a file that will be replaced, and so must not be an input */
+	/* The users who can read all the files. A command that writes a file sets its output. */
+	struct audience audience;
+	struct progress progress;
+	uint64_t started_ns;
+} QueryOptions;
+
+#define UNLIMITED_HELP "Lift the limits on the work and memory that a file of its size may cost"
+#define STRICT_HELP "Fail if a file in a folder cannot be read, or if any is cut off"
 #define STORE_HEADER "The fleet's store, in place of files:"
 
-/* A child parser for --clickhouse and its options, whose input is a struct reading. */
-extern const struct argp reading_store_argp;
+/* Child parsers, whose input is a struct query_options: for files and filters, and for --clickhouse. */
+extern const struct argp query_argp;
+extern const struct argp store_argp;
 
-static inline bool reads_store(const struct reading *reading)
+void query_options_clear(struct query_options *options);
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(QueryOptions, query_options_clear)
+
+static inline bool reads_store(const struct query_options *options)
 {
-	return backend_is_chosen(&reading->store.backends, BACKEND_CLICKHOUSE);
+	return backend_is_chosen(&options->backends, BACKEND_CLICKHOUSE);
 }
 
-/* Ends in a usage error unless each of the reading's paths names a part of the store. */
-void reading_store_check_parts(const struct argp_state *state, const struct reading *reading);
+/* Ends in a usage error unless each path names a part of the store. */
+void cli_check_store_sides(const struct argp_state *state, const struct query_options *options);
 
-/* What reading_load() does for a store. */
-bool reading_store_load(struct reading *reading, GError **error);
+/* These run the query, on all the paths or on one, and print its notes. An invalid query is a usage error. */
+bool cli_query(struct query_options *options, struct query_result *result, GError **error);
+bool cli_query_side(struct query_options *options, unsigned int index, struct query_result *result,
+		    GError **error);
+
+/* For a command that visits the files itself. They are read with a progress line and the memory guard. */
+struct file_inputs cli_file_inputs(struct query_options *options);
+void cli_print_notes(const struct query_result *result);

@@ -4,7 +4,6 @@
 
 #include "base/hash.h"
 #include "base/table.h"
-#include "profile/input_facts.h"
 
 #define SHAPE(row) ((struct table_shape){ sizeof(struct profile_##row), sizeof(struct profile_##row) })
 
@@ -24,11 +23,9 @@ struct profile {
 	GStringChunk *text;
 	GPtrArray *strings;
 	GHashTable *string_ids;
-	GArray *amended;      /* of location ids, in the order of amendment */
-	GHashTable *left_out; /* of run ids */
-	struct table code;    /* its bytes are among the text */
+	GArray *amended;   /* of location ids, in the order of amendment */
+	struct table code; /* its bytes are among the text */
 	uint64_t code_bytes;
-	struct input_facts *input;
 	PROFILE_EACH_TABLE(DECLARE)
 };
 
@@ -41,7 +38,6 @@ struct profile *profile_create(void)
 	g_ptr_array_add(profile->strings, "");
 	profile->string_ids = g_hash_table_new(hash_text, g_str_equal);
 	profile->amended = g_array_new(FALSE, FALSE, sizeof(profile_id));
-	profile->left_out = g_hash_table_new(NULL, NULL);
 	table_init(&profile->code, CODE_SHAPE);
 	PROFILE_EACH_TABLE(INIT)
 	return profile;
@@ -53,8 +49,6 @@ void profile_destroy(struct profile *profile)
 		return;
 	table_deinit(&profile->code);
 	PROFILE_EACH_TABLE(DEINIT)
-	g_clear_pointer(&profile->input, input_facts_destroy);
-	g_hash_table_unref(profile->left_out);
 	g_array_unref(profile->amended);
 	g_hash_table_unref(profile->string_ids);
 	g_ptr_array_unref(profile->strings);
@@ -187,28 +181,6 @@ void profile_label_run(struct profile *profile, profile_id run, const char *labe
 void profile_name_host(struct profile *profile, profile_id run, const char *host)
 {
 	run_row(profile, run)->host = profile_add_string(profile, host);
-}
-
-void profile_leave_out_run(struct profile *profile, profile_id run)
-{
-	g_hash_table_add(profile->left_out, GUINT_TO_POINTER(run));
-}
-
-bool profile_run_is_left_out(const struct profile *profile, profile_id run)
-{
-	return g_hash_table_contains(profile->left_out, GUINT_TO_POINTER(run));
-}
-
-const struct input_facts *profile_input(const struct profile *profile)
-{
-	return profile->input;
-}
-
-struct input_facts *profile_edit_input(struct profile *profile)
-{
-	if (!profile->input)
-		profile->input = input_facts_create();
-	return profile->input;
 }
 
 void profile_clear_notes(struct profile *profile)

@@ -293,14 +293,6 @@ void profile_label_run(struct profile *profile, profile_id run, const char *labe
 void profile_name_host(struct profile *profile, profile_id run, const char *host);
 void profile_clear_notes(struct profile *profile);
 
-/* Marks a run none of which passes a reader's filters. The mark is never stored. */
-void profile_leave_out_run(struct profile *profile, profile_id run);
-bool profile_run_is_left_out(const struct profile *profile, profile_id run);
-
-/* What a reader knows of its input besides the rows: see input_facts.h. NULL until a reader has set it. */
-const struct input_facts *profile_input(const struct profile *profile);
-struct input_facts *profile_edit_input(struct profile *profile);
-
 void profile_update_run(struct profile *profile, profile_id run, uint64_t duration_ns,
 			const uint64_t counters[COUNTER_COUNT]);
 

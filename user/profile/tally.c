@@ -22,6 +22,7 @@ struct tally {
 	bool has_overflowed;
 	profile_id event;
 	struct tally *by_task; /* or NULL */
+	const struct input_facts *input;
 };
 
 struct tally *tally_create(void)
@@ -179,4 +180,15 @@ bool tally_has_overflowed(const struct tally *tally)
 profile_id tally_event(const struct tally *tally)
 {
 	return tally->event;
+}
+
+const struct input_facts *tally_input(const struct tally *tally)
+{
+	return tally->input;
+}
+
+void tally_set_input(struct tally *tally, const struct input_facts *input)
+{
+	for (; tally; tally = tally->by_task)
+		tally->input = input;
 }

@@ -22,6 +22,7 @@ static inline void cost_add(struct cost *sum, struct cost more)
 }
 
 typedef struct tally Tally;
+struct input_facts;
 
 struct tally *tally_create(void);
 /* One that will hold only @event, or others of its name, and knows so even while it is empty. */
@@ -81,6 +82,11 @@ bool tally_has_overflowed(const struct tally *tally);
 
 /* The event that it was created for, or else that of its first sample, or 0. */
 profile_id tally_event(const struct tally *tally);
+
+/* What the samples were chosen from, if a query chose them (read/query/query.h), or else NULL. It is
+ * borrowed. */
+const struct input_facts *tally_input(const struct tally *tally);
+void tally_set_input(struct tally *tally, const struct input_facts *input);
 
 /* Adds what @tally kept of each event to @by_event[event], unless that is NULL. */
 void tally_distribute(const struct tally *tally, struct tally *const *by_event);

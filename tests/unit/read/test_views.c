@@ -176,12 +176,14 @@ static void info_counts_each_kind_of_tick(G_GNUC_UNUSED void **state)
 		"\"no_rule\": 15,",         "\"other\": 1\n",
 		"\"complete\": false,",     "\"start\": \"2025-03-01T03:05:00Z\",",
 	};
-	struct recording_facts facts = { .major = 1, .file_bytes = 77 };
+	g_auto(QueryResult) result = { .input = { .files = { .major = 1, .file_bytes = 77 }, .ticks = 100 } };
 
-	info_json(out, scene->profile, scene->tally, &facts, 100);
+	query_result_init(&result);
+	info_json(out, scene->profile, scene->tally, &result.input);
 	scene->next.stop = 200;
 	scene_ticks(scene, "main", 1);
-	info_json(out, scene->profile, scene->tally, &facts, 101);
+	result.input.ticks++;
+	info_json(out, scene->profile, scene->tally, &result.input);
 	for (size_t i = 0; i < G_N_ELEMENTS(expected); i++)
 		assert_contains(out->str, expected[i]);
 }

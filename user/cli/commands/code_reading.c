@@ -30,7 +30,7 @@ static error_t parse_option(int key, char *argument, struct argp_state *state)
 	if (chooses && (reading->symbol || reading->has_top))
 		cli_usage_error(state, "give just one of --symbol, --top and --all");
 	if (key == ARGP_KEY_INIT) {
-		state->child_inputs[0] = &reading->reading;
+		state->child_inputs[0] = &reading->shared;
 		state->child_inputs[1] = &reading->debug;
 	} else if (key == OPTION_SYMBOL) {
 		reading->symbol = argument;
@@ -46,7 +46,7 @@ static error_t parse_option(int key, char *argument, struct argp_state *state)
 	return 0;
 }
 
-static const struct argp_child children[] = { { .argp = &reading_argp },
+static const struct argp_child children[] = { { .argp = &query_argp },
 					      { .argp = &debug_directory_argp, .group = 1 },
 					      { 0 } };
 
@@ -99,44 +99,46 @@ static struct hot_code *complete(struct hot_code *code, const GPtrArray *functio
 	return hot_code_create(events, full_names);
 }
 
-struct hot_code *hot_code_with_bytes(const struct reading *reading, const struct debug_options *debug)
+struct hot_code *hot_code_with_bytes(const struct query_result *result, struct naming naming,
+				     const struct debug_options *debug)
 {
-	struct hot_code *code = hot_code_create(reading->events, reading->naming.full_names);
+	struct hot_code *code = hot_code_create(result->events, naming.full_names);
 
 	return complete(code, code->functions,
-			(struct recovery){ debug->io, reading->profile, debug->directories, NULL });
+			(struct recovery){ debug->io, result->profile, debug->directories, NULL });
 }
 
-struct hot_code *hot_code_with_lines(const struct reading *reading, const struct debug_options *debug,
+struct hot_code *hot_code_with_lines(const struct query_result *result, struct naming naming,
+				     const struct debug_options *debug,
 				     GPtrArray *(*pick)(const struct hot_code *code))
 {
-	struct hot_code *code = hot_code_create(reading->events, reading->naming.full_names);
+	struct hot_code *code = hot_code_create(result->events, naming.full_names);
 	g_autoptr(GPtrArray) wanted = pick(code);
 	g_autoptr(Symbolizer) symbolizer = symbolizer_create(debug->io);
 
 	debug_options_apply(debug, symbolizer);
 	return complete(code, wanted,
-			(struct recovery){ debug->io, reading->profile, debug->directories, symbolizer });
+			(struct recovery){ debug->io, result->profile, debug->directories, symbolizer });
 }
 
 bool code_reading_load(struct code_reading *reading, GError **error)
 {
-	reading->reading.shows_all_events = true;
-	reading->reading.detail = READ_ADDRESSES;
-	if (!reading_load(&reading->reading, error))
+	reading->shared.query.wants_all_events = true;
+	reading->shared.query.detail = DETAIL_ADDRESSES;
+	if (!cli_query(&reading->shared, &reading->result, error))
 		return false;
-	if (reading->reading.events->each->is_imported)
+	if (!event_has(reading->result.events->each, RUN_CODE))
 		return fail(
 			error,
 			"folded stacks have no addresses or code. Make a recording with `sysprof record`");
-	reading->code = hot_code_create(reading->reading.events, reading->reading.naming.full_names);
+	reading->code = hot_code_create(reading->result.events, reading->shared.query.naming.full_names);
 
 	g_autoptr(GPtrArray) wanted = choose(reading, error);
 
 	if (!wanted)
 		return false;
 
-	struct profile *profile = reading->reading.profile;
+	struct profile *profile = reading->result.profile;
 	g_autoptr(Symbolizer) symbolizer = reading->wants_lines ? symbolizer_create(reading->debug.io) : NULL;
 
 	if (symbolizer)
@@ -174,8 +176,8 @@ void code_reading_print(const struct code_reading *reading, function_printer *pr
 	bool needs_hints =
 		!all->len || (!reading->symbol && !hot_function_is_one(reading->code, all->pdata[0]));
 
-	if (needs_hints && !reading->reading.quiet)
-		cli_print_hints(reading->reading.profile, reading->reading.tally);
+	if (needs_hints && !reading->shared.query.quiet)
+		cli_print_hints(reading->result.profile, reading->result.tally);
 }
 
 void code_reading_clear(struct code_reading *reading)
@@ -183,5 +185,6 @@ void code_reading_clear(struct code_reading *reading)
 	g_clear_pointer(&reading->chosen, g_ptr_array_unref);
 	g_clear_pointer(&reading->code, hot_code_destroy);
 	debug_options_deinit(&reading->debug);
-	reading_clear(&reading->reading);
+	query_result_clear(&reading->result);
+	query_options_clear(&reading->shared);
 }

@@ -1,15 +1,16 @@
-/* What the readers of machine code share: the choice of functions, and the search for code that is missing.
+/* What the commands that show machine code share: the choice of functions, and the search for code that is
+ * missing.
  */
 #pragma once
 
 #include "cli/options/debug.h"
+#include "cli/query.h"
 #include "read/analysis/annotate/annotation.h"
 #include "read/analysis/annotate/histogram.h"
-#include "read/query/query.h"
 
 /* It starts as zeros. */
 typedef struct code_reading {
-	struct reading reading;
+	struct query_options shared;
 	struct debug_options debug;
 	const char *symbol;
 	bool has_top;
@@ -19,11 +20,12 @@ typedef struct code_reading {
 	bool wants_lines;
 
 	/* Set by code_reading_load(). */
+	struct query_result result;
 	struct hot_code *code;
 	GPtrArray *chosen; /* of struct hot_function */
 } CodeReading;
 
-/* Its input is a struct code_reading. It has --symbol, --top, --all and --format, and every reader's options.
+/* Its input is a struct code_reading. It has --symbol, --top, --all and --format, and the options of a query.
  */
 extern const struct argp code_reading_argp;
 
@@ -38,9 +40,11 @@ void code_reading_print(const struct code_reading *reading, function_printer *pr
 void code_reading_clear(struct code_reading *reading);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(CodeReading, code_reading_clear)
 
-/* The hot code of a loaded @reading, with the bytes of every function that can be found. */
-struct hot_code *hot_code_with_bytes(const struct reading *reading, const struct debug_options *debug);
+/* The hot code of @result, with the bytes of every function that can be found. */
+struct hot_code *hot_code_with_bytes(const struct query_result *result, struct naming naming,
+				     const struct debug_options *debug);
 
 /* The same, but with bytes and lines for just the functions that @pick returns. */
-struct hot_code *hot_code_with_lines(const struct reading *reading, const struct debug_options *debug,
+struct hot_code *hot_code_with_lines(const struct query_result *result, struct naming naming,
+				     const struct debug_options *debug,
 				     GPtrArray *(*pick)(const struct hot_code *code));

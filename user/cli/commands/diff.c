@@ -4,15 +4,14 @@
 #include "cli/cli.h"
 #include "cli/output_file.h"
 #include "cli/query.h"
-#include "profile/input_facts.h"
 #include "read/analysis/diff/gate.h"
 #include "read/export/exporter.h"
 #include "read/export/html/diff_page.h"
 #include "read/render/views.h"
 
 #define EXIT_UNDECIDED 3
-/* A store sums each side in this many stretches of time, whose differences show the noise. */
-#define STORE_POOLS 10
+/* A side with very many runs is summed in this many stretches of time, whose differences show the noise. */
+#define STRETCHES 10
 
 enum {
 	OPTION_BASIS = 0x100,
@@ -30,7 +29,7 @@ enum {
 static const char *const formats[] = { "text", "json", "csv", "html", NULL };
 
 struct request {
-	struct reading *reading; /* with both paths */
+	struct query_options *shared; /* with both paths */
 	struct diff_options options;
 	struct table_style style;
 	struct page_style page;
@@ -109,10 +108,10 @@ static unsigned int format_of_file(const struct argp_state *state, const char *p
 
 static void settle(const struct argp_state *state, struct request *request)
 {
-	check_paths(state, request->reading->paths);
-	if (reads_store(request->reading))
-		reading_store_check_parts(state, request->reading);
-	request->options.naming = request->style.naming = request->reading->naming;
+	check_paths(state, request->shared->paths);
+	if (reads_store(request->shared))
+		cli_check_store_sides(state, request->shared);
+	request->options.naming = request->style.naming = request->shared->query.naming;
 	if (request->output && !request->has_format)
 		request->format = format_of_file(state, request->output);
 	if (request->page.title && request->format != FORMAT_HTML)
@@ -130,7 +129,7 @@ static error_t parse_option(int key, char *argument, struct argp_state *state)
 
 	switch (key) {
 	case ARGP_KEY_INIT:
-		state->child_inputs[0] = state->child_inputs[1] = request->reading;
+		state->child_inputs[0] = state->child_inputs[1] = request->shared;
 		return 0;
 	case OPTION_BASIS:
 		request->options.basis = cli_parse_choice(state, "--basis", argument, diff_basis_names);
@@ -154,7 +153,7 @@ static error_t parse_option(int key, char *argument, struct argp_state *state)
 		request->has_format = true;
 		return 0;
 	case 'o':
-		request->output = request->reading->output = request->reading->audience.output = argument;
+		request->output = request->shared->output = request->shared->audience.output = argument;
 		return 0;
 	case OPTION_TITLE:
 		request->page.title = argument;
@@ -177,9 +176,9 @@ static bool write_diff(const struct request *request, const struct diff *diff, c
 		diff_page(out, diff, &request->style, &request->page);
 	else
 		shown = diff_write(out, diff, gate, &request->style);
-	if (!output_file_write(request->output, out, &request->reading->audience, error))
+	if (!output_file_write(request->output, out, &request->shared->audience, error))
 		return false;
-	if (request->reading->quiet)
+	if (request->shared->query.quiet)
 		return true;
 	for (unsigned int i = 0; i < diff->caveats->len; i++)
 		cli_note("%s", (const char *)diff->caveats->pdata[i]);
@@ -199,34 +198,25 @@ static int close_gate(const struct gate *gate)
 	return statuses[gate->result];
 }
 
-/* Each side narrows the audience of @both further. */
-static bool load_side(struct reading *side, struct reading *both, enum diff_side index, GError **error)
-{
-	if (!reading_load_one(side, both, index, error))
-		return false;
-	both->audience = side->audience;
-	return true;
-}
-
 int command_diff(int argc, char **argv)
 {
 	static const struct argp_child children[] = {
-		{ .argp = &reading_argp },
-		{ .argp = &reading_store_argp, .header = STORE_HEADER, .group = 4 },
-		{ 0 }
+		{ .argp = &query_argp }, { .argp = &store_argp, .header = STORE_HEADER, .group = 4 }, { 0 }
 	};
 	static const struct argp argp = { options, parse_option, "OLD NEW", help, children, NULL, NULL };
-	g_auto(Reading) both = { .store = { .pools = STORE_POOLS, .has_parts = true } };
-	g_auto(Reading) old = { 0 };
-	g_auto(Reading) new = { 0 };
-	struct request request = { .reading = &both, .options.basis = BASIS_AUTOMATIC };
+	g_auto(QueryOptions) shared = { .query.stretches = STRETCHES, .has_sides = true };
+	g_auto(QueryResult) old = { 0 };
+	g_auto(QueryResult) new = { 0 };
+	struct request request = { .shared = &shared, .options.basis = BASIS_AUTOMATIC };
 	g_autoptr(GError) error = NULL;
 
 	cli_parse(&argp, argc, argv, 0, &request);
-	if (!load_side(&old, &both, DIFF_OLD, &error) || !load_side(&new, &both, DIFF_NEW, &error))
+	if (!cli_query_side(&shared, DIFF_OLD, &old, &error) ||
+	    !cli_query_side(&shared, DIFF_NEW, &new, &error))
 		return cli_fail(error);
 
-	const struct diff_input inputs[] = { { old.events, old.covers }, { new.events, new.covers } };
+	const struct diff_input inputs[] = { { old.events, old.input.covers },
+					     { new.events, new.input.covers } };
 	g_autoptr(Diff) diff = diff_create(inputs, request.options, &error);
 
 	if (!diff)
@@ -235,12 +225,12 @@ int command_diff(int argc, char **argv)
 	struct gate_options gating = {
 		.limit = request.limit,
 		.cutoff = request.style.cutoff,
-		.lacks_files = profile_windows_left_out(old.profile) || profile_windows_left_out(new.profile),
-		.has_cut_file = !old.facts.complete || !new.facts.complete,
+		.lacks_files = input_left_out(&old.input) || input_left_out(&new.input),
+		.has_cut_file = !old.input.files.complete || !new.input.files.complete,
 	};
 	g_autoptr(Gate) gate = request.options.is_gate ? gate_create(diff, gating) : NULL;
 
-	request.page.warning = reading_warning(&old) ?: reading_warning(&new);
+	request.page.warning = input_warning(&old.input) ?: input_warning(&new.input);
 	if (!write_diff(&request, diff, gate, &error))
 		return cli_fail(error);
 	return gate ? close_gate(gate) : EXIT_SUCCESS;

@@ -15,7 +15,8 @@ enum {
 };
 
 struct request {
-	struct reading *reading;
+	struct query_options *shared;
+	const struct query_result *result;
 	struct debug_options *debug;
 	struct sources *sources;
 	bool has_source_dir;
@@ -162,7 +163,7 @@ static void check_options(const struct argp_state *state, const struct request *
 	if (wants_code(request) && !(exporter->options & EXPORT_TAKES_CODE))
 		cli_usage_error(state, "--source-dir and --debug-dir are for --format %s",
 				list_formats(EXPORT_TAKES_CODE, LIST_SORTED_NAMES, " and "));
-	if (wants_code(request) && reads_store(request->reading))
+	if (wants_code(request) && reads_store(request->shared))
 		cli_usage_error(state, "the store keeps no instructions to annotate, so --source-dir and "
 				       "--debug-dir are for files");
 }
@@ -179,10 +180,10 @@ static void settle(const struct argp_state *state, struct request *request)
 
 	unsigned int needs = request->exporter->needs;
 
-	request->reading->shows_all_events = needs & EXPORT_NEEDS_ALL_EVENTS;
-	request->reading->store.detail = STORE_THREAD_NAMES;
-	request->reading->detail = needs & EXPORT_NEEDS_DETAIL ? READ_EVERYTHING : READ_FUNCTIONS;
-	request->reading->wants_timeline = needs & EXPORT_NEEDS_TIMELINE;
+	request->shared->query.wants_all_events = needs & EXPORT_NEEDS_ALL_EVENTS;
+	request->shared->query.wants_thread_names = true;
+	request->shared->query.detail = needs & EXPORT_NEEDS_DETAIL ? DETAIL_TASK_STACKS : DETAIL_FUNCTIONS;
+	request->shared->query.wants_timeline = needs & EXPORT_NEEDS_TIMELINE;
 }
 
 static void add_source_dir(const struct argp_state *state, struct request *request, const char *path)
@@ -201,14 +202,14 @@ static error_t parse_option(int key, char *argument, struct argp_state *state)
 
 	switch (key) {
 	case ARGP_KEY_INIT:
-		state->child_inputs[0] = state->child_inputs[2] = request->reading;
+		state->child_inputs[0] = state->child_inputs[2] = request->shared;
 		state->child_inputs[1] = request->debug;
 		return 0;
 	case OPTION_FORMAT:
 		request->exporter = parse_format(state, argument);
 		return 0;
 	case 'o':
-		request->output = request->reading->output = request->reading->audience.output = argument;
+		request->output = request->shared->output = request->shared->audience.output = argument;
 		return 0;
 	case OPTION_CUTOFF:
 		request->export.cutoff = cli_parse_cutoff(state, argument);
@@ -231,50 +232,53 @@ static struct hot_code *load_picked_code(void *context, code_picker *pick)
 {
 	const struct request *request = context;
 
-	return hot_code_with_lines(request->reading, request->debug, pick);
+	return hot_code_with_lines(request->result, request->shared->query.naming, request->debug, pick);
 }
 
 static void run_exporter(GString *out, struct request *request)
 {
-	const struct reading *reading = request->reading;
+	const struct query_result *result = request->result;
 	struct export_request *export = &request->export;
 	g_autoptr(GPtrArray) notes = g_ptr_array_new_with_free_func(g_free);
 
-	export->events = reading->events;
-	export->covers = reading->covers;
-	export->timeline = reading->timeline;
-	export->naming = reading->naming;
-	export->warning = reading_warning(reading);
+	export->events = result->events;
+	export->covers = result->input.covers;
+	export->timeline = result->timeline;
+	export->naming = request->shared->query.naming;
+	export->warning = input_warning(&result->input);
 	export->notes = notes;
-	export->load_code = reads_store(reading) ? NULL : load_picked_code;
+	export->load_code = reads_store(request->shared) ? NULL : load_picked_code;
 	export->context = request;
 	export->sources = request->has_source_dir ? request->sources : NULL;
 	request->exporter->write(out, export);
-	for (size_t i = 0; i < notes->len && !reading->quiet; i++)
+	for (size_t i = 0; i < notes->len && !request->shared->query.quiet; i++)
 		cli_note("%s", (const char *)notes->pdata[i]);
 }
 
 int command_export(int argc, char **argv)
 {
 	static const struct argp_child children[] = {
-		{ .argp = &reading_argp },
+		{ .argp = &query_argp },
 		{ .argp = &debug_directory_argp, .group = 1 },
-		{ .argp = &reading_store_argp, .header = STORE_HEADER, .group = 4 },
+		{ .argp = &store_argp, .header = STORE_HEADER, .group = 4 },
 		{ 0 }
 	};
 	static const struct argp argp = { options,  parse_option, "[FILE]...", help,
 					  children, filter_help,  NULL };
 	g_autoptr(IoContext) io = io_context_create();
-	g_auto(Reading) reading = { 0 };
+	g_auto(QueryOptions) shared = { 0 };
+	g_auto(QueryResult) result = { 0 };
 	g_auto(DebugOptions) debug = { .io = io };
 	g_autoptr(Sources) sources = sources_create(io);
-	struct request request = {
-		.reading = &reading, .debug = &debug, .sources = sources, .export = { .cutoff = -1, .io = io }
-	};
+	struct request request = { .shared = &shared,
+				   .result = &result,
+				   .debug = &debug,
+				   .sources = sources,
+				   .export = { .cutoff = -1, .io = io } };
 	g_autoptr(GError) error = NULL;
 
 	cli_parse(&argp, argc, argv, 0, &request);
-	if (!reading_load(&reading, &error))
+	if (!cli_query(&shared, &result, &error))
 		return cli_fail(error);
 
 	g_autoptr(GString) out = g_string_new(NULL);
@@ -282,10 +286,10 @@ int command_export(int argc, char **argv)
 	run_exporter(out, &request);
 	/* The output may then hold source and code that some who can read the recordings cannot read. */
 	if (wants_code(&request))
-		audience_make_private(&reading.audience);
-	if (!output_file_write(request.output, out, &reading.audience, &error))
+		audience_make_private(&shared.audience);
+	if (!output_file_write(request.output, out, &shared.audience, &error))
 		return cli_fail(error);
-	if (!reading.quiet)
-		cli_print_hints(reading.profile, reading.tally);
+	if (!shared.query.quiet)
+		cli_print_hints(result.profile, result.tally);
 	return EXIT_SUCCESS;
 }

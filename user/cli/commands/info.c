@@ -1,13 +1,13 @@
 #include <stdlib.h>
 
 #include "cli/cli.h"
-#include "read/query/query.h"
+#include "cli/query.h"
 #include "read/render/info.h"
 
 #define OPTION_FORMAT 0x100
 
 struct info {
-	struct reading *reading;
+	struct query_options *shared;
 	bool json;
 };
 
@@ -30,7 +30,7 @@ static error_t parse_option(int key, char *argument, struct argp_state *state)
 	struct info *info = state->input;
 
 	if (key == ARGP_KEY_INIT)
-		state->child_inputs[0] = info->reading;
+		state->child_inputs[0] = info->shared;
 	else if (key == OPTION_FORMAT)
 		info->json = cli_parse_choice(state, "--format", argument, formats);
 	else
@@ -40,20 +40,20 @@ static error_t parse_option(int key, char *argument, struct argp_state *state)
 
 int command_info(int argc, char **argv)
 {
-	static const struct argp argp = { options,          parse_option, "[FILE]...", help,
-					  reading_children, NULL,         NULL };
-	g_auto(Reading) reading = { .detail = READ_FUNCTIONS };
-	struct info info = { .reading = &reading };
+	static const struct argp_child children[] = { { .argp = &query_argp }, { 0 } };
+	static const struct argp argp = { options, parse_option, "[FILE]...", help, children, NULL, NULL };
+	g_auto(QueryResult) result = { 0 };
+	g_auto(QueryOptions) shared = { .query.detail = DETAIL_FUNCTIONS };
+	struct info info = { .shared = &shared };
 	g_autoptr(GError) error = NULL;
 
 	cli_parse(&argp, argc, argv, 0, &info);
-	if (!reading_load(&reading, &error))
+	if (!cli_query(&shared, &result, &error))
 		return cli_fail(error);
 
 	g_autoptr(GString) out = g_string_new(NULL);
 
-	(info.json ? info_json : info_text)(out, reading.profile, reading.tally, &reading.facts,
-					    reading.file_ticks);
+	(info.json ? info_json : info_text)(out, result.profile, result.tally, &result.input);
 	cli_print(out);
 	return EXIT_SUCCESS;
 }

@@ -4,12 +4,11 @@
 #include "base/error.h"
 #include "base/text.h"
 #include "cli/cli.h"
+#include "cli/query.h"
 #include "io/new_file.h"
 #include "profile/format/chunk.h"
 #include "profile/format/writer.h"
-#include "profile/input_facts.h"
 #include "read/export/exporter.h"
-#include "read/query/file_set.h"
 
 enum {
 	OPTION_UNLIMITED = 0x100,
@@ -17,11 +16,12 @@ enum {
 };
 
 struct request {
-	struct reading *reading;
+	struct query_options *shared;
 	const char *output;
 };
 
 struct copying {
+	struct profile *merged;
 	struct combiner *combiner;
 	struct recording_writer *writer;
 };
@@ -49,20 +49,20 @@ static error_t parse_option(int key, char *argument, struct argp_state *state)
 
 	switch (key) {
 	case 'o':
-		request->output = request->reading->audience.output = argument;
+		request->output = request->shared->audience.output = argument;
 		return 0;
 	case 'q':
-		request->reading->quiet = true;
+		request->shared->query.quiet = true;
 		return 0;
 	case OPTION_UNLIMITED:
-		request->reading->unlimited = true;
+		request->shared->query.unlimited = true;
 		return 0;
 	case OPTION_STRICT:
-		request->reading->strict = true;
+		request->shared->query.strict = true;
 		return 0;
 	case 'i':
 	case ARGP_KEY_ARG:
-		g_ptr_array_add(request->reading->paths, g_strdup(argument));
+		g_ptr_array_add(request->shared->paths, g_strdup(argument));
 		return 0;
 	case ARGP_KEY_END:
 		if (!request->output || g_str_equal(request->output, "-"))
@@ -72,7 +72,7 @@ static error_t parse_option(int key, char *argument, struct argp_state *state)
 					"merge writes a recording, not %s. For that, give the same files to "
 					"`sysprof export`",
 					exporter_of_file(request->output)->name);
-		if (!request->reading->paths->len)
+		if (!request->shared->paths->len)
 			cli_usage_error(state, "name the recordings, or the folders, to merge");
 		return 0;
 	default:
@@ -104,17 +104,15 @@ static bool copy_file(void *context, const struct open_file *file, GError **erro
 
 	for (profile_id run = 1; run < profile_run_end(file->tables.profile); run++) {
 		if (file->input->is_cut_off && file->tables.counts[run])
-			add_note(file->reading->profile, combiner_run(copying->combiner, run),
+			add_note(copying->merged, combiner_run(copying->combiner, run),
 				 "A merged recording was cut off, or still being written, so it lacks its "
 				 "end.");
 	}
 	return open_file_visit_samples(file, copy_sample, copying, error);
 }
 
-static void note_left_out(struct profile *profile)
+static void note_left_out(struct profile *profile, const GArray *skipped)
 {
-	const GArray *skipped = profile_input(profile)->skipped;
-
 	for (unsigned int i = 0; i < skipped->len; i++) {
 		g_autofree char *name =
 			g_path_get_basename(g_array_index(skipped, struct skipped_file, i).path);
@@ -125,18 +123,17 @@ static void note_left_out(struct profile *profile)
 	}
 }
 
-static bool loses_nothing(const struct request *request, GError **error)
+static bool loses_nothing(const GPtrArray *files, const struct recording_facts *facts, const char *output,
+			  GError **error)
 {
-	const struct reading *reading = request->reading;
+	for (unsigned int i = 0; i < files->len; i++) {
+		const struct input_file *file = files->pdata[i];
 
-	for (unsigned int i = 0; i < reading->files->len; i++) {
-		const struct input_file *file = reading->files->pdata[i];
-
-		if (file->failure && is_same_path_target(file->path, request->output))
+		if (file->failure && is_same_path_target(file->path, output))
 			return fail(error, "the merge would replace a file that it cannot read: %s",
 				    file->failure);
 	}
-	return (!reading->facts.unknown_records && reading->facts.minor <= FORMAT_MINOR) ||
+	return (!facts->unknown_records && facts->minor <= FORMAT_MINOR) ||
 	       fail(error, "a recording holds data from a later sysprof, which this one would lose. Use the "
 			   "later one");
 }
@@ -146,42 +143,48 @@ static bool merge(const struct request *request, GError **error)
 	static const struct combiner_options lossless = { .is_lossless = true,
 							  .keeps_addresses = true,
 							  .tasks.keeps_threads = true };
-	struct reading *reading = request->reading;
+	struct query_options *shared = request->shared;
 	struct owner owner = owner_find();
+	g_auto(QueryResult) result = { 0 };
 
-	if (!reading_survey(reading, error) || !loses_nothing(request, error))
+	query_result_init(&result);
+
+	g_autoptr(FileSet) set = file_set_survey(cli_file_inputs(shared), &shared->query, &result, error);
+
+	if (!set || !loses_nothing(set->files, &result.input.files, request->output, error))
 		return false;
 	/* The result is private, and goes to the user who typed sudo only if that user can read its parts. */
-	owner.under_sudo &= audience_has_user(&reading->audience, owner.uid);
+	owner.under_sudo &= audience_has_user(&shared->audience, owner.uid);
 
-	g_autoptr(Combiner) combiner = combiner_create(reading->profile, reading->survey, lossless);
+	g_autoptr(Combiner) combiner = combiner_create(result.profile, set->survey, lossless);
 	g_autoptr(Destination) destination = destination_create(request->output, &owner, error);
 	g_autoptr(RecordingWriter) writer =
-		destination ? recording_writer_create(destination->fd, reading->profile, error) : NULL;
-	struct copying copying = { combiner, writer };
+		destination ? recording_writer_create(destination->fd, result.profile, error) : NULL;
+	struct copying copying = { result.profile, combiner, writer };
+	bool copied = writer && file_set_visit(set, combiner, copy_file, &copying, error);
 
+	cli_print_notes(&result);
 	/* The survey does not see every fault. */
-	if (!writer || !reading_visit_files(reading, combiner, copy_file, &copying, error) ||
-	    !loses_nothing(request, error))
+	if (!copied || !loses_nothing(set->files, &result.input.files, request->output, error))
 		return false;
-	note_left_out(reading->profile);
+	note_left_out(result.profile, result.input.skipped);
 	if (!recording_writer_finish(writer, error) || !destination_put_in_place(destination, error))
 		return false;
 
 	g_autofree char *size = g_format_size(recording_writer_bytes(writer));
-	uint32_t runs = profile_run_end(reading->profile) - 1;
+	uint32_t runs = profile_run_end(result.profile) - 1;
 
-	if (!reading->quiet)
+	if (!shared->query.quiet)
 		cli_note("Saved %s (%s): %" PRIu64 " sample%s of %u run%s.", request->output, size,
-			 reading->file_ticks, plural(reading->file_ticks), runs, plural(runs));
+			 result.input.ticks, plural(result.input.ticks), runs, plural(runs));
 	return true;
 }
 
 int command_merge(int argc, char **argv)
 {
 	static const struct argp argp = { options, parse_option, "-o OUT FILE...", help, NULL, NULL, NULL };
-	g_auto(Reading) reading = { .paths = g_ptr_array_new_with_free_func(g_free) };
-	struct request request = { .reading = &reading };
+	g_auto(QueryOptions) shared = { .paths = g_ptr_array_new_with_free_func(g_free) };
+	struct request request = { .shared = &shared };
 	g_autoptr(GError) error = NULL;
 
 	cli_parse(&argp, argc, argv, 0, &request);

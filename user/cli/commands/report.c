@@ -20,7 +20,8 @@ enum {
 #define NOTABLE_PERCENT 5
 
 struct report {
-	struct reading *reading;
+	struct query_options *shared;
+	const struct query_result *result;
 	struct table_style style;
 	enum ranking_key key;
 	struct tree_request tree;
@@ -78,7 +79,7 @@ static void settle_for_store(const struct argp_state *state, struct report *repo
 				"the store keeps no CPU numbers or machine code. For that --by, read a "
 				"host's own recordings");
 	if (!report->by_histogram && ranking_keys[report->key].source == OF_TASKS)
-		report->reading->store.detail = STORE_TASKS;
+		report->shared->query.wants_tasks = true;
 }
 
 static void settle(const struct argp_state *state, struct report *report)
@@ -92,12 +93,12 @@ static void settle(const struct argp_state *state, struct report *report)
 		report->style.cutoff = MAX(report->style.cutoff, 0);
 	/* What an instruction of an interpreter calls is part of its work. */
 	if (report->by_histogram && histogram_keys[report->histogram].source == OF_BYTECODES)
-		report->reading->naming.no_native = true;
-	report->reading->shows_all_events = !report->has_tree;
-	report->reading->detail = report->by_histogram ? READ_ADDRESSES : READ_FUNCTIONS;
-	report->reading->lists_threads = ranking_keys[report->key].facts & FACT_TID;
-	report->reading->lists_processes = ranking_keys[report->key].facts & FACT_PID;
-	if (reads_store(report->reading))
+		report->shared->query.naming.no_native = true;
+	report->shared->query.wants_all_events = !report->has_tree;
+	report->shared->query.detail = report->by_histogram ? DETAIL_ADDRESSES : DETAIL_FUNCTIONS;
+	report->shared->query.lists_threads = ranking_keys[report->key].facts & FACT_TID;
+	report->shared->query.lists_processes = ranking_keys[report->key].facts & FACT_PID;
+	if (reads_store(report->shared))
 		settle_for_store(state, report);
 }
 
@@ -125,7 +126,7 @@ static error_t parse_option(int key, char *argument, struct argp_state *state)
 
 	switch (key) {
 	case ARGP_KEY_INIT:
-		state->child_inputs[0] = state->child_inputs[2] = report->reading;
+		state->child_inputs[0] = state->child_inputs[2] = report->shared;
 		state->child_inputs[1] = report->debug;
 		return 0;
 	case OPTION_BY:
@@ -197,20 +198,22 @@ static void explain_unknown(const struct histogram *histogram)
 
 static void print_histogram(const struct report *report)
 {
-	const struct reading *reading = report->reading;
-	g_autoptr(HotCode) code = histogram_keys[report->histogram].source == OF_OPCODES
-					  ? hot_code_with_bytes(reading, report->debug)
-					  : hot_code_create(reading->events, reading->naming.full_names);
-	g_autoptr(Histogram) histogram = histogram_create(code, report->histogram, reading->naming.no_inline);
+	const struct query_result *result = report->result;
+	g_autoptr(HotCode) code =
+		histogram_keys[report->histogram].source == OF_OPCODES
+			? hot_code_with_bytes(result, report->shared->query.naming, report->debug)
+			: hot_code_create(result->events, report->style.naming.full_names);
+	g_autoptr(Histogram) histogram =
+		histogram_create(code, report->histogram, report->style.naming.no_inline);
 	g_autoptr(GString) out = g_string_new(NULL);
 
 	if (report->style.format == TABLE_TEXT)
-		heading_append(out, reading->events);
+		heading_append(out, result->events);
 
 	size_t shown = histogram_write(out, histogram, &report->style);
 
 	cli_print(out);
-	if (reading->quiet)
+	if (report->shared->query.quiet)
 		return;
 	cli_note_omitted_rows(&report->style, shown, histogram->rows->len);
 	explain_unknown(histogram);
@@ -218,22 +221,22 @@ static void print_histogram(const struct report *report)
 
 static void render_ranking(GString *out, const struct report *report)
 {
-	const struct reading *reading = report->reading;
-	g_autoptr(Ranking) ranking = ranking_create(reading->events, report->key, reading->naming);
+	const struct query_result *result = report->result;
+	g_autoptr(Ranking) ranking = ranking_create(result->events, report->key, report->style.naming);
 
 	if (report->style.format == TABLE_TEXT)
-		heading_append(out, reading->events);
+		heading_append(out, result->events);
 
 	size_t shown = ranking_write(out, ranking, &report->style);
 
-	if (!reading->quiet)
+	if (!report->shared->query.quiet)
 		cli_note_omitted_rows(&report->style, shown, ranking->count);
 }
 
 static void render_tree(GString *out, const struct report *report, GError **error)
 {
-	const struct reading *reading = report->reading;
-	struct events first = events_first(reading->events);
+	const struct query_result *result = report->result;
+	struct events first = events_first(result->events);
 	struct tree_request request = report->tree;
 
 	request.shortened_width = MAX_NAME_WIDTH;
@@ -241,7 +244,7 @@ static void render_tree(GString *out, const struct report *report, GError **erro
 	request.top = report->style.top;
 	request.cutoff = report->style.cutoff;
 
-	g_autoptr(CallTree) tree = call_tree_create(reading->profile, reading->tally, request, error);
+	g_autoptr(CallTree) tree = call_tree_create(result->profile, result->tally, request, error);
 
 	if (!tree)
 		return;
@@ -253,15 +256,17 @@ static void render_tree(GString *out, const struct report *report, GError **erro
 int command_report(int argc, char **argv)
 {
 	static const struct argp_child children[] = {
-		{ .argp = &reading_argp },
+		{ .argp = &query_argp },
 		{ .argp = &debug_directory_argp, .group = 1 },
-		{ .argp = &reading_store_argp, .header = STORE_HEADER, .group = 4 },
+		{ .argp = &store_argp, .header = STORE_HEADER, .group = 4 },
 		{ 0 }
 	};
 	static const struct argp argp = { options, parse_option, "[FILE]...", help, children, NULL, NULL };
-	g_auto(Reading) reading = { 0 };
+	g_auto(QueryOptions) shared = { 0 };
+	g_auto(QueryResult) result = { 0 };
 	g_auto(DebugOptions) debug = { 0 };
-	struct report report = { .reading = &reading,
+	struct report report = { .shared = &shared,
+				 .result = &result,
 				 .debug = &debug,
 				 .style = { .cutoff = AUTOMATIC_CUTOFF, .colour = cli_use_colour() } };
 	g_autoptr(GError) error = NULL;
@@ -271,8 +276,8 @@ int command_report(int argc, char **argv)
 	g_autoptr(IoContext) io = report.by_histogram ? io_context_create() : NULL;
 
 	debug.io = io;
-	report.style.naming = reading.naming;
-	if (!reading_load(&reading, &error))
+	report.style.naming = shared.query.naming;
+	if (!cli_query(&shared, &result, &error))
 		return cli_fail(error);
 	if (report.by_histogram) {
 		print_histogram(&report);
@@ -286,15 +291,15 @@ int command_report(int argc, char **argv)
 	else if (report.has_key || report.style.format != TABLE_TEXT)
 		render_ranking(out, &report);
 	else
-		first_screen_write(out, reading.events, &report.style);
+		first_screen_write(out, result.events, &report.style);
 	if (error)
 		return cli_fail(error);
 	cli_print(out);
-	if (reading.quiet)
+	if (shared.query.quiet)
 		return EXIT_SUCCESS;
 	if (report.key == BY_PROCESS && !report.style.top)
-		cli_print_all_hints(reading.profile, reading.tally);
+		cli_print_all_hints(result.profile, result.tally);
 	else
-		cli_print_hints(reading.profile, reading.tally);
+		cli_print_hints(result.profile, result.tally);
 	return EXIT_SUCCESS;
 }

@@ -146,31 +146,32 @@ static void parse_moment(const struct argp_state *state, const char *option, con
 
 static error_t parse_option(int key, char *argument, struct argp_state *state)
 {
-	struct reading *reading = state->input;
-	struct filter_options *filters = &reading->filters;
+	struct query_options *parsed = state->input;
+	struct query *query = &parsed->query;
+	struct filter_options *filters = &query->filters;
 
 	switch (key) {
 	case 'i':
 	case ARGP_KEY_ARG:
-		add_word(&reading->paths, argument);
+		add_word(&parsed->paths, argument);
 		break;
 	case 'q':
-		reading->quiet = true;
+		query->quiet = true;
 		break;
 	case OPTION_NO_NATIVE:
-		reading->naming.no_native = true;
+		query->naming.no_native = true;
 		return 0;
 	case OPTION_NO_INLINE:
-		reading->naming.no_inline = true;
+		query->naming.no_inline = true;
 		break;
 	case OPTION_FULL_NAMES:
-		reading->naming.full_names = true;
+		query->naming.full_names = true;
 		break;
 	case OPTION_UNLIMITED:
-		reading->unlimited = true;
+		query->unlimited = true;
 		break;
 	case OPTION_STRICT:
-		reading->strict = true;
+		query->strict = true;
 		break;
 	case OPTION_PID:
 		add_pids(state, &filters->pids, argument);
@@ -194,10 +195,10 @@ static error_t parse_option(int key, char *argument, struct argp_state *state)
 		add_label(state, &filters->labels, argument);
 		break;
 	case OPTION_EVENT:
-		if (reading->event)
+		if (query->event)
 			cli_usage_error(state,
 					"give --event once, since ticks of different events do not add up");
-		reading->event = argument;
+		query->event = argument;
 		break;
 	case OPTION_FOCUS:
 		add_pattern(state, "--focus", &filters->focus, argument);
@@ -206,10 +207,10 @@ static error_t parse_option(int key, char *argument, struct argp_state *state)
 		add_pattern(state, "--ignore", &filters->ignore, argument);
 		break;
 	case OPTION_SINCE:
-		parse_moment(state, "--since", argument, &reading->since);
+		parse_moment(state, "--since", argument, &query->since);
 		break;
 	case OPTION_UNTIL:
-		parse_moment(state, "--until", argument, &reading->until);
+		parse_moment(state, "--until", argument, &query->until);
 		break;
 	case OPTION_USER:
 		filters->user_only = true;
@@ -221,9 +222,9 @@ static error_t parse_option(int key, char *argument, struct argp_state *state)
 		if (filters->user_only && filters->kernel_only)
 			cli_usage_error(state,
 					"no tick is in both --user and --kernel; leave both out to see all");
-		reading->now = clock_ns(CLOCK_REALTIME);
-		if (!reading->paths && !reads_store(reading))
-			add_word(&reading->paths, DEFAULT_RECORDING);
+		query->now = clock_ns(CLOCK_REALTIME);
+		if (!parsed->paths && !reads_store(parsed))
+			add_word(&parsed->paths, DEFAULT_RECORDING);
 		break;
 	default:
 		return ARGP_ERR_UNKNOWN;
@@ -231,6 +232,21 @@ static error_t parse_option(int key, char *argument, struct argp_state *state)
 	return 0;
 }
 
-const struct argp reading_argp = { .options = options, .parser = parse_option };
+const struct argp query_argp = { .options = options, .parser = parse_option };
 
-const struct argp_child reading_children[] = { { .argp = &reading_argp }, { 0 } };
+static error_t parse_store_option(int key, G_GNUC_UNUSED char *argument, struct argp_state *state)
+{
+	struct query_options *parsed = state->input;
+
+	if (key == ARGP_KEY_INIT)
+		state->child_inputs[0] = &parsed->backends;
+	if (key != ARGP_KEY_END || !reads_store(parsed))
+		return ARGP_ERR_UNKNOWN;
+	if (parsed->paths && !parsed->has_sides)
+		cli_usage_error(state, "read either files or --clickhouse, not both");
+	return 0;
+}
+
+static const struct argp_child store_children[] = { { .argp = &clickhouse_options_argp }, { 0 } };
+
+const struct argp store_argp = { .parser = parse_store_option, .children = store_children };

@@ -17,7 +17,6 @@ struct recording_facts {
 	bool complete; /* false if it was cut off, or is still being written */
 	uint64_t file_bytes;
 	uint64_t folded_bytes;    /* of those, in folded stacks, which have no version or encoding */
-	uint32_t repeated_runs;   /* that an earlier recording has too */
 	uint64_t unknown_records; /* of kinds from a later version: skipped, and so lost by a rewrite */
 	struct encoding encoding;
 };

@@ -267,31 +267,3 @@ bool folded_import(struct folded_text *text, struct profile *profile, profile_id
 	}
 	return true;
 }
-
-uint32_t folded_largest_scale(const struct profile *profile)
-{
-	uint32_t scale = 1;
-
-	for (profile_id id = 1; id < profile_event_end(profile); id++) {
-		const struct profile_event *event = profile_event(profile, id);
-
-		if (!run_has(profile, event->run, RUN_WEIGHTS))
-			scale = MAX(scale, event->hz);
-	}
-	return scale;
-}
-
-bool folded_rescale(const struct profile *profile, uint32_t scale, struct profile_sample *sample,
-		    GError **error)
-{
-	const struct profile_event *event = profile_event(profile, sample->event);
-	uint64_t factor = run_has(profile, event->run, RUN_WEIGHTS) ? 1 : scale / MAX(event->hz, 1);
-
-	if (MAX(sample->ticks, sample->weight) > MAX_TICKS / factor)
-		return fail(error,
-			    "the folded counts, at the decimals of the most precise file, are over the limit "
-			    "of 2^48. Read the files apart");
-	sample->ticks *= factor;
-	sample->weight *= factor;
-	return true;
-}

@@ -14,9 +14,3 @@ struct profile_run folded_run(const struct folded_text *text, struct profile *pr
 /* Appends a struct profile_sample to @samples for each line. It cuts up @text. */
 bool folded_import(struct folded_text *text, struct profile *profile, profile_id run, GArray *samples,
 		   GError **error);
-
-uint32_t folded_largest_scale(const struct profile *profile);
-
-/* Brings a sample to @scale, which is that largest one. A sample that was not imported stays as it is. */
-bool folded_rescale(const struct profile *profile, uint32_t scale, struct profile_sample *sample,
-		    GError **error);

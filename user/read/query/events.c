@@ -4,45 +4,51 @@
 
 #include "base/clock.h"
 #include "base/error.h"
-#include "read/query/symbol_index.h"
+#include "read/query/query.h"
 
 /* Each is a column of every row. The recorder takes far fewer. */
 #define MAX_TALLIED_EVENTS 64
 
-/* The first of the name of @event whose run is not left out, or else itself. */
-static const struct profile_event *first_kept(const struct profile *profile,
+/* The rate of a run that the filters leave out must not rescale the ticks of the others. */
+static bool is_left_out(const struct input_facts *input, const struct profile_event *event)
+{
+	return input && event->run && !input->covers[event->run].chosen;
+}
+
+/* Returns the first event that has the name of @event and is not left out, or else @event itself. */
+static const struct profile_event *first_kept(const struct profile *profile, const struct input_facts *input,
 					      const struct profile_event *event)
 {
-	if (!profile_run_is_left_out(profile, event->run))
+	if (!is_left_out(input, event))
 		return event;
 	for (profile_id id = 1; id < profile_event_end(profile); id++) {
 		const struct profile_event *other = profile_event(profile, id);
 
-		if (other->name == event->name && !profile_run_is_left_out(profile, other->run))
+		if (other->name == event->name && !is_left_out(input, other))
 			return other;
 	}
 	return event;
 }
 
-static struct event_tally describe(const struct profile *profile, profile_id id)
+static struct event_tally describe(const struct profile *profile, const struct input_facts *input,
+				   profile_id id)
 {
-	const struct profile_event *first = first_kept(profile, profile_event(profile, id));
+	const struct profile_event *first = first_kept(profile, input, profile_event(profile, id));
 	struct event_tally result = {
 		.name = name_or_unknown(profile, first->name),
 		.unit = profile_string(profile, first->unit),
 		.is_clock = first->kind == EVENT_CPU_CLOCK,
 		.is_time = first->quantity == QUANTITY_NANOSECONDS,
 		.lacks = profile_run(profile, first->run)->lacks,
-		.is_imported = !run_has(profile, first->run, RUN_CODE),
 		.least_hz = first->hz,
 		.least_period = first->period,
+		.input = input,
 	};
 
 	for (id = 1; id < profile_event_end(profile); id++) {
 		const struct profile_event *event = profile_event(profile, id);
 
-		if (event->name != first->name ||
-		    (event != first && profile_run_is_left_out(profile, event->run)))
+		if (event->name != first->name || (event != first && is_left_out(input, event)))
 			continue;
 		result.least_hz = MIN(result.least_hz, event->hz);
 		result.most_hz = MAX(result.most_hz, event->hz);
@@ -54,7 +60,20 @@ static struct event_tally describe(const struct profile *profile, profile_id id)
 
 struct event_tally event_of(const struct profile *profile, const struct tally *tally)
 {
-	return describe(profile, tally_event(tally) ?: profile_event_end(profile) > 1);
+	return describe(profile, tally_input(tally), tally_event(tally) ?: profile_event_end(profile) > 1);
+}
+
+uint32_t largest_count_scale(const struct profile *profile)
+{
+	uint32_t scale = 1;
+
+	for (profile_id id = 1; id < profile_event_end(profile); id++) {
+		const struct profile_event *event = profile_event(profile, id);
+
+		if (!run_has(profile, event->run, RUN_WEIGHTS))
+			scale = MAX(scale, event->hz);
+	}
+	return scale;
 }
 
 char *event_names(const struct profile *profile)
@@ -83,7 +102,7 @@ static struct tally *tally_for(struct events *events, profile_id id)
 	}
 	if (events->count == MAX_TALLIED_EVENTS)
 		return NULL;
-	events->each[events->count] = describe(events->profile, id);
+	events->each[events->count] = describe(events->profile, NULL, id);
 	return events->each[events->count++].tally = tally_create_for(id);
 }
 
@@ -136,12 +155,13 @@ struct events *events_create(const struct profile *profile, const char *wanted, 
 		       : NULL;
 }
 
-void events_refresh(struct events *events)
+void events_set_input(struct events *events, const struct input_facts *input)
 {
 	for (struct event_tally *event = events->each; event < events->each + events->count; event++) {
 		struct tally *tally = event->tally;
 
-		*event = describe(events->profile, tally_event(tally));
+		tally_set_input(tally, input);
+		*event = describe(events->profile, input, tally_event(tally));
 		event->tally = tally;
 	}
 }

@@ -8,13 +8,13 @@ struct event_tally {
 	const char *unit; /* of its weights; likewise */
 	bool is_clock;
 	bool is_time;
-	bool is_imported;
 	unsigned int lacks; /* enum run_content. Ask event_has() */
 	/* Over the runs that are not left out. The rates are 0 where a fixed count was asked for. */
 	uint32_t least_hz;
 	uint32_t most_hz;
 	uint64_t least_period;
 	uint64_t most_period;
+	const struct input_facts *input; /* as tally_input() gives it */
 	struct tally *tally;
 };
 
@@ -38,8 +38,8 @@ struct events *events_create_empty(const struct profile *profile);
 bool events_extend(struct events *events, const char *wanted, GError **error);
 bool events_check_any(const struct events *events, const char *wanted, GError **error);
 
-/* Takes account of runs that have been left out since. */
-void events_refresh(struct events *events);
+/* Tells the tallies what they were chosen from, and describes the events again without the runs left out. */
+void events_set_input(struct events *events, const struct input_facts *input);
 
 /* Copies a tally that holds any events. */
 struct events *events_split(const struct profile *profile, const struct tally *tally);
@@ -73,6 +73,9 @@ static inline double event_scale(const struct event_tally *event)
 {
 	return event_has(event, RUN_WEIGHTS) ? 1 : MAX(event->most_hz, 1);
 }
+
+/* The largest event_scale() of the events of @profile. */
+uint32_t largest_count_scale(const struct profile *profile);
 
 /* "tick" or "sample". */
 static inline const char *event_noun(const struct event_tally *event)

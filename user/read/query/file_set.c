@@ -1,23 +1,34 @@
 #include "read/query/file_set.h"
 
 #include <errno.h>
+#include <stddef.h>
 #include <sys/stat.h>
 
 #include "base/error.h"
 #include "base/text.h"
-#include "cli/cli.h"
-#include "cli/memory_guard.h"
-#include "profile/format/format.h"
-#include "profile/input_facts.h"
 #include "profile/row_copier.h"
 
 #define SAMPLES_BETWEEN_PROGRESS 65536
 /* A warning names so many files, and counts the rest. */
 #define MOST_NAMED 10
 
-static struct input_file *file_at(const struct reading *reading, unsigned int index)
+/*
+ * Two files hold the same run if all that was fixed at its start is equal. That includes the host, the agent,
+ * and the time to the nanosecond. The copy that counts is the longest, then a complete one, then the first.
+ */
+struct known_run {
+	struct profile_run row;
+	profile_id id;                   /* in the survey */
+	const struct input_file *holder; /* of the copy that counts */
+	bool is_complete;                /* that file is */
+};
+
+#define KNOWN_SHAPE                                                                                          \
+	((struct table_shape){ sizeof(struct known_run), offsetof(struct profile_run, duration_ns) })
+
+static struct input_file *file_at(const struct file_set *set, unsigned int index)
 {
-	return reading->files->pdata[index];
+	return set->files->pdata[index];
 }
 
 /* An agent deletes its oldest windows while others read. */
@@ -28,7 +39,7 @@ static bool has_left_its_folder(const struct input_file *file)
 	return lstat(file->path, &status) && errno == ENOENT;
 }
 
-/* Takes @failure. Returns whether the other files can still be read. */
+/* Takes ownership of @failure. Returns whether the other files can still be read. */
 static bool leave_out(struct input_file *file, GError *failure, GError **error)
 {
 	input_file_close(file);
@@ -53,97 +64,120 @@ static bool load_tables(struct input_file *file, bool runs_only, GError **error)
 	return file->recording;
 }
 
+static void tell_progress(struct file_set *set, const struct file_progress *progress)
+{
+	if (set->inputs.on_progress)
+		set->inputs.on_progress(set->inputs.context, progress);
+}
+
+static void start_file(struct file_set *set, bool is_survey, unsigned int index)
+{
+	set->progress = (struct file_progress){ is_survey, index, set->files->len, 0 };
+	tell_progress(set, &set->progress);
+}
+
 /* The survey */
 
-static profile_id register_run(struct reading *reading, const struct input_file *file, profile_id run)
+/* Adds the run to the survey if it is new. The result lasts until the next call. */
+static struct known_run *find_run(struct file_set *set, const struct input_file *file, profile_id own_id)
 {
-	struct profile_run row = copy_run_row(reading->survey, file->profile, run);
+	struct known_run key = { .row = copy_run_row(set->survey, file->profile, own_id) };
+	struct known_run *known =
+		table_row(&set->runs, KNOWN_SHAPE, table_intern(&set->runs, KNOWN_SHAPE, &key));
 
-	return run_register_add(reading->runs, reading->survey, &row);
+	known->id = known->id ?: profile_add_run(set->survey, &key.row);
+	return known;
 }
 
-static void survey_run(struct reading *reading, struct input_file *file, struct row_copier *copier,
-		       profile_id own_id)
+/* Returns the survey's id of the run. */
+static profile_id survey_run(struct file_set *set, struct input_file *file, profile_id own_id)
 {
 	const struct profile_run *run = profile_run(file->profile, own_id);
-	profile_id id = register_run(reading, file, own_id);
-	struct run_copy copy = { file, run->duration_ns, recording_facts(file->recording)->complete };
+	struct known_run *known = find_run(set, file, own_id);
+	uint64_t longest_ns = profile_run(set->survey, known->id)->duration_ns;
+	bool is_complete = recording_facts(file->recording)->complete;
 
-	if (run_register_holder(reading->runs, id) && !reading->facts.repeated_runs++)
-		reading->first_repeater = file->path;
-	if (run_register_offer(reading->runs, id, copy))
-		profile_update_run(reading->survey, id, run->duration_ns, run->counters);
-	row_copier_pair(copier, RECORD_RUNS, own_id, id);
+	if (known->holder && !set->repeated_runs++)
+		set->first_repeater = file->path;
+	if (!known->holder || run->duration_ns > longest_ns ||
+	    (run->duration_ns == longest_ns && is_complete && !known->is_complete)) {
+		known->holder = file;
+		known->is_complete = is_complete;
+		profile_update_run(set->survey, known->id, run->duration_ns, run->counters);
+	}
 	file->span.since = own_id == 1 ? run->start_ns : MIN(file->span.since, run->start_ns);
+	return known->id;
 }
 
-static bool survey_file(struct reading *reading, struct input_file *file, GError **error)
+static bool survey_file(struct file_set *set, struct input_file *file, GError **error)
 {
 	/* A pipe cannot be read twice, and a file that is alone need not be. */
-	bool stays_open = reading->files->len == 1 || !g_file_test(file->path, G_FILE_TEST_IS_REGULAR);
+	bool stays_open = set->files->len == 1 || !g_file_test(file->path, G_FILE_TEST_IS_REGULAR);
+	struct recording_facts *all = &set->result->input.files;
 	GError *failure = NULL;
 
-	if (!reading->unlimited)
-		memory_guard_admit(file->path);
+	if (set->inputs.on_file)
+		set->inputs.on_file(file->path);
 	if (!load_tables(file, !stays_open, &failure))
 		return leave_out(file, failure, error);
 
-	struct row_copier *copier = row_copier_create(file->profile, reading->survey, LOCATIONS_SHARED);
+	struct row_copier *copier = row_copier_create(file->profile, set->survey, LOCATIONS_SHARED);
 
 	for (profile_id run = 1; run < profile_run_end(file->profile); run++)
-		survey_run(reading, file, copier, run);
+		row_copier_pair(copier, RECORD_RUNS, run, survey_run(set, file, run));
 	for (profile_id event = 1; event < profile_event_end(file->profile); event++) {
 		profile_id copy = row_copier_copy(copier, RECORD_EVENTS, event);
 
-		file->first_event = file->first_event ?: profile_event(reading->survey, copy)->name;
+		file->first_event = file->first_event ?: profile_event(set->survey, copy)->name;
 	}
 	row_copier_destroy(copier);
 	file->is_surveyed = true;
-	audience_add_input(&reading->audience, file->path);
-	reading->facts.minor = MAX(reading->facts.minor, recording_facts(file->recording)->minor);
+	if (set->inputs.audience)
+		audience_add_input(set->inputs.audience, file->path);
+	all->minor = MAX(all->minor, recording_facts(file->recording)->minor);
 	if (!stays_open)
 		input_file_close(file);
 	return true;
 }
 
-static bool is_in_range(const struct reading *reading, const struct input_file *window)
+static bool is_in_range(const struct file_set *set, const struct input_file *window)
 {
-	struct span range = reading->filters.span;
+	struct span range = set->filters.span;
 
-	return !reading->filters.has_span ||
+	return !set->filters.has_span ||
 	       (window->span.since < range.until && range.since < window->span.until);
 }
 
 /* Windows' names give their times, so those outside the range are never opened. */
-static bool survey_some(struct reading *reading, bool windows, GError **error)
+static bool survey_some(struct file_set *set, bool windows, GError **error)
 {
-	for (unsigned int i = 0; i < reading->files->len; i++) {
-		struct input_file *file = file_at(reading, i);
+	for (unsigned int i = 0; i < set->files->len; i++) {
+		struct input_file *file = file_at(set, i);
 
-		if (file->is_window != windows || (windows && !is_in_range(reading, file)))
+		if (file->is_window != windows || (windows && !is_in_range(set, file)))
 			continue;
-		reading_progress_at_file(reading->progress, "Finding the runs in", i);
-		if (!survey_file(reading, file, error))
+		start_file(set, true, i);
+		if (!survey_file(set, file, error))
 			return false;
 	}
 	return true;
 }
 
-/* By now the survey has the runs of all the files that are no windows. */
-static struct time_context find_time_context(const struct reading *reading)
+/* By now the survey has the runs of all the files other than windows. */
+static struct time_context find_time_context(const struct file_set *set)
 {
-	struct time_context context = { .source = TIMES_OF_RECORDINGS, .now = reading->now };
+	struct time_context context = { .source = TIMES_OF_RECORDINGS, .now = set->query->now };
 	unsigned int windows = 0;
 
-	for (profile_id id = 1; id < profile_run_end(reading->survey); id++) {
-		const struct profile_run *run = profile_run(reading->survey, id);
+	for (profile_id id = 1; id < profile_run_end(set->survey); id++) {
+		const struct profile_run *run = profile_run(set->survey, id);
 
-		if (run_has(reading->survey, id, RUN_TIMES))
+		if (run_has(set->survey, id, RUN_TIMES))
 			time_context_add(&context,
 					 (struct span){ run->start_ns, run->start_ns + run->duration_ns });
 	}
-	for (unsigned int i = 0; i < reading->files->len; i++) {
-		const struct input_file *file = file_at(reading, i);
+	for (unsigned int i = 0; i < set->files->len; i++) {
+		const struct input_file *file = file_at(set, i);
 
 		if (!file->is_window)
 			continue;
@@ -157,39 +191,44 @@ static struct time_context find_time_context(const struct reading *reading)
 	return context;
 }
 
-static void choose_range(struct reading *reading)
+static bool choose_range(struct file_set *set, GError **error)
 {
-	reading->times = find_time_context(reading);
-	/* Folded stacks have no times to count from, which is said once their events are known. */
-	if (reading->times.recorded.until || reading->times.future_runs)
-		reading_resolve_times(reading);
+	set->times = find_time_context(set);
+	/* With no times to count from, the range is refused later, once the events are known. */
+	if (!set->times.recorded.until && !set->times.future_runs)
+		return true;
+	if (!query_resolve_range(set->query, &set->times, &set->range, set->result, error))
+		return false;
+	set->filters.span = set->range.span;
+	set->filters.has_span = set->result->input.has_range;
+	return true;
 }
 
-static const struct input_file *first_failure(const struct reading *reading)
+static const struct input_file *first_failure(const struct file_set *set)
 {
-	for (unsigned int i = 0; i < reading->files->len; i++) {
-		if (file_at(reading, i)->failure)
-			return file_at(reading, i);
+	for (unsigned int i = 0; i < set->files->len; i++) {
+		if (file_at(set, i)->failure)
+			return file_at(set, i);
 	}
 	return NULL;
 }
 
-static bool has_any_file(const struct reading *reading)
+static bool has_any_file(const struct file_set *set)
 {
-	for (unsigned int i = 0; i < reading->files->len; i++) {
-		if (file_at(reading, i)->is_surveyed)
+	for (unsigned int i = 0; i < set->files->len; i++) {
+		if (file_at(set, i)->is_surveyed)
 			return true;
 	}
 	return false;
 }
 
 /* A report on an empty range still names the event and its rate, and takes them from any window. */
-static bool survey_any_window(struct reading *reading, GError **error)
+static bool survey_any_window(struct file_set *set, GError **error)
 {
-	for (unsigned int i = reading->files->len; i--;) {
-		struct input_file *file = file_at(reading, i);
+	for (unsigned int i = set->files->len; i--;) {
+		struct input_file *file = file_at(set, i);
 
-		if (!survey_file(reading, file, error))
+		if (!survey_file(set, file, error))
 			return false;
 		g_clear_pointer(&file->failure, g_free);
 		if (file->is_surveyed)
@@ -198,66 +237,78 @@ static bool survey_any_window(struct reading *reading, GError **error)
 	return true;
 }
 
-static bool check_failures(const struct reading *reading, GError **error)
+static bool check_failures(const struct file_set *set, GError **error)
 {
-	const struct input_file *failed = first_failure(reading);
+	const struct input_file *failed = first_failure(set);
 
-	if (failed && reading->strict)
+	if (failed && set->query->strict)
 		return fail(error, "%s", failed->failure);
-	return has_any_file(reading) || fail(error, "none of the files can be read. %s",
-					     failed ? failed->failure : "They are damaged or gone");
+	return has_any_file(set) || fail(error, "none of the files can be read. %s",
+					 failed ? failed->failure : "They are damaged or gone");
 }
 
-static bool spares_input(const struct reading *reading, GError **error)
+static bool spares_input(const struct file_set *set, GError **error)
 {
-	const char *output = reading->output;
+	const char *output = set->inputs.output;
 
-	for (unsigned int i = 0;
-	     output && g_file_test(output, G_FILE_TEST_IS_REGULAR) && i < reading->files->len; i++) {
-		if (is_same_path_target(output, file_at(reading, i)->path))
+	for (unsigned int i = 0; output && g_file_test(output, G_FILE_TEST_IS_REGULAR) && i < set->files->len;
+	     i++) {
+		if (is_same_path_target(output, file_at(set, i)->path))
 			return fail(error, "cannot write %s: it is %s. Choose another place with -o", output,
 				    is_recording(output) ? "a recording" : "one of the inputs");
 	}
 	return true;
 }
 
-static bool survey(struct reading *reading, GError **error)
+static bool survey(struct file_set *set, GError **error)
 {
-	if (!survey_some(reading, false, error))
+	if (!survey_some(set, false, error) || !choose_range(set, error) || !survey_some(set, true, error))
 		return false;
-	choose_range(reading);
-	if (!survey_some(reading, true, error))
+	if (!has_any_file(set) && !first_failure(set) && !survey_any_window(set, error))
 		return false;
-	if (!has_any_file(reading) && !first_failure(reading) && !survey_any_window(reading, error))
-		return false;
-	return check_failures(reading, error) && spares_input(reading, error);
+	return check_failures(set, error) && spares_input(set, error);
 }
 
-bool reading_survey(struct reading *reading, GError **error)
+struct file_set *file_set_survey(struct file_inputs inputs, const struct query *query,
+				 struct query_result *result, GError **error)
 {
-	reading->files = input_files_list(reading->paths, error);
-	if (!reading->files)
-		return false;
-	reading->survey = profile_create();
-	reading->runs = run_register_create();
-	reading->profile = profile_create();
-	reading->facts.complete = true;
-	reading->progress = reading_progress_create(!reading->quiet, reading->files->len);
+	GPtrArray *files = input_files_list(inputs.paths, error);
 
-	bool surveyed = survey(reading, error);
+	if (!files)
+		return NULL;
 
-	reading_progress_clear(reading->progress);
-	return surveyed;
+	g_autoptr(FileSet) set = g_new(struct file_set, 1);
+
+	*set = (struct file_set){
+		files,          profile_create(), .filters = query->filters, .inputs = inputs,
+		.query = query, .result = result
+	};
+	table_init(&set->runs, KNOWN_SHAPE);
+	result->profile = profile_create();
+	result->input.files.complete = true;
+
+	bool surveyed = survey(set, error);
+
+	tell_progress(set, NULL);
+	return surveyed ? g_steal_pointer(&set) : NULL;
 }
 
-bool reading_adopt_lone_run(struct reading *reading)
+void file_set_destroy(struct file_set *set)
 {
-	struct input_file *file = file_at(reading, 0);
+	g_ptr_array_unref(set->files);
+	profile_destroy(set->survey);
+	table_deinit(&set->runs);
+	g_free(set);
+}
 
-	if (reading->files->len > 1 || profile_run_end(file->profile) > 2)
+bool file_set_adopt_lone_run(struct file_set *set)
+{
+	struct input_file *file = file_at(set, 0);
+
+	if (set->files->len > 1 || profile_run_end(file->profile) > 2)
 		return false;
-	profile_destroy(reading->profile);
-	reading->profile = g_steal_pointer(&file->profile);
+	profile_destroy(set->result->profile);
+	set->result->profile = g_steal_pointer(&file->profile);
 	return true;
 }
 
@@ -271,19 +322,20 @@ static int compare_starts(const void *left, const void *right)
 	return (a > b) - (a < b);
 }
 
-/* The first event that is read orders the tables, so the files keep their order if it would change that. */
-static void sort_by_time(struct reading *reading)
+/* Tables are ordered by the first event that is read. So files that start with different events are not
+ * sorted. */
+static void sort_by_time(struct file_set *set)
 {
 	profile_id event = 0;
 
-	for (unsigned int i = 0; i < reading->files->len; i++) {
-		profile_id own = file_at(reading, i)->first_event;
+	for (unsigned int i = 0; i < set->files->len; i++) {
+		profile_id own = file_at(set, i)->first_event;
 
 		if (event && own && own != event)
 			return;
 		event = event ?: own;
 	}
-	g_ptr_array_sort(reading->files, compare_starts);
+	g_ptr_array_sort(set->files, compare_starts);
 }
 
 static bool accept_sample(G_GNUC_UNUSED void *context, G_GNUC_UNUSED const struct profile_sample *sample,
@@ -299,34 +351,32 @@ static bool load_whole(struct input_file *file, GError **error)
 	       (file->is_named || recording_read_samples(file->recording, accept_sample, NULL, error));
 }
 
-static void add_facts(struct reading *reading, struct input_file *file)
+static void add_facts(struct recording_facts *sum, const struct recording_facts *facts)
 {
-	const struct recording_facts *facts = recording_facts(file->recording);
-
-	reading->facts.major = MAX(reading->facts.major, facts->major);
-	reading->facts.complete &= facts->complete;
-	reading->facts.file_bytes += facts->file_bytes;
-	reading->facts.folded_bytes += facts->folded_bytes;
-	reading->facts.unknown_records += facts->unknown_records;
-	encoding_add(&reading->facts.encoding, &facts->encoding);
-	file->is_cut_off = !facts->complete;
+	sum->major = MAX(sum->major, facts->major);
+	sum->complete &= facts->complete;
+	sum->file_bytes += facts->file_bytes;
+	sum->folded_bytes += facts->folded_bytes;
+	sum->unknown_records += facts->unknown_records;
+	encoding_add(&sum->encoding, &facts->encoding);
 }
 
-static bool visit_combined(struct reading *reading, struct input_file *file, struct combiner *combiner,
+static bool visit_combined(struct file_set *set, struct input_file *file, struct combiner *combiner,
 			   file_visitor *visit, void *context, GError **error)
 {
 	profile_id end = profile_run_end(file->profile);
 	g_autofree profile_id *surveyed = g_new0(profile_id, end);
 	g_autofree bool *counts = g_new(bool, end);
-	struct open_file open = { reading, file, { file->profile, surveyed, counts } };
+	struct open_file open = { set, file, { file->profile, surveyed, counts } };
 
 	counts[0] = true;
 	for (profile_id run = 1; run < end; run++) {
-		surveyed[run] = register_run(reading, file, run);
+		struct known_run *known = find_run(set, file, run);
+
 		/* A run has no holder if its file was replaced after the survey. */
-		if (!run_register_holder(reading->runs, surveyed[run]))
-			run_register_offer(reading->runs, surveyed[run], (struct run_copy){ .holder = file });
-		counts[run] = run_register_holder(reading->runs, surveyed[run]) == file;
+		known->holder = known->holder ?: file;
+		surveyed[run] = known->id;
+		counts[run] = known->holder == file;
 	}
 	combiner_begin(combiner, open.tables);
 
@@ -336,91 +386,97 @@ static bool visit_combined(struct reading *reading, struct input_file *file, str
 	return visited;
 }
 
-static bool visit_file(struct reading *reading, struct input_file *file, struct combiner *combiner,
+static bool visit_file(struct file_set *set, struct input_file *file, struct combiner *combiner,
 		       file_visitor *visit, void *context, GError **error)
 {
-	struct open_file adopted = { reading,
+	struct open_file adopted = { set,
 				     file,
-				     { .profile = reading->profile, .counts = (bool[]){ true, true } } };
+				     { .profile = set->result->profile, .counts = (bool[]){ true, true } } };
 	GError *failure = NULL;
 
 	if (!load_whole(file, &failure))
 		return leave_out(file, failure, error);
-	add_facts(reading, file);
+	add_facts(&set->result->input.files, recording_facts(file->recording));
+	file->is_cut_off = !recording_facts(file->recording)->complete;
 
-	bool visited = combiner ? visit_combined(reading, file, combiner, visit, context, error)
+	bool visited = combiner ? visit_combined(set, file, combiner, visit, context, error)
 				: visit(context, &adopted, error);
 
 	input_file_close(file);
 	return visited;
 }
 
-/* That part of the input is missing is no mere hint, so -q does not hide it. */
-static void report_failures(struct reading *reading)
+/* These warnings say that the input is damaged, so a quiet query gets them too. */
+static void report_failures(const struct file_set *set)
 {
-	struct input_facts *input = profile_edit_input(reading->profile);
+	GArray *skipped = set->result->input.skipped;
 
-	for (unsigned int i = 0; i < reading->files->len; i++) {
-		const struct input_file *file = file_at(reading, i);
+	for (unsigned int i = 0; i < set->files->len; i++) {
+		const struct input_file *file = file_at(set, i);
 
-		if (file->failure)
-			input_facts_skip(input, file->path, file->failure);
-		if (file->failure && input->skipped->len <= MOST_NAMED)
-			cli_note("sysprof: warning: left out a file: %s", file->failure);
+		if (!file->failure)
+			continue;
+
+		struct skipped_file row = { g_strdup(file->path), g_strdup(file->failure) };
+
+		g_array_append_val(skipped, row);
+		if (skipped->len <= MOST_NAMED)
+			query_warn(set->result, "left out a file: %s", file->failure);
 	}
-	if (input->skipped->len > MOST_NAMED)
-		cli_note("sysprof: warning: left out %u more. `sysprof info` lists them all",
-			 input->skipped->len - MOST_NAMED);
+	if (skipped->len > MOST_NAMED)
+		query_warn(set->result, "left out %u more. `sysprof info` lists them all",
+			   skipped->len - MOST_NAMED);
 }
 
-/* An agent names a window only when it is whole. So in its folder a cut is damage, which -q does not hide. */
-static bool report_cut_files(const struct reading *reading, GError **error)
+/* An agent names a window only when it is whole. So a cut window in its folder is damaged, and a quiet query
+ * is warned too. */
+static bool report_cut_files(const struct file_set *set, GError **error)
 {
 	unsigned int count = 0;
 
-	for (unsigned int i = 0; i < reading->files->len; i++) {
-		const struct input_file *file = file_at(reading, i);
+	for (unsigned int i = 0; i < set->files->len; i++) {
+		const struct input_file *file = file_at(set, i);
 
 		if (!file->is_cut_off)
 			continue;
-		if (reading->strict)
+		if (set->query->strict)
 			return fail(error,
 				    "%s is incomplete: it was cut off, or is still being written. Without "
 				    "--strict it is read up to its last whole chunk",
 				    file->path);
-		g_ptr_array_add(profile_edit_input(reading->profile)->cut_off, g_strdup(file->path));
-		if ((!reading->quiet || (file->is_window && !file->is_named)) && ++count <= MOST_NAMED)
-			cli_note("sysprof: warning: %s is incomplete: it was cut off, or is still being "
-				 "written. Reading up to its last whole chunk",
-				 file->path);
+		g_ptr_array_add(set->result->input.cut_off, g_strdup(file->path));
+		if ((!set->query->quiet || (file->is_window && !file->is_named)) && ++count <= MOST_NAMED)
+			query_warn(set->result,
+				   "%s is incomplete: it was cut off, or is still being "
+				   "written. Reading up to its last whole chunk",
+				   file->path);
 	}
 	if (count > MOST_NAMED)
-		cli_note("sysprof: warning: so %s %u more", count - MOST_NAMED == 1 ? "is" : "are",
-			 count - MOST_NAMED);
+		query_warn(set->result, "so %s %u more", count - MOST_NAMED == 1 ? "is" : "are",
+			   count - MOST_NAMED);
 	return true;
 }
 
-bool reading_visit_files(struct reading *reading, struct combiner *combiner, file_visitor *visit,
-			 void *context, GError **error)
+bool file_set_visit(struct file_set *set, struct combiner *combiner, file_visitor *visit, void *context,
+		    GError **error)
 {
 	bool visited = true;
 
 	if (combiner && combiner_needs_order(combiner))
-		sort_by_time(reading);
-	for (unsigned int i = 0; visited && i < reading->files->len; i++) {
-		if (!file_at(reading, i)->is_surveyed)
+		sort_by_time(set);
+	for (unsigned int i = 0; visited && i < set->files->len; i++) {
+		if (!file_at(set, i)->is_surveyed)
 			continue;
-		reading_progress_at_file(reading->progress, "Reading", i);
-		visited = visit_file(reading, file_at(reading, i), combiner, visit, context, error);
+		start_file(set, false, i);
+		visited = visit_file(set, file_at(set, i), combiner, visit, context, error);
 	}
-	reading_progress_clear(reading->progress);
-	if (!visited || !check_failures(reading, error) || !report_cut_files(reading, error))
+	tell_progress(set, NULL);
+	if (!visited || !check_failures(set, error) || !report_cut_files(set, error))
 		return false;
-	report_failures(reading);
-	if (reading->first_repeater && !reading->quiet)
-		cli_note("sysprof: warning: the files repeat %u run%s, first in %s. Each is counted once",
-			 reading->facts.repeated_runs, plural(reading->facts.repeated_runs),
-			 reading->first_repeater);
+	report_failures(set);
+	if (set->first_repeater && !set->query->quiet)
+		query_warn(set->result, "the files repeat %u run%s, first in %s. Each is counted once",
+			   set->repeated_runs, plural(set->repeated_runs), set->first_repeater);
 	return true;
 }
 
@@ -435,15 +491,18 @@ static bool visit_if_it_counts(void *context, const struct profile_sample *sampl
 {
 	struct visiting *visiting = context;
 	const struct open_file *file = visiting->file;
+	struct file_set *set = file->set;
 
-	if (++visiting->samples % SAMPLES_BETWEEN_PROGRESS == 0)
-		reading_progress_in_file(
-			file->reading->progress, visiting->samples,
-			recording_facts(file->input->recording)->encoding.kinds[RECORD_SAMPLES].rows);
+	if (++visiting->samples % SAMPLES_BETWEEN_PROGRESS == 0) {
+		uint64_t all = recording_facts(file->input->recording)->encoding.kinds[RECORD_SAMPLES].rows;
+
+		set->progress.fraction = (double)visiting->samples / (double)MAX(all, 1);
+		tell_progress(set, &set->progress);
+	}
 	if (!file->tables.counts[profile_event(file->tables.profile, sample->event)->run])
 		return true;
-	file->reading->file_ticks += sample->ticks;
-	if (file->reading->file_ticks > MAX_TICKS)
+	set->result->input.ticks += sample->ticks;
+	if (set->result->input.ticks > MAX_TICKS)
 		return fail(error,
 			    "the files' ticks add up to more than the limit of 2^48. Read fewer at once");
 	return visiting->visit(visiting->context, sample, error);

@@ -5,15 +5,14 @@
 #include "base/error.h"
 #include "base/hash.h"
 #include "base/table.h"
-#include "cli/cli.h"
+#include "base/text.h"
 #include "profile/format/expansion.h"
-#include "read/import/folded_import.h"
-#include "read/query/file_set.h"
 
 /* `diff` learns the noise from how runs differ. Past this many it sums them in stretches of time, as a store
  * does. */
 #define MOST_SEPARATE_RUNS 120
-/* With READ_EVERYTHING, tasks are pooled from this many sums on. Each is some hundred bytes of an export. */
+/* With DETAIL_TASK_STACKS, tasks are pooled from this many sums on. Each is some hundred bytes of an export.
+ */
 #define MOST_TASK_STACKS 250000
 
 /* The runs of an event whose samples are summed together, under the first of them. */
@@ -46,14 +45,15 @@ struct route {
 };
 
 struct summing {
-	struct reading *reading;
-	struct filter_options filters;
+	const struct query *query;
+	struct query_result *result;
+	struct file_set *files;
 	struct combiner *combiner; /* NULL for a lone run */
 	GArray *covers;
 	struct table event_groups;
 	struct table stack_kinds;
 	GArray *outermost_libraries; /* by stack */
-	uint32_t folded_scale;
+	uint32_t count_scale;
 	unsigned int chosen_runs;
 	unsigned int runs_so_far;
 	/* Of the file at hand. */
@@ -61,11 +61,6 @@ struct summing {
 	const struct filter *filter;
 	struct route *routes;
 };
-
-static bool compares_runs(const struct reading *reading)
-{
-	return reading->store.pools;
-}
 
 static profile_id first_of_group(struct summing *summing, struct event_group group)
 {
@@ -77,7 +72,7 @@ static profile_id first_of_group(struct summing *summing, struct event_group gro
 static struct run_cover *cover_of(struct summing *summing, profile_id event)
 {
 	return &g_array_index(summing->covers, struct run_cover,
-			      profile_event(summing->reading->profile, event)->run);
+			      profile_event(summing->result->profile, event)->run);
 }
 
 static profile_id choose_stretch(struct summing *summing, struct event_group group)
@@ -86,8 +81,7 @@ static profile_id choose_stretch(struct summing *summing, struct event_group gro
 
 	if (summing->chosen_runs <= MOST_SEPARATE_RUNS || !cover->chosen)
 		return group.first;
-	group.stretch =
-		(uint64_t)summing->runs_so_far++ * summing->reading->store.pools / summing->chosen_runs;
+	group.stretch = (uint64_t)summing->runs_so_far++ * summing->query->stretches / summing->chosen_runs;
 
 	profile_id event = first_of_group(summing, group);
 	struct run_cover *first = cover_of(summing, event);
@@ -102,31 +96,31 @@ static profile_id choose_stretch(struct summing *summing, struct event_group gro
 
 static struct route find_route(struct summing *summing, profile_id event)
 {
-	const struct reading *reading = summing->reading;
+	const struct query_result *result = summing->result;
 	const struct profile_run *run =
-		profile_run(reading->profile, profile_event(reading->profile, event)->run);
-	struct event_group any_host = { profile_event(reading->profile, event)->name, .flags = run->flags,
+		profile_run(result->profile, profile_event(result->profile, event)->run);
+	struct event_group any_host = { profile_event(result->profile, event)->name, .flags = run->flags,
 					.first = event };
 	struct event_group one_host = any_host;
-	struct route route = { reading->events->by_id[event], run->start_ns, event, event };
+	struct route route = { result->events->by_id[event], run->start_ns, event, event };
 
 	if (!route.tally || !summing->combiner)
 		return route;
-	if (compares_runs(reading) && route.tally == reading->events->each->tally) {
+	if (summing->query->stretches && route.tally == result->events->each->tally) {
 		route.stack_event = choose_stretch(summing, any_host);
 		return route;
 	}
 	one_host.host = run->host;
 	one_host.labels = run->labels;
 	route.task_event = first_of_group(summing, one_host);
-	route.stack_event =
-		reading->detail == READ_EVERYTHING ? route.task_event : first_of_group(summing, any_host);
+	route.stack_event = summing->query->detail == DETAIL_TASK_STACKS ? route.task_event
+									 : first_of_group(summing, any_host);
 	return route;
 }
 
 static profile_id outermost_library(struct summing *summing, profile_id stack)
 {
-	const struct profile *profile = summing->reading->profile;
+	const struct profile *profile = summing->result->profile;
 	GArray *known = summing->outermost_libraries;
 
 	/* A caller's id is lower than its callees'. */
@@ -142,7 +136,7 @@ static profile_id outermost_library(struct summing *summing, profile_id stack)
 
 static profile_id stand_in_for(struct summing *summing, const struct profile_sample *sample)
 {
-	const struct profile_function *leaf = leaf_function(summing->reading->profile, sample->stack);
+	const struct profile_function *leaf = leaf_function(summing->result->profile, sample->stack);
 	struct stack_kind kind = {
 		.is_named = leaf->name != 0,
 		.unnamed_library = leaf->name ? 0 : leaf->library,
@@ -169,11 +163,11 @@ static void combine(struct summing *summing, const struct route *route, struct p
 {
 	sample->stack = combiner_stack(summing->combiner, sample->stack);
 	sample->event = route->stack_event;
-	if (summing->reading->detail == READ_EVERYTHING && !compares_runs(summing->reading)) {
+	if (summing->query->detail == DETAIL_TASK_STACKS && !summing->query->stretches) {
 		sample->thread = combiner_thread(summing->combiner, sample->thread);
 		return;
 	}
-	if (!compares_runs(summing->reading))
+	if (!summing->query->stretches)
 		add_by_task(summing, route, *sample);
 	sample->thread = combiner_thread_names(summing->combiner, sample->thread);
 }
@@ -181,7 +175,7 @@ static void combine(struct summing *summing, const struct route *route, struct p
 static bool add_sample(void *context, const struct profile_sample *sample, G_GNUC_UNUSED GError **error)
 {
 	struct summing *summing = context;
-	const struct reading *reading = summing->reading;
+	const struct query_result *result = summing->result;
 	const struct route *route = &summing->routes[sample->event];
 	struct profile_sample kept = *sample;
 
@@ -194,22 +188,30 @@ static bool add_sample(void *context, const struct profile_sample *sample, G_GNU
 	if (summing->combiner)
 		combine(summing, route, &kept);
 	tally_add(route->tally, &kept);
-	if (reading->timeline)
-		timeline_add(reading->timeline, &kept, route->start_ns + sample->time_ns);
+	if (result->timeline)
+		timeline_add(result->timeline, &kept, route->start_ns + sample->time_ns);
 	return true;
 }
 
-/* Folded files whose counts have different numbers of decimals must be added in one unit. */
+/* Files whose counts have different numbers of decimals must be added up in one unit, the finest. */
 static bool add_rescaled(void *context, const struct profile_sample *sample, GError **error)
 {
 	const struct summing *summing = context;
+	const struct profile_event *event = profile_event(summing->file, sample->event);
+	uint64_t factor = run_has(summing->file, event->run, RUN_WEIGHTS)
+				  ? 1
+				  : summing->count_scale / MAX(event->hz, 1);
 	struct profile_sample rescaled = *sample;
 
-	return folded_rescale(summing->file, summing->folded_scale, &rescaled, error) &&
-	       add_sample(context, &rescaled, error);
+	if (MAX(sample->ticks, sample->weight) > MAX_TICKS / factor)
+		return fail(error,
+			    "the folded counts, at the decimals of the most precise file, are over the limit "
+			    "of 2^48. Read the files apart");
+	rescaled.ticks *= factor;
+	rescaled.weight *= factor;
+	return add_sample(context, &rescaled, error);
 }
 
-/* The rate of a run that the filters leave out must not rescale the others' ticks. */
 static void cover_runs(struct summing *summing, const struct open_file *file)
 {
 	for (profile_id run = 1; run < profile_run_end(file->tables.profile); run++) {
@@ -217,12 +219,9 @@ static void cover_runs(struct summing *summing, const struct open_file *file)
 			continue;
 
 		profile_id id = summing->combiner ? combiner_run(summing->combiner, run) : run;
-		struct run_cover cover = filter_cover(summing->filter, run);
 
 		g_array_set_size(summing->covers, MAX(summing->covers->len, id + 1));
-		g_array_index(summing->covers, struct run_cover, id) = cover;
-		if (!cover.chosen)
-			profile_leave_out_run(summing->reading->profile, id);
+		g_array_index(summing->covers, struct run_cover, id) = filter_cover(summing->filter, run);
 	}
 }
 
@@ -240,19 +239,18 @@ static struct route *find_routes(struct summing *summing, const struct open_file
 }
 
 /* Patterns are tried on each name of each location, with its inlined calls. */
-static bool can_afford_filter(const struct open_file *file, GError **error)
+static bool can_afford_filter(const struct query *query, const struct open_file *file, GError **error)
 {
-	const struct reading *reading = file->reading;
 	uint64_t bytes = recording_facts(file->input->recording)->file_bytes;
 
-	return reading->unlimited || (!reading->filters.focus && !reading->filters.ignore) ||
+	return query->unlimited || (!query->filters.focus && !query->filters.ignore) ||
 	       (expansion_check_names(file->tables.profile, bytes, error) &&
 		expansion_check_frames(file->tables.profile, NULL, 0, bytes, error));
 }
 
 static void limit_task_stacks(struct summing *summing)
 {
-	const struct events *events = summing->reading->events;
+	const struct events *events = summing->result->events;
 	size_t sums = 0, count;
 
 	for (size_t i = 0; i < events->count; i++, sums += count)
@@ -264,45 +262,50 @@ static void limit_task_stacks(struct summing *summing)
 static bool sum_file(void *context, const struct open_file *file, GError **error)
 {
 	struct summing *summing = context;
-	struct reading *reading = summing->reading;
+	const struct query_result *result = summing->result;
 
 	/* A file with no events must not stand for all, as it would if it were alone. */
-	if (profile_event_end(reading->profile) == 1 && profile_event_end(reading->survey) > 1)
+	if (profile_event_end(result->profile) == 1 && profile_event_end(summing->files->survey) > 1)
 		return true;
-	if (folded_largest_scale(file->tables.profile) > summing->folded_scale)
+	if (largest_count_scale(file->tables.profile) > summing->count_scale)
 		return fail(error, "%s changed while it was being read. Read it again", file->input->path);
-	if (!can_afford_filter(file, error) || !events_extend(reading->events, reading->event, error))
+	if (!can_afford_filter(summing->query, file, error) ||
+	    !events_extend(result->events, summing->query->event, error))
 		return false;
 
-	g_autoptr(Filter) filter = filter_create(file->tables.profile, &summing->filters, reading->naming);
+	g_autoptr(Filter) filter =
+		filter_create(file->tables.profile, &summing->files->filters, summing->query->naming);
 
 	summing->file = file->tables.profile;
 	summing->filter = filter;
 	cover_runs(summing, file);
 	g_free(summing->routes);
 	summing->routes = find_routes(summing, file);
-	if (summing->combiner && reading->detail == READ_EVERYTHING)
+	if (summing->combiner && summing->query->detail == DETAIL_TASK_STACKS)
 		limit_task_stacks(summing);
-	return open_file_visit_samples(file, summing->folded_scale > 1 ? add_rescaled : add_sample, summing,
+	return open_file_visit_samples(file, summing->count_scale > 1 ? add_rescaled : add_sample, summing,
 				       error);
 }
 
-/* Passing none of their samples, or all, would be a guess. */
-static bool filters_can_apply(const struct reading *reading, GError **error)
+/* To pass all the samples that lack what a filter asks about, or none of them, would be a guess. */
+static bool filters_can_apply(const struct query *query, const struct profile *survey, GError **error)
 {
-	const struct filter_options *filters = &reading->filters;
-	const char *option = filters->pids         ? "--pid"
-			     : filters->units      ? "--unit"
-			     : filters->containers ? "--container"
-			     : filters->hosts      ? "--host"
-			     : reading->since.kind ? "--since"
-			     : reading->until.kind ? "--until"
-						   : NULL;
-	g_autoptr(Events) events = events_create(reading->survey, reading->event, error);
+	const struct filter_options *filters = &query->filters;
+	const char *on_tasks = filters->pids         ? "--pid"
+			       : filters->units      ? "--unit"
+			       : filters->containers ? "--container"
+			       : filters->hosts      ? "--host"
+						     : NULL;
+	const char *on_times = query->since.kind ? "--since" : query->until.kind ? "--until" : NULL;
+	g_autoptr(Events) events = events_create(survey, query->event, error);
 
-	for (profile_id id = 1; events && option && id < profile_event_end(reading->survey); id++) {
-		if (events->by_id[id] &&
-		    !run_has(reading->survey, profile_event(reading->survey, id)->run, RUN_TASKS | RUN_TIMES))
+	for (profile_id id = 1; events && id < profile_event_end(survey); id++) {
+		profile_id run = profile_event(survey, id)->run;
+		const char *option = on_tasks && !run_has(survey, run, RUN_TASKS) ? on_tasks
+				     : run_has(survey, run, RUN_TIMES)            ? NULL
+										  : on_times;
+
+		if (option && events->by_id[id])
 			return fail(error,
 				    "folded stacks have no PIDs or times, nor cgroups or hosts, so %s cannot "
 				    "apply. Use --comm or --focus",
@@ -311,9 +314,10 @@ static bool filters_can_apply(const struct reading *reading, GError **error)
 	return events;
 }
 
-static bool is_within_limits(const struct reading *reading, GError **error)
+static bool is_within_limits(const struct query_result *result, GError **error)
 {
-	const struct events *events = reading->events;
+	const struct events *events = result->events;
+	uint64_t bytes = result->input.files.file_bytes;
 	g_autoptr(GPtrArray) tallies = g_ptr_array_new();
 
 	for (size_t i = 0; i < events->count; i++) {
@@ -321,76 +325,98 @@ static bool is_within_limits(const struct reading *reading, GError **error)
 		if (tally_by_task(events->each[i].tally) != events->each[i].tally)
 			g_ptr_array_add(tallies, (void *)tally_by_task(events->each[i].tally));
 	}
-	return reading->unlimited ||
-	       (expansion_check_names(reading->profile, reading->facts.file_bytes, error) &&
-		expansion_check_frames(reading->profile, (const struct tally *const *)tallies->pdata,
-				       tallies->len, reading->facts.file_bytes, error));
+	return expansion_check_names(result->profile, bytes, error) &&
+	       expansion_check_frames(result->profile, (const struct tally *const *)tallies->pdata,
+				      tallies->len, bytes, error);
 }
 
-static struct combiner *create_combiner(const struct reading *reading)
+static struct combiner *create_combiner(const struct query *query, struct profile *combined,
+					const struct profile *survey)
 {
 	struct combiner_options options = {
-		.keeps_addresses = reading->detail != READ_FUNCTIONS && !compares_runs(reading),
-		.tasks.keeps_threads = reading->detail == READ_EVERYTHING || reading->lists_threads,
-		.tasks.may_pool = !reading->lists_processes && !reading->filters.pids && !reading->unlimited,
+		.keeps_addresses = query->detail != DETAIL_FUNCTIONS && !query->stretches,
+		.tasks.keeps_threads = query->detail == DETAIL_TASK_STACKS || query->lists_threads,
+		.tasks.may_pool = !query->lists_processes && !query->filters.pids && !query->unlimited,
 	};
 
-	return combiner_create(reading->profile, reading->survey, options);
+	return combiner_create(combined, survey, options);
 }
 
 static void plan_from_survey(struct summing *summing)
 {
-	struct reading *reading = summing->reading;
-	g_autoptr(Filter) filter = filter_create(reading->survey, &summing->filters, reading->naming);
+	const struct profile *survey = summing->files->survey;
+	g_autoptr(Filter) filter = filter_create(survey, &summing->files->filters, summing->query->naming);
 
-	for (profile_id run = 1; run < profile_run_end(reading->survey); run++)
+	for (profile_id run = 1; run < profile_run_end(survey); run++)
 		summing->chosen_runs += filter_cover(filter, run).chosen;
-	summing->folded_scale = folded_largest_scale(reading->survey);
-	if (reading->wants_timeline)
-		reading->timeline = timeline_create(reading->profile, reading->survey, filter);
+	summing->count_scale = largest_count_scale(survey);
+	if (summing->query->wants_timeline)
+		summing->result->timeline = timeline_create(summing->result->profile, survey, filter);
 }
 
-static void explain(struct summing *summing)
+static void explain_range(const struct summing *summing)
 {
-	const struct reading *reading = summing->reading;
+	const struct time_context *times = &summing->files->times;
+	const struct time_range *range = &summing->files->range;
 
-	reading_explain_times(reading, summing->chosen_runs);
-	if (summing->combiner && reading->detail == READ_EVERYTHING &&
+	if (range->ends_now && times->future.until > range->span.until)
+		query_warn(summing->result,
+			   "the range ends now, and so leaves out %u window%s stamped with a later time, "
+			   "from %s on. A clock was wrong, and --since with a date reads that too",
+			   times->future_runs, plural(times->future_runs),
+			   time_text(times->future.since).text);
+	else if (summing->result->input.has_range && !summing->chosen_runs &&
+		 times->source == TIMES_OF_AGENT && times->recorded.until)
+		query_note(summing->result, "The windows are from %s to %s.",
+			   time_text(times->recorded.since).text, time_text(times->recorded.until).text);
+}
+
+static void explain_pooling(const struct summing *summing)
+{
+	if (summing->combiner && summing->query->detail == DETAIL_TASK_STACKS &&
 	    task_rows_have_pooled(combiner_tasks(summing->combiner)))
-		cli_note(
-			"There are so many processes and threads that the later ones of each common name are "
-			"summed, without their ids. --unlimited keeps them all apart.");
+		query_note(summing->result,
+			   "There are so many processes and threads that the later ones of each common name "
+			   "are summed, without their ids. --unlimited keeps them all apart.");
 }
 
 static bool sum_files(struct summing *summing, GError **error)
 {
-	struct reading *reading = summing->reading;
+	const struct query *query = summing->query;
+	struct query_result *result = summing->result;
 
-	reading->events = events_create_empty(reading->profile);
+	result->events = events_create_empty(result->profile);
 	plan_from_survey(summing);
-	if (!reading_visit_files(reading, summing->combiner, sum_file, summing, error) ||
-	    !events_extend(reading->events, reading->event, error) ||
-	    !events_check_any(reading->events, reading->event, error) || !is_within_limits(reading, error))
+	if (!file_set_visit(summing->files, summing->combiner, sum_file, summing, error) ||
+	    !events_extend(result->events, query->event, error) ||
+	    !events_check_any(result->events, query->event, error) ||
+	    (!query->unlimited && !is_within_limits(result, error)))
 		return false;
-	events_refresh(reading->events);
-	reading->tally = reading->events->each->tally;
-	if (!reading->quiet)
-		explain(summing);
+	if (!query->quiet) {
+		explain_range(summing);
+		explain_pooling(summing);
+	}
 	return true;
 }
 
-bool reading_sum_files(struct reading *reading, GError **error)
+static bool answer(const void *context, const struct query *query, struct query_result *result,
+		   GError **error)
 {
-	if (!reading_survey(reading, error) || !filters_can_apply(reading, error))
+	const struct file_inputs *inputs = context;
+	g_autoptr(FileSet) files = file_set_survey(*inputs, query, result, error);
+
+	if (!files || !filters_can_apply(query, files->survey, error))
 		return false;
 
-	g_autoptr(Combiner) combiner = reading_adopt_lone_run(reading) ? NULL : create_combiner(reading);
+	g_autoptr(Combiner) combiner = file_set_adopt_lone_run(files)
+					       ? NULL
+					       : create_combiner(query, result->profile, files->survey);
 	g_autoptr(GHashTable) verdicts = g_hash_table_new_full(hash_text, g_str_equal, g_free, NULL);
 	g_autoptr(GArray) outermost_libraries = g_array_new(FALSE, FALSE, sizeof(profile_id));
-	struct summing summing = { reading, reading->filters, combiner,
+	struct summing summing = { query, result, files, combiner,
 				   .outermost_libraries = outermost_libraries };
 
-	summing.filters.verdicts = combiner ? verdicts : NULL;
+	files->filters.verdicts = combiner ? verdicts : NULL;
 	summing.covers = g_array_new(FALSE, TRUE, sizeof(struct run_cover));
 	g_array_set_size(summing.covers, 1);
 	table_init(&summing.event_groups, GROUP_SHAPE);
@@ -398,10 +424,15 @@ bool reading_sum_files(struct reading *reading, GError **error)
 
 	bool summed = sum_files(&summing, error);
 
-	g_array_set_size(summing.covers, profile_run_end(reading->profile));
-	reading->covers = (struct run_cover *)g_array_free(summing.covers, FALSE);
+	g_array_set_size(summing.covers, profile_run_end(result->profile));
+	result->input.covers = (struct run_cover *)g_array_free(summing.covers, FALSE);
 	g_free(summing.routes);
 	table_deinit(&summing.event_groups);
 	table_deinit(&summing.stack_kinds);
 	return summed;
+}
+
+struct query_source file_source(const struct file_inputs *inputs)
+{
+	return (struct query_source){ answer, inputs };
 }

@@ -1,7 +1,10 @@
-/* Sums the samples of a reader's files, with no more detail than its command shows. */
+/*
+ * Answers a query from files. It adds up their samples in no more detail than the query asks for, so that a
+ * week of an agent's windows fits in memory.
+ */
 #pragma once
 
-#include "read/query/query.h"
+#include "read/query/file_set.h"
 
-/* What reading_load() does for files. */
-bool reading_sum_files(struct reading *reading, GError **error);
+/* @inputs must outlive the source. */
+struct query_source file_source(const struct file_inputs *inputs);

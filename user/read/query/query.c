@@ -1,107 +1,120 @@
 #include "read/query/query.h"
 
-#include <stdlib.h>
-
 #include "base/error.h"
-#include "base/text.h"
-#include "cli/cli.h"
-#include "cli/memory_guard.h"
-#include "cli/query.h"
-#include "profile/input_facts.h"
-#include "read/query/file_source.h"
-#include "read/query/input_files.h"
 
-void reading_resolve_times(struct reading *reading)
+static void skipped_file_clear(void *data)
 {
-	g_autoptr(GError) error = NULL;
+	struct skipped_file *file = data;
 
-	if (!reading->since.kind && !reading->until.kind)
-		return;
-	if (!time_range_resolve(&reading->since, &reading->until, &reading->times, &reading->range, &error)) {
-		reading_progress_clear(reading->progress);
-		cli_fail(error);
-		exit(EXIT_USAGE);
-	}
-	reading->filters.span = reading->range.span;
-	reading->filters.has_span = true;
+	g_free(file->path);
+	g_free(file->reason);
 }
 
-void reading_explain_times(const struct reading *reading, unsigned int chosen_runs)
+static void note_clear(void *data)
 {
-	const struct time_context *times = &reading->times;
-
-	if (reading->range.ends_now && times->future.until > reading->range.span.until)
-		cli_note("sysprof: warning: the range ends now, and so leaves out %u window%s stamped with a "
-			 "later time, "
-			 "from %s on. A clock was wrong, and --since with a date reads that too",
-			 times->future_runs, plural(times->future_runs), time_text(times->future.since).text);
-	else if (reading->filters.has_span && !chosen_runs && times->source == TIMES_OF_AGENT &&
-		 times->recorded.until)
-		cli_note("The windows are from %s to %s.", time_text(times->recorded.since).text,
-			 time_text(times->recorded.until).text);
+	g_free(((struct query_note *)data)->text);
 }
 
-static void mention_other_events(const struct reading *reading)
+void query_result_init(struct query_result *result)
 {
-	g_autofree char *names = event_names(reading->profile);
-
-	if (reading->events->count > 1 && !reading->shows_all_events && !reading->quiet)
-		cli_note("Only the first of these events is counted: %s. Choose another with --event.",
-			 names);
+	result->input.skipped = g_array_new(FALSE, FALSE, sizeof(struct skipped_file));
+	g_array_set_clear_func(result->input.skipped, skipped_file_clear);
+	result->input.cut_off = g_ptr_array_new_with_free_func(g_free);
+	result->notes = g_array_new(FALSE, FALSE, sizeof(struct query_note));
+	g_array_set_clear_func(result->notes, note_clear);
 }
 
-bool reading_load(struct reading *reading, GError **error)
+void query_result_clear(struct query_result *result)
 {
-	if (!(reads_store(reading) ? reading_store_load : reading_sum_files)(reading, error))
+	g_clear_pointer(&result->notes, g_array_unref);
+	g_clear_pointer(&result->input.skipped, g_array_unref);
+	g_clear_pointer(&result->input.cut_off, g_ptr_array_unref);
+	g_clear_pointer(&result->input.covers, g_free);
+	g_clear_pointer(&result->timeline, timeline_destroy);
+	g_clear_pointer(&result->events, events_destroy);
+	g_clear_pointer(&result->stack_events, events_destroy);
+	g_clear_pointer(&result->profile, profile_destroy);
+}
+
+G_GNUC_PRINTF(3, 0)
+static void add_note(struct query_result *result, bool is_warning, const char *format, va_list arguments)
+{
+	struct query_note note = { is_warning, g_strdup_vprintf(format, arguments) };
+
+	g_array_append_val(result->notes, note);
+}
+
+void query_note(struct query_result *result, const char *format, ...)
+{
+	va_list arguments;
+
+	va_start(arguments, format);
+	add_note(result, false, format, arguments);
+	va_end(arguments);
+}
+
+void query_warn(struct query_result *result, const char *format, ...)
+{
+	va_list arguments;
+
+	va_start(arguments, format);
+	add_note(result, true, format, arguments);
+	va_end(arguments);
+}
+
+bool query_resolve_range(const struct query *query, const struct time_context *times,
+			 struct time_range *range, struct query_result *result, GError **error)
+{
+	if (!query->since.kind && !query->until.kind)
+		return true;
+	if (!time_range_resolve(&query->since, &query->until, times, range, error)) {
+		if (error)
+			(*error)->domain = QUERY_INVALID;
 		return false;
-
-	struct input_facts *input = profile_edit_input(reading->profile);
-
-	input->has_range = reading->filters.has_span;
-	input->range = reading->range.shown;
-	for (size_t i = 0; i < reading->events->count; i++)
-		if (tally_has_overflowed(reading->events->each[i].tally))
-			return fail(error, "the samples add up to over the limit of 2^64 events or "
-					   "nanoseconds, which is 584 years of CPU time. Read fewer at once");
-	mention_other_events(reading);
+	}
+	result->input.has_range = true;
+	result->input.range = range->shown;
 	return true;
 }
 
-bool reading_load_one(struct reading *reading, const struct reading *options, unsigned int index,
-		      GError **error)
+static void mention_other_events(struct query_result *result)
 {
-	*reading = *options;
-	reading->paths = g_ptr_array_new_with_free_func(g_free);
-	g_ptr_array_add(reading->paths, g_strdup(options->paths->pdata[index]));
+	g_autofree char *names = event_names(result->profile);
 
-	bool loaded = reading_load(reading, error);
-
-	/* They were only borrowed. */
-	reading->filters = (struct filter_options){ 0 };
-	return loaded;
+	query_note(result, "Only the first of these events is counted: %s. Choose another with --event.",
+		   names);
 }
 
-void reading_clear(struct reading *reading)
+bool query_run(const struct query *query, struct query_source source, struct query_result *result,
+	       GError **error)
 {
-	memory_guard_stop();
-	g_clear_pointer(&reading->paths, g_ptr_array_unref);
-	filter_options_clear(&reading->filters);
-	g_clear_pointer(&reading->covers, g_free);
-	g_clear_pointer(&reading->timeline, timeline_destroy);
-	g_clear_pointer(&reading->events, events_destroy);
-	g_clear_pointer(&reading->store.stack_events, events_destroy);
-	g_clear_pointer(&reading->files, g_ptr_array_unref);
-	g_clear_pointer(&reading->progress, g_free);
-	g_clear_pointer(&reading->survey, profile_destroy);
-	g_clear_pointer(&reading->runs, run_register_destroy);
-	g_clear_pointer(&reading->profile, profile_destroy);
+	query_result_init(result);
+	if (!source.answer(source.context, query, result, error))
+		return false;
+
+	struct events *events = result->events;
+
+	for (size_t i = 0; i < events->count; i++)
+		if (tally_has_overflowed(events->each[i].tally))
+			return fail(error, "the samples add up to over the limit of 2^64 events or "
+					   "nanoseconds, which is 584 years of CPU time. Read fewer at once");
+	result->input.count_scale = largest_count_scale(result->profile);
+	events_set_input(events, &result->input);
+	if (result->stack_events)
+		events_set_input(result->stack_events, &result->input);
+	result->tally = (result->stack_events ?: events)->each->tally;
+	if (query->wants_timeline && !result->timeline)
+		result->timeline = timeline_create_timeless(events);
+	if (events->count > 1 && !query->wants_all_events && !query->quiet)
+		mention_other_events(result);
+	return true;
 }
 
-const char *reading_warning(const struct reading *reading)
+const char *input_warning(const struct input_facts *input)
 {
-	if (profile_windows_left_out(reading->profile))
+	if (input_left_out(input))
 		return "Some windows could not be read, so their ticks are missing.";
-	return reading->facts.complete ? NULL
-				       : "A recording was cut off, or was still being written, so its last "
-					 "ticks are missing.";
+	if (!input->files.complete)
+		return "A recording was cut off, or was still being written, so its last ticks are missing.";
+	return NULL;
 }

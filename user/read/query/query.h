@@ -1,102 +1,124 @@
-/* What every reader shares: its files, its filters, and the profile that they load. */
+/*
+ * Loads what a command is going to show. A query says which samples are wanted, and in how much detail. A
+ * source holds samples: it is some files (file_source.h), or a fleet's store. A result is the source's
+ * answer: a profile, a tally for each event, and notes on whatever was missing or surprising.
+ *
+ * A query prints nothing and never exits. The profile holds only what the source has. What the query chose
+ * or left out is in the tallies and in the rest of the result.
+ */
 #pragma once
 
-#include <argp.h>
-
-#include "cli/options/backend.h"
-#include "cli/terminal/reading_progress.h"
-#include "fleet/backends/clickhouse/store_source.h"
-#include "io/audience.h"
 #include "profile/format/reader.h"
-#include "profile/run_register.h"
-#include "read/query/events.h"
-#include "read/query/filter.h"
 #include "read/query/time_range.h"
 #include "read/query/timeline.h"
 
-/* What the sums of several runs must tell apart. The less, the less memory a week of windows takes. */
-enum reading_detail {
-	READ_EVERYTHING, /* the stacks of each thread */
-	READ_ADDRESSES,  /* stacks by the names of their process and thread, and apart from that, tasks */
-	READ_FUNCTIONS,  /* the same, but with no offsets, line numbers or machine code */
+/* The domain of an error that lies in the query itself, such as a range that ends before it starts. */
+#define QUERY_INVALID g_quark_from_static_string("sysprof-invalid-query")
+
+/* What the sums of several runs must tell apart. The less that is, the less memory a week of windows takes.
+ */
+enum query_detail {
+	DETAIL_TASK_STACKS, /* the stacks of each thread */
+	DETAIL_ADDRESSES,   /* stacks by the names of their process and thread; and apart from that, tasks */
+	DETAIL_FUNCTIONS,   /* the same, but with no offsets, line numbers or machine code */
 };
 
-/* It starts as zeros. */
-typedef struct reading {
-	GPtrArray *paths;
-	struct filter_options filters; /* its span is set from these, once the input is known */
+/* A query of zeros asks for all the samples. */
+struct query {
+	struct filter_options filters; /* with no span. The source works that out from the next three */
 	struct moment since;
 	struct moment until;
 	uint64_t now;
-	const char *event;  /* or NULL for all */
-	const char *output; /* or NULL: a file that will be replaced, and so must be no input */
-	/* Who can read all the files. A command that writes a file sets its output. */
-	struct audience audience;
+	const char *event; /* or NULL for all */
 	struct naming naming;
-	bool quiet;
-	bool strict; /* anything that is missing from the input is an error */
-	/* Lifts the limits that the files' size sets. */
-	bool unlimited;
-	/* The command shows every event. For one that does not, loading says which is counted. */
-	bool shows_all_events;
-	bool wants_timeline;
-	enum reading_detail detail;
-	/* It shows a row for each process, or for each thread too, so those are never pooled. */
-	bool lists_processes;
+
+	/* A source may give more detail than these ask for, if that costs it little. */
+	enum query_detail detail;
+	bool wants_all_events;   /* or else only the first is shown, and a note says so */
+	bool wants_thread_names; /* on stacks */
+	bool wants_tasks;        /* sums by host, cgroup, process or thread */
+	bool lists_processes;    /* so no process may go into a pool */
 	bool lists_threads;
-	/* For a command that can read a store. See reading_store.h. */
-	struct {
-		struct backend_options backends;
-		enum store_detail detail;
-		unsigned int pools;
-		bool has_parts;              /* its paths are times or labels */
-		struct events *stack_events; /* with STORE_TASKS, what holds the reading's tally */
-	} store;
+	bool wants_timeline;
+	/* To measure noise, the first event's runs stay apart. Very many are summed in this many stretches.
+	 */
+	unsigned int stretches;
 
-	/* For reading_files.c. */
-	GPtrArray *files;           /* of struct input_file */
-	struct profile *survey;     /* the runs and events of all the files, and nothing else */
-	struct run_register *runs;  /* of the survey. Its holders are the files */
-	const char *first_repeater; /* the first file that repeats a run */
-	struct reading_progress *progress;
+	bool strict;    /* it is an error if any part of the input is missing */
+	bool unlimited; /* lifts the limits on work and memory that the size of the input sets */
+	bool quiet;     /* the only notes wanted are those that say that the input is damaged */
+};
 
-	/* For reading_resolve_times(). */
-	struct time_context times;
-	struct time_range range;
+/* A file in a folder that could not be read. */
+struct skipped_file {
+	char *path;
+	char *reason; /* the whole message, with the path and the fix */
+};
 
-	/* Set by reading_load(). */
+/* What a result is of, and what it lacks. Views repeat this, because their output is seen without the notes.
+ */
+struct input_facts {
+	bool has_range;              /* the query gave a time */
+	struct span range;           /* an edge that it did not give is the input's own */
+	GArray *skipped;             /* of struct skipped_file */
+	GPtrArray *cut_off;          /* the paths of files that were read, but lack their ends */
+	uint32_t unfinished_windows; /* that a store left out, because only some of their rows have arrived */
+	struct run_cover *covers;    /* by run: how much of it the query chose */
+	uint32_t count_scale;        /* see largest_count_scale() */
+	/* These cover all the files together. A store sets only @files.complete. */
+	struct recording_facts files;
+	uint64_t ticks; /* of every event, before any filter */
+};
+
+struct query_note {
+	bool is_warning;
+	char *text; /* one line, not yet escaped */
+};
+
+/* It must not be moved, since its tallies point to its @input. */
+typedef struct query_result {
 	struct profile *profile;
-	struct recording_facts facts; /* of all the files together */
 	struct events *events;
+	struct tally *tally; /* the first event's, by stack */
+	/* NULL, unless the source summed @events by task alone. Then these are by stack, and hold @tally. */
+	struct events *stack_events;
 	struct timeline *timeline; /* if it was wanted */
-	struct tally *tally;       /* the first event's */
-	struct run_cover *covers;  /* by run */
-	uint64_t file_ticks;       /* of every event, before any filter */
-} Reading;
+	struct input_facts input;
+	GArray *notes; /* of struct query_note, in the order in which to show them */
+} QueryResult;
 
-#define UNLIMITED_HELP "Lift the limits on the work and memory that a file of its size may cost"
-#define STRICT_HELP "Fail if a file in a folder cannot be read, or if any is cut off"
+struct query_source {
+	/* Sets the result's profile, events and covers, and its timeline if the samples have times. */
+	bool (*answer)(const void *context, const struct query *query, struct query_result *result,
+		       GError **error);
+	const void *context;
+};
 
-/* A reader's argp children. Its parser sets child_inputs[0] to a struct reading. */
-extern const struct argp_child reading_children[];
-/* The one parser among those, for a command that has other children too. */
-extern const struct argp reading_argp;
+/* Fills in @result, which starts as zeros. After a failure only its notes may be read. */
+bool query_run(const struct query *query, struct query_source source, struct query_result *result,
+	       GError **error);
 
-/* Sets the span of the filters from the reading's @since, @until and @times, or ends in a usage error. */
-void reading_resolve_times(struct reading *reading);
+void query_result_clear(struct query_result *result);
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(QueryResult, query_result_clear)
 
-/* Notes what is surprising about that span, in which @chosen_runs lie. */
-void reading_explain_times(const struct reading *reading, unsigned int chosen_runs);
+/* How many files or windows could not be read. */
+static inline unsigned int input_left_out(const struct input_facts *input)
+{
+	return input->skipped->len + input->unfinished_windows;
+}
 
-/* Opens the files, and sums the samples that pass the filters. */
-bool reading_load(struct reading *reading, GError **error);
+/* A sentence for a picture to show if part of the input is missing, or else NULL. */
+const char *input_warning(const struct input_facts *input);
 
-/* Loads only the path at @index of @options, which was parsed, into @reading, which is zeros. */
-bool reading_load_one(struct reading *reading, const struct reading *options, unsigned int index,
-		      GError **error);
+/* The rest is for sources. */
 
-void reading_clear(struct reading *reading);
-G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Reading, reading_clear)
+void query_result_init(struct query_result *result);
+void query_note(struct query_result *result, const char *format, ...) G_GNUC_PRINTF(2, 3);
+void query_warn(struct query_result *result, const char *format, ...) G_GNUC_PRINTF(2, 3);
 
-/* For a picture, which is seen without the warnings on standard error. NULL if all is well. */
-const char *reading_warning(const struct reading *reading);
+/*
+ * Works out what the query's times mean for an input that has @times, and states that in @result. If the
+ * query gives no time, @range stays as it is.
+ */
+bool query_resolve_range(const struct query *query, const struct time_context *times,
+			 struct time_range *range, struct query_result *result, GError **error);

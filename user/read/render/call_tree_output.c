@@ -116,7 +116,7 @@ static json_t *head_json(const struct call_tree *tree)
 			  count_json(tree->all.ticks), "total_weight", count_json(tree->all.weight),
 			  "omitted_ticks", count_json(tree->omitted.ticks), "cutoff", tree->cutoff);
 
-	input_add_json(head, tree->stacks->profile);
+	input_add_json(head, tree->event.input);
 	return head;
 }
 

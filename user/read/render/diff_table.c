@@ -188,7 +188,7 @@ static json_t *side_json(const struct diff *diff, enum diff_side at)
 	table_field(&line, "seconds", side->seconds ? REAL_CELL(side->seconds) : NO_CELL);
 	table_field(&line, "total_ticks", COUNT_CELL(tally_cost(side->tally).ticks));
 	table_field(&line, "total_weight", COUNT_CELL(tally_cost(side->tally).weight));
-	input_add_json(line.object, side->profile);
+	input_add_json(line.object, diff_event(diff, at)->input);
 	return line.object;
 }
 

@@ -4,16 +4,13 @@
 
 #include "base/clock.h"
 #include "base/text.h"
-#include "profile/input_facts.h"
 #include "read/analysis/summary.h"
-#include "read/import/folded_import.h"
-#include "read/query/time_range.h"
+#include "read/query/query.h"
 
 /* Appends ", from TIME to TIME" and ", 2 files left out", where those apply. */
-static void append_input(GString *out, const struct profile *profile)
+static void append_input(GString *out, const struct input_facts *input)
 {
-	const struct input_facts *input = profile_input(profile);
-	unsigned int left_out = profile_windows_left_out(profile);
+	unsigned int left_out = input ? input_left_out(input) : 0;
 
 	if (!input)
 		return;
@@ -99,7 +96,7 @@ void heading_append(GString *out, const struct events *events)
 	if (events->count == 1 && !event_has(events->each, RUN_TIMES)) {
 		g_string_append(out, "Folded stacks, with no time or rate: ");
 		append_counts(out, events, events->each);
-		append_input(out, events->profile);
+		append_input(out, events->each->input);
 		g_string_append(out, "\n\n");
 		return;
 	}
@@ -109,7 +106,7 @@ void heading_append(GString *out, const struct events *events)
 	g_string_append_printf(out, " on %s%u CPU%s", runs.cpus_differ ? "up to " : "", runs.most_cpus,
 			       plural(runs.most_cpus));
 	if (events->count > 1) {
-		append_input(out, events->profile);
+		append_input(out, events->each->input);
 		g_string_append_c(out, ':');
 	}
 	for (const struct event_tally *event = events->each; event < events->each + events->count; event++) {
@@ -124,14 +121,12 @@ void heading_append(GString *out, const struct events *events)
 		append_counts(out, events, event);
 	}
 	if (events->count == 1)
-		append_input(out, events->profile);
+		append_input(out, events->each->input);
 	g_string_append(out, "\n\n");
 }
 
-void input_add_json(json_t *object, const struct profile *profile)
+void input_add_json(json_t *object, const struct input_facts *input)
 {
-	const struct input_facts *input = profile_input(profile);
-
 	if (!input)
 		return;
 
@@ -150,8 +145,8 @@ void input_add_json(json_t *object, const struct profile *profile)
 		json_object_set_new(object, "since_ns", count_json(input->range.since));
 		json_object_set_new(object, "until_ns", count_json(input->range.until));
 	}
-	if (folded_largest_scale(profile) > 1)
-		json_object_set_new(object, "folded_scale", count_json(folded_largest_scale(profile)));
+	if (input->count_scale > 1)
+		json_object_set_new(object, "folded_scale", count_json(input->count_scale));
 	json_object_set_new(object, "left_out", left_out);
 	json_object_set_new(object, "cut_off", texts_json(input->cut_off));
 }

@@ -12,4 +12,4 @@ void heading_append(GString *out, const struct events *events);
  * Adds "left_out" and "cut_off" to @object and, if a range was chosen, "since_ns" and "until_ns". It adds
  * nothing for samples that were not loaded from files or a store.
  */
-void input_add_json(json_t *object, const struct profile *profile);
+void input_add_json(json_t *object, const struct input_facts *input);

@@ -95,7 +95,7 @@ static json_t *head_json(const struct histogram_view *view, size_t shown)
 	table_field(&head, "total_ticks", COUNT_CELL(histogram->code->totals->ticks));
 	table_field(&head, "omitted_rows", COUNT_CELL(histogram->rows->len - shown));
 	table_field(&head, "omitted_ticks", COUNT_CELL(view->rest->self->ticks));
-	input_add_json(head.object, histogram->code->profile);
+	input_add_json(head.object, histogram->code->events->each->input);
 	return head.object;
 }
 

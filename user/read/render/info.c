@@ -5,7 +5,6 @@
 #include "base/clock.h"
 #include "base/hash.h"
 #include "base/text.h"
-#include "profile/input_facts.h"
 #include "profile/labels.h"
 #include "read/analysis/ranking.h"
 #include "read/analysis/summary.h"
@@ -182,14 +181,12 @@ static void append_runs(GString *out, const struct profile *profile, const struc
 			   event->unit);
 }
 
-static void append_input(GString *out, const struct profile *profile)
+static void append_input(GString *out, const struct input_facts *input)
 {
-	const struct input_facts *input = profile_input(profile);
-
-	if (input && input->has_range)
+	if (input->has_range)
 		table_fact(out, LABEL_WIDTH, "chosen", "%s to %s", time_text(input->range.since).text,
 			   time_text(input->range.until).text);
-	for (unsigned int i = 0; input && i < input->skipped->len; i++)
+	for (unsigned int i = 0; i < input->skipped->len; i++)
 		table_fact(out, LABEL_WIDTH, "left out", "%s",
 			   g_array_index(input->skipped, struct skipped_file, i).reason);
 }
@@ -237,14 +234,15 @@ static struct recording_facts encoded_part(const struct recording_facts *facts)
 }
 
 void info_text(GString *out, const struct profile *profile, const struct tally *tally,
-	       const struct recording_facts *facts, uint64_t file_ticks)
+	       const struct input_facts *input)
 {
+	const struct recording_facts *facts = &input->files;
 	struct summary summary = summarize(profile, tally);
 	struct recording_facts encoded = encoded_part(facts);
 
 	if (!event_has(&summary.event, RUN_COUNTERS)) {
 		append_imported(out, &summary, facts);
-		append_input(out, profile);
+		append_input(out, input);
 		return;
 	}
 	g_string_append(out, "Recording:\n");
@@ -255,12 +253,12 @@ void info_text(GString *out, const struct profile *profile, const struct tally *
 		table_fact(out, LABEL_WIDTH, "unknown records", "%" PRIu64 ", skipped",
 			   facts->unknown_records);
 	append_runs(out, profile, &summary);
-	append_input(out, profile);
+	append_input(out, input);
 	append_ticks(out, &summary);
 	g_string_append(out, "\nCounters:\n");
 	for (size_t i = 0; i < COUNTER_COUNT; i++)
 		table_fact(out, LABEL_WIDTH, counter_terms[i].words, "%" PRIu64, summary.counters[i]);
-	file_layout_text(out, &encoded, file_ticks);
+	file_layout_text(out, &encoded, input->ticks);
 
 	g_autoptr(GPtrArray) notes = distinct_notes(profile);
 
@@ -340,8 +338,9 @@ static void blank_unknowns(json_t *object, const struct recording_facts *facts)
 }
 
 void info_json(GString *out, const struct profile *profile, const struct tally *tally,
-	       const struct recording_facts *facts, uint64_t file_ticks)
+	       const struct input_facts *input)
 {
+	const struct recording_facts *facts = &input->files;
 	struct summary summary = summarize(profile, tally);
 	g_autoptr(json_t) object = figures_json(&summary, facts);
 	g_autofree char *start = start_time(&summary, g_date_time_new_from_unix_utc);
@@ -361,9 +360,9 @@ void info_json(GString *out, const struct profile *profile, const struct tally *
 			    counts_json(stop_terms, summary.by_stop, G_N_ELEMENTS(stop_terms)));
 	json_object_set_new(object, "counters", counts_json(counter_terms, summary.counters, COUNTER_COUNT));
 	json_object_set_new(object, "encoding",
-			    encoded.file_bytes ? file_layout_json(&encoded, file_ticks) : json_null());
+			    encoded.file_bytes ? file_layout_json(&encoded, input->ticks) : json_null());
 	json_object_set_new(object, "notes", texts_json(texts));
-	input_add_json(object, profile);
+	input_add_json(object, input);
 	if (!event_has(&summary.event, RUN_COUNTERS))
 		blank_unknowns(object, facts);
 	text_append_json(out, object, JSON_INDENT(2));

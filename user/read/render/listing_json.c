@@ -28,7 +28,7 @@ void functions_json_begin(GString *out, const struct hot_code *code)
 	g_autoptr(json_t) head = json_pack("{so so}", "event", text_json(code->events->each->name),
 					   "total_ticks", count_json(code->totals->ticks));
 
-	input_add_json(head, code->profile);
+	input_add_json(head, code->events->each->input);
 	text_append_json(g_string_append_c(out, '{'), head, JSON_EMBED);
 	g_string_append(out, ", \"functions\": [");
 }

@@ -188,7 +188,7 @@ static json_t *head_json(const struct ranking_view *view)
 		head.event = events->each[i].name;
 		put_event_totals(&head, &events->each[i]);
 	}
-	input_add_json(head.object, events->profile);
+	input_add_json(head.object, events->each->input);
 	return head.object;
 }
 

@@ -1,6 +1,7 @@
 #include "fleet/backends/clickhouse/store_source.h"
 
 #include "base/error.h"
+#include "base/text.h"
 #include "fleet/backends/clickhouse/schema.h"
 #include "fleet/backends/clickhouse/stack_lookup.h"
 #include "fleet/backends/clickhouse/sums.h"
@@ -8,19 +9,24 @@
 
 #define ATTEMPTS 3
 
-/* Windows of one event, whose samples all go under the first one's run. */
-struct pool {
+/* Consecutive windows of one event. Their samples are summed together, under the first window's run. */
+struct stretch {
 	struct scope *scope;
 	GArray *sums;
 };
 
+/* One attempt to answer a query. If it succeeds, the result takes over its profile, events and covers. */
 typedef struct inquiry {
 	struct clickhouse *server;
-	const struct store_question *question;
-	struct store_answer *answer;
+	const struct query *query;
+	struct time_range range;
+	struct selection selection;
 	struct profile *profile;
+	struct events *events;      /* by stack */
+	struct events *task_events; /* if tasks are wanted. Their stacks only say whether a tick has a name */
+	struct run_cover *covers;
 	struct scope *all;
-	GArray *pools;
+	GArray *stretches;
 	/* These three are NULL unless they are needed. */
 	struct id_map *tasks;
 	struct id_map *chosen_tasks;
@@ -29,18 +35,23 @@ typedef struct inquiry {
 	GArray *stacks;
 } Inquiry;
 
-static void pool_clear(void *data)
+static void stretch_clear(void *data)
 {
-	struct pool *pool = data;
+	struct stretch *stretch = data;
 
-	scope_destroy(pool->scope);
-	g_clear_pointer(&pool->sums, g_array_unref);
+	scope_destroy(stretch->scope);
+	g_clear_pointer(&stretch->sums, g_array_unref);
 }
 
 static void inquiry_clear(struct inquiry *inquiry)
 {
+	selection_clear(&inquiry->selection);
+	events_destroy(inquiry->events);
+	events_destroy(inquiry->task_events);
+	profile_destroy(inquiry->profile);
+	g_free(inquiry->covers);
 	scope_destroy(inquiry->all);
-	g_clear_pointer(&inquiry->pools, g_array_unref);
+	g_clear_pointer(&inquiry->stretches, g_array_unref);
 	id_map_destroy(inquiry->tasks);
 	id_map_destroy(inquiry->chosen_tasks);
 	id_map_destroy(inquiry->thread_names);
@@ -50,16 +61,6 @@ static void inquiry_clear(struct inquiry *inquiry)
 
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Inquiry, inquiry_clear)
 
-void store_answer_clear(struct store_answer *answer)
-{
-	selection_clear(&answer->selection);
-	events_destroy(answer->events);
-	events_destroy(answer->task_events);
-	g_clear_pointer(&answer->profile, profile_destroy);
-	g_free(answer->covers);
-	*answer = (struct store_answer){ 0 };
-}
-
 static profile_id run_of(const struct inquiry *inquiry, const struct chosen_row *row)
 {
 	return profile_event(inquiry->profile, row->event)->run;
@@ -67,7 +68,7 @@ static profile_id run_of(const struct inquiry *inquiry, const struct chosen_row 
 
 static void note_pooling(const struct inquiry *inquiry, const struct chosen_row *rows, size_t count)
 {
-	struct run_cover *covers = inquiry->answer->covers;
+	struct run_cover *covers = inquiry->covers;
 	struct run_cover *first = &covers[run_of(inquiry, rows)];
 
 	for (size_t i = 1; i < count; i++) {
@@ -81,29 +82,30 @@ static void note_pooling(const struct inquiry *inquiry, const struct chosen_row 
 	}
 }
 
-static void add_pools(struct inquiry *inquiry, const struct tally *tally, bool is_first_event)
+static void add_stretches(struct inquiry *inquiry, const struct tally *tally, bool is_first_event)
 {
-	const GArray *all = inquiry->answer->selection.rows;
+	const GArray *all = inquiry->selection.rows;
 	g_autoptr(GArray) own = g_array_new(FALSE, FALSE, sizeof(struct chosen_row));
-	size_t pools = is_first_event ? MAX(inquiry->question->pools, 1) : 1;
+	size_t stretches = is_first_event ? MAX(inquiry->query->stretches, 1) : 1;
 
 	for (unsigned int i = 0; i < all->len; i++) {
 		const struct chosen_row *row = &g_array_index(all, struct chosen_row, i);
 
-		if (inquiry->answer->events->by_id[row->event] == tally)
+		if (inquiry->events->by_id[row->event] == tally)
 			g_array_append_vals(own, row, 1);
 	}
 
 	const struct chosen_row *rows = (struct chosen_row *)own->data;
 
-	for (size_t first = 0, end; first < own->len; first = end, pools--) {
-		end = first + MAX((own->len - first) / pools, 1);
+	for (size_t first = 0, end; first < own->len; first = end, stretches--) {
+		end = first + MAX((own->len - first) / stretches, 1);
 		while (end < own->len && run_of(inquiry, &rows[end]) == run_of(inquiry, &rows[end - 1]))
 			end++;
 
-		struct pool pool = { .scope = scope_create(inquiry->profile, rows + first, end - first) };
+		struct stretch stretch = { .scope = scope_create(inquiry->profile, rows + first,
+								 end - first) };
 
-		g_array_append_val(inquiry->pools, pool);
+		g_array_append_val(inquiry->stretches, stretch);
 		if (is_first_event)
 			note_pooling(inquiry, rows + first, end - first);
 	}
@@ -111,49 +113,48 @@ static void add_pools(struct inquiry *inquiry, const struct tally *tally, bool i
 
 static bool choose_windows(struct inquiry *inquiry, GError **error)
 {
-	const struct store_question *question = inquiry->question;
-	struct store_answer *answer = inquiry->answer;
-	struct selection *selection = &answer->selection;
+	const struct query *query = inquiry->query;
+	struct selection *selection = &inquiry->selection;
 
-	if (!selection_make(selection, inquiry->server, question->span, question->filters, inquiry->profile,
-			    error))
+	if (!selection_make(selection, inquiry->server, inquiry->range.span, &query->filters,
+			    inquiry->profile, error))
 		return false;
-	if (!selection->rows->len && question->span.until <= selection->first_day * NS_PER_DAY)
+	if (!selection->rows->len && inquiry->range.span.until <= selection->first_day * NS_PER_DAY)
 		return fail(error, "the store was pruned of all before %s",
 			    day_name(selection->first_day).text);
 	if (!selection->rows->len)
 		return fail(error,
 			    "the store has no whole window with those labels whose middle lies in that "
 			    "time. Check --since, --until, --host and --label, and the agents' logs");
-	answer->events = events_create(inquiry->profile, question->event, error);
-	if (!answer->events)
+	inquiry->events = events_create(inquiry->profile, query->event, error);
+	if (!inquiry->events)
 		return false;
-	answer->covers = g_new0(struct run_cover, profile_run_end(inquiry->profile));
+	inquiry->covers = g_new0(struct run_cover, profile_run_end(inquiry->profile));
 	for (profile_id id = 1; id < profile_run_end(inquiry->profile); id++) {
 		const struct profile_run *run = profile_run(inquiry->profile, id);
 
-		answer->covers[id] = (struct run_cover){ .chosen = true,
-							 .whole = true,
-							 .duration_ns = run->duration_ns,
-							 .start_ns = run->start_ns };
+		inquiry->covers[id] = (struct run_cover){ .chosen = true,
+							  .whole = true,
+							  .duration_ns = run->duration_ns,
+							  .start_ns = run->start_ns };
 	}
 	inquiry->all = scope_create(inquiry->profile, (struct chosen_row *)selection->rows->data,
 				    selection->rows->len);
-	for (size_t i = 0; i < (question->wants_all_events ? answer->events->count : 1); i++)
-		add_pools(inquiry, answer->events->each[i].tally, i == 0);
+	for (size_t i = 0; i < (query->wants_all_events ? inquiry->events->count : 1); i++)
+		add_stretches(inquiry, inquiry->events->each[i].tally, i == 0);
 	return true;
 }
 
 static bool choose_tasks(struct inquiry *inquiry, GError **error)
 {
-	const struct filter_options *filters = inquiry->question->filters;
+	const struct filter_options *filters = &inquiry->query->filters;
 	size_t count;
 
-	if (inquiry->question->detail == STORE_THREAD_NAMES &&
+	if (inquiry->query->wants_thread_names &&
 	    !(inquiry->thread_names =
 		      thread_names_look_up(inquiry->server, inquiry->all, inquiry->profile, error)))
 		return false;
-	if (!filter_is_on_threads(filters) && inquiry->question->detail != STORE_TASKS)
+	if (!filter_is_on_threads(filters) && !inquiry->query->wants_tasks)
 		return true;
 	inquiry->tasks = tasks_look_up(inquiry->server, inquiry->all, inquiry->profile, error);
 	if (!inquiry->tasks || !filter_is_on_threads(filters))
@@ -169,15 +170,15 @@ static bool choose_tasks(struct inquiry *inquiry, GError **error)
 static bool find_stacks(struct inquiry *inquiry, GError **error)
 {
 	inquiry->stack_ids = id_map_create();
-	for (unsigned int i = 0; i < inquiry->pools->len; i++) {
-		struct pool *pool = &g_array_index(inquiry->pools, struct pool, i);
+	for (unsigned int i = 0; i < inquiry->stretches->len; i++) {
+		struct stretch *stretch = &g_array_index(inquiry->stretches, struct stretch, i);
 
-		pool->sums = sum_by_stack(inquiry->server, pool->scope, inquiry->chosen_tasks,
-					  inquiry->thread_names, error);
-		if (!pool->sums)
+		stretch->sums = sum_by_stack(inquiry->server, stretch->scope, inquiry->chosen_tasks,
+					     inquiry->thread_names, error);
+		if (!stretch->sums)
 			return false;
-		for (unsigned int at = 0; at < pool->sums->len; at++) {
-			uint64_t id = g_array_index(pool->sums, struct store_sum, at).id;
+		for (unsigned int at = 0; at < stretch->sums->len; at++) {
+			uint64_t id = g_array_index(stretch->sums, struct store_sum, at).id;
 
 			if (id)
 				id_map_add(inquiry->stack_ids, id);
@@ -202,17 +203,18 @@ static const struct stored_stack *stack_at(const struct inquiry *inquiry, const 
 	return &g_array_index(inquiry->stacks, struct stored_stack, entry->value);
 }
 
-static void tally_pool(struct inquiry *inquiry, const struct pool *pool, const struct stack_filter *filter)
+static void tally_stretch(struct inquiry *inquiry, const struct stretch *stretch,
+			  const struct stack_filter *filter)
 {
-	struct tally *tally = inquiry->answer->events->by_id[pool->scope->first_event];
+	struct tally *tally = inquiry->events->by_id[stretch->scope->first_event];
 
-	for (unsigned int i = 0; i < pool->sums->len; i++) {
-		const struct store_sum *sum = &g_array_index(pool->sums, struct store_sum, i);
+	for (unsigned int i = 0; i < stretch->sums->len; i++) {
+		const struct store_sum *sum = &g_array_index(stretch->sums, struct store_sum, i);
 		const struct stored_stack *stack = stack_at(inquiry, id_map_find(inquiry->stack_ids, sum->id)
 									     ?: &(struct id_entry){ 0 });
 		struct profile_sample sample = sample_of(stack);
 
-		sample.event = pool->scope->first_event;
+		sample.event = stretch->scope->first_event;
 		sample.ticks = sum->ticks;
 		sample.weight = sum->weight;
 		if (!sum->id || !stack_filter_keep(filter, &sample.stack)) {
@@ -274,8 +276,8 @@ static bool tally_tasks(struct inquiry *inquiry, const struct scope *scope,
 			const struct stack_classes *classes, GError **error)
 {
 	struct profile *profile = inquiry->profile;
-	struct tally *tally = inquiry->answer->task_events->by_id[scope->first_event];
-	g_autoptr(IdMap) events = events_by_host(inquiry->answer->task_events, tally);
+	struct tally *tally = inquiry->task_events->by_id[scope->first_event];
+	g_autoptr(IdMap) events = events_by_host(inquiry->task_events, tally);
 	g_autoptr(GArray) sums = sum_by_task(inquiry->server, scope, inquiry->chosen_tasks, classes,
 					     hosts_change_kernel(profile), error);
 	profile_id named = add_named_stack(profile);
@@ -302,55 +304,135 @@ static bool tally_tasks(struct inquiry *inquiry, const struct scope *scope,
 
 static bool tally_all(struct inquiry *inquiry, GError **error)
 {
-	const struct store_question *question = inquiry->question;
-	g_autoptr(StackFilter) filter =
-		stack_filter_create(inquiry->profile, question->filters, question->naming);
+	const struct query *query = inquiry->query;
+	g_autoptr(StackFilter) filter = stack_filter_create(inquiry->profile, &query->filters, query->naming);
 	g_autoptr(IdMap) left_out = id_map_create();
 	g_autoptr(IdMap) truncated = id_map_create();
 	g_autoptr(IdMap) unnamed = id_map_create();
 	const struct stack_classes classes = { left_out, truncated, unnamed };
 
-	if (question->detail == STORE_TASKS) {
+	if (query->wants_tasks) {
 		classify_stacks(inquiry, filter, &classes);
-		inquiry->answer->task_events = events_create(inquiry->profile, question->event, NULL);
+		inquiry->task_events = events_create(inquiry->profile, query->event, NULL);
 	}
-	for (unsigned int i = 0; i < inquiry->pools->len; i++) {
-		const struct pool *pool = &g_array_index(inquiry->pools, struct pool, i);
+	for (unsigned int i = 0; i < inquiry->stretches->len; i++) {
+		const struct stretch *stretch = &g_array_index(inquiry->stretches, struct stretch, i);
 
-		tally_pool(inquiry, pool, filter);
-		if (question->detail == STORE_TASKS && !tally_tasks(inquiry, pool->scope, &classes, error))
+		tally_stretch(inquiry, stretch, filter);
+		if (query->wants_tasks && !tally_tasks(inquiry, stretch->scope, &classes, error))
 			return false;
 	}
 	return true;
 }
 
-static bool ask_once(struct clickhouse *server, const struct store_question *question,
-		     struct store_answer *answer, GError **error)
+static struct time_text to_the_second(uint64_t ns)
 {
-	g_auto(Inquiry) inquiry = { .server = server, .question = question, .answer = answer };
-
-	inquiry.profile = answer->profile = profile_create();
-	inquiry.pools = g_array_new(FALSE, FALSE, sizeof(struct pool));
-	g_array_set_clear_func(inquiry.pools, pool_clear);
-	/* Samples come after tasks and notes, so that their check covers those too. */
-	return choose_windows(&inquiry, error) && choose_tasks(&inquiry, error) &&
-	       notes_look_up(server, inquiry.all, inquiry.profile, error) && find_stacks(&inquiry, error) &&
-	       tally_all(&inquiry, error);
+	return time_text((ns + NS_PER_SECOND / 2) / NS_PER_SECOND * NS_PER_SECOND);
 }
 
-bool store_ask(struct clickhouse *server, const struct store_question *question, struct store_answer *answer,
-	       GError **error)
+static void explain_selection(const struct selection *selection, struct span asked,
+			      struct query_result *result)
 {
+	if (selection->straddling)
+		query_note(
+			result,
+			"An edge of the time cuts through %u window%s. The store takes a window whole if its "
+			"middle is inside, so these ticks are from %s to %s.",
+			selection->straddling, plural(selection->straddling),
+			to_the_second(selection->covered.since).text,
+			to_the_second(selection->covered.until).text);
+	if (asked.since && asked.since < selection->first_day * NS_PER_DAY)
+		query_warn(result, "the store was pruned of all before %s (UTC)",
+			   day_name(selection->first_day).text);
+	if (selection->cut)
+		query_warn(result, "the last ticks are missing from %u window%s whose recording was cut off",
+			   selection->cut, plural(selection->cut));
+}
+
+/* As with files, a quiet query is still warned that windows were left out. */
+static bool report_missing(const struct inquiry *inquiry, struct query_result *result, GError **error)
+{
+	const struct selection *selection = &inquiry->selection;
+	uint32_t missing = selection->unfinished + selection->cut;
+
+	if (missing && inquiry->query->strict)
+		return fail(error,
+			    "%u window%s cut off, or not wholly delivered. Without --strict the rest is read",
+			    missing, missing == 1 ? " is" : "s are");
+	if (selection->unfinished)
+		query_warn(result, "leaving out %u window%s whose delivery is unfinished",
+			   selection->unfinished, plural(selection->unfinished));
+	if (!inquiry->query->quiet)
+		explain_selection(selection, inquiry->range.span, result);
+	return true;
+}
+
+static void hand_over(struct inquiry *inquiry, struct query_result *result)
+{
+	struct input_facts *input = &result->input;
+
+	result->profile = g_steal_pointer(&inquiry->profile);
+	if (inquiry->task_events)
+		result->stack_events = g_steal_pointer(&inquiry->events);
+	result->events = g_steal_pointer(&inquiry->task_events) ?: g_steal_pointer(&inquiry->events);
+	input->covers = g_steal_pointer(&inquiry->covers);
+	input->unfinished_windows = inquiry->selection.unfinished;
+	input->files.complete = !inquiry->selection.cut;
+	if (!inquiry->query->since.kind)
+		input->range.since = inquiry->selection.covered.since;
+	if (!inquiry->query->until.kind && !inquiry->range.ends_now)
+		input->range.until = inquiry->selection.covered.until;
+}
+
+static bool ask_once(struct clickhouse *server, const struct query *query, struct time_range range,
+		     struct query_result *result, GError **error)
+{
+	g_auto(Inquiry) inquiry = { server, query, range, .profile = profile_create() };
+
+	inquiry.stretches = g_array_new(FALSE, FALSE, sizeof(struct stretch));
+	g_array_set_clear_func(inquiry.stretches, stretch_clear);
+	/* Samples are fetched after tasks and notes, so that the check of their ticks covers those too. */
+	if (!choose_windows(&inquiry, error) || !choose_tasks(&inquiry, error) ||
+	    !notes_look_up(server, inquiry.all, inquiry.profile, error) || !find_stacks(&inquiry, error) ||
+	    !tally_all(&inquiry, error) || !report_missing(&inquiry, result, error))
+		return false;
+	hand_over(&inquiry, result);
+	return true;
+}
+
+static bool resolve_range(struct clickhouse *server, const struct query *query, struct time_range *range,
+			  struct query_result *result, GError **error)
+{
+	struct time_context times = { TIMES_OF_AGENT, query->now, .recorded = { 0, query->now } };
+	bool counts_from_start = query->since.kind == MOMENT_OFFSET || query->until.kind == MOMENT_OFFSET;
+
+	return (!counts_from_start ||
+		selection_find_start(server, &query->filters, &times.recorded.since, error)) &&
+	       query_resolve_range(query, &times, range, result, error);
+}
+
+static bool answer(const void *settings, const struct query *query, struct query_result *result,
+		   GError **error)
+{
+	g_autoptr(ClickHouse) server = clickhouse_create(settings, error);
+	struct time_range range = { .span = { 0, UINT64_MAX } };
+
+	if (!server || !resolve_range(server, query, &range, result, error))
+		return false;
 	for (int attempt = 1;; attempt++) {
 		GError *problem = NULL;
 
-		if (ask_once(server, question, answer, &problem))
+		if (ask_once(server, query, range, result, &problem))
 			return true;
-		store_answer_clear(answer);
 		if (problem->domain != STORE_CHANGED || attempt == ATTEMPTS) {
 			g_propagate_error(error, problem);
 			return false;
 		}
 		g_error_free(problem);
 	}
+}
+
+struct query_source store_source(const struct backend_settings *settings)
+{
+	return (struct query_source){ answer, settings };
 }
