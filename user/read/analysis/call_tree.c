@@ -7,12 +7,9 @@
 #define AUTOMATIC_SHARE 0.005
 #define MAX_SUGGESTIONS 5
 
-/* What a row needs of a node, beyond what the stack tree knows. */
-struct branch {
-	struct cost self;
+struct links {
 	uint32_t first_child;
 	uint32_t next_sibling;
-	bool recursive;
 };
 
 /* Whether a symbol is the one that was asked for. */
@@ -24,14 +21,11 @@ struct mark {
 
 struct builder {
 	struct call_tree *tree;
-	GArray *branches; /* by node */
-	GArray *marks;    /* by symbol */
+	struct links *links; /* by node, once all paths are added */
+	GArray *recursive;   /* of bool, by node */
+	GArray *leaf_costs;  /* by node, among callers: of the paths that end in the symbol itself */
+	GArray *marks;       /* by symbol */
 };
-
-static struct branch *branch_at(const struct builder *builder, uint32_t node)
-{
-	return array_slot(builder->branches, node, sizeof(struct branch));
-}
 
 /* Follows @path from level @start to its end or, among callers, back to its beginning. */
 static void add_path(struct builder *builder, struct call_path path, size_t start, struct cost cost)
@@ -46,16 +40,14 @@ static void add_path(struct builder *builder, struct call_path path, size_t star
 			stacks, call_path_at(path, outwards ? start - step : start + step));
 
 		if (label == previous) {
-			branch_at(builder, node)->recursive = true;
+			*(bool *)array_slot(builder->recursive, node, sizeof(bool)) = true;
 			continue;
 		}
 		node = stack_tree_descend(stacks, node, label);
 		previous = label;
 		if (outwards && start + 1 == path.depth)
-			cost_add(&branch_at(builder, node)->self, cost);
+			cost_add(array_slot(builder->leaf_costs, node, sizeof(cost)), cost);
 	}
-	if (!outwards)
-		cost_add(&branch_at(builder, node)->self, cost);
 	stack_tree_count(stacks, node, cost);
 }
 
@@ -110,11 +102,11 @@ static void add_entries(struct builder *builder, const struct tally *tally)
 			add_from_symbol(builder, path, entry);
 	}
 	stack_tree_sum(stacks);
-	g_array_set_size(builder->branches, stacks->nodes.end);
+	builder->links = g_new0(struct links, stacks->nodes.end);
 	for (uint32_t node = 1; node < stacks->nodes.end; node++) {
-		struct branch *parent = branch_at(builder, stack_tree_node(stacks, node).parent);
+		struct links *parent = &builder->links[stack_tree_node(stacks, node).parent];
 
-		branch_at(builder, node)->next_sibling = parent->first_child;
+		builder->links[node].next_sibling = parent->first_child;
 		parent->first_child = node;
 	}
 }
@@ -149,8 +141,7 @@ static struct cost push_children(struct builder *builder, uint32_t parent, struc
 	struct cost omitted = { 0 };
 	size_t top = tree->request.top, shown = 0;
 
-	for (uint32_t at = branch_at(builder, parent)->first_child; at;
-	     at = branch_at(builder, at)->next_sibling)
+	for (uint32_t at = builder->links[parent].first_child; at; at = builder->links[at].next_sibling)
 		g_array_append_val(siblings, at);
 	g_array_sort_with_data(siblings, compare_nodes, tree->stacks);
 	for (size_t i = 0; i < siblings->len; i++) {
@@ -174,6 +165,20 @@ static struct cost push_children(struct builder *builder, uint32_t parent, struc
 	return omitted;
 }
 
+static struct cost self_cost(const struct builder *builder, uint32_t node)
+{
+	const struct stack_tree *stacks = builder->tree->stacks;
+	struct cost self = stack_tree_total(stacks, node);
+
+	if (builder->tree->request.view == TREE_OF_CALLERS)
+		return *(struct cost *)array_slot(builder->leaf_costs, node, sizeof(self));
+	for (uint32_t at = builder->links[node].first_child; at; at = builder->links[at].next_sibling) {
+		self.ticks -= stack_tree_total(stacks, at).ticks;
+		self.weight -= stack_tree_total(stacks, at).weight;
+	}
+	return self;
+}
+
 /* This does not recurse, since a tree may be thousands of frames deep. */
 static void list_rows(struct builder *builder)
 {
@@ -183,14 +188,13 @@ static void list_rows(struct builder *builder)
 	tree->omitted = push_children(builder, ROOT_NODE, (struct tree_row){ 0 }, stack);
 	while (stack->len) {
 		struct pending next = g_array_index(stack, struct pending, stack->len - 1);
-		const struct branch *branch = branch_at(builder, next.node);
 		struct tree_row below = { .parent = tree->rows->len, .depth = next.row.depth + 1 };
 
 		g_array_set_size(stack, stack->len - 1);
 		next.row.label = *stack_tree_label(tree->stacks, next.node);
 		next.row.total = stack_tree_total(tree->stacks, next.node);
-		next.row.self = branch->self;
-		next.row.recursive = branch->recursive;
+		next.row.self = self_cost(builder, next.node);
+		next.row.recursive = *(bool *)array_slot(builder->recursive, next.node, sizeof(bool));
 		next.row.omitted = push_children(builder, next.node, below, stack);
 		g_array_append_val(tree->rows, next.row);
 	}
@@ -235,8 +239,9 @@ struct call_tree *call_tree_create(const struct profile *profile, const struct t
 {
 	g_autoptr(CallTree) tree = g_new(struct call_tree, 1);
 	g_autoptr(GArray) marks = g_array_new(FALSE, TRUE, sizeof(struct mark));
-	g_autoptr(GArray) branches = g_array_new(FALSE, TRUE, sizeof(struct branch));
-	struct builder builder = { tree, branches, marks };
+	g_autoptr(GArray) recursive = g_array_new(FALSE, TRUE, sizeof(bool));
+	g_autoptr(GArray) leaf_costs = g_array_new(FALSE, TRUE, sizeof(struct cost));
+	struct builder builder = { tree, NULL, recursive, leaf_costs, marks };
 
 	*tree = (struct call_tree){
 		.request = request,
@@ -251,6 +256,7 @@ struct call_tree *call_tree_create(const struct profile *profile, const struct t
 		tree->cutoff = AUTOMATIC_SHARE *
 			       percent(stack_tree_total(tree->stacks, ROOT_NODE).weight, tree->all.weight);
 	list_rows(&builder);
+	g_free(builder.links);
 	if (tree->rows->len || request.view == TREE_FROM_ROOTS)
 		return g_steal_pointer(&tree);
 	fail_unknown(profile, tally, request.symbol, request.naming, error);

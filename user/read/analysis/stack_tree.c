@@ -126,7 +126,9 @@ uint32_t stack_tree_add(struct stack_tree *tree, const struct tally_entry *entry
 
 void stack_tree_count(struct stack_tree *tree, uint32_t node, struct cost cost)
 {
-	cost_add(array_slot(tree->costs, node, sizeof(cost)), cost);
+	if (node >= tree->costs->len)
+		g_array_set_size(tree->costs, tree->nodes.end);
+	cost_add(&g_array_index(tree->costs, struct cost, node), cost);
 }
 
 void stack_tree_sum(struct stack_tree *tree)
