@@ -20,8 +20,7 @@ struct runtime_function {
 	enum code_tier tier;
 	/* With no name: static sentences that say why. */
 	const char *explanation;
-	/* For machine code: its bytes, if they are known, and a hash that tells it from other compilations.
-	 */
+	/* Its machine code, if that is known, and a hash that tells it from other compilations. */
 	GBytes *code;
 	uint64_t compilation;
 };

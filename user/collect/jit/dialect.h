@@ -35,8 +35,7 @@ struct jit_dialect {
 	 * code. */
 	bool (*is_interpreter)(const char *symbol);
 
-	/* Whether the perf map's line with this name was flushed before the code ran, and so needs no check.
-	 */
+	/* Whether a perf map's line with this name is flushed before its code runs, so needs no check. */
 	bool (*is_flushed)(const char *name);
 	/* It empties the perf map before it writes, so no line is left from an earlier process. */
 	bool empties_map;
@@ -48,12 +47,10 @@ struct jit_dialect {
 	 * true. */
 	uint64_t line_skew;
 	bool has_lines_only_if_optimised;
-	/* For a runtime whose maps are lists of one moment. It must explain DOUBT_OCCUPANT and DOUBT_FREED.
-	 */
+	/* For maps that list one moment's code. It needs texts for DOUBT_OCCUPANT and DOUBT_FREED. */
 	const struct occupant_ops *occupants;
 
-	/* What to tell the user about a gap in /tmp/@map of process @pid, to be freed; or NULL for the usual.
-	 */
+	/* Advice on a gap in /tmp/@map of process @pid, to be freed; or NULL for the usual advice. */
 	char *(*explain_gap)(enum map_gap gap, uint32_t pid, const char *map);
 	/* Likewise for each doubt. */
 	const char *doubts[DOUBT_COUNT];
@@ -84,11 +81,9 @@ struct occupant_ops {
 	 */
 	void *(*create)(struct io_context *io, uint32_t pid, struct binary *engine, uint64_t bias);
 	void (*destroy)(void *finder);
-	/* Is called now and then, between ticks too, so that it can learn since when no code has been freed.
-	 */
+	/* Is called between ticks too, so that it can learn since when no code has been freed. */
 	void (*poll)(void *finder, uint64_t time);
-	/* Finds what held @address at @time. *@found lasts until the next call, unless a reference is taken.
-	 */
+	/* Finds what held @address at @time. Take a reference to keep *@found past the next call. */
 	enum occupancy (*find)(void *finder, uint64_t address, uint64_t time, struct occupant **found);
 
 	/* Whether a map's entry describes @occupant. */

@@ -21,8 +21,7 @@ struct jit_process {
 	const struct occupant_ops *occupants;
 	/* Its map must be checked against occupants, but its engine could not be opened. */
 	bool lacks_engine;
-	/* The process whose code it was forked with, until that code is needed. Most children exec instead.
-	 */
+	/* The process that forked it, until its code is needed. Most children exec instead. */
 	struct jit_process *parent;
 	bool sampled;
 	/* It was gone before its files were last read, so they are as complete as they will be. */

@@ -344,6 +344,7 @@ static void reconsider_nameless(struct sites *sites, struct site *site, const st
 		retire(sites, site);
 }
 
+/* Decides what a definition that covers the address of @site means for the ticks that it has had. */
 static void reconsider(struct sites *sites, struct site *site, const struct definition *news)
 {
 	if (site->occupant) {

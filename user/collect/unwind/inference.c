@@ -255,8 +255,7 @@ int inference_step(struct inference *inference, const struct process_code *code,
 	if (attempt.status == STEP_TAKEN && frames == FRAMES_UNKNOWN && slot &&
 	    is_borrowed(inference, &attempt, mapping, &frame, slot)) {
 		*registers = frame;
-		/* A generator's builtins jump like that too, and may be sampled before any code that it made.
-		 */
+		/* A generator's builtins jump like that too, and may run before it is known. */
 		if (mapping->file && process_code_generator(code)->builtins_file == mapping->file->id)
 			return inference_step(inference, code, mapping, registers, stack, used);
 		used->rule = dead_end_rule;

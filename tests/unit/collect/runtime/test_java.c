@@ -1,4 +1,4 @@
-/* What the HotSpot reader makes of a JVM's names and bytecode, which may be anything. */
+/* What sysprof makes of a JVM's names and bytecode, which may be anything. */
 #include <setjmp.h>
 #include <stdarg.h>
 #include <stddef.h>

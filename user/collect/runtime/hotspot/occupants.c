@@ -37,7 +37,7 @@ struct occupants {
 	struct process_code code;
 	uint64_t reads;
 	bool is_undescribed;
-	/* Misses count only if the JVM could be read, and had freed no code since the tick. */
+	/* A miss counts only if the JVM could be read, and had freed no code since the tick. */
 	uint64_t hits, misses;
 	/* They never overlap. */
 	GTree *by_extent;
