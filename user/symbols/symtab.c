@@ -1,5 +1,6 @@
 #include "symbols/symtab.h"
 
+#include "base/search.h"
 #include "binary/dynamic.h"
 #include "symbols/section.h"
 
@@ -235,17 +236,7 @@ size_t symtab_count(const struct symtab *table)
 /* How many entries start at or below @address. */
 static size_t rank(const struct symtab *table, uint64_t address)
 {
-	size_t low = 0;
-
-	for (size_t high = table->count; low < high;) {
-		size_t middle = low + (high - low) / 2;
-
-		if (table->entries[middle].start <= address)
-			low = middle + 1;
-		else
-			high = middle;
-	}
-	return low;
+	return COUNT_UP_TO(table->entries, table->count, start, address);
 }
 
 bool symtab_find(const struct symtab *table, uint64_t address, struct symtab_match *match)

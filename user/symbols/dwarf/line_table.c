@@ -2,6 +2,8 @@
 
 #include <dwarf.h>
 
+#include "base/search.h"
+
 /* The state machine of DWARF 5, section 6.2, with only the registers that a row keeps. */
 struct line_program {
 	struct line_table *table;
@@ -159,17 +161,8 @@ static const struct line_row *row_above(const struct line_table *table, const st
 					uint64_t address)
 {
 	const struct line_row *rows = &g_array_index(table->rows, struct line_row, sequence->first_row);
-	size_t low = 0;
 
-	for (size_t high = sequence->row_count; low < high;) {
-		size_t middle = low + (high - low) / 2;
-
-		if (rows[middle].address <= address)
-			low = middle + 1;
-		else
-			high = middle;
-	}
-	return &rows[low];
+	return &rows[COUNT_UP_TO(rows, sequence->row_count, address, address)];
 }
 
 const struct line_row *line_table_row_at(const struct line_table *table, const struct line_sequence *sequence,

@@ -1,5 +1,7 @@
 #include "symbols/dwarf/range_index.h"
 
+#include "base/search.h"
+
 GArray *range_index_create(void)
 {
 	return g_array_new(FALSE, FALSE, sizeof(struct indexed_range));
@@ -31,17 +33,7 @@ void range_index_sort(GArray *index)
 
 static size_t first_reaching_past(const GArray *index, uint64_t address)
 {
-	size_t first = 0;
-
-	for (size_t end = index->len; first < end;) {
-		size_t middle = (first + end) / 2;
-
-		if (g_array_index(index, struct indexed_range, middle).reach > address)
-			end = middle;
-		else
-			first = middle + 1;
-	}
-	return first;
+	return COUNT_UP_TO((const struct indexed_range *)index->data, index->len, reach, address);
 }
 
 const struct indexed_range *range_index_next_in(const GArray *index, uint64_t start, uint64_t end,
