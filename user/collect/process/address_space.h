@@ -29,7 +29,7 @@ struct mapping {
 	/* The first generation of the process's mappings that was uploaded with this one in it, or 0. */
 	uint32_t uploaded_since;
 	/* A stack has led through it. */
-	bool met;
+	bool was_in_stack;
 	/* Other code was at its address before. */
 	bool replaces;
 	/* It replaced code that had been uploaded, as in a program that keeps reloading plug-ins. */

@@ -59,8 +59,8 @@ void map_updater_on_mapping(const struct map_updater *map_updater, const struct 
 		return;
 	if (!mapping->uploaded_since && is_settled(mapping, code->time))
 		space->stale_in_kernel = true;
-	if (!mapping->met) {
-		address_space_find(space, mapping->start)->met = true;
+	if (!mapping->was_in_stack) {
+		address_space_find(space, mapping->start)->was_in_stack = true;
 		space->stale_in_kernel |= is_crowded(space);
 	}
 }
@@ -90,7 +90,7 @@ static uint32_t gather_mappings(struct map_updater *map_updater, const struct pr
 	for (size_t i = 0; i < space->mappings->len; i++) {
 		struct mapping *mapping = address_space_at(space, i);
 
-		if (is_crowded(space) && !mapping->met)
+		if (is_crowded(space) && !mapping->was_in_stack)
 			continue;
 		file_table_match(code->files, mapping);
 		if ((!mapping->file && mapping->kind != MAPPING_GENERATED) ||
