@@ -3,8 +3,8 @@
 #include "core/output.h"
 #include "core/task.h"
 #include "core/walk.h"
-#include "runtime/python/walk.h"
-#include "source/pacing.h"
+#include "runtime/python/python.bpf.c"
+#include "source/perf_event.h"
 
 char LICENSE[] SEC("license") = "Dual BSD/GPL";
 

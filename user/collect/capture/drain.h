@@ -8,7 +8,7 @@
 #pragma once
 
 #include "collect/process/task_event.h"
-#include "collect/source/cpu_events.h"
+#include "collect/source/source.h"
 
 /* What they are given lasts only for the call. */
 struct drain_handlers {

@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "runtime/python/code.h"
+#include "runtime/common/walk.h"
 
 #define STEPS_IN_A_RUN 64
 #define RUNS_IN_A_STRETCH 96

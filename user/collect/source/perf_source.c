@@ -1,4 +1,4 @@
-#include "collect/source/cpu_events.h"
+#include "collect/source/source.h"
 
 #include <bpf/bpf.h>
 #include <sys/ioctl.h>
