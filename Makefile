@@ -7,6 +7,8 @@
 BUILD ?= build
 PREFIX ?= /usr/local
 CLANG ?= clang
+# Ubuntu's /usr/sbin/bpftool works only on its own kernel, and /usr/sbin may not be on a user's PATH.
+BPFTOOL ?= $(firstword $(wildcard /usr/lib/linux-tools/*/bpftool /usr/sbin/bpftool) bpftool)
 CFLAGS ?= -O2 -g
 
 ARCH := $(patsubst aarch64,arm64,$(firstword $(subst -, ,$(shell $(CC) -dumpmachine 2>/dev/null))))
@@ -14,7 +16,7 @@ SUDO := $(if $(filter 0,$(shell id -u)),,sudo)
 PACKAGES := tests/packages.sh
 
 MODULES := libbpf libelf libdw libzstd zlib libdeflate liblzma glib-2.0 jansson ncursesw libprotobuf-c
-INCLUDES := -D_GNU_SOURCE -DARCH_HEADER='"arch/$(ARCH).h"' -Iinclude -Iuser -isystem $(BUILD)/generated \
+INCLUDES := -D_GNU_SOURCE -DARCH_HEADER='"arch/$(ARCH).h"' -Iinclude -Iuser -Ibpf -isystem $(BUILD)/generated \
 	$(patsubst -I%,-isystem %,$(shell pkg-config --cflags $(MODULES) 2>/dev/null))
 WARNINGS := -Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wformat=2 $(WERROR)
 COMPILE = $(CC) -std=gnu11 -pthread $(INCLUDES) $(WARNINGS) $(CPPFLAGS) $(CFLAGS) -MMD -MP
@@ -26,7 +28,10 @@ OTHER_ARCH := $(filter-out $(ARCH),x86_64 arm64)
 SOURCES := $(filter-out user/arch/$(OTHER_ARCH)%,$(sort $(shell find user -name '*.c')))
 PPROF_CODE := $(BUILD)/generated/pprof.pb-c
 OBJECTS := $(SOURCES:%.c=$(BUILD)/%.o) $(PPROF_CODE).o
-BPF_OBJECT := $(BUILD)/bpf/sampler.bpf.o
+BPF_SOURCES := $(sort $(shell find bpf -name '*.bpf.c'))
+BPF_OBJECTS := $(BPF_SOURCES:%.c=$(BUILD)/%.o)
+SKELETONS := $(BPF_SOURCES:bpf/%.bpf.c=$(BUILD)/generated/%.skel.h)
+SKELETON_USERS := $(shell grep -l '\.skel\.h"' $(SOURCES))
 
 .PHONY: all run clean have-packages
 .DELETE_ON_ERROR:
@@ -48,6 +53,13 @@ $(BUILD)/%.bpf.o: %.bpf.c | have-packages
 	$(CLANG) $(BPF_FLAGS) -MMD -MP -c -o $@ $<
 	llvm-strip -g $@
 
+# A skeleton is a header that embeds a BPF object, and declares its maps and programs.
+$(BUILD)/generated/%.skel.h: $(BUILD)/bpf/%.bpf.o
+	@mkdir -p $(@D)
+	$(BPFTOOL) gen skeleton $< >$@
+
+$(SKELETON_USERS:%.c=$(BUILD)/%.o): $(SKELETONS)
+
 $(PPROF_CODE).c: user/read/export/pprof.proto | have-packages
 	@mkdir -p $(@D)
 	protoc-c --proto_path=$(<D) --c_out=$(@D) $<
@@ -57,11 +69,7 @@ $(PPROF_CODE).o: $(PPROF_CODE).c
 
 $(BUILD)/user/read/export/pprof.o: $(PPROF_CODE).c
 
-# The assembler embeds the BPF object, which it finds on its include path.
-$(BUILD)/user/collect/capture/program.o: $(BPF_OBJECT)
-%/user/collect/capture/program.o: private COMPILE += -Wa,-I$(BUILD)/bpf
-
-# So are the HTML page's files. Its modules become one script, which is left readable.
+# The assembler embeds the HTML page's files. Its modules become one script, which is left readable.
 PAGE := user/read/export/html
 PAGE_MODULES := $(wildcard $(PAGE)/script/*.js)
 PAGE_FILES := $(PAGE)/body.html $(PAGE)/style.css $(BUILD)/page.js
@@ -82,4 +90,4 @@ clean:
 
 include user/package/package.mk
 include tests/tests.mk
--include $(OBJECTS:.o=.d) $(BPF_OBJECT:.o=.d)
+-include $(OBJECTS:.o=.d) $(BPF_OBJECTS:.o=.d)

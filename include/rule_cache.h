@@ -1,12 +1,13 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
 /*
- * What user space teaches the kernel: each process's mappings, and each file's rules. Both are blocks in an
- * arena that user space writes through mmap, found through a hash map. A block never changes once it is in
- * the hash.
+ * What user space uploads so that the kernel can unwind: each process's mappings, and each file's rules.
+ *
+ * Both are stored as blocks, which are runs of 32-bit words in an arena. An arena is one large map value that
+ * user space writes through mmap, and its index is a hash map that says where each block is. A block never
+ * changes once it is in the index.
  */
 #pragma once
 
-#include "runtime/python.h"
 #include "unwind_rule.h"
 
 /* The value of both hash maps. */
@@ -29,16 +30,32 @@ struct process_identity {
 	uint64_t exec_id;
 };
 
+/* A runtime's id is its position in user space's list of runtimes, from 1. */
+#define MAX_RUNTIME_ID 15
+#define RUNTIME_OPAQUE_BYTES 48
 #define WATCHED_WORDS 2
+
+/* What a process's language runtimes want read during each sample, because it would have changed afterwards.
+ */
+struct runtime_settings {
+	/* The id of the runtime whose walker (see walker.h) is to run, or 0. */
+	uint32_t walker;
+	/* Goes into every fingerprint, so changing it has all functions described again. */
+	uint32_t salt;
+	/* The walker is skipped for a stack that is known to have no frame in this range of addresses. */
+	uint64_t text_start, text_size;
+	/* Only the runtime and its walker know what these mean. */
+	uint64_t opaque[RUNTIME_OPAQUE_BYTES / 8];
+	/* For a runtime that needs no walker: the addresses of words to send with each stack copy, or 0. */
+	uint64_t watched[WATCHED_WORDS];
+};
 
 /* A process's block, keyed by its PID: this, then its mappings in address order. */
 struct process_info {
 	struct process_identity identity;
 	/* Never 0, and new for each block of any process. */
 	uint64_t generation;
-	struct python_layout python;
-	/* The addresses of words that go with each stack copy, or 0. */
-	uint64_t watched[WATCHED_WORDS];
+	struct runtime_settings runtime;
 };
 
 enum mapping_method {
@@ -60,8 +77,8 @@ struct mapping_info {
 
 /*
  * A block of rules: rows in address order, then the distinct rules that they refer to. The first row starts
- * at 0. There is a block for each page of a file that was met, and one for each address whose rule had to be
- * inferred.
+ * at 0. There is a block for each page of a file that a stack has led through, and one for each address whose
+ * rule had to be inferred.
  */
 #define RULE_PAGE_BITS 12
 #define RULE_PAGE_BYTES (1 << RULE_PAGE_BITS)
@@ -92,7 +109,19 @@ static inline uint64_t rule_page_key(uint32_t file, uint64_t file_offset)
  */
 #define OPAQUE(value) __asm__ volatile("" : "+r"(value))
 
-/* No branch, and no mask of ones, at which the verifier also forks. Both are far below 2^63. */
+static inline uint64_t lower(uint64_t a, uint64_t b)
+{
+	return a < b ? a : b;
+}
+
+/* Spreads @value over a table of 2^@bits slots. */
+static inline uint64_t slot_of(uint64_t value, int bits)
+{
+	return value * 0x9e3779b97f4a7c15 >> (64 - bits);
+}
+
+/* Uses neither a branch nor a mask of ones, since the verifier forks at both. The arguments are below 2^63.
+ */
 static inline __attribute__((always_inline)) uint64_t one_if_below(uint64_t number, uint64_t bound)
 {
 	uint64_t difference = number - bound;

@@ -22,11 +22,11 @@ enum sample_flags {
 	SAMPLE_32_BIT = 1 << 2,
 	/* The user frames are raw return addresses from the kernel's own frame-pointer walk. */
 	SAMPLE_UNCHECKED = 1 << 3,
-	/* No tick: its copy is more of the stack of the tick that follows, which one record cannot hold. */
+	/* The record is no sample. It holds more of the next sample's stack than that record has room for. */
 	SAMPLE_IS_OUTER_COPY = 1 << 4,
-	/* No tick: after the frames is what was read of a language runtime, for the tick that follows. */
+	/* The record is no sample. It holds what a walker read for the next sample: see walker.h. */
 	SAMPLE_IS_RUNTIME_DATA = 1 << 5,
-	/* Its old memory is gone, and the new program is not loaded yet. */
+	/* The task's old memory is gone, and the new program is not loaded yet. */
 	SAMPLE_IN_EXEC = 1 << 6,
 };
 
@@ -46,12 +46,14 @@ struct sample {
 	uint64_t time;
 	uint64_t weight;
 	struct sampled_task task;
-	/* Of the mappings that the user frames were unwound with, or 0. */
+	/* The generation of the mappings that the user frames were unwound with, or 0. */
 	uint32_t generation;
 	uint16_t user_frames;
 	uint8_t kernel_frames;
 	uint8_t flags;
-	uint32_t stop;
+	uint16_t stop;
+	/* For SAMPLE_IS_RUNTIME_DATA, the id of the runtime whose walker sent it. */
+	uint16_t runtime;
 	uint32_t event; /* its index in the settings */
 	/* Kernel frames and then user frames, each from the leaf outwards. */
 	uint64_t frames[];
@@ -68,10 +70,9 @@ struct stack_copy {
 	struct registers registers;
 	uint64_t start;
 	uint32_t size;
-	/* Bit N: the Nth page from @start's was not in memory, as with a large buffer that was never touched.
-	 */
+	/* Bit N is set if page N of the copy was not in memory, as with a buffer that was never touched. */
 	uint16_t missing_pages;
-	/* Bit N: @watched[N] was read. Those are the words that its process's block names, as at the tick. */
+	/* Bit N is set if @watched[N] was read, from the address that struct runtime_settings gives. */
 	uint16_t has_watched;
 	uint64_t watched[WATCHED_WORDS];
 	uint8_t bytes[];
@@ -96,8 +97,7 @@ struct overflow_slot {
 
 #define OVERFLOW_SLOTS 1024
 
-/* What each CPU publishes. Counts only grow. Those of ticks that are not kept are of the clock alone, but for
- * @lost. */
+/* What each CPU publishes. Counts only grow. @overflowed and @lost count all events, the rest only ticks. */
 struct cpu_report {
 	uint64_t idle;
 	uint64_t other_tasks;
@@ -106,7 +106,9 @@ struct cpu_report {
 	uint64_t timer_missed;
 	/* The time up to which the clock's ticks are counted. User space clears it when a CPU starts. */
 	uint64_t counted_until;
-	uint64_t unused[2];
+	/* When a clock's timer last ran more than a tick late. */
+	uint64_t stall_end;
+	uint64_t unused;
 	struct overflow_slot overflow[OVERFLOW_SLOTS];
 };
 

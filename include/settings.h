@@ -54,7 +54,9 @@ struct settings {
 	bool select_tasks;
 	/* The kernel has bpf_task_pt_regs, and lets a program read the current task directly. */
 	bool typed_task;
-	uint16_t event_count;
+	/* The kernel lets a program that calls subprograms make a tail call. */
+	bool mixes_calls;
+	uint8_t event_count;
 	uint8_t pacing[MAX_EVENTS];
 	char names[MAX_TARGET_NAMES][TASK_NAME_BYTES];
 };

@@ -26,6 +26,7 @@ packages_of() {
 		echo libprotobuf-c-dev protobuf-c-compiler scdoc
 		# It bundles the HTML page's script. It is a native program, and needs no Node.js.
 		echo esbuild
+		if grep -qs '^ID.*ubuntu' /etc/os-release; then echo linux-tools-generic; else echo bpftool; fi
 		;;
 	deb) echo dpkg-dev ;;
 	package) echo git systemd ;;

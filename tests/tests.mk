@@ -57,8 +57,10 @@ $(PRODUCT): $(filter-out %/cli/main.o,$(OBJECTS))
 SANITIZE := -Og -g1 -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer
 # A cross build, which has no sanitizers, tests the objects that it has already.
 TESTED_BUILD := $(BUILD)/sanitized
+# Tests run these on the host too.
+WALKERS := $(filter bpf/runtime/%,$(BPF_SOURCES))
 SANITIZED_OBJECTS := $(patsubst %.c,$(TESTED_BUILD)/%.o,$(filter-out user/cli/main.c,$(SOURCES))) \
-	$(patsubst %.c,$(BUILD)/sanitized/%.o,$(wildcard tests/unit/support/*.c))
+	$(patsubst %.c,$(BUILD)/sanitized/%.o,$(wildcard tests/unit/support/*.c) $(WALKERS))
 UNIT_TESTS := $(call unit_program,$(UNIT_SOURCES))
 UNITS := $(UNIT_TESTS:$(BUILD)/tests/unit/test_%=%)
 UNIT ?= $(UNITS)
@@ -67,7 +69,7 @@ $(BUILD)/sanitized/%.o: %.c | have-packages
 	@mkdir -p $(@D)
 	$(COMPILE) $(SANITIZE) -Itests -c -o $@ $<
 
-$(BUILD)/sanitized/user/collect/capture/program.o: $(BPF_OBJECT)
+$(SKELETON_USERS:%.c=$(BUILD)/sanitized/%.o) $(SKELETON_USERS:%=$(BUILD)/lint/%.tidy): $(SKELETONS)
 $(BUILD)/sanitized/user/read/export/html/document.o: $(PAGE_FILES)
 
 $(foreach user,user/read/export/pprof tests/unit/read/export/test_pprof,$(BUILD)/sanitized/$(user).o $(BUILD)/lint/$(user).c.tidy): \
@@ -88,6 +90,7 @@ $(BUILD)/tests/unit/support/pyroscope.py: tests/unit/support/pyroscope.py
 	install -D $< $@
 
 $(BUILD)/tests/unit/test_new_file: private LIBRARIES += -Wl,--wrap=openat
+$(BUILD)/tests/unit/test_python_walker: private LIBRARIES += -Wl,--wrap=process_vm_readv
 
 # Its test of the time that an owner may take runs on a simulated clock.
 $(BUILD)/tests/unit/test_symbols: private LIBRARIES += -Wl,--wrap=clock_gettime,--wrap=symtab_create

@@ -1,5 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
-/* The few kernel types that the program reads. libbpf finds their real layout in the running kernel's BTF. */
+/*
+ * What the programs assume of the kernel: its one atomic operation, and the few types that they read. libbpf
+ * finds the real layout of those in the running kernel's BTF.
+ */
 #pragma once
 
 #include <linux/bpf.h>
@@ -8,6 +11,20 @@
 
 #include <bpf/bpf_core_read.h>
 #include <bpf/bpf_helpers.h>
+
+char LICENSE[] SEC("license") = "Dual BSD/GPL";
+
+/* From clang 20 on these also fetch, as does any ordering stronger than relaxed. That needs Linux 5.12. */
+#pragma GCC poison __sync_fetch_and_add __sync_fetch_and_sub __sync_add_and_fetch __sync_sub_and_fetch
+
+#define COMPILER_BARRIER() asm volatile("" ::: "memory")
+
+/* Linux 5.10 has only an add that returns nothing. Earlier stores stay before it, so it can publish them. */
+#define ATOMIC_ADD(pointer, amount)                                                                          \
+	do {                                                                                                 \
+		COMPILER_BARRIER();                                                                          \
+		__atomic_fetch_add(pointer, amount, __ATOMIC_RELAXED);                                       \
+	} while (0)
 
 #define PF_KTHREAD 0x00200000
 #define PIDTYPE_TGID 1

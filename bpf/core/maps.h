@@ -1,12 +1,12 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
-/* All of the program's memory. User space sizes the maps that have an entry for each CPU. */
+/* The memory that the core shares with the walkers. User space sizes the maps with an entry for each CPU. */
 #pragma once
 
 #include "core/kernel.h"
-#include "runtime/python/space.h"
 #include "settings.h"
+#include "walker.h"
 
-/* Here this is bpf/arch; in the shared headers it is include/arch. */
+/* Here this is bpf/core/arch; in the shared headers it is include/arch. */
 #include ARCH_HEADER
 
 #define CACHED_RULE_BITS 12
@@ -25,39 +25,38 @@ struct cached_rule {
 	struct unwind_rule rule;
 };
 
-/* For weight_by_chance(). */
-struct chance {
-	uint64_t window_start;
-	uint64_t seen;
-	uint64_t stride;
-	uint64_t next_doubling;
-};
-
 /*
- * One CPU's scratch space, too large for a per-CPU array. The walk keeps all its state here and none on the
- * BPF stack, because the 6.1 verifier assumes that a bpf_loop callback runs once, and drops branches
- * accordingly.
+ * Where one CPU builds a sample. It is too large for a per-CPU array. The walk keeps all its state here and
+ * none on the BPF stack, because the 6.1 verifier assumes that a bpf_loop callback runs once, and drops
+ * branches accordingly.
  */
 struct workspace {
 	struct cached_rule cache[1 << CACHED_RULE_BITS];
-	struct chance chances[MAX_EVENTS];
-	uint64_t last_doorbell;
-	/* When a clock's timer last ran more than a tick late. */
-	uint64_t stall_end;
-	struct block process;
-	uint64_t watched[WATCHED_WORDS];
-	/* User space has something to teach that would have finished this stack. */
-	uint32_t teachable;
+	/* A sample is being built. Only the program that set this may touch the rest, or the overflow table.
+	 */
+	bool is_busy;
+	/* The user stack is still to be walked with the uploaded rules. */
+	bool awaits_walk;
+	/* User space could upload something that would have finished this stack. */
+	bool wants_upload;
+	/* A native frame lies in the range of code that the runtime's settings give. */
+	bool in_runtime;
 	uint32_t frame_count;
 	uint32_t search_index;
+	/* How many records of SAMPLE_IS_OUTER_COPY the stack copy may take, and how far up the stack goes. */
+	uint32_t outer_copies;
+	uint64_t stack_height;
+	/* Where the task was interrupted. */
+	uint64_t ip;
+	uint64_t last_doorbell;
+	struct block process;
 	struct saved_registers saved;
 	struct registers registers;
 	struct stack_memory stack;
-	/* The stack goes through the code of a runtime whose frames are walked here. */
-	uint64_t in_runtime;
-	struct python_space python;
-	/* perf puts a 4-byte size before the record. Sending 4 bytes more keeps the sample aligned. */
-	uint32_t padding[2];
+	union {
+		struct walker_input walker;
+		uint8_t walker_memory[WALKER_MEMORY_BYTES];
+	};
 	union {
 		struct sample sample;
 		/* Larger than any record, by the slack that the verifier's bounds need. */
@@ -65,15 +64,6 @@ struct workspace {
 			       STACK_PAGE_BYTES];
 	} __attribute__((aligned(8)));
 } __attribute__((aligned(64)));
-
-const volatile struct settings settings SEC(".rodata.settings") = {};
-
-/* The recorder, as the kernel sees it. */
-struct {
-	struct pid_namespace *pid_namespace;
-	uint64_t pid_level;
-	uint64_t exec_id;
-} recorder;
 
 #define ARRAY(name, value_bytes, flags)                                                                      \
 	struct {                                                                                             \
@@ -106,7 +96,7 @@ struct {
 	__uint(value_size, sizeof(uint32_t));
 } samples SEC(".maps");
 
-/* Wakes the reader ahead of its next drain. Its size, one page, is set by user space. */
+/* Wakes the capture thread ahead of its next drain. Its size, one page, is set by user space. */
 struct {
 	__uint(type, BPF_MAP_TYPE_RINGBUF);
 } doorbell SEC(".maps");
@@ -119,12 +109,6 @@ static __always_inline void *array_entry(void *map, uint32_t index)
 static __always_inline void *this_cpu(void *map)
 {
 	return array_entry(map, bpf_get_smp_processor_id());
-}
-
-/* Spreads @value over a table of 2^@bits slots. */
-static __always_inline uint64_t slot_of(uint64_t value, int bits)
-{
-	return value * 0x9e3779b97f4a7c15 >> (64 - bits);
 }
 
 static __always_inline void push_frame(struct workspace *space, uint64_t address)

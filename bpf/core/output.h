@@ -1,10 +1,12 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
-/* Gets a tick to user space: with a copy of its stack if it needs one, and as a bare count if there is no
- * room. */
+/*
+ * Gets a sample to user space: with a copy of its stack if it needs one, and as a bare count if there is no
+ * room. Walkers include this too, so it reads no kernel structure: libbpf would have to parse the kernel's
+ * BTF again to load one, which takes longer than all the rest.
+ */
 #pragma once
 
-#include "core/atomic.h"
-#include "core/task.h"
+#include "core/maps.h"
 #include "stop_reason.h"
 
 /* A stack's top is believed if it is no further than this above the stack pointer. */
@@ -21,16 +23,6 @@ static __always_inline uint64_t frames_end(const struct workspace *space)
 		count = MAX_FRAME_BYTES / 8;
 	OPAQUE(count);
 	return sizeof(struct sample) + count * 8;
-}
-
-/* How far it is from @sp to the top of its stack. A thread's control block lies just above its stack. */
-static __always_inline uint64_t stack_height(uint64_t sp)
-{
-	struct task_struct *task = (struct task_struct *)bpf_get_current_task();
-	uint64_t main_thread = BPF_CORE_READ(task, mm, start_stack) + 8 - sp;
-	uint64_t other_thread = thread_pointer(task) - sp;
-
-	return main_thread < other_thread ? main_thread : other_thread;
 }
 
 /* Appends as much of the next page as lies below @end. Returns whether it was in memory. */
@@ -67,6 +59,7 @@ __noinline int copy_stack(uint64_t start, uint64_t end, int top_is_known)
 		return 0;
 
 	struct stack_copy *copy = (void *)&space->record[frames_end(space)];
+	const uint64_t *watched = space->walker.settings.watched;
 
 	copy->registers = space->registers;
 	copy->start = start;
@@ -74,8 +67,7 @@ __noinline int copy_stack(uint64_t start, uint64_t end, int top_is_known)
 	copy->missing_pages = 0;
 	copy->has_watched = 0;
 	for (uint32_t i = 0; i < WATCHED_WORDS; i++)
-		if (space->watched[i] &&
-		    !bpf_probe_read_user(&copy->watched[i], 8, (void *)space->watched[i]))
+		if (watched[i] && !bpf_probe_read_user(&copy->watched[i], 8, (void *)watched[i]))
 			copy->has_watched |= 1 << i;
 	for (uint32_t page = 0; page <= MAX_SAMPLE_BYTES / STACK_PAGE_BYTES && copy->start + copy->size < end;
 	     page++) {
@@ -86,34 +78,34 @@ __noinline int copy_stack(uint64_t start, uint64_t end, int top_is_known)
 	return sizeof(*copy) + copy->size;
 }
 
-static __always_inline bool send(struct tick_context *context, struct workspace *space, uint64_t copied)
+/* perf puts a 4-byte size before the record. Sending the 4 bytes before it as well keeps it aligned. */
+static __always_inline bool output_record(void *context, const struct sample *record, uint64_t size)
 {
-	uint64_t size = sizeof(space->padding[1]) + frames_end(space) + copied;
-
-	OPAQUE(size);
-	return size <= MAX_SAMPLE_BYTES + sizeof(space->padding[1]) &&
-	       !bpf_perf_event_output(context, &samples, BPF_F_CURRENT_CPU, (char *)&space->sample - 4, size);
+	return !bpf_perf_event_output(context, &samples, BPF_F_CURRENT_CPU, (char *)record - 4, size + 4);
 }
 
-static __always_inline uint64_t lower(uint64_t a, uint64_t b)
+static __always_inline bool send(void *context, struct workspace *space, uint64_t copied)
 {
-	return a < b ? a : b;
+	uint64_t size = frames_end(space) + copied;
+
+	OPAQUE(size);
+	return size <= MAX_SAMPLE_BYTES && output_record(context, &space->sample, size);
 }
 
 /*
  * A miss near the leaf of a tall stack, such as rustc's, needs more than one record holds. The rest goes
- * first, and only if all of it fits and there is something to teach, so that a stack which is always copied
+ * first, and only if all of it fits and there is something to upload, so that a stack which is always copied
  * cannot flood the buffer.
  */
-static __always_inline bool send_with_copy(struct tick_context *context, struct workspace *space)
+static __always_inline bool send_with_copy(void *context, struct workspace *space)
 {
 	uint64_t sp = space->registers.value[REGISTER_SP];
-	uint64_t height = stack_height(sp);
+	uint64_t height = space->stack_height;
 	bool top_is_known = height <= MAX_STACK_BYTES;
 	uint64_t top = top_is_known ? sp + height : UINT64_MAX;
 	uint64_t room = MAX_SAMPLE_BYTES - sizeof(struct stack_copy) - RED_ZONE - frames_end(space);
 	uint64_t end = (sp + room) & -STACK_PAGE_BYTES, span = room & -STACK_PAGE_BYTES;
-	bool in_parts = space->teachable && top <= end + settings.outer_copies * span;
+	bool in_parts = top <= end + space->outer_copies * span;
 
 	space->sample.flags |= SAMPLE_IS_OUTER_COPY;
 	for (uint32_t part = 0; part < MAX_OUTER_COPIES; part++) {
@@ -127,7 +119,7 @@ static __always_inline bool send_with_copy(struct tick_context *context, struct 
 	return send(context, space, (uint32_t)copy_stack(sp - RED_ZONE, lower(end, top), top_is_known));
 }
 
-static __always_inline bool same_place(const struct overflow_slot *slot, const struct sample *sample,
+static __always_inline bool is_slot_of(const struct overflow_slot *slot, const struct sample *sample,
 				       uint64_t ip)
 {
 	const struct sampled_task *who = &sample->task;
@@ -138,7 +130,7 @@ static __always_inline bool same_place(const struct overflow_slot *slot, const s
 	       slot->task.identity.exec_id == who->identity.exec_id;
 }
 
-/* Counts the tick by its thread and IP alone. Returns false if there is no room even for that. */
+/* Counts the sample by its thread and IP alone. Returns false if there is no room even for that. */
 __noinline int count_overflow(uint64_t ip)
 {
 	struct workspace *space = this_cpu(&workspaces);
@@ -162,7 +154,7 @@ __noinline int count_overflow(uint64_t ip)
 			slot->flags =
 				sample->flags & (SAMPLE_HAS_USER_STACK | SAMPLE_32_BIT | SAMPLE_IN_EXEC);
 			slot->in_kernel = sample->kernel_frames != 0;
-		} else if (!same_place(slot, sample, ip)) {
+		} else if (!is_slot_of(slot, sample, ip)) {
 			continue;
 		}
 		slot->last_time = sample->time;
@@ -182,8 +174,8 @@ static __always_inline void ring_doorbell(struct workspace *space)
 			   BPF_RB_FORCE_WAKEUP);
 }
 
-/* Sends all that there is room for. Returns false if the tick is lost. */
-static __always_inline bool deliver(struct tick_context *context, struct workspace *space, uint64_t ip)
+/* Sends all that there is room for. Returns false if the sample is lost. */
+static __always_inline bool send_sample(void *context, struct workspace *space)
 {
 	struct sample *sample = &space->sample;
 
@@ -194,5 +186,30 @@ static __always_inline bool deliver(struct tick_context *context, struct workspa
 		sample->stop = STOP_BUFFER_FULL;
 		push_frame(space, frame_address(&space->registers));
 	}
-	return send(context, space, 0) || count_overflow(ip);
+	return send(context, space, 0) || count_overflow(space->ip);
+}
+
+/* It needs no workspace, so a program may call it while it has interrupted another. */
+static __always_inline void count_lost(void)
+{
+	struct cpu_report *report = this_cpu(&reports);
+
+	if (report)
+		ATOMIC_ADD(&report->lost, 1);
+}
+
+/* The last step of every sample, which frees the workspace. Returns what a program should. */
+static __always_inline int deliver(void *context)
+{
+	struct workspace *space = this_cpu(&workspaces);
+
+	if (!space)
+		return 0;
+	if (!send_sample(context, space))
+		count_lost();
+	if (space->wants_upload)
+		ring_doorbell(space);
+	COMPILER_BARRIER();
+	space->is_busy = false;
+	return 0;
 }

@@ -1,8 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
-/* Who is running, and whether it is a target. */
+/* Identifies the running task, decides whether it is a target, and follows the targets' children. */
 #pragma once
 
-#include "core/atomic.h"
 #include "core/maps.h"
 
 #define MAX_CGROUP_HIERARCHIES 20
@@ -13,10 +12,14 @@
 /* A field of the current task, or of what it points to. A plain load costs far less than a helper call. */
 #define READ(pointer, field) (settings.typed_task ? (pointer)->field : BPF_CORE_READ(pointer, field))
 
-struct tick_context {
-	struct saved_registers saved;
-	uint64_t period;
-};
+const volatile struct settings settings SEC(".rodata.settings") = {};
+
+/* The recorder, as the kernel sees it. */
+struct {
+	struct pid_namespace *pid_namespace;
+	uint64_t pid_level;
+	uint64_t exec_id;
+} recorder;
 
 static __always_inline struct task_struct *current_task(void)
 {
@@ -71,7 +74,7 @@ static __always_inline uint32_t process_id(struct task_struct *task)
 	return BPF_CORE_READ(task, tgid);
 }
 
-/* Has the top bit of the first zero byte of @word, and none below it. */
+/* The lowest bit that is set in the result is the top bit of the first zero byte of @word. */
 static __always_inline uint64_t first_nul(uint64_t word)
 {
 	return (word - 0x0101010101010101) & ~word & 0x8080808080808080;
@@ -112,8 +115,7 @@ static __always_inline bool in_target_map(uint32_t id, uint64_t kind)
 	return word && (*word & TARGET_BIT(id, kind));
 }
 
-/* Only the task that makes an id's owner changes its bits, so an atomic add is enough, and every kernel has
- * it. */
+/* Only a task's creator changes the bits of its id, so an atomic add is enough, which every kernel has. */
 static __always_inline void set_target(uint32_t id, uint64_t kind, bool wanted)
 {
 	uint64_t *word = array_entry(&targets, id / TARGET_IDS_PER_WORD);
@@ -167,8 +169,7 @@ static __always_inline struct cgroup *cgroup_in_hierarchy(struct task_struct *ta
 	return NULL;
 }
 
-/* Global, like others here, so that the verifier checks it once and apart from its caller. */
-__noinline int in_target_cgroup(void)
+static __always_inline bool in_target_cgroup(void)
 {
 	struct cgroup *cgroup = cgroup_in_hierarchy((struct task_struct *)bpf_get_current_task());
 
@@ -183,4 +184,32 @@ __noinline int in_target_cgroup(void)
 static __always_inline bool is_target(const struct sampled_task *who)
 {
 	return is_selected(who) && (!settings.cgroup || in_target_cgroup());
+}
+
+/* Run once, by the recorder, in its own context. */
+SEC("raw_tp")
+int identify_recorder(void *context __attribute__((unused)))
+{
+	struct task_struct *task = (struct task_struct *)bpf_get_current_task();
+	struct pid *pid = BPF_CORE_READ(task, thread_pid);
+
+	recorder.pid_level = BPF_CORE_READ(pid, level);
+	recorder.pid_namespace = upid_at(pid, recorder.pid_level).ns;
+	recorder.exec_id = BPF_CORE_READ(task, self_exec_id);
+	return 0;
+}
+
+/* The child has not run yet. Its id may have been a target's, so its bits are cleared as well as set. */
+SEC("raw_tp/sched_process_fork")
+int follow_fork(struct bpf_raw_tracepoint_args *context)
+{
+	struct task_struct *parent = (struct task_struct *)context->args[0];
+	struct task_struct *child = (struct task_struct *)context->args[1];
+	uint32_t id = thread_id(child);
+
+	set_target(id, TARGET_THREAD, false);
+	set_target(id, TARGET_PROCESS,
+		   !settings.no_inherit && id == process_id(child) &&
+			   in_target_map(process_id(parent), TARGET_PROCESS));
+	return 0;
 }

@@ -1,5 +1,9 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
-/* Walks a user stack with the rules that user space has taught. */
+/*
+ * Walks a native user stack with the rules that user space has uploaded (see rule_cache.h). A rule is sought
+ * in this CPU's cache, by address, and else through the process's mappings in its file's blocks. At the first
+ * address that has none the walk stops, and user space finishes it from a copy of the stack.
+ */
 #pragma once
 
 #include "core/maps.h"
@@ -53,14 +57,16 @@ static __always_inline const void *process_words(uint64_t word, uint64_t bytes)
 	return &arena[word];
 }
 
-/* Whether user space has taught this very process's mappings. */
+/* Whether user space has uploaded this very process's mappings. */
 static __always_inline bool find_process(struct workspace *space)
 {
 	const struct sampled_task *who = &space->sample.task;
 	uint64_t key = who->pid;
 	const struct block *block = bpf_map_lookup_elem(&process_index, &key);
+	struct runtime_settings *runtime = &space->walker.settings;
 
-	__builtin_memset(space->watched, 0, sizeof(space->watched));
+	runtime->walker = 0;
+	__builtin_memset(runtime->watched, 0, sizeof(runtime->watched));
 	if (!block)
 		return false;
 	space->process = *block;
@@ -71,8 +77,7 @@ static __always_inline bool find_process(struct workspace *space)
 	    process->identity.exec_id != who->identity.exec_id)
 		return false;
 	space->sample.generation = process->generation;
-	space->python.layout = process->python;
-	__builtin_memcpy(space->watched, process->watched, sizeof(space->watched));
+	*runtime = process->runtime;
 	return true;
 }
 
@@ -156,7 +161,7 @@ __noinline int cache_rule(uint64_t address)
 		kind = mapping->method == METHOD_FRAME_POINTERS ? RULE_FRAME_POINTER : RULE_NONE;
 		slot->rule.kind = kind;
 	}
-	space->teachable = kind < 0;
+	space->wants_upload = kind < 0;
 	if (kind <= RULE_NONE)
 		return false;
 	slot->address = address;
@@ -183,21 +188,21 @@ static __always_inline bool may_lack_frame(struct workspace *space)
 /* User space places a runtime's frames among the native ones by their stack pointers. */
 static __always_inline void note_frame_for_runtime(struct workspace *space, uint64_t address)
 {
-	struct python_space *python = &space->python;
+	struct walker_input *input = &space->walker;
 
-	python_sample(python)->frames[space->sample.user_frames % MAX_USER_FRAMES] =
+	walker_sample(input)->frames[space->sample.user_frames % MAX_USER_FRAMES] =
 		space->registers.value[REGISTER_SP];
-	space->in_runtime |= address - python->layout.text_start < python->layout.text_size;
+	space->in_runtime |= address - input->settings.text_start < input->settings.text_size;
 }
 
-struct walk {
+struct loop_context {
 	struct workspace *space;
 };
 
 /* Returns 1 at the end of the walk, with SAMPLE_HAS_COPY set if user space must go on from here. */
-static long walk_frame(uint32_t depth __attribute__((unused)), const struct walk *walk)
+static long walk_frame(uint32_t depth __attribute__((unused)), const struct loop_context *loop)
 {
-	struct workspace *space = walk->space;
+	struct workspace *space = loop->space;
 	struct registers *registers = &space->registers;
 	uint64_t address = frame_address(registers);
 	const struct cached_rule *slot = cache_slot(space, address);
@@ -221,9 +226,9 @@ static long walk_frame(uint32_t depth __attribute__((unused)), const struct walk
 
 static __always_inline void walk_stack(struct workspace *space)
 {
-	struct walk walk = { space };
+	struct loop_context loop = { space };
 
 	space->stack.size = 0;
 	space->sample.stop = STOP_DEPTH_LIMIT;
-	bpf_loop(MAX_USER_FRAMES, walk_frame, &walk, 0);
+	bpf_loop(MAX_USER_FRAMES, walk_frame, &loop, 0);
 }

@@ -1,17 +1,43 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
-/* How much one run of the program stands for. */
+/*
+ * The source for perf events: the clock, hardware counters and software events. Its own job is pacing, which
+ * decides whether one firing of an event makes a sample, and how much that sample weighs.
+ */
 #pragma once
 
-#include "core/maps.h"
+#include "core/collect.h"
 
-#define CHANCE_WINDOW_NS 20000000
-#define LEAST_WINDOW_SAMPLES 4
+#define CHANCE_INTERVAL_NS 20000000
+#define LEAST_INTERVAL_SAMPLES 4
+
+/* The program's context: struct bpf_perf_event_data, whose own header would suit only the host. */
+struct perf_context {
+	struct saved_registers saved;
+	uint64_t period;
+};
+
+/* For weight_by_chance(). */
+struct chance {
+	uint64_t interval_start;
+	uint64_t seen;
+	uint64_t stride;
+	uint64_t next_doubling;
+};
+
+struct {
+	__uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
+	__uint(max_entries, MAX_EVENTS);
+	__uint(key_size, sizeof(uint32_t));
+	__uint(value_size, sizeof(struct chance));
+} chances SEC(".maps");
+
+PROGRAM_TABLE(perf_programs);
 
 /*
  * After a stall, as when a hypervisor has taken the CPU away, all the timers that fell due in it run at once.
  * The task was not running for most of that time, so only the first of them makes a tick.
  */
-static __always_inline bool repeats_late_tick(struct tick_context *context, struct workspace *space,
+static __always_inline bool repeats_late_tick(struct perf_context *context, struct cpu_report *report,
 					      uint64_t now)
 {
 	const struct bpf_perf_event_data_kern *data = (void *)context;
@@ -22,10 +48,10 @@ static __always_inline bool repeats_late_tick(struct tick_context *context, stru
 
 	uint64_t due = BPF_CORE_READ(data, event, hw.hrtimer._softexpires);
 
-	if (due < space->stall_end)
+	if (due < report->stall_end)
 		return due != 0;
 	if (now > due + settings.period_ns)
-		space->stall_end = now;
+		report->stall_end = now;
 	return false;
 }
 
@@ -55,16 +81,21 @@ static __always_inline uint64_t ticks_due(struct cpu_report *report, uint64_t no
  * the rate, but is fixed before each draw, so sums of weights are unbiased. Events slower than the rate are
  * all kept.
  */
-static __always_inline uint64_t weight_by_chance(struct chance *chance, uint64_t now)
+static __always_inline uint64_t weight_by_chance(uint32_t event, uint64_t now)
 {
-	uint64_t elapsed = now - chance->window_start;
+	struct chance *chance = array_entry(&chances, event);
 
-	if (elapsed >= CHANCE_WINDOW_NS) {
+	if (!chance)
+		return 0;
+
+	uint64_t elapsed = now - chance->interval_start;
+
+	if (elapsed >= CHANCE_INTERVAL_NS) {
 		chance->stride = chance->seen * settings.period_ns / elapsed + 1;
-		chance->window_start = now;
+		chance->interval_start = now;
 		chance->seen = 0;
 		chance->next_doubling =
-			2 * (CHANCE_WINDOW_NS / (settings.period_ns | 1) + LEAST_WINDOW_SAMPLES);
+			2 * (CHANCE_INTERVAL_NS / (settings.period_ns | 1) + LEAST_INTERVAL_SAMPLES);
 	}
 	chance->seen++;
 
@@ -72,10 +103,70 @@ static __always_inline uint64_t weight_by_chance(struct chance *chance, uint64_t
 
 	if (bpf_get_prandom_u32() % stride)
 		return 0;
-	/* A burst must not wait for the end of the window. */
+	/* A burst must not wait for the end of the interval. */
 	if (!--chance->next_doubling) {
 		chance->stride *= 2;
-		chance->next_doubling = CHANCE_WINDOW_NS / (settings.period_ns | 1) + LEAST_WINDOW_SAMPLES;
+		chance->next_doubling =
+			CHANCE_INTERVAL_NS / (settings.period_ns | 1) + LEAST_INTERVAL_SAMPLES;
 	}
 	return stride;
+}
+
+/* Fills in the head of @sample, or counts why there is to be none. */
+static __always_inline bool is_wanted(struct perf_context *context, struct cpu_report *report,
+				      struct sample *sample)
+{
+	struct task_struct *task = current_task();
+	uint64_t global_ids = bpf_get_current_pid_tgid();
+	uint64_t event = (settings.event_count > 1 ? bpf_get_attach_cookie(context) : 0) % MAX_EVENTS;
+	uint8_t pacing = settings.pacing[event];
+	uint64_t now = bpf_ktime_get_ns();
+	uint64_t periods = 0;
+
+	if (pacing == PACED_BY_CLOCK) {
+		periods = repeats_late_tick(context, report, now) ? 0 : ticks_due(report, now);
+		if (!periods)
+			return false;
+	}
+	if (!global_ids && on_own_stack(task, context->saved.sp)) {
+		report->idle += periods;
+		return false;
+	}
+	*sample = (struct sample){ .time = now, .weight = context->period, .event = event };
+	identify(&sample->task, task, global_ids);
+	if (!is_target(&sample->task)) {
+		report->other_tasks += periods;
+		return false;
+	}
+	if (pacing == PACED_BY_CLOCK) {
+		report->timer_missed += periods - 1;
+		sample->weight = settings.period_ns;
+	} else if (pacing == PACED_BY_CHANCE) {
+		sample->weight = weight_by_chance(event, now);
+	}
+	return sample->weight;
+}
+
+SEC("perf_event")
+int on_perf_event(struct perf_context *context)
+{
+	struct cpu_report *report = this_cpu(&reports);
+	struct sample head;
+
+	if (report && is_wanted(context, report, &head))
+		collect(context, &perf_programs, &head, context->saved.ip,
+			!saved_in_user_mode(&context->saved));
+	return 0;
+}
+
+SEC("perf_event")
+int perf_walk(void *context)
+{
+	return finish_sample(context, &perf_programs, true);
+}
+
+SEC("perf_event")
+int perf_deliver(void *context)
+{
+	return finish_sample(context, &perf_programs, false);
 }

@@ -9,7 +9,8 @@ SECONDS ?= 600
 FUZZ := $(BUILD)/fuzz
 FUZZ_SUPPORT := $(wildcard tests/fuzz/support/*.c)
 FUZZ_REPLAYS := $(FUZZERS:%=$(BUILD)/tests/fuzz/replay_%)
-FUZZ_OBJECTS := $(patsubst %.c,$(FUZZ)/%.o,$(filter-out user/cli/main.c,$(SOURCES)) $(FUZZ_SUPPORT))
+FUZZ_OBJECTS := $(patsubst %.c,$(FUZZ)/%.o,$(filter-out user/cli/main.c,$(SOURCES)) $(FUZZ_SUPPORT) \
+	tests/unit/support/host_walker.c $(WALKERS))
 # GLib's own allocator would hide faults from ASan.
 FUZZ_ENVIRONMENT = SYSPROF_BUILD=$(abspath $(BUILD)) G_SLICE=always-malloc G_DEBUG=fatal-warnings
 
@@ -40,7 +41,7 @@ $(FUZZ)/%.o: %.c | have-packages
 	@mkdir -p $(@D)
 	$(COMPILE) $(SANITIZE) -O1 -fsanitize=fuzzer-no-link -Itests -c -o $@ $<
 
-$(FUZZ)/user/collect/capture/program.o: $(BPF_OBJECT)
+$(SKELETON_USERS:%.c=$(FUZZ)/%.o): $(SKELETONS)
 $(FUZZ)/user/read/export/html/document.o: $(PAGE_FILES)
 $(FUZZ)/user/read/export/pprof.o: $(PPROF_CODE).c
 

@@ -7,6 +7,7 @@
 #include "collect/runtime/python/layout.h"
 #include "collect/runtime/python/opcodes.h"
 #include "fuzz/support/made_process.h"
+#include "unit/support/host_walker.h"
 
 enum {
 	TEXT,
@@ -23,9 +24,11 @@ enum {
 
 enum tick_flags {
 	IS_CUT = 1,
-	HAS_WINDOW = 2,
+	HAS_LEAF_CODE = 2,
 	HAS_OLD_SALT = 4,
-	IS_SHORT = 8
+	IS_SHORT = 8,
+	/* The real walker makes the records, from the data and the heap. */
+	IS_WALKED = 16
 };
 
 /* The kinds of native frame, and of entry. */
@@ -64,46 +67,48 @@ static struct binary *create_interpreter(struct cursor data)
 }
 
 /* The kernel's own framing is trusted, so it is right here too. */
-static void hear_piece(const struct process_code *code, struct cursor *input)
+static void send_piece(const struct process_code *code, struct cursor *input)
 {
 	uint64_t fingerprint = cursor_uint(input, 1);
 	uint32_t part = cursor_uint(input, 1);
 	struct cursor object = part_take(input);
-	struct python_piece piece = { fingerprint, MADE_HEAP + fingerprint * OBJECT_BYTES, part,
+	struct walker_piece piece = { fingerprint, MADE_HEAP + fingerprint * OBJECT_BYTES, part,
 				      cursor_left(&object) };
 	g_autofree struct sample *record =
-		g_malloc0(sizeof(*record) + sizeof(struct python_pieces) + sizeof(piece) + piece.size);
-	struct python_pieces *pieces = (struct python_pieces *)sample_tail(record);
+		g_malloc0(sizeof(*record) + sizeof(struct walker_pieces) + sizeof(piece) + piece.size);
+	struct walker_pieces *pieces = (struct walker_pieces *)sample_tail(record);
 
-	*pieces = (struct python_pieces){ PYTHON_PIECES, sizeof(piece) + piece.size };
+	*pieces = (struct walker_pieces){ WALKER_PIECES, sizeof(piece) + piece.size };
 	memcpy(mempcpy(pieces->bytes, &piece, sizeof(piece)), object.at, piece.size);
+	record->runtime = code->process->runtimes->walker;
 	runtime_hooks.on_record(code, record);
 }
 
-static void hear_stack(const struct process_code *code, unsigned int flags, struct cursor *input)
+static void send_stack(const struct process_code *code, unsigned int flags, struct cursor *input)
 {
-	struct cursor window = part_take(input), entries = part_take(input);
-	size_t count = MIN(cursor_left(&entries) / 4, MAX_PYTHON_ENTRIES);
-	g_autofree struct sample *record = g_malloc0(sizeof(*record) + sizeof(struct python_stack) +
-						     count * sizeof(struct python_entry));
-	struct python_stack *stack = (struct python_stack *)sample_tail(record);
-	struct process_info taught = { 0 };
+	struct cursor leaf_code = part_take(input), entries = part_take(input);
+	size_t count = MIN(cursor_left(&entries) / 4, MAX_WALKER_ENTRIES);
+	g_autofree struct sample *record = g_malloc0(sizeof(*record) + sizeof(struct walker_stack) +
+						     count * sizeof(struct walker_entry));
+	struct walker_stack *stack = (struct walker_stack *)sample_tail(record);
+	struct process_info info = { 0 };
 
-	runtime_hooks.configure(code->process, &taught);
-	*stack = (struct python_stack){ PYTHON_STACK,
-					taught.python.salt - !!(flags & HAS_OLD_SALT),
+	runtime_hooks.configure(code->process, &info);
+	*stack = (struct walker_stack){ WALKER_STACK,
+					info.runtime.salt - !!(flags & HAS_OLD_SALT),
 					count,
 					flags & IS_CUT,
-					flags & HAS_WINDOW,
+					flags & HAS_LEAF_CODE,
 					{ 0 } };
-	memcpy(stack->window, window.at, MIN(cursor_left(&window), sizeof(stack->window)));
-	for (struct python_entry *entry = stack->entries; entry < stack->entries + count; entry++) {
+	memcpy(stack->leaf_code, leaf_code.at, MIN(cursor_left(&leaf_code), sizeof(stack->leaf_code)));
+	for (struct walker_entry *entry = stack->entries; entry < stack->entries + count; entry++) {
 		unsigned int kind = cursor_uint(&entries, 1) % (ELSEWHERE + 1);
 
 		entry->is_anchor = kind == ANCHOR;
 		entry->value = cursor_uint(&entries, 1);
 		entry->offset = cursor_uint(&entries, 2) | (kind == ELSEWHERE ? UINT32_MAX : 0);
 	}
+	record->runtime = code->process->runtimes->walker;
 	runtime_hooks.on_record(code, record);
 }
 
@@ -119,7 +124,8 @@ static void add_native_frame(const struct process_code *code, struct user_stack 
 }
 
 /* Returns whether a frame has a name, a line and an instruction. */
-static bool tick(const struct process_code *code, struct profile *profile, struct cursor *input)
+static bool tick(struct host_cpu *cpu, const struct process_code *code, struct profile *profile,
+		 struct cursor *input)
 {
 	unsigned int flags = cursor_uint(input, 1);
 	struct cursor native = part_take(input);
@@ -130,7 +136,10 @@ static bool tick(const struct process_code *code, struct profile *profile, struc
 	do
 		add_native_frame(code, &stack, cursor_uint(&native, 1));
 	while (cursor_left(&native));
-	hear_stack(code, flags, input);
+	if (flags & IS_WALKED)
+		host_walk(cpu, walk_python, code);
+	else
+		send_stack(code, flags, input);
 	runtime_hooks.finish(code, &stack);
 	g_assert_cmpuint(stack.count, >, 0);
 	for (size_t i = 0; i < stack.count; i++) {
@@ -148,19 +157,20 @@ bool fuzz_one(struct cursor input)
 	struct binary *image = create_interpreter(part_take(&input));
 	g_autoptr(MadeProcess) made = made_process_create(image, cursor_over("", 0), part_take(&input));
 	g_autoptr(Profile) profile = profile_create();
+	g_autofree struct host_cpu *cpu = g_new0(struct host_cpu, 1);
 	uint64_t reads = 0;
-	struct process_code code = { .process = &made->process, .reads = &reads };
-	struct process_info taught = { 0 };
+	struct process_code code = { .process = &made->process, .reads = &reads, .walkers = &host_loader };
+	struct process_info info = { 0 };
 	bool named = false;
 
 	runtime_hooks.on_mapping(&code, address_space_at(&made->process.space, 0));
-	runtime_hooks.configure(&made->process, &taught);
+	runtime_hooks.configure(&made->process, &info);
 	/* Or the kernel would send nothing. */
-	while (taught.python.interpreters && cursor_left(&input)) {
+	while (info.runtime.walker && cursor_left(&input)) {
 		if (cursor_uint(&input, 1) % RECORD_COUNT == PIECE)
-			hear_piece(&code, &input);
+			send_piece(&code, &input);
 		else
-			named |= tick(&code, profile, &input);
+			named |= tick(cpu, &code, profile, &input);
 	}
 	return named;
 }
@@ -240,7 +250,7 @@ static void add_seed(GPtrArray *seeds, unsigned int minor, enum python_part last
 	};
 	uint8_t plain = opcode_with(minor, FLOW_ON);
 	uint8_t bytecode[8] = { plain, 0, plain, 0, opcode_with(minor, FLOW_JUMPS_FORWARD), 0, plain, 0 };
-	uint8_t window[PYTHON_WINDOW_BYTES];
+	uint8_t leaf_code[LEAF_CODE_BYTES];
 	g_autoptr(GByteArray) data = g_byte_array_new();
 	GByteArray *seed = seed_new(seeds);
 	struct objects objects = { 0 };
@@ -258,14 +268,58 @@ static void add_seed(GPtrArray *seeds, unsigned int minor, enum python_part last
 		g_byte_array_append(seed, (uint8_t[]){ PIECE, 0, part }, 3);
 		seed_part(seed, objects.words[part % PYTHON_BYTECODE], objects.sizes[part]);
 	}
-	g_byte_array_append(seed, (uint8_t[]){ TICK, HAS_WINDOW }, 2);
+	g_byte_array_append(seed, (uint8_t[]){ TICK, HAS_LEAF_CODE }, 2);
 	seed_part(seed, native, sizeof(native));
-	seed_part(seed, memset(window, plain, sizeof(window)), sizeof(window));
+	seed_part(seed, memset(leaf_code, plain, sizeof(leaf_code)), sizeof(leaf_code));
 	seed_part(seed, entries, sizeof(entries));
+}
+
+/* One thread of 3.11, with one frame. */
+static void add_walked_seed(GPtrArray *seeds)
+{
+	enum {
+		INTERPRETER,
+		THREAD,
+		CFRAME,
+		FRAME,
+		STRUCTURE_COUNT
+	};
+	uint8_t plain = opcode_with(OLDEST_PYTHON, FLOW_ON),
+		bytecode[8] = { plain, 0, plain, 0, plain, 0, plain, 0 };
+	uint64_t structures[STRUCTURE_COUNT][OBJECT_BYTES / 8] = { 0 };
+	g_autoptr(GByteArray) data = g_byte_array_new();
+	g_autoptr(GByteArray) heap = g_byte_array_new();
+	GByteArray *seed = seed_new(seeds);
+	struct objects objects = { 0 };
+	uint64_t first = MADE_HEAP + sizeof(objects.words);
+	struct python_build build;
+	const struct python_layout *layout = &build.layout;
+
+	put_data(data, OLDEST_PYTHON);
+
+	g_autoptr(Binary) image = create_interpreter(bytes_of(data));
+
+	g_assert_null(python_build_read(&build, image, 0));
+	while (IMAGE_ADDRESS(DATA) + data->len <= layout->interpreters)
+		seed_uint(data, first + INTERPRETER * OBJECT_BYTES, 8);
+	fill_objects(&objects, &build, bytecode);
+	structures[INTERPRETER][layout->interpreter_threads / 8] = first + THREAD * OBJECT_BYTES;
+	structures[THREAD][layout->thread_frame / 8] = first + CFRAME * OBJECT_BYTES;
+	structures[CFRAME][layout->cframe_frame / 8] = first + FRAME * OBJECT_BYTES;
+	structures[FRAME][layout->frame_code / 8] = MADE_HEAP;
+	structures[FRAME][layout->frame_instruction / 8] = MADE_HEAP + layout->code_bytecode + 2;
+	((uint8_t *)structures[FRAME])[layout->frame_entry] = layout->least_entry;
+	g_byte_array_append(heap, (const uint8_t *)objects.words, sizeof(objects.words));
+	g_byte_array_append(heap, (const uint8_t *)structures, sizeof(structures));
+	seed_part(seed, data->data, data->len);
+	seed_part(seed, heap->data, heap->len);
+	g_byte_array_append(seed, (uint8_t[]){ TICK, IS_WALKED | IS_SHORT }, 2);
+	seed_part(seed, (uint8_t[]){ IN_INTERPRETER }, 1);
 }
 
 void fuzz_seeds(GPtrArray *seeds)
 {
+	add_walked_seed(seeds);
 	for (unsigned int minor = OLDEST_PYTHON; minor <= NEWEST_PYTHON; minor++) {
 		add_seed(seeds, minor, PYTHON_HEAD);
 		add_seed(seeds, minor, PYTHON_BYTECODE);

@@ -34,8 +34,8 @@ guest-programs: all $(LIVE_TESTS) $(filter-out $(L)/rust $(L)/bulky,$(WORKLOADS)
 
 RUN_GUEST = ARCH=$(ARCH) SYSROOT=$(SYSROOT) tests/guest/run.sh $(BUILD) $(BUILD)/guest/$(KERNEL)
 
-test-instructions: $(BPF_OBJECT)
-	@python3 tests/guest/old_instructions.py $<
+test-instructions: $(BPF_OBJECTS)
+	@python3 tests/guest/old_instructions.py $^
 
 # With one CPU the host's load does not matter, so this can run beside other tests.
 test-boot: test-instructions guest-programs $(BUILD)/guest/$(KERNEL)/vmlinuz
@@ -78,13 +78,14 @@ vm-6.12.43: vm-%:
 # The oldest kernel must take what the newest compiler makes. By default micromamba fetches that from conda-forge.
 NEW_CLANG ?= $(CONDA)/clang/bin/clang
 NEW_CLANG_BUILD := $(BUILD)/new-clang
+NEW_CLANG_OBJECTS := $(SKELETON_USERS:%.c=$(NEW_CLANG_BUILD)/%.o)
 
 $(CONDA)/clang/bin/clang:
 	micromamba create -y -q -p $(CONDA)/clang -c conda-forge 'clang>=20'
 
-vm-new-clang: $(NEW_CLANG) $(filter-out %/capture/program.o,$(OBJECTS))
-	+@$(SUBMAKE) -s WERROR=-Werror BUILD=$(NEW_CLANG_BUILD) CLANG=$< test-instructions $(NEW_CLANG_BUILD)/user/collect/capture/program.o
-	@$(CC) -o $(NEW_CLANG_BUILD)/sysprof $(filter %.o,$^) $(NEW_CLANG_BUILD)/user/collect/capture/program.o $(LIBRARIES)
+vm-new-clang: $(NEW_CLANG) $(filter-out $(SKELETON_USERS:%.c=$(BUILD)/%.o),$(OBJECTS))
+	+@$(SUBMAKE) -s WERROR=-Werror BUILD=$(NEW_CLANG_BUILD) CLANG=$< test-instructions $(NEW_CLANG_OBJECTS)
+	@$(CC) -o $(NEW_CLANG_BUILD)/sysprof $(filter %.o,$^) $(NEW_CLANG_OBJECTS) $(LIBRARIES)
 	+@set -e; for kernel in 5.10 6.12; do \
 		PROGRAM=$(NEW_CLANG_BUILD)/sysprof $(VM) KERNEL=$$kernel CASES=tests/guest/boot.txt; \
 	done

@@ -1,4 +1,4 @@
-"""old_instructions.py OBJECT
+"""old_instructions.py OBJECT...
 
 Fails if a BPF object holds an instruction that Linux 5.10 lacks. Its verifier refuses a whole program for one, and a
 new compiler may choose one at any time. The encodings are those of RFC 9669.
@@ -27,7 +27,7 @@ def is_too_new(opcode: int, offset: int, immediate: int) -> bool:
     return (kind in (JMP, JMP32) and operation >= MAY_GOTO) or (kind == JMP32 and operation == JUMP_ALWAYS)
 
 
-def main(path: str) -> None:
+def check(path: str) -> None:
     listing = subprocess.check_output(["llvm-objdump", "--disassemble", path], text=True)
     instructions = list(re.finditer(r"^ *\d+:\s+((?:[0-9a-f]{2}\s){8}).*", listing, re.MULTILINE))
     if not instructions:
@@ -38,4 +38,5 @@ def main(path: str) -> None:
 
 
 if __name__ == "__main__":
-    main(sys.argv[1])
+    for argument in sys.argv[1:]:
+        check(argument)

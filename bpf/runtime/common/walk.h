@@ -1,20 +1,78 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
 /*
- * Tells CPython's code objects apart, and copies each one's name, file and lines the first time this CPU
- * meets it. By the time user space looked, the object might be freed and another at its address.
+ * What all walkers do alike: the loop over frames, the cache of described functions, the copying of objects
+ * and the records (see walker.h). A runtime adds a decoder, which knows its structures. That is a file which
+ * defines the three functions declared below, and ends with WALKER_PROGRAM(name).
+ *
+ * All that is read from the process is untrusted, and may be half written.
  */
 #pragma once
 
-#include "core/output.h"
+#include <stddef.h>
 
-/* Most names fit, with their object's head. */
-#define USUAL_STRING_BYTES 80
-#define FUNCTION_PARTS (1 << PYTHON_HEAD | 1 << PYTHON_NAME | 1 << PYTHON_FILE | 1 << PYTHON_LINES)
+#include "runtime/common/platform.h"
 
-static __always_inline bool read_user(void *buffer, uint64_t address, uint64_t size, uint64_t most)
+#define DESCRIBED_BITS 12
+#define CACHED_THREADS 256
+#define SCRATCH_BYTES 512
+
+/* Linux 5.10 has no bpf_loop, so the loop is made of nested subprograms, which are each verified only once.
+ */
+#define STEPS_IN_A_RUN 64
+#define RUNS_IN_A_STRETCH 96
+/* Each stretch ends with a record of pieces. Functions that do not fit are described at later samples. */
+#define MAX_STRETCHES 4
+
+enum walk_state {
+	WALK_GOES_ON,
+	/* The next piece must wait until those so far have been sent. */
+	WALK_FULL,
+	WALK_DONE,
+	WALK_FAILED,
+};
+
+/* A decoder's own state starts with this. Its other members last for one walk, since runtimes share them. */
+struct walk {
+	struct walker_input input;
+	uint32_t state;
+	uint32_t frame_count;
+	/* The current function, and a bit for each of its parts that is still to be sent. */
+	uint64_t function, fingerprint, unsent;
+	uint64_t piece_bytes;
+	/* Changes when pieces are lost, so that no function counts as described. */
+	uint64_t losses;
+	uint8_t scratch[SCRATCH_BYTES + 8];
+	uint64_t described[1 << DESCRIBED_BITS];
+	uint64_t threads[CACHED_THREADS];
+};
+
+/* Prepares the decoder's state. */
+static __always_inline void decoder_begin(struct walk *walk);
+
+/* Does a bounded amount of work, which adds at most one function. Returns the walk's next state. */
+static __always_inline enum walk_state decoder_step(struct walk *walk);
+
+/* Finds the object that is @part of the current function. Returns its size, or 0. */
+static __always_inline uint64_t decoder_find_part(struct walk *walk, uint32_t part, uint64_t *address);
+
+static __always_inline struct walk *this_walk(void)
+{
+	return (struct walk *)walker_memory();
+}
+
+/* Fails if @size is over @room, which must be a constant for the verifier's sake. */
+static __always_inline bool read_bytes(void *buffer, uint64_t address, uint64_t size, uint64_t room)
 {
 	OPAQUE(size);
-	return size <= most && !bpf_probe_read_user(buffer, size, (void *)address);
+	return size <= room && walker_read(buffer, address, size);
+}
+
+/* Returns 0 if it cannot be read. */
+static __always_inline uint64_t read_pointer(uint64_t address)
+{
+	uint64_t value;
+
+	return walker_read(&value, address, sizeof(value)) ? value : 0;
 }
 
 static __always_inline uint64_t mix(uint64_t hash, uint64_t word)
@@ -23,151 +81,211 @@ static __always_inline uint64_t mix(uint64_t hash, uint64_t word)
 	return hash ^ hash >> 32;
 }
 
-/* Mixes a string's characters into python.hash. One that is not in memory is not on a heap that is in use. */
-__noinline int hash_string(uint64_t address)
+/* Mixes the scratch bytes from @start, a multiple of 8, up to @end into @hash. */
+static __always_inline uint64_t mix_scratch(uint64_t hash, struct walk *walk, uint64_t start, uint64_t end)
 {
-	struct workspace *space = this_cpu(&workspaces);
-
-	if (!space)
-		return 0;
-
-	struct python_space *python = &space->python;
-	uint64_t head = python->layout.string_ascii_data;
-	uint64_t size = lower(STACK_PAGE_BYTES - address % STACK_PAGE_BYTES, USUAL_STRING_BYTES);
-
-	if (size < head)
-		size = head;
-	if (!read_user(python->scratch, address, size, HASHED_STRING_BYTES))
-		return 0;
-
-	struct python_contents text = python_part_contents(&python->layout, PYTHON_NAME, python->scratch);
-	uint64_t end = lower(text.end, HASHED_STRING_BYTES);
-
-	if (end > size && !read_user(python->scratch, address, end, HASHED_STRING_BYTES))
-		return 0;
 	OPAQUE(end);
-	if (end > HASHED_STRING_BYTES)
-		return 0;
-	*(uint64_t *)&python->scratch[end] = 0;
+	if (end > SCRATCH_BYTES)
+		return hash;
+	*(unaligned_word *)&walk->scratch[end] = 0;
+	for (uint64_t done = 0; done < SCRATCH_BYTES && start + done < end; done += 8)
+		hash = mix(hash, *(uint64_t *)&walk->scratch[(start + done) & (SCRATCH_BYTES - 8)]);
+	return hash;
+}
 
-	/* Cached forms of the string come before its characters, and may change. */
-	uint64_t hash = python->hash;
+/* A place to remember where this thread's state was found. Threads share these, so it is only a guess. */
+static __always_inline uint64_t *thread_guess(struct walk *walk)
+{
+	return &walk->threads[walker_sample(&walk->input)->task.tid % CACHED_THREADS];
+}
 
-	for (uint64_t done = 0; done < HASHED_STRING_BYTES && text.start + done < end; done += 8)
-		hash = mix(hash,
-			   *(uint64_t *)&python->scratch[(text.start + done) & (HASHED_STRING_BYTES - 8)]);
-	python->hash = hash;
+/* Has the current function's @parts sent, unless this CPU has sent them under @key already. */
+static __always_inline void describe_once(struct walk *walk, uint64_t key, uint64_t parts)
+{
+	uint64_t *slot = &walk->described[slot_of(key, DESCRIBED_BITS)];
+
+	if (*slot != key + walk->losses)
+		walk->unsent |= parts;
+	*slot = key + walk->losses;
+}
+
+/* Makes the function at @address the current one. @hash must tell it from all others that were ever there. */
+static __always_inline void set_function(struct walk *walk, uint64_t address, uint64_t hash, uint64_t parts)
+{
+	walk->function = address;
+	walk->fingerprint = mix(mix(walk->input.settings.salt, address), hash);
+	describe_once(walk, walk->fingerprint, parts);
+}
+
+static __always_inline struct walker_stack *stack_of(struct walk *walk)
+{
+	uint64_t count = walker_sample(&walk->input)->user_frames;
+
+	OPAQUE(count);
+	if (count > MAX_USER_FRAMES)
+		count = MAX_USER_FRAMES;
+	OPAQUE(count);
+	return (void *)&walk->input.record[sizeof(struct sample) + count * 8];
+}
+
+static __always_inline enum walk_state push_entry(struct walk *walk, struct walker_entry entry)
+{
+	struct walker_stack *stack = stack_of(walk);
+	uint64_t index = stack->count;
+
+	OPAQUE(index);
+	if (index >= MAX_WALKER_ENTRIES)
+		return WALK_FAILED;
+	stack->entries[index] = entry;
+	stack->count++;
+	return WALK_GOES_ON;
+}
+
+static __always_inline enum walk_state push_anchor(struct walk *walk, uint64_t address)
+{
+	return push_entry(walk, (struct walker_entry){ .value = address, .is_anchor = true });
+}
+
+/* Adds a frame of the current function. */
+static __always_inline enum walk_state push_function(struct walk *walk, uint32_t offset)
+{
+	walk->frame_count++;
+	return push_entry(walk, (struct walker_entry){ .value = walk->fingerprint, .offset = offset });
+}
+
+/* A decoder asks this before each function's frame, and ends with WALK_DONE if there is no room for it. */
+static __always_inline bool cut_if_full(struct walk *walk)
+{
+	if (walk->frame_count < MAX_WALKER_FRAMES)
+		return false;
+	stack_of(walk)->is_cut = true;
+	return true;
+}
+
+static __always_inline struct walker_pieces *pieces_of(struct walk *walk)
+{
+	return (void *)walker_spare_record(&walk->input)->frames;
+}
+
+/* Returns false if it has to wait for room. An object that is unreadable or too large is left to user space.
+ */
+SUBPROGRAM int add_piece(uint32_t part)
+{
+	struct walk *walk = this_walk();
+
+	if (!walk)
+		return true;
+
+	uint64_t address, size = decoder_find_part(walk, part, &address), used = walk->piece_bytes;
+
+	if (!size || size > MAX_PIECE_BYTES)
+		return true;
+	OPAQUE(used);
+	if (used > MAX_PIECE_BYTES / 2)
+		return false;
+
+	struct walker_piece *piece = (void *)&pieces_of(walk)->bytes[used];
+
+	*piece = (struct walker_piece){ walk->fingerprint, walk->function, part, size };
+	if (read_bytes(piece + 1, address, size, MAX_PIECE_BYTES))
+		walk->piece_bytes += sizeof(*piece) + (size + 7) / 8 * 8;
+	return true;
+}
+
+static __always_inline enum walk_state describe_next_part(struct walk *walk)
+{
+	uint64_t unsent = walk->unsent, lowest = unsent & -unsent;
+	/* The number of that bit. */
+	uint32_t part = (lowest & 0xaa ? 1 : 0) + (lowest & 0xcc ? 2 : 0) + (lowest & 0xf0 ? 4 : 0);
+
+	if (!add_piece(part))
+		return WALK_FULL;
+	walk->unsent = unsent - lowest;
+	return WALK_GOES_ON;
+}
+
+/* Returns whether there is more to do in this stretch, as does walk_run(). */
+SUBPROGRAM int walk_step(void)
+{
+	struct walk *walk = this_walk();
+
+	if (!walk)
+		return false;
+	walk->state = walk->unsent ? describe_next_part(walk) : decoder_step(walk);
+	return walk->state == WALK_GOES_ON;
+}
+
+SUBPROGRAM int walk_run(void)
+{
+	for (int i = 0; i < STEPS_IN_A_RUN; i++)
+		if (!walk_step())
+			return false;
+	return true;
+}
+
+SUBPROGRAM int walk_stretch(void)
+{
+	for (int i = 0; i < RUNS_IN_A_STRETCH; i++)
+		if (!walk_run())
+			break;
 	return 0;
 }
 
-static __always_inline uint64_t hash_strings(struct python_space *python)
+SUBPROGRAM int begin_walk(void)
 {
-	uint64_t file = python_word(python->head, python->layout.code_file);
+	struct walk *walk = this_walk();
 
-	if (file != python->file) {
-		python->hash = 0;
-		hash_string(file);
-		python->file = file;
-		python->file_hash = python->hash;
+	if (!walk)
+		return 0;
+	*stack_of(walk) = (struct walker_stack){ .record = WALKER_STACK, .salt = walk->input.settings.salt };
+	walk->function = walk->unsent = walk->piece_bytes = walk->frame_count = 0;
+	decoder_begin(walk);
+	return 0;
+}
+
+static __always_inline void send_pieces(void *context, struct walk *walk)
+{
+	struct sample *record = walker_spare_record(&walk->input);
+	uint64_t size = sizeof(*record) + sizeof(struct walker_pieces) + walk->piece_bytes;
+
+	if (!walk->piece_bytes)
+		return;
+	*record = *walker_sample(&walk->input);
+	record->user_frames = 0;
+	*pieces_of(walk) = (struct walker_pieces){ WALKER_PIECES, walk->piece_bytes };
+	OPAQUE(size);
+	if (size > MAX_PIECES_RECORD_BYTES || !walker_send(context, record, size))
+		walk->losses++;
+	walk->piece_bytes = 0;
+}
+
+static __always_inline void send_stack(void *context, struct walk *walk)
+{
+	uint64_t size = sizeof(struct sample) + walker_sample(&walk->input)->user_frames * sizeof(uint64_t) +
+			sizeof(struct walker_stack) + stack_of(walk)->count * sizeof(struct walker_entry);
+
+	OPAQUE(size);
+	if (size <= sizeof(walk->input.record))
+		walker_send(context, walker_sample(&walk->input), size);
+}
+
+/* Sends the thread's frames, if it has any and they are sound. */
+static __always_inline void walk_and_send(void *context)
+{
+	struct walk *walk = this_walk();
+
+	if (!walk)
+		return;
+	begin_walk();
+	for (int i = 0; i < MAX_STRETCHES; i++) {
+		walk_stretch();
+		send_pieces(context, walk);
+		if (walk->state != WALK_FULL)
+			break;
 	}
-	python->hash = python->file_hash;
-	hash_string(python_word(python->head, python->layout.code_name));
-	return python->hash;
-}
-
-/* Whether this CPU has yet to send what @key stands for. From now on it counts as sent. */
-static __always_inline bool is_new(struct python_space *python, uint64_t key)
-{
-	uint64_t *slot = &python->described[slot_of(key, DESCRIBED_CODE_BITS)];
-	bool known = *slot == key + python->losses;
-
-	*slot = key + python->losses;
-	return !known;
-}
-
-/* Makes @code the function at hand. Returns false if it cannot be read. */
-__noinline int meet_code(uint64_t code)
-{
-	struct workspace *space = this_cpu(&workspaces);
-
-	if (!space)
-		return false;
-
-	struct python_space *python = &space->python;
-	const struct python_layout *layout = &python->layout;
-
-	if (code == python->code)
-		return code != 0;
-	if (!read_user(python->head, code, layout->code_bytecode, PYTHON_HEAD_BYTES))
-		return false;
-
-	uint64_t hash = mix(mix(layout->salt, code), python_word(python->head, layout->object_size));
-
-#pragma unroll
-	for (int i = 0; i < PYTHON_IDENTITY_WORDS; i++)
-		hash = mix(hash, python_word(python->head, layout->code_lines - 8 * i));
-	if (layout->lacks_versions)
-		hash = mix(hash, hash_strings(python));
-	python->code = code;
-	python->fingerprint = hash;
-	if (is_new(python, hash))
-		python->unsent = FUNCTION_PARTS;
-	/* Only the innermost function's instruction is of interest. */
-	if (!python->frame_count && is_new(python, ~hash))
-		python->unsent |= 1 << PYTHON_BYTECODE;
-	return true;
-}
-
-/* Pieces gather where the tick's stack copy will go. */
-static __always_inline struct python_pieces *pieces_of(struct workspace *space)
-{
-	return (void *)&space->record[frames_end(space)];
-}
-
-/* Returns false if it has to wait for room. What is unreadable or too large is left to user space. */
-__noinline int add_piece(uint32_t part)
-{
-	struct workspace *space = this_cpu(&workspaces);
-
-	if (!space)
-		return true;
-
-	struct python_space *python = &space->python;
-	uint64_t address = python_part_address(&python->layout, part, python->code, python->head);
-
-	if (!read_user(python->scratch, address, python_part_head(&python->layout, part), PYTHON_HEAD_BYTES))
-		return true;
-
-	struct python_pieces *pieces = pieces_of(space);
-	uint64_t size = python_part_contents(&python->layout, part, python->scratch).end;
-	uint64_t used = pieces->size;
-
-	if (!size || size > MAX_PYTHON_PIECE)
-		return true;
-	OPAQUE(used);
-	if (used > MAX_PYTHON_PIECE / 2)
-		return false;
-
-	struct python_piece *piece = (void *)&pieces->bytes[used];
-
-	*piece = (struct python_piece){ python->fingerprint, python->code, part, size };
-	if (read_user(piece + 1, address, size, MAX_PYTHON_PIECE))
-		pieces->size += sizeof(*piece) + (size + 7) / 8 * 8;
-	return true;
-}
-
-_Static_assert(sizeof(struct sample) + MAX_FRAME_BYTES + sizeof(struct python_pieces) + MAX_PYTHON_PIECE / 2 +
-			       sizeof(struct python_piece) + MAX_PYTHON_PIECE <=
-		       MAX_SAMPLE_BYTES,
-	       "the last piece must fit");
-
-static __always_inline void describe_next_part(struct python_space *python)
-{
-	uint64_t unsent = python->unsent;
-	uint32_t part = unsent & 1 ? 0 : unsent & 2 ? 1 : unsent & 4 ? 2 : unsent & 8 ? 3 : 4;
-
-	if (add_piece(part))
-		python->unsent = unsent & (unsent - 1);
-	else
-		python->state = PYTHON_FULL;
+	/* The current function is marked as described, but some of its parts were not sent. */
+	if (walk->unsent)
+		walk->described[slot_of(walk->fingerprint, DESCRIBED_BITS)] = 0;
+	if (walk->state == WALK_DONE)
+		send_stack(context, walk);
 }

@@ -84,12 +84,12 @@ static struct perf_ring imagine_ring(size_t size)
 
 static GArray *imagine_cpus(uint32_t count)
 {
-	GArray *cpus = g_array_new(FALSE, TRUE, sizeof(struct cpu_events));
+	GArray *cpus = g_array_new(FALSE, TRUE, sizeof(struct cpu_buffers));
 
 	for (uint32_t cpu = 0; cpu < count; cpu++)
-		g_array_append_val(cpus, ((struct cpu_events){ .cpu = cpu,
-							       .side_band = imagine_ring(RING_BYTES),
-							       .samples = imagine_ring(RING_BYTES) }));
+		g_array_append_val(cpus, ((struct cpu_buffers){ .cpu = cpu,
+								.side_band = imagine_ring(RING_BYTES),
+								.samples = imagine_ring(RING_BYTES) }));
 	imaginary = __real_drain_create(cpus, g_new0(struct cpu_report, count), resolving);
 	return cpus;
 }
@@ -116,7 +116,7 @@ static void fill(GArray *cpus, uint64_t since, uint64_t now, GRand *random)
 			record->sample.time =
 				since + period * tick + period * (cpu * 97 % cpus->len) / cpus->len;
 			record->sample.task.tid = FIRST_SPARE_TID + cpu;
-			put(&g_array_index(cpus, struct cpu_events, cpu).samples, record);
+			put(&g_array_index(cpus, struct cpu_buffers, cpu).samples, record);
 		}
 	}
 }

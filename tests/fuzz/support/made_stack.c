@@ -2,6 +2,7 @@
 
 #include "collect/runtime/common/runtime.h"
 #include "profile/frame_info.h"
+#include "unit/support/host_walker.h"
 
 #define STACK_START 0x7ffe0000
 #define MAX_LEAVES 16
@@ -59,9 +60,10 @@ size_t made_stack_unwind(struct made_process *made, struct sample *sample, struc
 			 bool reads_runtimes)
 {
 	static uint32_t processes[PROCESS_ARENA_WORDS], rules[RULE_ARENA_WORDS];
-	struct unwinder *unwinder = unwinder_create(
-		NULL, (struct arena){ processes, PROCESS_ARENA_WORDS, 16, -1 },
-		(struct arena){ rules, RULE_ARENA_WORDS, 64, -1 }, &runtime_hooks, reads_runtimes);
+	struct unwinder *unwinder =
+		unwinder_create(NULL, (struct arena){ processes, PROCESS_ARENA_WORDS, 16, -1 },
+				(struct arena){ rules, RULE_ARENA_WORDS, 64, -1 }, &runtime_hooks,
+				reads_runtimes ? &host_loader : NULL);
 	g_autoptr(Profile) profile = profile_create();
 	struct user_stack stack = { 0 };
 	size_t deepest = 0;

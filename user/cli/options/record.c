@@ -137,6 +137,7 @@ struct supervisor *record_options_supervise(struct record_options *options, bool
 	struct supervisor *supervisor = supervisor_start(&wanted, error);
 
 	if (supervisor && options->records_command) {
+		options->target.command = options->command;
 		options->target.command_pid = supervisor_command_pid(supervisor);
 		g_array_append_val(options->target.pids, options->target.command_pid);
 	}

@@ -1,24 +1,25 @@
 #include "collect/capture/capture.h"
 
+#include <bpf/bpf.h>
 #include <sys/epoll.h>
 #include <sys/resource.h>
 
 #include "base/clock.h"
 #include "base/error.h"
 #include "base/fd.h"
-#include "collect/capture/descendants.h"
 #include "collect/capture/machine.h"
 #include "collect/capture/sample_processor.h"
 #include "collect/capture/seccomp.h"
+#include "collect/capture/side_band.h"
 #include "collect/process/procfs.h"
+#include "collect/runtime/common/runtime.h"
+#include "collect/source/source.h"
 
 #define DRAIN_INTERVAL_NS (50 * NS_PER_MS)
 #define UNHURRIED_DRAIN_INTERVAL_NS (250 * NS_PER_MS)
-/* Waking costs more than handling a few ticks. So after a small batch with nothing perishable, the next can
- * wait. */
+/* Waking costs more than handling a few ticks, so a small batch with nothing perishable delays the next. */
 #define SMALL_BATCH_TICKS 500
 #define FIRST_HURRIED_DRAINS 20
-#define LONGEST_AWAITED_TICK_NS (3 * NS_PER_MS)
 /* On a machine with very many processes, the rest are read at their first ticks. */
 #define PROC_READING_NS (50 * NS_PER_MS)
 #define CPU_CHECK_INTERVAL_NS (250 * NS_PER_MS)
@@ -27,20 +28,20 @@
 #define MOST_BUFFER_BYTES (2 << 20)
 #define ALL_BUFFERS_BYTES (64 << 20)
 #define USUAL_COPY_BYTES (16 << 10)
+/* About 170 execs of a program with ten libraries. */
+#define SIDE_BAND_BYTES (256 << 10)
 
 struct capture {
 	struct capture_facts facts;
 	struct program *program;
-	GArray *cpus; /* of struct cpu_events */
+	struct walker_loader walkers;
+	GArray *cpus; /* of struct cpu_buffers */
 	/* For CPUs that come later. With none chosen, all are sampled. */
 	GArray *chosen_cpus;
 	struct event_set events;
 	size_t buffer_bytes;
-	bool running;
-	GRand *random;
-	/* The clock's timers are restarted at the end of each epoch. The cost is the last restart's CPU time.
-	 */
-	uint64_t epoch_length, epoch_end, epoch_cost;
+	/* One for each class that the events name, and then NULL. */
+	struct source *sources[MAX_EVENTS + 1];
 	uint64_t cpus_checked_at;
 	struct sample_processor *sample_processor;
 	struct drain *drain;
@@ -104,70 +105,59 @@ static bool watch(struct capture *capture, int fd)
 			  &(struct epoll_event){ .events = EPOLLIN, .data.fd = fd });
 }
 
-static struct cpu_events *cpu_at(const struct capture *capture, size_t index)
+static struct cpu_buffers *cpu_at(const struct capture *capture, size_t index)
 {
-	return &g_array_index(capture->cpus, struct cpu_events, index);
+	return &g_array_index(capture->cpus, struct cpu_buffers, index);
 }
 
-static uint64_t tick_ns(const struct capture *capture)
+static void close_buffers(void *cpu)
 {
-	return NS_PER_SECOND / capture->events.hz;
+	perf_ring_deinit(&((struct cpu_buffers *)cpu)->samples);
+	perf_ring_deinit(&((struct cpu_buffers *)cpu)->side_band);
 }
 
-static bool has_clock(const struct event_set *set)
+static void close_cpu(struct capture *capture, size_t index)
 {
-	for (uint32_t i = 0; i < set->count; i++)
-		if (event_pacing(set, &set->events[i]) == PACED_BY_CLOCK)
-			return true;
-	return false;
+	for (struct source **source = capture->sources; *source; source++)
+		(*source)->class->remove_cpu(*source, cpu_at(capture, index)->cpu);
+	g_array_remove_index(capture->cpus, index);
 }
 
-static void plan_epoch(struct capture *capture)
+static bool sample_cpu(struct capture *capture, struct cpu_buffers *buffers, GError **error)
 {
-	bool has_epochs = capture->running && has_clock(&capture->events);
+	const struct perf_event_attr output = {
+		.type = PERF_TYPE_SOFTWARE,
+		.config = PERF_COUNT_SW_BPF_OUTPUT,
+		.sample_type = PERF_SAMPLE_RAW,
+		.sample_period = 1,
+	};
 
-	capture->epoch_length = dither_draw_epoch(capture->random, tick_ns(capture), capture->epoch_cost);
-	capture->epoch_end = has_epochs ? monotonic_ns() + capture->epoch_length : UINT64_MAX;
-}
-
-static void start_epoch(struct capture *capture)
-{
-	uint64_t before = clock_ns(CLOCK_THREAD_CPUTIME_ID);
-
-	plan_epoch(capture);
-	for (size_t i = 0; i < capture->cpus->len; i++)
-		cpu_events_start_epoch(cpu_at(capture, i), capture->random, tick_ns(capture),
-				       capture->epoch_length);
-	capture->epoch_cost = clock_ns(CLOCK_THREAD_CPUTIME_ID) - before;
-}
-
-static void start_cpu(struct capture *capture, struct cpu_events *events)
-{
-	bool is_awaited = tick_ns(capture) < LONGEST_AWAITED_TICK_NS;
-
-	capture->program->reports[events->cpu].counted_until = 0;
-	dither_init(&events->dither, is_awaited ? 0 : tick_ns(capture));
-	cpu_events_start_epoch(events, capture->random, tick_ns(capture), capture->epoch_length);
-	cpu_events_run(events, true);
+	if (!perf_ring_init(&buffers->samples, output, buffers->cpu, capture->buffer_bytes, error))
+		return false;
+	if (bpf_map_update_elem(capture->program->samples_fd, &buffers->cpu, &buffers->samples.fd, BPF_ANY))
+		return perf_refused(buffers->cpu, error);
+	for (struct source **source = capture->sources; *source; source++)
+		if (!(*source)->class->add_cpu(*source, buffers->cpu, error))
+			return false;
+	watch(capture, buffers->samples.fd);
+	return true;
 }
 
 static bool open_cpu(struct capture *capture, uint32_t cpu, GError **error)
 {
 	bool is_sampled = !capture->chosen_cpus->len || cpu_list_has(capture->chosen_cpus, cpu);
-	struct cpu_events events;
+	size_t index = capture->cpus->len;
 
-	if (!cpu_events_init(&events, cpu, error) ||
-	    (is_sampled && !cpu_events_add_sources(&events, capture->program, &capture->events,
-						   capture->buffer_bytes, error))) {
-		cpu_events_deinit(&events);
+	g_array_append_val(capture->cpus, (struct cpu_buffers){ .cpu = cpu });
+
+	struct cpu_buffers *buffers = cpu_at(capture, index);
+
+	if (!perf_ring_init(&buffers->side_band, side_band_attributes(), cpu, SIDE_BAND_BYTES, error) ||
+	    (is_sampled && !sample_cpu(capture, buffers, error))) {
+		close_cpu(capture, index);
 		return false;
 	}
-	watch(capture, events.side_band.fd);
-	if (is_sampled)
-		watch(capture, events.samples.fd);
-	if (capture->running)
-		start_cpu(capture, &events);
-	g_array_append_val(capture->cpus, events);
+	watch(capture, buffers->side_band.fd);
 	return true;
 }
 
@@ -183,21 +173,43 @@ static bool open_cpus(struct capture *capture, const GArray *online, GError **er
 	return true;
 }
 
-/* Asking interrupts a CPU, so one that has ticked since the last time is not asked. */
+static bool is_empty(const struct perf_ring *ring)
+{
+	return !ring->control || perf_ring_head(ring) == ring->tail;
+}
+
+/*
+ * Whether the CPU has been offline, which ends its perf events for good, and their last records have been
+ * read. The kernel does not report that, but a dead event's time stands still.
+ */
+static bool is_spent(const struct cpu_buffers *buffers)
+{
+	struct {
+		uint64_t count, enabled;
+	} first = { 0 }, second = { 0 };
+
+	if (read(buffers->side_band.fd, &first, sizeof(first)) < 0 ||
+	    read(buffers->side_band.fd, &second, sizeof(second)) < 0)
+		return false;
+	return first.enabled == second.enabled && is_empty(&buffers->side_band) &&
+	       is_empty(&buffers->samples);
+}
+
+/* Reading an event interrupts its CPU, so one that has ticked since the last check is left alone. */
 static void close_spent_cpus(struct capture *capture)
 {
 	for (size_t i = capture->cpus->len; i-- > 0;) {
-		struct cpu_events *events = cpu_at(capture, i);
-		uint64_t seen = events->tick_seen;
+		struct cpu_buffers *buffers = cpu_at(capture, i);
+		uint64_t seen = buffers->tick_seen;
 
-		events->tick_seen = __atomic_load_n(&capture->program->reports[events->cpu].counted_until,
-						    __ATOMIC_RELAXED);
-		if (events->tick_seen == seen && cpu_events_are_spent(events))
-			g_array_remove_index(capture->cpus, i);
+		buffers->tick_seen = __atomic_load_n(&capture->program->reports[buffers->cpu].counted_until,
+						     __ATOMIC_RELAXED);
+		if (buffers->tick_seen == seen && is_spent(buffers))
+			close_cpu(capture, i);
 	}
 }
 
-/* Whatever was mapped on a CPU before it had events went unheard. One that refuses is tried again. */
+/* Whatever was mapped on a CPU before it had events went unreported. One that refuses is tried again. */
 static void open_new_cpus(struct capture *capture)
 {
 	if (capture->cpus->len == (size_t)capture->program->possible_cpus)
@@ -237,6 +249,26 @@ static void read_processes(struct capture *capture, const GArray *pids)
 		sample_processor_add_running(capture->sample_processor, g_array_index(pids, uint32_t, i));
 }
 
+/* Lists the classes that @set names, once each, and has each configure itself. Returns a CPU's descriptors.
+ */
+static uint32_t choose_sources(const struct event_set *set, const struct source_class **classes,
+			       struct settings *settings)
+{
+	/* A CPU has two buffers. */
+	uint32_t descriptors = 2;
+
+	for (const struct event *event = set->events; event < set->events + set->count; event++) {
+		const struct source_class **class = classes;
+
+		while (*class && *class != event->source)
+			class ++;
+		if (!*class)
+			descriptors += event->source->configure(set, settings);
+		*class = event->source;
+	}
+	return descriptors;
+}
+
 static bool set_up(struct capture *capture, struct io_context *io, const struct capture_options *options,
 		   GError **error)
 {
@@ -249,11 +281,8 @@ static bool set_up(struct capture *capture, struct io_context *io, const struct 
 		.max_kernel_frames =
 			MIN(machine_setting("perf_event_max_stack", USUAL_PERF_FRAMES), MAX_KERNEL_FRAMES),
 	};
-
-	/* A CPU has two buffers. Each timer or other event has a descriptor, and with several events a link.
-	 */
-	uint32_t sources = options->events.count + (has_clock(&options->events) ? CLOCK_TIMERS - 1 : 0);
-	uint32_t descriptors = 2 + sources * (options->events.count > 1 ? 2 : 1);
+	const struct source_class *classes[MAX_EVENTS + 1] = { 0 };
+	uint32_t descriptors = choose_sources(&options->events, classes, &settings);
 
 	if (!online || !machine_check_descriptors(online->len * descriptors, error) ||
 	    !target_configure(target, &settings, error))
@@ -271,15 +300,26 @@ static bool set_up(struct capture *capture, struct io_context *io, const struct 
 		settings.outer_copies =
 			MIN(capture->buffer_bytes * 2 / 5 / MAX_SAMPLE_BYTES, MAX_OUTER_COPIES);
 	capture->facts.cpus = sampled->len;
-	for (uint32_t i = 0; i < options->events.count; i++)
-		settings.pacing[i] = event_pacing(&options->events, &options->events.events[i]);
-
 	capture->program = program_load(settings, error);
-	if (!capture->program || !open_cpus(capture, online, error))
+	if (!capture->program)
 		return false;
+	for (size_t i = 0; classes[i]; i++)
+		capture->sources[i] = classes[i]->create(capture->program, &capture->events);
+	if (!open_cpus(capture, online, error))
+		return false;
+
+	bool reads_runtimes = !options->no_runtimes && settings.unwind != UNWIND_NONE;
+
+	capture->walkers = (struct walker_loader){ program_load_walker, capture->program };
+	/* A command starts at once, so the walker that it will need must be ready. */
+	if (reads_runtimes && target->command) {
+		g_autofree char *text = target_command_text(target, io);
+
+		runtimes_expect(&capture->walkers, text);
+	}
 	capture->sample_processor =
 		sample_processor_create(io, capture->program->processes, capture->program->rules,
-					!options->no_runtimes && settings.unwind != UNWIND_NONE);
+					reads_runtimes ? &capture->walkers : NULL);
 	capture->drain = drain_create(capture->cpus, capture->program->reports,
 				      sample_processor_handlers(capture->sample_processor, &capture->drain));
 
@@ -287,7 +327,7 @@ static bool set_up(struct capture *capture, struct io_context *io, const struct 
 	add_targets(capture, target->pids, TARGET_PROCESS);
 	add_targets(capture, target->tids, TARGET_THREAD);
 
-	g_autoptr(GArray) descendants = descendants_add(capture->program, target);
+	g_autoptr(GArray) descendants = target_add_descendants(target, capture->program);
 	g_autoptr(GArray) all =
 		!settings.select_tasks || settings.name_count ? procfs_list_ids("/proc") : NULL;
 
@@ -312,13 +352,11 @@ struct capture *capture_create(struct io_context *io, const struct capture_optio
 	raise_limit(RLIMIT_NOFILE);
 	raise_limit(RLIMIT_MEMLOCK);
 	capture->epoll_fd = -1;
-	capture->random = g_rand_new();
-	capture->epoch_end = UINT64_MAX;
 	capture->unhurried = options->unhurried;
 	capture->events = options->events;
 	capture->chosen_cpus = g_array_copy(options->target->cpus);
-	capture->cpus = g_array_new(FALSE, TRUE, sizeof(struct cpu_events));
-	g_array_set_clear_func(capture->cpus, (GDestroyNotify)cpu_events_deinit);
+	capture->cpus = g_array_new(FALSE, TRUE, sizeof(struct cpu_buffers));
+	g_array_set_clear_func(capture->cpus, close_buffers);
 	return set_up(capture, io, options, error) ? g_steal_pointer(&capture) : NULL;
 }
 
@@ -326,11 +364,12 @@ void capture_destroy(struct capture *capture)
 {
 	g_clear_pointer(&capture->drain, drain_destroy);
 	g_clear_pointer(&capture->sample_processor, sample_processor_destroy);
+	for (struct source **source = capture->sources; *source; source++)
+		(*source)->class->destroy(*source);
 	g_array_unref(capture->cpus);
 	g_array_unref(capture->chosen_cpus);
 	close_fd(&capture->epoll_fd);
 	g_clear_pointer(&capture->program, program_destroy);
-	g_rand_free(capture->random);
 	g_free(capture->facts.warning);
 	g_free(capture);
 }
@@ -340,60 +379,40 @@ const struct capture_facts *capture_facts(const struct capture *capture)
 	return &capture->facts;
 }
 
-/*
- * New timers take a few ticks' time to fire, so a command that started at once would never be seen starting.
- * At a low rate that wait would be felt, and too few ticks are at stake.
- */
-static void await_first_ticks(struct capture *capture)
-{
-	double ticks = g_rand_double_range(capture->random, CLOCK_TIMERS, 2 * CLOCK_TIMERS);
-
-	if (tick_ns(capture) < LONGEST_AWAITED_TICK_NS)
-		g_usleep((gulong)(ticks * (double)tick_ns(capture) / 1000));
-}
-
 void capture_run(struct capture *capture, bool run)
 {
-	capture->running = run;
-	plan_epoch(capture);
-	for (size_t i = 0; i < capture->cpus->len; i++) {
-		if (run)
-			start_cpu(capture, cpu_at(capture, i));
-		else
-			cpu_events_run(cpu_at(capture, i), false);
-	}
-	if (run)
-		await_first_ticks(capture);
+	for (struct source **source = capture->sources; *source; source++)
+		(*source)->class->run(*source, run);
 }
 
 double capture_coverage(const struct capture *capture, uint32_t event)
 {
-	uint64_t enabled = 0, running = 0;
-
-	for (size_t i = 0; i < capture->cpus->len; i++)
-		cpu_events_add_times(cpu_at(capture, i), event, &enabled, &running);
-	return enabled ? (double)running / (double)enabled : 1;
+	for (struct source *const *source = capture->sources; *source; source++)
+		if ((*source)->class == capture->events.events[event].source)
+			return (*source)->class->coverage(*source, event);
+	return 1;
 }
 
 /* Returns whether it was the buffers alone that ended the wait. */
 static bool await_buffers(struct capture *capture, uint64_t until, int callers_fd)
 {
 	struct epoll_event ready[64];
-	uint64_t now;
+	uint64_t now, wake;
 	int count;
 
-	/* No tick comes just after an epoch starts. It has a timeout of its own, so that no drain hides
+	/* Sources get wake-ups of their own. No tick comes just after one is tended, so a drain would hide
 	 * there. */
 	do {
-		if (monotonic_ns() >= capture->epoch_end)
-			start_epoch(capture);
+		wake = until;
+		for (struct source **source = capture->sources; *source; source++) {
+			uint64_t due = (*source)->class->tend(*source);
+
+			wake = MIN(wake, due);
+		}
 		now = monotonic_ns();
-
-		uint64_t timeout = MAX(MIN(until, capture->epoch_end), now) - now;
-
 		count = epoll_wait(capture->epoll_fd, ready, G_N_ELEMENTS(ready),
-				   (int)((timeout + NS_PER_MS - 1) / NS_PER_MS));
-	} while (!count && capture->epoch_end < until);
+				   (int)((MAX(wake, now) - now + NS_PER_MS - 1) / NS_PER_MS));
+	} while (!count && wake < until);
 
 	for (int i = 0; i < count; i++)
 		if (ready[i].data.fd == callers_fd)
@@ -433,7 +452,7 @@ struct batch *capture_drain(struct capture *capture)
 		open_new_cpus(capture);
 	}
 	for (size_t i = 0; i < capture->cpus->len; i++)
-		batch->cpus += cpu_at(capture, i)->source_count != 0;
+		batch->cpus += cpu_at(capture, i)->samples.control != NULL;
 	for (int cpu = 0; cpu < capture->program->possible_cpus; cpu++) {
 		const volatile struct cpu_report *report = &capture->program->reports[cpu];
 

@@ -55,9 +55,9 @@ void drain_destroy(struct drain *drain)
 	g_free(drain);
 }
 
-static struct cpu_events *cpu_at(const struct drain *drain, size_t index)
+static struct cpu_buffers *cpu_at(const struct drain *drain, size_t index)
 {
-	return &g_array_index(drain->cpus, struct cpu_events, index);
+	return &g_array_index(drain->cpus, struct cpu_buffers, index);
 }
 
 /* Other CPUs wrote the records, and each would be waited for in turn. */
@@ -94,12 +94,12 @@ static void gather_ring(struct drain *drain, const struct perf_ring *ring, struc
 
 static void gather_overflow(struct drain *drain, uint32_t cpu_index)
 {
-	struct cpu_events *events = cpu_at(drain, cpu_index);
-	struct cpu_report *report = &drain->reports[events->cpu];
+	struct cpu_buffers *buffers = cpu_at(drain, cpu_index);
+	struct cpu_report *report = &drain->reports[buffers->cpu];
 	uint64_t overflowed = __atomic_load_n(&report->overflowed, __ATOMIC_ACQUIRE);
 	bool emptied = true;
 
-	if (overflowed == events->overflow_seen)
+	if (overflowed == buffers->overflow_seen)
 		return;
 	for (size_t i = 0; i < OVERFLOW_SLOTS; i++) {
 		const struct overflow_slot *slot = &report->overflow[i];
@@ -115,7 +115,7 @@ static void gather_overflow(struct drain *drain, uint32_t cpu_index)
 			emptied = false;
 	}
 	if (emptied)
-		events->overflow_seen = overflowed;
+		buffers->overflow_seen = overflowed;
 }
 
 static void handle_overflow(struct drain *drain, uint32_t cpu, struct overflow_slot *slot)
@@ -130,10 +130,10 @@ static void handle_overflow(struct drain *drain, uint32_t cpu, struct overflow_s
 static void handle(struct drain *drain, const struct pending *next)
 {
 	const struct drain_handlers *handlers = &drain->handlers;
-	struct cpu_events *events = cpu_at(drain, next->cpu_index);
+	struct cpu_buffers *buffers = cpu_at(drain, next->cpu_index);
 
 	if (next->source == FROM_OVERFLOW) {
-		handle_overflow(drain, events->cpu, &drain->reports[events->cpu].overflow[next->position]);
+		handle_overflow(drain, buffers->cpu, &drain->reports[buffers->cpu].overflow[next->position]);
 	} else if (next->source == FROM_FULL_SIDE_BAND) {
 		struct task_event loss = { .kind = TASK_EVENTS_LOST,
 					   .time = next->time,
@@ -141,14 +141,15 @@ static void handle(struct drain *drain, const struct pending *next)
 
 		handlers->loss(handlers->context, &loss);
 	} else {
-		struct perf_ring *ring = next->source == FROM_SAMPLES ? &events->samples : &events->side_band;
+		struct perf_ring *ring =
+			next->source == FROM_SAMPLES ? &buffers->samples : &buffers->side_band;
 		const struct perf_event_header *record = perf_ring_record(ring, next->position, drain->spare);
 
 		/* A sample buffer's LOST records repeat what the program has counted. */
 		if (next->source == FROM_SIDE_BAND)
 			handlers->side_band(handlers->context, record);
 		else if (record->type == PERF_RECORD_SAMPLE)
-			handlers->sample(handlers->context, events->cpu,
+			handlers->sample(handlers->context, buffers->cpu,
 					 (const void *)((const char *)record + SAMPLE_OFFSET));
 		perf_ring_release(ring, next->position + record->size);
 	}
@@ -185,12 +186,12 @@ uint64_t drain_run(struct drain *drain)
 	drain->horizon = monotonic_ns();
 	g_array_set_size(drain->pending, 0);
 	for (uint32_t i = 0; i < drain->cpus->len; i++) {
-		struct cpu_events *events = cpu_at(drain, i);
+		struct cpu_buffers *buffers = cpu_at(drain, i);
 
-		gather_ring(drain, &events->side_band,
+		gather_ring(drain, &buffers->side_band,
 			    (struct pending){ .cpu_index = i, .source = FROM_SIDE_BAND });
-		if (events->samples.control) {
-			gather_ring(drain, &events->samples,
+		if (buffers->samples.control) {
+			gather_ring(drain, &buffers->samples,
 				    (struct pending){ .cpu_index = i, .source = FROM_SAMPLES });
 			gather_overflow(drain, i);
 		}

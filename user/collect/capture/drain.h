@@ -8,9 +8,22 @@
 #pragma once
 
 #include "collect/process/task_event.h"
-#include "collect/source/source.h"
+#include "collect/source/perf_ring.h"
+#include "sample.h"
 
-/* What they are given lasts only for the call. */
+struct cpu_buffers {
+	uint32_t cpu;
+	/* Has a buffer of its own, so that a burst of samples cannot crowd out a mapping. */
+	struct perf_ring side_band;
+	/* Only a CPU that is sampled has this one. A target may map its code on any other. */
+	struct perf_ring samples;
+	/* The CPU's count of overflowed samples when its table was last emptied. */
+	uint64_t overflow_seen;
+	/* How far its ticks were counted when it was last checked for life. */
+	uint64_t tick_seen;
+};
+
+/* What a handler is given lasts only for the call. */
 struct drain_handlers {
 	void (*side_band)(void *context, const struct perf_event_header *record);
 	/* A side-band buffer is full, which the kernel will say only once there is room again. */
@@ -22,7 +35,7 @@ struct drain_handlers {
 
 struct drain;
 
-/* @cpus, of struct cpu_events, and @reports must outlive it. */
+/* @cpus, of struct cpu_buffers, and @reports must outlive it. */
 struct drain *drain_create(GArray *cpus, struct cpu_report *reports, struct drain_handlers handlers);
 void drain_destroy(struct drain *drain);
 

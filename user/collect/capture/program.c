@@ -6,16 +6,14 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include "base/clock.h"
 #include "base/error.h"
+#include "base/fd.h"
+#include "sampler.skel.h"
 
-__asm__(".pushsection .rodata\n"
-	".balign 8\n"
-	"sampler_object: .incbin \"sampler.bpf.o\"\n"
-	"sampler_object_end:\n"
-	".popsection");
-
-extern const char sampler_object[] __attribute__((visibility("hidden")));
-extern const char sampler_object_end[] __attribute__((visibility("hidden")));
+/* A walker may have been refused for a passing lack of memory or descriptors, but each try stalls the drain.
+ */
+#define WALKER_RETRY_NS (10 * NS_PER_SECOND)
 
 struct mapped_range {
 	void *start;
@@ -40,19 +38,29 @@ bool program_can_walk(void)
 	return has_helper(BPF_FUNC_loop);
 }
 
-static struct bpf_map *find_map(const struct program *program, const char *name)
+/* Whether the kernel takes a program that calls a subprogram and also makes a tail call. */
+static bool can_mix_calls(void)
 {
-	return bpf_object__find_map_by_name(program->object, name);
+	auto_fd table =
+		bpf_map_create(BPF_MAP_TYPE_PROG_ARRAY, NULL, sizeof(uint32_t), sizeof(uint32_t), 1, NULL);
+	const struct bpf_insn code[] = {
+		{ .code = BPF_LD | BPF_DW, .dst_reg = BPF_REG_2, .src_reg = BPF_PSEUDO_MAP_FD, .imm = table },
+		{ 0 },
+		{ .code = BPF_ALU64 | BPF_MOV, .dst_reg = BPF_REG_3 },
+		{ .code = BPF_JMP | BPF_CALL, .imm = BPF_FUNC_tail_call },
+		{ .code = BPF_JMP | BPF_CALL, .src_reg = BPF_PSEUDO_CALL, .imm = 1 },
+		{ .code = BPF_JMP | BPF_EXIT },
+		/* The subprogram, which returns 0. */
+		{ .code = BPF_ALU64 | BPF_MOV, .dst_reg = BPF_REG_0 },
+		{ .code = BPF_JMP | BPF_EXIT },
+	};
+	auto_fd probe = bpf_prog_load(BPF_PROG_TYPE_PERF_EVENT, NULL, "GPL", code, G_N_ELEMENTS(code), NULL);
+
+	return probe >= 0;
 }
 
-static struct bpf_program *find_program(const struct program *program, const char *name)
+static void *map_array(struct program *program, const struct bpf_map *map)
 {
-	return bpf_object__find_program_by_name(program->object, name);
-}
-
-static void *map_array(struct program *program, const char *name)
-{
-	const struct bpf_map *map = find_map(program, name);
 	struct mapped_range range = { .size = (size_t)bpf_map__value_size(map) * bpf_map__max_entries(map) };
 
 	range.start = mmap(NULL, range.size, PROT_READ | PROT_WRITE, MAP_SHARED, bpf_map__fd(map), 0);
@@ -82,47 +90,59 @@ static int ignore_ring(void *context G_GNUC_UNUSED, void *data G_GNUC_UNUSED, si
 	return 0;
 }
 
+static bool set_slot(const struct bpf_map *table, uint32_t slot, const struct bpf_program *program)
+{
+	return !bpf_map_update_elem(bpf_map__fd(table), &slot, &(int){ bpf_program__fd(program) }, BPF_ANY);
+}
+
 static bool connect_maps(struct program *program, bool walks)
 {
-	program->samples_fd = bpf_map__fd(find_map(program, "samples"));
-	program->doorbell_fd = bpf_map__fd(find_map(program, "doorbell"));
+	const struct sampler_bpf *sampler = program->sampler;
+
+	program->samples_fd = bpf_map__fd(sampler->maps.samples);
+	program->doorbell_fd = bpf_map__fd(sampler->maps.doorbell);
 	program->doorbell = ring_buffer__new(program->doorbell_fd, ignore_ring, NULL, NULL);
-	program->reports = map_array(program, "reports");
-	program->targets = map_array(program, "targets");
+	program->reports = map_array(program, sampler->maps.reports);
+	program->targets = map_array(program, sampler->maps.targets);
 	program->processes =
-		(struct arena){ map_array(program, "process_arena"), PROCESS_ARENA_WORDS, MAX_PROCESS_BLOCKS,
-				bpf_map__fd(find_map(program, "process_index")) };
-	program->rules = (struct arena){ map_array(program, "rule_arena"), RULE_ARENA_WORDS, MAX_RULE_BLOCKS,
-					 walks ? bpf_map__fd(find_map(program, "rule_index")) : -1 };
+		(struct arena){ map_array(program, sampler->maps.process_arena), PROCESS_ARENA_WORDS,
+				MAX_PROCESS_BLOCKS, bpf_map__fd(sampler->maps.process_index) };
+	program->rules =
+		(struct arena){ map_array(program, sampler->maps.rule_arena), RULE_ARENA_WORDS,
+				MAX_RULE_BLOCKS, walks ? bpf_map__fd(sampler->maps.rule_index) : -1 };
 	return program->doorbell && program->reports && program->targets && program->processes.words &&
-	       program->rules.words;
+	       program->rules.words &&
+	       set_slot(sampler->maps.perf_programs, 0,
+			walks ? sampler->progs.perf_walk : sampler->progs.perf_deliver);
 }
 
 static bool load(struct program *program, const struct settings *settings, GError **error)
 {
+	struct sampler_bpf *sampler = program->sampler;
 	bool walks = settings->unwind == UNWIND_AUTO;
-	struct bpf_program *tick = find_program(program, walks ? "tick_and_walk" : "tick");
-	struct bpf_program *follow_fork = find_program(program, "follow_fork");
 
 	LIBBPF_OPTS(bpf_test_run_opts, once);
 
-	bpf_program__set_autoload(find_program(program, walks ? "tick" : "tick_and_walk"), false);
-	bpf_program__set_autoload(follow_fork, settings->select_tasks);
-	bpf_map__set_max_entries(find_map(program, "workspaces"), program->possible_cpus);
-	bpf_map__set_max_entries(find_map(program, "reports"), program->possible_cpus);
-	bpf_map__set_max_entries(find_map(program, "targets"), settings->select_tasks ? TARGET_WORDS : 1);
-	bpf_map__set_max_entries(find_map(program, "doorbell"), getpagesize());
+	sampler->rodata_settings->settings = *settings;
+	bpf_program__set_autoload(sampler->progs.perf_walk, walks);
+	bpf_program__set_autoload(sampler->progs.perf_deliver, !walks);
+	bpf_program__set_autoload(sampler->progs.follow_fork, settings->select_tasks);
+	bpf_map__set_max_entries(sampler->maps.workspaces, program->possible_cpus);
+	bpf_map__set_max_entries(sampler->maps.reports, program->possible_cpus);
+	bpf_map__set_max_entries(sampler->maps.targets, settings->select_tasks ? TARGET_WORDS : 1);
+	bpf_map__set_max_entries(sampler->maps.doorbell, getpagesize());
 
-	if (bpf_map__set_initial_value(find_map(program, ".rodata.settings"), settings, sizeof(*settings)) ||
-	    bpf_object__load(program->object))
+	/* sampler_bpf__load() would also map the global variables, which a child would then keep alive. */
+	if (bpf_object__load(sampler->obj))
 		return refused(error, "the BPF program");
 	if (!connect_maps(program, walks))
 		return refused(error, "the BPF maps");
-	if (bpf_prog_test_run_opts(bpf_program__fd(find_program(program, "meet_recorder")), &once))
+	if (bpf_prog_test_run_opts(bpf_program__fd(sampler->progs.identify_recorder), &once))
 		return refused(error, "running a BPF program");
-	if (settings->select_tasks && !(program->fork_link = bpf_program__attach(follow_fork)))
+	if (settings->select_tasks &&
+	    !(sampler->links.follow_fork = bpf_program__attach(sampler->progs.follow_fork)))
 		return refused(error, "the tracepoint that follows children");
-	program->tick_fd = bpf_program__fd(tick);
+	program->perf_event_fd = bpf_program__fd(sampler->progs.on_perf_event);
 	return true;
 }
 
@@ -130,10 +150,9 @@ struct program *program_load(struct settings settings, GError **error)
 {
 	g_autoptr(Program) program = g_new0(struct program, 1);
 
-	LIBBPF_OPTS(bpf_object_open_opts, options, .object_name = "sysprof");
-
 	libbpf_set_print(log_libbpf);
 	settings.typed_task = has_helper(BPF_FUNC_task_pt_regs);
+	settings.mixes_calls = settings.unwind == UNWIND_AUTO && can_mix_calls();
 	program->mapped = g_array_new(FALSE, FALSE, sizeof(struct mapped_range));
 	if (settings.event_count > 1 && !has_helper(BPF_FUNC_get_attach_cookie)) {
 		fail(error, "several events at once need Linux 5.15 or later; record one at a time");
@@ -144,8 +163,8 @@ struct program *program_load(struct settings settings, GError **error)
 		fail(error, "cannot count the CPUs (%s); mount /sys", g_strerror(-program->possible_cpus));
 		return NULL;
 	}
-	program->object = bpf_object__open_mem(sampler_object, sampler_object_end - sampler_object, &options);
-	if (!program->object) {
+	program->sampler = sampler_bpf__open();
+	if (!program->sampler) {
 		fail(error, "libbpf cannot read the built-in BPF program (%s); rebuild sysprof",
 		     g_strerror(errno));
 		return NULL;
@@ -162,9 +181,40 @@ void program_destroy(struct program *program)
 	}
 	g_array_unref(program->mapped);
 	ring_buffer__free(program->doorbell);
-	bpf_link__destroy(program->fork_link);
-	bpf_object__close(program->object);
+	sampler_bpf__destroy(program->sampler);
 	g_free(program);
+}
+
+/* A walker declares the core's maps by including the same header, and has none of its own. */
+static bool share_maps(const struct bpf_object *core, struct bpf_object *walker)
+{
+	for (struct bpf_map *map = NULL; (map = bpf_object__next_map(walker, map));)
+		if (bpf_map__reuse_fd(map, bpf_object__find_map_fd_by_name(core, bpf_map__name(map))))
+			return false;
+	return true;
+}
+
+static bool load_walker(struct program *program, uint32_t runtime, const void *elf, size_t size)
+{
+	struct bpf_object *walker = bpf_object__open_mem(elf, size, NULL);
+	bool is_loaded = walker && share_maps(program->sampler->obj, walker) && !bpf_object__load(walker) &&
+			 set_slot(program->sampler->maps.perf_programs, runtime,
+				  bpf_object__next_program(walker, NULL));
+
+	/* The table keeps the program. */
+	bpf_object__close(walker);
+	return is_loaded;
+}
+
+bool program_load_walker(void *context, uint32_t runtime, const void *elf, size_t size)
+{
+	struct program *program = context;
+	uint64_t *next_try = &program->next_walker_try[runtime];
+
+	if (*next_try != UINT64_MAX && monotonic_ns() >= *next_try)
+		*next_try = load_walker(program, runtime, elf, size) ? UINT64_MAX
+								     : monotonic_ns() + WALKER_RETRY_NS;
+	return *next_try == UINT64_MAX;
 }
 
 void program_add_target(struct program *program, uint32_t id, uint64_t kind)

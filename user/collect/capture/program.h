@@ -5,11 +5,11 @@
 #include "settings.h"
 
 typedef struct program {
-	struct bpf_object *object;
-	struct bpf_link *fork_link;
+	struct sampler_bpf *sampler;
 	struct ring_buffer *doorbell;
 	GArray *mapped;
-	int tick_fd;
+	/* The entry point that perf events run. */
+	int perf_event_fd;
 	/* Takes each CPU's sample buffer. */
 	int samples_fd;
 	/* Becomes readable when a drain is wanted early. */
@@ -20,6 +20,9 @@ typedef struct program {
 	uint64_t *targets;
 	struct arena processes;
 	struct arena rules;
+	/* By runtime id: when its walker may next be offered to the kernel, or UINT64_MAX once it is loaded.
+	 */
+	uint64_t next_walker_try[MAX_RUNTIME_ID + 1];
 } Program;
 
 /* Whether the kernel lets the program walk stacks. Needs privileges. */
@@ -28,6 +31,10 @@ bool program_can_walk(void);
 struct program *program_load(struct settings settings, GError **error);
 void program_destroy(struct program *program);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Program, program_destroy)
+
+/* The load() of a struct walker_loader, whose @context is a struct program. The first call takes
+ * milliseconds. */
+bool program_load_walker(void *context, uint32_t runtime, const void *elf, size_t size);
 
 /* @kind is TARGET_PROCESS or TARGET_THREAD. Only if the settings select tasks. */
 void program_add_target(struct program *program, uint32_t id, uint64_t kind);

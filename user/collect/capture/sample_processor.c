@@ -14,6 +14,7 @@ struct sample_processor {
 	struct process_table *processes;
 	struct cgroup_names *cgroups;
 	struct unwinder *unwinder;
+	const struct walker_loader *walkers;
 	struct drain *const *drain;
 	struct batch *batch;
 	struct user_stack user;
@@ -56,15 +57,15 @@ static struct jit_origin *announce(struct sample_processor *processor, struct pr
 }
 
 struct sample_processor *sample_processor_create(struct io_context *io, struct arena processes,
-						 struct arena rules, bool reads_runtimes)
+						 struct arena rules, const struct walker_loader *walkers)
 {
 	struct sample_processor *processor = g_new0(struct sample_processor, 1);
 
 	processor->files = file_table_create(io, on_file_closed, processor);
 	processor->processes = process_table_create(processor->files, on_process_ended, processor);
 	processor->cgroups = cgroup_names_create();
-	processor->unwinder =
-		unwinder_create(processor->files, processes, rules, &runtime_hooks, reads_runtimes);
+	processor->unwinder = unwinder_create(processor->files, processes, rules, &runtime_hooks, walkers);
+	processor->walkers = walkers;
 	processor->batch = batch_create(NULL);
 	return processor;
 }
@@ -80,14 +81,19 @@ void sample_processor_destroy(struct sample_processor *processor)
 	g_free(processor);
 }
 
-void sample_processor_add_running(struct sample_processor *processor, uint32_t pid)
-{
-	process_table_add_running(processor->processes, pid);
-}
-
 static struct process *process_by_pid(struct sample_processor *processor, uint32_t pid)
 {
 	return process_table_find(processor->processes, &(struct sampled_task){ .pid = pid }, false);
+}
+
+void sample_processor_add_running(struct sample_processor *processor, uint32_t pid)
+{
+	process_table_add_running(processor->processes, pid);
+
+	const struct address_space *space = &process_by_pid(processor, pid)->space;
+
+	for (size_t i = 0; processor->walkers && i < space->mappings->len; i++)
+		runtimes_expect(processor->walkers, address_space_at(space, i)->path);
 }
 
 static bool has_generated_code(const struct process *process, uint64_t mapped_since)

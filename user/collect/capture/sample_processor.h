@@ -4,11 +4,14 @@
 
 #include "collect/capture/batch.h"
 #include "collect/capture/drain.h"
+#include "collect/unwind/block_store.h"
 
 struct sample_processor;
+struct walker_loader;
 
+/* @walkers must outlive it. If that is NULL, the memory of runtimes is not read. */
 struct sample_processor *sample_processor_create(struct io_context *io, struct arena processes,
-						 struct arena rules, bool reads_runtimes);
+						 struct arena rules, const struct walker_loader *walkers);
 /* Every batch that was taken must have been destroyed, or be of no further use. */
 void sample_processor_destroy(struct sample_processor *processor);
 

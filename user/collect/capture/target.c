@@ -1,11 +1,14 @@
 #include "collect/capture/target.h"
 
 #include <fcntl.h>
+#include <linux/binfmts.h>
 
 #include "base/error.h"
 #include "base/fd.h"
+#include "collect/capture/program.h"
 #include "collect/process/cgroups.h"
 #include "collect/process/procfs.h"
+#include "io/file.h"
 
 struct watched {
 	/* Its status file, which stays this task's even if the id is reused. */
@@ -69,6 +72,66 @@ bool target_configure(const struct target *target, struct settings *settings, GE
 	return check_ids(target->pids, true, error) && check_ids(target->tids, false, error) &&
 	       (!target->cgroup ||
 		cgroup_resolve(target->cgroup, &settings->cgroup, &settings->cgroup_hierarchy, error));
+}
+
+/* Returns whether it found any. */
+static bool add_children(struct program *program, const struct target *target, GArray *added)
+{
+	g_autoptr(GArray) pids = procfs_list_ids("/proc");
+	size_t before = added->len;
+
+	for (size_t i = 0; i < pids->len; i++) {
+		uint32_t pid = g_array_index(pids, uint32_t, i), parent;
+
+		if (pid == target->own_pid || program_has_target(program, pid, TARGET_PROCESS) ||
+		    !procfs_status_number(pid, "PPid:", &parent) ||
+		    !program_has_target(program, parent, TARGET_PROCESS))
+			continue;
+		program_add_target(program, pid, TARGET_PROCESS);
+		g_array_append_val(added, pid);
+	}
+	return added->len > before;
+}
+
+/*
+ * A child is in /proc before the fork tracepoint runs. So one that the BPF program passed over, because its
+ * parent was no target yet, is seen by the next pass, and a pass that adds nothing proves that none is
+ * missing.
+ */
+GArray *target_add_descendants(const struct target *target, struct program *program)
+{
+	GArray *added = g_array_new(FALSE, FALSE, sizeof(uint32_t));
+	bool may_have_any = target->pids->len && !target->command_pid && !target->no_inherit;
+
+	while (may_have_any && add_children(program, target, added))
+		continue;
+	return added;
+}
+
+/* g_find_program_in_path() could hang on a remote mount. */
+static int open_program(struct io_context *io, const char *name)
+{
+	g_auto(GStrv) folders = g_strsplit(strchr(name, '/') ? "" : g_getenv("PATH") ?: "", ":", -1);
+	auto_fd handle = *folders ? -1 : open_inside(io, AT_FDCWD, name, O_PATH);
+
+	for (char **folder = folders; *folder && handle < 0; folder++) {
+		g_autofree char *path = g_build_filename(*folder, name, NULL);
+
+		handle = open_inside(io, AT_FDCWD, path, O_PATH);
+	}
+	return handle < 0 ? -1 : reopen_regular(io, handle);
+}
+
+char *target_command_text(const struct target *target, struct io_context *io)
+{
+	g_autofree char *words = g_strjoinv(" ", target->command);
+	auto_fd fd = open_program(io, target->command[0]);
+	char start[BINPRM_BUF_SIZE + 1] = "";
+
+	if (fd >= 0)
+		file_read(io, fd, start, BINPRM_BUF_SIZE, 0);
+	start[strcspn(start, "\n")] = '\0';
+	return g_strconcat(words, " ", g_str_has_prefix(start, "#!") ? start : "", NULL);
 }
 
 static void describe_ids(GString *text, const char *what, const GArray *ids)

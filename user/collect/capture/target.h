@@ -5,18 +5,17 @@
 
 #include "settings.h"
 
-/* A task is a target if any of @pids, @tids and @names has it, or all are empty; @cgroup and @cpus narrow
- * that. */
+/* A task is a target if @pids, @tids or @names has it, or all three are empty. The next two narrow that. */
 struct target {
 	GArray *pids; /* uint32_t, like @tids and @cpus */
 	GArray *tids;
 	GPtrArray *names;
 	const char *cgroup;
 	GArray *cpus;
-	/* The one of @pids that is a command of ours, about to call exec; or 0. */
+	/* The one of @pids that is a command of ours, about to call exec; or 0. Then its words, or NULL. */
 	uint32_t command_pid;
-	/* The process that the user started. It is not taken for a descendant of @pids, nor are its children.
-	 */
+	char **command;
+	/* The process that the user started. Neither it nor its children count as descendants of @pids. */
 	uint32_t own_pid;
 	/* Leaves out the descendants of @pids. */
 	bool no_inherit;
@@ -29,6 +28,19 @@ bool target_selects_tasks(const struct target *target);
 
 /* Sets the filter's part of @settings, or says which part of the target does not exist. */
 bool target_configure(const struct target *target, struct settings *settings, GError **error);
+
+struct io_context;
+struct program;
+
+/*
+ * Makes targets of the descendants that @target's processes have already, since the BPF program follows only
+ * later forks. Call it once those processes are in the target map. Returns the ids that it added, as
+ * uint32_t.
+ */
+GArray *target_add_descendants(const struct target *target, struct program *program);
+
+/* The words of the target's command, and if that is a script its #! line too. To be freed. */
+char *target_command_text(const struct target *target, struct io_context *io);
 
 /* In words, such as "pid 811 on CPU 0". */
 char *target_describe(const struct target *target);

@@ -1,23 +1,23 @@
 #include "collect/source/event.h"
 
 #include "base/clock.h"
+#include "collect/source/source.h"
 
-#define HARDWARE(name, config, alias)                                                                        \
-	{                                                                                                    \
-		{ name, PERF_TYPE_HARDWARE, PERF_COUNT_HW_##config }, alias                                  \
-	}
-#define SOFTWARE(name, config, alias)                                                                        \
-	{                                                                                                    \
-		{ name, PERF_TYPE_SOFTWARE, PERF_COUNT_SW_##config }, alias                                  \
-	}
+/* clang-format off */
+#define CLOCK \
+	{ "cpu-clock", EVENT_CPU_CLOCK, "nanoseconds", &perf_source, PERF_TYPE_SOFTWARE, PERF_COUNT_SW_CPU_CLOCK }
+#define COUNTER(name, type, config) { name, EVENT_OCCURRENCES, "events", &perf_source, type, config }
+#define HARDWARE(name, config, alias) { COUNTER(name, PERF_TYPE_HARDWARE, PERF_COUNT_HW_##config), alias }
+#define SOFTWARE(name, config, alias) { COUNTER(name, PERF_TYPE_SOFTWARE, PERF_COUNT_SW_##config), alias }
+/* clang-format on */
 
-const struct event clock_event = { "cpu-clock", PERF_TYPE_SOFTWARE, PERF_COUNT_SW_CPU_CLOCK };
+const struct event clock_event = CLOCK;
 
 static const struct {
 	struct event event;
 	const char *alias;
 } named_events[] = {
-	SOFTWARE("cpu-clock", CPU_CLOCK, "task-clock"),
+	{ CLOCK, "task-clock" },
 	SOFTWARE("page-faults", PAGE_FAULTS, "faults"),
 	SOFTWARE("minor-faults", PAGE_FAULTS_MIN, NULL),
 	SOFTWARE("major-faults", PAGE_FAULTS_MAJ, NULL),
@@ -48,8 +48,8 @@ static bool parse_cache_event(const char *name, struct event *event)
 {
 	for (uint64_t cache = 0; caches[cache]; cache++) {
 		for (uint64_t use = 0; cache_uses[use]; use++) {
-			*event = (struct event){ .type = PERF_TYPE_HW_CACHE,
-						 .config = cache | use / 2 << 8 | use % 2 << 16 };
+			*event = (struct event)COUNTER("", PERF_TYPE_HW_CACHE,
+						       cache | use / 2 << 8 | use % 2 << 16);
 			g_snprintf(event->name, sizeof(event->name), "%s-%s", caches[cache], cache_uses[use]);
 			if (!g_ascii_strcasecmp(name, event->name))
 				return true;
@@ -88,17 +88,14 @@ char *event_list_names(void)
  */
 enum event_pacing event_pacing(const struct event_set *set, const struct event *event)
 {
-	if (event->type != PERF_TYPE_SOFTWARE)
-		return PACED_BY_KERNEL;
-	if (event->config == clock_event.config)
+	if (event->kind == EVENT_CPU_CLOCK)
 		return PACED_BY_CLOCK;
-	return set->fixed_period ? PACED_BY_KERNEL : PACED_BY_CHANCE;
+	return set->fixed_period || event->type != PERF_TYPE_SOFTWARE ? PACED_BY_KERNEL : PACED_BY_CHANCE;
 }
 
 uint64_t event_period(const struct event_set *set, const struct event *event)
 {
-	return event_pacing(set, event) == PACED_BY_CLOCK ? NS_PER_SECOND / set->hz
-							  : MAX(set->fixed_period, 1);
+	return event->kind == EVENT_CPU_CLOCK ? NS_PER_SECOND / set->hz : MAX(set->fixed_period, 1);
 }
 
 struct perf_event_attr event_attributes(const struct event_set *set, const struct event *event)

@@ -4,10 +4,16 @@
 #include <glib.h>
 #include <linux/perf_event.h>
 
+#include "profile/profile.h"
 #include "settings.h"
 
 struct event {
 	char name[32];
+	enum event_kind kind;
+	/* Of its period and its samples' weights, as a recording names it. */
+	const char *unit;
+	const struct source_class *source;
+	/* Its numbers for perf_event_open(). */
 	uint32_t type;
 	uint64_t config;
 };
@@ -30,8 +36,8 @@ char *event_list_names(void);
 
 enum event_pacing event_pacing(const struct event_set *set, const struct event *event);
 
-/* The usual weight of one tick. */
+/* The usual weight of one sample. */
 uint64_t event_period(const struct event_set *set, const struct event *event);
 
-/* It starts disabled. */
+/* What to give perf_event_open(). The perf event starts disabled. */
 struct perf_event_attr event_attributes(const struct event_set *set, const struct event *event);

@@ -1,46 +1,38 @@
-/* The perf events of one CPU. */
+/*
+ * A source is what makes the BPF program take samples of some events. Its other half is a file in bpf/source,
+ * with the entry point. Sources share each CPU's buffer, so capture drains their samples alike.
+ *
+ * To add one, define its class in a file of this folder, and name that in its events in event.c.
+ */
 #pragma once
 
 #include "collect/capture/program.h"
-#include "collect/source/dither.h"
 #include "collect/source/event.h"
-#include "collect/source/perf_ring.h"
 
-struct cpu_events {
-	uint32_t cpu;
-	/* Has a buffer of its own, so that a burst of samples cannot crowd out a mapping. */
-	struct perf_ring side_band;
-	/* These only on a CPU that is sampled. A target may map its code on any other. */
-	struct perf_ring samples;
-	/* One for each event, in their order. The clock has one for each of its timers. */
-	struct {
-		int fd;
-		int link_fd; /* or -1 */
-		uint32_t event;
-		bool is_timer;
-	} sources[MAX_EVENTS + CLOCK_TIMERS - 1];
-	uint32_t source_count;
-	struct dither dither;
-	/* The CPU's count of overflowed ticks when its table was last emptied. */
-	uint64_t overflow_seen;
-	/* How far its ticks were counted when it was last checked for life. */
-	uint64_t tick_seen;
+/* A class's own state starts with this. */
+struct source {
+	const struct source_class *class;
 };
 
-/* Side-band records flow from now on. After a failure of either, deinit is still due. */
-bool cpu_events_init(struct cpu_events *events, uint32_t cpu, GError **error);
-bool cpu_events_add_sources(struct cpu_events *events, const struct program *program,
-			    const struct event_set *set, size_t buffer_bytes, GError **error);
-void cpu_events_deinit(struct cpu_events *events);
+/* A class sees all the events of a recording, and leaves those of other sources alone. */
+struct source_class {
+	/* Sets its part of @settings, and returns how many descriptors it will need for each CPU. */
+	uint32_t (*configure)(const struct event_set *set, struct settings *settings);
+	/* Both arguments outlive the source. */
+	struct source *(*create)(const struct program *program, const struct event_set *set);
+	void (*destroy)(struct source *source);
 
-void cpu_events_run(struct cpu_events *events, bool run);
+	/* A CPU may come and go while the source runs. remove_cpu() also undoes a failed add_cpu(), or none.
+	 */
+	bool (*add_cpu)(struct source *source, uint32_t cpu, GError **error);
+	void (*remove_cpu)(struct source *source, uint32_t cpu);
 
-/* Restarts the clock's timers, if there are any, with new periods for an epoch of @length. See dither.h. */
-void cpu_events_start_epoch(struct cpu_events *events, GRand *random, uint64_t tick, uint64_t length);
+	void (*run)(struct source *source, bool run);
+	/* Does any periodic work that is due. Returns when to be called next, or UINT64_MAX. */
+	uint64_t (*tend)(struct source *source);
+	/* As capture_coverage(), for one of its own events. */
+	double (*coverage)(const struct source *source, uint32_t event);
+};
 
-/* Whether its CPU has been offline, which ends events for good, and their last records have been read. */
-bool cpu_events_are_spent(const struct cpu_events *events);
-
-/* Adds how long an event was enabled, and for how much of that it had one of the CPU's counters. */
-void cpu_events_add_times(const struct cpu_events *events, uint32_t event, uint64_t *enabled,
-			  uint64_t *running);
+/* Opens a perf event for each of its events on each CPU. */
+extern const struct source_class perf_source;

@@ -9,6 +9,8 @@ struct process_code {
 	struct code code;
 	struct file_table *files;
 	const struct runtime_hooks *runtimes;
+	/* NULL if the memory of runtimes is not to be read. */
+	const struct walker_loader *walkers;
 	struct code_page *pages;
 	/* How many reads there have been. */
 	uint64_t *reads;

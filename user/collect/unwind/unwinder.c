@@ -13,7 +13,6 @@ struct unwinder {
 	const uint32_t *rule_arena;
 	GArray *page_words;
 	struct user_stack *stack;
-	bool reads_runtimes;
 	/* The parts of a tall stack that came ahead of their sample. */
 	GPtrArray *outer_copies;
 	uint64_t outer_time;
@@ -23,13 +22,13 @@ struct unwinder {
 static const struct unwind_rule no_rule = { .kind = RULE_NONE };
 
 struct unwinder *unwinder_create(struct file_table *files, struct arena processes, struct arena rules,
-				 const struct runtime_hooks *runtimes, bool reads_runtimes)
+				 const struct runtime_hooks *runtimes, const struct walker_loader *walkers)
 {
 	struct unwinder *unwinder = g_new0(struct unwinder, 1);
 
 	process_code_init(&unwinder->code, files, runtimes);
 	unwinder->map_updater = map_updater_create(processes, rules.index_fd >= 0);
-	unwinder->reads_runtimes = reads_runtimes;
+	unwinder->code.walkers = walkers;
 	unwinder->inference = inference_create();
 	unwinder->rules = block_store_create(rules);
 	unwinder->rule_arena = rules.words;
@@ -125,7 +124,7 @@ static const struct mapping *meet_mapping(struct unwinder *unwinder, uint64_t ad
 
 	if (mapping)
 		map_updater_on_mapping(unwinder->map_updater, &unwinder->code, mapping);
-	if (mapping && unwinder->reads_runtimes)
+	if (mapping && unwinder->code.walkers)
 		unwinder->code.runtimes->on_mapping(&unwinder->code, mapping);
 	return mapping;
 }

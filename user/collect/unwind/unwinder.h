@@ -10,9 +10,9 @@
 
 struct unwinder;
 
-/* The kernel walks stacks if @rules has an index. Without @reads_runtimes, only generators are looked for. */
+/* The kernel walks stacks if @rules has an index. Without @walkers, only generators are looked for. */
 struct unwinder *unwinder_create(struct file_table *files, struct arena processes, struct arena rules,
-				 const struct runtime_hooks *runtimes, bool reads_runtimes);
+				 const struct runtime_hooks *runtimes, const struct walker_loader *walkers);
 void unwinder_destroy(struct unwinder *unwinder);
 
 /* Fills @stack with at least one frame. Their mappings last until @process next changes. */

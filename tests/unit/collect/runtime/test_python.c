@@ -81,10 +81,10 @@ static void opcodes_are_the_interpreter_s(void **state G_GNUC_UNUSED)
 	}
 }
 
-/* After PYTHON_WINDOW_BYTES of zeros. */
+/* After LEAF_CODE_BYTES of zeros. */
 static GByteArray *bytes_of(const json_t *numbers)
 {
-	GByteArray *bytes = g_byte_array_new_take(g_malloc0(PYTHON_WINDOW_BYTES), PYTHON_WINDOW_BYTES);
+	GByteArray *bytes = g_byte_array_new_take(g_malloc0(LEAF_CODE_BYTES), LEAF_CODE_BYTES);
 
 	for (size_t i = 0; i < json_array_size(numbers); i++)
 		g_byte_array_append(bytes, &(uint8_t){ json_integer_value(json_array_get(numbers, i)) }, 1);
@@ -93,7 +93,7 @@ static GByteArray *bytes_of(const json_t *numbers)
 
 static struct cursor contents(const GByteArray *bytes)
 {
-	return cursor_over(bytes->data + PYTHON_WINDOW_BYTES, bytes->len - PYTHON_WINDOW_BYTES);
+	return cursor_over(bytes->data + LEAF_CODE_BYTES, bytes->len - LEAF_CODE_BYTES);
 }
 
 static void lines_are_the_interpreter_s(void **state G_GNUC_UNUSED)
@@ -172,14 +172,14 @@ static void random_bytes_are_harmless(void **state G_GNUC_UNUSED)
 	for (unsigned int round = 0; round < 20000; round++) {
 		const struct python_opcode *opcodes =
 			python_opcodes(OLDEST_PYTHON + round % (NEWEST_PYTHON - OLDEST_PYTHON + 1));
-		g_autofree uint8_t *bytes = g_malloc(PYTHON_WINDOW_BYTES);
-		uint32_t size = g_rand_int_range(random, 0, PYTHON_WINDOW_BYTES), offset = round % 61;
+		g_autofree uint8_t *bytes = g_malloc(LEAF_CODE_BYTES);
+		uint32_t size = g_rand_int_range(random, 0, LEAF_CODE_BYTES), offset = round % 61;
 		struct bytecode running = { 0 }, previous = { 0 };
 
-		for (size_t i = 0; i < PYTHON_WINDOW_BYTES; i++)
+		for (size_t i = 0; i < LEAF_CODE_BYTES; i++)
 			bytes[i] = g_rand_int(random);
 
-		struct cursor tail = cursor_over(bytes + PYTHON_WINDOW_BYTES - size, size);
+		struct cursor tail = cursor_over(bytes + LEAF_CODE_BYTES - size, size);
 		g_autoptr(GByteArray) blocks = python_map_blocks(opcodes, tail);
 
 		assert_true(python_line_at(tail, g_rand_int(random), offset) <= INT32_MAX);

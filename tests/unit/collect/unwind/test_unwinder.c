@@ -10,6 +10,7 @@
 
 #include "collect/runtime/common/runtime.h"
 #include "collect/unwind/unwinder.h"
+#include "unit/support/host_walker.h"
 #include "unit/support/native.h"
 
 static struct {
@@ -50,9 +51,10 @@ static int set_up(void **state G_GNUC_UNUSED)
 	rig.processes = process_table_create(rig.files, on_end, NULL);
 	/* An index that is no map: the unwinder teaches as it would a kernel that walks, and the updates
 	 * fail. */
-	rig.unwinder = unwinder_create(
-		rig.files, (struct arena){ rig.process_arena, PROCESS_ARENA_WORDS, 16, -1 },
-		(struct arena){ rig.rule_arena, RULE_ARENA_WORDS, 1024, INT32_MAX }, &runtime_hooks, true);
+	rig.unwinder =
+		unwinder_create(rig.files, (struct arena){ rig.process_arena, PROCESS_ARENA_WORDS, 16, -1 },
+				(struct arena){ rig.rule_arena, RULE_ARENA_WORDS, 1024, INT32_MAX },
+				&runtime_hooks, &host_loader);
 	rig.stack = (struct user_stack){ 0 };
 	process_table_add_running(rig.processes, getpid());
 	rig.process = process_table_find(rig.processes, &sample->task, true);

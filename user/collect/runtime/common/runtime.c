@@ -81,6 +81,25 @@ static const struct runtime_class *class_of_file(struct open_file *file)
 	return file->runtime;
 }
 
+/* Returns the runtime's id, or 0 if it has no walker or the kernel refuses that. */
+static uint32_t load_walker(const struct walker_loader *loader, const struct runtime_class *class)
+{
+	uint32_t id = 1;
+	size_t size;
+	const void *elf = class->walker ? class->walker(&size) : NULL;
+
+	while (runtime_classes[id - 1] != class)
+		id++;
+	return elf && loader->load(loader->context, id, elf, size) ? id : 0;
+}
+
+void runtimes_expect(const struct walker_loader *loader, const char *text)
+{
+	for (const struct runtime_class *const *class = runtime_classes; *class; class ++)
+		if ((*class)->walker && strstr(text, (*class)->usual_name))
+			load_walker(loader, *class);
+}
+
 /* Begins to read the runtime that the file of @mapping holds, if it holds one that is not being read. */
 static void attach(const struct process_code *code, const struct mapping *mapping)
 {
@@ -99,7 +118,7 @@ static void attach(const struct process_code *code, const struct mapping *mappin
 
 	struct runtime *runtime = class->create(code, mapping->file->binary, bias);
 
-	*runtime = (struct runtime){ class, process->runtimes };
+	*runtime = (struct runtime){ class, process->runtimes, load_walker(code->walkers, class) };
 	process->runtimes = runtime;
 	process->space.stale_in_kernel = true;
 }
@@ -173,7 +192,7 @@ static void configure(const struct process *process, struct process_info *info)
 static void on_record(const struct process_code *code, const struct sample *record)
 {
 	EACH_RUNTIME(runtime, code->process)
-		if (runtime->class->on_record)
+		if (runtime->walker == record->runtime)
 			runtime->class->on_record(runtime, code, record);
 }
 

@@ -21,6 +21,19 @@
 struct runtime {
 	const struct runtime_class *class;
 	struct runtime *next;
+	/* For struct runtime_settings: the runtime's id if its walker is loaded, and else 0. Set after
+	 * create(). */
+	uint32_t walker;
+};
+
+/* Why a process lacks its runtime's frames, if the class has a walker and that is not loaded. */
+#define WALKER_REFUSED                                                                                       \
+	"The kernel refused the BPF program that reads them. Set G_MESSAGES_DEBUG=sysprof to see why."
+
+/* Gives walkers to the kernel. load() is cheap for one that it has loaded already. */
+struct walker_loader {
+	bool (*load)(void *context, uint32_t runtime, const void *elf, size_t size);
+	void *context;
 };
 
 /* A runtime's part in messages that are about all of them. Each may be NULL. */
@@ -56,6 +69,14 @@ struct runtime_class {
 	void (*destroy)(struct runtime *runtime);
 
 	/*
+	 * A runtime with a walker (see walker.h) needs the next two, and configure() and on_record(). This is
+	 * NAME_bpf__elf_bytes, from the skeleton of bpf/runtime/NAME/NAME.bpf.c.
+	 */
+	const void *(*walker)(size_t *size);
+	/* A word that the name of its file usually holds. See runtimes_expect(). */
+	const char *usual_name;
+
+	/*
 	 * The rest are optional, and are described in struct runtime_hooks. claims() and step() go together.
 	 * Set space.stale_in_kernel when claims() or configure() would give another answer.
 	 */
@@ -73,6 +94,12 @@ extern const struct runtime_class *const runtime_classes[];
 
 /* Passes each of the unwinder's calls on to the runtimes of the process at hand. */
 extern const struct runtime_hooks runtime_hooks;
+
+/*
+ * Loads the walker of each runtime whose usual name is in @text. A walker is otherwise loaded at the first
+ * tick in its runtime, and the ticks of the next few milliseconds then lack their frames too.
+ */
+void runtimes_expect(const struct walker_loader *loader, const char *text);
 
 /* Call it when @process is about to be forgotten. */
 void runtimes_destroy(struct process *process);

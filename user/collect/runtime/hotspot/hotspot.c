@@ -45,7 +45,7 @@ static void configure(const struct runtime *runtime, struct process_info *proces
 {
 	const struct jvm_variables *variables = &((const struct hotspot *)runtime)->jvm.variables;
 
-	memcpy(process->watched, variables->epochs, sizeof(variables->epochs));
+	memcpy(process->runtime.watched, variables->epochs, sizeof(variables->epochs));
 }
 
 static void forget_code(struct jvm *jvm)

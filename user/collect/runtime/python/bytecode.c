@@ -1,6 +1,6 @@
 #include "collect/runtime/python/bytecode.h"
 
-#include "runtime/python.h"
+#include "walker.h"
 
 #define UNIT_BYTES 2
 #define STARTS_INSTRUCTION 1
@@ -77,30 +77,30 @@ GByteArray *python_map_blocks(const struct python_opcode *opcodes, struct cursor
 	return blocks;
 }
 
-/* Steps *@unit back to the start of its instruction. @last is the unit that @window ends with. */
+/* Steps *@unit back to the start of its instruction. @last is the unit that @leaf_code ends with. */
 static struct bytecode instruction_at(const struct python_opcode *opcodes, const GByteArray *blocks,
-				      const uint8_t *window, size_t last, size_t *unit)
+				      const uint8_t *leaf_code, size_t last, size_t *unit)
 {
 	while (!(blocks->data[*unit] & STARTS_INSTRUCTION))
 		--*unit;
 
-	uint8_t number = window[PYTHON_WINDOW_BYTES - (last - *unit + 1) * UNIT_BYTES];
+	uint8_t number = leaf_code[LEAF_CODE_BYTES - (last - *unit + 1) * UNIT_BYTES];
 
 	return opcodes[number].name ? (struct bytecode){ number, opcodes[number].name }
 				    : (struct bytecode){ 0 };
 }
 
 void python_name_instructions(const struct python_opcode *opcodes, const GByteArray *blocks, uint32_t offset,
-			      const uint8_t *window, struct bytecode *running, struct bytecode *previous)
+			      const uint8_t *leaf_code, struct bytecode *running, struct bytecode *previous)
 {
 	size_t last = offset / UNIT_BYTES, unit = last;
 
 	if (last >= blocks->len)
 		return;
-	*running = instruction_at(opcodes, blocks, window, last, &unit);
+	*running = instruction_at(opcodes, blocks, leaf_code, last, &unit);
 	if (!running->name || (blocks->data[unit--] & STARTS_BLOCK))
 		return;
-	*previous = instruction_at(opcodes, blocks, window, last, &unit);
+	*previous = instruction_at(opcodes, blocks, leaf_code, last, &unit);
 	/* With no name it would pass for the start of a block. */
 	if (!previous->name)
 		*running = *previous;

@@ -15,8 +15,8 @@ uint32_t python_line_at(struct cursor table, uint32_t first_line, uint32_t offse
 GByteArray *python_map_blocks(const struct python_opcode *opcodes, struct cursor bytecode);
 
 /*
- * Names the instruction that holds @offset, and the one before it in its block, as @window has them. Its
- * PYTHON_WINDOW_BYTES end with the unit at @offset.
+ * Names the instruction that holds @offset, and the one before it in its block, as @leaf_code has them. Its
+ * LEAF_CODE_BYTES end with the unit at @offset.
  */
 void python_name_instructions(const struct python_opcode *opcodes, const GByteArray *blocks, uint32_t offset,
-			      const uint8_t *window, struct bytecode *running, struct bytecode *previous);
+			      const uint8_t *leaf_code, struct bytecode *running, struct bytecode *previous);

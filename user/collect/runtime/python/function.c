@@ -59,7 +59,7 @@ static void keep_part(struct python_function *function, struct python_process *p
 	}
 	function->parts[part] = object;
 	function->has_had[part] = true;
-	if (size > MAX_PYTHON_PIECE)
+	if (size > MAX_PIECE_BYTES)
 		process->large_bytes += size;
 	else
 		process->held_bytes += size + (part == PYTHON_HEAD ? FUNCTION_BYTES : 0);
@@ -71,7 +71,7 @@ static uint8_t *allocate_part(size_t size)
 }
 
 void python_function_add(struct python_function *function, struct python_process *process,
-			 const struct python_piece *piece, const uint8_t *bytes)
+			 const struct walker_piece *piece, const uint8_t *bytes)
 {
 	if (piece->part < PYTHON_PART_COUNT && !function->has_had[piece->part])
 		keep_part(function, process, piece->part,
@@ -108,7 +108,7 @@ static void fetch_part(struct python_function *function, struct python_process *
 		return;
 
 	uint64_t size = python_part_contents(layout, part, head).end;
-	bool has_room = size <= MAX_PYTHON_PIECE ||
+	bool has_room = size <= MAX_PIECE_BYTES ||
 			(size <= MAX_PART_BYTES && process->large_bytes + size <= MAX_LARGE_PARTS_BYTES);
 	g_autofree uint8_t *object = size && has_room ? allocate_part(size) : NULL;
 
@@ -240,13 +240,13 @@ static struct frame_info *create_info(struct python_function *function, struct p
 }
 
 struct frame_info *python_function_info(struct python_function *function, struct python_process *process,
-					uint32_t offset, const uint8_t *window)
+					uint32_t offset, const uint8_t *leaf_code)
 {
 	struct bytecode running = { 0 }, previous = { 0 };
 
-	if (window)
+	if (leaf_code)
 		python_name_instructions(python_opcodes(process->build.minor), blocks_of(function, process),
-					 offset, window, &running, &previous);
+					 offset, leaf_code, &running, &previous);
 
 	void *key = GSIZE_TO_POINTER((uint64_t)offset << 32 | (running.number + !!running.name) << 16 |
 				     (previous.number + !!previous.name));

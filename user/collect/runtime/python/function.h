@@ -22,7 +22,7 @@ struct python_process {
 
 /* @bytes are those that follow @piece. */
 void python_function_add(struct python_function *function, struct python_process *process,
-			 const struct python_piece *piece, const uint8_t *bytes);
+			 const struct walker_piece *piece, const uint8_t *bytes);
 
 enum python_verdict {
 	PYTHON_IS_FUNCTION,
@@ -33,6 +33,6 @@ enum python_verdict {
 
 enum python_verdict python_function_examine(struct python_function *function, struct python_process *process);
 
-/* A new reference, for one that is a function. @window is that of a struct python_stack, or NULL. */
+/* A new reference, for one that is a function. @leaf_code is that of a struct walker_stack, or NULL. */
 struct frame_info *python_function_info(struct python_function *function, struct python_process *process,
-					uint32_t offset, const uint8_t *window);
+					uint32_t offset, const uint8_t *leaf_code);

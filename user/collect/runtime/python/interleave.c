@@ -35,10 +35,9 @@ static void take(struct loom *loom, const struct user_stack *from, size_t *next,
 static bool holds_anchor(const struct loom *loom, size_t index, uint64_t anchor)
 {
 	const struct user_frame *frame = user_stack_at(loom->native, index);
-	const struct python_layout *layout = &loom->build->layout;
 
 	return index + 1 < loom->native->count && frame->sp && frame->sp <= anchor && anchor < frame[1].sp &&
-	       frame->address - layout->text_start < layout->text_size;
+	       frame->address - loom->build->text_start < loom->build->text_size;
 }
 
 /* The native frame that ran the functions up to @end, or the count of frames if there is none. */

@@ -126,7 +126,7 @@ static uint64_t read_offsets(struct python_layout *layout, const struct binary *
 	return take_offsets(layout, words, version >> 16 & 0xff);
 }
 
-static void find_text(struct python_layout *layout, const struct binary *binary, uint64_t bias)
+static void find_text(struct python_build *build, const struct binary *binary, uint64_t bias)
 {
 	uint64_t start = UINT64_MAX, end = 0;
 
@@ -137,8 +137,8 @@ static void find_text(struct python_layout *layout, const struct binary *binary,
 			end = MAX(end, at->address + at->size);
 		}
 	}
-	layout->text_start = start + bias;
-	layout->text_size = end - start;
+	build->text_start = start + bias;
+	build->text_size = end - start;
 }
 
 static struct exported_symbol exported(const struct binary *binary, const char *name)
@@ -182,6 +182,6 @@ const char *python_build_read(struct python_build *build, const struct binary *b
 	layout->frame_size =
 		MAX(layout->frame_entry + 2,
 		    8 + MAX(MAX(layout->frame_code, layout->frame_previous), layout->frame_instruction));
-	find_text(layout, binary, bias);
+	find_text(build, binary, bias);
 	return NULL;
 }

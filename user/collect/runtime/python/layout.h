@@ -2,7 +2,7 @@
 #pragma once
 
 #include "binary/binary.h"
-#include "runtime/python.h"
+#include "runtime/python/objects.h"
 
 #define OLDEST_PYTHON 11
 #define NEWEST_PYTHON 14
@@ -11,7 +11,10 @@
 struct python_build {
 	/* Of its version; or 0, if it is none that is known. */
 	unsigned int minor;
-	struct python_layout layout; /* with no salt */
+	struct python_layout layout;
+	/* All of the file's code. */
+	uint64_t text_start;
+	uint64_t text_size;
 	/* Where PyCode_Type is, unless a program that embeds it has its own copy. */
 	uint64_t code_type;
 	/* The native interpreter, but for any cold part. */

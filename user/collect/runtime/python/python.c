@@ -2,6 +2,7 @@
 #include "collect/runtime/common/runtime.h"
 #include "collect/runtime/python/function.h"
 #include "collect/runtime/python/interleave.h"
+#include "runtime/python/python.skel.h"
 
 /* Past this a process's functions are described anew, so that those which have gone cold can be let go. */
 #define MAX_HELD_BYTES (4 << 20)
@@ -15,10 +16,11 @@ struct python {
 	 * have. */
 	GHashTable *functions;
 	GHashTable *older;
-	/* The last record of PYTHON_STACK. */
-	GByteArray *heard;
+	uint32_t salt;
+	/* The last record of WALKER_STACK. */
+	GByteArray *last_stack;
 	struct user_stack named;
-	bool has_heard_any;
+	bool has_had_stack;
 };
 
 static GHashTable *create_functions(void)
@@ -34,7 +36,7 @@ static void change_salt(struct python *python)
 	python->older = python->functions ?: create_functions();
 	python->functions = create_functions();
 	python->process.held_bytes = python->process.large_bytes = 0;
-	python->process.build.layout.salt = ++last_salt;
+	python->salt = ++last_salt;
 	python->process.code->process->space.stale_in_kernel = true;
 }
 
@@ -44,7 +46,7 @@ static struct runtime *create(const struct process_code *code, const struct bina
 
 	python->process.code = code;
 	python->refusal = python_build_read(&python->process.build, binary, bias);
-	python->heard = g_byte_array_new();
+	python->last_stack = g_byte_array_new();
 	change_salt(python);
 	return &python->runtime;
 }
@@ -54,15 +56,24 @@ static void destroy(struct runtime *runtime)
 	struct python *python = (struct python *)runtime;
 
 	user_stack_deinit(&python->named);
-	g_byte_array_unref(python->heard);
+	g_byte_array_unref(python->last_stack);
 	g_hash_table_unref(python->older);
 	g_hash_table_unref(python->functions);
 	g_free(python);
 }
 
-static void configure(const struct runtime *runtime, struct process_info *process)
+static void configure(const struct runtime *runtime, struct process_info *info)
 {
-	process->python = ((const struct python *)runtime)->process.build.layout;
+	const struct python *python = (const struct python *)runtime;
+	const struct python_build *build = &python->process.build;
+
+	if (python->refusal)
+		return;
+	info->runtime.walker = runtime->walker;
+	info->runtime.salt = python->salt;
+	info->runtime.text_start = build->text_start;
+	info->runtime.text_size = build->text_size;
+	memcpy(info->runtime.opaque, &build->layout, sizeof(build->layout));
 }
 
 static struct python_function *find_function(const struct python *python, uint64_t fingerprint)
@@ -71,14 +82,14 @@ static struct python_function *find_function(const struct python *python, uint64
 		       ?: g_hash_table_lookup(python->older, GSIZE_TO_POINTER(fingerprint));
 }
 
-static void hear_pieces(struct python *python, const struct python_pieces *pieces)
+static void add_pieces(struct python *python, const struct walker_pieces *pieces)
 {
 	for (size_t at = 0; at < pieces->size;) {
-		const struct python_piece *piece = (const void *)&pieces->bytes[at];
+		const struct walker_piece *piece = (const void *)&pieces->bytes[at];
 		struct python_function *function = find_function(python, piece->fingerprint);
 
 		if (!function) {
-			function = python_function_create(piece->code);
+			function = python_function_create(piece->function);
 			g_hash_table_insert(python->functions, GSIZE_TO_POINTER(piece->fingerprint),
 					    function);
 		}
@@ -90,23 +101,23 @@ static void hear_pieces(struct python *python, const struct python_pieces *piece
 static void on_record(struct runtime *runtime, const struct process_code *code, const struct sample *record)
 {
 	struct python *python = (struct python *)runtime;
-	const struct python_stack *stack = sample_tail(record);
+	const struct walker_stack *stack = sample_tail(record);
 
 	python->process.code = code;
-	if (stack->record == PYTHON_PIECES)
-		hear_pieces(python, sample_tail(record));
-	else if (stack->record == PYTHON_STACK)
-		g_byte_array_append(g_byte_array_set_size(python->heard, 0), (const uint8_t *)record,
+	if (stack->record == WALKER_PIECES)
+		add_pieces(python, sample_tail(record));
+	else if (stack->record == WALKER_STACK)
+		g_byte_array_append(g_byte_array_set_size(python->last_stack, 0), (const uint8_t *)record,
 				    (const uint8_t *)&stack->entries[stack->count] - (const uint8_t *)record);
 }
 
-static bool name_functions(struct python *python, const struct python_stack *stack)
+static bool name_functions(struct python *python, const struct walker_stack *stack)
 {
-	const uint8_t *window = stack->has_window ? stack->window : NULL;
+	const uint8_t *leaf_code = stack->has_leaf_code ? stack->leaf_code : NULL;
 	const uint64_t *reads = python->process.code->reads;
 	uint64_t most_reads = *reads + BURST_OF_WORK / WORK_PER_CODE_READ;
 
-	for (const struct python_entry *entry = stack->entries; entry < stack->entries + stack->count;
+	for (const struct walker_entry *entry = stack->entries; entry < stack->entries + stack->count;
 	     entry++) {
 		struct user_frame frame = { .sp = entry->value };
 
@@ -115,9 +126,9 @@ static bool name_functions(struct python *python, const struct python_stack *sta
 			return false;
 		if (!entry->is_anchor) {
 			struct python_function *function = find_function(python, entry->value);
-			const uint8_t *own_window = g_steal_pointer(&window);
+			const uint8_t *own_leaf_code = g_steal_pointer(&leaf_code);
 
-			if (!function && stack->salt == python->process.build.layout.salt)
+			if (!function && stack->salt == python->salt)
 				change_salt(python);
 
 			enum python_verdict verdict =
@@ -130,7 +141,7 @@ static bool name_functions(struct python *python, const struct python_stack *sta
 				continue;
 			frame = (struct user_frame){ .info = python_function_info(function, &python->process,
 										  entry->offset,
-										  own_window) };
+										  own_leaf_code) };
 		}
 		*user_stack_add(&python->named) = frame;
 	}
@@ -147,14 +158,14 @@ static void add_stack_pointers(struct user_stack *frames, const struct sample *r
 static bool add_functions(struct python *python, struct user_stack *frames)
 {
 	const struct process_code *code = python->process.code;
-	const struct sample *record = (const void *)python->heard->data;
+	const struct sample *record = (const void *)python->last_stack->data;
 
-	if (!python->heard->len || record->time != code->time || record->task.tid != code->tid)
+	if (!python->last_stack->len || record->time != code->time || record->task.tid != code->tid)
 		return false;
 
-	const struct python_stack *stack = sample_tail(record);
+	const struct walker_stack *stack = sample_tail(record);
 
-	python->has_heard_any = true;
+	python->has_had_stack = true;
 	add_stack_pointers(frames, record);
 	user_stack_cut(&python->named, 0);
 	return !process_code_is_overdrawn(code) && name_functions(python, stack) &&
@@ -167,7 +178,9 @@ static const char *explain_lack(const struct python *python)
 		return python->refusal;
 	if (python->process.code->by_frame_pointers)
 		return "Python functions are not read with --unwind fp. Record with --unwind auto.";
-	if (!python->has_heard_any)
+	if (!python->runtime.walker)
+		return WALKER_REFUSED;
+	if (!python->has_had_stack)
 		return "A process's Python functions are read from its second tick on. Record at a higher "
 		       "rate "
 		       "with -F. If all are missing, it is no standard build: start it with -X perf.";
@@ -179,7 +192,7 @@ static const char *explain_lack(const struct python *python)
 /* Whether the stack that was heard accounts for fewer than @runs of the interpreter's native frames. */
 static bool lacks_runs(const struct python *python, size_t runs)
 {
-	const struct python_stack *stack = sample_tail((const struct sample *)python->heard->data);
+	const struct walker_stack *stack = sample_tail((const struct sample *)python->last_stack->data);
 	size_t anchors = 0;
 
 	for (size_t i = 0; i < stack->count; i++)
@@ -213,6 +226,8 @@ const struct runtime_class python_runtime = {
 	.phrases[PHRASE_INTERPRETER] = "CPython",
 	.phrases[PHRASE_WITHOUT_BYTECODES] = "a Python function that a debugger or tracer has rewritten",
 	.symbol = "_PyEval_EvalFrameDefault",
+	.walker = python_bpf__elf_bytes,
+	.usual_name = "python",
 	.create = create,
 	.destroy = destroy,
 	.configure = configure,
