@@ -1,0 +1,88 @@
+/* How the BPF programs fit together, as seen and arranged through a recorder's maps. */
+#include <bpf/bpf.h>
+
+#include "live/support/generated.h"
+
+static int open_map(pid_t recorder, const char *name, struct bpf_map_info *info)
+{
+	g_autoptr(GDir) descriptors = g_dir_open(text("/proc/%d/fdinfo", recorder), 0, NULL);
+
+	for (const char *each; (each = g_dir_read_name(descriptors));) {
+		g_autofree char *fdinfo = NULL;
+
+		g_file_get_contents(text("/proc/%d/fdinfo/%s", recorder, each), &fdinfo, NULL, NULL);
+
+		const char *id = fdinfo ? strstr(fdinfo, "\nmap_id:") : NULL;
+		int fd = id ? bpf_map_get_fd_by_id(strtoul(id + strlen("\nmap_id:"), NULL, 10)) : -1;
+
+		if (fd < 0)
+			continue;
+		close_when_test_ends(fd);
+		*info = (struct bpf_map_info){ 0 };
+		if (!bpf_obj_get_info_by_fd(fd, info, &(uint32_t){ sizeof(*info) }) &&
+		    g_str_equal(info->name, name))
+			return fd;
+	}
+	fail_because("the recorder has no map called %s", name);
+}
+
+static unsigned int count_walkers(const struct child *recorder)
+{
+	struct bpf_map_info info;
+	int table = open_map(recorder->pid, "perf_programs", &info);
+	unsigned int count = 0;
+
+	for (uint32_t slot = 1; slot < info.max_entries; slot++)
+		count += !bpf_map_lookup_elem(table, &slot, &(uint32_t){ 0 });
+	return count;
+}
+
+static const char *python_scene(void)
+{
+	return text("/usr/bin/python3 -I -S %s chain %u", built("tests/workloads/scenes.py"), test_ms());
+}
+
+TEST(a_walker_is_loaded_when_its_runtime_first_runs)
+{
+	struct child *child = start_stopped(text("sh -c 'kill -STOP $$; exec %s'", python_scene()));
+	struct child *recorder = attach(child);
+
+	assert_int_equal(count_walkers(recorder), 0);
+	advance(child);
+	for (unsigned int give_up = 0; !count_walkers(recorder);)
+		keep_waiting(&give_up, "the walker");
+	complete(child);
+	succeed(recorder);
+	assert_true(ticks_under(read_stacks(""), JIT("Worker\\.hot")) >= enough_ticks());
+}
+
+TEST(a_running_interpreter_s_walker_is_ready_before_its_first_tick)
+{
+	assert_int_equal(count_walkers(attach(start_stopped(python_scene()))), 1);
+}
+
+/* A workspace of ones is marked as in use, as it is while a program that builds a sample is interrupted. */
+TEST(a_nested_sample_is_counted_and_changes_nothing)
+{
+	struct child *child = start_stopped(text("sh -c 'kill -STOP $$; exec spin-bfd %u'", test_ms()));
+	struct child *recorder = attach(child);
+	struct bpf_map_info info;
+	int workspaces = open_map(recorder->pid, "workspaces", &info);
+	void *ones = until_test_ends(memset(g_malloc(info.value_size), 1, info.value_size), g_free);
+	void *found = until_test_ends(g_malloc(info.value_size), g_free);
+
+	for (uint32_t cpu = 0; cpu < info.max_entries; cpu++)
+		assert_int_equal(bpf_map_update_elem(workspaces, &cpu, ones, BPF_ANY), 0);
+	complete(child);
+	succeed(recorder);
+	for (uint32_t cpu = 0; cpu < info.max_entries; cpu++) {
+		assert_int_equal(bpf_map_lookup_elem(workspaces, &cpu, found), 0);
+		assert_int_equal(memcmp(found, ones, info.value_size), 0);
+	}
+	assert_int_equal(json_count(read_json("info"), "ticks"), 0);
+	assert_true(json_count(read_json("info"), "lost") >= enough_ticks());
+}
+
+LIVE_TESTS(CASE(a_walker_is_loaded_when_its_runtime_first_runs),
+	   CASE(a_running_interpreter_s_walker_is_ready_before_its_first_tick),
+	   CASE(a_nested_sample_is_counted_and_changes_nothing))
