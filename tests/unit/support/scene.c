@@ -149,13 +149,16 @@ char *exported(const char *format, const struct profile *profile, struct tally *
 {
 	struct event_tally event = event_of(profile, tally);
 	struct events events = { .profile = profile, .each = &event, .count = 1 };
+	struct query_result result = { .profile = (struct profile *)profile,
+				       .events = &events,
+				       .tally = tally };
 	g_autoptr(GPtrArray) notes = g_ptr_array_new_with_free_func(g_free);
 	GString *out = g_string_new(NULL);
 
 	event.tally = tally;
 	exporter_called(format)->write(
 		out, &(struct export_request){
-			     .events = &events, .naming = naming, .notes = notes, .cutoff = -1 });
+			     .result = &result, .naming = naming, .notes = notes, .cutoff = -1 });
 	return g_string_free(out, FALSE);
 }
 

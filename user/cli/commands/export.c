@@ -16,11 +16,9 @@ enum {
 
 struct request {
 	struct query_options *shared;
-	const struct query_result *result;
 	struct debug_options *debug;
 	struct sources *sources;
 	bool has_source_dir;
-	const char *output;
 	const struct exporter *exporter;
 	struct export_request export;
 };
@@ -75,12 +73,11 @@ static char *list_formats(unsigned int option, enum listed listed, const char *l
 	}
 	if (listed == LIST_SORTED_NAMES)
 		g_ptr_array_sort(words, compare_words);
-	for (size_t i = 0; i < words->len; i++)
-		g_string_append_printf(text, "%s%s",
-				       !i                   ? ""
-				       : i + 1 < words->len ? ", "
-							    : last,
-				       (char *)words->pdata[i]);
+	for (size_t i = 0; i < words->len; i++) {
+		if (i)
+			g_string_append(text, i + 1 < words->len ? ", " : last);
+		g_string_append(text, words->pdata[i]);
+	}
 	return g_string_free(text, FALSE);
 }
 
@@ -149,7 +146,7 @@ static void check_options(const struct argp_state *state, const struct request *
 {
 	const struct exporter *exporter = request->exporter;
 
-	if (exporter->is_binary && g_str_equal(request->output ?: "-", "-") && isatty(STDOUT_FILENO))
+	if (exporter->is_binary && g_str_equal(request->shared->output ?: "-", "-") && isatty(STDOUT_FILENO))
 		cli_usage_error(state,
 				"%s is binary, so it is not written to a terminal; name a file with -o",
 				exporter->name);
@@ -170,20 +167,17 @@ static void check_options(const struct argp_state *state, const struct request *
 
 static void settle(const struct argp_state *state, struct request *request)
 {
-	if (!request->exporter && request->output)
-		request->exporter = exporter_of_file(request->output);
+	if (!request->exporter && request->shared->output)
+		request->exporter = exporter_of_file(request->shared->output);
 	if (!request->exporter)
 		cli_usage_error(state,
 				"choose a format with --format %s, or with an extension, as in -o profile%s",
 				list_formats(0, LIST_NAMES, " or "), exporters[0]->extensions[0]);
 	check_options(state, request);
-
-	unsigned int needs = request->exporter->needs;
-
-	request->shared->query.wants_all_events = needs & EXPORT_NEEDS_ALL_EVENTS;
 	request->shared->query.wants_thread_names = true;
-	request->shared->query.detail = needs & EXPORT_NEEDS_DETAIL ? DETAIL_TASK_STACKS : DETAIL_FUNCTIONS;
-	request->shared->query.wants_timeline = needs & EXPORT_NEEDS_TIMELINE;
+	request->shared->query.detail = request->exporter->detail;
+	request->shared->query.wants_all_events = request->exporter->wants_all_events;
+	request->shared->query.wants_timeline = request->exporter->wants_timeline;
 }
 
 static void add_source_dir(const struct argp_state *state, struct request *request, const char *path)
@@ -209,7 +203,7 @@ static error_t parse_option(int key, char *argument, struct argp_state *state)
 		request->exporter = parse_format(state, argument);
 		return 0;
 	case 'o':
-		request->output = request->shared->output = request->shared->audience.output = argument;
+		request->shared->output = request->shared->audience.output = argument;
 		return 0;
 	case OPTION_CUTOFF:
 		request->export.cutoff = cli_parse_cutoff(state, argument);
@@ -232,20 +226,16 @@ static struct hot_code *load_picked_code(void *context, code_picker *pick)
 {
 	const struct request *request = context;
 
-	return hot_code_with_lines(request->result, request->shared->query.naming, request->debug, pick);
+	return hot_code_with_lines(request->export.result, request->shared->query.naming, request->debug,
+				   pick);
 }
 
 static void run_exporter(GString *out, struct request *request)
 {
-	const struct query_result *result = request->result;
 	struct export_request *export = &request->export;
 	g_autoptr(GPtrArray) notes = g_ptr_array_new_with_free_func(g_free);
 
-	export->events = result->events;
-	export->covers = result->input.covers;
-	export->timeline = result->timeline;
 	export->naming = request->shared->query.naming;
-	export->warning = input_warning(&result->input);
 	export->notes = notes;
 	export->load_code = reads_store(request->shared) ? NULL : load_picked_code;
 	export->context = request;
@@ -271,10 +261,9 @@ int command_export(int argc, char **argv)
 	g_auto(DebugOptions) debug = { .io = io };
 	g_autoptr(Sources) sources = sources_create(io);
 	struct request request = { .shared = &shared,
-				   .result = &result,
 				   .debug = &debug,
 				   .sources = sources,
-				   .export = { .cutoff = -1, .io = io } };
+				   .export = { .result = &result, .cutoff = -1, .io = io } };
 	g_autoptr(GError) error = NULL;
 
 	cli_parse(&argp, argc, argv, 0, &request);
@@ -287,7 +276,7 @@ int command_export(int argc, char **argv)
 	/* The output may then hold source and code that some who can read the recordings cannot read. */
 	if (wants_code(&request))
 		audience_make_private(&shared.audience);
-	if (!output_file_write(request.output, out, &shared.audience, &error))
+	if (!output_file_write(shared.output, out, &shared.audience, &error))
 		return cli_fail(error);
 	if (!shared.query.quiet)
 		cli_print_hints(result.profile, result.tally);

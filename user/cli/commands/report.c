@@ -239,7 +239,6 @@ static void render_tree(GString *out, const struct report *report, GError **erro
 	struct events first = events_first(result->events);
 	struct tree_request request = report->tree;
 
-	request.shortened_width = MAX_NAME_WIDTH;
 	request.naming = report->style.naming;
 	request.top = report->style.top;
 	request.cutoff = report->style.cutoff;

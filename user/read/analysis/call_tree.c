@@ -62,7 +62,7 @@ static bool is_wanted(const struct tree_request *request, struct symbol symbol)
 
 	g_autofree char *label = g_strconcat(symbol.name, symbol.inlined ? " (inlined)" : NULL, NULL);
 	g_autofree char *escaped = text_escaped(label);
-	g_autofree char *shortened = text_shorten(escaped, request->shortened_width ?: SIZE_MAX);
+	g_autofree char *shortened = text_shorten(escaped, MAX_NAME_WIDTH);
 	const char *const spellings[] = { symbol.name, escaped, shortened, NULL };
 
 	return g_strv_contains(spellings, request->symbol);

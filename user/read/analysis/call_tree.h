@@ -21,7 +21,6 @@ struct tree_request {
 	enum tree_view view;
 	/* As a table prints it, whole or shortened. Each function of that name is a root. */
 	const char *symbol;
-	size_t shortened_width;    /* of a name that a table has shortened */
 	const struct symbol *only; /* NULL, or the one function of that name that is wanted */
 	struct naming naming;
 	size_t top;    /* the most rows under any one row, or 0 for all */

@@ -100,7 +100,7 @@ static void append_legend(GString *out, const struct call_graph *graph, struct e
 
 static void write_dot(GString *out, const struct export_request *request)
 {
-	const struct events *events = request->events;
+	const struct events *events = request->result->events;
 	g_autoptr(CallGraph) graph =
 		call_graph_create(events->profile, events->each->tally, request->naming, request->cutoff);
 	const struct graph_node *nodes = (const struct graph_node *)graph->nodes->data;
@@ -129,5 +129,6 @@ const struct exporter dot_exporter = {
 	.help = "a call graph for Graphviz",
 	.cutoff_help = "for dot the " G_STRINGIFY(GRAPH_DEFAULT_NODES) " functions that say most",
 	.options = EXPORT_TAKES_CUTOFF,
+	.detail = DETAIL_FUNCTIONS,
 	.write = write_dot,
 };

@@ -1,6 +1,6 @@
 #include "read/export/exporter.h"
 
-/* Each line names the file-scope `const struct exporter NAME_exporter` of one format. */
+/* A line X(name) stands for the `const struct exporter name_exporter` that a format's file defines. */
 #define EXPORTERS(X)                                                                                         \
 	X(html)                                                                                              \
 	X(svg)                                                                                               \

@@ -11,7 +11,7 @@
 
 #include "read/analysis/annotate/hot_code.h"
 #include "read/analysis/annotate/sources.h"
-#include "read/query/timeline.h"
+#include "read/query/query.h"
 
 /* The options of `export` that only some formats take. The command refuses them for the others. */
 enum export_option {
@@ -20,24 +20,13 @@ enum export_option {
 	EXPORT_TAKES_CODE = 1 << 2, /* --source-dir and --debug-dir */
 };
 
-/* What the query must keep besides the first event's stacks of functions, by process and thread name. */
-enum export_need {
-	EXPORT_NEEDS_DETAIL = 1 << 0, /* the stacks of each process and thread, with offsets and lines */
-	EXPORT_NEEDS_ALL_EVENTS = 1 << 1,
-	EXPORT_NEEDS_TIMELINE = 1 << 2,
-};
-
 /* Returns those of @code's functions that are to be annotated. */
 typedef GPtrArray *code_picker(const struct hot_code *code);
 
 struct export_request {
-	/* The profile is events->profile, and the first event's samples are in events->each->tally. */
-	const struct events *events;
-	const struct run_cover *covers;  /* by run */
-	const struct timeline *timeline; /* with EXPORT_NEEDS_TIMELINE */
+	const struct query_result *result; /* most formats need only its profile and its tally */
 	struct naming naming;
-	const char *warning; /* NULL, or what is wrong with the input, for a picture to show */
-	GPtrArray *notes;    /* the exporter may add allocated sentences, which go to standard error */
+	GPtrArray *notes; /* the exporter may add allocated sentences, which go to standard error */
 
 	const char *title; /* NULL unless given */
 	double cutoff;     /* in percent, and negative unless given */
@@ -54,14 +43,18 @@ struct export_request {
 };
 
 struct exporter {
-	const char *name; /* as --format spells it */
-	const char
-		*extensions[4];  /* one to three, in lower case and with the dot. The help names the first */
-	const char *help;        /* a phrase that follows "NAME: " in the help of --format */
-	const char *cutoff_help; /* with EXPORT_TAKES_CUTOFF, its default, such as "1 for NAME" */
-	unsigned int options;    /* of enum export_option */
-	unsigned int needs;      /* of enum export_need */
-	bool is_binary;          /* the command then refuses to write to a terminal */
+	const char *name;          /* as --format spells it, in lower-case letters and hyphens */
+	const char *extensions[4]; /* one to three, such as ".svg". The help names the first */
+	const char *help;          /* a phrase that follows "NAME: " in the help of --format */
+	const char *cutoff_help;   /* with EXPORT_TAKES_CUTOFF, its default, such as "1 for NAME" */
+	unsigned int options;      /* of enum export_option */
+	bool is_binary;            /* the command then refuses to write to a terminal */
+
+	/* What it needs of the query, as in struct query. Zeros give the first event, in full detail. */
+	enum query_detail detail;
+	bool wants_all_events;
+	bool wants_timeline;
+
 	void (*write)(GString *out, const struct export_request *request);
 };
 

@@ -114,8 +114,8 @@ static void append_line(GString *out, const char *stack, uint64_t amount, uint64
 
 static void write_folded(GString *out, const struct export_request *request)
 {
-	const struct profile *profile = request->events->profile;
-	const struct tally *tally = request->events->each->tally;
+	const struct profile *profile = request->result->profile;
+	const struct tally *tally = request->result->tally;
 	struct event_tally event = event_of(profile, tally);
 	bool rescaled = event.is_clock && !event_is_even(&event);
 	uint64_t unit = rescaled ? MAX(event.least_period, 1) : 1;
@@ -142,5 +142,6 @@ const struct exporter folded_exporter = {
 	.name = "folded",
 	.extensions = { ".folded" },
 	.help = "one 'comm;root;...;leaf TICKS' line a stack",
+	.detail = DETAIL_FUNCTIONS,
 	.write = write_folded,
 };

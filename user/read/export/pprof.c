@@ -448,13 +448,13 @@ size_t pprof_append_part(GString *out, const struct profile *profile, const stru
 /* The start and the summed duration of the runs that recorded the first event. */
 static struct pprof_options options_of(const struct export_request *request)
 {
-	const struct events *events = request->events;
+	const struct events *events = request->result->events;
 	struct pprof_options options = { .naming = request->naming };
 	g_autofree bool *counted = g_new0(bool, profile_run_end(events->profile));
 
 	for (profile_id id = 1; id < profile_event_end(events->profile); id++) {
 		profile_id run = profile_event(events->profile, id)->run;
-		const struct run_cover *cover = &request->covers[run];
+		const struct run_cover *cover = &request->result->input.covers[run];
 
 		if (events->by_id[id] != events->each->tally || counted[run])
 			continue;
@@ -470,8 +470,8 @@ static void write_pprof(GString *out, const struct export_request *request)
 {
 	struct encoder encoder;
 
-	encoder_init(&encoder, request->events->profile, request->naming);
-	encode(out, &encoder, request->events->each->tally, options_of(request),
+	encoder_init(&encoder, request->result->profile, request->naming);
+	encode(out, &encoder, request->result->tally, options_of(request),
 	       (struct pprof_part){ .count = SIZE_MAX });
 	encoder_deinit(&encoder);
 }
@@ -480,7 +480,6 @@ const struct exporter pprof_exporter = {
 	.name = "pprof",
 	.extensions = { ".pb.gz", ".pprof", ".pprof.gz" },
 	.help = "for `go tool pprof`",
-	.needs = EXPORT_NEEDS_DETAIL,
 	.is_binary = true,
 	.write = write_pprof,
 };

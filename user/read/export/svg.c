@@ -284,7 +284,7 @@ static void append_head(const struct picture *picture, const struct events *even
 
 static void write_svg(GString *out, const struct export_request *request)
 {
-	const struct events *events = request->events;
+	const struct events *events = request->result->events;
 	g_autoptr(StackTree) tree = stack_tree_create(events->profile, request->naming);
 	g_autoptr(GHashTable) texts = text_set_create();
 
@@ -292,7 +292,7 @@ static void write_svg(GString *out, const struct export_request *request)
 
 	g_autofree struct box *boxes = g_new0(struct box, tree->nodes.end);
 	g_autoptr(GArray) shown = g_array_new(FALSE, TRUE, sizeof(uint32_t));
-	g_autoptr(GPtrArray) notes = footnotes(events, request->warning);
+	g_autoptr(GPtrArray) notes = footnotes(events, input_warning(&request->result->input));
 	struct picture picture = { out, events->each, tree, boxes, shown, 0, 0 };
 
 	if (stack_tree_total(tree, ROOT_NODE).weight) {
@@ -316,5 +316,6 @@ const struct exporter svg_exporter = {
 	.help = "a plain one",
 	.cutoff_help = G_STRINGIFY(DEFAULT_CUTOFF) " for svg",
 	.options = EXPORT_TAKES_CUTOFF | EXPORT_TAKES_TITLE,
+	.detail = DETAIL_FUNCTIONS,
 	.write = write_svg,
 };

@@ -6,12 +6,12 @@
 
 #define MOST_SLICES 500
 #define FEWEST_SLICES 20
-/* With fewer ticks of a CPU in a slice, a steady load would look like a comb. */
+/* A slice spans this many sampling periods, or rounding would make a steady load look uneven. */
 #define LEAST_PERIODS 4
 #define MOST_CELLS 1000000
 
 #define CELL_SHAPE                                                                                           \
-	((struct table_shape){ sizeof(struct timeline_cell), offsetof(struct timeline_cell, ticks) })
+	((struct table_shape){ sizeof(struct timeline_cell), offsetof(struct timeline_cell, cost) })
 
 static void find_spans(struct timeline *timeline, const struct profile *runs, const struct filter *filter)
 {
@@ -91,12 +91,11 @@ static void add_cell(struct table *cells, struct timeline_cell more)
 {
 	struct timeline_cell key = more;
 
-	key.ticks = key.weight = 0;
+	key.cost = (struct cost){ 0 };
 
 	struct timeline_cell *cell = table_row(cells, CELL_SHAPE, table_intern(cells, CELL_SHAPE, &key));
 
-	cell->ticks += more.ticks;
-	cell->weight += more.weight;
+	cost_add(&cell->cost, more.cost);
 }
 
 struct timeline *timeline_create_timeless(const struct events *events)
@@ -111,8 +110,7 @@ struct timeline *timeline_create_timeless(const struct events *events)
 		     entry++)
 			add_cell(&timeline->cells,
 				 (struct timeline_cell){ entry->event, entry->thread, entry->stack,
-							 entry->stop, 0, entry->cost.ticks,
-							 entry->cost.weight });
+							 entry->stop, 0, entry->cost });
 	}
 	return timeline;
 }
@@ -141,9 +139,12 @@ void timeline_add(struct timeline *timeline, const struct profile_sample *sample
 	uint64_t slice = (MAX(time, timeline->span.since) - timeline->span.since) / timeline->slice_ns;
 
 	/* A last tick can fall just after its run's end. */
-	add_cell(&timeline->cells,
-		 (struct timeline_cell){ sample->event, sample->thread, sample->stack, sample->stop,
-					 MIN(slice, timeline->slices - 1), sample->ticks, sample->weight });
+	add_cell(&timeline->cells, (struct timeline_cell){ sample->event,
+							   sample->thread,
+							   sample->stack,
+							   sample->stop,
+							   MIN(slice, timeline->slices - 1),
+							   { sample->ticks, sample->weight } });
 	if (timeline->cells.end > MOST_CELLS && timeline->slices >= 2 * FEWEST_SLICES)
 		join_slices_in_pairs(timeline);
 }

@@ -1,4 +1,7 @@
-/* Samples summed by stack and by slice of time. Past a limit on memory, the slices grow longer. */
+/*
+ * Samples summed by stack and by slice of time. The slices have one length, which is chosen to give a few
+ * hundred of them. Whenever the sums pass a limit on memory, neighbouring slices are joined in pairs.
+ */
 #pragma once
 
 #include "base/table.h"
@@ -12,14 +15,13 @@ struct timeline_cell {
 	profile_id stack;
 	uint32_t stop;
 	uint64_t slice;
-	uint64_t ticks;
-	uint64_t weight;
+	struct cost cost;
 };
 
 struct timeline {
 	const struct profile *profile;
-	/* What was recorded and passes the filters. Folded stacks have no times, and all go into the first
-	 * slice. */
+	/* The time that was recorded and passes the filters. Samples without times go into the first slice.
+	 */
 	struct span span;
 	GArray *recorded; /* of struct span: each run's part of it */
 	uint64_t slice_ns;
@@ -27,8 +29,7 @@ struct timeline {
 	struct table cells;
 };
 
-/* For samples of @profile, which may still lack their runs. @runs has those, and is what @filter was made
- * for. */
+/* The samples will be of @profile, which may not have their runs yet. @runs has, and @filter is for it. */
 struct timeline *timeline_create(const struct profile *profile, const struct profile *runs,
 				 const struct filter *filter);
 /* For samples that were summed over time already: all of @events, in one slice. */

@@ -219,7 +219,9 @@ static void hostile_names_stay_text(G_GNUC_UNUSED void **state)
 	g_autofree char *text = tree_text(scene, TREE_OF_CALLERS, "\"],URL=\"x\\x0a\\x1b&lt\\N\\", 0);
 
 	events->each->name = "\"";
-	exporter_called("dot")->write(dot, &(struct export_request){ .events = events, .cutoff = -1 });
+	exporter_called("dot")->write(
+		dot, &(struct export_request){ .result = &(struct query_result){ .events = events },
+					       .cutoff = -1 });
 	assert_contains(dot->str, "[label=\"\\\"],URL=\\\"x\\\\x0a\\\\x1b&amp;lt\\\\N\\\\\\napp\\nself 1 "
 				  "(100.0%)\\ntotal 1 (100.0%)\",");
 	assert_contains(dot->str, "  label=\"10.0 s on 2 CPUs at 100 Hz (\\\"): 1 tick, 100.0% busy\\l");

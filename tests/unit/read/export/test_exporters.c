@@ -37,18 +37,20 @@ static GString *export_scene(const struct exporter *exporter, const struct scene
 {
 	g_autoptr(Events) events = events_split(scene->profile, scene->tally);
 	g_autoptr(GPtrArray) notes = g_ptr_array_new_with_free_func(g_free);
+	g_autoptr(GArray) skipped = g_array_new(FALSE, FALSE, sizeof(struct skipped_file));
 	g_autofree struct run_cover *covers = g_new0(struct run_cover, profile_run_end(scene->profile));
-	struct timeline *timeline =
-		exporter->needs & EXPORT_NEEDS_TIMELINE ? timeline_create_timeless(events) : NULL;
+	struct query_result result = {
+		.profile = scene->profile,
+		.events = events,
+		.tally = events->each->tally,
+		.timeline = exporter->wants_timeline ? timeline_create_timeless(events) : NULL,
+		.input = { .skipped = skipped, .covers = covers, .files.complete = true },
+	};
 	GString *out = g_string_new(NULL);
 
-	exporter->write(out, &(struct export_request){ .events = events,
-						       .covers = covers,
-						       .timeline = timeline,
-						       .notes = notes,
-						       .title = title,
-						       .cutoff = -1 });
-	timeline_destroy(timeline);
+	exporter->write(out, &(struct export_request){
+				     .result = &result, .notes = notes, .title = title, .cutoff = -1 });
+	timeline_destroy(result.timeline);
 	return out;
 }
 

@@ -18,7 +18,8 @@ struct cell {
 	struct cost cost;
 };
 
-/* The page joins the rows that a thread has for each of its cgroups. */
+/* A thread as the page lists it. The profile has a row for each of a thread's cgroups, and this joins them.
+ */
 struct task {
 	profile_id host;
 	profile_id process_name;
@@ -70,8 +71,7 @@ static void gather(struct gathering *gathering, const struct events *events, con
 	for (const struct timeline_cell *from = cells; from < cells + count; from++) {
 		struct tally_entry entry = { .thread = from->thread,
 					     .stack = from->stack,
-					     .stop = from->stop,
-					     .cost = { from->ticks, from->weight } };
+					     .stop = from->stop };
 		struct cell key = { .tally = events->by_id[from->event],
 				    .node = stack_tree_add(gathering->tree, &entry),
 				    .thread = task_number(gathering, from),
@@ -81,7 +81,7 @@ static void gather(struct gathering *gathering, const struct events *events, con
 		profile_id leaf =
 			profile_location(profile, profile_stack(profile, from->stack)->location)->function;
 
-		cost_add(&cell->cost, (struct cost){ from->ticks, from->weight });
+		cost_add(&cell->cost, from->cost);
 		function_labels[leaf] = stack_tree_symbol_label(
 			gathering->tree, symbol_index_function(gathering->tree->symbols, leaf));
 	}
@@ -185,7 +185,7 @@ static char *default_title(const struct profile *profile)
 /* Returns all of the data but the listings. */
 static GString *stacks_data(const struct export_request *request, uint32_t *function_labels)
 {
-	const struct events *events = request->events;
+	const struct events *events = request->result->events;
 	const struct profile *profile = events->profile;
 	g_autoptr(StackTree) tree = stack_tree_create(profile, request->naming);
 	struct gathering gathering = { .profile = profile, .tree = tree };
@@ -193,13 +193,14 @@ static GString *stacks_data(const struct export_request *request, uint32_t *func
 
 	table_init(&gathering.cells, CELL_SHAPE);
 	table_init(&gathering.tasks, TASK_SHAPE);
-	gather(&gathering, events, request->timeline, function_labels);
+	gather(&gathering, events, request->result->timeline, function_labels);
 	for (size_t i = 0; i < events->count; i++)
-		json_array_append_new(each, event_data(profile, &events->each[i], request->warning));
+		json_array_append_new(
+			each, event_data(profile, &events->each[i], input_warning(&request->result->input)));
 
 	g_autoptr(json_t) fields =
 		json_pack("{ss so so so so}", "kind", "profile", "events", each, "threads",
-			  threads_data(&gathering), "times", times_data(request->timeline), "lost",
+			  threads_data(&gathering), "times", times_data(request->result->timeline), "lost",
 			  count_json(summarize(profile, NULL).counters[COUNTER_LOST]));
 	GString *data = document_begin(fields, tree);
 
@@ -211,7 +212,7 @@ static GString *stacks_data(const struct export_request *request, uint32_t *func
 
 static void write_page(GString *out, const struct export_request *request)
 {
-	const struct profile *profile = request->events->profile;
+	const struct profile *profile = request->result->profile;
 	size_t functions = profile_function_end(profile);
 	g_autofree uint32_t *function_labels = g_new0(uint32_t, functions);
 	g_autofree char *title = request->title ? g_strdup(request->title) : default_title(profile);
@@ -228,6 +229,7 @@ const struct exporter html_exporter = {
 	.extensions = { ".html", ".htm" },
 	.help = "an interactive flame graph in one file",
 	.options = EXPORT_TAKES_TITLE | EXPORT_TAKES_CODE,
-	.needs = EXPORT_NEEDS_DETAIL | EXPORT_NEEDS_ALL_EVENTS | EXPORT_NEEDS_TIMELINE,
+	.wants_all_events = true,
+	.wants_timeline = true,
 	.write = write_page,
 };
