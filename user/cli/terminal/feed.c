@@ -7,7 +7,7 @@
 #include "base/clock.h"
 #include "base/error.h"
 #include "base/fd.h"
-#include "collect/pipeline/top_window.h"
+#include "cli/terminal/top_sink.h"
 
 struct feed {
 	struct session *session;

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "collect/capture/capture.h"
-#include "collect/pipeline/recorder.h"
+#include "collect/pipeline/file_sink.h"
 
 struct session {
 	/* Read these only after session_finish(). */

@@ -2,8 +2,8 @@
 
 #include "base/clock.h"
 #include "fleet/agent/log.h"
-#include "fleet/agent/rotation.h"
 #include "fleet/agent/uploader.h"
+#include "fleet/agent/window_sink.h"
 
 #define LAST_DELIVERY_NS (3 * NS_PER_SECOND)
 
@@ -14,7 +14,7 @@ struct agent {
 	struct health *health;
 	struct session *session;
 	struct uploader *uploaders[BACKEND_KINDS];
-	struct rotation *rotation;
+	struct window_sink *sink;
 	struct batch_queue *batch_queue;
 	uint64_t window_end;
 	int needs_restart; /* atomic */
@@ -56,7 +56,7 @@ void agent_destroy(struct agent *agent)
 	g_clear_pointer(&agent->batch_queue, batch_queue_destroy);
 	for (enum backend_kind backend = 0; backend < BACKEND_KINDS; backend++)
 		g_clear_pointer(&agent->uploaders[backend], uploader_destroy);
-	g_clear_pointer(&agent->rotation, rotation_destroy);
+	g_clear_pointer(&agent->sink, window_sink_destroy);
 	g_clear_pointer(&agent->session, session_destroy);
 	g_clear_pointer(&agent->health, health_destroy);
 	g_clear_pointer(&agent->spool, spool_destroy);
@@ -83,9 +83,9 @@ static void on_window(void *context, const struct window_figures *figures)
 			uploader_wake(agent->uploaders[backend]);
 }
 
-static bool take_batch(void *rotation, const struct batch *batch, GError **error G_GNUC_UNUSED)
+static bool take_batch(void *sink, const struct batch *batch, GError **error G_GNUC_UNUSED)
 {
-	rotation_add(rotation, batch);
+	window_sink_add(sink, batch);
 	return true;
 }
 
@@ -94,7 +94,7 @@ bool agent_start(struct agent *agent, GError **error)
 {
 	const struct agent_options *options = agent->options;
 
-	agent->rotation = rotation_create((struct rotation_parts){
+	agent->sink = window_sink_create((struct window_sink_parts){
 		agent->session, &agent->folder, agent->spool, options->window_ns, on_window, agent });
 	for (enum backend_kind backend = 0; backend < BACKEND_KINDS; backend++) {
 		struct uploader_parts parts = { backend,        options->push_commands[backend],
@@ -104,7 +104,7 @@ bool agent_start(struct agent *agent, GError **error)
 		if (parts.command && !(agent->uploaders[backend] = uploader_create(parts, error)))
 			return false;
 	}
-	agent->batch_queue = batch_queue_create("sysprof-writer", take_batch, agent->rotation, error);
+	agent->batch_queue = batch_queue_create("sysprof-writer", take_batch, agent->sink, error);
 	if (agent->batch_queue)
 		session_start_into(agent->session, agent->batch_queue);
 	return agent->batch_queue;
@@ -128,7 +128,7 @@ bool agent_stop(struct agent *agent)
 	session_stop(agent->session);
 	batch_queue_join(agent->batch_queue, NULL);
 
-	bool written = rotation_finish(agent->rotation);
+	bool written = window_sink_finish(agent->sink);
 	uint64_t deadline = monotonic_ns() + LAST_DELIVERY_NS;
 
 	for (enum backend_kind backend = 0; backend < BACKEND_KINDS; backend++)

@@ -1,4 +1,4 @@
-#include "collect/pipeline/recorder.h"
+#include "collect/pipeline/file_sink.h"
 
 #include "base/clock.h"
 #include "collect/pipeline/code_store.h"

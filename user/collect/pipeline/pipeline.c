@@ -1,4 +1,4 @@
-#include "collect/pipeline/batch_queue.h"
+#include "collect/pipeline/pipeline.h"
 
 #include "base/clock.h"
 

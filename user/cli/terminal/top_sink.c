@@ -1,4 +1,4 @@
-#include "collect/pipeline/top_window.h"
+#include "cli/terminal/top_sink.h"
 
 #include <malloc.h>
 

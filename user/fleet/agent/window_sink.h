@@ -8,8 +8,8 @@
 #include "collect/pipeline/session.h"
 #include "fleet/agent/health.h"
 
-/* What they point to must outlive the rotation, which has the session's profile and symbolizer to itself. */
-struct rotation_parts {
+/* What they point to must outlive the sink, which has the session's profile and symbolizer to itself. */
+struct window_sink_parts {
 	struct session *session;
 	const struct folder *folder;
 	struct spool *spool;
@@ -19,13 +19,13 @@ struct rotation_parts {
 	void *context;
 };
 
-struct rotation;
+struct window_sink;
 
 /* Recovers what an earlier agent left open, and opens the first window. */
-struct rotation *rotation_create(struct rotation_parts parts);
-void rotation_destroy(struct rotation *rotation);
+struct window_sink *window_sink_create(struct window_sink_parts parts);
+void window_sink_destroy(struct window_sink *sink);
 
-void rotation_add(struct rotation *rotation, const struct batch *batch);
+void window_sink_add(struct window_sink *sink, const struct batch *batch);
 
 /* Closes the last window. Returns whether it was written. */
-bool rotation_finish(struct rotation *rotation);
+bool window_sink_finish(struct window_sink *sink);

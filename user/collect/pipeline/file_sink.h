@@ -1,7 +1,7 @@
 /* Names, sums and writes batches on a thread of its own, so that nothing slow holds up the capture. */
 #pragma once
 
-#include "collect/pipeline/batch_queue.h"
+#include "collect/pipeline/pipeline.h"
 #include "profile/tally.h"
 #include "symbols/symbolizer.h"
 
