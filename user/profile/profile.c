@@ -157,6 +157,12 @@ profile_id profile_add_code(struct profile *profile, const struct profile_code *
 	return id;
 }
 
+void profile_add_run_note(struct profile *profile, profile_id run, const char *text)
+{
+	profile_add_note(profile,
+			 &(struct profile_note){ .run = run, .text = profile_add_string(profile, text) });
+}
+
 uint64_t profile_code_bytes(const struct profile *profile)
 {
 	return profile->code_bytes;
@@ -176,11 +182,6 @@ static struct profile_run *run_row(struct profile *profile, profile_id run)
 void profile_label_run(struct profile *profile, profile_id run, const char *labels)
 {
 	run_row(profile, run)->labels = profile_add_string(profile, labels);
-}
-
-void profile_name_host(struct profile *profile, profile_id run, const char *host)
-{
-	run_row(profile, run)->host = profile_add_string(profile, host);
 }
 
 void profile_clear_notes(struct profile *profile)

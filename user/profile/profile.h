@@ -273,6 +273,9 @@ PROFILE_TABLE(note);
 /* Adding copies the bytes. Of pieces with one function, size and offset, the first is kept. */
 PROFILE_TABLE(code);
 
+/* Adds a note that is about the whole of @run. */
+void profile_add_run_note(struct profile *profile, profile_id run, const char *text);
+
 /* The size of all code rows together. */
 uint64_t profile_code_bytes(const struct profile *profile);
 
@@ -290,7 +293,6 @@ void profile_grow_pool(struct profile *profile, profile_id pool);
 
 /* Only before a writer has seen them. */
 void profile_label_run(struct profile *profile, profile_id run, const char *labels);
-void profile_name_host(struct profile *profile, profile_id run, const char *host);
 void profile_clear_notes(struct profile *profile);
 
 void profile_update_run(struct profile *profile, profile_id run, uint64_t duration_ns,

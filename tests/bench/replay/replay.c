@@ -11,6 +11,7 @@
 
 #include "base/clock.h"
 #include "collect/capture/drain.h"
+#include "collect/pipeline/file_sink.h"
 #include "collect/pipeline/session.h"
 
 #define TAKING_HZ 9999
@@ -158,12 +159,14 @@ int main(int argc, char **argv)
 	taken = g_ptr_array_new();
 	sem_init(&stored, 0, 0);
 
-	struct session *session = session_create(&options, &error);
+	struct session *session = session_create(&options, NULL, NULL, &error);
+	int fd = open(argv[4], O_WRONLY | O_CREAT | O_TRUNC, 0600);
+	struct file_sink *sink = session ? file_sink_create(session->pipeline, fd, &error) : NULL;
 
-	if (!session || !session_start(session, open(argv[4], O_WRONLY | O_CREAT | O_TRUNC, 0600), &error))
+	if (!sink || !session_start(session, &error))
 		g_error("%s", error->message);
-	while (monotonic_ns() < session->start + TAKING_NS)
-		step(session, session->start + TAKING_NS);
+	while (monotonic_ns() < session->pipeline->start + TAKING_NS)
+		step(session, session->pipeline->start + TAKING_NS);
 	capture_run(session->capture, false);
 	step(session, 0);
 	if (taken->len < TAKING_HZ / 10)
@@ -173,7 +176,7 @@ int main(int argc, char **argv)
 	uint64_t spent =
 		replay(session, imagine_cpus(strtoul(argv[2], NULL, 10)), strtoull(argv[3], NULL, 10));
 
-	if (!session_finish(session, UINT64_MAX, NULL, NULL, &error))
+	if (!file_sink_finish(sink, UINT64_MAX, NULL, NULL, &error))
 		g_error("%s", error->message);
 	printf("{\"cpu_us\": %" G_GUINT64_FORMAT ", \"ticks\": %" G_GUINT64_FORMAT ", \"samples\": %u}\n",
 	       spent / 1000, session->ticks - before, taken->len);

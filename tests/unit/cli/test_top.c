@@ -1,8 +1,11 @@
+#include <poll.h>
+#include <sys/eventfd.h>
+
 #include "base/clock.h"
+#include "base/fd.h"
 #include "base/text.h"
 #include "cli/terminal/browser.h"
 #include "cli/terminal/top_sink.h"
-#include "collect/pipeline/decay.h"
 #include "profile/row_copier.h"
 #include "read/analysis/hints.h"
 #include "unit/support/scene.h"
@@ -112,32 +115,58 @@ static void assert_named_for_their_pids(const struct snapshot *snapshot)
 	}
 }
 
+struct rig {
+	struct io_context *io;
+	struct pipeline *pipeline;
+	struct top_sink *sink;
+	int news_fd;
+};
+
+/* It refreshes once a second. Its second event is "cycles". */
+static struct rig start_rig(void)
+{
+	struct rig rig = { .io = io_context_create(), .news_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK) };
+
+	rig.pipeline = pipeline_create(rig.io);
+
+	struct profile *profile = rig.pipeline->profile;
+
+	profile_add_run(profile, &(struct profile_run){ 0 });
+	profile_add_event(profile, &(struct profile_event){ .run = LIVE_RUN });
+	profile_add_event(profile, &(struct profile_event){ .run = LIVE_RUN,
+							    .name = profile_add_string(profile, "cycles") });
+	rig.sink = top_sink_create(rig.pipeline, NS_PER_SECOND, rig.news_fd);
+	assert_true(pipeline_start(rig.pipeline, NULL));
+	return rig;
+}
+
+static void stop_rig(struct rig *rig)
+{
+	pipeline_destroy(rig->pipeline);
+	top_sink_destroy(rig->sink);
+	io_context_destroy(rig->io);
+	close_fd(&rig->news_fd);
+}
+
+static struct snapshot *refresh_with(const struct rig *rig, struct batch *batch)
+{
+	assert_true(pipeline_submit(rig->pipeline, batch));
+	assert_int_equal(poll(&(struct pollfd){ rig->news_fd, POLLIN, 0 }, 1, -1), 1);
+	return top_sink_take_snapshot(rig->sink);
+}
+
 static void the_profile_stays_level_under_churn(G_GNUC_UNUSED void **state)
 {
-	struct session session = { .profile = profile_create() };
-
-	session.run = profile_add_run(session.profile, &(struct profile_run){ 0 });
-	session.event = profile_add_event(session.profile, &(struct profile_event){ .run = session.run });
-	session.io = io_context_create();
-	session.symbolizer = symbolizer_create(session.io);
-
-	struct window *window = window_create(&session);
+	struct rig rig = start_rig();
 
 	for (uint32_t round = 0; round < 300; round++) {
-		g_autoptr(Batch) batch = churn(round);
+		g_autoptr(Snapshot) snapshot = refresh_with(&rig, churn(round));
 
-		window_add(window, batch);
-
-		g_autoptr(Snapshot) snapshot = window_refresh(window);
-
-		assert_in_range(profile_process_end(session.profile), 1, 30000);
+		assert_in_range(profile_process_end(rig.pipeline->profile), 1, 30000);
 		assert_in_range(snapshot->samples->len, round < 50 ? 200 : 1550, 1650);
 		assert_named_for_their_pids(snapshot);
 	}
-	window_destroy(window);
-	symbolizer_destroy(session.symbolizer);
-	io_context_destroy(session.io);
-	profile_destroy(session.profile);
+	stop_rig(&rig);
 }
 
 static void show(struct browser *browser, const struct scene *scene)
@@ -226,19 +255,15 @@ static void an_overload_opens_its_own_pages(G_GNUC_UNUSED void **state)
 static void events_that_take_turns_get_a_hint(G_GNUC_UNUSED void **state)
 {
 	g_autoptr(Scene) scene = scene_create();
-	struct session session = { .profile = scene->profile, .run = scene->run, .event = scene->event };
-	struct profile_event cycles = { .run = scene->run, .name = scene_string(scene, "cycles") };
-
-	profile_add_event(scene->profile, &cycles);
-	session.io = io_context_create();
-	session.symbolizer = symbolizer_create(session.io);
-
-	struct window *window = window_create(&session);
+	struct rig rig = start_rig();
 
 	for (int uncounted = 60; uncounted >= 0; uncounted -= 60) {
-		session.percent_uncounted[1] = uncounted;
+		struct batch *batch = batch_create(NULL);
 
-		g_autoptr(Snapshot) snapshot = window_refresh(window);
+		batch->horizon = top_sink_next_refresh(rig.sink, uncounted ? 0 : NS_PER_SECOND);
+		rig.pipeline->percent_uncounted[1] = uncounted;
+
+		g_autoptr(Snapshot) snapshot = refresh_with(&rig, batch);
 		g_autoptr(GPtrArray) hints = hints_find(snapshot->profile, scene->tally);
 
 		/* The first is that there are no ticks. */
@@ -246,9 +271,7 @@ static void events_that_take_turns_get_a_hint(G_GNUC_UNUSED void **state)
 		if (uncounted)
 			assert_contains(hints->pdata[1], "cycles had a hardware counter for only 40%");
 	}
-	window_destroy(window);
-	symbolizer_destroy(session.symbolizer);
-	io_context_destroy(session.io);
+	stop_rig(&rig);
 }
 
 int main(void)

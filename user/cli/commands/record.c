@@ -8,6 +8,7 @@
 #include "cli/options/record.h"
 #include "cli/supervisor/stop_signals.h"
 #include "cli/terminal/progress.h"
+#include "collect/pipeline/file_sink.h"
 #include "collect/pipeline/session.h"
 #include "io/new_file.h"
 
@@ -24,11 +25,13 @@ typedef struct recording {
 	struct supervisor *supervisor;
 	struct target_watch *watch;
 	struct session *session;
+	struct file_sink *sink;
 } Recording;
 
 static void recording_deinit(struct recording *recording)
 {
 	g_clear_pointer(&recording->session, session_destroy);
+	g_clear_pointer(&recording->sink, file_sink_destroy);
 	g_clear_pointer(&recording->watch, target_watch_destroy);
 	g_clear_pointer(&recording->supervisor, supervisor_destroy);
 	g_clear_pointer(&recording->destination, destination_destroy);
@@ -55,12 +58,12 @@ static bool start(struct recording *recording, GError **error)
 	if (options->command)
 		dup2(STDERR_FILENO, STDOUT_FILENO);
 	recording->watch = target_watch_create(&options->target);
-	recording->session = session_create(&options->capture, error);
+	recording->session = session_create(&options->capture, options->labels, NULL, error);
 	if (!recording->session)
 		return false;
-	profile_label_run(recording->session->profile, recording->session->run, options->labels);
-	debug_options_apply(&options->debug, recording->session->symbolizer);
-	return session_start(recording->session, recording->destination->fd, error) &&
+	debug_options_apply(&options->debug, recording->session->pipeline->symbolizer);
+	recording->sink = file_sink_create(recording->session->pipeline, recording->destination->fd, error);
+	return recording->sink && session_start(recording->session, error) &&
 	       (!recording->supervisor || supervisor_run_command(recording->supervisor, error)) &&
 	       destination_put_in_place(recording->destination, error);
 }
@@ -69,9 +72,10 @@ static void show_ticks(struct recording *recording)
 {
 	const struct session *session = recording->session;
 
-	progress_show(
-		&recording->progress, "Recording: %.1f s, %" PRIu64 " ticks, %" PRIu64 " lost. Ctrl-C stops.",
-		(double)(monotonic_ns() - session->start) / NS_PER_SECOND, session->ticks, session->lost);
+	progress_show(&recording->progress,
+		      "Recording: %.1f s, %" PRIu64 " ticks, %" PRIu64 " lost. Ctrl-C stops.",
+		      (double)(monotonic_ns() - session->pipeline->start) / NS_PER_SECOND, session->ticks,
+		      session->lost);
 }
 
 static bool is_told_to_stop(struct recording *recording)
@@ -89,7 +93,7 @@ static bool is_told_to_stop(struct recording *recording)
 static void sample(struct recording *recording)
 {
 	struct supervisor *supervisor = recording->supervisor;
-	uint64_t duration = recording->options.duration_ns, start = recording->session->start;
+	uint64_t duration = recording->options.duration_ns, start = recording->session->pipeline->start;
 	uint64_t deadline = duration && duration < UINT64_MAX - start ? start + duration : UINT64_MAX;
 	bool is_due = false;
 
@@ -101,7 +105,8 @@ static void sample(struct recording *recording)
 		is_due = monotonic_ns() >= deadline || target_watch_ended(recording->watch);
 	}
 	session_stop(recording->session);
-	recording->session->command_finished =
+	session_measure_multiplexing(recording->session);
+	recording->sink->command_finished =
 		recording->options.records_command && supervisor_command_finished(supervisor);
 	progress_clear(&recording->progress);
 	if (supervisor && is_due)
@@ -124,7 +129,7 @@ static bool finish(struct recording *recording, GError **error)
 	recording->progress.wanted = !recording->options.quiet;
 	stop_signals_allow_hurry();
 
-	bool saved = session_finish(recording->session, monotonic_ns() + wait, show_lines, recording, error);
+	bool saved = file_sink_finish(recording->sink, monotonic_ns() + wait, show_lines, recording, error);
 
 	progress_clear(&recording->progress);
 	return saved;
@@ -133,12 +138,12 @@ static bool finish(struct recording *recording, GError **error)
 static void print_result(const struct recording *recording)
 {
 	const char *path = recording->options.path;
-	g_autofree char *size = g_format_size(recorder_bytes(recording->session->recorder));
-	g_autofree char *next = next_step(recording->session->profile, recording->session->tally, path);
+	g_autofree char *size = g_format_size(recording_writer_bytes(recording->sink->writer));
+	g_autofree char *next = next_step(recording->sink->pipeline->profile, recording->sink->tally, path);
 
 	if (recording->supervisor)
 		supervisor_await_command(recording->supervisor);
-	cli_print_first_screen(recording->session->profile, recording->session->tally);
+	cli_print_first_screen(recording->sink->pipeline->profile, recording->sink->tally);
 	cli_note("Saved %s (%s). Next: %s", path, size, next);
 }
 
@@ -153,8 +158,8 @@ int command_record(int argc, char **argv)
 	sample(&recording);
 	if (!finish(&recording, &error)) {
 		/* The tables of what could be summed are the more welcome for there being no whole file. */
-		if (!recording.options.quiet && tally_cost(recording.session->tally).ticks)
-			cli_print_first_screen(recording.session->profile, recording.session->tally);
+		if (!recording.options.quiet && tally_cost(recording.sink->tally).ticks)
+			cli_print_first_screen(recording.sink->pipeline->profile, recording.sink->tally);
 		return cli_fail(error);
 	}
 	if (recording.supervisor)

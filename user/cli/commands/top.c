@@ -3,15 +3,19 @@
 #include <locale.h>
 #include <poll.h>
 #include <stdlib.h>
+#include <sys/eventfd.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
 #include "base/clock.h"
 #include "base/error.h"
+#include "base/fd.h"
 #include "cli/cli.h"
 #include "cli/options/top.h"
 #include "cli/supervisor/stop_signals.h"
-#include "cli/terminal/feed.h"
 #include "cli/terminal/terminal.h"
+#include "cli/terminal/top_sink.h"
+#include "collect/pipeline/session.h"
 #include "read/render/text_report.h"
 
 /* How soon the end of a target is noticed. */
@@ -24,7 +28,11 @@ typedef struct top {
 	struct supervisor *supervisor;
 	struct target_watch *watch;
 	struct session *session;
-	struct feed *feed;
+	struct top_sink *sink;
+	/* The main thread draws, so the capture needs a thread of its own. */
+	GThread *capture_thread;
+	int stop_fd; /* an eventfd that ends that thread */
+	int news_fd; /* an eventfd that is readable while a snapshot waits */
 	/* Both are NULL when tables are printed instead. */
 	struct terminal *terminal;
 	struct browser *browser;
@@ -35,13 +43,22 @@ typedef struct top {
 	bool interrupted;
 } Top;
 
+static void stop_capture(struct top *top)
+{
+	eventfd_write(top->stop_fd, 1);
+	g_clear_pointer(&top->capture_thread, g_thread_join);
+}
+
 static void top_deinit(struct top *top)
 {
 	g_clear_pointer(&top->terminal, terminal_close);
 	g_clear_pointer(&top->browser, browser_destroy);
 	g_clear_pointer(&top->io, io_context_destroy);
-	g_clear_pointer(&top->feed, feed_destroy);
+	stop_capture(top);
 	g_clear_pointer(&top->session, session_destroy);
+	g_clear_pointer(&top->sink, top_sink_destroy);
+	close_fd(&top->stop_fd);
+	close_fd(&top->news_fd);
 	g_clear_pointer(&top->watch, target_watch_destroy);
 	g_clear_pointer(&top->supervisor, supervisor_destroy);
 	stop_signals_deinit(&top->signals);
@@ -50,7 +67,7 @@ static void top_deinit(struct top *top)
 
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Top, top_deinit)
 
-/* Ctrl-\ would otherwise leave the terminal as it is. */
+/* Without this handler, Ctrl-\ would end top without restoring the terminal. */
 static void quit_in_order(int signal G_GNUC_UNUSED)
 {
 	kill(getpid(), SIGTERM);
@@ -62,11 +79,51 @@ static bool open_screen(struct top *top, GError **error)
 
 	setlocale(LC_CTYPE, "");
 	signal(SIGQUIT, quit_in_order);
-	top->io = io_context_derive(top->session->io);
+	top->io = io_context_derive(top->session->writer_io);
 	top->browser = browser_create((struct browser_options){
 		top->options.key, record->path, record->debug.directories, !record->quiet, top->io });
 	top->terminal = terminal_open(cli_use_colour(), error);
 	return top->terminal;
+}
+
+static void *run_capture_thread(void *context)
+{
+	struct top *top = context;
+	uint64_t measured_for = 0;
+
+	for (eventfd_t count; eventfd_read(top->stop_fd, &count);) {
+		uint64_t refresh_at = top_sink_next_refresh(top->sink, monotonic_ns());
+
+		if (refresh_at != measured_for)
+			session_measure_multiplexing(top->session);
+		measured_for = refresh_at;
+		session_step(top->session, refresh_at, top->stop_fd);
+	}
+	session_stop(top->session);
+	return NULL;
+}
+
+/*
+ * The new threads block all signals, since the terminal's handlers must run on the thread that draws. The
+ * capture thread inherits the priority that session_start() gives this one.
+ */
+static bool start_threads(struct top *top, GError **error)
+{
+	int niceness = getpriority(PRIO_PROCESS, gettid());
+	sigset_t all, mask;
+
+	top->stop_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+	top->news_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+	if (top->stop_fd < 0 || top->news_fd < 0)
+		return fail(error, "too few file descriptors; raise the limit with ulimit -n");
+	top->sink = top_sink_create(top->session->pipeline, top->options.interval_ns, top->news_fd);
+	sigfillset(&all);
+	pthread_sigmask(SIG_SETMASK, &all, &mask);
+	if (session_start(top->session, error))
+		top->capture_thread = g_thread_try_new("sysprof-drain", run_capture_thread, top, error);
+	pthread_sigmask(SIG_SETMASK, &mask, NULL);
+	setpriority(PRIO_PROCESS, gettid(), niceness);
+	return top->capture_thread;
 }
 
 static bool start(struct top *top, GError **error)
@@ -79,13 +136,11 @@ static bool start(struct top *top, GError **error)
 	    !stop_signals_init(&top->signals, error))
 		return false;
 	top->watch = target_watch_create(&record->target);
-	top->session = session_create(&record->capture, error);
+	top->session = session_create(&record->capture, record->labels, NULL, error);
 	if (!top->session)
 		return false;
-	profile_label_run(top->session->profile, top->session->run, record->labels);
-	debug_options_apply(&record->debug, top->session->symbolizer);
-	top->feed = feed_create(top->session, top->options.interval_ns, error);
-	return top->feed && (!terminal_is_usable() || open_screen(top, error)) &&
+	debug_options_apply(&record->debug, top->session->pipeline->symbolizer);
+	return start_threads(top, error) && (!terminal_is_usable() || open_screen(top, error)) &&
 	       (!top->supervisor || supervisor_run_command(top->supervisor, error));
 }
 
@@ -101,7 +156,7 @@ static void read_signals(struct top *top)
 		interrupt(top);
 }
 
-/* A reader that has stalled must not keep a signal from ending us. One that has left is no error. */
+/* A signal must end top even while its output pipe is full. A pipe that was closed is no error. */
 static bool write_out(struct top *top, const GString *text, GError **error)
 {
 	struct pollfd fds[] = { { STDOUT_FILENO, POLLOUT, 0 }, { top->signals.fd, POLLIN, 0 } };
@@ -144,7 +199,7 @@ static bool print_table(struct top *top, const struct snapshot *snapshot, bool i
 /* The last table stays, so it is printed once the screen is restored. */
 static bool take_refresh(struct top *top, GError **error)
 {
-	g_autoptr(Snapshot) snapshot = feed_take(top->feed);
+	g_autoptr(Snapshot) snapshot = top_sink_take_snapshot(top->sink);
 
 	if (!snapshot)
 		return true;
@@ -167,7 +222,7 @@ static bool has_ended(struct top *top)
 
 	return (top->supervisor && supervisor_command_ended(top->supervisor)) ||
 	       target_watch_ended(top->watch) ||
-	       (duration && monotonic_ns() - top->session->start >= duration);
+	       (duration && monotonic_ns() - top->session->pipeline->start >= duration);
 }
 
 static void wait_for_news(struct top *top)
@@ -175,7 +230,7 @@ static void wait_for_news(struct top *top)
 	struct pollfd fds[] = {
 		{ top->terminal ? STDIN_FILENO : -1, POLLIN, 0 },
 		{ top->signals.fd, POLLIN, 0 },
-		{ feed_fd(top->feed), POLLIN, 0 },
+		{ top->news_fd, POLLIN, 0 },
 	};
 
 	poll(fds, G_N_ELEMENTS(fds), WATCH_INTERVAL_MS);
@@ -198,15 +253,16 @@ static bool run(struct top *top, GError **error)
 	if (top->quit)
 		return true;
 	g_clear_pointer(&top->terminal, terminal_close);
+	stop_capture(top);
 
-	g_autoptr(Snapshot) last = feed_finish(top->feed);
+	g_autoptr(Snapshot) last = top_sink_finish(top->sink);
 
 	return print_table(top, last, true, error);
 }
 
 int command_top(int argc, char **argv)
 {
-	g_auto(Top) top = { .signals.fd = -1 };
+	g_auto(Top) top = { .signals.fd = -1, .stop_fd = -1, .news_fd = -1 };
 	g_autoptr(GError) error = NULL;
 
 	top_options_parse(&top.options, argc, argv);

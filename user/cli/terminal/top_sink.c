@@ -1,121 +1,137 @@
 #include "cli/terminal/top_sink.h"
 
-#include <malloc.h>
+#include <math.h>
+#include <sys/eventfd.h>
 
 #include "base/clock.h"
-#include "collect/pipeline/code_store.h"
-#include "collect/pipeline/decay.h"
-#include "collect/pipeline/profile_builder.h"
 #include "profile/row_copier.h"
 
-#define POLL_INTERVAL_NS (50 * NS_PER_MS)
-/* A keeper goes by all the ticks that it has seen, so a new one takes over from time to time. */
-#define CODE_STORE_LIFE_NS (10 * NS_PER_SECOND)
-#define FINISH_NS (200 * NS_PER_MS)
-/* A move costs reading symbols and lines again, so it waits for this much waste, and as much as is in use. */
-#define LEAST_WASTE_BYTES (2 << 20)
+/* One tick in this many is dropped at each refresh. */
+#define DECAY_PART 8
+#define LINES_WAIT_NS (200 * NS_PER_MS)
 
-struct window {
-	struct session *session;
-	struct profile_builder *profile_builder;
-	struct code_store *code_store;
-	uint64_t code_store_since;
+struct top_sink {
+	struct pipeline *pipeline;
+	uint64_t interval_ns;
+	int news_fd;
+	struct snapshot *latest; /* atomic */
+	/* The rest is the writer thread's. */
+	uint64_t refresh_at;
 	GArray *samples;
-	GArray *latest; /* the samples of one batch */
 	GRand *random;
-	uint64_t polled_at;
-	/* As of the last batch. */
-	uint64_t horizon;
-	uint64_t counters[COUNTER_COUNT];
 	struct decaying duration;
-	struct decaying decaying_counters[COUNTER_COUNT];
+	struct decaying counters[COUNTER_COUNT];
 };
 
-static void renew_code_store(struct window *window)
+void decay_samples(GArray *samples, const struct profile *profile, GRand *random)
 {
-	g_clear_pointer(&window->code_store, code_store_destroy);
-	window->code_store = code_store_create(profile_builder_locator(window->profile_builder));
-	window->code_store_since = window->horizon;
-}
+	size_t events = profile_event_end(profile);
+	/* By function and event: 1 + the ticks since the last dropped one, or 0 before its first tick. */
+	g_autofree uint8_t *phases = g_new0(uint8_t, profile_function_end(profile) * events);
+	size_t kept = 0;
 
-struct window *window_create(struct session *session)
-{
-	struct window *window = g_new0(struct window, 1);
+	for (size_t i = 0; i < samples->len; i++) {
+		struct profile_sample sample = g_array_index(samples, struct profile_sample, i);
+		profile_id function =
+			profile_location(profile, profile_stack(profile, sample.stack)->location)->function;
+		uint8_t *phase = &phases[function * events + sample.event];
+		uint64_t counted =
+			sample.ticks + (*phase ? *phase - 1 : g_rand_int_range(random, 0, DECAY_PART));
+		uint64_t dropped = counted / DECAY_PART;
 
-	window->session = session;
-	window->profile_builder =
-		profile_builder_create(session->profile, session->symbolizer, session->event, session->start);
-	window->samples = g_array_new(FALSE, FALSE, sizeof(struct profile_sample));
-	window->latest = g_array_new(FALSE, FALSE, sizeof(struct profile_sample));
-	window->random = g_rand_new();
-	window->horizon = session->start;
-	renew_code_store(window);
-	return window;
-}
-
-void window_destroy(struct window *window)
-{
-	code_store_destroy(window->code_store);
-	g_array_unref(window->latest);
-	profile_builder_destroy(window->profile_builder);
-	g_array_unref(window->samples);
-	g_rand_free(window->random);
-	g_free(window);
-}
-
-void window_add(struct window *window, const struct batch *batch)
-{
-	g_array_set_size(window->latest, 0);
-	profile_builder_add(window->profile_builder, batch, window->latest);
-	code_store_add(window->code_store, batch, window->latest);
-	g_array_append_vals(window->samples, window->latest->data, window->latest->len);
-	window->horizon = batch->horizon;
-	if (window->horizon - window->code_store_since >= CODE_STORE_LIFE_NS)
-		renew_code_store(window);
-	memcpy(window->counters, batch->counters, sizeof(window->counters));
-	if (batch->horizon - window->polled_at >= POLL_INTERVAL_NS) {
-		window->polled_at = batch->horizon;
-		symbolizer_poll(window->session->symbolizer);
+		*phase = 1 + counted % DECAY_PART;
+		if (dropped == sample.ticks)
+			continue;
+		sample.weight -= sample.weight / sample.ticks * dropped;
+		sample.ticks -= dropped;
+		g_array_index(samples, struct profile_sample, kept++) = sample;
 	}
+	g_array_set_size(samples, kept);
 }
 
-void window_finish(struct window *window)
+uint64_t decaying_update(struct decaying *decaying, uint64_t count)
 {
-	profile_builder_finish(window->profile_builder);
-	symbolizer_finish(window->session->symbolizer, monotonic_ns() + FINISH_NS, NULL, NULL);
+	decaying->value = decaying->value * (DECAY_PART - 1) / DECAY_PART + (double)(count - decaying->last);
+	decaying->last = count;
+	return llround(decaying->value);
 }
 
-static void move_if_wasteful(struct window *window, size_t needed_bytes)
+static struct snapshot *refresh(struct top_sink *sink)
 {
-	struct session *session = window->session;
-
-	if (profile_rough_bytes(session->profile) < 2 * needed_bytes + LEAST_WASTE_BYTES)
-		return;
-
-	struct profile *fresh = profile_extract(
-		session->profile, (struct profile_sample *)window->samples->data, window->samples->len);
-
-	profile_builder_move(window->profile_builder, fresh);
-	profile_destroy(session->profile);
-	session->profile = fresh;
-	renew_code_store(window);
-	malloc_trim(0);
-}
-
-struct snapshot *window_refresh(struct window *window)
-{
-	struct session *session = window->session;
-	uint64_t counters[COUNTER_COUNT];
+	struct pipeline *pipeline = sink->pipeline;
+	struct profile_run run = *profile_run(pipeline->profile, LIVE_RUN);
+	struct snapshot *snapshot = snapshot_create(pipeline->profile, sink->samples);
 
 	for (size_t i = 0; i < COUNTER_COUNT; i++)
-		counters[i] = decaying_update(&window->decaying_counters[i], window->counters[i]);
-	profile_update_run(session->profile, session->run,
-			   decaying_update(&window->duration, window->horizon - session->start), counters);
-
-	struct snapshot *snapshot = snapshot_create(session->profile, window->samples);
-
-	session_note_turns(session, snapshot->profile);
-	decay_samples(window->samples, session->profile, window->random);
-	move_if_wasteful(window, profile_rough_bytes(snapshot->profile));
+		run.counters[i] = decaying_update(&sink->counters[i], run.counters[i]);
+	profile_update_run(snapshot->profile, LIVE_RUN, decaying_update(&sink->duration, run.duration_ns),
+			   run.counters);
+	pipeline_note_multiplexing(pipeline, snapshot->profile);
 	return snapshot;
+}
+
+/* Refreshes keep to their beat, and one that is missed is skipped. */
+uint64_t top_sink_next_refresh(const struct top_sink *sink, uint64_t now)
+{
+	return now + sink->interval_ns - (now - sink->pipeline->start) % sink->interval_ns;
+}
+
+static bool take(void *context, const struct batch *batch, GArray *samples, GError **error G_GNUC_UNUSED)
+{
+	struct top_sink *sink = context;
+
+	g_array_append_vals(sink->samples, samples->data, samples->len);
+	if (batch->horizon < sink->refresh_at)
+		return true;
+	sink->refresh_at = top_sink_next_refresh(sink, batch->horizon);
+
+	struct snapshot *snapshot = refresh(sink);
+
+	decay_samples(sink->samples, sink->pipeline->profile, sink->random);
+	pipeline_compact(sink->pipeline, (struct profile_sample *)sink->samples->data, sink->samples->len,
+			 profile_rough_bytes(snapshot->profile));
+
+	g_autoptr(Snapshot) untaken = __atomic_exchange_n(&sink->latest, snapshot, __ATOMIC_ACQ_REL);
+
+	eventfd_write(sink->news_fd, 1);
+	return true;
+}
+
+struct top_sink *top_sink_create(struct pipeline *pipeline, uint64_t interval_ns, int news_fd)
+{
+	struct top_sink *sink = g_new(struct top_sink, 1);
+
+	*sink = (struct top_sink){
+		.pipeline = pipeline,
+		.interval_ns = interval_ns,
+		.news_fd = news_fd,
+		.refresh_at = pipeline->start + interval_ns,
+		.samples = g_array_new(FALSE, FALSE, sizeof(struct profile_sample)),
+		.random = g_rand_new(),
+	};
+	pipeline->sink = (struct sink){ take, sink, "sysprof-namer", KEEP_CODE_HOT_RECENTLY };
+	return sink;
+}
+
+void top_sink_destroy(struct top_sink *sink)
+{
+	g_clear_pointer(&sink->latest, snapshot_destroy);
+	g_array_unref(sink->samples);
+	g_rand_free(sink->random);
+	g_free(sink);
+}
+
+struct snapshot *top_sink_take_snapshot(struct top_sink *sink)
+{
+	eventfd_t count;
+
+	eventfd_read(sink->news_fd, &count);
+	return __atomic_exchange_n(&sink->latest, NULL, __ATOMIC_ACQ_REL);
+}
+
+struct snapshot *top_sink_finish(struct top_sink *sink)
+{
+	pipeline_finish(sink->pipeline, NULL);
+	symbolizer_finish(sink->pipeline->symbolizer, monotonic_ns() + LINES_WAIT_NS, NULL, NULL);
+	return refresh(sink);
 }

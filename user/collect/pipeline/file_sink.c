@@ -1,113 +1,65 @@
 #include "collect/pipeline/file_sink.h"
 
 #include "base/clock.h"
-#include "collect/pipeline/code_store.h"
-#include "collect/pipeline/profile_builder.h"
-#include "profile/format/writer.h"
 
-#define FLUSH_INTERVAL_NS (4 * NS_PER_SECOND)
 #define FIRST_FLUSH_NS NS_PER_SECOND
-#define POLL_INTERVAL_NS (50 * NS_PER_MS)
+#define FLUSH_INTERVAL_NS (4 * NS_PER_SECOND)
 
-struct recorder {
-	struct recorder_parts parts;
-	struct recording_writer *writer;
-	struct profile_builder *profile_builder;
-	struct code_store *code_store;
-	GArray *samples;
-	struct batch_queue *batch_queue;
-	uint64_t flushed_at;
-	uint64_t polled_at;
-};
-
-static profile_id run_of(const struct recorder *recorder)
+static bool take(void *context, const struct batch *batch, GArray *samples, GError **error)
 {
-	return profile_event(recorder->parts.profile, recorder->parts.event)->run;
-}
+	struct file_sink *sink = context;
 
-static bool store(void *context, const struct batch *batch, GError **error)
-{
-	struct recorder *recorder = context;
+	for (size_t i = 0; i < samples->len; i++) {
+		const struct profile_sample *sample = &g_array_index(samples, struct profile_sample, i);
 
-	g_array_set_size(recorder->samples, 0);
-	profile_builder_add(recorder->profile_builder, batch, recorder->samples);
-	code_store_add(recorder->code_store, batch, recorder->samples);
-	profile_update_run(recorder->parts.profile, run_of(recorder), batch->horizon - recorder->parts.start,
-			   batch->counters);
-
-	for (size_t i = 0; i < recorder->samples->len; i++) {
-		const struct profile_sample *sample =
-			&g_array_index(recorder->samples, struct profile_sample, i);
-
-		tally_add(recorder->parts.tally, sample);
-		if (!recording_writer_add(recorder->writer, sample, error))
+		tally_add(sink->tally, sample);
+		if (!recording_writer_add(sink->writer, sample, error))
 			return false;
 	}
-	if (batch->horizon - recorder->polled_at >= POLL_INTERVAL_NS) {
-		recorder->polled_at = batch->horizon;
-		symbolizer_poll(recorder->parts.symbolizer);
-	}
-	if (batch->horizon - recorder->flushed_at < FLUSH_INTERVAL_NS)
+	if (batch->horizon < sink->flush_at)
 		return true;
-	recorder->flushed_at = batch->horizon;
-	return recording_writer_flush(recorder->writer, error);
+	sink->flush_at = batch->horizon + FLUSH_INTERVAL_NS;
+	return recording_writer_flush(sink->writer, error);
 }
 
-struct recorder *recorder_create(struct recorder_parts parts, GError **error)
+struct file_sink *file_sink_create(struct pipeline *pipeline, int fd, GError **error)
 {
-	g_autoptr(Recorder) recorder = g_new0(struct recorder, 1);
+	g_autoptr(RecordingWriter) writer = recording_writer_create(fd, pipeline->profile, error);
 
-	recorder->parts = parts;
-	recorder->flushed_at = parts.start + FIRST_FLUSH_NS - FLUSH_INTERVAL_NS;
-	recorder->samples = g_array_new(FALSE, FALSE, sizeof(struct profile_sample));
-	recorder->profile_builder =
-		profile_builder_create(parts.profile, parts.symbolizer, parts.event, parts.start);
-	recorder->code_store = code_store_create(profile_builder_locator(recorder->profile_builder));
-	recorder->writer = recording_writer_create(parts.fd, parts.profile, error);
-	if (!recorder->writer || !recording_writer_flush(recorder->writer, error))
+	if (!writer || !recording_writer_flush(writer, error))
 		return NULL;
-	recorder->batch_queue = batch_queue_create("sysprof-writer", store, recorder, error);
-	return recorder->batch_queue ? g_steal_pointer(&recorder) : NULL;
+
+	struct file_sink *sink = g_new(struct file_sink, 1);
+
+	*sink = (struct file_sink){ pipeline, tally_create(), g_steal_pointer(&writer),
+				    pipeline->start + FIRST_FLUSH_NS, false };
+	pipeline->sink = (struct sink){ take, sink, "sysprof-writer", KEEP_CODE_HOT_OVERALL };
+	return sink;
 }
 
-void recorder_join(struct recorder *recorder)
+void file_sink_destroy(struct file_sink *sink)
 {
-	batch_queue_join(recorder->batch_queue, NULL);
+	recording_writer_destroy(sink->writer);
+	tally_destroy(sink->tally);
+	g_free(sink);
 }
 
-void recorder_destroy(struct recorder *recorder)
+bool file_sink_finish(struct file_sink *sink, uint64_t deadline, symbolizer_progress *progress, void *context,
+		      GError **error)
 {
-	g_clear_pointer(&recorder->batch_queue, batch_queue_destroy);
-	g_clear_pointer(&recorder->writer, recording_writer_destroy);
-	code_store_destroy(recorder->code_store);
-	profile_builder_destroy(recorder->profile_builder);
-	g_array_unref(recorder->samples);
-	g_free(recorder);
-}
+	struct pipeline *pipeline = sink->pipeline;
 
-struct batch_queue *recorder_batch_queue(const struct recorder *recorder)
-{
-	return recorder->batch_queue;
-}
-
-bool recorder_finish(struct recorder *recorder, uint64_t deadline, symbolizer_progress *progress,
-		     void *context, GError **error)
-{
-	if (!batch_queue_join(recorder->batch_queue, error))
+	pipeline_join(pipeline, NULL);
+	pipeline_note_multiplexing(pipeline, pipeline->profile);
+	if (!pipeline_finish(pipeline, error))
 		return false;
-	code_store_finish(recorder->code_store);
-	profile_builder_finish(recorder->profile_builder);
-	symbolizer_finish(recorder->parts.symbolizer, deadline, progress, context);
+	symbolizer_finish(pipeline->symbolizer, deadline, progress, context);
 
-	struct profile_run run = *profile_run(recorder->parts.profile, run_of(recorder));
+	struct profile_run run = *profile_run(pipeline->profile, LIVE_RUN);
 
-	run.counters[COUNTER_OWN_CPU_NS] = batch_queue_cpu_ns(recorder->batch_queue) +
-					   symbolizer_helper_cpu_ns(recorder->parts.symbolizer);
-	profile_update_run(recorder->parts.profile, run_of(recorder), run.duration_ns, run.counters);
-	return recording_writer_finish(recorder->writer, error);
-}
-
-uint64_t recorder_bytes(const struct recorder *recorder)
-{
-	return recording_writer_bytes(recorder->writer);
+	run.counters[COUNTER_FINISHED_COMMANDS] = sink->command_finished;
+	run.counters[COUNTER_OWN_CPU_NS] =
+		pipeline_cpu_ns(pipeline) + symbolizer_helper_cpu_ns(pipeline->symbolizer);
+	profile_update_run(pipeline->profile, LIVE_RUN, run.duration_ns, run.counters);
+	return recording_writer_finish(sink->writer, error);
 }

@@ -1,36 +1,24 @@
-/* Names, sums and writes batches on a thread of its own, so that nothing slow holds up the capture. */
+/* The sink of `record`: writes every sample to one recording, and sums them for the tables at the end. */
 #pragma once
 
 #include "collect/pipeline/pipeline.h"
+#include "profile/format/writer.h"
 #include "profile/tally.h"
-#include "symbols/symbolizer.h"
 
-typedef struct recorder Recorder;
-
-/* All of these stay the caller's, who must leave them alone until recorder_finish() has returned. */
-struct recorder_parts {
-	struct profile *profile;
+/* The tally and the writer may be read after file_sink_finish(). */
+struct file_sink {
+	struct pipeline *pipeline;
 	struct tally *tally;
-	struct symbolizer *symbolizer;
-	/* The first of the run's events, which have consecutive ids. */
-	profile_id event;
-	/* When its run began, on the monotonic clock. */
-	uint64_t start;
-	int fd;
+	struct recording_writer *writer;
+	uint64_t flush_at;
+	/* Set this before file_sink_finish() if the target was a command that ended by itself. */
+	bool command_finished;
 };
 
-struct recorder *recorder_create(struct recorder_parts parts, GError **error);
-void recorder_destroy(struct recorder *recorder);
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(Recorder, recorder_destroy)
+/* Becomes the sink of @pipeline, and begins the recording. @fd stays the caller's. */
+struct file_sink *file_sink_create(struct pipeline *pipeline, int fd, GError **error);
+void file_sink_destroy(struct file_sink *sink);
 
-/* Where batches go. It refuses them once writing has failed: recorder_finish() says why. */
-struct batch_queue *recorder_batch_queue(const struct recorder *recorder);
-
-/* Waits for every batch. The parts are then the caller's again. */
-void recorder_join(struct recorder *recorder);
-
-/* Waits for every batch, and for source lines until @deadline; then completes the file. */
-bool recorder_finish(struct recorder *recorder, uint64_t deadline, symbolizer_progress *progress,
-		     void *context, GError **error);
-
-uint64_t recorder_bytes(const struct recorder *recorder);
+/* Waits for every batch, and for source lines until @deadline. Then it completes the file. */
+bool file_sink_finish(struct file_sink *sink, uint64_t deadline, symbolizer_progress *progress, void *context,
+		      GError **error);

@@ -1,92 +1,167 @@
 #include "collect/pipeline/pipeline.h"
 
+#include <malloc.h>
+
 #include "base/clock.h"
+#include "collect/pipeline/code_store.h"
+#include "collect/pipeline/profile_builder.h"
+#include "profile/row_copier.h"
 
-/* If the disk stalls, ticks past this backlog are counted as lost. */
+/* If the sink stalls, ticks past this backlog are counted as lost. */
 #define MAX_QUEUED_BYTES (256 << 20)
+#define POLL_INTERVAL_NS (50 * NS_PER_MS)
+/* A code store judges by all the ticks that it has seen, so only a new one finds what is hot recently. */
+#define RECENT_NS (10 * NS_PER_SECOND)
+/* Compaction copies all that is needed, so it waits until it can free as much again, and this much more. */
+#define LEAST_WASTE_BYTES (2 << 20)
+#define NOTABLE_PERCENT_UNCOUNTED 3
 
-struct batch_queue {
-	batch_consumer *consume;
-	void *context;
-	GThread *thread;
-	/* Of batches. The relay itself, in place of one, ends the thread. */
-	GAsyncQueue *queue;
-	/* Shared by both threads. */
-	gsize queued_bytes;
-	GError *failure;
-	/* The submitting thread's. */
-	uint64_t dropped;
-	uint64_t cpu_before;
-};
+struct pipeline *pipeline_create(struct io_context *io)
+{
+	struct pipeline *pipeline = g_new0(struct pipeline, 1);
+
+	pipeline->profile = profile_create();
+	pipeline->symbolizer = symbolizer_create(io);
+	pipeline->queue = g_async_queue_new();
+	return pipeline;
+}
+
+void pipeline_destroy(struct pipeline *pipeline)
+{
+	pipeline_join(pipeline, NULL);
+	g_clear_pointer(&pipeline->code_store, code_store_destroy);
+	g_clear_pointer(&pipeline->builder, profile_builder_destroy);
+	symbolizer_destroy(pipeline->symbolizer);
+	profile_destroy(pipeline->profile);
+	g_async_queue_unref(pipeline->queue);
+	g_clear_error(&pipeline->failure);
+	g_free(pipeline);
+}
+
+static void renew_code_store(struct pipeline *pipeline)
+{
+	g_clear_pointer(&pipeline->code_store, code_store_destroy);
+	if (pipeline->sink.kept_code != KEEP_NO_CODE)
+		pipeline->code_store = code_store_create(profile_builder_locator(pipeline->builder));
+	pipeline->code_store_since = profile_run(pipeline->profile, LIVE_RUN)->duration_ns;
+}
+
+static bool process_batch(struct pipeline *pipeline, const struct batch *batch, GArray *samples,
+			  GError **error)
+{
+	uint64_t duration = batch->horizon - pipeline->start;
+
+	g_array_set_size(samples, 0);
+	profile_builder_add(pipeline->builder, batch, samples);
+	profile_update_run(pipeline->profile, LIVE_RUN, duration, batch->counters);
+	if (pipeline->code_store)
+		code_store_add(pipeline->code_store, batch, samples);
+	if (pipeline->sink.kept_code == KEEP_CODE_HOT_RECENTLY &&
+	    duration - pipeline->code_store_since >= RECENT_NS)
+		renew_code_store(pipeline);
+	if (batch->horizon - pipeline->polled_at >= POLL_INTERVAL_NS) {
+		pipeline->polled_at = batch->horizon;
+		symbolizer_poll(pipeline->symbolizer);
+	}
+	return pipeline->sink.take(pipeline->sink.context, batch, samples, error);
+}
 
 static size_t batch_bytes(const struct batch *batch)
 {
 	return batch->items->len * sizeof(struct item) + batch->frames->len * sizeof(struct frame);
 }
 
-static void *work(void *data)
+static void *run_writer_thread(void *context)
 {
-	struct batch_queue *batch_queue = data;
+	struct pipeline *pipeline = context;
+	g_autoptr(GArray) samples = g_array_sized_new(FALSE, FALSE, sizeof(struct profile_sample), 1);
 
-	for (void *next; (next = g_async_queue_pop(batch_queue->queue)) != batch_queue;) {
+	for (void *next; (next = g_async_queue_pop(pipeline->queue)) != pipeline;) {
 		g_autoptr(Batch) batch = next;
 		GError *error = NULL;
 
-		if (!batch_queue->failure && !batch_queue->consume(batch_queue->context, batch, &error))
-			g_atomic_pointer_set(&batch_queue->failure, error);
-		g_atomic_pointer_add(&batch_queue->queued_bytes, -(gssize)batch_bytes(batch));
+		if (!pipeline->failure && !process_batch(pipeline, batch, samples, &error))
+			g_atomic_pointer_set(&pipeline->failure, error);
+		g_atomic_pointer_add(&pipeline->queued_bytes, -(gssize)batch_bytes(batch));
 	}
 	return NULL;
 }
 
-struct batch_queue *batch_queue_create(const char *thread_name, batch_consumer *consume, void *context,
-				       GError **error)
+bool pipeline_start(struct pipeline *pipeline, GError **error)
 {
-	struct batch_queue *batch_queue = g_new0(struct batch_queue, 1);
-
-	batch_queue->consume = consume;
-	batch_queue->context = context;
-	batch_queue->cpu_before = clock_ns(CLOCK_PROCESS_CPUTIME_ID);
-	batch_queue->queue = g_async_queue_new();
-	batch_queue->thread = g_thread_try_new(thread_name, work, batch_queue, error);
-	if (!batch_queue->thread)
-		g_clear_pointer(&batch_queue, batch_queue_destroy);
-	return batch_queue;
+	pipeline->builder =
+		profile_builder_create(pipeline->profile, pipeline->symbolizer, 1, pipeline->start);
+	renew_code_store(pipeline);
+	pipeline->cpu_before_ns = clock_ns(CLOCK_PROCESS_CPUTIME_ID);
+	pipeline->thread = g_thread_try_new(pipeline->sink.thread_name, run_writer_thread, pipeline, error);
+	return pipeline->thread;
 }
 
-bool batch_queue_join(struct batch_queue *batch_queue, GError **error)
+uint64_t pipeline_cpu_ns(const struct pipeline *pipeline)
 {
-	if (batch_queue->thread) {
-		g_async_queue_push(batch_queue->queue, batch_queue);
-		g_thread_join(g_steal_pointer(&batch_queue->thread));
-	}
-	if (batch_queue->failure)
-		g_propagate_error(error, g_error_copy(batch_queue->failure));
-	return !batch_queue->failure;
+	return clock_ns(CLOCK_PROCESS_CPUTIME_ID) - pipeline->cpu_before_ns;
 }
 
-void batch_queue_destroy(struct batch_queue *batch_queue)
+bool pipeline_submit(struct pipeline *pipeline, struct batch *batch)
 {
-	batch_queue_join(batch_queue, NULL);
-	g_async_queue_unref(batch_queue->queue);
-	g_clear_error(&batch_queue->failure);
-	g_free(batch_queue);
-}
-
-uint64_t batch_queue_cpu_ns(const struct batch_queue *batch_queue)
-{
-	return clock_ns(CLOCK_PROCESS_CPUTIME_ID) - batch_queue->cpu_before;
-}
-
-bool batch_queue_submit(struct batch_queue *batch_queue, struct batch *batch)
-{
-	if ((gsize)g_atomic_pointer_get(&batch_queue->queued_bytes) > MAX_QUEUED_BYTES) {
+	if ((gsize)g_atomic_pointer_get(&pipeline->queued_bytes) > MAX_QUEUED_BYTES) {
 		batch_drop_ticks(batch);
-		batch_queue->dropped += batch->ticks;
+		pipeline->dropped_ticks += batch->ticks;
 	}
-	batch->counters[COUNTER_LOST] += batch_queue->dropped;
-	batch->counters[COUNTER_OWN_CPU_NS] = batch_queue_cpu_ns(batch_queue);
-	g_atomic_pointer_add(&batch_queue->queued_bytes, batch_bytes(batch));
-	g_async_queue_push(batch_queue->queue, batch);
-	return !g_atomic_pointer_get(&batch_queue->failure);
+	batch->counters[COUNTER_LOST] += pipeline->dropped_ticks;
+	batch->counters[COUNTER_OWN_CPU_NS] = pipeline_cpu_ns(pipeline);
+	g_atomic_pointer_add(&pipeline->queued_bytes, batch_bytes(batch));
+	g_async_queue_push(pipeline->queue, batch);
+	return !g_atomic_pointer_get(&pipeline->failure);
+}
+
+bool pipeline_join(struct pipeline *pipeline, GError **error)
+{
+	if (pipeline->thread) {
+		g_async_queue_push(pipeline->queue, pipeline);
+		g_thread_join(g_steal_pointer(&pipeline->thread));
+	}
+	if (pipeline->failure)
+		g_propagate_error(error, g_error_copy(pipeline->failure));
+	return !pipeline->failure;
+}
+
+bool pipeline_finish(struct pipeline *pipeline, GError **error)
+{
+	if (!pipeline_join(pipeline, error))
+		return false;
+	if (pipeline->sink.kept_code == KEEP_CODE_HOT_OVERALL)
+		code_store_finish(pipeline->code_store);
+	profile_builder_finish(pipeline->builder);
+	return true;
+}
+
+void pipeline_compact(struct pipeline *pipeline, struct profile_sample *samples, size_t count,
+		      size_t needed_bytes)
+{
+	struct profile *old = pipeline->profile;
+
+	if (profile_rough_bytes(old) < 2 * needed_bytes + LEAST_WASTE_BYTES)
+		return;
+	pipeline->profile = profile_extract(old, samples, count);
+	profile_builder_move(pipeline->builder, pipeline->profile);
+	renew_code_store(pipeline);
+	profile_destroy(old);
+	malloc_trim(0);
+}
+
+void pipeline_note_multiplexing(const struct pipeline *pipeline, struct profile *profile)
+{
+	for (profile_id event = 1; event < profile_event_end(profile); event++) {
+		int uncounted = g_atomic_int_get(&pipeline->percent_uncounted[event - 1]);
+
+		if (uncounted < NOTABLE_PERCENT_UNCOUNTED)
+			continue;
+		g_autofree char *text = g_strdup_printf(
+			"%s had a hardware counter for only %d%% of the time, so its sums are that much of "
+			"the truth. Sample fewer events at once.",
+			profile_string(profile, profile_event(profile, event)->name), 100 - uncounted);
+
+		profile_add_run_note(profile, LIVE_RUN, text);
+	}
 }

@@ -15,7 +15,6 @@ struct agent {
 	struct session *session;
 	struct uploader *uploaders[BACKEND_KINDS];
 	struct window_sink *sink;
-	struct batch_queue *batch_queue;
 	uint64_t window_end;
 	int needs_restart; /* atomic */
 };
@@ -42,22 +41,16 @@ struct agent *agent_create(const struct agent_options *options, GError **error)
 	agent->options = options;
 	if (!open_folder(agent, error))
 		return NULL;
-	agent->session = session_create(&options->capture, error);
-	if (!agent->session)
-		return NULL;
-	profile_label_run(agent->session->profile, agent->session->run, options->labels);
-	if (options->host)
-		profile_name_host(agent->session->profile, agent->session->run, options->host);
-	return g_steal_pointer(&agent);
+	agent->session = session_create(&options->capture, options->labels, options->host, error);
+	return agent->session ? g_steal_pointer(&agent) : NULL;
 }
 
 void agent_destroy(struct agent *agent)
 {
-	g_clear_pointer(&agent->batch_queue, batch_queue_destroy);
+	g_clear_pointer(&agent->session, session_destroy);
 	for (enum backend_kind backend = 0; backend < BACKEND_KINDS; backend++)
 		g_clear_pointer(&agent->uploaders[backend], uploader_destroy);
 	g_clear_pointer(&agent->sink, window_sink_destroy);
-	g_clear_pointer(&agent->session, session_destroy);
 	g_clear_pointer(&agent->health, health_destroy);
 	g_clear_pointer(&agent->spool, spool_destroy);
 	folder_deinit(&agent->folder);
@@ -66,7 +59,7 @@ void agent_destroy(struct agent *agent)
 
 struct symbolizer *agent_symbolizer(struct agent *agent)
 {
-	return agent->session->symbolizer;
+	return agent->session->pipeline->symbolizer;
 }
 
 static void on_window(void *context, const struct window_figures *figures)
@@ -83,19 +76,14 @@ static void on_window(void *context, const struct window_figures *figures)
 			uploader_wake(agent->uploaders[backend]);
 }
 
-static bool take_batch(void *sink, const struct batch *batch, GError **error G_GNUC_UNUSED)
-{
-	window_sink_add(sink, batch);
-	return true;
-}
-
-/* The threads start first, so that none of them inherits the drain's priority. */
+/* The threads start first, so that none of them inherits the capture thread's priority. */
 bool agent_start(struct agent *agent, GError **error)
 {
 	const struct agent_options *options = agent->options;
 
-	agent->sink = window_sink_create((struct window_sink_parts){
-		agent->session, &agent->folder, agent->spool, options->window_ns, on_window, agent });
+	agent->sink = window_sink_create((struct window_sink_parts){ agent->session->pipeline, &agent->folder,
+								     agent->spool, options->window_ns,
+								     on_window, agent });
 	for (enum backend_kind backend = 0; backend < BACKEND_KINDS; backend++) {
 		struct uploader_parts parts = { backend,        options->push_commands[backend],
 						&agent->folder, agent->spool,
@@ -104,10 +92,7 @@ bool agent_start(struct agent *agent, GError **error)
 		if (parts.command && !(agent->uploaders[backend] = uploader_create(parts, error)))
 			return false;
 	}
-	agent->batch_queue = batch_queue_create("sysprof-writer", take_batch, agent->sink, error);
-	if (agent->batch_queue)
-		session_start_into(agent->session, agent->batch_queue);
-	return agent->batch_queue;
+	return session_start(agent->session, error);
 }
 
 /* A drain just after each window's end gives it its own count of idle and lost ticks. */
@@ -117,7 +102,7 @@ bool agent_step(struct agent *agent, int fd)
 
 	if (now >= agent->window_end) {
 		agent->window_end = now + length - clock_ns(CLOCK_REALTIME) % length + NS_PER_MS;
-		session_measure_turns(agent->session);
+		session_measure_multiplexing(agent->session);
 	}
 	session_step(agent->session, agent->window_end, fd);
 	return !g_atomic_int_get(&agent->needs_restart);
@@ -126,7 +111,6 @@ bool agent_step(struct agent *agent, int fd)
 bool agent_stop(struct agent *agent)
 {
 	session_stop(agent->session);
-	batch_queue_join(agent->batch_queue, NULL);
 
 	bool written = window_sink_finish(agent->sink);
 	uint64_t deadline = monotonic_ns() + LAST_DELIVERY_NS;

@@ -3,23 +3,17 @@
 #include <malloc.h>
 
 #include "base/clock.h"
-#include "collect/pipeline/profile_builder.h"
 #include "fleet/agent/log.h"
 #include "fleet/agent/window_clock.h"
-#include "profile/row_copier.h"
 
 #define FLUSH_INTERVAL_NS (4 * NS_PER_SECOND)
 #define LINES_WAIT_NS (2 * NS_PER_SECOND)
-/* Starting afresh costs reading symbols again. */
-#define MOST_LIVE_BYTES (2 << 20)
 
 /* Times are on the monotonic clock. */
 struct window_sink {
 	struct window_sink_parts parts;
-	struct profile_builder *profile_builder;
-	GArray *samples; /* of the batch at hand */
 	struct window_clock clock;
-	/* All agents start their windows at the same instants, and two hosts may have one name. */
+	/* A random number. Without it, the windows of two hosts of one name could not be told apart. */
 	uint64_t agent;
 	struct open_window *window;
 	uint64_t start, end, flushed_at;
@@ -33,14 +27,14 @@ struct window_sink {
 
 static void begin_window(struct window_sink *sink, uint64_t start)
 {
-	const struct session *session = sink->parts.session;
 	struct window_time time =
 		window_clock_next(&sink->clock, start, sink->parts.folder, sink->parts.spool);
 
 	sink->start = sink->flushed_at = start;
 	sink->end = start + time.length_ns;
-	sink->window = open_window_create(sink->parts.folder, sink->parts.spool, session->profile,
-					  (struct window_run){ time.start_ns, sink->agent, sink->cpus });
+	sink->window =
+		open_window_create(sink->parts.folder, sink->parts.spool, sink->parts.pipeline->profile,
+				   (struct window_run){ time.start_ns, sink->agent, sink->cpus });
 	memcpy(sink->counters_at_start, sink->figures.counters, sizeof(sink->counters_at_start));
 }
 
@@ -71,9 +65,9 @@ static void close_window(struct window_sink *sink, uint64_t end)
 	struct window_figures *figures = &sink->figures;
 	g_autoptr(GError) error = NULL;
 
-	symbolizer_finish(parts->session->symbolizer,
+	symbolizer_finish(parts->pipeline->symbolizer,
 			  monotonic_ns() + MIN(LINES_WAIT_NS, parts->window_ns / 2), NULL, NULL);
-	session_note_turns(parts->session, parts->session->profile);
+	pipeline_note_multiplexing(parts->pipeline, parts->pipeline->profile);
 	flush(sink, end);
 
 	bool written = open_window_close(sink->window, end, &error);
@@ -91,93 +85,74 @@ static void close_window(struct window_sink *sink, uint64_t end)
 	spool_maintain(parts->spool);
 	if (written)
 		sink->last_saved_end = end;
-	/* This follows the clock, or a time from before a step back would keep the alert quiet. */
+	/* If the wall clock was set back, an end by its old setting would lie ahead, and keep the alert
+	 * quiet. */
 	if (sink->last_saved_end)
 		figures->last_end_ns = sink->last_saved_end + sink->clock.offset;
-	figures->helper_cpu_ns = symbolizer_helper_cpu_ns(parts->session->symbolizer);
+	figures->helper_cpu_ns = symbolizer_helper_cpu_ns(parts->pipeline->symbolizer);
 	parts->report(parts->context, figures);
 }
 
-/* Between windows, lets go of every row but those of the samples from @next on. */
-static void shed_rows(struct window_sink *sink, size_t next)
-{
-	struct session *session = sink->parts.session;
-
-	if (profile_rough_bytes(session->profile) > MOST_LIVE_BYTES) {
-		struct profile *fresh = profile_extract(
-			session->profile, &g_array_index(sink->samples, struct profile_sample, next),
-			sink->samples->len - next);
-
-		profile_builder_move(sink->profile_builder, fresh);
-		profile_destroy(session->profile);
-		session->profile = fresh;
-	}
-	malloc_trim(0);
-}
-
-/* Moves on to the window that holds @time. */
-static void turn_to(struct window_sink *sink, uint64_t time, size_t next_sample)
+/* Moves on to the window that holds @time. The @count samples at @waiting are in no window yet. */
+static void advance_to(struct window_sink *sink, uint64_t time, struct profile_sample *waiting, size_t count)
 {
 	while (time >= sink->end) {
 		close_window(sink, sink->end);
-		shed_rows(sink, next_sample);
+		pipeline_compact(sink->parts.pipeline, waiting, count, 0);
+		malloc_trim(0);
 		begin_window(sink, sink->end);
 	}
+}
+
+static bool take(void *context, const struct batch *batch, GArray *samples, GError **error G_GNUC_UNUSED)
+{
+	struct window_sink *sink = context;
+
+	sink->horizon = batch->horizon;
+	sink->cpus = batch->cpus;
+	memcpy(sink->figures.counters, batch->counters, sizeof(batch->counters));
+	for (size_t i = 0; i < samples->len; i++) {
+		struct profile_sample *sample = &g_array_index(samples, struct profile_sample, i);
+		uint64_t time = sink->parts.pipeline->start + sample->time_ns;
+
+		advance_to(sink, time, sample, samples->len - i);
+		/* A tick that was being written during the last drain may be a few microseconds late. */
+		sample->time_ns = time - MIN(time, sink->start);
+		open_window_add(sink->window, *sample);
+	}
+	advance_to(sink, batch->horizon, NULL, 0);
+	if (batch->horizon - sink->flushed_at >= FLUSH_INTERVAL_NS)
+		flush(sink, batch->horizon);
+	return true;
 }
 
 struct window_sink *window_sink_create(struct window_sink_parts parts)
 {
 	struct window_sink *sink = g_new0(struct window_sink, 1);
-	struct session *session = parts.session;
 
 	sink->parts = parts;
 	window_clock_init(&sink->clock, parts.window_ns);
 	sink->agent = (uint64_t)g_random_int() << 32 | g_random_int();
-	sink->profile_builder =
-		profile_builder_create(session->profile, session->symbolizer, session->event, 0);
-	sink->samples = g_array_sized_new(FALSE, FALSE, sizeof(struct profile_sample), 1);
-	sink->cpus = profile_run(session->profile, session->run)->cpus;
+	sink->cpus = profile_run(parts.pipeline->profile, LIVE_RUN)->cpus;
 	windows_recover(parts.folder, parts.spool, &sink->figures.recovery);
 	spool_maintain(parts.spool);
 	parts.report(parts.context, &sink->figures);
 	sink->horizon = monotonic_ns();
 	begin_window(sink, sink->horizon);
+	parts.pipeline->sink = (struct sink){ take, sink, "sysprof-writer", KEEP_NO_CODE };
 	return sink;
 }
 
 void window_sink_destroy(struct window_sink *sink)
 {
 	g_clear_pointer(&sink->window, open_window_destroy);
-	g_array_unref(sink->samples);
-	profile_builder_destroy(sink->profile_builder);
 	window_clock_deinit(&sink->clock);
 	g_free(sink);
 }
 
-void window_sink_add(struct window_sink *sink, const struct batch *batch)
-{
-	sink->horizon = batch->horizon;
-	sink->cpus = batch->cpus;
-	memcpy(sink->figures.counters, batch->counters, sizeof(batch->counters));
-	g_array_set_size(sink->samples, 0);
-	profile_builder_add(sink->profile_builder, batch, sink->samples);
-	symbolizer_poll(sink->parts.session->symbolizer);
-	for (size_t i = 0; i < sink->samples->len; i++) {
-		struct profile_sample *sample = &g_array_index(sink->samples, struct profile_sample, i);
-
-		turn_to(sink, sample->time_ns, i);
-		/* A tick that was being written during the last drain may be a few microseconds late. */
-		sample->time_ns -= MIN(sample->time_ns, sink->start);
-		open_window_add(sink->window, *sample);
-	}
-	turn_to(sink, batch->horizon, sink->samples->len);
-	if (batch->horizon - sink->flushed_at >= FLUSH_INTERVAL_NS)
-		flush(sink, batch->horizon);
-}
-
 bool window_sink_finish(struct window_sink *sink)
 {
-	profile_builder_finish(sink->profile_builder);
+	pipeline_finish(sink->parts.pipeline, NULL);
 	close_window(sink, sink->horizon + 1);
 	return !sink->failing;
 }

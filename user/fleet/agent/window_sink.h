@@ -1,16 +1,16 @@
 /*
- * Names a session's ticks and deals them into windows, each tick into the one that holds its time. Windows
- * end when the wall clock shows a multiple of their length. One thread at a time, and not the one that
- * drains.
+ * The agent's sink: puts each sample into the window that holds its time. A window ends when the wall clock
+ * shows a multiple of the windows' length. Between two windows the sink tends the spool, and compacts the
+ * live profile.
  */
 #pragma once
 
-#include "collect/pipeline/session.h"
+#include "collect/pipeline/pipeline.h"
 #include "fleet/agent/health.h"
 
-/* What they point to must outlive the sink, which has the session's profile and symbolizer to itself. */
+/* What these point to must outlive the sink. */
 struct window_sink_parts {
-	struct session *session;
+	struct pipeline *pipeline;
 	const struct folder *folder;
 	struct spool *spool;
 	uint64_t window_ns;
@@ -19,13 +19,9 @@ struct window_sink_parts {
 	void *context;
 };
 
-struct window_sink;
-
-/* Recovers what an earlier agent left open, and opens the first window. */
+/* Becomes the pipeline's sink. It recovers what an earlier agent left open, and opens the first window. */
 struct window_sink *window_sink_create(struct window_sink_parts parts);
 void window_sink_destroy(struct window_sink *sink);
 
-void window_sink_add(struct window_sink *sink, const struct batch *batch);
-
-/* Closes the last window. Returns whether it was written. */
+/* Waits for every batch, and closes the last window. Returns whether that was written. */
 bool window_sink_finish(struct window_sink *sink);
