@@ -4,9 +4,9 @@
 #include "symbols/section.h"
 
 #define ANSWER_SHAPE ((struct table_shape){ sizeof(struct symbol_answer), sizeof(uint64_t) })
-/* What an item costs besides its own size: its place in an index, and its allocation. */
+/* What an item costs besides its own size: its slot in an index, and its allocation. */
 #define ITEM_OVERHEAD 32
-#define MAX_DYNAMIC_BYTES 8192
+#define MAX_SONAME_SEARCH_BYTES 8192
 #define DELETED " (deleted)"
 
 /* The cache */
@@ -96,7 +96,7 @@ void file_clear_tags(struct file *file)
 
 /* The library */
 
-/* What the loader reads is never compressed, and a file that says otherwise is not worth unpacking. */
+/* A section that the loader reads is never compressed. One that claims to be is ignored. */
 static const struct binary_section *loaded_section(const struct binary *binary, const char *name)
 {
 	const struct binary_section *section = binary_section(binary, name);
@@ -109,7 +109,7 @@ static char *read_soname(const struct binary *binary)
 	__attribute__((cleanup(section_deinit))) struct section dynamic;
 	__attribute__((cleanup(section_deinit))) struct section strings;
 	size_t word = binary->is_64_bit ? 8 : 4;
-	uint8_t buffer[MAX_DYNAMIC_BYTES];
+	uint8_t buffer[MAX_SONAME_SEARCH_BYTES];
 
 	section_init(&dynamic, binary, loaded_section(binary, ".dynamic"));
 	section_init(&strings, binary, loaded_section(binary, ".dynstr"));
@@ -199,7 +199,7 @@ struct file *file_create(const struct symbolizer_context *context, struct binary
 	file->context = context;
 	file->binary = binary ? binary_ref(binary) : NULL;
 	file->functions = binary && !binary->problem ? functions_create(binary, context->search) : NULL;
-	file->unlined = context->skips_dwarf ? NULL : g_array_new(FALSE, FALSE, sizeof(struct unlined));
+	file->unlined = context->skips_dwarf ? NULL : g_array_new(FALSE, FALSE, sizeof(uint32_t));
 	table_init(&file->answers, ANSWER_SHAPE);
 	file->functions_by_start = g_hash_table_new(NULL, NULL);
 	file->libraries = g_ptr_array_new_with_free_func(free_library);
@@ -287,8 +287,7 @@ static const struct symbol_line *go_line_of(struct file *file, const struct func
 	return line;
 }
 
-/* Fills in @answer from its address. False if the file has been overwritten or has stalled, which is final.
- */
+/* Fills in @answer from its address. False if the file was overwritten or has stalled, which is final. */
 static bool look_up(struct file *file, struct symbol_answer *answer)
 {
 	struct function_match match;
@@ -310,10 +309,8 @@ static bool look_up(struct file *file, struct symbol_answer *answer)
 
 static void want_line(struct file *file, uint32_t row)
 {
-	const struct symbol_answer *answer = answer_at(file, row);
-
-	if (file->unlined && !answer->line)
-		g_array_append_vals(file->unlined, &(struct unlined){ answer->address, row }, 1);
+	if (file->unlined && !answer_at(file, row)->line)
+		g_array_append_val(file->unlined, row);
 }
 
 static struct symbol_answer *add_answer(struct file *file, uint64_t file_offset)
@@ -385,6 +382,11 @@ struct symbol_function *file_find_function(struct file *file, uint64_t address)
 
 /* Amendments */
 
+static struct symbol_answer *unlined_at(const struct file *file, size_t index)
+{
+	return answer_at(file, g_array_index(file->unlined, uint32_t, index));
+}
+
 static void announce(const struct file *file, const struct symbol_answer *answer)
 {
 	const struct symbol_listener *listener = &file->context->listener;
@@ -397,8 +399,8 @@ static bool is_better(const struct symbol_function *found, const struct symbol_f
 {
 	if (old->name)
 		return false;
-	/* A debug file has no FDEs to end a sizeless symbol, but the old bounds show where the code starts.
-	 */
+	/* A debug file has no FDEs, so a sizeless symbol that starts below the old bounds may be that of the
+	 * code before. */
 	return !old->size || (found->name && found->start >= old->start);
 }
 
@@ -439,20 +441,34 @@ void file_offer_debug_file(struct file *file, struct binary *debug)
 	}
 	g_hash_table_remove_all(file->functions_by_start);
 	for (size_t i = 0; i < file->unlined->len; i++)
-		improve(file, answer_at(file, g_array_index(file->unlined, struct unlined, i).answer));
+		improve(file, unlined_at(file, i));
 }
 
-struct source_query file_source_query(const struct file *file, const struct unlined *unlined)
+static int compare_addresses(const void *left, const void *right, void *file)
 {
-	const struct symbol_function *function = answer_at(file, unlined->answer)->function;
+	uint64_t a = answer_at(file, *(const uint32_t *)left)->address;
+	uint64_t b = answer_at(file, *(const uint32_t *)right)->address;
 
-	return (struct source_query){ unlined->address, function->start, function->size,
+	return (a > b) - (a < b);
+}
+
+void file_sort_unlined(struct file *file, size_t count)
+{
+	qsort_r(file->unlined->data, count, sizeof(uint32_t), compare_addresses, file);
+}
+
+struct source_query file_source_query(const struct file *file, size_t index)
+{
+	const struct symbol_answer *answer = unlined_at(file, index);
+	const struct symbol_function *function = answer->function;
+
+	return (struct source_query){ answer->address, function->start, function->size,
 				      function->linkage_name ?: function->name ?: "" };
 }
 
-void file_set_line(struct file *file, const struct unlined *unlined, const struct source_chain *chain)
+void file_set_line(struct file *file, size_t index, const struct source_chain *chain)
 {
-	struct symbol_answer *answer = answer_at(file, unlined->answer);
+	struct symbol_answer *answer = unlined_at(file, index);
 
 	if (answer->line)
 		return;

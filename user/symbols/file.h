@@ -21,19 +21,15 @@ struct symbolizer_context {
 	bool may_download;
 };
 
-struct unlined {
-	uint64_t address;
-	uint32_t answer; /* its row */
-};
-
 struct file {
 	const struct symbolizer_context *context;
 	struct symbol_library *library;
 	/* NULL while it is suspended, and for a recording's library that is known only by its build id. */
 	struct binary *binary;
 	struct functions *functions; /* NULL if the file cannot be read */
-	GArray *unlined;             /* NULL once it is clear that no more lines will be found */
 	struct table answers;
+	/* The uint32_t rows of the unlined answers, or NULL once no more lines will be found. */
+	GArray *unlined;
 	struct symbol_function *unbounded; /* for the code in @library whose function is unknown */
 	struct symbol_answer over_quota;   /* for an address that there was no time to look up */
 	GHashTable *functions_by_start;
@@ -68,9 +64,17 @@ void file_improve(struct file *file, const struct recorded_address *recorded, ui
 /* Takes names from a debug file that came late, for the unlined answers and all that follow. */
 void file_offer_debug_file(struct file *file, struct binary *debug);
 
-/* What to ask DWARF about an unlined answer, and the way to apply the reply. */
-struct source_query file_source_query(const struct file *file, const struct unlined *unlined);
-void file_set_line(struct file *file, const struct unlined *unlined, const struct source_chain *chain);
+static inline size_t file_unlined_count(const struct file *file)
+{
+	return file->unlined ? file->unlined->len : 0;
+}
+
+/* Sorts the first @count unlined answers by address, since DWARF is read fastest in that order. */
+void file_sort_unlined(struct file *file, size_t count);
+
+/* These give what to ask DWARF about the unlined answer at @index, and apply the reply. */
+struct source_query file_source_query(const struct file *file, size_t index);
+void file_set_line(struct file *file, size_t index, const struct source_chain *chain);
 
 /* Gives the note "LIBRARY: TEXT" to the listener, and keeps it in the library for later listeners. */
 void file_note(struct file *file, const char *format, ...) G_GNUC_PRINTF(2, 3);

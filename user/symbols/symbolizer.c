@@ -14,7 +14,7 @@
 #define UNMAPPED_WORKER_LIFE (3 * NS_PER_SECOND)
 /* A file whose worker was ended waits this long for the next, so that too many files cannot thrash. */
 #define RESTART_DELAY (20 * NS_PER_SECOND)
-#define PROGRESS_INTERVAL (50 * NS_PER_MS)
+#define REPORT_INTERVAL (50 * NS_PER_MS)
 
 /* What is remembered of files that nothing maps. An item is an answer or a symbol. */
 #define MAX_UNMAPPED 128
@@ -26,7 +26,7 @@
 
 struct known_file {
 	struct file *file;
-	struct lookup *lookup;
+	struct lookup lookup;
 	char *identity;     /* NULL if no further binary is to be matched with it */
 	unsigned int users; /* the mapped binaries that are this file */
 	uint64_t created_ns;
@@ -53,7 +53,7 @@ static struct known_file *add_file(struct symbolizer *symbolizer, struct binary 
 	struct known_file *known = g_new0(struct known_file, 1);
 
 	known->file = file_create(&symbolizer->context, binary, recorded);
-	known->lookup = lookup_create(known->file);
+	known->lookup = (struct lookup){ .file = known->file, .channel = -1 };
 	known->created_ns = monotonic_ns();
 	known->link.data = known;
 	g_queue_push_tail_link(&symbolizer->files, &known->link);
@@ -79,7 +79,7 @@ static void remove_file(struct symbolizer *symbolizer, struct known_file *known)
 	symbolizer->last_binary = NULL;
 	drop_identity(symbolizer, known);
 	g_queue_unlink(&symbolizer->files, &known->link);
-	lookup_destroy(known->lookup);
+	lookup_deinit(&known->lookup);
 	file_destroy(known->file);
 	g_free(known);
 }
@@ -149,9 +149,9 @@ static void trim_unmapped(struct symbolizer *symbolizer)
 		if (known->users)
 			continue;
 		items += items_of(known->file);
-		if (++kept > 2 * MAX_UNMAPPED ||
-		    (!lookup_pending(known->lookup) && (kept > MAX_UNMAPPED || items > MAX_UNMAPPED_ITEMS))) {
-			lookup_note_unfinished(known->lookup);
+		if (++kept > 2 * MAX_UNMAPPED || (!file_unlined_count(known->file) &&
+						  (kept > MAX_UNMAPPED || items > MAX_UNMAPPED_ITEMS))) {
+			lookup_note_unfinished(&known->lookup);
 			items -= items_of(known->file);
 			kept--;
 			remove_file(symbolizer, known);
@@ -159,8 +159,7 @@ static void trim_unmapped(struct symbolizer *symbolizer)
 	}
 }
 
-/* NULL if the answers fit their budget. Otherwise the file to forget: an unmapped one, or else the largest.
- */
+/* NULL if the answers fit their budget, or else the file to forget: an unmapped one, or the largest. */
 static struct known_file *file_over_budget(const struct symbolizer *symbolizer)
 {
 	struct known_file *unmapped = NULL, *largest = NULL;
@@ -180,7 +179,7 @@ static struct known_file *file_over_budget(const struct symbolizer *symbolizer)
 
 static void release_if_done(struct symbolizer *symbolizer, struct known_file *known)
 {
-	if (known->users || !known->file->binary || lookup_pending(known->lookup))
+	if (known->users || !known->file->binary || file_unlined_count(known->file))
 		return;
 	if (binary_is_stalled(known->file->binary))
 		drop_identity(symbolizer, known);
@@ -200,7 +199,7 @@ void symbolizer_forget(struct symbolizer *symbolizer, struct binary *binary)
 	known->restart_ns = 0;
 	g_queue_unlink(&symbolizer->files, &known->link);
 	g_queue_push_tail_link(&symbolizer->files, &known->link);
-	lookup_prepare(known->lookup);
+	lookup_prepare(&known->lookup);
 	release_if_done(symbolizer, known);
 	trim_unmapped(symbolizer);
 }
@@ -344,12 +343,12 @@ bool symbolizer_improve(struct symbolizer *symbolizer, struct symbol_library lib
 
 static bool has_idle_worker(const struct known_file *known)
 {
-	return lookup_channel(known->lookup) >= 0 && !lookup_pending(known->lookup);
+	return known->lookup.channel >= 0 && !file_unlined_count(known->file);
 }
 
 static void retire_worker(struct known_file *known, uint64_t now_ns)
 {
-	lookup_stop_worker(known->lookup);
+	lookup_stop_worker(&known->lookup);
 	known->restart_ns = now_ns + RESTART_DELAY;
 }
 
@@ -361,8 +360,7 @@ static bool make_room(struct symbolizer *symbolizer, uint64_t now_ns)
 	for (GList *link = symbolizer->files.head; link; link = link->next) {
 		struct known_file *known = link->data;
 
-		if (has_idle_worker(known) &&
-		    (!idlest || lookup_active_ns(known->lookup) < lookup_active_ns(idlest->lookup)))
+		if (has_idle_worker(known) && (!idlest || known->lookup.active_ns < idlest->lookup.active_ns))
 			idlest = known;
 	}
 	if (idlest)
@@ -378,12 +376,12 @@ static size_t tend_workers(struct symbolizer *symbolizer, uint64_t now_ns, bool 
 	for (GList *link = symbolizer->files.head; link; link = link->next) {
 		struct known_file *known = link->data;
 
-		lookup_advance(known->lookup, now_ns, finishing);
+		lookup_advance(&known->lookup, now_ns, finishing);
 		if (has_idle_worker(known) &&
-		    now_ns - lookup_active_ns(known->lookup) >
+		    now_ns - known->lookup.active_ns >
 			    (known->users ? IDLE_WORKER_LIFE : UNMAPPED_WORKER_LIFE))
 			retire_worker(known, now_ns);
-		running += lookup_channel(known->lookup) >= 0;
+		running += known->lookup.channel >= 0;
 	}
 	return running;
 }
@@ -396,11 +394,11 @@ static void advance(struct symbolizer *symbolizer, uint64_t now_ns, bool finishi
 	for (GList *link = symbolizer->files.head; link; link = link->next) {
 		struct known_file *known = link->data;
 
-		if ((finishing || now_ns >= known->restart_ns) && lookup_prepare(known->lookup)) {
+		if ((finishing || now_ns >= known->restart_ns) && lookup_prepare(&known->lookup)) {
 			if (running >= most && make_room(symbolizer, now_ns))
 				running--;
 			if (running < most) {
-				lookup_start_worker(known->lookup, now_ns);
+				lookup_start_worker(&known->lookup, now_ns);
 				running++;
 			}
 		}
@@ -422,13 +420,13 @@ static const struct known_file *survey(const struct symbolizer *symbolizer, GArr
 	*pending = 0;
 	for (const GList *link = symbolizer->files.head; link; link = link->next) {
 		const struct known_file *known = link->data;
-		struct pollfd channel = { .fd = lookup_channel(known->lookup), .events = POLLIN };
-		size_t count = lookup_pending(known->lookup);
+		struct pollfd channel = { .fd = known->lookup.channel, .events = POLLIN };
+		size_t count = file_unlined_count(known->file);
 
 		*pending += count;
 		if (count && channel.fd >= 0)
 			g_array_append_val(channels, channel);
-		if (count > (slowest ? lookup_pending(slowest->lookup) : 0))
+		if (count > (slowest ? file_unlined_count(slowest->file) : 0))
 			slowest = known;
 	}
 	return slowest;
@@ -437,7 +435,7 @@ static const struct known_file *survey(const struct symbolizer *symbolizer, GArr
 static bool wait_for_answers(struct symbolizer *symbolizer, uint64_t deadline_ns,
 			     symbolizer_progress *progress, void *context)
 {
-	uint64_t report_ns = monotonic_ns() + PROGRESS_INTERVAL;
+	uint64_t report_ns = monotonic_ns() + REPORT_INTERVAL;
 
 	for (;;) {
 		g_autoptr(GArray) channels = g_array_new(FALSE, FALSE, sizeof(struct pollfd));
@@ -452,7 +450,7 @@ static bool wait_for_answers(struct symbolizer *symbolizer, uint64_t deadline_ns
 		if (now_ns >= report_ns) {
 			if (progress && !progress(context, pending, slowest->file->library->name))
 				return false;
-			report_ns = now_ns + PROGRESS_INTERVAL;
+			report_ns = now_ns + REPORT_INTERVAL;
 		}
 		poll((struct pollfd *)channels->data, channels->len,
 		     (int)((MIN(deadline_ns, report_ns) - now_ns) / NS_PER_MS) + 1);
@@ -469,7 +467,7 @@ bool symbolizer_finish(struct symbolizer *symbolizer, uint64_t deadline_ns, symb
 
 	fork_server_hurry(server, false);
 	for (GList *link = symbolizer->files.head; link; link = link->next)
-		lookup_note_unfinished(((struct known_file *)link->data)->lookup);
+		lookup_note_unfinished(&((struct known_file *)link->data)->lookup);
 	trim_unmapped(symbolizer);
 	return finished;
 }

@@ -43,8 +43,7 @@ void symbolizer_share_time(struct symbolizer *symbolizer, uint64_t burst_ns);
 void symbolizer_listen(struct symbolizer *symbolizer, struct symbol_listener listener);
 void symbolizer_stop_listening(struct symbolizer *symbolizer);
 
-/* Never NULL, and cheap for an address seen before. The answer lasts until the next call of the symbolizer.
- */
+/* Never NULL, and cheap for an address seen before. The answer lasts until the symbolizer's next call. */
 struct symbol_answer *symbolizer_find(struct symbolizer *symbolizer, struct binary *binary,
 				      uint64_t file_offset);
 

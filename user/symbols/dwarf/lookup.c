@@ -13,33 +13,6 @@
 /* New addresses trickle in for ever, and each question wakes a process. */
 #define BATCH_INTERVAL (200 * NS_PER_MS)
 
-/* One of the two files that DWARF may be in. */
-struct part {
-	struct binary *binary;
-	bool downloaded;
-	bool download_tried;
-};
-
-struct lookup {
-	struct file *file;
-	struct part primary;
-	struct part shared; /* what dwz moved out */
-	/* While a part is being downloaded, the channel is to that helper. */
-	struct part *awaited;
-	char *awaited_id;
-	int channel;
-	size_t asked; /* the first so many of the file's unlined locations are with the helper */
-	uint64_t active_ns;
-};
-
-struct lookup *lookup_create(struct file *file)
-{
-	struct lookup *lookup = g_new(struct lookup, 1);
-
-	*lookup = (struct lookup){ .file = file, .channel = -1 };
-	return lookup;
-}
-
 void lookup_stop_worker(struct lookup *lookup)
 {
 	close_fd(&lookup->channel);
@@ -52,26 +25,10 @@ void lookup_stop_worker(struct lookup *lookup)
 	g_clear_pointer(&lookup->awaited_id, g_free);
 }
 
-void lookup_destroy(struct lookup *lookup)
+void lookup_deinit(struct lookup *lookup)
 {
 	lookup->primary.downloaded = lookup->shared.downloaded = false;
 	lookup_stop_worker(lookup);
-	g_free(lookup);
-}
-
-int lookup_channel(const struct lookup *lookup)
-{
-	return lookup->channel;
-}
-
-size_t lookup_pending(const struct lookup *lookup)
-{
-	return lookup->file->unlined ? lookup->file->unlined->len : 0;
-}
-
-uint64_t lookup_active_ns(const struct lookup *lookup)
-{
-	return lookup->active_ns;
 }
 
 /* @why is NULL if there is simply no DWARF. */
@@ -114,12 +71,12 @@ static bool find_primary(struct lookup *lookup)
 	return true;
 }
 
-static bool can_download(const struct lookup *lookup, const struct part *part, const char *build_id)
+static bool can_download(const struct lookup *lookup, const struct dwarf_part *part, const char *build_id)
 {
 	return lookup->file->context->may_download && !part->download_tried && build_id;
 }
 
-static void download(struct lookup *lookup, struct part *part, const char *build_id)
+static void download(struct lookup *lookup, struct dwarf_part *part, const char *build_id)
 {
 	lookup->channel = download_start(io_context_fork_server(lookup->file->context->io), build_id);
 	if (lookup->channel < 0) {
@@ -132,7 +89,7 @@ static void download(struct lookup *lookup, struct part *part, const char *build
 
 static void collect_download(struct lookup *lookup)
 {
-	struct part *part = lookup->awaited;
+	struct dwarf_part *part = lookup->awaited;
 	const char *problem;
 
 	if (!download_collect(lookup->channel, lookup->awaited_id, &part->binary, &problem))
@@ -170,26 +127,17 @@ static bool find_shared(struct lookup *lookup)
 	return true;
 }
 
-static int compare_unlined(const void *a, const void *b)
-{
-	const struct unlined *left = a;
-	const struct unlined *right = b;
-
-	return (left->address > right->address) - (left->address < right->address);
-}
-
 static void ask(struct lookup *lookup, uint64_t now_ns)
 {
-	size_t count = MIN(lookup_pending(lookup), DWARF_MAX_QUESTIONS);
+	size_t count = MIN(file_unlined_count(lookup->file), DWARF_MAX_QUESTIONS);
 
 	if (lookup->asked || !count)
 		return;
-	struct unlined *unlined = (struct unlined *)lookup->file->unlined->data;
 	g_autoptr(GString) question = g_string_new(NULL);
 
-	qsort(unlined, count, sizeof(*unlined), compare_unlined);
+	file_sort_unlined(lookup->file, count);
 	for (; lookup->asked < count; lookup->asked++) {
-		struct source_query query = file_source_query(lookup->file, &unlined[lookup->asked]);
+		struct source_query query = file_source_query(lookup->file, lookup->asked);
 
 		if (!dwarf_question_add(question, &query))
 			break;
@@ -201,9 +149,9 @@ static void ask(struct lookup *lookup, uint64_t now_ns)
 
 bool lookup_prepare(struct lookup *lookup)
 {
-	struct part *part = &lookup->primary;
+	struct dwarf_part *part = &lookup->primary;
 
-	if (lookup->channel >= 0 || !lookup_pending(lookup) || !find_primary(lookup))
+	if (lookup->channel >= 0 || !file_unlined_count(lookup->file) || !find_primary(lookup))
 		return false;
 	if (part->binary && binary_is_stalled(part->binary)) {
 		give_up(lookup, BINARY_STALLED);
@@ -237,13 +185,12 @@ void lookup_start_worker(struct lookup *lookup, uint64_t now_ns)
 
 static bool apply_answers(struct lookup *lookup, struct cursor message)
 {
-	GArray *unlined = lookup->file->unlined;
 	struct source_chain chain;
 	size_t done = 0;
 
 	while (done < lookup->asked && cursor_left(&message) && dwarf_answer_parse(&message, &chain))
-		file_set_line(lookup->file, &g_array_index(unlined, struct unlined, done++), &chain);
-	g_array_remove_range(unlined, 0, done);
+		file_set_line(lookup->file, done++, &chain);
+	g_array_remove_range(lookup->file->unlined, 0, done);
 	lookup->asked -= done;
 	return done && !message.failed && !cursor_left(&message);
 }
@@ -286,7 +233,7 @@ void lookup_advance(struct lookup *lookup, uint64_t now_ns, bool urgent)
 		if (failure)
 			give_up(lookup, failure);
 		else if (urgent || now_ns - lookup->active_ns >= BATCH_INTERVAL ||
-			 lookup_pending(lookup) >= DWARF_MAX_QUESTIONS)
+			 file_unlined_count(lookup->file) >= DWARF_MAX_QUESTIONS)
 			ask(lookup, now_ns);
 	}
 }
@@ -297,7 +244,7 @@ void lookup_note_unfinished(const struct lookup *lookup)
 	const struct symbol_listener *listener = &lookup->file->context->listener;
 	bool needs_download = lookup->awaited || lookup->primary.downloaded || lookup->shared.downloaded;
 
-	if (!lookup_pending(lookup) || !listener->on_note)
+	if (!file_unlined_count(lookup->file) || !listener->on_note)
 		return;
 	g_autofree char *note =
 		g_strdup_printf("%s: %s when the recording ended. Add them with `sysprof symbolize%s`.",
