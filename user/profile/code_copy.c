@@ -2,38 +2,37 @@
 
 #include "disassembly/instruction_set.h"
 
-profile_id code_copy_add(struct profile *profile, struct code_copy code_copy)
+profile_id code_copy_add(struct profile *profile, struct code_copy copy)
 {
-	if (!code_copy.size || code_copy.size > PROFILE_MAX_CODE)
+	if (!copy.size || copy.size > PROFILE_MAX_CODE)
 		return 0;
 
-	const struct binary_segment *segment = binary_segment_at(code_copy.binary, code_copy.address);
-	g_autofree uint8_t *bytes = g_malloc(code_copy.size);
+	const struct binary_segment *segment = binary_segment_at(copy.binary, copy.address);
+	g_autofree uint8_t *bytes = g_malloc(copy.size);
 
 	if (!segment || !segment->executable ||
-	    binary_read(code_copy.binary, code_copy.address, bytes, code_copy.size) != code_copy.size ||
-	    !binary_is_intact(code_copy.binary))
+	    binary_read(copy.binary, copy.address, bytes, copy.size) != copy.size ||
+	    !binary_is_intact(copy.binary))
 		return 0;
-	return profile_add_code(profile, &(struct profile_code){ code_copy.function, code_copy.size,
-								 code_copy.offset, bytes });
+	return profile_add_code(profile,
+				&(struct profile_code){ copy.function, copy.size, copy.offset, bytes });
 }
 
-void code_copy_survey(struct locator *locator, struct code_copy code_copy, struct profile_code piece)
+void code_copy_survey(struct locator *locator, struct code_copy copy, struct profile_code piece)
 {
-	const struct instruction_set *set = instruction_set_for(code_copy.binary->machine);
-	/* With no lines to hold, those locations would only take room. */
-	bool wants_lines = symbolizer_may_find_lines(locator->symbolizer, code_copy.binary);
+	const struct instruction_set *set = instruction_set_for(copy.binary->machine);
+	/* If the file has no lines, a location for each instruction would only take room. */
+	bool wants_lines = symbolizer_may_find_lines(locator->symbolizer, copy.binary);
 	uint64_t file_offset;
 
-	binary_extent(code_copy.binary, code_copy.address, piece.size, &file_offset);
+	binary_extent(copy.binary, copy.address, piece.size, &file_offset);
 	for (uint64_t at = 0; set && at < piece.size;) {
 		struct instruction_shape shape = set->measure(piece.bytes + at, piece.size - at);
 
 		if (wants_lines)
-			locate_in_file(locator, code_copy.binary, file_offset + at);
+			locate_in_file(locator, copy.binary, file_offset + at);
 		if ((shape.is_direct || shape.uses_slot) && at + shape.distance >= piece.size)
-			locator_add_function_at(locator, code_copy.binary,
-						code_copy.address + at + shape.distance);
+			locator_add_function_at(locator, copy.binary, copy.address + at + shape.distance);
 		at += shape.size;
 	}
 }

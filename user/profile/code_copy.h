@@ -12,8 +12,7 @@ struct code_copy {
 };
 
 /* Returns the piece of code; or 0 if the function is too large, or the file no longer has it. */
-profile_id code_copy_add(struct profile *profile, struct code_copy code_copy);
+profile_id code_copy_add(struct profile *profile, struct code_copy copy);
 
-/* Has @locator add a location for each instruction of @piece, and the functions that it calls or jumps to.
- */
-void code_copy_survey(struct locator *locator, struct code_copy code_copy, struct profile_code piece);
+/* Adds a location for each instruction of @piece, and the functions that it calls or jumps to. */
+void code_copy_survey(struct locator *locator, struct code_copy copy, struct profile_code piece);

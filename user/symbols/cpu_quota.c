@@ -2,10 +2,10 @@
 
 #include "base/clock.h"
 
-/* A nanosecond of work is paid for after this many. */
+/* One nanosecond of work is paid for once this many have passed. */
 #define REPAYMENT 2
-/* The CPU clock is a system call, which costs as much as a usual turn. Between readings the thread is taken
- * to run. */
+/* Reading the CPU clock is a system call, which costs as much as a usual lookup. So it is read only this
+ * often, and the thread is assumed to be running in between. */
 #define READING_LASTS_NS (NS_PER_MS / 4)
 
 struct cpu_quota {

@@ -39,15 +39,15 @@ static void append(const char *piece, size_t size, void *data)
 	attempt->size += size;
 }
 
-/* The first signal only warns: a demangler that still writes may be inside malloc(), and leaves by append().
- */
+/* The first signal only sets a flag, since the demangler may be inside malloc(). If it is still writing,
+ * append() sees the flag and jumps out. Otherwise the second signal does. */
 static void on_overdue(int signal G_GNUC_UNUSED)
 {
 	if (running && running->overdue++)
 		siglongjmp(running->escape, 1);
 }
 
-/* It fails in a helper's sandbox, which has a time limit of its own. */
+/* This fails in a DWARF worker's sandbox, which has a time limit of its own. */
 static bool start_timer(timer_t *timer)
 {
 	struct sigevent event = { .sigev_notify = SIGEV_THREAD_ID,

@@ -1,3 +1,4 @@
+/* Demangles symbols with libiberty, within limits of space and time, since anyone can craft one. */
 #pragma once
 
 /*

@@ -4,7 +4,7 @@
 #include "symbols/demangle.h"
 #include "symbols/section.h"
 
-/* The first few are symbol tables, in the order in which they are asked. */
+/* Those before TABLE_COUNT are symbol tables, in the order in which they are asked. */
 enum source {
 	/* First, so that stripping a file does not change which alias it is known by. */
 	SOURCE_DYNSYM,
@@ -17,7 +17,7 @@ enum source {
 	SOURCE_FDE,
 };
 
-struct table {
+struct sought_table {
 	bool sought;
 	struct symtab *symbols;
 	struct binary *file; /* NULL if it is in the binary itself */
@@ -27,7 +27,7 @@ struct table {
 struct functions {
 	struct binary *binary;
 	struct debug_search *search;
-	struct table tables[TABLE_COUNT];
+	struct sought_table tables[TABLE_COUNT];
 	struct plt *plt;
 	struct fde_table *fdes;
 	struct go_table *go;
@@ -46,7 +46,7 @@ struct functions *functions_create(struct binary *binary, struct debug_search *s
 	return functions;
 }
 
-static void table_clear(struct table *table)
+static void table_clear(struct sought_table *table)
 {
 	g_clear_pointer(&table->symbols, symtab_destroy);
 	g_clear_pointer(&table->file, binary_unref);
@@ -109,7 +109,7 @@ static const struct binary *file_of(const struct functions *functions, enum sour
 
 static void open_other_file(struct functions *functions, enum source source)
 {
-	struct table *table = &functions->tables[source];
+	struct sought_table *table = &functions->tables[source];
 	char *remark = NULL;
 
 	if (source == SOURCE_DEBUG_FILE) {
@@ -130,7 +130,7 @@ static void open_other_file(struct functions *functions, enum source source)
 /* NULL if the binary has no such source. */
 static const struct symtab *symbols_of(struct functions *functions, enum source source)
 {
-	struct table *table = &functions->tables[source];
+	struct sought_table *table = &functions->tables[source];
 
 	if (table->sought)
 		return table->symbols;
@@ -167,7 +167,7 @@ static uint64_t section_end(const struct binary *binary, uint64_t address)
 	return address;
 }
 
-/* A symbol with no size ends at the first sign of other code. */
+/* A symbol with no size ends with its FDE, or at the next FDE, symbol or end of section. */
 static uint64_t sizeless_end(struct functions *functions, uint64_t start)
 {
 	struct fde fde;

@@ -1,4 +1,7 @@
-/* Finds the function that holds an address in one ELF file. Each source of names is read when first needed.
+/*
+ * Finds the function that holds an address in one ELF file. It asks these sources in turn, and reads each
+ * when it is first needed: the PLT, Go's table, .dynsym, .symtab, a separate debug file and MiniDebugInfo. If
+ * none has the address, an FDE of the unwind tables still gives the function's bounds, without a name.
  */
 #pragma once
 
@@ -9,7 +12,7 @@
 
 struct functions;
 
-/* Bounds are cheap and names are not, so a name is a second step. */
+/* Finding bounds is cheap and reading a name is not, so the name is a second step. */
 struct function_match {
 	uint64_t start;
 	uint64_t size;
@@ -24,7 +27,7 @@ struct function_match {
 struct functions *functions_create(struct binary *binary, struct debug_search *search);
 void functions_destroy(struct functions *functions);
 
-/* Lets go of every file but keeps the indexes, until a binary that is the same file takes its place. */
+/* Suspending closes every file but keeps the indexes. Resuming takes a binary that is the same file. */
 void functions_suspend(struct functions *functions);
 void functions_resume(struct functions *functions, struct binary *binary);
 size_t functions_symbol_count(const struct functions *functions);

@@ -7,7 +7,7 @@
 
 #define READ_BUFFER (1 << 16)
 
-struct entry {
+struct kallsyms_entry {
 	uint64_t address;
 	uint32_t name;  /* an offset into the names */
 	uint16_t owner; /* an index into the owners; 0 for the kernel itself */
@@ -61,7 +61,7 @@ static bool note_bound(struct kallsyms *symbols, const char *name, uint64_t addr
 static void add_line(struct kallsyms *symbols, char *line)
 {
 	char *rest;
-	struct entry entry = { .address = strtoull(line, &rest, 16), .name = symbols->names->len };
+	struct kallsyms_entry entry = { .address = strtoull(line, &rest, 16), .name = symbols->names->len };
 
 	if (!entry.address || rest[0] != ' ' || !rest[1] || rest[2] != ' ' ||
 	    symbols->owners->len > UINT16_MAX)
@@ -72,7 +72,7 @@ static void add_line(struct kallsyms *symbols, char *line)
 	const char *owner = rest && *rest == '[' ? strsep(&rest, "\n") : NULL;
 	bool is_bound = !owner && note_bound(symbols, name, entry.address);
 
-	/* A module's data shows where its code has ended. $x and .L0 are the assembler's. */
+	/* A module's data symbols show where its code ends. $x and .L0 are the assembler's labels. */
 	if ((!owner && !is_code(entry.type) && !is_bound) || name[0] == '$' || g_str_has_prefix(name, ".L"))
 		return;
 	if (owner)
@@ -84,8 +84,8 @@ static void add_line(struct kallsyms *symbols, char *line)
 
 static int compare_entries(const void *left, const void *right)
 {
-	const struct entry *a = left;
-	const struct entry *b = right;
+	const struct kallsyms_entry *a = left;
+	const struct kallsyms_entry *b = right;
 
 	return (a->address > b->address) - (a->address < b->address);
 }
@@ -98,7 +98,7 @@ struct kallsyms *kallsyms_read(const char *path)
 	FILE *file = fopen(path, "re");
 	size_t capacity = 0;
 
-	symbols->entries = g_array_new(FALSE, FALSE, sizeof(struct entry));
+	symbols->entries = g_array_new(FALSE, FALSE, sizeof(struct kallsyms_entry));
 	symbols->names = g_string_new(NULL);
 	symbols->owners = g_ptr_array_new_with_free_func(g_free);
 	g_ptr_array_add(symbols->owners, NULL);
@@ -140,13 +140,13 @@ static bool is_section_mark(const char *name)
 	       g_str_has_suffix(name, "_text_start") || g_str_has_suffix(name, "_text_end");
 }
 
-static const char *best_name(const struct kallsyms *symbols, const struct entry *last)
+static const char *best_name(const struct kallsyms *symbols, const struct kallsyms_entry *last)
 {
-	const struct entry *first = (const struct entry *)symbols->entries->data;
+	const struct kallsyms_entry *first = (const struct kallsyms_entry *)symbols->entries->data;
 	struct alias best = { 0 };
 
 	for (size_t i = last - first + 1; i > 0 && first[i - 1].address == last->address; i--) {
-		const struct entry *entry = &first[i - 1];
+		const struct kallsyms_entry *entry = &first[i - 1];
 
 		if (!is_code(entry->type))
 			continue;
@@ -164,7 +164,7 @@ static const char *best_name(const struct kallsyms *symbols, const struct entry 
 
 static int compare_gap(const void *address, const void *element)
 {
-	const struct entry *entry = element;
+	const struct kallsyms_entry *entry = element;
 
 	return *(const uint64_t *)address < entry[0].address ? -1
 							     : *(const uint64_t *)address >= entry[1].address;
@@ -172,13 +172,13 @@ static int compare_gap(const void *address, const void *element)
 
 bool kallsyms_find(const struct kallsyms *symbols, uint64_t address, struct kallsyms_match *match)
 {
-	const struct entry *entries = (const struct entry *)symbols->entries->data;
+	const struct kallsyms_entry *entries = (const struct kallsyms_entry *)symbols->entries->data;
 	size_t count = symbols->entries->len;
 
 	if (!count || address < entries[0].address)
 		return false;
-	const struct entry *last = &entries[count - 1];
-	const struct entry *entry =
+	const struct kallsyms_entry *last = &entries[count - 1];
+	const struct kallsyms_entry *entry =
 		bsearch(&address, entries, count - 1, sizeof(*entry), compare_gap) ?: last;
 
 	*match = (struct kallsyms_match){

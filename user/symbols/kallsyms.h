@@ -8,8 +8,7 @@ struct kallsyms;
 
 struct kallsyms_match {
 	uint64_t start;
-	/* Where the next symbol starts. Only a guess at the end, unless that symbol is code of the same
-	 * owner. */
+	/* Where the next symbol starts. That is known to be the end only if it is the same owner's code. */
 	uint64_t end;
 	bool end_is_known;
 	const char *name;

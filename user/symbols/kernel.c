@@ -25,7 +25,7 @@ struct region {
 	uint64_t size;
 	bool in_kallsyms; /* of a module: it was there when kallsyms was read */
 	uint64_t load;    /* of a module: load_of() at that time */
-	bool is_checked;  /* of a module: since /proc/modules was read, it has been held to @load */
+	bool is_checked;  /* of a module: @load has been checked since /proc/modules was read */
 	char name[];
 };
 
@@ -250,7 +250,7 @@ static const struct symbol_answer *find_in_text(struct kernel_symbolizer *kernel
 			   address - match.start);
 }
 
-/* Unlisted code may follow a symbol of unknown size, but not before the next page. */
+/* Unlisted code may follow a symbol of unknown size. It starts on a new page, so stop at this one's end. */
 static uint64_t cautious_size(const struct kallsyms_match *match)
 {
 	return MIN(match->end - match->start, SMALLEST_PAGE - match->start % SMALLEST_PAGE);
@@ -279,7 +279,7 @@ static const struct symbol_answer *answer_generated(struct kernel_symbolizer *ke
 	return answer_with(kernel, g_str_has_prefix(name, "bpf_") ? BPF : KERNEL, name, 0, size, offset);
 }
 
-/* Trampolines that predate the recording, and BPF programs whose sizes we may not ask for. */
+/* Finds trampolines that predate the recording, and BPF programs whose sizes we may not ask for. */
 static bool find_unsized(struct kernel_symbolizer *kernel, uint64_t address, struct kallsyms_match *match)
 {
 	return kallsyms_find(kernel->symbols, address, match) && match->owner &&
@@ -304,7 +304,7 @@ static const struct symbol_answer *find_loaded(struct kernel_symbolizer *kernel,
 	return region ? find_in_module(kernel, region, address) : answer_with(kernel, KERNEL, NULL, 0, 0, 0);
 }
 
-/* The kernel sends no event for a module. */
+/* The kernel sends no event when a module comes or goes, so /proc/modules is polled. */
 static void follow_modules(struct kernel_symbolizer *kernel, uint64_t address, uint64_t now_ns)
 {
 	if (now_ns - kernel->checked_ns >= MODULE_CHECK_INTERVAL)

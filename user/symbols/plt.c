@@ -23,7 +23,7 @@ static const char *const STUB_SECTIONS[] = { ".plt", ".plt.sec", ".plt.got", ".i
 static const char *const RELOCATION_SECTIONS[] = { ".rela.plt", ".rel.plt", ".rela.iplt", ".rela.dyn",
 						   ".rel.dyn" };
 
-struct range {
+struct stub_range {
 	uint64_t start;
 	uint64_t size;
 };
@@ -36,7 +36,7 @@ struct relocation {
 };
 
 struct plt {
-	struct range stubs[G_N_ELEMENTS(STUB_SECTIONS)];
+	struct stub_range stubs[G_N_ELEMENTS(STUB_SECTIONS)];
 	GHashTable *relocations; /* by slot */
 	size_t sections_read;
 };
@@ -49,7 +49,7 @@ struct plt *plt_create(const struct binary *binary)
 		const struct binary_section *section = binary_section(binary, STUB_SECTIONS[i]);
 
 		if (section)
-			plt->stubs[i] = (struct range){ section->address, section->size };
+			plt->stubs[i] = (struct stub_range){ section->address, section->size };
 	}
 	plt->relocations = g_hash_table_new_full(g_int64_hash, g_int64_equal, g_free, NULL);
 	return plt;
@@ -142,7 +142,7 @@ static uint64_t x86_pushed_slot(const struct binary *binary, uint64_t pushed)
 }
 
 /* These return the GOT slot that the stub at an address jumps through, or 0. */
-static uint64_t x86_slot(const struct binary *binary, const struct range *stubs, uint64_t address,
+static uint64_t x86_slot(const struct binary *binary, const struct stub_range *stubs, uint64_t address,
 			 struct plt_stub *stub)
 {
 	uint8_t code[16] = { 0 };

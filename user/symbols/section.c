@@ -5,7 +5,7 @@
 
 #include "base/fd.h"
 
-/* Of all files together, since a small file can unpack to any size and have any number of names. */
+/* One limit covers all files, since a small file can unpack to any size, and have many hard links. */
 #define MAX_UNPACKED (256 << 20)
 #define USUAL_STRING 256
 #define MAX_STRING 65536
@@ -13,7 +13,7 @@
 /* Limits on MiniDebugInfo. */
 #define MAX_PACKED (32 << 20)
 #define MAX_DECODER_MEMORY (128 << 20)
-/* Symbol tables pack far less well than this. What is unpacked stays in memory. */
+/* No real symbol table packs this well. The limit is needed because what is unpacked stays in memory. */
 #define MAX_RATIO 64
 #define ALWAYS_UNPACKED (4 << 20)
 #define BLOCK (1 << 16)

@@ -4,7 +4,7 @@
 #include "base/cursor.h"
 #include "binary/budget.h"
 
-/* For symbols that are unpacked into memory. */
+/* The memory for unpacked symbol tables and MiniDebugInfo, of all files together. */
 extern struct budget unpacked_budget;
 
 /* Where a section is. It holds no descriptor, so it serves every binary that is the same file. */

@@ -24,7 +24,7 @@ struct source_frame {
 struct source_chain {
 	/* NULL, or the function that the frames are of, where that was folded with the query's. */
 	const char *symbol;
-	/* Folded functions share the address, and something is left out because it might be another's. */
+	/* Folded functions share the address, and a line or call that might be another's is left out. */
 	bool is_ambiguous;
 	size_t count;
 	struct source_frame frames[MAX_SOURCE_FRAMES];

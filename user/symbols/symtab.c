@@ -14,7 +14,7 @@
 #define MAX_LABELS_CHECKED 20000
 #define VERSION_HIDDEN 0x8000
 
-struct entry {
+struct symtab_entry {
 	uint64_t start;
 	uint32_t size;
 	uint32_t index;
@@ -26,7 +26,7 @@ struct symtab {
 	struct section symbols;
 	struct section strings;
 	struct section versions;
-	struct entry *entries; /* by start, then by falling size */
+	struct symtab_entry *entries; /* by start, then by falling size */
 	size_t count;
 	struct claim claim;
 	const char *problem;
@@ -34,7 +34,7 @@ struct symtab {
 
 static struct budget index_budget = { .limit = MAX_INDEX_BYTES };
 
-/* By identity, so that a file has one index however many names it has. */
+/* Keyed by the file's identity, so that its hard links share one index. */
 static GHashTable *tables_in_use;
 G_LOCK_DEFINE_STATIC(tables_in_use);
 
@@ -100,7 +100,7 @@ static void read_entries(struct symtab *table, const struct binary *binary)
 	g_autofree uint8_t *buffer = g_malloc(SYMBOLS_A_READ * size);
 	struct cursor bytes = cursor_over(buffer, 0);
 
-	table->entries = g_new(struct entry, total + 1);
+	table->entries = g_new(struct symtab_entry, total + 1);
 	for (size_t i = 0; i < total; i++) {
 		if (!cursor_left(&bytes))
 			bytes = section_read(&table->symbols, binary, i * size, buffer,
@@ -110,14 +110,15 @@ static void read_entries(struct symtab *table, const struct binary *binary)
 		if (bytes.failed)
 			return;
 		if (is_code(binary, &symbol))
-			table->entries[table->count++] = (struct entry){ symbol.st_value, symbol.st_size, i };
+			table->entries[table->count++] =
+				(struct symtab_entry){ symbol.st_value, symbol.st_size, i };
 	}
 }
 
 static int compare_entries(const void *left, const void *right)
 {
-	const struct entry *a = left;
-	const struct entry *b = right;
+	const struct symtab_entry *a = left;
+	const struct symtab_entry *b = right;
 
 	if (a->start != b->start)
 		return a->start < b->start ? -1 : 1;
@@ -127,7 +128,8 @@ static int compare_entries(const void *left, const void *right)
 }
 
 /* arm64's $x and $d mark code and data, and .L starts an assembler's own labels. */
-static bool is_marker(const struct symtab *table, const struct binary *binary, const struct entry *entry)
+static bool is_marker(const struct symtab *table, const struct binary *binary,
+		      const struct symtab_entry *entry)
 {
 	g_autofree char *name = symtab_name_by_index(table, binary, entry->index);
 
@@ -142,7 +144,7 @@ static void drop_labels(struct symtab *table, const struct binary *binary)
 	size_t kept = 0;
 
 	for (size_t i = 0; i < table->count; i++) {
-		struct entry entry = table->entries[i];
+		struct symtab_entry entry = table->entries[i];
 
 		if (entry.size)
 			covered_to = MAX(covered_to, entry.start + entry.size);
@@ -152,7 +154,7 @@ static void drop_labels(struct symtab *table, const struct binary *binary)
 		table->entries[kept++] = entry;
 	}
 	table->count = kept;
-	table->entries = g_renew(struct entry, table->entries, kept);
+	table->entries = g_renew(struct symtab_entry, table->entries, kept);
 }
 
 static void find_sections(struct symtab *table, const struct binary *binary, bool dynamic)
@@ -177,9 +179,9 @@ static struct symtab *build(const struct binary *binary, enum symtab_kind kind)
 	find_sections(table, binary, kind == SYMTAB_DYNAMIC);
 	read_entries(table, binary);
 	if (table->count)
-		qsort(table->entries, table->count, sizeof(struct entry), compare_entries);
+		qsort(table->entries, table->count, sizeof(struct symtab_entry), compare_entries);
 	drop_labels(table, binary);
-	if (!budget_claim(&index_budget, binary, table->count * sizeof(struct entry), &table->claim)) {
+	if (!budget_claim(&index_budget, binary, table->count * sizeof(struct symtab_entry), &table->claim)) {
 		table->problem = "is too large for the memory that is left";
 		table->count = 0;
 		g_clear_pointer(&table->entries, g_free);
@@ -244,7 +246,7 @@ bool symtab_find(const struct symtab *table, uint64_t address, struct symtab_mat
 	size_t above = rank(table, address);
 
 	for (size_t i = above; i > 0 && above - i < MAX_NESTING; i--) {
-		const struct entry *entry = &table->entries[i - 1];
+		const struct symtab_entry *entry = &table->entries[i - 1];
 
 		if (address - entry->start < entry->size) {
 			*match = (struct symtab_match){ entry->start, entry->size };

@@ -18,12 +18,12 @@ struct symtab_match {
 	uint64_t size; /* 0 if the table does not say */
 };
 
-/* Never NULL: a missing, damaged or oversized table is empty. All names of one file share an index. */
+/* Never NULL: a missing, damaged or oversized table is empty. A file's hard links share an index. */
 struct symtab *symtab_create(const struct binary *binary, enum symtab_kind kind);
 void symtab_destroy(struct symtab *table);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Symtab, symtab_destroy)
 
-/* NULL, or why it was not read, as what follows "the table". */
+/* NULL, or why it was not read, as a phrase that follows "a symbol table". */
 const char *symtab_problem(const struct symtab *table);
 size_t symtab_count(const struct symtab *table);
 

@@ -6,7 +6,7 @@
 #include "base/clock.h"
 
 /* Far more than any lookup needs. It only keeps a fault from hanging the tests. */
-#define PATIENCE (100 * NS_PER_SECOND)
+#define TIMEOUT_NS (100 * NS_PER_SECOND)
 
 static GPtrArray *kept;
 static const char *checkout;
@@ -126,7 +126,7 @@ const char *rig_name_at(struct rig *rig, struct binary *binary, uint64_t address
 
 void rig_finish(struct rig *rig)
 {
-	assert_true(symbolizer_finish(rig->symbolizer, monotonic_ns() + PATIENCE, NULL, NULL));
+	assert_true(symbolizer_finish(rig->symbolizer, monotonic_ns() + TIMEOUT_NS, NULL, NULL));
 }
 
 const struct profile_function *function_at(const struct profile *profile, profile_id location)

@@ -1,4 +1,4 @@
-/* The helper processes: what they may do, how they end, and what happens when they do not answer. */
+/* The worker processes: what they may do, how they end, and what happens when they do not answer. */
 #include "unit/support/names_rig.h"
 
 #include <fcntl.h>
@@ -13,7 +13,7 @@
 #include "io/fork_server.h"
 #include "symbols/dwarf/sandbox.h"
 
-#define PATIENCE_MS 60000
+#define TIMEOUT_MS 60000
 
 /* The pids of a process's children, as text. The shell that asks is one of ours, and is left out. */
 static const char *children_of(pid_t parent)
@@ -35,7 +35,7 @@ static void assert_hangs_up(int fd)
 {
 	struct pollfd watched = { .fd = fd };
 
-	assert_int_equal(poll(&watched, 1, PATIENCE_MS), 1);
+	assert_int_equal(poll(&watched, 1, TIMEOUT_MS), 1);
 	assert_true(watched.revents & POLLHUP);
 }
 
@@ -86,8 +86,8 @@ static int start_waiting(struct fork_server *fork_server, int held)
 	return channel;
 }
 
-/* A pipe hangs up once the helper that holds its other end is dead. */
-static void a_helper_ends_with_its_socket_or_its_parent(void **state G_GNUC_UNUSED)
+/* A pipe hangs up once the worker that holds its other end is dead. */
+static void a_worker_ends_with_its_socket_or_its_parent(void **state G_GNUC_UNUSED)
 {
 	struct fork_server *fork_server = fork_server_create();
 	int ends[2];
@@ -115,7 +115,7 @@ static void a_helper_ends_with_its_socket_or_its_parent(void **state G_GNUC_UNUS
 	assert_int_equal(waitpid(parent, NULL, 0), parent);
 }
 
-static void helpers_hold_none_of_our_pipes(void **state G_GNUC_UNUSED)
+static void workers_hold_none_of_our_pipes(void **state G_GNUC_UNUSED)
 {
 	int ends[2];
 
@@ -125,7 +125,7 @@ static void helpers_hold_none_of_our_pipes(void **state G_GNUC_UNUSED)
 	close(ends[1]);
 	assert_hangs_up(ends[0]);
 	close(ends[0]);
-	assert_int_not_equal(symbolizer_helper_cpu_ns(rig->symbolizer), 0);
+	assert_int_not_equal(fork_server_cpu_ns(io_context_fork_server(rig->io)), 0);
 	assert_string_equal(shell("cd /proc/%d/fd; readlink 0 1 2 | uniq", only_child_of(getpid())),
 			    "/dev/null");
 }
@@ -145,9 +145,9 @@ static void signals_and_deadlines_lose_no_lookup(void **state G_GNUC_UNUSED)
 	rig_locate(rig, binary, symbol_address("full1", "main"));
 	rig_finish(rig);
 	pid_t server = only_child_of(getpid());
-	pid_t helper = only_child_of(server);
+	pid_t worker = only_child_of(server);
 
-	shell("kill -INT %d %d; kill -STOP %d", server, helper, helper);
+	shell("kill -INT %d %d; kill -STOP %d", server, worker, worker);
 	profile_id location = rig_locate(rig, binary, symbol_address("full1", "mark"));
 
 	symbolizer_poll(rig->symbolizer);
@@ -156,7 +156,7 @@ static void signals_and_deadlines_lose_no_lookup(void **state G_GNUC_UNUSED)
 	assert_false(symbolizer_finish(rig->symbolizer, monotonic_ns(), NULL, NULL));
 	assert_string_equal(chain_at(rig->profile, location), "hot");
 	assert_contains(all_notes(rig->profile), "sysprof symbolize");
-	kill(helper, SIGCONT);
+	kill(worker, SIGCONT);
 	rig_finish(rig);
 	assert_string_equal(chain_at(rig->profile, location), WHOLE_CHAIN);
 }
@@ -207,7 +207,7 @@ static void polling_serves_many_deleted_files_and_releases_them(void **state G_G
 {
 	g_autoptr(Rig) rig = rig_create();
 	uint64_t mark = symbol_address("full1", "mark");
-	uint64_t deadline = monotonic_ns() + PATIENCE_MS * NS_PER_MS;
+	uint64_t deadline = monotonic_ns() + TIMEOUT_MS * NS_PER_MS;
 	profile_id locations[40];
 
 	shell("mkdir brief; for i in $(seq 0 39); do cp full1 brief/$i; done");
@@ -228,8 +228,8 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(the_sandbox_holds),
-		cmocka_unit_test(a_helper_ends_with_its_socket_or_its_parent),
-		cmocka_unit_test(helpers_hold_none_of_our_pipes),
+		cmocka_unit_test(a_worker_ends_with_its_socket_or_its_parent),
+		cmocka_unit_test(workers_hold_none_of_our_pipes),
 		cmocka_unit_test(signals_and_deadlines_lose_no_lookup),
 		cmocka_unit_test(a_crash_costs_one_file_its_lines),
 		cmocka_unit_test(a_file_that_comes_back_is_not_read_again),

@@ -16,14 +16,14 @@
 
 #define PROGRESS_INTERVAL (2 * NS_PER_SECOND)
 
-struct request {
+struct symbolize_request {
 	const char *input;
 	const char *output; /* NULL to replace the input */
 	struct debug_options *debug;
 	bool quiet;
 };
 
-/* Of the locations in native code. */
+/* Counts of the locations in native code. */
 struct census {
 	size_t all;
 	size_t named;
@@ -47,7 +47,7 @@ static const struct argp_option options[] = {
 
 static error_t parse_option(int key, char *argument, struct argp_state *state)
 {
-	struct request *request = state->input;
+	struct symbolize_request *request = state->input;
 
 	if (key == ARGP_KEY_INIT)
 		state->child_inputs[0] = request->debug;
@@ -200,8 +200,7 @@ static GArray *take_notes(struct profile *profile)
 	return notes;
 }
 
-/* A note about a library that has gained anything is out of date. What still holds has just been noted anew.
- */
+/* Drops the old notes about libraries that gained names or lines. Any that still hold were given again. */
 static void restore_notes(struct profile *profile, const GArray *notes, const size_t *gaps_before)
 {
 	g_autofree size_t *gaps = count_gaps(profile);
@@ -214,7 +213,7 @@ static void restore_notes(struct profile *profile, const GArray *notes, const si
 	}
 }
 
-static void add_names(struct profile *profile, const struct request *request)
+static void add_names(struct profile *profile, const struct symbolize_request *request)
 {
 	g_autoptr(Symbolizer) symbolizer = symbolizer_create(request->debug->io);
 	g_autoptr(Locator) locator = locator_create(symbolizer, profile, profile_run_end(profile) - 1);
@@ -240,7 +239,7 @@ static void sum_up(struct census before, struct census after, const char *output
 			 "--debug-dir, or try --debuginfod.");
 }
 
-static bool symbolize(const struct request *request, GError **error)
+static bool symbolize(const struct symbolize_request *request, GError **error)
 {
 	const char *input = request->input ?: DEFAULT_RECORDING;
 	const char *output = request->output ?: input;
@@ -269,7 +268,7 @@ int command_symbolize(int argc, char **argv)
 					  .children = children };
 	g_autoptr(IoContext) io = io_context_create();
 	g_auto(DebugOptions) debug = { .io = io };
-	struct request request = { .debug = &debug };
+	struct symbolize_request request = { .debug = &debug };
 	g_autoptr(GError) error = NULL;
 
 	cli_parse(&argp, argc, argv, 0, &request);

@@ -15,7 +15,7 @@ typedef struct debug_options {
 
 /* A child parser, whose input is a struct debug_options. */
 extern const struct argp debug_options_argp;
-/* The same with only --debug-dir, for the readers of machine code. */
+/* The same with only --debug-dir, for the commands that show machine code. */
 extern const struct argp debug_directory_argp;
 
 void debug_options_apply(const struct debug_options *options, struct symbolizer *symbolizer);

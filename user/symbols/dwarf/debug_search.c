@@ -18,7 +18,7 @@
 #define MAX_BUILD_ID_TEXT 128
 #define MAX_DOWNLOAD_ID_TEXT 256
 #define MAX_LINK_BYTES 8192
-/* In one search, of all candidates together. */
+/* The limit for one search, over all its candidates together. */
 #define MAX_CHECKSUMMED_BYTES (256 << 20)
 #define MAX_KNOWN_CHECKSUMS 1024
 #define CHECKSUM_BLOCK (1 << 16)
@@ -95,7 +95,7 @@ static uint32_t compute_checksum(const struct binary *file)
 	return checksum;
 }
 
-/* A file is read once, however many names it has. False if it is too large. */
+/* A file is read once, however many hard links it has. False if it is too large. */
 static bool find_checksum(struct query *query, const struct binary *file, uint32_t *checksum)
 {
 	g_autofree char *identity = binary_identity(file);
@@ -176,7 +176,7 @@ static void index_directory(struct debug_search *search, char *directory)
 	if (!walk)
 		return;
 	for (FTSENT *entry; (entry = fts_read(walk));) {
-		/* A file in there is found by its name. */
+		/* try_tree() finds the files in there by their names. */
 		if (entry->fts_info == FTS_D && g_str_equal(entry->fts_name, ".build-id"))
 			fts_set(walk, entry, FTS_SKIP);
 		else if (entry->fts_info == FTS_F || entry->fts_info == FTS_SL)

@@ -1,6 +1,7 @@
 /*
- * Finds the separate files that hold a binary's symbols and DWARF. Paths come from files that others control,
- * so only regular files are opened, a container's paths stay inside its root, and every find is checked.
+ * Finds the separate debug files that hold a binary's symbols and DWARF: by build id, by the name in its
+ * .gnu_debuglink, or on a debuginfod server. Paths come from files that others control, so only regular files
+ * are opened, a container's paths stay inside its root, and each file's build id or checksum is checked.
  */
 #pragma once
 
@@ -20,7 +21,7 @@ void debug_search_add_directory(struct debug_search *search, const char *path);
 uint64_t debug_search_listing_ns(const struct debug_search *search);
 
 /*
- * The debug file of @binary that has the section @wanted, or NULL. If a file in its place was not used,
+ * The debug file of @binary that has the section @wanted, or NULL. If a candidate was found but not used,
  * *@refusal says why, and is to be freed.
  */
 struct binary *debug_search_find(struct debug_search *search, const struct binary *binary, const char *wanted,

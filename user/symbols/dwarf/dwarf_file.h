@@ -1,4 +1,4 @@
-/* One file's DWARF, opened for a helper, and the test that tells live code from what the linker dropped. */
+/* One file's DWARF, opened in a DWARF worker, and the test that tells live code from dropped code. */
 #pragma once
 
 #include <elfutils/libdw.h>
@@ -15,7 +15,7 @@ struct dwarf_file {
 
 /*
  * Opens the DWARF that lines need, or returns NULL. The file is mapped and libdw trusts it, so this is for
- * helpers alone. It lasts until they exit.
+ * DWARF workers only. It lasts until the worker exits.
  */
 struct dwarf_file *dwarf_file_open(const struct binary *binary);
 

@@ -19,11 +19,11 @@ struct dwarf_lines {
 };
 
 /* The DWARF that was chosen for an address. The scopes are NULL if the unit has only lines for it. */
-struct choice {
+struct dwarf_choice {
 	uint64_t address;
 	struct dwarf_unit *unit;
-	struct scope *function;
-	struct scope *innermost;
+	struct dwarf_scope *function;
+	struct dwarf_scope *innermost;
 };
 
 /* Each unit is asked for its own ranges, since clang writes no .debug_aranges and a mixed link only part. */
@@ -50,7 +50,7 @@ struct dwarf_lines *dwarf_lines_create(const struct dwarf_file *file)
 }
 
 /* 0 if the function that has @range is surely not the query's. Its bounds count for more than its name. */
-static unsigned int fit_of(struct scope *function, const struct indexed_range *range,
+static unsigned int fit_of(struct dwarf_scope *function, const struct indexed_range *range,
 			   const struct source_query *query)
 {
 	bool has_bounds = !query->function_size || (range->start == query->function_start &&
@@ -62,18 +62,17 @@ static unsigned int fit_of(struct scope *function, const struct indexed_range *r
 	return has_bounds * (MATCH_EXACT + 1) + match_symbol(&function->die, query->symbol);
 }
 
-/* The function in [start, end) that fits the query best, or NULL. @is_empty says whether there is none at
- * all. */
-static struct scope *best_function(const struct dwarf_unit *unit, const struct source_query *query,
-				   uint64_t start, uint64_t end, bool *is_empty)
+/* The function in [start, end) that fits the query best, or NULL. Sets *@is_empty if the range has none. */
+static struct dwarf_scope *best_function(const struct dwarf_unit *unit, const struct source_query *query,
+					 uint64_t start, uint64_t end, bool *is_empty)
 {
-	struct scope *best = NULL;
+	struct dwarf_scope *best = NULL;
 	unsigned int best_fit = 0;
 
 	*is_empty = true;
 	for (const struct indexed_range *range = NULL;
 	     (range = range_index_next_in(unit->scope_ranges, start, end, range));) {
-		struct scope *scope = dwarf_unit_scope(unit, range->owner);
+		struct dwarf_scope *scope = dwarf_unit_scope(unit, range->owner);
 
 		if (scope->caller != NO_SCOPE)
 			continue;
@@ -92,7 +91,7 @@ static struct scope *best_function(const struct dwarf_unit *unit, const struct s
  * False if the unit has nothing at the address, or puts other functions where the query's is. Assembly, split
  * DWARF and -gline-tables-only may have lines and no function.
  */
-static bool choose_function(struct choice *choice, const struct source_query *query)
+static bool choose_function(struct dwarf_choice *choice, const struct source_query *query)
 {
 	const struct dwarf_unit *unit = choice->unit;
 	uint64_t function_end = query->function_start + query->function_size;
@@ -108,7 +107,8 @@ static bool choose_function(struct choice *choice, const struct source_query *qu
 }
 
 /* Units are tried in the order of the link, since of many copies of a function the linker keeps the first. */
-static bool choose_unit(struct dwarf_lines *lines, const struct source_query *query, struct choice *choice)
+static bool choose_unit(struct dwarf_lines *lines, const struct source_query *query,
+			struct dwarf_choice *choice)
 {
 	for (uint32_t untried = 0;;) {
 		uint32_t next = UINT32_MAX;
@@ -118,8 +118,9 @@ static bool choose_unit(struct dwarf_lines *lines, const struct source_query *qu
 				next = MIN(next, range->owner);
 		if (next == UINT32_MAX)
 			return false;
-		*choice = (struct choice){ .address = query->address,
-					   .unit = &g_array_index(lines->units, struct dwarf_unit, next) };
+		*choice = (struct dwarf_choice){ .address = query->address,
+						 .unit = &g_array_index(lines->units, struct dwarf_unit,
+									next) };
 		dwarf_unit_load(choice->unit, lines->file);
 		if (choose_function(choice, query))
 			return true;
@@ -175,7 +176,7 @@ static struct source_frame call_site(struct dwarf_lines *lines, struct dwarf_uni
 }
 
 /* How many lines @row lies below the declaration of @scope's function. That may be in another unit. */
-static uint32_t lines_into(struct dwarf_lines *lines, struct dwarf_unit *unit, struct scope *scope,
+static uint32_t lines_into(struct dwarf_lines *lines, struct dwarf_unit *unit, struct dwarf_scope *scope,
 			   const struct line_row *row)
 {
 	Dwarf_Attribute file, line;
@@ -196,7 +197,7 @@ static uint32_t lines_into(struct dwarf_lines *lines, struct dwarf_unit *unit, s
  * declaration. Instances of a template start alike, and are told apart by the call that is inlined at the
  * address. Lower is nearer.
  */
-static uint64_t distance_of(struct dwarf_lines *lines, const struct choice *choice,
+static uint64_t distance_of(struct dwarf_lines *lines, const struct dwarf_choice *choice,
 			    const struct line_sequence *sequence)
 {
 	const struct line_table *table = choice->unit->lines;
@@ -213,7 +214,7 @@ static uint64_t distance_of(struct dwarf_lines *lines, const struct choice *choi
 }
 
 /* NULL if the address has no row, or if it has those of several folded functions and any might be right. */
-static const struct line_row *choose_row(struct dwarf_lines *lines, const struct choice *choice,
+static const struct line_row *choose_row(struct dwarf_lines *lines, const struct dwarf_choice *choice,
 					 bool *is_ambiguous)
 {
 	const struct dwarf_unit *unit = choice->unit;
@@ -240,7 +241,8 @@ static const struct line_row *choose_row(struct dwarf_lines *lines, const struct
 	return *is_ambiguous ? NULL : best;
 }
 
-static void fill_chain(struct dwarf_lines *lines, const struct choice *choice, struct source_chain *chain)
+static void fill_chain(struct dwarf_lines *lines, const struct dwarf_choice *choice,
+		       struct source_chain *chain)
 {
 	const struct line_row *row = choose_row(lines, choice, &chain->is_ambiguous);
 	struct source_frame frame = { 0 };
@@ -248,7 +250,7 @@ static void fill_chain(struct dwarf_lines *lines, const struct choice *choice, s
 	if (row)
 		frame = (struct source_frame){ .file = path_of(lines, &choice->unit->die, row->file),
 					       .number = row->number };
-	for (struct scope *call = choice->innermost; call != choice->function;
+	for (struct dwarf_scope *call = choice->innermost; call != choice->function;
 	     call = dwarf_unit_scope(choice->unit, call->caller)) {
 		bool is_doubtful = may_stand_for_twin(choice->unit, &call->die);
 
@@ -267,7 +269,7 @@ static void fill_chain(struct dwarf_lines *lines, const struct choice *choice, s
 
 void dwarf_lines_find(struct dwarf_lines *lines, const struct source_query *query, struct source_chain *chain)
 {
-	struct choice choice;
+	struct dwarf_choice choice;
 
 	chain->count = 0;
 	chain->symbol = NULL;

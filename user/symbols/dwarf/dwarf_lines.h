@@ -1,5 +1,5 @@
 /*
- * Finds lines and inlined calls in DWARF, reading only the units that are asked about. For helpers alone.
+ * Finds lines and inlined calls in DWARF, reading only the units that are asked about. For DWARF workers.
  *
  * An address alone does not say which DWARF is about it. Every unit that compiled a function from a header
  * claims the one copy that was kept, folded functions claim each other's code, and gold leaves dropped
@@ -13,7 +13,7 @@
 
 struct dwarf_lines;
 
-/* NULL if not even the first unit can be read. It lasts until the helper exits. */
+/* NULL if not even the first unit can be read. It lasts until the worker exits. */
 struct dwarf_lines *dwarf_lines_create(const struct dwarf_file *file);
 
 /* The strings last until the next call. The chain is empty if DWARF says nothing of the address. */

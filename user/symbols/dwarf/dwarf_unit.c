@@ -34,10 +34,10 @@ static uint32_t add_scope(struct dwarf_unit *unit, const struct dwarf_file *file
 			  uint32_t outer)
 {
 	uint32_t number = unit->scopes->len;
-	struct scope scope = { *die, NO_SCOPE, number };
+	struct dwarf_scope scope = { *die, NO_SCOPE, number };
 
 	if (tag == DW_TAG_inlined_subroutine && outer != NO_SCOPE)
-		scope = (struct scope){ *die, outer, dwarf_unit_scope(unit, outer)->function };
+		scope = (struct dwarf_scope){ *die, outer, dwarf_unit_scope(unit, outer)->function };
 	else if (tag != DW_TAG_subprogram)
 		return outer;
 	if (!add_live_ranges(file, die, unit->scope_ranges, number)) {
@@ -89,7 +89,7 @@ void dwarf_unit_load(struct dwarf_unit *unit, const struct dwarf_file *file)
 {
 	if (unit->scopes)
 		return;
-	unit->scopes = g_array_new(FALSE, FALSE, sizeof(struct scope));
+	unit->scopes = g_array_new(FALSE, FALSE, sizeof(struct dwarf_scope));
 	unit->codeless = g_array_new(FALSE, FALSE, sizeof(Dwarf_Die));
 	unit->scope_ranges = range_index_create();
 	add_children(unit, file, &unit->die, NO_SCOPE, 0);
@@ -97,13 +97,13 @@ void dwarf_unit_load(struct dwarf_unit *unit, const struct dwarf_file *file)
 	load_lines(unit, file);
 }
 
-struct scope *dwarf_unit_scope(const struct dwarf_unit *unit, uint32_t number)
+struct dwarf_scope *dwarf_unit_scope(const struct dwarf_unit *unit, uint32_t number)
 {
-	return number == NO_SCOPE ? NULL : &g_array_index(unit->scopes, struct scope, number);
+	return number == NO_SCOPE ? NULL : &g_array_index(unit->scopes, struct dwarf_scope, number);
 }
 
-struct scope *dwarf_unit_innermost(const struct dwarf_unit *unit, const struct scope *function,
-				   uint64_t address)
+struct dwarf_scope *dwarf_unit_innermost(const struct dwarf_unit *unit, const struct dwarf_scope *function,
+					 uint64_t address)
 {
 	uint32_t innermost = function->function;
 

@@ -1,6 +1,6 @@
 /*
  * The code that one DWARF compilation unit describes, by address: its functions, the calls that were inlined
- * into them, and its line sequences. What the linker dropped is left out. For helpers alone.
+ * into them, and its line sequences. What the linker dropped is left out. For DWARF workers only.
  */
 #pragma once
 
@@ -10,7 +10,7 @@
 #define NO_SCOPE UINT32_MAX
 
 /* A function as compiled, or a call inlined into one. It is numbered after the scopes around it. */
-struct scope {
+struct dwarf_scope {
 	Dwarf_Die die;
 	uint32_t caller;   /* NO_SCOPE in a function */
 	uint32_t function; /* the outermost scope around it, or itself */
@@ -31,12 +31,12 @@ struct dwarf_unit {
 /* Adds the live ranges of @die to a range index. Returns whether it has any. */
 bool add_live_ranges(const struct dwarf_file *file, Dwarf_Die *die, GArray *index, uint32_t owner);
 
-/* Reads the unit, unless it has been read. It lasts until the helper exits. */
+/* Reads the unit, unless it has been read. It lasts until the worker exits. */
 void dwarf_unit_load(struct dwarf_unit *unit, const struct dwarf_file *file);
 
 /* NULL for NO_SCOPE. */
-struct scope *dwarf_unit_scope(const struct dwarf_unit *unit, uint32_t number);
+struct dwarf_scope *dwarf_unit_scope(const struct dwarf_unit *unit, uint32_t number);
 
 /* The innermost scope at @address that is part of @function. */
-struct scope *dwarf_unit_innermost(const struct dwarf_unit *unit, const struct scope *function,
-				   uint64_t address);
+struct dwarf_scope *dwarf_unit_innermost(const struct dwarf_unit *unit, const struct dwarf_scope *function,
+					 uint64_t address);

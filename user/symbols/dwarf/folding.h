@@ -6,7 +6,7 @@
  * which the linker (--icf) or the compiler (gcc's -fipa-icf, rustc) kept one copy. That is identical code
  * folding. The lines and inlined calls are then those of one function, and are false under another's name.
  *
- * For helpers alone.
+ * For DWARF workers only.
  */
 #pragma once
 
@@ -15,7 +15,7 @@
 
 struct folding;
 
-/* It lasts until the helper exits. */
+/* It lasts until the worker exits. */
 struct folding *folding_create(const struct dwarf_file *file);
 
 /* How surely a symbol is that of a subprogram DIE. */

@@ -7,10 +7,10 @@
 #include "io/context.h"
 #include "symbols/dwarf/worker.h"
 
-/* A helper limits its own CPU time. This catches one that waits, on a dead file system say. */
+/* A worker limits its own CPU time. This catches one that waits, on a dead file system say. */
 #define MAX_SILENCE (120 * NS_PER_SECOND)
 
-/* New addresses trickle in for ever, and each question wakes a process. */
+/* New addresses keep trickling in, and each question wakes a process, so they are sent in batches. */
 #define BATCH_INTERVAL (200 * NS_PER_MS)
 
 void lookup_stop_worker(struct lookup *lookup)
@@ -105,7 +105,7 @@ static void collect_download(struct lookup *lookup)
 	lookup_stop_worker(lookup);
 }
 
-/* False if it has to be waited for. */
+/* Finds the dwz file, if there is one. False if it has to be downloaded first. */
 static bool find_shared(struct lookup *lookup)
 {
 	struct file *file = lookup->file;
@@ -142,7 +142,7 @@ static void ask(struct lookup *lookup, uint64_t now_ns)
 		if (!dwarf_question_add(question, &query))
 			break;
 	}
-	/* If the helper has died, that shows when its answer is read. */
+	/* If the worker has died, that shows when its reply is read. */
 	message_send(lookup->channel, question->str, question->len, NULL, 0);
 	lookup->active_ns = now_ns;
 }
@@ -183,27 +183,27 @@ void lookup_start_worker(struct lookup *lookup, uint64_t now_ns)
 		ask(lookup, now_ns);
 }
 
-static bool apply_answers(struct lookup *lookup, struct cursor message)
+static bool apply_replies(struct lookup *lookup, struct cursor message)
 {
 	struct source_chain chain;
 	size_t done = 0;
 
-	while (done < lookup->asked && cursor_left(&message) && dwarf_answer_parse(&message, &chain))
+	while (done < lookup->asked && cursor_left(&message) && dwarf_reply_parse(&message, &chain))
 		file_set_line(lookup->file, done++, &chain);
 	g_array_remove_range(lookup->file->unlined, 0, done);
 	lookup->asked -= done;
 	return done && !message.failed && !cursor_left(&message);
 }
 
-/* Returns NULL, or why the helper is of no more use. */
-static const char *receive_answers(struct lookup *lookup, uint64_t now_ns)
+/* Returns NULL, or why the worker is of no more use. */
+static const char *receive_replies(struct lookup *lookup, uint64_t now_ns)
 {
 	g_autofree uint8_t *message = g_malloc(DWARF_MAX_MESSAGE);
 
 	while (lookup->asked) {
 		ssize_t size = recv(lookup->channel, message, DWARF_MAX_MESSAGE, MSG_DONTWAIT);
 
-		/* A helper that ended with a question unread is reported before its last answers are. */
+		/* A worker that ended with a question unread is reported before its last replies are. */
 		if (size < 0 && errno == ECONNRESET)
 			continue;
 		if (size < 0 && errno == EAGAIN)
@@ -216,7 +216,7 @@ static const char *receive_answers(struct lookup *lookup, uint64_t now_ns)
 		    (lookup->shared.binary && !binary_is_intact(lookup->shared.binary)))
 			return "its DWARF was overwritten. Add them from a copy with `sysprof symbolize "
 			       "--debug-dir DIR`";
-		if (size <= 0 || !apply_answers(lookup, cursor_over(message, size)))
+		if (size <= 0 || !apply_replies(lookup, cursor_over(message, size)))
 			return "its DWARF is damaged, or takes too much memory or time to read";
 		lookup->active_ns = now_ns;
 	}
@@ -228,7 +228,7 @@ void lookup_advance(struct lookup *lookup, uint64_t now_ns, bool urgent)
 	if (lookup->awaited) {
 		collect_download(lookup);
 	} else if (lookup->channel >= 0) {
-		const char *failure = lookup->asked ? receive_answers(lookup, now_ns) : NULL;
+		const char *failure = lookup->asked ? receive_replies(lookup, now_ns) : NULL;
 
 		if (failure)
 			give_up(lookup, failure);

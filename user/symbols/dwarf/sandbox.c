@@ -33,12 +33,12 @@ static bool drop_privileges(uid_t user, gid_t group)
 	if (!geteuid() && (setgroups(0, NULL) || setgid(group) || setuid(user)) && errno != EPERM &&
 	    errno != EINVAL)
 		return false;
-	/* A change of user cancels the signal. */
+	/* A change of user cancels the parent-death signal, so it is set again. */
 	return !syscall(SYS_capset, &header, none) && !prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) &&
 	       !prctl(PR_SET_DUMPABLE, 0) && !prctl(PR_SET_PDEATHSIG, SIGKILL);
 }
 
-/* If the machine runs out of memory, let it be a helper that dies. */
+/* If the machine runs out of memory, the kernel should kill this worker before any other process. */
 static void volunteer_to_be_killed(void)
 {
 	auto_fd score = open("/proc/self/oom_score_adj", O_WRONLY);

@@ -1,4 +1,4 @@
-/* What a helper gives up before it starts its work. If either call fails, it must not go on. */
+/* What a worker gives up before it starts its work. If either call fails, it must not go on. */
 #pragma once
 
 #include <stdbool.h>

@@ -9,10 +9,10 @@
 #include "symbols/dwarf/dwarf_lines.h"
 #include "symbols/dwarf/sandbox.h"
 
-#define CPU_SECONDS_AN_ANSWER 20
-/* Answers leave this often, so that a deadline or a crash loses few. */
+#define CPU_SECONDS_A_REPLY 20
+/* Replies are sent this often, so that a deadline or a crash loses few. */
 #define SEND_INTERVAL (20 * NS_PER_MS)
-#define MAX_ANSWER (DWARF_MAX_MESSAGE * 2 / 3)
+#define MAX_REPLY (DWARF_MAX_MESSAGE * 2 / 3)
 
 static void put_string(GString *message, const char *text)
 {
@@ -44,10 +44,10 @@ static struct source_query take_query(struct cursor *question)
 }
 
 /*
- * An answer is a byte that says whether it is ambiguous, its symbol, and a byte that counts its frames. Each
+ * A reply is a byte that says whether it is ambiguous, its symbol, and a byte that counts its frames. Each
  * frame is a line number, a name and a file.
  */
-static void put_answer(GString *message, const struct source_chain *chain)
+static void put_reply(GString *message, const struct source_chain *chain)
 {
 	size_t start = message->len;
 
@@ -61,11 +61,11 @@ static void put_answer(GString *message, const struct source_chain *chain)
 		put_string(message, frame->name);
 		put_string(message, frame->file);
 	}
-	if (message->len - start > MAX_ANSWER)
-		put_answer(g_string_truncate(message, start), &(struct source_chain){ 0 });
+	if (message->len - start > MAX_REPLY)
+		put_reply(g_string_truncate(message, start), &(struct source_chain){ 0 });
 }
 
-bool dwarf_answer_parse(struct cursor *message, struct source_chain *chain)
+bool dwarf_reply_parse(struct cursor *message, struct source_chain *chain)
 {
 	chain->is_ambiguous = cursor_uint(message, 1);
 	const char *symbol = cursor_string(message);
@@ -80,13 +80,13 @@ bool dwarf_answer_parse(struct cursor *message, struct source_chain *chain)
 	return !message->failed;
 }
 
-/* SIGPROF ends a helper that damaged DWARF has sent round in circles. */
+/* SIGPROF ends a worker that damaged DWARF has sent round in circles. */
 static void renew_time_limit(void)
 {
-	setitimer(ITIMER_PROF, &(struct itimerval){ .it_value.tv_sec = CPU_SECONDS_AN_ANSWER }, NULL);
+	setitimer(ITIMER_PROF, &(struct itimerval){ .it_value.tv_sec = CPU_SECONDS_A_REPLY }, NULL);
 }
 
-static bool answer(int channel, struct dwarf_lines *lines, struct cursor question)
+static bool reply(int channel, struct dwarf_lines *lines, struct cursor question)
 {
 	g_autoptr(GString) message = g_string_new(NULL);
 	uint64_t due = monotonic_ns() + SEND_INTERVAL;
@@ -96,8 +96,8 @@ static bool answer(int channel, struct dwarf_lines *lines, struct cursor questio
 		struct source_query query = take_query(&question);
 
 		dwarf_lines_find(lines, &query, &chain);
-		put_answer(message, &chain);
-		if (cursor_left(&question) && message->len < DWARF_MAX_MESSAGE - MAX_ANSWER &&
+		put_reply(message, &chain);
+		if (cursor_left(&question) && message->len < DWARF_MAX_MESSAGE - MAX_REPLY &&
 		    monotonic_ns() < due)
 			continue;
 		if (send(channel, message->str, message->len, MSG_NOSIGNAL) < 0)
@@ -139,7 +139,7 @@ void dwarf_worker_main(int channel, const int files[WORKER_MAX_FILES])
 	while (lines) {
 		ssize_t size = recv(channel, question, sizeof(question), 0);
 
-		if (size <= 0 || !answer(channel, lines, cursor_over(question, size)))
+		if (size <= 0 || !reply(channel, lines, cursor_over(question, size)))
 			return;
 	}
 }

@@ -1,6 +1,7 @@
 /*
- * The helper that reads one file's DWARF, and the messages that it exchanges. A question is a run of queries.
- * Their answers come in order, any number of them in a message.
+ * The DWARF worker, and the messages that it exchanges. libdw trusts its input and can take gigabytes, so
+ * each file's DWARF is read by a sandboxed process of its own. A question is one message, with a run of
+ * queries. Their replies come in the same order, any number of them in a message.
  */
 #pragma once
 
@@ -19,6 +20,5 @@ worker_main dwarf_worker_main;
 /* Adds a query to a question. False if that is full, which an empty one never is. */
 bool dwarf_question_add(GString *question, const struct source_query *query);
 
-/* Takes the next answer from a message, in which its strings stay. A helper is trusted no more than its
- * input. */
-bool dwarf_answer_parse(struct cursor *message, struct source_chain *chain);
+/* Parses the next reply, whose strings stay in @message. It trusts the worker no more than the DWARF. */
+bool dwarf_reply_parse(struct cursor *message, struct source_chain *chain);

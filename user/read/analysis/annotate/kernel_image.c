@@ -9,8 +9,8 @@
 
 #define KCORE "/proc/kcore"
 
-/* Around the release: where Debian and Ubuntu, Fedora, a kernel's own build and SUSE put it. */
-static const char *const places[][2] = {
+/* What comes before and after the release in vmlinux's path: on Debian, Fedora, an own build and SUSE. */
+static const char *const image_paths[][2] = {
 	{ "/usr/lib/debug/boot/vmlinux-", "" },
 	{ "/usr/lib/debug/lib/modules/", "/vmlinux" },
 	{ "/lib/modules/", "/build/vmlinux" },
@@ -46,9 +46,9 @@ struct binary *kernel_image_find(struct debug_search *search, const struct profi
 
 		if (!g_hash_table_add(tried, GUINT_TO_POINTER(release)))
 			continue;
-		for (size_t i = 0; i < G_N_ELEMENTS(places); i++) {
-			g_autofree char *path = g_strconcat(places[i][0], profile_string(profile, release),
-							    places[i][1], NULL);
+		for (size_t i = 0; i < G_N_ELEMENTS(image_paths); i++) {
+			g_autofree char *path = g_strconcat(
+				image_paths[i][0], profile_string(profile, release), image_paths[i][1], NULL);
 			g_autoptr(Binary) image = debug_search_find_build(search, build_id, path, ".text");
 
 			if (image && find_text_start(image, base))
@@ -81,7 +81,7 @@ static void add_callees(struct profile *profile, const struct kallsyms *symbols,
 	}
 }
 
-/* Its size changes with the machine's memory and says nothing, so it is not read as other binaries are. */
+/* The size of /proc/kcore changes with the machine's memory, so it cannot be read as a struct binary. */
 static bool read_memory(int fd, Elf *core, uint64_t address, void *bytes, size_t size)
 {
 	GElf_Phdr segment;
