@@ -18,7 +18,7 @@ fuzz_programs = $(1:%=$(FUZZ)/fuzz_%) $(1:%=$(BUILD)/tests/fuzz/replay_%)
 
 # The paths in a fuzzed recording must lead to none of this machine's files.
 $(call fuzz_programs,recording folded): private LIBRARIES += \
-	-Wl,--wrap=symbolizer_create,--wrap=load_code,--wrap=library_built_ns,--wrap=sources_find \
+	-Wl,--wrap=load_code,--wrap=library_built_ns,--wrap=sources_find \
 	-Wl,--wrap=io_context_create
 # And the addresses in a fuzzed process to no memory but its own.
 $(call fuzz_programs,cfi python hotspot): private LIBRARIES += -Wl,--wrap=process_vm_readv

@@ -240,9 +240,9 @@ struct kernel_symbolizer *symbolizer_kernel(const struct symbolizer *symbolizer)
 	return symbolizer->kernel;
 }
 
-void symbolizer_add_debug_directory(struct symbolizer *symbolizer, const char *path)
+struct debug_search *symbolizer_debug_search(const struct symbolizer *symbolizer)
 {
-	debug_search_add_directory(symbolizer->context.search, path);
+	return symbolizer->context.search;
 }
 
 void symbolizer_use_debuginfod(struct symbolizer *symbolizer)

@@ -12,8 +12,8 @@
  */
 #pragma once
 
-#include "binary/binary.h"
 #include "symbols/answer.h"
+#include "symbols/dwarf/debug_search.h"
 #include "symbols/kernel.h"
 
 typedef struct symbolizer Symbolizer;
@@ -25,11 +25,11 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Symbolizer, symbolizer_destroy)
 
 /* The context that it was made with, for other reading on its thread. */
 struct io_context *symbolizer_io(const struct symbolizer *symbolizer);
-/* The part that names the kernel's code. */
+/* Its parts that find debug files, and that name the kernel's code. */
+struct debug_search *symbolizer_debug_search(const struct symbolizer *symbolizer);
 struct kernel_symbolizer *symbolizer_kernel(const struct symbolizer *symbolizer);
 
-/* Settings, to be made before the first lookup. The first two add places to look for debug files. */
-void symbolizer_add_debug_directory(struct symbolizer *symbolizer, const char *path);
+/* Settings, to be made before the first lookup. */
 void symbolizer_use_debuginfod(struct symbolizer *symbolizer);
 /* Reads no DWARF, downloads nothing, and notes that `sysprof symbolize` can add the lines. */
 void symbolizer_skip_dwarf(struct symbolizer *symbolizer);

@@ -67,7 +67,6 @@ const unsigned int view_count = G_N_ELEMENTS(views);
 
 /* The linker sends calls here that would look for the files that a recording names. */
 __typeof__(io_context_create) __wrap_io_context_create;
-__typeof__(symbolizer_create) __wrap_symbolizer_create;
 __typeof__(load_code) __wrap_load_code;
 __typeof__(library_built_ns) __wrap_library_built_ns;
 __typeof__(sources_find) __wrap_sources_find;
@@ -77,12 +76,7 @@ struct io_context *__wrap_io_context_create(void)
 	return NULL;
 }
 
-struct symbolizer *__wrap_symbolizer_create(G_GNUC_UNUSED struct io_context *io)
-{
-	return NULL;
-}
-
-void __wrap_load_code(G_GNUC_UNUSED struct recovery recovery, G_GNUC_UNUSED const GArray *functions)
+void __wrap_load_code(G_GNUC_UNUSED struct code_loader loader, G_GNUC_UNUSED const GArray *functions)
 {
 }
 

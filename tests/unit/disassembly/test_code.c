@@ -58,11 +58,10 @@ static const struct annotated_body *annotate(struct subject *subject, const char
 	g_autoptr(GArray) wanted = g_array_new(FALSE, FALSE, sizeof(profile_id));
 	g_autoptr(GPtrArray) directories = g_ptr_array_new();
 	g_autoptr(IoContext) io = io_context_create();
-	g_autoptr(Symbolizer) symbolizer = g_path_is_absolute(path) ? NULL : symbolizer_create(io);
 
 	g_array_append_val(wanted, function);
 	g_ptr_array_add(directories, ".");
-	load_code((struct recovery){ io, profile, directories, symbolizer }, wanted);
+	load_code((struct code_loader){ io, profile, directories, !g_path_is_absolute(path) }, wanted);
 	subject->events = events_create(profile, NULL, NULL);
 	tally_add(subject->events->each->tally,
 		  &(struct profile_sample){
@@ -240,10 +239,10 @@ static void another_build_is_never_used(void **state G_GNUC_UNUSED)
 	g_array_append_vals(wanted, &profile_location(rig->profile, location)->function, 1);
 	shell("mv program original");
 	build("program", "-DVERSION=2");
-	load_code((struct recovery){ .profile = rig->profile }, wanted);
+	load_code((struct code_loader){ .profile = rig->profile }, wanted);
 	assert_int_equal(profile_code_bytes(rig->profile), 0);
 	shell("mv original program");
-	load_code((struct recovery){ .profile = rig->profile }, wanted);
+	load_code((struct code_loader){ .profile = rig->profile }, wanted);
 	assert_int_equal(profile_code_bytes(rig->profile), function_at(rig->profile, location)->size);
 }
 

@@ -23,7 +23,7 @@ static const char *check(const char *path, const char *unstripped, const char *d
 	g_autoptr(Binary) binary = open_binary(path);
 
 	if (debug_directory)
-		symbolizer_add_debug_directory(rig->symbolizer, debug_directory);
+		debug_search_add_directory(symbolizer_debug_search(rig->symbolizer), debug_directory);
 	assert_string_equal(chain_in(rig, binary, unstripped), expected);
 	return all_notes(rig->profile);
 }
@@ -75,8 +75,8 @@ static void debug_directories_are_searched_by_build_id(void **state G_GNUC_UNUSE
 	g_autoptr(Binary) first = open_binary("bare1");
 	g_autoptr(Binary) second = open_binary("bare2");
 
-	symbolizer_add_debug_directory(rig->symbolizer, "tree");
-	symbolizer_add_debug_directory(rig->symbolizer, "folder");
+	debug_search_add_directory(symbolizer_debug_search(rig->symbolizer), "tree");
+	debug_search_add_directory(symbolizer_debug_search(rig->symbolizer), "folder");
 	assert_string_equal(chain_in(rig, first, "full1"), WHOLE_CHAIN);
 	assert_string_equal(chain_in(rig, second, "full2"), WHOLE_CHAIN);
 }

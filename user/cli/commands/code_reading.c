@@ -86,16 +86,16 @@ static GArray *list_incomplete(const struct hot_code *code, const GPtrArray *fun
 }
 
 /* Takes @code, since the profile changes under it, and returns its successor. */
-static struct hot_code *complete(struct hot_code *code, const GPtrArray *functions, struct recovery recovery)
+static struct hot_code *complete(struct hot_code *code, const GPtrArray *functions, struct code_loader loader)
 {
-	g_autoptr(GArray) incomplete = list_incomplete(code, functions, recovery.symbolizer);
+	g_autoptr(GArray) incomplete = list_incomplete(code, functions, loader.wants_lines);
 	const struct events *events = code->events;
 	bool full_names = code->full_names;
 
 	if (!incomplete->len)
 		return code;
 	hot_code_destroy(code);
-	load_code(recovery, incomplete);
+	load_code(loader, incomplete);
 	return hot_code_create(events, full_names);
 }
 
@@ -105,7 +105,7 @@ struct hot_code *hot_code_with_bytes(const struct query_result *result, struct n
 	struct hot_code *code = hot_code_create(result->events, naming.full_names);
 
 	return complete(code, code->functions,
-			(struct recovery){ debug->io, result->profile, debug->directories, NULL });
+			(struct code_loader){ debug->io, result->profile, debug->directories, false });
 }
 
 struct hot_code *hot_code_with_lines(const struct query_result *result, struct naming naming,
@@ -114,11 +114,9 @@ struct hot_code *hot_code_with_lines(const struct query_result *result, struct n
 {
 	struct hot_code *code = hot_code_create(result->events, naming.full_names);
 	g_autoptr(GPtrArray) wanted = pick(code);
-	g_autoptr(Symbolizer) symbolizer = symbolizer_create(debug->io);
 
-	debug_options_apply(debug, symbolizer);
 	return complete(code, wanted,
-			(struct recovery){ debug->io, result->profile, debug->directories, symbolizer });
+			(struct code_loader){ debug->io, result->profile, debug->directories, true });
 }
 
 bool code_reading_load(struct code_reading *reading, GError **error)
@@ -138,14 +136,10 @@ bool code_reading_load(struct code_reading *reading, GError **error)
 	if (!wanted)
 		return false;
 
-	struct profile *profile = reading->result.profile;
-	g_autoptr(Symbolizer) symbolizer = reading->wants_lines ? symbolizer_create(reading->debug.io) : NULL;
+	struct code_loader loader = { reading->debug.io, reading->result.profile, reading->debug.directories,
+				      reading->wants_lines };
 
-	if (symbolizer)
-		debug_options_apply(&reading->debug, symbolizer);
-	reading->code = complete(
-		reading->code, wanted,
-		(struct recovery){ reading->debug.io, profile, reading->debug.directories, symbolizer });
+	reading->code = complete(reading->code, wanted, loader);
 	reading->chosen = choose(reading, error);
 	return reading->chosen;
 }

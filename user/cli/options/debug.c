@@ -61,7 +61,8 @@ const struct argp debug_directory_argp = { .options = directory_option_list, .pa
 void debug_options_apply(const struct debug_options *options, struct symbolizer *symbolizer)
 {
 	for (size_t i = 0; options->directories && i < options->directories->len; i++)
-		symbolizer_add_debug_directory(symbolizer, options->directories->pdata[i]);
+		debug_search_add_directory(symbolizer_debug_search(symbolizer),
+					   options->directories->pdata[i]);
 	if (options->debuginfod)
 		symbolizer_use_debuginfod(symbolizer);
 }

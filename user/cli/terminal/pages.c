@@ -175,7 +175,7 @@ static const struct hot_function *find_function(const struct hot_code *code, con
 }
 
 /* A snapshot holds the code of only the hottest functions. */
-static void load_missing_code(struct recovery recovery, const struct events *events,
+static void load_missing_code(struct code_loader loader, const struct events *events,
 			      const struct subject *symbol)
 {
 	g_autoptr(HotCode) code = hot_code_create(events, false);
@@ -186,7 +186,7 @@ static void load_missing_code(struct recovery recovery, const struct events *eve
 		return;
 	g_array_append_val(missing, function->function);
 	g_clear_pointer(&code, hot_code_destroy);
-	load_code(recovery, missing);
+	load_code(loader, missing);
 }
 
 /* It works on a copy of the snapshot, since code from the kernel's memory must never be saved. */
@@ -196,8 +196,9 @@ static void append_annotation(GString *out, const struct snapshot *snapshot,
 	g_autoptr(Snapshot) copy = snapshot_create(snapshot->profile, snapshot->samples);
 	g_autoptr(Events) events = tally_in_scope(copy, request);
 
-	load_missing_code((struct recovery){ request->io, copy->profile, request->debug_directories, NULL },
-			  events, &request->symbol);
+	load_missing_code(
+		(struct code_loader){ request->io, copy->profile, request->debug_directories, false }, events,
+		&request->symbol);
 
 	g_autoptr(HotCode) code = hot_code_create(events, false);
 	const struct hot_function *function = find_function(code, &request->symbol);

@@ -4,26 +4,23 @@
 #include "profile/code_copy.h"
 #include "read/analysis/annotate/kernel_image.h"
 
-#define LINES_WAIT_NS (30 * NS_PER_SECOND)
+#define LIBRARY_LINES_WAIT_NS (30 * NS_PER_SECOND)
 
-static void copy_all(struct recovery recovery, struct binary *binary, uint64_t base, const GArray *functions)
+static void copy_all(struct locator *locator, bool wants_lines, struct binary *binary, uint64_t base,
+		     const GArray *functions)
 {
-	g_autoptr(Locator) locator =
-		recovery.symbolizer ? locator_create(recovery.symbolizer, recovery.profile, 0) : NULL;
-
 	for (size_t i = 0; i < functions->len; i++) {
 		profile_id id = g_array_index(functions, profile_id, i);
-		const struct profile_function *function = profile_function(recovery.profile, id);
-		struct code_copy code_copy = { id, binary, base + function->start, function->size, 0 };
-		profile_id piece = code_copy_add(recovery.profile, code_copy);
+		const struct profile_function *function = profile_function(locator->profile, id);
+		struct code_copy copy = { id, binary, base + function->start, function->size, 0 };
+		profile_id piece = code_copy_add(locator->profile, copy);
 
-		if (piece && recovery.symbolizer)
-			code_copy_survey(locator, code_copy, *profile_code(recovery.profile, piece));
+		if (piece && wants_lines)
+			code_copy_survey(locator, copy, *profile_code(locator->profile, piece));
 	}
-	if (!recovery.symbolizer)
-		return;
-	symbolizer_finish(recovery.symbolizer, monotonic_ns() + LINES_WAIT_NS, NULL, NULL);
-	symbolizer_forget(recovery.symbolizer, binary);
+	if (wants_lines)
+		symbolizer_finish(locator->symbolizer, monotonic_ns() + LIBRARY_LINES_WAIT_NS, NULL, NULL);
+	symbolizer_forget(locator->symbolizer, binary);
 }
 
 static profile_id rebase(struct profile *profile, profile_id id, profile_id kernel, uint64_t base)
@@ -35,16 +32,14 @@ static profile_id rebase(struct profile *profile, profile_id id, profile_id kern
 	return profile_add_function(profile, &function);
 }
 
-/* The symbolizer takes a vmlinux for a library like any other. What it finds is copied to the kernel's own
- * rows.
- */
-static void copy_from_image(struct recovery recovery, struct binary *image, uint64_t base, profile_id kernel,
-			    const GArray *functions)
+/* The symbolizer treats a vmlinux as an ordinary library, so its rows are copied to the kernel's library. */
+static void copy_from_image(struct locator *locator, bool wants_lines, struct binary *image, uint64_t base,
+			    profile_id kernel, const GArray *functions)
 {
-	struct profile *profile = recovery.profile;
+	struct profile *profile = locator->profile;
 	profile_id function = profile_function_end(profile), location = profile_location_end(profile);
 
-	copy_all(recovery, image, base, functions);
+	copy_all(locator, wants_lines, image, base, functions);
 	for (profile_id end = profile_function_end(profile); function < end; function++)
 		rebase(profile, function, kernel, base);
 	for (profile_id end = profile_location_end(profile); location < end; location++) {
@@ -55,41 +50,44 @@ static void copy_from_image(struct recovery recovery, struct binary *image, uint
 	}
 }
 
-static void recover_library(struct recovery recovery, struct debug_search *search, profile_id id,
-			    const GArray *functions)
+static void load_library(struct locator *locator, bool wants_lines, profile_id id, const GArray *functions)
 {
-	struct profile_library library = *profile_library(recovery.profile, id);
-	const char *build_id = profile_string(recovery.profile, library.build_id);
-	const char *path = profile_string(recovery.profile, library.path);
+	struct profile *profile = locator->profile;
+	struct debug_search *search = symbolizer_debug_search(locator->symbolizer);
+	struct profile_library library = *profile_library(profile, id);
+	const char *build_id = profile_string(profile, library.build_id);
+	const char *path = profile_string(profile, library.path);
 	g_autoptr(Binary) binary = NULL;
 	uint64_t base = 0;
 
 	if (library.kind == CODE_NATIVE) {
 		binary = debug_search_find_build(search, build_id, path, ".text");
 		if (binary)
-			copy_all(recovery, binary, 0, functions);
+			copy_all(locator, wants_lines, binary, 0, functions);
 	} else if (library.kind == CODE_KERNEL) {
-		binary = kernel_image_find(search, recovery.profile, build_id, &base);
+		binary = kernel_image_find(search, profile, build_id, &base);
 		if (binary)
-			copy_from_image(recovery, binary, base, id, functions);
+			copy_from_image(locator, wants_lines, binary, base, id, functions);
 		else
-			kernel_copy_from_memory(recovery.profile, build_id, functions);
+			kernel_copy_from_memory(profile, build_id, functions);
 	}
 }
 
-void load_code(struct recovery recovery, const GArray *functions)
+void load_code(struct code_loader loader, const GArray *functions)
 {
-	g_autoptr(DebugSearch) search = debug_search_create(recovery.io);
+	g_autoptr(Symbolizer) symbolizer = symbolizer_create(loader.io);
+	g_autoptr(Locator) locator = locator_create(symbolizer, loader.profile, 0);
 	g_autoptr(GPtrArray) by_library = g_ptr_array_new_with_free_func((GDestroyNotify)g_array_unref);
 
-	for (size_t i = 0; recovery.debug_directories && i < recovery.debug_directories->len; i++)
-		debug_search_add_directory(search, recovery.debug_directories->pdata[i]);
-	while (by_library->len < profile_library_end(recovery.profile))
+	for (size_t i = 0; loader.debug_directories && i < loader.debug_directories->len; i++)
+		debug_search_add_directory(symbolizer_debug_search(symbolizer),
+					   loader.debug_directories->pdata[i]);
+	while (by_library->len < profile_library_end(loader.profile))
 		g_ptr_array_add(by_library, g_array_new(FALSE, FALSE, sizeof(profile_id)));
 	for (size_t i = 0; i < functions->len; i++) {
 		profile_id id = g_array_index(functions, profile_id, i);
-		const struct profile_function *function = profile_function(recovery.profile, id);
-		const struct profile_library *library = profile_library(recovery.profile, function->library);
+		const struct profile_function *function = profile_function(loader.profile, id);
+		const struct profile_library *library = profile_library(loader.profile, function->library);
 
 		/* The code that a kernel generates is in no image, and has no start. */
 		if (library->kind == CODE_KERNEL && !function->start)
@@ -100,7 +98,7 @@ void load_code(struct recovery recovery, const GArray *functions)
 	}
 	for (profile_id library = 1; library < by_library->len; library++)
 		if (((GArray *)by_library->pdata[library])->len)
-			recover_library(recovery, search, library, by_library->pdata[library]);
+			load_library(locator, loader.wants_lines, library, by_library->pdata[library]);
 }
 
 uint64_t library_built_ns(struct io_context *io, const struct profile *profile, profile_id library)
