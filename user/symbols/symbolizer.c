@@ -471,8 +471,3 @@ bool symbolizer_finish(struct symbolizer *symbolizer, uint64_t deadline_ns, symb
 	trim_unmapped(symbolizer);
 	return finished;
 }
-
-uint64_t symbolizer_helper_cpu_ns(struct symbolizer *symbolizer)
-{
-	return fork_server_cpu_ns(io_context_fork_server(symbolizer->context.io));
-}

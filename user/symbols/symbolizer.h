@@ -82,6 +82,3 @@ typedef bool symbolizer_progress(void *context, size_t pending, const char *libr
  */
 bool symbolizer_finish(struct symbolizer *symbolizer, uint64_t deadline_ns, symbolizer_progress *progress,
 		       void *context);
-
-/* The CPU time that worker processes have used so far. It waits for one answer from the fork server. */
-uint64_t symbolizer_helper_cpu_ns(struct symbolizer *symbolizer);

@@ -1,6 +1,7 @@
 #include "collect/pipeline/file_sink.h"
 
 #include "base/clock.h"
+#include "io/context.h"
 
 #define FIRST_FLUSH_NS NS_PER_SECOND
 #define FLUSH_INTERVAL_NS (4 * NS_PER_SECOND)
@@ -59,7 +60,8 @@ bool file_sink_finish(struct file_sink *sink, uint64_t deadline, symbolizer_prog
 
 	run.counters[COUNTER_FINISHED_COMMANDS] = sink->command_finished;
 	run.counters[COUNTER_OWN_CPU_NS] =
-		pipeline_cpu_ns(pipeline) + symbolizer_helper_cpu_ns(pipeline->symbolizer);
+		pipeline_cpu_ns(pipeline) +
+		fork_server_cpu_ns(io_context_fork_server(symbolizer_io(pipeline->symbolizer)));
 	profile_update_run(pipeline->profile, LIVE_RUN, run.duration_ns, run.counters);
 	return recording_writer_finish(sink->writer, error);
 }

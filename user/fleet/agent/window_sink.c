@@ -5,6 +5,7 @@
 #include "base/clock.h"
 #include "fleet/agent/log.h"
 #include "fleet/agent/window_clock.h"
+#include "io/context.h"
 
 #define FLUSH_INTERVAL_NS (4 * NS_PER_SECOND)
 #define LINES_WAIT_NS (2 * NS_PER_SECOND)
@@ -89,7 +90,8 @@ static void close_window(struct window_sink *sink, uint64_t end)
 	 * quiet. */
 	if (sink->last_saved_end)
 		figures->last_end_ns = sink->last_saved_end + sink->clock.offset;
-	figures->helper_cpu_ns = symbolizer_helper_cpu_ns(parts->pipeline->symbolizer);
+	figures->helper_cpu_ns =
+		fork_server_cpu_ns(io_context_fork_server(symbolizer_io(parts->pipeline->symbolizer)));
 	parts->report(parts->context, figures);
 }
 
