@@ -21,7 +21,7 @@ struct sample_processor {
 	uint64_t events_lost;
 	uint64_t expired_at;
 	uint64_t swept_at;
-	/* Of the event or tick at hand. */
+	/* The time of the event or tick at hand. */
 	uint64_t now;
 };
 
@@ -44,6 +44,7 @@ static void on_process_ended(struct process *process, void *context)
 		g_array_append_val(processor->batch->items, item);
 }
 
+/* Hands the origin of the process to the thread that names its generated code. The batch owns the result. */
 static struct jit_origin *announce(struct sample_processor *processor, struct process *process, uint32_t tid)
 {
 	struct process_code code = { .files = processor->files, .process = process, .tid = tid };
@@ -107,7 +108,7 @@ static bool has_generated_code(const struct process *process, uint64_t mapped_si
 	return false;
 }
 
-/* What it has only inherited does not count: that is in its parent's map. */
+/* Code that the process has only inherited does not count, since that is in its parent's map. */
 static bool has_own_generated_code(struct sample_processor *processor, uint32_t pid)
 {
 	const struct process *process =
@@ -116,7 +117,8 @@ static bool has_own_generated_code(struct sample_processor *processor, uint32_t 
 	return process && has_generated_code(process, process->began);
 }
 
-/* The parent may be gone by the child's first tick, and may have had no tick of its own. */
+/* A child with generated code is announced at once, and its parent too, which may be gone by the child's
+ * first tick. */
 static void on_process_began(struct sample_processor *processor, const struct task_event *event)
 {
 	struct process *process = process_by_pid(processor, event->pid);

@@ -1,5 +1,8 @@
-/* Follows processes, and turns samples into ticks whose frames name a file and an offset. Capture thread
- * only. */
+/*
+ * Turns the drain's records into batches. It follows processes through their task events, has each sample's
+ * user stack unwound, and restates each frame so that it can be named after the process has changed or gone:
+ * as a file and an offset, or as what a runtime says of it. Capture thread only.
+ */
 #pragma once
 
 #include "collect/capture/batch.h"
@@ -19,13 +22,12 @@ void sample_processor_destroy(struct sample_processor *processor);
 struct drain_handlers sample_processor_handlers(struct sample_processor *processor,
 						struct drain *const *drain);
 
-/* Reads a process that is running already. One that is left out is read at its first tick, if it still lives.
- */
+/* Reads a process that is already running. Any other is read at its first tick, if it still lives. */
 void sample_processor_add_running(struct sample_processor *processor, uint32_t pid);
 
-/* Between drains: up to now, task events may have gone unheard. */
+/* Call it between drains, if task events may have been lost since the last one. */
 void sample_processor_missed_events(struct sample_processor *processor);
 
-/* All that was handled since the last call, which goes up to @horizon. Of its counters, only the sample
- * processor's are set. */
+/* Returns all that was handled since the last call, up to @horizon. The only counter that it sets is that of
+ * lost task events. */
 struct batch *sample_processor_take_batch(struct sample_processor *processor, uint64_t horizon);

@@ -62,7 +62,7 @@ static const uint8_t *page_at(const struct process_code *code, uint64_t address)
 
 	if (cached && (mapping->file || code->time < page->read_at + GENERATED_CODE_FRESH_NS))
 		return page->bytes;
-	/* A process that has exited leaves its last ticks to what was read before. */
+	/* If the process has exited, its last ticks use what was read before. */
 	if (fetch(code, mapping, key.offset, bytes))
 		memcpy(page->bytes, bytes, sizeof(bytes));
 	else if (!cached)

@@ -1,5 +1,7 @@
-/* The code of the process whose stack is being unwound, by its addresses there: from files, or from its
- * memory. */
+/*
+ * The process whose stack is being unwound, at the tick at hand. It reads that process's code by its
+ * addresses there, from the mapped files or from its memory, and counts the work that this takes.
+ */
 #pragma once
 
 #include "arch/arch.h"
@@ -48,7 +50,7 @@ struct mapping *process_code_mapping(const struct process_code *code, uint64_t a
 /* The generator of the process at hand, which is looked for if it is not known. */
 const struct code_generator *process_code_generator(const struct process_code *code);
 
-/* Names a place in code, the same in every process that maps its file. */
+/* Identifies an address of code. For code in a file, it is the same in every process that maps the file. */
 struct code_key {
 	uint64_t owner;
 	uint64_t offset;

@@ -1,5 +1,7 @@
-/* What unwinding asks of the language runtimes in a process. Each call is about the process, thread and time
- * in @code. */
+/*
+ * What unwinding asks of the language runtimes in a process. runtime/ implements it. Each call is about the
+ * process, thread and time in @code.
+ */
 #pragma once
 
 #include "collect/unwind/process_code.h"
@@ -15,8 +17,7 @@ struct runtime_hooks {
 	 * only for a process that shows signs of having one. It is cheap if no mapping has been added.
 	 */
 	void (*find_generator)(const struct process_code *code);
-	/* A stack has led through @mapping, whose file may hold a runtime to read, or whose code may be
-	 * one's. */
+	/* A stack has led through @mapping, which may be a runtime's file or its generated code. */
 	void (*on_mapping)(const struct process_code *code, const struct mapping *mapping);
 
 	/*

@@ -73,7 +73,7 @@ static struct file_rules *rules_of(struct open_file *file)
 	return file->rules;
 }
 
-/* Looks where the kernel looks, and puts there the page that it lacked. */
+/* Looks in the arena that the kernel uses, and first uploads the rules of that page if they are missing. */
 static struct unwind_rule find_rule(struct unwinder *unwinder, const struct mapping *mapping,
 				    uint64_t address)
 {
@@ -100,8 +100,8 @@ static struct unwind_rule find_rule(struct unwinder *unwinder, const struct mapp
 	return rule ? *rule : no_rule;
 }
 
-static void learn_rule(struct unwinder *unwinder, const struct mapping *mapping, uint64_t address,
-		       struct unwind_rule rule)
+static void upload_rule(struct unwinder *unwinder, const struct mapping *mapping, uint64_t address,
+			struct unwind_rule rule)
 {
 	const struct {
 		uint32_t row;
@@ -118,7 +118,7 @@ static void push_gap(struct unwinder *unwinder)
 	*user_stack_add(unwinder->stack) = (struct user_frame){ 0 };
 }
 
-static const struct mapping *meet_mapping(struct unwinder *unwinder, uint64_t address)
+static const struct mapping *visit_mapping(struct unwinder *unwinder, uint64_t address)
 {
 	const struct mapping *mapping = process_code_mapping(&unwinder->code, address);
 
@@ -135,7 +135,7 @@ static const struct mapping *push_frame(struct unwinder *unwinder, uint64_t addr
 	const struct mapping *last =
 		unwinder->stack->count ? user_stack_last(unwinder->stack)->mapping : NULL;
 	bool is_same = last && address >= last->start && address < last->end;
-	const struct mapping *mapping = is_same ? last : meet_mapping(unwinder, address);
+	const struct mapping *mapping = is_same ? last : visit_mapping(unwinder, address);
 
 	if (mapping || !unwinder->stack->count)
 		*user_stack_add(unwinder->stack) =
@@ -179,7 +179,7 @@ static int step_natively(struct unwinder *unwinder, struct registers *registers,
 					&used);
 
 	if (used.lasting && mapping_has_rules(mapping))
-		learn_rule(unwinder, mapping, address, used.rule);
+		upload_rule(unwinder, mapping, address, used.rule);
 	frame->address = frame_shown_address(&callee, &used.rule);
 	if (status == STEP_TAKEN && (used.rule.flags & RULE_SKIPS_CALLER))
 		push_gap(unwinder);
@@ -227,7 +227,7 @@ static enum stop_reason finish_from_copy(struct unwinder *unwinder, const struct
 	size_t walked = unwinder->stack->count;
 	enum stop_reason stop = walk_copy(unwinder, copy, false);
 
-	/* Rules track three registers. Now and then a frame is found from another. */
+	/* Rules restore only three registers. If the walk stopped, a frame may have needed another one. */
 	if (stop == STOP_NO_RULE && unwinder->stack->count > walked + 1) {
 		user_stack_cut(unwinder->stack, walked);
 		stop = walk_copy(unwinder, copy, true);
@@ -311,7 +311,7 @@ void unwinder_add_outer_copy(struct unwinder *unwinder, const struct sample *sam
 	g_ptr_array_add(unwinder->outer_copies, g_memdup2(copy, sizeof(*copy) + copy->size));
 }
 
-static void turn_to(struct unwinder *unwinder, struct process *process, const struct sample *sample)
+static void begin_record(struct unwinder *unwinder, struct process *process, const struct sample *sample)
 {
 	unwinder->code.process = process;
 	unwinder->code.tid = sample->task.tid;
@@ -322,14 +322,14 @@ static void turn_to(struct unwinder *unwinder, struct process *process, const st
 void unwinder_add_runtime_data(struct unwinder *unwinder, struct process *process,
 			       const struct sample *record)
 {
-	turn_to(unwinder, process, record);
+	begin_record(unwinder, process, record);
 	unwinder->code.runtimes->on_record(&unwinder->code, record);
 }
 
 static void unwind(struct unwinder *unwinder, struct process *process, const struct sample *sample,
 		   struct user_stack *stack)
 {
-	turn_to(unwinder, process, sample);
+	begin_record(unwinder, process, sample);
 	unwinder->stack = stack;
 	user_stack_cut(stack, 0);
 	*stack = (struct user_stack){ .frames = stack->frames, .capacity = stack->capacity };

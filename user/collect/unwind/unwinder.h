@@ -1,6 +1,9 @@
 /*
- * Turns a sample's user side into checked frames: those that the kernel walked, then those in its stack copy.
- * The rules that it needs on the way are the ones that the kernel learns. Capture thread only.
+ * Turns a sample's user side into checked frames. The kernel walks a stack as far as it has rules, and sends
+ * a copy of the rest. The unwinder checks the kernel's frames against the mappings as they were at the tick,
+ * and then goes on in the copy: by a runtime's step, by a rule or CFI, or by inference from the instructions.
+ * Each rule that it needs on the way is uploaded, so that the kernel can take that step itself next time.
+ * Capture thread only.
  */
 #pragma once
 

@@ -10,9 +10,9 @@
 
 static const struct runtime_class *class_of_engine(const struct process_code *code, struct mapping *mapping)
 {
-	for (const struct runtime_class *const *class = runtime_classes; *class; class ++)
-		if ((*class)->is_engine && (*class)->is_engine(code, mapping))
-			return *class;
+	for (const struct runtime_class *const *each = runtime_classes; *each; each++)
+		if ((*each)->is_engine && (*each)->is_engine(code, mapping))
+			return *each;
 	return NULL;
 }
 
@@ -73,10 +73,10 @@ static const struct runtime_class *class_of_file(struct open_file *file)
 {
 	struct exported_symbol symbol;
 
-	for (const struct runtime_class *const *class = runtime_classes;
-	     *class && !file->runtime_known && !file->runtime; class ++)
-		if ((*class)->symbol && dynamic_symbol_find(file->binary, (*class)->symbol, &symbol))
-			file->runtime = *class;
+	for (const struct runtime_class *const *each = runtime_classes;
+	     *each && !file->runtime_known && !file->runtime; each++)
+		if ((*each)->symbol && dynamic_symbol_find(file->binary, (*each)->symbol, &symbol))
+			file->runtime = *each;
 	file->runtime_known = true;
 	return file->runtime;
 }
@@ -95,9 +95,9 @@ static uint32_t load_walker(const struct walker_loader *loader, const struct run
 
 void runtimes_expect(const struct walker_loader *loader, const char *text)
 {
-	for (const struct runtime_class *const *class = runtime_classes; *class; class ++)
-		if ((*class)->walker && strstr(text, (*class)->usual_name))
-			load_walker(loader, *class);
+	for (const struct runtime_class *const *each = runtime_classes; *each; each++)
+		if ((*each)->walker && strstr(text, (*each)->usual_name))
+			load_walker(loader, *each);
 }
 
 /* Begins to read the runtime that the file of @mapping holds, if it holds one that is not being read. */
@@ -227,9 +227,9 @@ char *runtimes_join_phrases(enum runtime_phrase phrase, const char *separator)
 {
 	GString *text = g_string_new(NULL);
 
-	for (const struct runtime_class *const *class = runtime_classes; *class; class ++)
-		if ((*class)->phrases[phrase])
+	for (const struct runtime_class *const *each = runtime_classes; *each; each++)
+		if ((*each)->phrases[phrase])
 			g_string_append_printf(text, "%s%s", text->len ? separator : "",
-					       (*class)->phrases[phrase]);
+					       (*each)->phrases[phrase]);
 	return g_string_free(text, FALSE);
 }

@@ -51,12 +51,12 @@ enum runtime_phrase {
 struct runtime_class {
 	const char *phrases[PHRASE_COUNT];
 
-	/* A generator needs the next three. This one may open the file of @mapping, if that is likely to pay.
-	 */
+	/* A generator needs the next three. is_engine() may open the file of @mapping. */
 	bool (*is_engine)(const struct process_code *code, struct mapping *mapping);
 	enum generated_frames (*frames)(const struct process_code *code);
 	const struct jit_dialect *dialect;
-	/* Its engine has builtins: code that keeps frames as generated code does, and has no unwind rules. */
+	/* Its engine has builtins: code with no unwind rules, which keeps frames as generated code does. Then
+	 * is_engine() must leave the file open. */
 	bool has_builtins;
 	/* What to tell the user if stacks end at its FRAMES_OPAQUE code, because no runtime claims that. */
 	const char *opaque_advice;
