@@ -20,18 +20,18 @@ struct map_updater {
 
 struct map_updater *map_updater_create(struct arena arena, bool kernel_walks)
 {
-	struct map_updater *map_updater = g_new0(struct map_updater, 1);
+	struct map_updater *updater = g_new0(struct map_updater, 1);
 
-	map_updater->processes = block_store_create(arena);
-	map_updater->arena = arena.words;
-	map_updater->kernel_walks = kernel_walks;
-	return map_updater;
+	updater->processes = block_store_create(arena);
+	updater->arena = arena.words;
+	updater->kernel_walks = kernel_walks;
+	return updater;
 }
 
-void map_updater_destroy(struct map_updater *map_updater)
+void map_updater_destroy(struct map_updater *updater)
 {
-	block_store_destroy(map_updater->processes);
-	g_free(map_updater);
+	block_store_destroy(updater->processes);
+	g_free(updater);
 }
 
 bool was_uploaded(const struct mapping *mapping, uint32_t generation)
@@ -50,12 +50,12 @@ static bool is_crowded(const struct address_space *space)
 	return space->mappings->len > MAX_UPLOADED_MAPPINGS;
 }
 
-void map_updater_on_mapping(const struct map_updater *map_updater, const struct process_code *code,
+void map_updater_on_mapping(const struct map_updater *updater, const struct process_code *code,
 			    const struct mapping *mapping)
 {
 	struct address_space *space = &code->process->space;
 
-	if (!map_updater->kernel_walks)
+	if (!updater->kernel_walks)
 		return;
 	if (!mapping->uploaded_since && is_settled(mapping, code->time))
 		space->stale_in_kernel = true;
@@ -67,22 +67,22 @@ void map_updater_on_mapping(const struct map_updater *map_updater, const struct 
 
 static struct mapping_info describe(const struct process_code *code, const struct mapping *mapping)
 {
-	struct mapping_info taught = { .start = mapping->start, .end = mapping->end, .method = METHOD_COPY };
+	struct mapping_info info = { .start = mapping->start, .end = mapping->end, .method = METHOD_COPY };
 	bool is_claimed = code->runtimes->claims(code->process, mapping);
 
 	if (!mapping->file) {
 		if (process_code_generator(code)->frames == FRAMES_KEEP_POINTER && !is_claimed)
-			taught.method = METHOD_FRAME_POINTERS;
+			info.method = METHOD_FRAME_POINTERS;
 	} else if (mapping_has_rules(mapping) && !is_claimed) {
-		taught.method = METHOD_RULES;
-		taught.file = mapping->file->id;
-		taught.file_offset = mapping->offset;
+		info.method = METHOD_RULES;
+		info.file = mapping->file->id;
+		info.file_offset = mapping->offset;
 	}
-	return taught;
+	return info;
 }
 
 /* Files that other processes have made us open are taught too, since this one is likely to meet them. */
-static uint32_t gather_mappings(struct map_updater *map_updater, const struct process_code *code)
+static uint32_t gather_mappings(struct map_updater *updater, const struct process_code *code)
 {
 	const struct address_space *space = &code->process->space;
 	uint32_t count = 0;
@@ -99,37 +99,37 @@ static uint32_t gather_mappings(struct map_updater *map_updater, const struct pr
 		if (!mapping->uploaded_since)
 			mapping->uploaded_since = code->process->generation;
 		if (count < MAX_UPLOADED_MAPPINGS)
-			map_updater->block.mappings[count++] = describe(code, mapping);
+			updater->block.mappings[count++] = describe(code, mapping);
 	}
 	return count;
 }
 
-static bool kernel_knows(const struct map_updater *map_updater, const struct process *process)
+static bool kernel_knows(const struct map_updater *updater, const struct process *process)
 {
-	const struct block *block = block_store_find(map_updater->processes, process->pid);
+	const struct block *block = block_store_find(updater->processes, process->pid);
 
-	return block && ((const struct process_info *)&map_updater->arena[block->word])->generation ==
+	return block && ((const struct process_info *)&updater->arena[block->word])->generation ==
 				process->generation;
 }
 
-void map_updater_update(struct map_updater *map_updater, const struct process_code *code)
+void map_updater_update(struct map_updater *updater, const struct process_code *code)
 {
 	struct process *process = code->process;
 
-	bool is_stale = process->space.stale_in_kernel && (map_updater->kernel_walks || process->runtimes);
+	bool is_stale = process->space.stale_in_kernel && (updater->kernel_walks || process->runtimes);
 
-	if (!process->pid || (kernel_knows(map_updater, process) && !is_stale))
+	if (!process->pid || (kernel_knows(updater, process) && !is_stale))
 		return;
-	map_updater->last_generation = map_updater->last_generation % UINT32_MAX + 1;
-	process->generation = map_updater->last_generation;
+	updater->last_generation = updater->last_generation % UINT32_MAX + 1;
+	process->generation = updater->last_generation;
 	process->space.stale_in_kernel = false;
 
-	uint32_t count = map_updater->kernel_walks ? gather_mappings(map_updater, code) : 0;
+	uint32_t count = updater->kernel_walks ? gather_mappings(updater, code) : 0;
 
-	map_updater->block.process =
+	updater->block.process =
 		(struct process_info){ .identity = process->identity, .generation = process->generation };
-	code->runtimes->configure(process, &map_updater->block.process);
-	block_store_put(map_updater->processes, process->pid, count, &map_updater->block,
+	code->runtimes->configure(process, &updater->block.process);
+	block_store_put(updater->processes, process->pid, count, &updater->block,
 			WORDS_OF(struct process_info) + count * WORDS_OF(struct mapping_info));
 }
 
@@ -138,7 +138,7 @@ static bool is_alive(const void *processes, uint64_t pid)
 	return process_table_has(processes, pid);
 }
 
-void map_updater_sweep(struct map_updater *map_updater, const struct process_table *processes)
+void map_updater_sweep(struct map_updater *updater, const struct process_table *processes)
 {
-	block_store_sweep(map_updater->processes, is_alive, processes);
+	block_store_sweep(updater->processes, is_alive, processes);
 }

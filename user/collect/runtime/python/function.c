@@ -12,7 +12,7 @@
 #define MAX_LARGE_PARTS_BYTES (4 << 20)
 /* Roughly, with their tables. */
 #define FUNCTION_BYTES 512
-#define PLACE_BYTES 160
+#define INFO_BYTES 160
 /* As the unwinder counts work: a read of another process costs as much as this many of its code. */
 #define READS_IN_A_FETCH 32
 
@@ -232,7 +232,7 @@ static struct frame_info *create_info(struct python_function *function, struct p
 	struct cursor lines = contents_of(function, process, PYTHON_LINES, NULL);
 
 	*process->code->reads += cursor_left(&lines) / 64;
-	process->held_bytes += PLACE_BYTES;
+	process->held_bytes += INFO_BYTES;
 	info->offset = offset == UINT32_MAX ? 0 : offset;
 	info->lines->file = path ? g_ref_string_acquire(path) : NULL;
 	info->lines->number = python_line_at(lines, first_line_of(function, &process->build.layout), offset);

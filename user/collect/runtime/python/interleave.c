@@ -3,7 +3,7 @@
 /* No stack that could not be followed to its end is believed to go on for further than this. */
 #define MAX_UNSEEN_STACK_BYTES (64 << 20)
 
-struct loom {
+struct interleaving {
 	const struct python_build *build;
 	const struct user_stack *native;
 	const struct user_stack *functions;
@@ -18,37 +18,39 @@ static bool is_eval_frame(const struct python_build *build, const struct user_fr
 	return frame->mapping && frame->address - build->eval_start < build->eval_size;
 }
 
-static void take(struct loom *loom, const struct user_stack *from, size_t *next, size_t end)
+static void take(struct interleaving *state, const struct user_stack *from, size_t *next, size_t end)
 {
 	for (; *next < end; ++*next) {
 		struct user_frame frame = *user_stack_at(from, *next);
 
 		if (frame.info)
 			frame_info_ref(frame.info);
-		if (frame.info || from == loom->native)
-			*user_stack_add(&loom->interleaved) = frame;
+		if (frame.info || from == state->native)
+			*user_stack_add(&state->interleaved) = frame;
 	}
 }
 
 /* Going by the anchor, not by name, finds the interpreter's cold parts too, which have none when it is
  * stripped. */
-static bool holds_anchor(const struct loom *loom, size_t index, uint64_t anchor)
+static bool holds_anchor(const struct interleaving *state, size_t index, uint64_t anchor)
 {
-	const struct user_frame *frame = user_stack_at(loom->native, index);
+	const struct user_frame *frame = user_stack_at(state->native, index);
 
-	return index + 1 < loom->native->count && frame->sp && frame->sp <= anchor && anchor < frame[1].sp &&
-	       frame->address - loom->build->text_start < loom->build->text_size;
+	return index + 1 < state->native->count && frame->sp && frame->sp <= anchor &&
+	       anchor < frame[1].sp &&
+	       frame->address - state->build->text_start < state->build->text_size;
 }
 
 /* The native frame that ran the functions up to @end, or the count of frames if there is none. */
-static size_t find_native(const struct loom *loom, size_t end)
+static size_t find_native(const struct interleaving *state, size_t end)
 {
-	bool has_anchor = end < loom->functions->count;
-	size_t index = loom->next_native;
+	bool has_anchor = end < state->functions->count;
+	size_t index = state->next_native;
 
-	while (index < loom->native->count &&
-	       !(has_anchor ? holds_anchor(loom, index, user_stack_at(loom->functions, end)->sp)
-			    : is_eval_frame(loom->build, user_stack_at(loom->native, index))))
+	while (index < state->native->count &&
+	       !(has_anchor
+			 ? holds_anchor(state, index, user_stack_at(state->functions, end)->sp)
+			 : is_eval_frame(state->build, user_stack_at(state->native, index))))
 		index++;
 	return index;
 }
@@ -71,61 +73,62 @@ size_t python_count_runs(const struct python_build *build, const struct user_sta
 }
 
 /* Where the native walk stopped short, the functions above are still callers, with a gap below them. */
-static bool take_unseen_callers(struct loom *loom, size_t end)
+static bool take_unseen_callers(struct interleaving *state, size_t end)
 {
-	uint64_t sp = user_stack_last(loom->native)->sp;
+	uint64_t sp = user_stack_last(state->native)->sp;
 
-	if (loom->native->stop == STOP_ROOT || end == loom->functions->count || !sp ||
-	    user_stack_at(loom->functions, end)->sp - sp > MAX_UNSEEN_STACK_BYTES)
+	if (state->native->stop == STOP_ROOT || end == state->functions->count || !sp ||
+	    user_stack_at(state->functions, end)->sp - sp > MAX_UNSEEN_STACK_BYTES)
 		return false;
-	take(loom, loom->native, &loom->next_native, loom->native->count);
-	*user_stack_add(&loom->interleaved) = (struct user_frame){ 0 };
-	take(loom, loom->functions, &loom->next_function, loom->functions->count);
+	take(state, state->native, &state->next_native, state->native->count);
+	*user_stack_add(&state->interleaved) = (struct user_frame){ 0 };
+	take(state, state->functions, &state->next_function,
+	     state->functions->count);
 	return true;
 }
 
-static bool interleave_run(struct loom *loom)
+static bool interleave_run(struct interleaving *state)
 {
-	size_t end = loom->next_function;
+	size_t end = state->next_function;
 
-	while (end < loom->functions->count && user_stack_at(loom->functions, end)->info)
+	while (end < state->functions->count && user_stack_at(state->functions, end)->info)
 		end++;
 	/* An interpreter that is starting or finishing, or the end of the list, has no function. */
-	if (end == loom->next_function) {
-		loom->next_function++;
+	if (end == state->next_function) {
+		state->next_function++;
 		return true;
 	}
 
-	size_t index = find_native(loom, end);
+	size_t index = find_native(state, end);
 
-	if (index == loom->native->count)
-		return take_unseen_callers(loom, end);
-	take(loom, loom->native, &loom->next_native, index);
-	take(loom, loom->functions, &loom->next_function, end);
-	loom->next_native = index + 1 + is_trampoline(loom->native, index + 1);
+	if (index == state->native->count)
+		return take_unseen_callers(state, end);
+	take(state, state->native, &state->next_native, index);
+	take(state, state->functions, &state->next_function, end);
+	state->next_native = index + 1 + is_trampoline(state->native, index + 1);
 	return true;
 }
 
 bool python_interleave(const struct python_build *build, struct user_stack *stack,
 		       const struct user_stack *functions, bool is_cut)
 {
-	struct loom loom = { .build = build, .native = stack, .functions = functions };
+	struct interleaving state = { .build = build, .native = stack, .functions = functions };
 	bool fits = functions->count && (is_cut || !user_stack_last(functions)->info);
 
-	while (fits && loom.next_function < functions->count)
-		fits = interleave_run(&loom);
+	while (fits && state.next_function < functions->count)
+		fits = interleave_run(&state);
 	/* A cut list with no function in it would leave not even the leaf. */
-	fits = fits && (!is_cut || loom.interleaved.count);
+	fits = fits && (!is_cut || state.interleaved.count);
 	if (fits) {
 		if (is_cut)
 			stack->stop = STOP_DEPTH_LIMIT;
 		else
-			take(&loom, stack, &loom.next_native, stack->count);
+			take(&state, stack, &state.next_native, stack->count);
 		user_stack_cut(stack, 0);
-		for (size_t i = 0; i < loom.interleaved.count; i++)
-			*user_stack_add(stack) = loom.interleaved.frames[i];
-		loom.interleaved.count = 0;
+		for (size_t i = 0; i < state.interleaved.count; i++)
+			*user_stack_add(stack) = state.interleaved.frames[i];
+		state.interleaved.count = 0;
 	}
-	user_stack_deinit(&loom.interleaved);
+	user_stack_deinit(&state.interleaved);
 	return fits;
 }
