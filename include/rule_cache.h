@@ -35,8 +35,7 @@ struct process_identity {
 #define RUNTIME_OPAQUE_BYTES 48
 #define WATCHED_WORDS 2
 
-/* What a process's language runtimes want read during each sample, because it would have changed afterwards.
- */
+/* What a process's runtimes want read during each sample, because it would have changed afterwards. */
 struct runtime_settings {
 	/* The id of the runtime whose walker (see walker.h) is to run, or 0. */
 	uint32_t walker;
@@ -120,8 +119,7 @@ static inline uint64_t slot_of(uint64_t value, int bits)
 	return value * 0x9e3779b97f4a7c15 >> (64 - bits);
 }
 
-/* Uses neither a branch nor a mask of ones, since the verifier forks at both. The arguments are below 2^63.
- */
+/* The verifier forks at a branch or a mask of ones, so this has neither. Both numbers are below 2^63. */
 static inline __attribute__((always_inline)) uint64_t one_if_below(uint64_t number, uint64_t bound)
 {
 	uint64_t difference = number - bound;

@@ -82,8 +82,7 @@ STEP_FUNCTION int step_by_cfa(const struct unwind_rule *rule, struct registers *
 			return STOP_UNREADABLE;
 		cfa += rule->cfa_addend;
 	}
-	/* A function that has made a call owns some stack. Without this a bad rule could spin on one frame.
-	 */
+	/* A function that has made a call owns some stack. A bad rule could otherwise spin on one frame. */
 	if (cfa == registers->value[REGISTER_SP] && !registers->interrupted)
 		return STOP_NO_RULE;
 

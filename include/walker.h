@@ -36,14 +36,12 @@ struct walker_pieces {
 
 #define MAX_PIECE_BYTES (32 << 10)
 
-/* A function's frame, or an anchor: an address in the native frame that ran the functions listed before it.
- */
+/* A function's frame, or an anchor: an address in the native frame that ran the functions before it. */
 struct walker_entry {
 	/* The fingerprint, or the anchor's address. */
 	uint64_t value;
 	uint32_t is_anchor;
-	/* The offset of the frame's instruction in its function, in bytes; or UINT32_MAX if it lies
-	 * elsewhere. */
+	/* The instruction's offset in its function, in bytes; or UINT32_MAX if it lies elsewhere. */
 	uint32_t offset;
 };
 
@@ -58,8 +56,7 @@ struct walker_stack {
 	uint32_t count;
 	uint16_t is_cut;
 	uint16_t has_leaf_code;
-	/* The bytecode that ends with the innermost frame's instruction. Interpreters rewrite it as they run.
-	 */
+	/* The bytecode up to the innermost frame's instruction, which an interpreter may rewrite. */
 	uint8_t leaf_code[LEAF_CODE_BYTES];
 	struct walker_entry entries[]; /* from the innermost outwards */
 };
@@ -72,8 +69,7 @@ struct walker_input {
 	uint64_t thread_pointer;
 	/* The thread's id in its own PID namespace. */
 	uint64_t own_tid;
-	/* The record of WALKER_STACK. The core writes its struct sample and frames, and the walker the rest.
-	 */
+	/* The record of WALKER_STACK. The core writes its head and frames, and the walker the rest. */
 	uint8_t record[sizeof(struct sample) + sizeof(uint64_t[MAX_USER_FRAMES]) +
 		       sizeof(struct walker_stack) + sizeof(struct walker_entry[MAX_WALKER_ENTRIES])];
 };
@@ -83,6 +79,5 @@ static inline struct sample *walker_sample(struct walker_input *input)
 	return (void *)input->record;
 }
 
-/* Each CPU has this much memory for the walkers to share. It starts with the input, and the rest with zeros.
- */
+/* Each CPU has this much memory, which its walkers share. The input comes first. */
 #define WALKER_MEMORY_BYTES (sizeof(struct walker_input) + (38 << 10))

@@ -32,8 +32,7 @@ struct cached_rule {
  */
 struct workspace {
 	struct cached_rule cache[1 << CACHED_RULE_BITS];
-	/* A sample is being built. Only the program that set this may touch the rest, or the overflow table.
-	 */
+	/* A sample is being built. No other may touch the rest, or this CPU's overflow table. */
 	bool is_busy;
 	/* The user stack is still to be walked with the uploaded rules. */
 	bool awaits_walk;

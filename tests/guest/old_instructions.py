@@ -2,6 +2,9 @@
 
 Fails if a BPF object holds an instruction that Linux 5.10 lacks. Its verifier refuses a whole program for one, and a
 new compiler may choose one at any time. The encodings are those of RFC 9669.
+
+It also fails if a source's entry point, whose name starts with on_, calls a subprogram. On arm64, Linux 5.10 would then
+refuse its tail calls.
 """
 
 import re
@@ -12,6 +15,7 @@ import sys
 LDX, STX, ALU, JMP, JMP32, ALU64 = 1, 3, 4, 5, 6, 7
 SIGN_EXTENDING_LOAD, ATOMIC = 0x80, 0xC0
 BYTE_SWAP, JUMP_ALWAYS, MAY_GOTO = 0xD0, 0x00, 0xE0
+SUBPROGRAM_CALL = r":\s+85 10 "
 
 
 def is_too_new(opcode: int, offset: int, immediate: int) -> bool:
@@ -35,6 +39,9 @@ def check(path: str) -> None:
     too_new = [found[0] for found in instructions if is_too_new(*struct.unpack("<Bxhi", bytes.fromhex(found[1])))]
     if too_new:
         sys.exit("\n".join([f"{path} holds instructions that Linux 5.10 lacks:", *too_new]))
+    for name, body in re.findall(r"^\w+ <(?!LBB)(\w+)>:$(.*?)(?=^\w+ <(?!LBB)|\Z)", listing, re.MULTILINE | re.DOTALL):
+        if name.startswith("on_") and re.search(SUBPROGRAM_CALL, body):
+            sys.exit(f"{path}: the entry point {name} calls a subprogram")
 
 
 if __name__ == "__main__":

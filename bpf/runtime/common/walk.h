@@ -16,8 +16,7 @@
 #define CACHED_THREADS 256
 #define SCRATCH_BYTES 512
 
-/* Linux 5.10 has no bpf_loop, so the loop is made of nested subprograms, which are each verified only once.
- */
+/* Linux 5.10 has no bpf_loop, so the loop is made of nested subprograms, each verified only once. */
 #define STEPS_IN_A_RUN 64
 #define RUNS_IN_A_STRETCH 96
 /* Each stretch ends with a record of pieces. Functions that do not fit are described at later samples. */
@@ -167,8 +166,7 @@ static __always_inline struct walker_pieces *pieces_of(struct walk *walk)
 	return (void *)walker_spare_record(&walk->input)->frames;
 }
 
-/* Returns false if it has to wait for room. An object that is unreadable or too large is left to user space.
- */
+/* Returns false if it must wait for room. An unreadable or oversized object is left to user space. */
 SUBPROGRAM int add_piece(uint32_t part)
 {
 	struct walk *walk = this_walk();

@@ -35,8 +35,7 @@ static __always_inline const struct python_layout *layout_of(const struct python
 	return (const void *)python->walk.input.settings.opaque;
 }
 
-/* Mixes a string's characters into python->hash. One that is not in memory is not on a heap that is in use.
- */
+/* Mixes a string's characters into python->hash. One that is not in memory adds nothing. */
 SUBPROGRAM int hash_string(uint64_t address)
 {
 	struct python_walk *python = (void *)this_walk();

@@ -249,8 +249,7 @@ static void read_processes(struct capture *capture, const GArray *pids)
 		sample_processor_add_running(capture->sample_processor, g_array_index(pids, uint32_t, i));
 }
 
-/* Lists the classes that @set names, once each, and has each configure itself. Returns a CPU's descriptors.
- */
+/* Lists and configures the classes that @set names, once each. Returns the descriptors that a CPU needs. */
 static uint32_t choose_sources(const struct event_set *set, const struct source_class **classes,
 			       struct settings *settings)
 {
@@ -400,8 +399,7 @@ static bool await_buffers(struct capture *capture, uint64_t until, int callers_f
 	uint64_t now, wake;
 	int count;
 
-	/* Sources get wake-ups of their own. No tick comes just after one is tended, so a drain would hide
-	 * there. */
+	/* No tick comes just after a source is tended. A drain at that wake-up would never be sampled. */
 	do {
 		wake = until;
 		for (struct source **source = capture->sources; *source; source++) {

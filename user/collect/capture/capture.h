@@ -1,4 +1,8 @@
-/* Sampling, from the BPF program to batches of ticks. One thread, which should do nothing slow. */
+/*
+ * Sampling, from the BPF program to batches of ticks. Sources (see source/source.h) make the program write
+ * samples to each CPU's buffer. A drain empties those buffers, and the sample processor makes a batch of what
+ * it finds. All of this is for one thread, the capture thread, which should do nothing slow.
+ */
 #pragma once
 
 #include "collect/capture/batch.h"
@@ -17,7 +21,7 @@ struct capture_options {
 	bool unhurried;
 };
 
-/* What was settled on. */
+/* What capture_create() chose, given the options and the machine. */
 struct capture_facts {
 	uint32_t cpus;
 	enum unwind_method unwind;
@@ -31,8 +35,7 @@ extern const char *const unwind_method_names[];
 /* The checks of the machine that need no set-up. capture_create() assumes them. */
 bool capture_check(uint32_t hz, GError **error);
 
-/* Gets all ready, but takes no tick yet. @io is for the capturing thread alone, and must outlive the capture.
- */
+/* Takes no tick yet. @io is for the capture thread alone, and must outlive the capture. */
 struct capture *capture_create(struct io_context *io, const struct capture_options *options, GError **error);
 /* The frames of its batches are of no further use after this. */
 void capture_destroy(struct capture *capture);

@@ -118,8 +118,7 @@ bool machine_check_descriptors(uint32_t for_events, GError **error)
 		    needed);
 }
 
-/* A lock is taken that the interrupted code may hold. No probe could find that out safely, so this goes by
- * version. */
+/* In these versions the read takes a lock that the interrupted code may hold. No probe for that is safe. */
 bool kernel_may_freeze(const char *release, const char *version)
 {
 	/* Debian's release has no patch level. */

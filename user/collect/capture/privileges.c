@@ -48,8 +48,7 @@ void privileges_drop_unneeded(void)
 	struct __user_cap_data_struct *word = &wanted.words[CAP_TO_INDEX(CAP_SYS_ADMIN)];
 	uint32_t admin = CAP_TO_MASK(CAP_SYS_ADMIN);
 
-	/* No program that we run inherits it, even if we need it. This also clears it from the ambient set.
-	 */
+	/* No program that we run may inherit it. This also clears it from the ambient set. */
 	word->inheritable &= ~admin;
 	word->effective &= ~admin;
 	if (set_capabilities(wanted) && can_open_perf_events())

@@ -11,8 +11,7 @@
 #include "base/fd.h"
 #include "sampler.skel.h"
 
-/* A walker may have been refused for a passing lack of memory or descriptors, but each try stalls the drain.
- */
+/* A refusal may be for a passing lack of memory or descriptors, but each try stalls the drain. */
 #define WALKER_RETRY_NS (10 * NS_PER_SECOND)
 
 struct mapped_range {

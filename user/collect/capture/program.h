@@ -20,8 +20,7 @@ typedef struct program {
 	uint64_t *targets;
 	struct arena processes;
 	struct arena rules;
-	/* By runtime id: when its walker may next be offered to the kernel, or UINT64_MAX once it is loaded.
-	 */
+	/* By runtime id: when to try to load its walker again, or UINT64_MAX once it is loaded. */
 	uint64_t next_walker_try[MAX_RUNTIME_ID + 1];
 } Program;
 
@@ -32,8 +31,7 @@ struct program *program_load(struct settings settings, GError **error);
 void program_destroy(struct program *program);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Program, program_destroy)
 
-/* The load() of a struct walker_loader, whose @context is a struct program. The first call takes
- * milliseconds. */
+/* The load() of a struct walker_loader, whose @context is a struct program. */
 bool program_load_walker(void *context, uint32_t runtime, const void *elf, size_t size);
 
 /* @kind is TARGET_PROCESS or TARGET_THREAD. Only if the settings select tasks. */

@@ -15,15 +15,14 @@
 
 static void add_event(struct profile *profile, const struct event_set *set, const struct event *event)
 {
-	bool is_clock = event_pacing(set, event) == PACED_BY_CLOCK;
 	struct profile_event row = {
 		.run = LIVE_RUN,
-		.hz = is_clock || !set->fixed_period ? set->hz : 0,
+		.hz = event->kind == EVENT_CPU_CLOCK || !set->fixed_period ? set->hz : 0,
 		.period = event_period(set, event),
 	};
 
 	row.name = profile_add_string(profile, event->name);
-	row.unit = profile_add_string(profile, is_clock ? "nanoseconds" : "events");
+	row.unit = profile_add_string(profile, event->unit);
 	profile_add_event(profile, &row);
 }
 

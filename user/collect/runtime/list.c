@@ -14,3 +14,5 @@
 EACH_CLASS(DECLARE_CLASS)
 
 const struct runtime_class *const runtime_classes[] = { EACH_CLASS(POINT_TO_CLASS) NULL };
+
+_Static_assert(G_N_ELEMENTS(runtime_classes) - 1 <= MAX_RUNTIME_ID, "each needs an id");

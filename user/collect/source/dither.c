@@ -5,8 +5,7 @@
 #include "base/clock.h"
 #include "settings.h"
 
-/* A loop of sleeps takes some twenty periods to be pulled into step, so no timer should run for much longer.
- */
+/* A loop of sleeps is pulled into step in some twenty periods, so no timer should run for much longer. */
 #define EPOCH_TICKS (16 * CLOCK_TIMERS)
 #define SHORTEST_EPOCH_NS (30 * NS_PER_MS)
 /* An epoch is at least this many times as long as it takes to start one, up to a limit. */

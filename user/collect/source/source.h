@@ -22,8 +22,7 @@ struct source_class {
 	struct source *(*create)(const struct program *program, const struct event_set *set);
 	void (*destroy)(struct source *source);
 
-	/* A CPU may come and go while the source runs. remove_cpu() also undoes a failed add_cpu(), or none.
-	 */
+	/* CPUs come and go at any time. remove_cpu() may follow a failed add_cpu(), or none at all. */
 	bool (*add_cpu)(struct source *source, uint32_t cpu, GError **error);
 	void (*remove_cpu)(struct source *source, uint32_t cpu);
 

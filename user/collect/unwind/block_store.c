@@ -5,7 +5,7 @@
 struct entry {
 	uint64_t key;
 	struct block block;
-	/* In words since the store was made; it never wraps. */
+	/* How many words were written before this block. Unlike @block.word, it never wraps. */
 	uint64_t position;
 };
 
@@ -59,8 +59,8 @@ static void evict(struct block_store *store, GList *link)
 }
 
 /*
- * Blocks leave the index an eighth of a turn before their words are reused. A BPF program that found one just
- * before is done with it within microseconds, long before that much can be written.
+ * A block leaves the index while an eighth of the arena is still to be written before its words are reused. A
+ * BPF program that has just found it is done within microseconds, long before that much can be written.
  */
 static void make_room(struct block_store *store)
 {

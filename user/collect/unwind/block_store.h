@@ -1,6 +1,6 @@
 /*
  * Blocks of words in a fixed arena that the kernel may be reading (see rule_cache.h). The oldest make room
- * for new ones: what is still hot is missed once and put back, and what has gone cold is not. One thread.
+ * for new ones: one that is still in use is then missed once, and put back. For one thread.
  */
 #pragma once
 
@@ -27,7 +27,7 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(BlockStore, block_store_destroy)
 /* NULL if there is none. It lasts until the next change to the store. */
 const struct block *block_store_find(const struct block_store *store, uint64_t key);
 
-/* Adds or replaces a block of at most an eighth of the arena. */
+/* Adds or replaces a block, which may take at most an eighth of the arena. */
 const struct block *block_store_put(struct block_store *store, uint64_t key, uint32_t count,
 				    const void *words, uint32_t word_count);
 

@@ -3,7 +3,9 @@
 #include "base/clock.h"
 #include "collect/unwind/runtime_hooks.h"
 
-/* Stacks are cut until the kernel hears that code was replaced. Where that keeps happening, copies do better.
+/*
+ * Code that has just replaced other code is not uploaded for this long. Each replacement cuts stacks until
+ * the next upload, so a program that keeps reloading plug-ins gets better stacks from copies.
  */
 #define SETTLING_NS NS_PER_SECOND
 
@@ -44,7 +46,7 @@ static bool is_settled(const struct mapping *mapping, uint64_t now)
 	return !mapping->unsettled || now > mapping->since + SETTLING_NS;
 }
 
-/* The kernel is then taught only the mappings that stacks have led through. */
+/* Of a process with this many mappings, only those that stacks have led through are uploaded. */
 static bool is_crowded(const struct address_space *space)
 {
 	return space->mappings->len > MAX_UPLOADED_MAPPINGS;
@@ -81,7 +83,7 @@ static struct mapping_info describe(const struct process_code *code, const struc
 	return info;
 }
 
-/* Files that other processes have made us open are taught too, since this one is likely to meet them. */
+/* A file that was opened for another process is uploaded too, since this one is likely to run it. */
 static uint32_t gather_mappings(struct map_updater *updater, const struct process_code *code)
 {
 	const struct address_space *space = &code->process->space;
@@ -108,8 +110,8 @@ static bool kernel_knows(const struct map_updater *updater, const struct process
 {
 	const struct block *block = block_store_find(updater->processes, process->pid);
 
-	return block && ((const struct process_info *)&updater->arena[block->word])->generation ==
-				process->generation;
+	return block &&
+	       ((const struct process_info *)&updater->arena[block->word])->generation == process->generation;
 }
 
 void map_updater_update(struct map_updater *updater, const struct process_code *code)

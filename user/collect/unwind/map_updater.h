@@ -1,4 +1,8 @@
-/* Keeps the kernel's table of each process's mappings in step with ours. */
+/*
+ * Uploads each process's mappings and runtime settings to the kernel (see rule_cache.h). The kernel's copy
+ * can be out of date, so each upload has a number, its generation, which samples carry. A stack is trusted
+ * only as far as its mappings were in that generation.
+ */
 #pragma once
 
 #include "collect/unwind/block_store.h"
@@ -6,7 +10,7 @@
 
 struct map_updater;
 
-/* Without @kernel_walks the kernel needs to know only which processes we have met. */
+/* Without @kernel_walks the kernel needs to know only which processes user space has seen. */
 struct map_updater *map_updater_create(struct arena arena, bool kernel_walks);
 void map_updater_destroy(struct map_updater *updater);
 
@@ -14,7 +18,7 @@ void map_updater_destroy(struct map_updater *updater);
 void map_updater_on_mapping(const struct map_updater *updater, const struct process_code *code,
 			    const struct mapping *mapping);
 
-/* Teaches the process at hand again, if what the kernel has is missing or out of date. */
+/* Uploads the process at hand again, if what the kernel has is missing or out of date. */
 void map_updater_update(struct map_updater *updater, const struct process_code *code);
 
 /* Has the kernel forget every process that @processes lacks. */

@@ -8,9 +8,9 @@
 #define ESCAPED_BYTES 0xdc00
 #define REPLACEMENT_CHARACTER 0xfffd
 #define MAX_PART_BYTES (1 << 20)
-/* For all that are too large for the kernel to copy. Any number of functions may share one such object. */
+/* For all parts that are too large for the walker. Any number of functions may share one such object. */
 #define MAX_LARGE_PARTS_BYTES (4 << 20)
-/* Roughly, with their tables. */
+/* The rough cost of a function and of a frame info, with their entries in hash tables. */
 #define FUNCTION_BYTES 512
 #define INFO_BYTES 160
 /* As the unwinder counts work: a read of another process costs as much as this many of its code. */
@@ -94,8 +94,7 @@ static bool still_lives(const struct python_function *function, const struct pyt
 	       !memcmp(words, function->parts[PYTHON_HEAD] + start, size);
 }
 
-/* The kernel leaves out what is large, and what is not in memory, as the frozen modules' strings may not be.
- */
+/* The walker leaves out objects that are large or not in memory, as a frozen module's strings may not be. */
 static void fetch_part(struct python_function *function, struct python_process *process,
 		       enum python_part part)
 {
@@ -116,7 +115,7 @@ static void fetch_part(struct python_function *function, struct python_process *
 		keep_part(function, process, part, g_steal_pointer(&object), size);
 }
 
-/* It is empty if the part is not to be had. @width may be NULL. */
+/* The result is empty if the part cannot be read. @width may be NULL. */
 static struct cursor contents_of(struct python_function *function, struct python_process *process,
 				 enum python_part part, size_t *width)
 {

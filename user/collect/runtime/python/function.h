@@ -1,6 +1,4 @@
-/* One Python function: the pieces that the kernel copied of its code object, and the frame infos made from
- * them.
- */
+/* One Python function: the pieces that the walker copied of it, and the frame infos that are made of them. */
 #pragma once
 
 #include "collect/runtime/common/runtime.h"
@@ -11,11 +9,11 @@ struct python_function;
 struct python_function *python_function_create(uint64_t address);
 void python_function_destroy(void *data);
 
-/* What the calls below need. */
+/* What the calls below need to know of the function's process. */
 struct python_process {
 	struct python_build build;
 	const struct process_code *code;
-	/* They add the memory that they come to hold. Large objects have a limit of their own. */
+	/* The memory that its functions hold. Large objects have a limit of their own. */
 	size_t held_bytes;
 	size_t large_bytes;
 };
@@ -26,13 +24,13 @@ void python_function_add(struct python_function *function, struct python_process
 
 enum python_verdict {
 	PYTHON_IS_FUNCTION,
-	/* The interpreter's own, which no traceback shows. */
+	/* A code object that the interpreter uses internally, and no traceback shows. */
 	PYTHON_IS_SHIM,
 	PYTHON_IS_NO_CODE,
 };
 
 enum python_verdict python_function_examine(struct python_function *function, struct python_process *process);
 
-/* A new reference, for one that is a function. @leaf_code is that of a struct walker_stack, or NULL. */
+/* Returns a new reference. The verdict must be PYTHON_IS_FUNCTION. @leaf_code is the walker's, or NULL. */
 struct frame_info *python_function_info(struct python_function *function, struct python_process *process,
 					uint32_t offset, const uint8_t *leaf_code);

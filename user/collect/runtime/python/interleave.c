@@ -30,14 +30,12 @@ static void take(struct interleaving *state, const struct user_stack *from, size
 	}
 }
 
-/* Going by the anchor, not by name, finds the interpreter's cold parts too, which have none when it is
- * stripped. */
+/* Unlike a name, the anchor also finds the interpreter's cold parts, which have no symbol once stripped. */
 static bool holds_anchor(const struct interleaving *state, size_t index, uint64_t anchor)
 {
 	const struct user_frame *frame = user_stack_at(state->native, index);
 
-	return index + 1 < state->native->count && frame->sp && frame->sp <= anchor &&
-	       anchor < frame[1].sp &&
+	return index + 1 < state->native->count && frame->sp && frame->sp <= anchor && anchor < frame[1].sp &&
 	       frame->address - state->build->text_start < state->build->text_size;
 }
 
@@ -48,9 +46,8 @@ static size_t find_native(const struct interleaving *state, size_t end)
 	size_t index = state->next_native;
 
 	while (index < state->native->count &&
-	       !(has_anchor
-			 ? holds_anchor(state, index, user_stack_at(state->functions, end)->sp)
-			 : is_eval_frame(state->build, user_stack_at(state->native, index))))
+	       !(has_anchor ? holds_anchor(state, index, user_stack_at(state->functions, end)->sp)
+			    : is_eval_frame(state->build, user_stack_at(state->native, index))))
 		index++;
 	return index;
 }
@@ -82,8 +79,7 @@ static bool take_unseen_callers(struct interleaving *state, size_t end)
 		return false;
 	take(state, state->native, &state->next_native, state->native->count);
 	*user_stack_add(&state->interleaved) = (struct user_frame){ 0 };
-	take(state, state->functions, &state->next_function,
-	     state->functions->count);
+	take(state, state->functions, &state->next_function, state->functions->count);
 	return true;
 }
 

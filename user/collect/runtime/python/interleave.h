@@ -1,4 +1,8 @@
-/* Puts Python frames in the place of the native interpreter's frames that ran them. */
+/*
+ * Merges a tick's Python frames into its native stack. One call of the native interpreter runs several Python
+ * functions, which are a run, and they replace its frame. The walker ends each run with an anchor: an address
+ * on the native stack, inside that frame.
+ */
 #pragma once
 
 #include "collect/runtime/python/layout.h"

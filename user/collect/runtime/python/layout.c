@@ -6,8 +6,7 @@
 #define FINAL_RELEASE 0xf0
 #define FRAME_OWNED_BY_NATIVE_CODE 3
 
-/* The words of _Py_DebugOffsets, with which _PyRuntime starts. Each group is a structure's size and offsets.
- */
+/* _PyRuntime starts with _Py_DebugOffsets. Each group of its words is a structure's size and offsets. */
 #define OFFSET_WORDS 96
 #define COOKIE "xdebugpy"
 #define VERSION_WORD 1
@@ -20,7 +19,7 @@ static const struct groups {
 	[14] = { 3, 6, 22, 31, 39, 50, 52, 74, 77 },
 };
 
-/* One that does not fit, or is not a multiple of @alignment, clears @sound. */
+/* Clears @sound if @offset is over @most, or is not a multiple of @alignment. */
 static uint16_t checked(uint64_t offset, uint64_t alignment, uint64_t most, bool *sound)
 {
 	*sound &= offset <= most && offset % alignment == 0;
@@ -75,7 +74,7 @@ static uint64_t take_offsets(struct python_layout *layout, const uint64_t *words
 		       : 0;
 }
 
-/* Likewise, for a release whose headers are the only source of them. A test holds these to the headers. */
+/* Likewise, for a release that does not export its offsets. A test holds these to its headers. */
 static uint64_t known_offsets(struct python_layout *layout, unsigned int minor)
 {
 	bool is_11 = minor == 11;

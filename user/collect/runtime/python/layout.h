@@ -9,7 +9,7 @@
 
 /* The file that holds an interpreter. Addresses are a process's. */
 struct python_build {
-	/* Of its version; or 0, if it is none that is known. */
+	/* The 11 of 3.11; or 0 for a release that is not known. */
 	unsigned int minor;
 	struct python_layout layout;
 	/* All of the file's code. */
@@ -17,10 +17,10 @@ struct python_build {
 	uint64_t text_size;
 	/* Where PyCode_Type is, unless a program that embeds it has its own copy. */
 	uint64_t code_type;
-	/* The native interpreter, but for any cold part. */
+	/* The function _PyEval_EvalFrameDefault, without any cold part that the compiler has split off. */
 	uint64_t eval_start;
 	uint64_t eval_size;
 };
 
-/* Returns NULL, or static sentences that say why its frames cannot be walked. */
+/* Returns NULL, or static sentences that say why this interpreter's frames cannot be walked. */
 const char *python_build_read(struct python_build *build, const struct binary *binary, uint64_t bias);

@@ -1,19 +1,21 @@
-/* CPython: has the kernel walk its frames, and names them from the pieces that come with them. */
+/*
+ * CPython. Its walker, in bpf/runtime/python, sends each sample's frames as fingerprints, and copies of the
+ * objects that describe them (see walker.h). This file keeps those functions, and names the frames.
+ */
 #include "collect/runtime/common/runtime.h"
 #include "collect/runtime/python/function.h"
 #include "collect/runtime/python/interleave.h"
 #include "runtime/python/python.skel.h"
 
-/* Past this a process's functions are described anew, so that those which have gone cold can be let go. */
+/* Past this the salt is changed, so that functions in use are sent again and the rest can be freed. */
 #define MAX_HELD_BYTES (4 << 20)
 
 struct python {
 	struct runtime runtime;
 	struct python_process process;
-	/* NULL, or why it has no frames at all. */
+	/* NULL, or why this interpreter cannot be walked. */
 	const char *refusal;
-	/* By fingerprint: those of the present salt, and of the one before, which ticks on their way still
-	 * have. */
+	/* By fingerprint: those of this salt, and of the one before, which undrained ticks still have. */
 	GHashTable *functions;
 	GHashTable *older;
 	uint32_t salt;
@@ -182,14 +184,12 @@ static const char *explain_lack(const struct python *python)
 		return WALKER_REFUSED;
 	if (!python->has_had_stack)
 		return "A process's Python functions are read from its second tick on. Record at a higher "
-		       "rate "
-		       "with -F. If all are missing, it is no standard build: start it with -X perf.";
+		       "rate with -F. If all are missing, it is no standard build: start it with -X perf.";
 	return "Its frames were changing, were not in memory or did not fit in a CPU's buffer; or it is no "
-	       "standard "
-	       "build of CPython.";
+	       "standard build of CPython.";
 }
 
-/* Whether the stack that was heard accounts for fewer than @runs of the interpreter's native frames. */
+/* Whether the walker's last stack accounts for fewer than @runs of the interpreter's native frames. */
 static bool lacks_runs(const struct python *python, size_t runs)
 {
 	const struct walker_stack *stack = sample_tail((const struct sample *)python->last_stack->data);
@@ -211,8 +211,7 @@ static void finish(struct runtime *runtime, const struct process_code *code, str
 		lack = runs ? explain_lack(python) : NULL;
 	else if (lacks_runs(python, runs))
 		lack = "Some of its frames were changing, or belong to another greenlet or to a "
-		       "sub-interpreter "
-		       "that another thread made.";
+		       "sub-interpreter that another thread made.";
 	if (lack) {
 		frames->lacks_runtime_frames = true;
 		frames->advice = lack;
