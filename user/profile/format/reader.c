@@ -7,7 +7,7 @@
 #include "base/fd.h"
 #include "profile/format/chunk.h"
 #include "profile/format/columns.h"
-#include "read/import/folded_import.h"
+#include "read/import/folded.h"
 
 /* Samples past this offset in a regular file are read again when they are wanted, and not kept in memory. */
 #define MOST_KEPT_BYTES (16 << 20)

@@ -1,4 +1,4 @@
-#include "read/import/folded_import.h"
+#include "read/import/folded.h"
 
 #include <math.h>
 
