@@ -9,7 +9,7 @@
 #include "fleet/made_up.h"
 #include "fleet/servers.h"
 #include "live/support/stacks.h"
-#include "profile/format/reader.h"
+#include "read/import/importer.h"
 
 #define SERVICES 50
 #define HOSTS_EACH 20

@@ -6,8 +6,8 @@
 #include "fleet/agent/salvage.h"
 #include "fuzz/support/fuzz.h"
 #include "profile/format/chunk.h"
-#include "profile/format/reader.h"
 #include "profile/format/writer.h"
+#include "read/import/importer.h"
 
 static bool add_ticks(void *sum, const struct profile_sample *sample, GError **error G_GNUC_UNUSED)
 {

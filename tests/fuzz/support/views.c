@@ -5,9 +5,9 @@
 #include <unistd.h>
 
 #include "cli/cli.h"
-#include "profile/format/reader.h"
 #include "read/analysis/annotate/code_loader.h"
 #include "read/analysis/annotate/sources.h"
+#include "read/import/importer.h"
 
 enum output {
 	TEXT,

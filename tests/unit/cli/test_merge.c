@@ -4,8 +4,8 @@
 
 #include "base/clock.h"
 #include "cli/cli.h"
-#include "profile/format/reader.h"
 #include "profile/labels.h"
+#include "read/import/importer.h"
 #include "unit/support/commands.h"
 
 /* A run of its own, of 10 s at @hz, with a second of CPU time in @function. */

@@ -13,8 +13,8 @@
 
 #include "base/fd.h"
 #include "cli/cli.h"
-#include "profile/format/reader.h"
 #include "profile/format/writer.h"
+#include "read/import/importer.h"
 
 #define TICKS 1000
 #define PORT 8002

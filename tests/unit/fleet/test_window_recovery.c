@@ -10,8 +10,8 @@
 #include "fleet/agent/log.h"
 #include "fleet/agent/window_recovery.h"
 #include "profile/format/chunk.h"
-#include "profile/format/reader.h"
 #include "profile/format/writer.h"
+#include "read/import/importer.h"
 
 #define CHUNKS 3
 

@@ -5,8 +5,8 @@
 #include "base/fd.h"
 #include "profile/format/chunk.h"
 #include "profile/format/columns.h"
-#include "profile/format/reader.h"
 #include "profile/format/writer.h"
+#include "read/import/importer.h"
 #include "unit/support/scene.h"
 
 #define HEADER_SIZE 16

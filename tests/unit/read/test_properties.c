@@ -4,9 +4,9 @@
 #include "base/clock.h"
 #include "base/fd.h"
 #include "profile/format/format.h"
-#include "profile/format/reader.h"
 #include "profile/format/writer.h"
 #include "read/analysis/ranking.h"
+#include "read/import/importer.h"
 #include "read/query/filter.h"
 #include "unit/support/commands.h"
 

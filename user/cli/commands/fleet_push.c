@@ -6,6 +6,7 @@
 #include "cli/commands/fleet.h"
 #include "cli/options/backend.h"
 #include "fleet/backends/stop_guard.h"
+#include "read/import/importer.h"
 #include "read/query/input_files.h"
 
 static backend_creator *const creators[BACKEND_KINDS] = {

@@ -10,9 +10,9 @@
 #include "io/audience.h"
 #include "io/new_file.h"
 #include "profile/format/chunk.h"
-#include "profile/format/reader.h"
 #include "profile/format/writer.h"
 #include "profile/locator.h"
+#include "read/import/importer.h"
 
 #define PROGRESS_INTERVAL (2 * NS_PER_SECOND)
 
@@ -83,7 +83,7 @@ static bool loses_nothing(const struct recording_facts *facts, const char *input
 {
 	struct stat status;
 
-	if (facts->folded_bytes)
+	if (facts->imported_bytes)
 		return fail(error,
 			    "%s is folded stacks, which have no addresses or build ids to find names by",
 			    input);

@@ -7,20 +7,18 @@
 #include "base/fd.h"
 #include "profile/format/chunk.h"
 #include "profile/format/columns.h"
-#include "read/import/folded.h"
 
 /* Samples past this offset in a regular file are read again when they are wanted, and not kept in memory. */
 #define MOST_KEPT_BYTES (16 << 20)
 
-struct recording {
+struct reader {
+	struct recording recording;
 	char *path;
 	struct profile *profile;
-	struct recording_facts facts;
 	GArray *ids[RECORD_NOTES + 1]; /* by table: from the file's ids to the profile's */
 	GPtrArray *sample_chunks;
 	GArray *later_chunks; /* of struct chunk_input: where each of the other chunks with samples starts */
 	FILE *file;           /* that those are in, or NULL */
-	GArray *folded_samples; /* in place of all chunks, or NULL */
 	bool runs_only;
 };
 
@@ -29,7 +27,7 @@ struct recording {
  * the profile would rename the ticks of other recordings that share the row.
  */
 struct loader {
-	struct recording *recording;
+	struct reader *reader;
 	GArray *locations;
 	GArray *stacks;
 	GArray *depths;      /* of uint16_t, by stack */
@@ -56,9 +54,9 @@ static bool refuse(struct loader *loader, const char *fault)
 	return false;
 }
 
-static bool translate(const struct recording *recording, enum record_kind table, profile_id *id)
+static bool translate(const struct reader *reader, enum record_kind table, profile_id *id)
 {
-	const GArray *ids = recording->ids[table];
+	const GArray *ids = reader->ids[table];
 
 	if (*id >= ids->len)
 		return false;
@@ -68,7 +66,7 @@ static bool translate(const struct recording *recording, enum record_kind table,
 
 static bool define(struct loader *loader, enum record_kind table, profile_id id)
 {
-	GArray *ids = loader->recording->ids[table];
+	GArray *ids = loader->reader->ids[table];
 
 	if (ids->len == MAX_TABLE_ROWS)
 		return refuse(loader, "a table is over the limit of 67,108,864 rows");
@@ -92,12 +90,12 @@ static bool load_code(struct loader *loader, struct column_reader *columns)
 			return refuse(loader, malformed);
 		if (code.size > PROFILE_MAX_CODE)
 			return refuse(loader, "a piece of code is over the limit of 1 MiB");
-		if (!code.function || !translate(loader->recording, RECORD_FUNCTIONS, &code.function))
+		if (!code.function || !translate(loader->reader, RECORD_FUNCTIONS, &code.function))
 			return refuse(loader, undefined_id);
 		code.bytes = cursor_bytes(&raw, code.size);
 		if (raw.failed || !code.size)
 			return refuse(loader, malformed);
-		profile_add_code(loader->recording->profile, &code);
+		profile_add_code(loader->reader->profile, &code);
 	}
 	return !cursor_left(&raw) || refuse(loader, malformed);
 }
@@ -119,7 +117,7 @@ static bool load_strings(struct loader *loader, struct column_reader *columns)
 			return refuse(loader, malformed);
 
 		g_autofree char *string = g_strndup(bytes, length);
-		if (!define(loader, RECORD_STRINGS, profile_add_string(loader->recording->profile, string)))
+		if (!define(loader, RECORD_STRINGS, profile_add_string(loader->reader->profile, string)))
 			return false;
 	}
 	return !cursor_left(&text) || refuse(loader, malformed);
@@ -141,7 +139,7 @@ static unsigned int line_depth(struct loader *loader, profile_id line)
 	GArray *depths = loader->line_depths;
 
 	while (depths->len <= line) {
-		profile_id caller = profile_line(loader->recording->profile, depths->len)->caller;
+		profile_id caller = profile_line(loader->reader->profile, depths->len)->caller;
 		uint16_t depth = g_array_index(depths, uint16_t, caller) + 1;
 
 		g_array_append_val(depths, depth);
@@ -151,7 +149,7 @@ static unsigned int line_depth(struct loader *loader, profile_id line)
 
 static bool load_row(struct loader *loader, enum record_kind kind, const union row *row)
 {
-	struct profile *profile = loader->recording->profile;
+	struct profile *profile = loader->reader->profile;
 
 	switch (kind) {
 	case RECORD_LOCATIONS:
@@ -187,7 +185,7 @@ static bool load_rows(struct loader *loader, enum record_kind kind, struct colum
 		if (!column_reader_next(columns, &row))
 			return refuse(loader, malformed);
 		for (const struct column *column = record_schemas[kind].columns; column->size; column++) {
-			if (column->table && !translate(loader->recording, column->table,
+			if (column->table && !translate(loader->reader, column->table,
 							(profile_id *)(row.bytes + column->offset)))
 				return refuse(loader, undefined_id);
 		}
@@ -201,7 +199,7 @@ static bool load_record(struct loader *loader, enum record_kind kind, struct cur
 {
 	struct column_reader columns;
 
-	if (loader->recording->runs_only && kind > RECORD_EVENTS && kind != RECORD_PROGRESS)
+	if (loader->reader->runs_only && kind > RECORD_EVENTS && kind != RECORD_PROGRESS)
 		return true;
 	if (!column_reader_init(&columns, kind, body))
 		return refuse(loader, malformed);
@@ -215,7 +213,7 @@ static bool load_record(struct loader *loader, enum record_kind kind, struct cur
 
 static bool load_chunk(struct loader *loader, const struct chunk *chunk, bool *has_samples, GError **error)
 {
-	struct recording_facts *facts = &loader->recording->facts;
+	struct recording_facts *facts = &loader->reader->recording.facts;
 	g_autofree uint8_t *bytes = chunk_unpack(chunk, error);
 
 	if (!bytes)
@@ -235,7 +233,7 @@ static bool load_chunk(struct loader *loader, const struct chunk *chunk, bool *h
 		else if (!load_record(loader, kind, body))
 			return chunk_fail(chunk->offset, loader->fault, error);
 	}
-	if (!loader->recording->runs_only)
+	if (!loader->reader->runs_only)
 		encoding_count_chunk(&facts->encoding, chunk, bytes);
 	return true;
 }
@@ -248,19 +246,19 @@ static bool is_regular(FILE *file)
 }
 
 /* Takes @chunk, which was read from @start. */
-static void keep_samples(struct recording *recording, struct chunk *chunk, struct chunk_input start)
+static void keep_samples(struct reader *reader, struct chunk *chunk, struct chunk_input start)
 {
 	if (start.bytes < MOST_KEPT_BYTES || !is_regular(start.file)) {
-		g_ptr_array_add(recording->sample_chunks, chunk);
+		g_ptr_array_add(reader->sample_chunks, chunk);
 		return;
 	}
-	g_array_append_val(recording->later_chunks, start);
+	g_array_append_val(reader->later_chunks, start);
 	g_free(chunk);
 }
 
 static bool load_chunks(struct loader *loader, struct chunk_input *input, GError **error)
 {
-	while (!loader->recording->facts.complete) {
+	while (!loader->reader->recording.facts.complete) {
 		g_autofree struct chunk *chunk = NULL;
 		struct chunk_input start = *input;
 		bool has_samples = false;
@@ -271,8 +269,8 @@ static bool load_chunks(struct loader *loader, struct chunk_input *input, GError
 			return true;
 		if (!load_chunk(loader, chunk, &has_samples, error))
 			return false;
-		if (has_samples && !loader->recording->runs_only)
-			keep_samples(loader->recording, g_steal_pointer(&chunk), start);
+		if (has_samples && !loader->reader->runs_only)
+			keep_samples(loader->reader, g_steal_pointer(&chunk), start);
 	}
 	return fgetc(input->file) == EOF ||
 	       chunk_fail(input->bytes, "more follows the end marker, as if two files had been joined",
@@ -281,18 +279,18 @@ static bool load_chunks(struct loader *loader, struct chunk_input *input, GError
 
 static void add_deferred(const struct loader *loader)
 {
-	struct recording *recording = loader->recording;
-	profile_id *locations = (profile_id *)recording->ids[RECORD_LOCATIONS]->data;
-	profile_id *stacks = (profile_id *)recording->ids[RECORD_STACKS]->data;
+	struct reader *reader = loader->reader;
+	profile_id *locations = (profile_id *)reader->ids[RECORD_LOCATIONS]->data;
+	profile_id *stacks = (profile_id *)reader->ids[RECORD_STACKS]->data;
 
 	for (profile_id id = 1; id < loader->locations->len; id++)
 		locations[id] = profile_add_location(
-			recording->profile, &g_array_index(loader->locations, struct profile_location, id));
+			reader->profile, &g_array_index(loader->locations, struct profile_location, id));
 	for (profile_id id = 1; id < loader->stacks->len; id++) {
 		const struct profile_stack *stack = &g_array_index(loader->stacks, struct profile_stack, id);
 
 		stacks[id] = profile_add_stack(
-			recording->profile,
+			reader->profile,
 			&(struct profile_stack){ stacks[stack->caller], locations[stack->location] });
 	}
 }
@@ -302,134 +300,27 @@ static GArray *array_with_row_zero(size_t row_size)
 	return g_array_set_size(g_array_new(FALSE, TRUE, row_size), 1);
 }
 
-static bool load(struct recording *recording, FILE *file, GError **error)
+static bool load(struct reader *reader, FILE *file, GError **error)
 {
 	g_autoptr(GArray) locations = array_with_row_zero(sizeof(struct profile_location));
 	g_autoptr(GArray) stacks = array_with_row_zero(sizeof(struct profile_stack));
 	g_autoptr(GArray) depths = array_with_row_zero(sizeof(uint16_t));
 	g_autoptr(GArray) line_depths = array_with_row_zero(sizeof(uint16_t));
-	struct loader loader = { recording, locations, stacks, depths, line_depths, NULL };
+	struct loader loader = { reader, locations, stacks, depths, line_depths, NULL };
 	struct chunk_input input = { .file = file };
 
 	if (!chunk_read_file_header(&input, error) || !load_chunks(&loader, &input, error))
 		return false;
 	add_deferred(&loader);
-	recording->facts.major = input.major;
-	recording->facts.minor = input.minor;
-	recording->facts.encoding.header_bytes += HEADER_SIZE;
-	recording->facts.file_bytes = input.bytes;
+	reader->recording.facts.major = input.major;
+	reader->recording.facts.minor = input.minor;
+	reader->recording.facts.encoding.header_bytes += HEADER_SIZE;
+	reader->recording.facts.file_bytes = input.bytes;
 	return true;
-}
-
-static bool load_folded(struct recording *recording, FILE *file, GError **error)
-{
-	g_auto(FoldedText) text = { 0 };
-
-	if (!folded_text_read(&text, file, error))
-		return false;
-
-	struct profile_run row = folded_run(&text, recording->profile);
-	profile_id run = profile_add_run(recording->profile, &row);
-
-	recording->folded_samples = g_array_new(FALSE, FALSE, sizeof(struct profile_sample));
-	if (!folded_import(&text, recording->profile, run, recording->folded_samples, error))
-		return false;
-	recording->facts.complete = true;
-	recording->facts.file_bytes = recording->facts.folded_bytes = text.bytes;
-	return true;
-}
-
-/* No UTF-8 starts with a recording's first byte. */
-static bool may_be_text(FILE *file)
-{
-	int first = getc(file);
-
-	return ungetc(first, file) != EOF && first != (uint8_t)RECORDING_MAGIC[0];
-}
-
-static const char *fix_for_open(int code)
-{
-	if (code == ENOENT)
-		return "Name a recording, or make one with `sysprof record`";
-	return code == EACCES ? "Read it as its owner, or with sudo" : "Check the path";
-}
-
-static bool means_no_such_file(int code)
-{
-	return code == ENOENT || code == ENOTDIR || code == ENAMETOOLONG || code == ELOOP;
-}
-
-static void mark_unreadable(GError **error)
-{
-	if (error)
-		(*error)->domain = RECORDING_UNREADABLE;
-}
-
-static struct recording *open_file(const char *path, struct profile *profile, bool runs_only, GError **error)
-{
-	g_autoptr(FILE) file = fopen(path, "rbe");
-
-	if (!file) {
-		int code = errno;
-
-		fail(error, "cannot open %s: %s. %s", path, g_strerror(code), fix_for_open(code));
-		if (!means_no_such_file(code))
-			mark_unreadable(error);
-		return NULL;
-	}
-
-	g_autoptr(Recording) recording = g_new0(struct recording, 1);
-
-	recording->path = g_strdup(path);
-	recording->profile = profile;
-	recording->runs_only = runs_only;
-	recording->later_chunks = g_array_new(FALSE, FALSE, sizeof(struct chunk_input));
-	recording->sample_chunks = g_ptr_array_new_with_free_func(g_free);
-	for (enum record_kind kind = RECORD_STRINGS; kind <= RECORD_NOTES; kind++)
-		recording->ids[kind] = array_with_row_zero(sizeof(profile_id));
-	if (!(may_be_text(file) ? load_folded : load)(recording, file, error)) {
-		g_prefix_error(error, "%s ", path);
-		if (ferror(file))
-			mark_unreadable(error);
-		return NULL;
-	}
-	if (recording->later_chunks->len)
-		recording->file = g_steal_pointer(&file);
-	return g_steal_pointer(&recording);
-}
-
-struct recording *recording_open(const char *path, struct profile *profile, GError **error)
-{
-	return open_file(path, profile, false, error);
-}
-
-struct recording *recording_open_runs(const char *path, struct profile *profile, GError **error)
-{
-	return open_file(path, profile, true, error);
-}
-
-void recording_close(struct recording *recording)
-{
-	if (!recording)
-		return;
-	for (enum record_kind kind = RECORD_STRINGS; kind <= RECORD_NOTES; kind++)
-		g_array_unref(recording->ids[kind]);
-	g_ptr_array_unref(recording->sample_chunks);
-	g_array_unref(recording->later_chunks);
-	if (recording->file)
-		fclose(recording->file);
-	g_clear_pointer(&recording->folded_samples, g_array_unref);
-	g_free(recording->path);
-	g_free(recording);
-}
-
-const struct recording_facts *recording_facts(const struct recording *recording)
-{
-	return &recording->facts;
 }
 
 struct sample_stream {
-	const struct recording *recording;
+	const struct reader *reader;
 	sample_visitor *visit;
 	void *context;
 	const struct chunk *chunk;
@@ -439,13 +330,13 @@ struct sample_stream {
 static bool stream_fail(const struct sample_stream *stream, const char *fault, GError **error)
 {
 	chunk_fail(stream->chunk->offset, fault, error);
-	g_prefix_error(error, "%s ", stream->recording->path);
+	g_prefix_error(error, "%s ", stream->reader->path);
 	return false;
 }
 
 static bool stream_record(struct sample_stream *stream, struct cursor body, GError **error)
 {
-	const struct recording *recording = stream->recording;
+	const struct reader *reader = stream->reader;
 	struct sample_coder coder = { 0 };
 	struct column_reader columns;
 
@@ -457,10 +348,10 @@ static bool stream_record(struct sample_stream *stream, struct cursor body, GErr
 
 		if (!column_reader_next(&columns, &coded))
 			return stream_fail(stream, malformed, error);
-		if (!translate(recording, RECORD_EVENTS, &coded.event) ||
-		    !sample_decode(&coder, profile_event(recording->profile, coded.event), &coded, &sample) ||
-		    !translate(recording, RECORD_THREADS, &sample.thread) ||
-		    !translate(recording, RECORD_STACKS, &sample.stack))
+		if (!translate(reader, RECORD_EVENTS, &coded.event) ||
+		    !sample_decode(&coder, profile_event(reader->profile, coded.event), &coded, &sample) ||
+		    !translate(reader, RECORD_THREADS, &sample.thread) ||
+		    !translate(reader, RECORD_STACKS, &sample.stack))
 			return stream_fail(stream, undefined_id, error);
 		if (coded.extra_ticks >= MAX_TICKS - stream->ticks)
 			return stream_fail(stream, "its ticks are over the limit of 2^48", error);
@@ -489,45 +380,75 @@ static bool stream_chunk(struct sample_stream *stream, const struct chunk *chunk
 }
 
 /* The chain of checksums shows that it is still the chunk that followed @start. */
-static struct chunk *read_again(const struct recording *recording, struct chunk_input start, GError **error)
+static struct chunk *read_again(const struct reader *reader, struct chunk_input start, GError **error)
 {
 	struct chunk *chunk = NULL;
 
-	if (fseeko(recording->file, (off_t)start.bytes, SEEK_SET))
+	if (fseeko(reader->file, (off_t)start.bytes, SEEK_SET))
 		fail(error, "cannot be read: %s", g_strerror(errno));
 	else if (chunk_read(&start, &chunk, error) && !chunk)
 		fail(error, "was cut short while it was being read. Read it again");
 	if (!chunk) {
-		g_prefix_error(error, "%s ", recording->path);
-		mark_unreadable(error);
+		g_prefix_error(error, "%s ", reader->path);
+		if (error)
+			(*error)->domain = RECORDING_UNREADABLE;
 	}
 	return chunk;
 }
 
-bool recording_read_samples(const struct recording *recording, sample_visitor *visit, void *context,
-			    GError **error)
+static bool read_samples(const struct recording *recording, sample_visitor *visit, void *context,
+			 GError **error)
 {
-	struct sample_stream stream = { .recording = recording, .visit = visit, .context = context };
+	const struct reader *reader = (const struct reader *)recording;
+	struct sample_stream stream = { .reader = reader, .visit = visit, .context = context };
 
-	for (unsigned int i = 0; recording->folded_samples && i < recording->folded_samples->len; i++) {
-		const struct profile_sample *sample =
-			&g_array_index(recording->folded_samples, struct profile_sample, i);
-
-		if (!visit(context, sample, error))
+	for (unsigned int i = 0; i < reader->sample_chunks->len; i++) {
+		if (!stream_chunk(&stream, reader->sample_chunks->pdata[i], error))
 			return false;
 	}
-	for (unsigned int i = 0; i < recording->sample_chunks->len; i++) {
-		if (!stream_chunk(&stream, recording->sample_chunks->pdata[i], error))
-			return false;
-	}
-	for (unsigned int i = 0; i < recording->later_chunks->len; i++) {
-		g_autofree struct chunk *chunk = read_again(
-			recording, g_array_index(recording->later_chunks, struct chunk_input, i), error);
+	for (unsigned int i = 0; i < reader->later_chunks->len; i++) {
+		g_autofree struct chunk *chunk =
+			read_again(reader, g_array_index(reader->later_chunks, struct chunk_input, i), error);
 
 		if (!chunk || !stream_chunk(&stream, chunk, error))
 			return false;
 	}
 	return true;
+}
+
+static void close_reader(struct recording *recording)
+{
+	struct reader *reader = (struct reader *)recording;
+
+	for (enum record_kind kind = RECORD_STRINGS; kind <= RECORD_NOTES; kind++)
+		g_array_unref(reader->ids[kind]);
+	g_ptr_array_unref(reader->sample_chunks);
+	g_array_unref(reader->later_chunks);
+	if (reader->file)
+		fclose(reader->file);
+	g_free(reader->path);
+	g_free(reader);
+}
+
+struct recording *recording_read(FILE **file, const char *path, struct profile *profile, bool runs_only,
+				 GError **error)
+{
+	struct reader *reader = g_new(struct reader, 1);
+	g_autoptr(Recording) recording = &reader->recording;
+
+	*reader = (struct reader){ { .read_samples = read_samples, .close = close_reader },
+				   g_strdup(path),
+				   profile,
+				   .runs_only = runs_only };
+	reader->later_chunks = g_array_new(FALSE, FALSE, sizeof(struct chunk_input));
+	reader->sample_chunks = g_ptr_array_new_with_free_func(g_free);
+	for (enum record_kind kind = RECORD_STRINGS; kind <= RECORD_NOTES; kind++)
+		reader->ids[kind] = array_with_row_zero(sizeof(profile_id));
+	if (!load(reader, *file, error))
+		return NULL;
+	if (reader->later_chunks->len)
+		reader->file = g_steal_pointer(file);
+	return g_steal_pointer(&recording);
 }
 
 bool is_recording(const char *path)

@@ -36,9 +36,18 @@ bool recording_repair(int fd, struct profile *profile, GError **error)
 	if (!end.bytes)
 		return true;
 
-	g_autoptr(Recording) recording = recording_open(path, profile, error);
+	g_autoptr(FILE) file = fopen(path, "rbe");
 
-	return recording && (recording_facts(recording)->complete ||
-			     chunk_write(&end, end_record, sizeof(end_record), NULL) ||
-			     fail(error, "%s", g_strerror(errno)));
+	if (!file)
+		return fail(error, "%s", g_strerror(errno));
+
+	g_autoptr(Recording) recording = recording_read(&file, path, profile, false, error);
+
+	if (!recording) {
+		g_prefix_error(error, "%s ", path);
+		return false;
+	}
+	return recording_facts(recording)->complete ||
+	       chunk_write(&end, end_record, sizeof(end_record), NULL) ||
+	       fail(error, "%s", g_strerror(errno));
 }

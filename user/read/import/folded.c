@@ -1,17 +1,305 @@
-#include "read/import/folded.h"
-
+/*
+ * Imports folded stacks: text with "root;...;leaf COUNT" on each line, which many profilers write, each in
+ * its own dialect. All the lines are scanned before any is converted, because only the whole file shows which
+ * dialect it is in.
+ *
+ * A file becomes one run, whose event is "samples". Ticks are whole numbers, so counts that have fractions
+ * are multiplied by a power of ten, their scale. The event's hz holds the scale, or 0 if the counts were
+ * whole.
+ */
+#include <errno.h>
+#include <float.h>
+#include <inttypes.h>
 #include <math.h>
+#include <sys/stat.h>
 
 #include "base/error.h"
+#include "base/hash.h"
+#include "base/text.h"
+#include "profile/format/chunk.h"
 #include "profile/format/format.h"
+#include "read/import/importer.h"
+
+#define MAX_LINE_BYTES (16U << 20)
+#define MAX_FILE_BYTES (1U << 30)
+#define BLANKS " \t"
+#define MAX_SCALE 1000000000U
+/* Scaled counts stay far below the limit on ticks, so that many files can be read together. */
+#define MAX_SCALED_SUM 1e10
+/* Of the sum, the part that rounding may move from one stack to another. */
+#define MAX_ROUNDING_ERROR 1e-3
 
 #define TRUNCATED "[truncated]"
 #define UNKNOWN "[unknown]"
 #define SUFFIX_LENGTH strlen("_[k]")
-/* A stop reason that no version has, and that every reader counts as "other". */
+/* A stop reason that no version has, and that every view counts as "other". */
 #define STOP_UNSTATED UINT8_MAX
 
-struct importer {
+struct folded_line {
+	char *stack;
+	double count; /* as the file gives it, and never 0 */
+	uint64_t number;
+};
+
+typedef struct folded_text {
+	GArray *lines;
+	GStringChunk *stacks;
+	GChecksum *digest; /* of the lines, and so the same however the file was saved */
+	uint64_t bytes;
+	/* The power of ten that makes the counts whole, or as nearly whole as there is room for. */
+	uint32_t scale;
+} FoldedText;
+
+/* Scanning the text */
+
+struct scanner {
+	struct folded_text *text;
+	FILE *file;
+	GString *line;
+	uint64_t number;
+	double sum;
+	/* While the file may be a two-column diff, its stacks without either count; after that, NULL. */
+	GHashTable *diff_stacks;
+};
+
+static bool fail_on_line(uint64_t line, const char *cause, GError **error)
+{
+	return fail(error, "has bad folded stacks on line %" PRIu64 ": %s", line, cause);
+}
+
+/* Until one line has been good, the file may be of any other format, and the message says so. */
+static bool refuse(const struct scanner *scanner, const char *cause, GError **error)
+{
+	const char *verdict = scanner->number == 1 ? foreign_file_verdict(scanner->line->str) : NULL;
+
+	if (verdict)
+		return fail(error, "%s", verdict);
+	if (scanner->text->lines->len)
+		return fail_on_line(scanner->number, cause, error);
+	return fail(error, "is not a sysprof recording, nor folded stacks. On line %" PRIu64 ", %s",
+		    scanner->number, cause);
+}
+
+static bool refuse_size(GError **error)
+{
+	return fail(error,
+		    "is over the limit of 1 GiB for folded stacks. Split it, and `sysprof merge` the parts");
+}
+
+static bool is_too_large(FILE *file)
+{
+	struct stat status;
+
+	return fstat(fileno(file), &status) == 0 && status.st_size > MAX_FILE_BYTES;
+}
+
+/* Sets @more unless the file has ended. */
+static bool read_line(struct scanner *scanner, bool *more, GError **error)
+{
+	int byte;
+
+	g_string_truncate(scanner->line, 0);
+	scanner->number++;
+	while ((byte = getc_unlocked(scanner->file)) != EOF && byte != '\n' && byte != '\r') {
+		if (!byte && scanner->number == 1 && !scanner->line->len && !getc_unlocked(scanner->file))
+			return fail(error,
+				    "is not a sysprof recording: it starts with NUL bytes, as a file may "
+				    "after a crash or an interrupted copy. Copy or record it again");
+		if (!byte)
+			return refuse(scanner,
+				      "there is a NUL byte: it is binary, or UTF-16. Save text as UTF-8",
+				      error);
+		if (scanner->line->len == MAX_LINE_BYTES)
+			return refuse(scanner, "the line is over the limit of 16 MiB", error);
+		g_string_append_c(scanner->line, (char)byte);
+	}
+	*more = byte != EOF;
+	scanner->text->bytes += scanner->line->len + *more;
+	if (byte == '\r') {
+		byte = getc_unlocked(scanner->file);
+		if (byte == '\n')
+			scanner->text->bytes++;
+		else
+			ungetc(byte, scanner->file);
+	}
+	if (scanner->text->bytes > MAX_FILE_BYTES)
+		return refuse_size(error);
+	return !ferror(scanner->file) || fail(error, "cannot be read: %s", g_strerror(errno));
+}
+
+static char *last_word(char *text)
+{
+	char *word = text + strlen(text);
+
+	while (word > text && !strchr(BLANKS, word[-1]))
+		word--;
+	return word;
+}
+
+/* Perl, awk and PHP print a very small or large count with an exponent. */
+static bool parse_count(const char *word, double *count)
+{
+	char *end;
+
+	if (!(g_ascii_isdigit(*word) || *word == '.') || word[strspn(word, G_CSET_DIGITS ".eE+-")])
+		return false;
+	*count = g_ascii_strtod(word, &end);
+	return !*end;
+}
+
+/*
+ * In a diff from difffolded.pl or inferno, every line has two counts and no stack is repeated. So one line
+ * without a second number, or both `worker 1 10` and `worker 2 10`, show that such numbers belong to names.
+ */
+static void look_for_second_count(struct scanner *scanner, char *stack)
+{
+	if (!scanner->diff_stacks)
+		return;
+
+	const char *word = last_word(stack);
+	double count;
+
+	if (!parse_count(word, &count) ||
+	    !g_hash_table_add(scanner->diff_stacks, g_strndup(stack, word - stack)))
+		g_clear_pointer(&scanner->diff_stacks, g_hash_table_unref);
+}
+
+static bool refuse_count(const struct scanner *scanner, const char *line, const char *word, GError **error)
+{
+	g_autofree char *cause = g_strdup_printf(
+		"it should end in a space and a number, as `main;parse 12` does, but ends in '%s'",
+		word + MAX(strlen(word), 40) - 40);
+
+	if (g_str_has_prefix(line, "@") || g_str_has_prefix(line, "Attaching "))
+		return refuse(scanner,
+			      "it looks like bpftrace's own output. Fold it with stackcollapse-bpftrace.pl",
+			      error);
+	return refuse(scanner, cause, error);
+}
+
+static bool is_comment(const char *line)
+{
+	return line[0] == '#' && !strchr(line, ';');
+}
+
+/* A whole count is hashed as an integer, since recordings that were merged from folded stacks hold the
+ * digest. */
+static void add_to_digest(GChecksum *digest, const char *stack, double count)
+{
+	uint64_t whole = (uint64_t)count;
+
+	g_checksum_update(digest, (const uint8_t *)stack, strlen(stack) + 1);
+	g_checksum_update(digest, (const uint8_t *)&whole, sizeof(whole));
+	if (count != floor(count))
+		g_checksum_update(digest, (const uint8_t *)&count, sizeof(count));
+}
+
+static bool take_line(struct scanner *scanner, GError **error)
+{
+	char *line = scanner->line->str;
+	double count;
+
+	/* Files get joined, so a byte-order mark may start any line. */
+	line += bom_length(line);
+	if (!*g_strchomp(line) || is_comment(line))
+		return true;
+
+	char *word = last_word(line);
+
+	if (word == line || !parse_count(word, &count))
+		return refuse_count(scanner, line, word, error);
+	scanner->sum += count;
+	if (scanner->sum >= MAX_TICKS)
+		return refuse(scanner, "the counts add up to more than the limit of 2^48", error);
+	*word = '\0';
+	look_for_second_count(scanner, g_strstrip(line));
+	if (!count)
+		return true;
+
+	struct folded_line row = { g_string_chunk_insert(scanner->text->stacks, line), count,
+				   scanner->number };
+
+	g_array_append_val(scanner->text->lines, row);
+	add_to_digest(scanner->text->digest, line, count);
+	return true;
+}
+
+static bool scan(struct scanner *scanner, GError **error)
+{
+	bool too_large = is_too_large(scanner->file);
+
+	for (bool more = true; more;) {
+		if (!read_line(scanner, &more, error) || !take_line(scanner, error))
+			return false;
+		/* The size is refused only once the file is known to be folded stacks. */
+		if (too_large && scanner->text->lines->len)
+			return refuse_size(error);
+	}
+	if (scanner->diff_stacks && g_hash_table_size(scanner->diff_stacks))
+		return fail(
+			error,
+			"has two counts on every line, as difffolded.pl writes. Give the two files that "
+			"it was made from to `sysprof diff`. If the first numbers belong to the names, add "
+			"the line `none 0`");
+	if (!scanner->text->lines->len)
+		return fail(error,
+			    "is not a sysprof recording, and holds no folded stack with a count above 0");
+	return true;
+}
+
+/* What rounding would change, beyond the error of a decimal in binary. */
+static double rounding_error(double count)
+{
+	return fdim(fabs(count - round(count)), 4 * DBL_EPSILON * count);
+}
+
+static bool choose_scale(struct folded_text *text, double sum, GError **error)
+{
+	for (text->scale = 1;; text->scale *= 10) {
+		double lost = 0;
+
+		for (unsigned int i = 0; i < text->lines->len; i++)
+			lost += rounding_error(g_array_index(text->lines, struct folded_line, i).count *
+					       text->scale);
+		if (!lost || text->scale == MAX_SCALE || sum * text->scale * 10 > MAX_SCALED_SUM)
+			return lost <= MAX_ROUNDING_ERROR * sum * text->scale ||
+			       fail(error, "has counts that are too small for the limit of 9 decimals. "
+					   "Multiply them "
+					   "all by 1,000,000 or more");
+	}
+}
+
+static bool read_text(struct folded_text *text, FILE *file, GError **error)
+{
+	g_autoptr(GString) line = g_string_new(NULL);
+	struct scanner scanner = { .text = text,
+				   .file = file,
+				   .line = line,
+				   .diff_stacks =
+					   g_hash_table_new_full(hash_text, g_str_equal, g_free, NULL) };
+
+	text->lines = g_array_new(FALSE, FALSE, sizeof(struct folded_line));
+	text->stacks = g_string_chunk_new(65536);
+	text->digest = g_checksum_new(G_CHECKSUM_SHA1);
+
+	bool scanned = scan(&scanner, error);
+
+	g_clear_pointer(&scanner.diff_stacks, g_hash_table_unref);
+	return scanned && choose_scale(text, scanner.sum, error);
+}
+
+static void folded_text_clear(struct folded_text *text)
+{
+	g_clear_pointer(&text->lines, g_array_unref);
+	g_clear_pointer(&text->stacks, g_string_chunk_free);
+	g_clear_pointer(&text->digest, g_checksum_free);
+}
+
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(FoldedText, folded_text_clear)
+
+/* Converting the lines */
+
+struct converter {
 	struct profile *profile;
 	profile_id run;
 	profile_id libraries[CODE_JIT + 1];
@@ -27,11 +315,14 @@ struct path {
 	unsigned int line_depth;
 };
 
-struct profile_run folded_run(const struct folded_text *text, struct profile *profile)
+/* Its name holds the digest, so that equal texts are one run and count once. */
+static profile_id add_run(const struct folded_text *text, struct profile *profile)
 {
 	g_autofree char *target = g_strdup_printf("folded stacks %.16s", g_checksum_get_string(text->digest));
 
-	return (struct profile_run){ .target = profile_add_string(profile, target), .lacks = RUN_EVERYTHING };
+	struct profile_run run = { .target = profile_add_string(profile, target), .lacks = RUN_EVERYTHING };
+
+	return profile_add_run(profile, &run);
 }
 
 static bool starts_with_one_of(const char *frames, const char *const *names)
@@ -48,7 +339,7 @@ static bool starts_with_one_of(const char *frames, const char *const *names)
 	return false;
 }
 
-/* Not even another root comes before these. */
+/* These are the very first frames of a thread. Not even another root comes before them. */
 static bool starts_with_entry(const char *frames)
 {
 	static const char *const entries[] = { TRUNCATED,      "_start",        "clone",
@@ -69,7 +360,8 @@ static bool starts_with_root(const char *frames)
 	return starts_with_entry(frames) || starts_with_one_of(frames, roots);
 }
 
-/* Some tools start each line with the process's name, and some do not. No function calls a thread's first. */
+/* Some tools start each line with the process's name, and some do not. Nothing calls a thread's first
+ * function, so a name before that must be the process's. */
 static bool names_processes(const struct folded_text *text)
 {
 	bool found = false;
@@ -101,21 +393,21 @@ static bool ends_with_separator(const struct folded_text *text)
 	return true;
 }
 
-static profile_id name_of(struct importer *importer, const char *name)
+static profile_id name_of(struct converter *converter, const char *name)
 {
-	return g_str_equal(name, UNKNOWN) ? 0 : profile_add_string(importer->profile, name);
+	return g_str_equal(name, UNKNOWN) ? 0 : profile_add_string(converter->profile, name);
 }
 
-static profile_id library_of(struct importer *importer, enum code_kind kind)
+static profile_id library_of(struct converter *converter, enum code_kind kind)
 {
 	static const char *const names[] = { [CODE_KERNEL] = "[kernel]", [CODE_JIT] = "[jit]" };
 
-	if (!importer->libraries[kind])
-		importer->libraries[kind] = profile_add_library(
-			importer->profile,
-			&(struct profile_library){ .name = profile_add_string(importer->profile, names[kind]),
-						   .kind = kind });
-	return importer->libraries[kind];
+	if (!converter->libraries[kind])
+		converter->libraries[kind] = profile_add_library(
+			converter->profile,
+			&(struct profile_library){
+				.name = profile_add_string(converter->profile, names[kind]), .kind = kind });
+	return converter->libraries[kind];
 }
 
 struct marks {
@@ -162,14 +454,14 @@ static void add_inlined(struct profile *profile, struct path *path, const char *
 {
 	struct profile_line line = { .caller = path->last.line, .name = profile_add_string(profile, name) };
 
-	/* That of the function as compiled. */
+	/* The outermost line of a chain stands for the function as compiled. */
 	line.caller = line.caller ?: profile_add_line(profile, &(struct profile_line){ 0 });
 	path->last.line = profile_add_line(profile, &line);
 	path->line_depth++;
 }
 
-/* Returns the limit that it passes, or NULL. */
-static const char *add_frame(struct importer *importer, struct path *path, char *frame)
+/* Returns NULL, or a phrase that says which limit the frame exceeds. */
+static const char *add_frame(struct converter *converter, struct path *path, char *frame)
 {
 	if (strlen(frame) > PROFILE_MAX_STRING)
 		return "a name is over the limit of 65,536 bytes";
@@ -177,76 +469,77 @@ static const char *add_frame(struct importer *importer, struct path *path, char 
 	struct marks marks = cut_suffixes(frame, path->depth > 0);
 
 	if (marks.is_inlined) {
-		add_inlined(importer->profile, path, frame);
+		add_inlined(converter->profile, path, frame);
 		return path->line_depth > MAX_LINE_DEPTH
 			       ? "a chain of inlined calls is over the limit of 1,024"
 			       : NULL;
 	}
 
-	struct profile_function function = { .library = library_of(importer, marks.kind),
-					     .name = name_of(importer, frame) };
+	struct profile_function function = { .library = library_of(converter, marks.kind),
+					     .name = name_of(converter, frame) };
 
-	end_location(importer->profile, path);
+	end_location(converter->profile, path);
 	path->last =
-		(struct profile_location){ .function = profile_add_function(importer->profile, &function) };
+		(struct profile_location){ .function = profile_add_function(converter->profile, &function) };
 	path->line_depth = 1;
 	return ++path->depth > MAX_STACK_DEPTH ? "a stack is over the limit of 8,192 frames" : NULL;
 }
 
 /*
  * Takes the process's name off @frames. Where the first name may as well be a function's, it stays a frame
- * and names only the process. The thread then has none, by which an export knows not to repeat it.
+ * and names only the process. The thread then gets no name, which tells an export not to repeat it.
  */
-static profile_id take_thread(struct importer *importer, char **frames)
+static profile_id take_thread(struct converter *converter, char **frames)
 {
 	char *end = strchr(*frames, ';');
 	g_autofree char *first = end ? g_strndup(*frames, end - *frames) : NULL;
-	bool is_process = first && (importer->names_processes || g_str_has_prefix(end + 1, TRUNCATED ";"));
-	struct profile_process process = { .run = importer->run };
+	bool is_process = first && (converter->names_processes || g_str_has_prefix(end + 1, TRUNCATED ";"));
+	struct profile_process process = { .run = converter->run };
 
 	if (is_process)
 		*frames = end + 1;
 	else if (first)
 		cut_suffixes(first, false);
 	if (is_process || (first && !starts_with_root(first)))
-		process.name = profile_add_string(importer->profile, *first ? first : UNKNOWN);
+		process.name = profile_add_string(converter->profile, *first ? first : UNKNOWN);
 	return profile_add_thread(
-		importer->profile,
-		&(struct profile_thread){ .process = profile_add_process(importer->profile, &process),
+		converter->profile,
+		&(struct profile_thread){ .process = profile_add_process(converter->profile, &process),
 					  .name = is_process ? process.name : 0 });
 }
 
-static bool import_line(struct importer *importer, const struct folded_line *line,
-			struct profile_sample *sample, GError **error)
+static bool convert_line(struct converter *converter, const struct folded_line *line,
+			 struct profile_sample *sample, GError **error)
 {
 	char *frames = line->stack;
 	struct path path = { 0 };
 
-	if (importer->ends_with_separator && *frames)
+	if (converter->ends_with_separator && *frames)
 		frames[strlen(frames) - 1] = '\0';
-	sample->thread = take_thread(importer, &frames);
+	sample->thread = take_thread(converter, &frames);
 	if (g_str_has_prefix(frames, TRUNCATED ";")) {
 		frames += strlen(TRUNCATED ";");
 		sample->stop = STOP_UNSTATED;
 	}
 	while (frames) {
-		const char *fault = add_frame(importer, &path, strsep(&frames, ";"));
+		const char *fault = add_frame(converter, &path, strsep(&frames, ";"));
 
 		if (fault)
-			return folded_fail(line->number, fault, error);
+			return fail_on_line(line->number, fault, error);
 	}
-	end_location(importer->profile, &path);
+	end_location(converter->profile, &path);
 	sample->stack = path.stack;
 	return true;
 }
 
-bool folded_import(struct folded_text *text, struct profile *profile, profile_id run, GArray *samples,
-		   GError **error)
+/* This cuts up the stacks of @text. */
+static bool convert(struct folded_text *text, struct profile *profile, GArray *samples, GError **error)
 {
-	struct importer importer = { .profile = profile,
-				     .run = run,
-				     .ends_with_separator = ends_with_separator(text),
-				     .names_processes = names_processes(text) };
+	profile_id run = add_run(text, profile);
+	struct converter converter = { .profile = profile,
+				       .run = run,
+				       .ends_with_separator = ends_with_separator(text),
+				       .names_processes = names_processes(text) };
 	profile_id name = profile_add_string(profile, "samples");
 	profile_id event =
 		profile_add_event(profile, &(struct profile_event){ .run = run,
@@ -260,10 +553,28 @@ bool folded_import(struct folded_text *text, struct profile *profile, profile_id
 		uint64_t ticks = llround(line->count * text->scale);
 		struct profile_sample sample = { .event = event, .ticks = ticks, .weight = ticks };
 
-		if (!import_line(&importer, line, &sample, error))
+		if (!convert_line(&converter, line, &sample, error))
 			return false;
 		if (ticks)
 			g_array_append_val(samples, sample);
 	}
 	return true;
 }
+
+/* No UTF-8 text starts with the first byte of a recording. */
+static bool may_be_text(const GString *head)
+{
+	return head->len && head->str[0] != RECORDING_MAGIC[0];
+}
+
+static bool import_folded(struct import *import, GError **error)
+{
+	g_auto(FoldedText) text = { 0 };
+
+	if (!read_text(&text, import->file, error))
+		return false;
+	import->bytes = text.bytes;
+	return convert(&text, import->profile, import->samples, error);
+}
+
+const struct importer folded_importer = { ".folded", may_be_text, import_folded };

@@ -7,6 +7,7 @@
 #include "base/error.h"
 #include "base/text.h"
 #include "profile/row_copier.h"
+#include "read/import/importer.h"
 
 #define SAMPLES_BETWEEN_PROGRESS 65536
 /* A warning names so many files, and counts the rest. */
@@ -356,7 +357,7 @@ static void add_facts(struct recording_facts *sum, const struct recording_facts 
 	sum->major = MAX(sum->major, facts->major);
 	sum->complete &= facts->complete;
 	sum->file_bytes += facts->file_bytes;
-	sum->folded_bytes += facts->folded_bytes;
+	sum->imported_bytes += facts->imported_bytes;
 	sum->unknown_records += facts->unknown_records;
 	encoding_add(&sum->encoding, &facts->encoding);
 }

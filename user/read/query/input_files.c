@@ -5,8 +5,8 @@
 #include <sys/stat.h>
 
 #include "base/error.h"
-#include "profile/format/reader.h"
 #include "profile/window_name.h"
+#include "read/import/importer.h"
 
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(DIR, closedir)
 
@@ -41,19 +41,24 @@ static bool find_in_folder(const char *folder, const char *suffix, GPtrArray *fo
 static GPtrArray *list_folder(const char *folder, GError **error)
 {
 	g_autoptr(GPtrArray) found = g_ptr_array_new_with_free_func(g_free);
+	g_autoptr(GString) others = g_string_new(NULL);
+	bool listed = find_in_folder(folder, ".sysprof", found);
 
-	/* Beside recordings, folded stacks are most likely their exports. */
-	if (!find_in_folder(folder, ".sysprof", found) ||
-	    (!found->len && !find_in_folder(folder, ".folded", found))) {
+	/* Files of other formats that lie beside recordings are most likely exports of them. */
+	for (const struct importer *const *each = importers; *each && listed && !found->len; each++) {
+		listed = find_in_folder(folder, (*each)->extension, found);
+		g_string_append_printf(others, "%s*%s", others->len ? " or " : "", (*each)->extension);
+	}
+	if (!listed) {
 		fail(error, "cannot list the folder %s: %s. %s", folder, g_strerror(errno),
 		     errno == EACCES ? "Read it as its owner, or with sudo" : "Check the path and the disk");
 		return NULL;
 	}
 	if (!found->len) {
 		fail(error,
-		     "the folder %s holds no *.sysprof file, and no *.folded. Name a recording, or a folder "
-		     "of them",
-		     folder);
+		     "the folder %s holds no *.sysprof file, and no %s. Name a recording, or a folder of "
+		     "them",
+		     folder, others->str);
 		return NULL;
 	}
 	g_ptr_array_sort(found, compare_paths);

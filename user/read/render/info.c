@@ -229,7 +229,7 @@ static struct recording_facts encoded_part(const struct recording_facts *facts)
 {
 	struct recording_facts part = *facts;
 
-	part.file_bytes -= part.folded_bytes;
+	part.file_bytes -= part.imported_bytes;
 	return part;
 }
 

@@ -5,8 +5,8 @@
 #include <sys/stat.h>
 
 #include "base/fd.h"
-#include "profile/format/reader.h"
 #include "profile/format/writer.h"
+#include "read/import/importer.h"
 #include "unit/support/commands.h"
 #include "unit/support/windows.h"
 

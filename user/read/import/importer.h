@@ -1,0 +1,34 @@
+/*
+ * Opens an input file of any format. An importer reads one format of another tool. It adds the file's rows to
+ * a profile and lists its samples, and the file then looks like a recording to everything above this layer.
+ * The runs that it adds state what the format lacks (enum run_content), so that views can leave that out.
+ *
+ * An importer is a file that defines a struct importer, and a line in the list in importer.c.
+ */
+#pragma once
+
+#include "profile/format/reader.h"
+
+struct import {
+	FILE *file; /* at its start. It may be a pipe */
+	struct profile *profile;
+	GArray *samples; /* of struct profile_sample, for the importer to append to */
+	uint64_t bytes;  /* for the importer to set: the file's size, by which the limits on its cost go */
+};
+
+struct importer {
+	/* A folder that has no recordings stands for its files whose names end in this. */
+	const char *extension;
+	/* @head is the file's first line or, if that is long, its start. It may hold any bytes. */
+	bool (*recognizes)(const GString *head);
+	/* The message of an error continues a sentence that starts with the file's name. */
+	bool (*import)(struct import *import, GError **error);
+};
+
+/* All importers, and then NULL. A file goes to the first that recognizes it, or else it must be a recording.
+ */
+extern const struct importer *const importers[];
+
+/* These are recording_read(), without and with @runs_only, for a file of any format. Messages name @path. */
+struct recording *recording_open(const char *path, struct profile *profile, GError **error);
+struct recording *recording_open_runs(const char *path, struct profile *profile, GError **error);
