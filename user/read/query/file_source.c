@@ -6,7 +6,7 @@
 #include "base/hash.h"
 #include "base/table.h"
 #include "base/text.h"
-#include "profile/format/expansion.h"
+#include "read/query/expansion.h"
 
 /* `diff` learns the noise from how runs differ. Past this many it sums them in stretches of time, as a store
  * does. */

@@ -2,10 +2,10 @@
 
 #include "base/error.h"
 #include "base/text.h"
+#include "fleet/backends/clickhouse/lookups.h"
 #include "fleet/backends/clickhouse/schema.h"
 #include "fleet/backends/clickhouse/stack_lookup.h"
 #include "fleet/backends/clickhouse/sums.h"
-#include "fleet/backends/clickhouse/tasks.h"
 
 #define ATTEMPTS 3
 

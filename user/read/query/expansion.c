@@ -1,4 +1,4 @@
-#include "profile/format/expansion.h"
+#include "read/query/expansion.h"
 
 #include "base/error.h"
 #include "profile/format/format.h"

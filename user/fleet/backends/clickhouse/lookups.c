@@ -1,4 +1,4 @@
-#include "fleet/backends/clickhouse/tasks.h"
+#include "fleet/backends/clickhouse/lookups.h"
 
 #include <stddef.h>
 
