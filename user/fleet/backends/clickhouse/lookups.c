@@ -4,10 +4,12 @@
 
 #include "fleet/backends/clickhouse/window_rows.h"
 
+/* Tasks and notes */
+
 #define MOST_NOTES 1000
 
 /* The process that last had a PID and a name on a host. */
-struct holder {
+struct pid_owner {
 	profile_id host;
 	uint32_t pid;
 	profile_id name;
@@ -16,12 +18,12 @@ struct holder {
 	bool has_tag;
 };
 
-#define HOLDER_SHAPE ((struct table_shape){ sizeof(struct holder), offsetof(struct holder, serial) })
+#define OWNER_SHAPE ((struct table_shape){ sizeof(struct pid_owner), offsetof(struct pid_owner, serial) })
 
 struct numbering {
 	struct id_map *first_runs; /* by host */
 	struct id_map *serials;    /* by a hash of all that identifies a process in its own window */
-	struct table holders;
+	struct table owners;
 };
 
 static GString *select_nested(struct clickhouse *server, const struct scope *scope, const char *columns,
@@ -33,17 +35,16 @@ static GString *select_nested(struct clickhouse *server, const struct scope *sco
 }
 
 /*
- * Tags tell processes apart exactly. Where a window has none, its process goes on from the last one of its
- * PID and name, unless they are in different containers. Tasks come in the order in which they were first
- * seen.
+ * A tag in a task's id identifies its process exactly. A task without one is taken to continue the last
+ * process that had its PID and name, unless their containers differ. So tasks must come in order of time.
  */
-static uint32_t serial_of(struct numbering *numbering, struct holder seen, uint64_t tag)
+static uint32_t serial_of(struct numbering *numbering, struct pid_owner seen, uint64_t tag)
 {
 	uint64_t key = hash_add(hash_add(hash_seed, seen.host), seen.pid);
 	struct id_entry *known = id_map_add(numbering->serials,
 					    hash_add(key, tag ?: (uint64_t)seen.name << 32 | seen.container));
-	struct holder *last = table_row(&numbering->holders, HOLDER_SHAPE,
-					table_intern(&numbering->holders, HOLDER_SHAPE, &seen));
+	struct pid_owner *last = table_row(&numbering->owners, OWNER_SHAPE,
+					   table_intern(&numbering->owners, OWNER_SHAPE, &seen));
 
 	if (known->value)
 		return known->value;
@@ -80,7 +81,8 @@ static profile_id take_task(struct cursor *rows, uint64_t id, struct profile *pr
 	uint64_t tag = id ^ content_id(content, rows->at - content);
 
 	process.serial = serial_of(
-		numbering, (struct holder){ host, process.pid, process.name, .container = cgroup.container },
+		numbering,
+		(struct pid_owner){ host, process.pid, process.name, .container = cgroup.container },
 		tag & TASK_TAG_CHECK_BITS ? 0 : tag);
 	thread.process = profile_add_process(profile, &process);
 	thread.cgroup = profile_add_cgroup(profile, &cgroup);
@@ -103,13 +105,13 @@ struct id_map *tasks_look_up(struct clickhouse *server, const struct scope *scop
 
 	for (profile_id run = profile_run_end(profile); --run;)
 		id_map_add(first_runs, profile_run(profile, run)->host)->value = run;
-	table_init(&numbering.holders, HOLDER_SHAPE);
+	table_init(&numbering.owners, OWNER_SHAPE);
 	while (cursor_left(&rows)) {
 		struct id_entry *task = id_map_add(tasks, cursor_uint(&rows, 8));
 
 		task->value = take_task(&rows, task->id, profile, &numbering);
 	}
-	table_deinit(&numbering.holders);
+	table_deinit(&numbering.owners);
 	return answer && rows_were_whole(&rows, error) ? g_steal_pointer(&tasks) : NULL;
 }
 
@@ -178,4 +180,186 @@ profile_id pooled_process(struct profile *profile, profile_id name)
 	return profile_add_process(
 		profile,
 		&(struct profile_process){ .run = 1, .is_pool = true, .serial = name, .name = name });
+}
+
+/* Sums of samples */
+
+G_STATIC_ASSERT(TASK_SUM_TRUNCATED == 1 && TASK_SUM_UNNAMED == 2);
+
+#define STACK_CLASS "toUInt64((samples.stack IN truncated) + 2 * (samples.stack IN unnamed))"
+
+/* Samples are grouped by one key, @id XOR @detail, since that costs the database a fifth of what two would.
+ */
+struct grouping {
+	const char *id;
+	const char *detail;    /* or NULL */
+	const char *condition; /* or NULL */
+	struct id_set sets[6];
+};
+
+static void add_set(struct grouping *grouping, const char *name, const struct id_map *ids)
+{
+	struct id_set *set = grouping->sets;
+
+	while (set->name)
+		set++;
+	*set = (struct id_set){ name, ids };
+}
+
+/* What a filter leaves out is summed too, under key 0: reports state it, and the check needs it. */
+static GString *ask(struct clickhouse *server, const struct scope *scope, struct grouping *grouping,
+		    GError **error)
+{
+	g_autofree char *key = grouping->detail
+				       ? g_strdup_printf("bitXor(%s, %s)", grouping->id, grouping->detail)
+				       : g_strdup(grouping->id);
+	g_autofree char *kept =
+		grouping->condition ? g_strdup_printf("%s * (%s)", key, grouping->condition) : g_strdup(key);
+	g_autofree char *id = grouping->detail ? g_strdup_printf(", any(%s)", grouping->id) : g_strdup("");
+
+	add_set(grouping, "copies", scope->copies);
+	return clickhouse_select(
+		server, grouping->sets, error,
+		"SELECT %s AS bucket%s, sum(samples.ticks)%s FROM windows ARRAY JOIN samples "
+		"PREWHERE %s GROUP BY bucket",
+		kept, id, scope->period ? "" : ", sum(samples.weight)", scope->condition);
+}
+
+static GArray *sum(struct clickhouse *server, const struct scope *scope, struct grouping *grouping,
+		   GError **error)
+{
+	g_autoptr(GString) answer = ask(server, scope, grouping, error);
+	g_autoptr(GArray) sums = g_array_new(FALSE, FALSE, sizeof(struct store_sum));
+	struct cursor rows = rows_of(answer);
+	uint64_t ticks = 0;
+
+	while (cursor_left(&rows)) {
+		uint64_t key = cursor_uint(&rows, 8);
+		uint64_t id = grouping->detail ? cursor_uint(&rows, 8) : key;
+		struct store_sum row = { key ? id : 0, key ^ id, .ticks = cursor_uint(&rows, 8) };
+
+		row.weight = scope->period ? row.ticks * scope->period : cursor_uint(&rows, 8);
+		ticks += row.ticks;
+		g_array_append_val(sums, row);
+	}
+	if (!answer || !rows_were_whole(&rows, error) || !scope_check_ticks(scope, ticks, error))
+		return NULL;
+	return g_steal_pointer(&sums);
+}
+
+GArray *sum_by_stack(struct clickhouse *server, const struct scope *scope, const struct id_map *tasks,
+		     bool by_thread_name, GError **error)
+{
+	struct grouping grouping = { .id = "samples.stack",
+				     .detail = by_thread_name ? "samples.thread" : NULL,
+				     .condition = tasks ? "samples.task IN chosen_tasks" : NULL };
+
+	if (tasks)
+		add_set(&grouping, "chosen_tasks", tasks);
+	return sum(server, scope, &grouping, error);
+}
+
+GArray *sum_by_task(struct clickhouse *server, const struct scope *scope, const struct id_map *tasks,
+		    const struct stack_classes *classes, bool by_kernel, GError **error)
+{
+	struct grouping grouping = {
+		.id = "samples.task",
+		.detail = by_kernel ? "bitOr(" STACK_CLASS ", bitShiftLeft(cityHash64(kernel), 2))"
+				    : STACK_CLASS,
+		.condition = tasks ? "samples.stack NOT IN left_out AND samples.task IN chosen_tasks"
+				   : "samples.stack NOT IN left_out",
+		.sets = { { "left_out", classes->left_out },
+			  { "truncated", classes->truncated },
+			  { "unnamed", classes->unnamed } },
+	};
+
+	if (tasks)
+		add_set(&grouping, "chosen_tasks", tasks);
+	return sum(server, scope, &grouping, error);
+}
+
+/* Stacks */
+
+/*
+ * A row may be stored many times: once a day, and by each host that sent it at the same moment. Rows are
+ * sorted, because views name a build after the first of its files, which must not be left to chance.
+ */
+static GString *fetch(struct clickhouse *server, const struct scope *scope, const char *table,
+		      const char *columns, const struct id_map *ids, GError **error)
+{
+	return clickhouse_select(server, (struct id_set[]){ { "wanted", ids }, { 0 } }, error,
+				 "SELECT %s FROM %s WHERE %s AND id IN wanted ORDER BY id LIMIT 1 BY id",
+				 columns, table, scope->days);
+}
+
+static bool all_were_found(const struct id_map *ids, const char *noun, GError **error)
+{
+	size_t count, missing = 0;
+
+	for (const struct id_entry *entry = id_map_entries(ids, &count); count--; entry++)
+		missing += !entry->value;
+	if (missing)
+		g_set_error(
+			error, STORE_CHANGED, 0,
+			"the store lacks %zu of the %s that these windows use. If a server has lost data, "
+			"`sysprof fleet push` the hosts' recordings again, or ask about another day",
+			missing, noun);
+	return !missing;
+}
+
+/* The values of @ids become locations. */
+static bool look_up_frames(struct clickhouse *server, const struct scope *scope, struct id_map *ids,
+			   struct profile *profile, GError **error)
+{
+	g_autoptr(GString) answer = fetch(server, scope, "frames", FRAME_COLUMNS, ids, error);
+	struct cursor rows = rows_of(answer);
+
+	while (cursor_left(&rows)) {
+		struct id_entry *frame = id_map_add(ids, cursor_uint(&rows, 8));
+
+		frame->value = take_frame(&rows, profile);
+	}
+	return answer && rows_were_whole(&rows, error) && all_were_found(ids, "frames", error);
+}
+
+static profile_id build_stack(struct profile *profile, const struct id_map *locations, struct cursor frames)
+{
+	struct profile_stack stack = { 0 };
+
+	while (cursor_left(&frames)) {
+		stack.location = id_map_find(locations, cursor_uint(&frames, 8))->value;
+		stack.caller = profile_add_stack(profile, &stack);
+	}
+	return stack.caller;
+}
+
+GArray *stacks_look_up(struct clickhouse *server, const struct scope *scope, struct id_map *ids,
+		       struct profile *profile, GError **error)
+{
+	g_autoptr(GString) answer = fetch(server, scope, "stacks", STACK_COLUMNS, ids, error);
+	g_autoptr(GArray) stacks = g_array_new(FALSE, TRUE, sizeof(struct stored_stack));
+	g_autoptr(GArray) frame_lists = g_array_new(FALSE, TRUE, sizeof(struct cursor));
+	g_autoptr(IdMap) locations = id_map_create();
+	struct cursor rows = rows_of(answer);
+
+	g_array_set_size(stacks, 1);
+	g_array_set_size(frame_lists, 1);
+	while (cursor_left(&rows)) {
+		id_map_add(ids, cursor_uint(&rows, 8))->value = stacks->len;
+
+		struct cursor frames;
+		struct stored_stack stack = take_stack(&rows, profile, &frames);
+
+		g_array_append_val(stacks, stack);
+		g_array_append_val(frame_lists, frames);
+		while (cursor_left(&frames))
+			id_map_add(locations, cursor_uint(&frames, 8));
+	}
+	if (!answer || !rows_were_whole(&rows, error) || !all_were_found(ids, "stacks", error) ||
+	    !look_up_frames(server, scope, locations, profile, error))
+		return NULL;
+	for (unsigned int i = 1; i < stacks->len; i++)
+		g_array_index(stacks, struct stored_stack, i).stack =
+			build_stack(profile, locations, g_array_index(frame_lists, struct cursor, i));
+	return g_steal_pointer(&stacks);
 }

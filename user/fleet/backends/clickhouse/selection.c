@@ -26,7 +26,7 @@ struct head {
 	struct chosen_row row;
 };
 
-/* For each label: it, or another value of its key. */
+/* For each key among @labels, a window must have one of the values given. */
 static void append_labels(GString *sql, const GPtrArray *labels)
 {
 	for (unsigned int i = 0; labels && i < labels->len; i++) {
@@ -49,7 +49,8 @@ static void append_hosts(GString *sql, const GPtrArray *hosts)
 		g_string_append_c(sql, ')');
 }
 
-/* All that overlap @span: a cut copy's middle may lie in it, though the whole copy's does not. */
+/* This takes every copy that overlaps @span, since a cut copy's middle may lie in it while the whole one's
+ * does not. */
 static GString *overlap_condition(struct span span, uint32_t first_day, const struct filter_options *filters)
 {
 	uint64_t earliest = MAX(span.since - MIN(span.since, LONGEST_WINDOW_NS), first_day * NS_PER_DAY);
@@ -155,7 +156,7 @@ static int compare_heads(const void *left, const void *right)
 	return by_run ?: by_version ?: RISING(piece) ?: -RISING(received);
 }
 
-/* Moves the pieces of the best version that has them all to the start of one run's @heads. Returns how many.
+/* Moves the best version of a run that has all its pieces to the front of @heads. Returns how many pieces.
  */
 static size_t choose_version(struct head *heads, size_t count)
 {

@@ -1,13 +1,14 @@
 /*
- * Settles which rows of `windows` a question is about: one copy of each piece of each window. Every later
- * query names those rows, so neither a retry nor a new arrival can change what it counts.
+ * Settles which rows of the table `windows` a query covers. A window is stored in pieces, one row each, and a
+ * delivery that was repeated leaves several copies of a piece. A selection has one copy of each piece. All
+ * later SQL names those copies, so neither a retry nor a new arrival can change what it counts.
  */
 #pragma once
 
 #include "fleet/backends/clickhouse/clickhouse.h"
 #include "read/query/filter.h"
 
-/* Of an error that asking again may mend: rows were replaced or dropped between two queries. */
+/* The domain of an error that a retry may avoid: rows were replaced or dropped between two statements. */
 #define STORE_CHANGED g_quark_from_static_string("sysprof-store-changed")
 
 struct chosen_row {
@@ -27,8 +28,7 @@ struct selection {
 	uint32_t straddling; /* windows, taken or not, with more than a moment on each side of an edge */
 };
 
-/* Takes the windows whose middle is in @span, of the hosts and labels of @filters. Adds their runs and
- * events. */
+/* Selects the windows that pass @filters and whose middle is in @span, and adds their runs and events. */
 bool selection_make(struct selection *selection, struct clickhouse *server, struct span span,
 		    const struct filter_options *filters, struct profile *profile, GError **error);
 
@@ -38,7 +38,7 @@ bool selection_find_start(struct clickhouse *server, const struct filter_options
 
 void selection_clear(struct selection *selection);
 
-/* Some chosen rows, as a query needs them. */
+/* Some rows of a selection, in the form in which SQL statements name them. */
 struct scope {
 	struct id_map *copies; /* the set "copies" */
 	char *days;            /* a condition that fits all tables */
@@ -52,5 +52,5 @@ struct scope {
 struct scope *scope_create(const struct profile *profile, const struct chosen_row *rows, size_t count);
 void scope_destroy(struct scope *scope);
 
-/* Fails with STORE_CHANGED unless a query found exactly the scope's ticks. */
+/* Fails with STORE_CHANGED unless a statement found exactly the scope's ticks. */
 bool scope_check_ticks(const struct scope *scope, uint64_t ticks, GError **error);

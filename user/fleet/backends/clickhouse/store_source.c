@@ -4,8 +4,6 @@
 #include "base/text.h"
 #include "fleet/backends/clickhouse/lookups.h"
 #include "fleet/backends/clickhouse/schema.h"
-#include "fleet/backends/clickhouse/stack_lookup.h"
-#include "fleet/backends/clickhouse/sums.h"
 
 #define ATTEMPTS 3
 
