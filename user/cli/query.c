@@ -51,7 +51,7 @@ void cli_print_notes(const struct query_result *result)
 	for (unsigned int i = 0; i < result->notes->len; i++) {
 		const struct query_note *note = &g_array_index(result->notes, struct query_note, i);
 
-		cli_note("%s%s", note->is_warning ? "sysprof: warning: " : "", note->text);
+		cli_note("%s%s", note->level == NOTE_WARNING ? "sysprof: warning: " : "", note->text);
 	}
 }
 

@@ -21,7 +21,7 @@ static uint32_t *measure_strings(const struct profile *profile)
 	return lengths;
 }
 
-/* Its own strings, and those of the rows of other tables that it refers to. */
+/* Returns the length of a row's own strings, and of those of the rows of other tables that it refers to. */
 static uint32_t measure_row(uint32_t *const *bytes, enum record_kind kind, const uint8_t *row)
 {
 	uint32_t sum = 0;
@@ -32,7 +32,7 @@ static uint32_t measure_row(uint32_t *const *bytes, enum record_kind kind, const
 	return sum;
 }
 
-bool expansion_check_names(const struct profile *profile, uint64_t file_bytes, GError **error)
+static bool check_names(const struct profile *profile, uint64_t file_bytes, GError **error)
 {
 	uint32_t *bytes[RECORD_KIND_COUNT] = { [RECORD_STRINGS] = measure_strings(profile) };
 	uint64_t total = 0;
@@ -54,7 +54,7 @@ bool expansion_check_names(const struct profile *profile, uint64_t file_bytes, G
 		    "plus 2,048 times its size" ADVICE);
 }
 
-/* By location. */
+/* Returns, for each location, how many frames it counts as. */
 static uint32_t *count_frames(const struct profile *profile)
 {
 	g_autofree uint32_t *lengths = measure_strings(profile);
@@ -77,9 +77,24 @@ static uint32_t *count_frames(const struct profile *profile)
 	return frames;
 }
 
-bool expansion_check_frames(const struct profile *profile, const struct tally *const *tallies, size_t count,
-			    uint64_t file_bytes, GError **error)
+/* Stops adding once @total is over @limit. */
+static uint64_t add_frames(uint64_t total, uint64_t limit, const struct tally *tally,
+			   const uint64_t *by_stack)
 {
+	size_t count;
+
+	for (const struct tally_entry *entry = tally_entries(tally, &count); count-- && total <= limit;
+	     entry++)
+		total += by_stack[entry->stack];
+	return total;
+}
+
+bool expansion_check(const struct profile *profile, const struct events *events, uint64_t file_bytes,
+		     GError **error)
+{
+	if (!check_names(profile, file_bytes, error))
+		return false;
+
 	g_autofree uint32_t *by_location = count_frames(profile);
 	g_autofree uint64_t *by_stack = g_new0(uint64_t, profile_stack_end(profile));
 	uint64_t limit = FRAMES_ALLOWED + FRAMES_PER_FILE_BYTE * file_bytes, total = 0;
@@ -91,12 +106,12 @@ bool expansion_check_frames(const struct profile *profile, const struct tally *c
 
 		by_stack[id] = by_stack[stack->caller] + by_location[stack->location];
 	}
-	for (size_t i = 0; i < count; i++) {
-		size_t entry_count;
-		const struct tally_entry *entries = tally_entries(tallies[i], &entry_count);
+	for (size_t i = 0; events && i < events->count; i++) {
+		const struct tally *tally = events->each[i].tally;
 
-		for (size_t entry = 0; entry < entry_count && total <= limit; entry++)
-			total += by_stack[entries[entry].stack];
+		total = add_frames(total, limit, tally, by_stack);
+		if (tally_by_task(tally) != tally)
+			total = add_frames(total, limit, tally_by_task(tally), by_stack);
 	}
 	return total <= limit ||
 	       fail(error,

@@ -422,10 +422,10 @@ static void report_failures(const struct file_set *set)
 
 		g_array_append_val(skipped, row);
 		if (skipped->len <= MOST_NAMED)
-			query_warn(set->result, "left out a file: %s", file->failure);
+			query_note(set->result, NOTE_WARNING, "left out a file: %s", file->failure);
 	}
 	if (skipped->len > MOST_NAMED)
-		query_warn(set->result, "left out %u more. `sysprof info` lists them all",
+		query_note(set->result, NOTE_WARNING, "left out %u more. `sysprof info` lists them all",
 			   skipped->len - MOST_NAMED);
 }
 
@@ -447,13 +447,13 @@ static bool report_cut_files(const struct file_set *set, GError **error)
 				    file->path);
 		g_ptr_array_add(set->result->input.cut_off, g_strdup(file->path));
 		if ((!set->query->quiet || (file->is_window && !file->is_named)) && ++count <= MOST_NAMED)
-			query_warn(set->result,
+			query_note(set->result, NOTE_WARNING,
 				   "%s is incomplete: it was cut off, or is still being "
 				   "written. Reading up to its last whole chunk",
 				   file->path);
 	}
 	if (count > MOST_NAMED)
-		query_warn(set->result, "so %s %u more", count - MOST_NAMED == 1 ? "is" : "are",
+		query_note(set->result, NOTE_WARNING, "so %s %u more", count - MOST_NAMED == 1 ? "is" : "are",
 			   count - MOST_NAMED);
 	return true;
 }
@@ -476,8 +476,9 @@ bool file_set_visit(struct file_set *set, struct combiner *combiner, file_visito
 		return false;
 	report_failures(set);
 	if (set->first_repeater && !set->query->quiet)
-		query_warn(set->result, "the files repeat %u run%s, first in %s. Each is counted once",
-			   set->repeated_runs, plural(set->repeated_runs), set->first_repeater);
+		query_note(set->result, NOTE_WARNING,
+			   "the files repeat %u run%s, first in %s. Each is counted once", set->repeated_runs,
+			   plural(set->repeated_runs), set->first_repeater);
 	return true;
 }
 

@@ -84,13 +84,8 @@ static profile_id choose_stretch(struct summing *summing, struct event_group gro
 	group.stretch = (uint64_t)summing->runs_so_far++ * summing->query->stretches / summing->chosen_runs;
 
 	profile_id event = first_of_group(summing, group);
-	struct run_cover *first = cover_of(summing, event);
 
-	if (first != cover && !cover->is_pooled) {
-		cover->is_pooled = true;
-		first->pooled_runs++;
-		first->pooled_ns += cover->duration_ns;
-	}
+	run_cover_pool(cover_of(summing, event), cover);
 	return event;
 }
 
@@ -244,8 +239,7 @@ static bool can_afford_filter(const struct query *query, const struct open_file 
 	uint64_t bytes = recording_facts(file->input->recording)->file_bytes;
 
 	return query->unlimited || (!query->filters.focus && !query->filters.ignore) ||
-	       (expansion_check_names(file->tables.profile, bytes, error) &&
-		expansion_check_frames(file->tables.profile, NULL, 0, bytes, error));
+	       expansion_check(file->tables.profile, NULL, bytes, error);
 }
 
 static void limit_task_stacks(struct summing *summing)
@@ -314,22 +308,6 @@ static bool filters_can_apply(const struct query *query, const struct profile *s
 	return events;
 }
 
-static bool is_within_limits(const struct query_result *result, GError **error)
-{
-	const struct events *events = result->events;
-	uint64_t bytes = result->input.files.file_bytes;
-	g_autoptr(GPtrArray) tallies = g_ptr_array_new();
-
-	for (size_t i = 0; i < events->count; i++) {
-		g_ptr_array_add(tallies, events->each[i].tally);
-		if (tally_by_task(events->each[i].tally) != events->each[i].tally)
-			g_ptr_array_add(tallies, (void *)tally_by_task(events->each[i].tally));
-	}
-	return expansion_check_names(result->profile, bytes, error) &&
-	       expansion_check_frames(result->profile, (const struct tally *const *)tallies->pdata,
-				      tallies->len, bytes, error);
-}
-
 static struct combiner *create_combiner(const struct query *query, struct profile *combined,
 					const struct profile *survey)
 {
@@ -360,14 +338,14 @@ static void explain_range(const struct summing *summing)
 	const struct time_range *range = &summing->files->range;
 
 	if (range->ends_now && times->future.until > range->span.until)
-		query_warn(summing->result,
+		query_note(summing->result, NOTE_WARNING,
 			   "the range ends now, and so leaves out %u window%s stamped with a later time, "
 			   "from %s on. A clock was wrong, and --since with a date reads that too",
 			   times->future_runs, plural(times->future_runs),
 			   time_text(times->future.since).text);
 	else if (summing->result->input.has_range && !summing->chosen_runs &&
 		 times->source == TIMES_OF_AGENT && times->recorded.until)
-		query_note(summing->result, "The windows are from %s to %s.",
+		query_note(summing->result, NOTE_HINT, "The windows are from %s to %s.",
 			   time_text(times->recorded.since).text, time_text(times->recorded.until).text);
 }
 
@@ -375,7 +353,7 @@ static void explain_pooling(const struct summing *summing)
 {
 	if (summing->combiner && summing->query->detail == DETAIL_TASK_STACKS &&
 	    task_rows_have_pooled(combiner_tasks(summing->combiner)))
-		query_note(summing->result,
+		query_note(summing->result, NOTE_HINT,
 			   "There are so many processes and threads that the later ones of each common name "
 			   "are summed, without their ids. --unlimited keeps them all apart.");
 }
@@ -390,7 +368,8 @@ static bool sum_files(struct summing *summing, GError **error)
 	if (!file_set_visit(summing->files, summing->combiner, sum_file, summing, error) ||
 	    !events_extend(result->events, query->event, error) ||
 	    !events_check_any(result->events, query->event, error) ||
-	    (!query->unlimited && !is_within_limits(result, error)))
+	    (!query->unlimited &&
+	     !expansion_check(result->profile, result->events, result->input.files.file_bytes, error)))
 		return false;
 	if (!query->quiet) {
 		explain_range(summing);

@@ -15,11 +15,7 @@ struct filter {
 	struct span span;
 	bool *runs;
 	bool *threads;
-	struct stack_filter *stacks;
-};
-
-struct stack_filter {
-	bool *chosen;
+	bool *stacks;
 	/* NULL, or by stack: its innermost frame that is not native, or 0. */
 	profile_id *runtime_leaves;
 };
@@ -190,28 +186,9 @@ static profile_id *find_runtime_leaves(const struct profile *profile)
 	return leaves;
 }
 
-struct stack_filter *stack_filter_create(const struct profile *profile, const struct filter_options *options,
-					 struct naming naming)
+bool filter_keep_stack(const struct filter *filter, profile_id *stack)
 {
-	struct stack_filter *filter = g_new(struct stack_filter, 1);
-
-	filter->chosen = choose_stacks(profile, options, naming);
-	filter->runtime_leaves = naming.no_native ? find_runtime_leaves(profile) : NULL;
-	return filter;
-}
-
-void stack_filter_destroy(struct stack_filter *filter)
-{
-	if (!filter)
-		return;
-	g_free(filter->chosen);
-	g_free(filter->runtime_leaves);
-	g_free(filter);
-}
-
-bool stack_filter_keep(const struct stack_filter *filter, profile_id *stack)
-{
-	bool passes = filter->chosen[*stack];
+	bool passes = filter->stacks[*stack];
 
 	if (filter->runtime_leaves && filter->runtime_leaves[*stack])
 		*stack = filter->runtime_leaves[*stack];
@@ -227,7 +204,8 @@ struct filter *filter_create(const struct profile *profile, const struct filter_
 	filter->span = options->has_span ? options->span : (struct span){ 0, UINT64_MAX };
 	filter->runs = choose_runs(profile, options);
 	filter->threads = choose_threads(profile, options);
-	filter->stacks = stack_filter_create(profile, options, naming);
+	filter->stacks = choose_stacks(profile, options, naming);
+	filter->runtime_leaves = naming.no_native ? find_runtime_leaves(profile) : NULL;
 	return filter;
 }
 
@@ -237,7 +215,8 @@ void filter_destroy(struct filter *filter)
 		return;
 	g_free(filter->runs);
 	g_free(filter->threads);
-	stack_filter_destroy(filter->stacks);
+	g_free(filter->stacks);
+	g_free(filter->runtime_leaves);
 	g_free(filter);
 }
 
@@ -246,7 +225,7 @@ bool filter_keep(const struct filter *filter, struct profile_sample *sample)
 	profile_id run = profile_event(filter->profile, sample->event)->run;
 	uint64_t time = profile_run(filter->profile, run)->start_ns + sample->time_ns;
 
-	return stack_filter_keep(filter->stacks, &sample->stack) && filter->runs[run] &&
+	return filter_keep_stack(filter, &sample->stack) && filter->runs[run] &&
 	       filter->threads[sample->thread] && time >= filter->span.since && time < filter->span.until;
 }
 
@@ -272,4 +251,13 @@ struct run_cover filter_cover(const struct filter *filter, profile_id run)
 				   .whole = until - since == row->duration_ns,
 				   .duration_ns = until - since,
 				   .start_ns = since };
+}
+
+void run_cover_pool(struct run_cover *first, struct run_cover *cover)
+{
+	if (cover == first || cover->is_pooled)
+		return;
+	cover->is_pooled = true;
+	first->pooled_runs++;
+	first->pooled_ns += cover->duration_ns;
 }

@@ -32,17 +32,6 @@ void filter_options_clear(struct filter_options *options);
 bool filter_is_on_threads(const struct filter_options *options);
 bool filter_takes_thread(const struct filter_options *options, const struct profile *profile, profile_id id);
 
-/* The conditions on stacks alone. It knows the stacks that @profile has now. */
-typedef struct stack_filter StackFilter;
-
-struct stack_filter *stack_filter_create(const struct profile *profile, const struct filter_options *options,
-					 struct naming naming);
-void stack_filter_destroy(struct stack_filter *filter);
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(StackFilter, stack_filter_destroy)
-
-/* Whether *@stack passes. With no_native, it then ends in a runtime's frame. */
-bool stack_filter_keep(const struct stack_filter *filter, profile_id *stack);
-
 typedef struct filter Filter;
 
 /* @profile must not change while the filter lives. */
@@ -50,6 +39,10 @@ struct filter *filter_create(const struct profile *profile, const struct filter_
 			     struct naming naming);
 void filter_destroy(struct filter *filter);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Filter, filter_destroy)
+
+/* Whether *@stack passes the conditions on stacks. With no_native, it is then cut to end in a runtime's
+ * frame. */
+bool filter_keep_stack(const struct filter *filter, profile_id *stack);
 
 /* Whether @sample passes. It is then changed to what filter_tally() would add. */
 bool filter_keep(const struct filter *filter, struct profile_sample *sample);
@@ -71,3 +64,6 @@ struct run_cover {
 };
 
 struct run_cover filter_cover(const struct filter *filter, profile_id run);
+
+/* Records that the samples of the run of @cover are summed under the run of @first. */
+void run_cover_pool(struct run_cover *first, struct run_cover *cover);

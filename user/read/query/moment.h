@@ -41,9 +41,3 @@ struct moment {
 
 /* The message of an error starts with @text in quotes. */
 bool moment_parse(const char *text, struct moment *moment, GError **error);
-
-/* Whether it is the same instant whatever the input is, but for an hour that the clocks repeat. */
-static inline bool moment_is_dated(const struct moment *moment)
-{
-	return moment->kind == MOMENT_ABSOLUTE || (moment->kind == MOMENT_CALENDAR && moment->year);
-}

@@ -36,29 +36,13 @@ void query_result_clear(struct query_result *result)
 	g_clear_pointer(&result->profile, profile_destroy);
 }
 
-G_GNUC_PRINTF(3, 0)
-static void add_note(struct query_result *result, bool is_warning, const char *format, va_list arguments)
-{
-	struct query_note note = { is_warning, g_strdup_vprintf(format, arguments) };
-
-	g_array_append_val(result->notes, note);
-}
-
-void query_note(struct query_result *result, const char *format, ...)
+void query_note(struct query_result *result, enum note_level level, const char *format, ...)
 {
 	va_list arguments;
 
 	va_start(arguments, format);
-	add_note(result, false, format, arguments);
-	va_end(arguments);
-}
-
-void query_warn(struct query_result *result, const char *format, ...)
-{
-	va_list arguments;
-
-	va_start(arguments, format);
-	add_note(result, true, format, arguments);
+	g_array_append_vals(result->notes, &(struct query_note){ level, g_strdup_vprintf(format, arguments) },
+			    1);
 	va_end(arguments);
 }
 
@@ -81,8 +65,8 @@ static void mention_other_events(struct query_result *result)
 {
 	g_autofree char *names = event_names(result->profile);
 
-	query_note(result, "Only the first of these events is counted: %s. Choose another with --event.",
-		   names);
+	query_note(result, NOTE_HINT,
+		   "Only the first of these events is counted: %s. Choose another with --event.", names);
 }
 
 bool query_run(const struct query *query, struct query_source source, struct query_result *result,

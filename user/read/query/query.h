@@ -70,8 +70,13 @@ struct input_facts {
 	uint64_t ticks; /* of every event, before any filter */
 };
 
+enum note_level {
+	NOTE_HINT,
+	NOTE_WARNING,
+};
+
 struct query_note {
-	bool is_warning;
+	enum note_level level;
 	char *text; /* one line, not yet escaped */
 };
 
@@ -113,8 +118,8 @@ const char *input_warning(const struct input_facts *input);
 /* The rest is for sources. */
 
 void query_result_init(struct query_result *result);
-void query_note(struct query_result *result, const char *format, ...) G_GNUC_PRINTF(2, 3);
-void query_warn(struct query_result *result, const char *format, ...) G_GNUC_PRINTF(2, 3);
+void query_note(struct query_result *result, enum note_level level, const char *format, ...)
+	G_GNUC_PRINTF(3, 4);
 
 /*
  * Works out what the query's times mean for an input that has @times, and states that in @result. If the

@@ -56,14 +56,14 @@ static struct moment moment_of(const char *text)
 	return moment;
 }
 
-static void assert_note(const struct query_result *result, unsigned int index, bool is_warning,
+static void assert_note(const struct query_result *result, unsigned int index, enum note_level level,
 			const char *part)
 {
 	assert_true(index < result->notes->len);
 
 	const struct query_note *note = &g_array_index(result->notes, struct query_note, index);
 
-	assert_int_equal(note->is_warning, is_warning);
+	assert_int_equal(note->level, level);
 	assert_contains(note->text, part);
 }
 
@@ -73,10 +73,11 @@ static void notes_come_back_in_order_and_nothing_is_printed(G_GNUC_UNUSED void *
 
 	assert_true(ask("mixed", (struct query){ 0 }, &result, NULL));
 	assert_int_equal(result.notes->len, 4);
-	assert_note(&result, 0, true, "mixed/cut.sysprof is incomplete");
-	assert_note(&result, 1, true, "left out a file: mixed/empty.sysprof");
-	assert_note(&result, 2, true, "the files repeat 1 run");
-	assert_note(&result, 3, false, "Only the first of these events is counted: cpu-clock, page-faults");
+	assert_note(&result, 0, NOTE_WARNING, "mixed/cut.sysprof is incomplete");
+	assert_note(&result, 1, NOTE_WARNING, "left out a file: mixed/empty.sysprof");
+	assert_note(&result, 2, NOTE_WARNING, "the files repeat 1 run");
+	assert_note(&result, 3, NOTE_HINT,
+		    "Only the first of these events is counted: cpu-clock, page-faults");
 	assert_int_equal(input_left_out(&result.input), 1);
 	assert_int_equal(result.input.cut_off->len, 1);
 	assert_ptr_equal(result.events->each->input, &result.input);
@@ -90,7 +91,7 @@ static void a_quiet_query_is_told_only_of_damage(G_GNUC_UNUSED void **state)
 
 	assert_true(ask("mixed", (struct query){ .quiet = true }, &result, NULL));
 	assert_int_equal(result.notes->len, 1);
-	assert_note(&result, 0, true, "left out a file");
+	assert_note(&result, 0, NOTE_WARNING, "left out a file");
 }
 
 static void an_impossible_range_is_an_error_and_no_exit(G_GNUC_UNUSED void **state)

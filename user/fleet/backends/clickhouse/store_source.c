@@ -64,22 +64,6 @@ static profile_id run_of(const struct inquiry *inquiry, const struct chosen_row 
 	return profile_event(inquiry->profile, row->event)->run;
 }
 
-static void note_pooling(const struct inquiry *inquiry, const struct chosen_row *rows, size_t count)
-{
-	struct run_cover *covers = inquiry->covers;
-	struct run_cover *first = &covers[run_of(inquiry, rows)];
-
-	for (size_t i = 1; i < count; i++) {
-		struct run_cover *cover = &covers[run_of(inquiry, &rows[i])];
-
-		if (cover == first || cover->is_pooled)
-			continue;
-		cover->is_pooled = true;
-		first->pooled_runs++;
-		first->pooled_ns += cover->duration_ns;
-	}
-}
-
 static void add_stretches(struct inquiry *inquiry, const struct tally *tally, bool is_first_event)
 {
 	const GArray *all = inquiry->selection.rows;
@@ -104,8 +88,9 @@ static void add_stretches(struct inquiry *inquiry, const struct tally *tally, bo
 								 end - first) };
 
 		g_array_append_val(inquiry->stretches, stretch);
-		if (is_first_event)
-			note_pooling(inquiry, rows + first, end - first);
+		for (size_t i = first; is_first_event && i < end; i++)
+			run_cover_pool(&inquiry->covers[run_of(inquiry, &rows[first])],
+				       &inquiry->covers[run_of(inquiry, &rows[i])]);
 	}
 }
 
@@ -201,8 +186,7 @@ static const struct stored_stack *stack_at(const struct inquiry *inquiry, const 
 	return &g_array_index(inquiry->stacks, struct stored_stack, entry->value);
 }
 
-static void tally_stretch(struct inquiry *inquiry, const struct stretch *stretch,
-			  const struct stack_filter *filter)
+static void tally_stretch(struct inquiry *inquiry, const struct stretch *stretch, const struct filter *filter)
 {
 	struct tally *tally = inquiry->events->by_id[stretch->scope->first_event];
 
@@ -215,7 +199,7 @@ static void tally_stretch(struct inquiry *inquiry, const struct stretch *stretch
 		sample.event = stretch->scope->first_event;
 		sample.ticks = sum->ticks;
 		sample.weight = sum->weight;
-		if (!sum->id || !stack_filter_keep(filter, &sample.stack)) {
+		if (!sum->id || !filter_keep_stack(filter, &sample.stack)) {
 			tally_skip(tally, &sample);
 			continue;
 		}
@@ -230,7 +214,7 @@ static void tally_stretch(struct inquiry *inquiry, const struct stretch *stretch
 	}
 }
 
-static void classify_stacks(const struct inquiry *inquiry, const struct stack_filter *filter,
+static void classify_stacks(const struct inquiry *inquiry, const struct filter *filter,
 			    const struct stack_classes *classes)
 {
 	size_t count;
@@ -238,7 +222,7 @@ static void classify_stacks(const struct inquiry *inquiry, const struct stack_fi
 	for (const struct id_entry *entry = id_map_entries(inquiry->stack_ids, &count); count--; entry++) {
 		struct stored_stack stack = *stack_at(inquiry, entry);
 
-		if (!stack_filter_keep(filter, &stack.stack))
+		if (!filter_keep_stack(filter, &stack.stack))
 			id_map_add(classes->left_out, entry->id);
 		if (stack.stop != STOP_ROOT)
 			id_map_add(classes->truncated, entry->id);
@@ -303,7 +287,12 @@ static bool tally_tasks(struct inquiry *inquiry, const struct scope *scope,
 static bool tally_all(struct inquiry *inquiry, GError **error)
 {
 	const struct query *query = inquiry->query;
-	g_autoptr(StackFilter) filter = stack_filter_create(inquiry->profile, &query->filters, query->naming);
+	struct filter_options options = query->filters;
+
+	/* The database has judged the runs already, and there may be a million. */
+	options.hosts = options.labels = NULL;
+
+	g_autoptr(Filter) filter = filter_create(inquiry->profile, &options, query->naming);
 	g_autoptr(IdMap) left_out = id_map_create();
 	g_autoptr(IdMap) truncated = id_map_create();
 	g_autoptr(IdMap) unnamed = id_map_create();
@@ -333,17 +322,18 @@ static void explain_selection(const struct selection *selection, struct span ask
 {
 	if (selection->straddling)
 		query_note(
-			result,
+			result, NOTE_HINT,
 			"An edge of the time cuts through %u window%s. The store takes a window whole if its "
 			"middle is inside, so these ticks are from %s to %s.",
 			selection->straddling, plural(selection->straddling),
 			to_the_second(selection->covered.since).text,
 			to_the_second(selection->covered.until).text);
 	if (asked.since && asked.since < selection->first_day * NS_PER_DAY)
-		query_warn(result, "the store was pruned of all before %s (UTC)",
+		query_note(result, NOTE_WARNING, "the store was pruned of all before %s (UTC)",
 			   day_name(selection->first_day).text);
 	if (selection->cut)
-		query_warn(result, "the last ticks are missing from %u window%s whose recording was cut off",
+		query_note(result, NOTE_WARNING,
+			   "the last ticks are missing from %u window%s whose recording was cut off",
 			   selection->cut, plural(selection->cut));
 }
 
@@ -358,7 +348,7 @@ static bool report_missing(const struct inquiry *inquiry, struct query_result *r
 			    "%u window%s cut off, or not wholly delivered. Without --strict the rest is read",
 			    missing, missing == 1 ? " is" : "s are");
 	if (selection->unfinished)
-		query_warn(result, "leaving out %u window%s whose delivery is unfinished",
+		query_note(result, NOTE_WARNING, "leaving out %u window%s whose delivery is unfinished",
 			   selection->unfinished, plural(selection->unfinished));
 	if (!inquiry->query->quiet)
 		explain_selection(selection, inquiry->range.span, result);
