@@ -10,7 +10,7 @@
 #include "fleet/agent/log.h"
 #include "fleet/agent/open_window.h"
 #include "fleet/agent/salvage.h"
-#include "profile/format/repair.h"
+#include "profile/format/writer.h"
 
 #define RUN 1
 

@@ -5,7 +5,6 @@
 
 #include "base/error.h"
 #include "base/fd.h"
-#include "profile/format/chunk.h"
 #include "profile/format/columns.h"
 
 /* Samples past this offset in a regular file are read again when they are wanted, and not kept in memory. */
@@ -211,6 +210,27 @@ static bool load_record(struct loader *loader, enum record_kind kind, struct cur
 	return loaded && (column_reader_done(&columns) || refuse(loader, malformed));
 }
 
+/* A column has one value a row, or the file is refused. */
+static void count_record(struct encoding *encoding, uint64_t number, struct cursor body, size_t bytes)
+{
+	enum record_kind kind = number < RECORD_KIND_COUNT ? number : 0;
+	struct column_reader columns;
+
+	encoding->kinds[kind].records++;
+	encoding->kinds[kind].bytes += bytes;
+	if (!record_schemas[kind].columns[0].size || !column_reader_init(&columns, kind, body))
+		return;
+	encoding->kinds[kind].rows += columns.rows;
+	for (const struct column_input *input = columns.columns; input < columns.columns + columns.count;
+	     input++) {
+		struct varint_use *use =
+			&encoding->varints[input->column.size > sizeof(uint32_t) ? VARINT_64 : VARINT_32];
+
+		use->count += columns.rows;
+		use->bytes += cursor_left(&input->bytes);
+	}
+}
+
 static bool load_chunk(struct loader *loader, const struct chunk *chunk, bool *has_samples, GError **error)
 {
 	struct recording_facts *facts = &loader->reader->recording.facts;
@@ -219,11 +239,13 @@ static bool load_chunk(struct loader *loader, const struct chunk *chunk, bool *h
 	if (!bytes)
 		return false;
 	for (struct cursor records = cursor_over(bytes, chunk->size); cursor_left(&records);) {
+		size_t left = cursor_left(&records);
 		uint64_t kind = cursor_uleb(&records);
 		struct cursor body = cursor_take(&records, cursor_uleb(&records));
 
 		if (records.failed || facts->complete)
 			return chunk_fail(chunk->offset, malformed, error);
+		count_record(&facts->encoding, kind, body, left - cursor_left(&records));
 		if (kind == RECORD_END)
 			facts->complete = true;
 		else if (kind == RECORD_SAMPLES)
@@ -233,8 +255,10 @@ static bool load_chunk(struct loader *loader, const struct chunk *chunk, bool *h
 		else if (!load_record(loader, kind, body))
 			return chunk_fail(chunk->offset, loader->fault, error);
 	}
-	if (!loader->reader->runs_only)
-		encoding_count_chunk(&facts->encoding, chunk, bytes);
+	facts->encoding.chunks++;
+	facts->encoding.header_bytes += HEADER_SIZE;
+	facts->encoding.stored_bytes += chunk->stored_size;
+	facts->encoding.unpacked_bytes += chunk->size;
 	return true;
 }
 
@@ -245,7 +269,7 @@ static bool is_regular(FILE *file)
 	return !fstat(fileno(file), &status) && S_ISREG(status.st_mode);
 }
 
-/* Takes @chunk, which was read from @start. */
+/* Takes ownership of @chunk, which was read from @start. */
 static void keep_samples(struct reader *reader, struct chunk *chunk, struct chunk_input start)
 {
 	if (start.bytes < MOST_KEPT_BYTES || !is_regular(start.file)) {
@@ -379,7 +403,7 @@ static bool stream_chunk(struct sample_stream *stream, const struct chunk *chunk
 	return true;
 }
 
-/* The chain of checksums shows that it is still the chunk that followed @start. */
+/* Reads the chunk at @start again. The chain of checksums shows whether the file has changed since. */
 static struct chunk *read_again(const struct reader *reader, struct chunk_input start, GError **error)
 {
 	struct chunk *chunk = NULL;
@@ -449,6 +473,34 @@ struct recording *recording_read(FILE **file, const char *path, struct profile *
 	if (reader->later_chunks->len)
 		reader->file = g_steal_pointer(file);
 	return g_steal_pointer(&recording);
+}
+
+static void encoding_add(struct encoding *sum, const struct encoding *more)
+{
+	sum->header_bytes += more->header_bytes;
+	sum->chunks += more->chunks;
+	sum->stored_bytes += more->stored_bytes;
+	sum->unpacked_bytes += more->unpacked_bytes;
+	for (size_t kind = 0; kind < RECORD_KIND_COUNT; kind++) {
+		sum->kinds[kind].records += more->kinds[kind].records;
+		sum->kinds[kind].rows += more->kinds[kind].rows;
+		sum->kinds[kind].bytes += more->kinds[kind].bytes;
+	}
+	for (size_t width = 0; width < VARINT_WIDTHS; width++) {
+		sum->varints[width].count += more->varints[width].count;
+		sum->varints[width].bytes += more->varints[width].bytes;
+	}
+}
+
+void recording_facts_add(struct recording_facts *sum, const struct recording_facts *more)
+{
+	sum->major = MAX(sum->major, more->major);
+	sum->minor = MAX(sum->minor, more->minor);
+	sum->complete &= more->complete;
+	sum->file_bytes += more->file_bytes;
+	sum->imported_bytes += more->imported_bytes;
+	sum->unknown_records += more->unknown_records;
+	encoding_add(&sum->encoding, &more->encoding);
 }
 
 bool is_recording(const char *path)

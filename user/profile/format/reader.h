@@ -4,10 +4,37 @@
  */
 #pragma once
 
-#include "profile/format/encoding.h"
+#include "profile/format/chunk.h"
+#include "profile/format/format.h"
 
 /* The domain of an error that says nothing about the file's content: the system could not open or read it. */
 #define RECORDING_UNREADABLE g_quark_from_static_string("sysprof-unreadable")
+
+enum varint_width {
+	VARINT_32, /* and narrower */
+	VARINT_64,
+	VARINT_WIDTHS
+};
+
+/* Where the bytes of a recording went. Any besides its headers and stored bytes are in a chunk that was cut
+ * off. */
+struct encoding {
+	uint64_t header_bytes; /* the file's and the chunks' */
+	uint64_t chunks;
+	uint64_t stored_bytes;
+	uint64_t unpacked_bytes;
+	/* By kind, and at 0 those of unknown kinds. Their bytes add up to the unpacked ones. */
+	struct record_use {
+		uint64_t records;
+		uint64_t rows;
+		uint64_t bytes;
+	} kinds[RECORD_KIND_COUNT];
+	/* The values in columns. */
+	struct varint_use {
+		uint64_t count;
+		uint64_t bytes;
+	} varints[VARINT_WIDTHS];
+};
 
 struct recording_facts {
 	uint16_t major;
@@ -18,6 +45,8 @@ struct recording_facts {
 	uint64_t unknown_records; /* of kinds from a later version: skipped, and so lost by a rewrite */
 	struct encoding encoding;
 };
+
+void recording_facts_add(struct recording_facts *sum, const struct recording_facts *more);
 
 /* Returns false, with @error set, to stop. */
 typedef bool sample_visitor(void *context, const struct profile_sample *sample, GError **error);

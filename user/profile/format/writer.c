@@ -1,12 +1,18 @@
 #include "profile/format/writer.h"
 
+#include <errno.h>
+#include <unistd.h>
+
 #include "base/error.h"
-#include "profile/format/chunk.h"
+#include "base/fd.h"
 #include "profile/format/columns.h"
+#include "profile/format/reader.h"
 
 /* A chunk is written once it holds this much. With one more record of any kind it is within MAX_CHUNK_SIZE.
  */
 #define CHUNK_TARGET (1U << 20)
+
+static const char end_record[] = { RECORD_END, 0 };
 
 struct recording_writer {
 	const struct profile *profile;
@@ -215,8 +221,6 @@ bool recording_writer_flush(struct recording_writer *writer, GError **error)
 
 bool recording_writer_finish(struct recording_writer *writer, GError **error)
 {
-	static const char end_record[] = { RECORD_END, 0 };
-
 	/* The marker has a chunk to itself, so that a copy that lacks its last bytes loses no tick. */
 	if (!recording_writer_flush(writer, error))
 		return false;
@@ -228,4 +232,43 @@ bool recording_writer_finish(struct recording_writer *writer, GError **error)
 uint64_t recording_writer_bytes(const struct recording_writer *writer)
 {
 	return writer->output.bytes;
+}
+
+/* A kill leaves at most half a chunk, but a power cut may leave garbage, so every checksum is verified. */
+static bool find_sound_end(const char *path, struct chunk_output *end)
+{
+	g_autoptr(FILE) file = fopen(path, "rbe");
+	struct chunk_input input = { .file = file };
+	struct chunk *chunk = NULL;
+
+	for (bool sound = file && chunk_read_file_header(&input, NULL); sound;
+	     sound = chunk_read(&input, &chunk, NULL) && chunk) {
+		end->chain = input.chain;
+		end->bytes = input.bytes;
+		g_clear_pointer(&chunk, g_free);
+	}
+	return file && !ferror(file);
+}
+
+bool recording_repair(int fd, struct profile *profile, GError **error)
+{
+	g_autofree char *path = g_strdup_printf("/proc/self/fd/%d", fd);
+	g_autoptr(FILE) file = fopen(path, "rbe");
+	struct chunk_output end = { .fd = fd };
+
+	if (!file || !find_sound_end(path, &end) || ftruncate(fd, (off_t)end.bytes) ||
+	    lseek(fd, 0, SEEK_END) < 0)
+		return fail(error, "%s", g_strerror(errno));
+	if (!end.bytes)
+		return true;
+
+	g_autoptr(Recording) recording = recording_read(&file, path, profile, false, error);
+
+	if (!recording) {
+		g_prefix_error(error, "%s ", path);
+		return false;
+	}
+	return recording_facts(recording)->complete ||
+	       chunk_write(&end, end_record, sizeof(end_record), NULL) ||
+	       fail(error, "%s", g_strerror(errno));
 }

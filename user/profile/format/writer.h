@@ -23,3 +23,10 @@ bool recording_writer_flush(struct recording_writer *writer, GError **error);
 bool recording_writer_finish(struct recording_writer *writer, GError **error);
 
 uint64_t recording_writer_bytes(const struct recording_writer *writer);
+
+/*
+ * Finishes the recording at @fd, whose writer was cut off. It drops what follows the last sound chunk, and
+ * adds an end marker. The file's tables are added to @profile, which gains no run if too little was written.
+ * A failure comes from the disk, and the call may then be repeated.
+ */
+bool recording_repair(int fd, struct profile *profile, GError **error);

@@ -352,16 +352,6 @@ static bool load_whole(struct input_file *file, GError **error)
 	       (file->is_named || recording_read_samples(file->recording, accept_sample, NULL, error));
 }
 
-static void add_facts(struct recording_facts *sum, const struct recording_facts *facts)
-{
-	sum->major = MAX(sum->major, facts->major);
-	sum->complete &= facts->complete;
-	sum->file_bytes += facts->file_bytes;
-	sum->imported_bytes += facts->imported_bytes;
-	sum->unknown_records += facts->unknown_records;
-	encoding_add(&sum->encoding, &facts->encoding);
-}
-
 static bool visit_combined(struct file_set *set, struct input_file *file, struct combiner *combiner,
 			   file_visitor *visit, void *context, GError **error)
 {
@@ -397,7 +387,7 @@ static bool visit_file(struct file_set *set, struct input_file *file, struct com
 
 	if (!load_whole(file, &failure))
 		return leave_out(file, failure, error);
-	add_facts(&set->result->input.files, recording_facts(file->recording));
+	recording_facts_add(&set->result->input.files, recording_facts(file->recording));
 	file->is_cut_off = !recording_facts(file->recording)->complete;
 
 	bool visited = combiner ? visit_combined(set, file, combiner, visit, context, error)
