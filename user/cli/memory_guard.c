@@ -12,10 +12,10 @@
 #define FILE_BYTES_PER_KIB 2
 /* A pipe's size is not known beforehand. */
 #define ASSUMED_FILE_BYTES (64L << 20)
-/* Of CPU time, without which no memory is touched. */
+/* The timer counts CPU time, since a process that does not run touches no new memory. */
 #define INTERVAL_US 20000
 
-/* Or 0. */
+/* The limit, or 0 while the guard is stopped. */
 static _Atomic long most_kib;
 
 static long peak_kib(void)

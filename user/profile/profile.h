@@ -52,7 +52,7 @@ enum counter {
 	COUNTER_TASK_EVENTS_LOST = 4,
 	/* CPU time that the recorder itself used, in nanoseconds. */
 	COUNTER_OWN_CPU_NS = 5,
-	/* 1 if the target was a command, and the run lasted until it ended by itself: a whole piece of work.
+	/* 1 if the target was a command and ended by itself, so that the run is all of its work.
 	 */
 	COUNTER_FINISHED_COMMANDS = 6,
 	COUNTER_COUNT
@@ -291,7 +291,7 @@ static inline bool run_has(const struct profile *profile, profile_id run, enum r
 /* Counts one more process in @pool. */
 void profile_grow_pool(struct profile *profile, profile_id pool);
 
-/* Only before a writer has seen them. */
+/* These change rows in place, so they must come before a writer has seen those rows. */
 void profile_label_run(struct profile *profile, profile_id run, const char *labels);
 void profile_clear_notes(struct profile *profile);
 

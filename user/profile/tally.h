@@ -1,5 +1,7 @@
-/* Samples summed over time: what the views read. Memory follows distinct stacks, not ticks. One thread at a
- * time, even for reading. */
+/*
+ * A tally sums samples over time, and is what the views read. Its memory grows with the number of distinct
+ * stacks, and not with the ticks. One thread at a time, even if it only reads.
+ */
 #pragma once
 
 #include "profile/profile.h"
@@ -33,7 +35,7 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Tally, tally_destroy)
 void tally_add(struct tally *tally, const struct profile_sample *sample);
 
 /*
- * Many tasks times many stacks is too many entries for a week of windows. So a reader may keep two tallies of
+ * Many tasks times many stacks is too many entries for a week of windows. So a query may keep two tallies of
  * the same samples. The main one then tells tasks apart only by their names, and runs hardly at all. The
  * other, which this returns and @tally owns, tells hosts and tasks apart, and has a stand-in for each kind of
  * stack.

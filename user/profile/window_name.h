@@ -1,5 +1,5 @@
 /*
- * The agent names each window for the time that it covers, so that readers need not open it to know:
+ * The agent names each window for the time that it covers, so that a query need not open it to know:
  * 20250301T030000.000Z_60.000s_HOST.sysprof. Such names sort by time.
  */
 #pragma once

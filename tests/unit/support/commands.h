@@ -1,4 +1,4 @@
-/* Runs the readers as a user does, each in a child process, in a folder of the test's own. */
+/* Runs the commands as a user does, each in a child process, in a folder of the test's own. */
 #pragma once
 
 #include <sys/resource.h>

@@ -200,7 +200,8 @@ uint8_t *chunk_unpack(const struct chunk *chunk, GError **error)
 	g_autofree uint8_t *records = g_malloc(chunk->size);
 	size_t size = ZSTD_decompress(records, chunk->size, chunk->stored, chunk->stored_size);
 
-	/* This ends the process as g_malloc() would. A file that is called damaged is never delivered. */
+	/* Lack of memory ends the process, as in g_malloc(). If it passed for damage, the agent would never
+	 * deliver the file. */
 	if (ZSTD_getErrorCode(size) == ZSTD_error_memory_allocation)
 		g_error("out of memory");
 	if (size != chunk->size) {

@@ -12,7 +12,7 @@
 #define RECORDING_MAGIC "\x89SYSPROF"
 #define RECORDING_MAGIC_SIZE 8
 
-/* The file's, and each chunk's. */
+/* The size of the file's header, and of each chunk's. */
 #define HEADER_SIZE 16
 #define MAX_CHUNK_SIZE (16U << 20)
 /* A chunk unpacks to at most this many times its stored size, so work and memory follow the file's size. */
@@ -46,7 +46,7 @@ struct chunk {
 /* The messages of these continue a sentence that starts with the file's name. */
 bool chunk_read_file_header(struct chunk_input *input, GError **error);
 
-/* What a file is that has @start, if that is something that people take for a recording; or else NULL. */
+/* If @start begins a kind of file that people mistake for a recording, says what it is. Otherwise NULL. */
 const char *foreign_file_verdict(const char *start);
 
 /* Sets @chunk to NULL if the file ends before another whole chunk. */

@@ -27,8 +27,8 @@ void column_writer_deinit(struct column_writer *writer)
 }
 
 /*
- * An id is mostly either the next new one or a popular old one. A step for the first and the id itself for
- * the second give the compressor the same bytes again and again.
+ * Most ids are either the next new one or a popular old one. A new id is coded as its distance from the
+ * highest so far, and an old one as itself, so that the compressor sees the same bytes again and again.
  */
 static uint64_t encode_id(uint64_t id, uint64_t *highest)
 {

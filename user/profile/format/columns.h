@@ -1,4 +1,4 @@
-/* Rows to the columns of one record, and back. */
+/* Encodes rows as the columns of one record, and decodes them. A column holds one field of every row. */
 #pragma once
 
 #include "base/cursor.h"
@@ -20,8 +20,7 @@ G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(ColumnWriter, column_writer_deinit)
 
 void column_writer_add(struct column_writer *writer, const void *row);
 
-/* Appends the rows so far to @chunk as one record, and starts again. @raw is a last column of bytes, or NULL.
- */
+/* Appends the rows so far to @chunk as one record, and starts again. @raw is NULL, or a last column. */
 void column_writer_emit(struct column_writer *writer, const GString *raw, GString *chunk);
 
 struct column_reader {

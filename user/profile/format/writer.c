@@ -8,8 +8,7 @@
 #include "profile/format/columns.h"
 #include "profile/format/reader.h"
 
-/* A chunk is written once it holds this much. With one more record of any kind it is within MAX_CHUNK_SIZE.
- */
+/* A chunk is written once it holds this much. One more record of any kind still fits MAX_CHUNK_SIZE. */
 #define CHUNK_TARGET (1U << 20)
 
 static const char end_record[] = { RECORD_END, 0 };

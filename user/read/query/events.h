@@ -1,4 +1,4 @@
-/* A tally for each event, since samples of different events never add up. Runs share an event by its name. */
+/* Keeps a tally for each event, since different events never add up. Events of one name are one event. */
 #pragma once
 
 #include "profile/tally.h"

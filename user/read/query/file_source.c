@@ -8,11 +8,9 @@
 #include "base/text.h"
 #include "read/query/expansion.h"
 
-/* `diff` learns the noise from how runs differ. Past this many it sums them in stretches of time, as a store
- * does. */
+/* A query for stretches of time keeps up to this many runs apart, each as a stretch of its own. */
 #define MOST_SEPARATE_RUNS 120
-/* With DETAIL_TASK_STACKS, tasks are pooled from this many sums on. Each is some hundred bytes of an export.
- */
+/* With DETAIL_TASK_STACKS, tasks are pooled past this many sums. Each adds some 100 bytes to an export. */
 #define MOST_TASK_STACKS 250000
 
 /* The runs of an event whose samples are summed together, under the first of them. */
@@ -25,7 +23,7 @@ struct event_group {
 	profile_id first;
 };
 
-/* All that the views by task need to know of a stack, and the first stack of that kind. */
+/* All that the views by task need to know of a stack. The first stack of each kind stands in for the rest. */
 struct stack_kind {
 	uint32_t is_named;
 	profile_id unnamed_library;
@@ -233,7 +231,7 @@ static struct route *find_routes(struct summing *summing, const struct open_file
 	return routes;
 }
 
-/* Patterns are tried on each name of each location, with its inlined calls. */
+/* Patterns are tried on every name of every location, so that work is limited before it starts. */
 static bool can_afford_filter(const struct query *query, const struct open_file *file, GError **error)
 {
 	uint64_t bytes = recording_facts(file->input->recording)->file_bytes;
@@ -258,7 +256,7 @@ static bool sum_file(void *context, const struct open_file *file, GError **error
 	struct summing *summing = context;
 	const struct query_result *result = summing->result;
 
-	/* A file with no events must not stand for all, as it would if it were alone. */
+	/* Event 0 stands in for a profile that has no events. It must not, if a later file brings some. */
 	if (profile_event_end(result->profile) == 1 && profile_event_end(summing->files->survey) > 1)
 		return true;
 	if (largest_count_scale(file->tables.profile) > summing->count_scale)

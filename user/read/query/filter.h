@@ -1,12 +1,11 @@
-/* Chooses the samples that a reader counts. A sample must pass every condition, and one value of each list.
- */
+/* Chooses the samples that count. A sample must pass every condition, and match one value of each list. */
 #pragma once
 
 #include "base/clock.h"
 #include "profile/tally.h"
 #include "read/query/symbol_index.h"
 
-/* What is NULL or zero lets everything through. For a store, fleet/store/selection.c judges runs. */
+/* What is NULL or zero lets everything through. A store judges hosts, labels and times in SQL. */
 struct filter_options {
 	GArray *pids;          /* of uint32_t */
 	GPtrArray *comms;      /* the name of the process or of the thread */
@@ -21,8 +20,7 @@ struct filter_options {
 	bool has_span;
 	bool user_only;
 	bool kernel_only;
-	/* From names to what @focus and @ignore make of them, if filters for many profiles are to share that.
-	 */
+	/* NULL, or a cache of what @focus and @ignore make of each name, for many filters to share. */
 	GHashTable *verdicts;
 };
 
@@ -44,11 +42,10 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Filter, filter_destroy)
  * frame. */
 bool filter_keep_stack(const struct filter *filter, profile_id *stack);
 
-/* Whether @sample passes. It is then changed to what filter_tally() would add. */
+/* Whether @sample passes. Its stack is changed as by filter_keep_stack(). */
 bool filter_keep(const struct filter *filter, struct profile_sample *sample);
 
-/* Adds @sample to @tally, or counts it as skipped. With no_native, its stack then ends in a runtime's frame.
- */
+/* Adds @sample to @tally if it passes, and otherwise counts it as skipped. */
 void filter_tally(const struct filter *filter, const struct profile_sample *sample, struct tally *tally);
 
 /* How much of a run lies within the filter's hosts, labels and times. */
@@ -57,7 +54,7 @@ struct run_cover {
 	bool whole;
 	uint64_t duration_ns;
 	uint64_t start_ns; /* since the Unix epoch */
-	/* A store sums several runs' samples under the first of them. */
+	/* With very many runs, the samples of several are summed under the first of them. */
 	bool is_pooled;       /* under another */
 	uint32_t pooled_runs; /* the others under this one, and their durations */
 	uint64_t pooled_ns;

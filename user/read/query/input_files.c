@@ -15,7 +15,7 @@ static int compare_paths(const void *left, const void *right)
 	return strcmp(*(const char *const *)left, *(const char *const *)right);
 }
 
-/* What cannot even be looked at is listed too, so that the attempt to read it says why it is missing. */
+/* A path that stat() fails on is listed too, so that the attempt to read it can say what is wrong. */
 static bool may_be_file(const char *path)
 {
 	struct stat status;
@@ -31,7 +31,7 @@ static bool find_in_folder(const char *folder, const char *suffix, GPtrArray *fo
 	for (const struct dirent *entry; dir && (errno = 0, entry = readdir(dir));) {
 		g_autofree char *path = g_build_filename(folder, entry->d_name, NULL);
 
-		/* Hidden files are editors' and other systems' leavings, or are still being written. */
+		/* Hidden files were left by editors or other systems, or are still being written. */
 		if (entry->d_name[0] != '.' && g_str_has_suffix(entry->d_name, suffix) && may_be_file(path))
 			g_ptr_array_add(found, g_steal_pointer(&path));
 	}

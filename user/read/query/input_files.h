@@ -1,4 +1,4 @@
-/* Finds the files that a reader's arguments stand for. */
+/* Finds the files that a command's arguments stand for. */
 #pragma once
 
 #include "base/clock.h"
@@ -10,7 +10,7 @@ struct input_file {
 	bool is_window; /* it has a window's name, which gives @span */
 	struct span span;
 
-	/* The rest is for the reader. */
+	/* The two passes of a file set fill in the rest. */
 	bool is_surveyed; /* its runs are known, and it is to be read. @span then starts with them */
 	bool is_cut_off;
 	profile_id first_event; /* a string of the survey */

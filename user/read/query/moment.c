@@ -86,8 +86,7 @@ static bool not_a_time(const struct moment *moment, GError **error)
 
 /* Lengths of time */
 
-/* In seconds, or 0 if there is no such unit. M is none, since it is a month to some and a minute to others.
- */
+/* In seconds, or 0 if there is no such unit. M is refused, since it may mean a month or a minute. */
 static double unit_seconds(const char *name)
 {
 	static const struct {
@@ -368,8 +367,7 @@ static bool parse_calendar(const char *text, struct moment *moment, GError **err
 	return (settle_zone(moment) && has_valid_date(moment)) || not_a_time(moment, error);
 }
 
-/* Text that was copied from a page or a document may have other spaces and dashes, and may keep its quotes.
- */
+/* Text that was pasted from a document may have unusual spaces and dashes, and quotes around it. */
 static char *make_plain(const char *text)
 {
 	static const char *const swaps[][2] = { { "\u00a0", " " }, { "\u202f", " " }, { "\u2212", "-" },

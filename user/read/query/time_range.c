@@ -104,8 +104,7 @@ static bool has_zone_name(const struct edge *edge, int64_t seconds)
 		       wanted, g_time_zone_get_abbreviation(edge->zone, interval_at(edge->zone, seconds)));
 }
 
-/* @day counts from 1970-01-01. The offsets of the days before and after it are the only ones that can apply.
- */
+/* @day counts from 1970-01-01. Only the offsets of the days before and after it can apply. */
 static struct occurrence occurrence_on(const struct edge *edge, int64_t day)
 {
 	int64_t shown = day * DAY_SECONDS + (int64_t)(edge->moment->ns / NS_PER_SECOND);
@@ -156,8 +155,7 @@ static bool has_weekday(const struct moment *moment, int64_t day)
 	return !moment->weekday || (day + G_DATE_THURSDAY - moment->weekday) % 7 == 0;
 }
 
-/* Of a time with no date, a weekday, or a date with no year: the last occurrence before @reference, and the
- * next one. */
+/* Finds the occurrences just before and after @reference of a time of day, a weekday or a yearless date. */
 static void occurrences_around(const struct edge *edge, uint64_t reference, struct occurrence around[2])
 {
 	g_autoptr(GDateTime) time = g_date_time_new_from_unix_utc((int64_t)(reference / NS_PER_SECOND));

@@ -1,7 +1,7 @@
 /*
  * Turns --since and --until into instants. What `5m` or `03:00` means depends on the input, and on what the
  * local clock did: a change to or from summer time skips some times of day and repeats others. Where two
- * readings are possible and the input does not tell which is meant, that is an error.
+ * meanings are possible and the input does not tell which is meant, that is an error.
  */
 #pragma once
 

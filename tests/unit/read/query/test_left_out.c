@@ -1,4 +1,4 @@
-/* A folder with a window that cannot be read: the rest is read, and every reader says what is missing. */
+/* A folder with a window that cannot be read: the rest is read, and every command says what is missing. */
 #include <fcntl.h>
 #include <stdlib.h>
 #include <sys/stat.h>
@@ -128,7 +128,7 @@ static void a_window_without_permission_is_left_out(G_GNUC_UNUSED void **state)
 	assert_contains(out, "main");
 }
 
-static void every_reader_says_so(G_GNUC_UNUSED void **state)
+static void every_command_says_so(G_GNUC_UNUSED void **state)
 {
 	static const char *const quiet[] = {
 		"report -q w --format csv", "export -q w --format folded", "info -q w",
@@ -206,7 +206,7 @@ int main(void)
 		cmocka_unit_test(each_kind_of_damage_costs_only_its_window),
 		cmocka_unit_test(a_window_of_zeros_is_not_taken_for_text),
 		cmocka_unit_test(a_window_without_permission_is_left_out),
-		cmocka_unit_test(every_reader_says_so),
+		cmocka_unit_test(every_command_says_so),
 		cmocka_unit_test(a_named_file_or_a_folder_of_nothing_else_is_an_error),
 		cmocka_unit_test(a_cut_window_fails_only_when_strict),
 		cmocka_unit_test(merge_remembers_and_never_replaces_what_it_could_not_read),

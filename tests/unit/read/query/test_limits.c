@@ -23,7 +23,7 @@
 static rlim_t memory_cap;
 
 /* One of each way in which a profile is gone through. */
-static const char *const readers[] = {
+static const char *const commands[] = {
 	"report in --focus f",
 	"report in --by line",
 	"report in --by opcode",
@@ -78,7 +78,7 @@ static void save_made(void (*fill)(struct scene *scene))
 	save(scene, "in");
 }
 
-static void vast_profiles_are_refused_by_every_reader(G_GNUC_UNUSED void **state)
+static void vast_profiles_are_refused_by_every_command(G_GNUC_UNUSED void **state)
 {
 	static const char frames[] = "more frames than the limit", names[] = "256 MiB plus 2,048 times";
 	static const struct {
@@ -91,8 +91,8 @@ static void vast_profiles_are_refused_by_every_reader(G_GNUC_UNUSED void **state
 
 	for (size_t i = 0; i < G_N_ELEMENTS(bombs); i++) {
 		save_made(bombs[i].fill);
-		for (size_t reader = 0; reader < G_N_ELEMENTS(readers); reader++)
-			assert_refused(readers[reader], SMALL_MEMORY, bombs[i].cause);
+		for (size_t command = 0; command < G_N_ELEMENTS(commands); command++)
+			assert_refused(commands[command], SMALL_MEMORY, bombs[i].cause);
 	}
 	assert_read("info in --unlimited");
 }
@@ -227,8 +227,8 @@ static void with_65_events(struct scene *scene)
 static void weights_and_events_are_refused_at_their_limits(G_GNUC_UNUSED void **state)
 {
 	save_made(with_vast_weights);
-	for (size_t reader = 0; reader < G_N_ELEMENTS(readers); reader++)
-		assert_refused(readers[reader], SMALL_MEMORY, "limit of 2^64");
+	for (size_t command = 0; command < G_N_ELEMENTS(commands); command++)
+		assert_refused(commands[command], SMALL_MEMORY, "limit of 2^64");
 	save_made(with_65_events);
 	assert_refused("report in", SMALL_MEMORY, "over 64 different events");
 	assert_read("report in --event event63");
@@ -249,7 +249,7 @@ static void text_without_an_end_is_refused(G_GNUC_UNUSED void **state)
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
-		cmocka_unit_test(vast_profiles_are_refused_by_every_reader),
+		cmocka_unit_test(vast_profiles_are_refused_by_every_command),
 		cmocka_unit_test(many_rows_take_time_in_proportion),
 		cmocka_unit_test(the_heaviest_real_shapes_are_read),
 		cmocka_unit_test(zstd_bombs_are_refused),

@@ -172,7 +172,7 @@ static bool find_stacks(struct inquiry *inquiry, GError **error)
 	return inquiry->stacks;
 }
 
-/* Its thread is left for the caller. */
+/* The caller sets the sample's event, thread and cost. */
 static struct profile_sample sample_of(const struct stored_stack *stack)
 {
 	return (struct profile_sample){ .stack = stack->stack,
@@ -240,7 +240,7 @@ static profile_id add_named_stack(struct profile *profile)
 		profile, &(struct profile_stack){ .location = profile_add_location(profile, &location) });
 }
 
-/* For each host's name, an event of its own that goes into @tally. */
+/* Maps the name of each host to one of that host's events that go into @tally. */
 static struct id_map *events_by_host(const struct events *events, const struct tally *tally)
 {
 	const struct profile *profile = events->profile;
