@@ -4,7 +4,6 @@
 
 #include "base/clock.h"
 #include "base/id_map.h"
-#include "profile/sessions.h"
 
 /* How the runs of `record -- COMMAND` describe their target. */
 #define COMMAND_TARGET "the command with pid "
@@ -15,6 +14,8 @@
 #define COMMON_NAME_HOLDERS 256
 /* The rows of one process that differ in their exec ids lie within far fewer rows of each other. */
 #define NEARBY_ROWS 4096
+/* At most this many hosts of one name are told apart, which bounds the search among them. */
+#define MOST_NAMESAKES 256
 
 /* The process that last had a PID on a machine. Its names, container and unit are hashes, or 0. */
 struct holder {
@@ -22,7 +23,8 @@ struct holder {
 	uint32_t pid;
 	uint64_t key;
 	uint64_t seen_ns; /* the end of a run that it was in */
-	/* Each of these has a serial for it already, so another serial there is another process. */
+	/* The last session that saw it, and the last agent's. Within those, another serial is another
+	 * process. */
 	uint32_t session;
 	uint32_t agent_session;
 	uint32_t name;
@@ -38,11 +40,134 @@ struct holder {
 struct process_matcher {
 	const struct profile *survey;
 	/* The rest is NULL unless sessions must be linked. */
-	GArray *machines;    /* by run: see sessions_number_machines() */
+	GArray *machines;    /* by run: see number_machines() */
 	struct id_map *keys; /* from the key within a session to the key across sessions */
 	struct table holders;
 	size_t most_keys;
 };
+
+/* A succession of sessions that may be of one machine. */
+struct machine {
+	uint32_t number;
+	profile_id kernel;
+	uint64_t boot;
+	uint64_t agent_end_ns; /* of its agent's latest window so far */
+};
+
+struct timed_run {
+	uint64_t ns;
+	uint64_t tie;
+	profile_id id;
+};
+
+/* A hash that the runs of one session share. */
+static uint64_t session_of(const struct profile *survey, profile_id id)
+{
+	const struct profile_run *run = profile_run(survey, id);
+
+	return hash_add(hash_add(hash_seed, run->agent), run->agent ? run->host : id);
+}
+
+static int compare_timed_runs(const void *left, const void *right)
+{
+	const struct timed_run *a = left, *b = right;
+
+	return (a->ns > b->ns) - (a->ns < b->ns) ?: (a->tie > b->tie) - (a->tie < b->tie);
+}
+
+/* If runs start together, older sessions come first, so that a new one cannot take their machine. */
+static GArray *runs_by_start(const struct profile *survey)
+{
+	GArray *runs = g_array_new(FALSE, FALSE, sizeof(struct timed_run));
+	g_autoptr(IdMap) starts = id_map_create();
+
+	for (profile_id id = 1; id < profile_run_end(survey); id++) {
+		struct timed_run run = { .ns = profile_run(survey, id)->start_ns, .id = id };
+		struct id_entry *start = id_map_add(starts, session_of(survey, id));
+
+		start->value = MIN(start->value ?: UINT64_MAX, run.ns);
+		g_array_append_val(runs, run);
+	}
+	for (unsigned int i = 0; i < runs->len; i++) {
+		struct timed_run *run = &g_array_index(runs, struct timed_run, i);
+
+		run->tie = id_map_value(starts, session_of(survey, run->id));
+	}
+	g_array_sort(runs, compare_timed_runs);
+	return runs;
+}
+
+/*
+ * Chooses the machine of the session that starts with @run, and returns its index in @namesakes, the machines
+ * that have its host's name. Two agents that run at once are on two machines.
+ */
+static unsigned int choose_machine(GArray *namesakes, const struct profile_run *run)
+{
+	const struct machine *all = (struct machine *)namesakes->data;
+	unsigned int best = namesakes->len;
+
+	for (unsigned int i = namesakes->len - MIN(namesakes->len, MOST_NAMESAKES); i < namesakes->len; i++) {
+		if ((!run->agent || all[i].agent_end_ns <= run->start_ns) &&
+		    (best == namesakes->len || all[i].agent_end_ns > all[best].agent_end_ns))
+			best = i;
+	}
+	g_array_set_size(namesakes, MAX(namesakes->len, best + 1));
+	return best;
+}
+
+static bool has_rebooted(const struct machine *machine, const struct profile_run *run)
+{
+	return machine->kernel != run->kernel || (machine->boot && run->boot && machine->boot != run->boot);
+}
+
+/*
+ * Returns a uint32_t for each run. Two runs have the same if they may be of one boot of one machine: they
+ * have the host's name and the kernel in common, and are not of two agents that ran at the same time.
+ */
+static GArray *number_machines(const struct profile *survey)
+{
+	GArray *numbers =
+		g_array_set_size(g_array_new(FALSE, TRUE, sizeof(uint32_t)), profile_run_end(survey));
+	g_autoptr(GArray) runs = runs_by_start(survey);
+	g_autoptr(GHashTable) by_host =
+		g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_array_unref);
+	/* By session: its machine's number in the upper half, and that machine's index in the lower. */
+	g_autoptr(IdMap) sessions = id_map_create();
+
+	for (unsigned int i = 0; i < runs->len; i++) {
+		profile_id id = g_array_index(runs, struct timed_run, i).id;
+		const struct profile_run *run = profile_run(survey, id);
+		struct id_entry *session = id_map_add(sessions, session_of(survey, id));
+		GArray *namesakes = g_hash_table_lookup(by_host, GUINT_TO_POINTER(run->host));
+
+		if (!namesakes) {
+			namesakes = g_array_new(FALSE, TRUE, sizeof(struct machine));
+			g_hash_table_insert(by_host, GUINT_TO_POINTER(run->host), namesakes);
+		}
+
+		uint32_t index = session->value ? (uint32_t)session->value : choose_machine(namesakes, run);
+		struct machine *machine = &g_array_index(namesakes, struct machine, index);
+
+		if (!session->value && (!machine->number || has_rebooted(machine, run)))
+			*machine = (struct machine){ id, run->kernel, run->boot, machine->agent_end_ns };
+		session->value = session->value ?: (uint64_t)machine->number << 32 | index;
+		if (run->agent)
+			machine->agent_end_ns = run->start_ns + run->duration_ns;
+		g_array_index(numbers, uint32_t, id) = session->value >> 32;
+	}
+	return numbers;
+}
+
+static bool sessions_need_linking(const struct profile *survey)
+{
+	bool has_several = false, lacks_boot = false;
+
+	for (profile_id id = 1; id < profile_run_end(survey); id++) {
+		has_several |= session_of(survey, id) != session_of(survey, 1);
+		lacks_boot |= !profile_run(survey, id)->boot && run_has(survey, id, RUN_TASKS);
+	}
+	return has_several && lacks_boot;
+}
 
 static uint64_t hash_words(const uint64_t *words, size_t count)
 {
@@ -58,7 +183,7 @@ struct process_matcher *process_matcher_create(const struct profile *survey, boo
 
 	matcher->survey = survey;
 	if (links_sessions && sessions_need_linking(survey)) {
-		matcher->machines = sessions_number_machines(survey);
+		matcher->machines = number_machines(survey);
 		matcher->keys = id_map_create();
 		table_init(&matcher->holders, HOLDER_SHAPE);
 		matcher->most_keys = USUAL_KEYS;
@@ -135,8 +260,7 @@ static uint64_t born_after(const struct profile *file, const struct profile_proc
 	return g_str_has_prefix(profile_string(file, run->target), COMMAND_TARGET) ? run->start_ns : 0;
 }
 
-/* Whether @seen, which is new to its session and started after @born_ns, is the process that @holder
- * describes. */
+/* Whether @seen, which is new to its session and started after @born_ns, is the process in @holder. */
 static bool continues(const struct holder *holder, const struct holder *seen, uint64_t born_ns)
 {
 	return holder->key && holder->session != seen->session && holder->agent_session != seen->session &&
@@ -192,8 +316,8 @@ static void forget_keys(struct process_matcher *matcher, const struct id_map *ho
 }
 
 /*
- * A host that builds software uses millions of PIDs a week. One of many processes of its name, which was seen
- * in only one run and not lately, is hardly alive when the next session starts.
+ * A host that builds software uses millions of PIDs a week. A process is forgotten if its name is common and
+ * it was seen in only one run, long ago, since it will hardly be alive when the next session starts.
  */
 static void forget_short_processes(struct process_matcher *matcher)
 {

@@ -2,10 +2,10 @@
  * Tells which process rows of different runs are one process, by giving each row a key. An exec makes a new
  * process here, and a rename does not.
  *
- * Since format 1.1 that is exact: a row has its boot, PID, start time and exec id. In format 1.0 it is exact
- * only within a session, whose rows have serials (see sessions.h). From one
- * session to the next, a process is taken to be the one that last had its PID on that machine, if it has the
- * same name and nothing speaks against it. Runs should therefore be matched in order of time.
+ * A session is one start of an agent, with all its windows, or one run of `record`. From format 1.1 on,
+ * matching is exact: a row has its boot, PID, start time and exec id. In format 1.0 it is exact only within a
+ * session, whose rows have serials. Across sessions, a process is taken to be the one that last had its PID
+ * on that machine, if it has the same name and nothing speaks against it. So match runs in order of time.
  */
 #pragma once
 

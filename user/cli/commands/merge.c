@@ -80,12 +80,6 @@ static error_t parse_option(int key, char *argument, struct argp_state *state)
 	}
 }
 
-static void add_note(struct profile *profile, profile_id run, const char *text)
-{
-	profile_add_note(profile,
-			 &(struct profile_note){ .run = run, .text = profile_add_string(profile, text) });
-}
-
 static bool copy_sample(void *context, const struct profile_sample *sample, GError **error)
 {
 	struct copying *copying = context;
@@ -97,16 +91,17 @@ static bool copy_sample(void *context, const struct profile_sample *sample, GErr
 	return recording_writer_add(copying->writer, &copy, error);
 }
 
-/* The merged file is complete, but must not make its parts look so. */
+/* The merged file is marked as complete, so a note must say which of its runs were cut off. */
 static bool copy_file(void *context, const struct open_file *file, GError **error)
 {
 	struct copying *copying = context;
 
 	for (profile_id run = 1; run < profile_run_end(file->tables.profile); run++) {
 		if (file->input->is_cut_off && file->tables.counts[run])
-			add_note(copying->merged, combiner_run(copying->combiner, run),
-				 "A merged recording was cut off, or still being written, so it lacks its "
-				 "end.");
+			profile_add_run_note(
+				copying->merged, combiner_run(copying->combiner, run),
+				"A merged recording was cut off, or still being written, so it lacks its "
+				"end.");
 	}
 	return open_file_visit_samples(file, copy_sample, copying, error);
 }
@@ -119,7 +114,7 @@ static void note_left_out(struct profile *profile, const GArray *skipped)
 		g_autofree char *text =
 			g_strdup_printf("%s could not be read, and was left out of a merge.", name);
 
-		add_note(profile, profile_run_end(profile) > 1, text);
+		profile_add_run_note(profile, profile_run_end(profile) > 1, text);
 	}
 }
 
@@ -142,7 +137,7 @@ static bool merge(const struct request *request, GError **error)
 {
 	static const struct combiner_options lossless = { .is_lossless = true,
 							  .keeps_addresses = true,
-							  .tasks.keeps_threads = true };
+							  .keeps_threads = true };
 	struct query_options *shared = request->shared;
 	struct owner owner = owner_find();
 	g_auto(QueryResult) result = { 0 };

@@ -248,7 +248,7 @@ static void limit_task_stacks(struct summing *summing)
 	for (size_t i = 0; i < events->count; i++, sums += count)
 		tally_entries(events->each[i].tally, &count);
 	if (sums > MOST_TASK_STACKS)
-		task_rows_start_pooling(combiner_tasks(summing->combiner));
+		combiner_start_pooling(summing->combiner);
 }
 
 static bool sum_file(void *context, const struct open_file *file, GError **error)
@@ -311,8 +311,8 @@ static struct combiner *create_combiner(const struct query *query, struct profil
 {
 	struct combiner_options options = {
 		.keeps_addresses = query->detail != DETAIL_FUNCTIONS && !query->stretches,
-		.tasks.keeps_threads = query->detail == DETAIL_TASK_STACKS || query->lists_threads,
-		.tasks.may_pool = !query->lists_processes && !query->filters.pids && !query->unlimited,
+		.keeps_threads = query->detail == DETAIL_TASK_STACKS || query->lists_threads,
+		.may_pool = !query->lists_processes && !query->filters.pids && !query->unlimited,
 	};
 
 	return combiner_create(combined, survey, options);
@@ -350,7 +350,7 @@ static void explain_range(const struct summing *summing)
 static void explain_pooling(const struct summing *summing)
 {
 	if (summing->combiner && summing->query->detail == DETAIL_TASK_STACKS &&
-	    task_rows_have_pooled(combiner_tasks(summing->combiner)))
+	    combiner_has_pooled(summing->combiner))
 		query_note(summing->result, NOTE_HINT,
 			   "There are so many processes and threads that the later ones of each common name "
 			   "are summed, without their ids. --unlimited keeps them all apart.");
