@@ -19,7 +19,7 @@
 
 struct candidate {
 	/* Its binary is NULL once that is closed. */
-	struct code_copy code_copy;
+	struct code_copy copy;
 	uint64_t ticks;
 	/* False for a part of an interpreter, which the profile counts as generated code. */
 	bool is_native;
@@ -39,78 +39,75 @@ struct code_store {
 
 struct code_store *code_store_create(struct locator *locator)
 {
-	struct code_store *code_store = g_new(struct code_store, 1);
+	struct code_store *store = g_new(struct code_store, 1);
 
-	*code_store = (struct code_store){ .profile = locator->profile,
-					   .locator = locator,
-					   .by_function = g_hash_table_new(NULL, NULL),
-					   .candidates = g_ptr_array_new_with_free_func(g_free) };
-	return code_store;
+	*store = (struct code_store){ .profile = locator->profile,
+				      .locator = locator,
+				      .by_function = g_hash_table_new(NULL, NULL),
+				      .candidates = g_ptr_array_new_with_free_func(g_free) };
+	return store;
 }
 
-void code_store_destroy(struct code_store *code_store)
+void code_store_destroy(struct code_store *store)
 {
-	g_hash_table_unref(code_store->by_function);
-	g_ptr_array_unref(code_store->candidates);
-	g_free(code_store);
+	g_hash_table_unref(store->by_function);
+	g_ptr_array_unref(store->candidates);
+	g_free(store);
 }
 
-static struct candidate *add_candidate(struct code_store *code_store, profile_id function,
+static struct candidate *add_candidate(struct code_store *store, profile_id function,
 				       const struct frame *leaf)
 {
-	profile_id location = locate_in_file(code_store->locator, leaf->binary, leaf->address);
-	profile_id native = profile_location(code_store->profile, location)->function;
-	const struct profile_function *row = profile_function(code_store->profile, native);
+	profile_id location = locate_in_file(store->locator, leaf->binary, leaf->address);
+	profile_id native = profile_location(store->profile, location)->function;
+	const struct profile_function *row = profile_function(store->profile, native);
 	/* The symbolizer may have had no time for the tick, which is then in no function. */
-	bool is_in_function = native == function || profile_function(code_store->profile, function)->name;
+	bool is_in_function = native == function || profile_function(store->profile, function)->name;
 	struct candidate *candidate = g_new(struct candidate, 1);
 
-	*candidate = (struct candidate){ .code_copy = { function, NULL, row->start,
-							is_in_function ? row->size : 0, 0 },
-					 .is_native = native == function };
-	g_ptr_array_add(code_store->candidates, candidate);
+	*candidate =
+		(struct candidate){ .copy = { function, NULL, row->start, is_in_function ? row->size : 0, 0 },
+				    .is_native = native == function };
+	g_ptr_array_add(store->candidates, candidate);
 	return candidate;
 }
 
-static void count(struct code_store *code_store, const struct frame *leaf,
-		  const struct profile_sample *sample)
+static void count(struct code_store *store, const struct frame *leaf, const struct profile_sample *sample)
 {
-	profile_id location = profile_stack(code_store->profile, sample->stack)->location;
-	struct profile_location place = *profile_location(code_store->profile, location);
-	uint64_t compilation = place.offset & COMPILATION_BITS;
-	void *key = GSIZE_TO_POINTER(compilation | place.function);
-	struct candidate *candidate = g_hash_table_lookup(code_store->by_function, key);
+	profile_id id = profile_stack(store->profile, sample->stack)->location;
+	struct profile_location location = *profile_location(store->profile, id);
+	uint64_t compilation = location.offset & COMPILATION_BITS;
+	void *key = GSIZE_TO_POINTER(compilation | location.function);
+	struct candidate *candidate = g_hash_table_lookup(store->by_function, key);
 
 	if (!candidate) {
-		candidate = add_candidate(code_store, place.function, leaf);
-		candidate->code_copy.offset = compilation;
-		g_hash_table_insert(code_store->by_function, key, candidate);
+		candidate = add_candidate(store, location.function, leaf);
+		candidate->copy.offset = compilation;
+		g_hash_table_insert(store->by_function, key, candidate);
 	}
-	candidate->code_copy.binary = leaf->binary;
+	candidate->copy.binary = leaf->binary;
 	candidate->ticks += sample->ticks;
-	code_store->ticks += sample->ticks;
+	store->ticks += sample->ticks;
 }
 
-static void keep(struct code_store *code_store, struct candidate *candidate)
+static void keep(struct code_store *store, struct candidate *candidate)
 {
-	if (candidate->is_kept || code_store->kept_bytes + candidate->code_copy.size > MAX_KEPT_BYTES)
+	if (candidate->is_kept || store->kept_bytes + candidate->copy.size > MAX_KEPT_BYTES)
 		return;
 
-	struct code_copy copy = candidate->code_copy;
-	g_autoptr(Binary) readable =
-		binary_share(symbolizer_io(code_store->locator->symbolizer), copy.binary);
+	struct code_copy copy = candidate->copy;
+	g_autoptr(Binary) readable = binary_share(symbolizer_io(store->locator->symbolizer), copy.binary);
 
 	copy.binary = readable;
 
-	profile_id piece = code_copy_add(code_store->profile, copy);
+	profile_id piece = code_copy_add(store->profile, copy);
 
 	if (!piece)
 		return;
 	candidate->is_kept = true;
-	code_store->kept_bytes += candidate->code_copy.size;
+	store->kept_bytes += candidate->copy.size;
 	if (candidate->is_native)
-		code_copy_survey(code_store->locator, candidate->code_copy,
-				 *profile_code(code_store->profile, piece));
+		code_copy_survey(store->locator, candidate->copy, *profile_code(store->profile, piece));
 }
 
 static int compare_heat(const void *left, const void *right)
@@ -121,33 +118,32 @@ static int compare_heat(const void *left, const void *right)
 }
 
 /* It is the last chance for the functions of the binaries in @closing, or for all if that is NULL. */
-static void review(struct code_store *code_store, GHashTable *closing)
+static void review(struct code_store *store, GHashTable *closing)
 {
 	uint64_t chosen = 0, bytes = 0;
 
-	g_ptr_array_sort(code_store->candidates, compare_heat);
-	for (size_t i = 0; i < code_store->candidates->len; i++) {
-		struct candidate *candidate = code_store->candidates->pdata[i];
-		struct code_copy *code_copy = &candidate->code_copy;
-		bool is_last_chance = !closing || g_hash_table_contains(closing, code_copy->binary);
-		bool is_sure =
-			candidate->ticks >= MAX(EARLY_LEAST_TICKS, code_store->ticks * EARLY_LEAST_SHARE);
+	g_ptr_array_sort(store->candidates, compare_heat);
+	for (size_t i = 0; i < store->candidates->len; i++) {
+		struct candidate *candidate = store->candidates->pdata[i];
+		struct code_copy *copy = &candidate->copy;
+		bool is_last_chance = !closing || g_hash_table_contains(closing, copy->binary);
+		bool is_sure = candidate->ticks >= MAX(EARLY_LEAST_TICKS, store->ticks * EARLY_LEAST_SHARE);
 
-		if (code_copy->size && code_copy->size <= PROFILE_MAX_CODE &&
-		    (chosen < LEADERS || bytes + code_copy->size <= BUDGET_BYTES)) {
+		if (copy->size && copy->size <= PROFILE_MAX_CODE &&
+		    (chosen < LEADERS || bytes + copy->size <= BUDGET_BYTES)) {
 			/* One huge leader, such as an interpreter's loop, must not leave the rest nothing. */
-			bytes += chosen < LEADERS ? MIN(code_copy->size, BUDGET_BYTES / (2 * LEADERS))
-						  : code_copy->size;
+			bytes +=
+				chosen < LEADERS ? MIN(copy->size, BUDGET_BYTES / (2 * LEADERS)) : copy->size;
 			chosen++;
-			if (code_copy->binary && (is_last_chance || is_sure))
-				keep(code_store, candidate);
+			if (copy->binary && (is_last_chance || is_sure))
+				keep(store, candidate);
 		}
 		if (is_last_chance)
-			code_copy->binary = NULL;
+			copy->binary = NULL;
 	}
 }
 
-void code_store_add(struct code_store *code_store, const struct batch *batch, const GArray *samples)
+void code_store_add(struct code_store *store, const struct batch *batch, const GArray *samples)
 {
 	g_autoptr(GHashTable) closing = g_hash_table_new(NULL, NULL);
 	const struct profile_sample *sample = (const struct profile_sample *)samples->data;
@@ -165,28 +161,28 @@ void code_store_add(struct code_store *code_store, const struct batch *batch, co
 
 		batch_prefetch(batch, i, 1);
 		if (item->tick.frame_count && leaf->kind == CODE_NATIVE)
-			count(code_store, leaf, sample);
+			count(store, leaf, sample);
 		sample++;
 	}
 
-	bool is_due = batch->horizon - code_store->reviewed_at >= REVIEW_INTERVAL_NS ||
-		      code_store->ticks >= 2 * code_store->reviewed_ticks + EARLY_TICKS_BETWEEN_REVIEWS;
+	bool is_due = batch->horizon - store->reviewed_at >= REVIEW_INTERVAL_NS ||
+		      store->ticks >= 2 * store->reviewed_ticks + EARLY_TICKS_BETWEEN_REVIEWS;
 
 	if (!is_due && !g_hash_table_size(closing))
 		return;
-	code_store->reviewed_ticks = code_store->ticks;
-	code_store->reviewed_at = batch->horizon;
-	review(code_store, closing);
+	store->reviewed_ticks = store->ticks;
+	store->reviewed_at = batch->horizon;
+	review(store, closing);
 
 	GHashTableIter each;
 	void *binary;
 
 	/* The symbolizer had let go of these, and takes up again any that it is asked about. */
 	for (g_hash_table_iter_init(&each, closing); g_hash_table_iter_next(&each, &binary, NULL);)
-		symbolizer_forget(code_store->locator->symbolizer, binary);
+		symbolizer_forget(store->locator->symbolizer, binary);
 }
 
-void code_store_finish(struct code_store *code_store)
+void code_store_finish(struct code_store *store)
 {
-	review(code_store, NULL);
+	review(store, NULL);
 }

@@ -11,10 +11,10 @@ struct code_store;
 
 /* Both must outlive it. */
 struct code_store *code_store_create(struct locator *locator);
-void code_store_destroy(struct code_store *code_store);
+void code_store_destroy(struct code_store *store);
 
 /* Call it for each batch once it is transcribed. @samples are its ticks, as struct profile_sample. */
-void code_store_add(struct code_store *code_store, const struct batch *batch, const GArray *samples);
+void code_store_add(struct code_store *store, const struct batch *batch, const GArray *samples);
 
 /* After the last batch, and before the wait for source lines. */
-void code_store_finish(struct code_store *code_store);
+void code_store_finish(struct code_store *store);

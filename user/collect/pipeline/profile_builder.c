@@ -42,44 +42,43 @@ static profile_id unmapped_location(struct profile *profile)
 struct profile_builder *profile_builder_create(struct profile *profile, struct symbolizer *symbolizer,
 					       profile_id event, uint64_t start)
 {
-	struct profile_builder *profile_builder = g_new0(struct profile_builder, 1);
+	struct profile_builder *builder = g_new0(struct profile_builder, 1);
 
-	profile_builder->profile = profile;
-	profile_builder->symbolizer = symbolizer;
-	profile_builder->event = event;
-	profile_builder->run = profile_event(profile, event)->run;
-	profile_builder->locator = locator_create(symbolizer, profile, profile_builder->run);
-	profile_builder->start = start;
-	profile_builder->generation = 1;
-	profile_builder->stacks = g_array_new(FALSE, FALSE, sizeof(profile_id));
-	profile_builder->unmapped = unmapped_location(profile);
-	profile_builder->jit =
-		jit_symbolizer_create(symbolizer_io(symbolizer), profile, profile_builder->run);
-	return profile_builder;
+	builder->profile = profile;
+	builder->symbolizer = symbolizer;
+	builder->event = event;
+	builder->run = profile_event(profile, event)->run;
+	builder->locator = locator_create(symbolizer, profile, builder->run);
+	builder->start = start;
+	builder->generation = 1;
+	builder->stacks = g_array_new(FALSE, FALSE, sizeof(profile_id));
+	builder->unmapped = unmapped_location(profile);
+	builder->jit = jit_symbolizer_create(symbolizer_io(symbolizer), profile, builder->run);
+	return builder;
 }
 
-void profile_builder_destroy(struct profile_builder *profile_builder)
+void profile_builder_destroy(struct profile_builder *builder)
 {
-	jit_symbolizer_destroy(profile_builder->jit);
-	locator_destroy(profile_builder->locator);
-	g_array_unref(profile_builder->stacks);
-	g_free(profile_builder);
+	jit_symbolizer_destroy(builder->jit);
+	locator_destroy(builder->locator);
+	g_array_unref(builder->stacks);
+	g_free(builder);
 }
 
-struct locator *profile_builder_locator(const struct profile_builder *profile_builder)
+struct locator *profile_builder_locator(const struct profile_builder *builder)
 {
-	return profile_builder->locator;
+	return builder->locator;
 }
 
-void profile_builder_move(struct profile_builder *profile_builder, struct profile *profile)
+void profile_builder_move(struct profile_builder *builder, struct profile *profile)
 {
-	locator_destroy(profile_builder->locator);
-	profile_builder->locator = locator_create(profile_builder->symbolizer, profile, profile_builder->run);
-	jit_symbolizer_move(profile_builder->jit, profile);
-	profile_builder->generation++;
-	memset(profile_builder->threads, 0, sizeof(profile_builder->threads));
-	profile_builder->profile = profile;
-	profile_builder->unmapped = unmapped_location(profile);
+	locator_destroy(builder->locator);
+	builder->locator = locator_create(builder->symbolizer, profile, builder->run);
+	jit_symbolizer_move(builder->jit, profile);
+	builder->generation++;
+	memset(builder->threads, 0, sizeof(builder->threads));
+	builder->profile = profile;
+	builder->unmapped = unmapped_location(profile);
 }
 
 static profile_id add_task_name(struct profile *profile, const char name[TASK_NAME_BYTES])
@@ -101,11 +100,10 @@ static profile_id add_cgroup(struct profile *profile, const char *path)
 	return profile_add_cgroup(profile, &cgroup);
 }
 
-static profile_id thread_of(struct profile_builder *profile_builder, const struct tick *tick)
+static profile_id thread_of(struct profile_builder *builder, const struct tick *tick)
 {
-	struct profile *profile = profile_builder->profile;
-	struct cached_thread *slot =
-		&profile_builder->threads[tick->task.tid % G_N_ELEMENTS(profile_builder->threads)];
+	struct profile *profile = builder->profile;
+	struct cached_thread *slot = &builder->threads[tick->task.tid % G_N_ELEMENTS(builder->threads)];
 
 	if (slot->serial == tick->process_serial &&
 	    g_str_equal(profile_string(profile, slot->cgroup_path), tick->cgroup) &&
@@ -115,7 +113,7 @@ static profile_id thread_of(struct profile_builder *profile_builder, const struc
 	/* All the processes outside our PID namespace are one. */
 	struct process_identity identity =
 		tick->task.pid ? tick->task.identity : (struct process_identity){ 0 };
-	struct profile_process process = { .run = profile_builder->run,
+	struct profile_process process = { .run = builder->run,
 					   .pid = tick->task.pid,
 					   .serial = tick->process_serial,
 					   .name = add_task_name(profile, tick->task.process_name),
@@ -132,36 +130,34 @@ static profile_id thread_of(struct profile_builder *profile_builder, const struc
 	return slot->thread;
 }
 
-static profile_id locate_native(struct profile_builder *profile_builder, const struct tick *tick,
+static profile_id locate_native(struct profile_builder *builder, const struct tick *tick,
 				const struct frame *frame)
 {
-	profile_id location = locate_in_file(profile_builder->locator, frame->binary, frame->address);
+	profile_id location = locate_in_file(builder->locator, frame->binary, frame->address);
 
-	return tick->dialect ? jit_symbolizer_locate_builtin(profile_builder->jit, tick->dialect, location)
+	return tick->dialect ? jit_symbolizer_locate_builtin(builder->jit, tick->dialect, location)
 			     : location;
 }
 
-static profile_id locate(struct profile_builder *profile_builder, const struct tick *tick,
-			 const struct frame *frames, size_t index)
+static profile_id locate(struct profile_builder *builder, const struct tick *tick, const struct frame *frames,
+			 size_t index)
 {
 	const struct frame *frame = &frames[index];
 
 	switch (frame->kind) {
 	case CODE_NATIVE:
-		return locate_native(profile_builder, tick, frame);
+		return locate_native(builder, tick, frame);
 	case CODE_KERNEL:
 		if (index)
-			return locate_kernel_caller(profile_builder->locator, frame->address,
+			return locate_kernel_caller(builder->locator, frame->address,
 						    frames[index - 1].address);
-		return locate_in_kernel(profile_builder->locator, frame->address);
+		return locate_in_kernel(builder->locator, frame->address);
 	case CODE_JIT:
 		if (frame->has_info)
-			return frame_info_locate(frame->info, profile_builder->profile,
-						 profile_builder->generation);
-		return jit_symbolizer_locate(profile_builder->jit, tick->process_serial, frame->address,
-					     tick->time);
+			return frame_info_locate(frame->info, builder->profile, builder->generation);
+		return jit_symbolizer_locate(builder->jit, tick->process_serial, frame->address, tick->time);
 	default:
-		return profile_builder->unmapped;
+		return builder->unmapped;
 	}
 }
 
@@ -176,12 +172,11 @@ static bool has_same_name(const struct frame *a, const struct frame *b)
 }
 
 /* A process's ticks have most of their outer frames in common, and those need no lookup. */
-static profile_id stack_of(struct profile_builder *profile_builder, const struct tick *tick,
-			   const struct frame *all)
+static profile_id stack_of(struct profile_builder *builder, const struct tick *tick, const struct frame *all)
 {
-	const struct tick **recent = &profile_builder->recent[tick->process_serial % RECENT_PROCESSES];
+	const struct tick **recent = &builder->recent[tick->process_serial % RECENT_PROCESSES];
 	const struct tick *last = *recent;
-	profile_id *stacks = (profile_id *)profile_builder->stacks->data, stack = 0;
+	profile_id *stacks = (profile_id *)builder->stacks->data, stack = 0;
 	size_t first = tick->first_frame, at = first + tick->frame_count;
 
 	if (last && last->dialect == tick->dialect)
@@ -189,74 +184,73 @@ static profile_id stack_of(struct profile_builder *profile_builder, const struct
 		     at > first && other > last->first_frame && has_same_name(&all[at - 1], &all[other - 1]);)
 			stack = stacks[--at] = stacks[--other];
 	while (at-- > first) {
-		struct profile_stack row = { stack, locate(profile_builder, tick, all + first, at - first) };
+		struct profile_stack row = { stack, locate(builder, tick, all + first, at - first) };
 
-		stack = stacks[at] = profile_add_stack(profile_builder->profile, &row);
+		stack = stacks[at] = profile_add_stack(builder->profile, &row);
 	}
 	*recent = tick;
 	return stack;
 }
 
-static struct profile_sample transcribe(struct profile_builder *profile_builder, const struct tick *tick,
-					const struct batch *batch)
+static struct profile_sample sample_of(struct profile_builder *builder, const struct tick *tick,
+				       const struct batch *batch)
 {
-	struct profile *profile = profile_builder->profile;
+	struct profile *profile = builder->profile;
 	struct profile_sample sample = {
-		.time_ns = tick->time - profile_builder->start,
+		.time_ns = tick->time - builder->start,
 		.ticks = tick->count,
 		.weight = tick->weight,
 		.cpu = tick->cpu,
-		.event = profile_builder->event + tick->event,
-		.thread = thread_of(profile_builder, tick),
+		.event = builder->event + tick->event,
+		.thread = thread_of(builder, tick),
 		.stop = tick->stop,
 		.has_user_stack = tick->has_user_stack,
 		.unwound_in_kernel = tick->unwound_in_kernel,
 		.lacks_runtime_frames = tick->lacks_runtime_frames,
 	};
 
-	sample.stack = stack_of(profile_builder, tick, (const struct frame *)batch->frames->data);
+	sample.stack = stack_of(builder, tick, (const struct frame *)batch->frames->data);
 	if (tick->advice)
 		profile_add_note(profile,
-				 &(struct profile_note){ profile_builder->run,
+				 &(struct profile_note){ builder->run,
 							 profile_thread(profile, sample.thread)->process,
 							 profile_add_string(profile, tick->advice), 0 });
 	return sample;
 }
 
-static void apply_change(struct profile_builder *profile_builder, const struct item *item)
+static void apply_change(struct profile_builder *builder, const struct item *item)
 {
-	memset(profile_builder->recent, 0, sizeof(profile_builder->recent));
+	memset(builder->recent, 0, sizeof(builder->recent));
 	if (item->kind == ITEM_KERNEL_SYMBOL)
-		kernel_symbolizer_changed(symbolizer_kernel(profile_builder->symbolizer),
-					  &item->kernel_symbol);
+		kernel_symbolizer_changed(symbolizer_kernel(builder->symbolizer), &item->kernel_symbol);
 	else if (item->kind == ITEM_JIT_ORIGIN)
-		jit_symbolizer_add_process(profile_builder->jit, item->origin);
+		jit_symbolizer_add_process(builder->jit, item->origin);
 	else if (item->kind == ITEM_JIT_ENDED)
-		jit_symbolizer_end_process(profile_builder->jit, item->ended.serial, item->ended.time);
+		jit_symbolizer_end_process(builder->jit, item->ended.serial, item->ended.time);
 	else
-		symbolizer_forget(profile_builder->symbolizer, item->closed);
+		symbolizer_forget(builder->symbolizer, item->closed);
 }
 
-void profile_builder_add(struct profile_builder *profile_builder, const struct batch *batch, GArray *samples)
+void profile_builder_add(struct profile_builder *builder, const struct batch *batch, GArray *samples)
 {
-	memset(profile_builder->recent, 0, sizeof(profile_builder->recent));
-	g_array_set_size(profile_builder->stacks, batch->frames->len);
+	memset(builder->recent, 0, sizeof(builder->recent));
+	g_array_set_size(builder->stacks, batch->frames->len);
 	for (size_t i = 0; i < batch->items->len; i++) {
 		const struct item *item = &g_array_index(batch->items, struct item, i);
 
 		if (item->kind == ITEM_TICK) {
-			struct profile_sample sample = transcribe(profile_builder, &item->tick, batch);
+			struct profile_sample sample = sample_of(builder, &item->tick, batch);
 
 			g_array_append_val(samples, sample);
 			batch_prefetch(batch, i, MAX_USER_FRAMES);
 		} else {
-			apply_change(profile_builder, item);
+			apply_change(builder, item);
 		}
 	}
-	jit_symbolizer_poll(profile_builder->jit, batch->horizon);
+	jit_symbolizer_poll(builder->jit, batch->horizon);
 }
 
-void profile_builder_finish(struct profile_builder *profile_builder)
+void profile_builder_finish(struct profile_builder *builder)
 {
-	jit_symbolizer_finish(profile_builder->jit);
+	jit_symbolizer_finish(builder->jit);
 }
