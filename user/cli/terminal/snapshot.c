@@ -56,11 +56,10 @@ bool snapshot_save(const struct snapshot *snapshot, const char *path, GError **e
 	struct owner owner = owner_find();
 	g_autoptr(Destination) destination = destination_create(path, &owner, error);
 	g_autoptr(Snapshot) copy = snapshot_create(snapshot->profile, snapshot->samples);
-	profile_id note =
-		profile_add_string(copy->profile, "Saved from top, which drops an eighth of the ticks at "
-						  "each refresh. The duration is what the rest are worth.");
 
-	profile_add_note(copy->profile, &(struct profile_note){ .run = 1, .text = note });
+	profile_add_run_note(copy->profile, 1,
+			     "Saved from top, which drops an eighth of the ticks at each refresh. The "
+			     "duration is what the rest are worth.");
 	return destination && write_recording(copy, destination->fd, error) &&
 	       destination_put_in_place(destination, error);
 }

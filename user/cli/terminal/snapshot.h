@@ -18,5 +18,5 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Snapshot, snapshot_destroy)
 struct events *snapshot_tally(const struct snapshot *snapshot, const struct filter_options *filters,
 			      profile_id only);
 
-/* Writes a recording, as `record` would: see record/destination.h. */
+/* Writes a recording, as `record` would: see io/new_file.h. */
 bool snapshot_save(const struct snapshot *snapshot, const char *path, GError **error);

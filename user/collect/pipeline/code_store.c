@@ -3,14 +3,14 @@
 #include "base/clock.h"
 #include "profile/code_copy.h"
 
-/* The leaders are kept whatever their size. Others follow, hottest first, while all fit in the budget. */
+/* This many of the hottest functions are kept whatever their size. Others follow while all fit the budget. */
 #define LEADERS 5
 #define BUDGET_BYTES (32 << 10)
-/* What is hottest keeps changing in a long recording, and nothing can be taken back. */
+/* The hottest functions keep changing in a long recording, and code that was kept cannot be removed. */
 #define MAX_KEPT_BYTES (8 << 20)
 /*
- * Choosing as it goes leaves code in a recording that is cut off, and gives the lines time to come. Only what
- * is sure to be hot is kept that early.
+ * Candidates are reviewed while the recording runs, so that one that is cut off has code too, and so that the
+ * lines have time to arrive. Only functions that are sure to be hot are kept that early.
  */
 #define REVIEW_INTERVAL_NS NS_PER_SECOND
 #define EARLY_TICKS_BETWEEN_REVIEWS 100
@@ -61,7 +61,7 @@ static struct candidate *add_candidate(struct code_store *store, profile_id func
 	profile_id location = locate_in_file(store->locator, leaf->binary, leaf->address);
 	profile_id native = profile_location(store->profile, location)->function;
 	const struct profile_function *row = profile_function(store->profile, native);
-	/* The symbolizer may have had no time for the tick, which is then in no function. */
+	/* If the symbolizer's CPU quota was used up when it got the tick, the tick is in no function. */
 	bool is_in_function = native == function || profile_function(store->profile, function)->name;
 	struct candidate *candidate = g_new(struct candidate, 1);
 
@@ -117,7 +117,7 @@ static int compare_heat(const void *left, const void *right)
 	return (a->ticks < b->ticks) - (a->ticks > b->ticks);
 }
 
-/* It is the last chance for the functions of the binaries in @closing, or for all if that is NULL. */
+/* The functions of the binaries in @closing, or all if that is NULL, cannot be kept after this review. */
 static void review(struct code_store *store, GHashTable *closing)
 {
 	uint64_t chosen = 0, bytes = 0;
@@ -177,7 +177,7 @@ void code_store_add(struct code_store *store, const struct batch *batch, const G
 	GHashTableIter each;
 	void *binary;
 
-	/* The symbolizer had let go of these, and takes up again any that it is asked about. */
+	/* The builder has made the symbolizer forget these, but the lookups above have undone that. */
 	for (g_hash_table_iter_init(&each, closing); g_hash_table_iter_next(&each, &binary, NULL);)
 		symbolizer_forget(store->locator->symbolizer, binary);
 }

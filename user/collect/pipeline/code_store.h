@@ -9,11 +9,11 @@
 
 struct code_store;
 
-/* Both must outlive it. */
+/* The code goes into the profile of @locator, which must outlive the store. */
 struct code_store *code_store_create(struct locator *locator);
 void code_store_destroy(struct code_store *store);
 
-/* Call it for each batch once it is transcribed. @samples are its ticks, as struct profile_sample. */
+/* Call it for each batch after the profile builder, with the @samples that the builder made of it. */
 void code_store_add(struct code_store *store, const struct batch *batch, const GArray *samples);
 
 /* After the last batch, and before the wait for source lines. */

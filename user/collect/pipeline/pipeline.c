@@ -90,7 +90,7 @@ static void *run_writer_thread(void *context)
 bool pipeline_start(struct pipeline *pipeline, GError **error)
 {
 	pipeline->builder =
-		profile_builder_create(pipeline->profile, pipeline->symbolizer, 1, pipeline->start);
+		profile_builder_create(pipeline->profile, pipeline->symbolizer, LIVE_RUN, pipeline->start);
 	renew_code_store(pipeline);
 	pipeline->cpu_before_ns = clock_ns(CLOCK_PROCESS_CPUTIME_ID);
 	pipeline->thread = g_thread_try_new(pipeline->sink.thread_name, run_writer_thread, pipeline, error);

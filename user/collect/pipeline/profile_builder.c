@@ -11,11 +11,11 @@ struct profile_builder {
 	struct symbolizer *symbolizer;
 	struct locator *locator;
 	struct jit_symbolizer *jit;
-	profile_id event;
 	profile_id run;
 	uint64_t start;
 	profile_id unmapped;
-	/* How many profiles there have been. */
+	/* Counts the profiles, so that a frame info can tell whether the location that it remembers is stale.
+	 */
 	uint64_t generation;
 	struct cached_thread {
 		struct sampled_task task;
@@ -25,7 +25,8 @@ struct profile_builder {
 	} threads[1 << CACHED_THREAD_BITS];
 	/* For each frame of the batch at hand, the stack that ends with it. */
 	GArray *stacks;
-	/* By process: its last tick in that batch, unless what names its frames has changed since. */
+	/* By process: its last tick in that batch. Cleared by any item that may change the names of frames.
+	 */
 	const struct tick *recent[RECENT_PROCESSES];
 };
 
@@ -40,15 +41,14 @@ static profile_id unmapped_location(struct profile *profile)
 }
 
 struct profile_builder *profile_builder_create(struct profile *profile, struct symbolizer *symbolizer,
-					       profile_id event, uint64_t start)
+					       profile_id run, uint64_t start)
 {
 	struct profile_builder *builder = g_new0(struct profile_builder, 1);
 
 	builder->profile = profile;
 	builder->symbolizer = symbolizer;
-	builder->event = event;
-	builder->run = profile_event(profile, event)->run;
-	builder->locator = locator_create(symbolizer, profile, builder->run);
+	builder->run = run;
+	builder->locator = locator_create(symbolizer, profile, run);
 	builder->start = start;
 	builder->generation = 1;
 	builder->stacks = g_array_new(FALSE, FALSE, sizeof(profile_id));
@@ -161,7 +161,8 @@ static profile_id locate(struct profile_builder *builder, const struct tick *tic
 	}
 }
 
-/* Generated code is named as of its time, and a kernel frame by its callee too. */
+/* An equal address is not enough in generated code, which changes, or in the kernel, where the callee counts.
+ */
 static bool has_same_name(const struct frame *a, const struct frame *b)
 {
 	if (a->kind != b->kind)
@@ -201,7 +202,7 @@ static struct profile_sample sample_of(struct profile_builder *builder, const st
 		.ticks = tick->count,
 		.weight = tick->weight,
 		.cpu = tick->cpu,
-		.event = builder->event + tick->event,
+		.event = tick->event + 1,
 		.thread = thread_of(builder, tick),
 		.stop = tick->stop,
 		.has_user_stack = tick->has_user_stack,

@@ -1,4 +1,7 @@
-/* Turns batches of ticks into the rows and samples of a profile, naming their frames. One thread at a time.
+/*
+ * Turns ticks, whose frames are addresses, into samples, whose tasks and stacks are rows of a profile. Each
+ * frame is named by the symbolizer, by its JIT's maps, or by the info that its runtime gave it. One thread at
+ * a time.
  */
 #pragma once
 
@@ -7,19 +10,18 @@
 
 struct profile_builder;
 
-/* Sample times count from @start, which is on the monotonic clock. @profile and @symbolizer must outlive it.
+/*
+ * @profile has the events of @run, and no others. Sample times count from @start, which is on the monotonic
+ * clock. @profile and @symbolizer must outlive the builder.
  */
 struct profile_builder *profile_builder_create(struct profile *profile, struct symbolizer *symbolizer,
-					       profile_id event, uint64_t start);
+					       profile_id run, uint64_t start);
 void profile_builder_destroy(struct profile_builder *builder);
 
 /* It lasts until the builder moves. */
 struct locator *profile_builder_locator(const struct profile_builder *builder);
 
-/*
- * Between batches, takes it and its symbolizer to @profile, which has the same runs and events under the same
- * ids. The old profile may then go.
- */
+/* Between batches, makes it go on in @profile, an extract of the old one, which may then be destroyed. */
 void profile_builder_move(struct profile_builder *builder, struct profile *profile);
 
 /* Appends the batch's ticks to @samples, as struct profile_sample. */

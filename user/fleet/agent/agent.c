@@ -95,7 +95,8 @@ bool agent_start(struct agent *agent, GError **error)
 	return session_start(agent->session, error);
 }
 
-/* A drain just after each window's end gives it its own count of idle and lost ticks. */
+/* Counters come only with batches, so a drain just after a window's end gives it exact idle and lost counts.
+ */
 bool agent_step(struct agent *agent, int fd)
 {
 	uint64_t length = agent->options->window_ns, now = monotonic_ns();

@@ -1,4 +1,4 @@
-/* Sampling for ever: windows in a folder, their delivery, and the agent's own health. */
+/* Samples until it is stopped. It joins a session, the window sink, the uploaders and the health file. */
 #pragma once
 
 #include "collect/pipeline/session.h"
@@ -14,7 +14,7 @@ struct agent_options {
 	const char *host;
 	char *labels;
 	const char *textfile;
-	/* By backend: all of a `sysprof fleet push` but its files. */
+	/* By backend: the arguments of `sysprof fleet push`, without the files. */
 	char **push_commands[BACKEND_KINDS];
 };
 
@@ -30,8 +30,10 @@ struct symbolizer *agent_symbolizer(struct agent *agent);
 
 bool agent_start(struct agent *agent, GError **error);
 
-/* Takes what has gathered, after a wait that ends early if @fd is readable. Returns false if only a restart
- * can give the agent a folder again. */
+/*
+ * Waits for the next batch, but not once @fd is readable, and submits it. Returns false if the agent has lost
+ * its folder and only a restart can give it one again.
+ */
 bool agent_step(struct agent *agent, int fd);
 
 /* Closes the last window, and gives its delivery a few seconds. Returns whether it was written. */
