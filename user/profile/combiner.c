@@ -234,8 +234,7 @@ static struct keyed_process copy_process(struct combiner *combiner, profile_id i
 
 	const struct profile_run *run = profile_run(combiner->combined, process.row.run);
 
-	/* A stored process has the labels and unwind method of the run in its row, so those must not differ.
-	 */
+	/* A stored process gets its labels and unwind method from its run, so those must not differ. */
 	if (combiner->options.is_lossless)
 		process.key = hash_add(hash_add(hash_add(process.key, run->labels), run->unwind), run->agent);
 	/* Folded stacks know a process only by its name. */

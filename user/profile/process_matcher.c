@@ -23,8 +23,7 @@ struct holder {
 	uint32_t pid;
 	uint64_t key;
 	uint64_t seen_ns; /* the end of a run that it was in */
-	/* The last session that saw it, and the last agent's. Within those, another serial is another
-	 * process. */
+	/* The last session and agent that saw it. Within those, another serial is another process. */
 	uint32_t session;
 	uint32_t agent_session;
 	uint32_t name;

@@ -1,7 +1,6 @@
 #include "profile/row_copier.h"
 
-/* A run's first notes say what is wrong with the machine, and its last ones with the files that are in use.
- */
+/* A run's first notes are about the machine, and its last ones about the files that are in use. */
 #define FIRST_RUN_NOTES 4
 #define LAST_RUN_NOTES 16
 /* With its index, or its entry in a hash table. */

@@ -25,8 +25,7 @@ struct snapshot *top_sink_take_snapshot(struct top_sink *sink);
 /* Waits for every batch, and a moment for source lines. Returns a last snapshot. */
 struct snapshot *top_sink_finish(struct top_sink *sink);
 
-/* Thins @samples, of struct profile_sample. Each function loses an eighth, to within one tick and without
- * bias. */
+/* Drops an eighth of each function's ticks from @samples, to within one tick and without bias. */
 void decay_samples(GArray *samples, const struct profile *profile, GRand *random);
 
 /* A count that only grows, seen through the same decay. It starts as zeros. */

@@ -53,8 +53,7 @@ struct pipeline {
 	/* These are the submitting thread's. */
 	GThread *thread;
 	uint64_t dropped_ticks, cpu_before_ns;
-	/* Both threads use these. The queue holds batches, and at last the pipeline itself, to end the
-	 * thread. */
+	/* Both threads use these. Queueing the pipeline itself, in place of a batch, ends the thread. */
 	GAsyncQueue *queue;
 	gsize queued_bytes;
 	GError *failure;

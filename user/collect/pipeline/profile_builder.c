@@ -14,8 +14,7 @@ struct profile_builder {
 	profile_id run;
 	uint64_t start;
 	profile_id unmapped;
-	/* Counts the profiles, so that a frame info can tell whether the location that it remembers is stale.
-	 */
+	/* Counts the profiles, so that a frame info can tell that its cached location is stale. */
 	uint64_t generation;
 	struct cached_thread {
 		struct sampled_task task;
@@ -25,8 +24,7 @@ struct profile_builder {
 	} threads[1 << CACHED_THREAD_BITS];
 	/* For each frame of the batch at hand, the stack that ends with it. */
 	GArray *stacks;
-	/* By process: its last tick in that batch. Cleared by any item that may change the names of frames.
-	 */
+	/* By process: its last tick in that batch. Any item that may change names clears these. */
 	const struct tick *recent[RECENT_PROCESSES];
 };
 
@@ -161,8 +159,7 @@ static profile_id locate(struct profile_builder *builder, const struct tick *tic
 	}
 }
 
-/* An equal address is not enough in generated code, which changes, or in the kernel, where the callee counts.
- */
+/* Equal addresses do not suffice in generated code, which changes, or in the kernel: see locate(). */
 static bool has_same_name(const struct frame *a, const struct frame *b)
 {
 	if (a->kind != b->kind)

@@ -169,8 +169,7 @@ bool open_window_publish(const struct folder *folder, struct spool *spool, const
 	return true;
 }
 
-/* Brings the file up to date, or else leaves it with whole earlier saves only. With @ended_at, publishes it.
- */
+/* On failure the file has whole earlier saves only. With @ended_at, this also publishes it. */
 static bool save(struct open_window *window, const uint64_t *ended_at, GError **error)
 {
 	uint64_t size = open_window_bytes(window);

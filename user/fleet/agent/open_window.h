@@ -54,7 +54,6 @@ struct open_window_counts open_window_counts(const struct open_window *window);
 /* Whether the folder has the hidden file of a window with this start. */
 bool open_window_exists(const struct folder *folder, uint64_t start_ns);
 
-/* Gives a complete file the name that the run of @profile calls for, and adds it to @spool. Sets errno on
- * failure. */
+/* Names a complete file for the run of @profile, and adds it to @spool. Sets errno on failure. */
 bool open_window_publish(const struct folder *folder, struct spool *spool, const char *old_name,
 			 const struct profile *profile, uint64_t ended_at);

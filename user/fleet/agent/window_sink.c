@@ -86,8 +86,7 @@ static void close_window(struct window_sink *sink, uint64_t end)
 	spool_maintain(parts->spool);
 	if (written)
 		sink->last_saved_end = end;
-	/* If the wall clock was set back, an end by its old setting would lie ahead, and keep the alert
-	 * quiet. */
+	/* If the wall clock was set back, an end by its old setting would keep the alert quiet. */
 	if (sink->last_saved_end)
 		figures->last_end_ns = sink->last_saved_end + sink->clock.offset;
 	figures->helper_cpu_ns =
