@@ -16,7 +16,8 @@
 #include "cli/terminal/terminal.h"
 #include "cli/terminal/top_sink.h"
 #include "collect/pipeline/session.h"
-#include "read/render/text_report.h"
+#include "read/render/heading.h"
+#include "read/render/views.h"
 
 /* How soon the end of a target is noticed. */
 #define WATCH_INTERVAL_MS 100
@@ -183,10 +184,12 @@ static bool write_out(struct top *top, const GString *text, GError **error)
 static bool print_table(struct top *top, const struct snapshot *snapshot, bool is_last, GError **error)
 {
 	g_autoptr(Events) events = snapshot_tally(snapshot, &(struct filter_options){ 0 }, 0);
+	g_autoptr(Ranking) ranking = ranking_create(events, top->options.key, (struct naming){ 0 });
 	g_autoptr(GString) out = g_string_new(NULL);
 
-	screen_by(out, events, top->options.key,
-		  &(struct table_style){ .top = top->options.rows, .colour = cli_use_colour() });
+	heading_append(out, events);
+	ranking_write(out, ranking,
+		      &(struct table_style){ .top = top->options.rows, .colour = cli_use_colour() });
 	if (!is_last)
 		g_string_append_c(out, '\n');
 	if (!write_out(top, out, error))
