@@ -8,10 +8,12 @@
 
 #include "base/clock.h"
 #include "base/text.h"
+#include "collect/runtime/common/runtime.h"
 #include "read/analysis/hints.h"
 #include "read/render/views.h"
 
 #define DIGITS "0123456789"
+#define NOTABLE_UNKNOWN_PERCENT 5
 
 void cli_note(const char *format, ...)
 {
@@ -194,6 +196,31 @@ void cli_print_all_hints(const struct profile *profile, const struct tally *tall
 	g_autoptr(GPtrArray) hints = hints_find_all(profile, tally);
 
 	print_hints(hints);
+}
+
+void cli_print_histogram_hint(const struct histogram *histogram)
+{
+	double share = histogram_unknown_percent(histogram);
+	g_autofree char *interpreters = runtimes_join_phrases(PHRASE_INTERPRETER, " and ");
+	g_autofree char *exceptions = runtimes_join_phrases(PHRASE_WITHOUT_BYTECODES, " or ");
+	g_autofree char *for_lines = runtimes_join_phrases(PHRASE_HOW_TO_GET_LINES, "; ");
+
+	if (share < NOTABLE_UNKNOWN_PERCENT)
+		return;
+	if (!event_has(histogram->code->events->each, RUN_CODE))
+		cli_note("Folded stacks have no lines or code.");
+	else if (histogram->key->source == OF_BYTECODES)
+		cli_note("%.0f%% of ticks are outside the %s interpreters, or in %s. --comm chooses a "
+			 "process.",
+			 share, interpreters, exceptions);
+	else if (histogram->key->source == OF_LINES)
+		cli_note("%.0f%% of ticks have no line. Build with -g, or install debug packages and run "
+			 "`sysprof symbolize`; %s. --user leaves out the kernel, which has none.",
+			 share, for_lines);
+	else
+		cli_note("%.0f%% of ticks are in code that was not found; `sysprof annotate` says why for "
+			 "each function. --user leaves out the kernel.",
+			 share);
 }
 
 void cli_print_first_screen(const struct profile *profile, const struct tally *tally)

@@ -8,6 +8,7 @@
 
 #include "profile/tally.h"
 
+struct histogram;
 struct table_style;
 
 #define DEFAULT_RECORDING "profile.sysprof"
@@ -71,6 +72,8 @@ bool cli_use_colour(void);
 void cli_print_hints(const struct profile *profile, const struct tally *tally);
 void cli_print_all_hints(const struct profile *profile, const struct tally *tally);
 
-/* The first screen: its tables and Stats on standard output, then its hints on standard error. @tally may
- * hold several events. */
+/* Says what would shrink a large row of unknown lines or instructions. */
+void cli_print_histogram_hint(const struct histogram *histogram);
+
+/* The first screen on standard output, then its hints on standard error. @tally may hold several events. */
 void cli_print_first_screen(const struct profile *profile, const struct tally *tally);

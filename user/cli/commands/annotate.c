@@ -1,80 +1,237 @@
+/* `annotate` and `inspect`, which choose and load functions alike, and differ in what they print of each. */
 #include <stdlib.h>
 
+#include "base/error.h"
 #include "cli/cli.h"
-#include "cli/commands/code_reading.h"
-#include "read/analysis/annotate/code_loader.h"
+#include "cli/options/debug.h"
+#include "cli/query.h"
 #include "read/render/listing.h"
+#include "read/render/table.h"
 
 enum {
 	OPTION_SOURCE_DIR = 0x100,
 	OPTION_UNFOLD,
+	OPTION_SYMBOL = 0x500,
+	OPTION_TOP,
+	OPTION_ALL,
+	OPTION_FORMAT,
 };
 
-struct annotate {
-	struct code_reading *reading;
-	struct sources *sources;
+struct code_request {
+	struct query_options *shared;
+	struct debug_options *debug;
+	const char *symbol;
+	bool has_top;
+	size_t top; /* 0 for all */
+	bool as_json;
+	struct sources *sources; /* NULL for `inspect` */
 	struct listing_style style;
 };
 
-static const char help[] = "Examples:\n"
-			   "  sysprof annotate                       the hottest function\n"
-			   "  sysprof annotate --symbol dictFind     one function, by name\n"
-			   "  sysprof annotate --top 5 --user        the five hottest outside the kernel\n"
-			   "  sysprof annotate --source-dir ~/redis  with source from another place\n"
-			   "\n"
-			   "Prints functions' instructions and source lines, with the ticks of each.";
+static const char annotate_help[] =
+	"Examples:\n"
+	"  sysprof annotate                       the hottest function\n"
+	"  sysprof annotate --symbol dictFind     one function, by name\n"
+	"  sysprof annotate --top 5 --user        the five hottest outside the kernel\n"
+	"  sysprof annotate --source-dir ~/redis  with source from another place\n"
+	"\n"
+	"Prints functions' instructions and source lines, with the ticks of each.";
 
-static const struct argp_option options[] = {
+static const char inspect_help[] = "Examples:\n"
+				   "  sysprof inspect                    the 20 hottest functions\n"
+				   "  sysprof inspect --symbol dictFind  one function, by name\n"
+				   "  sysprof inspect --all --format json\n"
+				   "\n"
+				   "Prints the size and shape of hot functions' machine code.";
+
+static const struct argp_option annotate_options[] = {
 	{ "source-dir", OPTION_SOURCE_DIR, "DIR", 0, "Look for source files here first. May be repeated", 1 },
 	{ "unfold", OPTION_UNFOLD, NULL, 0, "Show long stretches without ticks too", 0 },
 	{ 0 },
 };
 
-static error_t parse_option(int key, char *argument, struct argp_state *state)
+static error_t parse_annotate_option(int key, char *argument, struct argp_state *state)
 {
-	struct annotate *annotate = state->input;
+	struct code_request *request = state->input;
 	g_autoptr(GError) error = NULL;
 
 	if (key == ARGP_KEY_INIT)
-		state->child_inputs[0] = annotate->reading;
+		state->child_inputs[0] = request;
 	else if (key == OPTION_UNFOLD)
-		annotate->style.unfold = true;
+		request->style.unfold = true;
 	else if (key != OPTION_SOURCE_DIR)
 		return ARGP_ERR_UNKNOWN;
-	else if (!sources_add_directory(annotate->sources, argument, &error))
+	else if (!sources_add_directory(request->sources, argument, &error))
 		cli_usage_error(state, "--source-dir %s. Name a folder that holds the source",
 				error->message);
 	return 0;
 }
 
-static void print_function(GString *out, struct annotation *annotation, void *context)
-{
-	const struct annotate *annotate = context;
-	const struct profile *profile = annotation->code->profile;
-	profile_id library = profile_function(profile, annotation->function->function)->library;
+static const struct argp_option choice_options[] = {
+	{ "symbol", OPTION_SYMBOL, "NAME", 0,
+	  "Every function of this name, as `report` or the linker spells it", 1 },
+	{ "top", OPTION_TOP, "N", 0, "The N hottest functions", 0 },
+	{ "all", OPTION_ALL, NULL, 0, "Every function that has ticks, as does --top 0", 0 },
+	{ "format", OPTION_FORMAT, "FORMAT", 0, "text (the default) or json", 0 },
+	{ 0 },
+};
 
-	if (annotation->lines->len)
-		annotation_add_source(annotation, annotate->sources,
-				      library_built_ns(annotate->reading->debug.io, profile, library));
-	if (annotate->reading->as_json)
-		listing_json(out, annotation);
+static error_t parse_choice_option(int key, char *argument, struct argp_state *state)
+{
+	static const char *const formats[] = { "text", "json", NULL };
+	struct code_request *request = state->input;
+	bool chooses = key == OPTION_SYMBOL || key == OPTION_TOP || key == OPTION_ALL;
+
+	if (chooses && (request->symbol || request->has_top))
+		cli_usage_error(state, "give just one of --symbol, --top and --all");
+	if (key == ARGP_KEY_INIT) {
+		state->child_inputs[0] = request->shared;
+		state->child_inputs[1] = request->debug;
+	} else if (key == OPTION_SYMBOL) {
+		request->symbol = argument;
+	} else if (chooses) {
+		request->has_top = true;
+		request->top =
+			key == OPTION_ALL ? 0 : cli_parse_number(state, "--top", argument, 0, UINT32_MAX);
+	} else if (key == OPTION_FORMAT) {
+		request->as_json = cli_parse_choice(state, "--format", argument, formats);
+	} else {
+		return ARGP_ERR_UNKNOWN;
+	}
+	return 0;
+}
+
+static const struct argp_child shared_children[] = { { .argp = &query_argp },
+						     { .argp = &debug_directory_argp, .group = 1 },
+						     { 0 } };
+static const struct argp choice_argp = { .options = choice_options,
+					 .parser = parse_choice_option,
+					 .children = shared_children };
+static const struct argp_child children[] = { { .argp = &choice_argp }, { 0 } };
+
+/* If no option chose any function, it takes the hottest that has a name or bounds. */
+static GPtrArray *choose(const struct code_request *request, const struct hot_code *code, GError **error)
+{
+	const GPtrArray *all = code->functions;
+
+	if (request->symbol)
+		return hot_code_find(code, request->symbol, error);
+
+	GPtrArray *chosen = g_ptr_array_new();
+	size_t most = request->has_top ? request->top ?: SIZE_MAX : 1;
+
+	for (size_t i = 0; i < all->len && chosen->len < most; i++)
+		if (request->has_top || hot_function_is_one(code, all->pdata[i]))
+			g_ptr_array_add(chosen, all->pdata[i]);
+	if (!chosen->len && all->len)
+		g_ptr_array_add(chosen, all->pdata[0]);
+	return chosen;
+}
+
+static void append_function(GString *out, const struct code_request *request, const struct hot_code *code,
+			    const struct hot_function *function)
+{
+	g_autoptr(Annotation) annotation = annotation_create(code, function);
+	profile_id library = profile_function(code->profile, function->function)->library;
+
+	if (request->sources && annotation->lines->len)
+		annotation_add_source(annotation, request->sources,
+				      library_built_ns(request->debug->io, code->profile, library));
+	if (request->as_json)
+		(request->sources ? listing_json : inspection_json)(out, annotation);
+	else if (request->sources)
+		listing_text(out, annotation, request->style);
 	else
-		listing_text(out, annotation, annotate->style);
+		inspection_text(out, annotation, request->style.colour);
+}
+
+/* It prints a function at a time, since all their listings may be large. */
+static void print_functions(const struct code_request *request, const struct hot_code *code,
+			    const GPtrArray *chosen)
+{
+	g_autoptr(GString) out = g_string_new(NULL);
+
+	if (request->as_json)
+		functions_json_begin(out, code);
+	for (size_t i = 0; i < chosen->len; i++) {
+		if (request->as_json)
+			g_string_append(out, i ? ",\n  " : "\n  ");
+		else if (i)
+			g_string_append_c(out, '\n');
+		append_function(out, request, code, chosen->pdata[i]);
+		cli_print(out);
+		g_string_truncate(out, 0);
+	}
+	if (request->as_json)
+		cli_print(g_string_append(out, "\n]}\n"));
+}
+
+static bool show_code(const struct code_request *request, GError **error)
+{
+	struct query *query = &request->shared->query;
+	g_auto(QueryResult) result = { 0 };
+
+	query->wants_all_events = true;
+	query->detail = DETAIL_ADDRESSES;
+	if (!cli_query(request->shared, &result, error))
+		return false;
+	if (!event_has(result.events->each, RUN_CODE))
+		return fail(
+			error,
+			"folded stacks have no addresses or code. Make a recording with `sysprof record`");
+
+	struct code_loader loader = { request->debug->io, result.profile, request->debug->directories,
+				      .wants_lines = request->sources };
+	g_autoptr(HotCode) code = hot_code_create(result.events, query->naming.full_names);
+	g_autoptr(GPtrArray) wanted = choose(request, code, error);
+
+	if (!wanted)
+		return false;
+	code = hot_code_complete(code, wanted, loader);
+
+	g_autoptr(GPtrArray) chosen = choose(request, code, error);
+	const GPtrArray *all = code->functions;
+
+	if (!chosen)
+		return false;
+	print_functions(request, code, chosen);
+	/* The hints say why there are no ticks, or why most of them are in no function. */
+	if (!query->quiet && (!all->len || (!request->symbol && !hot_function_is_one(code, all->pdata[0]))))
+		cli_print_hints(result.profile, result.tally);
+	return true;
+}
+
+/* @request has the command's defaults. */
+static int run(const struct argp *argp, int argc, char **argv, struct io_context *io,
+	       struct code_request request)
+{
+	g_auto(QueryOptions) shared = { 0 };
+	g_auto(DebugOptions) debug = { .io = io };
+	g_autoptr(GError) error = NULL;
+
+	request.shared = &shared;
+	request.debug = &debug;
+	request.style.colour = cli_use_colour();
+	cli_parse(argp, argc, argv, 0, &request);
+	request.has_top |= !request.sources;
+	return show_code(&request, &error) ? EXIT_SUCCESS : cli_fail(error);
 }
 
 int command_annotate(int argc, char **argv)
 {
-	static const struct argp_child children[] = { { .argp = &code_reading_argp }, { 0 } };
-	static const struct argp argp = { options, parse_option, "[FILE]...", help, children, NULL, NULL };
+	static const struct argp argp = {
+		annotate_options, parse_annotate_option, "[FILE]...", annotate_help, children, NULL, NULL
+	};
 	g_autoptr(IoContext) io = io_context_create();
-	g_auto(CodeReading) reading = { .debug.io = io, .wants_lines = true };
 	g_autoptr(Sources) sources = sources_create(io);
-	struct annotate annotate = { &reading, sources, { .colour = cli_use_colour() } };
-	g_autoptr(GError) error = NULL;
 
-	cli_parse(&argp, argc, argv, 0, &annotate);
-	if (!code_reading_load(&reading, &error))
-		return cli_fail(error);
-	code_reading_print(&reading, print_function, &annotate);
-	return EXIT_SUCCESS;
+	return run(&argp, argc, argv, io, (struct code_request){ .sources = sources });
+}
+
+int command_inspect(int argc, char **argv)
+{
+	static const struct argp argp = { NULL, NULL, "[FILE]...", inspect_help, children, NULL, NULL };
+	g_autoptr(IoContext) io = io_context_create();
+
+	return run(&argp, argc, argv, io, (struct code_request){ .top = DEFAULT_TOP });
 }

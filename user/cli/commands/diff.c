@@ -28,7 +28,7 @@ enum {
 
 static const char *const formats[] = { "text", "json", "csv", "html", NULL };
 
-struct request {
+struct diff_request {
 	struct query_options *shared; /* with both paths */
 	struct diff_options options;
 	struct table_style style;
@@ -106,7 +106,7 @@ static unsigned int format_of_file(const struct argp_state *state, const char *p
 	return TABLE_TEXT;
 }
 
-static void settle(const struct argp_state *state, struct request *request)
+static void settle(const struct argp_state *state, struct diff_request *request)
 {
 	check_paths(state, request->shared->paths);
 	if (reads_store(request->shared))
@@ -125,7 +125,7 @@ static void settle(const struct argp_state *state, struct request *request)
 
 static error_t parse_option(int key, char *argument, struct argp_state *state)
 {
-	struct request *request = state->input;
+	struct diff_request *request = state->input;
 
 	switch (key) {
 	case ARGP_KEY_INIT:
@@ -166,7 +166,7 @@ static error_t parse_option(int key, char *argument, struct argp_state *state)
 	}
 }
 
-static bool write_diff(const struct request *request, const struct diff *diff, const struct gate *gate,
+static bool write_diff(const struct diff_request *request, const struct diff *diff, const struct gate *gate,
 		       GError **error)
 {
 	g_autoptr(GString) out = g_string_new(NULL);
@@ -207,7 +207,7 @@ int command_diff(int argc, char **argv)
 	g_auto(QueryOptions) shared = { .query.stretches = STRETCHES, .has_sides = true };
 	g_auto(QueryResult) old = { 0 };
 	g_auto(QueryResult) new = { 0 };
-	struct request request = { .shared = &shared, .options.basis = BASIS_AUTOMATIC };
+	struct diff_request request = { .shared = &shared, .options.basis = BASIS_AUTOMATIC };
 	g_autoptr(GError) error = NULL;
 
 	cli_parse(&argp, argc, argv, 0, &request);

@@ -2,7 +2,7 @@
 #include <unistd.h>
 
 #include "cli/cli.h"
-#include "cli/commands/code_reading.h"
+#include "cli/options/debug.h"
 #include "cli/output_file.h"
 #include "cli/query.h"
 #include "read/export/exporter.h"
@@ -225,9 +225,13 @@ static error_t parse_option(int key, char *argument, struct argp_state *state)
 static struct hot_code *load_picked_code(void *context, code_picker *pick)
 {
 	const struct request *request = context;
+	const struct query_result *result = request->export.result;
+	struct code_loader loader = { request->debug->io, result->profile, request->debug->directories,
+				      .wants_lines = true };
+	struct hot_code *code = hot_code_create(result->events, request->shared->query.naming.full_names);
+	g_autoptr(GPtrArray) picked = pick(code);
 
-	return hot_code_with_lines(request->export.result, request->shared->query.naming, request->debug,
-				   pick);
+	return hot_code_complete(code, picked, loader);
 }
 
 static void run_exporter(GString *out, struct request *request)

@@ -4,7 +4,7 @@
 #include "cli/query.h"
 #include "read/render/info.h"
 
-#define OPTION_FORMAT 0x100
+#define INFO_OPTION_FORMAT 0x100
 
 struct info {
 	struct query_options *shared;
@@ -20,7 +20,7 @@ static const char help[] =
 	"Prints where and when a recording was made, its ticks, what it lost, and where its bytes went.";
 
 static const struct argp_option options[] = {
-	{ "format", OPTION_FORMAT, "FORMAT", 0, "text (the default) or json", 1 },
+	{ "format", INFO_OPTION_FORMAT, "FORMAT", 0, "text (the default) or json", 1 },
 	{ 0 },
 };
 
@@ -31,7 +31,7 @@ static error_t parse_option(int key, char *argument, struct argp_state *state)
 
 	if (key == ARGP_KEY_INIT)
 		state->child_inputs[0] = info->shared;
-	else if (key == OPTION_FORMAT)
+	else if (key == INFO_OPTION_FORMAT)
 		info->json = cli_parse_choice(state, "--format", argument, formats);
 	else
 		return ARGP_ERR_UNKNOWN;

@@ -1,9 +1,8 @@
 #include <stdlib.h>
 
 #include "cli/cli.h"
-#include "cli/commands/code_reading.h"
+#include "cli/options/debug.h"
 #include "cli/query.h"
-#include "read/analysis/call_tree.h"
 #include "read/render/heading.h"
 #include "read/render/views.h"
 
@@ -16,8 +15,6 @@ enum {
 	OPTION_CALLERS,
 	OPTION_CALLEES,
 };
-
-#define NOTABLE_PERCENT 5
 
 struct report {
 	struct query_options *shared;
@@ -45,8 +42,7 @@ static const char help[] = "Examples:\n"
 static const struct argp_option options[] = {
 	{ "by", OPTION_BY, "KEY", 0,
 	  "Print one table, by symbol, library, process, thread, cpu, cgroup, host, line, opcode, "
-	  "opcode-pair, "
-	  "bytecode or bytecode-pair",
+	  "opcode-pair, bytecode or bytecode-pair",
 	  1 },
 	{ "tree", OPTION_TREE, NULL, 0, "Print the call tree, from its roots", 0 },
 	{ "callers", OPTION_CALLERS, "SYMBOL", 0, "Print the tree of what calls SYMBOL", 0 },
@@ -159,74 +155,30 @@ static error_t parse_option(int key, char *argument, struct argp_state *state)
 	}
 }
 
-/* Says what would shrink a large row of unknown lines or instructions. */
-static void explain_unknown(const struct histogram *histogram)
+static void print_histogram(GString *out, const struct report *report)
 {
-	bool of_bytecodes = histogram->key->source == OF_BYTECODES;
-	uint64_t unknown = 0;
+	struct code_loader loader = { report->debug->io, report->result->profile, report->debug->directories,
+				      .wants_lines = false };
+	g_autoptr(HotCode) code = hot_code_create(report->result->events, report->style.naming.full_names);
 
-	for (size_t i = 0; i < histogram->rows->len; i++) {
-		const struct histogram_row *row = histogram->rows->pdata[i];
+	if (histogram_keys[report->histogram].source == OF_OPCODES)
+		code = hot_code_complete(code, code->functions, loader);
 
-		unknown += g_str_equal(row->name, of_bytecodes ? NO_BYTECODE : UNKNOWN_NAME)
-				   ? row->self->weight
-				   : 0;
-	}
-
-	double share = percent(unknown, histogram->code->totals->weight);
-
-	if (share < NOTABLE_PERCENT)
-		return;
-	if (!event_has(histogram->code->events->each, RUN_CODE))
-		cli_note("Folded stacks have no lines or code.");
-	else if (of_bytecodes)
-		cli_note("%.0f%% of ticks are outside the CPython and HotSpot interpreters, or in a Python "
-			 "function that a debugger or tracer has rewritten. --comm chooses a process.",
-			 share);
-	else if (histogram->key->source == OF_LINES)
-		cli_note("%.0f%% of ticks have no line. Build with -g, or install debug packages and run "
-			 "`sysprof "
-			 "symbolize`; start a JVM with -XX:+UnlockDiagnosticVMOptions "
-			 "-XX:+DebugNonSafepoints. --user leaves out the kernel, which has none.",
-			 share);
-	else
-		cli_note("%.0f%% of ticks are in code that was not found; `sysprof annotate` says why for "
-			 "each "
-			 "function. --user leaves out the kernel.",
-			 share);
-}
-
-static void print_histogram(const struct report *report)
-{
-	const struct query_result *result = report->result;
-	g_autoptr(HotCode) code =
-		histogram_keys[report->histogram].source == OF_OPCODES
-			? hot_code_with_bytes(result, report->shared->query.naming, report->debug)
-			: hot_code_create(result->events, report->style.naming.full_names);
 	g_autoptr(Histogram) histogram =
 		histogram_create(code, report->histogram, report->style.naming.no_inline);
-	g_autoptr(GString) out = g_string_new(NULL);
-
-	if (report->style.format == TABLE_TEXT)
-		heading_append(out, result->events);
-
 	size_t shown = histogram_write(out, histogram, &report->style);
 
 	cli_print(out);
 	if (report->shared->query.quiet)
 		return;
 	cli_note_omitted_rows(&report->style, shown, histogram->rows->len);
-	explain_unknown(histogram);
+	cli_print_histogram_hint(histogram);
 }
 
 static void render_ranking(GString *out, const struct report *report)
 {
 	const struct query_result *result = report->result;
 	g_autoptr(Ranking) ranking = ranking_create(result->events, report->key, report->style.naming);
-
-	if (report->style.format == TABLE_TEXT)
-		heading_append(out, result->events);
-
 	size_t shown = ranking_write(out, ranking, &report->style);
 
 	if (!report->shared->query.quiet)
@@ -236,7 +188,6 @@ static void render_ranking(GString *out, const struct report *report)
 static void render_tree(GString *out, const struct report *report, GError **error)
 {
 	const struct query_result *result = report->result;
-	struct events first = events_first(result->events);
 	struct tree_request request = report->tree;
 
 	request.naming = report->style.naming;
@@ -245,11 +196,8 @@ static void render_tree(GString *out, const struct report *report, GError **erro
 
 	g_autoptr(CallTree) tree = call_tree_create(result->profile, result->tally, request, error);
 
-	if (!tree)
-		return;
-	if (report->style.format == TABLE_TEXT)
-		heading_append(out, &first);
-	call_tree_write(out, tree, &report->style);
+	if (tree)
+		call_tree_write(out, tree, &report->style);
 }
 
 int command_report(int argc, char **argv)
@@ -278,19 +226,23 @@ int command_report(int argc, char **argv)
 	report.style.naming = shared.query.naming;
 	if (!cli_query(&shared, &result, &error))
 		return cli_fail(error);
-	if (report.by_histogram) {
-		print_histogram(&report);
-		return EXIT_SUCCESS;
-	}
 
 	g_autoptr(GString) out = g_string_new(NULL);
+	struct events shown = report.has_tree ? events_first(result.events) : *result.events;
+	bool is_first_screen = report.style.format == TABLE_TEXT && !report.has_key && !report.has_tree;
 
+	if (report.style.format == TABLE_TEXT && !is_first_screen)
+		heading_append(out, &shown);
+	if (report.by_histogram) {
+		print_histogram(out, &report);
+		return EXIT_SUCCESS;
+	}
 	if (report.has_tree)
 		render_tree(out, &report, &error);
-	else if (report.has_key || report.style.format != TABLE_TEXT)
-		render_ranking(out, &report);
-	else
+	else if (is_first_screen)
 		first_screen_write(out, result.events, &report.style);
+	else
+		render_ranking(out, &report);
 	if (error)
 		return cli_fail(error);
 	cli_print(out);

@@ -174,35 +174,24 @@ static const struct hot_function *find_function(const struct hot_code *code, con
 	return best;
 }
 
-/* A snapshot holds the code of only the hottest functions. */
-static void load_missing_code(struct code_loader loader, const struct events *events,
-			      const struct subject *symbol)
-{
-	g_autoptr(HotCode) code = hot_code_create(events, false);
-	g_autoptr(GArray) missing = g_array_new(FALSE, FALSE, sizeof(profile_id));
-	const struct hot_function *function = find_function(code, symbol);
-
-	if (!function || code_index_piece(code->index, function->function, 0))
-		return;
-	g_array_append_val(missing, function->function);
-	g_clear_pointer(&code, hot_code_destroy);
-	load_code(loader, missing);
-}
-
 /* It works on a copy of the snapshot, since code from the kernel's memory must never be saved. */
 static void append_annotation(GString *out, const struct snapshot *snapshot,
 			      const struct page_request *request)
 {
 	g_autoptr(Snapshot) copy = snapshot_create(snapshot->profile, snapshot->samples);
 	g_autoptr(Events) events = tally_in_scope(copy, request);
-
-	load_missing_code(
-		(struct code_loader){ request->io, copy->profile, request->debug_directories, false }, events,
-		&request->symbol);
-
+	struct code_loader loader = { request->io, copy->profile, request->debug_directories,
+				      .wants_lines = false };
 	g_autoptr(HotCode) code = hot_code_create(events, false);
+	g_autoptr(GPtrArray) wanted = g_ptr_array_new();
 	const struct hot_function *function = find_function(code, &request->symbol);
 
+	/* A snapshot holds the code of only the hottest functions. */
+	if (function) {
+		g_ptr_array_add(wanted, (void *)function);
+		code = hot_code_complete(code, wanted, loader);
+		function = find_function(code, &request->symbol);
+	}
 	if (!function) {
 		append_gone(out, request);
 		return;

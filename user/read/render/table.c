@@ -164,7 +164,7 @@ static void put_json(struct table_line *line, const struct table_column *column,
 	g_autofree char *event = line->event ? g_utf8_make_valid(line->event, -1) : NULL;
 	json_t *object = event ? member_object(member_object(line->object, "events"), event) : line->object;
 
-	json_object_set_new(object, column->key, cell_json(cell));
+	json_object_set_new_nocheck(object, column->key, cell_json(cell));
 }
 
 struct table_line table_json_line(json_t *object)

@@ -10,7 +10,7 @@
 #define LONGEST_INSTRUCTION 15
 #define MAX_CALLEE_WIDTH 80
 
-struct builder {
+struct annotation_builder {
 	struct annotation *annotation;
 	const struct hot_code *code;
 	GHashTable *lines; /* by file and number */
@@ -53,7 +53,7 @@ static void add_note(struct annotation *annotation, const char *text)
 		g_ptr_array_add(annotation->notes, kept);
 }
 
-static struct annotated_line *line_for(struct builder *builder, profile_id id)
+static struct annotated_line *line_for(struct annotation_builder *builder, profile_id id)
 {
 	const struct profile *profile = builder->code->profile;
 	const struct profile_line *row = profile_line(profile, id);
@@ -72,7 +72,7 @@ static struct annotated_line *line_for(struct builder *builder, profile_id id)
 	return line;
 }
 
-static struct annotated_instruction *add_instruction(struct builder *builder, uint64_t offset)
+static struct annotated_instruction *add_instruction(struct annotation_builder *builder, uint64_t offset)
 {
 	GArray *instructions = builder->body->instructions;
 	struct annotated_instruction instruction = {
@@ -115,7 +115,7 @@ static void append_function(GString *text, const struct hot_code *code, profile_
 	g_string_append(text, name);
 }
 
-static profile_id function_at(const struct builder *builder, int64_t from_start)
+static profile_id function_at(const struct annotation_builder *builder, int64_t from_start)
 {
 	const struct profile_function *function = profile_function(builder->code->profile, builder->function);
 
@@ -125,7 +125,7 @@ static profile_id function_at(const struct builder *builder, int64_t from_start)
 }
 
 /* Both return whether the target has a name. */
-static bool append_slot(GString *text, const struct builder *builder, int64_t from_start)
+static bool append_slot(GString *text, const struct annotation_builder *builder, int64_t from_start)
 {
 	profile_id slot = function_at(builder, from_start);
 
@@ -135,7 +135,7 @@ static bool append_slot(GString *text, const struct builder *builder, int64_t fr
 	return true;
 }
 
-static bool append_far_target(GString *text, const struct builder *builder, int64_t from_start)
+static bool append_far_target(GString *text, const struct annotation_builder *builder, int64_t from_start)
 {
 	const struct hot_code *code = builder->code;
 	const struct profile_function *function = profile_function(code->profile, builder->function);
@@ -161,7 +161,7 @@ static bool append_far_target(GString *text, const struct builder *builder, int6
  * A caller's frame has an offset inside its call instruction. A frame at the instruction's first byte was
  * interrupted there, and has called nothing.
  */
-static void append_seen_callees(GString *text, const struct builder *builder,
+static void append_seen_callees(GString *text, const struct annotation_builder *builder,
 				const struct annotated_instruction *call)
 {
 	const profile_id *callees = NULL;
@@ -175,7 +175,7 @@ static void append_seen_callees(GString *text, const struct builder *builder,
 		g_string_append(text, ", ...");
 }
 
-static void describe(struct builder *builder, struct annotated_instruction *instruction,
+static void describe(struct annotation_builder *builder, struct annotated_instruction *instruction,
 		     struct instruction_shape shape, const struct spelling *spelling)
 {
 	g_autoptr(GString) text = g_string_new(NULL);
@@ -197,7 +197,7 @@ static void describe(struct builder *builder, struct annotated_instruction *inst
 	instruction->opcode = keep_text(builder->annotation, spelling->opcode);
 }
 
-static bool wants_text(struct builder *builder, const struct annotated_instruction *instruction)
+static bool wants_text(struct annotation_builder *builder, const struct annotated_instruction *instruction)
 {
 	const GArray *hits = builder->annotation->function->hits;
 	const struct hit *end = &g_array_index(hits, struct hit, hits->len);
@@ -210,7 +210,8 @@ static bool wants_text(struct builder *builder, const struct annotated_instructi
 		builder->next_hit->offset - offset < instruction->size + LONGEST_INSTRUCTION);
 }
 
-static void disassemble(struct builder *builder, const struct instruction_set *set, const uint8_t *bytes)
+static void disassemble(struct annotation_builder *builder, const struct instruction_set *set,
+			const uint8_t *bytes)
 {
 	struct annotated_body *body = builder->body;
 	uint64_t start = profile_function(builder->code->profile, builder->function)->start;
@@ -243,7 +244,7 @@ static void disassemble(struct builder *builder, const struct instruction_set *s
 	}
 }
 
-static char *explain_missing_code(const struct builder *builder)
+static char *explain_missing_code(const struct annotation_builder *builder)
 {
 	const struct profile *profile = builder->code->profile;
 	const struct profile_function *function = profile_function(profile, builder->function);
@@ -282,7 +283,7 @@ static char *explain_missing_code(const struct builder *builder)
 		name, profile_string(profile, library->build_id));
 }
 
-static void add_code(struct builder *builder, const struct profile_code *piece)
+static void add_code(struct annotation_builder *builder, const struct profile_code *piece)
 {
 	const struct profile *profile = builder->code->profile;
 	const struct profile_function *function = profile_function(profile, builder->function);
@@ -306,7 +307,7 @@ static void add_code(struct builder *builder, const struct profile_code *piece)
 	disassemble(builder, set, piece->bytes);
 }
 
-static void add_hit(struct builder *builder, const struct hit *hit)
+static void add_hit(struct annotation_builder *builder, const struct hit *hit)
 {
 	const struct profile *profile = builder->code->profile;
 	uint64_t offset = hit->offset - builder->base;
@@ -326,7 +327,7 @@ static void add_hit(struct builder *builder, const struct hit *hit)
 		builder->misplaced_ticks += hit->cost.ticks;
 }
 
-static void begin_body(struct builder *builder, const struct hit *first)
+static void begin_body(struct annotation_builder *builder, const struct hit *first)
 {
 	struct annotation *annotation = builder->annotation;
 
@@ -366,7 +367,7 @@ static struct annotation *create(const struct hot_code *code, const struct hot_f
 {
 	struct annotation *annotation = g_new(struct annotation, 1);
 	g_autoptr(GHashTable) lines = g_hash_table_new(hash_number, NULL);
-	struct builder builder = {
+	struct annotation_builder builder = {
 		.annotation = annotation, .code = code, .lines = lines, .is_sparse = is_sparse
 	};
 

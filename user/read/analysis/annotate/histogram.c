@@ -5,6 +5,7 @@
 #include "read/analysis/annotate/annotation.h"
 
 #define BLOCK_START "[block start]"
+#define NOT_INTERPRETED "[no bytecode]"
 
 const struct histogram_key_info histogram_keys[HISTOGRAM_KEY_COUNT] = {
 	[HISTOGRAM_LINE] = { "line", OF_LINES, false },
@@ -93,7 +94,7 @@ static void add_bytecode(struct histogram_builder *builder, const struct hit *hi
 	const struct profile_line *line = profile_line(profile, hit->line);
 	g_autofree char *code = g_strdup_printf("%u", line->bytecode);
 	g_autofree char *previous = g_strdup_printf("%u", line->previous_bytecode);
-	struct histogram_row model = { .name = NO_BYTECODE };
+	struct histogram_row model = { .name = NOT_INTERPRETED };
 
 	if (line->bytecode_name) {
 		model.mnemonic = profile_string(profile, line->bytecode_name);
@@ -180,4 +181,17 @@ void histogram_destroy(struct histogram *histogram)
 	g_ptr_array_unref(histogram->rows);
 	g_hash_table_unref(histogram->texts);
 	g_free(histogram);
+}
+
+double histogram_unknown_percent(const struct histogram *histogram)
+{
+	const char *name = histogram->key->source == OF_BYTECODES ? NOT_INTERPRETED : UNKNOWN_NAME;
+	uint64_t unknown = 0;
+
+	for (size_t i = 0; i < histogram->rows->len; i++) {
+		const struct histogram_row *row = histogram->rows->pdata[i];
+
+		unknown += g_str_equal(row->name, name) ? row->self->weight : 0;
+	}
+	return percent(unknown, histogram->code->totals->weight);
 }

@@ -25,9 +25,6 @@ struct histogram_key_info {
 
 extern const struct histogram_key_info histogram_keys[HISTOGRAM_KEY_COUNT];
 
-/* The row of all ticks outside interpreters. */
-#define NO_BYTECODE "[no bytecode]"
-
 /* Strings are not yet escaped, and "" where they do not apply. */
 struct histogram_row {
 	const char *name; /* FILE:LINE, a mnemonic, two of them, or [unknown] */
@@ -53,3 +50,6 @@ typedef struct histogram {
 struct histogram *histogram_create(const struct hot_code *code, enum histogram_key key, bool no_inline);
 void histogram_destroy(struct histogram *histogram);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Histogram, histogram_destroy)
+
+/* The percentage of the weight that has no known line, instruction or bytecode. */
+double histogram_unknown_percent(const struct histogram *histogram);

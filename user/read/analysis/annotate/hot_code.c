@@ -235,3 +235,32 @@ GPtrArray *hot_code_find(const struct hot_code *code, const char *name, GError *
 		     name);
 	return NULL;
 }
+
+/* A function's first instruction has a line if its lines were recorded. */
+static GArray *list_incomplete(const struct hot_code *code, const GPtrArray *functions, bool wants_lines)
+{
+	GArray *ids = g_array_new(FALSE, FALSE, sizeof(profile_id));
+
+	for (size_t i = 0; i < functions->len; i++) {
+		const struct hot_function *function = functions->pdata[i];
+
+		if (!code_index_piece(code->index, function->function, 0) ||
+		    (wants_lines && !code_index_line(code->index, function->function, 0)))
+			g_array_append_val(ids, function->function);
+	}
+	return ids;
+}
+
+struct hot_code *hot_code_complete(struct hot_code *code, const GPtrArray *functions,
+				   struct code_loader loader)
+{
+	g_autoptr(GArray) incomplete = list_incomplete(code, functions, loader.wants_lines);
+	const struct events *events = code->events;
+	bool full_names = code->full_names;
+
+	if (!incomplete->len)
+		return code;
+	hot_code_destroy(code);
+	load_code(loader, incomplete);
+	return hot_code_create(events, full_names);
+}

@@ -6,6 +6,7 @@
 #pragma once
 
 #include "read/analysis/annotate/code_index.h"
+#include "read/analysis/annotate/code_loader.h"
 #include "read/query/events.h"
 
 /* The self ticks of one event at one location. */
@@ -42,6 +43,13 @@ typedef struct hot_code {
 struct hot_code *hot_code_create(const struct events *events, bool full_names);
 void hot_code_destroy(struct hot_code *code);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(HotCode, hot_code_destroy)
+
+/*
+ * Loads what the profile lacks of the code of @functions, which are of @code. That changes the profile, so it
+ * takes @code and returns the one to use from then on.
+ */
+struct hot_code *hot_code_complete(struct hot_code *code, const GPtrArray *functions,
+				   struct code_loader loader);
 
 /* Puts the heavier first, going by the first of @count events that tells them apart. */
 int costs_compare(const struct cost *a, const struct cost *b, size_t count);
