@@ -1,6 +1,5 @@
 #include "base/clock.h"
 #include "base/text.h"
-#include "read/render/info.h"
 #include "read/render/views.h"
 #include "unit/support/scene.h"
 

@@ -2,7 +2,7 @@
 
 #include "cli/cli.h"
 #include "cli/query.h"
-#include "read/render/info.h"
+#include "read/render/views.h"
 
 #define INFO_OPTION_FORMAT 0x100
 

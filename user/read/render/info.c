@@ -1,6 +1,6 @@
-#include "read/render/info.h"
-
+/* What recordings hold, what they lost and where their bytes went: the output of `info`. */
 #include <inttypes.h>
+#include <math.h>
 
 #include "base/clock.h"
 #include "base/hash.h"
@@ -9,11 +9,10 @@
 #include "read/analysis/ranking.h"
 #include "read/analysis/summary.h"
 #include "read/query/time_range.h"
-#include "read/render/file_layout.h"
 #include "read/render/heading.h"
-#include "read/render/table.h"
+#include "read/render/views.h"
 
-#define LABEL_WIDTH 22
+#define FACT_NAME_WIDTH 22
 
 struct term {
 	const char *key;
@@ -61,7 +60,7 @@ static const struct {
 	{ "unwind", offsetof(struct profile_run, unwind) },
 };
 
-/* Its distinct values over all runs, comma-separated. */
+/* The distinct values, over all runs, of the member at @offset; comma-separated. */
 static char *run_string(const struct profile *profile, size_t offset)
 {
 	g_autoptr(GHashTable) seen = g_hash_table_new(NULL, NULL);
@@ -130,7 +129,7 @@ static char *note_text(const struct profile *profile, profile_id id)
 	return note->process ? g_strconcat(label, ": ", text, NULL) : g_strdup(text);
 }
 
-/* Every window of an agent may repeat one. */
+/* Every window of an agent may repeat a note. */
 static GPtrArray *distinct_notes(const struct profile *profile)
 {
 	g_autoptr(GHashTable) seen = g_hash_table_new(g_str_hash, g_str_equal);
@@ -149,7 +148,7 @@ static GPtrArray *distinct_notes(const struct profile *profile)
 
 static void append_share(GString *out, const char *label, uint64_t part, uint64_t whole, const char *of)
 {
-	table_fact(out, LABEL_WIDTH, label, "%" PRIu64 " (%.1f%% of %s)", part, percent(part, whole), of);
+	table_fact(out, FACT_NAME_WIDTH, label, "%" PRIu64 " (%.1f%% of %s)", part, percent(part, whole), of);
 }
 
 static void append_runs(GString *out, const struct profile *profile, const struct summary *summary)
@@ -161,22 +160,22 @@ static void append_runs(GString *out, const struct profile *profile, const struc
 	for (size_t i = 0; i < G_N_ELEMENTS(run_strings); i++) {
 		g_autofree char *value = run_string(profile, run_strings[i].offset);
 
-		table_fact(out, LABEL_WIDTH, run_strings[i].key, "%s", value);
+		table_fact(out, FACT_NAME_WIDTH, run_strings[i].key, "%s", value);
 	}
 	for (unsigned int i = 0; i < labels->len; i++)
-		table_fact(out, LABEL_WIDTH, "label", "%s", (const char *)labels->pdata[i]);
+		table_fact(out, FACT_NAME_WIDTH, "label", "%s", (const char *)labels->pdata[i]);
 	if (summary->runs != 1)
-		table_fact(out, LABEL_WIDTH, "runs", "%u", summary->runs);
-	table_fact(out, LABEL_WIDTH, "start", "%s", start);
-	table_fact(out, LABEL_WIDTH, "duration", "%.3f s", (double)summary->duration_ns / NS_PER_SECOND);
-	table_fact(out, LABEL_WIDTH, "CPUs", "%s%u", summary->cpus_differ ? "up to " : "",
+		table_fact(out, FACT_NAME_WIDTH, "runs", "%u", summary->runs);
+	table_fact(out, FACT_NAME_WIDTH, "start", "%s", start);
+	table_fact(out, FACT_NAME_WIDTH, "duration", "%.3f s", (double)summary->duration_ns / NS_PER_SECOND);
+	table_fact(out, FACT_NAME_WIDTH, "CPUs", "%s%u", summary->cpus_differ ? "up to " : "",
 		   summary->most_cpus);
-	table_fact(out, LABEL_WIDTH, "event", "%s", event->name);
+	table_fact(out, FACT_NAME_WIDTH, "event", "%s", event->name);
 	if (event->most_hz)
-		table_fact(out, LABEL_WIDTH, "rate", "%s%u Hz",
+		table_fact(out, FACT_NAME_WIDTH, "rate", "%s%u Hz",
 			   event->least_hz != event->most_hz ? "up to " : "", event->most_hz);
 	else
-		table_fact(out, LABEL_WIDTH, "period", "%s%" PRIu64 " %s",
+		table_fact(out, FACT_NAME_WIDTH, "period", "%s%" PRIu64 " %s",
 			   event->least_period != event->most_period ? "up to " : "", event->most_period,
 			   event->unit);
 }
@@ -184,19 +183,19 @@ static void append_runs(GString *out, const struct profile *profile, const struc
 static void append_input(GString *out, const struct input_facts *input)
 {
 	if (input->has_range)
-		table_fact(out, LABEL_WIDTH, "chosen", "%s to %s", time_text(input->range.since).text,
+		table_fact(out, FACT_NAME_WIDTH, "chosen", "%s to %s", time_text(input->range.since).text,
 			   time_text(input->range.until).text);
 	for (unsigned int i = 0; i < input->skipped->len; i++)
-		table_fact(out, LABEL_WIDTH, "left out", "%s",
+		table_fact(out, FACT_NAME_WIDTH, "left out", "%s",
 			   g_array_index(input->skipped, struct skipped_file, i).reason);
 }
 
 static void append_ticks(GString *out, const struct summary *summary)
 {
 	g_string_append(out, "\nTicks:\n");
-	table_fact(out, LABEL_WIDTH, "ticks", "%" PRIu64, summary->ticks);
+	table_fact(out, FACT_NAME_WIDTH, "ticks", "%" PRIu64, summary->ticks);
 	if (summary->skipped)
-		table_fact(out, LABEL_WIDTH, "filtered out", "%" PRIu64, summary->skipped);
+		table_fact(out, FACT_NAME_WIDTH, "filtered out", "%" PRIu64, summary->skipped);
 	append_share(out, "named", summary->ticks - summary->unnamed, summary->ticks, "ticks");
 	append_share(out, "whole stacks", summary->by_stop[STOP_ROOT], summary->ticks, "ticks");
 	append_share(out, "in user mode", summary->user_mode, summary->ticks, "ticks");
@@ -215,10 +214,10 @@ static void append_ticks(GString *out, const struct summary *summary)
 static void append_imported(GString *out, const struct summary *summary, const struct recording_facts *facts)
 {
 	g_string_append(out, "Folded stacks, with no time, rate, CPUs or PIDs:\n");
-	table_fact(out, LABEL_WIDTH, "size", "%" PRIu64 " bytes", facts->file_bytes);
-	table_fact(out, LABEL_WIDTH, "samples", "%" PRIu64, summary->ticks);
+	table_fact(out, FACT_NAME_WIDTH, "size", "%" PRIu64 " bytes", facts->file_bytes);
+	table_fact(out, FACT_NAME_WIDTH, "samples", "%" PRIu64, summary->ticks);
 	if (summary->skipped)
-		table_fact(out, LABEL_WIDTH, "filtered out", "%" PRIu64, summary->skipped);
+		table_fact(out, FACT_NAME_WIDTH, "filtered out", "%" PRIu64, summary->skipped);
 	append_share(out, "named", summary->ticks - summary->unnamed, summary->ticks, "samples");
 	append_share(out, "marked as truncated", summary->ticks - summary->by_stop[STOP_ROOT], summary->ticks,
 		     "samples");
@@ -231,6 +230,136 @@ static struct recording_facts encoded_part(const struct recording_facts *facts)
 
 	part.file_bytes -= part.imported_bytes;
 	return part;
+}
+
+static const struct {
+	const char *key;
+	const char *words;
+	unsigned int fixed_bytes;
+} varint_widths[VARINT_WIDTHS] = { { "varints_32", "32-bit", 4 }, { "varints_64", "64-bit", 8 } };
+
+static const char *kind_name(size_t kind)
+{
+	return kind ? record_schemas[kind].name : "unknown";
+}
+
+static uint64_t cut_bytes(const struct recording_facts *facts)
+{
+	return facts->file_bytes - facts->encoding.header_bytes - facts->encoding.stored_bytes;
+}
+
+static uint64_t fixed_bytes(const struct encoding *encoding, size_t width)
+{
+	return encoding->varints[width].count * varint_widths[width].fixed_bytes;
+}
+
+/* Negative where the coding costs more than it saves. */
+static int64_t saving(uint64_t before, uint64_t after)
+{
+	return (int64_t)(before - after);
+}
+
+static void append_part(GString *out, const char *label, uint64_t bytes, uint64_t whole)
+{
+	g_string_append_printf(out, "  %-22s %10" PRIu64 " %6.1f%%", label, bytes, percent(bytes, whole));
+}
+
+static void append_file(GString *out, const struct recording_facts *facts, uint64_t ticks)
+{
+	const struct encoding *encoding = &facts->encoding;
+	int64_t saved = saving(encoding->unpacked_bytes, encoding->stored_bytes);
+
+	g_string_append_printf(out, "\n%-24s %10s %7s\n", "File:", "bytes", "%");
+	append_part(out, "headers", encoding->header_bytes, facts->file_bytes);
+	g_string_append_printf(out, "  with %" PRIu64 " chunk%s\n", encoding->chunks,
+			       plural(encoding->chunks));
+	append_part(out, "records, compressed", encoding->stored_bytes, facts->file_bytes);
+	g_string_append_printf(out, "  zstd saves %" PRId64 " (%.1f%%)\n", saved,
+			       percent(saved, encoding->unpacked_bytes));
+	if (cut_bytes(facts)) {
+		append_part(out, "a chunk, cut off", cut_bytes(facts), facts->file_bytes);
+		g_string_append_c(out, '\n');
+	}
+	append_part(out, "all", facts->file_bytes, facts->file_bytes);
+	if (ticks)
+		g_string_append_printf(out, "  %.2f bytes a tick", (double)facts->file_bytes / ticks);
+	g_string_append_c(out, '\n');
+}
+
+static void append_records(GString *out, const struct encoding *encoding)
+{
+	g_string_append_printf(out, "\n%-24s %10s %7s %10s\n", "Records, unpacked:", "bytes", "%", "rows");
+	for (size_t kind = 0; kind < RECORD_KIND_COUNT; kind++) {
+		if (!encoding->kinds[kind].records)
+			continue;
+		append_part(out, kind_name(kind), encoding->kinds[kind].bytes, encoding->unpacked_bytes);
+		g_string_append_printf(out, " %10" PRIu64 "\n", encoding->kinds[kind].rows);
+	}
+	append_part(out, "all", encoding->unpacked_bytes, encoding->unpacked_bytes);
+	g_string_append_c(out, '\n');
+}
+
+static void append_varints(GString *out, const struct encoding *encoding)
+{
+	g_string_append_printf(out, "\n%-24s %10s %10s %12s  %s\n", "Varints in records:", "count", "bytes",
+			       "fixed width", "saving");
+	for (size_t width = 0; width < VARINT_WIDTHS; width++) {
+		const struct varint_use *use = &encoding->varints[width];
+		uint64_t fixed = fixed_bytes(encoding, width);
+
+		g_string_append_printf(
+			out, "  %-22s %10" PRIu64 " %10" PRIu64 " %12" PRIu64 "  %" PRId64 " (%.1f%%)\n",
+			varint_widths[width].words, use->count, use->bytes, fixed, saving(fixed, use->bytes),
+			percent(saving(fixed, use->bytes), fixed));
+	}
+}
+
+/* Accounts for every byte of the files. @ticks are all those in them, of every event and before any filter.
+ */
+static void append_encoding(GString *out, const struct recording_facts *facts, uint64_t ticks)
+{
+	append_file(out, facts, ticks);
+	append_records(out, &facts->encoding);
+	append_varints(out, &facts->encoding);
+}
+
+static json_t *records_json(const struct encoding *encoding)
+{
+	json_t *records = json_object();
+
+	for (size_t kind = 0; kind < RECORD_KIND_COUNT; kind++) {
+		const struct record_use *use = &encoding->kinds[kind];
+
+		json_object_set_new(records, kind_name(kind),
+				    json_pack("{so so so so}", "records", count_json(use->records), "rows",
+					      count_json(use->rows), "bytes", count_json(use->bytes),
+					      "percent", percent_json(use->bytes, encoding->unpacked_bytes)));
+	}
+	return records;
+}
+
+static json_t *encoding_json(const struct recording_facts *facts, uint64_t ticks)
+{
+	const struct encoding *encoding = &facts->encoding;
+	json_t *object = json_pack(
+		"{so so so so so sI so so}", "chunks", count_json(encoding->chunks), "header_bytes",
+		count_json(encoding->header_bytes), "compressed_bytes", count_json(encoding->stored_bytes),
+		"cut_bytes", count_json(cut_bytes(facts)), "unpacked_bytes",
+		count_json(encoding->unpacked_bytes), "zstd_saved_bytes",
+		(json_int_t)saving(encoding->unpacked_bytes, encoding->stored_bytes), "bytes_per_tick",
+		ticks ? json_real(round(100.0 * facts->file_bytes / ticks) / 100) : json_null(), "records",
+		records_json(encoding));
+
+	for (size_t width = 0; width < VARINT_WIDTHS; width++) {
+		const struct varint_use *use = &encoding->varints[width];
+		uint64_t fixed = fixed_bytes(encoding, width);
+
+		json_object_set_new(object, varint_widths[width].key,
+				    json_pack("{so so so sI}", "count", count_json(use->count), "bytes",
+					      count_json(use->bytes), "fixed_width_bytes", count_json(fixed),
+					      "saved_bytes", (json_int_t)saving(fixed, use->bytes)));
+	}
+	return object;
 }
 
 void info_text(GString *out, const struct profile *profile, const struct tally *tally,
@@ -246,19 +375,20 @@ void info_text(GString *out, const struct profile *profile, const struct tally *
 		return;
 	}
 	g_string_append(out, "Recording:\n");
-	table_fact(out, LABEL_WIDTH, "format", "version %u.%u", facts->major, facts->minor);
-	table_fact(out, LABEL_WIDTH, "size", "%" PRIu64 " bytes", facts->file_bytes);
-	table_fact(out, LABEL_WIDTH, "complete", "%s", facts->complete ? "yes" : "no: it has no end marker");
+	table_fact(out, FACT_NAME_WIDTH, "format", "version %u.%u", facts->major, facts->minor);
+	table_fact(out, FACT_NAME_WIDTH, "size", "%" PRIu64 " bytes", facts->file_bytes);
+	table_fact(out, FACT_NAME_WIDTH, "complete", "%s",
+		   facts->complete ? "yes" : "no: it has no end marker");
 	if (facts->unknown_records)
-		table_fact(out, LABEL_WIDTH, "unknown records", "%" PRIu64 ", skipped",
+		table_fact(out, FACT_NAME_WIDTH, "unknown records", "%" PRIu64 ", skipped",
 			   facts->unknown_records);
 	append_runs(out, profile, &summary);
 	append_input(out, input);
 	append_ticks(out, &summary);
 	g_string_append(out, "\nCounters:\n");
 	for (size_t i = 0; i < COUNTER_COUNT; i++)
-		table_fact(out, LABEL_WIDTH, counter_terms[i].words, "%" PRIu64, summary.counters[i]);
-	file_layout_text(out, &encoded, input->ticks);
+		table_fact(out, FACT_NAME_WIDTH, counter_terms[i].words, "%" PRIu64, summary.counters[i]);
+	append_encoding(out, &encoded, input->ticks);
 
 	g_autoptr(GPtrArray) notes = distinct_notes(profile);
 
@@ -278,63 +408,49 @@ static json_t *counts_json(const struct term *terms, const uint64_t *counts, siz
 	return object;
 }
 
+/* A figure that folded stacks do not have. */
+static json_t *if_recorded(const struct summary *summary, json_t *value)
+{
+	if (event_has(&summary->event, RUN_COUNTERS))
+		return value;
+	json_decref(value);
+	return json_null();
+}
+
 static json_t *figures_json(const struct summary *summary, const struct recording_facts *facts)
 {
+	bool is_recorded = event_has(&summary->event, RUN_COUNTERS);
 	const struct {
 		const char *key;
 		uint64_t count;
+		bool is_known;
 	} figures[] = {
-		{ "format_version", facts->major },
-		{ "format_minor_version", facts->minor },
-		{ "file_bytes", facts->file_bytes },
-		{ "unknown_records", facts->unknown_records },
-		{ "ticks", summary->ticks },
-		{ "filtered_ticks", summary->skipped },
-		{ "lost", summary->counters[COUNTER_LOST] },
-		{ "whole_stacks", summary->by_stop[STOP_ROOT] },
-		{ "user_stacks", summary->user_stacks },
-		{ "unwound_in_kernel", summary->unwound_in_kernel },
-		{ "user_mode_ticks", summary->user_mode },
-		{ "whole_user_mode_ticks", summary->whole_user_mode },
-		{ "named_ticks", summary->ticks - summary->unnamed },
-		{ "unaccounted", summary->by_kind[CODE_UNMAPPED] },
-		{ "runs", summary->runs },
-		{ "cpus", summary->most_cpus },
-		{ "hz", summary->event.most_hz },
-		{ "start_ns", summary->start_ns },
-		{ "duration_ns", summary->duration_ns },
+		{ "format_version", facts->major, is_recorded || facts->major },
+		{ "format_minor_version", facts->minor, is_recorded || facts->major },
+		{ "file_bytes", facts->file_bytes, true },
+		{ "unknown_records", facts->unknown_records, true },
+		{ "ticks", summary->ticks, true },
+		{ "filtered_ticks", summary->skipped, true },
+		{ "lost", summary->counters[COUNTER_LOST], is_recorded },
+		{ "whole_stacks", summary->by_stop[STOP_ROOT], is_recorded },
+		{ "user_stacks", summary->user_stacks, is_recorded },
+		{ "unwound_in_kernel", summary->unwound_in_kernel, is_recorded },
+		{ "user_mode_ticks", summary->user_mode, is_recorded },
+		{ "whole_user_mode_ticks", summary->whole_user_mode, is_recorded },
+		{ "named_ticks", summary->ticks - summary->unnamed, true },
+		{ "unaccounted", summary->by_kind[CODE_UNMAPPED], is_recorded },
+		{ "runs", summary->runs, is_recorded },
+		{ "cpus", summary->most_cpus, is_recorded },
+		{ "hz", summary->event.most_hz, is_recorded },
+		{ "start_ns", summary->start_ns, is_recorded },
+		{ "duration_ns", summary->duration_ns, is_recorded },
 	};
-	json_t *object = json_object();
+	struct table_line line = table_json_line(json_object());
 
 	for (size_t i = 0; i < G_N_ELEMENTS(figures); i++)
-		json_object_set_new(object, figures[i].key, count_json(figures[i].count));
-	return object;
-}
-
-static void blank_unknowns(json_t *object, const struct recording_facts *facts)
-{
-	static const char *const keys[] = { "lost",
-					    "whole_stacks",
-					    "user_stacks",
-					    "unwound_in_kernel",
-					    "user_mode_ticks",
-					    "whole_user_mode_ticks",
-					    "unaccounted",
-					    "runs",
-					    "cpus",
-					    "hz",
-					    "start",
-					    "start_ns",
-					    "duration_ns",
-					    "stop_reasons",
-					    "counters" };
-
-	for (size_t i = 0; i < G_N_ELEMENTS(keys); i++)
-		json_object_set_new(object, keys[i], json_null());
-	if (facts->major)
-		return;
-	json_object_set_new(object, "format_version", json_null());
-	json_object_set_new(object, "format_minor_version", json_null());
+		table_field(&line, figures[i].key,
+			    figures[i].is_known ? COUNT_CELL(figures[i].count) : NO_CELL);
+	return line.object;
 }
 
 void info_json(GString *out, const struct profile *profile, const struct tally *tally,
@@ -347,7 +463,7 @@ void info_json(GString *out, const struct profile *profile, const struct tally *
 	struct recording_facts encoded = encoded_part(facts);
 	g_autoptr(GPtrArray) texts = distinct_notes(profile);
 
-	json_object_set_new(object, "start", text_json(start));
+	json_object_set_new(object, "start", if_recorded(&summary, text_json(start)));
 	json_object_set_new(object, "complete", json_boolean(facts->complete));
 	json_object_set_new(object, "event", text_json(summary.event.name));
 	for (size_t i = 0; i < G_N_ELEMENTS(run_strings); i++) {
@@ -356,15 +472,16 @@ void info_json(GString *out, const struct profile *profile, const struct tally *
 		json_object_set_new(object, run_strings[i].key, text_json(value));
 	}
 	json_object_set_new(object, "labels", labels_json(profile));
-	json_object_set_new(object, "stop_reasons",
-			    counts_json(stop_terms, summary.by_stop, G_N_ELEMENTS(stop_terms)));
-	json_object_set_new(object, "counters", counts_json(counter_terms, summary.counters, COUNTER_COUNT));
+	json_object_set_new(
+		object, "stop_reasons",
+		if_recorded(&summary, counts_json(stop_terms, summary.by_stop, G_N_ELEMENTS(stop_terms))));
+	json_object_set_new(
+		object, "counters",
+		if_recorded(&summary, counts_json(counter_terms, summary.counters, COUNTER_COUNT)));
 	json_object_set_new(object, "encoding",
-			    encoded.file_bytes ? file_layout_json(&encoded, input->ticks) : json_null());
+			    encoded.file_bytes ? encoding_json(&encoded, input->ticks) : json_null());
 	json_object_set_new(object, "notes", texts_json(texts));
 	input_add_json(object, input);
-	if (!event_has(&summary.event, RUN_COUNTERS))
-		blank_unknowns(object, facts);
 	text_append_json(out, object, JSON_INDENT(2));
 	g_string_append_c(out, '\n');
 }

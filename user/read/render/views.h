@@ -8,6 +8,7 @@
 #include "read/analysis/call_tree.h"
 #include "read/analysis/diff/gate.h"
 #include "read/analysis/ranking.h"
+#include "read/query/query.h"
 #include "read/render/table.h"
 
 /* The heading, the tables by symbol, library and process, and Stats. It is only text. */
@@ -18,6 +19,12 @@ size_t ranking_write(GString *out, const struct ranking *ranking, const struct t
 size_t histogram_write(GString *out, const struct histogram *histogram, const struct table_style *style);
 
 void call_tree_write(GString *out, const struct call_tree *tree, const struct table_style *style);
+
+/* What recordings hold and what they lost. It is no table, and has no CSV. */
+void info_text(GString *out, const struct profile *profile, const struct tally *tally,
+	       const struct input_facts *input);
+void info_json(GString *out, const struct profile *profile, const struct tally *tally,
+	       const struct input_facts *input);
 
 /* Returns how many rows it showed. @gate is NULL if there is no gate. */
 size_t diff_write(GString *out, const struct diff *diff, const struct gate *gate,
