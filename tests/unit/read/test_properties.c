@@ -45,6 +45,7 @@ static void change_profile(GRand *random, struct profile *profile)
 	enum record_kind kind = g_rand_int_range(random, RECORD_STRINGS, RECORD_KIND_COUNT);
 	union {
 		uint64_t words[MAX_COLUMNS];
+		struct profile_run run; /* it has members that are no columns */
 		struct amendment amendment;
 		struct run_progress progress;
 	} row = { { 0 } };
