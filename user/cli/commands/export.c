@@ -20,7 +20,8 @@ struct request {
 	struct sources *sources;
 	bool has_source_dir;
 	const struct exporter *exporter;
-	struct export_request export;
+	const char *title;
+	double cutoff; /* negative unless given */
 };
 
 static const char help[] = "Examples:\n"
@@ -150,11 +151,11 @@ static void check_options(const struct argp_state *state, const struct request *
 		cli_usage_error(state,
 				"%s is binary, so it is not written to a terminal; name a file with -o",
 				exporter->name);
-	if (request->export.cutoff >= 0 && !(exporter->options & EXPORT_TAKES_CUTOFF))
+	if (request->cutoff >= 0 && !(exporter->options & EXPORT_TAKES_CUTOFF))
 		cli_usage_error(state, "--cutoff is for --format %s; %s keeps every tick",
 				list_formats(EXPORT_TAKES_CUTOFF, LIST_SORTED_NAMES, " and "),
 				exporter->name);
-	if (request->export.title && !(exporter->options & EXPORT_TAKES_TITLE))
+	if (request->title && !(exporter->options & EXPORT_TAKES_TITLE))
 		cli_usage_error(state, "--title is for --format %s",
 				list_formats(EXPORT_TAKES_TITLE, LIST_SORTED_NAMES, " and "));
 	if (wants_code(request) && !(exporter->options & EXPORT_TAKES_CODE))
@@ -206,10 +207,10 @@ static error_t parse_option(int key, char *argument, struct argp_state *state)
 		request->shared->output = request->shared->audience.output = argument;
 		return 0;
 	case OPTION_CUTOFF:
-		request->export.cutoff = cli_parse_cutoff(state, argument);
+		request->cutoff = cli_parse_cutoff(state, argument);
 		return 0;
 	case OPTION_TITLE:
-		request->export.title = argument;
+		request->title = argument;
 		return 0;
 	case OPTION_SOURCE_DIR:
 		add_source_dir(state, request, argument);
@@ -222,29 +223,22 @@ static error_t parse_option(int key, char *argument, struct argp_state *state)
 	}
 }
 
-static struct hot_code *load_picked_code(void *context, code_picker *pick)
+static void run_exporter(GString *out, const struct request *request, const struct query_result *result)
 {
-	const struct request *request = context;
-	const struct query_result *result = request->export.result;
+	g_autoptr(GPtrArray) notes = g_ptr_array_new_with_free_func(g_free);
 	struct code_loader loader = { request->debug->io, result->profile, request->debug->directories,
 				      .wants_lines = true };
-	struct hot_code *code = hot_code_create(result->events, request->shared->query.naming.full_names);
-	g_autoptr(GPtrArray) picked = pick(code);
+	struct export_request export = {
+		.result = result,
+		.naming = request->shared->query.naming,
+		.notes = notes,
+		.title = request->title,
+		.cutoff = request->cutoff,
+		.loader = reads_store(request->shared) ? NULL : &loader,
+		.sources = request->has_source_dir ? request->sources : NULL,
+	};
 
-	return hot_code_complete(code, picked, loader);
-}
-
-static void run_exporter(GString *out, struct request *request)
-{
-	struct export_request *export = &request->export;
-	g_autoptr(GPtrArray) notes = g_ptr_array_new_with_free_func(g_free);
-
-	export->naming = request->shared->query.naming;
-	export->notes = notes;
-	export->load_code = reads_store(request->shared) ? NULL : load_picked_code;
-	export->context = request;
-	export->sources = request->has_source_dir ? request->sources : NULL;
-	request->exporter->write(out, export);
+	request->exporter->write(out, &export);
 	for (size_t i = 0; i < notes->len && !request->shared->query.quiet; i++)
 		cli_note("%s", (const char *)notes->pdata[i]);
 }
@@ -264,10 +258,7 @@ int command_export(int argc, char **argv)
 	g_auto(QueryResult) result = { 0 };
 	g_auto(DebugOptions) debug = { .io = io };
 	g_autoptr(Sources) sources = sources_create(io);
-	struct request request = { .shared = &shared,
-				   .debug = &debug,
-				   .sources = sources,
-				   .export = { .result = &result, .cutoff = -1, .io = io } };
+	struct request request = { .shared = &shared, .debug = &debug, .sources = sources, .cutoff = -1 };
 	g_autoptr(GError) error = NULL;
 
 	cli_parse(&argp, argc, argv, 0, &request);
@@ -276,7 +267,7 @@ int command_export(int argc, char **argv)
 
 	g_autoptr(GString) out = g_string_new(NULL);
 
-	run_exporter(out, &request);
+	run_exporter(out, &request, &result);
 	/* The output may then hold source and code that some who can read the recordings cannot read. */
 	if (wants_code(&request))
 		audience_make_private(&shared.audience);

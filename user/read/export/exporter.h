@@ -9,7 +9,7 @@
  */
 #pragma once
 
-#include "read/analysis/annotate/hot_code.h"
+#include "read/analysis/annotate/code_loader.h"
 #include "read/analysis/annotate/sources.h"
 #include "read/query/query.h"
 
@@ -20,9 +20,6 @@ enum export_option {
 	EXPORT_TAKES_CODE = 1 << 2, /* --source-dir and --debug-dir */
 };
 
-/* Returns those of @code's functions that are to be annotated. */
-typedef GPtrArray *code_picker(const struct hot_code *code);
-
 struct export_request {
 	const struct query_result *result; /* most formats need only its profile and its tally */
 	struct naming naming;
@@ -31,15 +28,9 @@ struct export_request {
 	const char *title; /* NULL unless given */
 	double cutoff;     /* in percent, and negative unless given */
 
-	/*
-	 * For EXPORT_TAKES_CODE. load_code() returns the hot code, with bytes and lines for the functions
-	 * that
-	 * @pick returns, and may add rows to the profile. It is NULL if the input has no instructions.
-	 */
-	struct hot_code *(*load_code)(void *context, code_picker *pick);
-	void *context;
-	struct sources *sources; /* NULL unless --source-dir was given */
-	struct io_context *io;
+	/* For EXPORT_TAKES_CODE. */
+	const struct code_loader *loader; /* NULL if the input keeps no instructions */
+	struct sources *sources;          /* NULL unless --source-dir was given */
 };
 
 struct exporter {

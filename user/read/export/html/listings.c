@@ -126,10 +126,14 @@ static GPtrArray *choose_hottest(const struct hot_code *code)
 
 json_t *listings_data(const struct export_request *request, const uint32_t *labels, size_t count)
 {
-	if (!request->load_code)
+	if (!request->loader)
 		return json_array();
 
-	g_autoptr(HotCode) code = request->load_code(request->context, choose_hottest);
+	g_autoptr(HotCode) code = hot_code_create(request->result->events, request->naming.full_names);
+	g_autoptr(GPtrArray) wanted = choose_hottest(code);
+
+	code = hot_code_complete(code, wanted, *request->loader);
+
 	g_autoptr(GPtrArray) chosen = choose_hottest(code);
 	json_t *list = json_array();
 
@@ -142,7 +146,7 @@ json_t *listings_data(const struct export_request *request, const uint32_t *labe
 		if (request->sources && annotation->lines->len)
 			annotation_add_source(
 				annotation, request->sources,
-				library_built_ns(request->io, code->profile, function->library));
+				library_built_ns(request->loader->io, code->profile, function->library));
 		/* Of some functions, such as those of folded stacks, only the name is known. */
 		if (label && (function->size || annotation->machine || annotation->lines->len))
 			json_array_append_new(list, listing_data(annotation, label));
