@@ -319,7 +319,7 @@ static void build_index(struct frame_section *section, const char *name)
 	struct cfi_entry entry;
 	struct fde fde;
 
-	for (uint64_t at = section->position_base; read_entry(section, at, NULL, &entry);
+	for (uint64_t at = section->position_base; read_entry(section, at, &section->fde_buffer, &entry);
 	     at = entry.next_position) {
 		if (!parse_fde(section, entry, &fde) || is_dropped(&dropped, &fde) ||
 		    fde.start - section->start_base > INT32_MAX)

@@ -168,17 +168,17 @@ static void fill_with_generated(struct address_space *space, const struct mappin
 {
 	for (uint64_t at = area->start; at < area->end;) {
 		size_t index = first_above(space, at);
-		const struct mapping *next =
-			index < space->mappings->len ? address_space_at(space, index) : NULL;
+		bool has_next = index < space->mappings->len;
+		const struct mapping *next = has_next ? address_space_at(space, index) : NULL;
 
-		if (next && next->start <= at && next->kind == MAPPING_GENERATED) {
+		if (has_next && next->start <= at && next->kind == MAPPING_GENERATED) {
 			at = next->end;
 			continue;
 		}
 		struct mapping piece = mapping_copy(area);
 
 		piece.start = at;
-		if (next)
+		if (has_next)
 			piece.end = MIN(area->end, next->start > at ? next->start : next->end);
 		address_space_unmap(space, piece.start, piece.end);
 		g_array_insert_val(space->mappings, first_above(space, at), piece);
