@@ -9,6 +9,7 @@
 #include "base/text.h"
 #include "cli/commands/next_step.h"
 #include "read/analysis/annotate/histogram.h"
+#include "read/render/heading.h"
 #include "read/render/listing.h"
 #include "read/render/views.h"
 
@@ -161,6 +162,7 @@ static const char *table(struct fixture *fixture, enum histogram_key key, double
 {
 	g_autoptr(Histogram) histogram = histogram_create(view(fixture), key, false);
 
+	heading_append(fixture->out, histogram->code->events);
 	histogram_write(fixture->out, histogram, &(struct table_style){ .cutoff = cutoff });
 	return fixture->out->str;
 }
