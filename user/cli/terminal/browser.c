@@ -22,7 +22,7 @@ struct browser {
 	bool typing;
 	struct page_request request;
 	enum ranking_key key_before_scope;
-	struct page page;
+	struct top_page page;
 	bool page_is_stale;
 	struct position in_table;
 	struct position in_text;
@@ -356,7 +356,7 @@ static void scroll(struct position *position, bool has_cursor, size_t lines, siz
 
 void browser_lay_out(struct browser *browser, struct screen_size size, struct screen_line *lines)
 {
-	const struct page *page = &browser->page;
+	const struct top_page *page = &browser->page;
 	struct position *position = position_of(browser);
 	size_t rows = size.rows;
 

@@ -90,7 +90,7 @@ static void filter_rows(struct ranking *ranking, const char *filter)
 	ranking->count = kept;
 }
 
-static void append_table(GString *out, struct page *page, const struct events *events,
+static void append_table(GString *out, struct top_page *page, const struct events *events,
 			 const struct page_request *request)
 {
 	const struct profile *profile = events->profile;
@@ -216,7 +216,7 @@ static size_t count_lines(const GString *text)
 	return count;
 }
 
-static void append_snapshot(GString *out, struct page *page, const struct snapshot *snapshot,
+static void append_snapshot(GString *out, struct top_page *page, const struct snapshot *snapshot,
 			    const struct page_request *request)
 {
 	g_autoptr(Events) events = tally_in_scope(snapshot, request);
@@ -245,11 +245,12 @@ static void append_snapshot(GString *out, struct page *page, const struct snapsh
 		append_tree(out, events, request);
 }
 
-void page_init(struct page *page, const struct snapshot *snapshot, const struct page_request *request)
+void page_init(struct top_page *page, const struct snapshot *snapshot, const struct page_request *request)
 {
 	g_autoptr(GString) out = g_string_new(request->kind == PAGE_HELP ? keys : NULL);
 
-	*page = (struct page){ .subjects = g_array_new(FALSE, FALSE, sizeof(struct subject)), .fixed = 1 };
+	*page = (struct top_page){ .subjects = g_array_new(FALSE, FALSE, sizeof(struct subject)),
+				   .fixed = 1 };
 	g_array_set_clear_func(page->subjects, (GDestroyNotify)subject_clear);
 	if (snapshot)
 		append_snapshot(out, page, snapshot, request);
@@ -260,7 +261,7 @@ void page_init(struct page *page, const struct snapshot *snapshot, const struct 
 	page->fixed = page->subjects->len ? page->count - page->subjects->len : MIN(page->fixed, page->count);
 }
 
-void page_deinit(struct page *page)
+void page_deinit(struct top_page *page)
 {
 	g_strfreev(page->lines);
 	g_array_unref(page->subjects);

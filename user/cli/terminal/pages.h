@@ -44,7 +44,7 @@ struct page_request {
 	struct io_context *io;
 };
 
-struct page {
+struct top_page {
 	char **lines;
 	size_t count;
 	size_t fixed;     /* the first lines, which do not scroll */
@@ -53,5 +53,5 @@ struct page {
 };
 
 /* @snapshot may be NULL. */
-void page_init(struct page *page, const struct snapshot *snapshot, const struct page_request *request);
-void page_deinit(struct page *page);
+void page_init(struct top_page *page, const struct snapshot *snapshot, const struct page_request *request);
+void page_deinit(struct top_page *page);
