@@ -22,7 +22,7 @@ typedef uint32_t profile_id;
 /* In generated code, the bits of an offset that tell one compilation from another. */
 #define COMPILATION_BITS (~(uint64_t)UINT32_MAX)
 
-/* Recordings store the numbers of the enumerations in this file: add to their ends, never renumber. */
+/* Recordings store the numbers of the next three enumerations: add to their ends, never renumber. */
 enum code_kind {
 	/* In no known mapping. */
 	CODE_UNMAPPED = 0,
@@ -52,8 +52,7 @@ enum counter {
 	COUNTER_TASK_EVENTS_LOST = 4,
 	/* CPU time that the recorder itself used, in nanoseconds. */
 	COUNTER_OWN_CPU_NS = 5,
-	/* 1 if the target was a command and ended by itself, so that the run is all of its work.
-	 */
+	/* 1 if the target was a command that ended by itself, so that the run is all of its work. */
 	COUNTER_FINISHED_COMMANDS = 6,
 	COUNTER_COUNT
 };
@@ -107,8 +106,7 @@ struct profile_run {
 	/* These grow while the run lasts. */
 	uint64_t duration_ns;
 	uint64_t counters[COUNTER_COUNT];
-	/* Of enum run_content, what its source did not record. profile_add_run() reconciles it with the
-	 * flags. */
+	/* The enum run_content that its source did not record. profile_add_run() keeps @flags in step. */
 	uint64_t lacks;
 };
 
@@ -130,12 +128,10 @@ struct profile_process {
 	uint32_t serial; /* tells apart the rows of one run */
 	profile_id name; /* string: the main thread's name. A process that renames itself gets a new row, same
 			    serial */
-	/* With the pid and the run's boot, these two identify it in any run. They are 0 if they are unknown.
-	 */
+	/* With the pid and the run's boot, these two identify it in any run. They are 0 if unknown. */
 	uint64_t start_ns; /* on the monotonic clock */
 	uint64_t exec_id;  /* the kernel's count, which each exec raises */
-	/* Never stored. A pool is a row with no pid that stands for many processes of one name, in any run.
-	 */
+	/* A pool is a row with no pid that stands for many processes of one name. It is never stored. */
 	uint32_t is_pool;
 	uint32_t pool_size; /* how many. It is 0 if they were not counted, and may then be of any host */
 };

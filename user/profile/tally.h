@@ -85,8 +85,7 @@ bool tally_has_overflowed(const struct tally *tally);
 /* The event that it was created for, or else that of its first sample, or 0. */
 profile_id tally_event(const struct tally *tally);
 
-/* What the samples were chosen from, if a query chose them (read/query/query.h), or else NULL. It is
- * borrowed. */
+/* What a query (read/query/query.h) chose the samples from, or NULL. The tally borrows it. */
 const struct input_facts *tally_input(const struct tally *tally);
 void tally_set_input(struct tally *tally, const struct input_facts *input);
 

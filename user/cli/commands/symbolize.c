@@ -13,6 +13,7 @@
 #include "profile/format/writer.h"
 #include "profile/locator.h"
 #include "read/import/importer.h"
+#include "read/query/input_files.h"
 
 #define PROGRESS_INTERVAL (2 * NS_PER_SECOND)
 
@@ -69,15 +70,6 @@ static bool cannot_write(const char *path, const char *cause, GError **error)
 	return fail(error, "cannot write %s: %s. Choose another place with -o", path, cause);
 }
 
-static bool is_same_file(const char *a, const char *b)
-{
-	struct stat first;
-	struct stat second;
-
-	return !stat(a, &first) && !stat(b, &second) && first.st_dev == second.st_dev &&
-	       first.st_ino == second.st_ino;
-}
-
 static bool loses_nothing(const struct recording_facts *facts, const char *input, const char *output,
 			  GError **error)
 {
@@ -92,7 +84,7 @@ static bool loses_nothing(const struct recording_facts *facts, const char *input
 			error,
 			"%s holds data from a later sysprof, which this one would lose. Use the later one",
 			input);
-	if (!facts->complete && is_same_file(input, output))
+	if (!facts->complete && is_same_path_target(input, output))
 		return cannot_write(output, "it is cut off, or still being recorded", error);
 	if (!stat(output, &status) && !S_ISREG(status.st_mode))
 		return cannot_write(output, "it is not a regular file", error);
@@ -125,7 +117,7 @@ static void copy_ownership(int fd, const char *input, const char *output)
 	if (stat(input, &status) || !S_ISREG(status.st_mode))
 		return;
 	audience_add_input(&audience, input);
-	if (!is_same_file(input, output))
+	if (!is_same_path_target(input, output))
 		audience_add_replaced(&audience, output);
 	if (!fchown(fd, audience_has_user(&audience, status.st_uid) ? status.st_uid : geteuid(),
 		    status.st_gid))
@@ -143,7 +135,7 @@ static bool save(const struct recording *recording, const struct profile *profil
 		return cannot_write(output, target ? g_strerror(errno) : cause, error);
 	copy_ownership(file.fd, input, output);
 	return write_recording(file.fd, recording, profile, error) &&
-	       ((!fsync(file.fd) && (is_same_file(input, output) || new_file_keep_old(&file)) &&
+	       ((!fsync(file.fd) && (is_same_path_target(input, output) || new_file_keep_old(&file)) &&
 		 new_file_put_in_place(&file)) ||
 		cannot_write(output, g_strerror(errno), error));
 }

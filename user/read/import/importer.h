@@ -25,8 +25,7 @@ struct importer {
 	bool (*import)(struct import *import, GError **error);
 };
 
-/* All importers, and then NULL. A file goes to the first that recognizes it, or else it must be a recording.
- */
+/* All importers, then NULL. A file goes to the first that recognizes it, or else is read as a recording. */
 extern const struct importer *const importers[];
 
 /* These are recording_read(), without and with @runs_only, for a file of any format. Messages name @path. */

@@ -323,8 +323,7 @@ static int compare_starts(const void *left, const void *right)
 	return (a > b) - (a < b);
 }
 
-/* Tables are ordered by the first event that is read. So files that start with different events are not
- * sorted. */
+/* The first event that is read orders the tables, so files whose first events differ are not sorted. */
 static void sort_by_time(struct file_set *set)
 {
 	profile_id event = 0;

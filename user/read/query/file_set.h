@@ -58,8 +58,7 @@ struct file_set *file_set_survey(struct file_inputs inputs, const struct query *
 void file_set_destroy(struct file_set *set);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(FileSet, file_set_destroy)
 
-/* If there is one file with at most one run, makes its tables the result's profile, which needs no combiner.
- */
+/* If there is one file with at most one run, makes its tables the result's profile and returns true. */
 bool file_set_adopt_lone_run(struct file_set *set);
 
 struct open_file {

@@ -38,8 +38,7 @@ struct filter *filter_create(const struct profile *profile, const struct filter_
 void filter_destroy(struct filter *filter);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Filter, filter_destroy)
 
-/* Whether *@stack passes the conditions on stacks. With no_native, it is then cut to end in a runtime's
- * frame. */
+/* Whether *@stack passes the conditions on stacks. no_native then cuts it to end in a runtime's frame. */
 bool filter_keep_stack(const struct filter *filter, profile_id *stack);
 
 /* Whether @sample passes. Its stack is changed as by filter_keep_stack(). */

@@ -15,8 +15,7 @@
 /* The domain of an error that lies in the query itself, such as a range that ends before it starts. */
 #define QUERY_INVALID g_quark_from_static_string("sysprof-invalid-query")
 
-/* What the sums of several runs must tell apart. The less that is, the less memory a week of windows takes.
- */
+/* What the sums of several runs must tell apart. Less detail takes less memory. */
 enum query_detail {
 	DETAIL_TASK_STACKS, /* the stacks of each thread */
 	DETAIL_ADDRESSES,   /* stacks by the names of their process and thread; and apart from that, tasks */
@@ -40,8 +39,8 @@ struct query {
 	bool lists_processes;    /* so no process may go into a pool */
 	bool lists_threads;
 	bool wants_timeline;
-	/* To measure noise, the first event's runs stay apart. Very many are summed in this many stretches.
-	 */
+	/* If not 0, the first event's runs stay apart, so that noise can be measured. If there are very many
+	 * runs, they are summed in this many stretches of time. */
 	unsigned int stretches;
 
 	bool strict;    /* it is an error if any part of the input is missing */
@@ -55,8 +54,7 @@ struct skipped_file {
 	char *reason; /* the whole message, with the path and the fix */
 };
 
-/* What a result is of, and what it lacks. Views repeat this, because their output is seen without the notes.
- */
+/* What a result is of, and what it lacks. Views repeat this, since their output is seen without notes. */
 struct input_facts {
 	bool has_range;              /* the query gave a time */
 	struct span range;           /* an edge that it did not give is the input's own */

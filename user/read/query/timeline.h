@@ -20,8 +20,7 @@ struct timeline_cell {
 
 struct timeline {
 	const struct profile *profile;
-	/* The time that was recorded and passes the filters. Samples without times go into the first slice.
-	 */
+	/* What was recorded and passes the filters. Samples without times go into the first slice. */
 	struct span span;
 	GArray *recorded; /* of struct span: each run's part of it */
 	uint64_t slice_ns;

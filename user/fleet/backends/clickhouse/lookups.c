@@ -188,8 +188,7 @@ G_STATIC_ASSERT(TASK_SUM_TRUNCATED == 1 && TASK_SUM_UNNAMED == 2);
 
 #define STACK_CLASS "toUInt64((samples.stack IN truncated) + 2 * (samples.stack IN unnamed))"
 
-/* Samples are grouped by one key, @id XOR @detail, since that costs the database a fifth of what two would.
- */
+/* Samples are grouped by one key, @id XOR @detail, which costs the database a fifth of what two would. */
 struct grouping {
 	const char *id;
 	const char *detail;    /* or NULL */

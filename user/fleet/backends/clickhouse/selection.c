@@ -49,8 +49,7 @@ static void append_hosts(GString *sql, const GPtrArray *hosts)
 		g_string_append_c(sql, ')');
 }
 
-/* This takes every copy that overlaps @span, since a cut copy's middle may lie in it while the whole one's
- * does not. */
+/* Takes all copies that overlap @span, since a cut copy's middle may lie in it when the whole's does not. */
 static GString *overlap_condition(struct span span, uint32_t first_day, const struct filter_options *filters)
 {
 	uint64_t earliest = MAX(span.since - MIN(span.since, LONGEST_WINDOW_NS), first_day * NS_PER_DAY);
@@ -156,8 +155,7 @@ static int compare_heads(const void *left, const void *right)
 	return by_run ?: by_version ?: RISING(piece) ?: -RISING(received);
 }
 
-/* Moves the best version of a run that has all its pieces to the front of @heads. Returns how many pieces.
- */
+/* Moves the best version of a run that has all its pieces to the front of @heads, and counts them. */
 static size_t choose_version(struct head *heads, size_t count)
 {
 	size_t found = 0;
