@@ -511,3 +511,9 @@ bool is_recording(const char *path)
 	return file && fread(magic, sizeof(magic), 1, file) == 1 &&
 	       memcmp(magic, RECORDING_MAGIC, sizeof(magic)) == 0;
 }
+
+bool recording_read_samples(const struct recording *recording, sample_visitor *visit, void *context,
+			    GError **error)
+{
+	return recording->read_samples(recording, visit, context, error);
+}

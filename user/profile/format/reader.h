@@ -85,11 +85,8 @@ static inline const struct recording_facts *recording_facts(const struct recordi
 }
 
 /* Visits the samples in the order they were written, with the ids of the profile. It may be called again. */
-static inline bool recording_read_samples(const struct recording *recording, sample_visitor *visit,
-					  void *context, GError **error)
-{
-	return recording->read_samples(recording, visit, context, error);
-}
+bool recording_read_samples(const struct recording *recording, sample_visitor *visit, void *context,
+			    GError **error);
 
 /* Whether @path is a regular file that starts as a recording does. */
 bool is_recording(const char *path);
