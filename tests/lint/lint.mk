@@ -51,7 +51,8 @@ $(BUILD)/lint/python.ruff: $(RUFF)/ruff.js $(shell find tests -name '*.py')
 	@node $^
 	@touch $@
 
-lint: $(BUILD)/lint/python.ruff $(BUILD)/lint/c.format $(SCRIPTS:%=$(BUILD)/lint/%.shellcheck) $(TIDY_STAMPS)
+lint: $(BUILD)/lint/python.ruff $(BUILD)/lint/c.format $(BUILD)/lint/c.includes \
+	$(SCRIPTS:%=$(BUILD)/lint/%.shellcheck) $(TIDY_STAMPS)
 
 lint-deep:
 	+@$(SUBMAKE) lint BUILD=$(BUILD)/deep ANALYZER_STEPS=225000
