@@ -78,6 +78,13 @@ static inline __attribute__((always_inline)) uint32_t table_intern(struct table 
 	return number;
 }
 
+/* The same, but returns the row itself, which lasts until another is added. */
+static inline __attribute__((always_inline)) void *table_intern_row(struct table *table,
+								    struct table_shape shape, const void *row)
+{
+	return table_row(table, shape, table_intern(table, shape, row));
+}
+
 /* The element at @index of a GArray that clears its elements. The array grows to hold it. */
 static inline void *array_slot(GArray *array, uint32_t index, size_t element_size)
 {

@@ -73,6 +73,15 @@ char *text_identifier(const char *name)
 			  G_CSET_a_2_z G_CSET_A_2_Z G_CSET_DIGITS, '_');
 }
 
+void lines_add(GPtrArray *lines, const char *format, ...)
+{
+	va_list arguments;
+
+	va_start(arguments, format);
+	g_ptr_array_add(lines, g_strdup_vprintf(format, arguments));
+	va_end(arguments);
+}
+
 json_t *text_json(const char *name)
 {
 	g_autofree char *valid = g_utf8_make_valid(name, -1);

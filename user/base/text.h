@@ -32,6 +32,9 @@ char *text_cut(char *text, size_t bytes);
 /* @name in letters, digits and underscores, and starting with no digit. To be freed. */
 char *text_identifier(const char *name);
 
+/* Adds a line to @lines, which frees its elements with g_free(). */
+void lines_add(GPtrArray *lines, const char *format, ...) G_GNUC_PRINTF(2, 3);
+
 json_t *text_json(const char *name);
 json_t *texts_json(const GPtrArray *names);
 json_t *count_json(uint64_t count);
