@@ -36,7 +36,7 @@ static void compare_rules_with_rows(const struct binary *binary, const struct sa
 	for (int i = 0; i < 8 && cursor_left(&leaves); i++) {
 		struct registers by_rule = stack.copy->registers, by_row = by_rule;
 		uint64_t ip = by_rule.ip = by_row.ip = made_word_take(&leaves), end;
-		struct cfi_reader row;
+		struct cfi_table row;
 
 		if (!file_rules_seek(rules, ip - IMAGE_BASE, &row))
 			continue;

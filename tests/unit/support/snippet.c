@@ -30,13 +30,13 @@ static bool returns_differ(const struct unwind_rule *stated, const struct unwind
 static void score_address(const struct code *code, const struct fde *fde, uint64_t address,
 			  struct score *score)
 {
-	struct cfi_reader reader;
+	struct cfi_table table;
 	uint64_t end;
 
-	if (!cfi_seek(&reader, fde, address))
+	if (!cfi_seek(&table, fde, address))
 		return;
 
-	struct unwind_rule stated = cfi_row_compile(&reader, address, &end);
+	struct unwind_rule stated = cfi_row_compile(&table, address, &end);
 	struct unwind_rule read = arch_read_frame(code, address, true).proven;
 
 	score->tried++;

@@ -4,21 +4,21 @@
 
 #define PRIMARY_MASK 0xc0
 
-static void set_column(struct cfi_reader *reader, uint64_t column, struct cfi_value value)
+static void set_column(struct cfi_table *table, uint64_t column, struct cfi_value value)
 {
 	if (column < CFI_COLUMNS)
-		reader->row.columns[column] = value;
+		table->row.columns[column] = value;
 }
 
-static void restore_column(struct cfi_reader *reader, uint64_t column)
+static void restore_column(struct cfi_table *table, uint64_t column)
 {
 	if (column < CFI_COLUMNS)
-		reader->row.columns[column] = reader->initial.columns[column];
+		table->row.columns[column] = table->initial.columns[column];
 }
 
-static int64_t factored(const struct cfi_reader *reader, uint64_t value)
+static int64_t factored(const struct cfi_table *table, uint64_t value)
 {
-	return (int64_t)(value * (uint64_t)reader->fde.data_alignment);
+	return (int64_t)(value * (uint64_t)table->fde.data_alignment);
 }
 
 static struct cfi_value read_expression(struct cursor *program, enum cfi_kind kind)
@@ -38,7 +38,7 @@ static uint32_t read_register(struct cursor *program)
 }
 
 /* The instructions that name a column and say where it is. */
-static bool run_column_instruction(struct cfi_reader *reader, struct cursor *program, uint8_t opcode)
+static bool run_column_instruction(struct cfi_table *table, struct cursor *program, uint8_t opcode)
 {
 	uint64_t column = cursor_uleb(program);
 	struct cfi_value value = { .kind = CFI_AT_OFFSET };
@@ -47,14 +47,14 @@ static bool run_column_instruction(struct cfi_reader *reader, struct cursor *pro
 	case DW_CFA_val_offset:
 	case DW_CFA_val_offset_sf:
 		value.kind = CFI_IS_OFFSET;
-		value.offset = factored(reader, cursor_leb128(program, opcode == DW_CFA_val_offset_sf));
+		value.offset = factored(table, cursor_leb128(program, opcode == DW_CFA_val_offset_sf));
 		break;
 	case DW_CFA_offset_extended:
 	case DW_CFA_offset_extended_sf:
-		value.offset = factored(reader, cursor_leb128(program, opcode == DW_CFA_offset_extended_sf));
+		value.offset = factored(table, cursor_leb128(program, opcode == DW_CFA_offset_extended_sf));
 		break;
 	case DW_CFA_GNU_negative_offset_extended:
-		value.offset = factored(reader, -cursor_uleb(program));
+		value.offset = factored(table, -cursor_uleb(program));
 		break;
 	case DW_CFA_undefined:
 		value.kind = CFI_UNDEFINED;
@@ -72,25 +72,25 @@ static bool run_column_instruction(struct cfi_reader *reader, struct cursor *pro
 		value = read_expression(program, CFI_IS_EXPRESSION);
 		break;
 	case DW_CFA_restore_extended:
-		restore_column(reader, column);
+		restore_column(table, column);
 		return true;
 	default:
 		return false;
 	}
-	set_column(reader, column, value);
+	set_column(table, column, value);
 	return true;
 }
 
-static bool run_instruction(struct cfi_reader *reader, struct cursor *program, uint8_t opcode)
+static bool run_instruction(struct cfi_table *table, struct cursor *program, uint8_t opcode)
 {
-	struct cfi_value *cfa = &reader->row.cfa;
+	struct cfi_value *cfa = &table->row.cfa;
 
 	switch (opcode) {
 	case DW_CFA_def_cfa:
 	case DW_CFA_def_cfa_sf:
 		*cfa = (struct cfi_value){ .kind = CFI_IN_REGISTER, .reg = read_register(program) };
 		cfa->offset = opcode == DW_CFA_def_cfa ? (int64_t)cursor_uleb(program)
-						       : factored(reader, cursor_sleb(program));
+						       : factored(table, cursor_sleb(program));
 		return true;
 	case DW_CFA_def_cfa_register:
 		cfa->kind = CFI_IN_REGISTER;
@@ -100,7 +100,7 @@ static bool run_instruction(struct cfi_reader *reader, struct cursor *program, u
 		cfa->offset = (int64_t)cursor_uleb(program);
 		return true;
 	case DW_CFA_def_cfa_offset_sf:
-		cfa->offset = factored(reader, cursor_sleb(program));
+		cfa->offset = factored(table, cursor_sleb(program));
 		return true;
 	case DW_CFA_def_cfa_expression: {
 		/* Hand-written code goes back to a register afterwards, and expects its offset to be kept. */
@@ -111,14 +111,14 @@ static bool run_instruction(struct cfi_reader *reader, struct cursor *program, u
 		return true;
 	}
 	case DW_CFA_remember_state:
-		if (reader->remembered_count == CFI_MAX_REMEMBERED)
+		if (table->remembered_count == CFI_MAX_REMEMBERED)
 			return false;
-		reader->remembered[reader->remembered_count++] = reader->row;
+		table->remembered[table->remembered_count++] = table->row;
 		return true;
 	case DW_CFA_restore_state:
-		if (!reader->remembered_count)
+		if (!table->remembered_count)
 			return false;
-		reader->row = reader->remembered[--reader->remembered_count];
+		table->row = table->remembered[--table->remembered_count];
 		return true;
 	case DW_CFA_GNU_args_size:
 		cursor_uleb(program);
@@ -127,12 +127,12 @@ static bool run_instruction(struct cfi_reader *reader, struct cursor *program, u
 	case DW_CFA_AARCH64_negate_ra_state: /* signatures are stripped from every return address */
 		return true;
 	default:
-		return run_column_instruction(reader, program, opcode);
+		return run_column_instruction(table, program, opcode);
 	}
 }
 
 /* Runs up to the next advance, and stores its distance; at the program's end that is UINT64_MAX. */
-static bool run_to_advance(struct cfi_reader *reader, struct cursor *program, uint64_t *distance)
+static bool run_to_advance(struct cfi_table *table, struct cursor *program, uint64_t *distance)
 {
 	*distance = UINT64_MAX;
 	while (cursor_left(program)) {
@@ -140,55 +140,55 @@ static bool run_to_advance(struct cfi_reader *reader, struct cursor *program, ui
 		uint8_t operand = opcode & ~PRIMARY_MASK;
 
 		if ((opcode & PRIMARY_MASK) == DW_CFA_advance_loc) {
-			*distance = operand * reader->fde.code_alignment;
+			*distance = operand * table->fde.code_alignment;
 			break;
 		}
 		if (opcode >= DW_CFA_advance_loc1 && opcode <= DW_CFA_advance_loc4) {
 			*distance = cursor_uint(program, 1 << (opcode - DW_CFA_advance_loc1)) *
-				    reader->fde.code_alignment;
+				    table->fde.code_alignment;
 			break;
 		}
 		if ((opcode & PRIMARY_MASK) == DW_CFA_offset)
-			set_column(reader, operand,
+			set_column(table, operand,
 				   (struct cfi_value){ CFI_AT_OFFSET,
-						       .offset = factored(reader, cursor_uleb(program)) });
+						       .offset = factored(table, cursor_uleb(program)) });
 		else if ((opcode & PRIMARY_MASK) == DW_CFA_restore)
-			restore_column(reader, operand);
-		else if (!run_instruction(reader, program, opcode))
+			restore_column(table, operand);
+		else if (!run_instruction(table, program, opcode))
 			return false;
 	}
 	return !program->failed;
 }
 
-bool cfi_next(struct cfi_reader *reader)
+bool cfi_next(struct cfi_table *table)
 {
 	uint64_t distance = 0;
 
-	reader->start = reader->end;
-	if (reader->start >= reader->fde.end)
+	table->start = table->end;
+	if (table->start >= table->fde.end)
 		return false;
 	while (!distance)
-		if (!run_to_advance(reader, &reader->fde.instructions, &distance))
+		if (!run_to_advance(table, &table->fde.instructions, &distance))
 			return false;
-	reader->end = reader->start + MIN(distance, reader->fde.end - reader->start);
+	table->end = table->start + MIN(distance, table->fde.end - table->start);
 	return true;
 }
 
-bool cfi_seek(struct cfi_reader *reader, const struct fde *fde, uint64_t address)
+bool cfi_seek(struct cfi_table *table, const struct fde *fde, uint64_t address)
 {
 	uint64_t distance;
 
-	reader->fde = *fde;
-	reader->end = fde->start;
-	reader->remembered_count = 0;
-	reader->initial = reader->row = (struct cfi_state){ 0 };
+	table->fde = *fde;
+	table->end = fde->start;
+	table->remembered_count = 0;
+	table->initial = table->row = (struct cfi_state){ 0 };
 	if (fde->return_column >= CFI_COLUMNS ||
-	    !run_to_advance(reader, &reader->fde.initial_instructions, &distance))
+	    !run_to_advance(table, &table->fde.initial_instructions, &distance))
 		return false;
-	reader->initial = reader->row;
+	table->initial = table->row;
 	do {
-		if (!cfi_next(reader))
+		if (!cfi_next(table))
 			return false;
-	} while (reader->end <= address);
+	} while (table->end <= address);
 	return true;
 }

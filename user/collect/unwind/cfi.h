@@ -40,7 +40,8 @@ struct cfi_state {
 	struct cfi_value columns[CFI_COLUMNS];
 };
 
-struct cfi_reader {
+/* The table of one function, of which only one row exists at a time. */
+struct cfi_table {
 	/* The current row, which holds for [start, end). */
 	uint64_t start;
 	uint64_t end;
@@ -52,7 +53,7 @@ struct cfi_reader {
 };
 
 /* Goes to the row for @address. Fails if the program is damaged before that row. */
-bool cfi_seek(struct cfi_reader *reader, const struct fde *fde, uint64_t address);
+bool cfi_seek(struct cfi_table *table, const struct fde *fde, uint64_t address);
 
 /* Goes to the next row. Fails after the last one, or if the program is damaged. */
-bool cfi_next(struct cfi_reader *reader);
+bool cfi_next(struct cfi_table *table);

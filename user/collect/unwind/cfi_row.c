@@ -51,17 +51,17 @@ static int evaluate_column(const struct cfi_value *rule, uint32_t column, uint64
 	return status;
 }
 
-int cfi_row_step(const struct cfi_reader *reader, struct registers *registers, struct stack_memory *stack)
+int cfi_row_step(const struct cfi_table *table, struct registers *registers, struct stack_memory *stack)
 {
-	const struct cfi_value *columns = reader->row.columns;
-	uint32_t return_column = reader->fde.return_column;
+	const struct cfi_value *columns = table->row.columns;
+	uint32_t return_column = table->fde.return_column;
 	struct registers caller = { 0 };
 	uint64_t cfa = 0, ip = 0;
 
 	if (columns[return_column].kind == CFI_UNDEFINED)
 		return STOP_ROOT;
 
-	int status = evaluate_cfa(&reader->row.cfa, registers, stack, &cfa);
+	int status = evaluate_cfa(&table->row.cfa, registers, stack, &cfa);
 
 	if (status == STEP_TAKEN)
 		status = evaluate_column(&columns[return_column], return_column, cfa, registers, stack, &ip);
@@ -81,7 +81,7 @@ int cfi_row_step(const struct cfi_reader *reader, struct registers *registers, s
 	/* longjmp and setcontext say outright where the stack pointer goes. */
 	enter_caller(&caller, ip, caller.valid & REGISTER_BIT(REGISTER_SP) ? caller.value[REGISTER_SP] : cfa,
 		     caller.valid | REGISTER_BIT(REGISTER_SP));
-	caller.interrupted = reader->fde.signal_frame;
+	caller.interrupted = table->fde.signal_frame;
 	*registers = caller;
 	return STEP_TAKEN;
 }
@@ -197,29 +197,29 @@ static bool keeps_others(const struct cfi_value *columns)
 	return true;
 }
 
-bool cfi_row_has_eh_return(const struct cfi_reader *reader)
+bool cfi_row_has_eh_return(const struct cfi_table *table)
 {
 	/* An epilogue may have restored these two already. */
 	uint32_t ignored = REGISTER_BIT(REGISTER_FP) | OVERWRITTEN_BY_CALL;
 	uint32_t saved = ignored;
 
 	for (uint32_t reg = 0; reg < REGISTER_COUNT; reg++)
-		if (reader->row.columns[reg].kind == CFI_AT_OFFSET)
+		if (table->row.columns[reg].kind == CFI_AT_OFFSET)
 			saved |= REGISTER_BIT(reg);
 	return saved == (arch_callee_saved | arch_exception_registers | ignored);
 }
 
-struct unwind_rule cfi_row_compile(const struct cfi_reader *reader, uint64_t address, uint64_t *end)
+struct unwind_rule cfi_row_compile(const struct cfi_table *table, uint64_t address, uint64_t *end)
 {
-	const struct cfi_value *columns = reader->row.columns;
-	uint32_t return_column = reader->fde.return_column;
+	const struct cfi_value *columns = table->row.columns;
+	uint32_t return_column = table->fde.return_column;
 	struct unwind_rule rule = { .flags = keeps_others(columns) ? RULE_KEEPS_OTHERS : 0 };
 
-	*end = reader->end;
+	*end = table->end;
 	if (columns[return_column].kind == CFI_UNDEFINED)
 		return (struct unwind_rule){ .kind = RULE_ROOT };
-	if (!reader->fde.signal_frame && columns[REGISTER_SP].kind == CFI_UNSPECIFIED &&
-	    compile_cfa(&reader->row.cfa, address, &rule, end) &&
+	if (!table->fde.signal_frame && columns[REGISTER_SP].kind == CFI_UNSPECIFIED &&
+	    compile_cfa(&table->row.cfa, address, &rule, end) &&
 	    compile_return(&columns[return_column], return_column, &rule) &&
 	    compile_saved(&columns[REGISTER_FP], rule.return_offset, &rule.fp_place, &rule.fp_offset) &&
 	    compile_saved(&columns[REGISTER_BASE], rule.return_offset, &rule.base_place, &rule.base_offset))

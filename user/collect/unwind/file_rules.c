@@ -9,7 +9,7 @@
 /* A signal trampoline's FDE may begin with a no-op, for unwinders that look just before a return address. */
 #define MAX_TRAMPOLINE_PADDING 4
 /* How far back a page's rules are searched for one to share. */
-#define SHARED_RULE_WINDOW 64
+#define SHARED_RULE_REACH 64
 /* libgcc's functions that call __builtin_eh_return have about 1,000 bytes. */
 #define MAX_EH_RETURN_FUNCTION_BYTES 4096
 #define WORK_PER_DECODED_BYTE 16
@@ -102,7 +102,7 @@ static bool find_fde(struct file_rules *rules, uint64_t address, struct fde *fde
 
 static uint32_t add_rule(struct page *page, const struct unwind_rule *rule)
 {
-	for (uint32_t back = 1; back <= MIN(page->rule_count, SHARED_RULE_WINDOW); back++)
+	for (uint32_t back = 1; back <= MIN(page->rule_count, SHARED_RULE_REACH); back++)
 		if (memcmp(&page->rules[page->rule_count - back], rule, sizeof(*rule)) == 0)
 			return page->rule_count - back;
 	page->rules[page->rule_count] = *rule;
@@ -134,14 +134,14 @@ static bool is_signal_trampoline(const struct file_rules *rules, const struct fd
 }
 
 /* Whether the row gives a false caller at @address: see arch/eh_return.c. That holds at least up to @end. */
-static bool is_overwritten(struct file_rules *rules, const struct cfi_reader *reader, uint64_t address,
+static bool is_overwritten(struct file_rules *rules, const struct cfi_table *table, uint64_t address,
 			   uint64_t *end)
 {
-	uint64_t start = reader->fde.start, size = reader->fde.end - start;
+	uint64_t start = table->fde.start, size = table->fde.end - start;
 	/* On arm64 the last rows no longer show what kind of function it is. */
 	bool is_known = rules->eh_return_marks && rules->eh_return_start == start;
 
-	if (size > MAX_EH_RETURN_FUNCTION_BYTES || !(is_known || cfi_row_has_eh_return(reader)))
+	if (size > MAX_EH_RETURN_FUNCTION_BYTES || !(is_known || cfi_row_has_eh_return(table)))
 		return false;
 	if (!is_known) {
 		g_free(rules->eh_return_marks);
@@ -157,17 +157,17 @@ static bool is_overwritten(struct file_rules *rules, const struct cfi_reader *re
 static void add_function(struct file_rules *rules, struct page *page, const struct fde *fde, uint64_t address,
 			 uint64_t end)
 {
-	struct cfi_reader reader;
-	bool readable = cfi_seek(&reader, fde, address);
+	struct cfi_table table;
+	bool readable = cfi_seek(&table, fde, address);
 
 	while (readable && address < end) {
 		uint64_t next;
-		struct unwind_rule rule = cfi_row_compile(&reader, address, &next);
+		struct unwind_rule rule = cfi_row_compile(&table, address, &next);
 
-		add_row(page, address, is_overwritten(rules, &reader, address, &next) ? dead_end_rule : rule);
+		add_row(page, address, is_overwritten(rules, &table, address, &next) ? dead_end_rule : rule);
 		address = next;
-		if (address == reader.end)
-			readable = cfi_next(&reader);
+		if (address == table.end)
+			readable = cfi_next(&table);
 	}
 	if (address < end)
 		add_kind(page, address, RULE_NONE);
@@ -267,14 +267,14 @@ uint32_t file_rules_compile_page(struct file_rules *rules, uint64_t file_offset,
 	return page.row_count;
 }
 
-bool file_rules_seek(struct file_rules *rules, uint64_t file_offset, struct cfi_reader *reader)
+bool file_rules_seek(struct file_rules *rules, uint64_t file_offset, struct cfi_table *table)
 {
 	uint64_t address, end;
 	struct fde fde;
 
 	return is_native(rules->binary) && binary_address_of(rules->binary, file_offset, &address) &&
-	       find_fde(rules, address, &fde) && cfi_seek(reader, &fde, address) &&
-	       !is_overwritten(rules, reader, address, &end) && binary_is_intact(rules->binary);
+	       find_fde(rules, address, &fde) && cfi_seek(table, &fde, address) &&
+	       !is_overwritten(rules, table, address, &end) && binary_is_intact(rules->binary);
 }
 
 enum function_relation file_rules_compare_functions(struct file_rules *rules, uint64_t file_offset,

@@ -47,4 +47,4 @@ enum function_relation file_rules_compare_functions(struct file_rules *rules, ui
  * Goes to the CFI row at @file_offset, unless it is known to be false. It lasts until the next call on
  * @rules.
  */
-bool file_rules_seek(struct file_rules *rules, uint64_t file_offset, struct cfi_reader *reader);
+bool file_rules_seek(struct file_rules *rules, uint64_t file_offset, struct cfi_table *table);

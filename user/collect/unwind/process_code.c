@@ -72,9 +72,9 @@ static const uint8_t *page_at(const struct process_code *code, uint64_t address)
 	return page->bytes;
 }
 
-static size_t read_code(const struct code *reader, uint64_t address, void *buffer, size_t size)
+static size_t read_code(const struct code *base, uint64_t address, void *buffer, size_t size)
 {
-	const struct process_code *code = (const struct process_code *)reader;
+	const struct process_code *code = (const struct process_code *)base;
 	size_t done = 0;
 
 	++*code->reads;

@@ -166,7 +166,7 @@ static int step_natively(struct unwinder *unwinder, struct registers *registers,
 		used.rule.kind == RULE_NONE ||
 		(every_register && (used.rule.kind == RULE_OFFSET || used.rule.kind == RULE_INDIRECT));
 	struct registers callee = *registers;
-	struct cfi_reader row;
+	struct cfi_table row;
 	int status;
 
 	if (wants_row && mapping_has_rules(mapping) &&

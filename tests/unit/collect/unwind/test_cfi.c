@@ -1,4 +1,4 @@
-/* The CFI reader against libdw, and the rules compiled from it against the rows that they came from. */
+/* The CFI interpreter against libdw, and the rules compiled from it against the rows that they came from. */
 #include <dwarf.h>
 #include <elfutils/libdw.h>
 #include <stdlib.h>
@@ -13,25 +13,25 @@
 #define STACK_START 0x7ffe00000000
 #define STACK_BYTES (56 << 10)
 
-typedef void row_check(const struct cfi_reader *reader, void *context);
+typedef void row_check(const struct cfi_table *table, void *context);
 
 /* Returns how many rows there were. */
 static size_t check_every_row(const struct binary *binary, row_check *check, void *context)
 {
-	g_autoptr(FdeTable) table = fde_table_create(binary);
-	struct cfi_reader reader;
+	g_autoptr(FdeTable) fdes = fde_table_create(binary);
+	struct cfi_table table;
 	struct fde fde;
 	size_t rows = 0;
 
-	for (uint64_t at = fde_table_next(table, 0); at != UINT64_MAX; at = fde_table_next(table, at)) {
-		if (!fde_table_find(table, at, &fde))
+	for (uint64_t at = fde_table_next(fdes, 0); at != UINT64_MAX; at = fde_table_next(fdes, at)) {
+		if (!fde_table_find(fdes, at, &fde))
 			continue;
-		assert_true(cfi_seek(&reader, &fde, at));
+		assert_true(cfi_seek(&table, &fde, at));
 		do {
-			check(&reader, context);
+			check(&table, context);
 			rows++;
-		} while (cfi_next(&reader));
-		assert_int_equal(reader.start, fde.end);
+		} while (cfi_next(&table));
+		assert_int_equal(table.start, fde.end);
 	}
 	return rows;
 }
@@ -79,9 +79,9 @@ static void assert_same_column(const struct cfi_value *ours, Dwarf_Frame *frame,
 	}
 }
 
-static void compare_with_libdw(const struct cfi_reader *reader, void *oracle)
+static void compare_with_libdw(const struct cfi_table *table, void *oracle)
 {
-	const uint64_t ends[] = { reader->start, reader->end - 1 };
+	const uint64_t ends[] = { table->start, table->end - 1 };
 
 	for (size_t i = 0; i < G_N_ELEMENTS(ends); i++) {
 		Dwarf_Frame *frame;
@@ -91,18 +91,18 @@ static void compare_with_libdw(const struct cfi_reader *reader, void *oracle)
 
 		assert_int_equal(dwarf_cfi_addrframe(oracle, ends[i], &frame), 0);
 		assert_int_equal(dwarf_frame_info(frame, NULL, NULL, &signal_frame),
-				 reader->fde.return_column);
-		assert_int_equal(signal_frame, reader->fde.signal_frame);
+				 table->fde.return_column);
+		assert_int_equal(signal_frame, table->fde.signal_frame);
 		assert_int_equal(dwarf_frame_cfa(frame, &ops, &count), 0);
-		if (reader->row.cfa.kind == CFI_IN_REGISTER) {
+		if (table->row.cfa.kind == CFI_IN_REGISTER) {
 			assert_int_equal(ops[0].atom, DW_OP_bregx);
-			assert_int_equal(ops[0].number, reader->row.cfa.reg);
-			assert_int_equal(ops[0].number2, reader->row.cfa.offset);
+			assert_int_equal(ops[0].number, table->row.cfa.reg);
+			assert_int_equal(ops[0].number2, table->row.cfa.offset);
 		} else {
-			assert_same_expression(&reader->row.cfa, ops, count);
+			assert_same_expression(&table->row.cfa, ops, count);
 		}
 		for (int column = 0; column < CFI_COLUMNS; column++)
-			assert_same_column(&reader->row.columns[column], frame, column);
+			assert_same_column(&table->row.columns[column], frame, column);
 		free(frame);
 	}
 }
@@ -143,7 +143,7 @@ static const struct unwind_rule *compiled_rule(struct compiled *compiled, uint64
 	return rule_in_block(compiled->arena, compiled->block, offset);
 }
 
-static void compare_steps(struct compiled *compiled, const struct cfi_reader *reader, uint64_t address)
+static void compare_steps(struct compiled *compiled, const struct cfi_table *table, uint64_t address)
 {
 	const struct unwind_rule *rule = compiled_rule(compiled, address);
 	struct stack_memory stack = { .copy = compiled->copy };
@@ -156,7 +156,7 @@ static void compare_steps(struct compiled *compiled, const struct cfi_reader *re
 	compiled->without_rule += rule->kind == RULE_NONE;
 	if (rule->kind == RULE_NONE || rule->kind == RULE_ROOT)
 		return;
-	assert_int_equal(unwind_step(rule, &by_rule, &stack), cfi_row_step(reader, &by_row, &stack));
+	assert_int_equal(unwind_step(rule, &by_rule, &stack), cfi_row_step(table, &by_row, &stack));
 	assert_int_equal(by_rule.ip, by_row.ip);
 	assert_int_equal(by_rule.interrupted, by_row.interrupted);
 	assert_int_equal(by_rule.valid & ~by_row.valid, 0);
@@ -167,14 +167,14 @@ static void compare_steps(struct compiled *compiled, const struct cfi_reader *re
 			assert_int_equal(by_rule.value[reg], by_row.value[reg]);
 }
 
-static void compare_rule_with_row(const struct cfi_reader *reader, void *context)
+static void compare_rule_with_row(const struct cfi_table *table, void *context)
 {
 	/* An expression may depend on the address, as a PLT's does. */
 	uint64_t stride =
-		reader->row.cfa.kind == CFI_IS_EXPRESSION ? 1 : MAX(reader->end - reader->start - 1, 1);
+		table->row.cfa.kind == CFI_IS_EXPRESSION ? 1 : MAX(table->end - table->start - 1, 1);
 
-	for (uint64_t address = reader->start; address < reader->end; address += stride)
-		compare_steps(context, reader, address);
+	for (uint64_t address = table->start; address < table->end; address += stride)
+		compare_steps(context, table, address);
 }
 
 static void rules_step_as_their_rows_do(void **soname)
@@ -210,9 +210,9 @@ static void spoil_index(const struct binary *original, uint8_t *bytes, GRand *ra
 	bytes[binary_section(original, ".eh_frame_hdr")->offset] = 0;
 }
 
-static void count_row(const struct cfi_reader *reader, void *sum)
+static void count_row(const struct cfi_table *table, void *sum)
 {
-	*(uint64_t *)sum += reader->start * (uint64_t)reader->row.cfa.offset;
+	*(uint64_t *)sum += table->start * (uint64_t)table->row.cfa.offset;
 }
 
 static void a_file_without_an_index_has_the_same_rows(void **state G_GNUC_UNUSED)
@@ -245,7 +245,7 @@ static void damaged_cfi_still_gives_well_formed_pages(void **state G_GNUC_UNUSED
 	g_autoptr(GArray) words = g_array_new(FALSE, FALSE, sizeof(uint32_t));
 	g_autoptr(GRand) random = g_rand_new_with_seed(2);
 	g_autofree struct stack_copy *copy = native_random_stack(random, STACK_START, STACK_BYTES);
-	struct cfi_reader reader;
+	struct cfi_table table;
 
 	for (int round = 0; round < 40; round++) {
 		g_autoptr(Binary) damaged = altered_copy(original, scramble, random);
@@ -262,8 +262,8 @@ static void damaged_cfi_still_gives_well_formed_pages(void **state G_GNUC_UNUSED
 				assert_in_range(RULE_ROW_WORD(rows[i]), count,
 						words->len - WORDS_OF(struct unwind_rule));
 			}
-			if (file_rules_seek(rules, page + RULE_ROW_OFFSET(rows[count / 2]), &reader))
-				cfi_row_step(&reader, &registers, &(struct stack_memory){ .copy = copy });
+			if (file_rules_seek(rules, page + RULE_ROW_OFFSET(rows[count / 2]), &table))
+				cfi_row_step(&table, &registers, &(struct stack_memory){ .copy = copy });
 		}
 	}
 }
