@@ -6,9 +6,9 @@
 bool fuzz_one(struct cursor input)
 {
 	const char *layer_path = cursor_string(&input);
-	struct root_table table = { .roots[0] = { .fd = -1, .mountinfo_fd = memory_file(input) },
+	struct root_table table = { .entries[0] = { .fd = -1, .mountinfo_fd = memory_file(input) },
 				    .count = 1 };
-	g_autoptr(GPtrArray) paths = root_overlay_paths(table.roots, layer_path);
+	g_autoptr(GPtrArray) paths = root_overlay_paths(table.entries, layer_path);
 
 	for (size_t i = 0; i < paths->len; i++)
 		g_assert_cmpstr(paths->pdata[i], !=, layer_path);

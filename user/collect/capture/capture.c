@@ -1,6 +1,7 @@
 #include "collect/capture/capture.h"
 
 #include <bpf/bpf.h>
+#include <bpf/libbpf.h>
 #include <sys/epoll.h>
 #include <sys/resource.h>
 
@@ -43,8 +44,7 @@ struct capture {
 	/* One for each class that the events name, and then NULL. */
 	struct source *sources[MAX_EVENTS + 1];
 	uint64_t cpus_checked_at;
-	struct sample_processor *sample_processor;
-	struct drain *drain;
+	struct sample_processor *processor;
 	bool unhurried;
 	bool is_calm;
 	uint64_t drains;
@@ -105,11 +105,6 @@ static bool watch(struct capture *capture, int fd)
 			  &(struct epoll_event){ .events = EPOLLIN, .data.fd = fd });
 }
 
-static struct cpu_buffers *cpu_at(const struct capture *capture, size_t index)
-{
-	return &g_array_index(capture->cpus, struct cpu_buffers, index);
-}
-
 static void close_buffers(void *cpu)
 {
 	perf_ring_deinit(&((struct cpu_buffers *)cpu)->samples);
@@ -119,7 +114,7 @@ static void close_buffers(void *cpu)
 static void close_cpu(struct capture *capture, size_t index)
 {
 	for (struct source **source = capture->sources; *source; source++)
-		(*source)->class->remove_cpu(*source, cpu_at(capture, index)->cpu);
+		(*source)->class->remove_cpu(*source, cpu_buffers_at(capture->cpus, index)->cpu);
 	g_array_remove_index(capture->cpus, index);
 }
 
@@ -150,7 +145,7 @@ static bool open_cpu(struct capture *capture, uint32_t cpu, GError **error)
 
 	g_array_append_val(capture->cpus, (struct cpu_buffers){ .cpu = cpu });
 
-	struct cpu_buffers *buffers = cpu_at(capture, index);
+	struct cpu_buffers *buffers = cpu_buffers_at(capture->cpus, index);
 
 	if (!perf_ring_init(&buffers->side_band, side_band_attributes(), cpu, SIDE_BAND_BYTES, error) ||
 	    (is_sampled && !sample_cpu(capture, buffers, error))) {
@@ -199,7 +194,7 @@ static bool is_spent(const struct cpu_buffers *buffers)
 static void close_spent_cpus(struct capture *capture)
 {
 	for (size_t i = capture->cpus->len; i-- > 0;) {
-		struct cpu_buffers *buffers = cpu_at(capture, i);
+		struct cpu_buffers *buffers = cpu_buffers_at(capture->cpus, i);
 		uint64_t seen = buffers->tick_seen;
 
 		buffers->tick_seen = __atomic_load_n(&capture->program->reports[buffers->cpu].counted_until,
@@ -219,13 +214,13 @@ static void open_new_cpus(struct capture *capture)
 	g_autofree bool *is_open = g_new0(bool, capture->program->possible_cpus);
 
 	for (size_t i = 0; i < capture->cpus->len; i++)
-		is_open[cpu_at(capture, i)->cpu] = true;
+		is_open[cpu_buffers_at(capture->cpus, i)->cpu] = true;
 	for (size_t i = 0; online && i < online->len; i++) {
 		uint32_t cpu = g_array_index(online, uint32_t, i);
 
 		if (cpu < (uint32_t)capture->program->possible_cpus && !is_open[cpu] &&
 		    open_cpu(capture, cpu, NULL))
-			sample_processor_missed_events(capture->sample_processor);
+			sample_processor_missed_events(capture->processor);
 	}
 }
 
@@ -236,7 +231,7 @@ static void add_targets(struct capture *capture, const GArray *ids, uint64_t kin
 
 		program_add_target(capture->program, id, kind);
 		if (procfs_status_number(id, "Tgid:", &pid))
-			sample_processor_add_running(capture->sample_processor, pid);
+			sample_processor_add_running(capture->processor, pid);
 	}
 }
 
@@ -246,7 +241,7 @@ static void read_processes(struct capture *capture, const GArray *pids)
 	uint64_t deadline = monotonic_ns() + PROC_READING_NS;
 
 	for (size_t i = pids->len; i-- > 0 && monotonic_ns() < deadline;)
-		sample_processor_add_running(capture->sample_processor, g_array_index(pids, uint32_t, i));
+		sample_processor_add_running(capture->processor, g_array_index(pids, uint32_t, i));
 }
 
 /* Lists and configures the classes that @set names, once each. Returns the descriptors that a CPU needs. */
@@ -257,13 +252,13 @@ static uint32_t choose_sources(const struct event_set *set, const struct source_
 	uint32_t descriptors = 2;
 
 	for (const struct event *event = set->events; event < set->events + set->count; event++) {
-		const struct source_class **class = classes;
+		size_t i = 0;
 
-		while (*class && *class != event->source)
-			class ++;
-		if (!*class)
+		while (classes[i] && classes[i] != event->source)
+			i++;
+		if (!classes[i])
 			descriptors += event->source->configure(set, settings);
-		*class = event->source;
+		classes[i] = event->source;
 	}
 	return descriptors;
 }
@@ -316,11 +311,8 @@ static bool set_up(struct capture *capture, struct io_context *io, const struct 
 
 		runtimes_expect(&capture->walkers, text);
 	}
-	capture->sample_processor =
-		sample_processor_create(io, capture->program->processes, capture->program->rules,
-					reads_runtimes ? &capture->walkers : NULL);
-	capture->drain = drain_create(capture->cpus, capture->program->reports,
-				      sample_processor_handlers(capture->sample_processor, &capture->drain));
+	capture->processor = sample_processor_create(io, capture->program, capture->cpus,
+						     reads_runtimes ? &capture->walkers : NULL);
 
 	/* Side-band records are flowing by now, so no change can fall between them and /proc. */
 	add_targets(capture, target->pids, TARGET_PROCESS);
@@ -361,8 +353,7 @@ struct capture *capture_create(struct io_context *io, const struct capture_optio
 
 void capture_destroy(struct capture *capture)
 {
-	g_clear_pointer(&capture->drain, drain_destroy);
-	g_clear_pointer(&capture->sample_processor, sample_processor_destroy);
+	g_clear_pointer(&capture->processor, sample_processor_destroy);
 	for (struct source **source = capture->sources; *source; source++)
 		(*source)->class->destroy(*source);
 	g_array_unref(capture->cpus);
@@ -420,8 +411,8 @@ static bool await_buffers(struct capture *capture, uint64_t until, int callers_f
 
 static uint64_t drain_now(struct capture *capture)
 {
-	program_answer_doorbell(capture->program);
-	return drain_run(capture->drain);
+	ring_buffer__consume(capture->program->doorbell);
+	return sample_processor_drain(capture->processor);
 }
 
 void capture_wait(struct capture *capture, uint64_t deadline, int fd)
@@ -439,8 +430,7 @@ void capture_wait(struct capture *capture, uint64_t deadline, int fd)
 
 struct batch *capture_drain(struct capture *capture)
 {
-	uint64_t horizon = drain_now(capture);
-	struct batch *batch = sample_processor_take_batch(capture->sample_processor, horizon);
+	struct batch *batch = sample_processor_take_batch(capture->processor, drain_now(capture));
 
 	capture->is_calm = ++capture->drains > FIRST_HURRIED_DRAINS && batch->ticks < SMALL_BATCH_TICKS &&
 			   !batch->is_perishable;
@@ -450,7 +440,7 @@ struct batch *capture_drain(struct capture *capture)
 		open_new_cpus(capture);
 	}
 	for (size_t i = 0; i < capture->cpus->len; i++)
-		batch->cpus += cpu_at(capture, i)->samples.control != NULL;
+		batch->cpus += cpu_buffers_at(capture->cpus, i)->samples.control != NULL;
 	for (int cpu = 0; cpu < capture->program->possible_cpus; cpu++) {
 		const volatile struct cpu_report *report = &capture->program->reports[cpu];
 

@@ -55,11 +55,6 @@ void drain_destroy(struct drain *drain)
 	g_free(drain);
 }
 
-static struct cpu_buffers *cpu_at(const struct drain *drain, size_t index)
-{
-	return &g_array_index(drain->cpus, struct cpu_buffers, index);
-}
-
 /* Other CPUs wrote the records, and each would be waited for in turn. */
 static void prefetch(const struct perf_ring *ring, uint64_t position, size_t size)
 {
@@ -94,7 +89,7 @@ static void gather_ring(struct drain *drain, const struct perf_ring *ring, struc
 
 static void gather_overflow(struct drain *drain, uint32_t cpu_index)
 {
-	struct cpu_buffers *buffers = cpu_at(drain, cpu_index);
+	struct cpu_buffers *buffers = cpu_buffers_at(drain->cpus, cpu_index);
 	struct cpu_report *report = &drain->reports[buffers->cpu];
 	uint64_t overflowed = __atomic_load_n(&report->overflowed, __ATOMIC_ACQUIRE);
 	bool emptied = true;
@@ -130,7 +125,7 @@ static void handle_overflow(struct drain *drain, uint32_t cpu, struct overflow_s
 static void handle(struct drain *drain, const struct pending *next)
 {
 	const struct drain_handlers *handlers = &drain->handlers;
-	struct cpu_buffers *buffers = cpu_at(drain, next->cpu_index);
+	struct cpu_buffers *buffers = cpu_buffers_at(drain->cpus, next->cpu_index);
 
 	if (next->source == FROM_OVERFLOW) {
 		handle_overflow(drain, buffers->cpu, &drain->reports[buffers->cpu].overflow[next->position]);
@@ -186,7 +181,7 @@ uint64_t drain_run(struct drain *drain)
 	drain->horizon = monotonic_ns();
 	g_array_set_size(drain->pending, 0);
 	for (uint32_t i = 0; i < drain->cpus->len; i++) {
-		struct cpu_buffers *buffers = cpu_at(drain, i);
+		struct cpu_buffers *buffers = cpu_buffers_at(drain->cpus, i);
 
 		gather_ring(drain, &buffers->side_band,
 			    (struct pending){ .cpu_index = i, .source = FROM_SIDE_BAND });
@@ -204,7 +199,7 @@ uint64_t drain_run(struct drain *drain)
 		const struct pending *soon = &pending[MIN(i + READ_AHEAD_RECORDS, drain->pending->len - 1)];
 
 		if (soon->source == FROM_SAMPLES)
-			prefetch(&cpu_at(drain, soon->cpu_index)->samples, soon->position,
+			prefetch(&cpu_buffers_at(drain->cpus, soon->cpu_index)->samples, soon->position,
 				 USUAL_RECORD_BYTES);
 		handle(drain, &pending[i]);
 	}
@@ -217,7 +212,7 @@ void drain_look_ahead(struct drain *drain, void (*visit)(void *context, const st
 	struct task_event event;
 
 	for (size_t i = 0; i < drain->cpus->len; i++) {
-		const struct perf_ring *ring = &cpu_at(drain, i)->side_band;
+		const struct perf_ring *ring = &cpu_buffers_at(drain->cpus, i)->side_band;
 
 		for (uint64_t position = ring->tail, head = perf_ring_head(ring); position < head;) {
 			const struct perf_event_header *record =

@@ -23,6 +23,11 @@ struct cpu_buffers {
 	uint64_t tick_seen;
 };
 
+static inline struct cpu_buffers *cpu_buffers_at(const GArray *cpus, size_t index)
+{
+	return &g_array_index(cpus, struct cpu_buffers, index);
+}
+
 /* What a handler is given lasts only for the call. */
 struct drain_handlers {
 	void (*side_band)(void *context, const struct perf_event_header *record);

@@ -20,11 +20,6 @@ static struct capabilities get_capabilities(void)
 	return held;
 }
 
-static bool set_capabilities(struct capabilities wanted)
-{
-	return !syscall(SYS_capset, &wanted.header, wanted.words);
-}
-
 bool privileges_include(int capability)
 {
 	return get_capabilities().words[CAP_TO_INDEX(capability)].effective & CAP_TO_MASK(capability);
@@ -51,9 +46,9 @@ void privileges_drop_unneeded(void)
 	/* No program that we run may inherit it. This also clears it from the ambient set. */
 	word->inheritable &= ~admin;
 	word->effective &= ~admin;
-	if (set_capabilities(wanted) && can_open_perf_events())
+	if (!syscall(SYS_capset, &wanted.header, wanted.words) && can_open_perf_events())
 		word->permitted &= ~admin;
 	else
 		word->effective |= admin;
-	set_capabilities(wanted);
+	syscall(SYS_capset, &wanted.header, wanted.words);
 }

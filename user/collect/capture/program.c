@@ -2,9 +2,7 @@
 
 #include <bpf/bpf.h>
 #include <bpf/libbpf.h>
-#include <errno.h>
 #include <sys/mman.h>
-#include <unistd.h>
 
 #include "base/clock.h"
 #include "base/error.h"
@@ -13,11 +11,6 @@
 
 /* A refusal may be for a passing lack of memory or descriptors, but each try stalls the drain. */
 #define WALKER_RETRY_NS (10 * NS_PER_SECOND)
-
-struct mapped_range {
-	void *start;
-	size_t size;
-};
 
 G_GNUC_PRINTF(2, 0)
 static int log_libbpf(enum libbpf_print_level level, const char *format, va_list arguments)
@@ -60,15 +53,15 @@ static bool can_mix_calls(void)
 
 static void *map_array(struct program *program, const struct bpf_map *map)
 {
-	struct mapped_range range = { .size = (size_t)bpf_map__value_size(map) * bpf_map__max_entries(map) };
+	size_t size = (size_t)bpf_map__value_size(map) * bpf_map__max_entries(map);
+	void *start = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, bpf_map__fd(map), 0);
 
-	range.start = mmap(NULL, range.size, PROT_READ | PROT_WRITE, MAP_SHARED, bpf_map__fd(map), 0);
-	if (range.start == MAP_FAILED)
+	if (start == MAP_FAILED)
 		return NULL;
 	/* No child may keep a map alive. */
-	madvise(range.start, range.size, MADV_DONTFORK);
-	g_array_append_val(program->mapped, range);
-	return range.start;
+	madvise(start, size, MADV_DONTFORK);
+	program->mapped[program->mapped_count++] = (struct iovec){ start, size };
+	return start;
 }
 
 static bool refused(GError **error, const char *what)
@@ -152,33 +145,22 @@ struct program *program_load(struct settings settings, GError **error)
 	libbpf_set_print(log_libbpf);
 	settings.typed_task = has_helper(BPF_FUNC_task_pt_regs);
 	settings.mixes_calls = settings.unwind == UNWIND_AUTO && can_mix_calls();
-	program->mapped = g_array_new(FALSE, FALSE, sizeof(struct mapped_range));
-	if (settings.event_count > 1 && !has_helper(BPF_FUNC_get_attach_cookie)) {
+	if (settings.event_count > 1 && !has_helper(BPF_FUNC_get_attach_cookie))
 		fail(error, "several events at once need Linux 5.15 or later; record one at a time");
-		return NULL;
-	}
-	program->possible_cpus = libbpf_num_possible_cpus();
-	if (program->possible_cpus < 0) {
+	else if ((program->possible_cpus = libbpf_num_possible_cpus()) < 0)
 		fail(error, "cannot count the CPUs (%s); mount /sys", g_strerror(-program->possible_cpus));
-		return NULL;
-	}
-	program->sampler = sampler_bpf__open();
-	if (!program->sampler) {
+	else if (!(program->sampler = sampler_bpf__open()))
 		fail(error, "libbpf cannot read the built-in BPF program (%s); rebuild sysprof",
 		     g_strerror(errno));
-		return NULL;
-	}
-	return load(program, &settings, error) ? g_steal_pointer(&program) : NULL;
+	else if (load(program, &settings, error))
+		return g_steal_pointer(&program);
+	return NULL;
 }
 
 void program_destroy(struct program *program)
 {
-	for (size_t i = 0; i < program->mapped->len; i++) {
-		const struct mapped_range *range = &g_array_index(program->mapped, struct mapped_range, i);
-
-		munmap(range->start, range->size);
-	}
-	g_array_unref(program->mapped);
+	for (size_t i = 0; i < program->mapped_count; i++)
+		munmap(program->mapped[i].iov_base, program->mapped[i].iov_len);
 	ring_buffer__free(program->doorbell);
 	sampler_bpf__destroy(program->sampler);
 	g_free(program);
@@ -228,9 +210,4 @@ bool program_has_target(const struct program *program, uint32_t id, uint64_t kin
 	return id < MAX_TASK_ID &&
 	       (__atomic_load_n(&program->targets[id / TARGET_IDS_PER_WORD], __ATOMIC_RELAXED) &
 		TARGET_BIT(id, kind));
-}
-
-void program_answer_doorbell(struct program *program)
-{
-	ring_buffer__consume(program->doorbell);
 }

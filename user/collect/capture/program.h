@@ -1,18 +1,22 @@
 /* The BPF program, loaded, with the maps that user space shares with it. */
 #pragma once
 
+#include <sys/uio.h>
+
 #include "collect/unwind/block_store.h"
 #include "settings.h"
 
 typedef struct program {
 	struct sampler_bpf *sampler;
 	struct ring_buffer *doorbell;
-	GArray *mapped;
+	/* The memory of @reports, @targets and the two arenas. */
+	struct iovec mapped[4];
+	size_t mapped_count;
 	/* The entry point that perf events run. */
 	int perf_event_fd;
 	/* Takes each CPU's sample buffer. */
 	int samples_fd;
-	/* Becomes readable when a drain is wanted early. */
+	/* Becomes readable when a drain is wanted early, and stays so until @doorbell is consumed. */
 	int doorbell_fd;
 	/* One for each possible CPU. */
 	struct cpu_report *reports;
@@ -37,5 +41,3 @@ bool program_load_walker(void *context, uint32_t runtime, const void *elf, size_
 /* @kind is TARGET_PROCESS or TARGET_THREAD. Only if the settings select tasks. */
 void program_add_target(struct program *program, uint32_t id, uint64_t kind);
 bool program_has_target(const struct program *program, uint32_t id, uint64_t kind);
-
-void program_answer_doorbell(struct program *program);

@@ -15,7 +15,7 @@ struct sample_processor {
 	struct cgroup_names *cgroups;
 	struct unwinder *unwinder;
 	const struct walker_loader *walkers;
-	struct drain *const *drain;
+	struct drain *drain;
 	struct batch *batch;
 	struct user_stack user;
 	uint64_t events_lost;
@@ -57,31 +57,6 @@ static struct jit_origin *announce(struct sample_processor *processor, struct pr
 	return item.origin;
 }
 
-struct sample_processor *sample_processor_create(struct io_context *io, struct arena processes,
-						 struct arena rules, const struct walker_loader *walkers)
-{
-	struct sample_processor *processor = g_new0(struct sample_processor, 1);
-
-	processor->files = file_table_create(io, on_file_closed, processor);
-	processor->processes = process_table_create(processor->files, on_process_ended, processor);
-	processor->cgroups = cgroup_names_create();
-	processor->unwinder = unwinder_create(processor->files, processes, rules, &runtime_hooks, walkers);
-	processor->walkers = walkers;
-	processor->batch = batch_create(NULL);
-	return processor;
-}
-
-void sample_processor_destroy(struct sample_processor *processor)
-{
-	process_table_destroy(processor->processes);
-	file_table_destroy(processor->files);
-	unwinder_destroy(processor->unwinder);
-	cgroup_names_destroy(processor->cgroups);
-	batch_destroy(processor->batch);
-	user_stack_deinit(&processor->user);
-	g_free(processor);
-}
-
 static struct process *process_by_pid(struct sample_processor *processor, uint32_t pid)
 {
 	return process_table_find(processor->processes, &(struct sampled_task){ .pid = pid }, false);
@@ -89,9 +64,7 @@ static struct process *process_by_pid(struct sample_processor *processor, uint32
 
 void sample_processor_add_running(struct sample_processor *processor, uint32_t pid)
 {
-	process_table_add_running(processor->processes, pid);
-
-	const struct address_space *space = &process_by_pid(processor, pid)->space;
+	const struct address_space *space = &process_table_add_running(processor->processes, pid)->space;
 
 	for (size_t i = 0; processor->walkers && i < space->mappings->len; i++)
 		runtimes_expect(processor->walkers, address_space_at(space, i)->path);
@@ -106,15 +79,6 @@ static bool has_generated_code(const struct process *process, uint64_t mapped_si
 			return true;
 	}
 	return false;
-}
-
-/* Code that the process has only inherited does not count, since that is in its parent's map. */
-static bool has_own_generated_code(struct sample_processor *processor, uint32_t pid)
-{
-	const struct process *process =
-		process_table_has(processor->processes, pid) ? process_by_pid(processor, pid) : NULL;
-
-	return process && has_generated_code(process, process->began);
 }
 
 /* A child with generated code is announced at once, and its parent too, which may be gone by the child's
@@ -137,9 +101,13 @@ static void on_process_began(struct sample_processor *processor, const struct ta
 static void on_task_event(void *context, const struct task_event *event)
 {
 	struct sample_processor *processor = context;
-	bool ends_generated_code = event->kind == TASK_EXEC && has_own_generated_code(processor, event->pid);
+	const struct process *replaced =
+		event->kind == TASK_EXEC ? process_table_lookup(processor->processes, event->pid) : NULL;
+	/* Code that the process has only inherited does not count, since that is in its parent's map. */
+	bool ends_generated_code = replaced && has_generated_code(replaced, replaced->began);
 
 	processor->now = event->time;
+	processor->events_lost += event->lost;
 	process_table_apply(processor->processes, event);
 	if (!event->pid)
 		return;
@@ -167,18 +135,14 @@ static void on_side_band(void *context, const struct perf_event_header *record)
 	const char *path;
 	uint64_t id;
 
-	processor->events_lost += side_band_lost(record);
 	if (side_band_task_event(record, &event)) {
 		on_task_event(processor, &event);
 	} else if (side_band_new_cgroup(record, &id, &path)) {
 		cgroup_names_add(processor->cgroups, id, path);
 	} else if (side_band_kernel_symbol(record, &symbol)) {
-		struct item item = {
-			.kind = ITEM_KERNEL_SYMBOL,
-			.kernel_symbol = { symbol.address, symbol.size, symbol.removed,
-					   g_strdup(symbol.name) },
-		};
+		struct item item = { .kind = ITEM_KERNEL_SYMBOL, .kernel_symbol = symbol };
 
+		item.kernel_symbol.name = g_strdup(symbol.name);
 		g_array_append_val(processor->batch->items, item);
 	}
 }
@@ -194,9 +158,9 @@ static struct process *process_of(struct sample_processor *processor, const stru
 	struct process *process = process_table_find(processor->processes, &sample->task, has_user_stack);
 
 	if (has_user_stack && process->needs_reading && process_read_mappings(process, &sample->task))
-		drain_look_ahead(*processor->drain, unread, process);
+		drain_look_ahead(processor->drain, unread, process);
 	if (has_user_stack && !process->sampled)
-		file_finder_note_root(file_table_finder(processor->files), sample->task.tid);
+		root_table_note(&processor->files->finder.roots, sample->task.tid);
 	process->sampled |= has_user_stack;
 	return process;
 }
@@ -356,11 +320,38 @@ static void on_overflow(void *context, uint32_t cpu, const struct overflow_slot 
 	add_tick(context, cpu, sample, ticks, slot->first_time);
 }
 
-struct drain_handlers sample_processor_handlers(struct sample_processor *processor,
-						struct drain *const *drain)
+struct sample_processor *sample_processor_create(struct io_context *io, const struct program *program,
+						 GArray *cpus, const struct walker_loader *walkers)
 {
-	processor->drain = drain;
-	return (struct drain_handlers){ on_side_band, on_task_event, on_sample, on_overflow, processor };
+	struct sample_processor *processor = g_new0(struct sample_processor, 1);
+	struct drain_handlers handlers = { on_side_band, on_task_event, on_sample, on_overflow, processor };
+
+	processor->files = file_table_create(io, on_file_closed, processor);
+	processor->processes = process_table_create(processor->files, on_process_ended, processor);
+	processor->cgroups = cgroup_names_create();
+	processor->unwinder = unwinder_create(processor->files, program->processes, program->rules,
+					      &runtime_hooks, walkers);
+	processor->walkers = walkers;
+	processor->batch = batch_create(NULL);
+	processor->drain = drain_create(cpus, program->reports, handlers);
+	return processor;
+}
+
+void sample_processor_destroy(struct sample_processor *processor)
+{
+	drain_destroy(processor->drain);
+	process_table_destroy(processor->processes);
+	file_table_destroy(processor->files);
+	unwinder_destroy(processor->unwinder);
+	cgroup_names_destroy(processor->cgroups);
+	batch_destroy(processor->batch);
+	user_stack_deinit(&processor->user);
+	g_free(processor);
+}
+
+uint64_t sample_processor_drain(struct sample_processor *processor)
+{
+	return drain_run(processor->drain);
 }
 
 struct batch *sample_processor_take_batch(struct sample_processor *processor, uint64_t horizon)

@@ -7,20 +7,19 @@
 
 #include "collect/capture/batch.h"
 #include "collect/capture/drain.h"
-#include "collect/unwind/block_store.h"
+#include "collect/capture/program.h"
 
 struct sample_processor;
 struct walker_loader;
 
-/* @walkers must outlive it. If that is NULL, the memory of runtimes is not read. */
-struct sample_processor *sample_processor_create(struct io_context *io, struct arena processes,
-						 struct arena rules, const struct walker_loader *walkers);
+/* All must outlive it. @cpus holds struct cpu_buffers. Without @walkers, runtimes' memory is not read. */
+struct sample_processor *sample_processor_create(struct io_context *io, const struct program *program,
+						 GArray *cpus, const struct walker_loader *walkers);
 /* Every batch that was taken must have been destroyed, or be of no further use. */
 void sample_processor_destroy(struct sample_processor *processor);
 
-/* The handlers that feed it. *@drain must be the drain that calls them. */
-struct drain_handlers sample_processor_handlers(struct sample_processor *processor,
-						struct drain *const *drain);
+/* Handles all that is in the buffers. Returns the time up to which it went. */
+uint64_t sample_processor_drain(struct sample_processor *processor);
 
 /* Reads a process that is already running. Any other is read at its first tick, if it still lives. */
 void sample_processor_add_running(struct sample_processor *processor, uint32_t pid);

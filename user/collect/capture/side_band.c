@@ -74,6 +74,8 @@ bool side_band_task_event(const struct perf_event_header *record, struct task_ev
 		event->kind = TASK_EVENTS_LOST;
 		event->pid = 0;
 		event->until = event->time;
+		cursor_bytes(&body, 4); /* the rest of the perf event's id */
+		event->lost = cursor_uint(&body, 8);
 		return true;
 	default:
 		return false;
@@ -103,12 +105,4 @@ bool side_band_new_cgroup(const struct perf_event_header *record, uint64_t *id, 
 	*id = cursor_uint(&body, 8);
 	*path = cursor_string(&body);
 	return !body.failed;
-}
-
-uint64_t side_band_lost(const struct perf_event_header *record)
-{
-	struct cursor body = body_of(record);
-
-	cursor_bytes(&body, 8); /* the event's id */
-	return record->type == PERF_RECORD_LOST ? cursor_uint(&body, 8) : 0;
 }

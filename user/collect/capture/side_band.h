@@ -2,7 +2,6 @@
 #pragma once
 
 #include <linux/perf_event.h>
-#include <stdbool.h>
 
 #include "collect/process/task_event.h"
 #include "symbols/symbolizer.h"
@@ -14,6 +13,3 @@ struct perf_event_attr side_band_attributes(void);
 bool side_band_task_event(const struct perf_event_header *record, struct task_event *event);
 bool side_band_kernel_symbol(const struct perf_event_header *record, struct kernel_symbol_event *event);
 bool side_band_new_cgroup(const struct perf_event_header *record, uint64_t *id, const char **path);
-
-/* How many records the kernel dropped before this one. */
-uint64_t side_band_lost(const struct perf_event_header *record);

@@ -39,12 +39,12 @@ struct code_store {
 
 struct code_store *code_store_create(struct locator *locator)
 {
-	struct code_store *store = g_new(struct code_store, 1);
+	struct code_store *store = g_new0(struct code_store, 1);
 
-	*store = (struct code_store){ .profile = locator->profile,
-				      .locator = locator,
-				      .by_function = g_hash_table_new(NULL, NULL),
-				      .candidates = g_ptr_array_new_with_free_func(g_free) };
+	store->profile = locator->profile;
+	store->locator = locator;
+	store->by_function = g_hash_table_new(NULL, NULL);
+	store->candidates = g_ptr_array_new_with_free_func(g_free);
 	return store;
 }
 

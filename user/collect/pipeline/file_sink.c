@@ -1,7 +1,6 @@
 #include "collect/pipeline/file_sink.h"
 
 #include "base/clock.h"
-#include "io/context.h"
 
 #define FIRST_FLUSH_NS NS_PER_SECOND
 #define FLUSH_INTERVAL_NS (4 * NS_PER_SECOND)

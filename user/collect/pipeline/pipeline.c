@@ -31,6 +31,7 @@ void pipeline_destroy(struct pipeline *pipeline)
 	pipeline_join(pipeline, NULL);
 	g_clear_pointer(&pipeline->code_store, code_store_destroy);
 	g_clear_pointer(&pipeline->builder, profile_builder_destroy);
+	g_clear_pointer(&pipeline->locator, locator_destroy);
 	symbolizer_destroy(pipeline->symbolizer);
 	profile_destroy(pipeline->profile);
 	g_async_queue_unref(pipeline->queue);
@@ -42,7 +43,7 @@ static void renew_code_store(struct pipeline *pipeline)
 {
 	g_clear_pointer(&pipeline->code_store, code_store_destroy);
 	if (pipeline->sink.kept_code != KEEP_NO_CODE)
-		pipeline->code_store = code_store_create(profile_builder_locator(pipeline->builder));
+		pipeline->code_store = code_store_create(pipeline->locator);
 	pipeline->code_store_since = profile_run(pipeline->profile, LIVE_RUN)->duration_ns;
 }
 
@@ -89,8 +90,8 @@ static void *run_writer_thread(void *context)
 
 bool pipeline_start(struct pipeline *pipeline, GError **error)
 {
-	pipeline->builder =
-		profile_builder_create(pipeline->profile, pipeline->symbolizer, LIVE_RUN, pipeline->start);
+	pipeline->locator = locator_create(pipeline->symbolizer, pipeline->profile, LIVE_RUN);
+	pipeline->builder = profile_builder_create(pipeline->locator, pipeline->start);
 	renew_code_store(pipeline);
 	pipeline->cpu_before_ns = clock_ns(CLOCK_PROCESS_CPUTIME_ID);
 	pipeline->thread = g_thread_try_new(pipeline->sink.thread_name, run_writer_thread, pipeline, error);
@@ -144,7 +145,9 @@ void pipeline_compact(struct pipeline *pipeline, struct profile_sample *samples,
 	if (profile_rough_bytes(old) < 2 * needed_bytes + LEAST_WASTE_BYTES)
 		return;
 	pipeline->profile = profile_extract(old, samples, count);
-	profile_builder_move(pipeline->builder, pipeline->profile);
+	locator_destroy(pipeline->locator);
+	pipeline->locator = locator_create(pipeline->symbolizer, pipeline->profile, LIVE_RUN);
+	profile_builder_move(pipeline->builder, pipeline->locator);
 	renew_code_store(pipeline);
 	profile_destroy(old);
 	malloc_trim(0);

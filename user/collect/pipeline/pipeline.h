@@ -12,7 +12,6 @@
 
 #include "collect/capture/batch.h"
 #include "collect/source/event.h"
-#include "symbols/symbolizer.h"
 
 /* The id of the live profile's one run. The ids of its events start at 1, in the order of the event set. */
 #define LIVE_RUN 1
@@ -47,6 +46,7 @@ struct pipeline {
 	int percent_uncounted[MAX_EVENTS];
 
 	/* The rest is private. These are the writer thread's. */
+	struct locator *locator;
 	struct profile_builder *builder;
 	struct code_store *code_store; /* or NULL */
 	uint64_t code_store_since, polled_at;

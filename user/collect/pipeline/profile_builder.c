@@ -8,10 +8,8 @@
 
 struct profile_builder {
 	struct profile *profile;
-	struct symbolizer *symbolizer;
 	struct locator *locator;
 	struct jit_symbolizer *jit;
-	profile_id run;
 	uint64_t start;
 	profile_id unmapped;
 	/* Counts the profiles, so that a frame info can tell that its cached location is stale. */
@@ -28,55 +26,44 @@ struct profile_builder {
 	const struct tick *recent[RECENT_PROCESSES];
 };
 
-static profile_id unmapped_location(struct profile *profile)
+static void use_locator(struct profile_builder *builder, struct locator *locator)
 {
+	struct profile *profile = locator->profile;
 	struct profile_library library = { .name = profile_add_string(profile, "[unknown]"),
 					   .kind = CODE_UNMAPPED };
 	struct profile_function function = { .library = profile_add_library(profile, &library) };
 
-	return profile_add_location(
+	builder->locator = locator;
+	builder->profile = profile;
+	builder->generation++;
+	memset(builder->threads, 0, sizeof(builder->threads));
+	builder->unmapped = profile_add_location(
 		profile, &(struct profile_location){ .function = profile_add_function(profile, &function) });
 }
 
-struct profile_builder *profile_builder_create(struct profile *profile, struct symbolizer *symbolizer,
-					       profile_id run, uint64_t start)
+struct profile_builder *profile_builder_create(struct locator *locator, uint64_t start)
 {
 	struct profile_builder *builder = g_new0(struct profile_builder, 1);
 
-	builder->profile = profile;
-	builder->symbolizer = symbolizer;
-	builder->run = run;
-	builder->locator = locator_create(symbolizer, profile, run);
+	use_locator(builder, locator);
 	builder->start = start;
-	builder->generation = 1;
 	builder->stacks = g_array_new(FALSE, FALSE, sizeof(profile_id));
-	builder->unmapped = unmapped_location(profile);
-	builder->jit = jit_symbolizer_create(symbolizer_io(symbolizer), profile, builder->run);
+	builder->jit =
+		jit_symbolizer_create(symbolizer_io(locator->symbolizer), locator->profile, locator->run);
 	return builder;
 }
 
 void profile_builder_destroy(struct profile_builder *builder)
 {
 	jit_symbolizer_destroy(builder->jit);
-	locator_destroy(builder->locator);
 	g_array_unref(builder->stacks);
 	g_free(builder);
 }
 
-struct locator *profile_builder_locator(const struct profile_builder *builder)
+void profile_builder_move(struct profile_builder *builder, struct locator *locator)
 {
-	return builder->locator;
-}
-
-void profile_builder_move(struct profile_builder *builder, struct profile *profile)
-{
-	locator_destroy(builder->locator);
-	builder->locator = locator_create(builder->symbolizer, profile, builder->run);
-	jit_symbolizer_move(builder->jit, profile);
-	builder->generation++;
-	memset(builder->threads, 0, sizeof(builder->threads));
-	builder->profile = profile;
-	builder->unmapped = unmapped_location(profile);
+	jit_symbolizer_move(builder->jit, locator->profile);
+	use_locator(builder, locator);
 }
 
 static profile_id add_task_name(struct profile *profile, const char name[TASK_NAME_BYTES])
@@ -111,7 +98,7 @@ static profile_id thread_of(struct profile_builder *builder, const struct tick *
 	/* All the processes outside our PID namespace are one. */
 	struct process_identity identity =
 		tick->task.pid ? tick->task.identity : (struct process_identity){ 0 };
-	struct profile_process process = { .run = builder->run,
+	struct profile_process process = { .run = builder->locator->run,
 					   .pid = tick->task.pid,
 					   .serial = tick->process_serial,
 					   .name = add_task_name(profile, tick->task.process_name),
@@ -128,23 +115,17 @@ static profile_id thread_of(struct profile_builder *builder, const struct tick *
 	return slot->thread;
 }
 
-static profile_id locate_native(struct profile_builder *builder, const struct tick *tick,
-				const struct frame *frame)
-{
-	profile_id location = locate_in_file(builder->locator, frame->binary, frame->address);
-
-	return tick->dialect ? jit_symbolizer_locate_builtin(builder->jit, tick->dialect, location)
-			     : location;
-}
-
 static profile_id locate(struct profile_builder *builder, const struct tick *tick, const struct frame *frames,
 			 size_t index)
 {
 	const struct frame *frame = &frames[index];
+	profile_id location;
 
 	switch (frame->kind) {
 	case CODE_NATIVE:
-		return locate_native(builder, tick, frame);
+		location = locate_in_file(builder->locator, frame->binary, frame->address);
+		return tick->dialect ? jit_symbolizer_locate_builtin(builder->jit, tick->dialect, location)
+				     : location;
 	case CODE_KERNEL:
 		if (index)
 			return locate_kernel_caller(builder->locator, frame->address,
@@ -210,7 +191,7 @@ static struct profile_sample sample_of(struct profile_builder *builder, const st
 	sample.stack = stack_of(builder, tick, (const struct frame *)batch->frames->data);
 	if (tick->advice)
 		profile_add_note(profile,
-				 &(struct profile_note){ builder->run,
+				 &(struct profile_note){ builder->locator->run,
 							 profile_thread(profile, sample.thread)->process,
 							 profile_add_string(profile, tick->advice), 0 });
 	return sample;
@@ -220,13 +201,13 @@ static void apply_change(struct profile_builder *builder, const struct item *ite
 {
 	memset(builder->recent, 0, sizeof(builder->recent));
 	if (item->kind == ITEM_KERNEL_SYMBOL)
-		kernel_symbolizer_changed(symbolizer_kernel(builder->symbolizer), &item->kernel_symbol);
+		kernel_symbolizer_changed(builder->locator->kernel, &item->kernel_symbol);
 	else if (item->kind == ITEM_JIT_ORIGIN)
 		jit_symbolizer_add_process(builder->jit, item->origin);
 	else if (item->kind == ITEM_JIT_ENDED)
 		jit_symbolizer_end_process(builder->jit, item->ended.serial, item->ended.time);
 	else
-		symbolizer_forget(builder->symbolizer, item->closed);
+		symbolizer_forget(builder->locator->symbolizer, item->closed);
 }
 
 void profile_builder_add(struct profile_builder *builder, const struct batch *batch, GArray *samples)

@@ -11,18 +11,14 @@
 struct profile_builder;
 
 /*
- * @profile has the events of @run, and no others. Sample times count from @start, which is on the monotonic
- * clock. @profile and @symbolizer must outlive the builder.
+ * It adds to the profile of @locator, which has the events of the locator's run and no others. Sample times
+ * count from @start, which is on the monotonic clock. @locator must last until the builder ends or moves.
  */
-struct profile_builder *profile_builder_create(struct profile *profile, struct symbolizer *symbolizer,
-					       profile_id run, uint64_t start);
+struct profile_builder *profile_builder_create(struct locator *locator, uint64_t start);
 void profile_builder_destroy(struct profile_builder *builder);
 
-/* It lasts until the builder moves. */
-struct locator *profile_builder_locator(const struct profile_builder *builder);
-
-/* Between batches, makes it go on in @profile, an extract of the old one, which may then be destroyed. */
-void profile_builder_move(struct profile_builder *builder, struct profile *profile);
+/* Between batches, makes it go on in an extract of its profile. The old one may then be destroyed. */
+void profile_builder_move(struct profile_builder *builder, struct locator *locator);
 
 /* Appends the batch's ticks to @samples, as struct profile_sample. */
 void profile_builder_add(struct profile_builder *builder, const struct batch *batch, GArray *samples);

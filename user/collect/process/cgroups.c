@@ -1,10 +1,8 @@
 #include "collect/process/cgroups.h"
 
 #include <fcntl.h>
-#include <glib.h>
 #include <inttypes.h>
 #include <mntent.h>
-#include <stdio.h>
 #include <sys/stat.h>
 
 #include "base/clock.h"
@@ -194,6 +192,9 @@ void cgroup_names_destroy(struct cgroup_names *names)
 /* A cgroup's id is its file handle, so it can be found when its last process is gone. */
 static GRefString *v2_path(const struct cgroup_names *names, uint64_t id)
 {
+	if (id == ROOT_CGROUP_ID)
+		return g_ref_string_new_intern("/");
+
 	g_autofree struct file_handle *handle = g_malloc(sizeof(*handle) + sizeof(id));
 
 	handle->handle_bytes = sizeof(id);
@@ -290,15 +291,6 @@ void cgroup_names_add(struct cgroup_names *names, uint64_t id, const char *path)
 		remember(names, id, g_ref_string_new_intern(path));
 }
 
-static GRefString *v2_path_of(struct cgroup_names *names, uint64_t id)
-{
-	GRefString *path = g_hash_table_lookup(names->paths, GSIZE_TO_POINTER(id));
-
-	return path
-		       ?: remember(names, id,
-				   id == ROOT_CGROUP_ID ? g_ref_string_new_intern("/") : v2_path(names, id));
-}
-
 static bool is_container(const char *path)
 {
 	g_autofree char *id = cgroup_path_container(path);
@@ -308,7 +300,8 @@ static bool is_container(const char *path)
 
 GRefString *cgroup_names_find(struct cgroup_names *names, uint64_t id, struct process *process, uint64_t now)
 {
-	GRefString *path = v2_path_of(names, id);
+	GRefString *known = g_hash_table_lookup(names->paths, GSIZE_TO_POINTER(id));
+	GRefString *path = known ?: remember(names, id, v2_path(names, id));
 	bool has_v1 = names->mounts->len > (names->v2_folder != NULL);
 	GRefString *in_v1 = has_v1 && process->pid ? v1_path_of(process, now) : path;
 

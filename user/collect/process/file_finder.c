@@ -2,7 +2,6 @@
 
 #include <fcntl.h>
 #include <inttypes.h>
-#include <stdio.h>
 #include <sys/auxv.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
@@ -10,7 +9,6 @@
 #include "base/clock.h"
 #include "base/fd.h"
 #include "collect/process/procfs.h"
-#include "collect/process/root_table.h"
 #include "io/file.h"
 
 #define SCAN_INTERVAL_NS NS_PER_SECOND
@@ -18,15 +16,6 @@
 /* A host can have thousands of overlays. Searching them may take this much of each interval between scans. */
 #define OVERLAY_SEARCH_NS (20 * NS_PER_MS)
 #define MAX_VDSO_BYTES (1 << 20)
-
-struct file_finder {
-	struct io_context *io;
-	struct root_table table;
-	uint64_t scanned_at;
-	/* The time spent in searching overlays since @overlay_interval_start. */
-	uint64_t overlay_search_ns;
-	uint64_t overlay_interval_start;
-};
 
 struct file_search {
 	struct io_context *io;
@@ -44,31 +33,6 @@ struct file_search {
 	/* The errno that best explains a failure, so far. */
 	int error;
 };
-
-struct file_finder *file_finder_create(struct io_context *io)
-{
-	struct file_finder *finder = g_new0(struct file_finder, 1);
-
-	finder->io = io;
-	root_table_note(finder->io, &finder->table, getpid());
-	return finder;
-}
-
-void file_finder_destroy(struct file_finder *finder)
-{
-	root_table_deinit(&finder->table);
-	g_free(finder);
-}
-
-bool file_finder_note_root(struct file_finder *finder, uint32_t tid)
-{
-	return root_table_note(finder->io, &finder->table, tid);
-}
-
-void file_finder_expire(struct file_finder *finder, uint64_t now)
-{
-	root_table_expire(&finder->table, now);
-}
 
 uint64_t file_changed_ns(int fd)
 {
@@ -211,24 +175,13 @@ static struct root *scan_roots(struct file_finder *finder, struct file_search *s
 	g_autoptr(GArray) pids = procfs_list_ids("/proc");
 
 	for (size_t i = pids->len; i-- > 0 && monotonic_ns() - start < SCAN_NS;) {
-		struct root *root =
-			root_table_note(finder->io, &finder->table, g_array_index(pids, uint32_t, i));
+		struct root *root = root_table_note(&finder->roots, g_array_index(pids, uint32_t, i));
 
-		if (search && root && root != finder->table.roots &&
+		if (search && root && root != finder->roots.entries &&
 		    try_path(search, root, search->mapping->path))
 			return root;
 	}
 	return NULL;
-}
-
-static bool try_overlays_of(struct file_search *search, struct root *root, uint64_t deadline)
-{
-	g_autoptr(GPtrArray) paths = root_overlay_paths(root, search->mapping->path);
-
-	for (size_t i = 0; i < paths->len && monotonic_ns() < deadline; i++)
-		if (try_path(search, root, paths->pdata[i]))
-			return true;
-	return false;
 }
 
 /* The mapping's path may be one inside a layer of an overlay that is mounted somewhere below a root. */
@@ -244,21 +197,20 @@ static struct root *try_overlays(struct file_finder *finder, struct file_search 
 
 	uint64_t deadline = start + OVERLAY_SEARCH_NS - MIN(OVERLAY_SEARCH_NS, finder->overlay_search_ns);
 
-	for (size_t i = finder->table.count; !found && i-- > 0 && monotonic_ns() < deadline;)
-		if (try_overlays_of(search, &finder->table.roots[i], deadline))
-			found = &finder->table.roots[i];
+	for (size_t i = finder->roots.count; !found && i-- > 0 && monotonic_ns() < deadline;) {
+		struct root *root = &finder->roots.entries[i];
+		g_autoptr(GPtrArray) paths = root_overlay_paths(root, search->mapping->path);
+
+		for (size_t j = 0; !found && j < paths->len && monotonic_ns() < deadline; j++)
+			found = try_path(search, root, paths->pdata[j]) ? root : NULL;
+	}
 	finder->overlay_search_ns += monotonic_ns() - start;
 	return found;
 }
 
 /* This also finds a layer's file when its container has gone, on kernels that report the layer's numbers. */
-static struct root *try_inode(struct file_finder *finder, struct file_search *search)
+static struct root *try_inode(struct file_search *search, struct root *ours)
 {
-	struct root *ours = finder->table.roots;
-
-	if (!finder->table.count)
-		return NULL;
-
 	int handle = root_open_inode(search->io, ours, &search->mapping->identity);
 
 	return consider_if_untouched(search, handle) ? ours : NULL;
@@ -275,16 +227,16 @@ static struct root *try_roots(struct file_finder *finder, struct file_search *se
 
 	search->was_replaced = other >= 0;
 	/* Any root will do, since only a file with the mapping's identity is accepted. */
-	for (struct root *root = finder->table.roots; root < finder->table.roots + finder->table.count;
+	for (struct root *root = finder->roots.entries; root < finder->roots.entries + finder->roots.count;
 	     root++)
 		if (root != own && try_path(search, root, path))
 			return root;
 
 	struct root *found = scan_roots(finder, search);
 
-	if (found || !mapping_was_reported(search->mapping))
+	if (found || !mapping_was_reported(search->mapping) || !finder->roots.count)
 		return found;
-	return try_overlays(finder, search) ?: try_inode(finder, search);
+	return try_overlays(finder, search) ?: try_inode(search, finder->roots.entries);
 }
 
 static bool has_rival(struct file_finder *finder, const struct file_search *search,
@@ -293,8 +245,8 @@ static bool has_rival(struct file_finder *finder, const struct file_search *sear
 	if (search->known && is_rival(search->known->fd, binary))
 		return true;
 	scan_roots(finder, NULL);
-	for (const struct root *root = finder->table.roots; root < finder->table.roots + finder->table.count;
-	     root++) {
+	for (const struct root *root = finder->roots.entries;
+	     root < finder->roots.entries + finder->roots.count; root++) {
 		auto_fd handle = open_inside(search->io, root->fd, binary->path, O_PATH);
 		auto_fd fd = reopen_regular(search->io, handle);
 
@@ -403,7 +355,7 @@ static struct binary *take_found(struct file_finder *finder, struct file_search 
 
 	bool needs_true_path = mapping_was_reported(search->mapping) &&
 			       (kind == FILE_SYSTEM_OVERLAY || is_nameless(search->mapping));
-	int root_fd = root && root != finder->table.roots ? fcntl(root->fd, F_DUPFD_CLOEXEC, 0) : -1;
+	int root_fd = root && root != finder->roots.entries ? fcntl(root->fd, F_DUPFD_CLOEXEC, 0) : -1;
 	g_autofree char *path = needs_true_path ? true_path(search, root) : g_strdup(search->mapping->path);
 
 	return binary_create(search->io, g_steal_fd(&search->fd), root_fd, path);
@@ -412,19 +364,19 @@ static struct binary *take_found(struct file_finder *finder, struct file_search 
 struct binary *file_finder_open(struct file_finder *finder, uint32_t pid, uint32_t tid,
 				const struct mapping *mapping, struct binary *known)
 {
-	struct file_search search = { .io = finder->io, .mapping = mapping, .known = known, .fd = -1 };
+	struct io_context *io = finder->roots.io;
+	struct file_search search = { .io = io, .mapping = mapping, .known = known, .fd = -1 };
 
 	if (mapping->kind == MAPPING_VDSO)
-		return open_vdso(finder->io, tid, mapping);
+		return open_vdso(io, tid, mapping);
 	if (mapping->path[0] != '/')
 		return binary_create_unreadable(mapping->path, "it is code of the kernel's with no file");
 
-	uint32_t living = procfs_living_thread(finder->io, pid, tid);
-	struct root *own = root_table_note(finder->io, &finder->table, living), *root = own;
+	uint32_t living = procfs_living_thread(io, pid, tid);
+	struct root *own = root_table_note(&finder->roots, living), *root = own;
 
 	/* That thread may itself be exiting just now. */
-	if (!try_map_files(&search, living) &&
-	    !try_map_files(&search, procfs_living_thread(finder->io, pid, living)))
+	if (!try_map_files(&search, living) && !try_map_files(&search, procfs_living_thread(io, pid, living)))
 		root = try_roots(finder, &search, own);
 	if (search.fd < 0)
 		return binary_create_unreadable(mapping->path, describe_failure(&search));

@@ -6,17 +6,16 @@
 #pragma once
 
 #include "collect/process/file_match.h"
+#include "collect/process/root_table.h"
 
-struct file_finder;
-
-struct file_finder *file_finder_create(struct io_context *io);
-void file_finder_destroy(struct file_finder *finder);
-
-/* Keeps a task's root folder for a while, to find its files after it has exited. False if it is gone. */
-bool file_finder_note_root(struct file_finder *finder, uint32_t tid);
-
-/* Lets go of the roots that no task was seen in lately, so that their file systems can be unmounted. */
-void file_finder_expire(struct file_finder *finder, uint64_t now);
+/* It starts as zeros, but for its roots. */
+struct file_finder {
+	struct root_table roots;
+	uint64_t scanned_at;
+	/* The time spent in searching overlays since @overlay_interval_start. */
+	uint64_t overlay_search_ns;
+	uint64_t overlay_interval_start;
+};
 
 /*
  * Never NULL: if the file cannot be opened, the result has a problem. @tid is a thread of the process, alive

@@ -166,34 +166,31 @@ static enum match compare_bytes(const struct binary *binary, uint64_t offset, si
 	return size && differences <= tolerance ? MATCH_YES : MATCH_NO;
 }
 
-/* Where the loader that made @mapping would have put the build id of @binary. */
-static bool locate_build_id(const struct binary *binary, const struct mapping *mapping, uint64_t *address)
+bool mapping_find_bias(const struct mapping *mapping, const struct binary *binary, uint64_t *bias)
 {
 	uint64_t end = mapping_file_offset(mapping, mapping->end);
 
-	if (!binary->build_id || !binary_address_of(binary, binary->build_id_offset, address))
-		return false;
 	for (size_t i = 0; i < binary->segment_count; i++) {
 		const struct binary_segment *code = &binary->segments[i];
 
-		if (code->executable && code->offset < end && mapping->offset < code->offset + code->size) {
-			*address += mapping->start - mapping->offset + code->offset - code->address;
+		*bias = mapping->start - mapping->offset + code->offset - code->address;
+		if (code->executable && code->offset < end && mapping->offset < code->offset + code->size)
 			return true;
-		}
 	}
 	return false;
 }
 
 enum match match_memory(const struct binary *binary, const struct mapping *mapping, uint32_t tid, bool exact)
 {
-	uint64_t address, in_file = binary->file_size - MIN(binary->file_size, mapping->offset);
+	uint64_t address, bias, in_file = binary->file_size - MIN(binary->file_size, mapping->offset);
 	uint64_t size = MIN(mapping->end - mapping->start, in_file);
 	uint64_t stride = (size / COMPARED_BYTES / MAX_COMPARISONS + 1) * COMPARED_BYTES;
 	enum match result;
 
-	if (locate_build_id(binary, mapping, &address)) {
+	if (binary->build_id && binary_address_of(binary, binary->build_id_offset, &address) &&
+	    mapping_find_bias(mapping, binary, &bias)) {
 		result = compare_bytes(binary, binary->build_id_offset, strlen(binary->build_id) / 2, tid,
-				       address, 0);
+				       address + bias, 0);
 		/* Some engines map a part of their code a second time, far from the build id. */
 		if (result != MATCH_NO || exact)
 			return result;

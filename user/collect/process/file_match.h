@@ -51,5 +51,8 @@ enum match match_identity(int fd, const struct mapping *mapping);
  */
 enum match match_memory(const struct binary *binary, const struct mapping *mapping, uint32_t tid, bool exact);
 
+/* Finds what leads from the ELF addresses of @binary to the process's, if @mapping holds its code. */
+bool mapping_find_bias(const struct mapping *mapping, const struct binary *binary, uint64_t *bias);
+
 /* Whether @fd is another build than @binary, in another subvolume, that a mapping could not tell from it. */
 bool is_rival(int fd, const struct binary *binary);

@@ -1,6 +1,7 @@
 #include "collect/process/file_table.h"
 
 #include <sys/resource.h>
+#include <unistd.h>
 
 #include "base/clock.h"
 #include "io/file.h"
@@ -9,18 +10,6 @@
 #define UNUSED_KEPT_NS (10 * NS_PER_SECOND)
 #define MAX_UNUSED_FILES 256
 #define MAX_FILE_ID (1 << 28)
-
-struct file_table {
-	struct io_context *io;
-	struct file_finder *finder;
-	GPtrArray *files;
-	/* The readable files, by device, inode and path. An open file's inode number cannot be reused. */
-	GHashTable *by_identity;
-	uint32_t last_id;
-	size_t max_unused;
-	file_closer *on_close;
-	void *context;
-};
 
 static guint hash_file(const void *key)
 {
@@ -43,8 +32,8 @@ struct file_table *file_table_create(struct io_context *io, file_closer *on_clos
 	struct rlimit descriptors = { 0 };
 
 	getrlimit(RLIMIT_NOFILE, &descriptors);
-	table->io = io;
-	table->finder = file_finder_create(io);
+	table->finder.roots.io = io;
+	root_table_note(&table->finder.roots, getpid());
 	table->files = g_ptr_array_new();
 	table->by_identity = g_hash_table_new(hash_file, same_file);
 	table->max_unused = MIN(MAX_UNUSED_FILES, descriptors.rlim_cur / 8);
@@ -70,18 +59,8 @@ void file_table_destroy(struct file_table *table)
 		close_file(table, 0);
 	g_ptr_array_unref(table->files);
 	g_hash_table_destroy(table->by_identity);
-	file_finder_destroy(table->finder);
+	root_table_deinit(&table->finder.roots);
 	g_free(table);
-}
-
-struct io_context *file_table_io(const struct file_table *table)
-{
-	return table->io;
-}
-
-struct file_finder *file_table_finder(struct file_table *table)
-{
-	return table->finder;
 }
 
 /* The vDSO has no inode, but there is one for each word size. */
@@ -181,7 +160,7 @@ void file_table_open(struct file_table *table, uint32_t pid, uint32_t tid, struc
 
 	struct open_file *candidate = find_candidate(table, mapping);
 	g_autoptr(Binary) binary =
-		file_finder_open(table->finder, pid, tid, mapping, candidate ? candidate->binary : NULL);
+		file_finder_open(&table->finder, pid, tid, mapping, candidate ? candidate->binary : NULL);
 
 	/* Some JITs map one memfd twice, to write code through one mapping and run it through the other. */
 	if (binary->is_not_elf && g_str_has_prefix(mapping->path, "/memfd:")) {
@@ -199,7 +178,7 @@ bool file_table_find_recovered(struct file_table *table)
 		struct open_file *file = table->files->pdata[i];
 
 		if (!file->has_recovered && binary_is_stalled(file->binary) &&
-		    file_is_answering(table->io, file->binary->fd))
+		    file_is_answering(table->finder.roots.io, file->binary->fd))
 			any = file->has_recovered = true;
 	}
 	return any;
@@ -233,15 +212,5 @@ void file_table_expire(struct file_table *table, uint64_t now)
 			unused--;
 		}
 	}
-	file_finder_expire(table->finder, now);
-}
-
-GHashTable *file_table_ids(const struct file_table *table)
-{
-	GHashTable *ids = g_hash_table_new(NULL, NULL);
-
-	for (size_t i = 0; i < table->files->len; i++)
-		g_hash_table_add(ids,
-				 GUINT_TO_POINTER(((const struct open_file *)table->files->pdata[i])->id));
-	return ids;
+	root_table_expire(&table->finder.roots, now);
 }

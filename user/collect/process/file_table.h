@@ -26,14 +26,20 @@ struct open_file {
 /* Called just before a file is closed. */
 typedef void file_closer(struct open_file *file, void *context);
 
-struct file_table;
+struct file_table {
+	struct file_finder finder;
+	GPtrArray *files; /* of struct open_file */
+	/* The readable files, by device, inode and path. An open file's inode number cannot be reused. */
+	GHashTable *by_identity;
+	uint32_t last_id;
+	size_t max_unused;
+	file_closer *on_close;
+	void *context;
+};
 
 struct file_table *file_table_create(struct io_context *io, file_closer *on_close, void *context);
 /* No mapping may be left. */
 void file_table_destroy(struct file_table *table);
-
-struct io_context *file_table_io(const struct file_table *table);
-struct file_finder *file_table_finder(struct file_table *table);
 
 /* Gives @mapping its file, if that is open already and its identity leaves no doubt. */
 void file_table_match(struct file_table *table, struct mapping *mapping);
@@ -46,6 +52,3 @@ bool file_table_find_recovered(struct file_table *table);
 
 /* Closes the files that nothing has mapped for a while. */
 void file_table_expire(struct file_table *table, uint64_t now);
-
-/* The set of the open files' ids, for g_hash_table_unref(). */
-GHashTable *file_table_ids(const struct file_table *table);

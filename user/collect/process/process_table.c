@@ -49,25 +49,20 @@ void process_table_destroy(struct process_table *table)
 	g_free(table);
 }
 
-static struct process *lookup(const struct process_table *table, uint32_t pid)
+struct process *process_table_lookup(const struct process_table *table, uint32_t pid)
 {
 	return g_hash_table_lookup(table->by_pid, GUINT_TO_POINTER(pid));
-}
-
-bool process_table_has(const struct process_table *table, uint32_t pid)
-{
-	return lookup(table, pid);
 }
 
 /* Replaces any process that had @pid. */
 static struct process *begin_process(struct process_table *table, uint32_t pid, bool needs_reading)
 {
-	struct process *earlier = lookup(table, pid);
+	struct process *earlier = process_table_lookup(table, pid);
 	struct process *process = g_new0(struct process, 1);
 
 	if (earlier)
 		end_process(table, earlier);
-	process->io = file_table_io(table->files);
+	process->io = table->files->finder.roots.io;
 	process->pid = pid;
 	process->serial = ++table->last_serial;
 	process->needs_reading = needs_reading && pid;
@@ -78,7 +73,7 @@ static struct process *begin_process(struct process_table *table, uint32_t pid, 
 
 static void apply_fork(struct process_table *table, const struct task_event *event)
 {
-	const struct process *parent = event->parent ? lookup(table, event->parent) : NULL;
+	const struct process *parent = event->parent ? process_table_lookup(table, event->parent) : NULL;
 	bool inherits = parent && !parent->needs_reading && event->time > table->lossy_until;
 	struct process *child = begin_process(table, event->pid, !inherits);
 
@@ -92,10 +87,10 @@ static void apply_fork(struct process_table *table, const struct task_event *eve
 /* A process that has already exited most likely had the root of its nearest living ancestor. */
 static void note_root(struct process_table *table, uint32_t pid)
 {
-	struct file_finder *finder = file_table_finder(table->files);
+	struct root_table *roots = &table->files->finder.roots;
 
-	for (int i = 0; i <= MAX_ANCESTORS && pid && !file_finder_note_root(finder, pid); i++) {
-		const struct process *gone = lookup(table, pid);
+	for (int i = 0; i <= MAX_ANCESTORS && pid && !root_table_note(roots, pid); i++) {
+		const struct process *gone = process_table_lookup(table, pid);
 
 		pid = gone ? gone->parent : 0;
 	}
@@ -103,7 +98,7 @@ static void note_root(struct process_table *table, uint32_t pid)
 
 static void apply_exec(struct process_table *table, const struct task_event *event)
 {
-	const struct process *before = lookup(table, event->pid);
+	const struct process *before = process_table_lookup(table, event->pid);
 	uint32_t parent = before ? before->parent : 0;
 	struct process *process = begin_process(table, event->pid, event->time <= table->lossy_until);
 
@@ -134,28 +129,22 @@ static void apply_map(struct process *process, const struct task_event *event)
 	process->needs_reading |= process->space.mappings->len > 2 * usual;
 }
 
-static void apply_exit(struct process *process, const struct task_event *event)
-{
-	process->main_thread_exited |= event->tid == event->pid;
-	process->may_be_gone = true;
-}
-
 void process_table_apply(struct process_table *table, const struct task_event *event)
 {
-	struct process *process = lookup(table, event->pid);
+	struct process *process = event->pid ? process_table_lookup(table, event->pid) : NULL;
 
-	if (event->kind == TASK_EVENTS_LOST)
+	if (event->kind == TASK_EVENTS_LOST) {
 		apply_loss(table, event);
-	else if (!event->pid)
-		return;
-	else if (event->kind == TASK_FORK)
+	} else if (event->kind == TASK_FORK && event->pid) {
 		apply_fork(table, event);
-	else if (event->kind == TASK_EXEC)
+	} else if (event->kind == TASK_EXEC && event->pid) {
 		apply_exec(table, event);
-	else if (event->kind == TASK_EXIT && process)
-		apply_exit(process, event);
-	else if (event->kind == TASK_MAP && process)
+	} else if (event->kind == TASK_MAP && process) {
 		apply_map(process, event);
+	} else if (event->kind == TASK_EXIT && process) {
+		process->main_thread_exited |= event->tid == event->pid;
+		process->may_be_gone = true;
+	}
 }
 
 static void add_mapping(const struct task_event *event, void *space)
@@ -163,7 +152,7 @@ static void add_mapping(const struct task_event *event, void *space)
 	address_space_map(space, event);
 }
 
-void process_table_add_running(struct process_table *table, uint32_t pid)
+struct process *process_table_add_running(struct process_table *table, uint32_t pid)
 {
 	struct process *process = begin_process(table, pid, false);
 
@@ -172,12 +161,13 @@ void process_table_add_running(struct process_table *table, uint32_t pid)
 	process->needs_reading = process->may_be_gone =
 		!procfs_read_mappings(process->io, pid, true, add_mapping, &process->space);
 	process->mappings_read = process->space.mappings->len;
+	return process;
 }
 
 struct process *process_table_find(struct process_table *table, const struct sampled_task *task,
 				   bool has_user_stack)
 {
-	struct process *process = lookup(table, task->pid);
+	struct process *process = process_table_lookup(table, task->pid);
 	bool identifies = has_user_stack && task->pid;
 
 	/* If its identity has changed, then its fork or exec was among events that were lost. */

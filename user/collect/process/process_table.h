@@ -84,7 +84,7 @@ void process_table_destroy(struct process_table *table);
 void process_table_apply(struct process_table *table, const struct task_event *event);
 
 /* Reads a process that was running before events were followed. */
-void process_table_add_running(struct process_table *table, uint32_t pid);
+struct process *process_table_add_running(struct process_table *table, uint32_t pid);
 
 /* The process of a tick. Never NULL. It lasts until the next call on the table. */
 struct process *process_table_find(struct process_table *table, const struct sampled_task *task,
@@ -93,7 +93,8 @@ struct process *process_table_find(struct process_table *table, const struct sam
 /* exec takes the new name a moment before it is reported. A tick in between is given back the old one. */
 void process_settle_name(struct process *process, struct sampled_task *task, bool in_exec);
 
-bool process_table_has(const struct process_table *table, uint32_t pid);
+/* NULL if there is none. */
+struct process *process_table_lookup(const struct process_table *table, uint32_t pid);
 
 /* Forgets the processes that are gone. Every tick up to @horizon must have been handled. */
 void process_table_expire(struct process_table *table, uint64_t horizon);

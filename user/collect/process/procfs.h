@@ -7,8 +7,6 @@
  */
 #pragma once
 
-#include <glib.h>
-#include <stdbool.h>
 #include <sys/uio.h>
 
 #include "collect/process/task_event.h"

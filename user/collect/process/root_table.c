@@ -152,43 +152,40 @@ static void release_root(struct root *root)
 	g_clear_pointer(&root->mounts, g_array_unref);
 }
 
-struct root *root_table_note(struct io_context *io, struct root_table *table, uint32_t tid)
+struct root *root_table_note(struct root_table *table, uint32_t tid)
 {
-	auto_fd fd = procfs_open(io, tid, "root", O_PATH | O_DIRECTORY);
+	auto_fd fd = procfs_open(table->io, tid, "root", O_PATH | O_DIRECTORY);
 	struct statx status;
 	size_t index = 0, oldest = 1;
 
 	if (fd < 0 || statx(fd, "", AT_EMPTY_PATH | AT_STATX_DONT_SYNC, STATX_INO | STATX_MNT_ID, &status))
 		return NULL;
 	for (; index < table->count; index++) {
-		if (table->roots[index].mount_id == status.stx_mnt_id &&
-		    table->roots[index].inode == status.stx_ino)
+		if (table->entries[index].mount_id == status.stx_mnt_id &&
+		    table->entries[index].inode == status.stx_ino)
 			break;
-		if (index && table->roots[index].seen_at < table->roots[oldest].seen_at)
+		if (index && table->entries[index].seen_at < table->entries[oldest].seen_at)
 			oldest = index;
 	}
 	if (index == table->count) {
 		if (index == MAX_ROOTS)
-			release_root(&table->roots[index = oldest]);
+			release_root(&table->entries[index = oldest]);
 		else
 			table->count++;
-		table->roots[index] = (struct root){ g_steal_fd(&fd),
-						     procfs_open(NULL, tid, "mountinfo", O_RDONLY),
-						     status.stx_mnt_id,
-						     status.stx_ino,
-						     0,
-						     NULL };
+		table->entries[index] =
+			(struct root){ g_steal_fd(&fd), procfs_open(NULL, tid, "mountinfo", O_RDONLY),
+				       .mount_id = status.stx_mnt_id, .inode = status.stx_ino };
 	}
-	table->roots[index].seen_at = monotonic_ns();
-	return &table->roots[index];
+	table->entries[index].seen_at = monotonic_ns();
+	return &table->entries[index];
 }
 
 void root_table_expire(struct root_table *table, uint64_t now)
 {
 	for (size_t i = table->count; i-- > 1;) {
-		if (table->roots[i].seen_at + ROOT_KEPT_NS < now) {
-			release_root(&table->roots[i]);
-			table->roots[i] = table->roots[--table->count];
+		if (table->entries[i].seen_at + ROOT_KEPT_NS < now) {
+			release_root(&table->entries[i]);
+			table->entries[i] = table->entries[--table->count];
 		}
 	}
 }
@@ -196,5 +193,5 @@ void root_table_expire(struct root_table *table, uint64_t now)
 void root_table_deinit(struct root_table *table)
 {
 	for (size_t i = 0; i < table->count; i++)
-		release_root(&table->roots[i]);
+		release_root(&table->entries[i]);
 }

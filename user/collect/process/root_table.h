@@ -22,16 +22,17 @@ struct root {
 	GArray *mounts;
 };
 
-/* It starts as zeros. The first root that is noted must be our own, and stays for good. */
+/* It starts as zeros but for @io. The first root that is noted must be our own, and stays for good. */
 struct root_table {
-	struct root roots[MAX_ROOTS];
+	struct io_context *io;
+	struct root entries[MAX_ROOTS];
 	size_t count;
 };
 
 void root_table_deinit(struct root_table *table);
 
 /* The root of @tid, which replaces the least recent if the table is full. NULL if the task is gone. */
-struct root *root_table_note(struct io_context *io, struct root_table *table, uint32_t tid);
+struct root *root_table_note(struct root_table *table, uint32_t tid);
 
 /* Lets go of the roots that no task was seen in lately, so that their file systems can be unmounted. */
 void root_table_expire(struct root_table *table, uint64_t now);

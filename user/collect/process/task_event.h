@@ -28,6 +28,7 @@ struct task_event {
 	} kind;
 	uint64_t time;
 	uint64_t until;
+	uint64_t lost; /* how many, if the kernel has said */
 	uint32_t pid;
 	uint32_t tid;
 	uint32_t parent;

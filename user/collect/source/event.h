@@ -1,7 +1,6 @@
 /* What can be sampled, under perf's names. */
 #pragma once
 
-#include <glib.h>
 #include <linux/perf_event.h>
 
 #include "profile/profile.h"

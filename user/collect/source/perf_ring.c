@@ -67,16 +67,6 @@ void perf_ring_deinit(struct perf_ring *ring)
 	close_fd(&ring->fd);
 }
 
-uint64_t perf_ring_head(const struct perf_ring *ring)
-{
-	return __atomic_load_n(&ring->control->data_head, __ATOMIC_ACQUIRE);
-}
-
-const void *perf_ring_word(const struct perf_ring *ring, uint64_t position)
-{
-	return ring->data + (position & (ring->size - 1));
-}
-
 const struct perf_event_header *perf_ring_record(const struct perf_ring *ring, uint64_t position, void *spare)
 {
 	const struct perf_event_header *header = perf_ring_word(ring, position);
@@ -86,10 +76,4 @@ const struct perf_event_header *perf_ring_record(const struct perf_ring *ring, u
 		return header;
 	memcpy(mempcpy(spare, header, before_wrap), ring->data, header->size - before_wrap);
 	return spare;
-}
-
-void perf_ring_release(struct perf_ring *ring, uint64_t position)
-{
-	ring->tail = position;
-	__atomic_store_n(&ring->control->data_tail, position, __ATOMIC_RELEASE);
 }

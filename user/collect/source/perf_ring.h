@@ -28,14 +28,24 @@ bool perf_ring_init(struct perf_ring *ring, struct perf_event_attr attributes, u
 		    GError **error);
 void perf_ring_deinit(struct perf_ring *ring);
 
-uint64_t perf_ring_head(const struct perf_ring *ring);
+static inline uint64_t perf_ring_head(const struct perf_ring *ring)
+{
+	return __atomic_load_n(&ring->control->data_head, __ATOMIC_ACQUIRE);
+}
 
 /* The aligned word at @position, which cannot wrap around. */
-const void *perf_ring_word(const struct perf_ring *ring, uint64_t position);
+static inline const void *perf_ring_word(const struct perf_ring *ring, uint64_t position)
+{
+	return ring->data + (position & (ring->size - 1));
+}
 
 /* The record at @position: in place, or in @spare (of MAX_PERF_RECORD_BYTES) if it wraps around. */
 const struct perf_event_header *perf_ring_record(const struct perf_ring *ring, uint64_t position,
 						 void *spare);
 
 /* Hands all before @position back to the kernel. */
-void perf_ring_release(struct perf_ring *ring, uint64_t position);
+static inline void perf_ring_release(struct perf_ring *ring, uint64_t position)
+{
+	ring->tail = position;
+	__atomic_store_n(&ring->control->data_tail, position, __ATOMIC_RELEASE);
+}

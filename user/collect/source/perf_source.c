@@ -27,6 +27,7 @@ struct perf_source {
 	/* For each of a CPU's perf events, the index in @set of the event that it samples. */
 	uint32_t events[MAX_PERF_EVENTS];
 	uint32_t count;
+	uint64_t tick_ns;
 	bool has_clock;
 	bool running;
 	GRand *random;
@@ -41,9 +42,9 @@ static uint32_t list_perf_events(const struct event_set *set, uint32_t *events)
 
 	for (uint32_t index = 0; index < set->count; index++) {
 		const struct event *event = &set->events[index];
+		int needed = event->kind == EVENT_CPU_CLOCK ? CLOCK_TIMERS : 1;
 
-		for (int i = event->kind == EVENT_CPU_CLOCK ? CLOCK_TIMERS : event->source == &perf_source; i;
-		     i--)
+		for (int i = 0; event->source == &perf_source && i < needed; i++)
 			events[count++] = index;
 	}
 	return count;
@@ -69,6 +70,7 @@ static struct source *create(const struct program *program, const struct event_s
 	*perf = (struct perf_source){
 		{ &perf_source }, program, set, .random = g_rand_new(), .epoch_end = UINT64_MAX
 	};
+	perf->tick_ns = event_period(set, &clock_event);
 	perf->count = list_perf_events(set, perf->events);
 	for (uint32_t i = 0; i < perf->count; i++)
 		perf->has_clock |= is_timer(perf, i);
@@ -96,16 +98,11 @@ static void destroy(struct source *source)
 	g_free(perf);
 }
 
-static uint64_t tick_ns(const struct perf_source *perf)
-{
-	return NS_PER_SECOND / perf->set->hz;
-}
-
 static void restart_timers(struct perf_source *perf, struct perf_cpu *events)
 {
 	const uint64_t *period = events->dither.periods;
 
-	dither_draw_periods(&events->dither, perf->random, tick_ns(perf), monotonic_ns(), perf->epoch_length);
+	dither_draw_periods(&events->dither, perf->random, perf->tick_ns, monotonic_ns(), perf->epoch_length);
 	for (uint32_t i = 0; i < perf->count; i++)
 		if (is_timer(perf, i))
 			ioctl(events->fds[i], PERF_EVENT_IOC_PERIOD, period++);
@@ -118,7 +115,7 @@ static void run_cpu(struct perf_source *perf, uint32_t cpu)
 
 	if (perf->running) {
 		perf->program->reports[cpu].counted_until = 0;
-		dither_init(&events->dither, tick_ns(perf) < LONGEST_AWAITED_TICK_NS ? 0 : tick_ns(perf));
+		dither_init(&events->dither, perf->tick_ns < LONGEST_AWAITED_TICK_NS ? 0 : perf->tick_ns);
 		restart_timers(perf, events);
 	}
 	for (uint32_t i = 0; i < perf->count; i++)
@@ -172,7 +169,7 @@ static bool add_cpu(struct source *source, uint32_t cpu, GError **error)
 
 static void plan_epoch(struct perf_source *perf)
 {
-	perf->epoch_length = dither_draw_epoch(perf->random, tick_ns(perf), perf->epoch_cost);
+	perf->epoch_length = dither_draw_epoch(perf->random, perf->tick_ns, perf->epoch_cost);
 	perf->epoch_end = perf->running && perf->has_clock ? monotonic_ns() + perf->epoch_length : UINT64_MAX;
 }
 
@@ -184,8 +181,8 @@ static void await_first_ticks(struct perf_source *perf)
 {
 	double ticks = g_rand_double_range(perf->random, CLOCK_TIMERS, 2 * CLOCK_TIMERS);
 
-	if (tick_ns(perf) < LONGEST_AWAITED_TICK_NS)
-		g_usleep((gulong)(ticks * (double)tick_ns(perf) / 1000));
+	if (perf->tick_ns < LONGEST_AWAITED_TICK_NS)
+		g_usleep((gulong)(ticks * (double)perf->tick_ns / 1000));
 }
 
 static void run(struct source *source, bool running)

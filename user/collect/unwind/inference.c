@@ -2,19 +2,6 @@
 
 #include "collect/unwind/file_rules.h"
 
-#define CACHED_EVIDENCE_BITS 10
-
-struct inference {
-	/* What the instructions say of the frame at each address that was studied lately. */
-	struct cached_evidence {
-		struct code_key key;
-		uint64_t read_at;
-		struct frame_evidence evidence;
-		bool has_jumps;
-		enum indirect_jumps jumps;
-	} cache[1 << CACHED_EVIDENCE_BITS];
-};
-
 /* One frame, and what is known around it. */
 struct step_attempt {
 	const struct process_code *code;
@@ -25,16 +12,6 @@ struct step_attempt {
 };
 
 static const struct unwind_rule frame_pointer_rule = { .kind = RULE_FRAME_POINTER };
-
-struct inference *inference_create(void)
-{
-	return g_new0(struct inference, 1);
-}
-
-void inference_destroy(struct inference *inference)
-{
-	g_free(inference);
-}
 
 static struct cached_evidence *read_frame(struct inference *inference, const struct process_code *code,
 					  const struct mapping *mapping, const struct registers *registers)

@@ -11,10 +11,19 @@
 #include "collect/unwind/process_code.h"
 #include "collect/unwind/stack_memory.h"
 
-struct inference;
+#define CACHED_EVIDENCE_BITS 10
 
-struct inference *inference_create(void);
-void inference_destroy(struct inference *inference);
+/* It starts as zeros. */
+struct inference {
+	/* What the instructions say of the frame at each address that was studied lately. */
+	struct cached_evidence {
+		struct code_key key;
+		uint64_t read_at;
+		struct frame_evidence evidence;
+		bool has_jumps;
+		enum indirect_jumps jumps;
+	} cache[1 << CACHED_EVIDENCE_BITS];
+};
 
 struct inferred_rule {
 	struct unwind_rule rule;

@@ -117,7 +117,6 @@ static bool kernel_knows(const struct map_updater *updater, const struct process
 void map_updater_update(struct map_updater *updater, const struct process_code *code)
 {
 	struct process *process = code->process;
-
 	bool is_stale = process->space.stale_in_kernel && (updater->kernel_walks || process->runtimes);
 
 	if (!process->pid || (kernel_knows(updater, process) && !is_stale))
@@ -137,7 +136,7 @@ void map_updater_update(struct map_updater *updater, const struct process_code *
 
 static bool is_alive(const void *processes, uint64_t pid)
 {
-	return process_table_has(processes, pid);
+	return process_table_lookup(processes, pid);
 }
 
 void map_updater_sweep(struct map_updater *updater, const struct process_table *processes)

@@ -8,7 +8,6 @@
 struct unwinder {
 	struct process_code code;
 	struct map_updater *map_updater;
-	struct inference *inference;
 	struct block_store *rules;
 	const uint32_t *rule_arena;
 	GArray *page_words;
@@ -17,6 +16,7 @@ struct unwinder {
 	GPtrArray *outer_copies;
 	uint64_t outer_time;
 	uint32_t outer_tid;
+	struct inference inference;
 };
 
 static const struct unwind_rule no_rule = { .kind = RULE_NONE };
@@ -27,9 +27,8 @@ struct unwinder *unwinder_create(struct file_table *files, struct arena processe
 	struct unwinder *unwinder = g_new0(struct unwinder, 1);
 
 	process_code_init(&unwinder->code, files, runtimes);
-	unwinder->map_updater = map_updater_create(processes, rules.index_fd >= 0);
 	unwinder->code.walkers = walkers;
-	unwinder->inference = inference_create();
+	unwinder->map_updater = map_updater_create(processes, rules.index_fd >= 0);
 	unwinder->rules = block_store_create(rules);
 	unwinder->rule_arena = rules.words;
 	unwinder->page_words = g_array_new(FALSE, FALSE, sizeof(uint32_t));
@@ -42,7 +41,6 @@ void unwinder_destroy(struct unwinder *unwinder)
 	g_ptr_array_unref(unwinder->outer_copies);
 	g_array_unref(unwinder->page_words);
 	block_store_destroy(unwinder->rules);
-	inference_destroy(unwinder->inference);
 	map_updater_destroy(unwinder->map_updater);
 	process_code_deinit(&unwinder->code);
 	g_free(unwinder);
@@ -60,8 +58,11 @@ static bool is_of_open_file(const void *ids, uint64_t key)
 
 void unwinder_sweep(struct unwinder *unwinder, const struct process_table *processes)
 {
-	g_autoptr(GHashTable) ids = file_table_ids(unwinder->code.files);
+	const GPtrArray *files = unwinder->code.files->files;
+	g_autoptr(GHashTable) ids = g_hash_table_new(NULL, NULL);
 
+	for (size_t i = 0; i < files->len; i++)
+		g_hash_table_add(ids, GUINT_TO_POINTER(((const struct open_file *)files->pdata[i])->id));
 	block_store_sweep(unwinder->rules, is_of_open_file, ids);
 	map_updater_sweep(unwinder->map_updater, processes);
 }
@@ -175,7 +176,7 @@ static int step_natively(struct unwinder *unwinder, struct registers *registers,
 	else if (used.rule.kind != RULE_NONE)
 		status = unwind_step(&used.rule, registers, stack);
 	else
-		status = inference_step(unwinder->inference, &unwinder->code, mapping, registers, stack,
+		status = inference_step(&unwinder->inference, &unwinder->code, mapping, registers, stack,
 					&used);
 
 	if (used.lasting && mapping_has_rules(mapping))

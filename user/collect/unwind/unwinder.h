@@ -7,7 +7,6 @@
  */
 #pragma once
 
-#include "collect/process/process_table.h"
 #include "collect/unwind/block_store.h"
 #include "collect/unwind/runtime_hooks.h"
 

@@ -5,7 +5,6 @@
 #include "base/clock.h"
 #include "fleet/agent/log.h"
 #include "fleet/agent/window_clock.h"
-#include "io/context.h"
 
 #define FLUSH_INTERVAL_NS (4 * NS_PER_SECOND)
 #define LINES_WAIT_NS (2 * NS_PER_SECOND)
@@ -50,16 +49,6 @@ static void flush(struct window_sink *sink, uint64_t until)
 	spool_retain(sink->parts.spool, open_window_bytes(sink->window));
 }
 
-static void count_window(struct window_figures *figures, struct open_window_counts counts, bool written)
-{
-	figures->windows += written;
-	figures->write_failures += !written;
-	figures->last = counts;
-	figures->total.ticks += counts.ticks;
-	figures->total.whole_stacks += counts.whole_stacks;
-	figures->total.unsaved_ticks += counts.unsaved_ticks;
-}
-
 static void close_window(struct window_sink *sink, uint64_t end)
 {
 	struct window_sink_parts *parts = &sink->parts;
@@ -73,7 +62,12 @@ static void close_window(struct window_sink *sink, uint64_t end)
 
 	bool written = open_window_close(sink->window, end, &error);
 
-	count_window(figures, open_window_counts(sink->window), written);
+	figures->windows += written;
+	figures->write_failures += !written;
+	figures->last = open_window_counts(sink->window);
+	figures->total.ticks += figures->last.ticks;
+	figures->total.whole_stacks += figures->last.whole_stacks;
+	figures->total.unsaved_ticks += figures->last.unsaved_ticks;
 	g_clear_pointer(&sink->window, open_window_destroy);
 	if (!written && !sink->failing)
 		agent_log("%s. Sampling goes on, and the ticks that are not saved are counted",

@@ -35,21 +35,6 @@ static void find_generator(const struct process_code *code)
 	}
 }
 
-/* Finds what leads from the ELF addresses of the file of @mapping, which must be open, to the process's. */
-static bool find_bias(const struct mapping *mapping, uint64_t *bias)
-{
-	const struct binary *binary = mapping->file->binary;
-
-	for (const struct binary_segment *at = binary->segments;
-	     at < binary->segments + binary->segment_count; at++) {
-		*bias = mapping->start - mapping->offset + at->offset - at->address;
-		if (at->executable && at->offset < mapping_file_offset(mapping, mapping->end) &&
-		    at->offset + at->size > mapping->offset)
-			return true;
-	}
-	return false;
-}
-
 void runtimes_describe_generator(const struct process_code *code, struct jit_origin *origin)
 {
 	const struct process *process = code->process;
@@ -64,7 +49,7 @@ void runtimes_describe_generator(const struct process_code *code, struct jit_ori
 		if (!class->is_engine(code, mapping))
 			continue;
 		file_table_open(code->files, process->pid, code->tid, mapping);
-		if (mapping->file && find_bias(mapping, &origin->engine_bias))
+		if (mapping->file && mapping_find_bias(mapping, mapping->file->binary, &origin->engine_bias))
 			origin->engine = binary_ref(mapping->file->binary);
 	}
 }
@@ -113,7 +98,7 @@ static void attach(const struct process_code *code, const struct mapping *mappin
 	EACH_RUNTIME(runtime, process)
 		if (runtime->class == class)
 			return;
-	if (!find_bias(mapping, &bias))
+	if (!mapping_find_bias(mapping, mapping->file->binary, &bias))
 		return;
 
 	struct runtime *runtime = class->create(code, mapping->file->binary, bias);
