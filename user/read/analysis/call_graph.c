@@ -1,7 +1,5 @@
 #include "read/analysis/call_graph.h"
 
-#include <stddef.h>
-
 #include "base/table.h"
 #include "base/text.h"
 
@@ -9,15 +7,7 @@
 /* When the user gives a cutoff, edges are kept down to this fraction of it. */
 #define EDGE_PART 0.2
 
-struct edge_sum {
-	uint32_t caller;
-	uint32_t callee;
-	uint32_t indirect;
-	const struct tally_entry *last_entry; /* that was counted */
-	struct cost cost;
-};
-
-#define EDGE_SHAPE ((struct table_shape){ sizeof(struct edge_sum), 3 * sizeof(uint32_t) })
+#define EDGE_SHAPE ((struct table_shape){ sizeof(struct graph_edge), 3 * sizeof(uint32_t) })
 
 static struct graph_node *node_at(const struct call_graph *graph, uint32_t symbol)
 {
@@ -31,8 +21,6 @@ static struct graph_edge *edge_at(const struct call_graph *graph, size_t index)
 
 static void sum_nodes(struct call_graph *graph, const struct tally *tally)
 {
-	/* By symbol: the last entry that counted towards its total. */
-	g_autoptr(GArray) last_entries = g_array_new(FALSE, TRUE, sizeof(const struct tally_entry *));
 	size_t count;
 
 	for (const struct tally_entry *entry = tally_entries(tally, &count); count--; entry++) {
@@ -41,15 +29,12 @@ static void sum_nodes(struct call_graph *graph, const struct tally *tally)
 		for (size_t level = 0; level < path.depth; level++) {
 			uint32_t symbol = call_path_at(path, level);
 			struct graph_node *node = array_slot(graph->nodes, symbol, sizeof(*node));
-			const struct tally_entry **last = array_slot(last_entries, symbol, sizeof(entry));
 
-			if (!*last)
+			if (!node->last_entry)
 				node->symbol = symbol_index_symbol(graph->symbols, symbol);
-			if (*last != entry)
-				cost_add(&node->total, entry->cost);
+			cost_add_once(&node->total, &node->last_entry, entry);
 			if (level + 1 == path.depth)
 				cost_add(&node->self, entry->cost);
-			*last = entry;
 		}
 	}
 }
@@ -57,7 +42,7 @@ static void sum_nodes(struct call_graph *graph, const struct tally *tally)
 static void add_edges(const struct call_graph *graph, struct table *sums, const struct tally_entry *entry)
 {
 	struct call_path path = symbol_index_path(graph->symbols, entry);
-	struct edge_sum key = { 0 };
+	struct graph_edge key = { 0 };
 	bool has_caller = false;
 
 	for (size_t level = 0; level < path.depth; level++) {
@@ -67,14 +52,11 @@ static void add_edges(const struct call_graph *graph, struct table *sums, const 
 			continue;
 		}
 		if (has_caller) {
-			struct edge_sum *sum =
-				table_row(sums, EDGE_SHAPE, table_intern(sums, EDGE_SHAPE, &key));
+			struct graph_edge *edge = table_intern_row(sums, EDGE_SHAPE, &key);
 
-			if (sum->last_entry != entry)
-				cost_add(&sum->cost, entry->cost);
-			sum->last_entry = entry;
+			cost_add_once(&edge->cost, &edge->last_entry, entry);
 		}
-		key = (struct edge_sum){ .caller = key.callee };
+		key = (struct graph_edge){ .caller = key.callee };
 		has_caller = true;
 	}
 }
@@ -91,18 +73,11 @@ static void sum_edges(struct call_graph *graph, const struct tally *tally)
 {
 	struct table sums;
 	size_t count;
-	const struct tally_entry *entries = tally_entries(tally, &count);
 
 	table_init(&sums, EDGE_SHAPE);
-	for (size_t i = 0; i < count; i++)
-		add_edges(graph, &sums, &entries[i]);
-	g_array_set_size(graph->edges, sums.end - 1);
-	for (uint32_t number = 1; number < sums.end; number++) {
-		const struct edge_sum *sum = table_row(&sums, EDGE_SHAPE, number);
-
-		*edge_at(graph, number - 1) =
-			(struct graph_edge){ sum->caller, sum->callee, sum->indirect, sum->cost };
-	}
+	for (const struct tally_entry *entry = tally_entries(tally, &count); count--; entry++)
+		add_edges(graph, &sums, entry);
+	g_array_append_vals(g_array_set_size(graph->edges, 0), table_row(&sums, EDGE_SHAPE, 1), sums.end - 1);
 	table_deinit(&sums);
 	g_array_sort(graph->edges, compare_edges);
 }
@@ -205,8 +180,6 @@ struct call_graph *call_graph_create(const struct profile *profile, const struct
 
 void call_graph_destroy(struct call_graph *graph)
 {
-	if (!graph)
-		return;
 	g_array_unref(graph->nodes);
 	g_array_unref(graph->edges);
 	symbol_index_destroy(graph->symbols);

@@ -14,14 +14,16 @@ struct graph_node {
 	struct symbol symbol;
 	struct cost self;
 	struct cost total;
+	const struct tally_entry *last_entry; /* for cost_add_once() */
 	bool shown;
 };
 
 struct graph_edge {
 	uint32_t caller; /* indexes of nodes */
 	uint32_t callee;
-	bool indirect; /* through functions that are not shown */
+	uint32_t indirect; /* through functions that are not shown */
 	struct cost cost;
+	const struct tally_entry *last_entry; /* for cost_add_once() */
 };
 
 typedef struct call_graph {

@@ -13,7 +13,7 @@ struct links {
 };
 
 /* Whether a symbol is the one that was asked for. */
-struct mark {
+struct symbol_mark {
 	bool examined;
 	bool wanted;
 	const struct tally_entry *last_entry; /* that was counted from it */
@@ -76,7 +76,7 @@ static void add_from_symbol(struct builder *builder, struct call_path path, cons
 	for (size_t step = 0; step < path.depth; step++) {
 		size_t level = tree->request.view == TREE_OF_CALLERS ? path.depth - 1 - step : step;
 		uint32_t symbol = call_path_at(path, level);
-		struct mark *mark = array_slot(builder->marks, symbol, sizeof(*mark));
+		struct symbol_mark *mark = array_slot(builder->marks, symbol, sizeof(*mark));
 
 		if (!mark->examined)
 			mark->wanted =
@@ -148,11 +148,10 @@ static struct cost push_children(struct builder *builder, uint32_t parent, struc
 		struct cost total = stack_tree_total(tree->stacks, g_array_index(siblings, uint32_t, i));
 
 		if (asked_for ||
-		    ((!top || i < top) && percent(total.weight, tree->all.weight) >= tree->cutoff)) {
+		    ((!top || i < top) && percent(total.weight, tree->all.weight) >= tree->cutoff))
 			shown++;
-		} else {
+		else
 			cost_add(&omitted, total);
-		}
 	}
 	tree->omitted_rows += siblings->len - shown;
 	row.has_siblings = shown > 1;
@@ -238,7 +237,7 @@ struct call_tree *call_tree_create(const struct profile *profile, const struct t
 				   struct tree_request request, GError **error)
 {
 	g_autoptr(CallTree) tree = g_new(struct call_tree, 1);
-	g_autoptr(GArray) marks = g_array_new(FALSE, TRUE, sizeof(struct mark));
+	g_autoptr(GArray) marks = g_array_new(FALSE, TRUE, sizeof(struct symbol_mark));
 	g_autoptr(GArray) recursive = g_array_new(FALSE, TRUE, sizeof(bool));
 	g_autoptr(GArray) leaf_costs = g_array_new(FALSE, TRUE, sizeof(struct cost));
 	struct builder builder = { tree, NULL, recursive, leaf_costs, marks };
@@ -265,8 +264,6 @@ struct call_tree *call_tree_create(const struct profile *profile, const struct t
 
 void call_tree_destroy(struct call_tree *tree)
 {
-	if (!tree)
-		return;
 	g_array_unref(tree->rows);
 	stack_tree_destroy(tree->stacks);
 	g_free(tree);

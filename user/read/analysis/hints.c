@@ -57,7 +57,7 @@ struct process_hint {
 
 static void blame(struct diagnosis *diagnosis, struct table *causes, struct cause key, uint64_t ticks)
 {
-	struct cause *cause = table_row(causes, CAUSE_SHAPE, table_intern(causes, CAUSE_SHAPE, &key));
+	struct cause *cause = table_intern_row(causes, CAUSE_SHAPE, &key);
 
 	cause->ticks += ticks;
 	diagnosis->ticks[key.flaw] += ticks;
@@ -101,67 +101,60 @@ static struct diagnosis *diagnose(const struct profile *profile, const struct ta
 	struct diagnosis *diagnoses = g_new0(struct diagnosis, profile_process_end(profile));
 	struct table causes;
 	size_t count;
-	const struct tally_entry *entries = tally_entries(tally_by_task(tally), &count);
 
 	table_init(&causes, CAUSE_SHAPE);
-	for (const struct tally_entry *entry = entries; entry < entries + count; entry++) {
+	for (const struct tally_entry *entry = tally_entries(tally_by_task(tally), &count); count--;
+	     entry++) {
 		profile_id process = profile_thread(profile, entry->thread)->process;
 		struct diagnosis *diagnosis = &diagnoses[process];
 		const struct profile_function *leaf = leaf_function(profile, entry->stack);
 		bool unnamed = !leaf->name && profile_library(profile, leaf->library)->kind != CODE_KERNEL;
 		bool truncated = entry->stop != STOP_ROOT && entry->stop != STOP_NOT_UNWOUND;
+		uint64_t ticks = entry->cost.ticks;
 
-		diagnosis->all_ticks += entry->cost.ticks;
-		diagnosis->flawed_ticks +=
-			unnamed || truncated || entry->lacks_runtime_frames ? entry->cost.ticks : 0;
+		diagnosis->all_ticks += ticks;
+		diagnosis->flawed_ticks += unnamed || truncated || entry->lacks_runtime_frames ? ticks : 0;
 		if (entry->lacks_runtime_frames)
-			blame(diagnosis, &causes, (struct cause){ process, FLAW_NO_RUNTIME_FRAMES, 0, 0, 0 },
-			      entry->cost.ticks);
+			blame(diagnosis, &causes, (struct cause){ process, .flaw = FLAW_NO_RUNTIME_FRAMES },
+			      ticks);
 		if (unnamed)
 			blame(diagnosis, &causes,
-			      (struct cause){ process, FLAW_UNNAMED, 0, leaf->library, 0 },
-			      entry->cost.ticks);
+			      (struct cause){ process, FLAW_UNNAMED, 0, leaf->library, 0 }, ticks);
 		if (truncated) {
 			profile_id library =
 				entry->stop == STOP_NO_RULE ? outermost_library(profile, entry->stack) : 0;
 
 			blame(diagnosis, &causes,
-			      (struct cause){ process, FLAW_TRUNCATED, entry->stop, library, 0 },
-			      entry->cost.ticks);
+			      (struct cause){ process, FLAW_TRUNCATED, entry->stop, library, 0 }, ticks);
 		}
 	}
 	table_deinit(&causes);
 	return diagnoses;
 }
 
-static void explain_unnamed(GString *line, const struct profile *profile, const struct diagnosis *diagnosis)
+static char *explain_unnamed(const struct profile *profile, const struct diagnosis *diagnosis)
 {
 	const struct cause *cause = &diagnosis->chief[FLAW_UNNAMED];
 	const struct profile_library *library = profile_library(profile, cause->library);
 	const char *name = name_or_unknown(profile, library->name);
+	const char *problem = library->problem ? profile_string(profile, library->problem) : NULL;
 
-	if (library->problem && library->kind != CODE_JIT)
-		g_string_append_printf(line, ", chiefly in %s: %s.", name,
-				       profile_string(profile, library->problem));
-	else if (library->kind == CODE_JIT)
-		g_string_append_printf(line, "%s JIT code. %s",
+	if (library->kind == CODE_JIT)
+		return g_strdup_printf("%s JIT code. %s",
 				       cause->ticks < diagnosis->ticks[FLAW_UNNAMED] ? ", chiefly in" : "",
-				       library->problem ? profile_string(profile, library->problem)
-							: "Have its runtime write a perf map or a jitdump.");
-	else if (library->kind == CODE_UNMAPPED)
-		g_string_append(line, ", chiefly in no known mapping: it was gone before its mappings could "
-				      "be read. Record it again.");
-	else if (!library->build_id) /* symbolize could not find its file */
-		g_string_append_printf(line,
-				       ", chiefly in %s, where no symbol covers them. It has no build id, so "
-				       "if it is stripped, record an unstripped build.",
-				       name);
-	else
-		g_string_append_printf(line,
-				       ", chiefly in %s, where no symbol covers them. If it is stripped, "
-				       "install its debug symbols, or "
-				       "run `sysprof symbolize FILE` with --debug-dir DIR or --debuginfod.",
-				       name);
+				       problem ?: "Have its runtime write a perf map or a jitdump.");
+	if (problem)
+		return g_strdup_printf(", chiefly in %s: %s.", name, problem);
+	if (library->kind == CODE_UNMAPPED)
+		return g_strdup(
+			", chiefly in no known mapping: it was gone before its mappings could be read. "
+			"Record it again.");
+	/* Without a build id, symbolize could not find its file. */
+	return g_strdup_printf(
+		", chiefly in %s, where no symbol covers them. %s", name,
+		library->build_id ? "If it is stripped, install its debug symbols, or run `sysprof "
+				    "symbolize FILE` with --debug-dir DIR or --debuginfod."
+				  : "It has no build id, so if it is stripped, record an unstripped build.");
 }
 
 static const char *const stop_advice[STOP_REASON_COUNT] = {
@@ -179,32 +172,28 @@ static const char *const stop_advice[STOP_REASON_COUNT] = {
 	[STOP_KERNEL_DEPTH] = "their kernel part is too deep. Run `sysctl kernel.perf_event_max_stack=255`.",
 };
 
-static void explain_truncated(GString *line, const struct profile *profile, const struct cause *cause)
+static char *explain_truncated(const struct profile *profile, const struct cause *cause)
 {
 	const struct profile_library *library = profile_library(profile, cause->library);
 	const char *name = name_or_unknown(profile, library->name);
 	profile_id run = profile_process(profile, cause->process)->run;
 
-	g_string_append(line, ": ");
 	if (g_str_equal(profile_string(profile, profile_run(profile, run)->unwind), "fp") &&
 	    (cause->stop == STOP_NO_RULE || cause->stop == STOP_UNREADABLE || cause->stop == STOP_UNMAPPED))
-		g_string_append(line, "the chain of frame pointers breaks. Record with --unwind auto.");
-	else if (cause->stop != STOP_NO_RULE)
-		g_string_append(line, cause->stop < STOP_REASON_COUNT
-					      ? stop_advice[cause->stop]
-					      : "the reason is unknown to this version. Upgrade sysprof.");
-	else if (library->kind == CODE_JIT)
-		g_string_append(
-			line,
-			"they stop in JIT code that keeps no frame pointer. Have its runtime keep one.");
-	else if (library->problem)
-		g_string_append_printf(line, "they stop in %s: %s.", name,
+		return g_strdup(": the chain of frame pointers breaks. Record with --unwind auto.");
+	if (cause->stop >= STOP_REASON_COUNT)
+		return g_strdup(": the reason is unknown to this version. Upgrade sysprof.");
+	if (cause->stop != STOP_NO_RULE)
+		return g_strconcat(": ", stop_advice[cause->stop], NULL);
+	if (library->kind == CODE_JIT)
+		return g_strdup(
+			": they stop in JIT code that keeps no frame pointer. Have its runtime keep one.");
+	if (library->problem)
+		return g_strdup_printf(": they stop in %s: %s.", name,
 				       profile_string(profile, library->problem));
-	else
-		g_string_append_printf(line,
-				       "they stop in %s, at code with no unwind rules. Build it with "
-				       "-fasynchronous-unwind-tables.",
-				       name);
+	return g_strdup_printf(": they stop in %s, at code with no unwind rules. Build it with "
+			       "-fasynchronous-unwind-tables.",
+			       name);
 }
 
 static bool matters(const struct diagnosis *diagnosis, enum flaw flaw)
@@ -243,19 +232,17 @@ static struct process_hint *process_hint_create(const struct profile *profile, p
 	for (enum flaw flaw = 0; flaw < FLAW_COUNT; flaw++) {
 		if (!matters(diagnosis, flaw))
 			continue;
-		GString *text = g_string_new(NULL);
 
-		if (notes && notes_explain(profile, &diagnosis->chief[flaw])) {
-			g_string_append_c(text, '.');
+		bool is_noted = notes && notes_explain(profile, &diagnosis->chief[flaw]);
+
+		if (is_noted)
 			hint->notes = notes;
-		} else if (flaw == FLAW_UNNAMED) {
-			explain_unnamed(text, profile, diagnosis);
-		} else if (flaw == FLAW_TRUNCATED) {
-			explain_truncated(text, profile, &diagnosis->chief[flaw]);
-		} else {
-			g_string_append_c(text, '.');
-		}
-		hint->explanations[flaw] = g_string_free(text, FALSE);
+		if (is_noted || flaw == FLAW_NO_RUNTIME_FRAMES)
+			hint->explanations[flaw] = g_strdup(".");
+		else if (flaw == FLAW_UNNAMED)
+			hint->explanations[flaw] = explain_unnamed(profile, diagnosis);
+		else
+			hint->explanations[flaw] = explain_truncated(profile, &diagnosis->chief[flaw]);
 	}
 	return hint;
 }
@@ -357,13 +344,12 @@ static void add_process_hints(GPtrArray *hints, const struct profile *profile, c
 	const char *const nouns[2][2] = { { "process", "processes" }, { "program", "programs" } };
 
 	if (rest.processes)
-		g_ptr_array_add(hints,
-				g_strdup_printf("%" PRIu64 " tick%s without a name or callers %s in %u %s%s. "
-						"`sysprof report --by process --top 0` explains each.",
-						rest.sum.flawed_ticks, plural(rest.sum.flawed_ticks),
-						rest.sum.flawed_ticks == 1 ? "is" : "are", rest.processes,
-						hints->len ? "other " : "",
-						nouns[are_names][rest.processes > 1]));
+		lines_add(hints,
+			  "%" PRIu64 " tick%s without a name or callers %s in %u %s%s. "
+			  "`sysprof report --by process --top 0` explains each.",
+			  rest.sum.flawed_ticks, plural(rest.sum.flawed_ticks),
+			  rest.sum.flawed_ticks == 1 ? "is" : "are", rest.processes,
+			  hints->len ? "other " : "", nouns[are_names][rest.processes > 1]);
 }
 
 static void add_run_notes(GPtrArray *hints, const struct profile *profile)
@@ -381,8 +367,8 @@ static void add_run_notes(GPtrArray *hints, const struct profile *profile)
 	unsigned int count = g_hash_table_size(seen);
 
 	if (count > MAX_RUN_NOTES)
-		g_ptr_array_add(hints, g_strdup_printf("`sysprof info` lists %u more note%s.",
-						       count - MAX_RUN_NOTES, plural(count - MAX_RUN_NOTES)));
+		lines_add(hints, "`sysprof info` lists %u more note%s.", count - MAX_RUN_NOTES,
+			  plural(count - MAX_RUN_NOTES));
 }
 
 static bool has_note_on_kallsyms(const struct profile *profile)
@@ -397,19 +383,17 @@ static bool has_note_on_kallsyms(const struct profile *profile)
 static void add_kernel_hint(GPtrArray *hints, const struct profile *profile, const struct tally *tally)
 {
 	size_t count;
-	const struct tally_entry *entries = tally_entries(tally, &count);
 	uint64_t unnamed = 0;
 
-	for (size_t i = 0; i < count; i++)
-		if (leaf_library(profile, entries[i].stack)->kind == CODE_KERNEL &&
-		    !leaf_function(profile, entries[i].stack)->name)
-			unnamed += entries[i].cost.ticks;
+	for (const struct tally_entry *entry = tally_entries(tally, &count); count--; entry++)
+		if (leaf_library(profile, entry->stack)->kind == CODE_KERNEL &&
+		    !leaf_function(profile, entry->stack)->name)
+			unnamed += entry->cost.ticks;
 	if (unnamed >= LEAST_AFFECTED && percent(unnamed, tally_cost(tally).ticks) > 1)
-		g_ptr_array_add(
-			hints,
-			g_strdup_printf("%.0f%% of ticks are unnamed kernel code that /proc/kallsyms did not "
-					"list, such as a seccomp filter or a module just loaded.",
-					percent(unnamed, tally_cost(tally).ticks)));
+		lines_add(hints,
+			  "%.0f%% of ticks are unnamed kernel code that /proc/kallsyms did not "
+			  "list, such as a seccomp filter or a module just loaded.",
+			  percent(unnamed, tally_cost(tally).ticks));
 }
 
 static void add_loss_hints(GPtrArray *hints, const struct profile *profile, const struct summary *summary)
@@ -424,22 +408,21 @@ static void add_loss_hints(GPtrArray *hints, const struct profile *profile, cons
 			: g_strdup_printf("%.1f%%", percent(lost, summary_target_ticks(summary)));
 
 	if (lost)
-		g_ptr_array_add(hints,
-				g_strdup_printf("%" PRIu64 " tick%s (%s) came faster than sysprof could take "
-						"them, and were lost. Record at a lower rate with -F.",
-						lost, plural(lost), share));
+		lines_add(hints,
+			  "%" PRIu64 " tick%s (%s) came faster than sysprof could take "
+			  "them, and were lost. Record at a lower rate with -F.",
+			  lost, plural(lost), share);
 	if (summary->counters[COUNTER_TASK_EVENTS_LOST])
-		g_ptr_array_add(hints, g_strdup_printf("Reports of new code and processes came faster than "
-						       "sysprof could take them, and %" PRIu64
-						       " were lost. Processes that ended then may lack names "
-						       "and callers. Record again when fewer are starting.",
-						       summary->counters[COUNTER_TASK_EVENTS_LOST]));
+		lines_add(hints,
+			  "Reports of new code and processes came faster than sysprof could take them, and "
+			  "%" PRIu64 " were lost. Processes that ended then may lack names and callers. "
+			  "Record again when fewer are starting.",
+			  summary->counters[COUNTER_TASK_EVENTS_LOST]);
 	if (summary->event.is_clock && missed >= LEAST_MISSED && missed_share > 3)
-		g_ptr_array_add(
-			hints, g_strdup_printf(
-				       "The timer missed %.0f%% of its ticks (stolen time, interrupts off or "
-				       "throttling), so ticks understate CPU time. Try a lower rate with -F.",
-				       missed_share));
+		lines_add(hints,
+			  "The timer missed %.0f%% of its ticks (stolen time, interrupts off or "
+			  "throttling), so ticks understate CPU time. Try a lower rate with -F.",
+			  missed_share);
 }
 
 static GPtrArray *find(const struct profile *profile, const struct tally *tally, bool all)
@@ -451,26 +434,26 @@ static GPtrArray *find(const struct profile *profile, const struct tally *tally,
 	if (!summary.ticks && !summary.skipped && profile_run_end(profile) == 1)
 		return hints;
 	if (!summary.ticks && summary.skipped)
-		g_ptr_array_add(hints, g_strdup_printf("No tick passes the filters (%" PRIu64
-						       " left out). `sysprof report` without them shows the "
-						       "names, and `sysprof info` the times.",
-						       summary.skipped));
+		lines_add(hints,
+			  "No tick passes the filters (%" PRIu64
+			  " left out). `sysprof report` without them shows the "
+			  "names, and `sysprof info` the times.",
+			  summary.skipped);
 	else if (!summary.ticks && !summary.event.is_clock)
-		g_ptr_array_add(hints,
-				g_strdup_printf("No samples of %s were recorded: the target caused too few. "
-						"Record it under load, or for longer with -d.",
-						summary.event.name));
+		lines_add(hints,
+			  "No samples of %s were recorded: the target caused too few. "
+			  "Record it under load, or for longer with -d.",
+			  summary.event.name);
 	else if (!summary.ticks)
-		g_ptr_array_add(hints, g_strdup("No ticks were recorded: no task was a target, or it used "
-						"too little CPU time. "
-						"Check the target, and record it under load, for longer with "
-						"-d, or faster with -F."));
+		lines_add(hints,
+			  "No ticks were recorded: no task was a target, or it used too little CPU time. "
+			  "Check the target, and record it under load, for longer with -d, or faster "
+			  "with -F.");
 	if (event_scale(&summary.event) > 1)
-		g_ptr_array_add(
-			hints,
-			g_strdup_printf("The folded counts have fractions, so tables and pictures show "
-					"them multiplied by %.0f.",
-					event_scale(&summary.event)));
+		lines_add(hints,
+			  "The folded counts have fractions, so tables and pictures show "
+			  "them multiplied by %.0f.",
+			  event_scale(&summary.event));
 	if (!event_has(&summary.event, RUN_COUNTERS))
 		return hints;
 	add_process_hints(hints, profile, tally, all);

@@ -83,54 +83,31 @@ char *ranking_label(const struct ranking *ranking, const struct ranking_row *row
 	return g_strconcat(row->name, row->inlined ? " (inlined)" : NULL, NULL);
 }
 
-struct ranking_sum {
-	struct row_identity identity;
-	size_t last_entry; /* the one that was last added to its total, from 1 */
-};
-
-#define RANKING_SUM_SHAPE ((struct table_shape){ sizeof(struct ranking_sum), sizeof(struct row_identity) })
+#define IDENTITY_SHAPE ((struct table_shape){ sizeof(struct row_identity), sizeof(struct row_identity) })
 
 struct ranking_builder {
 	struct ranking *ranking;
-	struct table sums;
-	GArray *rows;           /* that of sum 1 is the first */
-	GArray *frame_sums;     /* by symbol: the number of its sum, or 0 */
+	struct table identities; /* they number the rows, from 1 */
+	GArray *rows;
+	GArray *symbol_rows;    /* by symbol: the number of its row, or 0 */
 	profile_id *first_rows; /* by process: see find_first_rows() */
 	bool *counted;          /* by process */
 	size_t event;           /* the one being summed */
-	size_t entries;         /* so far, of all events */
 };
 
-/* A new sum's row has no name yet. */
-static uint32_t sum_number(struct ranking_builder *builder, struct row_identity identity)
-{
-	uint32_t number = table_intern(&builder->sums, RANKING_SUM_SHAPE,
-				       &(struct ranking_sum){ .identity = identity });
-
-	if (number > builder->rows->len)
-		g_array_set_size(builder->rows, number);
-	return number;
-}
-
+/* A new row is all zeros. */
 static struct ranking_row *row_at(struct ranking_builder *builder, uint32_t number)
 {
-	return &g_array_index(builder->rows, struct ranking_row, number - 1);
-}
-
-static struct ranking_sum *sum_at(struct ranking_builder *builder, uint32_t number)
-{
-	return table_row(&builder->sums, RANKING_SUM_SHAPE, number);
+	return array_slot(builder->rows, number - 1, sizeof(struct ranking_row));
 }
 
 /* The row's cost in the event that is being summed. */
 static struct row_cost *cost_at(struct ranking_builder *builder, uint32_t number)
 {
-	GArray *costs = builder->ranking->costs;
-	size_t events = builder->ranking->events->count;
+	const struct ranking *ranking = builder->ranking;
+	struct row_cost *costs = array_slot(ranking->costs, number, ranking->events->count * sizeof(*costs));
 
-	if (number * events >= costs->len)
-		g_array_set_size(costs, (number + 1) * events);
-	return &g_array_index(costs, struct row_cost, number * events + builder->event);
+	return &costs[builder->event];
 }
 
 /* A task or a CPU has no callees, so its total is its self. */
@@ -142,46 +119,35 @@ static void add_self_and_total(struct ranking_builder *builder, uint32_t number,
 	sum->total = sum->self;
 }
 
-static uint32_t start_frame_sum(struct ranking_builder *builder, uint32_t symbol_number)
+/* The number of the row that a symbol counts in. */
+static uint32_t row_of_symbol(struct ranking_builder *builder, uint32_t symbol_number)
 {
-	const struct ranking *ranking = builder->ranking;
-	struct symbol symbol = symbol_index_symbol(ranking->symbol_index, symbol_number);
-	bool by_symbol = ranking->key->facts & FACT_SYMBOL;
-	uint32_t number =
-		sum_number(builder, (struct row_identity){ { by_symbol ? symbol_number : symbol.library } });
-	struct ranking_row *row = row_at(builder, number);
+	uint32_t *number = array_slot(builder->symbol_rows, symbol_number, sizeof(*number));
 
-	row->library = symbol.library;
-	row->library_name =
-		name_or_unknown(ranking->profile, profile_library(ranking->profile, symbol.library)->name);
-	row->name = by_symbol ? symbol.name : row->library_name;
-	row->inlined = by_symbol && symbol.inlined;
-	row->start = by_symbol ? symbol.start : 0;
-	return number;
-}
+	if (*number)
+		return *number;
 
-static uint32_t frame_sum(struct ranking_builder *builder, uint32_t symbol)
-{
-	if (symbol >= builder->frame_sums->len)
-		g_array_set_size(builder->frame_sums, symbol + 1);
+	struct symbol symbol = symbol_index_symbol(builder->ranking->symbol_index, symbol_number);
+	bool by_symbol = builder->ranking->key->facts & FACT_SYMBOL;
+	struct row_identity identity = { { by_symbol ? symbol_number : symbol.library } };
 
-	uint32_t *number = &g_array_index(builder->frame_sums, uint32_t, symbol);
-
-	if (!*number)
-		*number = start_frame_sum(builder, symbol);
+	*number = table_intern(&builder->identities, IDENTITY_SHAPE, &identity);
+	*row_at(builder, *number) =
+		(struct ranking_row){ .name = by_symbol ? symbol.name : symbol.library_name,
+				      .library_name = symbol.library_name,
+				      .start = by_symbol ? symbol.start : 0,
+				      .library = symbol.library,
+				      .inlined = by_symbol && symbol.inlined };
 	return *number;
 }
 
-/*
- * A server's hundreds of threads run the same stacks. Pooling them means that each stack is walked once.
- */
+/* A server's hundreds of threads run the same stacks. Pooling them means that each stack is walked once. */
 static struct tally *pool_threads(const struct tally *tally)
 {
 	struct tally *pooled = tally_create();
 	size_t count;
-	const struct tally_entry *entries = tally_entries(tally, &count);
 
-	for (const struct tally_entry *entry = entries; entry < entries + count; entry++)
+	for (const struct tally_entry *entry = tally_entries(tally, &count); count--; entry++)
 		tally_add(pooled, &(struct profile_sample){ .stack = entry->stack,
 							    .ticks = entry->cost.ticks,
 							    .weight = entry->cost.weight });
@@ -191,23 +157,17 @@ static struct tally *pool_threads(const struct tally *tally)
 static void sum_frames(struct ranking_builder *builder, const struct tally *tally)
 {
 	g_autoptr(Tally) pooled = pool_threads(tally);
-	size_t count;
-	const struct tally_entry *entries = tally_entries(pooled, &count);
+	size_t count, depth;
 
-	for (size_t i = 0; i < count; i++) {
-		size_t depth;
+	for (const struct tally_entry *entry = tally_entries(pooled, &count); count--; entry++) {
 		const uint32_t *frames =
-			symbol_index_stack(builder->ranking->symbol_index, entries[i].stack, &depth);
+			symbol_index_stack(builder->ranking->symbol_index, entry->stack, &depth);
 
-		builder->entries++;
-		cost_add(&cost_at(builder, frame_sum(builder, frames[0]))->self, entries[i].cost);
-		for (size_t frame = 0; frame < depth; frame++) {
-			uint32_t number = frame_sum(builder, frames[frame]);
-			struct ranking_sum *sum = sum_at(builder, number);
+		cost_add(&cost_at(builder, row_of_symbol(builder, frames[0]))->self, entry->cost);
+		for (size_t i = 0; i < depth; i++) {
+			struct row_cost *cost = cost_at(builder, row_of_symbol(builder, frames[i]));
 
-			if (sum->last_entry != builder->entries)
-				cost_add(&cost_at(builder, number)->total, entries[i].cost);
-			sum->last_entry = builder->entries;
+			cost_add_once(&cost->total, &cost->last_entry, entry);
 		}
 	}
 }
@@ -234,12 +194,12 @@ static void sum_tasks(struct ranking_builder *builder, const struct tally *tally
 {
 	const struct profile *profile = builder->ranking->profile;
 	size_t count;
-	const struct tally_entry *entries = tally_entries(tally_by_task(tally), &count);
 
-	for (const struct tally_entry *entry = entries; entry < entries + count; entry++) {
+	for (const struct tally_entry *entry = tally_entries(tally_by_task(tally), &count); count--;
+	     entry++) {
 		profile_id process = builder->first_rows[profile_thread(profile, entry->thread)->process];
 		struct row_identity identity = builder->ranking->key->identify(profile, entry, process);
-		uint32_t number = sum_number(builder, identity);
+		uint32_t number = table_intern(&builder->identities, IDENTITY_SHAPE, &identity);
 		struct ranking_row *row = row_at(builder, number);
 
 		if (!row->name) {
@@ -262,12 +222,11 @@ static void sum_cpus(struct ranking_builder *builder, const struct tally *tally)
 {
 	const struct profile *profile = builder->ranking->profile;
 	size_t count;
-	const struct tally_cpu *cpus = tally_cpus(tally_by_task(tally), &count);
 
-	for (const struct tally_cpu *cpu = cpus; cpu < cpus + count; cpu++) {
+	for (const struct tally_cpu *cpu = tally_cpus(tally_by_task(tally), &count); count--; cpu++) {
 		profile_id run = profile_event(profile, cpu->event)->run;
 		struct row_identity identity = { { profile_run(profile, run)->host, cpu->cpu } };
-		uint32_t number = sum_number(builder, identity);
+		uint32_t number = table_intern(&builder->identities, IDENTITY_SHAPE, &identity);
 		struct ranking_row *row = row_at(builder, number);
 		g_autofree char *name = !run_has(profile, run, RUN_TASKS)
 						? g_strdup(name_or_unknown(profile, 0))
@@ -283,8 +242,7 @@ static void sum_cpus(struct ranking_builder *builder, const struct tally *tally)
 
 static int compare_rows(const void *left, const void *right, void *context)
 {
-	const struct ranking_row *a = left;
-	const struct ranking_row *b = right;
+	const struct ranking_row *a = left, *b = right;
 	const struct ranking *ranking = context;
 
 	for (size_t i = 0; i < ranking->events->count; i++) {
@@ -293,10 +251,7 @@ static int compare_rows(const void *left, const void *right, void *context)
 	}
 	if (a->cpu != b->cpu)
 		return a->cpu < b->cpu ? -1 : 1;
-
-	int order = strcmp(a->name, b->name);
-
-	return order ? order : strcmp(a->library_name, b->library_name);
+	return strcmp(a->name, b->name) ?: strcmp(a->library_name, b->library_name);
 }
 
 static void collect_rows(struct ranking_builder *builder)
@@ -328,12 +283,12 @@ struct ranking *ranking_create(const struct events *events, enum ranking_key key
 	};
 	const struct profile *profile = events->profile;
 	struct ranking *ranking = g_new(struct ranking, 1);
-	g_autoptr(GArray) frame_sums = g_array_new(FALSE, TRUE, sizeof(uint32_t));
+	g_autoptr(GArray) symbol_rows = g_array_new(FALSE, TRUE, sizeof(uint32_t));
 	g_autofree bool *counted = g_new0(bool, profile_process_end(profile));
 	g_autofree profile_id *first_rows =
 		ranking_keys[key].source == OF_TASKS ? find_first_rows(profile) : NULL;
 	struct ranking_builder builder = {
-		.ranking = ranking, .frame_sums = frame_sums, .first_rows = first_rows, .counted = counted
+		.ranking = ranking, .symbol_rows = symbol_rows, .first_rows = first_rows, .counted = counted
 	};
 
 	*ranking = (struct ranking){
@@ -341,23 +296,21 @@ struct ranking *ranking_create(const struct events *events, enum ranking_key key
 		.events = events,
 		.key = &ranking_keys[key],
 		.has_many_hosts = has_many_hosts(profile),
-		.costs = g_array_new(FALSE, TRUE, sizeof(struct row_cost)),
+		.costs = g_array_new(FALSE, TRUE, events->count * sizeof(struct row_cost)),
 		.symbol_index = symbol_index_create(profile, naming),
 		.texts = g_string_chunk_new(256),
 	};
-	table_init(&builder.sums, RANKING_SUM_SHAPE);
+	table_init(&builder.identities, IDENTITY_SHAPE);
 	builder.rows = g_array_new(FALSE, TRUE, sizeof(struct ranking_row));
 	for (; builder.event < events->count; builder.event++)
 		sum[ranking->key->source](&builder, events->each[builder.event].tally);
-	table_deinit(&builder.sums);
+	table_deinit(&builder.identities);
 	collect_rows(&builder);
 	return ranking;
 }
 
 void ranking_destroy(struct ranking *ranking)
 {
-	if (!ranking)
-		return;
 	symbol_index_destroy(ranking->symbol_index);
 	g_string_chunk_free(ranking->texts);
 	g_array_unref(ranking->costs);

@@ -62,6 +62,7 @@ extern const struct ranking_key_info ranking_keys[];
 struct row_cost {
 	struct cost self;
 	struct cost total;
+	const struct tally_entry *last_entry; /* for cost_add_once(), while it is being summed */
 };
 
 /* Strings are not yet escaped. */

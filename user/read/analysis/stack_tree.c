@@ -18,16 +18,12 @@ const char *const frame_kind_names[FRAME_KIND_COUNT] = { "native",  "kernel",   
 
 enum frame_kind frame_kind_of_code(enum code_kind kind)
 {
-	switch (kind) {
-	case CODE_NATIVE:
-		return FRAME_NATIVE;
-	case CODE_KERNEL:
-		return FRAME_KERNEL;
-	case CODE_JIT:
-		return FRAME_JIT;
-	default:
-		return FRAME_UNKNOWN;
-	}
+	static const enum frame_kind kinds[] = { [CODE_UNMAPPED] = FRAME_UNKNOWN,
+						 [CODE_NATIVE] = FRAME_NATIVE,
+						 [CODE_KERNEL] = FRAME_KERNEL,
+						 [CODE_JIT] = FRAME_JIT };
+
+	return kind < G_N_ELEMENTS(kinds) ? kinds[kind] : FRAME_UNKNOWN;
 }
 
 struct stack_tree *stack_tree_create(const struct profile *profile, struct naming naming)
@@ -51,8 +47,6 @@ struct stack_tree *stack_tree_create(const struct profile *profile, struct namin
 
 void stack_tree_destroy(struct stack_tree *tree)
 {
-	if (!tree)
-		return;
 	g_array_unref(tree->labels);
 	table_deinit(&tree->nodes);
 	g_array_unref(tree->costs);
@@ -87,7 +81,7 @@ uint32_t stack_tree_symbol_label(struct stack_tree *tree, uint32_t symbol)
 	return *label;
 }
 
-static uint32_t process_label(struct stack_tree *tree, profile_id name)
+static uint32_t label_of_process(struct stack_tree *tree, profile_id name)
 {
 	uint32_t *label = array_slot(tree->process_labels, name, sizeof(*label));
 
@@ -107,14 +101,13 @@ uint32_t stack_tree_add(struct stack_tree *tree, const struct tally_entry *entry
 	const struct profile_process *process =
 		profile_process(tree->profile, profile_thread(tree->profile, entry->thread)->process);
 	struct known_end key = { process->name, entry->stack, entry->stop, ROOT_NODE };
-	struct known_end *end =
-		table_row(&tree->known_ends, END_SHAPE, table_intern(&tree->known_ends, END_SHAPE, &key));
+	struct known_end *end = table_intern_row(&tree->known_ends, END_SHAPE, &key);
 
 	if (end->node != ROOT_NODE)
 		return end->node;
 	/* If an imported stack names a process, that name is its first frame already. */
 	if (run_has(tree->profile, process->run, RUN_TASKS))
-		end->node = stack_tree_descend(tree, ROOT_NODE, process_label(tree, process->name));
+		end->node = stack_tree_descend(tree, ROOT_NODE, label_of_process(tree, process->name));
 
 	struct call_path path = symbol_index_path(tree->symbols, entry);
 
@@ -126,9 +119,7 @@ uint32_t stack_tree_add(struct stack_tree *tree, const struct tally_entry *entry
 
 void stack_tree_count(struct stack_tree *tree, uint32_t node, struct cost cost)
 {
-	if (node >= tree->costs->len)
-		g_array_set_size(tree->costs, tree->nodes.end);
-	cost_add(&g_array_index(tree->costs, struct cost, node), cost);
+	cost_add(array_slot(tree->costs, node, sizeof(cost)), cost);
 }
 
 void stack_tree_sum(struct stack_tree *tree)

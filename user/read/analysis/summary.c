@@ -46,13 +46,11 @@ static struct summary sum_up(const struct profile *profile, const struct tally *
 		return summary;
 
 	size_t count;
-	const struct tally_entry *entries = tally_entries(tally, &count);
 
 	summary.ticks = in_weights ? tally_cost(tally).weight : tally_cost(tally).ticks;
 	summary.skipped = in_weights ? tally_skipped(tally).weight : tally_skipped(tally).ticks;
-	for (size_t i = 0; i < count; i++)
-		add_entry(&summary, profile, &entries[i],
-			  in_weights ? entries[i].cost.weight : entries[i].cost.ticks);
+	for (const struct tally_entry *entry = tally_entries(tally, &count); count--; entry++)
+		add_entry(&summary, profile, entry, in_weights ? entry->cost.weight : entry->cost.ticks);
 	summary.event = event_of(profile, tally);
 	return summary;
 }

@@ -30,7 +30,6 @@
 #define MAX_ROUNDING_ERROR 1e-3
 
 #define TRUNCATED "[truncated]"
-#define UNKNOWN "[unknown]"
 #define SUFFIX_LENGTH strlen("_[k]")
 /* A stop reason that no version has, and that every view counts as "other". */
 #define STOP_UNSTATED UINT8_MAX
@@ -41,26 +40,24 @@ struct folded_line {
 	uint64_t number;
 };
 
-typedef struct folded_text {
-	GArray *lines;
+/* Scanning the text */
+
+typedef struct scanner {
+	FILE *file;
+	GString *line; /* the one at hand, and its number */
+	uint64_t number;
+	/* While the file may be a two-column diff, its stacks without either count; after that, NULL. */
+	GHashTable *diff_stacks;
+
+	/* What has been read. */
+	GArray *lines; /* of struct folded_line */
 	GStringChunk *stacks;
 	GChecksum *digest; /* of the lines, and so the same however the file was saved */
 	uint64_t bytes;
+	double sum;
 	/* The power of ten that makes the counts whole, or as nearly whole as there is room for. */
 	uint32_t scale;
-} FoldedText;
-
-/* Scanning the text */
-
-struct scanner {
-	struct folded_text *text;
-	FILE *file;
-	GString *line;
-	uint64_t number;
-	double sum;
-	/* While the file may be a two-column diff, its stacks without either count; after that, NULL. */
-	GHashTable *diff_stacks;
-};
+} Scanner;
 
 static bool fail_on_line(uint64_t line, const char *cause, GError **error)
 {
@@ -74,7 +71,7 @@ static bool refuse(const struct scanner *scanner, const char *cause, GError **er
 
 	if (verdict)
 		return fail(error, "%s", verdict);
-	if (scanner->text->lines->len)
+	if (scanner->lines->len)
 		return fail_on_line(scanner->number, cause, error);
 	return fail(error, "is not a sysprof recording, nor folded stacks. On line %" PRIu64 ", %s",
 		    scanner->number, cause);
@@ -84,13 +81,6 @@ static bool refuse_size(GError **error)
 {
 	return fail(error,
 		    "is over the limit of 1 GiB for folded stacks. Split it, and `sysprof merge` the parts");
-}
-
-static bool is_too_large(FILE *file)
-{
-	struct stat status;
-
-	return fstat(fileno(file), &status) == 0 && status.st_size > MAX_FILE_BYTES;
 }
 
 /* Sets @more unless the file has ended. */
@@ -114,15 +104,15 @@ static bool read_line(struct scanner *scanner, bool *more, GError **error)
 		g_string_append_c(scanner->line, (char)byte);
 	}
 	*more = byte != EOF;
-	scanner->text->bytes += scanner->line->len + *more;
+	scanner->bytes += scanner->line->len + *more;
 	if (byte == '\r') {
 		byte = getc_unlocked(scanner->file);
 		if (byte == '\n')
-			scanner->text->bytes++;
+			scanner->bytes++;
 		else
 			ungetc(byte, scanner->file);
 	}
-	if (scanner->text->bytes > MAX_FILE_BYTES)
+	if (scanner->bytes > MAX_FILE_BYTES)
 		return refuse_size(error);
 	return !ferror(scanner->file) || fail(error, "cannot be read: %s", g_strerror(errno));
 }
@@ -216,23 +206,23 @@ static bool take_line(struct scanner *scanner, GError **error)
 	if (!count)
 		return true;
 
-	struct folded_line row = { g_string_chunk_insert(scanner->text->stacks, line), count,
-				   scanner->number };
+	struct folded_line row = { g_string_chunk_insert(scanner->stacks, line), count, scanner->number };
 
-	g_array_append_val(scanner->text->lines, row);
-	add_to_digest(scanner->text->digest, line, count);
+	g_array_append_val(scanner->lines, row);
+	add_to_digest(scanner->digest, line, count);
 	return true;
 }
 
 static bool scan(struct scanner *scanner, GError **error)
 {
-	bool too_large = is_too_large(scanner->file);
+	struct stat status;
+	bool too_large = fstat(fileno(scanner->file), &status) == 0 && status.st_size > MAX_FILE_BYTES;
 
 	for (bool more = true; more;) {
 		if (!read_line(scanner, &more, error) || !take_line(scanner, error))
 			return false;
 		/* The size is refused only once the file is known to be folded stacks. */
-		if (too_large && scanner->text->lines->len)
+		if (too_large && scanner->lines->len)
 			return refuse_size(error);
 	}
 	if (scanner->diff_stacks && g_hash_table_size(scanner->diff_stacks))
@@ -241,7 +231,7 @@ static bool scan(struct scanner *scanner, GError **error)
 			"has two counts on every line, as difffolded.pl writes. Give the two files that "
 			"it was made from to `sysprof diff`. If the first numbers belong to the names, add "
 			"the line `none 0`");
-	if (!scanner->text->lines->len)
+	if (!scanner->lines->len)
 		return fail(error,
 			    "is not a sysprof recording, and holds no folded stack with a count above 0");
 	return true;
@@ -253,49 +243,32 @@ static double rounding_error(double count)
 	return fdim(fabs(count - round(count)), 4 * DBL_EPSILON * count);
 }
 
-static bool choose_scale(struct folded_text *text, double sum, GError **error)
+static bool choose_scale(struct scanner *scanner, GError **error)
 {
-	for (text->scale = 1;; text->scale *= 10) {
+	for (scanner->scale = 1;; scanner->scale *= 10) {
 		double lost = 0;
 
-		for (unsigned int i = 0; i < text->lines->len; i++)
-			lost += rounding_error(g_array_index(text->lines, struct folded_line, i).count *
-					       text->scale);
-		if (!lost || text->scale == MAX_SCALE || sum * text->scale * 10 > MAX_SCALED_SUM)
-			return lost <= MAX_ROUNDING_ERROR * sum * text->scale ||
+		for (unsigned int i = 0; i < scanner->lines->len; i++)
+			lost += rounding_error(g_array_index(scanner->lines, struct folded_line, i).count *
+					       scanner->scale);
+		if (!lost || scanner->scale == MAX_SCALE ||
+		    scanner->sum * scanner->scale * 10 > MAX_SCALED_SUM)
+			return lost <= MAX_ROUNDING_ERROR * scanner->sum * scanner->scale ||
 			       fail(error, "has counts that are too small for the limit of 9 decimals. "
-					   "Multiply them "
-					   "all by 1,000,000 or more");
+					   "Multiply them all by 1,000,000 or more");
 	}
 }
 
-static bool read_text(struct folded_text *text, FILE *file, GError **error)
+static void scanner_clear(struct scanner *scanner)
 {
-	g_autoptr(GString) line = g_string_new(NULL);
-	struct scanner scanner = { .text = text,
-				   .file = file,
-				   .line = line,
-				   .diff_stacks =
-					   g_hash_table_new_full(hash_text, g_str_equal, g_free, NULL) };
-
-	text->lines = g_array_new(FALSE, FALSE, sizeof(struct folded_line));
-	text->stacks = g_string_chunk_new(65536);
-	text->digest = g_checksum_new(G_CHECKSUM_SHA1);
-
-	bool scanned = scan(&scanner, error);
-
-	g_clear_pointer(&scanner.diff_stacks, g_hash_table_unref);
-	return scanned && choose_scale(text, scanner.sum, error);
+	g_string_free(scanner->line, TRUE);
+	g_clear_pointer(&scanner->diff_stacks, g_hash_table_unref);
+	g_array_unref(scanner->lines);
+	g_string_chunk_free(scanner->stacks);
+	g_checksum_free(scanner->digest);
 }
 
-static void folded_text_clear(struct folded_text *text)
-{
-	g_clear_pointer(&text->lines, g_array_unref);
-	g_clear_pointer(&text->stacks, g_string_chunk_free);
-	g_clear_pointer(&text->digest, g_checksum_free);
-}
-
-G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(FoldedText, folded_text_clear)
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Scanner, scanner_clear)
 
 /* Converting the lines */
 
@@ -316,10 +289,10 @@ struct path {
 };
 
 /* Its name holds the digest, so that equal texts are one run and count once. */
-static profile_id add_run(const struct folded_text *text, struct profile *profile)
+static profile_id add_run(const struct scanner *scanner, struct profile *profile)
 {
-	g_autofree char *target = g_strdup_printf("folded stacks %.16s", g_checksum_get_string(text->digest));
-
+	g_autofree char *target =
+		g_strdup_printf("folded stacks %.16s", g_checksum_get_string(scanner->digest));
 	struct profile_run run = { .target = profile_add_string(profile, target), .lacks = RUN_EVERYTHING };
 
 	return profile_add_run(profile, &run);
@@ -362,12 +335,12 @@ static bool starts_with_root(const char *frames)
 
 /* Some tools start each line with the process's name, and some do not. Nothing calls a thread's first
  * function, so a name before that must be the process's. */
-static bool names_processes(const struct folded_text *text)
+static bool names_processes(const GArray *lines)
 {
 	bool found = false;
 
-	for (unsigned int i = 0; i < text->lines->len; i++) {
-		const char *stack = g_array_index(text->lines, struct folded_line, i).stack;
+	for (unsigned int i = 0; i < lines->len; i++) {
+		const char *stack = g_array_index(lines, struct folded_line, i).stack;
 		const char *second = strchr(stack, ';');
 
 		/* A thread may be called "clone". */
@@ -376,26 +349,21 @@ static bool names_processes(const struct folded_text *text)
 
 		if (starts_with_root(stack) && !before_entry)
 			return false;
-		found |= second && !g_str_has_prefix(stack, UNKNOWN ";") && starts_with_root(second + 1);
+		found |= second && !g_str_has_prefix(stack, UNKNOWN_NAME ";") && starts_with_root(second + 1);
 	}
 	return found;
 }
 
 /* Older releases of py-spy write a semicolon after every name, and no frame follows the last. */
-static bool ends_with_separator(const struct folded_text *text)
+static bool ends_with_separator(const GArray *lines)
 {
-	for (unsigned int i = 0; i < text->lines->len; i++) {
-		const char *stack = g_array_index(text->lines, struct folded_line, i).stack;
+	for (unsigned int i = 0; i < lines->len; i++) {
+		const char *stack = g_array_index(lines, struct folded_line, i).stack;
 
 		if (*stack && !g_str_has_suffix(stack, ";"))
 			return false;
 	}
 	return true;
-}
-
-static profile_id name_of(struct converter *converter, const char *name)
-{
-	return g_str_equal(name, UNKNOWN) ? 0 : profile_add_string(converter->profile, name);
 }
 
 static profile_id library_of(struct converter *converter, enum code_kind kind)
@@ -475,8 +443,10 @@ static const char *add_frame(struct converter *converter, struct path *path, cha
 			       : NULL;
 	}
 
-	struct profile_function function = { .library = library_of(converter, marks.kind),
-					     .name = name_of(converter, frame) };
+	struct profile_function function = {
+		.library = library_of(converter, marks.kind),
+		.name = g_str_equal(frame, UNKNOWN_NAME) ? 0 : profile_add_string(converter->profile, frame)
+	};
 
 	end_location(converter->profile, path);
 	path->last =
@@ -501,7 +471,7 @@ static profile_id take_thread(struct converter *converter, char **frames)
 	else if (first)
 		cut_suffixes(first, false);
 	if (is_process || (first && !starts_with_root(first)))
-		process.name = profile_add_string(converter->profile, *first ? first : UNKNOWN);
+		process.name = profile_add_string(converter->profile, *first ? first : UNKNOWN_NAME);
 	return profile_add_thread(
 		converter->profile,
 		&(struct profile_thread){ .process = profile_add_process(converter->profile, &process),
@@ -532,25 +502,25 @@ static bool convert_line(struct converter *converter, const struct folded_line *
 	return true;
 }
 
-/* This cuts up the stacks of @text. */
-static bool convert(struct folded_text *text, struct profile *profile, GArray *samples, GError **error)
+/* This cuts up the stacks of @scanner. */
+static bool convert(struct scanner *scanner, struct profile *profile, GArray *samples, GError **error)
 {
-	profile_id run = add_run(text, profile);
+	profile_id run = add_run(scanner, profile);
 	struct converter converter = { .profile = profile,
 				       .run = run,
-				       .ends_with_separator = ends_with_separator(text),
-				       .names_processes = names_processes(text) };
+				       .ends_with_separator = ends_with_separator(scanner->lines),
+				       .names_processes = names_processes(scanner->lines) };
 	profile_id name = profile_add_string(profile, "samples");
-	profile_id event =
-		profile_add_event(profile, &(struct profile_event){ .run = run,
-								    .name = name,
-								    .unit = name,
-								    .hz = text->scale > 1 ? text->scale : 0,
-								    .period = 1 });
+	profile_id event = profile_add_event(
+		profile, &(struct profile_event){ .run = run,
+						  .name = name,
+						  .unit = name,
+						  .hz = scanner->scale > 1 ? scanner->scale : 0,
+						  .period = 1 });
 
-	for (unsigned int i = 0; i < text->lines->len; i++) {
-		const struct folded_line *line = &g_array_index(text->lines, struct folded_line, i);
-		uint64_t ticks = llround(line->count * text->scale);
+	for (unsigned int i = 0; i < scanner->lines->len; i++) {
+		const struct folded_line *line = &g_array_index(scanner->lines, struct folded_line, i);
+		uint64_t ticks = llround(line->count * scanner->scale);
 		struct profile_sample sample = { .event = event, .ticks = ticks, .weight = ticks };
 
 		if (!convert_line(&converter, line, &sample, error))
@@ -569,12 +539,18 @@ static bool may_be_text(const GString *head)
 
 static bool import_folded(struct import *import, GError **error)
 {
-	g_auto(FoldedText) text = { 0 };
+	g_auto(Scanner)
+		scanner = { .file = import->file,
+			    .line = g_string_new(NULL),
+			    .diff_stacks = g_hash_table_new_full(hash_text, g_str_equal, g_free, NULL),
+			    .lines = g_array_new(FALSE, FALSE, sizeof(struct folded_line)),
+			    .stacks = g_string_chunk_new(65536),
+			    .digest = g_checksum_new(G_CHECKSUM_SHA1) };
 
-	if (!read_text(&text, import->file, error))
+	if (!scan(&scanner, error) || !choose_scale(&scanner, error))
 		return false;
-	import->bytes = text.bytes;
-	return convert(&text, import->profile, import->samples, error);
+	import->bytes = scanner.bytes;
+	return convert(&scanner, import->profile, import->samples, error);
 }
 
 const struct importer folded_importer = { ".folded", may_be_text, import_folded };

@@ -12,6 +12,7 @@
 #define SAMPLES_BETWEEN_PROGRESS 65536
 /* A warning names so many files, and counts the rest. */
 #define MOST_NAMED 10
+#define INCOMPLETE "%s is incomplete: it was cut off, or is still being written. "
 
 /*
  * Two files hold the same run if all that was fixed at its start is equal. That includes the host, the agent,
@@ -83,8 +84,7 @@ static void start_file(struct file_set *set, bool is_survey, unsigned int index)
 static struct known_run *find_run(struct file_set *set, const struct input_file *file, profile_id own_id)
 {
 	struct known_run key = { .row = copy_run_row(set->survey, file->profile, own_id) };
-	struct known_run *known =
-		table_row(&set->runs, KNOWN_SHAPE, table_intern(&set->runs, KNOWN_SHAPE, &key));
+	struct known_run *known = table_intern_row(&set->runs, KNOWN_SHAPE, &key);
 
 	known->id = known->id ?: profile_add_run(set->survey, &key.row);
 	return known;
@@ -431,14 +431,11 @@ static bool report_cut_files(const struct file_set *set, GError **error)
 			continue;
 		if (set->query->strict)
 			return fail(error,
-				    "%s is incomplete: it was cut off, or is still being written. Without "
-				    "--strict it is read up to its last whole chunk",
+				    INCOMPLETE "Without --strict it is read up to its last whole chunk",
 				    file->path);
 		g_ptr_array_add(set->result->input.cut_off, g_strdup(file->path));
 		if ((!set->query->quiet || (file->is_window && !file->is_named)) && ++count <= MOST_NAMED)
-			query_note(set->result, NOTE_WARNING,
-				   "%s is incomplete: it was cut off, or is still being "
-				   "written. Reading up to its last whole chunk",
+			query_note(set->result, NOTE_WARNING, INCOMPLETE "Reading up to its last whole chunk",
 				   file->path);
 	}
 	if (count > MOST_NAMED)

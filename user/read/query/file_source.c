@@ -57,14 +57,12 @@ struct summing {
 	/* Of the file at hand. */
 	const struct profile *file;
 	const struct filter *filter;
-	struct route *routes;
+	const struct route *routes;
 };
 
 static profile_id first_of_group(struct summing *summing, struct event_group group)
 {
-	uint32_t number = table_intern(&summing->event_groups, GROUP_SHAPE, &group);
-
-	return ((struct event_group *)table_row(&summing->event_groups, GROUP_SHAPE, number))->first;
+	return ((struct event_group *)table_intern_row(&summing->event_groups, GROUP_SHAPE, &group))->first;
 }
 
 static struct run_cover *cover_of(struct summing *summing, profile_id event)
@@ -137,9 +135,8 @@ static profile_id stand_in_for(struct summing *summing, const struct profile_sam
 			sample->stop == STOP_NO_RULE ? outermost_library(summing, sample->stack) : 0,
 		.first = sample->stack,
 	};
-	uint32_t number = table_intern(&summing->stack_kinds, KIND_SHAPE, &kind);
 
-	return ((struct stack_kind *)table_row(&summing->stack_kinds, KIND_SHAPE, number))->first;
+	return ((struct stack_kind *)table_intern_row(&summing->stack_kinds, KIND_SHAPE, &kind))->first;
 }
 
 /* @sample has the combined profile's stack, and still the file's thread. */
@@ -213,8 +210,8 @@ static void cover_runs(struct summing *summing, const struct open_file *file)
 
 		profile_id id = summing->combiner ? combiner_run(summing->combiner, run) : run;
 
-		g_array_set_size(summing->covers, MAX(summing->covers->len, id + 1));
-		g_array_index(summing->covers, struct run_cover, id) = filter_cover(summing->filter, run);
+		*(struct run_cover *)array_slot(summing->covers, id, sizeof(struct run_cover)) =
+			filter_cover(summing->filter, run);
 	}
 }
 
@@ -271,8 +268,10 @@ static bool sum_file(void *context, const struct open_file *file, GError **error
 	summing->file = file->tables.profile;
 	summing->filter = filter;
 	cover_runs(summing, file);
-	g_free(summing->routes);
-	summing->routes = find_routes(summing, file);
+
+	g_autofree struct route *routes = find_routes(summing, file);
+
+	summing->routes = routes;
 	if (summing->combiner && summing->query->detail == DETAIL_TASK_STACKS)
 		limit_task_stacks(summing);
 	return open_file_visit_samples(file, summing->count_scale > 1 ? add_rescaled : add_sample, summing,
@@ -403,7 +402,6 @@ static bool answer(const void *context, const struct query *query, struct query_
 
 	g_array_set_size(summing.covers, profile_run_end(result->profile));
 	result->input.covers = (struct run_cover *)g_array_free(summing.covers, FALSE);
-	g_free(summing.routes);
 	table_deinit(&summing.event_groups);
 	table_deinit(&summing.stack_kinds);
 	return summed;

@@ -1,5 +1,6 @@
 #include "read/query/filter.h"
 
+#include "base/table.h"
 #include "profile/labels.h"
 
 /* What is known of a symbol, a location or a stack. */
@@ -59,16 +60,6 @@ static bool has_a_prefix(const GPtrArray *prefixes, const char *text)
 	return !prefixes;
 }
 
-static bool *choose_runs(const struct profile *profile, const struct filter_options *options)
-{
-	bool *chosen = g_new(bool, profile_run_end(profile));
-
-	for (profile_id id = 0; id < profile_run_end(profile); id++)
-		chosen[id] = is_listed(options->hosts, profile, profile_run(profile, id)->host, 0) &&
-			     (!options->labels || run_has_labels(profile, id, options->labels));
-	return chosen;
-}
-
 bool filter_is_on_threads(const struct filter_options *options)
 {
 	return options->pids || options->comms || options->units || options->containers;
@@ -84,15 +75,6 @@ bool filter_takes_thread(const struct filter_options *options, const struct prof
 	       is_listed(options->comms, profile, process->name, thread->name) &&
 	       is_listed(options->units, profile, cgroup->unit, 0) &&
 	       has_a_prefix(options->containers, profile_string(profile, cgroup->container));
-}
-
-static bool *choose_threads(const struct profile *profile, const struct filter_options *options)
-{
-	bool *chosen = g_new(bool, profile_thread_end(profile));
-
-	for (profile_id id = 0; id < profile_thread_end(profile); id++)
-		chosen[id] = filter_takes_thread(options, profile, id);
-	return chosen;
 }
 
 static bool any_matches(const GPtrArray *patterns, const char *name)
@@ -128,21 +110,18 @@ static uint8_t *mark_locations(const struct profile *profile, const struct filte
 	if (!options->focus && !options->ignore)
 		return marks;
 
-	g_autoptr(SymbolIndex) symbol_index = symbol_index_create(profile, naming);
+	g_autoptr(SymbolIndex) index = symbol_index_create(profile, naming);
 	g_autoptr(GArray) symbol_marks = g_array_new(FALSE, TRUE, sizeof(uint8_t));
 
 	for (profile_id id = 0; id < profile_location_end(profile); id++) {
 		size_t count;
-		const uint32_t *symbols = symbol_index_location(symbol_index, id, &count);
+		const uint32_t *symbols = symbol_index_location(index, id, &count);
 
 		for (size_t i = 0; i < count; i++) {
-			g_array_set_size(symbol_marks, MAX(symbol_marks->len, symbols[i] + 1));
-
-			uint8_t *mark = &g_array_index(symbol_marks, uint8_t, symbols[i]);
+			uint8_t *mark = array_slot(symbol_marks, symbols[i], sizeof(*mark));
 
 			if (!*mark)
-				*mark = mark_symbol(options,
-						    symbol_index_symbol(symbol_index, symbols[i]).name);
+				*mark = mark_symbol(options, symbol_index_symbol(index, symbols[i]).name);
 			marks[id] |= *mark;
 		}
 	}
@@ -202,8 +181,13 @@ struct filter *filter_create(const struct profile *profile, const struct filter_
 
 	filter->profile = profile;
 	filter->span = options->has_span ? options->span : (struct span){ 0, UINT64_MAX };
-	filter->runs = choose_runs(profile, options);
-	filter->threads = choose_threads(profile, options);
+	filter->runs = g_new(bool, profile_run_end(profile));
+	for (profile_id id = 0; id < profile_run_end(profile); id++)
+		filter->runs[id] = is_listed(options->hosts, profile, profile_run(profile, id)->host, 0) &&
+				   (!options->labels || run_has_labels(profile, id, options->labels));
+	filter->threads = g_new(bool, profile_thread_end(profile));
+	for (profile_id id = 0; id < profile_thread_end(profile); id++)
+		filter->threads[id] = filter_takes_thread(options, profile, id);
 	filter->stacks = choose_stacks(profile, options, naming);
 	filter->runtime_leaves = naming.no_native ? find_runtime_leaves(profile) : NULL;
 	return filter;
@@ -211,8 +195,6 @@ struct filter *filter_create(const struct profile *profile, const struct filter_
 
 void filter_destroy(struct filter *filter)
 {
-	if (!filter)
-		return;
 	g_free(filter->runs);
 	g_free(filter->threads);
 	g_free(filter->stacks);

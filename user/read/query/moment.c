@@ -37,17 +37,11 @@ static char **take(const char **text, const char *pattern)
 	if (!g_regex_match(regex, *text, 0, &match))
 		return NULL;
 
-	g_autoptr(GStrvBuilder) builder = g_strv_builder_new();
+	char **groups = g_new0(char *, g_regex_get_capture_count(regex) + 2);
 
-	for (int i = 0; i <= g_regex_get_capture_count(regex); i++) {
-		g_autofree char *group =
-			i < g_match_info_get_match_count(match) ? g_match_info_fetch(match, i) : NULL;
-
-		g_strv_builder_add(builder, group ?: "");
-	}
-
-	char **groups = g_strv_builder_end(builder);
-
+	for (int i = 0; i <= g_regex_get_capture_count(regex); i++)
+		groups[i] =
+			i < g_match_info_get_match_count(match) ? g_match_info_fetch(match, i) : g_strdup("");
 	*text += strlen(groups[0]);
 	return groups;
 }
@@ -156,14 +150,12 @@ static bool check_relative(const char *text, double seconds, struct moment *mome
 	if (has_form(text, "[-+]?0\\d{2,5}"))
 		return fail(error,
 			    "'%s' could be a time of day or a number of seconds. Write a time with a colon, "
-			    "as in 03:00, "
-			    "or a length with a unit, as in 300s",
+			    "as in 03:00, or a length with a unit, as in 300s",
 			    text);
 	if (moment->kind == MOMENT_NUMBER && strspn(text, G_CSET_DIGITS) >= DATE_DIGITS)
 		return fail(error,
 			    "'%s' could be a date or a number of seconds. Write a date as 2025-03-01, and "
-			    "seconds since "
-			    "1970 as @SECONDS",
+			    "seconds since 1970 as @SECONDS",
 			    moment->text);
 	if (seconds > MAX_SECONDS)
 		return fail(error, "'%s' is too long. Give a time of at most 100 years", moment->text);

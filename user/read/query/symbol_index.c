@@ -34,10 +34,9 @@ struct symbol_index {
 	struct table symbols;
 	GStringChunk *texts;
 	profile_id *builds;         /* by library */
-	uint32_t *function_symbols; /* by function, or 0 until it is met */
-	uint32_t *frames;
+	uint32_t *function_symbols; /* by function, or 0 until it is asked for */
+	GArray *frames;             /* only grows, and the first @frame_count are in use */
 	size_t frame_count;
-	size_t frame_capacity;
 };
 
 const char *name_or_unknown(const struct profile *profile, profile_id string)
@@ -60,10 +59,7 @@ static profile_id *find_builds(const struct profile *profile)
 			key.path = library->path;
 		}
 
-		const struct build_row *build =
-			table_row(&seen, BUILD_SHAPE, table_intern(&seen, BUILD_SHAPE, &key));
-
-		builds[id] = build->first;
+		builds[id] = ((struct build_row *)table_intern_row(&seen, BUILD_SHAPE, &key))->first;
 	}
 	table_deinit(&seen);
 	return builds;
@@ -71,32 +67,33 @@ static profile_id *find_builds(const struct profile *profile)
 
 struct symbol_index *symbol_index_create(const struct profile *profile, struct naming naming)
 {
-	struct symbol_index *symbol_index = g_new0(struct symbol_index, 1);
+	struct symbol_index *index = g_new0(struct symbol_index, 1);
 
-	symbol_index->profile = profile;
-	symbol_index->naming = naming;
-	table_init(&symbol_index->symbols, SYMBOL_SHAPE);
-	symbol_index->texts = g_string_chunk_new(4096);
-	symbol_index->builds = find_builds(profile);
-	symbol_index->function_symbols = g_new0(uint32_t, profile_function_end(profile));
-	return symbol_index;
+	index->profile = profile;
+	index->naming = naming;
+	table_init(&index->symbols, SYMBOL_SHAPE);
+	index->texts = g_string_chunk_new(4096);
+	index->builds = find_builds(profile);
+	index->function_symbols = g_new0(uint32_t, profile_function_end(profile));
+	index->frames = g_array_new(FALSE, TRUE, sizeof(uint32_t));
+	return index;
 }
 
-void symbol_index_destroy(struct symbol_index *symbol_index)
+void symbol_index_destroy(struct symbol_index *index)
 {
-	if (!symbol_index)
+	if (!index)
 		return;
-	table_deinit(&symbol_index->symbols);
-	g_string_chunk_free(symbol_index->texts);
-	g_free(symbol_index->builds);
-	g_free(symbol_index->function_symbols);
-	g_free(symbol_index->frames);
-	g_free(symbol_index);
+	table_deinit(&index->symbols);
+	g_string_chunk_free(index->texts);
+	g_free(index->builds);
+	g_free(index->function_symbols);
+	g_array_unref(index->frames);
+	g_free(index);
 }
 
-static const char *text_of(struct symbol_index *symbol_index, const struct symbol_row *symbol)
+static const char *text_of(struct symbol_index *index, const struct symbol_row *symbol)
 {
-	const struct profile *profile = symbol_index->profile;
+	const struct profile *profile = index->profile;
 	g_autofree char *made = NULL;
 
 	if (!symbol->name && symbol->size)
@@ -104,82 +101,74 @@ static const char *text_of(struct symbol_index *symbol_index, const struct symbo
 			"%s+0x%" PRIx64,
 			name_or_unknown(profile, profile_library(profile, symbol->library)->name),
 			symbol->start);
-	else if (symbol_index->naming.full_names && symbol->linkage_name)
+	else if (index->naming.full_names && symbol->linkage_name)
 		made = demangle_fully(profile_string(profile, symbol->linkage_name));
-	return made && *made ? g_string_chunk_insert(symbol_index->texts, made)
+	return made && *made ? g_string_chunk_insert(index->texts, made)
 			     : name_or_unknown(profile, symbol->name);
 }
 
-static uint32_t intern_symbol(struct symbol_index *symbol_index, const struct symbol_row *key)
+static uint32_t intern_symbol(struct symbol_index *index, const struct symbol_row *key)
 {
-	uint32_t number = table_intern(&symbol_index->symbols, SYMBOL_SHAPE, key);
-	struct symbol_row *row = table_row(&symbol_index->symbols, SYMBOL_SHAPE, number);
+	uint32_t number = table_intern(&index->symbols, SYMBOL_SHAPE, key);
+	struct symbol_row *row = table_row(&index->symbols, SYMBOL_SHAPE, number);
 
 	if (!row->text)
-		row->text = text_of(symbol_index, row);
+		row->text = text_of(index, row);
 	return number;
 }
 
-uint32_t symbol_index_function(struct symbol_index *symbol_index, profile_id id)
+uint32_t symbol_index_function(struct symbol_index *index, profile_id id)
 {
-	if (!symbol_index->function_symbols[id]) {
-		const struct profile_function *function = profile_function(symbol_index->profile, id);
+	if (!index->function_symbols[id]) {
+		const struct profile_function *function = profile_function(index->profile, id);
 		struct symbol_row key = {
-			.library = symbol_index->builds[function->library],
+			.library = index->builds[function->library],
 			.name = function->name,
 			.linkage_name = function->linkage_name,
 			.start = function->name || function->size ? function->start : 0,
 			.size = function->size,
 		};
 
-		symbol_index->function_symbols[id] = intern_symbol(symbol_index, &key);
+		index->function_symbols[id] = intern_symbol(index, &key);
 	}
-	return symbol_index->function_symbols[id];
+	return index->function_symbols[id];
 }
 
-static void push(struct symbol_index *symbol_index, uint32_t symbol)
+static void push(struct symbol_index *index, uint32_t symbol)
 {
-	if (symbol_index->frame_count == symbol_index->frame_capacity) {
-		symbol_index->frame_capacity = 2 * symbol_index->frame_capacity + 64;
-		symbol_index->frames = g_renew(uint32_t, symbol_index->frames, symbol_index->frame_capacity);
-	}
-	symbol_index->frames[symbol_index->frame_count++] = symbol;
+	*(uint32_t *)array_slot(index->frames, index->frame_count++, sizeof(symbol)) = symbol;
 }
 
-static void push_location(struct symbol_index *symbol_index, profile_id id)
+static void push_location(struct symbol_index *index, profile_id id)
 {
-	const struct profile *profile = symbol_index->profile;
+	const struct profile *profile = index->profile;
 	const struct profile_location *location = profile_location(profile, id);
+	struct symbol_row key = {
+		.library = index->builds[profile_function(profile, location->function)->library],
+		.inlined = true
+	};
 
-	for (profile_id at = symbol_index->naming.no_inline ? 0 : location->line; at;) {
-		const struct profile_line *line = profile_line(profile, at);
-
-		if (line->name) {
-			profile_id library =
-				symbol_index->builds[profile_function(profile, location->function)->library];
-
-			push(symbol_index,
-			     intern_symbol(symbol_index, &(struct symbol_row){ .library = library,
-									       .name = line->name,
-									       .inlined = true }));
-		}
-		at = line->caller;
+	for (profile_id at = index->naming.no_inline ? 0 : location->line; at;
+	     at = profile_line(profile, at)->caller) {
+		key.name = profile_line(profile, at)->name;
+		if (key.name)
+			push(index, intern_symbol(index, &key));
 	}
-	push(symbol_index, symbol_index_function(symbol_index, location->function));
+	push(index, symbol_index_function(index, location->function));
 }
 
-const uint32_t *symbol_index_location(struct symbol_index *symbol_index, profile_id location, size_t *count)
+const uint32_t *symbol_index_location(struct symbol_index *index, profile_id location, size_t *count)
 {
-	symbol_index->frame_count = 0;
-	push_location(symbol_index, location);
-	*count = symbol_index->frame_count;
-	return symbol_index->frames;
+	index->frame_count = 0;
+	push_location(index, location);
+	*count = index->frame_count;
+	return (const uint32_t *)index->frames->data;
 }
 
-profile_id symbol_index_caller(const struct symbol_index *symbol_index, profile_id stack, profile_id frame)
+profile_id symbol_index_caller(const struct symbol_index *index, profile_id stack, profile_id frame)
 {
-	const struct profile *profile = symbol_index->profile;
-	bool hides_native = symbol_index->naming.no_native && leaf_library(profile, stack)->kind == CODE_JIT;
+	const struct profile *profile = index->profile;
+	bool hides_native = index->naming.no_native && leaf_library(profile, stack)->kind == CODE_JIT;
 
 	do
 		frame = profile_stack(profile, frame)->caller;
@@ -187,39 +176,39 @@ profile_id symbol_index_caller(const struct symbol_index *symbol_index, profile_
 	return frame;
 }
 
-const uint32_t *symbol_index_stack(struct symbol_index *symbol_index, profile_id stack, size_t *count)
+const uint32_t *symbol_index_stack(struct symbol_index *index, profile_id stack, size_t *count)
 {
 	profile_id frame = stack;
 
-	symbol_index->frame_count = 0;
+	index->frame_count = 0;
 	do
-		push_location(symbol_index, profile_stack(symbol_index->profile, frame)->location);
-	while ((frame = symbol_index_caller(symbol_index, stack, frame)));
-	*count = symbol_index->frame_count;
-	return symbol_index->frames;
+		push_location(index, profile_stack(index->profile, frame)->location);
+	while ((frame = symbol_index_caller(index, stack, frame)));
+	*count = index->frame_count;
+	return (const uint32_t *)index->frames->data;
 }
 
-struct call_path symbol_index_path(struct symbol_index *symbol_index, const struct tally_entry *entry)
+struct call_path symbol_index_path(struct symbol_index *index, const struct tally_entry *entry)
 {
 	size_t count;
-	const uint32_t *frames = symbol_index_stack(symbol_index, entry->stack, &count);
+	const uint32_t *frames = symbol_index_stack(index, entry->stack, &count);
 
 	return call_path_of(entry, frames, count);
 }
 
-struct symbol symbol_index_symbol(const struct symbol_index *symbol_index, uint32_t number)
+struct symbol symbol_index_symbol(const struct symbol_index *index, uint32_t number)
 {
 	if (number == TRUNCATED_SYMBOL)
 		return (struct symbol){ .name = TRUNCATED_NAME, .library_name = "" };
 
-	const struct profile *profile = symbol_index->profile;
-	const struct symbol_row *row = table_row(&symbol_index->symbols, SYMBOL_SHAPE, number);
+	const struct profile *profile = index->profile;
+	const struct symbol_row *row = table_row(&index->symbols, SYMBOL_SHAPE, number);
 	const char *library_name = name_or_unknown(profile, profile_library(profile, row->library)->name);
 
 	return (struct symbol){ row->text, row->library, library_name, row->inlined, row->start };
 }
 
-profile_id symbol_index_library(const struct symbol_index *symbol_index, profile_id library)
+profile_id symbol_index_library(const struct symbol_index *index, profile_id library)
 {
-	return symbol_index->builds[library];
+	return index->builds[library];
 }

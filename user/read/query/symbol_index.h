@@ -27,21 +27,21 @@ struct symbol {
 typedef struct symbol_index SymbolIndex;
 
 struct symbol_index *symbol_index_create(const struct profile *profile, struct naming naming);
-void symbol_index_destroy(struct symbol_index *symbol_index);
+void symbol_index_destroy(struct symbol_index *index);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(SymbolIndex, symbol_index_destroy)
 
 /*
  * The symbols at a location, or in a whole stack, innermost first. There is at least one. They are numbered
  * densely from 1, as they are met. The array lasts until the next call of either.
  */
-const uint32_t *symbol_index_location(struct symbol_index *symbol_index, profile_id location, size_t *count);
-const uint32_t *symbol_index_stack(struct symbol_index *symbol_index, profile_id stack, size_t *count);
+const uint32_t *symbol_index_location(struct symbol_index *index, profile_id location, size_t *count);
+const uint32_t *symbol_index_stack(struct symbol_index *index, profile_id stack, size_t *count);
 
 /*
  * For a view that needs locations and not only symbols. The frames of @stack that are shown are @stack
  * itself, and each frame that this returns for the one before, until it returns 0.
  */
-profile_id symbol_index_caller(const struct symbol_index *symbol_index, profile_id stack, profile_id frame);
+profile_id symbol_index_caller(const struct symbol_index *index, profile_id stack, profile_id frame);
 
 /* A stack as every view shows it: outermost frame first, under TRUNCATED_SYMBOL if its root is missing. */
 struct call_path {
@@ -51,7 +51,7 @@ struct call_path {
 };
 
 /* The path of @entry's symbols. It lasts as long as the array of symbol_index_stack(). */
-struct call_path symbol_index_path(struct symbol_index *symbol_index, const struct tally_entry *entry);
+struct call_path symbol_index_path(struct symbol_index *index, const struct tally_entry *entry);
 
 /* The path of @entry for a view that numbers frames its own way, from 1. It borrows @frames. */
 static inline struct call_path call_path_of(const struct tally_entry *entry, const uint32_t *frames,
@@ -68,13 +68,22 @@ static inline uint32_t call_path_at(struct call_path path, size_t level)
 	return index < path.count ? path.frames[index] : TRUNCATED_SYMBOL;
 }
 
-/* The symbol of a function as compiled. */
-uint32_t symbol_index_function(struct symbol_index *symbol_index, profile_id id);
+/* Adds @entry's cost to @sum once, however often its stack comes by. *@last is the entry added before. */
+static inline void cost_add_once(struct cost *sum, const struct tally_entry **last,
+				 const struct tally_entry *entry)
+{
+	if (*last != entry)
+		cost_add(sum, entry->cost);
+	*last = entry;
+}
 
-struct symbol symbol_index_symbol(const struct symbol_index *symbol_index, uint32_t number);
+/* The symbol of a function as compiled. */
+uint32_t symbol_index_function(struct symbol_index *index, profile_id id);
+
+struct symbol symbol_index_symbol(const struct symbol_index *index, uint32_t number);
 
 /* The first library of the profile that is the same build as @library. */
-profile_id symbol_index_library(const struct symbol_index *symbol_index, profile_id library);
+profile_id symbol_index_library(const struct symbol_index *index, profile_id library);
 
 /* The string, or "[unknown]" for id 0. */
 const char *name_or_unknown(const struct profile *profile, profile_id string);

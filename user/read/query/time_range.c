@@ -1,8 +1,5 @@
 #include "read/query/time_range.h"
 
-#include <inttypes.h>
-
-#include "base/clock.h"
 #include "base/error.h"
 
 #define DAY_SECONDS INT64_C(86400)
@@ -250,14 +247,12 @@ static bool resolve_calendar(struct edge edge, uint64_t *ns, GError **error)
 	if (found.state == OTHER_ZONE)
 		return fail(error,
 			    "%s is not the name of the local time zone at '%s', and such names are not "
-			    "unique. Give UTC, "
-			    "an offset such as +0100, or a zone such as Europe/Berlin",
+			    "unique. Give UTC, an offset such as +0100, or a zone such as Europe/Berlin",
 			    moment->zone, moment->text);
 	if (found.state == SKIPPED)
 		return fail(error,
 			    "'%s' never came, because the clocks were put forward over it. Give a time with "
-			    "its offset, "
-			    "such as '%s'",
+			    "its offset, such as '%s'",
 			    moment->text, text_in_zone(found.first, zone).text);
 	return choose_pass(&edge, found, ns, error);
 }
@@ -295,8 +290,7 @@ static bool check_direction(const struct edge *edge, GError **error)
 	if (edge->context->source == TIMES_OF_WINDOWS)
 		return fail(error,
 			    "'%s' could count from the start of these windows or back from their end. Put + "
-			    "or - before "
-			    "it, or name their folder",
+			    "or - before it, or name their folder",
 			    text);
 	return true;
 }

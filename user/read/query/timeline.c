@@ -92,10 +92,7 @@ static void add_cell(struct table *cells, struct timeline_cell more)
 	struct timeline_cell key = more;
 
 	key.cost = (struct cost){ 0 };
-
-	struct timeline_cell *cell = table_row(cells, CELL_SHAPE, table_intern(cells, CELL_SHAPE, &key));
-
-	cost_add(&cell->cost, more.cost);
+	cost_add(&((struct timeline_cell *)table_intern_row(cells, CELL_SHAPE, &key))->cost, more.cost);
 }
 
 struct timeline *timeline_create_timeless(const struct events *events)
@@ -137,14 +134,12 @@ static void join_slices_in_pairs(struct timeline *timeline)
 void timeline_add(struct timeline *timeline, const struct profile_sample *sample, uint64_t time)
 {
 	uint64_t slice = (MAX(time, timeline->span.since) - timeline->span.since) / timeline->slice_ns;
+	struct cost cost = { sample->ticks, sample->weight };
 
 	/* A last tick can fall just after its run's end. */
-	add_cell(&timeline->cells, (struct timeline_cell){ sample->event,
-							   sample->thread,
-							   sample->stack,
-							   sample->stop,
-							   MIN(slice, timeline->slices - 1),
-							   { sample->ticks, sample->weight } });
+	add_cell(&timeline->cells,
+		 (struct timeline_cell){ sample->event, sample->thread, sample->stack, sample->stop,
+					 MIN(slice, timeline->slices - 1), cost });
 	if (timeline->cells.end > MOST_CELLS && timeline->slices >= 2 * FEWEST_SLICES)
 		join_slices_in_pairs(timeline);
 }

@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "base/hash.h"
+#include "base/search.h"
 #include "base/text.h"
 #include "read/analysis/summary.h"
 
@@ -40,17 +41,13 @@ static struct cost *new_costs(struct annotation *annotation)
 	return costs;
 }
 
-static const char *keep_text(struct annotation *annotation, const char *text)
+/* Takes @text, and adds it unless the annotation has it already. */
+static void add_note(struct annotation *annotation, char *text)
 {
-	return text_set_keep(annotation->texts, text);
-}
-
-static void add_note(struct annotation *annotation, const char *text)
-{
-	char *kept = (char *)keep_text(annotation, text);
-
-	if (!g_ptr_array_find(annotation->notes, kept, NULL))
-		g_ptr_array_add(annotation->notes, kept);
+	if (g_ptr_array_find_with_equal_func(annotation->notes, text, g_str_equal, NULL))
+		g_free(text);
+	else
+		g_ptr_array_add(annotation->notes, text);
 }
 
 static struct annotated_line *line_for(struct annotation_builder *builder, profile_id id)
@@ -72,6 +69,11 @@ static struct annotated_line *line_for(struct annotation_builder *builder, profi
 	return line;
 }
 
+static const struct code_spot *spot_at(const struct annotation_builder *builder, uint64_t offset)
+{
+	return code_index_spot(builder->code->index, builder->function, builder->base + offset);
+}
+
 static struct annotated_instruction *add_instruction(struct annotation_builder *builder, uint64_t offset)
 {
 	GArray *instructions = builder->body->instructions;
@@ -80,8 +82,7 @@ static struct annotated_instruction *add_instruction(struct annotation_builder *
 		.text = "",
 		.mnemonic = "",
 		.opcode = "",
-		.line = line_for(builder, code_index_line(builder->code->index, builder->function,
-							  builder->base + offset)),
+		.line = line_for(builder, spot_at(builder, offset)->line),
 		.self = new_costs(builder->annotation),
 	};
 
@@ -92,19 +93,10 @@ static struct annotated_instruction *add_instruction(struct annotation_builder *
 /* The instruction whose bytes hold @offset, or NULL. */
 static struct annotated_instruction *instruction_at(const struct annotated_body *body, uint64_t offset)
 {
-	for (size_t low = 0, high = body->instructions->len; low < high;) {
-		size_t middle = low + (high - low) / 2;
-		struct annotated_instruction *at =
-			&g_array_index(body->instructions, struct annotated_instruction, middle);
+	struct annotated_instruction *all = (struct annotated_instruction *)body->instructions->data;
+	size_t count = COUNT_UP_TO(all, body->instructions->len, offset, offset);
 
-		if (offset < at->offset)
-			high = middle;
-		else if (offset - at->offset >= MAX(at->size, 1))
-			low = middle + 1;
-		else
-			return at;
-	}
-	return NULL;
+	return count && offset - all[count - 1].offset < MAX(all[count - 1].size, 1) ? &all[count - 1] : NULL;
 }
 
 static void append_function(GString *text, const struct hot_code *code, profile_id function)
@@ -166,9 +158,8 @@ static void append_seen_callees(GString *text, const struct annotation_builder *
 {
 	const profile_id *callees = NULL;
 
-	for (uint32_t at = call->size - 1; at > 0 && !callees; at--)
-		callees = code_index_callees(builder->code->index, builder->function,
-					     builder->base + call->offset + at);
+	for (uint32_t at = call->size - 1; at > 0 && !(callees && *callees); at--)
+		callees = spot_at(builder, call->offset + at)->callees;
 	for (size_t i = 0; callees && i < MAX_SEEN_CALLEES - 1 && callees[i]; i++)
 		append_function(g_string_append(text, i ? ", " : "  # reached "), builder->code, callees[i]);
 	if (callees && callees[MAX_SEEN_CALLEES - 1])
@@ -192,9 +183,9 @@ static void describe(struct annotation_builder *builder, struct annotated_instru
 		is_named = append_slot(text, builder, target);
 	if (shape.flow == FLOW_CALL && !is_named)
 		append_seen_callees(text, builder, instruction);
-	instruction->text = keep_text(builder->annotation, g_strchomp(text->str));
-	instruction->mnemonic = keep_text(builder->annotation, spelling->mnemonic);
-	instruction->opcode = keep_text(builder->annotation, spelling->opcode);
+	instruction->text = text_set_keep(builder->annotation->texts, g_strchomp(text->str));
+	instruction->mnemonic = text_set_keep(builder->annotation->texts, spelling->mnemonic);
+	instruction->opcode = text_set_keep(builder->annotation->texts, spelling->opcode);
 }
 
 static bool wants_text(struct annotation_builder *builder, const struct annotated_instruction *instruction)
@@ -290,21 +281,21 @@ static void add_code(struct annotation_builder *builder, const struct profile_co
 	uint32_t machine = profile_library(profile, function->library)->machine;
 	const struct instruction_set *set = instruction_set_for(machine);
 	g_autoptr(GError) error = NULL;
-	g_autofree char *note = NULL;
+	struct annotation *annotation = builder->annotation;
 
-	if (!piece)
-		note = explain_missing_code(builder);
-	else if (!set)
-		note = g_strdup_printf("sysprof cannot decode the instructions of ELF machine %u.", machine);
-	else if (set->load && !set->load(&error))
-		note = g_strconcat(error->message, ".", NULL);
-	if (!piece || !set || note) {
-		add_note(builder->annotation, note);
-		return;
+	if (!piece) {
+		add_note(annotation, explain_missing_code(builder));
+	} else if (!set) {
+		add_note(annotation,
+			 g_strdup_printf("sysprof cannot decode the instructions of ELF machine %u.",
+					 machine));
+	} else if (set->load && !set->load(&error)) {
+		add_note(annotation, g_strconcat(error->message, ".", NULL));
+	} else {
+		annotation->machine = set->name;
+		builder->body->bytes = MIN(piece->size, function->size ?: piece->size);
+		disassemble(builder, set, piece->bytes);
 	}
-	builder->annotation->machine = set->name;
-	builder->body->bytes = MIN(piece->size, function->size ?: piece->size);
-	disassemble(builder, set, piece->bytes);
 }
 
 static void add_hit(struct annotation_builder *builder, const struct hit *hit)
@@ -375,7 +366,7 @@ static struct annotation *create(const struct hot_code *code, const struct hot_f
 					   .function = function,
 					   .bodies = g_ptr_array_new_with_free_func(body_destroy),
 					   .lines = g_ptr_array_new_with_free_func(g_free),
-					   .notes = g_ptr_array_new(),
+					   .notes = g_ptr_array_new_with_free_func(g_free),
 					   .texts = text_set_create(),
 					   .costs = g_ptr_array_new_with_free_func(g_free) };
 	for (size_t i = 0; i < function->hits->len; i++) {
@@ -387,15 +378,12 @@ static struct annotation *create(const struct hot_code *code, const struct hot_f
 	}
 	g_ptr_array_sort_with_data(annotation->bodies, compare_bodies, GSIZE_TO_POINTER(code->events->count));
 	g_ptr_array_sort_with_data(annotation->lines, compare_lines, GSIZE_TO_POINTER(code->events->count));
-	if (builder.misplaced_ticks) {
-		g_autofree char *note = g_strdup_printf(
-			"%" PRIu64
-			" tick%s fell inside an instruction, and count there. The code was patched, "
-			"holds data, or jumps over a prefix.",
-			builder.misplaced_ticks, plural(builder.misplaced_ticks));
-
-		add_note(annotation, note);
-	}
+	if (builder.misplaced_ticks)
+		add_note(annotation,
+			 g_strdup_printf("%" PRIu64
+					 " tick%s fell inside an instruction, and count there. The "
+					 "code was patched, holds data, or jumps over a prefix.",
+					 builder.misplaced_ticks, plural(builder.misplaced_ticks)));
 	return annotation;
 }
 
@@ -427,7 +415,7 @@ static void add_text(struct annotation *annotation, struct sources *sources, con
 {
 	g_autoptr(GArray) numbers = g_array_new(FALSE, FALSE, sizeof(uint32_t));
 	struct annotated_line **all = (struct annotated_line **)lines->pdata;
-	g_autofree char *objection = NULL;
+	char *objection = NULL;
 
 	for (size_t i = 0; i < lines->len; i++)
 		g_array_append_val(numbers, all[i]->number);
@@ -435,19 +423,16 @@ static void add_text(struct annotation *annotation, struct sources *sources, con
 	const struct source_file *file = sources_find(
 		sources, (struct source_request){ all[0]->file, compiled_ns, numbers }, &objection);
 
+	/* An interpreter's names such as <string> and <frozen os> are in no folder. */
+	if (!file && !objection && all[0] == annotation->lines->pdata[0] && *all[0]->file != '<')
+		objection =
+			g_strdup_printf("%s was not found. Give its folder with --source-dir.", all[0]->file);
 	if (objection)
 		add_note(annotation, objection);
 	for (size_t i = 0; file && i < lines->len; i++) {
 		g_autofree char *text = source_file_line(file, all[i]->number);
 
-		all[i]->text = keep_text(annotation, text);
-	}
-	/* An interpreter's names such as <string> and <frozen os> are in no folder. */
-	if (!file && !objection && all[0] == annotation->lines->pdata[0] && *all[0]->file != '<') {
-		g_autofree char *note =
-			g_strdup_printf("%s was not found. Give its folder with --source-dir.", all[0]->file);
-
-		add_note(annotation, note);
+		all[i]->text = text_set_keep(annotation->texts, text);
 	}
 }
 

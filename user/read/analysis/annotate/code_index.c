@@ -2,20 +2,13 @@
 
 #include <stddef.h>
 
+#include "base/search.h"
 #include "base/table.h"
 
-struct spot {
-	uint64_t owner;
-	uint64_t offset;
-	profile_id piece;
-	profile_id line;
-	profile_id callees[MAX_SEEN_CALLEES];
-};
+#define SPOT_SHAPE ((struct table_shape){ sizeof(struct code_spot), offsetof(struct code_spot, piece) })
 
-#define SPOT_SHAPE ((struct table_shape){ sizeof(struct spot), offsetof(struct spot, piece) })
-
-struct extent {
-	profile_id build;
+struct code_extent {
+	uint64_t build;
 	profile_id function;
 	uint64_t start;
 };
@@ -29,7 +22,7 @@ struct code_index {
 	struct table spots;
 };
 
-static int compare_places(const struct extent *a, const struct extent *b)
+static int compare_extents(const struct code_extent *a, const struct code_extent *b)
 {
 	if (a->build != b->build)
 		return a->build < b->build ? -1 : 1;
@@ -42,33 +35,33 @@ static void find_extents(struct code_index *index)
 
 	for (profile_id id = 0; id < profile_function_end(profile); id++) {
 		const struct profile_function *function = profile_function(profile, id);
-		struct extent extent = { symbol_index_library(index->symbol_index, function->library), id,
-					 function->start };
+		struct code_extent extent = { symbol_index_library(index->symbol_index, function->library),
+					      id, function->start };
 
 		index->owners[id] = id;
 		if (function->size)
 			g_array_append_val(index->extents, extent);
 	}
-	g_array_sort(index->extents, (GCompareFunc)compare_places);
+	g_array_sort(index->extents, (GCompareFunc)compare_extents);
 	for (size_t i = 1; i < index->extents->len; i++) {
-		const struct extent *extent = &g_array_index(index->extents, struct extent, i);
+		const struct code_extent *extent = &g_array_index(index->extents, struct code_extent, i);
 
-		if (!compare_places(extent - 1, extent) && profile_library(profile, extent->build)->build_id)
+		if (!compare_extents(extent - 1, extent) && profile_library(profile, extent->build)->build_id)
 			index->owners[extent->function] = index->owners[extent[-1].function];
 	}
 }
 
-static struct spot *add_spot(struct code_index *index, profile_id function, uint64_t offset)
+static struct code_spot *add_spot(struct code_index *index, profile_id function, uint64_t offset)
 {
-	struct spot key = { .owner = index->owners[function], .offset = offset };
+	struct code_spot key = { .owner = index->owners[function], .offset = offset };
 
-	return table_row(&index->spots, SPOT_SHAPE, table_intern(&index->spots, SPOT_SHAPE, &key));
+	return table_intern_row(&index->spots, SPOT_SHAPE, &key);
 }
 
-/* Returns row 0, which is all zeros, if nothing is known of the offset. */
-static const struct spot *find_spot(const struct code_index *index, profile_id function, uint64_t offset)
+/* An offset of which nothing is known gets row 0, which is all zeros. */
+const struct code_spot *code_index_spot(const struct code_index *index, profile_id function, uint64_t offset)
 {
-	struct spot key = { .owner = index->owners[function], .offset = offset };
+	struct code_spot key = { .owner = index->owners[function], .offset = offset };
 
 	return table_row(&index->spots, SPOT_SHAPE, *table_slot(&index->spots, SPOT_SHAPE, &key));
 }
@@ -94,7 +87,7 @@ struct code_index *code_index_create(const struct profile *profile, const struct
 
 	*index = (struct code_index){ .profile = profile,
 				      .symbol_index = symbol_index,
-				      .extents = g_array_new(FALSE, FALSE, sizeof(struct extent)),
+				      .extents = g_array_new(FALSE, FALSE, sizeof(struct code_extent)),
 				      .owners = g_new(profile_id, profile_function_end(profile)) };
 	table_init(&index->spots, SPOT_SHAPE);
 	find_extents(index);
@@ -121,44 +114,16 @@ void code_index_destroy(struct code_index *index)
 	g_free(index);
 }
 
-const struct profile_code *code_index_piece(const struct code_index *index, profile_id function,
-					    uint64_t offset)
-{
-	profile_id piece = find_spot(index, function, offset)->piece;
-
-	return piece ? profile_code(index->profile, piece) : NULL;
-}
-
-profile_id code_index_line(const struct code_index *index, profile_id function, uint64_t offset)
-{
-	return find_spot(index, function, offset)->line;
-}
-
-const profile_id *code_index_callees(const struct code_index *index, profile_id function, uint64_t offset)
-{
-	const profile_id *callees = find_spot(index, function, offset)->callees;
-
-	return callees[0] ? callees : NULL;
-}
-
 profile_id code_index_function_at(const struct code_index *index, profile_id library, uint64_t address)
 {
-	const struct extent *extents = (const struct extent *)index->extents->data;
-	struct extent key = { .build = symbol_index_library(index->symbol_index, library), .start = address };
-	size_t low = 0;
+	const struct code_extent *extents = (const struct code_extent *)index->extents->data;
+	profile_id build = symbol_index_library(index->symbol_index, library);
+	size_t end = COUNT_UP_TO(extents, index->extents->len, build, build);
+	size_t first = build ? COUNT_UP_TO(extents, end, build, build - 1) : 0;
+	size_t count = first < end ? COUNT_UP_TO(extents + first, end - first, start, address) : 0;
+	const struct code_extent *last = count ? &extents[first + count - 1] : NULL;
 
-	for (size_t high = index->extents->len; low < high;) {
-		size_t middle = low + (high - low) / 2;
-
-		if (compare_places(&extents[middle], &key) <= 0)
-			low = middle + 1;
-		else
-			high = middle;
-	}
-	if (!low || extents[low - 1].build != key.build)
-		return 0;
-
-	profile_id id = extents[low - 1].function;
-
-	return address - extents[low - 1].start < profile_function(index->profile, id)->size ? id : 0;
+	return last && address - last->start < profile_function(index->profile, last->function)->size
+		       ? last->function
+		       : 0;
 }

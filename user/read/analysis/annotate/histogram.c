@@ -107,7 +107,7 @@ static void add_bytecode(struct histogram_builder *builder, const struct hit *hi
 	cost_add(&costs_of_instruction(builder, model)[hit->event], hit->cost);
 }
 
-static void add_instruction(struct histogram_builder *builder, const struct annotation *annotation,
+static void add_instruction(struct histogram_builder *builder,
 			    const struct annotated_instruction *instruction)
 {
 	struct histogram_row model = { .name = UNKNOWN_NAME };
@@ -123,7 +123,7 @@ static void add_instruction(struct histogram_builder *builder, const struct anno
 
 	struct cost *costs = costs_of_instruction(builder, model);
 
-	for (size_t i = 0; i < annotation->code->events->count; i++)
+	for (size_t i = 0; i < builder->histogram->code->events->count; i++)
 		cost_add(&costs[i], instruction->self[i]);
 }
 
@@ -136,7 +136,7 @@ static void add_instructions(struct histogram_builder *builder, const struct hot
 
 		for (size_t i = 0; i < body->instructions->len; i++)
 			if (body_instruction(body, i)->has_ticks)
-				add_instruction(builder, annotation, body_instruction(body, i));
+				add_instruction(builder, body_instruction(body, i));
 	}
 }
 

@@ -7,12 +7,7 @@
 
 #define MAX_NAMES_OFFERED 3
 
-struct location_sum {
-	profile_id location;
-	struct cost cost;
-};
-
-#define LOCATION_SUM_SHAPE ((struct table_shape){ sizeof(struct location_sum), sizeof(profile_id) })
+#define HIT_SHAPE ((struct table_shape){ sizeof(struct hit), offsetof(struct hit, event) })
 
 static void hot_function_destroy(void *data)
 {
@@ -23,24 +18,22 @@ static void hot_function_destroy(void *data)
 	g_free(function);
 }
 
-static struct hot_function *function_for(struct hot_code *code, GHashTable *by_symbol, profile_id location)
+static struct hot_function *function_for(struct hot_code *code, GHashTable *by_symbol, profile_id id)
 {
-	size_t depth;
-	uint32_t number = symbol_index_location(code->symbol_index, location, &depth)[0];
+	uint32_t number = symbol_index_function(code->symbol_index, id);
 	struct hot_function *function = g_hash_table_lookup(by_symbol, GUINT_TO_POINTER(number));
 
 	if (function)
 		return function;
 
 	struct symbol symbol = symbol_index_symbol(code->symbol_index, number);
-	const struct profile_library *library = profile_library(code->profile, symbol.library);
 
 	function = g_new(struct hot_function, 1);
 	*function = (struct hot_function){
 		.name = symbol.name,
-		.library_name = name_or_unknown(code->profile, library->name),
-		.function = profile_location(code->profile, location)->function,
-		.kind = library->kind,
+		.library_name = symbol.library_name,
+		.function = id,
+		.kind = profile_library(code->profile, symbol.library)->kind,
 		.self = g_new0(struct cost, code->events->count),
 		.hits = g_array_new(FALSE, FALSE, sizeof(struct hit)),
 	};
@@ -51,30 +44,27 @@ static struct hot_function *function_for(struct hot_code *code, GHashTable *by_s
 
 static void add_hits(struct hot_code *code, GHashTable *by_symbol, size_t event)
 {
-	struct table sums;
+	struct table hits;
 	size_t count;
-	const struct tally_entry *entries = tally_entries(code->events->each[event].tally, &count);
 
-	table_init(&sums, LOCATION_SUM_SHAPE);
-	for (const struct tally_entry *entry = entries; entry < entries + count; entry++) {
-		struct location_sum key = { .location =
-						    profile_stack(code->profile, entry->stack)->location };
-		struct location_sum *sum =
-			table_row(&sums, LOCATION_SUM_SHAPE, table_intern(&sums, LOCATION_SUM_SHAPE, &key));
+	table_init(&hits, HIT_SHAPE);
+	for (const struct tally_entry *entry = tally_entries(code->events->each[event].tally, &count);
+	     count--; entry++) {
+		const struct profile_location *leaf =
+			profile_location(code->profile, profile_stack(code->profile, entry->stack)->location);
+		struct hit key = { leaf->function, leaf->line, leaf->offset, .event = event };
 
-		cost_add(&sum->cost, entry->cost);
+		cost_add(&((struct hit *)table_intern_row(&hits, HIT_SHAPE, &key))->cost, entry->cost);
 	}
-	for (uint32_t number = 1; number < sums.end; number++) {
-		const struct location_sum *sum = table_row(&sums, LOCATION_SUM_SHAPE, number);
-		const struct profile_location *location = profile_location(code->profile, sum->location);
-		struct hot_function *function = function_for(code, by_symbol, sum->location);
-		struct hit hit = { location->function, location->line, location->offset, event, sum->cost };
+	for (uint32_t number = 1; number < hits.end; number++) {
+		const struct hit *hit = table_row(&hits, HIT_SHAPE, number);
+		struct hot_function *function = function_for(code, by_symbol, hit->function);
 
-		g_array_append_val(function->hits, hit);
-		cost_add(&function->self[event], sum->cost);
-		cost_add(&code->totals[event], sum->cost);
+		g_array_append_vals(function->hits, hit, 1);
+		cost_add(&function->self[event], hit->cost);
+		cost_add(&code->totals[event], hit->cost);
 	}
-	table_deinit(&sums);
+	table_deinit(&hits);
 }
 
 static int compare_hits(const void *left, const void *right)
@@ -156,7 +146,9 @@ uint64_t hit_base(const struct hot_function *function, const struct hit *hit)
 const struct profile_code *hit_code(const struct hot_code *code, const struct hot_function *function,
 				    const struct hit *hit)
 {
-	return code_index_piece(code->index, hit->function, hit_base(function, hit));
+	profile_id piece = code_index_spot(code->index, hit->function, hit_base(function, hit))->piece;
+
+	return piece ? profile_code(code->profile, piece) : NULL;
 }
 
 /* A name that was copied from a table has its controls spelled out. */
@@ -230,8 +222,7 @@ GPtrArray *hot_code_find(const struct hot_code *code, const char *name, GError *
 	else
 		fail(error,
 		     "no function called '%s' has ticks of its own. `sysprof report --no-inline --by symbol "
-		     "--top "
-		     "0` lists those that do",
+		     "--top 0` lists those that do",
 		     name);
 	return NULL;
 }
@@ -243,9 +234,9 @@ static GArray *list_incomplete(const struct hot_code *code, const GPtrArray *fun
 
 	for (size_t i = 0; i < functions->len; i++) {
 		const struct hot_function *function = functions->pdata[i];
+		const struct code_spot *start = code_index_spot(code->index, function->function, 0);
 
-		if (!code_index_piece(code->index, function->function, 0) ||
-		    (wants_lines && !code_index_line(code->index, function->function, 0)))
+		if (!start->piece || (wants_lines && !start->line))
 			g_array_append_val(ids, function->function);
 	}
 	return ids;

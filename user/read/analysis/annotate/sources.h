@@ -8,7 +8,6 @@
 #include "io/context.h"
 
 typedef struct sources Sources;
-struct source_file;
 
 struct sources *sources_create(struct io_context *io);
 void sources_destroy(struct sources *sources);

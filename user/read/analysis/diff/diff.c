@@ -4,6 +4,7 @@
 
 #include "base/clock.h"
 #include "base/error.h"
+#include "base/table.h"
 #include "base/text.h"
 
 /* When one function gains what another loses, the one that gained is the news. */
@@ -77,46 +78,34 @@ static bool settle_scale(struct diff *diff, enum diff_side at, GError **error)
 	struct diff_whole *side = &diff->sides[at];
 	const double extents[] = { [BASIS_SECOND] = side->seconds,
 				   [BASIS_RUN] = side->runs * event_scale(diff_event(diff, at)),
-				   [BASIS_SHARE] = tally_cost(side->tally).weight / 100.0 };
-	double extent = extents[diff->options.basis];
+				   [BASIS_SHARE] = tally_cost(side->tally).weight };
 
-	if (!extent || (!tally_cost(side->tally).ticks && !tally_cost(diff->sides[!at].tally).ticks))
+	side->extent = extents[diff->options.basis];
+	if (!side->extent || (!tally_cost(side->tally).ticks && !tally_cost(diff->sides[!at].tally).ticks))
 		return fail(
 			error,
 			"%s has no ticks%s, so there is nothing to compare. `sysprof report` on it says more",
 			diff_side_names[at],
 			tally_skipped(side->tally).ticks ? " that pass the filters" : "");
-	side->scale = 1 / extent;
+	side->scale = 1 / (diff->options.basis == BASIS_SHARE ? side->extent / 100 : side->extent);
 	return true;
-}
-
-static struct row_cost *sum_of(struct diff *diff, enum diff_side side, uint32_t number)
-{
-	if (number >= diff->rows->len)
-		g_array_set_size(diff->rows, number + 1);
-	return &g_array_index(diff->rows, struct diff_row, number).sums[side];
 }
 
 static void sum_side(struct diff *diff, enum diff_side side)
 {
 	const struct tally *tally = diff->sides[side].tally;
-	/* By function: the last entry that was added to its total, so that recursion counts once. */
-	g_autoptr(GPtrArray) last = g_ptr_array_new();
 	size_t count, depth;
-	const struct tally_entry *entries = tally_entries(tally, &count);
 
-	diff->all.sums[side] = (struct row_cost){ tally_cost(tally), tally_cost(tally) };
-	for (const struct tally_entry *entry = entries; entry < entries + count; entry++) {
+	diff->all.sums[side].self = diff->all.sums[side].total = tally_cost(tally);
+	for (const struct tally_entry *entry = tally_entries(tally, &count); count--; entry++) {
 		const uint32_t *frames = diff_stack(diff, side, entry->stack, &depth);
 
-		cost_add(&sum_of(diff, side, frames[0])->self, entry->cost);
 		for (size_t i = 0; i < depth; i++) {
-			if (frames[i] >= last->len)
-				g_ptr_array_set_size(last, frames[i] + 1);
-			if (last->pdata[frames[i]] == entry)
-				continue;
-			last->pdata[frames[i]] = (void *)entry;
-			cost_add(&sum_of(diff, side, frames[i])->total, entry->cost);
+			struct diff_row *row = array_slot(diff->rows, frames[i], sizeof(*row));
+
+			if (!i)
+				cost_add(&row->sums[side].self, entry->cost);
+			cost_add_once(&row->sums[side].total, &row->sums[side].last_entry, entry);
 		}
 	}
 }
@@ -175,10 +164,9 @@ static void mention_single_runs(struct diff *diff)
 
 	if (diff_is_real(&diff->all) && !in_a_function && diff->sides[DIFF_OLD].runs == 1 &&
 	    diff->sides[DIFF_NEW].runs == 1)
-		g_ptr_array_add(diff->caveats,
-				g_strdup("The whole changed, but no function stands out. One run a side "
+		lines_add(diff->caveats, "The whole changed, but no function stands out. One run a side "
 					 "cannot tell that from a change in the machine, so give each side a "
-					 "folder of three or more."));
+					 "folder of three or more.");
 }
 
 static void compare(struct diff *diff)
@@ -187,9 +175,7 @@ static void compare(struct diff *diff)
 
 	for (int side = 0; side < DIFF_SIDES; side++)
 		samples[side] = (struct diff_samples){ diff->sides[side].profile, diff->sides[side].tally };
-	diff->matching = matching_create(samples, diff->options.naming);
-	for (unsigned int i = 0; i < matching_caveats(diff->matching)->len; i++)
-		g_ptr_array_add(diff->caveats, g_strdup(matching_caveats(diff->matching)->pdata[i]));
+	diff->matching = matching_create(samples, diff->options.naming, diff->caveats);
 	make_rows(diff);
 	diff_judge(diff);
 	g_ptr_array_sort_with_data(diff->ranked, compare_rows, diff);
@@ -216,8 +202,6 @@ struct diff *diff_create(const struct diff_input inputs[DIFF_SIDES], struct diff
 
 void diff_destroy(struct diff *diff)
 {
-	if (!diff)
-		return;
 	g_clear_pointer(&diff->matching, matching_destroy);
 	g_array_unref(diff->rows);
 	g_ptr_array_unref(diff->ranked);

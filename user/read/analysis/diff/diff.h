@@ -31,7 +31,7 @@ struct diff_input {
 struct diff_options {
 	enum diff_basis basis;
 	bool with_callees; /* costs are of total weight, not of self weight */
-	bool is_gate;      /* rises are judged for diff_gate.h, which must not miss them */
+	bool is_gate;      /* rises are judged for gate.h, which must not miss them */
 	struct naming naming;
 };
 
@@ -62,6 +62,7 @@ typedef struct diff {
 		size_t pools;    /* those of them whose samples are not summed under another */
 		size_t commands; /* those of them that are all of a command's work */
 		double seconds;  /* of the runs, summed; 0 for folded stacks */
+		double extent;   /* its seconds, its runs or its weight, as the basis says */
 		double scale;    /* from weight to cost */
 	} sides[DIFF_SIDES];
 	struct diff_row all;     /* everything, as one function. It is never in step */

@@ -146,11 +146,10 @@ static void allow_for_folded_counts(struct diff *diff, enum diff_side at, struct
 	if (!typical || typical->cost.weight < LEAST_PERIOD * scale)
 		return;
 	side->least_unit = typical->cost.weight;
-	g_ptr_array_add(
-		diff->caveats,
-		g_strdup_printf("The counts of %s look like sums of periods, so noise is judged as if "
-				"%.0f were one sample.",
-				diff_side_names[at], side->least_unit / scale));
+	lines_add(diff->caveats,
+		  "The counts of %s look like sums of periods, so noise is judged as if "
+		  "%.0f were one sample.",
+		  diff_side_names[at], side->least_unit / scale);
 }
 
 static void sum_side(struct evidence *evidence, struct diff *diff, enum diff_side at)
@@ -189,12 +188,10 @@ static void allow_for_losses(struct diff *diff, enum diff_side at, struct side_s
 
 	side->kept = 1 - share / 100;
 	if (share > NOTABLE_LOSS_PERCENT && diff->options.basis != BASIS_SHARE)
-		g_ptr_array_add(
-			diff->caveats,
-			g_strdup_printf(
-				"%s lost or missed %.1f%% of its ticks, so its costs may be that much "
-				"too low. --basis share does not depend on them.",
-				diff_side_names[at], share));
+		lines_add(diff->caveats,
+			  "%s lost or missed %.1f%% of its ticks, so its costs may be that much "
+			  "too low. --basis share does not depend on them.",
+			  diff_side_names[at], share);
 }
 
 struct evidence *evidence_create(struct diff *diff)
@@ -242,12 +239,6 @@ double evidence_kept(const struct evidence *evidence, enum diff_side side)
 	return evidence->sides[side].kept;
 }
 
-/* How a side is divided among its runs. */
-struct division {
-	size_t runs;
-	double concentration; /* the sum of the squares of the runs' parts: 1/runs if they are equal */
-};
-
 static struct division divide(size_t runs, double squared_parts, double whole)
 {
 	return (struct division){ runs, fmax(ratio(squared_parts, square(whole)), ratio(1, runs)) };
@@ -264,7 +255,7 @@ static struct scatter scatter_of(struct division division, double deviations, do
 }
 
 /* @is_bounded says that the counts are part of what they are out of. */
-static void finish_measure(struct measure *measure, const struct division *divisions, bool is_bounded)
+static struct measure finish_measure(struct measure *measure, bool is_bounded)
 {
 	const struct observed *old = &measure->sides[DIFF_OLD], *new = &measure->sides[DIFF_NEW];
 	double usual = ratio(old->count + new->count, old->out_of + new->out_of);
@@ -273,62 +264,49 @@ static void finish_measure(struct measure *measure, const struct division *divis
 
 	measure->variance = precision > 0 ? 1 / precision : INFINITY;
 	measure->gain =
-		(divisions[DIFF_OLD].concentration + divisions[DIFF_NEW].concentration) / measure->variance;
-}
-
-static double extent_of(const struct diff *diff, enum diff_side side)
-{
-	const struct diff_whole *whole = &diff->sides[side];
-	const double extents[] = { [BASIS_SECOND] = whole->seconds,
-				   [BASIS_RUN] = whole->runs * event_scale(diff_event(diff, side)),
-				   [BASIS_SHARE] = tally_cost(whole->tally).weight };
-
-	return extents[diff->options.basis];
+		(measure->divisions[DIFF_OLD].concentration + measure->divisions[DIFF_NEW].concentration) /
+		measure->variance;
+	return *measure;
 }
 
 /* Fills in one side of @measure. @by_extent is as in struct sums. */
-static struct division observe_rate(const struct evidence *evidence, struct measure *measure,
-				    enum diff_side side, double weight, double unit, double by_extent)
+static void observe_rate(const struct evidence *evidence, struct measure *measure, enum diff_side side,
+			 double weight, double unit, double by_extent)
 {
 	const struct diff *diff = evidence->diff;
 	const struct side_sums *sums = &evidence->sides[side];
-	double extent = extent_of(diff, side), rate = weight / extent;
+	double extent = diff->sides[side].extent, rate = weight / extent;
 	struct division division =
 		divide(diff->options.basis == BASIS_SHARE ? sums->busy_runs : diff->sides[side].pools,
 		       sums->squared_extents, extent);
 
 	measure->sides[side] = (struct observed){ weight / unit, extent / unit };
 	measure->scatters[side] = scatter_of(division, by_extent - weight * rate, unit * rate, weight / unit);
-	return division;
+	measure->divisions[side] = division;
 }
 
 struct measure evidence_rate(const struct evidence *evidence, const struct diff_row *row)
 {
 	struct measure measure;
-	struct division divisions[DIFF_SIDES];
 
 	for (int side = 0; side < DIFF_SIDES; side++)
-		divisions[side] = observe_rate(
-			evidence, &measure, side, diff_weight(evidence->diff, row, side),
-			evidence_unit(evidence, row, side), sums_of(evidence, row, side)->by_extent);
-	finish_measure(&measure, divisions, false);
-	return measure;
+		observe_rate(evidence, &measure, side, diff_weight(evidence->diff, row, side),
+			     evidence_unit(evidence, row, side), sums_of(evidence, row, side)->by_extent);
+	return finish_measure(&measure, false);
 }
 
 struct measure evidence_common(const struct evidence *evidence)
 {
 	struct measure measure;
-	struct division divisions[DIFF_SIDES];
 
 	for (int side = 0; side < DIFF_SIDES; side++) {
 		const struct side_sums *sums = &evidence->sides[side];
 		double balance = sums->reference > 0 ? sums->reference_squares / sums->reference : 1;
 
-		divisions[side] = observe_rate(evidence, &measure, side, sums->reference,
-					       sums->least_unit * balance, sums->reference_by_basis);
+		observe_rate(evidence, &measure, side, sums->reference, sums->least_unit * balance,
+			     sums->reference_by_basis);
 	}
-	finish_measure(&measure, divisions, false);
-	return measure;
+	return finish_measure(&measure, false);
 }
 
 /* The reference without one function. It must be exactly 0 if that function is all there is. */
@@ -377,34 +355,30 @@ struct measure evidence_relative(const struct evidence *evidence, const struct d
 	double stretch = ratio(rests[DIFF_OLD].weight + rests[DIFF_NEW].weight,
 			       rests[DIFF_OLD].squares + rests[DIFF_NEW].squares);
 	struct measure measure;
-	struct division divisions[DIFF_SIDES];
 
 	for (int side = 0; side < DIFF_SIDES; side++) {
 		double weight = diff_weight(evidence->diff, row, side),
 		       unit = evidence_unit(evidence, row, side);
 
-		divisions[side] = divide_reference(&evidence->sides[side]);
+		measure.divisions[side] = divide_reference(&evidence->sides[side]);
 		measure.sides[side] =
 			(struct observed){ weight / unit, (weight + stretch * rests[side].weight) / unit };
-		measure.scatters[side] = relative_scatter(evidence, row, side, divisions[side]);
+		measure.scatters[side] = relative_scatter(evidence, row, side, measure.divisions[side]);
 	}
-	finish_measure(&measure, divisions, true);
-	return measure;
+	return finish_measure(&measure, true);
 }
 
 struct measure evidence_share(const struct evidence *evidence, const struct diff_row *row)
 {
 	struct measure measure = { 0 };
-	struct division divisions[DIFF_SIDES];
 
 	for (int side = 0; side < DIFF_SIDES; side++) {
 		double unit = evidence_unit(evidence, row, side);
 
-		divisions[side] = divide_reference(&evidence->sides[side]);
+		measure.divisions[side] = divide_reference(&evidence->sides[side]);
 		measure.sides[side] =
 			(struct observed){ diff_weight(evidence->diff, row, side) / unit,
 					   tally_cost(evidence->diff->sides[side].tally).weight / unit };
 	}
-	finish_measure(&measure, divisions, true);
-	return measure;
+	return finish_measure(&measure, true);
 }

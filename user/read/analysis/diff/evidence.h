@@ -13,13 +13,18 @@
 #include "read/analysis/diff/diff.h"
 #include "read/analysis/diff/noise.h"
 
-struct evidence;
 typedef struct evidence Evidence;
 
 /* One measure of one cost, on both sides. */
 struct measure {
 	struct observed sides[DIFF_SIDES];
 	struct scatter scatters[DIFF_SIDES];
+	/* How each side is divided among its runs. */
+	struct division {
+		size_t runs;
+		double concentration; /* the sum of the squares of the runs' parts: 1/runs if they are equal
+				       */
+	} divisions[DIFF_SIDES];
 	double variance; /* from sampling, of the logarithm of NEW over OLD, if nothing changed */
 	double gain;     /* as variation_bar() takes it */
 };

@@ -54,15 +54,6 @@ static void sort_row(struct gate *gate, const struct diff *diff, const struct di
 		g_ptr_array_add(gate->undecided, (void *)row);
 }
 
-G_GNUC_PRINTF(2, 3) static void add_reason(struct gate *gate, const char *format, ...)
-{
-	va_list arguments;
-
-	va_start(arguments, format);
-	g_ptr_array_add(gate->reasons, g_strdup_vprintf(format, arguments));
-	va_end(arguments);
-}
-
 static void explain_failure(struct gate *gate)
 {
 	const GPtrArray *rows = gate->regressions;
@@ -71,14 +62,14 @@ static void explain_failure(struct gate *gate)
 		const struct diff_row *row = rows->pdata[i];
 
 		if (isinf(diff_growth(row)))
-			add_reason(gate, "%s is new, which is over the limit of %g%%", row->function.name,
-				   gate->options.limit);
+			lines_add(gate->reasons, "%s is new, which is over the limit of %g%%",
+				  row->function.name, gate->options.limit);
 		else
-			add_reason(gate, "%s grew by %.1f%%, which is over the limit of %g%%",
-				   row->function.name, diff_growth(row), gate->options.limit);
+			lines_add(gate->reasons, "%s grew by %.1f%%, which is over the limit of %g%%",
+				  row->function.name, diff_growth(row), gate->options.limit);
 	}
 	if (rows->len > MAX_REGRESSIONS_NAMED)
-		add_reason(gate, "so did %u more", rows->len - MAX_REGRESSIONS_NAMED);
+		lines_add(gate->reasons, "so did %u more", rows->len - MAX_REGRESSIONS_NAMED);
 }
 
 /* The least limit at which @row would not be undecided. */
@@ -116,18 +107,19 @@ static void explain_doubt(struct gate *gate, const struct diff *diff)
 			? g_strdup("")
 			: g_strdup_printf(", or raise the limit to %.0f", ceil(limit_for(diff, worst)));
 
-	add_reason(gate, "cannot tell whether anything grew by over %g%%. %s. %s%s", gate->options.limit,
-		   doubt,
-		   diff_has_repeats(diff)
-			   ? "Add runs to each side, make each longer or steadier"
-			   : "Give each side a folder of several runs, record for longer or faster with -F",
-		   other_limit);
+	lines_add(gate->reasons, "cannot tell whether anything grew by over %g%%. %s. %s%s",
+		  gate->options.limit, doubt,
+		  diff_has_repeats(diff)
+			  ? "Add runs to each side, make each longer or steadier"
+			  : "Give each side a folder of several runs, record for longer or faster with -F",
+		  other_limit);
 }
 
 static enum gate_result decide(struct gate *gate, const struct diff *diff)
 {
 	if (!tally_cost(diff->sides[DIFF_NEW].tally).ticks) {
-		add_reason(gate, "NEW has no ticks to hold to the limit. `sysprof report` on it says more");
+		lines_add(gate->reasons,
+			  "NEW has no ticks to hold to the limit. `sysprof report` on it says more");
 		return GATE_FAILED;
 	}
 	if (gate->regressions->len) {
@@ -135,13 +127,13 @@ static enum gate_result decide(struct gate *gate, const struct diff *diff)
 		return GATE_FAILED;
 	}
 	if (gate->options.lacks_files)
-		add_reason(gate, "the gate cannot pass, since some files could not be read and a change may "
-				 "be in them. "
-				 "Record them again, or take them out of the folder");
+		lines_add(gate->reasons,
+			  "the gate cannot pass, since some files could not be read and a change may be in "
+			  "them. Record them again, or take them out of the folder");
 	/* A command that does more work for longer can cost the same each second. */
 	if (gate->options.has_cut_file && diff->lacks_command_ends)
-		add_reason(
-			gate,
+		lines_add(
+			gate->reasons,
 			"the gate cannot pass, since a recording was cut off, and the commands could not be "
 			"compared by the run. Record it again, or take it out of the folder");
 	if (gate->undecided->len)

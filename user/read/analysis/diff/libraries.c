@@ -101,15 +101,14 @@ static void inventory_init(struct inventory *inventory, const struct diff_sample
 	g_autofree bool *used = g_new0(bool, profile_stack_end(profile));
 	g_autofree uint64_t *weights = g_new0(uint64_t, profile_stack_end(profile));
 	size_t count;
-	const struct tally_entry *entries = tally_entries(side->tally, &count);
 
 	*inventory = (struct inventory){ g_ptr_array_new_with_free_func((GDestroyNotify)group_destroy),
 					 g_hash_table_new(hash_text, g_str_equal),
 					 g_hash_table_new(hash_text, g_str_equal),
 					 g_new0(struct library_group *, profile_library_end(profile)) };
-	for (size_t i = 0; i < count; i++) {
-		used[entries[i].stack] = true;
-		weights[entries[i].stack] += entries[i].cost.weight;
+	for (const struct tally_entry *entry = tally_entries(side->tally, &count); count--; entry++) {
+		used[entry->stack] = true;
+		weights[entry->stack] += entry->cost.weight;
 	}
 	/* A caller's id is lower than its callees'. */
 	for (profile_id id = profile_stack_end(profile); id--;) {

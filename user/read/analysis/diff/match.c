@@ -26,19 +26,16 @@ struct function_row {
 
 struct matching {
 	struct diff_samples sides[DIFF_SIDES];
-	struct symbol_index *symbol_indexs[DIFF_SIDES];
+	struct symbol_index *symbols[DIFF_SIDES];
 	GArray *rows[DIFF_SIDES]; /* by symbol: its row among the functions, or 0 */
 	struct families families;
 	struct table functions;
 	GHashTable *texts;
 	GRegex *clone_suffix;
 	GArray *frames;
-	GPtrArray *caveats;
 };
 
-/*
- * Whether one build is stripped and the other is not, so that every function would seem to come or go.
- */
+/* Whether one build is stripped and the other is not, so that every function would seem to come or go. */
 static bool names_differ(const struct matching *matching, const struct family *family)
 {
 	return family->rebuilt && !matching->families.nameless && family->weight[DIFF_OLD] &&
@@ -47,9 +44,7 @@ static bool names_differ(const struct matching *matching, const struct family *f
 		    percent(family->unnamed_weight[DIFF_NEW], family->weight[DIFF_NEW])) > 50;
 }
 
-/*
- * Whether only one side knows of inlined calls, so that ticks would seem to move from callers to them.
- */
+/* Whether only one side knows of inlined calls, so that ticks would seem to move from callers to them. */
 static bool lines_differ(const struct family *family)
 {
 	return family->present[DIFF_OLD] && family->present[DIFF_NEW] &&
@@ -58,9 +53,7 @@ static bool lines_differ(const struct family *family)
 
 static uint32_t *row_of(struct matching *matching, enum diff_side side, uint32_t symbol)
 {
-	if (symbol >= matching->rows[side]->len)
-		g_array_set_size(matching->rows[side], symbol + 1);
-	return &g_array_index(matching->rows[side], uint32_t, symbol);
+	return array_slot(matching->rows[side], symbol, sizeof(uint32_t));
 }
 
 static uint32_t intern(struct matching *matching, const struct family *family, const char *name,
@@ -87,7 +80,7 @@ static char *address_of(const struct profile *profile, const struct profile_func
 static void learn_addresses(struct matching *matching, enum diff_side side, GHashTable *names, bool named)
 {
 	const struct profile *profile = matching->sides[side].profile;
-	struct symbol_index *symbol_index = matching->symbol_indexs[side];
+	struct symbol_index *symbols = matching->symbols[side];
 
 	for (profile_id id = 1; id < profile_function_end(profile); id++) {
 		const struct profile_function *function = profile_function(profile, id);
@@ -95,10 +88,10 @@ static void learn_addresses(struct matching *matching, enum diff_side side, GHas
 		if (matching->families.sampled[side][id] && function->size && !!function->name == named &&
 		    profile_library(profile, function->library)->build_id &&
 		    (named || !matching->families.of_library[side][function->library]->rebuilt))
-			g_hash_table_insert(names, address_of(profile, function),
-					    (char *)symbol_index_symbol(
-						    symbol_index, symbol_index_function(symbol_index, id))
-						    .name);
+			g_hash_table_insert(
+				names, address_of(profile, function),
+				(char *)symbol_index_symbol(symbols, symbol_index_function(symbols, id))
+					.name);
 	}
 }
 
@@ -112,8 +105,8 @@ static void match_functions(struct matching *matching, enum diff_side side, GHas
 
 		const struct profile_function *function = profile_function(profile, id);
 		const struct family *family = matching->families.of_library[side][function->library];
-		uint32_t symbol = symbol_index_function(matching->symbol_indexs[side], id);
-		const char *name = symbol_index_symbol(matching->symbol_indexs[side], symbol).name;
+		uint32_t symbol = symbol_index_function(matching->symbols[side], id);
+		const char *name = symbol_index_symbol(matching->symbols[side], symbol).name;
 
 		if (!function->name && function->size && !matching->families.nameless) {
 			g_autofree char *address = address_of(profile, function);
@@ -125,32 +118,31 @@ static void match_functions(struct matching *matching, enum diff_side side, GHas
 	}
 }
 
-static bool is_notable(const struct matching *matching, const uint64_t weights[DIFF_SIDES])
+static bool is_notable(const struct matching *matching, const struct family *family, enum diff_side side)
 {
-	return percent(weights[DIFF_OLD], tally_cost(matching->sides[DIFF_OLD].tally).weight) >=
-		       CAVEAT_PERCENT ||
-	       percent(weights[DIFF_NEW], tally_cost(matching->sides[DIFF_NEW].tally).weight) >=
-		       CAVEAT_PERCENT;
+	return percent(family->weight[side], tally_cost(matching->sides[side].tally).weight) >=
+	       CAVEAT_PERCENT;
 }
 
-static void add_caveat(struct matching *matching, const struct family *family, struct naming naming)
+static void add_caveat(struct matching *matching, const struct family *family, struct naming naming,
+		       GPtrArray *caveats)
 {
-	if (!is_notable(matching, family->weight))
+	if (!is_notable(matching, family, DIFF_OLD) && !is_notable(matching, family, DIFF_NEW))
 		return;
 	if (names_differ(matching, family))
-		g_ptr_array_add(matching->caveats,
-				g_strdup_printf("%s has names on one side only, so it is one row, " ALL_CODE
-						". Add the others with `sysprof symbolize`.",
-						family->name));
+		lines_add(caveats,
+			  "%s has names on one side only, so it is one row, " ALL_CODE
+			  ". Add the others with `sysprof symbolize`.",
+			  family->name);
 	else if (lines_differ(family) && !naming.no_inline)
-		g_ptr_array_add(
-			matching->caveats,
-			g_strdup_printf("Only one side knows the inlined calls of %s, so they count as "
-					"part of their callers.",
-					*family->name ? family->name : "the code"));
+		lines_add(caveats,
+			  "Only one side knows the inlined calls of %s, so they count as "
+			  "part of their callers.",
+			  *family->name ? family->name : "the code");
 }
 
-struct matching *matching_create(const struct diff_samples sides[DIFF_SIDES], struct naming naming)
+struct matching *matching_create(const struct diff_samples sides[DIFF_SIDES], struct naming naming,
+				 GPtrArray *caveats)
 {
 	struct matching *matching = g_new0(struct matching, 1);
 	g_autoptr(GHashTable) names = g_hash_table_new_full(hash_text, g_str_equal, g_free, NULL);
@@ -164,10 +156,9 @@ struct matching *matching_create(const struct diff_samples sides[DIFF_SIDES], st
 		"(?=\\.|$)",
 		0, 0, NULL);
 	matching->frames = g_array_new(FALSE, FALSE, sizeof(uint32_t));
-	matching->caveats = g_ptr_array_new_with_free_func(g_free);
 	for (int side = 0; side < DIFF_SIDES; side++) {
 		matching->sides[side] = sides[side];
-		matching->symbol_indexs[side] = symbol_index_create(sides[side].profile, naming);
+		matching->symbols[side] = symbol_index_create(sides[side].profile, naming);
 		matching->rows[side] = g_array_new(FALSE, TRUE, sizeof(uint32_t));
 		learn_addresses(matching, side, names, false);
 	}
@@ -176,14 +167,14 @@ struct matching *matching_create(const struct diff_samples sides[DIFF_SIDES], st
 	for (int side = 0; side < DIFF_SIDES; side++)
 		match_functions(matching, side, names);
 	for (unsigned int i = 0; i < matching->families.all->len; i++)
-		add_caveat(matching, matching->families.all->pdata[i], naming);
+		add_caveat(matching, matching->families.all->pdata[i], naming, caveats);
 	return matching;
 }
 
 void matching_destroy(struct matching *matching)
 {
 	for (int side = 0; side < DIFF_SIDES; side++) {
-		symbol_index_destroy(matching->symbol_indexs[side]);
+		symbol_index_destroy(matching->symbols[side]);
 		g_array_unref(matching->rows[side]);
 	}
 	families_deinit(&matching->families);
@@ -191,7 +182,6 @@ void matching_destroy(struct matching *matching)
 	g_hash_table_unref(matching->texts);
 	g_regex_unref(matching->clone_suffix);
 	g_array_unref(matching->frames);
-	g_ptr_array_unref(matching->caveats);
 	g_free(matching);
 }
 
@@ -202,14 +192,14 @@ static void push_location(struct matching *matching, enum diff_side side, profil
 		profile_function(profile, profile_location(profile, location)->function)->library;
 	const struct family *family = matching->families.of_library[side][library];
 	size_t count;
-	const uint32_t *symbols = symbol_index_location(matching->symbol_indexs[side], location, &count);
+	const uint32_t *symbols = symbol_index_location(matching->symbols[side], location, &count);
 
 	for (size_t i = lines_differ(family) ? count - 1 : 0; i < count; i++) {
 		uint32_t *row = row_of(matching, side, symbols[i]);
 
 		if (!*row)
 			*row = intern(matching, family,
-				      symbol_index_symbol(matching->symbol_indexs[side], symbols[i]).name,
+				      symbol_index_symbol(matching->symbols[side], symbols[i]).name,
 				      profile_library(profile, library)->kind);
 		g_array_append_vals(matching->frames, &(uint32_t){ *row - 1 }, 1);
 	}
@@ -223,7 +213,7 @@ const uint32_t *matching_stack(struct matching *matching, enum diff_side side, p
 	g_array_set_size(matching->frames, 0);
 	do
 		push_location(matching, side, profile_stack(matching->sides[side].profile, frame)->location);
-	while ((frame = symbol_index_caller(matching->symbol_indexs[side], stack, frame)));
+	while ((frame = symbol_index_caller(matching->symbols[side], stack, frame)));
 	*count = matching->frames->len;
 	return (const uint32_t *)matching->frames->data;
 }
@@ -233,9 +223,4 @@ struct matched matching_function(const struct matching *matching, uint32_t numbe
 	const struct function_row *row = table_row(&matching->functions, MATCHED_SHAPE, number + 1);
 
 	return (struct matched){ row->name, row->family->name, row->kind };
-}
-
-const GPtrArray *matching_caveats(const struct matching *matching)
-{
-	return matching->caveats;
 }

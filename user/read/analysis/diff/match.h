@@ -4,7 +4,6 @@
  */
 #pragma once
 
-#include "profile/tally.h"
 #include "read/query/symbol_index.h"
 
 enum diff_side {
@@ -26,7 +25,9 @@ struct matched {
 	enum code_kind kind;
 };
 
-struct matching *matching_create(const struct diff_samples sides[DIFF_SIDES], struct naming naming);
+/* Adds lines to @caveats on what cannot be matched function by function. */
+struct matching *matching_create(const struct diff_samples sides[DIFF_SIDES], struct naming naming,
+				 GPtrArray *caveats);
 void matching_destroy(struct matching *matching);
 
 /*
@@ -37,6 +38,3 @@ const uint32_t *matching_stack(struct matching *matching, enum diff_side side, p
 			       size_t *count);
 
 struct matched matching_function(const struct matching *matching, uint32_t number);
-
-/* Lines on what could not be matched function by function. */
-const GPtrArray *matching_caveats(const struct matching *matching);

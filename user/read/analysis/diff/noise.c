@@ -21,9 +21,7 @@
 /* Normal noise reaches this score too seldom to matter. */
 #define UNREACHED_SCORE 7
 
-/*
- * The standard deviations that the logarithms of the variations may have, with their prior chances.
- */
+/* The standard deviations that the logarithms of the variations may have, with their prior chances. */
 static const struct {
 	double value;
 	double chance;
