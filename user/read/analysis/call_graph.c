@@ -3,7 +3,7 @@
 #include "base/table.h"
 #include "base/text.h"
 
-#define DEFAULT_CUTOFF 0.5
+#define GRAPH_CUTOFF 0.5
 /* When the user gives a cutoff, edges are kept down to this fraction of it. */
 #define EDGE_PART 0.2
 
@@ -164,7 +164,7 @@ struct call_graph *call_graph_create(const struct profile *profile, const struct
 		struct graph_node *node = node_at(graph, symbol);
 
 		node->shown = node->total.ticks && percent(node->total.weight, graph->all.weight) >=
-							   (cutoff < 0 ? DEFAULT_CUTOFF : cutoff);
+							   (cutoff < 0 ? GRAPH_CUTOFF : cutoff);
 		graph->functions += node->total.ticks > 0;
 		graph->functions_shown += node->shown;
 	}
@@ -174,7 +174,7 @@ struct call_graph *call_graph_create(const struct profile *profile, const struct
 		graph->functions_shown = GRAPH_DEFAULT_NODES;
 		sum_edges(graph, tally);
 	}
-	prune_edges(graph, cutoff < 0 ? DEFAULT_CUTOFF : cutoff * EDGE_PART);
+	prune_edges(graph, cutoff < 0 ? GRAPH_CUTOFF : cutoff * EDGE_PART);
 	return graph;
 }
 

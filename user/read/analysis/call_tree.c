@@ -124,7 +124,7 @@ static int compare_nodes(const void *left, const void *right, void *stacks)
 }
 
 /* A row that is yet to be listed. */
-struct pending {
+struct pending_row {
 	uint32_t node;
 	struct tree_row row;
 };
@@ -156,7 +156,7 @@ static struct cost push_children(struct builder *builder, uint32_t parent, struc
 	tree->omitted_rows += siblings->len - shown;
 	row.has_siblings = shown > 1;
 	for (size_t i = shown; i-- > 0;) {
-		struct pending pending = { g_array_index(siblings, uint32_t, i), row };
+		struct pending_row pending = { g_array_index(siblings, uint32_t, i), row };
 
 		pending.row.is_last = i + 1 == shown;
 		g_array_append_val(stack, pending);
@@ -182,11 +182,11 @@ static struct cost self_cost(const struct builder *builder, uint32_t node)
 static void list_rows(struct builder *builder)
 {
 	struct call_tree *tree = builder->tree;
-	g_autoptr(GArray) stack = g_array_new(FALSE, FALSE, sizeof(struct pending));
+	g_autoptr(GArray) stack = g_array_new(FALSE, FALSE, sizeof(struct pending_row));
 
 	tree->omitted = push_children(builder, ROOT_NODE, (struct tree_row){ 0 }, stack);
 	while (stack->len) {
-		struct pending next = g_array_index(stack, struct pending, stack->len - 1);
+		struct pending_row next = g_array_index(stack, struct pending_row, stack->len - 1);
 		struct tree_row below = { .parent = tree->rows->len, .depth = next.row.depth + 1 };
 
 		g_array_set_size(stack, stack->len - 1);

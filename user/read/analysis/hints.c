@@ -1,7 +1,6 @@
 #include "read/analysis/hints.h"
 
 #include <inttypes.h>
-#include <stddef.h>
 
 #include "base/hash.h"
 #include "base/table.h"

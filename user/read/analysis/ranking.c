@@ -1,7 +1,5 @@
 #include "read/analysis/ranking.h"
 
-#include <stddef.h>
-
 #include "base/id_map.h"
 #include "base/table.h"
 

@@ -1,7 +1,5 @@
 #include "read/analysis/stack_tree.h"
 
-#include <stddef.h>
-
 /* Many entries share a stack, and this saves walking it for each. */
 struct known_end {
 	profile_id process_name;

@@ -21,7 +21,7 @@
 #include "read/import/importer.h"
 
 #define MAX_LINE_BYTES (16U << 20)
-#define MAX_FILE_BYTES (1U << 30)
+#define MAX_FOLDED_BYTES (1U << 30)
 #define BLANKS " \t"
 #define MAX_SCALE 1000000000U
 /* Scaled counts stay far below the limit on ticks, so that many files can be read together. */
@@ -112,7 +112,7 @@ static bool read_line(struct scanner *scanner, bool *more, GError **error)
 		else
 			ungetc(byte, scanner->file);
 	}
-	if (scanner->bytes > MAX_FILE_BYTES)
+	if (scanner->bytes > MAX_FOLDED_BYTES)
 		return refuse_size(error);
 	return !ferror(scanner->file) || fail(error, "cannot be read: %s", g_strerror(errno));
 }
@@ -216,7 +216,7 @@ static bool take_line(struct scanner *scanner, GError **error)
 static bool scan(struct scanner *scanner, GError **error)
 {
 	struct stat status;
-	bool too_large = fstat(fileno(scanner->file), &status) == 0 && status.st_size > MAX_FILE_BYTES;
+	bool too_large = fstat(fileno(scanner->file), &status) == 0 && status.st_size > MAX_FOLDED_BYTES;
 
 	for (bool more = true; more;) {
 		if (!read_line(scanner, &more, error) || !take_line(scanner, error))
@@ -511,12 +511,12 @@ static bool convert(struct scanner *scanner, struct profile *profile, GArray *sa
 				       .ends_with_separator = ends_with_separator(scanner->lines),
 				       .names_processes = names_processes(scanner->lines) };
 	profile_id name = profile_add_string(profile, "samples");
-	profile_id event = profile_add_event(
-		profile, &(struct profile_event){ .run = run,
-						  .name = name,
-						  .unit = name,
-						  .hz = scanner->scale > 1 ? scanner->scale : 0,
-						  .period = 1 });
+	struct profile_event row = { .run = run,
+				     .name = name,
+				     .unit = name,
+				     .hz = scanner->scale > 1 ? scanner->scale : 0,
+				     .period = 1 };
+	profile_id event = profile_add_event(profile, &row);
 
 	for (unsigned int i = 0; i < scanner->lines->len; i++) {
 		const struct folded_line *line = &g_array_index(scanner->lines, struct folded_line, i);

@@ -80,7 +80,8 @@ static void fail_to_open(const char *path, int code, GError **error)
 		    path, g_strerror(code), fix);
 }
 
-static struct recording *open_file(const char *path, struct profile *profile, bool runs_only, GError **error)
+struct recording *recording_open_file(const char *path, struct profile *profile, bool runs_only,
+				      GError **error)
 {
 	g_autoptr(FILE) file = fopen(path, "rbe");
 
@@ -103,10 +104,5 @@ static struct recording *open_file(const char *path, struct profile *profile, bo
 
 struct recording *recording_open(const char *path, struct profile *profile, GError **error)
 {
-	return open_file(path, profile, false, error);
-}
-
-struct recording *recording_open_runs(const char *path, struct profile *profile, GError **error)
-{
-	return open_file(path, profile, true, error);
+	return recording_open_file(path, profile, false, error);
 }

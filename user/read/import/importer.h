@@ -28,6 +28,7 @@ struct importer {
 /* All importers, then NULL. A file goes to the first that recognizes it, or else is read as a recording. */
 extern const struct importer *const importers[];
 
-/* These are recording_read(), without and with @runs_only, for a file of any format. Messages name @path. */
+/* recording_read() for a file of any format. Messages name @path. recording_open() takes all its tables. */
+struct recording *recording_open_file(const char *path, struct profile *profile, bool runs_only,
+				      GError **error);
 struct recording *recording_open(const char *path, struct profile *profile, GError **error);
-struct recording *recording_open_runs(const char *path, struct profile *profile, GError **error);

@@ -1,7 +1,6 @@
 #include "read/query/file_set.h"
 
 #include <errno.h>
-#include <stddef.h>
 #include <sys/stat.h>
 
 #include "base/error.h"
@@ -59,8 +58,7 @@ static bool leave_out(struct input_file *file, GError *failure, GError **error)
 static bool load_tables(struct input_file *file, bool runs_only, GError **error)
 {
 	file->profile = profile_create();
-	file->recording =
-		(runs_only ? recording_open_runs : recording_open)(file->path, file->profile, error);
+	file->recording = recording_open_file(file->path, file->profile, runs_only, error);
 	if (file->recording && file->is_window && !file->is_named && !recording_facts(file->recording)->major)
 		return fail(error, "%s has a window's name, but holds text. Copy it again", file->path);
 	return file->recording;

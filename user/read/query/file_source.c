@@ -1,7 +1,5 @@
 #include "read/query/file_source.h"
 
-#include <stddef.h>
-
 #include "base/error.h"
 #include "base/hash.h"
 #include "base/table.h"
@@ -346,15 +344,6 @@ static void explain_range(const struct summing *summing)
 			   time_text(times->recorded.since).text, time_text(times->recorded.until).text);
 }
 
-static void explain_pooling(const struct summing *summing)
-{
-	if (summing->combiner && summing->query->detail == DETAIL_TASK_STACKS &&
-	    combiner_has_pooled(summing->combiner))
-		query_note(summing->result, NOTE_HINT,
-			   "There are so many processes and threads that the later ones of each common name "
-			   "are summed, without their ids. --unlimited keeps them all apart.");
-}
-
 static bool sum_files(struct summing *summing, GError **error)
 {
 	const struct query *query = summing->query;
@@ -368,10 +357,14 @@ static bool sum_files(struct summing *summing, GError **error)
 	    (!query->unlimited &&
 	     !expansion_check(result->profile, result->events, result->input.files.file_bytes, error)))
 		return false;
-	if (!query->quiet) {
-		explain_range(summing);
-		explain_pooling(summing);
-	}
+	if (query->quiet)
+		return true;
+	explain_range(summing);
+	if (summing->combiner && query->detail == DETAIL_TASK_STACKS &&
+	    combiner_has_pooled(summing->combiner))
+		query_note(result, NOTE_HINT,
+			   "There are so many processes and threads that the later ones of each common name "
+			   "are summed, without their ids. --unlimited keeps them all apart.");
 	return true;
 }
 

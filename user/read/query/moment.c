@@ -7,7 +7,7 @@
 #include "base/error.h"
 #include "profile/window_name.h"
 
-#define MAX_TEXT_BYTES 200
+#define MAX_MOMENT_BYTES 200
 #define MAX_SECONDS (36500.0 * 86400)
 /* As seconds since the epoch, this is in the year 2286. As milliseconds it would be in 1970. */
 #define MAX_EPOCH_SECONDS UINT64_C(9999999999)
@@ -379,7 +379,7 @@ bool moment_parse(const char *text, struct moment *moment, GError **error)
 	g_strlcpy(moment->text, plain, sizeof(moment->text));
 	if (parse_window_name(plain, moment))
 		return true;
-	if (strlen(plain) > MAX_TEXT_BYTES || !g_str_is_ascii(plain))
+	if (strlen(plain) > MAX_MOMENT_BYTES || !g_str_is_ascii(plain))
 		return not_a_time(moment, error);
 	if (*plain == '@' || has_form(plain, "\\d{19}"))
 		return parse_epoch(plain, moment, error);

@@ -61,14 +61,6 @@ bool query_resolve_range(const struct query *query, const struct time_context *t
 	return true;
 }
 
-static void mention_other_events(struct query_result *result)
-{
-	g_autofree char *names = event_names(result->profile);
-
-	query_note(result, NOTE_HINT,
-		   "Only the first of these events is counted: %s. Choose another with --event.", names);
-}
-
 bool query_run(const struct query *query, struct query_source source, struct query_result *result,
 	       GError **error)
 {
@@ -89,8 +81,13 @@ bool query_run(const struct query *query, struct query_source source, struct que
 	result->tally = (result->stack_events ?: events)->each->tally;
 	if (query->wants_timeline && !result->timeline)
 		result->timeline = timeline_create_timeless(events);
-	if (events->count > 1 && !query->wants_all_events && !query->quiet)
-		mention_other_events(result);
+	if (events->count > 1 && !query->wants_all_events && !query->quiet) {
+		g_autofree char *names = event_names(result->profile);
+
+		query_note(result, NOTE_HINT,
+			   "Only the first of these events is counted: %s. Choose another with --event.",
+			   names);
+	}
 	return true;
 }
 

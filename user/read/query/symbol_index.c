@@ -1,7 +1,6 @@
 #include "read/query/symbol_index.h"
 
 #include <inttypes.h>
-#include <stddef.h>
 
 #include "base/table.h"
 #include "base/text.h"

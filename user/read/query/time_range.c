@@ -5,7 +5,7 @@
 #define DAY_SECONDS INT64_C(86400)
 /* An agent whose last window is this recent is taken to be running, with a window open that is not yet
  * listed. */
-#define RECENT_NS (3600 * NS_PER_SECOND)
+#define RUNNING_AGENT_NS (3600 * NS_PER_SECOND)
 /* 29 February comes at least this often. */
 #define LEAP_YEARS 8
 
@@ -327,7 +327,7 @@ static bool resolve(struct edge edge, uint64_t *ns, GError **error)
 		*ns = next_second(context->now);
 		return true;
 	case MOMENT_CALENDAR:
-		if (from_now && context->now - edge.recorded.until < RECENT_NS)
+		if (from_now && context->now - edge.recorded.until < RUNNING_AGENT_NS)
 			edge.recorded.until = context->now;
 		return resolve_calendar(edge, ns, error);
 	default:

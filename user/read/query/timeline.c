@@ -1,7 +1,5 @@
 #include "read/query/timeline.h"
 
-#include <stddef.h>
-
 #include "base/clock.h"
 
 #define MOST_SLICES 500

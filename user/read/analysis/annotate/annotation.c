@@ -399,8 +399,6 @@ struct annotation *annotation_create_sparse(const struct hot_code *code, const s
 
 void annotation_destroy(struct annotation *annotation)
 {
-	if (!annotation)
-		return;
 	g_ptr_array_unref(annotation->bodies);
 	g_ptr_array_unref(annotation->lines);
 	g_ptr_array_unref(annotation->notes);

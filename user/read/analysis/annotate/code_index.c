@@ -1,7 +1,5 @@
 #include "read/analysis/annotate/code_index.h"
 
-#include <stddef.h>
-
 #include "base/search.h"
 #include "base/table.h"
 

@@ -6,7 +6,6 @@
 #include "symbols/demangle.h"
 
 #define MAX_NAMES_OFFERED 3
-
 #define HIT_SHAPE ((struct table_shape){ sizeof(struct hit), offsetof(struct hit, event) })
 
 static void hot_function_destroy(void *data)
@@ -116,8 +115,6 @@ struct hot_code *hot_code_create(const struct events *events, bool full_names)
 
 void hot_code_destroy(struct hot_code *code)
 {
-	if (!code)
-		return;
 	g_ptr_array_unref(code->functions);
 	code_index_destroy(code->index);
 	symbol_index_destroy(code->symbol_index);
@@ -227,28 +224,21 @@ GPtrArray *hot_code_find(const struct hot_code *code, const char *name, GError *
 	return NULL;
 }
 
-/* A function's first instruction has a line if its lines were recorded. */
-static GArray *list_incomplete(const struct hot_code *code, const GPtrArray *functions, bool wants_lines)
+struct hot_code *hot_code_complete(struct hot_code *code, const GPtrArray *functions,
+				   struct code_loader loader)
 {
-	GArray *ids = g_array_new(FALSE, FALSE, sizeof(profile_id));
+	g_autoptr(GArray) incomplete = g_array_new(FALSE, FALSE, sizeof(profile_id));
+	const struct events *events = code->events;
+	bool full_names = code->full_names;
 
 	for (size_t i = 0; i < functions->len; i++) {
 		const struct hot_function *function = functions->pdata[i];
 		const struct code_spot *start = code_index_spot(code->index, function->function, 0);
 
-		if (!start->piece || (wants_lines && !start->line))
-			g_array_append_val(ids, function->function);
+		/* A function's first instruction has a line if its lines were recorded. */
+		if (!start->piece || (loader.wants_lines && !start->line))
+			g_array_append_val(incomplete, function->function);
 	}
-	return ids;
-}
-
-struct hot_code *hot_code_complete(struct hot_code *code, const GPtrArray *functions,
-				   struct code_loader loader)
-{
-	g_autoptr(GArray) incomplete = list_incomplete(code, functions, loader.wants_lines);
-	const struct events *events = code->events;
-	bool full_names = code->full_names;
-
 	if (!incomplete->len)
 		return code;
 	hot_code_destroy(code);

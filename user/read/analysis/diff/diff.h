@@ -64,6 +64,7 @@ typedef struct diff {
 		double seconds;  /* of the runs, summed; 0 for folded stacks */
 		double extent;   /* its seconds, its runs or its weight, as the basis says */
 		double scale;    /* from weight to cost */
+		double kept;     /* the part of its ticks that was neither lost nor missed */
 	} sides[DIFF_SIDES];
 	struct diff_row all;     /* everything, as one function. It is never in step */
 	GArray *rows;            /* of struct diff_row, by function number */

@@ -37,7 +37,6 @@ struct side_sums {
 	double squared_references;
 	size_t busy_runs;  /* that have samples */
 	double least_unit; /* no sample is taken to weigh less */
-	double kept;
 };
 
 struct evidence {
@@ -179,14 +178,14 @@ static void sum_side(struct evidence *evidence, struct diff *diff, enum diff_sid
 		allow_for_folded_counts(diff, at, side, sorted);
 }
 
-static void allow_for_losses(struct diff *diff, enum diff_side at, struct side_sums *side)
+static void allow_for_losses(struct diff *diff, enum diff_side at)
 {
 	struct summary summary = summarize(diff->sides[at].profile, diff->sides[at].tally);
 	double missed = summary.event.is_clock ? summary.counters[COUNTER_TIMER_MISSED] : 0;
 	double share =
 		percent(summary.counters[COUNTER_LOST] + missed, summary_target_ticks(&summary) + missed);
 
-	side->kept = 1 - share / 100;
+	diff->sides[at].kept = 1 - share / 100;
 	if (share > NOTABLE_LOSS_PERCENT && diff->options.basis != BASIS_SHARE)
 		lines_add(diff->caveats,
 			  "%s lost or missed %.1f%% of its ticks, so its costs may be that much "
@@ -206,7 +205,7 @@ struct evidence *evidence_create(struct diff *diff)
 	evidence->is_balanced = !diff->options.with_callees && diff_has_repeats(diff);
 	for (int side = 0; side < DIFF_SIDES; side++) {
 		sum_side(evidence, diff, side);
-		allow_for_losses(diff, side, &evidence->sides[side]);
+		allow_for_losses(diff, side);
 	}
 	return evidence;
 }
@@ -232,11 +231,6 @@ double evidence_unit(const struct evidence *evidence, const struct diff_row *row
 {
 	return fmax(evidence->sides[side].least_unit,
 		    ratio(sums_of(evidence, row, side)->squares, diff_weight(evidence->diff, row, side)));
-}
-
-double evidence_kept(const struct evidence *evidence, enum diff_side side)
-{
-	return evidence->sides[side].kept;
 }
 
 static struct division divide(size_t runs, double squared_parts, double whole)

@@ -15,21 +15,22 @@
 
 typedef struct evidence Evidence;
 
+/* How a side is divided among its runs. */
+struct division {
+	size_t runs;
+	double concentration; /* the sum of the squares of the runs' parts: 1/runs if they are equal */
+};
+
 /* One measure of one cost, on both sides. */
 struct measure {
 	struct observed sides[DIFF_SIDES];
 	struct scatter scatters[DIFF_SIDES];
-	/* How each side is divided among its runs. */
-	struct division {
-		size_t runs;
-		double concentration; /* the sum of the squares of the runs' parts: 1/runs if they are equal
-				       */
-	} divisions[DIFF_SIDES];
+	struct division divisions[DIFF_SIDES];
 	double variance; /* from sampling, of the logarithm of NEW over OLD, if nothing changed */
 	double gain;     /* as variation_bar() takes it */
 };
 
-/* The rows of @diff must have their sums, and it must outlive the result. It may gain caveats. */
+/* @diff must have its sums, and outlive the result. This sets what its sides kept, and may add caveats. */
 struct evidence *evidence_create(struct diff *diff);
 void evidence_destroy(struct evidence *evidence);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Evidence, evidence_destroy)
@@ -46,6 +47,3 @@ struct measure evidence_common(const struct evidence *evidence);
 
 /* The weight of one of the samples of @row, which may be the whole. */
 double evidence_unit(const struct evidence *evidence, const struct diff_row *row, enum diff_side side);
-
-/* The part of a side's ticks that was neither lost nor missed. */
-double evidence_kept(const struct evidence *evidence, enum diff_side side);

@@ -48,22 +48,6 @@ static void group_destroy(struct library_group *group)
 	g_free(group);
 }
 
-static struct library_group *group_named(struct inventory *inventory, const char *name)
-{
-	struct library_group *group = g_hash_table_lookup(inventory->by_name, name);
-
-	if (group)
-		return group;
-	group = g_new(struct library_group, 1);
-	*group = (struct library_group){ .name = name,
-					 .stem = stem_of(name),
-					 .builds = g_hash_table_new(hash_text, g_str_equal),
-					 .functions = g_hash_table_new(hash_text, g_str_equal) };
-	g_ptr_array_add(inventory->groups, group);
-	g_hash_table_insert(inventory->by_name, (char *)name, group);
-	return group;
-}
-
 static struct library_group *group_of(struct inventory *inventory, const struct profile *profile,
 				      profile_id id, bool nameless)
 {
@@ -71,10 +55,19 @@ static struct library_group *group_of(struct inventory *inventory, const struct 
 		return inventory->of_library[id];
 
 	const struct profile_library *library = profile_library(profile, id);
-	struct library_group *group =
-		group_named(inventory, nameless ? "" : name_or_unknown(profile, library->name));
+	const char *name = nameless ? "" : name_or_unknown(profile, library->name);
+	struct library_group *group = g_hash_table_lookup(inventory->by_name, name);
 	char *build_id = (char *)profile_string(profile, library->build_id);
 
+	if (!group) {
+		group = g_new(struct library_group, 1);
+		*group = (struct library_group){ .name = name,
+						 .stem = stem_of(name),
+						 .builds = g_hash_table_new(hash_text, g_str_equal),
+						 .functions = g_hash_table_new(hash_text, g_str_equal) };
+		g_ptr_array_add(inventory->groups, group);
+		g_hash_table_insert(inventory->by_name, (char *)name, group);
+	}
 	group->lacks_build_id |= !*build_id;
 	if (*build_id) {
 		g_hash_table_add(group->builds, build_id);

@@ -2,7 +2,6 @@
 
 #include <inttypes.h>
 #include <math.h>
-#include <stddef.h>
 
 #include "base/hash.h"
 #include "base/table.h"

@@ -308,8 +308,8 @@ static enum diff_verdict rate_direction(const struct judge *judge, const struct 
 	struct observed old = rate->sides[DIFF_OLD], new = rate->sides[DIFF_NEW];
 	enum diff_verdict as_kept = direction(noise_score_rate(old, new), bars);
 
-	old.out_of *= evidence_kept(judge->evidence, DIFF_OLD);
-	new.out_of *= evidence_kept(judge->evidence, DIFF_NEW);
+	old.out_of *= judge->diff->sides[DIFF_OLD].kept;
+	new.out_of *= judge->diff->sides[DIFF_NEW].kept;
 	return direction(noise_score_rate(old, new), bars) == as_kept ? as_kept : VERDICT_NOISE;
 }
 
@@ -329,8 +329,7 @@ static double margin_at(const struct judge *judge, const struct diff_row *row, d
 			    diff->sides[side].scale *
 			    (is_by_share(diff) ? fdim(1, row->costs[side] / 100) : 1);
 	if (!is_by_share(diff))
-		lost = fmax(old, new) * fabs(evidence_kept(judge->evidence, DIFF_OLD) -
-					     evidence_kept(judge->evidence, DIFF_NEW));
+		lost = fmax(old, new) * fabs(diff->sides[DIFF_OLD].kept - diff->sides[DIFF_NEW].kept);
 	return bar * sqrt(variance) + lost;
 }
 
