@@ -77,15 +77,14 @@ static uint32_t *count_frames(const struct profile *profile)
 	return frames;
 }
 
-/* Stops adding once @total is over @limit. */
-static uint64_t add_frames(uint64_t total, uint64_t limit, const struct tally *tally,
-			   const uint64_t *by_stack)
+/* @frames is by stack. Stops adding once @total is over @limit. */
+static uint64_t add_frames(uint64_t total, uint64_t limit, const struct tally *tally, const uint64_t *frames)
 {
 	size_t count;
 
 	for (const struct tally_entry *entry = tally_entries(tally, &count); count-- && total <= limit;
 	     entry++)
-		total += by_stack[entry->stack];
+		total += frames[entry->stack];
 	return total;
 }
 

@@ -8,7 +8,7 @@
 #define LEAST_PERIODS 4
 #define MOST_CELLS 1000000
 
-#define CELL_SHAPE                                                                                           \
+#define TIMELINE_SHAPE                                                                                       \
 	((struct table_shape){ sizeof(struct timeline_cell), offsetof(struct timeline_cell, cost) })
 
 static void find_spans(struct timeline *timeline, const struct profile *runs, const struct filter *filter)
@@ -57,7 +57,7 @@ static struct timeline *create_empty(const struct profile *profile)
 
 	timeline->profile = profile;
 	timeline->recorded = g_array_new(FALSE, FALSE, sizeof(struct span));
-	table_init(&timeline->cells, CELL_SHAPE);
+	table_init(&timeline->cells, TIMELINE_SHAPE);
 	return timeline;
 }
 
@@ -90,7 +90,7 @@ static void add_cell(struct table *cells, struct timeline_cell more)
 	struct timeline_cell key = more;
 
 	key.cost = (struct cost){ 0 };
-	cost_add(&((struct timeline_cell *)table_intern_row(cells, CELL_SHAPE, &key))->cost, more.cost);
+	cost_add(&((struct timeline_cell *)table_intern_row(cells, TIMELINE_SHAPE, &key))->cost, more.cost);
 }
 
 struct timeline *timeline_create_timeless(const struct events *events)
@@ -116,7 +116,7 @@ static void join_slices_in_pairs(struct timeline *timeline)
 	size_t count;
 	const struct timeline_cell *cells = timeline_cells(timeline, &count);
 
-	table_init(&joined, CELL_SHAPE);
+	table_init(&joined, TIMELINE_SHAPE);
 	for (size_t i = 0; i < count; i++) {
 		struct timeline_cell cell = cells[i];
 
@@ -145,5 +145,5 @@ void timeline_add(struct timeline *timeline, const struct profile_sample *sample
 const struct timeline_cell *timeline_cells(const struct timeline *timeline, size_t *count)
 {
 	*count = timeline->cells.end - 1;
-	return table_row(&timeline->cells, CELL_SHAPE, 1);
+	return table_row(&timeline->cells, TIMELINE_SHAPE, 1);
 }

@@ -131,7 +131,6 @@ static bool append_far_target(GString *text, const struct annotation_builder *bu
 {
 	const struct hot_code *code = builder->code;
 	const struct profile_function *function = profile_function(code->profile, builder->function);
-	uint64_t address = function->start + from_start;
 	profile_id callee = function_at(builder, from_start);
 
 	if (!callee) {
@@ -140,7 +139,7 @@ static bool append_far_target(GString *text, const struct annotation_builder *bu
 		return false;
 	}
 
-	uint64_t within = address - profile_function(code->profile, callee)->start;
+	uint64_t within = function->start + from_start - profile_function(code->profile, callee)->start;
 
 	append_function(g_string_append_c(text, '<'), code, callee);
 	if (within)

@@ -169,34 +169,28 @@ static void mention_single_runs(struct diff *diff)
 					 "folder of three or more.");
 }
 
-static void compare(struct diff *diff)
-{
-	struct diff_samples samples[DIFF_SIDES];
-
-	for (int side = 0; side < DIFF_SIDES; side++)
-		samples[side] = (struct diff_samples){ diff->sides[side].profile, diff->sides[side].tally };
-	diff->matching = matching_create(samples, diff->options.naming, diff->caveats);
-	make_rows(diff);
-	diff_judge(diff);
-	g_ptr_array_sort_with_data(diff->ranked, compare_rows, diff);
-	mention_single_runs(diff);
-}
-
 struct diff *diff_create(const struct diff_input inputs[DIFF_SIDES], struct diff_options options,
 			 GError **error)
 {
 	g_autoptr(Diff) diff = g_new0(struct diff, 1);
+	struct diff_samples samples[DIFF_SIDES];
 
 	diff->options = options;
 	diff->rows = g_array_new(FALSE, TRUE, sizeof(struct diff_row));
 	diff->ranked = g_ptr_array_new();
 	diff->caveats = g_ptr_array_new_with_free_func(g_free);
-	for (int side = 0; side < DIFF_SIDES; side++)
+	for (int side = 0; side < DIFF_SIDES; side++) {
 		measure_side(&diff->sides[side], inputs[side]);
+		samples[side] = (struct diff_samples){ diff->sides[side].profile, diff->sides[side].tally };
+	}
 	if (!settle_basis(diff, error) || !settle_scale(diff, DIFF_OLD, error) ||
 	    !settle_scale(diff, DIFF_NEW, error))
 		return NULL;
-	compare(diff);
+	diff->matching = matching_create(samples, options.naming, diff->caveats);
+	make_rows(diff);
+	diff_judge(diff);
+	g_ptr_array_sort_with_data(diff->ranked, compare_rows, diff);
+	mention_single_runs(diff);
 	return g_steal_pointer(&diff);
 }
 

@@ -50,11 +50,6 @@ static bool lines_differ(const struct family *family)
 	       family->has_lines[DIFF_OLD] != family->has_lines[DIFF_NEW];
 }
 
-static uint32_t *row_of(struct matching *matching, enum diff_side side, uint32_t symbol)
-{
-	return array_slot(matching->rows[side], symbol, sizeof(uint32_t));
-}
-
 static uint32_t intern(struct matching *matching, const struct family *family, const char *name,
 		       uint32_t kind)
 {
@@ -112,7 +107,7 @@ static void match_functions(struct matching *matching, enum diff_side side, GHas
 
 			name = family->rebuilt ? UNNAMED_CODE : g_hash_table_lookup(names, address);
 		}
-		*row_of(matching, side, symbol) =
+		*(uint32_t *)array_slot(matching->rows[side], symbol, sizeof(uint32_t)) =
 			intern(matching, family, name, profile_library(profile, function->library)->kind);
 	}
 }
@@ -194,7 +189,7 @@ static void push_location(struct matching *matching, enum diff_side side, profil
 	const uint32_t *symbols = symbol_index_location(matching->symbols[side], location, &count);
 
 	for (size_t i = lines_differ(family) ? count - 1 : 0; i < count; i++) {
-		uint32_t *row = row_of(matching, side, symbols[i]);
+		uint32_t *row = array_slot(matching->rows[side], symbols[i], sizeof(*row));
 
 		if (!*row)
 			*row = intern(matching, family,
