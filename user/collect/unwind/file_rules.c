@@ -2,8 +2,8 @@
 
 #include "arch/arch.h"
 #include "binary/function_bounds.h"
+#include "binary/gopclntab.h"
 #include "collect/unwind/cfi_row.h"
-#include "collect/unwind/go_rules.h"
 #include "rule_cache.h"
 
 /* A signal trampoline's FDE may begin with a no-op, for unwinders that look just before a return address. */
@@ -171,6 +171,57 @@ static void add_function(struct file_rules *rules, struct page *page, const stru
 	}
 	if (address < end)
 		add_kind(page, address, RULE_NONE);
+}
+
+/* mcall and morestack leave a goroutine for its thread's own stack, on which they are the first frame. */
+static bool is_go_root(const struct go_table *table, const struct go_function *function)
+{
+	static const char *const roots[] = { "runtime.goexit", "runtime.mstart",    "runtime.rt0_go",
+					     "runtime.mcall",  "runtime.morestack", NULL };
+
+	if (!function->id && !(function->flags & GO_TOPFRAME))
+		return false;
+
+	g_autofree char *name = go_table_name(table, function);
+
+	return name && g_strv_contains(roots, name);
+}
+
+static bool makes_frame(const struct go_table *table, const struct go_function *function)
+{
+	struct go_frame first;
+
+	return go_table_frame(table, function, function->start, &first) && first.end < function->end;
+}
+
+/*
+ * The rule at @address in @function, which holds up to @end. It comes from the frame sizes in Go's own
+ * tables. Unlike Go's frame pointers, these are exact in prologues and in leaves that have no frame.
+ */
+static struct unwind_rule go_rule(const struct go_table *table, const struct go_function *function,
+				  const struct code *code, uint64_t address, uint64_t *end)
+{
+	struct go_frame frame;
+
+	*end = function->end;
+	if (is_go_root(table, function))
+		return (struct unwind_rule){ .kind = RULE_ROOT };
+	if ((function->flags & GO_ASSEMBLY) && arch_is_signal_return(code, function->start))
+		return (struct unwind_rule){ .kind = RULE_SIGNAL };
+	if (!go_table_frame(table, function, address, &frame) || frame.size > INT32_MAX / 2)
+		return (struct unwind_rule){ .kind = RULE_NONE };
+	*end = MIN(*end, frame.end);
+	if (!(function->flags & GO_SPWRITE) || (!frame.size && makes_frame(table, function)))
+		return arch_go_rule(frame.size);
+
+	/*
+	 * The function switches stacks, so only the frame pointer leads back. Before Go 1.21 a function
+	 * without a frame leaves its caller's frame pointer in the register.
+	 */
+	struct unwind_rule rule = arch_frame_record_rule;
+
+	rule.flags = frame.size ? 0 : RULE_SKIPS_CALLER;
+	return rule;
 }
 
 /* Adds the rows of the function, or the gap between functions, at @address. Returns where that ends. */
