@@ -38,8 +38,6 @@ function verdictText({ verdict, costs, margin }) {
 
 export class DiffPage {
 	#widths = /** @type {HTMLSelectElement} */ (byId("widths"));
-	/** @type {Change[]} those in the zoomed frame's stacks */
-	#rows = [];
 	/** @type {WeakMap<Frame, number>} */
 	#heats = new WeakMap();
 
@@ -103,27 +101,17 @@ export class DiffPage {
 	}
 
 	zoomed() {
-		const { totals } = this.explorer.figures;
-
-		this.#rows = this.data.rows.filter(({ label, unlisted }) => !unlisted && totals.some((side) => side.ticks("total", label)));
 		this.searched();
 	}
 
 	searched() {
-		const { frame, search: { matches } } = this.explorer;
-		const rows = matches ? this.#rows.filter(({ label }) => matches.labels[label]) : this.#rows;
+		const { frame, figures: { totals }, search: { matches } } = this.explorer;
+		const rows = this.data.rows.filter(({ label, unlisted }) =>
+			!unlisted && (!matches || matches.labels[label]) && totals.some((side) => side.ticks("total", label)));
 
 		byId("scope").textContent = `${countText(rows.length)}${matches ? " matching" : ""}${frame.parent ? " in the zoomed frame" : ""}, ` +
 			`by ${this.data.withCallees ? "total" : "self"} cost in all stacks`;
 		this.table.show(rows, this.explorer.chosen);
-	}
-
-	chose() {
-		this.table.choose(this.explorer.chosen);
-	}
-
-	focusTable() {
-		this.table.focus();
 	}
 
 	get #unit() {

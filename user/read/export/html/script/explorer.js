@@ -15,12 +15,12 @@ import { isFunction } from "./tree.js";
 /**
  * @typedef {object} Page
  * @property {(frame: Frame) => string} colourOf
- * @property {(frame: Frame) => string[]} describe
+ * @property {(frame: Frame) => string[]} describe gives the frame's name, and then lines of figures
  * @property {(share: (sums: Sums) => number) => string} describeMatches `share` gives a side's matched weight
  * @property {() => void} zoomed is called when the graph shows other stacks
  * @property {() => void} searched
- * @property {() => void} chose
- * @property {() => void} focusTable
+ * @property {() => void} [chose]
+ * @property {{ choose: (label: number) => void, focus: () => void }} table
  */
 
 /**
@@ -60,11 +60,7 @@ export class Explorer {
 		/** @type {Frame} */
 		this.root = new TopDownFrame(source);
 		this.frame = this.root;
-		this.view = new FlameView({
-			colourOf: (frame) => page.colourOf(frame),
-			describe: (frame) => page.describe(frame),
-			zoomTo: (frame) => this.#zoom(frame, frame.label),
-		});
+		this.view = new FlameView(page, (frame) => this.#zoom(frame, frame.label));
 		this.search = new Search(source.tree, () => {
 			this.view.matches = this.search.matches?.labels ?? null;
 			this.view.paint();
@@ -112,7 +108,8 @@ export class Explorer {
 	choose(label) {
 		this.chosen = this.view.chosen = label;
 		this.view.paint();
-		this.page.chose();
+		this.page.table.choose(label);
+		this.page.chose?.();
 	}
 
 	/** @param {number} label */
@@ -177,17 +174,10 @@ export class Explorer {
 
 	#sayMatches() {
 		const { matches } = this.search;
-		const output = byId("matched");
+		const leaves = matches && this.root.stacks()[0].leaves.filter((leaf) => matches.nodes[leaf]);
+		const remark = matches?.isLiteral ? " (not a regex, so taken as plain text)" : "";
 
-		if (!matches) {
-			output.textContent = "";
-			return;
-		}
-
-		const leaves = this.root.stacks()[0].leaves.filter((leaf) => matches.nodes[leaf]);
-
-		output.textContent = this.page.describeMatches((sums) => sums.at(leaves).weight) +
-			(matches.isLiteral ? " (not a regex, so taken as plain text)" : "");
+		byId("matched").textContent = leaves ? this.page.describeMatches((sums) => sums.at(leaves).weight) + remark : "";
 	}
 
 	#listenToKeys() {
@@ -200,7 +190,7 @@ export class Explorer {
 		onKeys(document, {
 			"/": unlessTyping(() => this.search.focus()),
 			"?": unlessTyping(() => help.showModal()),
-			"f": unlessTyping(() => this.page.focusTable()),
+			"f": unlessTyping(() => this.page.table.focus()),
 			"g": unlessTyping(() => byId("flame").focus()),
 			"i": unlessTyping(() => this.#invert(!this.#inverted)),
 			"t": unlessTyping(() => byId("theme").click()),

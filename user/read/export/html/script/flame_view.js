@@ -5,15 +5,9 @@ import { layOut, paintRows, ROW_HEIGHT } from "./flame_canvas.js";
 import { counted } from "./format.js";
 import { frameColour, themed } from "./palette.js";
 
+/** @import { Page } from "./explorer.js" */
 /** @import { Box, Look } from "./flame_canvas.js" */
 /** @import { Frame } from "./frames.js" */
-
-/**
- * @typedef {object} FlameOwner
- * @property {(frame: Frame) => string} colourOf
- * @property {(frame: Frame) => string[]} describe gives the frame's name, and then lines of figures
- * @property {(frame: Frame) => void} zoomTo
- */
 
 export class FlameView {
 	#pane = byId("flame");
@@ -31,13 +25,20 @@ export class FlameView {
 	/** The label whose frames alone keep their colour, or -1. */
 	spotlit = -1;
 
-	/** @param {FlameOwner} owner */
-	constructor(owner) {
-		this.owner = owner;
+	/**
+	 * @param {Page} page
+	 * @param {(frame: Frame) => void} zoomTo
+	 */
+	constructor(page, zoomTo) {
+		this.page = page;
+		this.zoomTo = zoomTo;
 		new ResizeObserver(() => this.#arrange()).observe(this.#pane);
 		this.#pane.addEventListener("scroll", () => this.paint());
 		this.#pane.addEventListener("focus", () => this.#pane.matches(":focus-visible") && this.#moveTo(this.#zoomed));
-		this.#pane.addEventListener("blur", () => this.#dropCursor());
+		this.#pane.addEventListener("blur", () => {
+			this.#cursor = null;
+			this.paint();
+		});
 		this.#canvas.addEventListener("mousemove", (event) => this.#hover(event));
 		this.#canvas.addEventListener("mouseleave", hideTooltip);
 		this.#canvas.addEventListener("click", (event) => {
@@ -45,7 +46,7 @@ export class FlameView {
 
 			this.#cursor = null;
 			if (box)
-				owner.zoomTo(box.frame);
+				zoomTo(box.frame);
 		});
 		this.#listenToKeys();
 	}
@@ -85,7 +86,7 @@ export class FlameView {
 
 		const spotlit = this.spotlit >= 0;
 		const dimmed = spotlit ? frame.label !== this.spotlit : this.matches?.[frame.label] === 0;
-		const lit = this.matches && !spotlit ? frameColour("match") : this.owner.colourOf(frame);
+		const lit = this.matches && !spotlit ? frameColour("match") : this.page.colourOf(frame);
 
 		return {
 			fill: dimmed ? themed("dimmed") : lit,
@@ -128,12 +129,12 @@ export class FlameView {
 		else if (box.narrow)
 			showTooltip(event, [`${counted(box.narrow, "frame")} too narrow to draw`, "The table counts them all."]);
 		else
-			showTooltip(event, this.owner.describe(box.frame));
+			showTooltip(event, this.page.describe(box.frame));
 	}
 
 	/** @param {Frame} frame */
 	#say(frame) {
-		byId("status").textContent = frame.width ? this.owner.describe(frame).join("  ·  ") : "";
+		byId("status").textContent = frame.width ? this.page.describe(frame).join("  ·  ") : "";
 	}
 
 	/**
@@ -154,11 +155,6 @@ export class FlameView {
 		this.#cursor = frame;
 		this.#reveal(frame, 0);
 		this.#say(frame);
-		this.paint();
-	}
-
-	#dropCursor() {
-		this.#cursor = null;
 		this.paint();
 	}
 
@@ -187,13 +183,13 @@ export class FlameView {
 			ArrowDown: fromCursor((from) => this.#moveTo(this.#framesAt(from.depth + 1).find((each) => each.parent === from))),
 			ArrowLeft: sideways(-1),
 			ArrowRight: sideways(1),
-			Enter: fromCursor((from) => this.owner.zoomTo(from)),
+			Enter: fromCursor((from) => this.zoomTo(from)),
 			Backspace: () => {
 				const outer = this.#zoomed?.parent;
 
 				if (outer) {
 					this.#cursor = outer;
-					this.owner.zoomTo(outer);
+					this.zoomTo(outer);
 				}
 			},
 		});

@@ -2,18 +2,8 @@
 
 /** @import { Cost, SampledEvent } from "./data.js" */
 
-const GROUPED = new Intl.NumberFormat("en-US");
-const COMPACT = new Intl.NumberFormat("en-US", { notation: "compact", maximumSignificantDigits: 3 });
-
-/** @param {number} number */
-export function countText(number) {
-	return GROUPED.format(number);
-}
-
-/** @param {number} number */
-export function compactText(number) {
-	return COMPACT.format(number);
-}
+export const countText = new Intl.NumberFormat("en-US").format;
+export const compactText = new Intl.NumberFormat("en-US", { notation: "compact", maximumSignificantDigits: 3 }).format;
 
 /**
  * @param {number} number

@@ -1,6 +1,6 @@
 /* The menus of hosts, processes and threads. Each offers only what passes the menus before it. */
 
-import { byId, element } from "./dom.js";
+import { byId } from "./dom.js";
 import { countText, percentText } from "./format.js";
 
 /** @import { Thread } from "./data.js" */
@@ -90,7 +90,7 @@ function fillMenu({ select, all, groupOf, memberOf }, offered) {
 		group.weight += weight;
 		member.weight += weight;
 	}
-	select.replaceChildren(Object.assign(element("option", "", all), { value: "" }));
+	select.replaceChildren(new Option(all, ""));
 	for (const group of heaviestFirst(groups)) {
 		const members = heaviestFirst(group.members);
 
@@ -106,7 +106,7 @@ function fillMenu({ select, all, groupOf, memberOf }, offered) {
 
 export class Picker {
 	/** @type {Float64Array} */
-	#weights;
+	#weights = new Float64Array();
 
 	/**
 	 * @param {Thread[]} threads
@@ -115,7 +115,6 @@ export class Picker {
 	constructor(threads, changed) {
 		this.threads = threads;
 		this.menus = makeMenus(threads.some(({ host }) => host !== threads[0].host));
-		this.#weights = new Float64Array(threads.length);
 		/** By thread: whether it passes all the menus. */
 		this.picked = new Uint8Array(threads.length);
 		for (const { select } of this.menus) {

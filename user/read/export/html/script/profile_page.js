@@ -102,12 +102,7 @@ export class ProfilePage {
 	}
 
 	chose() {
-		this.table.choose(this.explorer.chosen);
 		this.#showFunction();
-	}
-
-	focusTable() {
-		this.table.focus();
 	}
 
 	/** @param {(node: number, thread: number, slice: number, ticks: number, weight: number) => void} visit */

@@ -43,16 +43,14 @@ export class Search {
 	 */
 	constructor(tree, changed) {
 		const toggle = byId("ignore-case");
-		let flags = "";
 
 		this.update = () => {
-			this.matches = this.#input.value ? findMatches(tree, this.#input.value, flags) : null;
+			this.matches = this.#input.value ? findMatches(tree, this.#input.value, toggle.ariaPressed === "true" ? "i" : "") : null;
 			changed();
 		};
 		this.#input.addEventListener("input", this.update);
 		toggle.addEventListener("click", () => {
-			flags = flags ? "" : "i";
-			toggle.setAttribute("aria-pressed", String(flags !== ""));
+			toggle.ariaPressed = String(toggle.ariaPressed !== "true");
 			this.update();
 		});
 		onKeys(this.#input, {
