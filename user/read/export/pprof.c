@@ -1,10 +1,8 @@
 #include "read/export/pprof.h"
 
-#include <stddef.h>
 #include <zlib.h>
 
 #include "base/hash.h"
-#include "base/table.h"
 #include "base/text.h"
 #include "pprof.pb-c.h"
 #include "profile/labels.h"
@@ -14,14 +12,6 @@
 #define GZIP_WINDOW_BITS (MAX_WBITS + 16)
 #define GZIP_MEMORY_LEVEL 8
 #define GZIP_BLOCK 65536
-
-/* A function has one file, so a symbol whose lines lie in several is several functions of one name. */
-struct function_key {
-	uint32_t symbol;
-	profile_id file;
-};
-
-#define FUNCTION_SHAPE ((struct table_shape){ sizeof(struct function_key), sizeof(struct function_key) })
 
 /* A message's id is its index plus one. The lists own their messages, and @parts owns what those point to. */
 struct encoder {
@@ -36,7 +26,7 @@ struct encoder {
 	GPtrArray *locations;
 	GPtrArray *functions;
 	GPtrArray *parts;
-	struct table function_keys;
+	GHashTable *function_ids;    /* by symbol and file */
 	Pprof__Mapping **mapping_of; /* by library */
 	uint32_t *location_ids;      /* by location */
 	uint32_t truncated_id;
@@ -88,18 +78,23 @@ static Pprof__Mapping *mapping_of(struct encoder *encoder, profile_id any_librar
 	return encoder->mapping_of[id] = keep(encoder->mappings, &mapping, sizeof(mapping));
 }
 
-/* A linkage name that equals the name would make pprof shorten it, so there is none unless it differs. */
-static uint64_t function_id(struct encoder *encoder, struct function_key key, const char *name,
+/* A function has one file, so a symbol whose lines lie in several is several functions of one name. */
+static uint64_t function_id(struct encoder *encoder, uint32_t symbol, profile_id file, const char *name,
 			    profile_id linkage_name)
 {
+	void *key = GSIZE_TO_POINTER((uint64_t)symbol << 32 | file);
 	Pprof__Function function = PPROF__FUNCTION__INIT;
 
-	function.id = table_intern(&encoder->function_keys, FUNCTION_SHAPE, &key);
-	if (function.id > encoder->functions->len) {
+	function.id = GPOINTER_TO_SIZE(g_hash_table_lookup(encoder->function_ids, key));
+	if (!function.id) {
+		function.id = encoder->functions->len + 1;
 		function.name = add_text(encoder, name);
+		/* One that equals the name would make pprof shorten it, so there is none unless it differs.
+		 */
 		function.linkage_name = add_string(encoder, linkage_name);
-		function.file = add_string(encoder, key.file);
+		function.file = add_string(encoder, file);
 		keep(encoder->functions, &function, sizeof(function));
+		g_hash_table_insert(encoder->function_ids, key, GSIZE_TO_POINTER(function.id));
 	}
 	return function.id;
 }
@@ -155,7 +150,7 @@ static uint32_t location_id(struct encoder *encoder, profile_id id)
 
 		line = line_of(profile, line, symbol.inlined);
 		add_line(encoder, location,
-			 function_id(encoder, (struct function_key){ symbols[i], line->file }, symbol.name,
+			 function_id(encoder, symbols[i], line->file, symbol.name,
 				     symbol.inlined ? 0 : function->linkage_name),
 			 line->number);
 		line = profile_line(profile, line->caller);
@@ -168,10 +163,7 @@ static uint32_t truncated_id(struct encoder *encoder)
 	if (!encoder->truncated_id) {
 		Pprof__Location *location = add_location(encoder, 1);
 
-		add_line(
-			encoder, location,
-			function_id(encoder, (struct function_key){ TRUNCATED_SYMBOL, 0 }, TRUNCATED_NAME, 0),
-			0);
+		add_line(encoder, location, function_id(encoder, TRUNCATED_SYMBOL, 0, TRUNCATED_NAME, 0), 0);
 		encoder->truncated_id = location->id;
 	}
 	return encoder->truncated_id;
@@ -296,12 +288,14 @@ static void add_main_mapping(struct encoder *encoder, const struct tally_entry *
 		mapping_of(encoder, program);
 }
 
-static void encoder_init(struct encoder *encoder, const struct profile *profile, struct naming naming)
+static void encoder_init(struct encoder *encoder, const struct profile *profile, struct naming naming,
+			 bool for_server, size_t most_text_bytes)
 {
 	*encoder = (struct encoder){
 		.profile = profile,
 		.symbols = symbol_index_create(profile, naming),
-		.most_text_bytes = SIZE_MAX,
+		.for_server = for_server,
+		.most_text_bytes = most_text_bytes,
 		.strings = g_ptr_array_new_with_free_func(g_free),
 		.string_indexes = g_hash_table_new(hash_text, g_str_equal),
 		.samples = g_ptr_array_new_with_free_func(g_free),
@@ -309,14 +303,13 @@ static void encoder_init(struct encoder *encoder, const struct profile *profile,
 		.locations = g_ptr_array_new_with_free_func(g_free),
 		.functions = g_ptr_array_new_with_free_func(g_free),
 		.parts = g_ptr_array_new_with_free_func(g_free),
+		.function_ids = g_hash_table_new(hash_number, NULL),
 		.mapping_of = g_new0(Pprof__Mapping *, profile_library_end(profile)),
 		.location_ids = g_new0(uint32_t, profile_location_end(profile)),
 		.labels_of =
 			g_hash_table_new_full(hash_number, NULL, NULL, (GDestroyNotify)g_ptr_array_unref),
 	};
-	table_init(&encoder->function_keys, FUNCTION_SHAPE);
-	g_ptr_array_add(encoder->strings, g_strdup(""));
-	g_hash_table_insert(encoder->string_indexes, "", NULL);
+	add_text(encoder, "");
 }
 
 static void encoder_deinit(struct encoder *encoder)
@@ -327,7 +320,7 @@ static void encoder_deinit(struct encoder *encoder)
 	for (size_t i = 0; i < G_N_ELEMENTS(lists); i++)
 		g_ptr_array_unref(lists[i]);
 	g_hash_table_unref(encoder->string_indexes);
-	table_deinit(&encoder->function_keys);
+	g_hash_table_unref(encoder->function_ids);
 	symbol_index_destroy(encoder->symbols);
 	g_free(encoder->mapping_of);
 	g_free(encoder->location_ids);
@@ -402,56 +395,53 @@ static Pprof__Measure *add_measure(struct encoder *encoder, const char *name, co
 	return keep(encoder->parts, &measure, sizeof(measure));
 }
 
-static size_t encode(GString *out, struct encoder *encoder, const struct tally *tally,
-		     struct pprof_options options, struct pprof_part part)
+static size_t encode(GString *out, const struct profile *profile, const struct tally *tally,
+		     struct pprof_options options, struct pprof_part part, bool for_server)
 {
-	struct event_tally event = event_of(encoder->profile, tally);
+	struct event_tally event = event_of(profile, tally);
 	g_autoptr(GArray) ids = g_array_new(FALSE, FALSE, sizeof(uint32_t));
 	Pprof__Profile message = PPROF__PROFILE__INIT;
 	Pprof__Measure *measures[2];
+	struct encoder encoder;
 	size_t count;
 	const struct tally_entry *entries = tally_entries(tally, &count);
 
+	encoder_init(&encoder, profile, options.naming, for_server, part.most_text_bytes);
 	count = MIN(count - part.first, part.count);
 	message.measures = measures;
-	measures[message.n_measures++] = add_measure(encoder, "samples", "count");
+	measures[message.n_measures++] = add_measure(&encoder, "samples", "count");
 	if (event_has(&event, RUN_WEIGHTS)) {
 		message.period_measure = measures[message.n_measures++] =
-			add_measure(encoder, event.is_clock ? "cpu" : event.name,
+			add_measure(&encoder, event.is_clock ? "cpu" : event.name,
 				    event.is_time ? "nanoseconds" : "count");
 		message.period = MIN(event.least_period, INT64_MAX);
 	}
 	message.start_ns = MIN(options.start_ns, INT64_MAX);
 	message.duration_ns = MIN(options.duration_ns, INT64_MAX);
 	if (count)
-		add_main_mapping(encoder, entries + part.first, count);
+		add_main_mapping(&encoder, entries + part.first, count);
 	for (size_t i = 0; i < count; i++)
-		add_sample(encoder, &entries[part.first + i], message.n_measures, ids);
-	return pack(out, encoder, &message);
-}
+		add_sample(&encoder, &entries[part.first + i], message.n_measures, ids);
 
-size_t pprof_append_part(GString *out, const struct profile *profile, const struct tally *tally,
-			 struct pprof_options options, struct pprof_part part)
-{
-	struct encoder encoder;
-
-	encoder_init(&encoder, profile, options.naming);
-	encoder.for_server = true;
-	encoder.most_text_bytes = part.most_text_bytes;
-
-	size_t size = encode(out, &encoder, tally, options, part);
+	size_t size = pack(out, &encoder, &message);
 
 	encoder_deinit(&encoder);
 	return size;
 }
 
-/* The start and the summed duration of the runs that recorded the first event. */
-static struct pprof_options options_of(const struct export_request *request)
+size_t pprof_append_part(GString *out, const struct profile *profile, const struct tally *tally,
+			 struct pprof_options options, struct pprof_part part)
+{
+	return encode(out, profile, tally, options, part, true);
+}
+
+static void write_pprof(GString *out, const struct export_request *request)
 {
 	const struct events *events = request->result->events;
 	struct pprof_options options = { .naming = request->naming };
 	g_autofree bool *counted = g_new0(bool, profile_run_end(events->profile));
 
+	/* The start and the summed duration are those of the runs that recorded the first event. */
 	for (profile_id id = 1; id < profile_event_end(events->profile); id++) {
 		profile_id run = profile_event(events->profile, id)->run;
 		const struct run_cover *cover = &request->result->input.covers[run];
@@ -463,17 +453,8 @@ static struct pprof_options options_of(const struct export_request *request)
 			options.start_ns = MIN(options.start_ns ?: UINT64_MAX, cover->start_ns);
 		options.duration_ns += cover->duration_ns;
 	}
-	return options;
-}
-
-static void write_pprof(GString *out, const struct export_request *request)
-{
-	struct encoder encoder;
-
-	encoder_init(&encoder, request->result->profile, request->naming);
-	encode(out, &encoder, request->result->tally, options_of(request),
-	       (struct pprof_part){ .count = SIZE_MAX });
-	encoder_deinit(&encoder);
+	encode(out, request->result->profile, request->result->tally, options,
+	       (struct pprof_part){ .count = SIZE_MAX, .most_text_bytes = SIZE_MAX }, false);
 }
 
 const struct exporter pprof_exporter = {
