@@ -1,6 +1,5 @@
 #include "base/text.h"
 
-#include <math.h>
 #include <stdbool.h>
 #include <string.h>
 
@@ -44,10 +43,12 @@ size_t text_width(const char *text)
 	return width;
 }
 
-char *text_shorten(const char *text, size_t width)
+char *text_shorten(const char *name, size_t width)
 {
+	g_autofree char *text = text_escaped(name);
+
 	if (text_width(text) <= width)
-		return g_strdup(text);
+		return g_steal_pointer(&text);
 
 	const char *head_end = text;
 	const char *tail = text + strlen(text);
@@ -101,11 +102,6 @@ json_t *texts_json(const GPtrArray *names)
 json_t *count_json(uint64_t count)
 {
 	return json_integer(MIN(count, INT64_MAX));
-}
-
-json_t *percent_json(uint64_t part, uint64_t whole)
-{
-	return json_real(round(100 * percent(part, whole)) / 100);
 }
 
 static int append_piece(const char *piece, size_t size, void *out)

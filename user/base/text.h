@@ -23,8 +23,8 @@ char *text_escaped(const char *name);
 /* In terminal columns. @text is escaped. */
 size_t text_width(const char *text);
 
-/* @text, with "..." in place of as much of its middle as it takes to fit @width. @text is escaped. */
-char *text_shorten(const char *text, size_t width);
+/* Escapes @name, and puts "..." in place of as much of its middle as it takes to fit @width. */
+char *text_shorten(const char *name, size_t width);
 
 /* Ends @text, which is valid UTF-8, after the last whole character within @bytes. Returns it. */
 char *text_cut(char *text, size_t bytes);
@@ -38,9 +38,6 @@ void lines_add(GPtrArray *lines, const char *format, ...) G_GNUC_PRINTF(2, 3);
 json_t *text_json(const char *name);
 json_t *texts_json(const GPtrArray *names);
 json_t *count_json(uint64_t count);
-
-/* Rounded to two decimals. */
-json_t *percent_json(uint64_t part, uint64_t whole);
 
 /* Appends @value in ASCII. */
 void text_append_json(GString *out, const json_t *value, size_t flags);

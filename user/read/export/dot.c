@@ -12,26 +12,19 @@
 #define MAX_LABEL_CHARACTERS 1000
 
 /* Appends one line of a quoted label. Graphviz reads escapes there, and HTML's entities too. */
-static void append_escaped(GString *out, const char *escaped)
+static void append_name(GString *out, const char *name, size_t width)
 {
-	g_autofree char *cut =
-		g_utf8_substring(escaped, 0, MIN(g_utf8_strlen(escaped, -1), MAX_LABEL_CHARACTERS));
+	g_autofree char *shortened = text_shorten(name, width);
+	const char *end =
+		g_utf8_offset_to_pointer(shortened, MIN(g_utf8_strlen(shortened, -1), MAX_LABEL_CHARACTERS));
 
-	for (const char *at = cut; *at; at++) {
+	for (const char *at = shortened; at < end; at++) {
 		if (*at == '"' || *at == '\\')
 			g_string_append_c(out, '\\');
 		g_string_append_c(out, *at);
 		if (*at == '&')
 			g_string_append(out, "amp;");
 	}
-}
-
-static void append_name(GString *out, const char *name, size_t width)
-{
-	g_autofree char *escaped = text_escaped(name);
-	g_autofree char *shortened = text_shorten(escaped, width);
-
-	append_escaped(out, shortened);
 }
 
 /* A clock's cost is given in ticks, as in folded stacks, and any other in estimated events. */
@@ -78,22 +71,14 @@ static void append_edge(GString *out, const struct call_graph *graph, const stru
 			       1 + share, edge->indirect ? ", style=dashed" : "");
 }
 
-static void append_legend(GString *out, const struct call_graph *graph, struct events first)
+static void append_legend(GString *out, const struct call_graph *graph, const struct events *events)
 {
-	g_autoptr(GString) heading = g_string_new(NULL);
+	g_autofree char *heading = heading_line(events->profile, events->each);
 
-	heading_append(heading, &first);
-
-	g_auto(GStrv) lines = g_strsplit(heading->str, "\n", 0);
-
-	g_string_append(out, "  label=\"");
-	for (char **line = lines; *line && **line; line++) {
-		append_escaped(out, *line);
-		g_string_append(out, "\\l");
-	}
+	append_name(g_string_append(out, "  label=\""), heading, SIZE_MAX);
 	g_string_append_printf(
 		out,
-		"%zu of %zu functions are shown, and %zu light edge%s between them left out.\\l"
+		"\\l%zu of %zu functions are shown, and %zu light edge%s between them left out.\\l"
 		"A dashed edge passes through functions that are not shown.\\l\";\n",
 		graph->functions_shown, graph->functions, graph->edges_omitted, plural(graph->edges_omitted));
 }
@@ -111,7 +96,7 @@ static void write_dot(GString *out, const struct export_request *request)
 			"  graph [fontname=Helvetica, labelloc=t, labeljust=l, nodesep=0.25, ranksep=0.25];\n"
 			"  node [fontname=Helvetica, shape=box, style=\"filled,rounded\", color=gray40];\n"
 			"  edge [fontname=Helvetica, fontsize=11, color=gray35];\n");
-	append_legend(out, graph, events_first(events));
+	append_legend(out, graph, events);
 	for (uint32_t symbol = 0; symbol < graph->nodes->len; symbol++)
 		most_self = MAX(most_self, nodes[symbol].self.weight);
 	for (uint32_t symbol = 0; symbol < graph->nodes->len; symbol++) {

@@ -8,10 +8,10 @@
 	X(folded)                                                                                            \
 	X(dot)
 
-#define DECLARE(name) extern const struct exporter name##_exporter;
+#define DECLARE_EXPORTER(name) extern const struct exporter name##_exporter;
 #define POINT_TO(name) &name##_exporter,
 
-EXPORTERS(DECLARE)
+EXPORTERS(DECLARE_EXPORTER)
 
 const struct exporter *const exporters[] = { EXPORTERS(POINT_TO) NULL };
 

@@ -24,27 +24,17 @@ static char *folded_name(const char *name)
 	return g_strdelimit(text_escaped(name), ";", ':');
 }
 
-static const char *suffix_of(const struct profile *profile, struct symbol symbol)
-{
-	uint32_t kind = profile_library(profile, symbol.library)->kind;
-
-	if (symbol.inlined)
-		return "_[i]";
-	if (kind == CODE_KERNEL)
-		return "_[k]";
-	return kind == CODE_JIT ? "_[j]" : "";
-}
-
 static const char *frame_text(struct line_maker *maker, uint32_t number)
 {
 	if (number >= maker->frames->len)
 		g_ptr_array_set_size(maker->frames, number + 1);
 	if (!maker->frames->pdata[number]) {
 		struct symbol symbol = symbol_index_symbol(maker->symbols, number);
+		uint32_t kind = profile_library(maker->profile, symbol.library)->kind;
+		const char *suffix = kind == CODE_KERNEL ? "_[k]" : kind == CODE_JIT ? "_[j]" : "";
 		g_autofree char *name = folded_name(symbol.name);
 
-		maker->frames->pdata[number] =
-			g_strconcat(";", name, suffix_of(maker->profile, symbol), NULL);
+		maker->frames->pdata[number] = g_strconcat(";", name, symbol.inlined ? "_[i]" : suffix, NULL);
 	}
 	return maker->frames->pdata[number];
 }
@@ -52,8 +42,7 @@ static const char *frame_text(struct line_maker *maker, uint32_t number)
 static void fold(struct line_maker *maker, const struct tally_entry *entry, GString *line)
 {
 	const struct profile_thread *thread = profile_thread(maker->profile, entry->thread);
-	profile_id name =
-		thread->name ? thread->name : profile_process(maker->profile, thread->process)->name;
+	profile_id name = thread->name ?: profile_process(maker->profile, thread->process)->name;
 	g_autofree char *comm = folded_name(name_or_unknown(maker->profile, name));
 	struct call_path path = symbol_index_path(maker->symbols, entry);
 
@@ -133,9 +122,10 @@ static void write_folded(GString *out, const struct export_request *request)
 		carried %= unit;
 	}
 	if (rescaled)
-		g_ptr_array_add(request->notes, g_strdup_printf("The recordings' rates differ, so the counts "
-								"are scaled to ticks of %g ms, the shortest.",
-								(double)event.least_period / NS_PER_MS));
+		lines_add(request->notes,
+			  "The recordings' rates differ, so the counts are scaled to ticks of %g ms, the "
+			  "shortest.",
+			  (double)event.least_period / NS_PER_MS);
 }
 
 const struct exporter folded_exporter = {

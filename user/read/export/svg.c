@@ -9,7 +9,7 @@
 #include "read/render/heading.h"
 
 /* In percent: a little over a pixel. Narrower siblings are drawn together, as one grey box. */
-#define DEFAULT_CUTOFF 0.1
+#define LEAST_BOX_PERCENT 0.1
 
 /* In pixels. A picture cannot measure its text, so the font is one whose letters have a known width. */
 #define WIDTH 1200
@@ -50,12 +50,13 @@ struct picture {
 	const struct stack_tree *tree;
 	struct box *boxes;
 	GArray *shown; /* nodes, each after its parent */
+	bool drawn[FRAME_KIND_COUNT];
 	uint32_t rows;
 	size_t bottom; /* of the root's row */
 };
 
 /* @text is escaped, which leaves two characters that XML forbids even as references. */
-static void append_escaped(GString *out, const char *text)
+static void append_markup(GString *out, const char *text)
 {
 	g_autofree char *markup = g_markup_escape_text(text, -1);
 	g_autoptr(GString) escaped = g_string_new(markup);
@@ -141,6 +142,7 @@ static void place_boxes(struct picture *picture, double cutoff)
 		uint32_t node = g_array_index(picture->shown, uint32_t, i);
 		struct box *parent = &boxes[stack_tree_node(picture->tree, node).parent];
 
+		picture->drawn[stack_tree_label(picture->tree, node)->kind] = true;
 		picture->rows = MAX(picture->rows, boxes[node].depth + 1 + !!boxes[node].narrow.ticks);
 		if (node == ROOT_NODE)
 			continue;
@@ -152,7 +154,7 @@ static void place_boxes(struct picture *picture, double cutoff)
 static void append_text(GString *out, double x, size_t y, const char *attributes, const char *text)
 {
 	g_string_append_printf(out, "<text x=\"%.1f\" y=\"%zu\"%s>", x, y, attributes);
-	append_escaped(out, text);
+	append_markup(out, text);
 	g_string_append(out, "</text>");
 }
 
@@ -165,8 +167,7 @@ static void append_tooltip(const struct picture *picture, const struct frame_lab
 		g_string_append_printf(text, " in %s", label->library);
 	g_string_append_printf(text, ": %" PRIu64 " %s%s, %.1f%%", cost.ticks, event_noun(picture->event),
 			       plural(cost.ticks), share_of(picture, cost.weight));
-	g_string_append(picture->out, "<title>");
-	append_escaped(picture->out, text->str);
+	append_markup(g_string_append(picture->out, "<title>"), text->str);
 	g_string_append(picture->out, "</title>");
 }
 
@@ -216,14 +217,10 @@ static void append_boxes(const struct picture *picture)
 /* The legend names only the kinds that are drawn, and is laid out from the right. */
 static void append_legend(const struct picture *picture, size_t y)
 {
-	bool drawn[FRAME_KIND_COUNT] = { 0 };
 	double x = WIDTH - MARGIN;
 
-	for (size_t i = 0; i < picture->shown->len; i++)
-		drawn[stack_tree_label(picture->tree, g_array_index(picture->shown, uint32_t, i))->kind] =
-			true;
 	for (int kind = FRAME_GROUP - 1; kind >= 0; kind--) {
-		if (!drawn[kind])
+		if (!picture->drawn[kind])
 			continue;
 		x -= LETTER * strlen(frame_kind_names[kind]);
 		append_text(picture->out, x, y, " fill=\"" FAINT_INK "\"", frame_kind_names[kind]);
@@ -263,12 +260,9 @@ static GPtrArray *footnotes(const struct events *events, const char *warning)
 static void append_head(const struct picture *picture, const struct events *events, const char *title,
 			size_t height)
 {
-	g_autoptr(GString) heading = g_string_new(NULL);
-	g_autofree char *escaped = text_escaped(title ?: "Flame graph");
-	g_autofree char *short_title = text_shorten(escaped, LINE_COLUMNS / 2);
-	struct events first = events_first(events);
+	g_autofree char *heading = heading_line(events->profile, events->each);
+	g_autofree char *short_title = text_shorten(title ?: "Flame graph", LINE_COLUMNS / 2);
 
-	heading_append(heading, &first);
 	g_string_append_printf(picture->out,
 			       "<svg xmlns=\"http://www.w3.org/2000/svg\" width=\"%d\" height=\"%zu\" "
 			       "viewBox=\"0 0 %d %zu\" font-size=\"11\" fill=\"" INK "\" "
@@ -276,8 +270,7 @@ static void append_head(const struct picture *picture, const struct events *even
 			       "<rect width=\"100%%\" height=\"100%%\" rx=\"6\" fill=\"#ffffff\"/>\n",
 			       WIDTH, height, WIDTH, height);
 	append_text(picture->out, MARGIN, MARGIN + 13, " font-size=\"14\" font-weight=\"bold\"", short_title);
-	append_text(picture->out, MARGIN, MARGIN + 13 + ROW, " fill=\"" FAINT_INK "\"",
-		    g_strchomp(heading->str));
+	append_text(picture->out, MARGIN, MARGIN + 13 + ROW, " fill=\"" FAINT_INK "\"", heading);
 	g_string_append_c(picture->out, '\n');
 	append_legend(picture, MARGIN + 13);
 }
@@ -293,11 +286,11 @@ static void write_svg(GString *out, const struct export_request *request)
 	g_autofree struct box *boxes = g_new0(struct box, tree->nodes.end);
 	g_autoptr(GArray) shown = g_array_new(FALSE, TRUE, sizeof(uint32_t));
 	g_autoptr(GPtrArray) notes = footnotes(events, input_warning(&request->result->input));
-	struct picture picture = { out, events->each, tree, boxes, shown, 0, 0 };
+	struct picture picture = { out, events->each, tree, boxes, .shown = shown };
 
 	if (stack_tree_total(tree, ROOT_NODE).weight) {
 		g_array_set_size(shown, 1); /* the root */
-		place_boxes(&picture, request->cutoff < 0 ? DEFAULT_CUTOFF : request->cutoff);
+		place_boxes(&picture, request->cutoff < 0 ? LEAST_BOX_PERCENT : request->cutoff);
 	}
 	picture.bottom = 2 * MARGIN + (2 + picture.rows) * ROW;
 	append_head(&picture, events, request->title, picture.bottom + notes->len * ROW + MARGIN);
@@ -314,7 +307,7 @@ const struct exporter svg_exporter = {
 	.name = "svg",
 	.extensions = { ".svg" },
 	.help = "a plain one",
-	.cutoff_help = G_STRINGIFY(DEFAULT_CUTOFF) " for svg",
+	.cutoff_help = G_STRINGIFY(LEAST_BOX_PERCENT) " for svg",
 	.options = EXPORT_TAKES_CUTOFF | EXPORT_TAKES_TITLE,
 	.detail = DETAIL_FUNCTIONS,
 	.write = write_svg,

@@ -9,7 +9,6 @@
 
 struct call_tree_view {
 	const struct call_tree *tree;
-	const struct table_style *style;
 	GString *branches; /* of the row that is being written as text */
 };
 
@@ -42,7 +41,7 @@ static void describe_text(struct table_line *line, const void *source, const voi
 	struct table_column names = { .title = tree->request.view == TREE_OF_CALLERS
 						       ? "symbol, which calls the row or fork above"
 						       : "symbol, which is called by the row or fork above",
-				      .longest = symbol_column(view->style).longest };
+				      .longest = symbol_column(line->style).longest };
 
 	put_cost(line, "self", 0, &row->self, tree->all);
 	put_cost(line, "total", 1, &row->total, tree->all);
@@ -56,17 +55,6 @@ static void describe_text(struct table_line *line, const void *source, const voi
 		table_printf(line, WORDS_COLUMN(NULL, 2), "in %s", row->label.library);
 }
 
-static void append_omitted(GString *out, const struct call_tree *tree)
-{
-	if (!tree->omitted_rows)
-		return;
-	g_string_append_printf(out, "\n%zu branch%s left out, with a total below the cutoff of %.3g%%",
-			       tree->omitted_rows, tree->omitted_rows == 1 ? "" : "es", tree->cutoff);
-	if (tree->request.top)
-		g_string_append_printf(out, " or past the first %zu", tree->request.top);
-	g_string_append(out, ".\n");
-}
-
 static void write_text(GString *out, struct table_model *table, const struct call_tree_view *view)
 {
 	static const char *const titles[] = { "Call tree", "Callers of ", "Callees of " };
@@ -74,7 +62,7 @@ static void write_text(GString *out, struct table_model *table, const struct cal
 	g_autoptr(GString) rails = g_string_new(NULL);
 	g_autofree size_t *rail_lengths = g_new0(size_t, tree->rows->len);
 
-	table_caption(out, view->style, "%s%s:", titles[tree->request.view], tree->request.symbol ?: "");
+	table_caption(out, table->style, "%s%s:", titles[tree->request.view], tree->request.symbol ?: "");
 	if (tree->rows->len)
 		table_text_titles(out, table);
 	else
@@ -87,7 +75,13 @@ static void write_text(GString *out, struct table_model *table, const struct cal
 		rail_lengths[i] = rails->len;
 		table_text_row(g_string_append(out, i && !row->depth ? "\n" : ""), table, row);
 	}
-	append_omitted(out, tree);
+	if (!tree->omitted_rows)
+		return;
+	g_string_append_printf(out, "\n%zu branch%s left out, with a total below the cutoff of %.3g%%",
+			       tree->omitted_rows, tree->omitted_rows == 1 ? "" : "es", tree->cutoff);
+	if (tree->request.top)
+		g_string_append_printf(out, " or past the first %zu", tree->request.top);
+	g_string_append(out, ".\n");
 }
 
 /* Rows name their parents, since parsers refuse to nest as deeply as stacks do. */
@@ -124,9 +118,11 @@ void call_tree_write(GString *out, const struct call_tree *tree, const struct ta
 {
 	g_autoptr(GPtrArray) rows = g_ptr_array_new();
 	g_autoptr(GString) branches = g_string_new(NULL);
-	struct call_tree_view view = { tree, style, branches };
+	struct call_tree_view view = { tree, branches };
 	struct tree_row blank = { .label.library = "" };
-	struct table_model table = { &view, rows, &blank, .text = describe_text, .data = describe_data };
+	struct table_model table = {
+		style, &view, rows, &blank, .text = describe_text, .data = describe_data
+	};
 
 	for (size_t i = 0; i < tree->rows->len; i++)
 		g_ptr_array_add(rows, (void *)row_at(tree, i));

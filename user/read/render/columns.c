@@ -59,7 +59,7 @@ void put_self_fields(struct table_line *line, const struct events *events, const
 		     const struct cost *wholes)
 {
 	table_field(line, "self_percent", PERCENT_CELL(costs->weight, wholes->weight));
-	if (events->count > 1 || !event_is_even(events->each))
+	if (events_are_weighted(events))
 		table_field(line, "self_weight", COUNT_CELL(costs->weight));
 	for (size_t i = 0; events->count > 1 && i < events->count; i++) {
 		line->event = events->each[i].name;

@@ -10,6 +10,12 @@
 
 extern const struct table_column percent_column;
 
+/* Whether weights and further events add anything to the ticks. */
+static inline bool events_are_weighted(const struct events *events)
+{
+	return events->count > 1 || !event_is_even(events->each);
+}
+
 /* It grows to fit the names, and shortens long ones unless the style wants full names. */
 struct table_column symbol_column(const struct table_style *style);
 

@@ -8,14 +8,9 @@
 
 static const char *const side_keys[DIFF_SIDES] = { "old", "new" };
 
-struct diff_view {
-	const struct diff *diff;
-	const struct table_style *style;
-};
-
 static double per_second(const struct diff *diff, const struct diff_row *row, enum diff_side side)
 {
-	return diff->sides[side].seconds ? diff_weight(diff, row, side) / diff->sides[side].seconds : 0;
+	return diff_weight(diff, row, side) / diff->sides[side].seconds;
 }
 
 static void put_change(struct table_line *line, const struct diff_row *row)
@@ -57,14 +52,13 @@ static void describe_text(struct table_line *line, const void *source, const voi
 {
 	static const struct table_column shares[DIFF_SIDES] = { { .title = "old %", .gap = 1, .width = 7 },
 								{ .title = "new %", .gap = 1, .width = 7 } };
-	const struct diff_view *view = source;
-	const struct diff *diff = view->diff;
+	const struct diff *diff = source;
 	const struct diff_row *row = item;
-	bool is_coloured = view->style->colour && diff_is_real(row);
+	bool is_coloured = line->style->colour && diff_is_real(row);
 	bool has_time = diff->sides[DIFF_OLD].seconds && diff->sides[DIFF_NEW].seconds;
 	bool has_libraries = event_has(diff_event(diff, DIFF_OLD), RUN_CODE) &&
 			     event_has(diff_event(diff, DIFF_NEW), RUN_CODE);
-	struct table_column names = symbol_column(view->style);
+	struct table_column names = symbol_column(line->style);
 
 	if (is_coloured)
 		table_put_raw(line, row->verdict == VERDICT_MORE ? COLOUR_RED : COLOUR_GREEN);
@@ -92,7 +86,7 @@ static void put_side_field(struct table_line *line, enum diff_side side, const c
 
 static void describe_data(struct table_line *line, const void *source, const void *item)
 {
-	const struct diff *diff = ((const struct diff_view *)source)->diff;
+	const struct diff *diff = source;
 	const struct diff_row *row = item;
 
 	table_field(line, "name", TEXT_CELL(row->function.name));
@@ -112,24 +106,23 @@ static void describe_data(struct table_line *line, const void *source, const voi
 	}
 }
 
-void diff_heading(GString *out, const struct diff *diff)
+char *diff_heading(const struct diff *diff)
 {
-	for (int side = 0; side < DIFF_SIDES; side++) {
-		struct events first = events_first(diff->sides[side].input.events);
+	const struct events *old = diff->sides[DIFF_OLD].input.events,
+			    *new = diff->sides[DIFF_NEW].input.events;
+	g_autofree char *old_line = heading_line(old->profile, old->each);
+	g_autofree char *new_line = heading_line(new->profile, new->each);
 
-		g_string_append(out, side == DIFF_OLD ? "Old: " : "New: ");
-		heading_append(out, &first);
-		g_string_truncate(out, out->len - (side == DIFF_OLD));
-	}
+	return g_strconcat("Old: ", old_line, "\nNew: ", new_line, NULL);
 }
 
 char *diff_title(const struct diff *diff)
 {
 	static const char *const bases[][2] = { { "", " a second" }, { "", " a run" }, { "share of ", "" } };
 	const struct event_tally *event = diff_event(diff, DIFF_NEW);
-	g_autofree char *name = text_escaped(event->is_clock ? "CPU time" : event->name);
 
-	return g_strconcat("Change in ", bases[diff->options.basis][0], name, bases[diff->options.basis][1],
+	return g_strconcat("Change in ", bases[diff->options.basis][0],
+			   event->is_clock ? "CPU time" : event->name, bases[diff->options.basis][1],
 			   diff->options.with_callees ? ", with callees" : "", NULL);
 }
 
@@ -161,14 +154,13 @@ static void append_conclusion(GString *out, const struct diff *diff)
 				     "make them.\n");
 }
 
-static void write_text(GString *out, struct table_model *table, const struct diff_view *view)
+static void write_text(GString *out, struct table_model *table, const struct diff *diff)
 {
-	const struct diff *diff = view->diff;
-	g_autofree char *title = diff_title(diff);
+	g_autofree char *heading = diff_heading(diff), *title = diff_title(diff);
 	unsigned int others = diff->ranked->len - table->rows->len;
 
-	diff_heading(out, diff);
-	table_caption(out, view->style, "%s:", title);
+	g_string_append_printf(out, "%s\n\n", heading);
+	table_caption(out, table->style, "%s:", title);
 	table_text(out, table);
 	if (others)
 		g_string_append_printf(out, "  (%u other%s)\n", others, plural(others));
@@ -225,26 +217,22 @@ static json_t *head_json(const struct table_model *table, const struct diff *dif
 	return head;
 }
 
-GPtrArray *diff_shown(const struct diff *diff, const struct table_style *style)
-{
-	GPtrArray *shown = g_ptr_array_new();
-
-	for (unsigned int i = 0; i < diff->ranked->len; i++)
-		if (table_shows(style, shown->len, diff_larger_share(diff, diff->ranked->pdata[i])))
-			g_ptr_array_add(shown, diff->ranked->pdata[i]);
-	return shown;
-}
-
 size_t diff_write(GString *out, const struct diff *diff, const struct gate *gate,
 		  const struct table_style *style)
 {
-	g_autoptr(GPtrArray) rows = diff_shown(diff, style);
-	struct diff_view view = { diff, style };
-	struct table_model table = { &view, rows, &(struct diff_row){ .verdict = VERDICT_NOISE },
-				     .text = describe_text, .data = describe_data };
+	g_autoptr(GPtrArray) rows = g_ptr_array_new();
+	struct table_model table = { style,
+				     diff,
+				     rows,
+				     &(struct diff_row){ .verdict = VERDICT_NOISE },
+				     .text = describe_text,
+				     .data = describe_data };
 
+	for (unsigned int i = 0; i < diff->ranked->len; i++)
+		if (table_shows(style, rows->len, diff_larger_share(diff, diff->ranked->pdata[i])))
+			g_ptr_array_add(rows, diff->ranked->pdata[i]);
 	if (style->format == TABLE_TEXT)
-		write_text(out, &table, &view);
+		write_text(out, &table, diff);
 	else if (style->format == TABLE_JSON)
 		table_json(out, &table, head_json(&table, diff, gate));
 	else

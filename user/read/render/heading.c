@@ -3,18 +3,16 @@
 #include <inttypes.h>
 
 #include "base/clock.h"
-#include "base/text.h"
 #include "read/analysis/summary.h"
 #include "read/query/query.h"
+#include "read/render/table.h"
 
 /* Appends ", from TIME to TIME" and ", 2 files left out", where those apply. */
 static void append_input(GString *out, const struct input_facts *input)
 {
 	unsigned int left_out = input ? input_left_out(input) : 0;
 
-	if (!input)
-		return;
-	if (input->has_range)
+	if (input && input->has_range)
 		g_string_append_printf(out, ", from %s to %s", time_text(input->range.since).text,
 				       time_text(input->range.until).text);
 	if (left_out)
@@ -68,60 +66,72 @@ static void append_rate(GString *out, const struct event_tally *event)
 		g_string_append_printf(out, " at 1 in %" PRIu64, event->most_period);
 }
 
-static void append_counts(GString *out, const struct events *events, const struct event_tally *event)
+static void append_counts(GString *out, const struct profile *profile, const struct event_tally *event,
+			  bool with_weight)
 {
 	uint64_t ticks = tally_cost(event->tally).ticks;
 	uint64_t all = ticks + tally_skipped(event->tally).ticks;
 	uint64_t weight = tally_cost(event->tally).weight;
 
+	g_string_append(out, ": ");
 	if (all != ticks)
 		g_string_append_printf(out, "%" PRIu64 " of ", ticks);
 	g_string_append_printf(out, "%" PRIu64 " %s%s", all, event_noun(event), plural(all));
 	if (event_scale(event) > 1)
 		g_string_append_printf(out, " (the counts times %.0f)", event_scale(event));
-	if (ticks && event_has(event, RUN_WEIGHTS) && (events->count > 1 || !event_is_even(event)))
+	if (ticks && event_has(event, RUN_WEIGHTS) && with_weight)
 		g_string_append_printf(out, " for %s%s%s", weight == ticks ? "" : "about ",
 				       event_amount(event, weight).text,
 				       event->is_time ? ""
 				       : weight == 1  ? " event"
 						      : " events");
 	if (event->is_clock)
-		append_busy(out, events->profile, event);
+		append_busy(out, profile, event);
 }
 
-void heading_append(GString *out, const struct events *events)
+static void append_runs(GString *out, const struct profile *profile)
 {
-	struct summary runs = summarize(events->profile, NULL);
+	struct summary runs = summarize(profile, NULL);
 
-	if (events->count == 1 && !event_has(events->each, RUN_TIMES)) {
-		g_string_append(out, "Folded stacks, with no time or rate: ");
-		append_counts(out, events, events->each);
-		append_input(out, events->each->input);
-		g_string_append(out, "\n\n");
-		return;
-	}
 	g_string_append_printf(out, "%.1f s", (double)runs.duration_ns / NS_PER_SECOND);
 	if (runs.runs > 1)
 		g_string_append_printf(out, " in %u runs", runs.runs);
 	g_string_append_printf(out, " on %s%u CPU%s", runs.cpus_differ ? "up to " : "", runs.most_cpus,
 			       plural(runs.most_cpus));
-	if (events->count > 1) {
-		append_input(out, events->each->input);
-		g_string_append_c(out, ':');
-	}
-	for (const struct event_tally *event = events->each; event < events->each + events->count; event++) {
-		g_autofree char *name = text_escaped(event->name);
+}
 
-		if (events->count > 1)
-			g_string_append_printf(out, "\n  %s", name);
+char *heading_line(const struct profile *profile, const struct event_tally *event)
+{
+	GString *out = g_string_new(NULL);
+
+	if (event_has(event, RUN_TIMES)) {
+		append_runs(out, profile);
 		append_rate(out, event);
-		if (events->count == 1)
-			g_string_append_printf(out, " (%s)", name);
-		g_string_append(out, ": ");
-		append_counts(out, events, event);
+		append_escaped(out, " (%s)", event->name);
+	} else {
+		g_string_append(out, "Folded stacks, with no time or rate");
 	}
-	if (events->count == 1)
-		append_input(out, events->each->input);
+	append_counts(out, profile, event, !event_is_even(event));
+	append_input(out, event->input);
+	return g_string_free(out, FALSE);
+}
+
+void heading_append(GString *out, const struct events *events)
+{
+	if (events->count == 1) {
+		g_autofree char *line = heading_line(events->profile, events->each);
+
+		g_string_append_printf(out, "%s\n\n", line);
+		return;
+	}
+	append_runs(out, events->profile);
+	append_input(out, events->each->input);
+	g_string_append_c(out, ':');
+	for (size_t i = 0; i < events->count; i++) {
+		append_escaped(g_string_append(out, "\n  "), "%s", events->each[i].name);
+		append_rate(out, &events->each[i]);
+		append_counts(out, events->profile, &events->each[i], true);
+	}
 	g_string_append(out, "\n\n");
 }
 

@@ -8,6 +8,9 @@
 /* The time, the CPUs and each event's count, what was chosen or left out, and then a blank line. */
 void heading_append(GString *out, const struct events *events);
 
+/* The same for one event, as one escaped line with no newline. The caller frees it. */
+char *heading_line(const struct profile *profile, const struct event_tally *event);
+
 /*
  * Adds "left_out" and "cut_off" to @object and, if a range was chosen, "since_ns" and "until_ns". It adds
  * nothing for samples that were not loaded from files or a store.

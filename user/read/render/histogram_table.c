@@ -7,12 +7,6 @@
 
 #define MAX_CELL_WIDTH 56
 
-struct histogram_view {
-	const struct histogram *histogram;
-	const struct table_style *style;
-	struct histogram_row *rest; /* the sum of the rows that are not shown */
-};
-
 /* The file with one folder, which is mostly enough to tell it from others of its name. */
 static const char *short_path(const char *path)
 {
@@ -22,47 +16,45 @@ static const char *short_path(const char *path)
 	return before ? before + 1 : path;
 }
 
-static void put_words(struct table_line *line, const struct histogram_view *view, const char *title,
-		      const char *text)
+static void put_words(struct table_line *line, const char *title, const char *text)
 {
 	struct table_column column = { .title = title,
 				       .alignment = ALIGN_LEFT,
 				       .width = strlen(title),
 				       .grows_to = MAX_CELL_WIDTH,
 				       .spare = 2,
-				       .longest = view->style->naming.full_names ? 0 : MAX_CELL_WIDTH };
+				       .longest = line->style->naming.full_names ? 0 : MAX_CELL_WIDTH };
 
 	table_put(line, &column, TEXT_CELL(text));
 }
 
 static void describe_text(struct table_line *line, const void *source, const void *item)
 {
-	const struct histogram_view *view = source;
-	const struct histogram_key_info *key = view->histogram->key;
+	const struct histogram *histogram = source;
+	const struct histogram_key_info *key = histogram->key;
 	const struct histogram_row *row = item;
 	const char *code = key->source == OF_OPCODES ? "opcode" : "code";
 	const char *sampled = key->source == OF_OPCODES ? "mnemonic" : "name";
 
-	put_self_costs(line, view->histogram->code->events, row->self, view->histogram->code->totals);
+	put_self_costs(line, histogram->code->events, row->self, histogram->code->totals);
 	if (key->source == OF_LINES) {
-		put_words(line, view, "line",
-			  view->style->naming.full_names ? row->name : short_path(row->name));
-		put_words(line, view, "function", row->function);
-		put_words(line, view, "library", row->library);
+		put_words(line, "line", line->style->naming.full_names ? row->name : short_path(row->name));
+		put_words(line, "function", row->function);
+		put_words(line, "library", row->library);
 		return;
 	}
 	if (key->is_of_pairs) {
-		put_words(line, view, code, row->previous_opcode);
-		put_words(line, view, "before", row->previous_mnemonic);
+		put_words(line, code, row->previous_opcode);
+		put_words(line, "before", row->previous_mnemonic);
 	}
-	put_words(line, view, code, row->opcode);
-	put_words(line, view, key->is_of_pairs ? "sampled" : sampled,
+	put_words(line, code, row->opcode);
+	put_words(line, key->is_of_pairs ? "sampled" : sampled,
 		  row->mnemonic && *row->mnemonic ? row->mnemonic : row->name);
 }
 
 static void describe_data(struct table_line *line, const void *source, const void *item)
 {
-	const struct histogram *histogram = ((const struct histogram_view *)source)->histogram;
+	const struct histogram *histogram = source;
 	const struct histogram_row *row = item;
 
 	table_field(line, "name", TEXT_CELL(row->name));
@@ -85,35 +77,35 @@ static void describe_data(struct table_line *line, const void *source, const voi
 	}
 }
 
-static json_t *head_json(const struct histogram_view *view, size_t shown)
+static json_t *head_json(const struct histogram *histogram, size_t shown, const struct cost *rest)
 {
-	const struct histogram *histogram = view->histogram;
 	struct table_line head = table_json_line(json_object());
 
 	table_field(&head, "by", TEXT_CELL(histogram->key->name));
 	table_field(&head, "event", TEXT_CELL(histogram->code->events->each->name));
 	table_field(&head, "total_ticks", COUNT_CELL(histogram->code->totals->ticks));
 	table_field(&head, "omitted_rows", COUNT_CELL(histogram->rows->len - shown));
-	table_field(&head, "omitted_ticks", COUNT_CELL(view->rest->self->ticks));
+	table_field(&head, "omitted_ticks", COUNT_CELL(rest->ticks));
 	input_add_json(head.object, histogram->code->events->each->input);
 	return head.object;
 }
 
-static void write_text(GString *out, struct table_model *table, const struct histogram_view *view)
+static void write_text(GString *out, struct table_model *table, const struct histogram *histogram,
+		       const struct cost *rest)
 {
-	const struct hot_code *code = view->histogram->code;
-	g_autofree char *key = g_strdelimit(g_strdup(view->histogram->key->name), "-", ' ');
-	size_t shown = table->rows->len, all = view->histogram->rows->len;
-	struct table_line rest = table_text_line(out);
+	const struct hot_code *code = histogram->code;
+	g_autofree char *key = g_strdelimit(g_strdup(histogram->key->name), "-", ' ');
+	size_t shown = table->rows->len, all = histogram->rows->len;
+	struct table_line more = table_text_line(out);
 	struct cost sum = { 0 };
 
-	table_caption(out, view->style, "%s per %s:", code->events->each->is_clock ? "Ticks" : "Samples",
+	table_caption(out, table->style, "%s per %s:", code->events->each->is_clock ? "Ticks" : "Samples",
 		      key);
 	table->trims_spaces = true;
 	table_text(out, table);
 	if (shown < all) {
-		put_self_costs(&rest, code->events, view->rest->self, code->totals);
-		table_printf(&rest, WORDS_COLUMN(NULL, 0), "(%zu more)", all - shown);
+		put_self_costs(&more, code->events, rest, code->totals);
+		table_printf(&more, WORDS_COLUMN(NULL, 0), "(%zu more)", all - shown);
 		g_string_append_c(out, '\n');
 	}
 	for (size_t i = 0; i < shown; i++)
@@ -121,17 +113,19 @@ static void write_text(GString *out, struct table_model *table, const struct his
 	g_string_append_printf(out, "Shown: %zu of %zu row%s, with %" PRIu64 " %s%s (%.1f%%); cutoff %g%%\n",
 			       shown, all, plural(all), sum.ticks, event_noun(code->events->each),
 			       plural(sum.ticks), percent(sum.weight, code->totals->weight),
-			       view->style->cutoff);
+			       table->style->cutoff);
 }
 
 size_t histogram_write(GString *out, const struct histogram *histogram, const struct table_style *style)
 {
 	const struct hot_code *code = histogram->code;
 	g_autoptr(GPtrArray) rows = g_ptr_array_new();
+	/* The sum of the rows that are not shown. */
 	g_autofree struct histogram_row *rest =
 		g_malloc0(sizeof(*rest) + code->events->count * sizeof(struct cost));
-	struct histogram_view view = { histogram, style, rest };
-	struct table_model table = { &view, rows, rest, .text = describe_text, .data = describe_data };
+	struct table_model table = {
+		style, histogram, rows, rest, .text = describe_text, .data = describe_data
+	};
 
 	rest->name = "";
 	for (size_t at = 0; at < histogram->rows->len; at++) {
@@ -144,9 +138,9 @@ size_t histogram_write(GString *out, const struct histogram *histogram, const st
 				cost_add(&rest->self[i], row->self[i]);
 	}
 	if (style->format == TABLE_TEXT)
-		write_text(out, &table, &view);
+		write_text(out, &table, histogram, rest->self);
 	else if (style->format == TABLE_JSON)
-		table_json(out, &table, head_json(&view, rows->len));
+		table_json(out, &table, head_json(histogram, rows->len, rest->self));
 	else
 		table_csv(out, &table);
 	return rows->len;

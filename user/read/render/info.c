@@ -4,7 +4,6 @@
 
 #include "base/clock.h"
 #include "base/hash.h"
-#include "base/text.h"
 #include "profile/labels.h"
 #include "read/analysis/ranking.h"
 #include "read/analysis/summary.h"
@@ -12,7 +11,7 @@
 #include "read/render/heading.h"
 #include "read/render/views.h"
 
-#define FACT_NAME_WIDTH 22
+#define LABEL_WIDTH 22
 
 struct term {
 	const char *key;
@@ -120,23 +119,17 @@ static char *start_time(const struct summary *summary, GDateTime *(*in_zone)(gin
 	return summary->runs ? g_date_time_format_iso8601(time) : g_strdup("");
 }
 
-static char *note_text(const struct profile *profile, profile_id id)
-{
-	const struct profile_note *note = profile_note(profile, id);
-	g_autofree char *label = process_label(profile, note->process, 1);
-	const char *text = profile_string(profile, note->text);
-
-	return note->process ? g_strconcat(label, ": ", text, NULL) : g_strdup(text);
-}
-
 /* Every window of an agent may repeat a note. */
 static GPtrArray *distinct_notes(const struct profile *profile)
 {
-	g_autoptr(GHashTable) seen = g_hash_table_new(g_str_hash, g_str_equal);
+	g_autoptr(GHashTable) seen = g_hash_table_new(hash_text, g_str_equal);
 	GPtrArray *notes = g_ptr_array_new_with_free_func(g_free);
 
 	for (profile_id id = 1; id < profile_note_end(profile); id++) {
-		g_autofree char *note = note_text(profile, id);
+		const struct profile_note *row = profile_note(profile, id);
+		g_autofree char *label = process_label(profile, row->process, 1);
+		const char *text = profile_string(profile, row->text);
+		g_autofree char *note = row->process ? g_strconcat(label, ": ", text, NULL) : g_strdup(text);
 
 		if (!g_hash_table_contains(seen, note)) {
 			g_hash_table_add(seen, note);
@@ -148,7 +141,7 @@ static GPtrArray *distinct_notes(const struct profile *profile)
 
 static void append_share(GString *out, const char *label, uint64_t part, uint64_t whole, const char *of)
 {
-	table_fact(out, FACT_NAME_WIDTH, label, "%" PRIu64 " (%.1f%% of %s)", part, percent(part, whole), of);
+	table_fact(out, LABEL_WIDTH, label, "%" PRIu64 " (%.1f%% of %s)", part, percent(part, whole), of);
 }
 
 static void append_runs(GString *out, const struct profile *profile, const struct summary *summary)
@@ -160,22 +153,22 @@ static void append_runs(GString *out, const struct profile *profile, const struc
 	for (size_t i = 0; i < G_N_ELEMENTS(run_strings); i++) {
 		g_autofree char *value = run_string(profile, run_strings[i].offset);
 
-		table_fact(out, FACT_NAME_WIDTH, run_strings[i].key, "%s", value);
+		table_fact(out, LABEL_WIDTH, run_strings[i].key, "%s", value);
 	}
 	for (unsigned int i = 0; i < labels->len; i++)
-		table_fact(out, FACT_NAME_WIDTH, "label", "%s", (const char *)labels->pdata[i]);
+		table_fact(out, LABEL_WIDTH, "label", "%s", (const char *)labels->pdata[i]);
 	if (summary->runs != 1)
-		table_fact(out, FACT_NAME_WIDTH, "runs", "%u", summary->runs);
-	table_fact(out, FACT_NAME_WIDTH, "start", "%s", start);
-	table_fact(out, FACT_NAME_WIDTH, "duration", "%.3f s", (double)summary->duration_ns / NS_PER_SECOND);
-	table_fact(out, FACT_NAME_WIDTH, "CPUs", "%s%u", summary->cpus_differ ? "up to " : "",
+		table_fact(out, LABEL_WIDTH, "runs", "%u", summary->runs);
+	table_fact(out, LABEL_WIDTH, "start", "%s", start);
+	table_fact(out, LABEL_WIDTH, "duration", "%.3f s", (double)summary->duration_ns / NS_PER_SECOND);
+	table_fact(out, LABEL_WIDTH, "CPUs", "%s%u", summary->cpus_differ ? "up to " : "",
 		   summary->most_cpus);
-	table_fact(out, FACT_NAME_WIDTH, "event", "%s", event->name);
+	table_fact(out, LABEL_WIDTH, "event", "%s", event->name);
 	if (event->most_hz)
-		table_fact(out, FACT_NAME_WIDTH, "rate", "%s%u Hz",
+		table_fact(out, LABEL_WIDTH, "rate", "%s%u Hz",
 			   event->least_hz != event->most_hz ? "up to " : "", event->most_hz);
 	else
-		table_fact(out, FACT_NAME_WIDTH, "period", "%s%" PRIu64 " %s",
+		table_fact(out, LABEL_WIDTH, "period", "%s%" PRIu64 " %s",
 			   event->least_period != event->most_period ? "up to " : "", event->most_period,
 			   event->unit);
 }
@@ -183,19 +176,19 @@ static void append_runs(GString *out, const struct profile *profile, const struc
 static void append_input(GString *out, const struct input_facts *input)
 {
 	if (input->has_range)
-		table_fact(out, FACT_NAME_WIDTH, "chosen", "%s to %s", time_text(input->range.since).text,
+		table_fact(out, LABEL_WIDTH, "chosen", "%s to %s", time_text(input->range.since).text,
 			   time_text(input->range.until).text);
 	for (unsigned int i = 0; i < input->skipped->len; i++)
-		table_fact(out, FACT_NAME_WIDTH, "left out", "%s",
+		table_fact(out, LABEL_WIDTH, "left out", "%s",
 			   g_array_index(input->skipped, struct skipped_file, i).reason);
 }
 
 static void append_ticks(GString *out, const struct summary *summary)
 {
 	g_string_append(out, "\nTicks:\n");
-	table_fact(out, FACT_NAME_WIDTH, "ticks", "%" PRIu64, summary->ticks);
+	table_fact(out, LABEL_WIDTH, "ticks", "%" PRIu64, summary->ticks);
 	if (summary->skipped)
-		table_fact(out, FACT_NAME_WIDTH, "filtered out", "%" PRIu64, summary->skipped);
+		table_fact(out, LABEL_WIDTH, "filtered out", "%" PRIu64, summary->skipped);
 	append_share(out, "named", summary->ticks - summary->unnamed, summary->ticks, "ticks");
 	append_share(out, "whole stacks", summary->by_stop[STOP_ROOT], summary->ticks, "ticks");
 	append_share(out, "in user mode", summary->user_mode, summary->ticks, "ticks");
@@ -214,22 +207,19 @@ static void append_ticks(GString *out, const struct summary *summary)
 static void append_imported(GString *out, const struct summary *summary, const struct recording_facts *facts)
 {
 	g_string_append(out, "Folded stacks, with no time, rate, CPUs or PIDs:\n");
-	table_fact(out, FACT_NAME_WIDTH, "size", "%" PRIu64 " bytes", facts->file_bytes);
-	table_fact(out, FACT_NAME_WIDTH, "samples", "%" PRIu64, summary->ticks);
+	table_fact(out, LABEL_WIDTH, "size", "%" PRIu64 " bytes", facts->file_bytes);
+	table_fact(out, LABEL_WIDTH, "samples", "%" PRIu64, summary->ticks);
 	if (summary->skipped)
-		table_fact(out, FACT_NAME_WIDTH, "filtered out", "%" PRIu64, summary->skipped);
+		table_fact(out, LABEL_WIDTH, "filtered out", "%" PRIu64, summary->skipped);
 	append_share(out, "named", summary->ticks - summary->unnamed, summary->ticks, "samples");
 	append_share(out, "marked as truncated", summary->ticks - summary->by_stop[STOP_ROOT], summary->ticks,
 		     "samples");
 }
 
 /* Folded stacks have no encoding to account for. */
-static struct recording_facts encoded_part(const struct recording_facts *facts)
+static uint64_t encoded_bytes(const struct recording_facts *facts)
 {
-	struct recording_facts part = *facts;
-
-	part.file_bytes -= part.imported_bytes;
-	return part;
+	return facts->file_bytes - facts->imported_bytes;
 }
 
 static const struct {
@@ -245,18 +235,7 @@ static const char *kind_name(size_t kind)
 
 static uint64_t cut_bytes(const struct recording_facts *facts)
 {
-	return facts->file_bytes - facts->encoding.header_bytes - facts->encoding.stored_bytes;
-}
-
-static uint64_t fixed_bytes(const struct encoding *encoding, size_t width)
-{
-	return encoding->varints[width].count * varint_widths[width].fixed_bytes;
-}
-
-/* Negative where the coding costs more than it saves. */
-static int64_t saving(uint64_t before, uint64_t after)
-{
-	return (int64_t)(before - after);
+	return encoded_bytes(facts) - facts->encoding.header_bytes - facts->encoding.stored_bytes;
 }
 
 static void append_part(GString *out, const char *label, uint64_t bytes, uint64_t whole)
@@ -264,25 +243,27 @@ static void append_part(GString *out, const char *label, uint64_t bytes, uint64_
 	g_string_append_printf(out, "  %-22s %10" PRIu64 " %6.1f%%", label, bytes, percent(bytes, whole));
 }
 
+/* Accounts for every byte of the files. @ticks are those of all events, before any filter. */
 static void append_file(GString *out, const struct recording_facts *facts, uint64_t ticks)
 {
 	const struct encoding *encoding = &facts->encoding;
-	int64_t saved = saving(encoding->unpacked_bytes, encoding->stored_bytes);
+	uint64_t size = encoded_bytes(facts);
+	int64_t saved = encoding->unpacked_bytes - encoding->stored_bytes; /* zstd can also add bytes */
 
 	g_string_append_printf(out, "\n%-24s %10s %7s\n", "File:", "bytes", "%");
-	append_part(out, "headers", encoding->header_bytes, facts->file_bytes);
+	append_part(out, "headers", encoding->header_bytes, size);
 	g_string_append_printf(out, "  with %" PRIu64 " chunk%s\n", encoding->chunks,
 			       plural(encoding->chunks));
-	append_part(out, "records, compressed", encoding->stored_bytes, facts->file_bytes);
+	append_part(out, "records, compressed", encoding->stored_bytes, size);
 	g_string_append_printf(out, "  zstd saves %" PRId64 " (%.1f%%)\n", saved,
 			       percent(saved, encoding->unpacked_bytes));
 	if (cut_bytes(facts)) {
-		append_part(out, "a chunk, cut off", cut_bytes(facts), facts->file_bytes);
+		append_part(out, "a chunk, cut off", cut_bytes(facts), size);
 		g_string_append_c(out, '\n');
 	}
-	append_part(out, "all", facts->file_bytes, facts->file_bytes);
+	append_part(out, "all", size, size);
 	if (ticks)
-		g_string_append_printf(out, "  %.2f bytes a tick", (double)facts->file_bytes / ticks);
+		g_string_append_printf(out, "  %.2f bytes a tick", (double)size / ticks);
 	g_string_append_c(out, '\n');
 }
 
@@ -305,22 +286,14 @@ static void append_varints(GString *out, const struct encoding *encoding)
 			       "fixed width", "saving");
 	for (size_t width = 0; width < VARINT_WIDTHS; width++) {
 		const struct varint_use *use = &encoding->varints[width];
-		uint64_t fixed = fixed_bytes(encoding, width);
+		uint64_t fixed = use->count * varint_widths[width].fixed_bytes;
+		int64_t saved = fixed - use->bytes;
 
 		g_string_append_printf(
 			out, "  %-22s %10" PRIu64 " %10" PRIu64 " %12" PRIu64 "  %" PRId64 " (%.1f%%)\n",
-			varint_widths[width].words, use->count, use->bytes, fixed, saving(fixed, use->bytes),
-			percent(saving(fixed, use->bytes), fixed));
+			varint_widths[width].words, use->count, use->bytes, fixed, saved,
+			percent(saved, fixed));
 	}
-}
-
-/* Accounts for every byte of the files. @ticks are all those in them, of every event and before any filter.
- */
-static void append_encoding(GString *out, const struct recording_facts *facts, uint64_t ticks)
-{
-	append_file(out, facts, ticks);
-	append_records(out, &facts->encoding);
-	append_varints(out, &facts->encoding);
 }
 
 static json_t *records_json(const struct encoding *encoding)
@@ -329,11 +302,13 @@ static json_t *records_json(const struct encoding *encoding)
 
 	for (size_t kind = 0; kind < RECORD_KIND_COUNT; kind++) {
 		const struct record_use *use = &encoding->kinds[kind];
+		struct table_line line = table_json_line(json_object());
 
-		json_object_set_new(records, kind_name(kind),
-				    json_pack("{so so so so}", "records", count_json(use->records), "rows",
-					      count_json(use->rows), "bytes", count_json(use->bytes),
-					      "percent", percent_json(use->bytes, encoding->unpacked_bytes)));
+		table_field(&line, "records", COUNT_CELL(use->records));
+		table_field(&line, "rows", COUNT_CELL(use->rows));
+		table_field(&line, "bytes", COUNT_CELL(use->bytes));
+		table_field(&line, "percent", PERCENT_CELL(use->bytes, encoding->unpacked_bytes));
+		json_object_set_new(records, kind_name(kind), line.object);
 	}
 	return records;
 }
@@ -341,23 +316,23 @@ static json_t *records_json(const struct encoding *encoding)
 static json_t *encoding_json(const struct recording_facts *facts, uint64_t ticks)
 {
 	const struct encoding *encoding = &facts->encoding;
-	json_t *object = json_pack(
-		"{so so so so so sI so so}", "chunks", count_json(encoding->chunks), "header_bytes",
-		count_json(encoding->header_bytes), "compressed_bytes", count_json(encoding->stored_bytes),
-		"cut_bytes", count_json(cut_bytes(facts)), "unpacked_bytes",
-		count_json(encoding->unpacked_bytes), "zstd_saved_bytes",
-		(json_int_t)saving(encoding->unpacked_bytes, encoding->stored_bytes), "bytes_per_tick",
-		ticks ? json_real(round(100.0 * facts->file_bytes / ticks) / 100) : json_null(), "records",
-		records_json(encoding));
+	json_t *object =
+		json_pack("{so so so so so sI so so}", "chunks", count_json(encoding->chunks), "header_bytes",
+			  count_json(encoding->header_bytes), "compressed_bytes",
+			  count_json(encoding->stored_bytes), "cut_bytes", count_json(cut_bytes(facts)),
+			  "unpacked_bytes", count_json(encoding->unpacked_bytes), "zstd_saved_bytes",
+			  (json_int_t)(encoding->unpacked_bytes - encoding->stored_bytes), "bytes_per_tick",
+			  ticks ? json_real(round(100.0 * encoded_bytes(facts) / ticks) / 100) : json_null(),
+			  "records", records_json(encoding));
 
 	for (size_t width = 0; width < VARINT_WIDTHS; width++) {
 		const struct varint_use *use = &encoding->varints[width];
-		uint64_t fixed = fixed_bytes(encoding, width);
+		uint64_t fixed = use->count * varint_widths[width].fixed_bytes;
 
 		json_object_set_new(object, varint_widths[width].key,
 				    json_pack("{so so so sI}", "count", count_json(use->count), "bytes",
 					      count_json(use->bytes), "fixed_width_bytes", count_json(fixed),
-					      "saved_bytes", (json_int_t)saving(fixed, use->bytes)));
+					      "saved_bytes", (json_int_t)(fixed - use->bytes)));
 	}
 	return object;
 }
@@ -367,7 +342,6 @@ void info_text(GString *out, const struct profile *profile, const struct tally *
 {
 	const struct recording_facts *facts = &input->files;
 	struct summary summary = summarize(profile, tally);
-	struct recording_facts encoded = encoded_part(facts);
 
 	if (!event_has(&summary.event, RUN_COUNTERS)) {
 		append_imported(out, &summary, facts);
@@ -375,28 +349,28 @@ void info_text(GString *out, const struct profile *profile, const struct tally *
 		return;
 	}
 	g_string_append(out, "Recording:\n");
-	table_fact(out, FACT_NAME_WIDTH, "format", "version %u.%u", facts->major, facts->minor);
-	table_fact(out, FACT_NAME_WIDTH, "size", "%" PRIu64 " bytes", facts->file_bytes);
-	table_fact(out, FACT_NAME_WIDTH, "complete", "%s",
-		   facts->complete ? "yes" : "no: it has no end marker");
+	table_fact(out, LABEL_WIDTH, "format", "version %u.%u", facts->major, facts->minor);
+	table_fact(out, LABEL_WIDTH, "size", "%" PRIu64 " bytes", facts->file_bytes);
+	table_fact(out, LABEL_WIDTH, "complete", "%s", facts->complete ? "yes" : "no: it has no end marker");
 	if (facts->unknown_records)
-		table_fact(out, FACT_NAME_WIDTH, "unknown records", "%" PRIu64 ", skipped",
+		table_fact(out, LABEL_WIDTH, "unknown records", "%" PRIu64 ", skipped",
 			   facts->unknown_records);
 	append_runs(out, profile, &summary);
 	append_input(out, input);
 	append_ticks(out, &summary);
 	g_string_append(out, "\nCounters:\n");
 	for (size_t i = 0; i < COUNTER_COUNT; i++)
-		table_fact(out, FACT_NAME_WIDTH, counter_terms[i].words, "%" PRIu64, summary.counters[i]);
-	append_encoding(out, &encoded, input->ticks);
+		table_fact(out, LABEL_WIDTH, counter_terms[i].words, "%" PRIu64, summary.counters[i]);
+	append_file(out, facts, input->ticks);
+	append_records(out, &facts->encoding);
+	append_varints(out, &facts->encoding);
 
 	g_autoptr(GPtrArray) notes = distinct_notes(profile);
 
-	for (size_t i = 0; i < notes->len; i++) {
-		g_autofree char *escaped = text_escaped(notes->pdata[i]);
-
-		g_string_append_printf(out, "%s  %s\n", i == 0 ? "\nNotes:\n" : "", escaped);
-	}
+	for (size_t i = 0; i < notes->len; i++)
+		append_escaped(g_string_append(out, i ? "\n  " : "\nNotes:\n  "), "%s",
+			       (char *)notes->pdata[i]);
+	g_string_append(out, notes->len ? "\n" : "");
 }
 
 static json_t *counts_json(const struct term *terms, const uint64_t *counts, size_t count)
@@ -408,18 +382,10 @@ static json_t *counts_json(const struct term *terms, const uint64_t *counts, siz
 	return object;
 }
 
-/* A figure that folded stacks do not have. */
-static json_t *if_recorded(const struct summary *summary, json_t *value)
+/* Unless @is_recorded, the input is folded stacks, which lack most of the figures. */
+static json_t *figures_json(const struct summary *summary, const struct recording_facts *facts,
+			    bool is_recorded)
 {
-	if (event_has(&summary->event, RUN_COUNTERS))
-		return value;
-	json_decref(value);
-	return json_null();
-}
-
-static json_t *figures_json(const struct summary *summary, const struct recording_facts *facts)
-{
-	bool is_recorded = event_has(&summary->event, RUN_COUNTERS);
 	const struct {
 		const char *key;
 		uint64_t count;
@@ -458,12 +424,12 @@ void info_json(GString *out, const struct profile *profile, const struct tally *
 {
 	const struct recording_facts *facts = &input->files;
 	struct summary summary = summarize(profile, tally);
-	g_autoptr(json_t) object = figures_json(&summary, facts);
+	bool is_recorded = event_has(&summary.event, RUN_COUNTERS);
+	g_autoptr(json_t) object = figures_json(&summary, facts, is_recorded);
 	g_autofree char *start = start_time(&summary, g_date_time_new_from_unix_utc);
-	struct recording_facts encoded = encoded_part(facts);
 	g_autoptr(GPtrArray) texts = distinct_notes(profile);
 
-	json_object_set_new(object, "start", if_recorded(&summary, text_json(start)));
+	json_object_set_new(object, "start", is_recorded ? text_json(start) : json_null());
 	json_object_set_new(object, "complete", json_boolean(facts->complete));
 	json_object_set_new(object, "event", text_json(summary.event.name));
 	for (size_t i = 0; i < G_N_ELEMENTS(run_strings); i++) {
@@ -472,14 +438,14 @@ void info_json(GString *out, const struct profile *profile, const struct tally *
 		json_object_set_new(object, run_strings[i].key, text_json(value));
 	}
 	json_object_set_new(object, "labels", labels_json(profile));
-	json_object_set_new(
-		object, "stop_reasons",
-		if_recorded(&summary, counts_json(stop_terms, summary.by_stop, G_N_ELEMENTS(stop_terms))));
-	json_object_set_new(
-		object, "counters",
-		if_recorded(&summary, counts_json(counter_terms, summary.counters, COUNTER_COUNT)));
+	json_object_set_new(object, "stop_reasons",
+			    is_recorded ? counts_json(stop_terms, summary.by_stop, STOP_REASON_COUNT + 1)
+					: json_null());
+	json_object_set_new(object, "counters",
+			    is_recorded ? counts_json(counter_terms, summary.counters, COUNTER_COUNT)
+					: json_null());
 	json_object_set_new(object, "encoding",
-			    encoded.file_bytes ? encoding_json(&encoded, input->ticks) : json_null());
+			    encoded_bytes(facts) ? encoding_json(facts, input->ticks) : json_null());
 	json_object_set_new(object, "notes", texts_json(texts));
 	input_add_json(object, input);
 	text_append_json(out, object, JSON_INDENT(2));

@@ -18,16 +18,13 @@ struct measures {
 	uint64_t sampled_bytes;
 };
 
-static const struct profile_function *row_of(const struct annotation *annotation)
+/* Also sets *@signature, to NULL or to a string that the caller frees. */
+static struct measures measure(const struct annotation *annotation, char **signature)
 {
-	return profile_function(annotation->code->profile, annotation->function->function);
-}
-
-static struct measures measure(const struct annotation *annotation)
-{
+	const struct profile *profile = annotation->code->profile;
+	const struct profile_function *row = profile_function(profile, annotation->function->function);
 	const struct annotated_body *body = annotation->bodies->pdata[0];
-	struct measures measures = { .has_code = body->bytes,
-				     .bytes = body->bytes ?: row_of(annotation)->size };
+	struct measures measures = { .has_code = body->bytes, .bytes = body->bytes ?: row->size };
 
 	for (size_t i = 0; i < body->instructions->len; i++) {
 		const struct annotated_instruction *instruction = body_instruction(body, i);
@@ -37,20 +34,14 @@ static struct measures measure(const struct annotation *annotation)
 		measures.operands += instruction->operands;
 		measures.sampled_bytes += instruction->has_ticks ? instruction->size : 0;
 	}
+	*signature = row->linkage_name ? demangle_fully(profile_string(profile, row->linkage_name)) : NULL;
 	return measures;
-}
-
-static char *find_signature(const struct annotation *annotation)
-{
-	profile_id linkage_name = row_of(annotation)->linkage_name;
-
-	return linkage_name ? demangle_fully(profile_string(annotation->code->profile, linkage_name)) : NULL;
 }
 
 void inspection_text(GString *out, const struct annotation *annotation, bool colour)
 {
-	struct measures measures = measure(annotation);
-	g_autofree char *signature = find_signature(annotation);
+	g_autofree char *signature = NULL;
+	struct measures measures = measure(annotation, &signature);
 
 	listing_header(out, annotation, colour);
 	table_fact(out, MEASURE_NAME_WIDTH, "kind", "%s%s%s", code_kind_name(annotation->function->kind),
@@ -75,8 +66,8 @@ void inspection_text(GString *out, const struct annotation *annotation, bool col
 
 void inspection_json(GString *out, const struct annotation *annotation)
 {
-	struct measures measures = measure(annotation);
-	g_autofree char *signature = find_signature(annotation);
+	g_autofree char *signature = NULL;
+	struct measures measures = measure(annotation, &signature);
 	g_autoptr(json_t) object = function_fields(annotation);
 	struct table_line line = table_json_line(object);
 	double average = measures.instructions ? (double)measures.bytes / (double)measures.instructions : 0;

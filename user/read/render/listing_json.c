@@ -41,7 +41,6 @@ static void set_source_line(json_t *object, const struct annotated_line *line)
 
 static void append_lines(GString *out, const struct annotation *annotation)
 {
-	g_string_append(out, ", \"lines\": [");
 	for (size_t i = 0; i < annotation->lines->len; i++) {
 		const struct annotated_line *line = annotation->lines->pdata[i];
 		g_autoptr(json_t) object = json_object();
@@ -52,7 +51,6 @@ static void append_lines(GString *out, const struct annotation *annotation)
 		json_object_set_new(object, "source", line->text ? text_json(line->text) : json_null());
 		text_append_json(g_string_append(out, i ? ",\n    " : "\n    "), object, 0);
 	}
-	g_string_append(out, "\n  ]");
 }
 
 static void append_body(GString *out, const struct annotation *annotation, size_t number)
@@ -84,8 +82,8 @@ void listing_json(GString *out, const struct annotation *annotation)
 
 	json_object_set_new(head, "start", count_json(start));
 	text_append_json(g_string_append_c(out, '{'), head, JSON_EMBED);
-	append_lines(out, annotation);
-	g_string_append(out, ", \"instructions\": [");
+	append_lines(g_string_append(out, ", \"lines\": ["), annotation);
+	g_string_append(out, "\n  ], \"instructions\": [");
 	for (size_t i = 0; i < annotation->bodies->len; i++)
 		append_body(out, annotation, i);
 	g_string_append(out, "\n  ]}");

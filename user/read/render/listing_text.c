@@ -1,6 +1,5 @@
 #include <inttypes.h>
 
-#include "base/text.h"
 #include "read/analysis/summary.h"
 #include "read/render/columns.h"
 #include "read/render/listing.h"
@@ -30,78 +29,60 @@ static void paint(const struct listing *listing, const char *code)
 		g_string_append(listing->out, code);
 }
 
-static void append_escaped(const struct listing *listing, const char *text, size_t width)
-{
-	g_autofree char *escaped = text_escaped(text);
-	g_autofree char *fitted =
-		text_shorten(escaped, listing->annotation->code->full_names ? SIZE_MAX : width);
-
-	g_string_append(listing->out, fitted);
-}
-
 /* Shares are of the function. All is blank if @costs is NULL. */
-static void put_costs(const struct listing *listing, struct table_line line, const struct cost *costs)
+static void append_costs(const struct listing *listing, const struct cost *costs)
 {
+	struct table_line line = table_text_line(listing->out);
+
 	put_self_costs(&line, listing->annotation->code->events, costs, listing->annotation->function->self);
 	table_put_raw(&line, "");
 }
 
-static void append_costs(const struct listing *listing, const struct cost *costs)
-{
-	put_costs(listing, table_text_line(listing->out), costs);
-}
-
 static void append_column_names(const struct listing *listing, const char *rest)
 {
+	struct table_line line = table_title_line(g_string_append_c(listing->out, '\n'));
+
 	paint(listing, COLOUR_BOLD);
-	put_costs(listing, table_title_line(listing->out), NULL);
-	g_string_append(listing->out, rest);
+	put_self_costs(&line, listing->annotation->code->events, NULL, listing->annotation->function->self);
+	table_put_raw(&line, rest);
 	paint(listing, COLOUR_PLAIN);
 	g_string_append_c(listing->out, '\n');
 }
 
 void listing_header(GString *out, const struct annotation *annotation, bool colour)
 {
-	const struct listing *listing =
-		&(struct listing){ .out = out, .annotation = annotation, .style.colour = colour };
 	const struct hot_function *function = annotation->function;
 	const struct hot_code *code = annotation->code;
 
-	paint(listing, COLOUR_BOLD);
-	append_escaped(listing, function->name, SIZE_MAX);
-	paint(listing, COLOUR_PLAIN);
-	g_string_append(listing->out, " in ");
-	append_escaped(listing, function->library_name, SIZE_MAX);
-	for (size_t i = 0; i < code->events->count; i++) {
-		g_string_append_printf(listing->out, "%c %" PRIu64 " %s%s, %.1f%% of ", i ? ';' : ':',
-				       function->self[i].ticks, event_noun(&code->events->each[i]),
-				       plural(function->self[i].ticks),
-				       percent(function->self[i].weight, code->totals[i].weight));
-		append_escaped(listing, code->events->each[i].name, SIZE_MAX);
-	}
-	g_string_append_c(listing->out, '\n');
-	for (size_t i = 0; i < annotation->notes->len; i++) {
-		g_string_append(listing->out, "  ");
-		append_escaped(listing, annotation->notes->pdata[i], SIZE_MAX);
-		g_string_append_c(listing->out, '\n');
-	}
+	append_escaped(g_string_append(out, colour ? COLOUR_BOLD : ""), "%s", function->name);
+	append_escaped(g_string_append(out, colour ? COLOUR_PLAIN : ""), " in %s", function->library_name);
+	for (size_t i = 0; i < code->events->count; i++)
+		append_escaped(out, "%c %" PRIu64 " %s%s, %.1f%% of %s", i ? ';' : ':',
+			       function->self[i].ticks, event_noun(&code->events->each[i]),
+			       plural(function->self[i].ticks),
+			       percent(function->self[i].weight, code->totals[i].weight),
+			       code->events->each[i].name);
+	for (size_t i = 0; i < annotation->notes->len; i++)
+		append_escaped(g_string_append(out, "\n  "), "%s", (const char *)annotation->notes->pdata[i]);
+	g_string_append_c(out, '\n');
 }
 
 static void append_line(const struct listing *listing, const struct annotated_line *line)
 {
-	const char *slash = strrchr(line->file, '/');
+	bool is_full = listing->annotation->code->full_names;
+	const char *slash = is_full ? NULL : strrchr(line->file, '/');
 
-	append_escaped(listing, slash && !listing->annotation->code->full_names ? slash + 1 : line->file,
-		       SIZE_MAX);
-	g_string_append_printf(listing->out, ":%u", line->number);
+	append_escaped(listing->out, "%s:%u", slash ? slash + 1 : line->file, line->number);
 	if (line->inlined) {
-		g_string_append(listing->out, " (");
-		append_escaped(listing, line->inlined, MAX_INLINED_WIDTH);
-		g_string_append_c(listing->out, ')');
+		g_autofree char *name = text_shorten(line->inlined, is_full ? SIZE_MAX : MAX_INLINED_WIDTH);
+
+		g_string_append_printf(listing->out, " (%s)", name);
 	}
 	if (line->text && *line->text) {
-		g_string_append(listing->out, "  ");
-		append_escaped(listing, line->text + strspn(line->text, " "), MAX_SOURCE_WIDTH);
+		g_autofree char *source = text_shorten(line->text + strspn(line->text, " "),
+						       is_full ? SIZE_MAX : MAX_SOURCE_WIDTH);
+
+		g_string_append_printf(listing->out, "  %s", source);
 	}
 }
 
@@ -122,10 +103,8 @@ static void append_hottest_lines(const struct listing *listing)
 
 		if (!has_ticks(listing->annotation->code->events, line->self))
 			break;
-		if (!i) {
-			g_string_append_c(listing->out, '\n');
+		if (!i)
 			append_column_names(listing, "hottest lines");
-		}
 		append_costs(listing, line->self);
 		append_line(listing, line);
 		g_string_append_c(listing->out, '\n');
@@ -140,9 +119,8 @@ static void append_instruction(const struct listing *listing, const struct annot
 
 	paint(listing, share >= HOT_PERCENT ? COLOUR_RED : share >= WARM_PERCENT ? COLOUR_GREEN : "");
 	append_costs(listing, instruction->self);
-	g_string_append_printf(listing->out, "%c %*s%s", instruction->is_jump_target ? '>' : ' ',
-			       offset_width, offset, *instruction->text ? "  " : "");
-	append_escaped(listing, instruction->text, SIZE_MAX);
+	append_escaped(listing->out, "%c %*s%s%s", instruction->is_jump_target ? '>' : ' ', offset_width,
+		       offset, *instruction->text ? "  " : "", instruction->text);
 	paint(listing, share >= WARM_PERCENT ? COLOUR_PLAIN : "");
 	g_string_append_c(listing->out, '\n');
 }
@@ -180,7 +158,6 @@ static void append_body_title(const struct listing *listing, size_t number)
 		g_string_append(title, "offset");
 	if (body->tier)
 		g_string_append_printf(title, " (%s)", tier_name(body->tier));
-	g_string_append_c(listing->out, '\n');
 	append_column_names(listing, title->str);
 }
 

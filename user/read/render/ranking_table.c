@@ -9,20 +9,12 @@
 
 struct ranking_view {
 	const struct ranking *ranking;
-	const struct table_style *style;
-	size_t shown;
 	struct ranking_row rest; /* the sum of the rows that are not shown. Its name is their number */
 };
 
 static bool has(const struct ranking *ranking, enum ranking_fact fact)
 {
 	return ranking->key->facts & fact;
-}
-
-/* Whether weights and further events add anything to the ticks. */
-static bool is_weighted(const struct events *events)
-{
-	return events->count > 1 || !event_is_even(events->each);
 }
 
 static struct cost whole_of(const struct ranking *ranking, size_t event)
@@ -45,9 +37,8 @@ static void put_amounts(struct table_line *line, const struct ranking *ranking, 
 		struct table_column column = { .title = event->name,
 					       .gap = 1,
 					       .width = MAX(MIN_AMOUNT_WIDTH, title_width + 1) };
-		struct amount amount = event_amount(event, row->costs[i].self.weight);
 
-		table_put(line, &column, TEXT_CELL(amount.text));
+		table_put(line, &column, TEXT_CELL(event_amount(event, row->costs[i].self.weight).text));
 		if (i)
 			table_put(line, &percent_column,
 				  PERCENT_CELL(row->costs[i].self.weight, whole_of(ranking, i).weight));
@@ -85,12 +76,12 @@ static void describe_text(struct table_line *line, const void *source, const voi
 	const struct ranking_row *row = item;
 	bool is_rest = row == &view->rest;
 	g_autofree char *label = is_rest ? NULL : ranking_label(ranking, row);
-	struct table_column names = symbol_column(view->style);
+	struct table_column names = symbol_column(line->style);
 
 	put_cost(line, "self", 0, &row->costs->self, whole_of(ranking, 0));
 	if (ranking->key->source == OF_FRAMES)
 		put_cost(line, "total", 1, is_rest ? NULL : &row->costs->total, whole_of(ranking, 0));
-	if (is_weighted(ranking->events))
+	if (events_are_weighted(ranking->events))
 		put_amounts(line, ranking, row);
 	names.title = ranking->key->name;
 	names.ignores_wider = true;
@@ -155,7 +146,7 @@ static void describe_data(struct table_line *line, const void *source, const voi
 		table_field(line, "named", COUNT_CELL(row->named));
 	}
 	put_facts(line, ranking, row);
-	if (is_weighted(events))
+	if (events_are_weighted(events))
 		put_weight_fields(line, row->costs->self, row->costs->total);
 	for (size_t i = 0; events->count > 1 && i < events->count; i++) {
 		line->event = events->each[i].name;
@@ -172,7 +163,7 @@ static void put_event_totals(struct table_line *line, const struct event_tally *
 	table_field(line, "total_weight", COUNT_CELL(tally_cost(event->tally).weight));
 }
 
-static json_t *head_json(const struct ranking_view *view)
+static json_t *head_json(const struct ranking_view *view, size_t shown)
 {
 	const struct ranking *ranking = view->ranking;
 	const struct events *events = ranking->events;
@@ -180,9 +171,9 @@ static json_t *head_json(const struct ranking_view *view)
 
 	table_field(&head, "by", TEXT_CELL(ranking->key->name));
 	table_field(&head, "total_ticks", COUNT_CELL(whole_of(ranking, 0).ticks));
-	table_field(&head, "omitted_rows", COUNT_CELL(ranking->count - view->shown));
+	table_field(&head, "omitted_rows", COUNT_CELL(ranking->count - shown));
 	table_field(&head, "omitted_ticks", COUNT_CELL(view->rest.costs->self.ticks));
-	if (is_weighted(events))
+	if (events_are_weighted(events))
 		put_event_totals(&head, events->each);
 	for (size_t i = 0; events->count > 1 && i < events->count; i++) {
 		head.event = events->each[i].name;
@@ -195,21 +186,21 @@ static json_t *head_json(const struct ranking_view *view)
 static void write_text(GString *out, struct table_model *table, struct ranking_view *view)
 {
 	const struct ranking *ranking = view->ranking;
-	double cutoff = view->style->cutoff;
+	double cutoff = table->style->cutoff;
 	g_autoptr(GString) more = g_string_new(NULL);
 
-	table_caption(out, view->style, "%s per %s:", ranking->events->each->is_clock ? "Ticks" : "Samples",
+	table_caption(out, table->style, "%s per %s:", ranking->events->each->is_clock ? "Ticks" : "Samples",
 		      ranking->key->name);
 	if (!ranking->count) {
 		g_string_append(out, "  (none)\n");
 		return;
 	}
-	table->has_no_titles = ranking->key->source != OF_FRAMES && !is_weighted(ranking->events);
+	table->has_no_titles = ranking->key->source != OF_FRAMES && !events_are_weighted(ranking->events);
 	table_text(out, table);
-	if (view->shown == ranking->count)
+	if (table->rows->len == ranking->count)
 		return;
-	g_string_printf(more, "(%zu more", ranking->count - view->shown);
-	if (self_percent(ranking, &ranking->rows[view->shown]) < cutoff)
+	g_string_printf(more, "(%zu more", ranking->count - table->rows->len);
+	if (self_percent(ranking, &ranking->rows[table->rows->len]) < cutoff)
 		g_string_append_printf(more, ", below the cutoff of %g%%", cutoff);
 	view->rest.name = g_string_append_c(more, ')')->str;
 	table_text_row(out, table, &view->rest);
@@ -219,8 +210,10 @@ size_t ranking_write(GString *out, const struct ranking *ranking, const struct t
 {
 	g_autoptr(GPtrArray) rows = g_ptr_array_new();
 	g_autofree struct row_cost *rest = g_new0(struct row_cost, ranking->events->count);
-	struct ranking_view view = { ranking, style, .rest = { .library_name = "", .costs = rest } };
-	struct table_model table = { &view, rows, &view.rest, .text = describe_text, .data = describe_data };
+	struct ranking_view view = { ranking, .rest = { .library_name = "", .costs = rest } };
+	struct table_model table = {
+		style, &view, rows, &view.rest, .text = describe_text, .data = describe_data
+	};
 
 	for (struct ranking_row *row = ranking->rows; row < ranking->rows + ranking->count; row++) {
 		if (table_shows(style, rows->len, self_percent(ranking, row)))
@@ -229,11 +222,10 @@ size_t ranking_write(GString *out, const struct ranking *ranking, const struct t
 			for (size_t i = 0; i < ranking->events->count; i++)
 				cost_add(&rest[i].self, row->costs[i].self);
 	}
-	view.shown = rows->len;
 	if (style->format == TABLE_TEXT)
 		write_text(out, &table, &view);
 	else if (style->format == TABLE_JSON)
-		table_json(out, &table, head_json(&view));
+		table_json(out, &table, head_json(&view, rows->len));
 	else
 		table_csv(out, &table);
 	return rows->len;

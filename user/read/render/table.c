@@ -18,10 +18,7 @@ static size_t fit(const char **text, size_t longest, char **copy)
 
 	if (is_plain(*text) && (!longest || length <= longest))
 		return length;
-
-	g_autofree char *escaped = text_escaped(*text);
-
-	*text = *copy = text_shorten(escaped, longest ?: SIZE_MAX);
+	*text = *copy = text_shorten(*text, longest ?: SIZE_MAX);
 	return text_width(*text);
 }
 
@@ -34,10 +31,11 @@ void table_put_raw(struct table_line *line, const char *raw)
 	g_string_append(line->out, raw);
 }
 
-static void put_aligned(struct table_line *line, const struct table_column *column, const char *text)
+static void put_aligned(struct table_line *line, const struct table_column *column, const char *text,
+			size_t longest)
 {
 	g_autofree char *copy = NULL;
-	size_t used = fit(&text, column->longest, &copy);
+	size_t used = fit(&text, longest, &copy);
 	size_t grown = column->grows_to ? *line->widths++ : 0;
 	size_t room = MAX(column->width, grown) + column->spare;
 	size_t unused = room - MIN(room, used);
@@ -65,16 +63,13 @@ static void put_text(struct table_line *line, const struct table_column *column,
 {
 	char number[NUMBER_SIZE];
 
-	put_aligned(line, column, cell_text(cell, number));
+	put_aligned(line, column, cell_text(cell, number), column->longest);
 }
 
 static void put_title(struct table_line *line, const struct table_column *column,
 		      G_GNUC_UNUSED struct table_cell cell)
 {
-	struct table_column whole = *column;
-
-	whole.longest = 0;
-	put_aligned(line, &whole, column->title ?: "");
+	put_aligned(line, column, column->title ?: "", 0);
 }
 
 static void measure(struct table_line *line, const struct table_column *column, struct table_cell cell)
@@ -105,6 +100,7 @@ struct table_line table_title_line(GString *out)
 
 static void write_text_line(struct table_line line, struct table_model *table, const void *row)
 {
+	line.style = table->style;
 	line.widths = table->widths;
 	table->text(&line, table->source, row);
 	while (table->trims_spaces && line.out->len && line.out->str[line.out->len - 1] == ' ')
@@ -125,8 +121,8 @@ void table_text_row(GString *out, struct table_model *table, const void *row)
 void table_text(GString *out, struct table_model *table)
 {
 	for (size_t i = 0; i < table->rows->len; i++)
-		table->text(&(struct table_line){ .put = measure, .widths = table->widths }, table->source,
-			    table->rows->pdata[i]);
+		table->text(&(struct table_line){ table->style, .put = measure, .widths = table->widths },
+			    table->source, table->rows->pdata[i]);
 	if (!table->has_no_titles)
 		table_text_titles(out, table);
 	for (size_t i = 0; i < table->rows->len; i++)
@@ -197,14 +193,11 @@ void table_json(GString *out, const struct table_model *table, json_t *head)
 /* Appends a quoted field that a spreadsheet will not take for a formula. */
 static void append_quoted(GString *out, const char *text)
 {
-	g_autofree char *copy = NULL;
-
-	fit(&text, 0, &copy);
-
+	g_autofree char *escaped = is_plain(text) ? NULL : text_escaped(text);
 	char first = text[strspn(text, " ")];
 
 	g_string_append(out, first && strchr("=+-@", first) ? "\"'" : "\"");
-	for (const char *at = text; *at; at++) {
+	for (const char *at = escaped ?: text; *at; at++) {
 		if (*at == '"')
 			g_string_append_c(out, '"');
 		g_string_append_c(out, *at);
@@ -247,46 +240,55 @@ void table_csv(GString *out, const struct table_model *table)
 	}
 }
 
-G_GNUC_PRINTF(3, 0)
-static void put_formatted(struct table_line *line, const struct table_column *column, const char *format,
-			  va_list arguments)
-{
-	if (line->put == measure && !column->grows_to)
-		return;
-
-	g_autofree char *text = g_strdup_vprintf(format, arguments);
-
-	table_put(line, column, TEXT_CELL(text));
-}
-
 void table_printf(struct table_line *line, const struct table_column *column, const char *format, ...)
 {
 	va_list arguments;
 
+	if (line->put == measure && !column->grows_to)
+		return;
 	va_start(arguments, format);
-	put_formatted(line, column, format, arguments);
+
+	g_autofree char *text = g_strdup_vprintf(format, arguments);
+
+	va_end(arguments);
+	table_put(line, column, TEXT_CELL(text));
+}
+
+G_GNUC_PRINTF(2, 0)
+static void append_formatted(GString *out, const char *format, va_list arguments)
+{
+	g_autofree char *text = g_strdup_vprintf(format, arguments);
+	g_autofree char *escaped = is_plain(text) ? NULL : text_escaped(text);
+
+	g_string_append(out, escaped ?: text);
+}
+
+void append_escaped(GString *out, const char *format, ...)
+{
+	va_list arguments;
+
+	va_start(arguments, format);
+	append_formatted(out, format, arguments);
 	va_end(arguments);
 }
 
 void table_caption(GString *out, const struct table_style *style, const char *format, ...)
 {
-	struct table_line line = table_text_line(g_string_append(out, style->colour ? COLOUR_BOLD : ""));
 	va_list arguments;
 
 	va_start(arguments, format);
-	put_formatted(&line, &(struct table_column){ 0 }, format, arguments);
+	append_formatted(g_string_append(out, style->colour ? COLOUR_BOLD : ""), format, arguments);
 	va_end(arguments);
 	g_string_append(out, style->colour ? COLOUR_PLAIN "\n" : "\n");
 }
 
 void table_fact(GString *out, size_t width, const char *label, const char *format, ...)
 {
-	struct table_line line = table_text_line(out);
 	va_list arguments;
 
 	g_string_append_printf(out, "  %-*s ", (int)width, label);
 	va_start(arguments, format);
-	put_formatted(&line, &(struct table_column){ 0 }, format, arguments);
+	append_formatted(out, format, arguments);
 	va_end(arguments);
 	g_string_append_c(out, '\n');
 }

@@ -8,8 +8,6 @@
  */
 #pragma once
 
-#include <stdbool.h>
-
 #include "base/text.h"
 #include "read/query/symbol_index.h"
 
@@ -84,8 +82,9 @@ struct table_cell {
 #define REAL_CELL(value) ((struct table_cell){ .type = CELL_REAL, .real = (value) })
 #define FLAG_CELL(value) ((struct table_cell){ .type = CELL_FLAG, .flag = (value) })
 
-/* The line that a writer is making. Only @event is for describers. */
+/* The line that a writer is making. Only @style and @event are for describers. */
 struct table_line {
+	const struct table_style *style; /* the table's, in a line of text */
 	/* While it is set, JSON nests cells under "events" and this name, and CSV says EVENT.KEY. */
 	const char *event;
 	void (*put)(struct table_line *line, const struct table_column *column, struct table_cell cell);
@@ -119,6 +118,7 @@ void table_put_raw(struct table_line *line, const char *raw);
 typedef void table_describer(struct table_line *line, const void *source, const void *row);
 
 struct table_model {
+	const struct table_style *style;
 	const void *source;    /* for the describers */
 	const GPtrArray *rows; /* those that are shown */
 	const void *any_row;   /* is described to get the titles and keys, since there may be no rows */
@@ -145,6 +145,9 @@ json_t *table_json_row(const struct table_model *table, const void *row);
 struct table_line table_text_line(GString *out);
 struct table_line table_title_line(GString *out);
 struct table_line table_json_line(json_t *object);
+
+/* Appends text that is escaped as a whole, so @format can hold no newline. */
+void append_escaped(GString *out, const char *format, ...) G_GNUC_PRINTF(2, 3);
 
 /* Appends a line that is escaped, and in bold if the style has colour. */
 void table_caption(GString *out, const struct table_style *style, const char *format, ...)

@@ -30,9 +30,6 @@ void info_json(GString *out, const struct profile *profile, const struct tally *
 size_t diff_write(GString *out, const struct diff *diff, const struct gate *gate,
 		  const struct table_style *style);
 
-/* The parts of a diff's text that its page has too. The heading is a line on each side, and a blank one. */
-void diff_heading(GString *out, const struct diff *diff);
-/* Such as "Change in CPU time a second". It is escaped, and to be freed. */
-char *diff_title(const struct diff *diff);
-/* The ranked rows that @style shows, to be freed. */
-GPtrArray *diff_shown(const struct diff *diff, const struct table_style *style);
+/* The parts of a diff's text that its page has too. The caller frees them. */
+char *diff_heading(const struct diff *diff); /* a line on each side, escaped */
+char *diff_title(const struct diff *diff);   /* such as "Change in CPU time a second", not yet escaped */

@@ -102,6 +102,17 @@ static void a_table_without_rows_keeps_its_titles_and_keys(G_GNUC_UNUSED void **
 	assert_table(TABLE_JSON, 0, (struct table_column){ 0 }, "{\"all\": 9, \"rows\": [\n]}\n");
 }
 
+static void text_outside_a_table_is_escaped_too(G_GNUC_UNUSED void **state)
+{
+	g_autoptr(GString) out = g_string_new(NULL);
+
+	table_caption(out, &(struct table_style){ .colour = true }, "Of %s:", "\033[2J");
+	table_fact(out, 5, "host", "%s", "a\nb");
+	append_escaped(out, "(%s)", "\xff\t");
+	assert_string_equal(out->str,
+			    COLOUR_BOLD "Of \\x1b[2J:" COLOUR_PLAIN "\n  host  a\\x0ab\n(\ufffd\\x09)");
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -110,6 +121,7 @@ int main(void)
 		cmocka_unit_test(csv_is_safe_for_a_spreadsheet),
 		cmocka_unit_test(json_nests_the_cells_of_an_event),
 		cmocka_unit_test(a_table_without_rows_keeps_its_titles_and_keys),
+		cmocka_unit_test(text_outside_a_table_is_escaped_too),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

@@ -1,19 +1,8 @@
 #include "read/export/html/diff_page.h"
 
-#include "base/text.h"
 #include "read/export/html/document.h"
 
 #define FIRST_FUNCTION_LABEL (TRUNCATED_LABEL + 1)
-
-static void add_labels(struct stack_tree *tree, const struct diff *diff)
-{
-	for (uint32_t number = 0; number < diff->rows->len; number++) {
-		struct matched function = diff_row(diff, number)->function;
-
-		stack_tree_add_label(tree, (struct frame_label){ function.name, function.library,
-								 frame_kind_of_code(function.kind) });
-	}
-}
 
 /* Returns the node at which @entry's stack ends. @labels is scratch space. */
 static uint32_t add_stack(struct stack_tree *tree, const struct diff *diff, enum diff_side side,
@@ -58,14 +47,13 @@ static json_t *row_data(const struct diff_row *row, uint32_t label)
 /* The graph's colours and the counts in the heading need the rows that the table leaves out, too. */
 static json_t *rows_data(const struct diff *diff, const struct table_style *style)
 {
-	g_autoptr(GPtrArray) shown = diff_shown(diff, style);
 	json_t *list = json_array();
 
 	for (unsigned int i = 0, listed = 0; i < diff->ranked->len; i++) {
 		const struct diff_row *row = diff->ranked->pdata[i];
 		json_t *data = row_data(row, FIRST_FUNCTION_LABEL + (row - diff_row(diff, 0)));
 
-		if (listed < shown->len && shown->pdata[listed] == row)
+		if (table_shows(style, listed, diff_larger_share(diff, row)))
 			listed++;
 		else
 			json_object_set_new(data, "unlisted", json_true());
@@ -87,23 +75,25 @@ void diff_page(GString *out, const struct diff *diff, const struct table_style *
 {
 	g_autoptr(StackTree) tree = stack_tree_create(NULL, diff->options.naming);
 	g_autoptr(GString) cells = g_string_new(",\"cells\":[");
-	g_autoptr(GString) heading = g_string_new(NULL);
-	g_autofree char *title = diff_title(diff);
+	g_autofree char *heading = diff_heading(diff), *title = diff_title(diff);
 	json_t *hints = escaped_list_json(diff->caveats);
 
-	add_labels(tree, diff);
+	for (uint32_t number = 0; number < diff->rows->len; number++) {
+		struct matched function = diff_row(diff, number)->function;
+
+		stack_tree_add_label(tree, (struct frame_label){ function.name, function.library,
+								 frame_kind_of_code(function.kind) });
+	}
 	for (int side = 0; side < DIFF_SIDES; side++)
 		append_cells(cells, tree, diff, side);
-	diff_heading(heading, diff);
 	if (style->warning)
 		json_array_insert_new(hints, 0, json_string(style->warning));
 
-	g_autoptr(json_t) fields =
-		json_pack("{ss so so ss sb s[oo] so so}", "kind", "diff", "heading",
-			  text_json(g_strchomp(heading->str)), "hints", hints, "basis",
-			  diff_basis_names[diff->options.basis], "withCallees", diff->options.with_callees,
-			  "sides", side_data(&diff->sides[DIFF_OLD]), side_data(&diff->sides[DIFF_NEW]),
-			  "all", row_data(&diff->all, 0), "rows", rows_data(diff, rows));
+	g_autoptr(json_t) fields = json_pack(
+		"{ss so so ss sb s[oo] so so}", "kind", "diff", "heading", text_json(heading), "hints", hints,
+		"basis", diff_basis_names[diff->options.basis], "withCallees", diff->options.with_callees,
+		"sides", side_data(&diff->sides[DIFF_OLD]), side_data(&diff->sides[DIFF_NEW]), "all",
+		row_data(&diff->all, 0), "rows", rows_data(diff, rows));
 	g_autoptr(GString) data = document_begin(fields, tree);
 
 	g_string_append(data, g_string_append_c(cells, ']')->str);

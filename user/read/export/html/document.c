@@ -15,7 +15,7 @@ EMBED(page_style, "user/read/export/html/style.css");
 EMBED(page_script, "page.js");
 
 /* Higher levels take several times as long on lists of numbers, and save a few percent. */
-#define COMPRESSION_LEVEL 3
+#define ZLIB_LEVEL 3
 
 json_t *escaped_json(const char *name)
 {
@@ -91,7 +91,7 @@ static char *pack(const GString *data)
 	uLongf size = compressBound(data->len);
 	g_autofree uint8_t *packed = g_malloc(size);
 
-	if (compress2(packed, &size, (const uint8_t *)data->str, data->len, COMPRESSION_LEVEL) != Z_OK)
+	if (compress2(packed, &size, (const uint8_t *)data->str, data->len, ZLIB_LEVEL) != Z_OK)
 		g_error("out of memory");
 	return g_base64_encode(packed, size);
 }

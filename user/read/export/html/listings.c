@@ -2,7 +2,6 @@
 
 #include "base/text.h"
 #include "read/analysis/annotate/annotation.h"
-#include "read/analysis/annotate/code_loader.h"
 #include "read/export/html/document.h"
 
 /* This many functions are annotated for each event. */
@@ -47,16 +46,6 @@ static bool is_near_ticks(const struct annotated_body *body, size_t at)
 	return false;
 }
 
-static json_t *instruction_data(const struct annotation *annotation, GHashTable *line_numbers,
-				const struct annotated_instruction *instruction, size_t folded)
-{
-	json_int_t line = GPOINTER_TO_SIZE(g_hash_table_lookup(line_numbers, instruction->line));
-
-	return json_pack("{so so sI so so}", "offset", count_json((uint32_t)instruction->offset), "text",
-			 escaped_json(instruction->text), "line", line - 1, "folded", count_json(folded),
-			 "self", costs_data(annotation, instruction->self));
-}
-
 static json_t *body_data(const struct annotation *annotation, GHashTable *line_numbers,
 			 const struct annotated_body *body)
 {
@@ -64,12 +53,18 @@ static json_t *body_data(const struct annotation *annotation, GHashTable *line_n
 	size_t folded = 0;
 
 	for (size_t i = 0; i < body->instructions->len; i++) {
+		const struct annotated_instruction *instruction = body_instruction(body, i);
+		json_int_t line = GPOINTER_TO_SIZE(g_hash_table_lookup(line_numbers, instruction->line));
+
 		if (!is_near_ticks(body, i)) {
 			folded++;
 			continue;
 		}
-		json_array_append_new(
-			list, instruction_data(annotation, line_numbers, body_instruction(body, i), folded));
+		json_array_append_new(list, json_pack("{so so sI so so}", "offset",
+						      count_json((uint32_t)instruction->offset), "text",
+						      escaped_json(instruction->text), "line", line - 1,
+						      "folded", count_json(folded), "self",
+						      costs_data(annotation, instruction->self)));
 		folded = 0;
 	}
 	return json_pack("{so so}", "instructions", list, "folded", count_json(folded));

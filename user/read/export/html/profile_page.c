@@ -1,5 +1,4 @@
 /* The HTML page of one profile. This gathers its data, which script/data.js describes. */
-#include <stddef.h>
 
 #include "base/clock.h"
 #include "base/text.h"
@@ -18,9 +17,8 @@ struct cell {
 	struct cost cost;
 };
 
-/* A thread as the page lists it. The profile has a row for each of a thread's cgroups, and this joins them.
- */
-struct task {
+/* A thread as the page lists it. This joins the profile's rows for each of the thread's cgroups. */
+struct page_task {
 	profile_id host;
 	profile_id process_name;
 	profile_id thread_name;
@@ -31,8 +29,8 @@ struct task {
 	uint32_t serial;
 };
 
-#define CELL_SHAPE ((struct table_shape){ sizeof(struct cell), offsetof(struct cell, cost) })
-#define TASK_SHAPE ((struct table_shape){ sizeof(struct task), sizeof(struct task) })
+#define PAGE_CELL_SHAPE ((struct table_shape){ sizeof(struct cell), offsetof(struct cell, cost) })
+#define TASK_SHAPE ((struct table_shape){ sizeof(struct page_task), sizeof(struct page_task) })
 
 struct gathering {
 	const struct profile *profile;
@@ -46,13 +44,13 @@ static uint32_t task_number(struct gathering *gathering, const struct timeline_c
 	const struct profile *profile = gathering->profile;
 	const struct profile_thread *thread = profile_thread(profile, cell->thread);
 	const struct profile_process *process = profile_process(profile, thread->process);
-	struct task task = { profile_run(profile, profile_event(profile, cell->event)->run)->host,
-			     process->name,
-			     thread->name,
-			     process->pid,
-			     thread->tid,
-			     process->run,
-			     process->serial };
+	struct page_task task = { profile_run(profile, profile_event(profile, cell->event)->run)->host,
+				  process->name,
+				  thread->name,
+				  process->pid,
+				  thread->tid,
+				  process->run,
+				  process->serial };
 
 	/* A store sums the windows of all hosts together. */
 	if (process->is_pool && !process->pool_size)
@@ -76,8 +74,7 @@ static void gather(struct gathering *gathering, const struct events *events, con
 				    .node = stack_tree_add(gathering->tree, &entry),
 				    .thread = task_number(gathering, from),
 				    .slice = from->slice };
-		struct cell *cell = table_row(&gathering->cells, CELL_SHAPE,
-					      table_intern(&gathering->cells, CELL_SHAPE, &key));
+		struct cell *cell = table_intern_row(&gathering->cells, PAGE_CELL_SHAPE, &key);
 		profile_id leaf =
 			profile_location(profile, profile_stack(profile, from->stack)->location)->function;
 
@@ -93,7 +90,7 @@ static json_t *threads_data(const struct gathering *gathering)
 	json_t *list = json_array();
 
 	for (uint32_t number = 1; number < gathering->tasks.end; number++) {
-		const struct task *task = table_row(&gathering->tasks, TASK_SHAPE, number);
+		const struct page_task *task = table_row(&gathering->tasks, TASK_SHAPE, number);
 
 		json_array_append_new(
 			list, json_pack("{so so so so so so}", "host",
@@ -129,17 +126,16 @@ static json_t *times_data(const struct timeline *timeline)
 			 recorded);
 }
 
-static json_t *event_data(const struct profile *profile, struct event_tally *event, const char *warning)
+static json_t *event_data(const struct profile *profile, const struct event_tally *event, const char *warning)
 {
 	g_autoptr(GPtrArray) hints = hints_find(profile, event->tally);
-	g_autoptr(GString) heading = g_string_new(NULL);
+	g_autofree char *heading = heading_line(profile, event);
 
 	if (warning)
 		g_ptr_array_insert(hints, 0, g_strdup(warning));
-	heading_append(heading, &(struct events){ .profile = profile, .each = event, .count = 1 });
 	return json_pack("{so ss sb sb so so}", "name", escaped_json(event->name), "noun", event_noun(event),
 			 "isTime", event->is_time, "isImported", !event_has(event, RUN_TASKS), "heading",
-			 escaped_json(g_strchomp(heading->str)), "hints", escaped_list_json(hints));
+			 json_string(heading), "hints", escaped_list_json(hints));
 }
 
 static void append_cells(GString *data, const struct gathering *gathering, const struct events *events)
@@ -148,7 +144,7 @@ static void append_cells(GString *data, const struct gathering *gathering, const
 	for (size_t event = 0; event < events->count; event++) {
 		g_string_append(data, event ? ",[" : "[");
 		for (uint32_t number = 1; number < gathering->cells.end; number++) {
-			const struct cell *cell = table_row(&gathering->cells, CELL_SHAPE, number);
+			const struct cell *cell = table_row(&gathering->cells, PAGE_CELL_SHAPE, number);
 			uint64_t numbers[] = { cell->node, cell->thread, cell->slice, cell->cost.ticks,
 					       cell->cost.weight };
 
@@ -191,7 +187,7 @@ static GString *stacks_data(const struct export_request *request, uint32_t *func
 	struct gathering gathering = { .profile = profile, .tree = tree };
 	json_t *each = json_array();
 
-	table_init(&gathering.cells, CELL_SHAPE);
+	table_init(&gathering.cells, PAGE_CELL_SHAPE);
 	table_init(&gathering.tasks, TASK_SHAPE);
 	gather(&gathering, events, request->result->timeline, function_labels);
 	for (size_t i = 0; i < events->count; i++)
