@@ -434,9 +434,8 @@ static GPtrArray *find(const struct profile *profile, const struct tally *tally,
 		return hints;
 	if (!summary.ticks && summary.skipped)
 		lines_add(hints,
-			  "No tick passes the filters (%" PRIu64
-			  " left out). `sysprof report` without them shows the "
-			  "names, and `sysprof info` the times.",
+			  "No tick passes the filters (%" PRIu64 " left out). `sysprof report` without "
+			  "them shows the names, and `sysprof info` the times.",
 			  summary.skipped);
 	else if (!summary.ticks && !summary.event.is_clock)
 		lines_add(hints,

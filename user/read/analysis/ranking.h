@@ -47,8 +47,7 @@ struct ranking_key_info {
 		OF_CPUS
 	} source;
 	unsigned int facts; /* enum ranking_fact */
-	/* With OF_TASKS: the first part is the string that names the row. @process stands for the entry's
-	 * own. */
+	/* With OF_TASKS. The first part is the string that names the row. @process replaces the entry's. */
 	struct row_identity (*identify)(const struct profile *profile, const struct tally_entry *entry,
 					profile_id process);
 	/* NULL, or what people call a row instead of its name; to be freed. */

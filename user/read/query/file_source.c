@@ -371,8 +371,8 @@ static bool sum_files(struct summing *summing, GError **error)
 static bool answer(const void *context, const struct query *query, struct query_result *result,
 		   GError **error)
 {
-	const struct file_inputs *inputs = context;
-	g_autoptr(FileSet) files = file_set_survey(*inputs, query, result, error);
+	g_autoptr(FileSet) files =
+		file_set_survey(*(const struct file_inputs *)context, query, result, error);
 
 	if (!files || !filters_can_apply(query, files->survey, error))
 		return false;

@@ -37,11 +37,17 @@ static char **take(const char **text, const char *pattern)
 	if (!g_regex_match(regex, *text, 0, &match))
 		return NULL;
 
-	char **groups = g_new0(char *, g_regex_get_capture_count(regex) + 2);
+	g_autoptr(GStrvBuilder) builder = g_strv_builder_new();
 
-	for (int i = 0; i <= g_regex_get_capture_count(regex); i++)
-		groups[i] =
-			i < g_match_info_get_match_count(match) ? g_match_info_fetch(match, i) : g_strdup("");
+	for (int i = 0; i <= g_regex_get_capture_count(regex); i++) {
+		g_autofree char *group =
+			i < g_match_info_get_match_count(match) ? g_match_info_fetch(match, i) : NULL;
+
+		g_strv_builder_add(builder, group ?: "");
+	}
+
+	char **groups = g_strv_builder_end(builder);
+
 	*text += strlen(groups[0]);
 	return groups;
 }

@@ -379,9 +379,8 @@ static struct annotation *create(const struct hot_code *code, const struct hot_f
 	g_ptr_array_sort_with_data(annotation->lines, compare_lines, GSIZE_TO_POINTER(code->events->count));
 	if (builder.misplaced_ticks)
 		add_note(annotation,
-			 g_strdup_printf("%" PRIu64
-					 " tick%s fell inside an instruction, and count there. The "
-					 "code was patched, holds data, or jumps over a prefix.",
+			 g_strdup_printf("%" PRIu64 " tick%s fell inside an instruction, and count there. "
+					 "The code was patched, holds data, or jumps over a prefix.",
 					 builder.misplaced_ticks, plural(builder.misplaced_ticks)));
 	return annotation;
 }
