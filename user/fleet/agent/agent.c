@@ -30,7 +30,7 @@ static bool open_folder(struct agent *agent, GError **error)
 		return false;
 	agent->spool = spool_create(&agent->folder, limits, error);
 	if (agent->spool)
-		agent->health = health_create(options->textfile, agent->spool, limits.feeds, error);
+		agent->health = health_create(options->textfile, agent->spool, error);
 	return agent->health;
 }
 
@@ -95,8 +95,7 @@ bool agent_start(struct agent *agent, GError **error)
 	return session_start(agent->session, error);
 }
 
-/* Counters come only with batches, so a drain just after a window's end gives it exact idle and lost counts.
- */
+/* Counters come only with batches, so a drain just after a window's end makes its counts exact. */
 bool agent_step(struct agent *agent, int fd)
 {
 	uint64_t length = agent->options->window_ns, now = monotonic_ns();

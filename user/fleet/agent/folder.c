@@ -24,11 +24,12 @@ static int give_to_owner(const struct folder *folder, int fd)
 	return fd;
 }
 
-static int open_or_make(const struct folder *folder, int parent, const char *name, int flags)
+int folder_open_subfolder(const struct folder *folder, int parent, const char *name)
 {
-	flags |= O_RDONLY | O_DIRECTORY | O_CLOEXEC;
+	int flags = O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC;
+
 	if (!mkdirat(parent, name, FOLDER_MODE))
-		return give_to_owner(folder, openat(parent, name, flags | O_NOFOLLOW));
+		return give_to_owner(folder, openat(parent, name, flags));
 	return errno == EEXIST ? openat(parent, name, flags) : -1;
 }
 
@@ -45,7 +46,7 @@ static int open_and_lock(const struct folder *folder, const char *path, GError *
 
 	g_autofree char *above = g_path_get_dirname(vetted), *name = g_path_get_basename(vetted);
 	auto_fd parent = g_mkdir_with_parents(above, 0755) ? -1 : output_path_open_folder(vetted);
-	auto_fd fd = parent < 0 ? -1 : open_or_make(folder, parent, name, O_NOFOLLOW);
+	auto_fd fd = parent < 0 ? -1 : folder_open_subfolder(folder, parent, name);
 
 	if (fd < 0 || faccessat(fd, ".", W_OK, AT_EACCESS))
 		fail(error, "cannot write in %s: %s; choose another folder with --dir", path,
@@ -118,11 +119,6 @@ void folder_deinit(struct folder *folder)
 int folder_create_file(const struct folder *folder, int parent, const char *name)
 {
 	return give_to_owner(folder, openat(parent, name, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, FILE_MODE));
-}
-
-int folder_open_subfolder(const struct folder *folder, int parent, const char *name)
-{
-	return open_or_make(folder, parent, name, O_NOFOLLOW);
 }
 
 bool folder_write_file(const struct folder *folder, int parent, const char *name, const char *text)

@@ -17,7 +17,6 @@
 struct health {
 	char *path;
 	struct spool *spool;
-	bool feeds[BACKEND_KINDS];
 	uint64_t start_ns;
 	GMutex lock;
 	struct window_figures windows;
@@ -111,7 +110,7 @@ static void put_folder(GString *text, const struct spool_figures *spool)
 				       causes[cause], spool->deleted[cause]);
 }
 
-static void put_backends(GString *text, const struct health *health, const struct spool_figures *spool)
+static void put_backends(GString *text, const struct spool_figures *spool)
 {
 	static const struct {
 		const char *name, *help;
@@ -141,7 +140,7 @@ static void put_backends(GString *text, const struct health *health, const struc
 			uint64_t value =
 				G_STRUCT_MEMBER(uint64_t, &spool->backends[backend], metrics[i].offset);
 
-			if (!health->feeds[backend])
+			if (!spool->backends[backend].is_fed)
 				continue;
 			if (!described)
 				describe(text, metrics[i].name, metrics[i].help);
@@ -160,7 +159,7 @@ static bool write_file(const struct health *health, GError **error)
 	put_windows(text, &health->windows);
 	put_process(text, health);
 	put_folder(text, &spool);
-	put_backends(text, health, &spool);
+	put_backends(text, &spool);
 
 	g_auto(NewFile) file;
 
@@ -182,8 +181,7 @@ static bool check_path(const char *path, GError **error)
 		    g_strerror(errno));
 }
 
-struct health *health_create(const char *path, struct spool *spool, const bool feeds[BACKEND_KINDS],
-			     GError **error)
+struct health *health_create(const char *path, struct spool *spool, GError **error)
 {
 	const char *cause;
 	g_autofree char *resolved = path ? output_path_resolve(path, &cause) : NULL;
@@ -198,7 +196,6 @@ struct health *health_create(const char *path, struct spool *spool, const bool f
 	health->path = g_steal_pointer(&resolved);
 	health->spool = spool;
 	health->start_ns = clock_ns(CLOCK_REALTIME);
-	memcpy(health->feeds, feeds, sizeof(health->feeds));
 	g_mutex_init(&health->lock);
 	return health;
 }

@@ -18,8 +18,7 @@ struct window_figures {
 struct health;
 
 /* With no @path it writes nothing. @spool must outlive it. */
-struct health *health_create(const char *path, struct spool *spool, const bool feeds[BACKEND_KINDS],
-			     GError **error);
+struct health *health_create(const char *path, struct spool *spool, GError **error);
 void health_destroy(struct health *health);
 
 /* Replaces the file. @windows is NULL if those figures are as before. */

@@ -12,8 +12,6 @@
 #include "profile/row_copier.h"
 #include "profile/window_name.h"
 
-/* The id of the one run, both in a window and in the live profile. */
-#define RUN 1
 /* The first notes of a run say what is wrong with the machine, which holds for every window. */
 #define LASTING_NOTES 4
 /*
@@ -152,7 +150,7 @@ static bool prepare_retry(struct open_window *window, uint64_t size, unsigned in
 bool open_window_publish(const struct folder *folder, struct spool *spool, const char *old_name,
 			 const struct profile *profile, uint64_t ended_at)
 {
-	const struct profile_run *run = profile_run(profile, RUN);
+	const struct profile_run *run = profile_run(profile, WINDOW_RUN);
 	const char *host = profile_string(profile, run->host);
 	g_autofree char *name = window_name(run->start_ns, run->duration_ns, host);
 
@@ -198,7 +196,7 @@ struct open_window *open_window_create(const struct folder *folder, struct spool
 {
 	struct open_window *window = g_new(struct open_window, 1);
 	struct profile *profile = profile_create();
-	struct profile_run row = copy_run_row(profile, live, RUN);
+	struct profile_run row = copy_run_row(profile, live, WINDOW_RUN);
 
 	*window = (struct open_window){
 		.live = live,
@@ -214,8 +212,8 @@ struct open_window *open_window_create(const struct folder *folder, struct spool
 	row.start_ns = run.start_ns;
 	row.agent = run.agent;
 	row.cpus = run.cpus;
-	row_copier_pair(window->copier, RECORD_RUNS, RUN, profile_add_run(profile, &row));
-	profile_update_run(profile, RUN, 0, (uint64_t[COUNTER_COUNT]){ 0 });
+	row_copier_pair(window->copier, RECORD_RUNS, WINDOW_RUN, profile_add_run(profile, &row));
+	profile_update_run(profile, WINDOW_RUN, 0, (uint64_t[COUNTER_COUNT]){ 0 });
 	row_copier_copy_table(window->copier, RECORD_EVENTS);
 
 	window->memory = memfd_create("sysprof-window", MFD_CLOEXEC);
@@ -274,7 +272,7 @@ void open_window_flush(struct open_window *window, uint64_t duration_ns,
 		return;
 	row_copier_amend(window->copier);
 	copy_notes(window);
-	profile_update_run(window->profile, RUN, duration_ns, counters);
+	profile_update_run(window->profile, WINDOW_RUN, duration_ns, counters);
 	window->flushed_ticks = window->counts.ticks;
 	if (check(window, recording_writer_flush(window->writer, NULL)))
 		save(window, NULL, NULL);

@@ -13,6 +13,8 @@
 #include "profile/profile.h"
 
 #define OPEN_WINDOW_PREFIX ".open-"
+/* The id of the one run, both in a window and in the live profile. */
+#define WINDOW_RUN 1
 
 /* The fields in which a window's run differs from the live profile's. */
 struct window_run {

@@ -3,10 +3,10 @@
 #include <sys/stat.h>
 
 #include "base/fd.h"
+#include "fleet/agent/open_window.h"
 #include "profile/format/chunk.h"
 #include "profile/format/columns.h"
 
-#define RUN 1
 #define NOTE                                                                                                 \
 	"a part of this window was damaged on the disk, and its ticks are missing. Later ticks whose stack " \
 	"or process was described there are under " SALVAGE_PLACEHOLDER
@@ -105,7 +105,8 @@ static void copy_later_record(struct salvage *salvage, uint64_t kind, struct cur
 		return;
 	if (kind == RECORD_SAMPLES)
 		copy_samples(salvage, &columns, records);
-	else if (salvage->rows[RECORD_RUNS] && column_reader_next(&columns, &progress) && progress.run == RUN)
+	else if (salvage->rows[RECORD_RUNS] && column_reader_next(&columns, &progress) &&
+		 progress.run == WINDOW_RUN)
 		put_row(records, kind, &progress, NULL);
 }
 
@@ -177,7 +178,7 @@ static GString *define_placeholders(const struct salvage *salvage)
 	put_string(records, SALVAGE_PLACEHOLDER);
 	put_string(records, NOTE);
 	put_row(records, RECORD_PROCESSES,
-		&(struct profile_process){ .run = RUN, .serial = UINT32_MAX, .name = name }, NULL);
+		&(struct profile_process){ .run = WINDOW_RUN, .serial = UINT32_MAX, .name = name }, NULL);
 	put_row(records, RECORD_THREADS,
 		&(struct profile_thread){ .process = placeholder(salvage, RECORD_PROCESSES), .name = name },
 		NULL);
@@ -190,7 +191,7 @@ static GString *define_placeholders(const struct salvage *salvage)
 		&(struct profile_location){ .function = placeholder(salvage, RECORD_FUNCTIONS) }, NULL);
 	put_row(records, RECORD_STACKS,
 		&(struct profile_stack){ .location = placeholder(salvage, RECORD_LOCATIONS) }, NULL);
-	put_row(records, RECORD_NOTES, &(struct profile_note){ .run = RUN, .text = name + 1 }, NULL);
+	put_row(records, RECORD_NOTES, &(struct profile_note){ .run = WINDOW_RUN, .text = name + 1 }, NULL);
 	return records;
 }
 

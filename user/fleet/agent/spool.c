@@ -2,12 +2,12 @@
 
 #include <fcntl.h>
 #include <inttypes.h>
-#include <stdio.h>
 #include <sys/stat.h>
 
 #include "base/clock.h"
 #include "base/error.h"
 #include "base/hash.h"
+#include "base/text.h"
 #include "fleet/agent/log.h"
 #include "fleet/agent/marks.h"
 #include "fleet/agent/window_ages.h"
@@ -20,7 +20,6 @@
 
 struct spool {
 	const struct folder *folder;
-	struct spool_options options;
 	struct retention retention;
 	GMutex lock;
 	/* Of struct spooled_window, oldest first. After a step of the clock, their names sort differently. */
@@ -67,7 +66,8 @@ static struct spooled_window *examine(const struct spool *spool, const char *nam
 	window.bytes = MAX(status.stx_size, status.stx_blocks * S_BLKSIZE);
 	window.changed_ns = status.stx_ctime.tv_sec * NS_PER_SECOND;
 	for (enum backend_kind backend = 0; backend < BACKEND_KINDS; backend++)
-		window.deliveries[backend].fate = spool->options.feeds[backend] ? FATE_DUE : FATE_NOT_WANTED;
+		window.deliveries[backend].fate =
+			spool->figures.backends[backend].is_fed ? FATE_DUE : FATE_NOT_WANTED;
 	return g_memdup2(&window, sizeof(window));
 }
 
@@ -161,10 +161,11 @@ static bool load(struct spool *spool, GError **error)
 		g_hash_table_insert(found, window->name, window);
 	}
 	for (enum backend_kind backend = 0; backend < BACKEND_KINDS; backend++)
-		for (enum mark_kind kind = 0; spool->options.feeds[backend] && kind < MARK_KINDS; kind++)
+		for (enum mark_kind kind = 0; spool->figures.backends[backend].is_fed && kind < MARK_KINDS;
+		     kind++)
 			if (!read_marks(spool, found, kind, backend, error))
 				return false;
-	window_ages_load(spool->folder, windows, spool->options.max_age_ns);
+	window_ages_load(spool->folder, windows, spool->retention.max_age_ns);
 	while (windows->len)
 		take_in(spool, g_ptr_array_steal_index(windows, windows->len - 1));
 	g_ptr_array_sort(spool->windows, compare_ages);
@@ -196,7 +197,7 @@ static void log_deletions(struct spool *spool, bool is_last_chance)
 			continue;
 
 		g_autofree char *deleted =
-			g_strdup_printf("deleted %" PRIu64 " window%s", count, count == 1 ? "" : "s");
+			g_strdup_printf("deleted %" PRIu64 " window%s", count, plural(count));
 
 		if (cause == DELETED_FOR_DISK)
 			agent_log("cannot write more in %s without making room, as its disk is full: %s",
@@ -238,7 +239,8 @@ struct spool *spool_create(const struct folder *folder, struct spool_options opt
 	struct spool *spool = g_new0(struct spool, 1);
 
 	spool->folder = folder;
-	spool->options = options;
+	for (enum backend_kind backend = 0; backend < BACKEND_KINDS; backend++)
+		spool->figures.backends[backend].is_fed = options.feeds[backend];
 	spool->windows = g_ptr_array_new_with_free_func(free_window);
 	spool->by_name = g_hash_table_new(hash_text, g_str_equal);
 	spool->retention = (struct retention){ .windows = spool->windows,

@@ -4,8 +4,6 @@
  */
 #pragma once
 
-#include <stdint.h>
-
 #include "fleet/agent/retention.h"
 
 struct spool_options {
@@ -19,6 +17,7 @@ struct spool_figures {
 	uint64_t bytes;
 	uint64_t deleted[DELETION_CAUSES]; /* since the agent started */
 	struct backend_figures {
+		bool is_fed;
 		uint64_t backlog;
 		uint64_t oldest_end_ns; /* in the backlog; or 0 */
 		uint64_t set_aside;     /* refused, and still in the folder */

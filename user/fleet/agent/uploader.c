@@ -174,14 +174,11 @@ static bool clear_backlog(struct uploader *uploader)
 			return true;
 		if (is_set(uploader, &uploader->stopped) || !push_some(uploader))
 			return false;
-		/* The windows behind these have failed at least as often, and can wait for the next pass. */
-		if (uploader->postponed_again == names->len)
-			return true;
 		/*
-		 * New windows wait for the next pass, or a steady stream of them would never let this one
-		 * end.
+		 * Windows behind ones that failed again have failed at least as often, and can wait for the
+		 * next pass. So can new ones, or a steady stream of them would never let this pass end.
 		 */
-		if (names->len < WINDOWS_A_PUSH)
+		if (uploader->postponed_again == names->len || names->len < WINDOWS_A_PUSH)
 			return true;
 	}
 }

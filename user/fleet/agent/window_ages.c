@@ -1,10 +1,9 @@
 #include "fleet/agent/window_ages.h"
 
-#include <jansson.h>
 #include <stdlib.h>
 
 #include "base/clock.h"
-#include "base/fd.h"
+#include "base/text.h"
 #include "fleet/agent/spooled_window.h"
 
 #define FILE_NAME ".ages"
@@ -86,14 +85,13 @@ void window_ages_save(const struct folder *folder, const GPtrArray *windows)
 {
 	g_autofree char *boot = read_boot_id();
 	uint64_t now = monotonic_ns();
-	json_t *root = json_pack(FILE_FORM, "boot", boot, "monotonic_ms", (json_int_t)to_ms(now), "wall_ms",
-				 (json_int_t)to_ms(clock_ns(CLOCK_REALTIME)), "series",
-				 pack_series(windows, (int64_t)now));
+	g_autoptr(json_t) root = json_pack(FILE_FORM, "boot", boot, "monotonic_ms", (json_int_t)to_ms(now),
+					   "wall_ms", (json_int_t)to_ms(clock_ns(CLOCK_REALTIME)), "series",
+					   pack_series(windows, (int64_t)now));
 	g_autofree char *text = json_dumps(root, JSON_COMPACT);
 
 	if (text)
 		folder_replace_file(folder, FILE_NAME, text);
-	json_decref(root);
 }
 
 /*
@@ -115,7 +113,8 @@ static GArray *read_series(const struct folder *folder)
 {
 	GArray *all = g_array_new(FALSE, FALSE, sizeof(struct window_series));
 	g_autofree char *text = folder_read_file(folder->fd, FILE_NAME, MAX_FILE_BYTES);
-	json_t *root = text ? json_loads(text, 0, NULL) : NULL, *list;
+	g_autoptr(json_t) root = text ? json_loads(text, 0, NULL) : NULL;
+	json_t *list;
 	json_int_t monotonic, wall;
 	const char *boot;
 
@@ -132,7 +131,6 @@ static GArray *read_series(const struct folder *folder)
 			g_array_append_val(all, series);
 		}
 	}
-	json_decref(root);
 	return all;
 }
 

@@ -9,13 +9,13 @@
 /* The two clocks are slewed together, so they part only when the wall clock is set, or after a suspend. */
 #define LEAST_STEP_NS (20 * NS_PER_MS)
 
-struct range {
+struct start_range {
 	uint64_t first, last;
 };
 
 void window_clock_init(struct window_clock *clock, uint64_t window_ns)
 {
-	*clock = (struct window_clock){ window_ns, 0, g_array_new(FALSE, FALSE, sizeof(struct range)) };
+	*clock = (struct window_clock){ window_ns, 0, g_array_new(FALSE, FALSE, sizeof(struct start_range)) };
 }
 
 void window_clock_deinit(struct window_clock *clock)
@@ -36,7 +36,7 @@ static void follow_wall_clock(struct window_clock *clock, uint64_t start)
 			  step > 0 ? "forward" : "back", (double)llabs(step) / NS_PER_SECOND);
 	clock->offset = offset - (start + offset) % NS_PER_MS;
 
-	struct range range = { start + clock->offset, start + clock->offset };
+	struct start_range range = { start + clock->offset, start + clock->offset };
 
 	g_array_append_val(clock->ranges, range);
 }
@@ -47,7 +47,7 @@ static unsigned int count_earlier_passes(const struct window_clock *clock, uint6
 	unsigned int passes = 0;
 
 	for (unsigned int i = 0; i + 1 < clock->ranges->len; i++) {
-		const struct range *range = &g_array_index(clock->ranges, struct range, i);
+		const struct start_range *range = &g_array_index(clock->ranges, struct start_range, i);
 
 		passes += range->first <= time && time <= range->last;
 	}
@@ -64,7 +64,7 @@ struct window_time window_clock_next(struct window_clock *clock, uint64_t start,
 
 	uint64_t start_ns = start + clock->offset, length = clock->window_ns - start_ns % clock->window_ns;
 
-	g_array_index(clock->ranges, struct range, clock->ranges->len - 1).last = start_ns;
+	g_array_index(clock->ranges, struct start_range, clock->ranges->len - 1).last = start_ns;
 	/* An earlier window may have started at this one's end, and have left the folder since. */
 	return (struct window_time){ start_ns,
 				     length + count_earlier_passes(clock, start_ns + length) * NS_PER_MS };

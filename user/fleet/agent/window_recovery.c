@@ -12,8 +12,6 @@
 #include "fleet/agent/salvage.h"
 #include "profile/format/writer.h"
 
-#define RUN 1
-
 static void log_damage(const char *name, const struct salvage_report *report)
 {
 	g_autoptr(GString) line = g_string_new(NULL);
@@ -57,7 +55,7 @@ static bool recover(const struct folder *folder, const char *name, struct spool 
 	figures->damaged_bytes += report.damaged_bytes;
 	if (!is_sound || !recording_repair(fd, profile, error))
 		return false;
-	if (profile_run_end(profile) <= RUN || !profile_run(profile, RUN)->duration_ns) {
+	if (profile_run_end(profile) <= WINDOW_RUN || !profile_run(profile, WINDOW_RUN)->duration_ns) {
 		if (unlinkat(folder->fd, name, 0))
 			return fail_with_errno(error);
 		agent_log("discarded %s, a window that was cut off and has no readable tick", name);
@@ -68,7 +66,7 @@ static bool recover(const struct folder *folder, const char *name, struct spool 
 	if (fsync(fd) || !open_window_publish(folder, spool, name, profile, monotonic_ns()))
 		return fail_with_errno(error);
 	agent_log("recovered %.1f s of a window that was cut off",
-		  (double)profile_run(profile, RUN)->duration_ns / NS_PER_SECOND);
+		  (double)profile_run(profile, WINDOW_RUN)->duration_ns / NS_PER_SECOND);
 	figures->recovered++;
 	return true;
 }

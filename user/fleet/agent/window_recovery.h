@@ -1,6 +1,4 @@
-/* Closes the open windows that were cut off by a kill, a power cut or a failing disk, and logs what each has
- * lost.
- */
+/* Closes the open windows that a kill, a power cut or a failing disk cut off, and logs what each lost. */
 #pragma once
 
 #include "fleet/agent/spool.h"

@@ -2,12 +2,16 @@
 
 const char *const backend_names[BACKEND_KINDS] = { "clickhouse", "pyroscope" };
 
+bool fail_as(GQuark domain, const char *reason, GError **error)
+{
+	g_set_error_literal(error, domain, 0, reason);
+	return false;
+}
+
 bool backend_blame_recording(const GError *fault, GError **error)
 {
-	g_set_error_literal(error,
-			    fault->domain == RECORDING_UNREADABLE ? BACKEND_POSTPONED : BACKEND_REFUSED, 0,
-			    fault->message);
-	return false;
+	return fail_as(fault->domain == RECORDING_UNREADABLE ? BACKEND_POSTPONED : BACKEND_REFUSED,
+		       fault->message, error);
 }
 
 uint64_t content_id(const void *bytes, size_t size)

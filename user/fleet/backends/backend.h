@@ -50,6 +50,9 @@ typedef struct backend *backend_creator(const struct backend_settings *settings,
 
 backend_creator store_backend_create, pyroscope_create;
 
+/* Sets @error, and returns false. */
+bool fail_as(GQuark domain, const char *reason, GError **error);
+
 /* Passes @fault on as a refusal, or as a postponement if the file only could not be read. Returns false. */
 bool backend_blame_recording(const GError *fault, GError **error);
 
@@ -58,6 +61,5 @@ uint64_t content_id(const void *bytes, size_t size);
 
 static inline void backend_destroy(struct backend *backend)
 {
-	if (backend)
-		backend->destroy(backend);
+	backend->destroy(backend);
 }

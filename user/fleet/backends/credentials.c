@@ -1,9 +1,7 @@
 #include "fleet/backends/credentials.h"
 
-#include <errno.h>
-#include <stdio.h>
-
 #include "base/error.h"
+#include "base/fd.h"
 #include "base/text.h"
 
 #define MAX_BYTES 8192
@@ -13,16 +11,13 @@
 static GString *read_file(const char *path, GError **error)
 {
 	char bytes[MAX_BYTES + 1];
-	FILE *file = fopen(path, "re");
+	g_autoptr(FILE) file = fopen(path, "re");
 	size_t size = file ? fread(bytes, 1, sizeof(bytes), file) : 0;
-	int problem = !file || ferror(file) ? errno : 0;
 
-	if (file)
-		fclose(file);
-	if (!problem)
+	if (file && !ferror(file))
 		return g_string_new_len(bytes, size);
 	/* The message omits the path, since a password may have been typed in its place. */
-	fail(error, "cannot read the credentials file: %s", g_strerror(problem));
+	fail(error, "cannot read the credentials file: %s", g_strerror(errno));
 	return NULL;
 }
 

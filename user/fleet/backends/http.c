@@ -86,8 +86,7 @@ static size_t send_body(char *buffer, size_t size, size_t count, void *context)
 	return length;
 }
 
-/* When a kept connection ends with no answer, libcurl sends the request again on a new one, if this lets it.
- */
+/* If a kept connection ends with no answer, libcurl sends the request again, unless this refuses. */
 static int rewind_body(void *context, curl_off_t offset, G_GNUC_UNUSED int origin)
 {
 	struct sender *sender = context;

@@ -22,8 +22,7 @@ static void end_now(void)
 	kill(getpid(), first_signal);
 }
 
-/* The alarm or a further Ctrl-C ends the wait. A further SIGTERM does not: systemd and the agent both send
- * one. */
+/* The alarm or a second Ctrl-C ends the wait. A second SIGTERM does not: systemd and the agent send one. */
 static void on_signal(int number)
 {
 	int none = 0;

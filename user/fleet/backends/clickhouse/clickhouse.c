@@ -3,7 +3,7 @@
 #include "base/error.h"
 
 #define DEFAULT_DATABASE "sysprof"
-#define DEFAULT_TIMEOUT_S 600
+#define STATEMENT_TIMEOUT_S 600
 #define MOST_ANSWER_BYTES ((size_t)2 << 30)
 #define HTTP_OK 200
 #define HTTP_TOO_LARGE 413
@@ -53,7 +53,7 @@ static const struct {
 struct clickhouse *clickhouse_create(const struct backend_settings *settings, GError **error)
 {
 	struct http *http = http_create(&settings->http, error);
-	struct clickhouse server = { .http = http, .timeout_s = DEFAULT_TIMEOUT_S };
+	struct clickhouse server = { .http = http, .timeout_s = STATEMENT_TIMEOUT_S };
 
 	if (!http)
 		return NULL;
@@ -63,8 +63,6 @@ struct clickhouse *clickhouse_create(const struct backend_settings *settings, GE
 
 void clickhouse_destroy(struct clickhouse *server)
 {
-	if (!server)
-		return;
 	http_destroy(server->http);
 	g_free(server->database);
 	for (enum shard_mode mode = 0; mode < SHARD_MODES; mode++)

@@ -49,8 +49,6 @@ struct parcel {
 	struct home_shard home; /* not on the usual route */
 	profile_id first_run;
 	uint64_t digest; /* of the last run, which on a detour is the only one */
-	GString *windows;
-	struct id_map *stacks;
 };
 
 static uint32_t day_of(const struct profile *profile, profile_id run)
@@ -151,12 +149,10 @@ static bool insert(const struct parcel *parcel, const char *table, const char *c
 	g_autofree char *target = g_strdup_printf("%s%s (%s)", table, table_suffix(parcel), columns);
 	g_autoptr(GError) failure = NULL;
 
-	if (clickhouse_insert(parcel->server, target, rows, &failure) ||
-	    (parcel->route == ROUTE_DETOUR && !home_shard_is_blamed(&parcel->home, failure->message) &&
-	     insert_through_queue(parcel, table, target, rows, ids)))
-		return true;
-	g_propagate_error(error, g_steal_pointer(&failure));
-	return false;
+	return clickhouse_insert(parcel->server, target, rows, &failure) ||
+	       (parcel->route == ROUTE_DETOUR && !home_shard_is_blamed(&parcel->home, failure->message) &&
+		insert_through_queue(parcel, table, target, rows, ids)) ||
+	       fail_as(failure->domain, failure->message, error);
 }
 
 static void start_row(GString *rows, const struct parcel *parcel, uint64_t id)
@@ -181,9 +177,9 @@ static bool send_frames(const struct parcel *parcel, const struct id_map *frames
 	return insert(parcel, "frames", "day, host, " FRAME_COLUMNS, rows, missing, error);
 }
 
-static bool send_stacks(const struct parcel *parcel, GError **error)
+static bool send_stacks(const struct parcel *parcel, const struct id_map *stacks, GError **error)
 {
-	g_autoptr(IdMap) missing = find_missing(parcel, "stacks", parcel->stacks, error);
+	g_autoptr(IdMap) missing = find_missing(parcel, "stacks", stacks, error);
 	g_autoptr(IdMap) frames = id_map_create();
 	g_autoptr(GString) rows = g_string_new(NULL);
 	size_t count;
@@ -203,36 +199,26 @@ static const char *host_of(const struct profile *profile, profile_id run)
 	return profile_string(profile, profile_run(profile, run)->host);
 }
 
-static void choose_route(struct parcel *parcel, const struct store_state *state)
-{
-	if (!state->lacks_a_shard)
-		return;
-	parcel->home =
-		home_shard_find(parcel->server, state->cluster, host_of(parcel->profile, parcel->first_run));
-	parcel->route = parcel->home.is_local ? ROUTE_LOCAL : ROUTE_DETOUR;
-}
-
 /* Sends some runs from *@run on, and moves that past them. While a shard is down, they go one by one. */
 static bool send_parcel(const struct store_backend *store, const struct profile *profile,
 			struct window_packer *packer, profile_id *run, GError **error)
 {
 	g_autoptr(GString) windows = g_string_new(NULL);
 	g_autoptr(IdMap) stacks = id_map_create();
-	struct parcel parcel = { .server = store->server,
-				 .profile = profile,
-				 .packer = packer,
-				 .route = ROUTE_USUAL,
-				 .first_run = *run,
-				 .windows = windows,
-				 .stacks = stacks };
+	struct parcel parcel = {
+		.server = store->server, .profile = profile, .packer = packer, .first_run = *run
+	};
 
-	choose_route(&parcel, &store->state);
+	if (store->state.lacks_a_shard) {
+		parcel.home = home_shard_find(store->server, store->state.cluster, host_of(profile, *run));
+		parcel.route = parcel.home.is_local ? ROUTE_LOCAL : ROUTE_DETOUR;
+	}
 	do
 		parcel.digest = window_packer_pack(packer, (*run)++, windows, stacks);
 	while (parcel.route == ROUTE_USUAL && *run < profile_run_end(profile) &&
 	       windows->len < PARCEL_BYTES && day_of(profile, *run) == day_of(profile, parcel.first_run));
 	store->server->timeout_s = parcel.route == ROUTE_DETOUR ? DETOUR_TIMEOUT_S : TIMEOUT_S;
-	return send_stacks(&parcel, error) &&
+	return send_stacks(&parcel, stacks, error) &&
 	       insert(&parcel, "windows", WINDOW_COLUMNS, windows, NULL, error);
 }
 
@@ -251,17 +237,14 @@ static bool send_runs(struct store_backend *store, const struct profile *profile
 		} else if (send_parcel(store, profile, packer, &run, &failure)) {
 			continue;
 		} else if (!store->state.lacks_a_shard || failure->domain == BACKEND_REFUSED) {
-			g_propagate_error(error, g_steal_pointer(&failure));
-			return false;
+			return fail_as(failure->domain, failure->message, error);
 		} else {
 			g_hash_table_insert(store->stranded_hosts, g_strdup(host),
 					    g_strdup(failure->message));
 		}
 		postponement = g_hash_table_lookup(store->stranded_hosts, host);
 	}
-	if (postponement)
-		g_set_error_literal(error, BACKEND_POSTPONED, 0, postponement);
-	return !postponement;
+	return !postponement || fail_as(BACKEND_POSTPONED, postponement, error);
 }
 
 static bool check_runs(const struct profile *profile, uint32_t first_day, GError **error)

@@ -5,13 +5,6 @@ struct shard {
 	uint32_t weight;
 };
 
-static void take_text_into(struct cursor *rows, char *buffer, size_t size)
-{
-	g_autofree char *text = take_text(rows);
-
-	g_strlcpy(buffer, text, size);
-}
-
 /* A Distributed table divides the key by the shards' total weight, and gives each a range of remainders. */
 struct home_shard home_shard_find(struct clickhouse *server, const char *cluster, const char *host)
 {

@@ -1,12 +1,10 @@
 #include "fleet/backends/clickhouse/lookups.h"
 
-#include <stddef.h>
-
 #include "fleet/backends/clickhouse/window_rows.h"
 
 /* Tasks and notes */
 
-#define MOST_NOTES 1000
+#define MOST_READ_NOTES 1000
 
 /* The process that last had a PID and a name on a host. */
 struct pid_owner {
@@ -43,8 +41,7 @@ static uint32_t serial_of(struct numbering *numbering, struct pid_owner seen, ui
 	uint64_t key = hash_add(hash_add(hash_seed, seen.host), seen.pid);
 	struct id_entry *known = id_map_add(numbering->serials,
 					    hash_add(key, tag ?: (uint64_t)seen.name << 32 | seen.container));
-	struct pid_owner *last = table_row(&numbering->owners, OWNER_SHAPE,
-					   table_intern(&numbering->owners, OWNER_SHAPE, &seen));
+	struct pid_owner *last = table_intern_row(&numbering->owners, OWNER_SHAPE, &seen);
 
 	if (known->value)
 		return known->value;
@@ -161,7 +158,7 @@ bool notes_look_up(struct clickhouse *server, const struct scope *scope, struct 
 	g_autoptr(GString) answer =
 		select_nested(server, scope, "notes.process, notes.text", "notes",
 			      "GROUP BY notes.process, notes.text ORDER BY count() DESC, notes.process, "
-			      "notes.text LIMIT " G_STRINGIFY(MOST_NOTES),
+			      "notes.text LIMIT " G_STRINGIFY(MOST_READ_NOTES),
 			      error);
 	struct cursor rows = rows_of(answer);
 
@@ -191,8 +188,9 @@ G_STATIC_ASSERT(TASK_SUM_TRUNCATED == 1 && TASK_SUM_UNNAMED == 2);
 /* Samples are grouped by one key, @id XOR @detail, which costs the database a fifth of what two would. */
 struct grouping {
 	const char *id;
-	const char *detail;    /* or NULL */
-	const char *condition; /* or NULL */
+	const char *detail;         /* or NULL */
+	const char *condition;      /* or NULL */
+	const struct id_map *tasks; /* the set "chosen_tasks", or NULL */
 	struct id_set sets[6];
 };
 
@@ -216,6 +214,8 @@ static GString *ask(struct clickhouse *server, const struct scope *scope, struct
 		grouping->condition ? g_strdup_printf("%s * (%s)", key, grouping->condition) : g_strdup(key);
 	g_autofree char *id = grouping->detail ? g_strdup_printf(", any(%s)", grouping->id) : g_strdup("");
 
+	if (grouping->tasks)
+		add_set(grouping, "chosen_tasks", grouping->tasks);
 	add_set(grouping, "copies", scope->copies);
 	return clickhouse_select(
 		server, grouping->sets, error,
@@ -251,10 +251,9 @@ GArray *sum_by_stack(struct clickhouse *server, const struct scope *scope, const
 {
 	struct grouping grouping = { .id = "samples.stack",
 				     .detail = by_thread_name ? "samples.thread" : NULL,
-				     .condition = tasks ? "samples.task IN chosen_tasks" : NULL };
+				     .condition = tasks ? "samples.task IN chosen_tasks" : NULL,
+				     .tasks = tasks };
 
-	if (tasks)
-		add_set(&grouping, "chosen_tasks", tasks);
 	return sum(server, scope, &grouping, error);
 }
 
@@ -267,13 +266,12 @@ GArray *sum_by_task(struct clickhouse *server, const struct scope *scope, const 
 				    : STACK_CLASS,
 		.condition = tasks ? "samples.stack NOT IN left_out AND samples.task IN chosen_tasks"
 				   : "samples.stack NOT IN left_out",
+		.tasks = tasks,
 		.sets = { { "left_out", classes->left_out },
 			  { "truncated", classes->truncated },
 			  { "unnamed", classes->unnamed } },
 	};
 
-	if (tasks)
-		add_set(&grouping, "chosen_tasks", tasks);
 	return sum(server, scope, &grouping, error);
 }
 

@@ -31,6 +31,13 @@ char *take_text(struct cursor *rows)
 	return g_strndup((const char *)cursor_bytes(rows, size) ?: "", size);
 }
 
+void take_text_into(struct cursor *rows, char *buffer, size_t size)
+{
+	g_autofree char *text = take_text(rows);
+
+	g_strlcpy(buffer, text, size);
+}
+
 profile_id take_string(struct cursor *rows, struct profile *profile)
 {
 	g_autofree char *text = take_text(rows);

@@ -38,6 +38,7 @@ static inline struct cursor rows_of(const GString *answer)
 size_t take_count(struct cursor *rows);
 /* To be freed. */
 char *take_text(struct cursor *rows);
+void take_text_into(struct cursor *rows, char *buffer, size_t size);
 profile_id take_string(struct cursor *rows, struct profile *profile);
 
 /* Fails if a row was cut or malformed. */

@@ -35,13 +35,6 @@ static const struct {
 	  "ReplacingMergeTree() PARTITION BY day ORDER BY id SETTINGS index_granularity = 256" },
 };
 
-/* The summary of a meta table's rows. */
-struct meta {
-	uint32_t version; /* 0 if there are none */
-	uint32_t first_day;
-	char cluster[MAX_CLUSTER_NAME + 1];
-};
-
 struct day_name day_name(uint32_t day)
 {
 	g_autoptr(GDateTime) time = g_date_time_new_from_unix_utc((int64_t)day * 86400);
@@ -52,7 +45,7 @@ struct day_name day_name(uint32_t day)
 	return name;
 }
 
-static bool read_meta(struct clickhouse *server, const char *suffix, struct meta *meta, GError **error)
+static bool read_meta(struct clickhouse *server, const char *suffix, struct store_state *meta, GError **error)
 {
 	g_autoptr(GString) answer = clickhouse_select(
 		server, NULL, error, "SELECT version, first_day, cluster FROM meta%s", suffix);
@@ -60,11 +53,10 @@ static bool read_meta(struct clickhouse *server, const char *suffix, struct meta
 
 	while (cursor_left(&rows)) {
 		uint32_t version = cursor_uint(&rows, 4), first_day = cursor_uint(&rows, 2);
-		g_autofree char *cluster = take_text(&rows);
 
 		meta->version = MAX(meta->version, version);
 		meta->first_day = MAX(meta->first_day, first_day);
-		g_strlcpy(meta->cluster, cluster, sizeof(meta->cluster));
+		take_text_into(&rows, meta->cluster, sizeof(meta->cluster));
 	}
 	if (!answer || !rows_were_whole(&rows, error))
 		return false;
@@ -74,13 +66,13 @@ static bool read_meta(struct clickhouse *server, const char *suffix, struct meta
 		    server->database, meta->version, SCHEMA_VERSION);
 }
 
-static bool check_finished(const struct clickhouse *server, const struct meta *meta, GError **error)
+static bool check_finished(const struct clickhouse *server, const struct store_state *meta, GError **error)
 {
 	return meta->version || fail(error, "the database %s has no schema version. Run `sysprof fleet init`",
 				     server->database);
 }
 
-static bool read_finished_meta(struct clickhouse *server, struct meta *meta, GError **error)
+bool schema_check(struct clickhouse *server, struct store_state *meta, GError **error)
 {
 	return read_meta(server, "", meta, error) && check_finished(server, meta, error);
 }
@@ -96,16 +88,6 @@ static bool write_meta(struct clickhouse *server, const char *cluster, uint32_t 
 				 *cluster ? "meta" LOCAL " (version, first_day, cluster)"
 					  : "meta (version, first_day, cluster)",
 				 row, error);
-}
-
-bool schema_check(struct clickhouse *server, uint32_t *first_day, GError **error)
-{
-	struct meta meta = { 0 };
-
-	if (!read_finished_meta(server, &meta, error))
-		return false;
-	*first_day = meta.first_day;
-	return true;
 }
 
 /* Plain tables would let replicas drift apart, and an answer would then depend on which one gave it. */
@@ -130,7 +112,7 @@ static bool check_cluster(struct clickhouse *server, const char *cluster, uint64
 }
 
 /* Sets @meta from this server's own rows, if it has any. */
-static bool read_own_meta(struct clickhouse *server, struct meta *meta, GError **error)
+static bool read_own_meta(struct clickhouse *server, struct store_state *meta, GError **error)
 {
 	for (const char *const *suffix = (const char *const[]){ LOCAL, "", NULL }; *suffix; suffix++) {
 		g_autofree char *sql = g_strdup_printf(
@@ -150,22 +132,20 @@ static bool read_own_meta(struct clickhouse *server, struct meta *meta, GError *
  * Another shard may know of a later first day. A window that comes in before that day is never read, like
  * one that races with the pruning. A version that is too new stays in @meta, and fails the second reading.
  */
-bool schema_check_for_delivery(struct clickhouse *server, struct store_state *state, GError **error)
+bool schema_check_for_delivery(struct clickhouse *server, struct store_state *meta, GError **error)
 {
 	unsigned int timeout_s = server->timeout_s;
-	struct meta meta = { 0 };
 
+	*meta = (struct store_state){ 0 };
 	server->timeout_s = ALL_SHARDS_TIMEOUT_S;
 
-	bool all_answered = read_meta(server, "", &meta, NULL);
+	bool all_answered = read_meta(server, "", meta, NULL);
 
 	server->timeout_s = timeout_s;
-	if ((!all_answered && !read_own_meta(server, &meta, error)) || !check_finished(server, &meta, error))
+	if (!all_answered && !read_own_meta(server, meta, error))
 		return false;
-	state->first_day = meta.first_day;
-	state->lacks_a_shard = !all_answered && *meta.cluster;
-	g_strlcpy(state->cluster, meta.cluster, sizeof(state->cluster));
-	return true;
+	meta->lacks_a_shard = !all_answered && *meta->cluster;
+	return check_finished(server, meta, error);
 }
 
 /* Rows are sharded by host, so that a window that is sent again lands beside its first copy. */
@@ -185,7 +165,7 @@ static bool create_table(struct clickhouse *server, const char *cluster, const c
 
 bool schema_create(struct clickhouse *server, const char *cluster, uint64_t *shards, GError **error)
 {
-	struct meta meta = { 0 };
+	struct store_state meta = { 0 };
 
 	*shards = 1;
 	if (!clickhouse_execute(server, error, "CREATE DATABASE IF NOT EXISTS `%s`", server->database) ||
@@ -243,11 +223,11 @@ static bool drop_day(struct clickhouse *server, bool in_cluster, uint32_t day, G
  */
 bool schema_prune(struct clickhouse *server, struct pruning *pruning, GError **error)
 {
-	struct meta meta = { 0 };
+	struct store_state meta = { 0 };
 	uint64_t now;
 
 	pruning->days = g_array_new(FALSE, FALSE, sizeof(uint32_t));
-	if (!read_finished_meta(server, &meta, error) ||
+	if (!schema_check(server, &meta, error) ||
 	    !clickhouse_count(server, "SELECT toUInt64(now())", &now, error))
 		return false;
 	now *= NS_PER_SECOND;

@@ -22,18 +22,19 @@ struct day_name day_name(uint32_t day);
  */
 bool schema_create(struct clickhouse *server, const char *cluster, uint64_t *shards, GError **error);
 
-/* Fails unless this release knows the schema. Nothing before @first_day may be read or written. */
-bool schema_check(struct clickhouse *server, uint32_t *first_day, GError **error);
-
-/* What a delivery needs to know of a store. */
+/* The summary of a meta table's rows. It starts as zeros. */
 struct store_state {
-	uint32_t first_day;
-	bool lacks_a_shard;
+	uint32_t version;                   /* 0 if there are none */
+	uint32_t first_day;                 /* nothing before it may be read or written */
 	char cluster[MAX_CLUSTER_NAME + 1]; /* empty for a server on its own */
+	bool lacks_a_shard;                 /* found only for a delivery */
 };
 
+/* Fails unless this release knows the schema. */
+bool schema_check(struct clickhouse *server, struct store_state *meta, GError **error);
+
 /* Like schema_check(), but if some shard does not answer promptly, it trusts this one server. */
-bool schema_check_for_delivery(struct clickhouse *server, struct store_state *state, GError **error);
+bool schema_check_for_delivery(struct clickhouse *server, struct store_state *meta, GError **error);
 
 struct pruning {
 	uint64_t keep_ns;

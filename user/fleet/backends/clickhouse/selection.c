@@ -3,7 +3,6 @@
 #include <inttypes.h>
 
 #include "base/error.h"
-#include "fleet/backends/clickhouse/schema.h"
 #include "fleet/backends/clickhouse/window_rows.h"
 #include "profile/format/format.h"
 #include "profile/labels.h"
@@ -201,8 +200,11 @@ static void take_run(struct selection *selection, struct span span, struct profi
 bool selection_make(struct selection *selection, struct clickhouse *server, struct span span,
 		    const struct filter_options *filters, struct profile *profile, GError **error)
 {
-	if (!schema_check(server, &selection->first_day, error))
+	struct store_state store = { 0 };
+
+	if (!schema_check(server, &store, error))
 		return false;
+	selection->first_day = store.first_day;
 
 	g_autoptr(GString) condition = overlap_condition(span, selection->first_day, filters);
 	g_autoptr(GArray) list =
@@ -230,20 +232,15 @@ bool selection_make(struct selection *selection, struct clickhouse *server, stru
 bool selection_find_start(struct clickhouse *server, const struct filter_options *filters, uint64_t *start_ns,
 			  GError **error)
 {
-	uint32_t first_day;
+	struct store_state store = { 0 };
 
-	if (!schema_check(server, &first_day, error))
+	if (!schema_check(server, &store, error))
 		return false;
 
-	g_autoptr(GString) sql = overlap_condition((struct span){ 0, UINT64_MAX }, first_day, filters);
+	g_autoptr(GString) sql = overlap_condition((struct span){ 0, UINT64_MAX }, store.first_day, filters);
 
 	g_string_prepend(sql, "SELECT min(start_ns) FROM windows WHERE ");
 	return clickhouse_count(server, sql->str, start_ns, error);
-}
-
-void selection_clear(struct selection *selection)
-{
-	g_clear_pointer(&selection->rows, g_array_unref);
 }
 
 static uint64_t start_of(const struct profile *profile, const struct chosen_row *row)

@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "fleet/backends/clickhouse/clickhouse.h"
+#include "fleet/backends/clickhouse/schema.h"
 #include "read/query/filter.h"
 
 /* The domain of an error that a retry may avoid: rows were replaced or dropped between two statements. */
@@ -20,7 +20,7 @@ struct chosen_row {
 
 /* It starts as zeros. */
 struct selection {
-	GArray *rows;        /* of struct chosen_row, by start */
+	GArray *rows;        /* of struct chosen_row, by start. The caller frees it */
 	struct span covered; /* from the first window's start to the last one's end */
 	uint32_t first_day;  /* of the store */
 	uint32_t cut;        /* windows whose recordings were cut off */
@@ -35,8 +35,6 @@ bool selection_make(struct selection *selection, struct clickhouse *server, stru
 /* The start of the earliest window of the hosts and labels of @filters, or 0 if there is none. */
 bool selection_find_start(struct clickhouse *server, const struct filter_options *filters, uint64_t *start_ns,
 			  GError **error);
-
-void selection_clear(struct selection *selection);
 
 /* Some rows of a selection, in the form in which SQL statements name them. */
 struct scope {

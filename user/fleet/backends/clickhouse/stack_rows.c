@@ -40,14 +40,15 @@ static profile_id take_lines(struct cursor *rows, struct profile *profile)
 {
 	struct cursor ahead = *rows;
 	size_t count = take_count(&ahead);
-	g_autofree struct profile_line *lines = NULL;
 	profile_id caller = 0;
 
 	if (count > MAX_LINE_DEPTH) {
 		cursor_fail(rows);
 		return 0;
 	}
-	lines = g_new0(struct profile_line, count);
+
+	g_autofree struct profile_line *lines = g_new0(struct profile_line, count);
+
 	for (size_t field = 0; field < G_N_ELEMENTS(line_fields); field++) {
 		if (take_count(rows) != count)
 			cursor_fail(rows);
@@ -65,8 +66,8 @@ static profile_id take_lines(struct cursor *rows, struct profile *profile)
 
 void put_frame(GString *row, const struct profile *profile, profile_id location)
 {
-	const struct profile_location *place = profile_location(profile, location);
-	const struct profile_function *function = profile_function(profile, place->function);
+	const struct profile_location *own = profile_location(profile, location);
+	const struct profile_function *function = profile_function(profile, own->function);
 	const struct profile_library *library = profile_library(profile, function->library);
 
 	put_string(row, profile, library->name);
@@ -80,7 +81,7 @@ void put_frame(GString *row, const struct profile *profile, profile_id location)
 	put_number(row, function->tier, 4);
 	put_number(row, function->start, 8);
 	put_number(row, function->size, 8);
-	put_lines(row, profile, place->line);
+	put_lines(row, profile, own->line);
 }
 
 profile_id take_frame(struct cursor *rows, struct profile *profile)

@@ -3,7 +3,6 @@
 #include "base/error.h"
 #include "base/text.h"
 #include "fleet/backends/clickhouse/lookups.h"
-#include "fleet/backends/clickhouse/schema.h"
 
 #define ATTEMPTS 3
 
@@ -43,7 +42,7 @@ static void stretch_clear(void *data)
 
 static void inquiry_clear(struct inquiry *inquiry)
 {
-	selection_clear(&inquiry->selection);
+	g_clear_pointer(&inquiry->selection.rows, g_array_unref);
 	events_destroy(inquiry->events);
 	events_destroy(inquiry->task_events);
 	profile_destroy(inquiry->profile);
@@ -172,18 +171,9 @@ static bool find_stacks(struct inquiry *inquiry, GError **error)
 	return inquiry->stacks;
 }
 
-/* The caller sets the sample's event, thread and cost. */
-static struct profile_sample sample_of(const struct stored_stack *stack)
+static const struct stored_stack *stack_at(const struct inquiry *inquiry, uint64_t id)
 {
-	return (struct profile_sample){ .stack = stack->stack,
-					.stop = stack->stop,
-					.has_user_stack = stack->flags & STACK_HAS_USER_PART,
-					.lacks_runtime_frames = stack->flags & STACK_LACKS_RUNTIME_FRAMES };
-}
-
-static const struct stored_stack *stack_at(const struct inquiry *inquiry, const struct id_entry *entry)
-{
-	return &g_array_index(inquiry->stacks, struct stored_stack, entry->value);
+	return &g_array_index(inquiry->stacks, struct stored_stack, id_map_value(inquiry->stack_ids, id));
 }
 
 static void tally_stretch(struct inquiry *inquiry, const struct stretch *stretch, const struct filter *filter)
@@ -192,13 +182,17 @@ static void tally_stretch(struct inquiry *inquiry, const struct stretch *stretch
 
 	for (unsigned int i = 0; i < stretch->sums->len; i++) {
 		const struct store_sum *sum = &g_array_index(stretch->sums, struct store_sum, i);
-		const struct stored_stack *stack = stack_at(inquiry, id_map_find(inquiry->stack_ids, sum->id)
-									     ?: &(struct id_entry){ 0 });
-		struct profile_sample sample = sample_of(stack);
+		const struct stored_stack *stack = stack_at(inquiry, sum->id);
+		struct profile_sample sample = {
+			.ticks = sum->ticks,
+			.weight = sum->weight,
+			.event = stretch->scope->first_event,
+			.stack = stack->stack,
+			.stop = stack->stop,
+			.has_user_stack = stack->flags & STACK_HAS_USER_PART,
+			.lacks_runtime_frames = stack->flags & STACK_LACKS_RUNTIME_FRAMES,
+		};
 
-		sample.event = stretch->scope->first_event;
-		sample.ticks = sum->ticks;
-		sample.weight = sum->weight;
 		if (!sum->id || !filter_keep_stack(filter, &sample.stack)) {
 			tally_skip(tally, &sample);
 			continue;
@@ -220,7 +214,7 @@ static void classify_stacks(const struct inquiry *inquiry, const struct filter *
 	size_t count;
 
 	for (const struct id_entry *entry = id_map_entries(inquiry->stack_ids, &count); count--; entry++) {
-		struct stored_stack stack = *stack_at(inquiry, entry);
+		struct stored_stack stack = *stack_at(inquiry, entry->id);
 
 		if (!filter_keep_stack(filter, &stack.stack))
 			id_map_add(classes->left_out, entry->id);
@@ -408,15 +402,12 @@ static bool answer(const void *settings, const struct query *query, struct query
 	if (!server || !resolve_range(server, query, &range, result, error))
 		return false;
 	for (int attempt = 1;; attempt++) {
-		GError *problem = NULL;
+		g_autoptr(GError) problem = NULL;
 
 		if (ask_once(server, query, range, result, &problem))
 			return true;
-		if (problem->domain != STORE_CHANGED || attempt == ATTEMPTS) {
-			g_propagate_error(error, problem);
-			return false;
-		}
-		g_error_free(problem);
+		if (problem->domain != STORE_CHANGED || attempt == ATTEMPTS)
+			return fail_as(problem->domain, problem->message, error);
 	}
 }
 

@@ -34,7 +34,7 @@ struct piece {
 };
 
 /* Of one run. */
-struct parts {
+struct run_parts {
 	GArray *pieces;
 	GArray *notes; /* their ids */
 };
@@ -45,7 +45,7 @@ struct window_packer {
 	uint64_t *frame_ids; /* by location */
 	struct table stacks;
 	struct table sums; /* sorted once they are all there, and then no longer looked up */
-	struct parts *runs;
+	struct run_parts *runs;
 	GString *scratch;
 };
 
@@ -53,18 +53,11 @@ static bool add_sample(void *context, const struct profile_sample *sample, GErro
 {
 	struct window_packer *packer = context;
 	const struct profile *profile = packer->profile;
-	struct known_stack key = { .key = {
-					   .process_name =
-						   profile_process(
-							   profile,
-							   profile_thread(profile, sample->thread)->process)
-							   ->name,
-					   .stack = sample->stack,
-					   .stop = sample->stop,
-					   .flags = (sample->has_user_stack ? STACK_HAS_USER_PART : 0) |
-						    (sample->lacks_runtime_frames ? STACK_LACKS_RUNTIME_FRAMES
-										  : 0),
-				   } };
+	profile_id process = profile_thread(profile, sample->thread)->process;
+	uint32_t flags = (sample->has_user_stack ? STACK_HAS_USER_PART : 0) |
+			 (sample->lacks_runtime_frames ? STACK_LACKS_RUNTIME_FRAMES : 0);
+	struct known_stack key = { .key = { profile_process(profile, process)->name, sample->stack,
+					    sample->stop, flags } };
 	uint32_t number = table_intern(&packer->stacks, STACK_SHAPE, &key);
 	struct known_stack *stack = table_row(&packer->stacks, STACK_SHAPE, number);
 
@@ -76,7 +69,7 @@ static bool add_sample(void *context, const struct profile_sample *sample, GErro
 	}
 
 	struct sum first = { sample->event, sample->thread, stack->id, .stack_number = number };
-	struct sum *sum = table_row(&packer->sums, SUM_SHAPE, table_intern(&packer->sums, SUM_SHAPE, &first));
+	struct sum *sum = table_intern_row(&packer->sums, SUM_SHAPE, &first);
 
 	sum->ticks += sample->ticks;
 	sum->weight += sample->weight;
@@ -128,10 +121,10 @@ struct window_packer *window_packer_create(const struct profile *profile, const 
 	packer->complete = recording_facts(recording)->complete;
 	packer->frame_ids = g_new0(uint64_t, profile_location_end(profile));
 	packer->scratch = g_string_new(NULL);
-	packer->runs = g_new(struct parts, profile_run_end(profile));
+	packer->runs = g_new(struct run_parts, profile_run_end(profile));
 	for (profile_id run = 0; run < profile_run_end(profile); run++)
-		packer->runs[run] = (struct parts){ g_array_new(FALSE, FALSE, sizeof(struct piece)),
-						    g_array_new(FALSE, FALSE, sizeof(profile_id)) };
+		packer->runs[run] = (struct run_parts){ g_array_new(FALSE, FALSE, sizeof(struct piece)),
+							g_array_new(FALSE, FALSE, sizeof(profile_id)) };
 	table_init(&packer->stacks, STACK_SHAPE);
 	table_init(&packer->sums, SUM_SHAPE);
 	if (!recording_read_samples(recording, add_sample, packer, error))
@@ -142,8 +135,6 @@ struct window_packer *window_packer_create(const struct profile *profile, const 
 
 void window_packer_destroy(struct window_packer *packer)
 {
-	if (!packer)
-		return;
 	for (profile_id run = 0; run < profile_run_end(packer->profile); run++) {
 		g_array_unref(packer->runs[run].pieces);
 		g_array_unref(packer->runs[run].notes);
@@ -156,9 +147,7 @@ void window_packer_destroy(struct window_packer *packer)
 	g_free(packer);
 }
 
-/*
- * These facts, with the start and the agent, are fixed when a run begins. They tell runs apart, as in files.
- */
+/* These facts, the start and the agent are fixed when a run begins. They tell runs apart, as in files. */
 static void put_machine(GString *row, const struct profile *profile, profile_id id)
 {
 	const struct profile_run *run = profile_run(profile, id);
@@ -237,7 +226,7 @@ static void put_task_field(GString *row, const struct profile *profile, profile_
 		put_string(row, profile, values[field]);
 }
 
-struct task {
+struct piece_task {
 	profile_id thread;
 	size_t sums;
 	uint64_t id;
@@ -257,10 +246,10 @@ static uint64_t process_tag(const struct profile *profile, profile_id thread)
 static GArray *find_tasks(struct window_packer *packer, profile_id run, const struct piece *piece)
 {
 	const struct profile *profile = packer->profile;
-	GArray *tasks = g_array_new(FALSE, FALSE, sizeof(struct task));
+	GArray *tasks = g_array_new(FALSE, FALSE, sizeof(struct piece_task));
 
 	for (size_t at = 0; at < piece->count;) {
-		struct task task = { .thread = piece->sums[at].thread };
+		struct piece_task task = { .thread = piece->sums[at].thread };
 		const char *name = profile_string(profile, profile_thread(profile, task.thread)->name);
 		GString *content = g_string_truncate(packer->scratch, 0);
 
@@ -287,7 +276,7 @@ static void put_task_column(GString *row, const struct piece *piece, const GArra
 {
 	put_count(row, piece->count);
 	for (unsigned int i = 0; i < tasks->len; i++) {
-		const struct task *task = &g_array_index(tasks, struct task, i);
+		const struct piece_task *task = &g_array_index(tasks, struct piece_task, i);
 
 		for (size_t sum = 0; sum < task->sums; sum++)
 			put_number(row, G_STRUCT_MEMBER(uint64_t, task, offset), 8);
@@ -301,16 +290,16 @@ static void put_tasks_and_samples(GString *row, struct window_packer *packer, pr
 
 	put_count(row, tasks->len);
 	for (unsigned int i = 0; i < tasks->len; i++)
-		put_number(row, g_array_index(tasks, struct task, i).id, 8);
+		put_number(row, g_array_index(tasks, struct piece_task, i).id, 8);
 	for (int field = 0; field < TASK_FIELDS; field++) {
 		put_count(row, tasks->len);
 		for (unsigned int i = 0; i < tasks->len; i++)
-			put_task_field(row, packer->profile, g_array_index(tasks, struct task, i).thread,
-				       field);
+			put_task_field(row, packer->profile,
+				       g_array_index(tasks, struct piece_task, i).thread, field);
 	}
 	put_sum_column(row, piece, offsetof(struct sum, stack_id));
-	put_task_column(row, piece, tasks, offsetof(struct task, id));
-	put_task_column(row, piece, tasks, offsetof(struct task, name_id));
+	put_task_column(row, piece, tasks, offsetof(struct piece_task, id));
+	put_task_column(row, piece, tasks, offsetof(struct piece_task, name_id));
 	put_sum_column(row, piece, offsetof(struct sum, ticks));
 	put_sum_column(row, piece, offsetof(struct sum, weight));
 }

@@ -100,14 +100,11 @@ static enum push_result judge_push(const struct http_response *response)
 
 static const char *advice_for(enum push_result result, long status)
 {
-	switch (result) {
-	case PUSH_TOO_OLD:
+	if (result == PUSH_TOO_OLD)
 		return "it is too old for the server, unless its reject_older_than is raised. ";
-	case PUSH_TOO_NEW:
+	if (result == PUSH_TOO_NEW)
 		return "its time has not come yet by the server's clock, so check this machine's. ";
-	default:
-		return status == STATUS_OK ? "this is not Pyroscope, so check the URL. " : "";
-	}
+	return status == STATUS_OK ? "this is not Pyroscope, so check the URL. " : "";
 }
 
 /* A second try that is declined says nothing about a first one whose answer never came. */

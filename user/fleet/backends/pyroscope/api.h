@@ -10,7 +10,7 @@
 
 struct pyroscope_client {
 	struct http *http;
-	const char *tenant_header; /* or NULL */
+	char *tenant_header;       /* or NULL */
 	uint64_t quickest_push_ns; /* in earlier uploads; or 0 */
 };
 

@@ -175,8 +175,6 @@ struct ledger *ledger_open(const char *folder, const char *backend, const char *
 
 void ledger_close(struct ledger *ledger)
 {
-	if (!ledger)
-		return;
 	if (ledger->fd >= 0)
 		fdatasync(ledger->fd);
 	close_fd(&ledger->fd);

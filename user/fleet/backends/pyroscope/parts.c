@@ -1,7 +1,6 @@
 #include "fleet/backends/pyroscope/parts.h"
 
 #include <inttypes.h>
-#include <stddef.h>
 
 #include "base/clock.h"
 #include "base/hash.h"
@@ -24,14 +23,15 @@ struct series {
 	struct tally *tally; /* never empty. Its threads are all one */
 };
 
-struct slot {
+struct series_slot {
 	const char *service; /* interned */
 	profile_id event;
 	struct series *series;
 };
 
 #define SLOT_SHAPE                                                                                           \
-	((struct table_shape){ sizeof(struct slot), offsetof(struct slot, event) + sizeof(profile_id) })
+	((struct table_shape){ sizeof(struct series_slot),                                                   \
+			       offsetof(struct series_slot, event) + sizeof(profile_id) })
 
 struct sorter {
 	const struct profile *profile;
@@ -117,7 +117,7 @@ static void add_agent_label(json_t *labels, uint64_t agent)
 		add_label(labels, "sysprof_agent", value);
 }
 
-static struct series *series_create(const struct profile *profile, const struct slot *slot)
+static struct series *series_create(const struct profile *profile, const struct series_slot *slot)
 {
 	struct series *series = g_new(struct series, 1);
 
@@ -160,9 +160,8 @@ static bool sort_sample(void *context, const struct profile_sample *sample, G_GN
 		*service = g_string_chunk_insert_const(sorter->names, value);
 	}
 
-	struct slot key = { .service = *service, .event = sample->event };
-	struct slot *slot =
-		table_row(&sorter->slots, SLOT_SHAPE, table_intern(&sorter->slots, SLOT_SHAPE, &key));
+	struct series_slot key = { .service = *service, .event = sample->event };
+	struct series_slot *slot = table_intern_row(&sorter->slots, SLOT_SHAPE, &key);
 
 	if (!slot->series)
 		g_ptr_array_add(sorter->all, slot->series = series_create(sorter->profile, slot));

@@ -11,7 +11,6 @@
 struct pyroscope {
 	struct backend backend;
 	struct pyroscope_client client;
-	char *tenant_header;
 	char *ledger_folder; /* NULL if there is nowhere to keep them */
 	/*
 	 * In the user's own folder, a ledger is named after its server and its run, and so is found again
@@ -21,12 +20,6 @@ struct pyroscope {
 	uint64_t server_id;
 	void (*note)(const char *format, ...);
 };
-
-static bool fail_as(GQuark domain, const char *reason, GError **error)
-{
-	g_set_error_literal(error, domain, 0, reason);
-	return false;
-}
 
 static char *ledger_name(const struct pyroscope *pyroscope, const char *path, const struct profile_run *run)
 {
@@ -98,7 +91,7 @@ static void destroy(struct backend *backend)
 	struct pyroscope *pyroscope = (struct pyroscope *)backend;
 
 	http_destroy(pyroscope->client.http);
-	g_free(pyroscope->tenant_header);
+	g_free(pyroscope->client.tenant_header);
 	g_free(pyroscope->ledger_folder);
 	g_free(pyroscope);
 }
@@ -132,7 +125,6 @@ struct backend *pyroscope_create(const struct backend_settings *settings, GError
 
 	*pyroscope = (struct pyroscope){ .backend = { deliver, destroy },
 					 .client = { .http = http, .tenant_header = tenant_header },
-					 .tenant_header = tenant_header,
 					 .ledger_folder = g_strdup(settings->partial_folder),
 					 .note = settings->note };
 	if (!settings->partial_folder)

@@ -18,8 +18,8 @@
  */
 #define LONGEST_SERIAL_NS (10 * NS_PER_SECOND)
 #define SLOW_PUSH_NS (100 * NS_PER_MS)
-#define LEAST_WORKERS 8
-#define MOST_WORKERS 32
+#define LEAST_PUSHERS 8
+#define MOST_PUSHERS 32
 
 /* The worst comes first. */
 enum trouble {
@@ -45,7 +45,7 @@ struct upload {
 	GError *troubles[TROUBLES]; /* the first of each kind */
 };
 
-struct worker {
+struct pusher {
 	struct upload *upload;
 	struct pyroscope_client client;
 	GThread *thread;
@@ -73,44 +73,34 @@ static void count_as_held(struct upload *upload)
 	upload->held++;
 }
 
+static enum trouble trouble_of(enum push_result result, bool last_failed)
+{
+	if (result == PUSH_INVALID || result == PUSH_TOO_OLD)
+		return TROUBLE_FINAL;
+	if (result == PUSH_TOO_NEW || result == PUSH_SERIES_LIMIT)
+		return TROUBLE_PASSING;
+	/* One such failure may be the part's own. */
+	if (result == PUSH_UNAVAILABLE || result == PUSH_ERROR)
+		return last_failed ? TROUBLE_OUTAGE : TROUBLE_OVERLOAD;
+	return result == PUSH_RATE_LIMIT ? TROUBLE_OVERLOAD : TROUBLE_OUTAGE;
+}
+
 static void take_result(struct upload *upload, enum push_result result, uint64_t took_ns, const GError *error)
 {
 	g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&upload->lock);
-	bool last_failed = upload->last_failed;
 
-	upload->last_failed = result == PUSH_UNAVAILABLE || result == PUSH_ERROR;
-	upload->is_throttled = result == PUSH_RATE_LIMIT;
-	switch (result) {
-	case PUSH_TAKEN:
+	if (result == PUSH_TAKEN) {
 		upload->held++;
 		upload->counts.sent++;
 		upload->quickest_push_ns = MIN(upload->quickest_push_ns ?: took_ns, took_ns);
-		break;
-	case PUSH_TOO_OLD:
-		upload->next = upload->queue->len;
-		add_trouble(upload, TROUBLE_FINAL, error->message);
-		break;
-	case PUSH_INVALID:
-		add_trouble(upload, TROUBLE_FINAL, error->message);
-		break;
-	case PUSH_TOO_NEW:
-		upload->next = upload->queue->len;
-		add_trouble(upload, TROUBLE_PASSING, error->message);
-		break;
-	case PUSH_SERIES_LIMIT:
-		add_trouble(upload, TROUBLE_PASSING, error->message);
-		break;
-	case PUSH_RATE_LIMIT:
-		add_trouble(upload, TROUBLE_OVERLOAD, error->message);
-		break;
-	case PUSH_UNAVAILABLE:
-	case PUSH_ERROR:
-		/* One such failure may be the part's own. */
-		add_trouble(upload, last_failed ? TROUBLE_OUTAGE : TROUBLE_OVERLOAD, error->message);
-		break;
-	default:
-		add_trouble(upload, TROUBLE_OUTAGE, error->message);
+	} else {
+		add_trouble(upload, trouble_of(result, upload->last_failed), error->message);
 	}
+	/* All the parts have about the same time. */
+	if (result == PUSH_TOO_OLD || result == PUSH_TOO_NEW)
+		upload->next = upload->queue->len;
+	upload->last_failed = result == PUSH_UNAVAILABLE || result == PUSH_ERROR;
+	upload->is_throttled = result == PUSH_RATE_LIMIT;
 }
 
 static bool is_throttled(struct upload *upload)
@@ -121,16 +111,16 @@ static bool is_throttled(struct upload *upload)
 }
 
 /* A rate limit is waited out. Once it has outlasted that, parts get one try each until one gets in. */
-static enum push_result send_part(const struct worker *worker, const struct pyroscope_part *part)
+static enum push_result send_part(const struct pusher *pusher, const struct pyroscope_part *part)
 {
 	for (unsigned long pause_ms = FIRST_PAUSE_MS;; pause_ms *= 2) {
 		g_autoptr(GError) error = NULL;
 		uint64_t start_ns = monotonic_ns();
 		enum push_result result =
-			pyroscope_push(&worker->client, part, worker->upload->ledger, &error);
+			pyroscope_push(&pusher->client, part, pusher->upload->ledger, &error);
 
-		if (result != PUSH_RATE_LIMIT || pause_ms > LAST_PAUSE_MS || is_throttled(worker->upload)) {
-			take_result(worker->upload, result, monotonic_ns() - start_ns, error);
+		if (result != PUSH_RATE_LIMIT || pause_ms > LAST_PAUSE_MS || is_throttled(pusher->upload)) {
+			take_result(pusher->upload, result, monotonic_ns() - start_ns, error);
 			return result;
 		}
 		g_usleep(pause_ms * G_TIME_SPAN_MILLISECOND * g_random_double_range(0.5, 1));
@@ -165,12 +155,12 @@ static bool is_worth_asking_again(enum query_result result, struct ledger_entry 
 	return result == QUERY_FAILED && entry.state == PART_UNANSWERED && age_s(entry) < LANDING_S;
 }
 
-static void settle_doubt(const struct worker *worker, const struct pyroscope_part *part,
+static void settle_doubt(const struct pusher *pusher, const struct pyroscope_part *part,
 			 struct ledger_entry entry)
 {
-	struct upload *upload = worker->upload;
+	struct upload *upload = pusher->upload;
 	g_autoptr(GError) error = NULL;
-	enum query_result result = look_for(&worker->client, part, entry, &error);
+	enum query_result result = look_for(&pusher->client, part, entry, &error);
 
 	if (result == QUERY_PRESENT || result == QUERY_ABSENT)
 		ledger_record(upload->ledger, part->key, result == QUERY_PRESENT ? PART_TAKEN : PART_DECLINED,
@@ -184,16 +174,16 @@ static void settle_doubt(const struct worker *worker, const struct pyroscope_par
 		give_up(upload, TROUBLE_PASSING,
 			"a profile may have got in, and the server does not say yet whether it has it: ",
 			error);
-	} else if (send_part(worker, part) == PUSH_TAKEN) {
+	} else if (send_part(pusher, part) == PUSH_TAKEN) {
 		g_mutex_lock(&upload->lock);
 		upload->counts.resent_in_doubt += result != QUERY_ABSENT && entry.state == PART_UNANSWERED;
 		g_mutex_unlock(&upload->lock);
 	}
 }
 
-static void settle(const struct worker *worker, const struct pyroscope_part *part)
+static void settle(const struct pusher *pusher, const struct pyroscope_part *part)
 {
-	struct upload *upload = worker->upload;
+	struct upload *upload = pusher->upload;
 	struct ledger_entry entry = ledger_find(upload->ledger, part->key);
 	bool was_sent = entry.state != PART_UNKNOWN && entry.state != PART_DECLINED;
 
@@ -206,9 +196,9 @@ static void settle(const struct worker *worker, const struct pyroscope_part *par
 	else if (entry.state == PART_TAKEN && !upload->checks_taken)
 		count_as_held(upload);
 	else if (was_sent || ledger_has_gaps(upload->ledger))
-		settle_doubt(worker, part, entry);
+		settle_doubt(pusher, part, entry);
 	else
-		send_part(worker, part);
+		send_part(pusher, part);
 }
 
 static const struct pyroscope_part *next_part(struct upload *upload)
@@ -222,30 +212,30 @@ static const struct pyroscope_part *next_part(struct upload *upload)
 
 static void *work(void *context)
 {
-	struct worker *worker = context;
+	struct pusher *pusher = context;
 
-	for (const struct pyroscope_part *part; (part = next_part(worker->upload));)
-		settle(worker, part);
-	g_clear_pointer(&worker->client.http, http_destroy);
+	for (const struct pyroscope_part *part; (part = next_part(pusher->upload));)
+		settle(pusher, part);
+	g_clear_pointer(&pusher->client.http, http_destroy);
 	return NULL;
 }
 
 /* The client's own connection is closed first, since it would be idle. */
 static void work_in_parallel(struct upload *upload, struct pyroscope_client *client, uint64_t count)
 {
-	struct worker workers[MOST_WORKERS];
+	struct pusher pushers[MOST_PUSHERS];
 	struct http *unconnected = http_copy(client->http);
 
 	http_destroy(client->http);
 	client->http = unconnected;
-	for (struct worker *worker = workers; worker < workers + count; worker++) {
-		*worker = (struct worker){ upload, *client, NULL };
-		worker->client.http = http_copy(client->http);
-		worker->thread = g_thread_try_new("sysprof-push", work, worker, NULL);
+	for (struct pusher *pusher = pushers; pusher < pushers + count; pusher++) {
+		*pusher = (struct pusher){ upload, *client, NULL };
+		pusher->client.http = http_copy(client->http);
+		pusher->thread = g_thread_try_new("sysprof-push", work, pusher, NULL);
 	}
-	for (struct worker *worker = workers; worker < workers + count; worker++) {
-		g_clear_pointer(&worker->thread, g_thread_join);
-		http_destroy(worker->client.http);
+	for (struct pusher *pusher = pushers; pusher < pushers + count; pusher++) {
+		g_clear_pointer(&pusher->thread, g_thread_join);
+		http_destroy(pusher->client.http);
 	}
 }
 
@@ -255,10 +245,10 @@ static void hurry_if_slow(struct upload *upload, struct pyroscope_client *client
 	unsigned int left = upload->queue->len - upload->next;
 	uint64_t serial_ns = upload->quickest_push_ns * left;
 	uint64_t allowed_ns = CLAMP(duration_ns / 2, 1, LONGEST_SERIAL_NS);
-	uint64_t workers = CLAMP(serial_ns / allowed_ns + 1, LEAST_WORKERS, MOST_WORKERS);
+	uint64_t pushers = CLAMP(serial_ns / allowed_ns + 1, LEAST_PUSHERS, MOST_PUSHERS);
 
 	if (upload->quickest_push_ns > SLOW_PUSH_NS && serial_ns > allowed_ns)
-		work_in_parallel(upload, client, MIN(workers, left));
+		work_in_parallel(upload, client, MIN(pushers, left));
 }
 
 /* Parts that were taken need no request, and those that have failed must not hold up the untried. */
@@ -316,7 +306,7 @@ bool pyroscope_upload(struct pyroscope_client *client, const GPtrArray *parts, u
 	upload.checks_taken = server_has_lost(&upload, client);
 	hurry_if_slow(&upload, client, duration_ns);
 	for (const struct pyroscope_part *part; (part = next_part(&upload));) {
-		settle(&(struct worker){ &upload, *client, NULL }, part);
+		settle(&(struct pusher){ &upload, *client, NULL }, part);
 		hurry_if_slow(&upload, client, duration_ns);
 	}
 	client->quickest_push_ns = upload.quickest_push_ns;
