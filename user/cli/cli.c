@@ -3,7 +3,6 @@
 #include <errno.h>
 #include <inttypes.h>
 #include <math.h>
-#include <stdlib.h>
 #include <unistd.h>
 
 #include "base/clock.h"
@@ -26,6 +25,12 @@ void cli_note(const char *format, ...)
 
 	va_end(arguments);
 	fprintf(stderr, "%s\n", escaped);
+}
+
+void cli_note_each(const char *prefix, const GPtrArray *lines)
+{
+	for (unsigned int i = 0; i < lines->len; i++)
+		cli_note("%s%s", prefix, (const char *)lines->pdata[i]);
 }
 
 int cli_fail(const GError *error)
@@ -97,6 +102,13 @@ const char *cli_scan_decimal(const char *text, double *value)
 	return length && end == text + length ? end : NULL;
 }
 
+bool cli_scan_percent(const char *text, double *value)
+{
+	const char *rest = cli_scan_decimal(text, value);
+
+	return rest && (!*rest || g_str_equal(rest, "%"));
+}
+
 uint64_t cli_parse_time_ns(const struct argp_state *state, const char *option, const char *text)
 {
 	static const struct {
@@ -128,17 +140,6 @@ uint64_t cli_parse_number(const struct argp_state *state, const char *option, co
 	if (!g_ascii_string_to_unsigned(text, 10, least, most, &value, NULL))
 		cli_usage_error(state, "%s takes a whole number from %" PRIu64 " to %" PRIu64 ", not '%s'",
 				option, least, most, text);
-	return value;
-}
-
-double cli_parse_cutoff(const struct argp_state *state, const char *text)
-{
-	double value;
-	const char *rest = cli_scan_decimal(text, &value);
-
-	if (!rest || (*rest && !g_str_equal(rest, "%")) || value > 100)
-		cli_usage_error(state, "--cutoff takes a percentage from 0 to 100, such as 0.5, not '%s'",
-				text);
 	return value;
 }
 
@@ -180,8 +181,7 @@ static void print_hints(const GPtrArray *hints)
 {
 	if (hints->len && isatty(STDOUT_FILENO) && isatty(STDERR_FILENO))
 		fputc('\n', stderr);
-	for (unsigned int i = 0; i < hints->len; i++)
-		cli_note("%s", (const char *)hints->pdata[i]);
+	cli_note_each("", hints);
 }
 
 void cli_print_hints(const struct profile *profile, const struct tally *tally)

@@ -5,7 +5,9 @@
 #include <glib.h>
 #include <stdbool.h>
 #include <stdint.h>
+#include <stdlib.h>
 
+#include "cli/options/keys.h"
 #include "profile/tally.h"
 
 struct histogram;
@@ -26,7 +28,6 @@ int command_diff(int argc, char **argv);
 int command_merge(int argc, char **argv);
 int command_info(int argc, char **argv);
 int command_symbolize(int argc, char **argv);
-int command_fleet(int argc, char **argv);
 int command_doctor(int argc, char **argv);
 
 /* Prints the error as one escaped line on standard error, and returns EXIT_FAILURE. */
@@ -34,6 +35,7 @@ int cli_fail(const GError *error);
 
 /* Prints one escaped line of advice or warning on standard error. */
 void cli_note(const char *format, ...) G_GNUC_PRINTF(1, 2);
+void cli_note_each(const char *prefix, const GPtrArray *lines);
 
 /* argp_parse(), but every usage error is one line and ends in EXIT_USAGE. @flags are argp's. */
 void cli_parse(const struct argp *argp, int argc, char **argv, unsigned int flags, void *input);
@@ -50,15 +52,14 @@ uint64_t cli_parse_time_ns(const struct argp_state *state, const char *option, c
 uint64_t cli_parse_number(const struct argp_state *state, const char *option, const char *text,
 			  uint64_t least, uint64_t most);
 
-/* The percentage that --cutoff takes. */
-double cli_parse_cutoff(const struct argp_state *state, const char *text);
-
 /* The index of @text in @choices, which end in NULL. */
 unsigned int cli_parse_choice(const struct argp_state *state, const char *option, const char *text,
 			      const char *const *choices);
 
 /* Reads digits with an optional fraction from the start of @text. Returns what follows, or NULL. */
 const char *cli_scan_decimal(const char *text, double *value);
+/* Whether all of @text is such a number, with or without a % after it. */
+bool cli_scan_percent(const char *text, double *value);
 
 /* Writes a result to standard output. If that fails, it says why and exits with EXIT_FAILURE. */
 void cli_print(const GString *text);

@@ -1,17 +1,66 @@
 #include <fcntl.h>
 #include <signal.h>
-#include <stdlib.h>
 #include <unistd.h>
 
 #include "cli/cli.h"
+#include "cli/commands/fleet.h"
 
 #define VERSION "0.1.0"
 
-static const struct subcommand {
+/* A list of these ends with one that has no name. */
+struct subcommand {
 	const char *name;
 	int (*run)(int argc, char **argv);
 	const char *job;
-} commands[] = {
+};
+
+static void print_help(const char *parent, const struct subcommand *list, const char *examples,
+		       const char *ending)
+{
+	printf("Usage: %s COMMAND [OPTION...]\nExamples:\n%s\nCommands:\n", parent, examples);
+	for (; list->name; list++)
+		printf("  %-9s %s\n", list->name, list->job);
+	printf("\n`%s COMMAND --help` lists a command's options.%s\n", parent, ending);
+}
+
+/* Runs the command that argv[0] names, and returns its status; or -1 if @list has none of that name. */
+static int dispatch(const char *parent, const struct subcommand *list, int argc, char **argv)
+{
+	g_autofree char *title = g_strconcat(parent, " ", argv[0], NULL);
+
+	while (list->name && g_strcmp0(list->name, argv[0]))
+		list++;
+	if (!list->name)
+		return -1;
+	argv[0] = title;
+	return list->run(argc, argv);
+}
+
+static int command_fleet(int argc, char **argv)
+{
+	static const struct subcommand list[] = {
+		{ "init", command_fleet_init, "make the tables of a ClickHouse store" },
+		{ "push", command_fleet_push, "deliver recordings to ClickHouse or Pyroscope" },
+		{ "prune", command_fleet_prune, "drop a ClickHouse store's old days" },
+		{ 0 },
+	};
+	int status = dispatch(argv[0], list, argc - 1, argv + 1);
+
+	if (status >= 0)
+		return status;
+	if (argc < 2 || !g_strv_contains((const char *[]){ "--help", "-h", "-?", NULL }, argv[1])) {
+		cli_note("sysprof fleet: name init, push or prune first (see `sysprof fleet --help`)");
+		return EXIT_USAGE;
+	}
+	print_help(argv[0], list,
+		   "  sysprof fleet init --clickhouse http://ch1:8123\n"
+		   "  sysprof fleet push --clickhouse http://ch1:8123 profile.sysprof\n"
+		   "  sysprof report --clickhouse http://ch1:8123 --since 03:00 --until 03:20\n",
+		   "");
+	return EXIT_SUCCESS;
+}
+
+static const struct subcommand commands[] = {
 	{ "record", command_record,
 	  "sample the machine, a process or a command; save and print the profile" },
 	{ "top", command_top, "show the tick table live" },
@@ -26,24 +75,8 @@ static const struct subcommand {
 	{ "symbolize", command_symbolize, "add names and lines to a recording, from debug files" },
 	{ "fleet", command_fleet, "set up, feed and prune the store of many machines" },
 	{ "doctor", command_doctor, "check what this machine allows, with the fix for what it does not" },
+	{ 0 },
 };
-
-static void print_help(void)
-{
-	fputs("Usage: sysprof COMMAND [OPTION...]\n"
-	      "Examples:\n"
-	      "  sudo sysprof record -d 10        profile the whole machine for 10 seconds\n"
-	      "  sudo sysprof record -- make      profile a command and all that it starts\n"
-	      "  sysprof report --by process      read the recording again, without root\n"
-	      "\n"
-	      "Commands:\n",
-	      stdout);
-	for (size_t i = 0; i < G_N_ELEMENTS(commands); i++)
-		printf("  %-9s %s\n", commands[i].name, commands[i].job);
-	fputs("\n`sysprof COMMAND --help` lists a command's options. `sysprof --version` prints the "
-	      "version.\n",
-	      stdout);
-}
 
 /* Covers what is printed without cli_print(), such as argp's help. */
 static void check_output(void)
@@ -54,18 +87,13 @@ static void check_output(void)
 	_Exit(EXIT_FAILURE);
 }
 
-static int run(const char *name, int argc, char **argv)
+static int run(int argc, char **argv)
 {
-	for (size_t i = 0; i < G_N_ELEMENTS(commands); i++) {
-		if (g_str_equal(name, commands[i].name)) {
-			g_autofree char *title = g_strconcat("sysprof ", name, NULL);
+	int status = dispatch("sysprof", commands, argc, argv);
 
-			argv[0] = title;
-			return commands[i].run(argc, argv);
-		}
-	}
-	cli_note("sysprof: there is no command '%s' (see `sysprof --help`)", name);
-	return EXIT_USAGE;
+	if (status < 0)
+		cli_note("sysprof: there is no command '%s' (see `sysprof --help`)", argv[0]);
+	return status < 0 ? EXIT_USAGE : status;
 }
 
 /*
@@ -102,9 +130,13 @@ int main(int argc, char **argv)
 		return EXIT_SUCCESS;
 	}
 	if (!g_strv_contains(help_words, argv[1]))
-		return run(argv[1], argc - 1, argv + 1);
+		return run(argc - 1, argv + 1);
 	if (argc > 2)
-		return run(argv[2], 2, (char *[]){ NULL, "--help", NULL });
-	print_help();
+		return run(2, (char *[]){ argv[2], "--help", NULL });
+	print_help("sysprof", commands,
+		   "  sudo sysprof record -d 10        profile the whole machine for 10 seconds\n"
+		   "  sudo sysprof record -- make      profile a command and all that it starts\n"
+		   "  sysprof report --by process      read the recording again, without root\n",
+		   " `sysprof --version` prints the version.");
 	return EXIT_SUCCESS;
 }

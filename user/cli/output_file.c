@@ -12,7 +12,7 @@
 #include "io/owner.h"
 #include "profile/format/reader.h"
 
-static bool refuse(const char *path, const char *cause, GError **error)
+bool cannot_write(const char *path, const char *cause, GError **error)
 {
 	return fail(error, "cannot write %s: %s. Choose another place with -o", path, cause);
 }
@@ -87,21 +87,21 @@ bool output_file_write(const char *path, const GString *text, const struct audie
 	struct stat status;
 
 	if (!target)
-		return refuse(path, cause, error);
+		return cannot_write(path, cause, error);
 	if (stat(path, &status) != 0)
 		return (errno == ENOENT && replace(target, text, audience, 0666)) ||
-		       refuse(path, g_strerror(errno), error);
+		       cannot_write(path, g_strerror(errno), error);
 	if (is_recording(path))
-		return refuse(path, "it is a recording", error);
+		return cannot_write(path, "it is a recording", error);
 	if (is_standard_output(&status)) {
 		cli_print(text);
 		return true;
 	}
 	if (!S_ISREG(status.st_mode))
-		return write_through(target, text) || refuse(path, g_strerror(errno), error);
+		return write_through(target, text) || cannot_write(path, g_strerror(errno), error);
 	/* A file that cannot be read might be a recording. */
 	if (access(target, R_OK | W_OK) != 0)
-		return refuse(path, g_strerror(errno), error);
+		return cannot_write(path, g_strerror(errno), error);
 	return replace(target, text, audience, is_trusted_user(status.st_uid) ? status.st_mode : 0600) ||
-	       refuse(path, g_strerror(errno), error);
+	       cannot_write(path, g_strerror(errno), error);
 }

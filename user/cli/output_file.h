@@ -12,3 +12,6 @@
  */
 bool output_file_write(const char *path, const GString *text, const struct audience *audience,
 		       GError **error);
+
+/* Fails with the message for an output that cannot be written. */
+bool cannot_write(const char *path, const char *cause, GError **error);

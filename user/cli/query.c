@@ -1,7 +1,5 @@
 #include "cli/query.h"
 
-#include <stdlib.h>
-
 #include "base/clock.h"
 #include "base/error.h"
 #include "cli/cli.h"
@@ -20,6 +18,7 @@ void query_options_clear(struct query_options *options)
 	memory_guard_stop();
 	g_clear_pointer(&options->paths, g_ptr_array_unref);
 	filter_options_clear(&options->query.filters);
+	debug_options_deinit(&options->debug);
 }
 
 static void show_progress(void *context, const struct file_progress *at)

@@ -5,8 +5,10 @@
 #pragma once
 
 #include "cli/options/backend.h"
+#include "cli/options/debug.h"
 #include "cli/terminal/progress.h"
 #include "read/query/file_set.h"
+#include "read/render/table.h"
 
 /* It starts as zeros, but for what the command itself asks of the query. */
 typedef struct query_options {
@@ -17,6 +19,12 @@ typedef struct query_options {
 	const char *output; /* or NULL: a file that will be replaced, and so must not be an input */
 	/* The users who can read all the files. A command that writes a file sets its output. */
 	struct audience audience;
+	/* From the options that only some of the commands list. */
+	struct debug_options debug;
+	struct table_style style;
+	const char *title;
+	bool has_top;
+	bool has_source_dir;
 	struct progress progress;
 	uint64_t started_ns;
 } QueryOptions;
@@ -28,6 +36,11 @@ typedef struct query_options {
 /* Child parsers, whose input is a struct query_options: for files and filters, and for --clickhouse. */
 extern const struct argp query_argp;
 extern const struct argp store_argp;
+/* The first of those, debug_directory_argp, and the second. */
+extern const struct argp_child query_debug_store_children[];
+
+/* A command's parser passes on to this the options that it lists with its own help, such as -o and --top. */
+error_t query_parse_option(struct query_options *parsed, int key, char *argument, struct argp_state *state);
 
 void query_options_clear(struct query_options *options);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(QueryOptions, query_options_clear)

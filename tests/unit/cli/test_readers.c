@@ -275,6 +275,32 @@ static void export_replaces_a_file_whole_and_never_a_recording(G_GNUC_UNUSED voi
 	assert_string_equal(text, "app;main;parse;hash 100\n");
 }
 
+/* Exits with 0 or 1 for whether the command had a child, which would have left its usage behind. */
+static int run_and_tell_if_it_forked(int argc, char **argv)
+{
+	struct rusage children;
+
+	if ((g_str_equal(argv[0], "export") ? command_export : command_report)(argc, argv) ||
+	    getrusage(RUSAGE_CHILDREN, &children))
+		abort();
+	return children.ru_minflt > 0;
+}
+
+static bool forks(const char *line)
+{
+	return run_function(run_and_tell_if_it_forked, line, RLIM_INFINITY);
+}
+
+static void only_views_that_look_for_code_start_the_fork_server(G_GNUC_UNUSED void **state)
+{
+	assert_true(forks("export --format html"));
+	assert_true(forks("report --by opcode"));
+	assert_false(forks("export --format svg"));
+	assert_false(forks("export --format pprof"));
+	assert_false(forks("export --format folded"));
+	assert_false(forks("report --by line"));
+}
+
 static int enter_folder(void **state)
 {
 	g_autoptr(Scene) scene = example();
@@ -301,6 +327,7 @@ int main(void)
 		cmocka_unit_test(help_opens_with_examples),
 		cmocka_unit_test(failures_are_one_line_and_status_1),
 		cmocka_unit_test(export_replaces_a_file_whole_and_never_a_recording),
+		cmocka_unit_test(only_views_that_look_for_code_start_the_fork_server),
 	};
 
 	return cmocka_run_group_tests(tests, enter_folder, commands_remove_folder);

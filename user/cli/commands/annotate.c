@@ -1,30 +1,14 @@
 /* `annotate` and `inspect`, which choose and load functions alike, and differ in what they print of each. */
-#include <stdlib.h>
 
 #include "base/error.h"
 #include "cli/cli.h"
-#include "cli/options/debug.h"
 #include "cli/query.h"
 #include "read/render/listing.h"
-#include "read/render/table.h"
-
-enum {
-	OPTION_SOURCE_DIR = 0x100,
-	OPTION_UNFOLD,
-	OPTION_SYMBOL = 0x500,
-	OPTION_TOP,
-	OPTION_ALL,
-	OPTION_FORMAT,
-};
 
 struct code_request {
 	struct query_options *shared;
-	struct debug_options *debug;
 	const char *symbol;
-	bool has_top;
-	size_t top; /* 0 for all */
-	bool as_json;
-	struct sources *sources; /* NULL for `inspect` */
+	bool is_inspect;
 	struct listing_style style;
 };
 
@@ -53,17 +37,13 @@ static const struct argp_option annotate_options[] = {
 static error_t parse_annotate_option(int key, char *argument, struct argp_state *state)
 {
 	struct code_request *request = state->input;
-	g_autoptr(GError) error = NULL;
 
 	if (key == ARGP_KEY_INIT)
 		state->child_inputs[0] = request;
 	else if (key == OPTION_UNFOLD)
 		request->style.unfold = true;
-	else if (key != OPTION_SOURCE_DIR)
-		return ARGP_ERR_UNKNOWN;
-	else if (!sources_add_directory(request->sources, argument, &error))
-		cli_usage_error(state, "--source-dir %s. Name a folder that holds the source",
-				error->message);
+	else
+		return query_parse_option(request->shared, key, argument, state);
 	return 0;
 }
 
@@ -78,25 +58,20 @@ static const struct argp_option choice_options[] = {
 
 static error_t parse_choice_option(int key, char *argument, struct argp_state *state)
 {
-	static const char *const formats[] = { "text", "json", NULL };
 	struct code_request *request = state->input;
 	bool chooses = key == OPTION_SYMBOL || key == OPTION_TOP || key == OPTION_ALL;
 
-	if (chooses && (request->symbol || request->has_top))
+	if (chooses && (request->symbol || request->shared->has_top))
 		cli_usage_error(state, "give just one of --symbol, --top and --all");
 	if (key == ARGP_KEY_INIT) {
 		state->child_inputs[0] = request->shared;
-		state->child_inputs[1] = request->debug;
+		state->child_inputs[1] = &request->shared->debug;
 	} else if (key == OPTION_SYMBOL) {
 		request->symbol = argument;
-	} else if (chooses) {
-		request->has_top = true;
-		request->top =
-			key == OPTION_ALL ? 0 : cli_parse_number(state, "--top", argument, 0, UINT32_MAX);
-	} else if (key == OPTION_FORMAT) {
-		request->as_json = cli_parse_choice(state, "--format", argument, formats);
+	} else if (key == OPTION_ALL) {
+		return query_parse_option(request->shared, OPTION_TOP, "0", state);
 	} else {
-		return ARGP_ERR_UNKNOWN;
+		return query_parse_option(request->shared, key, argument, state);
 	}
 	return 0;
 }
@@ -118,10 +93,11 @@ static GPtrArray *choose(const struct code_request *request, const struct hot_co
 		return hot_code_find(code, request->symbol, error);
 
 	GPtrArray *chosen = g_ptr_array_new();
-	size_t most = request->has_top ? request->top ?: SIZE_MAX : 1;
+	bool takes_any = request->shared->has_top || request->is_inspect;
+	size_t most = request->shared->style.top ?: SIZE_MAX;
 
 	for (size_t i = 0; i < all->len && chosen->len < most; i++)
-		if (request->has_top || hot_function_is_one(code, all->pdata[i]))
+		if (takes_any || hot_function_is_one(code, all->pdata[i]))
 			g_ptr_array_add(chosen, all->pdata[i]);
 	if (!chosen->len && all->len)
 		g_ptr_array_add(chosen, all->pdata[0]);
@@ -133,13 +109,14 @@ static void append_function(GString *out, const struct code_request *request, co
 {
 	g_autoptr(Annotation) annotation = annotation_create(code, function);
 	profile_id library = profile_function(code->profile, function->function)->library;
+	const struct debug_options *debug = &request->shared->debug;
 
-	if (request->sources && annotation->lines->len)
-		annotation_add_source(annotation, request->sources,
-				      library_built_ns(request->debug->io, code->profile, library));
-	if (request->as_json)
-		(request->sources ? listing_json : inspection_json)(out, annotation);
-	else if (request->sources)
+	if (!request->is_inspect && annotation->lines->len)
+		annotation_add_source(annotation, debug->sources,
+				      library_built_ns(debug->io, code->profile, library));
+	if (request->shared->style.format == TABLE_JSON)
+		(request->is_inspect ? inspection_json : listing_json)(out, annotation);
+	else if (!request->is_inspect)
 		listing_text(out, annotation, request->style);
 	else
 		inspection_text(out, annotation, request->style.colour);
@@ -150,11 +127,12 @@ static void print_functions(const struct code_request *request, const struct hot
 			    const GPtrArray *chosen)
 {
 	g_autoptr(GString) out = g_string_new(NULL);
+	bool as_json = request->shared->style.format == TABLE_JSON;
 
-	if (request->as_json)
+	if (as_json)
 		functions_json_begin(out, code);
 	for (size_t i = 0; i < chosen->len; i++) {
-		if (request->as_json)
+		if (as_json)
 			g_string_append(out, i ? ",\n  " : "\n  ");
 		else if (i)
 			g_string_append_c(out, '\n');
@@ -162,7 +140,7 @@ static void print_functions(const struct code_request *request, const struct hot
 		cli_print(out);
 		g_string_truncate(out, 0);
 	}
-	if (request->as_json)
+	if (as_json)
 		cli_print(g_string_append(out, "\n]}\n"));
 }
 
@@ -180,8 +158,9 @@ static bool show_code(const struct code_request *request, GError **error)
 			error,
 			"folded stacks have no addresses or code. Make a recording with `sysprof record`");
 
-	struct code_loader loader = { request->debug->io, result.profile, request->debug->directories,
-				      .wants_lines = request->sources };
+	struct code_loader loader = { request->shared->debug.io, result.profile,
+				      request->shared->debug.directories,
+				      .wants_lines = !request->is_inspect };
 	g_autoptr(HotCode) code = hot_code_create(result.events, query->naming.full_names);
 	g_autoptr(GPtrArray) wanted = choose(request, code, error);
 
@@ -201,19 +180,14 @@ static bool show_code(const struct code_request *request, GError **error)
 	return true;
 }
 
-/* @request has the command's defaults. */
-static int run(const struct argp *argp, int argc, char **argv, struct io_context *io,
-	       struct code_request request)
+static int run(const struct argp *argp, int argc, char **argv, bool is_inspect)
 {
-	g_auto(QueryOptions) shared = { 0 };
-	g_auto(DebugOptions) debug = { .io = io };
+	g_auto(QueryOptions) shared = { .style.top = is_inspect ? DEFAULT_TOP : 1 };
+	struct code_request request = { &shared, .is_inspect = is_inspect, .style.colour = cli_use_colour() };
 	g_autoptr(GError) error = NULL;
 
-	request.shared = &shared;
-	request.debug = &debug;
-	request.style.colour = cli_use_colour();
 	cli_parse(argp, argc, argv, 0, &request);
-	request.has_top |= !request.sources;
+	debug_options_start_io(&shared.debug);
 	return show_code(&request, &error) ? EXIT_SUCCESS : cli_fail(error);
 }
 
@@ -222,16 +196,13 @@ int command_annotate(int argc, char **argv)
 	static const struct argp argp = {
 		annotate_options, parse_annotate_option, "[FILE]...", annotate_help, children, NULL, NULL
 	};
-	g_autoptr(IoContext) io = io_context_create();
-	g_autoptr(Sources) sources = sources_create(io);
 
-	return run(&argp, argc, argv, io, (struct code_request){ .sources = sources });
+	return run(&argp, argc, argv, false);
 }
 
 int command_inspect(int argc, char **argv)
 {
 	static const struct argp argp = { NULL, NULL, "[FILE]...", inspect_help, children, NULL, NULL };
-	g_autoptr(IoContext) io = io_context_create();
 
-	return run(&argp, argc, argv, io, (struct code_request){ .top = DEFAULT_TOP });
+	return run(&argp, argc, argv, true);
 }

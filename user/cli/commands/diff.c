@@ -1,5 +1,3 @@
-#include <stdlib.h>
-
 #include "base/text.h"
 #include "cli/cli.h"
 #include "cli/output_file.h"
@@ -13,16 +11,6 @@
 /* A side with very many runs is summed in this many stretches of time, whose differences show the noise. */
 #define STRETCHES 10
 
-enum {
-	OPTION_BASIS = 0x100,
-	OPTION_TOTAL,
-	OPTION_TOP,
-	OPTION_CUTOFF,
-	OPTION_FORMAT,
-	OPTION_FAIL_ABOVE,
-	OPTION_TITLE,
-};
-
 /* The formats of a table, and then the page. */
 #define FORMAT_HTML (TABLE_CSV + 1)
 
@@ -31,12 +19,8 @@ static const char *const formats[] = { "text", "json", "csv", "html", NULL };
 struct diff_request {
 	struct query_options *shared; /* with both paths */
 	struct diff_options options;
-	struct table_style style;
-	struct page_style page;
 	unsigned int format;
 	bool has_format;
-	bool has_top;
-	const char *output;
 	double limit; /* if there is a gate */
 };
 
@@ -71,16 +55,6 @@ static const struct argp_option options[] = {
 	{ 0 },
 };
 
-static double parse_limit(const struct argp_state *state, const char *text)
-{
-	double value;
-	const char *rest = cli_scan_decimal(text, &value);
-
-	if (!rest || (*rest && !g_str_equal(rest, "%")))
-		cli_usage_error(state, "--fail-above takes a percentage, such as 5 or 2.5, not '%s'", text);
-	return value;
-}
-
 static void check_paths(const struct argp_state *state, const GPtrArray *paths)
 {
 	if (!paths || paths->len != DIFF_SIDES)
@@ -108,19 +82,21 @@ static unsigned int format_of_file(const struct argp_state *state, const char *p
 
 static void settle(const struct argp_state *state, struct diff_request *request)
 {
-	check_paths(state, request->shared->paths);
-	if (reads_store(request->shared))
-		cli_check_store_sides(state, request->shared);
-	request->options.naming = request->style.naming = request->shared->query.naming;
-	if (request->output && !request->has_format)
-		request->format = format_of_file(state, request->output);
-	if (request->page.title && request->format != FORMAT_HTML)
+	struct query_options *shared = request->shared;
+
+	check_paths(state, shared->paths);
+	if (reads_store(shared))
+		cli_check_store_sides(state, shared);
+	request->options.naming = shared->style.naming = shared->query.naming;
+	if (shared->output && !request->has_format)
+		request->format = format_of_file(state, shared->output);
+	if (shared->title && request->format != FORMAT_HTML)
 		cli_usage_error(state, "--title is for --format html");
-	if (!request->has_top && request->format != FORMAT_HTML)
-		request->style.top = DEFAULT_TOP;
+	if (!shared->has_top && request->format != FORMAT_HTML)
+		shared->style.top = DEFAULT_TOP;
 	if (request->format != FORMAT_HTML)
-		request->style.format = request->format;
-	request->style.colour = !request->output && cli_use_colour();
+		shared->style.format = request->format;
+	shared->style.colour = !shared->output && cli_use_colour();
 }
 
 static error_t parse_option(int key, char *argument, struct argp_state *state)
@@ -138,51 +114,41 @@ static error_t parse_option(int key, char *argument, struct argp_state *state)
 		request->options.with_callees = true;
 		return 0;
 	case OPTION_FAIL_ABOVE:
-		request->limit = parse_limit(state, argument);
+		if (!cli_scan_percent(argument, &request->limit))
+			cli_usage_error(state, "--fail-above takes a percentage, such as 5 or 2.5, not '%s'",
+					argument);
 		request->options.is_gate = true;
-		return 0;
-	case OPTION_TOP:
-		request->style.top = cli_parse_number(state, "--top", argument, 0, UINT32_MAX);
-		request->has_top = true;
-		return 0;
-	case OPTION_CUTOFF:
-		request->style.cutoff = cli_parse_cutoff(state, argument);
 		return 0;
 	case OPTION_FORMAT:
 		request->format = cli_parse_choice(state, "--format", argument, formats);
 		request->has_format = true;
 		return 0;
-	case 'o':
-		request->output = request->shared->output = request->shared->audience.output = argument;
-		return 0;
-	case OPTION_TITLE:
-		request->page.title = argument;
-		return 0;
 	case ARGP_KEY_SUCCESS:
 		settle(state, request);
 		return 0;
 	default:
-		return ARGP_ERR_UNKNOWN;
+		return query_parse_option(request->shared, key, argument, state);
 	}
 }
 
 static bool write_diff(const struct diff_request *request, const struct diff *diff, const struct gate *gate,
-		       GError **error)
+		       const char *warning, GError **error)
 {
+	const struct query_options *shared = request->shared;
 	g_autoptr(GString) out = g_string_new(NULL);
 	size_t shown = 0;
 
 	if (request->format == FORMAT_HTML)
-		diff_page(out, diff, &request->style, &request->page);
+		diff_page(out, diff, &shared->style,
+			  &(struct page_style){ .title = shared->title, .warning = warning });
 	else
-		shown = diff_write(out, diff, gate, &request->style);
-	if (!output_file_write(request->output, out, &request->shared->audience, error))
+		shown = diff_write(out, diff, gate, &shared->style);
+	if (!output_file_write(shared->output, out, &shared->audience, error))
 		return false;
-	if (request->shared->query.quiet)
+	if (shared->query.quiet)
 		return true;
-	for (unsigned int i = 0; i < diff->caveats->len; i++)
-		cli_note("%s", (const char *)diff->caveats->pdata[i]);
-	cli_note_omitted_rows(&request->style, shown, diff->ranked->len);
+	cli_note_each("", diff->caveats);
+	cli_note_omitted_rows(&shared->style, shown, diff->ranked->len);
 	return true;
 }
 
@@ -193,8 +159,7 @@ static int close_gate(const struct gate *gate)
 		[GATE_PASSED] = EXIT_SUCCESS, [GATE_FAILED] = EXIT_FAILURE, [GATE_UNDECIDED] = EXIT_UNDECIDED
 	};
 
-	for (unsigned int i = 0; i < gate->reasons->len; i++)
-		cli_note("sysprof: %s", (const char *)gate->reasons->pdata[i]);
+	cli_note_each("sysprof: ", gate->reasons);
 	return statuses[gate->result];
 }
 
@@ -224,14 +189,13 @@ int command_diff(int argc, char **argv)
 
 	struct gate_options gating = {
 		.limit = request.limit,
-		.cutoff = request.style.cutoff,
+		.cutoff = shared.style.cutoff,
 		.lacks_files = input_left_out(&old.input) || input_left_out(&new.input),
 		.has_cut_file = !old.input.files.complete || !new.input.files.complete,
 	};
 	g_autoptr(Gate) gate = request.options.is_gate ? gate_create(diff, gating) : NULL;
 
-	request.page.warning = input_warning(&old.input) ?: input_warning(&new.input);
-	if (!write_diff(&request, diff, gate, &error))
+	if (!write_diff(&request, diff, gate, input_warning(&old.input) ?: input_warning(&new.input), &error))
 		return cli_fail(error);
 	return gate ? close_gate(gate) : EXIT_SUCCESS;
 }

@@ -1,6 +1,5 @@
-#include <stdlib.h>
-
 #include "base/error.h"
+#include "base/fd.h"
 #include "base/text.h"
 #include "cli/cli.h"
 #include "cli/options/sampling.h"
@@ -8,8 +7,6 @@
 #include "collect/capture/machine.h"
 #include "collect/capture/program.h"
 #include "collect/capture/seccomp.h"
-
-#define OPTION_FORMAT 0x100
 
 static const char help[] =
 	"Examples:\n"
@@ -60,14 +57,12 @@ static bool check_rate(GError **error)
 
 static bool check_kernel_names(GError **error)
 {
-	FILE *symbols = fopen("/proc/kallsyms", "re");
+	g_autoptr(FILE) symbols = fopen("/proc/kallsyms", "re");
 	char line[512];
 	bool shown = false;
 
 	while (symbols && !shown && fgets(line, sizeof(line), symbols))
 		shown = strtoull(line, NULL, 16);
-	if (symbols)
-		fclose(symbols);
 	return shown || fail(error, "/proc/kallsyms shows no addresses; run sysctl kernel.kptr_restrict=1");
 }
 

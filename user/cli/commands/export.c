@@ -1,27 +1,13 @@
-#include <stdlib.h>
 #include <unistd.h>
 
 #include "cli/cli.h"
-#include "cli/options/debug.h"
 #include "cli/output_file.h"
 #include "cli/query.h"
 #include "read/export/exporter.h"
 
-enum {
-	OPTION_FORMAT = 0x100,
-	OPTION_CUTOFF,
-	OPTION_TITLE,
-	OPTION_SOURCE_DIR,
-};
-
-struct request {
+struct export_options {
 	struct query_options *shared;
-	struct debug_options *debug;
-	struct sources *sources;
-	bool has_source_dir;
 	const struct exporter *exporter;
-	const char *title;
-	double cutoff; /* negative unless given */
 };
 
 static const char help[] = "Examples:\n"
@@ -138,138 +124,112 @@ static const struct exporter *parse_format(const struct argp_state *state, const
 		names->pdata[cli_parse_choice(state, "--format", text, (const char **)names->pdata)]);
 }
 
-static bool wants_code(const struct request *request)
+static bool wants_code(const struct query_options *shared)
 {
-	return request->has_source_dir || request->debug->directories;
+	return shared->has_source_dir || shared->debug.directories;
 }
 
-static void check_options(const struct argp_state *state, const struct request *request)
+static void check_options(const struct argp_state *state, const struct query_options *shared,
+			  const struct exporter *exporter)
 {
-	const struct exporter *exporter = request->exporter;
-
-	if (exporter->is_binary && g_str_equal(request->shared->output ?: "-", "-") && isatty(STDOUT_FILENO))
+	if (exporter->is_binary && g_str_equal(shared->output ?: "-", "-") && isatty(STDOUT_FILENO))
 		cli_usage_error(state,
 				"%s is binary, so it is not written to a terminal; name a file with -o",
 				exporter->name);
-	if (request->cutoff >= 0 && !(exporter->options & EXPORT_TAKES_CUTOFF))
+	if (shared->style.cutoff >= 0 && !(exporter->options & EXPORT_TAKES_CUTOFF))
 		cli_usage_error(state, "--cutoff is for --format %s; %s keeps every tick",
 				list_formats(EXPORT_TAKES_CUTOFF, LIST_SORTED_NAMES, " and "),
 				exporter->name);
-	if (request->title && !(exporter->options & EXPORT_TAKES_TITLE))
+	if (shared->title && !(exporter->options & EXPORT_TAKES_TITLE))
 		cli_usage_error(state, "--title is for --format %s",
 				list_formats(EXPORT_TAKES_TITLE, LIST_SORTED_NAMES, " and "));
-	if (wants_code(request) && !(exporter->options & EXPORT_TAKES_CODE))
+	if (wants_code(shared) && !(exporter->options & EXPORT_TAKES_CODE))
 		cli_usage_error(state, "--source-dir and --debug-dir are for --format %s",
 				list_formats(EXPORT_TAKES_CODE, LIST_SORTED_NAMES, " and "));
-	if (wants_code(request) && reads_store(request->shared))
+	if (wants_code(shared) && reads_store(shared))
 		cli_usage_error(state, "the store keeps no instructions to annotate, so --source-dir and "
 				       "--debug-dir are for files");
 }
 
-static void settle(const struct argp_state *state, struct request *request)
+static void settle(const struct argp_state *state, struct export_options *request)
 {
-	if (!request->exporter && request->shared->output)
-		request->exporter = exporter_of_file(request->shared->output);
+	struct query_options *shared = request->shared;
+
+	if (!request->exporter && shared->output)
+		request->exporter = exporter_of_file(shared->output);
 	if (!request->exporter)
 		cli_usage_error(state,
 				"choose a format with --format %s, or with an extension, as in -o profile%s",
 				list_formats(0, LIST_NAMES, " or "), exporters[0]->extensions[0]);
-	check_options(state, request);
-	request->shared->query.wants_thread_names = true;
-	request->shared->query.detail = request->exporter->detail;
-	request->shared->query.wants_all_events = request->exporter->wants_all_events;
-	request->shared->query.wants_timeline = request->exporter->wants_timeline;
-}
-
-static void add_source_dir(const struct argp_state *state, struct request *request, const char *path)
-{
-	g_autoptr(GError) error = NULL;
-
-	if (!sources_add_directory(request->sources, path, &error))
-		cli_usage_error(state, "--source-dir %s. Name a folder that holds the source",
-				error->message);
-	request->has_source_dir = true;
+	check_options(state, shared, request->exporter);
+	shared->query.wants_thread_names = true;
+	shared->query.detail = request->exporter->detail;
+	shared->query.wants_all_events = request->exporter->wants_all_events;
+	shared->query.wants_timeline = request->exporter->wants_timeline;
 }
 
 static error_t parse_option(int key, char *argument, struct argp_state *state)
 {
-	struct request *request = state->input;
+	struct export_options *request = state->input;
 
 	switch (key) {
 	case ARGP_KEY_INIT:
 		state->child_inputs[0] = state->child_inputs[2] = request->shared;
-		state->child_inputs[1] = request->debug;
+		state->child_inputs[1] = &request->shared->debug;
 		return 0;
 	case OPTION_FORMAT:
 		request->exporter = parse_format(state, argument);
-		return 0;
-	case 'o':
-		request->shared->output = request->shared->audience.output = argument;
-		return 0;
-	case OPTION_CUTOFF:
-		request->cutoff = cli_parse_cutoff(state, argument);
-		return 0;
-	case OPTION_TITLE:
-		request->title = argument;
-		return 0;
-	case OPTION_SOURCE_DIR:
-		add_source_dir(state, request, argument);
 		return 0;
 	case ARGP_KEY_END:
 		settle(state, request);
 		return 0;
 	default:
-		return ARGP_ERR_UNKNOWN;
+		return query_parse_option(request->shared, key, argument, state);
 	}
 }
 
-static void run_exporter(GString *out, const struct request *request, const struct query_result *result)
+static void run_exporter(GString *out, const struct exporter *exporter, const struct query_options *shared,
+			 const struct query_result *result)
 {
 	g_autoptr(GPtrArray) notes = g_ptr_array_new_with_free_func(g_free);
-	struct code_loader loader = { request->debug->io, result->profile, request->debug->directories,
+	struct code_loader loader = { shared->debug.io, result->profile, shared->debug.directories,
 				      .wants_lines = true };
 	struct export_request export = {
 		.result = result,
-		.naming = request->shared->query.naming,
+		.naming = shared->query.naming,
 		.notes = notes,
-		.title = request->title,
-		.cutoff = request->cutoff,
-		.loader = reads_store(request->shared) ? NULL : &loader,
-		.sources = request->has_source_dir ? request->sources : NULL,
+		.title = shared->title,
+		.cutoff = shared->style.cutoff,
+		.loader = loader.io ? &loader : NULL,
+		.sources = shared->has_source_dir ? shared->debug.sources : NULL,
 	};
 
-	request->exporter->write(out, &export);
-	for (size_t i = 0; i < notes->len && !request->shared->query.quiet; i++)
-		cli_note("%s", (const char *)notes->pdata[i]);
+	exporter->write(out, &export);
+	if (!shared->query.quiet)
+		cli_note_each("", notes);
 }
 
 int command_export(int argc, char **argv)
 {
-	static const struct argp_child children[] = {
-		{ .argp = &query_argp },
-		{ .argp = &debug_directory_argp, .group = 1 },
-		{ .argp = &store_argp, .header = STORE_HEADER, .group = 4 },
-		{ 0 }
+	static const struct argp argp = {
+		options, parse_option, "[FILE]...", help, query_debug_store_children, filter_help, NULL
 	};
-	static const struct argp argp = { options,  parse_option, "[FILE]...", help,
-					  children, filter_help,  NULL };
-	g_autoptr(IoContext) io = io_context_create();
-	g_auto(QueryOptions) shared = { 0 };
+	g_auto(QueryOptions) shared = { .style.cutoff = -1 };
 	g_auto(QueryResult) result = { 0 };
-	g_auto(DebugOptions) debug = { .io = io };
-	g_autoptr(Sources) sources = sources_create(io);
-	struct request request = { .shared = &shared, .debug = &debug, .sources = sources, .cutoff = -1 };
+	struct export_options request = { .shared = &shared };
 	g_autoptr(GError) error = NULL;
 
 	cli_parse(&argp, argc, argv, 0, &request);
+	if (request.exporter->options & EXPORT_TAKES_CODE && !reads_store(&shared))
+		debug_options_start_io(&shared.debug);
 	if (!cli_query(&shared, &result, &error))
 		return cli_fail(error);
 
 	g_autoptr(GString) out = g_string_new(NULL);
 
-	run_exporter(out, &request, &result);
+	run_exporter(out, request.exporter, &shared, &result);
 	/* The output may then hold source and code that some who can read the recordings cannot read. */
-	if (wants_code(&request))
+	if (wants_code(&shared))
 		audience_make_private(&shared.audience);
 	if (!output_file_write(shared.output, out, &shared.audience, &error))
 		return cli_fail(error);

@@ -1,19 +1,12 @@
 /* `fleet init` and `fleet prune`, which each work on one server. */
 #include <inttypes.h>
-#include <stdlib.h>
 
 #include "cli/cli.h"
 #include "cli/commands/fleet.h"
 #include "cli/options/backend.h"
 #include "fleet/backends/clickhouse/schema.h"
 
-enum {
-	OPTION_CLUSTER = 0x100,
-	OPTION_KEEP,
-	OPTION_DRY_RUN,
-};
-
-struct request {
+struct admin_request {
 	struct backend_options backends;
 	const char *cluster;
 	bool lacks_keep;
@@ -22,7 +15,7 @@ struct request {
 
 static error_t parse_option(int key, char *argument, struct argp_state *state)
 {
-	struct request *request = state->input;
+	struct admin_request *request = state->input;
 
 	switch (key) {
 	case ARGP_KEY_INIT:
@@ -58,7 +51,7 @@ static error_t parse_option(int key, char *argument, struct argp_state *state)
 }
 
 static struct clickhouse *parse_and_connect(const struct argp_option *options, const char *help, int argc,
-					    char **argv, struct request *request, GError **error)
+					    char **argv, struct admin_request *request, GError **error)
 {
 	static const struct argp_child children[] = { { .argp = &clickhouse_options_argp }, { 0 } };
 
@@ -74,14 +67,13 @@ int command_fleet_init(int argc, char **argv)
 				   "  sysprof fleet init --clickhouse http://ch1:8123 --cluster profiles\n"
 				   "\n"
 				   "Makes the store's tables on one server, and leaves those that are there. "
-				   "In a cluster, run it "
-				   "for each server.";
+				   "In a cluster, run it for each server.";
 	static const struct argp_option options[] = {
 		{ "cluster", OPTION_CLUSTER, "NAME", 0,
 		  "Spread the tables over this cluster of <remote_servers>", 0 },
 		{ 0 },
 	};
-	struct request request = { 0 };
+	struct admin_request request = { 0 };
 	g_autoptr(GError) error = NULL;
 	g_autoptr(ClickHouse) server = parse_and_connect(options, help, argc, argv, &request, &error);
 	uint64_t shards;
@@ -100,14 +92,13 @@ int command_fleet_prune(int argc, char **argv)
 				   "  sysprof fleet prune --clickhouse http://ch1:8123 --keep 30d\n"
 				   "\n"
 				   "Drops old days, with their stacks, for good. Agents may go on running. "
-				   "In a cluster, run it for "
-				   "each server.";
+				   "In a cluster, run it for each server.";
 	static const struct argp_option options[] = {
 		{ "keep", OPTION_KEEP, "TIME", 0, "Keep each day (in UTC) that ended less than TIME ago", 0 },
 		{ "dry-run", OPTION_DRY_RUN, NULL, 0, "Only list the days", 0 },
 		{ 0 },
 	};
-	struct request request = { .lacks_keep = true };
+	struct admin_request request = { .lacks_keep = true };
 	struct pruning *pruning = &request.pruning;
 	g_autoptr(GError) error = NULL;
 	g_autoptr(ClickHouse) server = parse_and_connect(options, help, argc, argv, &request, &error);

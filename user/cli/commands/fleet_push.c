@@ -1,5 +1,3 @@
-#include <stdlib.h>
-
 #include "base/error.h"
 #include "base/text.h"
 #include "cli/cli.h"
@@ -14,11 +12,7 @@ static backend_creator *const creators[BACKEND_KINDS] = {
 	[BACKEND_PYROSCOPE] = pyroscope_create,
 };
 
-enum {
-	OPTION_PARTIAL_DIR = 0x100
-};
-
-struct request {
+struct push_request {
 	struct backend_options backends;
 	const char *partial_folder;
 	GPtrArray *paths;
@@ -32,13 +26,12 @@ static const char help[] =
 	"Delivers recordings in order, and prints `delivered FILE` or `refused FILE: REASON` for each. It "
 	"stops at a failure that may pass, such as a server that is down. A file that cannot be read "
 	"just now is left for later, and the others go on."
-	"\vExits with 0 if all were delivered, 1 if those with no line should be tried again later, 2 on bad "
-	"usage, "
-	"and 3 if some were refused for good and all others delivered.";
+	"\vExits with 0 if all were delivered, 1 if those with no line should be tried again later, 2 on "
+	"bad usage, and 3 if some were refused for good and all others delivered.";
 
 static error_t parse_option(int key, char *argument, struct argp_state *state)
 {
-	struct request *request = state->input;
+	struct push_request *request = state->input;
 
 	switch (key) {
 	case ARGP_KEY_INIT:
@@ -64,7 +57,7 @@ static error_t parse_option(int key, char *argument, struct argp_state *state)
 	}
 }
 
-static GPtrArray *create_backends(const struct request *request, GError **error)
+static GPtrArray *create_backends(const struct push_request *request, GError **error)
 {
 	g_autoptr(GPtrArray) backends = g_ptr_array_new_with_free_func((GDestroyNotify)backend_destroy);
 
@@ -87,30 +80,22 @@ static GPtrArray *create_backends(const struct request *request, GError **error)
 }
 
 /* What became of one file. Each is the first reason of its kind, or NULL. */
-typedef struct outcome {
-	GError *refusal;
-	GError *postponement;
-} Outcome;
+struct outcome {
+	GError **refusal;
+	GError **postponement;
+};
 
-static void outcome_clear(struct outcome *outcome)
-{
-	g_clear_error(&outcome->refusal);
-	g_clear_error(&outcome->postponement);
-}
-
-G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Outcome, outcome_clear)
-
-static void outcome_add(struct outcome *outcome, const GError *problem)
+static void outcome_add(struct outcome outcome, const GError *problem)
 {
 	bool may_pass = problem->domain == RECORDING_UNREADABLE || problem->domain == BACKEND_POSTPONED;
-	GError **first = may_pass ? &outcome->postponement : &outcome->refusal;
+	GError **first = may_pass ? outcome.postponement : outcome.refusal;
 
 	if (!*first)
 		*first = g_error_copy(problem);
 }
 
 /* Fails only if the next file would fail too. One backend's refusal keeps the file from no other. */
-static bool deliver(const GPtrArray *backends, const char *path, struct outcome *outcome, GError **error)
+static bool deliver(const GPtrArray *backends, const char *path, struct outcome outcome, GError **error)
 {
 	g_autoptr(GError) problem = NULL;
 	g_autoptr(Profile) profile = profile_create();
@@ -173,7 +158,7 @@ int command_fleet_push(int argc, char **argv)
 	};
 	static const struct argp argp = { options, parse_option, "FILE...", help, children, NULL, NULL };
 	g_autoptr(GPtrArray) paths = g_ptr_array_new();
-	struct request request = { .paths = paths };
+	struct push_request request = { .paths = paths };
 	g_autoptr(GError) error = NULL;
 	int status = EXIT_SUCCESS;
 
@@ -187,18 +172,19 @@ int command_fleet_push(int argc, char **argv)
 	stop_guard_install();
 	for (unsigned int i = 0; i < files->len; i++) {
 		const char *path = files->pdata[i];
-		g_auto(Outcome) outcome = { 0 };
+		g_autoptr(GError) refusal = NULL;
+		g_autoptr(GError) postponement = NULL;
 
-		if (!deliver(backends, path, &outcome, &error))
+		if (!deliver(backends, path, (struct outcome){ &refusal, &postponement }, &error))
 			return cli_fail(error);
-		if (outcome.postponement) {
+		if (postponement) {
 			/* The agent reads this line too: see agent/push.c. */
-			cli_note("sysprof: %s is left for later: %s", path, outcome.postponement->message);
+			cli_note("sysprof: %s is left for later: %s", path, postponement->message);
 			status = EXIT_FAILURE;
 			continue;
 		}
-		print_outcome(path, outcome.refusal);
-		if (outcome.refusal && status == EXIT_SUCCESS)
+		print_outcome(path, refusal);
+		if (refusal && status == EXIT_SUCCESS)
 			status = EXIT_REFUSED;
 	}
 	return status;

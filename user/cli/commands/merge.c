@@ -1,5 +1,4 @@
 #include <inttypes.h>
-#include <stdlib.h>
 
 #include "base/error.h"
 #include "base/text.h"
@@ -9,16 +8,6 @@
 #include "profile/format/chunk.h"
 #include "profile/format/writer.h"
 #include "read/export/exporter.h"
-
-enum {
-	OPTION_UNLIMITED = 0x100,
-	OPTION_STRICT,
-};
-
-struct request {
-	struct query_options *shared;
-	const char *output;
-};
 
 struct copying {
 	struct profile *merged;
@@ -43,41 +32,26 @@ static const struct argp_option options[] = {
 	{ 0 },
 };
 
+static void check_paths(const struct argp_state *state, const char *output, const GPtrArray *inputs)
+{
+	if (!output || g_str_equal(output, "-"))
+		cli_usage_error(state, "name the file to write with -o OUT");
+	if (exporter_of_file(output))
+		cli_usage_error(
+			state,
+			"merge writes a recording, not %s. For that, give the same files to `sysprof export`",
+			exporter_of_file(output)->name);
+	if (!inputs)
+		cli_usage_error(state, "name the recordings, or the folders, to merge");
+}
+
 static error_t parse_option(int key, char *argument, struct argp_state *state)
 {
-	struct request *request = state->input;
+	struct query_options *shared = state->input;
 
-	switch (key) {
-	case 'o':
-		request->output = request->shared->audience.output = argument;
-		return 0;
-	case 'q':
-		request->shared->query.quiet = true;
-		return 0;
-	case OPTION_UNLIMITED:
-		request->shared->query.unlimited = true;
-		return 0;
-	case OPTION_STRICT:
-		request->shared->query.strict = true;
-		return 0;
-	case 'i':
-	case ARGP_KEY_ARG:
-		g_ptr_array_add(request->shared->paths, g_strdup(argument));
-		return 0;
-	case ARGP_KEY_END:
-		if (!request->output || g_str_equal(request->output, "-"))
-			cli_usage_error(state, "name the file to write with -o OUT");
-		if (exporter_of_file(request->output))
-			cli_usage_error(state,
-					"merge writes a recording, not %s. For that, give the same files to "
-					"`sysprof export`",
-					exporter_of_file(request->output)->name);
-		if (!request->shared->paths->len)
-			cli_usage_error(state, "name the recordings, or the folders, to merge");
-		return 0;
-	default:
-		return ARGP_ERR_UNKNOWN;
-	}
+	if (key == ARGP_KEY_END)
+		check_paths(state, shared->output, shared->paths);
+	return query_parse_option(shared, key == ARGP_KEY_ARG ? 'i' : key, argument, state);
 }
 
 static bool copy_sample(void *context, const struct profile_sample *sample, GError **error)
@@ -133,12 +107,11 @@ static bool loses_nothing(const GPtrArray *files, const struct recording_facts *
 			   "later one");
 }
 
-static bool merge(const struct request *request, GError **error)
+static bool merge(struct query_options *shared, const char *output, GError **error)
 {
 	static const struct combiner_options lossless = { .is_lossless = true,
 							  .keeps_addresses = true,
 							  .keeps_threads = true };
-	struct query_options *shared = request->shared;
 	struct owner owner = owner_find();
 	g_auto(QueryResult) result = { 0 };
 
@@ -146,13 +119,13 @@ static bool merge(const struct request *request, GError **error)
 
 	g_autoptr(FileSet) set = file_set_survey(cli_file_inputs(shared), &shared->query, &result, error);
 
-	if (!set || !loses_nothing(set->files, &result.input.files, request->output, error))
+	if (!set || !loses_nothing(set->files, &result.input.files, output, error))
 		return false;
 	/* The result is private, and goes to the user who typed sudo only if that user can read its parts. */
 	owner.under_sudo &= audience_has_user(&shared->audience, owner.uid);
 
 	g_autoptr(Combiner) combiner = combiner_create(result.profile, set->survey, lossless);
-	g_autoptr(Destination) destination = destination_create(request->output, &owner, error);
+	g_autoptr(Destination) destination = destination_create(output, &owner, error);
 	g_autoptr(RecordingWriter) writer =
 		destination ? recording_writer_create(destination->fd, result.profile, error) : NULL;
 	struct copying copying = { result.profile, combiner, writer };
@@ -160,7 +133,7 @@ static bool merge(const struct request *request, GError **error)
 
 	cli_print_notes(&result);
 	/* The survey does not see every fault. */
-	if (!copied || !loses_nothing(set->files, &result.input.files, request->output, error))
+	if (!copied || !loses_nothing(set->files, &result.input.files, output, error))
 		return false;
 	note_left_out(result.profile, result.input.skipped);
 	if (!recording_writer_finish(writer, error) || !destination_put_in_place(destination, error))
@@ -170,18 +143,18 @@ static bool merge(const struct request *request, GError **error)
 	uint32_t runs = profile_run_end(result.profile) - 1;
 
 	if (!shared->query.quiet)
-		cli_note("Saved %s (%s): %" PRIu64 " sample%s of %u run%s.", request->output, size,
-			 result.input.ticks, plural(result.input.ticks), runs, plural(runs));
+		cli_note("Saved %s (%s): %" PRIu64 " sample%s of %u run%s.", output, size, result.input.ticks,
+			 plural(result.input.ticks), runs, plural(runs));
 	return true;
 }
 
 int command_merge(int argc, char **argv)
 {
 	static const struct argp argp = { options, parse_option, "-o OUT FILE...", help, NULL, NULL, NULL };
-	g_auto(QueryOptions) shared = { .paths = g_ptr_array_new_with_free_func(g_free) };
-	struct request request = { .shared = &shared };
+	g_auto(QueryOptions) shared = { 0 };
 	g_autoptr(GError) error = NULL;
 
-	cli_parse(&argp, argc, argv, 0, &request);
-	return merge(&request, &error) ? EXIT_SUCCESS : cli_fail(error);
+	cli_parse(&argp, argc, argv, 0, &shared);
+	/* Taking the output out of the options lets it be an input too. */
+	return merge(&shared, g_steal_pointer(&shared.output), &error) ? EXIT_SUCCESS : cli_fail(error);
 }

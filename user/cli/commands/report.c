@@ -1,33 +1,17 @@
-#include <stdlib.h>
-
 #include "cli/cli.h"
-#include "cli/options/debug.h"
 #include "cli/query.h"
 #include "read/render/heading.h"
 #include "read/render/views.h"
 
-enum {
-	OPTION_BY = 0x100,
-	OPTION_TOP,
-	OPTION_CUTOFF,
-	OPTION_FORMAT,
-	OPTION_TREE,
-	OPTION_CALLERS,
-	OPTION_CALLEES,
-};
-
 struct report {
 	struct query_options *shared;
 	const struct query_result *result;
-	struct table_style style;
 	enum ranking_key key;
 	struct tree_request tree;
 	bool has_key;
 	bool by_histogram;
 	enum histogram_key histogram;
-	struct debug_options *debug;
 	bool has_tree;
-	bool has_top;
 };
 
 static const char help[] = "Examples:\n"
@@ -83,10 +67,10 @@ static void settle(const struct argp_state *state, struct report *report)
 	if (report->has_tree && report->has_key)
 		cli_usage_error(state, "a call tree is by symbol, so it cannot go with --by; narrow it with "
 				       "--comm or --pid");
-	if (!report->has_top && !report->has_tree)
-		report->style.top = DEFAULT_TOP;
+	if (!report->shared->has_top && !report->has_tree)
+		report->shared->style.top = DEFAULT_TOP;
 	if (!report->has_tree)
-		report->style.cutoff = MAX(report->style.cutoff, 0);
+		report->shared->style.cutoff = MAX(report->shared->style.cutoff, 0);
 	/* What an instruction of an interpreter calls is part of its work. */
 	if (report->by_histogram && histogram_keys[report->histogram].source == OF_BYTECODES)
 		report->shared->query.naming.no_native = true;
@@ -123,21 +107,14 @@ static error_t parse_option(int key, char *argument, struct argp_state *state)
 	switch (key) {
 	case ARGP_KEY_INIT:
 		state->child_inputs[0] = state->child_inputs[2] = report->shared;
-		state->child_inputs[1] = report->debug;
+		state->child_inputs[1] = &report->shared->debug;
 		return 0;
 	case OPTION_BY:
 		parse_key(state, report, argument);
 		report->has_key = true;
 		return 0;
-	case OPTION_TOP:
-		report->style.top = cli_parse_number(state, "--top", argument, 0, UINT32_MAX);
-		report->has_top = true;
-		return 0;
-	case OPTION_CUTOFF:
-		report->style.cutoff = cli_parse_cutoff(state, argument);
-		return 0;
 	case OPTION_FORMAT:
-		report->style.format = cli_parse_choice(state, "--format", argument, formats);
+		report->shared->style.format = cli_parse_choice(state, "--format", argument, formats);
 		return 0;
 	case OPTION_TREE:
 		choose_tree(state, report, TREE_FROM_ROOTS, NULL);
@@ -151,38 +128,40 @@ static error_t parse_option(int key, char *argument, struct argp_state *state)
 		settle(state, report);
 		return 0;
 	default:
-		return ARGP_ERR_UNKNOWN;
+		return query_parse_option(report->shared, key, argument, state);
 	}
 }
 
 static void print_histogram(GString *out, const struct report *report)
 {
-	struct code_loader loader = { report->debug->io, report->result->profile, report->debug->directories,
-				      .wants_lines = false };
-	g_autoptr(HotCode) code = hot_code_create(report->result->events, report->style.naming.full_names);
+	struct code_loader loader = { report->shared->debug.io, report->result->profile,
+				      report->shared->debug.directories, .wants_lines = false };
+	g_autoptr(HotCode) code =
+		hot_code_create(report->result->events, report->shared->style.naming.full_names);
 
 	if (histogram_keys[report->histogram].source == OF_OPCODES)
 		code = hot_code_complete(code, code->functions, loader);
 
 	g_autoptr(Histogram) histogram =
-		histogram_create(code, report->histogram, report->style.naming.no_inline);
-	size_t shown = histogram_write(out, histogram, &report->style);
+		histogram_create(code, report->histogram, report->shared->style.naming.no_inline);
+	size_t shown = histogram_write(out, histogram, &report->shared->style);
 
 	cli_print(out);
 	if (report->shared->query.quiet)
 		return;
-	cli_note_omitted_rows(&report->style, shown, histogram->rows->len);
+	cli_note_omitted_rows(&report->shared->style, shown, histogram->rows->len);
 	cli_print_histogram_hint(histogram);
 }
 
 static void render_ranking(GString *out, const struct report *report)
 {
 	const struct query_result *result = report->result;
-	g_autoptr(Ranking) ranking = ranking_create(result->events, report->key, report->style.naming);
-	size_t shown = ranking_write(out, ranking, &report->style);
+	g_autoptr(Ranking) ranking =
+		ranking_create(result->events, report->key, report->shared->style.naming);
+	size_t shown = ranking_write(out, ranking, &report->shared->style);
 
 	if (!report->shared->query.quiet)
-		cli_note_omitted_rows(&report->style, shown, ranking->count);
+		cli_note_omitted_rows(&report->shared->style, shown, ranking->count);
 }
 
 static void render_tree(GString *out, const struct report *report, GError **error)
@@ -190,48 +169,38 @@ static void render_tree(GString *out, const struct report *report, GError **erro
 	const struct query_result *result = report->result;
 	struct tree_request request = report->tree;
 
-	request.naming = report->style.naming;
-	request.top = report->style.top;
-	request.cutoff = report->style.cutoff;
+	request.naming = report->shared->style.naming;
+	request.top = report->shared->style.top;
+	request.cutoff = report->shared->style.cutoff;
 
 	g_autoptr(CallTree) tree = call_tree_create(result->profile, result->tally, request, error);
 
 	if (tree)
-		call_tree_write(out, tree, &report->style);
+		call_tree_write(out, tree, &report->shared->style);
 }
 
 int command_report(int argc, char **argv)
 {
-	static const struct argp_child children[] = {
-		{ .argp = &query_argp },
-		{ .argp = &debug_directory_argp, .group = 1 },
-		{ .argp = &store_argp, .header = STORE_HEADER, .group = 4 },
-		{ 0 }
+	static const struct argp argp = {
+		options, parse_option, "[FILE]...", help, query_debug_store_children, NULL, NULL
 	};
-	static const struct argp argp = { options, parse_option, "[FILE]...", help, children, NULL, NULL };
-	g_auto(QueryOptions) shared = { 0 };
+	g_auto(QueryOptions) shared = { .style = { .cutoff = AUTOMATIC_CUTOFF, .colour = cli_use_colour() } };
 	g_auto(QueryResult) result = { 0 };
-	g_auto(DebugOptions) debug = { 0 };
-	struct report report = { .shared = &shared,
-				 .result = &result,
-				 .debug = &debug,
-				 .style = { .cutoff = AUTOMATIC_CUTOFF, .colour = cli_use_colour() } };
+	struct report report = { .shared = &shared, .result = &result };
 	g_autoptr(GError) error = NULL;
 
 	cli_parse(&argp, argc, argv, 0, &report);
-
-	g_autoptr(IoContext) io = report.by_histogram ? io_context_create() : NULL;
-
-	debug.io = io;
-	report.style.naming = shared.query.naming;
+	if (report.by_histogram && histogram_keys[report.histogram].source == OF_OPCODES)
+		debug_options_start_io(&shared.debug);
+	shared.style.naming = shared.query.naming;
 	if (!cli_query(&shared, &result, &error))
 		return cli_fail(error);
 
 	g_autoptr(GString) out = g_string_new(NULL);
 	struct events shown = report.has_tree ? events_first(result.events) : *result.events;
-	bool is_first_screen = report.style.format == TABLE_TEXT && !report.has_key && !report.has_tree;
+	bool is_first_screen = shared.style.format == TABLE_TEXT && !report.has_key && !report.has_tree;
 
-	if (report.style.format == TABLE_TEXT && !is_first_screen)
+	if (shared.style.format == TABLE_TEXT && !is_first_screen)
 		heading_append(out, &shown);
 	if (report.by_histogram) {
 		print_histogram(out, &report);
@@ -240,7 +209,7 @@ int command_report(int argc, char **argv)
 	if (report.has_tree)
 		render_tree(out, &report, &error);
 	else if (is_first_screen)
-		first_screen_write(out, result.events, &report.style);
+		first_screen_write(out, result.events, &shared.style);
 	else
 		render_ranking(out, &report);
 	if (error)
@@ -248,7 +217,7 @@ int command_report(int argc, char **argv)
 	cli_print(out);
 	if (shared.query.quiet)
 		return EXIT_SUCCESS;
-	if (report.key == BY_PROCESS && !report.style.top)
+	if (report.key == BY_PROCESS && !shared.style.top)
 		cli_print_all_hints(result.profile, result.tally);
 	else
 		cli_print_hints(result.profile, result.tally);

@@ -1,5 +1,4 @@
 #include <fcntl.h>
-#include <stdlib.h>
 #include <sys/stat.h>
 
 #include "base/clock.h"
@@ -7,7 +6,7 @@
 #include "base/fd.h"
 #include "cli/cli.h"
 #include "cli/options/debug.h"
-#include "io/audience.h"
+#include "cli/output_file.h"
 #include "io/new_file.h"
 #include "profile/format/chunk.h"
 #include "profile/format/writer.h"
@@ -63,11 +62,6 @@ static error_t parse_option(int key, char *argument, struct argp_state *state)
 	else
 		request->input = argument;
 	return 0;
-}
-
-static bool cannot_write(const char *path, const char *cause, GError **error)
-{
-	return fail(error, "cannot write %s: %s. Choose another place with -o", path, cause);
 }
 
 static bool loses_nothing(const struct recording_facts *facts, const char *input, const char *output,
@@ -240,6 +234,7 @@ static bool symbolize(const struct symbolize_request *request, GError **error)
 
 	if (!recording || !loses_nothing(recording_facts(recording), input, output, error))
 		return false;
+
 	struct census before = take_census(profile);
 
 	add_names(profile, request);
@@ -253,16 +248,12 @@ static bool symbolize(const struct symbolize_request *request, GError **error)
 int command_symbolize(int argc, char **argv)
 {
 	static const struct argp_child children[] = { { .argp = &debug_options_argp }, { 0 } };
-	static const struct argp argp = { .options = options,
-					  .parser = parse_option,
-					  .args_doc = "[FILE]",
-					  .doc = help,
-					  .children = children };
-	g_autoptr(IoContext) io = io_context_create();
-	g_auto(DebugOptions) debug = { .io = io };
+	static const struct argp argp = { options, parse_option, "[FILE]", help, children, NULL, NULL };
+	g_auto(DebugOptions) debug = { 0 };
 	struct symbolize_request request = { .debug = &debug };
 	g_autoptr(GError) error = NULL;
 
 	cli_parse(&argp, argc, argv, 0, &request);
+	debug_options_start_io(&debug);
 	return symbolize(&request, &error) ? EXIT_SUCCESS : cli_fail(error);
 }

@@ -2,7 +2,6 @@
 #include <limits.h>
 #include <locale.h>
 #include <poll.h>
-#include <stdlib.h>
 #include <sys/eventfd.h>
 #include <sys/resource.h>
 #include <unistd.h>
@@ -11,7 +10,7 @@
 #include "base/error.h"
 #include "base/fd.h"
 #include "cli/cli.h"
-#include "cli/options/top.h"
+#include "cli/options/record.h"
 #include "cli/supervisor/stop_signals.h"
 #include "cli/terminal/terminal.h"
 #include "cli/terminal/top_sink.h"
@@ -21,6 +20,17 @@
 
 /* How soon the end of a target is noticed. */
 #define WATCH_INTERVAL_MS 100
+#define LEAST_INTERVAL_NS (50 * NS_PER_MS)
+/* The ticks of eight intervals are kept in memory, so an interval cannot be very long. */
+#define MOST_INTERVAL_NS (60 * NS_PER_SECOND)
+
+struct top_options {
+	struct record_options record;
+	uint64_t interval_ns;
+	uint64_t refreshes; /* or 0 */
+	enum ranking_key key;
+	size_t rows; /* of a printed table, or 0 for all */
+};
 
 typedef struct top {
 	struct top_options options;
@@ -44,6 +54,54 @@ typedef struct top {
 	bool interrupted;
 } Top;
 
+static const char help[] =
+	"Examples:\n"
+	"  sudo sysprof top                    the whole machine, live\n"
+	"  sudo sysprof top -p 811             one process\n"
+	"  sudo sysprof top -n 3 > top.txt     three plain tables\n"
+	"\n"
+	"Shows where the latest ticks fall. Counts lose an eighth at each refresh. The key ? lists "
+	"the others; w saves a recording, and q quits.";
+
+static const struct argp_option option_table[] = {
+	{ "interval", OPTION_INTERVAL, "TIME", 0, "refresh every TIME, from 50ms to 60 s (1 s)", 0 },
+	{ "refreshes", 'n', "N", 0, "stop after N refreshes", 0 },
+	{ "by", OPTION_BY, "KEY", 0, "start with the table by symbol, library or process", 0 },
+	{ "top", OPTION_TOP, "N", 0, "rows in a printed table (20; 0 prints all)", 0 },
+	{ 0 },
+};
+
+static error_t parse_option(int key, char *argument, struct argp_state *state)
+{
+	static const char *const keys[] = {
+		[BY_SYMBOL] = "symbol", [BY_LIBRARY] = "library", [BY_PROCESS] = "process", NULL
+	};
+	struct top_options *options = state->input;
+
+	switch (key) {
+	case ARGP_KEY_INIT:
+		state->child_inputs[0] = &options->record;
+		return 0;
+	case OPTION_INTERVAL:
+		options->interval_ns = cli_parse_time_ns(state, "--interval", argument);
+		if (options->interval_ns < LEAST_INTERVAL_NS || options->interval_ns > MOST_INTERVAL_NS)
+			cli_usage_error(state, "--interval takes a time from 50ms to 60 s, not '%s'",
+					argument);
+		return 0;
+	case 'n':
+		options->refreshes = cli_parse_number(state, "-n", argument, 1, UINT32_MAX);
+		return 0;
+	case OPTION_BY:
+		options->key = cli_parse_choice(state, "--by", argument, keys);
+		return 0;
+	case OPTION_TOP:
+		options->rows = cli_parse_number(state, "--top", argument, 0, UINT32_MAX);
+		return 0;
+	default:
+		return ARGP_ERR_UNKNOWN;
+	}
+}
+
 static void stop_capture(struct top *top)
 {
 	eventfd_write(top->stop_fd, 1);
@@ -62,7 +120,7 @@ static void top_deinit(struct top *top)
 	close_fd(&top->news_fd);
 	g_clear_pointer(&top->watch, target_watch_destroy);
 	g_clear_pointer(&top->supervisor, supervisor_destroy);
-	stop_signals_deinit(&top->signals);
+	close_fd(&top->signals.fd);
 	record_options_deinit(&top->options.record);
 }
 
@@ -240,7 +298,7 @@ static void wait_for_news(struct top *top)
 	read_signals(top);
 	if (fds[0].revents & (POLLHUP | POLLERR))
 		interrupt(top);
-	for (uint32_t key; top->terminal && !top->quit && terminal_read_key(top->terminal, &key);)
+	for (uint32_t key; top->terminal && !top->quit && terminal_read_key(&key);)
 		top->quit = !browser_press(top->browser, key);
 }
 
@@ -265,10 +323,15 @@ static bool run(struct top *top, GError **error)
 
 int command_top(int argc, char **argv)
 {
-	g_auto(Top) top = { .signals.fd = -1, .stop_fd = -1, .news_fd = -1 };
+	static const struct argp_child children[] = { { .argp = &record_options_argp }, { 0 } };
+	static const struct argp argp = { option_table, parse_option, NULL, help, children, NULL, NULL };
+	g_auto(Top) top = { { .interval_ns = NS_PER_SECOND, .rows = DEFAULT_TOP },
+			    .signals.fd = -1,
+			    .stop_fd = -1,
+			    .news_fd = -1 };
 	g_autoptr(GError) error = NULL;
 
-	top_options_parse(&top.options, argc, argv);
+	cli_parse(&argp, argc, argv, ARGP_IN_ORDER, &top.options);
 
 	bool worked = start(&top, &error) && run(&top, &error);
 

@@ -13,6 +13,7 @@ enum field {
 	FIELDS
 };
 
+/* Above the keys of keys.h. */
 #define KEY(kind, field) ((int)(0x4600 + (kind)*FIELDS + (field)))
 
 /* Each backend's are in the order of enum field. */

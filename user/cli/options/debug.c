@@ -5,11 +5,6 @@
 #include "base/fd.h"
 #include "cli/cli.h"
 
-enum {
-	OPTION_DEBUG_DIR = 0x4400,
-	OPTION_DEBUGINFOD
-};
-
 static const struct argp_option debug_option_list[] = {
 	{ "debug-dir", OPTION_DEBUG_DIR, "DIR", 0,
 	  "Look for debug files here too: a .build-id tree, or a folder of binaries. May be repeated", 0 },
@@ -58,6 +53,14 @@ static const struct argp_option directory_option_list[] = {
 
 const struct argp debug_directory_argp = { .options = directory_option_list, .parser = parse_debug_option };
 
+void debug_options_start_io(struct debug_options *options)
+{
+	if (options->io)
+		return;
+	options->io = io_context_create();
+	options->sources = sources_create(options->io);
+}
+
 void debug_options_apply(const struct debug_options *options, struct symbolizer *symbolizer)
 {
 	for (size_t i = 0; options->directories && i < options->directories->len; i++)
@@ -70,4 +73,6 @@ void debug_options_apply(const struct debug_options *options, struct symbolizer 
 void debug_options_deinit(struct debug_options *options)
 {
 	g_clear_pointer(&options->directories, g_ptr_array_unref);
+	g_clear_pointer(&options->sources, sources_destroy);
+	g_clear_pointer(&options->io, io_context_destroy);
 }

@@ -6,28 +6,6 @@
 /* The kernel keeps this much of a name, and people type all of it. */
 #define COMM_LENGTH 15
 
-enum {
-	OPTION_PID = 0x200,
-	OPTION_COMM,
-	OPTION_UNIT,
-	OPTION_CONTAINER,
-	OPTION_HOST,
-	OPTION_LIBRARY,
-	OPTION_LABEL,
-	OPTION_EVENT,
-	OPTION_FOCUS,
-	OPTION_IGNORE,
-	OPTION_SINCE,
-	OPTION_UNTIL,
-	OPTION_USER,
-	OPTION_KERNEL,
-	OPTION_NO_INLINE,
-	OPTION_NO_NATIVE,
-	OPTION_FULL_NAMES,
-	OPTION_UNLIMITED,
-	OPTION_STRICT,
-};
-
 static const struct argp_option options[] = {
 	{ NULL, 0, NULL, 0,
 	  "Input (FILE is " DEFAULT_RECORDING
@@ -73,20 +51,11 @@ static void add_word(GPtrArray **list, const char *word)
 	g_ptr_array_add(*list, g_strdup(word));
 }
 
-static void add_comm(GPtrArray **comms, const char *name)
+/* Adds @name, and takes @other, which is another spelling of it. */
+static void add_spellings(GPtrArray **list, const char *name, char *other)
 {
-	g_autofree char *kept = g_strndup(name, COMM_LENGTH);
-
-	add_word(comms, name);
-	add_word(comms, kept);
-}
-
-static void add_unit(GPtrArray **units, const char *name)
-{
-	g_autofree char *service = g_strconcat(name, ".service", NULL);
-
-	add_word(units, name);
-	add_word(units, service);
+	add_word(list, name);
+	g_ptr_array_add(*list, other);
 }
 
 static void add_container(const struct argp_state *state, GPtrArray **containers, const char *id)
@@ -144,43 +113,30 @@ static void parse_moment(const struct argp_state *state, const char *option, con
 		cli_usage_error(state, "%s %s", option, error->message);
 }
 
-static error_t parse_option(int key, char *argument, struct argp_state *state)
+static void add_source_dir(const struct argp_state *state, struct query_options *parsed, const char *path)
 {
-	struct query_options *parsed = state->input;
-	struct query *query = &parsed->query;
+	g_autoptr(GError) error = NULL;
+
+	debug_options_start_io(&parsed->debug);
+	if (!sources_add_directory(parsed->debug.sources, path, &error))
+		cli_usage_error(state, "--source-dir %s. Name a folder that holds the source",
+				error->message);
+	parsed->has_source_dir = true;
+}
+
+static error_t parse_filter(struct query *query, int key, char *argument, struct argp_state *state)
+{
 	struct filter_options *filters = &query->filters;
 
 	switch (key) {
-	case 'i':
-	case ARGP_KEY_ARG:
-		add_word(&parsed->paths, argument);
-		break;
-	case 'q':
-		query->quiet = true;
-		break;
-	case OPTION_NO_NATIVE:
-		query->naming.no_native = true;
-		return 0;
-	case OPTION_NO_INLINE:
-		query->naming.no_inline = true;
-		break;
-	case OPTION_FULL_NAMES:
-		query->naming.full_names = true;
-		break;
-	case OPTION_UNLIMITED:
-		query->unlimited = true;
-		break;
-	case OPTION_STRICT:
-		query->strict = true;
-		break;
 	case OPTION_PID:
 		add_pids(state, &filters->pids, argument);
 		break;
 	case OPTION_COMM:
-		add_comm(&filters->comms, argument);
+		add_spellings(&filters->comms, argument, g_strndup(argument, COMM_LENGTH));
 		break;
 	case OPTION_UNIT:
-		add_unit(&filters->units, argument);
+		add_spellings(&filters->units, argument, g_strconcat(argument, ".service", NULL));
 		break;
 	case OPTION_CONTAINER:
 		add_container(state, &filters->containers, argument);
@@ -218,17 +174,78 @@ static error_t parse_option(int key, char *argument, struct argp_state *state)
 	case OPTION_KERNEL:
 		filters->kernel_only = true;
 		break;
-	case ARGP_KEY_END:
-		if (filters->user_only && filters->kernel_only)
-			cli_usage_error(state,
-					"no tick is in both --user and --kernel; leave both out to see all");
-		query->now = clock_ns(CLOCK_REALTIME);
-		if (!parsed->paths && !reads_store(parsed))
-			add_word(&parsed->paths, DEFAULT_RECORDING);
-		break;
 	default:
 		return ARGP_ERR_UNKNOWN;
 	}
+	return 0;
+}
+
+error_t query_parse_option(struct query_options *parsed, int key, char *argument, struct argp_state *state)
+{
+	struct query *query = &parsed->query;
+
+	switch (key) {
+	case 'i':
+		add_word(&parsed->paths, argument);
+		break;
+	case 'q':
+		query->quiet = true;
+		break;
+	case OPTION_NO_NATIVE:
+		query->naming.no_native = true;
+		break;
+	case OPTION_NO_INLINE:
+		query->naming.no_inline = true;
+		break;
+	case OPTION_FULL_NAMES:
+		query->naming.full_names = true;
+		break;
+	case OPTION_UNLIMITED:
+		query->unlimited = true;
+		break;
+	case OPTION_STRICT:
+		query->strict = true;
+		break;
+	case 'o':
+		parsed->output = parsed->audience.output = argument;
+		break;
+	case OPTION_FORMAT:
+		parsed->style.format = cli_parse_choice(state, "--format", argument,
+							(const char *[]){ "text", "json", NULL });
+		break;
+	case OPTION_TOP:
+		parsed->style.top = cli_parse_number(state, "--top", argument, 0, UINT32_MAX);
+		parsed->has_top = true;
+		break;
+	case OPTION_CUTOFF:
+		if (!cli_scan_percent(argument, &parsed->style.cutoff) || parsed->style.cutoff > 100)
+			cli_usage_error(state,
+					"--cutoff takes a percentage from 0 to 100, such as 0.5, not '%s'",
+					argument);
+		break;
+	case OPTION_TITLE:
+		parsed->title = argument;
+		break;
+	case OPTION_SOURCE_DIR:
+		add_source_dir(state, parsed, argument);
+		break;
+	default:
+		return parse_filter(query, key, argument, state);
+	}
+	return 0;
+}
+
+static error_t parse_option(int key, char *argument, struct argp_state *state)
+{
+	struct query_options *parsed = state->input;
+
+	if (key != ARGP_KEY_END)
+		return query_parse_option(parsed, key == ARGP_KEY_ARG ? 'i' : key, argument, state);
+	if (parsed->query.filters.user_only && parsed->query.filters.kernel_only)
+		cli_usage_error(state, "no tick is in both --user and --kernel; leave both out to see all");
+	parsed->query.now = clock_ns(CLOCK_REALTIME);
+	if (!parsed->paths && !reads_store(parsed))
+		add_word(&parsed->paths, DEFAULT_RECORDING);
 	return 0;
 }
 
@@ -250,3 +267,10 @@ static error_t parse_store_option(int key, G_GNUC_UNUSED char *argument, struct 
 static const struct argp_child store_children[] = { { .argp = &clickhouse_options_argp }, { 0 } };
 
 const struct argp store_argp = { .parser = parse_store_option, .children = store_children };
+
+const struct argp_child query_debug_store_children[] = {
+	{ .argp = &query_argp },
+	{ .argp = &debug_directory_argp, .group = 1 },
+	{ .argp = &store_argp, .header = STORE_HEADER, .group = 4 },
+	{ 0 },
+};

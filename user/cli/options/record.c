@@ -2,19 +2,8 @@
 
 #include "cli/cli.h"
 #include "cli/options/sampling.h"
-#include "cli/options/target.h"
+#include "collect/capture/machine.h"
 #include "profile/labels.h"
-
-#define OPTION_AS_ROOT 0x100
-#define OPTION_LABEL 0x180
-
-static const char help[] =
-	"Examples:\n"
-	"  sudo sysprof record -d 10         the whole machine, for 10 seconds\n"
-	"  sudo sysprof record -p 811        a process and its descendants, until it ends\n"
-	"  sudo sysprof record -- make -j8   a command and all that it starts\n"
-	"\n"
-	"Samples stacks, saves them, and prints the tick tables.";
 
 static const struct argp_option option_table[] = {
 	{ "all", 'a', NULL, 0, "the whole machine, for as long as COMMAND runs", 1 },
@@ -29,6 +18,70 @@ static const struct argp_option option_table[] = {
 	{ 0 },
 };
 
+static const struct argp_option target_options[] = {
+	{ "pid", 'p', "PID[,PID]", 0, "these processes: their threads, and all their descendants", 0 },
+	{ "no-inherit", OPTION_NO_INHERIT, NULL, 0, "leave out the descendants of -p or of COMMAND", 0 },
+	{ "tid", 't', "TID[,TID]", 0, "these threads", 0 },
+	{ "comm", OPTION_COMM, "NAME", 0, "processes and threads of this name, now or later", 0 },
+	{ "cgroup", OPTION_CGROUP, "PATH", 0, "only tasks in this cgroup or below it", 0 },
+	{ "cpu", 'C', "CPULIST", 0, "only these CPUs, such as 0-3,8", 0 },
+	{ 0 },
+};
+
+/* Spaces and newlines separate ids as commas do, so that "$(pgrep NAME)" works. */
+static void parse_ids(const struct argp_state *state, const char *option, const char *text, GArray *ids)
+{
+	g_auto(GStrv) words = g_strsplit_set(text, ", \t\r\n", -1);
+	size_t before = ids->len;
+
+	for (char **word = words; *word; word++) {
+		if (!**word)
+			continue;
+
+		uint32_t id = cli_parse_number(state, option, *word, 1, INT32_MAX);
+
+		g_array_append_val(ids, id);
+	}
+	if (ids->len == before)
+		cli_usage_error(state, "%s needs at least one id", option);
+}
+
+static error_t parse_target_option(int key, char *argument, struct argp_state *state)
+{
+	struct target *target = state->input;
+
+	switch (key) {
+	case 'p':
+		parse_ids(state, "-p", argument, target->pids);
+		return 0;
+	case OPTION_NO_INHERIT:
+		target->no_inherit = true;
+		return 0;
+	case 't':
+		parse_ids(state, "-t", argument, target->tids);
+		return 0;
+	case OPTION_COMM:
+		if (!*argument || target->names->len == MAX_TARGET_NAMES)
+			cli_usage_error(state, "--comm takes a name, up to %d times", MAX_TARGET_NAMES);
+		g_ptr_array_add(target->names, argument);
+		return 0;
+	case OPTION_CGROUP:
+		if (target->cgroup)
+			cli_usage_error(state,
+					"--cgroup can be given once; name a cgroup that holds them all");
+		target->cgroup = argument;
+		return 0;
+	case 'C':
+		if (!cpu_list_parse(argument, target->cpus))
+			cli_usage_error(state, "-C takes a list of CPUs such as 0-3,8, not '%s'", argument);
+		return 0;
+	default:
+		return ARGP_ERR_UNKNOWN;
+	}
+}
+
+static const struct argp target_argp = { .options = target_options, .parser = parse_target_option };
+
 static void settle(const struct argp_state *state, struct record_options *options)
 {
 	bool names_tasks = target_selects_tasks(&options->target);
@@ -40,17 +93,10 @@ static void settle(const struct argp_state *state, struct record_options *option
 	sampling_options_settle(state, &options->capture, names_tasks || options->records_command);
 }
 
-static void add_label(const struct argp_state *state, struct record_options *options, const char *label)
-{
-	g_autoptr(GError) error = NULL;
-
-	if (!labels_add(&options->labels, label, &error))
-		cli_usage_error(state, "%s", error->message);
-}
-
 static error_t parse_option(int key, char *argument, struct argp_state *state)
 {
 	struct record_options *options = state->input;
+	g_autoptr(GError) error = NULL;
 
 	switch (key) {
 	case ARGP_KEY_INIT:
@@ -79,7 +125,8 @@ static error_t parse_option(int key, char *argument, struct argp_state *state)
 		options->path = argument;
 		return 0;
 	case OPTION_LABEL:
-		add_label(state, options, argument);
+		if (!labels_add(&options->labels, argument, &error))
+			cli_usage_error(state, "%s", error->message);
 		return 0;
 	case 'q':
 		options->quiet = true;
@@ -103,7 +150,7 @@ static error_t parse_option(int key, char *argument, struct argp_state *state)
 }
 
 static const struct argp_child children[] = {
-	{ &target_options_argp, 0, "Targets (with none, the whole machine):", 2 },
+	{ &target_argp, 0, "Targets (with none, the whole machine):", 2 },
 	{ &debug_options_argp, 0, "Names:", 4 },
 	{ &sampling_options_argp, 0, "Sampling:", 3 },
 	{ 0 },
@@ -113,14 +160,6 @@ const struct argp record_options_argp = { .options = option_table,
 					  .parser = parse_option,
 					  .args_doc = "[-- COMMAND [ARG...]]",
 					  .children = children };
-
-void record_options_parse(struct record_options *options, int argc, char **argv)
-{
-	struct argp argp = record_options_argp;
-
-	argp.doc = help;
-	cli_parse(&argp, argc, argv, ARGP_IN_ORDER, options);
-}
 
 struct supervisor *record_options_supervise(struct record_options *options, bool full_screen, GError **error)
 {

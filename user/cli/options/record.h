@@ -23,12 +23,10 @@ struct record_options {
 	bool quiet;
 };
 
-/* For a command that takes the same options: a child parser, whose input is a struct record_options. */
+/* A parser, whose input is a struct record_options. */
 extern const struct argp record_options_argp;
 
 /* Calls supervisor_start(), and adds the command to the target if it is one. */
 struct supervisor *record_options_supervise(struct record_options *options, bool full_screen, GError **error);
 
-/* Exits after --help or a usage error. */
-void record_options_parse(struct record_options *options, int argc, char **argv);
 void record_options_deinit(struct record_options *options);

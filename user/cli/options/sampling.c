@@ -2,9 +2,6 @@
 
 #include "cli/cli.h"
 
-#define OPTION_UNWIND 0x380
-#define OPTION_NO_RUNTIMES 0x381
-
 static const struct argp_option option_table[] = {
 	{ "freq", 'F', "HZ", 0,
 	  "ticks a second on each CPU (999 for processes, threads and commands, 19 for the agent, else 99)",

@@ -10,13 +10,6 @@
 #define EXIT_NOT_EXECUTABLE 126
 #define EXIT_NOT_FOUND 127
 
-struct command {
-	const char *name;
-	pid_t pid;
-	/* A byte lets the child go. It answers with an errno, or its exec closes the socket. */
-	int socket;
-};
-
 static void hide_terminal(void)
 {
 	auto_fd null = open("/dev/null", O_RDWR | O_CLOEXEC);
@@ -48,39 +41,23 @@ G_GNUC_NORETURN static void run_child(int socket, const struct command_options *
 	_exit(cause == ENOENT ? EXIT_NOT_FOUND : EXIT_NOT_EXECUTABLE);
 }
 
-struct command *command_create(const struct command_options *options, const struct inherited_signals *signals,
-			       GError **error)
+bool command_init(struct command *command, const struct command_options *options,
+		  const struct inherited_signals *signals, GError **error)
 {
 	int ends[2] = { -1, -1 };
 	pid_t pid = socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) ? -1 : fork();
 	auto_fd ours = ends[0];
 	auto_fd theirs = ends[1];
 
-	if (pid < 0) {
-		fail(error, "cannot start %s (%s); check ulimit -n and ulimit -u", options->argv[0],
-		     g_strerror(errno));
-		return NULL;
-	}
+	if (pid < 0)
+		return fail(error, "cannot start %s (%s); check ulimit -n and ulimit -u", options->argv[0],
+			    g_strerror(errno));
 	if (!pid) {
 		close_fd(&ours);
 		run_child(theirs, options, signals);
 	}
-
-	struct command *command = g_new(struct command, 1);
-
 	*command = (struct command){ .name = options->argv[0], .pid = pid, .socket = g_steal_fd(&ours) };
-	return command;
-}
-
-void command_destroy(struct command *command)
-{
-	close_fd(&command->socket);
-	g_free(command);
-}
-
-pid_t command_pid(const struct command *command)
-{
-	return command->pid;
+	return true;
 }
 
 static bool explain_failure(const char *name, int cause, GError **error)

@@ -6,7 +6,15 @@
 
 #include "io/owner.h"
 
-struct command;
+struct command {
+	const char *name;
+	pid_t pid;
+	/*
+	 * A byte lets the child go. It answers with an errno, or its exec closes the socket. A command that
+	 * is still held when the last copy of this is closed never runs.
+	 */
+	int socket;
+};
 
 struct command_options {
 	/* It must outlive the command. */
@@ -26,12 +34,8 @@ struct inherited_signals {
  * Call it before any thread starts. The command's process exits with 1 if it is never started, and as a shell
  * would if its exec fails: with 127 if there is no such program, and otherwise with 126.
  */
-struct command *command_create(const struct command_options *options, const struct inherited_signals *signals,
-			       GError **error);
-/* A command that no process has started or can still start does not run. One that runs is left alone. */
-void command_destroy(struct command *command);
-
-pid_t command_pid(const struct command *command);
+bool command_init(struct command *command, const struct command_options *options,
+		  const struct inherited_signals *signals, GError **error);
 
 /* Returns once the exec has succeeded or failed. A process that was forked from the creator may call it. */
 bool command_start(struct command *command, GError **error);

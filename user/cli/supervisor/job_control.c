@@ -11,7 +11,6 @@
  * first would look like a second request, which many programs take as an order to skip their cleanup.
  */
 #define SECOND_SEND_WAIT_MS 50
-#define EXIT_SIGNAL_BASE 128
 
 bool job_is_stop_signal(int signal)
 {
@@ -23,13 +22,20 @@ bool job_is_end_signal(int signal)
 	return signal == SIGINT || signal == SIGTERM || signal == SIGHUP || signal == SIGQUIT;
 }
 
-static sigset_t set_of(int signal)
+sigset_t signal_set_of(int signal)
 {
 	sigset_t set;
 
 	sigemptyset(&set);
 	sigaddset(&set, signal);
 	return set;
+}
+
+void signal_unblock(int signal)
+{
+	sigset_t set = signal_set_of(signal);
+
+	pthread_sigmask(SIG_UNBLOCK, &set, NULL);
 }
 
 static bool is_pending(int signal)
@@ -41,7 +47,7 @@ static bool is_pending(int signal)
 
 static bool was_sent_to_group(const struct witness *witness, int signal)
 {
-	sigset_t set = set_of(signal);
+	sigset_t set = signal_set_of(signal);
 
 	if (!witness_saw(witness, signal, job_is_end_signal(signal) ? SECOND_SEND_WAIT_MS : 0))
 		return false;
@@ -98,8 +104,7 @@ static bool forward_group_signal(pid_t command, const siginfo_t *info)
 		killpg(command, info->si_signo);
 		return true;
 	}
-	/* timeout's two sends look like one for the group. A command that has left the group is owed the
-	 * first. */
+	/* timeout's two sends look like one for the group. A command that left it is owed the first. */
 	if (getpgid(command) == getpgrp() || !is_from(info, getppid()))
 		return false;
 	pass_on(info, command);
@@ -114,8 +119,7 @@ bool job_forward_signal(const struct witness *witness, pid_t command, const sigi
 		return false;
 	if (to_group)
 		return forward_group_signal(command, info);
-	/* The command means this for the process that started the job, unless it is asking us to end the job.
-	 */
+	/* The command means this for the job's parent, unless it is asking us to end the job. */
 	if (is_from(info, command) && !job_is_end_signal(info->si_signo)) {
 		if (getppid())
 			pass_on(info, getppid());
@@ -127,7 +131,7 @@ bool job_forward_signal(const struct witness *witness, pid_t command, const sigi
 
 static void take_default_action(int signal)
 {
-	sigset_t set = set_of(signal);
+	sigset_t set = signal_set_of(signal);
 
 	sigaction(signal, &(struct sigaction){ .sa_handler = SIG_DFL }, NULL);
 	kill(getpid(), signal);

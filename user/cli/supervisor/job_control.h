@@ -12,6 +12,9 @@
 
 #include "cli/supervisor/witness.h"
 
+/* As a shell reports death by a signal. */
+#define EXIT_SIGNAL_BASE 128
+
 /*
  * Passes a signal that this process has taken on to @command, unless it has been sent there as well. Returns
  * whether it was passed on to @command. What @command itself sends to its parent goes to our parent instead.
@@ -29,3 +32,7 @@ bool job_is_stop_signal(int signal);
 
 /* Whether @signal is one by which a user or a service manager asks a program to end. */
 bool job_is_end_signal(int signal);
+
+sigset_t signal_set_of(int signal);
+/* In the calling thread. */
+void signal_unblock(int signal);

@@ -2,18 +2,17 @@
 
 #include <stdlib.h>
 #include <sys/signalfd.h>
+#include <unistd.h>
 
 #include "base/clock.h"
 #include "base/error.h"
-#include "base/fd.h"
+#include "cli/supervisor/job_control.h"
 
 bool stop_signals_init(struct stop_signals *signals, GError **error)
 {
 	struct sigaction hangup;
-	sigset_t wanted;
+	sigset_t wanted = signal_set_of(SIGINT);
 
-	sigemptyset(&wanted);
-	sigaddset(&wanted, SIGINT);
 	sigaddset(&wanted, SIGTERM);
 	sigaddset(&wanted, SIGCHLD);
 	/* A blocked signal arrives even if it is ignored, which would defeat nohup. */
@@ -29,11 +28,6 @@ bool stop_signals_init(struct stop_signals *signals, GError **error)
 	sigaddset(&wanted, SIGPIPE);
 	sigprocmask(SIG_BLOCK, &wanted, NULL);
 	return true;
-}
-
-void stop_signals_deinit(struct stop_signals *signals)
-{
-	close_fd(&signals->fd);
 }
 
 bool stop_signals_read(struct stop_signals *signals)
@@ -64,28 +58,15 @@ static void hurry(int signal)
 
 void stop_signals_allow_hurry(void)
 {
-	static const int urgent[] = { SIGINT, SIGTERM };
-	sigset_t set;
+	const struct sigaction action = { .sa_handler = hurry, .sa_flags = SA_RESTART };
 
-	sigemptyset(&set);
-	for (size_t i = 0; i < G_N_ELEMENTS(urgent); i++) {
-		sigaction(urgent[i], &(struct sigaction){ .sa_handler = hurry, .sa_flags = SA_RESTART },
-			  NULL);
-		sigaddset(&set, urgent[i]);
-	}
-	pthread_sigmask(SIG_UNBLOCK, &set, NULL);
+	sigaction(SIGINT, &action, NULL);
+	sigaction(SIGTERM, &action, NULL);
+	signal_unblock(SIGINT);
+	signal_unblock(SIGTERM);
 }
 
 bool stop_signals_hurried(void)
 {
 	return hurried_at;
-}
-
-void stop_signals_allow_broken_pipe(void)
-{
-	sigset_t set;
-
-	sigemptyset(&set);
-	sigaddset(&set, SIGPIPE);
-	pthread_sigmask(SIG_UNBLOCK, &set, NULL);
 }

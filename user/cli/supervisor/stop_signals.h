@@ -8,18 +8,14 @@
 #include <signal.h>
 #include <stdbool.h>
 
-/* As a shell reports death by a signal. */
-#define EXIT_SIGNAL_BASE 128
-
 struct stop_signals {
 	int fd;
 	/* The latest signal to stop, or 0. */
 	int received;
 };
 
-/* Call it before any thread starts. */
+/* Call it before any thread starts. It also blocks SIGPIPE. The caller closes the descriptor. */
 bool stop_signals_init(struct stop_signals *signals, GError **error);
-void stop_signals_deinit(struct stop_signals *signals);
 
 /* Never blocks. Returns whether a signal to stop has come since the last call. */
 bool stop_signals_read(struct stop_signals *signals);
@@ -30,6 +26,3 @@ bool stop_signals_read(struct stop_signals *signals);
  */
 void stop_signals_allow_hurry(void);
 bool stop_signals_hurried(void);
-
-/* Call it once the recording is saved. From then on a closed pipe ends sysprof, as it does other programs. */
-void stop_signals_allow_broken_pipe(void);

@@ -37,12 +37,11 @@ struct child {
 };
 
 struct supervisor {
-	const char *command_name;
 	bool full_screen;
 	pid_t pid;
 	pid_t job_group;
 	struct shared_flags *flags;
-	struct command *held_command;
+	struct command held_command;
 	struct witness witness;
 	struct child command;
 	struct child recorder;
@@ -152,8 +151,7 @@ static void note_change(struct child *child, int status)
 	child->stopped_by = WIFSTOPPED(status) ? WSTOPSIG(status) : 0;
 }
 
-/* As the first process of a container, the supervisor also inherits orphans. Returns whether there was news.
- */
+/* Returns whether there was news. As the first process of a container, it reaps orphans too. */
 static bool reap_children(struct supervisor *supervisor)
 {
 	bool any = false;
@@ -182,7 +180,7 @@ static void report_killed_recorder(struct supervisor *supervisor)
 	if (!has_recorder_failed(supervisor) || !WIFSIGNALED(status))
 		return;
 	cli_note("sysprof: the recorder died (%s), so its latest ticks are lost. %s was left alone",
-		 g_strsignal(WTERMSIG(status)), supervisor->command_name);
+		 g_strsignal(WTERMSIG(status)), supervisor->held_command.name);
 	supervisor->recorder.status = W_EXITCODE(EXIT_FAILURE, 0);
 }
 
@@ -224,7 +222,7 @@ static int final_status(const struct supervisor *supervisor)
 
 G_GNUC_NORETURN static void supervise(struct supervisor *supervisor)
 {
-	g_clear_pointer(&supervisor->held_command, command_destroy);
+	close_fd(&supervisor->held_command.socket);
 	close_inherited_descriptors();
 	release_stream(STDIN_FILENO);
 	release_stream(STDOUT_FILENO);
@@ -246,14 +244,10 @@ G_GNUC_NORETURN static void supervise(struct supervisor *supervisor)
 /* All signals are blocked so far. A crash needs some, and so does a screen that is suspended or resized. */
 static void unblock_recorder_signals(bool full_screen)
 {
-	sigset_t set;
-
-	sigemptyset(&set);
 	for (int signal = 1; signal < SIGRTMIN; signal++)
 		if (signal == SIGSEGV || signal == SIGBUS || signal == SIGABRT ||
 		    (full_screen && (job_is_stop_signal(signal) || signal == SIGWINCH)))
-			sigaddset(&set, signal);
-	sigprocmask(SIG_UNBLOCK, &set, NULL);
+			signal_unblock(signal);
 }
 
 static void become_recorder(struct supervisor *supervisor)
@@ -281,10 +275,9 @@ static bool start_processes(struct supervisor *supervisor, const struct command_
 	sigprocmask(SIG_BLOCK, &all, &inherited.mask);
 	/* Were it ignored, children would leave no status. */
 	sigaction(SIGCHLD, &(struct sigaction){ .sa_handler = SIG_DFL }, &inherited.on_child);
-	supervisor->held_command = command_create(options, &inherited, error);
-	if (!supervisor->held_command)
+	if (!command_init(&supervisor->held_command, options, &inherited, error))
 		return false;
-	supervisor->command.pid = command_pid(supervisor->held_command);
+	supervisor->command.pid = supervisor->held_command.pid;
 	if (supervisor->flags != MAP_FAILED && witness_init(&supervisor->witness))
 		supervisor->recorder.pid = fork();
 	return supervisor->recorder.pid >= 0 ||
@@ -298,12 +291,12 @@ struct supervisor *supervisor_start(const struct supervisor_options *options, GE
 	int output = reserve_output(options->output_path);
 
 	*supervisor = (struct supervisor){
-		.command_name = options->command.argv[0],
 		.full_screen = options->full_screen,
 		.pid = getpid(),
 		.job_group = getpgrp(),
 		.flags = mmap(NULL, sizeof(struct shared_flags), PROT_READ | PROT_WRITE,
 			      MAP_SHARED | MAP_ANONYMOUS, -1, 0),
+		.held_command.socket = -1,
 		.recorder.pid = -1,
 	};
 	if (!start_processes(supervisor, &options->command, error)) {
@@ -320,7 +313,7 @@ struct supervisor *supervisor_start(const struct supervisor_options *options, GE
 
 void supervisor_destroy(struct supervisor *supervisor)
 {
-	g_clear_pointer(&supervisor->held_command, command_destroy);
+	close_fd(&supervisor->held_command.socket);
 	munmap(supervisor->flags, sizeof(struct shared_flags));
 	g_free(supervisor);
 }
@@ -332,7 +325,7 @@ pid_t supervisor_command_pid(const struct supervisor *supervisor)
 
 bool supervisor_run_command(struct supervisor *supervisor, GError **error)
 {
-	return command_start(supervisor->held_command, error);
+	return command_start(&supervisor->held_command, error);
 }
 
 bool supervisor_command_ended(struct supervisor *supervisor)
@@ -371,7 +364,7 @@ void supervisor_await_command(struct supervisor *supervisor)
 		g_usleep(COMMAND_POLL_US);
 	if (!supervisor_command_ended(supervisor))
 		cli_note("Waiting for %s, which was sent SIGTERM. `kill -9 %d` ends it at once.",
-			 supervisor->command_name, supervisor->command.pid);
+			 supervisor->held_command.name, supervisor->command.pid);
 }
 
 void supervisor_report_success(struct supervisor *supervisor)

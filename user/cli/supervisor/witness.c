@@ -14,7 +14,7 @@
 #define NAME "signal-witness"
 #define POLL_INTERVAL_MS 50
 
-struct request {
+struct witness_request {
 	/* The signal that is asked about, or 0 if no answer is wanted. */
 	int signal;
 	int wait_ms;
@@ -56,7 +56,7 @@ static bool is_stopped(pid_t pid)
 }
 
 /* The only signal that the parent sends is the SIGCONT of await_answer(), which is not the group's. */
-static bool take_signal(const struct request *request)
+static bool take_signal(const struct witness_request *request)
 {
 	struct timespec wait = { .tv_nsec = (long)(request->wait_ms * NS_PER_MS) };
 	siginfo_t info;
@@ -70,7 +70,7 @@ static bool take_signal(const struct request *request)
 G_GNUC_NORETURN static void serve(int socket, pid_t parent)
 {
 	struct pollfd requests = { .fd = STDIN_FILENO, .events = POLLIN };
-	struct request request = { 0 };
+	struct witness_request request = { 0 };
 
 	dup2(socket, requests.fd);
 	closefrom(requests.fd + 1);
@@ -118,7 +118,7 @@ static void await_answer(const struct witness *witness)
 			kill(witness->pid, SIGCONT);
 }
 
-static bool ask(const struct witness *witness, struct request request)
+static bool ask(const struct witness *witness, struct witness_request request)
 {
 	return send(witness->socket, &request, sizeof(request), MSG_NOSIGNAL) == sizeof(request);
 }
@@ -127,7 +127,7 @@ bool witness_saw(const struct witness *witness, int signal, int wait_ms)
 {
 	bool saw;
 
-	if (!ask(witness, (struct request){ .signal = signal, .wait_ms = wait_ms }))
+	if (!ask(witness, (struct witness_request){ .signal = signal, .wait_ms = wait_ms }))
 		return false;
 	await_answer(witness);
 	return recv(witness->socket, &saw, sizeof(saw), 0) == sizeof(saw) && saw;
@@ -135,5 +135,5 @@ bool witness_saw(const struct witness *witness, int signal, int wait_ms)
 
 void witness_wake_with(const struct witness *witness, pid_t pid)
 {
-	ask(witness, (struct request){ .watched = pid });
+	ask(witness, (struct witness_request){ .watched = pid });
 }

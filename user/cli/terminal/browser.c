@@ -131,9 +131,7 @@ static void open_table(struct browser *browser, enum ranking_key key)
 	subject_clear(&browser->followed);
 }
 
-/*
- * Opens a page about the selected row of a table or, from a page about a symbol, about that symbol.
- */
+/* Opens a page about the selected row of a table or, from a page about a symbol, about that symbol. */
 static void open_symbol(struct browser *browser, enum page_kind kind)
 {
 	enum page_kind from = browser->request.kind;

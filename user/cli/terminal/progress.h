@@ -1,5 +1,4 @@
-/* One line on standard error that is rewritten in place, if that is a terminal and we are in its foreground.
- */
+/* One line on standard error, rewritten in place. It shows only in the foreground of a terminal. */
 #pragma once
 
 #include <glib.h>

@@ -106,7 +106,7 @@ static uint32_t translate(bool is_function_key, wint_t code)
 	return is_function_key ? 0 : code;
 }
 
-bool terminal_read_key(struct terminal *terminal G_GNUC_UNUSED, uint32_t *key)
+bool terminal_read_key(uint32_t *key)
 {
 	wint_t code;
 

@@ -17,6 +17,6 @@ struct terminal *terminal_open(bool colour, GError **error);
 void terminal_close(struct terminal *terminal);
 
 /* Never blocks. Returns false if no key is waiting. */
-bool terminal_read_key(struct terminal *terminal, uint32_t *key);
+bool terminal_read_key(uint32_t *key);
 
 void terminal_draw(struct terminal *terminal, struct browser *browser);
