@@ -248,8 +248,8 @@ static void add_seed(GPtrArray *seeds, unsigned int minor, enum python_part last
 	static const uint8_t entries[][4] = {
 		{ FUNCTION, 0, 2 }, { FUNCTION, 0, 6 }, { ANCHOR, 40 }, { ELSEWHERE, 0 }, { ANCHOR, 70 }
 	};
-	uint8_t plain = opcode_with(minor, FLOW_ON);
-	uint8_t bytecode[8] = { plain, 0, plain, 0, opcode_with(minor, FLOW_JUMPS_FORWARD), 0, plain, 0 };
+	uint8_t plain = opcode_with(minor, OPCODE_GOES_ON);
+	uint8_t bytecode[8] = { plain, 0, plain, 0, opcode_with(minor, OPCODE_JUMPS_FORWARD), 0, plain, 0 };
 	uint8_t leaf_code[LEAF_CODE_BYTES];
 	g_autoptr(GByteArray) data = g_byte_array_new();
 	GByteArray *seed = seed_new(seeds);
@@ -284,7 +284,7 @@ static void add_walked_seed(GPtrArray *seeds)
 		FRAME,
 		STRUCTURE_COUNT
 	};
-	uint8_t plain = opcode_with(OLDEST_PYTHON, FLOW_ON),
+	uint8_t plain = opcode_with(OLDEST_PYTHON, OPCODE_GOES_ON),
 		bytecode[8] = { plain, 0, plain, 0, plain, 0, plain, 0 };
 	uint64_t structures[STRUCTURE_COUNT][OBJECT_BYTES / 8] = { 0 };
 	g_autoptr(GByteArray) data = g_byte_array_new();

@@ -45,18 +45,14 @@ struct frame_evidence {
 /* The indirect jumps that code can come to, other than tail calls. Later values take precedence. */
 enum indirect_jumps {
 	JUMPS_NONE,
-	/*
-	 * A jump with the frame in place: a switch, a computed goto, or a jump to code that shares the frame.
-	 */
+	/* A jump with the frame in place: a switch, a computed goto, or one to code that shares the frame. */
 	JUMPS_IN_FRAME,
 	/*
 	 * A jump to an address that is loaded through a register. A threaded interpreter goes to its next
 	 * operation in this way, and code that keeps its callers on a stack of its own returns in this way.
 	 */
 	JUMPS_TO_CONTINUATION,
-	/*
-	 * Such a jump after the frame is freed, through a register that a native caller expects to get back.
-	 */
+	/* Such a jump after the frame is freed, through a register that a native caller expects back. */
 	JUMPS_TO_CALLER,
 };
 

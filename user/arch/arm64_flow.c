@@ -87,12 +87,12 @@ static void compute_with_registers(struct code_path *path, uint32_t word)
 {
 	struct value operand = get(path, second_source(word));
 	bool signs_or_strips = (word & 0xffff8000) == 0xdac10000;
+	bool extends_register = (word & 0x1fe00000) == 0x0b200000;
 	bool only_sets_flags = (word & 0x1fe00000) == 0x1a400000;
 
 	if ((word & 0xffe0ffe0) == 0xaa0003e0) /* mov */
 		set(path, destination(word), operand);
-	else if ((word & 0x1fe00000) ==
-		 0x0b200000) /* with an extended register, which uxtx leaves as it is */
+	else if (extends_register) /* uxtx leaves it as it is */
 		add(path, word, field(word, 10, 6) == 0x18 ? operand : UNKNOWN_VALUE);
 	else if (!signs_or_strips && !only_sets_flags)
 		set(path, destination(word), UNKNOWN_VALUE);

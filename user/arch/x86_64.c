@@ -89,8 +89,8 @@ static bool copies_stack_pointer(const struct instruction *instruction)
 
 	return instruction->is.mnemonic == ZYDIS_MNEMONIC_MOV &&
 	       operands[0].type == ZYDIS_OPERAND_TYPE_REGISTER &&
-	       operands[0].reg.value != ZYDIS_REGISTER_RBP &&
-	       operands[1].type == ZYDIS_OPERAND_TYPE_REGISTER && operands[1].reg.value == ZYDIS_REGISTER_RSP;
+	       !is_register(&operands[0], ZYDIS_REGISTER_RBP) &&
+	       is_register(&operands[1], ZYDIS_REGISTER_RSP);
 }
 
 bool arch_is_context_start(const struct code *code, uint64_t address)
@@ -110,8 +110,7 @@ bool arch_misstates_frame(const struct code *code __attribute__((unused)),
 	return false;
 }
 
-/* A stub runs straight through at least one call, and never returns. musl's runs on into the next function.
- */
+/* A stub runs straight through a call or more, and never returns. musl's runs into the next function. */
 uint64_t arch_entry_stub_size(const struct code *code, uint64_t entry, bool is_program)
 {
 	struct instruction instruction;

@@ -14,3 +14,8 @@ struct instruction {
 };
 
 bool x86_decode(const struct code *code, uint64_t address, struct instruction *instruction);
+
+static inline bool is_register(const ZydisDecodedOperand *operand, ZydisRegister reg)
+{
+	return operand->type == ZYDIS_OPERAND_TYPE_REGISTER && operand->reg.value == reg;
+}

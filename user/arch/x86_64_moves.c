@@ -5,14 +5,9 @@
 
 /* A run that has not touched the stack by then is far enough from any epilogue. */
 #define MAX_IDLE_INSTRUCTIONS 8
-#define MAX_INSTRUCTIONS 64
+#define MAX_RUN_INSTRUCTIONS 64
 #define MAX_LOOP_INSTRUCTIONS 512
 #define KNOWN_STEPS 8192
-
-static bool is_register(const ZydisDecodedOperand *operand, ZydisRegister reg)
-{
-	return operand->type == ZYDIS_OPERAND_TYPE_REGISTER && operand->reg.value == reg;
-}
 
 /* False if it moves the stack pointer by an amount that it does not state. */
 static bool apply(struct stack_moves *moves, const struct instruction *instruction)
@@ -46,7 +41,7 @@ struct stack_moves arch_look_ahead(const struct code *code, uint64_t ip, uint64_
 	struct instruction instruction;
 	uint64_t at = ip;
 
-	for (size_t i = 0; i < MAX_INSTRUCTIONS; i++, at = instruction.next) {
+	for (size_t i = 0; i < MAX_RUN_INSTRUCTIONS; i++, at = instruction.next) {
 		if (end ? at >= end : i >= MAX_IDLE_INSTRUCTIONS && !moves.shrinkage)
 			break;
 		if (!x86_decode(code, at, &instruction))

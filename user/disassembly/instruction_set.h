@@ -1,6 +1,7 @@
 /* Decodes machine code of any supported architecture, whatever the host's. */
 #pragma once
 
+#include <elf.h>
 #include <glib.h>
 #include <stdbool.h>
 #include <stdint.h>
@@ -42,4 +43,9 @@ struct instruction_set {
 extern const struct instruction_set instructions_x86_64, instructions_i386, instructions_arm64;
 
 /* By ELF's e_machine. NULL for any other than these. */
-const struct instruction_set *instruction_set_for(uint32_t machine);
+static inline const struct instruction_set *instruction_set_for(uint32_t machine)
+{
+	if (machine == EM_AARCH64)
+		return &instructions_arm64;
+	return machine == EM_X86_64 ? &instructions_x86_64 : machine == EM_386 ? &instructions_i386 : NULL;
+}

@@ -9,7 +9,7 @@
 #include "base/error.h"
 #include "disassembly/instruction_set.h"
 
-#define WORD 4
+#define WORD_BYTES 4
 #define CAPSTONE "libcapstone.so." G_STRINGIFY(CS_API_MAJOR)
 
 static const struct branch {
@@ -54,12 +54,12 @@ static uint32_t word_at(const uint8_t *bytes, size_t size)
 {
 	struct cursor cursor = cursor_over(bytes, size);
 
-	return cursor_uint(&cursor, WORD);
+	return cursor_uint(&cursor, WORD_BYTES);
 }
 
 static struct instruction_shape measure(const uint8_t *bytes, size_t size)
 {
-	struct instruction_shape shape = { .size = MIN(size, WORD) };
+	struct instruction_shape shape = { .size = MIN(size, WORD_BYTES) };
 	uint32_t word = word_at(bytes, size);
 
 	for (const struct branch *branch = branches; branch < branches + G_N_ELEMENTS(branches); branch++) {
@@ -68,9 +68,9 @@ static struct instruction_shape measure(const uint8_t *bytes, size_t size)
 		shape.flow = branch->flow;
 		shape.is_direct = branch->width;
 		if (branch->width)
-			shape.distance =
-				WORD * (int64_t)((int32_t)(word >> branch->shift << (32 - branch->width)) >>
-						 (32 - branch->width));
+			shape.distance = WORD_BYTES *
+					 (int64_t)((int32_t)(word >> branch->shift << (32 - branch->width)) >>
+						   (32 - branch->width));
 	}
 	return shape;
 }
@@ -133,7 +133,7 @@ static void spell(const uint8_t *bytes, size_t size, uint64_t address, struct sp
 	bool is_direct = measure(bytes, size).is_direct;
 
 	*spelling = (struct spelling){ .mnemonic = BAD_MNEMONIC };
-	if (size < WORD)
+	if (size < WORD_BYTES)
 		return;
 	g_snprintf(spelling->opcode, sizeof(spelling->opcode), "%02x", opcode_of(word));
 	for (size_t i = 0; i < G_N_ELEMENTS(later_additions); i++) {

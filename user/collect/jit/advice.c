@@ -2,6 +2,8 @@
 
 #include <inttypes.h>
 
+#include "base/text.h"
+
 static char *explain_gap(const struct jit_files *files, enum map_gap gap)
 {
 	const struct jit_dialect *dialect = files->origin.dialect;
@@ -40,10 +42,10 @@ char *advice_for_unnamed(const struct jit_files *files)
 		return g_strdup_printf("Its /tmp/%s is older than the process, and was ignored. %s",
 				       map->name, fix);
 	if (map->was_inherited)
-		return g_strdup_printf("Its /tmp/%s was begun by an earlier process or program, so the lines "
-				       "that it already had "
-				       "were ignored. Remove that file before the process starts.",
-				       map->name);
+		return g_strdup_printf(
+			"Its /tmp/%s was begun by an earlier process or program, so the lines "
+			"that it already had were ignored. Remove that file before the process starts.",
+			map->name);
 	if (map->file.fd >= 0)
 		return explain_gap(files, GAP_NOT_IN_MAP);
 	return explain_gap(files, files->jitdump.file.fd >= 0 ? GAP_NOT_IN_DUMP : GAP_NO_MAP);
@@ -69,7 +71,7 @@ void advice_add_notes(const struct jit_files *files, struct profile *profile, pr
 			 g_strdup_printf("skipped %" PRIu64
 					 " bad line%s in /tmp/%s. Each must be START SIZE NAME, "
 					 "with hexadecimal numbers.",
-					 map->bad_lines, map->bad_lines == 1 ? "" : "s", map->name));
+					 map->bad_lines, plural(map->bad_lines), map->name));
 	if (map->file.state == FILE_DONE && map->file.offset < map->file.size)
 		add_note(files, profile, run,
 			 g_strdup_printf("skipped the last line of /tmp/%s, which has no newline and may be "
@@ -78,10 +80,10 @@ void advice_add_notes(const struct jit_files *files, struct profile *profile, pr
 	if (dump->bad_records)
 		add_note(files, profile, run,
 			 g_strdup_printf("skipped %" PRIu64 " bad record%s in its jitdump.",
-					 dump->bad_records, dump->bad_records == 1 ? "" : "s"));
+					 dump->bad_records, plural(dump->bad_records)));
 	if (dump->untimed && !dump->file.refusal)
 		add_note(files, profile, run,
 			 g_strdup("the times in its jitdump are not CLOCK_MONOTONIC's, so it was read in "
-				  "file order. "
-				  "Code that replaced other code may lack a name for its first ticks."));
+				  "file order. Code that replaced other code may lack a name for its first "
+				  "ticks."));
 }

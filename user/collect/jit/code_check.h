@@ -23,8 +23,7 @@ struct code_check {
 	const struct jit_dialect *dialect;
 	struct live_code live;
 	struct map_progress progress;
-	/* The perf map lists the code of one moment, so what is first sampled later may already be other
-	 * code. */
+	/* The perf map lists the code of one moment, so what is first sampled later may be other code. */
 	bool doubts_earlier_lists;
 };
 

@@ -111,5 +111,5 @@ struct jit_code *code_map_find(const struct code_map *map, uint64_t address, uin
 /* The code that was last announced at @address, in whichever edition; or NULL. */
 struct jit_code *code_map_last_at(const struct code_map *map, uint64_t address);
 
-/* Orders the keys of a tree that point to addresses. */
+/* Orders things that begin with a uint64_t, such as the keys of a tree that point to addresses. */
 int compare_addresses(const void *left, const void *right, void *unused);

@@ -31,8 +31,7 @@ enum doubt {
 struct jit_dialect {
 	/* How far the code was compiled, as far as its name in either file says. */
 	enum code_tier (*tier)(const char *name);
-	/* Whether a symbol of the runtime's engine is in its bytecode interpreter, which counts as generated
-	 * code. */
+	/* Whether a symbol of the engine is in its bytecode interpreter, which counts as generated code. */
 	bool (*is_interpreter)(const char *symbol);
 
 	/* Whether a perf map's line with this name is flushed before its code runs, so needs no check. */
@@ -43,8 +42,7 @@ struct jit_dialect {
 	bool has_map_from_start;
 	/* The jitdump has no closing record, but it is complete once the process has exited. */
 	bool flushes_dump_at_exit;
-	/* What is added to the address of each line in the jitdump, and whether only optimised code's are
-	 * true. */
+	/* What it adds to each line's address in the jitdump; and whether only optimised code's are true. */
 	uint64_t line_skew;
 	bool has_lines_only_if_optimised;
 	/* For maps that list one moment's code. It needs texts for DOUBT_OCCUPANT and DOUBT_FREED. */

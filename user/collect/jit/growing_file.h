@@ -53,14 +53,12 @@ uint64_t file_clock_slack(void);
  */
 int open_trusted(struct io_context *io, int handle, uint32_t uid, const char **refusal);
 
-/* Returns whether it has changed. A change after @until, on the wall clock, is another process's, and is
- * ignored. */
+/* Whether it has changed. A change after @until, on the wall clock, is taken for another process's. */
 bool growing_file_look(struct growing_file *file, uint64_t until);
 
 size_t growing_file_read(struct growing_file *file, uint64_t offset, void *buffer, size_t size);
 
-/* The bytes at @offset: at least @size of them, if the last look found as many. They last until the next
- * call. */
+/* At least @size bytes at @offset, if the last look found as many. They last until the next call. */
 const uint8_t *growing_file_peek(struct growing_file *file, uint64_t offset, size_t size, size_t *available);
 
 /* Frees the buffer, which a file that is not being read has no use for. */

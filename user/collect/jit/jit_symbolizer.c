@@ -308,12 +308,12 @@ profile_id jit_symbolizer_locate_builtin(struct jit_symbolizer *symbolizer, cons
 		return found;
 
 	struct profile_location value = *profile_location(profile, location);
-	const char *name = profile_string(profile, profile_function(profile, value.function)->name);
+	const struct profile_function *function = profile_function(profile, value.function);
+	const char *name = profile_string(profile, function->name);
 
 	found = location;
 	if (dialect->is_interpreter(name)) {
-		const struct profile_library *file =
-			profile_library(profile, profile_function(profile, value.function)->library);
+		const struct profile_library *file = profile_library(profile, function->library);
 
 		/* Each build of the engine is another compilation of it. */
 		value.offset +=
@@ -354,9 +354,7 @@ static gboolean poll_process(void *serial G_GNUC_UNUSED, void *data, void *conte
 
 void jit_symbolizer_poll(struct jit_symbolizer *symbolizer, uint64_t horizon)
 {
-	bool is_due = horizon - symbolizer->polled_at >= MAP_POLL_INTERVAL_NS;
-
-	if (is_due) {
+	if (horizon - symbolizer->polled_at >= MAP_POLL_INTERVAL_NS) {
 		symbolizer->polled_at = horizon;
 		g_hash_table_foreach_remove(symbolizer->by_serial, poll_process, symbolizer);
 	}

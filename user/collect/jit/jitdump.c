@@ -1,7 +1,5 @@
 #include "collect/jit/jitdump.h"
 
-#include <unistd.h>
-
 #include "base/clock.h"
 #include "base/cursor.h"
 #include "io/file.h"
@@ -258,13 +256,6 @@ GBytes *jitdump_code_bytes(const struct jit_code *code, size_t limit)
 	return read_part(code, code->in_dump.bytes_at, code->size, limit);
 }
 
-static int compare_lines(const void *left, const void *right)
-{
-	const struct jit_line *a = left, *b = right;
-
-	return (a->offset > b->offset) - (a->offset < b->offset);
-}
-
 GArray *jitdump_lines(const struct jit_code *code, uint64_t skew, GBytes **owner)
 {
 	GBytes *bytes = *owner =
@@ -293,6 +284,6 @@ GArray *jitdump_lines(const struct jit_code *code, uint64_t skew, GBytes **owner
 			return NULL;
 		g_array_append_vals(lines, &(struct jit_line){ at, file, line }, 1);
 	}
-	g_array_sort(lines, compare_lines);
+	g_array_sort_with_data(lines, compare_addresses, NULL);
 	return entries.failed ? NULL : g_steal_pointer(&lines);
 }

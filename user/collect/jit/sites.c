@@ -4,6 +4,7 @@
 
 #include "arch/arch.h"
 #include "base/clock.h"
+#include "base/search.h"
 #include "collect/jit/jitdump.h"
 #include "disassembly/instruction_set.h"
 #include "profile/frame_info.h"
@@ -116,18 +117,16 @@ static void add_to_profile(struct sites *sites, const struct site *site, struct 
 	code->piece = store_generated_code(profile, code->function, code->offset_in_function, bytes);
 }
 
-/* *@passed counts the lines that start at or before an earlier offset, or is 0. */
-static profile_id line_at(struct profile *profile, const GArray *lines, uint64_t offset, size_t *passed)
+static profile_id line_at(struct profile *profile, const GArray *lines, uint64_t offset)
 {
 	const struct jit_line *all = (const struct jit_line *)lines->data;
+	size_t passed = COUNT_UP_TO(all, lines->len, offset, offset);
 
-	while (*passed < lines->len && all[*passed].offset <= offset)
-		++*passed;
-	if (!*passed)
+	if (!passed)
 		return 0;
 
-	struct profile_line line = { .file = profile_add_string(profile, all[*passed - 1].file),
-				     .number = all[*passed - 1].number };
+	struct profile_line line = { .file = profile_add_string(profile, all[passed - 1].file),
+				     .number = all[passed - 1].number };
 
 	return line.file ? profile_add_line(profile, &line) : 0;
 }
@@ -137,10 +136,9 @@ static void locate_every_instruction(struct profile *profile, const struct jit_c
 {
 	const struct instruction_set *set = instruction_set_for(arch_elf_machine);
 	struct profile_code piece = *profile_code(profile, code->piece);
-	size_t passed = 0;
 
 	for (uint64_t at = 0; at < piece.size; at += set->measure(piece.bytes + at, piece.size - at).size) {
-		struct profile_location location = { code->function, line_at(profile, lines, at, &passed),
+		struct profile_location location = { code->function, line_at(profile, lines, at),
 						     piece.offset + at };
 
 		if (location.line)
@@ -161,7 +159,7 @@ static profile_id line_of(const struct sites *sites, struct jit_code *code, uint
 		return 0;
 	if (++code->sites_with_lines == SITES_OF_HOT_CODE)
 		locate_every_instruction(sites->profile, code, lines);
-	return line_at(sites->profile, lines, offset, &(size_t){ 0 });
+	return line_at(sites->profile, lines, offset);
 }
 
 /* A jitdump says more. But it is often buffered, so where the two disagree the perf map is the newer. */

@@ -76,7 +76,7 @@ static void opcodes_are_the_interpreter_s(void **state G_GNUC_UNUSED)
 		json_unpack(json_array_get(all, i), "[sib]", &name, &caches, &jumps);
 		assert_string_equal(ours[i].name ?: "", name);
 		assert_int_equal(ours[i].caches, caches);
-		assert_int_equal(ours[i].flow == FLOW_JUMPS_FORWARD || ours[i].flow == FLOW_JUMPS_BACK,
+		assert_int_equal(ours[i].flow == OPCODE_JUMPS_FORWARD || ours[i].flow == OPCODE_JUMPS_BACK,
 				 jumps);
 	}
 }

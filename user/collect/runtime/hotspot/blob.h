@@ -12,16 +12,6 @@
 #define MAX_BLOB_HEADER_BYTES 512
 #define MAX_BLOB_NAME_BYTES 128
 
-struct address_range {
-	uint64_t start;
-	uint64_t end;
-};
-
-static inline bool range_holds(struct address_range extent, uint64_t address)
-{
-	return address >= extent.start && address < extent.end;
-}
-
 /* Orders the keys of a tree. Ranges that overlap compare as equal. */
 int compare_ranges(const void *left, const void *right, void *unused);
 

@@ -38,7 +38,7 @@ static void blob_destroy(void *data)
 	struct blob *blob = data;
 
 	g_clear_pointer(&blob->sites, g_hash_table_destroy);
-	routine_deinit(&blob->routine);
+	runtime_function_unref(blob->routine.function);
 	g_free(blob);
 }
 
@@ -171,11 +171,6 @@ static struct blob *read_blob(struct jvm *jvm, uint64_t address)
 	routine_init(&blob->routine, jvm, function, header.code.start, header.code.end, header.id);
 	jvm->cached_bytes += BYTES_PER_BLOB;
 	return blob;
-}
-
-void blob_note_running(const struct jvm *jvm, struct blob *blob)
-{
-	blob->ran_in_epoch = jvm->epochs.of_tick[CODE_EPOCH];
 }
 
 /* No two compilations have the same header, so an equal header means the same blob. */

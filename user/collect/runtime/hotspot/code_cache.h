@@ -17,10 +17,11 @@ struct blob {
 	bool is_gone;
 	/* The cache of site_at(), or NULL. */
 	GHashTable *sites;
+	/* The last code epoch in which a tick had a frame in it. It lasts for all of that epoch. */
+	uint64_t ran_in_epoch;
 
 	/* The rest is private. */
 	uint64_t checked_at;
-	uint64_t ran_in_epoch;
 	/* Before this time, a stub for a foreign function may have had this blob's address. */
 	uint64_t since;
 };
@@ -39,9 +40,6 @@ uint64_t code_cache_block_at(struct jvm *jvm, uint64_t address);
 
 /* Returns NULL unless a blob was certainly at @address. The blob lasts until code_cache_sweep(). */
 struct blob *blob_at(struct jvm *jvm, uint64_t address);
-
-/* Notes that the current tick has a frame in @blob, which therefore lasts for this epoch. */
-void blob_note_running(const struct jvm *jvm, struct blob *blob);
 
 /* Whether @blob is still in the JVM. Ask after reading its code or tables, to validate those reads. */
 bool blob_is_still_there(struct jvm *jvm, struct blob *blob);

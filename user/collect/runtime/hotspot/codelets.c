@@ -1,6 +1,6 @@
 #include "collect/runtime/hotspot/codelets.h"
 
-#include <stdlib.h>
+#include "base/search.h"
 
 #define MAX_INTERPRETER_BYTES (4 << 20)
 #define MAX_CODELETS 1024
@@ -8,20 +8,6 @@
 #define MAX_EPILOGUE_BYTES 256
 #define MAX_DESCRIPTION_BYTES 128
 #define LEAVE 0xc9
-
-struct interpreter {
-	struct address_range extent;
-	/* Both are in address order, and each element begins with its extent. */
-	GArray *codelets;
-	GArray *epilogues;
-};
-
-void interpreter_destroy(struct interpreter *interpreter)
-{
-	g_array_unref(interpreter->codelets);
-	g_array_unref(interpreter->epilogues);
-	g_free(interpreter);
-}
 
 static uint32_t dwarf_register(uint32_t low_bits, bool is_extended)
 {
@@ -112,15 +98,15 @@ static struct codelet describe(struct jvm *jvm, struct address_range extent, con
 	return codelet;
 }
 
-static void read_codelets(struct jvm *jvm, struct interpreter *interpreter)
+static void read_codelets(struct jvm *jvm)
 {
 	const struct jvm_layout *layout = &jvm->layout;
-	uint64_t start = interpreter->extent.start, size = interpreter->extent.end - start;
+	uint64_t start = jvm->interpreter.start, size = jvm->interpreter.end - start;
 	g_autofree uint8_t *bytes = g_malloc(size);
 
 	if (!jvm_read(&jvm->memory, start, bytes, size))
 		return;
-	for (uint64_t at = 0, length; at < size && interpreter->codelets->len < MAX_CODELETS; at += length) {
+	for (uint64_t at = 0, length; at < size && jvm->codelets->len < MAX_CODELETS; at += length) {
 		length = member_of(cursor_over(bytes + at, size - at), layout->codelet.size, 4);
 		if (length < layout->codelet.header_size || length > size - at)
 			break;
@@ -128,13 +114,13 @@ static void read_codelets(struct jvm *jvm, struct interpreter *interpreter)
 		struct codelet codelet =
 			describe(jvm, (struct address_range){ start + at, start + at + length }, bytes + at);
 
-		g_array_append_val(interpreter->codelets, codelet);
-		add_epilogues(interpreter->epilogues, codelet.extent, bytes + at);
+		g_array_append_val(jvm->codelets, codelet);
+		add_epilogues(jvm->epilogues, codelet.extent, bytes + at);
 	}
 }
 
 /* The interpreter is read only when a tick lands in it, because it is complete by then. */
-static struct interpreter *read_if_it_holds(struct jvm *jvm, uint64_t address)
+static void read_if_it_holds(struct jvm *jvm, uint64_t address)
 {
 	const struct jvm_layout *layout = &jvm->layout;
 	uint64_t queue = jvm_read_pointer(&jvm->memory, layout->statics.interpreter);
@@ -145,41 +131,31 @@ static struct interpreter *read_if_it_holds(struct jvm *jvm, uint64_t address)
 	};
 
 	if (!range_holds(extent, address) || extent.end - extent.start > MAX_INTERPRETER_BYTES)
-		return NULL;
-
-	struct interpreter *interpreter = g_new(struct interpreter, 1);
-
-	*interpreter = (struct interpreter){ extent, g_array_new(FALSE, FALSE, sizeof(struct codelet)),
-					     g_array_new(FALSE, FALSE, sizeof(struct epilogue)) };
-	read_codelets(jvm, interpreter);
-	return interpreter;
+		return;
+	jvm->interpreter = extent;
+	jvm->codelets = g_array_new(FALSE, FALSE, sizeof(struct codelet));
+	jvm->epilogues = g_array_new(FALSE, FALSE, sizeof(struct epilogue));
+	read_codelets(jvm);
 }
 
-static int compare_with_range(const void *key, const void *element)
-{
-	const struct address_range *extent = element;
-	uint64_t address = *(const uint64_t *)key;
-
-	return address < extent->start ? -1 : address >= extent->end;
-}
-
+/* Each element of @ranges begins with its extent. */
 static const void *find(GArray *ranges, uint64_t address)
 {
-	return ranges->len ? bsearch(&address, ranges->data, ranges->len, g_array_get_element_size(ranges),
-				     compare_with_range)
-			   : NULL;
+	size_t size = g_array_get_element_size(ranges);
+	size_t before = count_up_to(ranges->data, ranges->len, size, 0, address);
+	const struct address_range *extent = before ? (void *)(ranges->data + (before - 1) * size) : NULL;
+
+	return extent && address < extent->end ? extent : NULL;
 }
 
 const struct codelet *codelet_at(struct jvm *jvm, uint64_t address)
 {
-	if (!jvm->interpreter)
-		jvm->interpreter = read_if_it_holds(jvm, address);
-	if (!jvm->interpreter || !range_holds(jvm->interpreter->extent, address))
-		return NULL;
-	return find(jvm->interpreter->codelets, address);
+	if (!jvm->codelets)
+		read_if_it_holds(jvm, address);
+	return range_holds(jvm->interpreter, address) ? find(jvm->codelets, address) : NULL;
 }
 
 const struct epilogue *epilogue_at(const struct jvm *jvm, uint64_t address)
 {
-	return jvm->interpreter ? find(jvm->interpreter->epilogues, address) : NULL;
+	return jvm->epilogues ? find(jvm->epilogues, address) : NULL;
 }

@@ -7,7 +7,7 @@
  */
 #pragma once
 
-#include "collect/runtime/hotspot/blob.h"
+#include "collect/runtime/hotspot/jvm.h"
 
 enum codelet_kind {
 	/* It runs in the frame of a method, whose saved bytecode pointer is up to date. */
@@ -28,9 +28,7 @@ struct codelet {
 	uint64_t pushes;
 };
 
-/*
- * The code between the `leave` that frees a frame and the jump to the caller. Registers have DWARF's numbers.
- */
+/* The code from the `leave` that frees a frame to the jump to the caller. Registers have DWARF's numbers. */
 struct epilogue {
 	struct address_range extent;
 	/* Where it pops the return address, and where it has loaded the caller's stack pointer. */
@@ -40,8 +38,6 @@ struct epilogue {
 	uint32_t sp_register;
 };
 
-void interpreter_destroy(struct interpreter *interpreter);
-
-/* These give NULL if there is none. They last as long as the JVM's interpreter. */
+/* These give NULL if there is none. They last as long as @jvm. */
 const struct codelet *codelet_at(struct jvm *jvm, uint64_t address);
 const struct epilogue *epilogue_at(const struct jvm *jvm, uint64_t address);

@@ -260,7 +260,7 @@ bool step_compiled(struct jvm_walk *walk, struct blob *blob)
 							      : return_site(walk, blob, walk->ip, walk->sp);
 	bool is_past_own_code = site->interrupted && blob->header.level && walk->ip >= blob->header.stubs;
 
-	blob_note_running(walk->jvm, blob);
+	blob->ran_in_epoch = walk->jvm->epochs.of_tick[CODE_EPOCH];
 	/*
 	 * A static call stub lies in its caller's blob. The caller's frame comes next, so giving the stub
 	 * that name would show the caller twice.

@@ -4,7 +4,6 @@
 #include "collect/process/procfs.h"
 #include "collect/runtime/common/runtime.h"
 #include "collect/runtime/hotspot/methods.h"
-#include "collect/runtime/hotspot/routine.h"
 #include "collect/runtime/hotspot/walk.h"
 
 /* Past this, all that was learned of a JVM's code and methods is dropped, and what is hot is read again. */
@@ -51,7 +50,8 @@ static void configure(const struct runtime *runtime, struct process_info *proces
 static void forget_code(struct jvm *jvm)
 {
 	g_clear_pointer(&jvm->code_cache, code_cache_destroy);
-	g_clear_pointer(&jvm->methods, methods_destroy);
+	g_clear_pointer(&jvm->methods, g_hash_table_unref);
+	g_clear_pointer(&jvm->replaced_methods, g_ptr_array_unref);
 	jvm->cached_bytes = 0;
 }
 
@@ -60,9 +60,10 @@ static void destroy(struct runtime *runtime)
 	struct jvm *jvm = &((struct hotspot *)runtime)->jvm;
 
 	forget_code(jvm);
-	g_clear_pointer(&jvm->stubs, stubs_destroy);
-	g_clear_pointer(&jvm->interpreter, interpreter_destroy);
-	jvm_memory_deinit(&jvm->memory);
+	g_clear_pointer(&jvm->stubs, g_ptr_array_unref);
+	g_clear_pointer(&jvm->codelets, g_array_unref);
+	g_clear_pointer(&jvm->epilogues, g_array_unref);
+	read_cache_destroy(jvm->memory.lines);
 	binary_unref(jvm->binary);
 	g_free(runtime);
 }
@@ -81,7 +82,7 @@ static const char *open_jvm(struct jvm *jvm)
 	if (verdict == LAYOUT_GOOD)
 		jvm->code_cache = code_cache_create(jvm);
 	if (jvm->code_cache) {
-		jvm->methods = methods_create();
+		methods_init(jvm);
 		jvm->records_all_scopes = jvm_read_uint(&jvm->memory, jvm->variables.debug_non_safepoints, 1);
 		return NULL;
 	}
@@ -225,7 +226,7 @@ static void finish(struct runtime *runtime, const struct process_code *code, str
 		forget_code(jvm);
 	if (jvm->code_cache) {
 		code_cache_sweep(jvm->code_cache);
-		methods_sweep(jvm->methods);
+		g_ptr_array_set_size(jvm->replaced_methods, 0);
 	}
 }
 
@@ -258,7 +259,7 @@ static enum generated_frames frames_of(const struct process_code *code)
 
 static enum code_tier tier(const char *name)
 {
-	return g_str_equal(name, "Interpreter") ? TIER_INTERPRETED : TIER_UNKNOWN;
+	return g_str_equal(name, INTERPRETER_NAME) ? TIER_INTERPRETED : TIER_UNKNOWN;
 }
 
 static char *explain_gap(enum map_gap gap, uint32_t pid, const char *map)

@@ -64,10 +64,7 @@ static bool name_frame(struct jvm_walk *walk, const struct codelet *codelet, uin
 	uint64_t pointer = walk_slot(walk, fp, SLOT_BYTECODE_POINTER);
 	uint32_t running = codelet->kind == CODELET_METHOD_ENTRY ? NO_BYTECODE : BYTECODE_AT_INDEX;
 
-	/*
-	 * The frame's copy of the bytecode pointer is updated only for a call, during which r13 has other
-	 * uses.
-	 */
+	/* The frame's bytecode pointer is updated only for a call, during which r13 has other uses. */
 	if (method && codelet->kind == CODELET_BYTECODE) {
 		running = codelet->bytecode;
 		if (walk->registers->interrupted && holds(method, walk_register(walk, R13)))

@@ -6,6 +6,16 @@
 #include "collect/runtime/hotspot/layout.h"
 #include "profile/frame_info.h"
 
+struct address_range {
+	uint64_t start;
+	uint64_t end;
+};
+
+static inline bool range_holds(struct address_range extent, uint64_t address)
+{
+	return address >= extent.start && address < extent.end;
+}
+
 struct jvm {
 	struct jvm_memory memory;
 	struct jvm_layout layout;
@@ -19,9 +29,15 @@ struct jvm {
 	/* The time of the last tick that had a frame whose method or stub was read too late to be sure of. */
 	uint64_t doubted_tick;
 	struct code_cache *code_cache;
-	struct methods *methods;
-	struct interpreter *interpreter;
-	struct stubs *stubs;
+	/* The methods by address, and those that others have replaced during this tick. See methods.h. */
+	GHashTable *methods;
+	GPtrArray *replaced_methods;
+	/* NULL until a tick lands in the interpreter, and then in address order. See codelets.h. */
+	GArray *codelets, *epilogues;
+	struct address_range interpreter;
+	/* NULL, or the routines of the shared stubs; and the head of the JVM's list when they were read. */
+	GPtrArray *stubs;
+	uint64_t newest_stub;
 	/* Roughly what the code cache and the methods hold. */
 	size_t cached_bytes;
 	/* All the machine code that has been offered to the recording. */

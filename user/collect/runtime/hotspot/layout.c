@@ -7,7 +7,7 @@
 #define MAX_ENTRIES 8192
 #define MAX_NAME_BYTES 64
 /* No structure that is read is larger. */
-#define MAX_OFFSET 1024
+#define MAX_STRUCTURE_BYTES 1024
 
 enum versions {
 	JDK_17 = 1 << 0,
@@ -15,6 +15,8 @@ enum versions {
 	JDK_25 = 1 << 2,
 	BEFORE_25 = JDK_17 | JDK_21,
 	EVERY = BEFORE_25 | JDK_25,
+	/* The check of a perf map needs that field of the layout in any release, under any of its names. */
+	OCCUPANTS = 1 << 3,
 };
 
 #define AT(member) offsetof(struct jvm_layout, member)
@@ -26,22 +28,22 @@ static const struct wanted {
 	enum versions needed_by;
 } wanted[] = {
 	{ "Abstract_VM_Version", "_vm_major_version", AT(statics.version), EVERY },
-	{ "CodeCache", "_heaps", AT(statics.heaps), EVERY },
+	{ "CodeCache", "_heaps", AT(statics.heaps), EVERY | OCCUPANTS },
 	{ "AbstractInterpreter", "_code", AT(statics.interpreter), EVERY },
 	{ "StubRoutines", "_call_stub_return_address", AT(statics.call_stub_return), EVERY },
-	{ "GrowableArrayBase", "_len", AT(array.length), EVERY },
+	{ "GrowableArrayBase", "_len", AT(array.length), EVERY | OCCUPANTS },
 	{ "GenericGrowableArray", "_len", AT(array.length), 0 }, /* JDK 11's */
-	{ "GrowableArray<int>", "_data", AT(array.data), EVERY },
-	{ "CodeHeap", "_memory", AT(heap.memory), EVERY },
-	{ "CodeHeap", "_segmap", AT(heap.segment_map), EVERY },
-	{ "CodeHeap", "_log2_segment_size", AT(heap.segment_bits), EVERY },
-	{ "VirtualSpace", "_low_boundary", AT(heap.start), EVERY },
-	{ "VirtualSpace", "_high_boundary", AT(heap.end), EVERY },
-	{ "HeapBlock::Header", "_used", AT(heap.block_used), EVERY },
-	{ "HeapBlock", NULL, AT(heap.block_size), EVERY },
-	{ "CodeBlob", "_name", AT(blob.name), EVERY },
-	{ "CodeBlob", "_size", AT(blob.size), EVERY },
-	{ "CodeBlob", "_header_size", AT(blob.header_size), EVERY },
+	{ "GrowableArray<int>", "_data", AT(array.data), EVERY | OCCUPANTS },
+	{ "CodeHeap", "_memory", AT(heap.memory), EVERY | OCCUPANTS },
+	{ "CodeHeap", "_segmap", AT(heap.segment_map), EVERY | OCCUPANTS },
+	{ "CodeHeap", "_log2_segment_size", AT(heap.segment_bits), EVERY | OCCUPANTS },
+	{ "VirtualSpace", "_low_boundary", AT(heap.start), EVERY | OCCUPANTS },
+	{ "VirtualSpace", "_high_boundary", AT(heap.end), EVERY | OCCUPANTS },
+	{ "HeapBlock::Header", "_used", AT(heap.block_used), EVERY | OCCUPANTS },
+	{ "HeapBlock", NULL, AT(heap.block_size), EVERY | OCCUPANTS },
+	{ "CodeBlob", "_name", AT(blob.name), EVERY | OCCUPANTS },
+	{ "CodeBlob", "_size", AT(blob.size), EVERY | OCCUPANTS },
+	{ "CodeBlob", "_header_size", AT(blob.header_size), EVERY | OCCUPANTS },
 	{ "CodeBlob", "_frame_complete_offset", AT(blob.frame_complete), EVERY },
 	{ "CodeBlob", "_frame_size", AT(blob.frame_size), EVERY },
 	{ "CodeBlob", "_code_begin", AT(blob.code_begin), BEFORE_25 },
@@ -51,14 +53,14 @@ static const struct wanted {
 	{ "CodeBlob", "_mutable_data", AT(blob.mutable_data), JDK_25 },
 	{ "CodeBlob", "_mutable_data_size", AT(blob.mutable_size), JDK_25 },
 	{ "CodeBlob", "_relocation_size", AT(blob.relocation_size), JDK_25 },
-	{ "nmethod", NULL, AT(nmethod.size), EVERY },
-	{ "nmethod", "_compile_id", AT(nmethod.id), EVERY },
+	{ "nmethod", NULL, AT(nmethod.size), EVERY | OCCUPANTS },
+	{ "nmethod", "_compile_id", AT(nmethod.id), EVERY | OCCUPANTS },
 	{ "nmethod", "_comp_level", AT(nmethod.level), EVERY },
 	{ "nmethod", "_osr_entry_point", AT(nmethod.osr_entry), EVERY },
 	{ "nmethod", "_orig_pc_offset", AT(nmethod.original_pc), EVERY },
 	{ "nmethod", "_stub_offset", AT(nmethod.stubs), EVERY },
 	{ "nmethod", "_scopes_pcs_offset", AT(nmethod.pcs), EVERY },
-	{ "CompiledMethod", "_method", AT(nmethod.method), BEFORE_25 },
+	{ "CompiledMethod", "_method", AT(nmethod.method), BEFORE_25 | OCCUPANTS },
 	{ "CompiledMethod", "_scopes_data_begin", AT(nmethod.scopes), BEFORE_25 },
 	{ "CompiledMethod", "_deopt_handler_begin", AT(nmethod.deopt), BEFORE_25 },
 	{ "CompiledMethod", "_deopt_mh_handler_begin", AT(nmethod.deopt_handle), BEFORE_25 },
@@ -75,22 +77,22 @@ static const struct wanted {
 	{ "PcDesc", NULL, AT(pc_desc.size), EVERY },
 	{ "PcDesc", "_pc_offset", AT(pc_desc.pc), EVERY },
 	{ "PcDesc", "_scope_decode_offset", AT(pc_desc.scope), EVERY },
-	{ "Method", "_constMethod", AT(method.constant_part), EVERY },
+	{ "Method", "_constMethod", AT(method.constant_part), EVERY | OCCUPANTS },
 	{ "ConstMethod", NULL, AT(method.size), EVERY },
 	{ "ConstMethod", "_constMethod_size", AT(method.words), EVERY },
-	{ "ConstMethod", "_constants", AT(method.pool), EVERY },
+	{ "ConstMethod", "_constants", AT(method.pool), EVERY | OCCUPANTS },
 	{ "ConstMethod", "_flags", AT(method.flags), JDK_17 },
 	{ "ConstMethod", "_flags._flags", AT(method.flags), JDK_21 | JDK_25 },
 	{ "ConstMethod", "_code_size", AT(method.code_size), EVERY },
-	{ "ConstMethod", "_name_index", AT(method.name), EVERY },
-	{ "ConstMethod", "_signature_index", AT(method.signature), EVERY },
-	{ "ConstantPool", NULL, AT(pool.size), EVERY },
-	{ "ConstantPool", "_pool_holder", AT(pool.holder), EVERY },
-	{ "ConstantPool", "_length", AT(pool.length), EVERY },
+	{ "ConstMethod", "_name_index", AT(method.name), EVERY | OCCUPANTS },
+	{ "ConstMethod", "_signature_index", AT(method.signature), EVERY | OCCUPANTS },
+	{ "ConstantPool", NULL, AT(pool.size), EVERY | OCCUPANTS },
+	{ "ConstantPool", "_pool_holder", AT(pool.holder), EVERY | OCCUPANTS },
+	{ "ConstantPool", "_length", AT(pool.length), EVERY | OCCUPANTS },
 	{ "ConstantPool", "_source_file_name_index", AT(pool.source_file), EVERY },
-	{ "Symbol", "_length", AT(symbol.length), EVERY },
-	{ "Symbol", "_body", AT(symbol.text), EVERY },
-	{ "Klass", "_name", AT(klass.name), EVERY },
+	{ "Symbol", "_length", AT(symbol.length), EVERY | OCCUPANTS },
+	{ "Symbol", "_body", AT(symbol.text), EVERY | OCCUPANTS },
+	{ "Klass", "_name", AT(klass.name), EVERY | OCCUPANTS },
 	{ "Klass", "_class_loader_data", AT(klass.loader_data), EVERY },
 	{ "ClassLoaderData", "_class_loader", AT(loader_data.loader), EVERY },
 	{ "ClassLoaderData", "_has_class_mirror_holder", AT(loader_data.is_for_one_class), EVERY },
@@ -134,7 +136,7 @@ static void note(struct layout_search *search, const char *type, const char *mem
 		bool is_static = wanted[i].offset < AT(array);
 
 		if (g_str_equal(type, wanted[i].type) && !g_strcmp0(member, wanted[i].member) &&
-		    (is_static || value <= MAX_OFFSET)) {
+		    (is_static || value <= MAX_STRUCTURE_BYTES)) {
 			memcpy((char *)search->layout + wanted[i].offset, &value, sizeof(value));
 			search->found[i] = true;
 		}
@@ -187,37 +189,8 @@ static bool has_found(const struct layout_search *search, size_t offset)
 
 static bool describes_blobs(const struct layout_search *search)
 {
-	static const size_t offsets[] = {
-		AT(statics.heaps),
-		AT(array.length),
-		AT(array.data),
-		AT(heap.memory),
-		AT(heap.segment_map),
-		AT(heap.segment_bits),
-		AT(heap.start),
-		AT(heap.end),
-		AT(heap.block_used),
-		AT(heap.block_size),
-		AT(blob.name),
-		AT(blob.size),
-		AT(blob.header_size),
-		AT(nmethod.size),
-		AT(nmethod.method),
-		AT(nmethod.id),
-		AT(method.constant_part),
-		AT(method.pool),
-		AT(method.name),
-		AT(method.signature),
-		AT(pool.size),
-		AT(pool.holder),
-		AT(pool.length),
-		AT(symbol.length),
-		AT(symbol.text),
-		AT(klass.name),
-	};
-
-	for (size_t i = 0; i < G_N_ELEMENTS(offsets); i++)
-		if (!has_found(search, offsets[i]))
+	for (size_t i = 0; i < G_N_ELEMENTS(wanted); i++)
+		if ((wanted[i].needed_by & OCCUPANTS) && !has_found(search, wanted[i].offset))
 			return false;
 	return true;
 }

@@ -14,10 +14,7 @@
 /* The offsets of members, the sizes of types and the addresses of statics. One that a JDK lacks is 0. */
 struct jvm_layout {
 	uint32_t version;
-	/*
-	 * Even if the JDK's version is not supported, the layout is enough to find a blob and its method's
-	 * name.
-	 */
+	/* It is enough to find a blob and its method's name, even if the version is not supported. */
 	bool describes_blobs;
 	struct {
 		uint64_t version, heaps, interpreter, call_stub_return;

@@ -42,27 +42,19 @@ static size_t fetch_line(void *memory, uint64_t address, void *buffer, size_t si
 	return jvm_read_afresh(memory, address, buffer, size) ? size : 0;
 }
 
-static size_t read_lines(struct jvm_memory *memory, uint64_t address, void *buffer, size_t size)
+static size_t read_lines(const struct code *code, uint64_t address, void *buffer, size_t size)
 {
+	const struct jvm_memory *memory = (const struct jvm_memory *)code;
+
 	++*memory->process->reads;
 	return read_cache_read(memory->lines, address, buffer, size);
-}
-
-static size_t read_code(const struct code *code, uint64_t address, void *buffer, size_t size)
-{
-	return read_lines((struct jvm_memory *)code, address, buffer, size);
-}
-
-void jvm_memory_deinit(struct jvm_memory *memory)
-{
-	read_cache_destroy(memory->lines);
 }
 
 void jvm_memory_begin_tick(struct jvm_memory *memory, const struct process_code *process)
 {
 	if (!memory->lines)
 		memory->lines = read_cache_create(LINE_COUNT, fetch_line, memory);
-	memory->code.read = read_code;
+	memory->code.read = read_lines;
 	memory->process = process;
 	if (process->time > memory->moment || !memory->moment) {
 		memory->moment = MAX(monotonic_ns(), process->time);
@@ -75,7 +67,7 @@ bool jvm_read(struct jvm_memory *memory, uint64_t address, void *buffer, size_t 
 {
 	if (size > READ_CACHE_LINE / 4)
 		return jvm_read_afresh(memory, address, buffer, size);
-	return read_lines(memory, address, buffer, size) == size;
+	return read_lines(&memory->code, address, buffer, size) == size;
 }
 
 uint64_t jvm_read_uint(struct jvm_memory *memory, uint64_t address, size_t size)
@@ -87,7 +79,7 @@ uint64_t jvm_read_uint(struct jvm_memory *memory, uint64_t address, size_t size)
 
 bool jvm_read_string(struct jvm_memory *memory, uint64_t address, char *text, size_t size)
 {
-	return memchr(text, 0, read_lines(memory, address, text, size));
+	return memchr(text, 0, read_lines(&memory->code, address, text, size));
 }
 
 uint64_t jvm_read_into_fingerprint(struct jvm_memory *memory, uint64_t address,

@@ -10,7 +10,7 @@
 #include "collect/unwind/process_code.h"
 #include "io/read_cache.h"
 
-/* It starts as zeros, and must not move. */
+/* It starts as zeros, and must not move. Its owner destroys @lines. */
 struct jvm_memory {
 	/* The same memory, for the decoder of instructions. */
 	struct code code;
@@ -24,8 +24,6 @@ struct jvm_memory {
 	int refusal;
 	struct read_cache *lines;
 };
-
-void jvm_memory_deinit(struct jvm_memory *memory);
 
 /* Call it before the reads for a tick. */
 void jvm_memory_begin_tick(struct jvm_memory *memory, const struct process_code *process);

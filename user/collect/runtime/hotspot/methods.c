@@ -12,11 +12,6 @@
 /* The reference count in a Symbol's first two bytes changes. Its random hash and its length follow. */
 #define SYMBOL_FINGERPRINT_OFFSET 2
 
-struct methods {
-	GHashTable *by_address;
-	GPtrArray *replaced;
-};
-
 static void method_destroy(void *data)
 {
 	struct method *method = data;
@@ -31,25 +26,10 @@ static void method_destroy(void *data)
 	g_free(method);
 }
 
-struct methods *methods_create(void)
+void methods_init(struct jvm *jvm)
 {
-	struct methods *methods = g_new(struct methods, 1);
-
-	methods->by_address = g_hash_table_new_full(NULL, NULL, NULL, method_destroy);
-	methods->replaced = g_ptr_array_new_with_free_func(method_destroy);
-	return methods;
-}
-
-void methods_destroy(struct methods *methods)
-{
-	g_hash_table_destroy(methods->by_address);
-	g_ptr_array_unref(methods->replaced);
-	g_free(methods);
-}
-
-void methods_sweep(struct methods *methods)
-{
-	g_ptr_array_set_size(methods->replaced, 0);
+	jvm->methods = g_hash_table_new_full(NULL, NULL, NULL, method_destroy);
+	jvm->replaced_methods = g_ptr_array_new_with_free_func(method_destroy);
 }
 
 /* A Symbol's text, to be freed and cut if it is long; or NULL. */
@@ -118,19 +98,12 @@ static bool is_permanent(struct jvm *jvm, uint64_t klass)
 		loader == jvm_read_pointer(memory, jvm_read_pointer(memory, jvm->variables.system_loader)));
 }
 
-typedef struct declaration {
-	uint64_t pool, holder;
-	char *internal_class, *name, *parameters;
-} Declaration;
-
-static void declaration_clear(struct declaration *declaration)
+void declaration_clear(struct declaration *declaration)
 {
 	g_free(declaration->internal_class);
 	g_free(declaration->name);
 	g_free(declaration->parameters);
 }
-
-G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Declaration, declaration_clear)
 
 static bool read_declaration(struct jvm *jvm, uint64_t constant_part, struct fingerprint *fingerprint,
 			     struct declaration *found)
@@ -157,16 +130,11 @@ static bool read_declaration(struct jvm *jvm, uint64_t constant_part, struct fin
 	return true;
 }
 
-void method_read_names(struct jvm *jvm, uint64_t address, char **class_name, char **name, char **parameters)
+void method_read_declaration(struct jvm *jvm, uint64_t address, struct declaration *found)
 {
 	uint64_t constant_part = jvm_read_pointer(&jvm->memory, address + jvm->layout.method.constant_part);
-	g_auto(Declaration) found = { 0 };
 
-	if (!read_declaration(jvm, constant_part, &(struct fingerprint){ 0 }, &found))
-		return;
-	*class_name = g_steal_pointer(&found.internal_class);
-	*name = g_steal_pointer(&found.name);
-	*parameters = g_steal_pointer(&found.parameters);
+	read_declaration(jvm, constant_part, &(struct fingerprint){ 0 }, found);
 }
 
 static bool read_names(struct jvm *jvm, struct method *method, uint64_t constant_part)
@@ -259,8 +227,7 @@ static bool was_there_at_tick(struct jvm *jvm, struct method *method)
 
 struct method *method_at(struct jvm *jvm, uint64_t address)
 {
-	struct methods *methods = jvm->methods;
-	struct method *old = g_hash_table_lookup(methods->by_address, GSIZE_TO_POINTER(address));
+	struct method *old = g_hash_table_lookup(jvm->methods, GSIZE_TO_POINTER(address));
 
 	if (old && was_there_at_tick(jvm, old))
 		return old;
@@ -272,10 +239,10 @@ struct method *method_at(struct jvm *jvm, uint64_t address)
 	if (!method)
 		return NULL;
 	if (old) {
-		g_hash_table_steal(methods->by_address, GSIZE_TO_POINTER(address));
-		g_ptr_array_add(methods->replaced, old);
+		g_hash_table_steal(jvm->methods, GSIZE_TO_POINTER(address));
+		g_ptr_array_add(jvm->replaced_methods, old);
 	}
-	g_hash_table_insert(methods->by_address, GSIZE_TO_POINTER(address), method);
+	g_hash_table_insert(jvm->methods, GSIZE_TO_POINTER(address), method);
 	return method;
 }
 

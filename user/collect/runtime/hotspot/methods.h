@@ -35,25 +35,25 @@ struct method {
 	GHashTable *frame_infos;
 };
 
-struct methods *methods_create(void);
-void methods_destroy(struct methods *methods);
+void methods_init(struct jvm *jvm);
 
-/* Frees the methods that others have replaced. Call it between ticks. */
-void methods_sweep(struct methods *methods);
-
-/*
- * The method that was at @address at the tick, or NULL if that is in doubt. It lasts until methods_sweep().
- */
+/* The method that was at @address at the tick, or NULL if that is in doubt. It lasts until the tick ends. */
 struct method *method_at(struct jvm *jvm, uint64_t address);
 
 /* Like method_at(), but stricter: no compiled code keeps an interpreted frame's method from being freed. */
 struct method *interpreted_method_at(struct jvm *jvm, uint64_t address);
 
-/*
- * The names of whatever method is at @address now, each to be freed. The class has the JVM's own spelling.
- * All three are left alone if one cannot be read.
- */
-void method_read_names(struct jvm *jvm, uint64_t address, char **class_name, char **name, char **parameters);
+/* A method's class and names. @parameters is set only if all of them could be read. */
+typedef struct declaration {
+	uint64_t pool, holder;
+	char *internal_class, *name, *parameters;
+} Declaration;
+
+void declaration_clear(struct declaration *declaration);
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Declaration, declaration_clear)
+
+/* Fills the empty @found from whatever method is at @address now. */
+void method_read_declaration(struct jvm *jvm, uint64_t address, struct declaration *found);
 
 /* The line of the bytecode at @index, or 0. */
 uint32_t method_line(const struct jvm *jvm, const struct method *method, uint32_t index);

@@ -20,8 +20,8 @@
 struct jvm_occupant {
 	struct occupant occupant;
 	struct address_range extent;
-	/* Of a compiled method. Each is NULL for a stub, or if it could not be read. */
-	char *class_name, *method_name, *parameters;
+	/* Of a compiled method. It is empty for a stub. */
+	struct declaration method;
 	/* Of a stub, or NULL. */
 	char *stub_name;
 	uint64_t identity[2];
@@ -49,9 +49,7 @@ static void occupant_clear(void *data)
 {
 	struct jvm_occupant *occupant = data;
 
-	g_free(occupant->class_name);
-	g_free(occupant->method_name);
-	g_free(occupant->parameters);
+	declaration_clear(&occupant->method);
 	g_free(occupant->stub_name);
 }
 
@@ -71,14 +69,15 @@ static bool holds_many_stubs(const char *blob_name)
 static bool is_listed_as(const struct occupant *base, uint64_t start, uint64_t end, const char *name)
 {
 	const struct jvm_occupant *occupant = (const struct jvm_occupant *)base;
+	const struct declaration *method = &occupant->method;
 
 	if (start < occupant->extent.start || end > occupant->extent.end)
 		return false;
 	if (occupant->stub_name)
 		return g_str_has_prefix(name, occupant->stub_name) ||
 		       (holds_many_stubs(occupant->stub_name) && !strpbrk(name, ".:;"));
-	return occupant->class_name && java_text_names_method(name, occupant->class_name,
-							      occupant->method_name, occupant->parameters);
+	return method->parameters &&
+	       java_text_names_method(name, method->internal_class, method->name, method->parameters);
 }
 
 static void *occupants_create(struct io_context *io, uint32_t pid, struct binary *mapped, uint64_t bias)
@@ -110,7 +109,7 @@ static void occupants_destroy(void *finder)
 
 	g_tree_destroy(occupants->by_extent);
 	g_clear_pointer(&occupants->jvm.code_cache, code_cache_destroy);
-	jvm_memory_deinit(&occupants->jvm.memory);
+	read_cache_destroy(occupants->jvm.memory.lines);
 	binary_unref(occupants->jvm.binary);
 	g_free(occupants);
 }
@@ -184,8 +183,7 @@ static void read_names(struct jvm *jvm, struct jvm_occupant *occupant)
 	char name[MAX_BLOB_NAME_BYTES];
 
 	if (occupant->identity[1])
-		method_read_names(jvm, occupant->identity[0], &occupant->class_name, &occupant->method_name,
-				  &occupant->parameters);
+		method_read_declaration(jvm, occupant->identity[0], &occupant->method);
 	else if (jvm_read_string(&jvm->memory, occupant->identity[0], name, sizeof(name)) && *name)
 		occupant->stub_name = g_strdup(name);
 }

@@ -35,11 +35,6 @@ void routine_init(struct routine *routine, const struct jvm *jvm, struct runtime
 	*routine = (struct routine){ .start = start, .end = end, .function = function };
 }
 
-void routine_deinit(struct routine *routine)
-{
-	g_clear_pointer(&routine->function, runtime_function_unref);
-}
-
 /* A JVM may misreport where its code is, and its data must never get into a recording. */
 static bool is_executable(const struct jvm *jvm, uint64_t start, uint64_t end)
 {
@@ -87,40 +82,20 @@ struct description {
 	uint64_t next, group, name, start, end;
 };
 
-struct stubs {
-	/* The first in the list when it was last read. */
-	uint64_t newest;
-	GPtrArray *routines;
-};
-
 static void routine_destroy(void *routine)
 {
-	routine_deinit(routine);
+	runtime_function_unref(((struct routine *)routine)->function);
 	g_free(routine);
 }
 
-static struct stubs *stubs_create(void)
-{
-	struct stubs *stubs = g_new0(struct stubs, 1);
-
-	stubs->routines = g_ptr_array_new_with_free_func(routine_destroy);
-	return stubs;
-}
-
-void stubs_destroy(struct stubs *stubs)
-{
-	g_ptr_array_unref(stubs->routines);
-	g_free(stubs);
-}
-
 /* Some stubs are made while Java code is already running. */
-static void read_new_stubs(struct jvm *jvm, struct stubs *stubs)
+static void read_new_stubs(struct jvm *jvm)
 {
 	uint64_t newest = jvm_read_pointer(&jvm->memory, jvm->variables.stub_list);
 	struct description stub = { .next = newest };
 	char name[MAX_STUB_NAME_BYTES];
 
-	for (size_t count = stubs->routines->len; count < MAX_STUBS && stub.next != stubs->newest; count++) {
+	for (size_t count = jvm->stubs->len; count < MAX_STUBS && stub.next != jvm->newest_stub; count++) {
 		uint64_t address = stub.next;
 
 		if (!jvm_read(&jvm->memory, address, &stub, sizeof(stub)))
@@ -134,19 +109,19 @@ static void read_new_stubs(struct jvm *jvm, struct stubs *stubs)
 
 			routine_init(routine, jvm, java_function_create(name, NULL, TIER_UNKNOWN), stub.start,
 				     stub.end, 0);
-			g_ptr_array_add(stubs->routines, routine);
+			g_ptr_array_add(jvm->stubs, routine);
 		}
 	}
-	stubs->newest = newest ?: stubs->newest;
+	jvm->newest_stub = newest ?: jvm->newest_stub;
 }
 
 struct routine *stub_at(struct jvm *jvm, uint64_t address)
 {
 	if (!jvm->stubs)
-		jvm->stubs = stubs_create();
-	read_new_stubs(jvm, jvm->stubs);
-	for (size_t i = 0; i < jvm->stubs->routines->len; i++) {
-		struct routine *routine = jvm->stubs->routines->pdata[i];
+		jvm->stubs = g_ptr_array_new_with_free_func(routine_destroy);
+	read_new_stubs(jvm);
+	for (size_t i = 0; i < jvm->stubs->len; i++) {
+		struct routine *routine = jvm->stubs->pdata[i];
 
 		if (address >= routine->start && address < routine->end)
 			return routine;

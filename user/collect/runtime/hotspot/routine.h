@@ -12,7 +12,7 @@ struct routine {
 	uint64_t start;
 	uint64_t end;
 	uint32_t ticks;
-	/* routine_store_code() may replace it. */
+	/* A reference. routine_store_code() may replace it. */
 	struct runtime_function *function;
 };
 
@@ -22,15 +22,12 @@ struct runtime_function *java_function_create(const char *name, const char *full
 /* Takes over @function. @id tells this routine from others that were at @start. */
 void routine_init(struct routine *routine, const struct jvm *jvm, struct runtime_function *function,
 		  uint64_t start, uint64_t end, uint32_t id);
-void routine_deinit(struct routine *routine);
 
 /* Counts a tick in the routine. Returns its machine code if that is now hot enough to store, or else NULL. */
 GBytes *routine_count_tick(struct routine *routine, struct jvm *jvm);
 
 /* Replaces the routine's function with one that carries @code. */
 void routine_store_code(struct routine *routine, struct jvm *jvm, GBytes *code);
-
-void stubs_destroy(struct stubs *stubs);
 
 /* The shared stub at @address, or NULL. It lasts as long as the JVM's stubs. */
 struct routine *stub_at(struct jvm *jvm, uint64_t address);

@@ -55,17 +55,11 @@ static struct scope_point nearest_point(struct jvm *jvm, const struct blob_heade
 	return (struct scope_point){ 0 };
 }
 
-/* Returns 0 unless a point is at exactly @address. */
-static uint32_t scope_at(struct jvm *jvm, const struct blob_header *header, uint64_t address)
+uint32_t scope_at(struct jvm *jvm, const struct blob_header *header, uint64_t address)
 {
 	struct scope_point point = nearest_point(jvm, header, first_index_from(jvm, header, address), 1);
 
 	return point.address == address ? point.scope : 0;
-}
-
-bool has_scope_at(struct jvm *jvm, const struct blob *blob, uint64_t address)
-{
-	return scope_at(jvm, &blob->header, address);
 }
 
 struct inlined_scope {

@@ -9,8 +9,8 @@
 
 #include "collect/runtime/hotspot/code_cache.h"
 
-/* Whether the compiler recorded the state at just this address. */
-bool has_scope_at(struct jvm *jvm, const struct blob *blob, uint64_t address);
+/* The innermost scope that the compiler recorded at exactly @address, or 0. */
+uint32_t scope_at(struct jvm *jvm, const struct blob_header *header, uint64_t address);
 
 /*
  * Fills @chain with the scopes that are certain, perhaps none, for the instruction that ends at @address or,

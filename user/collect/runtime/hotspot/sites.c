@@ -1,7 +1,6 @@
 #include "collect/runtime/hotspot/sites.h"
 
 #include "collect/runtime/hotspot/methods.h"
-#include "collect/runtime/hotspot/routine.h"
 #include "collect/runtime/hotspot/scopes.h"
 
 #define BYTES_PER_SITE 250
@@ -24,7 +23,7 @@ static void examine(struct jvm *jvm, struct code_site *site)
 	struct code_site found = *site;
 	uint64_t callee;
 
-	found.is_safepoint = header->method && !site->interrupted && has_scope_at(jvm, site->blob, site->ip);
+	found.is_safepoint = header->method && !site->interrupted && scope_at(jvm, header, site->ip);
 	found.is_return =
 		found.is_safepoint || (!site->interrupted && arch_follows_call(code, site->ip, &callee));
 	if (!found.is_safepoint && header->method)

@@ -67,10 +67,7 @@ struct caller caller_above(const struct jvm_walk *walk, uint64_t sp);
 /* The caller of code that has left the frame pointer alone, and whose return address is just below @sp. */
 struct caller frameless_caller(const struct jvm_walk *walk, uint64_t sp);
 
-/*
- * The site of a compiled frame at @sp that returns to @ip in @blob. It undoes a deoptimisation's change of
- * @ip.
- */
+/* The site of a compiled frame at @sp that returns to @ip in @blob, or did before it was deoptimised. */
 struct code_site *return_site(const struct jvm_walk *walk, struct blob *blob, uint64_t ip, uint64_t sp);
 
 /* The stub through which native code calls Java is in every stack, and keeps its frame pointer. */

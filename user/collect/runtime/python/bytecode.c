@@ -65,11 +65,11 @@ GByteArray *python_map_blocks(const struct python_opcode *opcodes, struct cursor
 		argument = argument << 8 | bytecode.at[unit * UNIT_BYTES + 1];
 		blocks->data[unit] |= STARTS_INSTRUCTION;
 		unit += 1 + opcode->caches;
-		if (opcode->flow != FLOW_ON)
+		if (opcode->flow != OPCODE_GOES_ON)
 			mark_block(blocks, unit);
-		if (opcode->flow == FLOW_JUMPS_FORWARD || opcode->flow == FLOW_JUMPS_BACK)
+		if (opcode->flow == OPCODE_JUMPS_FORWARD || opcode->flow == OPCODE_JUMPS_BACK)
 			mark_block(blocks,
-				   opcode->flow == FLOW_JUMPS_BACK ? unit - argument : unit + argument);
+				   opcode->flow == OPCODE_JUMPS_BACK ? unit - argument : unit + argument);
 		if (!g_str_equal(opcode->name, "EXTENDED_ARG") &&
 		    !g_str_equal(opcode->name, "EXTENDED_ARG_QUICK"))
 			argument = 0;

@@ -7,7 +7,7 @@
 #define MAX_NAME_CHARACTERS 4096
 #define ESCAPED_BYTES 0xdc00
 #define REPLACEMENT_CHARACTER 0xfffd
-#define MAX_PART_BYTES (1 << 20)
+#define MAX_OBJECT_BYTES (1 << 20)
 /* For all parts that are too large for the walker. Any number of functions may share one such object. */
 #define MAX_LARGE_PARTS_BYTES (4 << 20)
 /* The rough cost of a function and of a frame info, with their entries in hash tables. */
@@ -21,7 +21,6 @@ struct python_function {
 	/* Each is a whole object, with room after it for any head. A part is taken only once. */
 	uint8_t *parts[PYTHON_PART_COUNT];
 	bool has_had[PYTHON_PART_COUNT];
-	bool is_examined;
 	enum python_verdict verdict;
 	struct runtime_function *named;
 	GByteArray *blocks;
@@ -108,7 +107,7 @@ static void fetch_part(struct python_function *function, struct python_process *
 
 	uint64_t size = python_part_contents(layout, part, head).end;
 	bool has_room = size <= MAX_PIECE_BYTES ||
-			(size <= MAX_PART_BYTES && process->large_bytes + size <= MAX_LARGE_PARTS_BYTES);
+			(size <= MAX_OBJECT_BYTES && process->large_bytes + size <= MAX_LARGE_PARTS_BYTES);
 	g_autofree uint8_t *object = size && has_room ? allocate_part(size) : NULL;
 
 	if (object && fetch(process, address, object, size) && still_lives(function, process))
@@ -207,9 +206,8 @@ static enum python_verdict examine(struct python_function *function, struct pyth
 
 enum python_verdict python_function_examine(struct python_function *function, struct python_process *process)
 {
-	if (!function->is_examined)
+	if (function->verdict == PYTHON_IS_UNEXAMINED)
 		function->verdict = examine(function, process);
-	function->is_examined = true;
 	return function->verdict;
 }
 

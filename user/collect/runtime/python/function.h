@@ -23,6 +23,7 @@ void python_function_add(struct python_function *function, struct python_process
 			 const struct walker_piece *piece, const uint8_t *bytes);
 
 enum python_verdict {
+	PYTHON_IS_UNEXAMINED,
 	PYTHON_IS_FUNCTION,
 	/* A code object that the interpreter uses internally, and no traceback shows. */
 	PYTHON_IS_SHIM,

@@ -27,7 +27,7 @@ static uint16_t checked(uint64_t offset, uint64_t alignment, uint64_t most, bool
 }
 
 #define FAR(word) checked(words[word], 8, UINT16_MAX, &sound)
-#define WORD(word) checked(words[word], 8, UINT8_MAX - 8, &sound)
+#define NEAR(word) checked(words[word], 8, UINT8_MAX - 8, &sound)
 #define BYTE(word) checked(words[word], 1, UINT8_MAX - 8, &sound)
 
 /* Returns the offset of the first interpreter in _PyRuntime, or 0. */
@@ -39,28 +39,28 @@ static uint64_t take_offsets(struct python_layout *layout, const uint64_t *words
 	*layout = (struct python_layout){
 		.interpreter_next = FAR(at->interpreter + 2),
 		.interpreter_threads = FAR(at->interpreter + 3),
-		.thread_next = WORD(at->thread + 2),
-		.thread_frame = WORD(at->thread + 4),
-		.thread_pthread = WORD(at->thread + 5),
-		.thread_tid = WORD(at->thread + 6),
-		.frame_previous = WORD(at->frame + 1),
-		.frame_code = WORD(at->frame + 2),
-		.frame_instruction = WORD(at->frame + 3),
+		.thread_next = NEAR(at->thread + 2),
+		.thread_frame = NEAR(at->thread + 4),
+		.thread_pthread = NEAR(at->thread + 5),
+		.thread_tid = NEAR(at->thread + 6),
+		.frame_previous = NEAR(at->frame + 1),
+		.frame_code = NEAR(at->frame + 2),
+		.frame_instruction = NEAR(at->frame + 3),
 		.frame_entry = BYTE(at->frame + 5),
 		.least_entry = FRAME_OWNED_BY_NATIVE_CODE,
 		.entry_is_dummy = true,
-		.code_file = WORD(at->code + 1),
-		.code_name = WORD(at->code + 3),
-		.code_lines = WORD(at->code + 4),
+		.code_file = NEAR(at->code + 1),
+		.code_name = NEAR(at->code + 3),
+		.code_lines = NEAR(at->code + 4),
 		.code_first_line = BYTE(at->code + 5),
-		.code_bytecode = WORD(at->code + 9),
-		.object_type = WORD(at->object + 1),
-		.type_name = WORD(at->type + 1),
-		.object_size = WORD(at->bytes + 1),
-		.bytes_data = WORD(at->bytes + 2),
-		.string_state = WORD(at->string + 1),
-		.string_length = WORD(at->string + 2),
-		.string_ascii_data = WORD(at->string + 3),
+		.code_bytecode = NEAR(at->code + 9),
+		.object_type = NEAR(at->object + 1),
+		.type_name = NEAR(at->type + 1),
+		.object_size = NEAR(at->bytes + 1),
+		.bytes_data = NEAR(at->bytes + 2),
+		.string_state = NEAR(at->string + 1),
+		.string_length = NEAR(at->string + 2),
+		.string_ascii_data = NEAR(at->string + 3),
 		.string_state_shift = minor >= 14 && words[FREE_THREADED_WORD] ? 8 : 2,
 	};
 	/* Other strings also have a cached UTF-8 form and its length. */

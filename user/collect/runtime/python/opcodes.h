@@ -4,10 +4,10 @@
 #include <stdint.h>
 
 enum opcode_flow {
-	FLOW_ON = 0,
-	FLOW_JUMPS_FORWARD = '>',
-	FLOW_JUMPS_BACK = '<',
-	FLOW_LEAVES = '!',
+	OPCODE_GOES_ON = 0,
+	OPCODE_JUMPS_FORWARD = '>',
+	OPCODE_JUMPS_BACK = '<',
+	OPCODE_LEAVES = '!',
 };
 
 struct python_opcode {
