@@ -50,10 +50,9 @@ static void read_instructions(const struct function_graph *graph, const struct c
 		node->successor = flow_run(code, &path);
 		node->is_reached = true;
 		node->calls = path.call_depths;
-		node->calls_after = node->successor.kind == SUCCESSOR_LEAVES ||
-						    node->successor.kind == SUCCESSOR_MAY_LEAVE
-					    ? 0
-					    : NEVER_LEAVES;
+		node->calls_after = NEVER_LEAVES;
+		if (node->successor.kind == SUCCESSOR_LEAVES || node->successor.kind == SUCCESSOR_MAY_LEAVE)
+			node->calls_after = 0;
 		g_array_append_val(pending, node->successor.next);
 		g_array_append_val(pending, node->successor.other);
 	}

@@ -1,7 +1,6 @@
 #include "collect/jit/growing_file.h"
 
 #include <sys/stat.h>
-#include <unistd.h>
 
 #include "base/clock.h"
 #include "io/file.h"

@@ -327,8 +327,6 @@ profile_id jit_symbolizer_locate_builtin(struct jit_symbolizer *symbolizer, cons
 
 static void conclude(struct jit_symbolizer *symbolizer, struct jit_process *process)
 {
-	if (!process->sampled)
-		return;
 	explain(process);
 	sites_publish(&process->sites);
 	advice_add_notes(&process->files, symbolizer->profile, symbolizer->run);
@@ -344,9 +342,10 @@ static gboolean poll_process(void *serial G_GNUC_UNUSED, void *data, void *conte
 	process->has_exited = ended;
 	if (process->finder && !ended)
 		process->occupants->poll(process->finder, symbolizer->polled_at);
-	if (process->sampled)
-		advance(symbolizer, process, ended ? UINT64_MAX : symbolizer->polled_at);
-	if (!ended || (process->sampled && is_behind(process)))
+	if (!process->sampled)
+		return ended;
+	advance(symbolizer, process, ended ? UINT64_MAX : symbolizer->polled_at);
+	if (!ended || is_behind(process))
 		return false;
 	conclude(symbolizer, process);
 	return true;

@@ -180,9 +180,7 @@ static bool parse_line(const struct perf_map *perf_map, struct code_map *map, co
 	const struct growing_file *file = &perf_map->file;
 	uint64_t start, size;
 
-	if (!file->offset && end - at >= 3 && memcmp(at, BYTE_ORDER_MARK, 3) == 0)
-		at += 3;
-	at = skip_blanks(at, end);
+	at = skip_blanks(file->offset ? at : at + bom_length(at), end);
 	while (end > at && g_ascii_isspace(end[-1]))
 		end--;
 	if (at == end)

@@ -8,14 +8,6 @@
 #define EACH_RUNTIME(runtime, process)                                                                       \
 	for (struct runtime * (runtime) = (process)->runtimes; (runtime); (runtime) = (runtime)->next)
 
-static const struct runtime_class *class_of_engine(const struct process_code *code, struct mapping *mapping)
-{
-	for (const struct runtime_class *const *each = runtime_classes; *each; each++)
-		if ((*each)->is_engine && (*each)->is_engine(code, mapping))
-			return *each;
-	return NULL;
-}
-
 static void find_generator(const struct process_code *code)
 {
 	struct code_generator *generator = &code->process->generator;
@@ -24,13 +16,16 @@ static void find_generator(const struct process_code *code)
 	if (generator->class || generator->mappings_searched == space->mappings->len)
 		return;
 	generator->mappings_searched = space->mappings->len;
-	for (size_t i = 0; i < space->mappings->len && !generator->class; i++) {
+	for (size_t i = 0; i < space->mappings->len; i++) {
 		struct mapping *mapping = address_space_at(space, i);
 
-		generator->class = class_of_engine(code, mapping);
-		if (generator->class) {
-			generator->frames = generator->class->frames(code);
-			generator->builtins_file = generator->class->has_builtins ? mapping->file->id : 0;
+		for (const struct runtime_class *const *each = runtime_classes; *each; each++) {
+			if ((*each)->is_engine && (*each)->is_engine(code, mapping)) {
+				generator->class = *each;
+				generator->frames = (*each)->frames(code);
+				generator->builtins_file = (*each)->has_builtins ? mapping->file->id : 0;
+				return;
+			}
 		}
 	}
 }

@@ -15,10 +15,7 @@ struct jvm_memory {
 	/* The same memory, for the decoder of instructions. */
 	struct code code;
 	const struct process_code *process;
-	/*
-	 * A time between the tick and every read for it. A check that was made at this moment holds for all
-	 * earlier ticks.
-	 */
+	/* A time between the tick and every read for it. A check made then holds for all earlier ticks. */
 	uint64_t moment;
 	/* Why the process as a whole could not be read at this moment: ESRCH, EPERM, or 0. */
 	int refusal;

@@ -70,15 +70,6 @@ static char *read_constant(struct jvm *jvm, uint64_t pool, uint64_t index_at)
 	return entry ? read_symbol(jvm, jvm_read_pointer(&jvm->memory, entry)) : NULL;
 }
 
-/* Frees @text. */
-static char *intern(char *text)
-{
-	char *interned = g_ref_string_new_intern(text);
-
-	g_free(text);
-	return interned;
-}
-
 /* The boot and the system loader live for ever, but a hidden class may have loader data of its own. */
 static bool is_permanent(struct jvm *jvm, uint64_t klass)
 {
@@ -145,12 +136,15 @@ static bool read_names(struct jvm *jvm, struct method *method, uint64_t constant
 		return false;
 
 	g_autofree char *file = read_constant(jvm, found.pool, found.pool + jvm->layout.pool.source_file);
+	g_autofree char *path = file ? java_source_path(found.internal_class, file) : NULL;
 	g_autofree char *class = java_class_name(found.internal_class);
+	g_autofree char *name = g_strconcat(class, ".", found.name, NULL);
+	g_autofree char *full_name = g_strconcat(name, found.parameters, NULL);
 
 	method->is_permanent = is_permanent(jvm, found.holder);
-	method->name = intern(g_strconcat(class, ".", found.name, NULL));
-	method->full_name = intern(g_strconcat(method->name, found.parameters, NULL));
-	method->file = file ? intern(java_source_path(found.internal_class, file)) : NULL;
+	method->name = g_ref_string_new_intern(name);
+	method->full_name = g_ref_string_new_intern(full_name);
+	method->file = path ? g_ref_string_new_intern(path) : NULL;
 	return true;
 }
 

@@ -111,10 +111,7 @@ static bool read_chain(struct jvm *jvm, const struct blob *blob, uint32_t first,
 	return !chain->count || chain->frames[chain->count - 1].name == blob->routine.function->name;
 }
 
-/*
- * Cuts @chain down to the callers that it shares with @other. The innermost keeps its line only if both
- * agree.
- */
+/* Cuts @chain to the callers that it shares with @other. The innermost keeps its line only if both agree. */
 static void keep_common(struct source_chain *chain, const struct source_chain *other)
 {
 	size_t common = 0;
