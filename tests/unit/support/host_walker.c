@@ -35,10 +35,10 @@ bool walker_send(void *context, const struct sample *record, uint64_t size)
 	return true;
 }
 
-static bool accept_walker(void *context G_GNUC_UNUSED, uint32_t runtime G_GNUC_UNUSED,
-			  const void *elf G_GNUC_UNUSED, size_t size G_GNUC_UNUSED)
+static uint64_t accept_walker(void *context G_GNUC_UNUSED, uint32_t runtime G_GNUC_UNUSED,
+			      const void *elf G_GNUC_UNUSED, size_t size G_GNUC_UNUSED)
 {
-	return true;
+	return 1;
 }
 
 const struct walker_loader host_loader = { accept_walker, NULL };

@@ -187,15 +187,16 @@ static bool load_walker(struct program *program, uint32_t runtime, const void *e
 	return is_loaded;
 }
 
-bool program_load_walker(void *context, uint32_t runtime, const void *elf, size_t size)
+uint64_t program_load_walker(void *context, uint32_t runtime, const void *elf, size_t size)
 {
 	struct program *program = context;
-	uint64_t *next_try = &program->next_walker_try[runtime];
+	uint64_t *loaded_at = &program->walker_loaded_at[runtime];
 
-	if (*next_try != UINT64_MAX && monotonic_ns() >= *next_try)
-		*next_try = load_walker(program, runtime, elf, size) ? UINT64_MAX
-								     : monotonic_ns() + WALKER_RETRY_NS;
-	return *next_try == UINT64_MAX;
+	if (!*loaded_at && monotonic_ns() >= program->next_walker_try[runtime]) {
+		*loaded_at = load_walker(program, runtime, elf, size) ? monotonic_ns() : 0;
+		program->next_walker_try[runtime] = monotonic_ns() + WALKER_RETRY_NS;
+	}
+	return *loaded_at;
 }
 
 void program_add_target(struct program *program, uint32_t id, uint64_t kind)

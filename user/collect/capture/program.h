@@ -24,7 +24,8 @@ typedef struct program {
 	uint64_t *targets;
 	struct arena processes;
 	struct arena rules;
-	/* By runtime id: when to try to load its walker again, or UINT64_MAX once it is loaded. */
+	/* By runtime id: when its walker was loaded, or 0; and until then, when to try again. */
+	uint64_t walker_loaded_at[MAX_RUNTIME_ID + 1];
 	uint64_t next_walker_try[MAX_RUNTIME_ID + 1];
 } Program;
 
@@ -36,7 +37,7 @@ void program_destroy(struct program *program);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Program, program_destroy)
 
 /* The load() of a struct walker_loader, whose @context is a struct program. */
-bool program_load_walker(void *context, uint32_t runtime, const void *elf, size_t size);
+uint64_t program_load_walker(void *context, uint32_t runtime, const void *elf, size_t size);
 
 /* @kind is TARGET_PROCESS or TARGET_THREAD. Only if the settings select tasks. */
 void program_add_target(struct program *program, uint32_t id, uint64_t kind);

@@ -26,6 +26,7 @@ static struct replay {
 	/* The reads so far, and the one that is to fail, or 0. */
 	unsigned int reads, failing_read;
 	const char *advice;
+	bool lacks_frames;
 } * replay;
 
 __typeof__(process_vm_readv) __wrap_process_vm_readv;
@@ -102,6 +103,7 @@ static const char *sample_thread(const char *thread)
 					       info->lines->number);
 	}
 	replay->advice = stack.advice;
+	replay->lacks_frames = stack.lacks_runtime_frames;
 	user_stack_deinit(&stack);
 	return keep_string(g_string_free(text, FALSE));
 }
@@ -186,10 +188,11 @@ static void another_runtime_s_records_are_not_taken(void **state G_GNUC_UNUSED)
 	user_stack_deinit(&stack);
 }
 
-static bool refuse(void *context G_GNUC_UNUSED, uint32_t runtime G_GNUC_UNUSED, const void *elf, size_t size)
+static uint64_t refuse(void *context G_GNUC_UNUSED, uint32_t runtime G_GNUC_UNUSED, const void *elf,
+		       size_t size)
 {
 	assert_true(size > 4 && !memcmp(elf, "\177ELF", 4));
-	return false;
+	return 0;
 }
 
 static void a_refused_walker_is_explained(void **state G_GNUC_UNUSED)
@@ -197,6 +200,26 @@ static void a_refused_walker_is_explained(void **state G_GNUC_UNUSED)
 	begin_replay(&(struct walker_loader){ refuse, NULL });
 	assert_string_equal(sample_thread("mixed"), "");
 	assert_contains(replay->advice, "kernel refused");
+}
+
+static uint64_t load_at_second_tick(void *context G_GNUC_UNUSED, uint32_t runtime G_GNUC_UNUSED,
+				    const void *elf G_GNUC_UNUSED, size_t size G_GNUC_UNUSED)
+{
+	return 2;
+}
+
+static void a_tick_before_the_walker_was_loaded_is_explained(void **state G_GNUC_UNUSED)
+{
+	begin_replay(&(struct walker_loader){ load_at_second_tick, NULL });
+	replay->cpu.drops_records = true;
+	assert_string_equal(sample_thread("deep"), "");
+	assert_true(replay->lacks_frames);
+	assert_contains(replay->advice, "not been loaded yet");
+	assert_string_equal(sample_thread("deep"), "");
+	assert_contains(replay->advice, "from its second tick");
+	replay->cpu.drops_records = false;
+	assert_string_equal(sample_thread("deep"), listed_by_python("deep"));
+	assert_false(replay->lacks_frames);
 }
 
 static int capture(void **state)
@@ -224,6 +247,7 @@ int main(void)
 		cmocka_unit_test_teardown(a_failed_read_gives_no_wrong_frame, end_replay),
 		cmocka_unit_test_teardown(another_runtime_s_records_are_not_taken, end_replay),
 		cmocka_unit_test_teardown(a_refused_walker_is_explained, end_replay),
+		cmocka_unit_test_teardown(a_tick_before_the_walker_was_loaded_is_explained, end_replay),
 	};
 
 	return cmocka_run_group_tests(tests, capture, release);

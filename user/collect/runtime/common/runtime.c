@@ -61,23 +61,24 @@ static const struct runtime_class *class_of_file(struct open_file *file)
 	return file->runtime;
 }
 
-/* Returns the runtime's id, or 0 if it has no walker or the kernel refuses that. */
-static uint32_t load_walker(const struct walker_loader *loader, const struct runtime_class *class)
+/* Sets the members of @runtime that say whether it has a walker in the kernel. */
+static void load_walker(const struct walker_loader *loader, struct runtime *runtime)
 {
 	uint32_t id = 1;
 	size_t size;
-	const void *elf = class->walker ? class->walker(&size) : NULL;
+	const void *elf = runtime->class->walker ? runtime->class->walker(&size) : NULL;
 
-	while (runtime_classes[id - 1] != class)
+	while (runtime_classes[id - 1] != runtime->class)
 		id++;
-	return elf && loader->load(loader->context, id, elf, size) ? id : 0;
+	runtime->walker_loaded_at = elf ? loader->load(loader->context, id, elf, size) : 0;
+	runtime->walker = runtime->walker_loaded_at ? id : 0;
 }
 
 void runtimes_expect(const struct walker_loader *loader, const char *text)
 {
 	for (const struct runtime_class *const *each = runtime_classes; *each; each++)
 		if ((*each)->walker && strstr(text, (*each)->usual_name))
-			load_walker(loader, *each);
+			load_walker(loader, &(struct runtime){ .class = *each });
 }
 
 /* Begins to read the runtime that the file of @mapping holds, if it holds one that is not being read. */
@@ -98,7 +99,8 @@ static void attach(const struct process_code *code, const struct mapping *mappin
 
 	struct runtime *runtime = class->create(code, mapping->file->binary, bias);
 
-	*runtime = (struct runtime){ class, process->runtimes, load_walker(code->walkers, class) };
+	*runtime = (struct runtime){ .class = class, .next = process->runtimes };
+	load_walker(code->walkers, runtime);
 	process->runtimes = runtime;
 	process->space.stale_in_kernel = true;
 }

@@ -21,18 +21,21 @@
 struct runtime {
 	const struct runtime_class *class;
 	struct runtime *next;
-	/* For struct runtime_settings: the runtime's id if its walker is loaded, and else 0. Set after
-	 * create(). */
+	/* Set after create(): the runtime's id and the time of the load, if its walker is loaded; else 0. */
 	uint32_t walker;
+	uint64_t walker_loaded_at;
 };
 
-/* Why a process lacks its runtime's frames, if the class has a walker and that is not loaded. */
+/* Why a tick lacks its runtime's frames: the class's walker is not loaded, or was loaded after the tick. */
 #define WALKER_REFUSED                                                                                       \
 	"The kernel refused the BPF program that reads them. Set G_MESSAGES_DEBUG=sysprof to see why."
+#define WALKER_LATE                                                                                          \
+	"The BPF program that reads them had not been loaded yet. That takes some milliseconds, when a "     \
+	"recording first finds their runtime. Record for longer."
 
-/* Gives walkers to the kernel. load() is cheap for one that it has loaded already. */
+/* Gives walkers to the kernel, once each. load() returns the time when that was done, or 0 if it failed. */
 struct walker_loader {
-	bool (*load)(void *context, uint32_t runtime, const void *elf, size_t size);
+	uint64_t (*load)(void *context, uint32_t runtime, const void *elf, size_t size);
 	void *context;
 };
 

@@ -182,6 +182,8 @@ static const char *explain_lack(const struct python *python)
 		return "Python functions are not read with --unwind fp. Record with --unwind auto.";
 	if (!python->runtime.walker)
 		return WALKER_REFUSED;
+	if (python->process.code->time < python->runtime.walker_loaded_at)
+		return WALKER_LATE;
 	if (!python->has_had_stack)
 		return "A process's Python functions are read from its second tick on. Record at a higher "
 		       "rate with -F. If all are missing, it is no standard build: start it with -X perf.";
