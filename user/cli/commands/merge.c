@@ -66,7 +66,7 @@ static bool copy_sample(void *context, const struct profile_sample *sample, GErr
 }
 
 /* The merged file is marked as complete, so a note must say which of its runs were cut off. */
-static bool copy_file(void *context, const struct open_file *file, GError **error)
+static bool copy_file(void *context, const struct loaded_file *file, GError **error)
 {
 	struct copying *copying = context;
 
@@ -77,7 +77,7 @@ static bool copy_file(void *context, const struct open_file *file, GError **erro
 				"A merged recording was cut off, or still being written, so it lacks its "
 				"end.");
 	}
-	return open_file_visit_samples(file, copy_sample, copying, error);
+	return loaded_file_visit_samples(file, copy_sample, copying, error);
 }
 
 static void note_left_out(struct profile *profile, const GArray *skipped)

@@ -5,7 +5,7 @@
 #define MAX_DEPTH 64
 #define MAX_OPERATIONS 1000
 
-struct machine {
+struct evaluator {
 	const uint8_t *start;
 	struct cursor program;
 	const struct registers *registers;
@@ -15,62 +15,63 @@ struct machine {
 	int status;
 };
 
-static void push(struct machine *machine, uint64_t value)
+static void push(struct evaluator *evaluator, uint64_t value)
 {
-	if (machine->depth < MAX_DEPTH)
-		machine->stack[machine->depth++] = value;
+	if (evaluator->depth < MAX_DEPTH)
+		evaluator->stack[evaluator->depth++] = value;
 	else
-		machine->status = STOP_NO_RULE;
+		evaluator->status = STOP_NO_RULE;
 }
 
-static uint64_t peek(struct machine *machine, size_t below_top)
+static uint64_t peek(struct evaluator *evaluator, size_t below_top)
 {
-	if (below_top < machine->depth)
-		return machine->stack[machine->depth - 1 - below_top];
-	machine->status = STOP_NO_RULE;
+	if (below_top < evaluator->depth)
+		return evaluator->stack[evaluator->depth - 1 - below_top];
+	evaluator->status = STOP_NO_RULE;
 	return 0;
 }
 
-static uint64_t pop(struct machine *machine)
+static uint64_t pop(struct evaluator *evaluator)
 {
-	uint64_t top = peek(machine, 0);
+	uint64_t top = peek(evaluator, 0);
 
-	machine->depth -= machine->depth > 0;
+	evaluator->depth -= evaluator->depth > 0;
 	return top;
 }
 
-static void push_register(struct machine *machine, uint64_t reg)
+static void push_register(struct evaluator *evaluator, uint64_t reg)
 {
-	uint64_t value = machine->registers->ip;
+	uint64_t value = evaluator->registers->ip;
 
 	/* The column after the last register is the IP. */
-	if (reg > REGISTER_COUNT || (reg < REGISTER_COUNT && !register_read(machine->registers, reg, &value)))
-		machine->status = STOP_NO_RULE;
-	push(machine, value + cursor_sleb(&machine->program));
+	if (reg > REGISTER_COUNT ||
+	    (reg < REGISTER_COUNT && !register_read(evaluator->registers, reg, &value)))
+		evaluator->status = STOP_NO_RULE;
+	push(evaluator, value + cursor_sleb(&evaluator->program));
 }
 
-static void dereference(struct machine *machine, uint64_t size)
+static void dereference(struct evaluator *evaluator, uint64_t size)
 {
 	uint64_t value = 0;
 
 	if (!size || size > sizeof(value))
-		machine->status = STOP_NO_RULE;
-	else if (!stack_read_block(machine->memory, pop(machine), &value, size))
-		machine->status = STOP_UNREADABLE;
-	push(machine, value);
+		evaluator->status = STOP_NO_RULE;
+	else if (!stack_read_block(evaluator->memory, pop(evaluator), &value, size))
+		evaluator->status = STOP_UNREADABLE;
+	push(evaluator, value);
 }
 
-static void jump(struct machine *machine, bool taken)
+static void jump(struct evaluator *evaluator, bool taken)
 {
-	int64_t distance = cursor_int(&machine->program, 2);
+	int64_t distance = cursor_int(&evaluator->program, 2);
 
 	if (!taken)
 		return;
-	if (distance < machine->start - machine->program.at ||
-	    distance > machine->program.end - machine->program.at)
-		machine->status = STOP_NO_RULE;
+	if (distance < evaluator->start - evaluator->program.at ||
+	    distance > evaluator->program.end - evaluator->program.at)
+		evaluator->status = STOP_NO_RULE;
 	else
-		machine->program.at += distance;
+		evaluator->program.at += distance;
 }
 
 static bool calculate(uint8_t opcode, uint64_t left, uint64_t right, uint64_t *result)
@@ -102,86 +103,86 @@ static bool calculate(uint8_t opcode, uint64_t left, uint64_t right, uint64_t *r
 }
 
 /* Moves the top entry down under the next @count. */
-static void sink(struct machine *machine, size_t count)
+static void sink(struct evaluator *evaluator, size_t count)
 {
-	uint64_t top = peek(machine, 0);
+	uint64_t top = peek(evaluator, 0);
 
-	if (count >= machine->depth) {
-		machine->status = STOP_NO_RULE;
+	if (count >= evaluator->depth) {
+		evaluator->status = STOP_NO_RULE;
 		return;
 	}
-	uint64_t *lowest = &machine->stack[machine->depth - 1 - count];
+	uint64_t *lowest = &evaluator->stack[evaluator->depth - 1 - count];
 
 	memmove(lowest + 1, lowest, count * sizeof(*lowest));
 	*lowest = top;
 }
 
-static void operate(struct machine *machine, uint8_t opcode)
+static void operate(struct evaluator *evaluator, uint8_t opcode)
 {
-	struct cursor *program = &machine->program;
+	struct cursor *program = &evaluator->program;
 	uint64_t top, result = 0;
 
 	switch (opcode) {
 	case DW_OP_lit0 ... DW_OP_lit31:
-		return push(machine, opcode - DW_OP_lit0);
+		return push(evaluator, opcode - DW_OP_lit0);
 	case DW_OP_const1u ... DW_OP_const8s: {
 		size_t size = 1 << (opcode - DW_OP_const1u) / 2;
 		bool is_signed = (opcode - DW_OP_const1u) % 2;
 
-		return push(machine,
+		return push(evaluator,
 			    is_signed ? (uint64_t)cursor_int(program, size) : cursor_uint(program, size));
 	}
 	case DW_OP_constu:
 	case DW_OP_consts:
-		return push(machine, cursor_leb128(program, opcode == DW_OP_consts));
+		return push(evaluator, cursor_leb128(program, opcode == DW_OP_consts));
 	case DW_OP_breg0 ... DW_OP_breg31:
-		return push_register(machine, opcode - DW_OP_breg0);
+		return push_register(evaluator, opcode - DW_OP_breg0);
 	case DW_OP_bregx:
-		return push_register(machine, cursor_uleb(program));
+		return push_register(evaluator, cursor_uleb(program));
 	case DW_OP_deref:
-		return dereference(machine, 8);
+		return dereference(evaluator, 8);
 	case DW_OP_deref_size:
-		return dereference(machine, cursor_uint(program, 1));
+		return dereference(evaluator, cursor_uint(program, 1));
 	case DW_OP_dup:
-		return push(machine, peek(machine, 0));
+		return push(evaluator, peek(evaluator, 0));
 	case DW_OP_over:
-		return push(machine, peek(machine, 1));
+		return push(evaluator, peek(evaluator, 1));
 	case DW_OP_pick:
-		return push(machine, peek(machine, cursor_uint(program, 1)));
+		return push(evaluator, peek(evaluator, cursor_uint(program, 1)));
 	case DW_OP_drop:
-		pop(machine);
+		pop(evaluator);
 		return;
 	case DW_OP_swap:
-		return sink(machine, 1);
+		return sink(evaluator, 1);
 	case DW_OP_rot:
-		return sink(machine, 2);
+		return sink(evaluator, 2);
 	case DW_OP_plus_uconst:
-		return push(machine, pop(machine) + cursor_uleb(program));
+		return push(evaluator, pop(evaluator) + cursor_uleb(program));
 	case DW_OP_neg:
-		return push(machine, -pop(machine));
+		return push(evaluator, -pop(evaluator));
 	case DW_OP_not:
-		return push(machine, ~pop(machine));
+		return push(evaluator, ~pop(evaluator));
 	case DW_OP_abs:
-		top = pop(machine);
-		return push(machine, (int64_t)top < 0 ? -top : top);
+		top = pop(evaluator);
+		return push(evaluator, (int64_t)top < 0 ? -top : top);
 	case DW_OP_skip:
-		return jump(machine, true);
+		return jump(evaluator, true);
 	case DW_OP_bra:
-		return jump(machine, pop(machine));
+		return jump(evaluator, pop(evaluator));
 	case DW_OP_nop:
 		return;
 	default:
-		top = pop(machine);
-		if (!calculate(opcode, pop(machine), top, &result))
-			machine->status = STOP_NO_RULE;
-		return push(machine, result);
+		top = pop(evaluator);
+		if (!calculate(opcode, pop(evaluator), top, &result))
+			evaluator->status = STOP_NO_RULE;
+		return push(evaluator, result);
 	}
 }
 
 int expression_evaluate(struct cursor program, const struct registers *registers, struct stack_memory *memory,
 			const uint64_t *cfa, uint64_t *result)
 {
-	struct machine machine = {
+	struct evaluator evaluator = {
 		.start = program.at,
 		.program = program,
 		.registers = registers,
@@ -190,14 +191,14 @@ int expression_evaluate(struct cursor program, const struct registers *registers
 	};
 
 	if (cfa)
-		push(&machine, *cfa);
-	for (int count = 0; machine.status == STEP_TAKEN && cursor_left(&machine.program); count++) {
+		push(&evaluator, *cfa);
+	for (int count = 0; evaluator.status == STEP_TAKEN && cursor_left(&evaluator.program); count++) {
 		if (count == MAX_OPERATIONS)
 			return STOP_NO_RULE;
-		operate(&machine, cursor_uint(&machine.program, 1));
+		operate(&evaluator, cursor_uint(&evaluator.program, 1));
 	}
-	if (machine.status != STEP_TAKEN)
-		return machine.status;
-	*result = pop(&machine);
-	return machine.program.failed ? STOP_NO_RULE : machine.status;
+	if (evaluator.status != STEP_TAKEN)
+		return evaluator.status;
+	*result = pop(&evaluator);
+	return evaluator.program.failed ? STOP_NO_RULE : evaluator.status;
 }

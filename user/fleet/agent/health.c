@@ -93,7 +93,7 @@ static void put_process(GString *text, const struct health *health)
 {
 	put(text, "start_time_seconds", "When the agent started.", seconds(health->start_ns));
 	put(text, "cpu_seconds_total", "CPU time of the agent, its helpers and its deliveries.",
-	    cpu_seconds(RUSAGE_SELF) + cpu_seconds(RUSAGE_CHILDREN) + seconds(health->windows.helper_cpu_ns));
+	    cpu_seconds(RUSAGE_SELF) + cpu_seconds(RUSAGE_CHILDREN) + seconds(health->windows.worker_cpu_ns));
 	put(text, "resident_memory_bytes",
 	    "The agent's resident memory, with the BPF maps that it has mapped.", resident_bytes());
 }

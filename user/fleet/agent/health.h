@@ -12,7 +12,7 @@ struct window_figures {
 	struct open_window_counts total;
 	struct open_window_counts last;
 	uint64_t counters[COUNTER_COUNT];
-	uint64_t helper_cpu_ns;
+	uint64_t worker_cpu_ns;
 };
 
 struct health;

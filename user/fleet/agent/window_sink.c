@@ -83,7 +83,7 @@ static void close_window(struct window_sink *sink, uint64_t end)
 	/* If the wall clock was set back, an end by its old setting would keep the alert quiet. */
 	if (sink->last_saved_end)
 		figures->last_end_ns = sink->last_saved_end + sink->clock.offset;
-	figures->helper_cpu_ns =
+	figures->worker_cpu_ns =
 		fork_server_cpu_ns(io_context_fork_server(symbolizer_io(parts->pipeline->symbolizer)));
 	parts->report(parts->context, figures);
 }

@@ -355,7 +355,7 @@ static bool visit_combined(struct file_set *set, struct input_file *file, struct
 	profile_id end = profile_run_end(file->profile);
 	g_autofree profile_id *surveyed = g_new0(profile_id, end);
 	g_autofree bool *counts = g_new(bool, end);
-	struct open_file open = { set, file, { file->profile, surveyed, counts } };
+	struct loaded_file open = { set, file, { file->profile, surveyed, counts } };
 
 	counts[0] = true;
 	for (profile_id run = 1; run < end; run++) {
@@ -377,9 +377,9 @@ static bool visit_combined(struct file_set *set, struct input_file *file, struct
 static bool visit_file(struct file_set *set, struct input_file *file, struct combiner *combiner,
 		       file_visitor *visit, void *context, GError **error)
 {
-	struct open_file adopted = { set,
-				     file,
-				     { .profile = set->result->profile, .counts = (bool[]){ true, true } } };
+	struct loaded_file adopted = {
+		set, file, { .profile = set->result->profile, .counts = (bool[]){ true, true } }
+	};
 	GError *failure = NULL;
 
 	if (!load_whole(file, &failure))
@@ -467,7 +467,7 @@ bool file_set_visit(struct file_set *set, struct combiner *combiner, file_visito
 }
 
 struct visiting {
-	const struct open_file *file;
+	const struct loaded_file *file;
 	sample_visitor *visit;
 	void *context;
 	uint64_t samples;
@@ -476,7 +476,7 @@ struct visiting {
 static bool visit_if_it_counts(void *context, const struct profile_sample *sample, GError **error)
 {
 	struct visiting *visiting = context;
-	const struct open_file *file = visiting->file;
+	const struct loaded_file *file = visiting->file;
 	struct file_set *set = file->set;
 
 	if (++visiting->samples % SAMPLES_BETWEEN_PROGRESS == 0) {
@@ -494,8 +494,8 @@ static bool visit_if_it_counts(void *context, const struct profile_sample *sampl
 	return visiting->visit(visiting->context, sample, error);
 }
 
-bool open_file_visit_samples(const struct open_file *file, sample_visitor *visit, void *context,
-			     GError **error)
+bool loaded_file_visit_samples(const struct loaded_file *file, sample_visitor *visit, void *context,
+			       GError **error)
 {
 	struct visiting visiting = { file, visit, context, 0 };
 

@@ -61,18 +61,18 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(FileSet, file_set_destroy)
 /* If there is one file with at most one run, makes its tables the result's profile and returns true. */
 bool file_set_adopt_lone_run(struct file_set *set);
 
-struct open_file {
+struct loaded_file {
 	struct file_set *set;
 	const struct input_file *input;
 	struct combiner_file tables;
 };
 
-typedef bool file_visitor(void *context, const struct open_file *file, GError **error);
+typedef bool file_visitor(void *context, const struct loaded_file *file, GError **error);
 
 /* The second pass. Each visit lies between combiner_begin() and combiner_end(), unless @combiner is NULL. */
 bool file_set_visit(struct file_set *set, struct combiner *combiner, file_visitor *visit, void *context,
 		    GError **error);
 
 /* Visits the samples of the runs that count in @file. They have the file's own ids. */
-bool open_file_visit_samples(const struct open_file *file, sample_visitor *visit, void *context,
-			     GError **error);
+bool loaded_file_visit_samples(const struct loaded_file *file, sample_visitor *visit, void *context,
+			       GError **error);

@@ -200,7 +200,7 @@ static bool add_rescaled(void *context, const struct profile_sample *sample, GEr
 	return add_sample(context, &rescaled, error);
 }
 
-static void cover_runs(struct summing *summing, const struct open_file *file)
+static void cover_runs(struct summing *summing, const struct loaded_file *file)
 {
 	for (profile_id run = 1; run < profile_run_end(file->tables.profile); run++) {
 		if (!file->tables.counts[run])
@@ -213,7 +213,7 @@ static void cover_runs(struct summing *summing, const struct open_file *file)
 	}
 }
 
-static struct route *find_routes(struct summing *summing, const struct open_file *file)
+static struct route *find_routes(struct summing *summing, const struct loaded_file *file)
 {
 	const struct profile *profile = file->tables.profile;
 	struct route *routes = g_new0(struct route, profile_event_end(profile));
@@ -227,7 +227,7 @@ static struct route *find_routes(struct summing *summing, const struct open_file
 }
 
 /* Patterns are tried on every name of every location, so that work is limited before it starts. */
-static bool can_afford_filter(const struct query *query, const struct open_file *file, GError **error)
+static bool can_afford_filter(const struct query *query, const struct loaded_file *file, GError **error)
 {
 	uint64_t bytes = recording_facts(file->input->recording)->file_bytes;
 
@@ -246,7 +246,7 @@ static void limit_task_stacks(struct summing *summing)
 		combiner_start_pooling(summing->combiner);
 }
 
-static bool sum_file(void *context, const struct open_file *file, GError **error)
+static bool sum_file(void *context, const struct loaded_file *file, GError **error)
 {
 	struct summing *summing = context;
 	const struct query_result *result = summing->result;
@@ -272,8 +272,8 @@ static bool sum_file(void *context, const struct open_file *file, GError **error
 	summing->routes = routes;
 	if (summing->combiner && summing->query->detail == DETAIL_TASK_STACKS)
 		limit_task_stacks(summing);
-	return open_file_visit_samples(file, summing->count_scale > 1 ? add_rescaled : add_sample, summing,
-				       error);
+	return loaded_file_visit_samples(file, summing->count_scale > 1 ? add_rescaled : add_sample, summing,
+					 error);
 }
 
 /* To pass all the samples that lack what a filter asks about, or none of them, would be a guess. */
