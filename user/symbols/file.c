@@ -457,13 +457,30 @@ void file_sort_unlined(struct file *file, size_t count)
 	qsort_r(file->unlined->data, count, sizeof(uint32_t), compare_addresses, file);
 }
 
+static const char *symbol_of(const struct symbol_function *function)
+{
+	return function->linkage_name ?: function->name ?: "";
+}
+
+/* DWARF gives the new name for each address of a function, and they all share one copy of it. */
+static struct symbol_function *rename_function(struct file *file, const struct symbol_function *old,
+					       const char *symbol)
+{
+	struct symbol_function *known = known_function(file, old->start, old->size);
+
+	if (known && g_str_equal(symbol_of(known), symbol))
+		return known;
+	g_autofree char *name = demangle(symbol);
+
+	return name_function(file, name, symbol, old->start, old->size);
+}
+
 struct source_query file_source_query(const struct file *file, size_t index)
 {
 	const struct symbol_answer *answer = unlined_at(file, index);
 	const struct symbol_function *function = answer->function;
 
-	return (struct source_query){ answer->address, function->start, function->size,
-				      function->linkage_name ?: function->name ?: "" };
+	return (struct source_query){ answer->address, function->start, function->size, symbol_of(function) };
 }
 
 void file_set_line(struct file *file, size_t index, const struct source_chain *chain)
@@ -477,10 +494,7 @@ void file_set_line(struct file *file, size_t index, const struct source_chain *c
 			  "some lines and inlined calls are missing, because identical functions were folded "
 			  "into one and its DWARF does not say which is which.");
 	if (chain->symbol) {
-		g_autofree char *name = demangle(chain->symbol);
-
-		answer->function = name_function(file, name, chain->symbol, answer->function->start,
-						 answer->function->size);
+		answer->function = rename_function(file, answer->function, chain->symbol);
 		answer->is_renamed = true;
 	}
 	answer->line = keep_lines(file, chain);

@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "base/clock.h"
+#include "symbols/file.h"
 
 /* The monotonic clock runs this far ahead. */
 static time_t skipped_seconds;
@@ -116,6 +117,24 @@ static void a_debug_file_that_is_installed_later_is_found_in_time(void **state G
 	assert_string_equal(rig_chain_at(rig, binary, mark), "hot");
 }
 
+static void the_addresses_of_a_renamed_function_share_it(void **state G_GNUC_UNUSED)
+{
+	g_autoptr(DebugSearch) search = debug_search_create(NULL);
+	g_autoptr(Binary) binary = open_binary("full1");
+	struct symbolizer_context context = { .search = search };
+	struct file *file = file_create(&context, binary, NULL);
+	uint64_t offset;
+
+	assert_int_equal(binary_extent(binary, symbol_address("full1", "main"), 2, &offset), 2);
+	file_find(file, offset);
+	file_find(file, offset + 1);
+	for (size_t i = 0; i < 2; i++)
+		file_set_line(file, i, &(struct source_chain){ .symbol = "_Z4twinv" });
+	assert_string_equal(file_find(file, offset)->function->name, "twin");
+	assert_ptr_equal(file_find(file, offset)->function, file_find(file, offset + 1)->function);
+	file_destroy(file);
+}
+
 /* Runs a program of this number, which then ends. Returns whether the symbolizer still knew it. */
 static bool run_again(struct rig *rig, int number)
 {
@@ -169,6 +188,7 @@ int main(void)
 		cmocka_unit_test(a_late_line_goes_to_the_profile_that_has_its_address),
 		cmocka_unit_test(each_profile_gets_the_notes_of_the_files_that_it_uses),
 		cmocka_unit_test(a_debug_file_that_is_installed_later_is_found_in_time),
+		cmocka_unit_test(the_addresses_of_a_renamed_function_share_it),
 		cmocka_unit_test(only_the_latest_of_a_stream_of_programs_are_remembered),
 		cmocka_unit_test(a_new_profile_inherits_only_what_fits_the_budget),
 	};
