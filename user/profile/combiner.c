@@ -70,7 +70,7 @@ void combiner_destroy(struct combiner *combiner)
 
 bool combiner_needs_order(const struct combiner *combiner)
 {
-	return process_matcher_needs_order(combiner->matcher);
+	return combiner->matcher->machines;
 }
 
 void combiner_start_pooling(struct combiner *combiner)

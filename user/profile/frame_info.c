@@ -6,12 +6,6 @@
 /* Keeps offsets exact in JSON, whose readers hold numbers in 53 bits. */
 #define COMPILATION_MASK ((1 << 20) - 1)
 
-static void release_string(const char *text)
-{
-	if (text)
-		g_ref_string_release((char *)text);
-}
-
 struct runtime_function *runtime_function_create(void)
 {
 	return g_atomic_rc_box_new0(struct runtime_function);
@@ -21,10 +15,10 @@ static void clear_function(void *data)
 {
 	struct runtime_function *function = data;
 
-	release_string(function->name);
-	release_string(function->full_name);
-	release_string(function->library);
-	release_string(function->library_path);
+	g_clear_pointer(&function->name, g_ref_string_release);
+	g_clear_pointer(&function->full_name, g_ref_string_release);
+	g_clear_pointer(&function->library, g_ref_string_release);
+	g_clear_pointer(&function->library_path, g_ref_string_release);
 	g_bytes_unref(function->code);
 }
 
@@ -52,8 +46,8 @@ static void clear_info(void *data)
 	struct frame_info *info = data;
 
 	for (size_t i = 0; i < info->line_count; i++) {
-		release_string(info->lines[i].name);
-		release_string(info->lines[i].file);
+		g_clear_pointer((char **)&info->lines[i].name, g_ref_string_release);
+		g_clear_pointer((char **)&info->lines[i].file, g_ref_string_release);
 	}
 	runtime_function_unref(info->function);
 }
@@ -61,19 +55,6 @@ static void clear_info(void *data)
 void frame_info_unref(struct frame_info *info)
 {
 	g_atomic_rc_box_release_full(info, clear_info);
-}
-
-profile_id generated_function(struct profile *profile, const char *name, enum code_tier tier,
-			      const char *explanation)
-{
-	struct profile_library library = { .name = profile_add_string(profile, "[jit]"),
-					   .kind = CODE_JIT,
-					   .machine = arch_elf_machine };
-	struct profile_function function = { .name = profile_add_string(profile, name), .tier = tier };
-
-	library.problem = profile_add_string(profile, explanation);
-	function.library = profile_add_library(profile, &library);
-	return profile_add_function(profile, &function);
 }
 
 uint64_t compilation_offset(uint64_t hash)
@@ -103,6 +84,15 @@ static profile_id add_function(struct profile *profile, const struct runtime_fun
 	row.name = profile_add_string(profile, function->name);
 	row.linkage_name = profile_add_string(profile, function->full_name);
 	return profile_add_function(profile, &row);
+}
+
+profile_id generated_function(struct profile *profile, const char *name, enum code_tier tier,
+			      const char *explanation)
+{
+	return add_function(profile, &(struct runtime_function){ .name = (char *)name,
+								 .library = "[jit]",
+								 .tier = tier,
+								 .explanation = explanation });
 }
 
 static profile_id add_lines(struct profile *profile, const struct frame_info *info)

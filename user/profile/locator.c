@@ -89,7 +89,7 @@ static void on_amendment(void *context, const struct symbol_answer *answer)
 	struct profile_location old = *profile_location(locator->profile, answer->tag);
 	struct profile_location row = location_of(locator, answer);
 
-	if (answer->is_renamed)
+	if (answer->is_renamed && row.function != old.function)
 		share_code(locator->profile, old.function, row.function);
 	row.line = old.line ?: row.line;
 	profile_amend_location(locator->profile, answer->tag, &row);

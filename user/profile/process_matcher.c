@@ -1,9 +1,6 @@
 #include "profile/process_matcher.h"
 
-#include <stddef.h>
-
 #include "base/clock.h"
-#include "base/id_map.h"
 
 /* How the runs of `record -- COMMAND` describe their target. */
 #define COMMAND_TARGET "the command with pid "
@@ -35,15 +32,6 @@ struct holder {
 };
 
 #define HOLDER_SHAPE ((struct table_shape){ sizeof(struct holder), offsetof(struct holder, key) })
-
-struct process_matcher {
-	const struct profile *survey;
-	/* The rest is NULL unless sessions must be linked. */
-	GArray *machines;    /* by run: see number_machines() */
-	struct id_map *keys; /* from the key within a session to the key across sessions */
-	struct table holders;
-	size_t most_keys;
-};
 
 /* A succession of sessions that may be of one machine. */
 struct machine {
@@ -81,16 +69,15 @@ static GArray *runs_by_start(const struct profile *survey)
 	g_autoptr(IdMap) starts = id_map_create();
 
 	for (profile_id id = 1; id < profile_run_end(survey); id++) {
-		struct timed_run run = { .ns = profile_run(survey, id)->start_ns, .id = id };
 		struct id_entry *start = id_map_add(starts, session_of(survey, id));
 
-		start->value = MIN(start->value ?: UINT64_MAX, run.ns);
-		g_array_append_val(runs, run);
+		start->value = MIN(start->value ?: UINT64_MAX, profile_run(survey, id)->start_ns);
 	}
-	for (unsigned int i = 0; i < runs->len; i++) {
-		struct timed_run *run = &g_array_index(runs, struct timed_run, i);
+	for (profile_id id = 1; id < profile_run_end(survey); id++) {
+		struct timed_run run = { profile_run(survey, id)->start_ns,
+					 id_map_value(starts, session_of(survey, id)), id };
 
-		run->tie = id_map_value(starts, session_of(survey, run->id));
+		g_array_append_val(runs, run);
 	}
 	g_array_sort(runs, compare_timed_runs);
 	return runs;
@@ -198,11 +185,6 @@ void process_matcher_destroy(struct process_matcher *matcher)
 	g_free(matcher);
 }
 
-bool process_matcher_needs_order(const struct process_matcher *matcher)
-{
-	return matcher->machines;
-}
-
 /*
  * An exec is reported a moment before its id is raised, so a tick in between has the new serial and the old
  * id. This goes through the rows backwards, and gives such a row the id of the one that follows it.
@@ -296,11 +278,6 @@ static uint64_t link_process(struct process_matcher *matcher, struct holder seen
 	return seen.key;
 }
 
-static struct holder *holder_at(const struct process_matcher *matcher, uint32_t number)
-{
-	return table_row(&matcher->holders, HOLDER_SHAPE, number);
-}
-
 /* A key that nothing is linked to maps to itself, and need only be remembered while it holds its PID. */
 static void forget_keys(struct process_matcher *matcher, const struct id_map *holding)
 {
@@ -322,15 +299,15 @@ static void forget_short_processes(struct process_matcher *matcher)
 {
 	g_autoptr(IdMap) names = id_map_create();
 	g_autoptr(IdMap) holding = id_map_create();
+	const struct holder *holders = table_row(&matcher->holders, HOLDER_SHAPE, 0);
 	uint32_t end = matcher->holders.end;
 	struct table kept;
 
 	table_init(&kept, HOLDER_SHAPE);
 	for (uint32_t number = 1; number < end; number++)
-		id_map_add(names, HASH(holder_at(matcher, number)->machine, holder_at(matcher, number)->name))
-			->value++;
+		id_map_add(names, HASH(holders[number].machine, holders[number].name))->value++;
 	for (uint32_t number = 1; number < end; number++) {
-		const struct holder *holder = holder_at(matcher, number);
+		const struct holder *holder = &holders[number];
 
 		if (!holder->is_lasting && end - number > USUAL_KEYS / 4 &&
 		    id_map_value(names, HASH(holder->machine, holder->name)) >= COMMON_NAME_HOLDERS)
@@ -350,17 +327,6 @@ static int compare_starts(const void *left, const void *right, void *file)
 	uint64_t b = profile_run(file, profile_process(file, *(const profile_id *)right)->run)->start_ns;
 
 	return (a > b) - (a < b);
-}
-
-/* The sort is stable, so within a run they stay in the order of their first ticks. */
-static GArray *processes_by_start(const struct profile *file)
-{
-	GArray *ids = g_array_new(FALSE, FALSE, sizeof(profile_id));
-
-	for (profile_id id = 1; id < profile_process_end(file); id++)
-		g_array_append_val(ids, id);
-	g_array_sort_with_data(ids, compare_starts, (void *)file);
-	return ids;
 }
 
 static struct holder describe(const struct process_matcher *matcher, const struct profile *file,
@@ -386,9 +352,13 @@ static struct holder describe(const struct process_matcher *matcher, const struc
 static void link_sessions(struct process_matcher *matcher, const struct profile *file, const profile_id *runs,
 			  uint64_t *keys)
 {
-	g_autoptr(GArray) order = processes_by_start(file);
+	g_autoptr(GArray) order = g_array_new(FALSE, FALSE, sizeof(profile_id));
 	g_autofree profile_id *cgroups = g_new0(profile_id, profile_process_end(file));
 
+	for (profile_id id = 1; id < profile_process_end(file); id++)
+		g_array_append_val(order, id);
+	/* The sort is stable, so within a run the processes stay in the order of their first ticks. */
+	g_array_sort_with_data(order, compare_starts, (void *)file);
 	for (profile_id id = 1; id < profile_thread_end(file); id++)
 		cgroups[profile_thread(file, id)->process] = profile_thread(file, id)->cgroup;
 	for (unsigned int i = 0; i < order->len; i++) {

@@ -9,9 +9,17 @@
  */
 #pragma once
 
+#include "base/id_map.h"
 #include "profile/profile.h"
 
-struct process_matcher;
+struct process_matcher {
+	const struct profile *survey;
+	/* The rest is NULL unless sessions must be linked. Only then does the order of the files matter. */
+	GArray *machines;    /* by run: see number_machines() */
+	struct id_map *keys; /* from the key within a session to the key across sessions */
+	struct table holders;
+	size_t most_keys;
+};
 
 /*
  * @survey has all the runs that will be matched, and must outlive the matcher. Without @links_sessions, only
@@ -19,9 +27,6 @@ struct process_matcher;
  */
 struct process_matcher *process_matcher_create(const struct profile *survey, bool links_sessions);
 void process_matcher_destroy(struct process_matcher *matcher);
-
-/* Whether the order of the files can change the result. */
-bool process_matcher_needs_order(const struct process_matcher *matcher);
 
 /* Returns a key for each process of @file, to be freed. @runs gives the survey's id for each run of @file. */
 uint64_t *process_matcher_match(struct process_matcher *matcher, const struct profile *file,

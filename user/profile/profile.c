@@ -1,7 +1,5 @@
 #include "profile/profile.h"
 
-#include <stddef.h>
-
 #include "base/hash.h"
 #include "base/table.h"
 
@@ -173,17 +171,6 @@ profile_id profile_add_own_location(struct profile *profile, const struct profil
 	return table_append(&profile->location, SHAPE(location), value);
 }
 
-static struct profile_run *run_row(struct profile *profile, profile_id run)
-{
-	g_assert(run && run < profile->run.end);
-	return table_row(&profile->run, SHAPE(run), run);
-}
-
-void profile_label_run(struct profile *profile, profile_id run, const char *labels)
-{
-	run_row(profile, run)->labels = profile_add_string(profile, labels);
-}
-
 void profile_clear_notes(struct profile *profile)
 {
 	DEINIT(note)
@@ -193,7 +180,9 @@ void profile_clear_notes(struct profile *profile)
 void profile_update_run(struct profile *profile, profile_id run, uint64_t duration_ns,
 			const uint64_t counters[COUNTER_COUNT])
 {
-	struct profile_run *row = run_row(profile, run);
+	g_assert(run && run < profile->run.end);
+
+	struct profile_run *row = table_row(&profile->run, SHAPE(run), run);
 
 	row->duration_ns = duration_ns;
 	memmove(row->counters, counters, sizeof(row->counters));

@@ -126,8 +126,7 @@ struct profile_process {
 	profile_id run;
 	uint32_t pid;    /* 0 outside the recorder's PID namespace */
 	uint32_t serial; /* tells apart the rows of one run */
-	profile_id name; /* string: the main thread's name. A process that renames itself gets a new row, same
-			    serial */
+	profile_id name; /* string: the main thread's. A rename makes a new row, with the same serial */
 	/* With the pid and the run's boot, these two identify it in any run. They are 0 if unknown. */
 	uint64_t start_ns; /* on the monotonic clock */
 	uint64_t exec_id;  /* the kernel's count, which each exec raises */
@@ -207,8 +206,7 @@ struct profile_note {
 	profile_id run;
 	profile_id process; /* or 0, if it is about the whole run */
 	profile_id text;    /* string */
-	profile_id
-		library; /* if it says why that one's names or lines are missing, and so can be put right */
+	profile_id library; /* or 0, unless it says why that library's names or lines are missing */
 };
 
 /* A piece of a function's machine code. Its offset counts from the function's start, as a location's does. */
@@ -287,8 +285,7 @@ static inline bool run_has(const struct profile *profile, profile_id run, enum r
 /* Counts one more process in @pool. */
 void profile_grow_pool(struct profile *profile, profile_id pool);
 
-/* These change rows in place, so they must come before a writer has seen those rows. */
-void profile_label_run(struct profile *profile, profile_id run, const char *labels);
+/* This must come before a writer has seen any note. */
 void profile_clear_notes(struct profile *profile);
 
 void profile_update_run(struct profile *profile, profile_id run, uint64_t duration_ns,

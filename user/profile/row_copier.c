@@ -36,11 +36,6 @@ void row_copier_destroy(struct row_copier *copier)
 	g_free(copier);
 }
 
-static profile_id table_end(const struct profile *profile, enum record_kind kind)
-{
-	return kind == RECORD_STRINGS ? profile_string_end(profile) : record_schemas[kind].end(profile);
-}
-
 profile_id row_copier_find(const struct row_copier *copier, enum record_kind kind, profile_id id)
 {
 	return id < copier->copies[kind]->len ? g_array_index(copier->copies[kind], profile_id, id) : 0;
@@ -49,7 +44,7 @@ profile_id row_copier_find(const struct row_copier *copier, enum record_kind kin
 void row_copier_pair(struct row_copier *copier, enum record_kind kind, profile_id id, profile_id copy)
 {
 	if (id >= copier->copies[kind]->len)
-		g_array_set_size(copier->copies[kind], table_end(copier->from, kind));
+		g_array_set_size(copier->copies[kind], record_schemas[kind].end(copier->from));
 	g_array_index(copier->copies[kind], profile_id, id) = copy;
 }
 
@@ -136,22 +131,18 @@ static profile_id copy_stack(struct row_copier *copier, profile_id id)
 	return copy;
 }
 
-/* The schema leaves out a run's duration and counters. */
-static profile_id copy_run(struct row_copier *copier, profile_id id)
-{
-	struct profile_run row = copy_run_row(copier->to, copier->from, id);
-
-	return profile_add_run(copier->to, &row);
-}
-
 /* It is kept out of line so that a row that has a copy costs no more than a lookup. */
 G_GNUC_NO_INLINE static profile_id add_copy(struct row_copier *copier, enum record_kind kind, profile_id id)
 {
 	switch (kind) {
 	case RECORD_STRINGS:
 		return profile_add_string(copier->to, profile_string(copier->from, id));
-	case RECORD_RUNS:
-		return copy_run(copier, id);
+	case RECORD_RUNS: {
+		/* The schema leaves out a run's duration and counters. */
+		struct profile_run run = copy_run_row(copier->to, copier->from, id);
+
+		return profile_add_run(copier->to, &run);
+	}
 	case RECORD_LINES:
 		return copy_line(copier, id);
 	case RECORD_LOCATIONS:
@@ -176,7 +167,7 @@ profile_id row_copier_copy(struct row_copier *copier, enum record_kind kind, pro
 
 void row_copier_copy_table(struct row_copier *copier, enum record_kind kind)
 {
-	for (profile_id id = 1, end = table_end(copier->from, kind); id < end; id++)
+	for (profile_id id = 1, end = record_schemas[kind].end(copier->from); id < end; id++)
 		row_copier_copy(copier, kind, id);
 }
 
@@ -282,7 +273,7 @@ size_t profile_rough_bytes(const struct profile *profile)
 
 	profile_amendments(profile, &amendments);
 	for (enum record_kind kind = RECORD_STRINGS; kind <= RECORD_NOTES; kind++)
-		bytes += (size_t)table_end(profile, kind) * ROW_BYTES;
+		bytes += (size_t)record_schemas[kind].end(profile) * ROW_BYTES;
 	for (profile_id id = 1; id < profile_string_end(profile); id++)
 		bytes += strlen(profile_string(profile, id));
 	return bytes + amendments * sizeof(profile_id);

@@ -50,8 +50,8 @@ void row_copier_amend(struct row_copier *copier);
 struct profile_run copy_run_row(struct profile *to, const struct profile *from, profile_id run);
 
 /*
- * Returns an extract for @samples, and gives them its ids. All runs and events keep
- * their ids. The code and notes of the copied rows come along, but only a few of the runs' own notes.
+ * Returns an extract for @samples, and gives them its ids. All runs and events keep their ids. The code and
+ * notes of the copied rows come along, but only a few of the runs' own notes.
  */
 struct profile *profile_extract(const struct profile *from, struct profile_sample *samples, size_t count);
 

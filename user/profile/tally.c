@@ -1,7 +1,5 @@
 #include "profile/tally.h"
 
-#include <stddef.h>
-
 #include "base/table.h"
 
 #define ENTRY_SHAPE ((struct table_shape){ sizeof(struct tally_entry), offsetof(struct tally_entry, cost) })
@@ -25,21 +23,19 @@ struct tally {
 	const struct input_facts *input;
 };
 
-struct tally *tally_create(void)
+struct tally *tally_create_for(profile_id event)
 {
 	struct tally *tally = g_new0(struct tally, 1);
 
+	tally->event = event;
 	table_init(&tally->entries, ENTRY_SHAPE);
 	table_init(&tally->cpus, CPU_SHAPE);
 	return tally;
 }
 
-struct tally *tally_create_for(profile_id event)
+struct tally *tally_create(void)
 {
-	struct tally *tally = tally_create();
-
-	tally->event = event;
-	return tally;
+	return tally_create_for(0);
 }
 
 void tally_destroy(struct tally *tally)

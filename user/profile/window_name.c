@@ -2,7 +2,6 @@
 
 #include <glib.h>
 #include <inttypes.h>
-#include <stdlib.h>
 
 #include "base/clock.h"
 

@@ -83,7 +83,7 @@ void loose_rows_put_profile(GByteArray *rows, const struct profile *profile)
 	for (profile_id id = 1; id < profile_string_end(profile); id++)
 		loose_row_put(rows, RECORD_STRINGS, profile_string(profile, id));
 	for (enum record_kind kind = 0; kind < RECORD_KIND_COUNT; kind++)
-		for (profile_id id = 1; record_schemas[kind].end && id < record_schemas[kind].end(profile);
+		for (profile_id id = 1; record_schemas[kind].row && id < record_schemas[kind].end(profile);
 		     id++)
 			loose_row_put(rows, kind, record_schemas[kind].row(profile, id));
 	for (profile_id id = 1; id < profile_code_end(profile); id++)

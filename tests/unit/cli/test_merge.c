@@ -19,7 +19,7 @@ static struct scene *machine(const char *host, unsigned int hz, const char *func
 	run->host = scene_string(scene, host);
 	event->hz = hz;
 	scene->next.weight = event->period = NS_PER_SECOND / hz;
-	profile_label_run(scene->profile, scene->run, labels);
+	scene_label(scene, labels);
 	scene_ticks(scene, frames, hz);
 	scene_count(scene, COUNTER_IDLE, hz);
 	profile_add_note(scene->profile, &(struct profile_note){ .run = scene->run, .text = run->host });

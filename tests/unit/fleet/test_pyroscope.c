@@ -189,7 +189,7 @@ static void names_and_labels_are_made_acceptable(G_GNUC_UNUSED void **state)
 		accents->str);
 
 	start_server("");
-	profile_label_run(scene->profile, scene->run, labels);
+	scene_label(scene, labels);
 	scene_switch(scene, "cut\xc3\n", 200);
 	scene_ticks(scene, "main;bad\xff", 1);
 	scene_ticks(scene, accents->str, 2);

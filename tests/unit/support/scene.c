@@ -129,6 +129,11 @@ void scene_count(struct scene *scene, enum counter counter, uint64_t value)
 	profile_update_run(scene->profile, scene->run, run.duration_ns, run.counters);
 }
 
+void scene_label(struct scene *scene, const char *labels)
+{
+	((struct profile_run *)profile_run(scene->profile, scene->run))->labels = scene_string(scene, labels);
+}
+
 void scene_postpone(struct scene *scene)
 {
 	((struct profile_run *)profile_run(scene->profile, scene->run))->start_ns += NS_PER_SECOND;

@@ -48,6 +48,9 @@ void scene_ticks_at(struct scene *scene, profile_id stack, unsigned int ticks);
 void scene_ticks(struct scene *scene, const char *frames, unsigned int ticks);
 void scene_count(struct scene *scene, enum counter counter, uint64_t value);
 
+/* Gives its run @labels, in the form that profile/labels.h describes. */
+void scene_label(struct scene *scene, const char *labels);
+
 /* Makes it another run, which starts a second later. */
 void scene_postpone(struct scene *scene);
 

@@ -4,18 +4,17 @@
 #include "base/cursor.h"
 #include "profile/format/format.h"
 
-struct column_writer {
+typedef struct column_writer {
 	enum record_kind kind;
 	uint32_t rows;
 	struct column_output {
 		GString *bytes;
 		uint64_t highest;
 	} columns[MAX_COLUMNS];
-};
+} ColumnWriter;
 
 void column_writer_init(struct column_writer *writer, enum record_kind kind);
 void column_writer_deinit(struct column_writer *writer);
-typedef struct column_writer ColumnWriter;
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(ColumnWriter, column_writer_deinit)
 
 void column_writer_add(struct column_writer *writer, const void *row);

@@ -1,7 +1,5 @@
 #include "profile/format/format.h"
 
-#include <stddef.h>
-
 #define FIELD(type, field, table)                                                                            \
 	{                                                                                                    \
 		offsetof(struct type, field), sizeof(((struct type *)0)->field), table                       \
@@ -26,7 +24,9 @@ PROFILE_EACH_TABLE(DEFINE_ACCESSORS)
 G_STATIC_ASSERT(COUNTER_COUNT == 7); /* Each counter is a column of RECORD_PROGRESS. */
 
 const struct schema record_schemas[RECORD_KIND_COUNT] = {
-	[RECORD_STRINGS] = { .name = "strings", .columns = { { .size = sizeof(uint32_t) } } },
+	[RECORD_STRINGS] = { .name = "strings",
+			     .columns = { { .size = sizeof(uint32_t) } },
+			     .end = profile_string_end },
 	[RECORD_RUNS] = { "runs",
 			  { STRING(profile_run, host), STRING(profile_run, kernel),
 			    STRING(profile_run, machine), STRING(profile_run, target),
@@ -104,7 +104,8 @@ const struct schema record_schemas[RECORD_KIND_COUNT] = {
 	[RECORD_END] = { .name = "end" },
 	[RECORD_CODE] = { .name = "code",
 			  .columns = { ID(profile_code, function, FUNCTIONS), NUMBER(profile_code, offset),
-				       NUMBER(profile_code, size) } },
+				       NUMBER(profile_code, size) },
+			  .end = profile_code_end },
 };
 
 static uint64_t zigzag(uint64_t difference)

@@ -71,7 +71,7 @@ struct column {
 struct schema {
 	const char *name;
 	struct column columns[MAX_COLUMNS]; /* in file order, up to one of size 0 */
-	/* For the tables of a profile, strings aside. */
+	/* For the tables of a profile. Strings and code have only @end. */
 	profile_id (*add)(struct profile *profile, const void *row);
 	const void *(*row)(const struct profile *profile, profile_id id);
 	profile_id (*end)(const struct profile *profile);

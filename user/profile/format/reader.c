@@ -262,17 +262,12 @@ static bool load_chunk(struct loader *loader, const struct chunk *chunk, bool *h
 	return true;
 }
 
-static bool is_regular(FILE *file)
-{
-	struct stat status;
-
-	return !fstat(fileno(file), &status) && S_ISREG(status.st_mode);
-}
-
 /* Takes ownership of @chunk, which was read from @start. */
 static void keep_samples(struct reader *reader, struct chunk *chunk, struct chunk_input start)
 {
-	if (start.bytes < MOST_KEPT_BYTES || !is_regular(start.file)) {
+	struct stat status;
+
+	if (start.bytes < MOST_KEPT_BYTES || fstat(fileno(start.file), &status) || !S_ISREG(status.st_mode)) {
 		g_ptr_array_add(reader->sample_chunks, chunk);
 		return;
 	}
@@ -448,8 +443,7 @@ static void close_reader(struct recording *recording)
 		g_array_unref(reader->ids[kind]);
 	g_ptr_array_unref(reader->sample_chunks);
 	g_array_unref(reader->later_chunks);
-	if (reader->file)
-		fclose(reader->file);
+	g_clear_pointer(&reader->file, fclose);
 	g_free(reader->path);
 	g_free(reader);
 }

@@ -16,8 +16,7 @@ enum varint_width {
 	VARINT_WIDTHS
 };
 
-/* Where the bytes of a recording went. Any besides its headers and stored bytes are in a chunk that was cut
- * off. */
+/* Where a recording's bytes went. Any besides its headers and stored bytes are in a cut-off chunk. */
 struct encoding {
 	uint64_t header_bytes; /* the file's and the chunks' */
 	uint64_t chunks;
@@ -65,8 +64,7 @@ typedef struct recording {
  * file are read again, and the recording then takes *@file. A message continues a sentence that starts with
  * @path. After a failure @profile is valid, but may have gained rows.
  *
- * With @runs_only it is quicker: it passes over the samples, all tables but runs and events, and their
- * faults.
+ * With @runs_only it is quicker: it neither reads nor checks the samples, or any table after the events.
  */
 struct recording *recording_read(FILE **file, const char *path, struct profile *profile, bool runs_only,
 				 GError **error);

@@ -17,10 +17,9 @@ struct recording_writer {
 	const struct profile *profile;
 	struct chunk_output output;
 	GString *chunk;
-	GError *failure;                      /* once a write has failed, nothing may follow the torn chunk */
-	profile_id written[RECORD_NOTES + 1]; /* by table: the highest id so far */
+	GError *failure; /* once a write has failed, nothing may follow the torn chunk */
+	profile_id written[RECORD_KIND_COUNT]; /* by table: the highest id so far */
 	size_t amendments_written;
-	profile_id code_written;
 	GArray *progress; /* of struct profile_run, by id: as last written */
 	struct column_writer samples;
 	struct sample_coder coder;
@@ -58,85 +57,54 @@ static void write_chunk(struct recording_writer *writer)
 	g_string_truncate(writer->chunk, 0);
 }
 
-static void emit(struct recording_writer *writer, struct column_writer *columns, const GString *raw)
+/* @raw is NULL, or the bytes of the record's last column. */
+static void emit(struct recording_writer *writer, struct column_writer *columns, GString *raw)
 {
 	if (!columns->rows)
 		return;
 	if (writer->chunk->len >= CHUNK_TARGET)
 		write_chunk(writer);
 	column_writer_emit(columns, raw, writer->chunk);
-}
-
-static void put_row(struct recording_writer *writer, struct column_writer *columns, const void *row)
-{
-	column_writer_add(columns, row);
-	if (columns->rows == MAX_RECORD_ROWS)
-		emit(writer, columns, NULL);
-}
-
-static void check_table_size(struct recording_writer *writer, enum record_kind kind, profile_id end)
-{
-	if (end > MAX_TABLE_ROWS && !writer->failure)
-		fail(&writer->failure, "the recording has reached its limit of %u %s. Record for less time",
-		     MAX_TABLE_ROWS, record_schemas[kind].name);
-}
-
-/* For the kinds whose last column is the bytes that @raw gathers. */
-static void put_row_with_bytes(struct recording_writer *writer, struct column_writer *columns,
-			       const void *row, GString *raw, const void *bytes, size_t size)
-{
-	column_writer_add(columns, row);
-	g_string_append_len(raw, bytes, (gssize)size);
-	if (columns->rows == MAX_RECORD_ROWS || raw->len >= CHUNK_TARGET) {
-		emit(writer, columns, raw);
+	if (raw)
 		g_string_truncate(raw, 0);
-	}
 }
 
-static void put_code(struct recording_writer *writer)
+static void put_row(struct recording_writer *writer, struct column_writer *columns, const void *row,
+		    GString *raw)
 {
-	g_auto(ColumnWriter) columns;
-	g_autoptr(GString) raw = g_string_new(NULL);
-
-	column_writer_init(&columns, RECORD_CODE);
-	check_table_size(writer, RECORD_CODE, profile_code_end(writer->profile));
-	while (writer->code_written + 1 < profile_code_end(writer->profile)) {
-		const struct profile_code *code = profile_code(writer->profile, ++writer->code_written);
-
-		put_row_with_bytes(writer, &columns, code, raw, code->bytes, code->size);
-	}
-	emit(writer, &columns, raw);
+	column_writer_add(columns, row);
+	if (columns->rows == MAX_RECORD_ROWS || (raw && raw->len >= CHUNK_TARGET))
+		emit(writer, columns, raw);
 }
 
-static void put_strings(struct recording_writer *writer)
-{
-	g_auto(ColumnWriter) columns;
-	g_autoptr(GString) text = g_string_new(NULL);
-	profile_id end = profile_string_end(writer->profile);
-
-	column_writer_init(&columns, RECORD_STRINGS);
-	check_table_size(writer, RECORD_STRINGS, end);
-	for (profile_id id = writer->written[RECORD_STRINGS] + 1; id < end; id++) {
-		const char *string = profile_string(writer->profile, id);
-		uint32_t length = strlen(string);
-
-		put_row_with_bytes(writer, &columns, &length, text, string, length);
-	}
-	emit(writer, &columns, text);
-	writer->written[RECORD_STRINGS] = end - 1;
-}
-
+/* Puts the rows that are new. Strings and code have their bytes in a last column. */
 static void put_table(struct recording_writer *writer, enum record_kind kind)
 {
 	const struct schema *schema = &record_schemas[kind];
 	g_auto(ColumnWriter) columns;
+	g_autoptr(GString) raw = kind == RECORD_STRINGS || kind == RECORD_CODE ? g_string_new(NULL) : NULL;
 	profile_id end = schema->end(writer->profile);
 
 	column_writer_init(&columns, kind);
-	check_table_size(writer, kind, end);
-	for (profile_id id = writer->written[kind] + 1; id < end; id++)
-		put_row(writer, &columns, schema->row(writer->profile, id));
-	emit(writer, &columns, NULL);
+	if (end > MAX_TABLE_ROWS && !writer->failure)
+		fail(&writer->failure, "the recording has reached its limit of %u %s. Record for less time",
+		     MAX_TABLE_ROWS, schema->name);
+	for (profile_id id = writer->written[kind] + 1; id < end; id++) {
+		if (kind == RECORD_STRINGS) {
+			const char *string = profile_string(writer->profile, id);
+
+			put_row(writer, &columns, &(uint32_t){ strlen(string) },
+				g_string_append(raw, string));
+		} else if (kind == RECORD_CODE) {
+			const struct profile_code *code = profile_code(writer->profile, id);
+
+			put_row(writer, &columns, code,
+				g_string_append_len(raw, (const char *)code->bytes, code->size));
+		} else {
+			put_row(writer, &columns, schema->row(writer->profile, id), NULL);
+		}
+	}
+	emit(writer, &columns, raw);
 	writer->written[kind] = end - 1;
 }
 
@@ -152,7 +120,8 @@ static void put_amendments(struct recording_writer *writer, profile_id highest_s
 		if (amended[i] <= highest_stale)
 			put_row(writer, &columns,
 				&(struct amendment){ amended[i],
-						     *profile_location(writer->profile, amended[i]) });
+						     *profile_location(writer->profile, amended[i]) },
+				NULL);
 	}
 	emit(writer, &columns, NULL);
 	writer->amendments_written = count;
@@ -173,23 +142,9 @@ static void put_progress(struct recording_writer *writer)
 			continue;
 		*last = *run;
 		memcpy(progress.counters, run->counters, sizeof(progress.counters));
-		put_row(writer, &columns, &progress);
+		put_row(writer, &columns, &progress, NULL);
 	}
 	emit(writer, &columns, NULL);
-}
-
-static void put_everything(struct recording_writer *writer)
-{
-	profile_id old_locations = writer->written[RECORD_LOCATIONS];
-
-	put_strings(writer);
-	for (enum record_kind kind = RECORD_RUNS; kind <= RECORD_NOTES; kind++)
-		put_table(writer, kind);
-	put_code(writer);
-	put_amendments(writer, old_locations);
-	put_progress(writer);
-	emit(writer, &writer->samples, NULL);
-	memset(&writer->coder, 0, sizeof(writer->coder));
 }
 
 static bool still_good(const struct recording_writer *writer, GError **error)
@@ -213,7 +168,15 @@ bool recording_writer_add(struct recording_writer *writer, const struct profile_
 
 bool recording_writer_flush(struct recording_writer *writer, GError **error)
 {
-	put_everything(writer);
+	profile_id old_locations = writer->written[RECORD_LOCATIONS];
+
+	for (enum record_kind kind = RECORD_STRINGS; kind <= RECORD_NOTES; kind++)
+		put_table(writer, kind);
+	put_table(writer, RECORD_CODE);
+	put_amendments(writer, old_locations);
+	put_progress(writer);
+	emit(writer, &writer->samples, NULL);
+	memset(&writer->coder, 0, sizeof(writer->coder));
 	write_chunk(writer);
 	return still_good(writer, error);
 }

@@ -5,8 +5,7 @@
 
 typedef struct recording_writer RecordingWriter;
 
-/* Writes the header. @fd (which need not be seekable) and @profile stay the caller's, and must outlive the
- * writer. */
+/* Writes the header. @fd need not be seekable. It and @profile are borrowed, and must outlive the writer. */
 struct recording_writer *recording_writer_create(int fd, const struct profile *profile, GError **error);
 void recording_writer_destroy(struct recording_writer *writer);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(RecordingWriter, recording_writer_destroy)
@@ -15,8 +14,7 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(RecordingWriter, recording_writer_destroy)
 bool recording_writer_add(struct recording_writer *writer, const struct profile_sample *sample,
 			  GError **error);
 
-/* Writes all that is new or changed in the profile, and the samples so far. The file is then readable up to
- * here. */
+/* Writes the samples so far and all that changed in the profile. The file is then readable up to here. */
 bool recording_writer_flush(struct recording_writer *writer, GError **error);
 
 /* Flushes, and marks the recording as complete. */

@@ -102,7 +102,7 @@ static int enter_folder(void **state)
 				  &(struct profile_stack){ scene_stack(scene, "main"),
 							   profile_add_location(scene->profile, &location) }),
 		7);
-	profile_label_run(scene->profile, scene->run, "env=prod\nhost=mine\n");
+	scene_label(scene, "env=prod\nhost=mine\n");
 	save(scene, DEFAULT_RECORDING);
 	return 0;
 }
