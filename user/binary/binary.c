@@ -16,7 +16,6 @@
 #define MAX_SECTION_NAMES (1 << 20)
 #define MAX_SECTION_NAME 64
 #define MAX_NOTE_BYTES 4096
-#define MAX_BUILD_ID 64
 #define COMPRESS_ZSTD 2
 
 size_t binary_read_at(const struct binary *binary, uint64_t offset, void *buffer, size_t size)
@@ -33,7 +32,7 @@ bool binary_is_stalled(const struct binary *binary)
 	return binary->has_stalled;
 }
 
-static char *to_hex(const uint8_t *bytes, size_t size)
+char *build_id_text(const uint8_t *bytes, size_t size)
 {
 	GString *text = g_string_new(NULL);
 
@@ -71,7 +70,7 @@ char *build_id_in_notes(const uint8_t *bytes, size_t size, uint64_t alignment)
 {
 	const uint8_t *id = find_build_id(bytes, size, alignment, &size);
 
-	return id ? to_hex(id, size) : NULL;
+	return id ? build_id_text(id, size) : NULL;
 }
 
 static void read_build_id(struct binary *binary, uint64_t offset, uint64_t size, uint64_t alignment)
@@ -81,7 +80,7 @@ static void read_build_id(struct binary *binary, uint64_t offset, uint64_t size,
 	const uint8_t *id = find_build_id(bytes, length, alignment, &length);
 
 	if (id && !binary->build_id) {
-		binary->build_id = to_hex(id, length);
+		binary->build_id = build_id_text(id, length);
 		binary->build_id_offset = offset + (id - bytes);
 	}
 }
@@ -342,8 +341,8 @@ char *binary_identity(const struct binary *binary)
 static bool has_same_build_id(const struct binary *binary)
 {
 	uint8_t id[MAX_BUILD_ID];
-	g_autofree char *now =
-		to_hex(id, binary_read_at(binary, binary->build_id_offset, id, strlen(binary->build_id) / 2));
+	g_autofree char *now = build_id_text(
+		id, binary_read_at(binary, binary->build_id_offset, id, strlen(binary->build_id) / 2));
 
 	return g_str_equal(now, binary->build_id);
 }

@@ -9,9 +9,6 @@
 #pragma once
 
 #include <gelf.h>
-#include <glib.h>
-#include <stdbool.h>
-#include <stdint.h>
 
 #include "io/context.h"
 
@@ -68,6 +65,7 @@ typedef struct binary {
 	struct binary *original;
 } Binary;
 
+#define MAX_BUILD_ID 64
 #define BINARY_STALLED "its file system did not answer in time. Check that mount"
 
 /* Takes both descriptors. Never NULL: if the file is not ELF, the result has a problem. */
@@ -115,7 +113,8 @@ size_t binary_read(const struct binary *binary, uint64_t address, void *buffer, 
 /* A section's bytes, decompressed. NULL if they are damaged, or more than @limit. */
 GBytes *binary_load_section(const struct binary *binary, const struct binary_section *section, size_t limit);
 
-/* The build id among some ELF notes, in lower-case hex and to be freed; or NULL. */
+/* These give a build id in lower-case hex, to be freed. The second gives NULL if the ELF notes have none. */
+char *build_id_text(const uint8_t *bytes, size_t size);
 char *build_id_in_notes(const uint8_t *bytes, size_t size, uint64_t alignment);
 
 /* A libelf handle for one thread; NULL for a remote file. It must not outlive @binary. */

@@ -7,38 +7,25 @@
 #define MAX_CHAIN 4096
 
 struct tags {
-	uint64_t symbols;
-	uint64_t strings;
-	uint64_t strings_size;
+	uint64_t standard[DT_NUM]; /* by tag */
 	uint64_t versions;
-	uint64_t hash;
 	uint64_t gnu_hash;
 };
-
-static struct cursor read_bytes(const struct binary *binary, uint64_t address, void *buffer, size_t size)
-{
-	return cursor_over(buffer, binary_read(binary, address, buffer, size));
-}
 
 static struct tags read_tags(const struct binary *binary, size_t word)
 {
 	g_autofree uint8_t *buffer = g_malloc(MAX_TAG_BYTES);
-	struct cursor bytes = read_bytes(binary, binary->dynamic_address, buffer, MAX_TAG_BYTES);
+	struct cursor bytes =
+		cursor_over(buffer, binary_read(binary, binary->dynamic_address, buffer, MAX_TAG_BYTES));
 	struct tags tags = { 0 };
 
 	for (uint64_t tag; (tag = cursor_uint(&bytes, word)) != DT_NULL;) {
 		uint64_t value = cursor_uint(&bytes, word);
 
-		if (tag == DT_SYMTAB)
-			tags.symbols = value;
-		else if (tag == DT_STRTAB)
-			tags.strings = value;
-		else if (tag == DT_STRSZ)
-			tags.strings_size = value;
+		if (tag < DT_NUM)
+			tags.standard[tag] = value;
 		else if (tag == DT_VERSYM)
 			tags.versions = value;
-		else if (tag == DT_HASH)
-			tags.hash = value;
 		else if (tag == DT_GNU_HASH)
 			tags.gnu_hash = value;
 	}
@@ -48,10 +35,9 @@ static struct tags read_tags(const struct binary *binary, size_t word)
 /* 0 if it cannot be read. */
 static uint64_t read_u32(const struct binary *binary, uint64_t address)
 {
-	uint8_t buffer[4];
-	struct cursor bytes = read_bytes(binary, address, buffer, sizeof(buffer));
+	uint32_t value;
 
-	return cursor_uint(&bytes, 4);
+	return binary_read(binary, address, &value, sizeof(value)) == sizeof(value) ? value : 0;
 }
 
 struct gnu_hash {
@@ -79,14 +65,11 @@ static uint64_t count_by_gnu_hash(const struct binary *binary, uint64_t address,
 
 	if (!table.bucket_count || table.bucket_count > MAX_BUCKETS)
 		return 0;
-	g_autofree uint8_t *buffer = g_malloc(table.bucket_count * 4);
-	struct cursor bytes = read_bytes(binary, table.buckets, buffer, table.bucket_count * 4);
+	g_autofree uint32_t *starts = g_new(uint32_t, table.bucket_count);
+	size_t count = binary_read(binary, table.buckets, starts, table.bucket_count * 4) / 4;
 
-	while (cursor_left(&bytes) >= 4) {
-		uint64_t start = cursor_uint(&bytes, 4);
-
-		last = MAX(last, start);
-	}
+	for (size_t i = 0; i < count; i++)
+		last = MAX(last, starts[i]);
 	if (!last || last < table.first_hashed)
 		return 0;
 	for (uint64_t i = last; i < last + MAX_CHAIN; i++)
@@ -97,12 +80,11 @@ static uint64_t count_by_gnu_hash(const struct binary *binary, uint64_t address,
 
 static struct binary_section locate(const struct binary *binary, uint64_t address, uint64_t size)
 {
-	const struct binary_segment *segment = address ? binary_segment_at(binary, address) : NULL;
+	uint64_t offset;
 
-	if (!segment || size > segment->size - (address - segment->address))
+	if (!address || binary_extent(binary, address, size, &offset) != size)
 		return (struct binary_section){ 0 };
-	return (struct binary_section){ .offset = segment->offset + address - segment->address,
-					.size = size };
+	return (struct binary_section){ .offset = offset, .size = size };
 }
 
 struct dynamic_tables dynamic_tables_find(const struct binary *binary)
@@ -112,13 +94,13 @@ struct dynamic_tables dynamic_tables_find(const struct binary *binary)
 	struct tags tags = binary->dynamic_address ? read_tags(binary, word) : (struct tags){ 0 };
 	uint64_t count = 0;
 
-	if (tags.hash)
-		count = read_u32(binary, tags.hash + 4);
+	if (tags.standard[DT_HASH])
+		count = read_u32(binary, tags.standard[DT_HASH] + 4);
 	else if (tags.gnu_hash)
 		count = count_by_gnu_hash(binary, tags.gnu_hash, word);
 	return (struct dynamic_tables){
-		.symbols = locate(binary, tags.symbols, count * symbol_size),
-		.strings = locate(binary, tags.strings, tags.strings_size),
+		.symbols = locate(binary, tags.standard[DT_SYMTAB], count * symbol_size),
+		.strings = locate(binary, tags.standard[DT_STRTAB], tags.standard[DT_STRSZ]),
 		.versions = locate(binary, tags.versions, count * 2),
 	};
 }
@@ -130,10 +112,10 @@ static bool defines(const struct binary *binary, const struct tags *tags, uint64
 	g_autofree char *text = g_malloc(size);
 	Elf64_Sym symbol;
 
-	if (binary_read(binary, tags->symbols + index * sizeof(symbol), &symbol, sizeof(symbol)) !=
-		    sizeof(symbol) ||
+	if (binary_read(binary, tags->standard[DT_SYMTAB] + index * sizeof(symbol), &symbol,
+			sizeof(symbol)) != sizeof(symbol) ||
 	    symbol.st_shndx == SHN_UNDEF ||
-	    binary_read(binary, tags->strings + symbol.st_name, text, size) != size ||
+	    binary_read(binary, tags->standard[DT_STRTAB] + symbol.st_name, text, size) != size ||
 	    memcmp(text, name, size) != 0)
 		return false;
 	*found = (struct exported_symbol){ symbol.st_value, symbol.st_size };
@@ -162,7 +144,8 @@ static bool find_by_gnu_hash(const struct binary *binary, const struct tags *tag
 static bool find_by_hash(const struct binary *binary, const struct tags *tags, const char *name,
 			 struct exported_symbol *found)
 {
-	uint64_t bucket_count = read_u32(binary, tags->hash), buckets = tags->hash + 8;
+	uint64_t bucket_count = read_u32(binary, tags->standard[DT_HASH]),
+		 buckets = tags->standard[DT_HASH] + 8;
 	uint64_t i = bucket_count ? read_u32(binary, buckets + elf_hash(name) % bucket_count * 4) : 0;
 
 	for (size_t step = 0; i && step < MAX_CHAIN;
@@ -181,5 +164,5 @@ bool dynamic_symbol_find(const struct binary *binary, const char *name, struct e
 
 	if (tags.gnu_hash)
 		return find_by_gnu_hash(binary, &tags, name, found);
-	return tags.hash && find_by_hash(binary, &tags, name, found);
+	return tags.standard[DT_HASH] && find_by_hash(binary, &tags, name, found);
 }

@@ -1,7 +1,6 @@
 #include "binary/fde.h"
 
 #include <dwarf.h>
-#include <stdlib.h>
 
 #include "binary/budget.h"
 
@@ -217,12 +216,11 @@ static bool parse_fde(struct frame_section *section, struct cfi_entry entry, str
 		return false;
 
 	uint8_t encoding = section->cie.address_encoding;
+	size_t word = binary_word_size(section->binary);
 
 	*fde = section->cie.common;
-	fde->start =
-		read_encoded(&entry.body, encoding, binary_word_size(section->binary), entry.position_bias);
-	fde->end =
-		fde->start + read_encoded(&entry.body, encoding & 0x0f, binary_word_size(section->binary), 0);
+	fde->start = read_encoded(&entry.body, encoding, word, entry.position_bias);
+	fde->end = fde->start + read_encoded(&entry.body, encoding & 0x0f, word, 0);
 	if (section->cie.has_augmentation_data)
 		cursor_bytes(&entry.body, cursor_uleb(&entry.body));
 	fde->instructions = entry.body;
@@ -333,7 +331,8 @@ static void build_index(struct frame_section *section, const char *name)
 	section->index = (struct index_entry *)g_array_free(index, FALSE);
 }
 
-static void section_init(struct frame_section *section, const struct binary *binary, bool is_debug_frame)
+static void frame_section_init(struct frame_section *section, const struct binary *binary,
+			       bool is_debug_frame)
 {
 	*section = (struct frame_section){
 		.binary = binary,
@@ -344,7 +343,7 @@ static void section_init(struct frame_section *section, const struct binary *bin
 	};
 }
 
-static void section_deinit(struct frame_section *section)
+static void frame_section_deinit(struct frame_section *section)
 {
 	g_clear_pointer(&section->bytes, g_bytes_unref);
 	g_byte_array_unref(section->cie_buffer.bytes);
@@ -413,8 +412,8 @@ struct fde_table *fde_table_create(const struct binary *binary)
 {
 	struct fde_table *table = g_new0(struct fde_table, 1);
 
-	section_init(&table->eh_frame, binary, false);
-	section_init(&table->debug_frame, binary, true);
+	frame_section_init(&table->eh_frame, binary, false);
+	frame_section_init(&table->debug_frame, binary, true);
 	if (!load_header_index(&table->eh_frame))
 		build_index(&table->eh_frame, ".eh_frame");
 	return table;
@@ -422,8 +421,8 @@ struct fde_table *fde_table_create(const struct binary *binary)
 
 void fde_table_destroy(struct fde_table *table)
 {
-	section_deinit(&table->eh_frame);
-	section_deinit(&table->debug_frame);
+	frame_section_deinit(&table->eh_frame);
+	frame_section_deinit(&table->debug_frame);
 	g_free(table);
 }
 

@@ -1,8 +1,5 @@
 #include "binary/function_bounds.h"
 
-#include <stdlib.h>
-#include <string.h>
-
 #include "base/search.h"
 #include "binary/budget.h"
 

@@ -1,7 +1,6 @@
 #include "binary/gopclntab.h"
 
 #include "base/cursor.h"
-#include "binary/binary.h"
 #include "io/read_cache.h"
 
 #define MAX_SCANNED (256 << 20)

@@ -1,6 +1,7 @@
 #include "symbols/cpu_quota.h"
 
 #include "base/clock.h"
+#include "base/id_map.h"
 
 /* One nanosecond of work is paid for once this many have passed. */
 #define REPAYMENT 2
@@ -11,24 +12,25 @@
 struct cpu_quota {
 	uint64_t burst_ns;
 	const struct debug_search *search;
-	GHashTable *paid_at; /* by owner: when all its work so far will have been paid for */
+	struct id_map *paid_at; /* by owner: when all its work so far will have been paid for */
 	uint64_t cpu_ns;
 	uint64_t cpu_read_at;
+	/* Of the work in progress. */
+	uint64_t owner;
+	uint64_t began_ns;
 };
 
 struct cpu_quota *cpu_quota_create(uint64_t burst_ns, const struct debug_search *search)
 {
 	struct cpu_quota *quota = g_new(struct cpu_quota, 1);
 
-	*quota = (struct cpu_quota){ .burst_ns = burst_ns,
-				     .search = search,
-				     .paid_at = g_hash_table_new(NULL, NULL) };
+	*quota = (struct cpu_quota){ .burst_ns = burst_ns, .search = search, .paid_at = id_map_create() };
 	return quota;
 }
 
 void cpu_quota_destroy(struct cpu_quota *quota)
 {
-	g_hash_table_unref(quota->paid_at);
+	id_map_destroy(quota->paid_at);
 	g_free(quota);
 }
 
@@ -38,35 +40,29 @@ static uint64_t work_ns(struct cpu_quota *quota, uint64_t now)
 		quota->cpu_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID);
 		quota->cpu_read_at = now;
 	}
-	return quota->cpu_ns + (now - quota->cpu_read_at) - debug_search_listing_ns(quota->search);
+	return quota->cpu_ns + (now - quota->cpu_read_at) - quota->search->listing_ns;
 }
 
-static uint64_t paid_at(const struct cpu_charge *charge)
+bool cpu_quota_begin(struct cpu_quota *quota, const struct binary *binary)
 {
-	return GPOINTER_TO_SIZE(g_hash_table_lookup(charge->quota->paid_at, GSIZE_TO_POINTER(charge->owner)));
-}
-
-bool cpu_charge_begin(struct cpu_charge *charge, struct cpu_quota *quota, const struct binary *binary)
-{
-	*charge = (struct cpu_charge){ quota, binary->owner, 0 };
 	if (!quota)
 		return true;
 	uint64_t now = monotonic_ns();
 
-	if (paid_at(charge) > now + REPAYMENT * quota->burst_ns)
+	if (id_map_value(quota->paid_at, binary->owner) > now + REPAYMENT * quota->burst_ns)
 		return false;
-	charge->began_ns = work_ns(quota, now);
+	quota->owner = binary->owner;
+	quota->began_ns = work_ns(quota, now);
 	return true;
 }
 
-void cpu_charge_end(const struct cpu_charge *charge)
+void cpu_quota_end(struct cpu_quota *quota)
 {
-	if (!charge->quota)
+	if (!quota)
 		return;
-	uint64_t now = monotonic_ns(), ended_ns = work_ns(charge->quota, now);
-	uint64_t spent = ended_ns - MIN(charge->began_ns, ended_ns);
-	uint64_t from = MAX(paid_at(charge), now - spent);
+	uint64_t now = monotonic_ns(), ended_ns = work_ns(quota, now);
+	uint64_t spent = ended_ns - MIN(quota->began_ns, ended_ns);
+	struct id_entry *paid_at = id_map_add(quota->paid_at, quota->owner);
 
-	g_hash_table_insert(charge->quota->paid_at, GSIZE_TO_POINTER(charge->owner),
-			    GSIZE_TO_POINTER(from + REPAYMENT * spent));
+	paid_at->value = MAX(paid_at->value, now - spent) + REPAYMENT * spent;
 }

@@ -13,13 +13,9 @@ struct cpu_quota;
 struct cpu_quota *cpu_quota_create(uint64_t burst_ns, const struct debug_search *search);
 void cpu_quota_destroy(struct cpu_quota *quota);
 
-/* A stretch of work on one file, which is charged to its owner. */
-struct cpu_charge {
-	struct cpu_quota *quota;
-	uint64_t owner;
-	uint64_t began_ns;
-};
-
-/* False if @binary's owner has no time left, and the charge has not begun. A NULL @quota sets no limit. */
-bool cpu_charge_begin(struct cpu_charge *charge, struct cpu_quota *quota, const struct binary *binary);
-void cpu_charge_end(const struct cpu_charge *charge);
+/*
+ * The work between these calls is charged to the owner of @binary. They do not nest. If that owner has no
+ * time left, the first returns false and the second is not called. A NULL @quota sets no limit.
+ */
+bool cpu_quota_begin(struct cpu_quota *quota, const struct binary *binary);
+void cpu_quota_end(struct cpu_quota *quota);

@@ -1,7 +1,6 @@
 #include "symbols/file.h"
 
 #include "symbols/demangle.h"
-#include "symbols/section.h"
 
 #define ANSWER_SHAPE ((struct table_shape){ sizeof(struct symbol_answer), sizeof(uint64_t) })
 /* What an item costs besides its own size: its slot in an index, and its allocation. */
@@ -23,17 +22,17 @@ static const char *keep_text(struct file *file, const char *text)
 static struct symbol_function *keep_function(struct file *file, const char *name, const char *linkage_name,
 					     uint64_t start, uint64_t size)
 {
-	struct symbol_function function = {
+	struct symbol_function *function = g_new(struct symbol_function, 1);
+
+	*function = (struct symbol_function){
 		.library = file->library,
 		.name = keep_text(file, name),
 		.linkage_name = g_strcmp0(name, linkage_name) ? keep_text(file, linkage_name) : NULL,
 		.start = start,
 		.size = size,
 	};
-	struct symbol_function *kept = g_memdup2(&function, sizeof(function));
-
-	g_ptr_array_add(file->all_functions, kept);
-	return kept;
+	g_ptr_array_add(file->all_functions, function);
+	return function;
 }
 
 /* Equal strings and callers have equal pointers, since each is kept once. */
@@ -108,7 +107,7 @@ static char *read_soname(const struct binary *binary)
 {
 	__attribute__((cleanup(section_deinit))) struct section dynamic;
 	__attribute__((cleanup(section_deinit))) struct section strings;
-	size_t word = binary->is_64_bit ? 8 : 4;
+	size_t word = binary_word_size(binary);
 	uint8_t buffer[MAX_SONAME_SEARCH_BYTES];
 
 	section_init(&dynamic, binary, loaded_section(binary, ".dynamic"));
@@ -236,7 +235,7 @@ void file_resume(struct file *file, struct binary *binary)
 {
 	file->binary = binary_ref(binary);
 	if (file->functions)
-		functions_resume(file->functions, binary);
+		file->functions->binary = binary_ref(binary);
 }
 
 /* Lookups */
@@ -275,7 +274,7 @@ static const struct symbol_line *go_line_of(struct file *file, const struct func
 	struct go_line lines[GO_MAX_INLINING];
 	struct source_chain chain;
 
-	chain.count = functions_go_lines(file->functions, match, address, lines);
+	chain.count = go_table_lines(file->functions->go, &match->go, address, lines);
 	for (size_t i = 0; i < chain.count; i++)
 		chain.frames[i] = (struct source_frame){ lines[i].name, lines[i].file, lines[i].number };
 	const struct symbol_line *line = keep_lines(file, &chain);
@@ -294,9 +293,10 @@ static bool look_up(struct file *file, struct symbol_answer *answer)
 	bool has_bounds = functions_find(file->functions, answer->address, &match);
 
 	answer->function = has_bounds ? function_of(file, &match) : file->unbounded;
-	answer->line = has_bounds ? go_line_of(file, &match, answer->address) : NULL;
+	answer->line =
+		has_bounds && match.source == NAMES_GO ? go_line_of(file, &match, answer->address) : NULL;
 	if (binary_is_intact(file->binary)) {
-		for (char *remark; (remark = functions_take_remark(file->functions)); g_free(remark))
+		for (char *remark; (remark = g_queue_pop_head(&file->functions->remarks)); g_free(remark))
 			file_note(file, "%s", remark);
 		return true;
 	}
@@ -348,15 +348,14 @@ static struct symbol_answer *answer_over_quota(struct file *file, uint64_t file_
 struct symbol_answer *file_find(struct file *file, uint64_t file_offset)
 {
 	uint32_t row = *table_slot(&file->answers, ANSWER_SHAPE, &file_offset);
-	struct cpu_charge charge;
 
 	if (row || !file->functions)
 		return row ? answer_at(file, row) : add_answer(file, file_offset);
-	if (!cpu_charge_begin(&charge, file->context->quota, file->binary))
+	if (!cpu_quota_begin(file->context->quota, file->binary))
 		return answer_over_quota(file, file_offset);
 	struct symbol_answer *answer = add_answer(file, file_offset);
 
-	cpu_charge_end(&charge);
+	cpu_quota_end(file->context->quota);
 	return answer;
 }
 
@@ -364,10 +363,9 @@ struct symbol_function *file_find_function(struct file *file, uint64_t address)
 {
 	struct symbol_function *function = NULL;
 	struct function_match match;
-	struct cpu_charge charge;
 
 	if (!file->functions || !binary_is_intact(file->binary) ||
-	    !cpu_charge_begin(&charge, file->context->quota, file->binary))
+	    !cpu_quota_begin(file->context->quota, file->binary))
 		return NULL;
 	g_autofree char *slot_name = functions_slot_name(file->functions, address);
 
@@ -376,7 +374,7 @@ struct symbol_function *file_find_function(struct file *file, uint64_t address)
 				   ?: name_function(file, slot_name, NULL, address, sizeof(uint64_t));
 	else if (functions_find(file->functions, address, &match))
 		function = function_of(file, &match);
-	cpu_charge_end(&charge);
+	cpu_quota_end(file->context->quota);
 	return function;
 }
 

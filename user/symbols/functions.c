@@ -1,40 +1,6 @@
 #include "symbols/functions.h"
 
-#include "binary/fde.h"
 #include "symbols/demangle.h"
-#include "symbols/section.h"
-
-/* Those before TABLE_COUNT are symbol tables, in the order in which they are asked. */
-enum source {
-	/* First, so that stripping a file does not change which alias it is known by. */
-	SOURCE_DYNSYM,
-	SOURCE_SYMTAB,
-	SOURCE_DEBUG_FILE,
-	SOURCE_MINIDEBUG,
-	TABLE_COUNT,
-	SOURCE_GO,
-	SOURCE_PLT,
-	SOURCE_FDE,
-};
-
-struct sought_table {
-	bool sought;
-	struct symtab *symbols;
-	struct binary *file; /* NULL if it is in the binary itself */
-	struct claim claim;  /* for a file that is in memory */
-};
-
-struct functions {
-	struct binary *binary;
-	struct debug_search *search;
-	struct sought_table tables[TABLE_COUNT];
-	struct plt *plt;
-	struct fde_table *fdes;
-	struct go_table *go;
-	bool go_sought;
-	struct binary *offered;
-	GQueue remarks;
-};
 
 struct functions *functions_create(struct binary *binary, struct debug_search *search)
 {
@@ -56,7 +22,7 @@ static void table_clear(struct sought_table *table)
 
 void functions_suspend(struct functions *functions)
 {
-	for (int i = 0; i < TABLE_COUNT; i++)
+	for (int i = 0; i < SYMBOL_TABLE_COUNT; i++)
 		if (functions->tables[i].file)
 			table_clear(&functions->tables[i]);
 	g_clear_pointer(&functions->fdes, fde_table_destroy);
@@ -65,15 +31,10 @@ void functions_suspend(struct functions *functions)
 	g_clear_pointer(&functions->binary, binary_unref);
 }
 
-void functions_resume(struct functions *functions, struct binary *binary)
-{
-	functions->binary = binary_ref(binary);
-}
-
 void functions_destroy(struct functions *functions)
 {
 	functions_suspend(functions);
-	for (int i = 0; i < TABLE_COUNT; i++)
+	for (int i = 0; i < SYMBOL_TABLE_COUNT; i++)
 		table_clear(&functions->tables[i]);
 	plt_destroy(functions->plt);
 	g_clear_pointer(&functions->offered, binary_unref);
@@ -85,38 +46,33 @@ size_t functions_symbol_count(const struct functions *functions)
 {
 	size_t count = 0;
 
-	for (int i = 0; i < TABLE_COUNT; i++)
-		count += functions->tables[i].symbols ? symtab_count(functions->tables[i].symbols) : 0;
+	for (int i = 0; i < SYMBOL_TABLE_COUNT; i++)
+		count += functions->tables[i].symbols ? functions->tables[i].symbols->count : 0;
 	return count;
 }
 
 void functions_offer_debug_file(struct functions *functions, struct binary *debug)
 {
-	table_clear(&functions->tables[SOURCE_DEBUG_FILE]);
+	table_clear(&functions->tables[NAMES_DEBUG_FILE]);
 	g_clear_pointer(&functions->offered, binary_unref);
 	functions->offered = binary_ref(debug);
 }
 
-char *functions_take_remark(struct functions *functions)
-{
-	return g_queue_pop_head(&functions->remarks);
-}
-
-static const struct binary *file_of(const struct functions *functions, enum source source)
+static const struct binary *file_of(const struct functions *functions, enum name_source source)
 {
 	return functions->tables[source].file ?: functions->binary;
 }
 
-static void open_other_file(struct functions *functions, enum source source)
+static bool open_other_file(struct functions *functions, enum name_source source)
 {
 	struct sought_table *table = &functions->tables[source];
 	char *remark = NULL;
 
-	if (source == SOURCE_DEBUG_FILE) {
+	if (source == NAMES_DEBUG_FILE) {
 		table->file = functions->offered ? binary_ref(functions->offered)
 						 : debug_search_find(functions->search, functions->binary,
 								     ".symtab", &remark);
-	} else if (!functions->tables[SOURCE_DEBUG_FILE].file &&
+	} else if (!functions->tables[NAMES_DEBUG_FILE].file &&
 		   binary_section(functions->binary, ".gnu_debugdata")) {
 		table->file = minidebug_open(functions->binary, &table->claim);
 		if (!table->file)
@@ -125,27 +81,26 @@ static void open_other_file(struct functions *functions, enum source source)
 	}
 	if (remark)
 		g_queue_push_tail(&functions->remarks, remark);
+	return table->file;
 }
 
 /* NULL if the binary has no such source. */
-static const struct symtab *symbols_of(struct functions *functions, enum source source)
+static const struct symtab *symbols_of(struct functions *functions, enum name_source source)
 {
 	struct sought_table *table = &functions->tables[source];
 
 	if (table->sought)
 		return table->symbols;
 	table->sought = true;
-	if (source >= SOURCE_DEBUG_FILE)
-		open_other_file(functions, source);
-	if (!table->file && source >= SOURCE_DEBUG_FILE)
+	if (source >= NAMES_DEBUG_FILE && !open_other_file(functions, source))
 		return NULL;
 	table->symbols = symtab_create(file_of(functions, source),
-				       source == SOURCE_DYNSYM ? SYMTAB_DYNAMIC : SYMTAB_FULL);
-	if (symtab_problem(table->symbols))
+				       source == NAMES_DYNSYM ? SYMTAB_DYNAMIC : SYMTAB_FULL);
+	if (table->symbols->problem)
 		g_queue_push_tail(
 			&functions->remarks,
 			g_strdup_printf("names are missing, because a symbol table %s, and was not read.",
-					symtab_problem(table->symbols)));
+					table->symbols->problem));
 	return table->symbols;
 }
 
@@ -176,7 +131,7 @@ static uint64_t sizeless_end(struct functions *functions, uint64_t start)
 			       : fde_table_next(fdes_of(functions), start);
 
 	end = MIN(end, section_end(functions->binary, start));
-	for (int i = 0; i < TABLE_COUNT; i++)
+	for (int i = 0; i < SYMBOL_TABLE_COUNT; i++)
 		if (functions->tables[i].symbols)
 			end = MIN(end, symtab_next(functions->tables[i].symbols, start));
 	return end;
@@ -186,7 +141,7 @@ static bool find_symbol(struct functions *functions, uint64_t address, struct fu
 {
 	bool found = false;
 
-	for (int i = 0; i < TABLE_COUNT; i++) {
+	for (int i = 0; i < SYMBOL_TABLE_COUNT; i++) {
 		const struct symtab *symbols = symbols_of(functions, i);
 		struct symtab_match symbol;
 
@@ -213,14 +168,8 @@ static bool find_go(struct functions *functions, uint64_t address, struct functi
 	functions->go_sought = true;
 	if (!functions->go || !go_table_find(functions->go, address, &go))
 		return false;
-	*match = (struct function_match){ go.start, go.end - go.start, SOURCE_GO, .go = go };
+	*match = (struct function_match){ go.start, go.end - go.start, NAMES_GO, .go = go };
 	return true;
-}
-
-size_t functions_go_lines(const struct functions *functions, const struct function_match *match,
-			  uint64_t address, struct go_line lines[GO_MAX_INLINING])
-{
-	return match->source == SOURCE_GO ? go_table_lines(functions->go, &match->go, address, lines) : 0;
 }
 
 bool functions_find(struct functions *functions, uint64_t address, struct function_match *match)
@@ -229,16 +178,14 @@ bool functions_find(struct functions *functions, uint64_t address, struct functi
 	struct fde fde;
 
 	if (plt_find(functions->plt, functions->binary, address, &stub)) {
-		*match = (struct function_match){ stub.start, stub.size, SOURCE_PLT, .stub = stub };
+		*match = (struct function_match){ stub.start, stub.size, NAMES_PLT, .stub = stub };
 		return true;
 	}
 	if (find_go(functions, address, match) || find_symbol(functions, address, match))
 		return true;
 	if (!fde_table_find(fdes_of(functions), address, &fde))
 		return false;
-	*match = (struct function_match){ .start = fde.start,
-					  .size = fde.end - fde.start,
-					  .source = SOURCE_FDE };
+	*match = (struct function_match){ fde.start, fde.end - fde.start, .source = NAMES_FDE };
 	return true;
 }
 
@@ -247,9 +194,9 @@ static char *stub_target(struct functions *functions, const struct plt_stub *stu
 	char *name = NULL;
 
 	if (stub->symbol)
-		return symtab_name_by_index(symbols_of(functions, SOURCE_DYNSYM), functions->binary,
+		return symtab_name_by_index(symbols_of(functions, NAMES_DYNSYM), functions->binary,
 					    stub->symbol);
-	for (int i = 0; i < TABLE_COUNT && !name; i++) {
+	for (int i = 0; i < SYMBOL_TABLE_COUNT && !name; i++) {
 		const struct symtab *symbols = symbols_of(functions, i);
 
 		name = symbols ? symtab_resolved_name(symbols, file_of(functions, i), stub->resolver) : NULL;
@@ -260,7 +207,7 @@ static char *stub_target(struct functions *functions, const struct plt_stub *stu
 /* A table may know the code only as an IFUNC, where a later one has the resolver's own name. */
 static char *symbol_name(struct functions *functions, const struct function_match *match)
 {
-	for (int i = match->source; i < TABLE_COUNT; i++) {
+	for (int i = match->source; i < SYMBOL_TABLE_COUNT; i++) {
 		const struct symtab *symbols = symbols_of(functions, i);
 		const struct binary *file = file_of(functions, i);
 		g_autofree char *name = symbols ? symtab_name(symbols, file, &match->symbol) : NULL;
@@ -273,11 +220,11 @@ static char *symbol_name(struct functions *functions, const struct function_matc
 
 char *functions_name(struct functions *functions, const struct function_match *match, char **linkage_name)
 {
-	if (match->source == SOURCE_GO) {
+	if (match->source == NAMES_GO) {
 		*linkage_name = NULL;
 		return go_table_name(functions->go, &match->go);
 	}
-	bool is_stub = match->source == SOURCE_PLT;
+	bool is_stub = match->source == NAMES_PLT;
 	g_autofree char *symbol =
 		is_stub ? stub_target(functions, &match->stub) : symbol_name(functions, match);
 	g_autofree char *readable = symbol ? demangle(symbol) : NULL;

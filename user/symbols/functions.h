@@ -5,19 +5,50 @@
  */
 #pragma once
 
+#include "binary/fde.h"
 #include "binary/gopclntab.h"
 #include "symbols/dwarf/debug_search.h"
 #include "symbols/plt.h"
 #include "symbols/symtab.h"
 
-struct functions;
+/* Those before SYMBOL_TABLE_COUNT are symbol tables, in the order in which they are asked. */
+enum name_source {
+	/* First, so that stripping a file does not change which alias it is known by. */
+	NAMES_DYNSYM,
+	NAMES_SYMTAB,
+	NAMES_DEBUG_FILE,
+	NAMES_MINIDEBUG,
+	SYMBOL_TABLE_COUNT,
+	NAMES_GO,
+	NAMES_PLT,
+	NAMES_FDE,
+};
+
+struct sought_table {
+	bool sought;
+	struct symtab *symbols;
+	struct binary *file; /* NULL if it is in the binary itself */
+	struct claim claim;  /* for a file that is in memory */
+};
+
+struct functions {
+	struct binary *binary; /* NULL while it is suspended */
+	struct debug_search *search;
+	struct sought_table tables[SYMBOL_TABLE_COUNT];
+	struct plt *plt;
+	struct fde_table *fdes;
+	struct go_table *go;
+	bool go_sought;
+	struct binary *offered;
+	GQueue remarks; /* sentences about sources that were passed over, for the caller to take and free */
+};
 
 /* Finding bounds is cheap and reading a name is not, so the name is a second step. */
 struct function_match {
 	uint64_t start;
 	uint64_t size;
 	/* For functions_name(). */
-	int source;
+	enum name_source source;
 	struct symtab_match symbol;
 	struct plt_stub stub;
 	struct go_function go;
@@ -27,9 +58,8 @@ struct function_match {
 struct functions *functions_create(struct binary *binary, struct debug_search *search);
 void functions_destroy(struct functions *functions);
 
-/* Suspending closes every file but keeps the indexes. Resuming takes a binary that is the same file. */
+/* Suspending closes every file but keeps the indexes. To resume, put the same file in @binary. */
 void functions_suspend(struct functions *functions);
-void functions_resume(struct functions *functions, struct binary *binary);
 size_t functions_symbol_count(const struct functions *functions);
 
 /* False if neither a symbol nor an FDE gives the bounds of the code at this ELF virtual address. */
@@ -41,12 +71,5 @@ char *functions_name(struct functions *functions, const struct function_match *m
 /* "NAME@got" for the function that a slot of the GOT leads to, to be freed; or NULL. */
 char *functions_slot_name(struct functions *functions, uint64_t slot);
 
-/* As go_table_lines(). There are none for code that is not Go. */
-size_t functions_go_lines(const struct functions *functions, const struct function_match *match,
-			  uint64_t address, struct go_line lines[GO_MAX_INLINING]);
-
 /* Keeps a reference to a debug file that no search would find, and takes names from it from now on. */
 void functions_offer_debug_file(struct functions *functions, struct binary *debug);
-
-/* The next sentence about a source of names that was passed over, to be freed; or NULL. */
-char *functions_take_remark(struct functions *functions);

@@ -3,6 +3,7 @@
 #include <glib.h>
 #include <stdio.h>
 
+#include "base/search.h"
 #include "symbols/symtab.h"
 
 #define READ_BUFFER (1 << 16)
@@ -84,8 +85,7 @@ static void add_line(struct kallsyms *symbols, char *line)
 
 static int compare_entries(const void *left, const void *right)
 {
-	const struct kallsyms_entry *a = left;
-	const struct kallsyms_entry *b = right;
+	const struct kallsyms_entry *a = left, *b = right;
 
 	return (a->address > b->address) - (a->address < b->address);
 }
@@ -162,29 +162,20 @@ static const char *best_name(const struct kallsyms *symbols, const struct kallsy
 	return best.name;
 }
 
-static int compare_gap(const void *address, const void *element)
-{
-	const struct kallsyms_entry *entry = element;
-
-	return *(const uint64_t *)address < entry[0].address ? -1
-							     : *(const uint64_t *)address >= entry[1].address;
-}
-
 bool kallsyms_find(const struct kallsyms *symbols, uint64_t address, struct kallsyms_match *match)
 {
 	const struct kallsyms_entry *entries = (const struct kallsyms_entry *)symbols->entries->data;
-	size_t count = symbols->entries->len;
+	size_t below = COUNT_UP_TO(entries, symbols->entries->len, address, address);
 
-	if (!count || address < entries[0].address)
+	if (!below)
 		return false;
-	const struct kallsyms_entry *last = &entries[count - 1];
-	const struct kallsyms_entry *entry =
-		bsearch(&address, entries, count - 1, sizeof(*entry), compare_gap) ?: last;
+	const struct kallsyms_entry *entry = &entries[below - 1];
+	bool is_last = below == symbols->entries->len;
 
 	*match = (struct kallsyms_match){
 		.start = entry->address,
-		.end = entry == last ? UINT64_MAX : entry[1].address,
-		.end_is_known = entry != last && entry[1].owner == entry->owner && is_code(entry[1].type),
+		.end = is_last ? UINT64_MAX : entry[1].address,
+		.end_is_known = !is_last && entry[1].owner == entry->owner && is_code(entry[1].type),
 		.name = best_name(symbols, entry),
 		.owner = symbols->owners->pdata[entry->owner],
 	};

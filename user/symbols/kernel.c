@@ -31,9 +31,7 @@ struct region {
 
 struct kernel_symbolizer {
 	char *build_id;
-	char *kallsyms_path;
-	char *modules_path;
-	char *module_folders;
+	char *proc;
 	struct kallsyms *symbols;
 	uint64_t read_ns;
 	uint64_t checked_ns;
@@ -92,9 +90,7 @@ struct kernel_symbolizer *kernel_symbolizer_create(const char *proc)
 	struct kernel_symbolizer *kernel = g_new0(struct kernel_symbolizer, 1);
 
 	kernel->build_id = kernel_build_id();
-	kernel->kallsyms_path = g_build_filename(proc, "kallsyms", NULL);
-	kernel->modules_path = g_build_filename(proc, "modules", NULL);
-	kernel->module_folders = g_build_filename(proc, "self/root/sys/module", NULL);
+	kernel->proc = g_strdup(proc);
 	kernel->modules = regions_create();
 	kernel->generated = regions_create();
 	kernel->removed = g_hash_table_new(NULL, NULL);
@@ -110,9 +106,7 @@ void kernel_symbolizer_destroy(struct kernel_symbolizer *kernel)
 	g_hash_table_unref(kernel->removed);
 	g_free(kernel->name);
 	g_free(kernel->build_id);
-	g_free(kernel->kallsyms_path);
-	g_free(kernel->modules_path);
-	g_free(kernel->module_folders);
+	g_free(kernel->proc);
 	g_free(kernel);
 }
 
@@ -137,10 +131,11 @@ static bool add_module(const struct kernel_symbolizer *kernel, GTree *modules, c
 static void read_modules(struct kernel_symbolizer *kernel, uint64_t now_ns)
 {
 	GTree *modules = regions_create();
+	g_autofree char *path = g_build_filename(kernel->proc, "modules", NULL);
 	g_autofree char *text = NULL;
 	bool changed = false;
 
-	g_file_get_contents(kernel->modules_path, &text, NULL, NULL);
+	g_file_get_contents(path, &text, NULL, NULL);
 	for (char *rest = text; rest;)
 		changed |= add_module(kernel, modules, strsep(&rest, "\n"));
 	if (changed || g_tree_nnodes(modules) != g_tree_nnodes(kernel->modules))
@@ -156,7 +151,7 @@ static void read_modules(struct kernel_symbolizer *kernel, uint64_t now_ns)
  */
 static uint64_t load_of(const struct kernel_symbolizer *kernel, const struct region *module)
 {
-	g_autofree char *folder = g_strdup_printf("%s/%.*s", kernel->module_folders,
+	g_autofree char *folder = g_strdup_printf("%s/self/root/sys/module/%.*s", kernel->proc,
 						  (int)strlen(module->name) - 2, module->name + 1);
 	struct stat status;
 
@@ -165,6 +160,8 @@ static uint64_t load_of(const struct kernel_symbolizer *kernel, const struct reg
 
 static void read_symbols(struct kernel_symbolizer *kernel, uint64_t now_ns)
 {
+	g_autofree char *path = g_build_filename(kernel->proc, "kallsyms", NULL);
+
 	read_modules(kernel, now_ns);
 	for (GTreeNode *node = g_tree_node_first(kernel->modules); node; node = g_tree_node_next(node)) {
 		struct region *module = g_tree_node_value(node);
@@ -173,7 +170,7 @@ static void read_symbols(struct kernel_symbolizer *kernel, uint64_t now_ns)
 		module->load = load_of(kernel, module);
 	}
 	g_clear_pointer(&kernel->symbols, kallsyms_destroy);
-	kernel->symbols = kallsyms_read(kernel->kallsyms_path);
+	kernel->symbols = kallsyms_read(path);
 	kernel->read_ns = now_ns;
 	g_hash_table_remove_all(kernel->removed);
 	kernel->version++;
@@ -207,14 +204,6 @@ static void add_bpf_program(struct kernel_symbolizer *kernel, uint32_t id)
 		    !regions_find(kernel->generated, starts[i]) &&
 		    !g_hash_table_contains(kernel->removed, GSIZE_TO_POINTER(starts[i])))
 			regions_add(kernel->generated, starts[i], sizes[i], match.name);
-}
-
-/* kallsyms gives BPF programs no sizes, and leaves out the seccomp filters that lie between them. */
-static void list_bpf_programs(struct kernel_symbolizer *kernel)
-{
-	for (uint32_t id = 0; !kernel->bpf_listed && !bpf_prog_get_next_id(id, &id);)
-		add_bpf_program(kernel, id);
-	kernel->bpf_listed = true;
 }
 
 /* @symbol may be NULL. */
@@ -293,7 +282,10 @@ static const struct symbol_answer *find_loaded(struct kernel_symbolizer *kernel,
 {
 	struct kallsyms_match match;
 
-	list_bpf_programs(kernel);
+	/* kallsyms gives BPF programs no sizes, and leaves out the seccomp filters that lie between them. */
+	for (uint32_t id = 0; !kernel->bpf_listed && !bpf_prog_get_next_id(id, &id);)
+		add_bpf_program(kernel, id);
+	kernel->bpf_listed = true;
 	const struct region *region = regions_find(kernel->generated, address);
 
 	if (region)

@@ -23,11 +23,6 @@ static const char *const STUB_SECTIONS[] = { ".plt", ".plt.sec", ".plt.got", ".i
 static const char *const RELOCATION_SECTIONS[] = { ".rela.plt", ".rel.plt", ".rela.iplt", ".rela.dyn",
 						   ".rel.dyn" };
 
-struct stub_range {
-	uint64_t start;
-	uint64_t size;
-};
-
 struct relocation {
 	uint64_t slot;
 	uint64_t addend;
@@ -36,8 +31,8 @@ struct relocation {
 };
 
 struct plt {
-	struct stub_range stubs[G_N_ELEMENTS(STUB_SECTIONS)];
-	GHashTable *relocations; /* by slot */
+	struct binary_section stubs[G_N_ELEMENTS(STUB_SECTIONS)]; /* only their addresses and sizes */
+	GHashTable *relocations;                                  /* by slot */
 	size_t sections_read;
 };
 
@@ -49,7 +44,8 @@ struct plt *plt_create(const struct binary *binary)
 		const struct binary_section *section = binary_section(binary, STUB_SECTIONS[i]);
 
 		if (section)
-			plt->stubs[i] = (struct stub_range){ section->address, section->size };
+			plt->stubs[i] =
+				(struct binary_section){ .address = section->address, .size = section->size };
 	}
 	plt->relocations = g_hash_table_new_full(g_int64_hash, g_int64_equal, g_free, NULL);
 	return plt;
@@ -63,12 +59,12 @@ void plt_destroy(struct plt *plt)
 
 static size_t relocation_size(const struct binary *binary, const struct binary_section *header)
 {
-	return (binary->is_64_bit ? 8 : 4) * (header->type == SHT_RELA ? 3 : 2);
+	return binary_word_size(binary) * (header->type == SHT_RELA ? 3 : 2);
 }
 
 static struct relocation parse_relocation(const struct binary *binary, struct cursor bytes)
 {
-	size_t word = binary->is_64_bit ? 8 : 4;
+	size_t word = binary_word_size(binary);
 	uint64_t slot = cursor_uint(&bytes, word);
 	uint64_t info = cursor_uint(&bytes, word);
 
@@ -141,19 +137,18 @@ static uint64_t x86_pushed_slot(const struct binary *binary, uint64_t pushed)
 	return parse_relocation(binary, section_read(&section, binary, offset, buffer, size)).slot;
 }
 
-/* These return the GOT slot that the stub at an address jumps through, or 0. */
-static uint64_t x86_slot(const struct binary *binary, const struct stub_range *stubs, uint64_t address,
-			 struct plt_stub *stub)
+/* These return the GOT slot that the stub at an address jumps through, or 0. The stubs start at @first. */
+static uint64_t x86_slot(const struct binary *binary, uint64_t first, uint64_t address, struct plt_stub *stub)
 {
 	uint8_t code[16] = { 0 };
 
 	/* A short stub is a jump and padding. The second half of a long one never looks like that. */
 	stub->size = 8;
-	stub->start = address - (address - stubs->start) % 8;
+	stub->start = address - (address - first) % 8;
 	binary_read(binary, stub->start, code, 8);
 	if ((code[0] != 0xff && code[0] != X86_BND) || code[7] != X86_NOP) {
 		stub->size = 16;
-		stub->start = address - (address - stubs->start) % 16;
+		stub->start = address - (address - first) % 16;
 		binary_read(binary, stub->start, code, 16);
 	}
 	struct cursor bytes = cursor_over(code, stub->size);
@@ -217,10 +212,10 @@ static uint64_t find_slot(const struct plt *plt, const struct binary *binary, ui
 			  struct plt_stub *stub)
 {
 	for (size_t i = 0; i < G_N_ELEMENTS(plt->stubs); i++) {
-		if (address - plt->stubs[i].start >= plt->stubs[i].size)
+		if (address - plt->stubs[i].address >= plt->stubs[i].size)
 			continue;
 		if (binary->machine == EM_X86_64 || binary->machine == EM_386)
-			return x86_slot(binary, &plt->stubs[i], address, stub);
+			return x86_slot(binary, plt->stubs[i].address, address, stub);
 		if (binary->machine == EM_AARCH64)
 			return arm64_slot(binary, address, stub);
 	}

@@ -3,7 +3,6 @@
 #include <poll.h>
 
 #include "base/clock.h"
-#include "io/context.h"
 #include "io/file.h"
 #include "symbols/dwarf/lookup.h"
 

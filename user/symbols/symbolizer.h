@@ -12,7 +12,6 @@
  */
 #pragma once
 
-#include "symbols/answer.h"
 #include "symbols/dwarf/debug_search.h"
 #include "symbols/kernel.h"
 

@@ -2,7 +2,6 @@
 
 #include "base/search.h"
 #include "binary/dynamic.h"
-#include "symbols/section.h"
 
 #define MAX_SYMBOLS (4 << 20)
 #define MAX_INDEX_BYTES (1 << 30)
@@ -18,18 +17,6 @@ struct symtab_entry {
 	uint64_t start;
 	uint32_t size;
 	uint32_t index;
-};
-
-struct symtab {
-	char *identity;
-	unsigned int users;
-	struct section symbols;
-	struct section strings;
-	struct section versions;
-	struct symtab_entry *entries; /* by start, then by falling size */
-	size_t count;
-	struct claim claim;
-	const char *problem;
 };
 
 static struct budget index_budget = { .limit = MAX_INDEX_BYTES };
@@ -117,8 +104,7 @@ static void read_entries(struct symtab *table, const struct binary *binary)
 
 static int compare_entries(const void *left, const void *right)
 {
-	const struct symtab_entry *a = left;
-	const struct symtab_entry *b = right;
+	const struct symtab_entry *a = left, *b = right;
 
 	if (a->start != b->start)
 		return a->start < b->start ? -1 : 1;
@@ -225,16 +211,6 @@ void symtab_destroy(struct symtab *table)
 	g_free(table);
 }
 
-const char *symtab_problem(const struct symtab *table)
-{
-	return table->problem;
-}
-
-size_t symtab_count(const struct symtab *table)
-{
-	return table->count;
-}
-
 /* How many entries start at or below @address. */
 static size_t rank(const struct symtab *table, uint64_t address)
 {
@@ -285,17 +261,12 @@ static bool has_hidden_version(const struct symtab *table, const struct binary *
 	return cursor_uint(&bytes, 2) & VERSION_HIDDEN;
 }
 
-static long underscores(const struct alias *alias)
-{
-	return (long)strspn(alias->name, "_");
-}
-
 /* Underscores count before weakness: glibc's puts is a weak alias of _IO_puts. */
 bool alias_is_better(const struct alias *candidate, const struct alias *best)
 {
 	long order = candidate->local - best->local;
 
-	order = order ?: underscores(candidate) - underscores(best);
+	order = order ?: (long)strspn(candidate->name, "_") - (long)strspn(best->name, "_");
 	order = order ?: candidate->obsolete - best->obsolete;
 	order = order ?: candidate->weak - best->weak;
 	order = order ?: (long)strlen(candidate->name) - (long)strlen(best->name);

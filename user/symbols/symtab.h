@@ -4,14 +4,24 @@
  */
 #pragma once
 
-#include "binary/binary.h"
+#include "symbols/section.h"
 
 enum symtab_kind {
 	SYMTAB_FULL,    /* .symtab */
 	SYMTAB_DYNAMIC, /* .dynsym */
 };
 
-typedef struct symtab Symtab;
+typedef struct symtab {
+	char *identity;
+	unsigned int users;
+	struct section symbols;
+	struct section strings;
+	struct section versions;
+	struct symtab_entry *entries; /* by start, then by falling size */
+	size_t count;
+	struct claim claim;
+	const char *problem; /* NULL, or why it was not read, as a phrase that follows "a symbol table" */
+} Symtab;
 
 struct symtab_match {
 	uint64_t start;
@@ -22,10 +32,6 @@ struct symtab_match {
 struct symtab *symtab_create(const struct binary *binary, enum symtab_kind kind);
 void symtab_destroy(struct symtab *table);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Symtab, symtab_destroy)
-
-/* NULL, or why it was not read, as a phrase that follows "a symbol table". */
-const char *symtab_problem(const struct symtab *table);
-size_t symtab_count(const struct symtab *table);
 
 /* The innermost symbol whose size covers @address; failing that, a sizeless one just below it. */
 bool symtab_find(const struct symtab *table, uint64_t address, struct symtab_match *match);

@@ -15,7 +15,6 @@
 
 #define SYSTEM_DIRECTORY "/usr/lib/debug"
 #define OUR_ROOT (-1)
-#define MAX_BUILD_ID_TEXT 128
 #define MAX_DOWNLOAD_ID_TEXT 256
 #define MAX_LINK_BYTES 8192
 /* The limit for one search, over all its candidates together. */
@@ -23,20 +22,11 @@
 #define MAX_KNOWN_CHECKSUMS 1024
 #define CHECKSUM_BLOCK (1 << 16)
 
-struct debug_search {
-	struct io_context *io;
-	GPtrArray *directories;
-	GHashTable *by_build_id; /* the files in them, as arrays of paths; NULL until needed */
-	uint64_t listing_ns;
-	GHashTable *checksums; /* by inode and time of change */
-};
-
 /* What a candidate must be, and what has been found. */
 struct query {
-	struct io_context *io;
+	struct debug_search *search;
 	const char *build_id;
 	uint32_t checksum; /* decides only where there is no build id */
-	GHashTable *known_checksums;
 	uint64_t checksummed_bytes;
 	const char *wanted;
 	struct binary *found;
@@ -59,11 +49,6 @@ void debug_search_destroy(struct debug_search *search)
 	g_clear_pointer(&search->by_build_id, g_hash_table_unref);
 	g_hash_table_unref(search->checksums);
 	g_free(search);
-}
-
-uint64_t debug_search_listing_ns(const struct debug_search *search)
-{
-	return search->listing_ns;
 }
 
 void debug_search_add_directory(struct debug_search *search, const char *path)
@@ -101,7 +86,7 @@ static bool find_checksum(struct query *query, const struct binary *file, uint32
 	g_autofree char *identity = binary_identity(file);
 	void *known;
 
-	if (g_hash_table_lookup_extended(query->known_checksums, identity, NULL, &known)) {
+	if (g_hash_table_lookup_extended(query->search->checksums, identity, NULL, &known)) {
 		*checksum = GPOINTER_TO_UINT(known);
 		return true;
 	}
@@ -111,9 +96,10 @@ static bool find_checksum(struct query *query, const struct binary *file, uint32
 	*checksum = compute_checksum(file);
 	if (binary_is_stalled(file))
 		return true;
-	if (g_hash_table_size(query->known_checksums) == MAX_KNOWN_CHECKSUMS)
-		g_hash_table_remove_all(query->known_checksums);
-	g_hash_table_insert(query->known_checksums, g_steal_pointer(&identity), GUINT_TO_POINTER(*checksum));
+	if (g_hash_table_size(query->search->checksums) == MAX_KNOWN_CHECKSUMS)
+		g_hash_table_remove_all(query->search->checksums);
+	g_hash_table_insert(query->search->checksums, g_steal_pointer(&identity),
+			    GUINT_TO_POINTER(*checksum));
 	return true;
 }
 
@@ -142,7 +128,7 @@ G_GNUC_PRINTF(3, 4) static void try_path(struct query *query, int root_fd, const
 	g_autofree char *path = g_strdup_vprintf(format, arguments);
 
 	va_end(arguments);
-	g_autoptr(Binary) file = open_candidate(query->io, root_fd, path);
+	g_autoptr(Binary) file = open_candidate(query->search->io, root_fd, path);
 
 	if (!file || file->problem || !binary_section(file, query->wanted))
 		return;
@@ -229,7 +215,7 @@ static void try_build_id(struct debug_search *search, struct query *query, int r
 		try_tree(query, root_fd, SYSTEM_DIRECTORY);
 }
 
-/* The section's bytes stay in *@owner. */
+/* A cursor over a section that links to another file. *@owner keeps its bytes. */
 static struct cursor read_link(const struct binary *binary, const char *name, GBytes **owner)
 {
 	const struct binary_section *section = binary_section(binary, name);
@@ -268,10 +254,7 @@ static struct binary *conclude(struct query *query, char **refusal)
 struct binary *debug_search_find(struct debug_search *search, const struct binary *binary, const char *wanted,
 				 char **refusal)
 {
-	struct query query = { .io = search->io,
-			       .build_id = binary->build_id,
-			       .known_checksums = search->checksums,
-			       .wanted = wanted };
+	struct query query = { .search = search, .build_id = binary->build_id, .wanted = wanted };
 
 	try_build_id(search, &query, binary->root_fd);
 	if (!query.found)
@@ -282,9 +265,7 @@ struct binary *debug_search_find(struct debug_search *search, const struct binar
 struct binary *debug_search_find_build(struct debug_search *search, const char *build_id, const char *path,
 				       const char *wanted)
 {
-	struct query query = {
-		.io = search->io, .build_id = build_id, .known_checksums = search->checksums, .wanted = wanted
-	};
+	struct query query = { .search = search, .build_id = build_id, .wanted = wanted };
 
 	try_build_id(search, &query, OUR_ROOT);
 	if (path && g_path_is_absolute(path))
@@ -297,12 +278,9 @@ char *debug_shared_build_id(const struct binary *debug)
 {
 	g_autoptr(GBytes) owner = NULL;
 	struct cursor link = read_link(debug, ".gnu_debugaltlink", &owner);
-	GString *build_id = g_string_new(NULL);
 
 	cursor_string(&link);
-	while (cursor_left(&link) && build_id->len < MAX_BUILD_ID_TEXT)
-		g_string_append_printf(build_id, "%02x", (unsigned int)cursor_uint(&link, 1));
-	return g_string_free(build_id, !build_id->len);
+	return cursor_left(&link) ? build_id_text(link.at, MIN(cursor_left(&link), MAX_BUILD_ID)) : NULL;
 }
 
 struct binary *debug_search_find_shared(struct debug_search *search, const struct binary *binary,
@@ -313,7 +291,7 @@ struct binary *debug_search_find_shared(struct debug_search *search, const struc
 	const char *path = cursor_string(&link);
 	g_autofree char *build_id = debug_shared_build_id(debug);
 	g_autofree char *directory = g_path_get_dirname(debug->path);
-	struct query query = { .io = search->io, .build_id = build_id, .wanted = ".debug_str" };
+	struct query query = { .search = search, .build_id = build_id, .wanted = ".debug_str" };
 
 	if (!build_id)
 		return NULL;

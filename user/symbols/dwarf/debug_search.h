@@ -6,9 +6,14 @@
 #pragma once
 
 #include "binary/binary.h"
-#include "io/fork_server.h"
 
-typedef struct debug_search DebugSearch;
+typedef struct debug_search {
+	struct io_context *io;
+	GPtrArray *directories;
+	GHashTable *by_build_id; /* the files in them, as arrays of paths; NULL until needed */
+	uint64_t listing_ns;     /* the CPU time that has gone into listing them */
+	GHashTable *checksums;   /* by inode and time of change */
+} DebugSearch;
 
 struct debug_search *debug_search_create(struct io_context *io);
 void debug_search_destroy(struct debug_search *search);
@@ -16,9 +21,6 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(DebugSearch, debug_search_destroy)
 
 /* A tree with .build-id in it, or a plain folder of binaries. It is searched before the system's. */
 void debug_search_add_directory(struct debug_search *search, const char *path);
-
-/* The CPU time that has gone into listing those folders. */
-uint64_t debug_search_listing_ns(const struct debug_search *search);
 
 /*
  * The debug file of @binary that has the section @wanted, or NULL. If a candidate was found but not used,

@@ -12,7 +12,7 @@
 
 struct dwarf_lines {
 	const struct dwarf_file *file;
-	struct folding *folding;
+	struct folding folding;
 	GArray *units;
 	GArray *unit_ranges;
 	GPtrArray *strings; /* of the last answer */
@@ -37,7 +37,7 @@ struct dwarf_lines *dwarf_lines_create(const struct dwarf_file *file)
 	struct dwarf_lines *lines = g_new(struct dwarf_lines, 1);
 
 	lines->file = file;
-	lines->folding = folding_create(file);
+	lines->folding = (struct folding){ .file = file };
 	lines->units = g_array_new(FALSE, FALSE, sizeof(struct dwarf_unit));
 	lines->unit_ranges = range_index_create();
 	lines->strings = g_ptr_array_new_with_free_func(g_free);
@@ -278,7 +278,7 @@ void dwarf_lines_find(struct dwarf_lines *lines, const struct source_query *quer
 	if (!choose_unit(lines, query, &choice))
 		return;
 
-	const char *symbol = folding_choose_symbol(lines->folding, query, &choice.unit->die,
+	const char *symbol = folding_choose_symbol(&lines->folding, query, &choice.unit->die,
 						   choice.function ? &choice.function->die : NULL);
 
 	if (!symbol) {

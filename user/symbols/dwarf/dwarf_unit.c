@@ -17,6 +17,16 @@ bool add_live_ranges(const struct dwarf_file *file, Dwarf_Die *die, GArray *inde
 	return index->len > before;
 }
 
+void add_live_sequences(const struct dwarf_file *file, const struct line_table *table, GArray *index)
+{
+	for (uint32_t i = 0; i < table->sequences->len; i++) {
+		struct line_sequence sequence = g_array_index(table->sequences, struct line_sequence, i);
+
+		if (dwarf_file_is_live(file, sequence.start, sequence.end))
+			range_index_add(index, sequence.start, sequence.end, i);
+	}
+}
+
 /* Compilers put a function's code inside its namespace, its class, or the function that declares it. */
 static bool may_hold_code(int tag)
 {
@@ -75,13 +85,7 @@ static void load_lines(struct dwarf_unit *unit, const struct dwarf_file *file)
 	cursor_bytes(&tables, offset);
 	unit->lines = line_table_read(&tables);
 	unit->sequence_ranges = range_index_create();
-	for (uint32_t i = 0; i < unit->lines->sequences->len; i++) {
-		struct line_sequence sequence =
-			g_array_index(unit->lines->sequences, struct line_sequence, i);
-
-		if (dwarf_file_is_live(file, sequence.start, sequence.end))
-			range_index_add(unit->sequence_ranges, sequence.start, sequence.end, i);
-	}
+	add_live_sequences(file, unit->lines, unit->sequence_ranges);
 	range_index_sort(unit->sequence_ranges);
 }
 

@@ -30,6 +30,8 @@ struct dwarf_unit {
 
 /* Adds the live ranges of @die to a range index. Returns whether it has any. */
 bool add_live_ranges(const struct dwarf_file *file, Dwarf_Die *die, GArray *index, uint32_t owner);
+/* The same for the sequences of @table, each owned by its number. */
+void add_live_sequences(const struct dwarf_file *file, const struct line_table *table, GArray *index);
 
 /* Reads the unit, unless it has been read. It lasts until the worker exits. */
 void dwarf_unit_load(struct dwarf_unit *unit, const struct dwarf_file *file);

@@ -3,33 +3,10 @@
 #include <dwarf.h>
 
 #include "symbols/demangle.h"
-#include "symbols/dwarf/line_table.h"
 #include "symbols/dwarf/range_index.h"
 #include "symbols/symtab.h"
 
 #define MAX_BLOCK_DEPTH 64
-
-struct folding {
-	const struct dwarf_file *file;
-	/* Each is NULL until it is first needed. */
-	struct symtab *symbols;
-	GArray *sequences; /* a range index, of all line tables */
-	/* Queries come in the order of their addresses, so most are about the function of the one before. */
-	struct {
-		uint64_t start;
-		Dwarf_Off die;
-		char *shown;
-		char *chosen;
-	} last;
-};
-
-struct folding *folding_create(const struct dwarf_file *file)
-{
-	struct folding *folding = g_new0(struct folding, 1);
-
-	folding->file = file;
-	return folding;
-}
 
 /* A compiler names the parts and clones of a function by adding a suffix, such as .cold or .constprop.0. */
 static bool is_name_or_clone(const char *symbol, const char *name)
@@ -105,10 +82,9 @@ enum symbol_match match_symbol(Dwarf_Die *function, const char *symbol)
 static GPtrArray *symbols_at(struct folding *folding, uint64_t start)
 {
 	const struct binary *binary = folding->file->binary;
+	enum symtab_kind kind = binary_section(binary, ".symtab") ? SYMTAB_FULL : SYMTAB_DYNAMIC;
 
-	if (!folding->symbols)
-		folding->symbols = symtab_create(binary, binary_section(binary, ".symtab") ? SYMTAB_FULL
-											   : SYMTAB_DYNAMIC);
+	folding->symbols = folding->symbols ?: symtab_create(binary, kind);
 	return symtab_names_at(folding->symbols, binary, start);
 }
 
@@ -166,33 +142,21 @@ static bool is_defined(const struct dwarf_file *file, Dwarf_Die *unit, const cha
 	return false;
 }
 
-static GArray *index_all_sequences(const struct dwarf_file *file)
-{
-	GArray *index = range_index_create();
-
-	for (struct cursor rest = file->line_tables; cursor_left(&rest);) {
-		g_autoptr(LineTable) table = line_table_read(&rest);
-
-		for (size_t i = 0; i < table->sequences->len; i++) {
-			struct line_sequence sequence =
-				g_array_index(table->sequences, struct line_sequence, i);
-
-			if (dwarf_file_is_live(file, sequence.start, sequence.end))
-				range_index_add(index, sequence.start, sequence.end, 0);
-		}
-	}
-	range_index_sort(index);
-	return index;
-}
-
 /*
  * lld and mold put tombstones in the DIEs and unit ranges of a function that they have folded. But like gold
  * they give its line rows the address of the copy that they kept, so that a breakpoint can be set there.
  */
 static bool has_several_sequences(struct folding *folding, uint64_t address)
 {
-	if (!folding->sequences)
-		folding->sequences = index_all_sequences(folding->file);
+	if (!folding->sequences) {
+		folding->sequences = range_index_create();
+		for (struct cursor rest = folding->file->line_tables; cursor_left(&rest);) {
+			g_autoptr(LineTable) table = line_table_read(&rest);
+
+			add_live_sequences(folding->file, table, folding->sequences);
+		}
+		range_index_sort(folding->sequences);
+	}
 
 	const struct indexed_range *first = range_index_next(folding->sequences, address, NULL);
 

@@ -13,10 +13,20 @@
 #include "symbols/dwarf/dwarf_unit.h"
 #include "symbols/source.h"
 
-struct folding;
-
-/* It lasts until the worker exits. */
-struct folding *folding_create(const struct dwarf_file *file);
+/* It starts as zeros but for @file, and lasts until the worker exits. */
+struct folding {
+	const struct dwarf_file *file;
+	/* Each is NULL until it is first needed. */
+	struct symtab *symbols;
+	GArray *sequences; /* a range index, of all line tables */
+	/* Queries come in the order of their addresses, so most are about the function of the one before. */
+	struct {
+		uint64_t start;
+		Dwarf_Off die;
+		char *shown;
+		char *chosen;
+	} last;
+};
 
 /* How surely a symbol is that of a subprogram DIE. */
 enum symbol_match {
@@ -30,8 +40,7 @@ enum symbol_match match_symbol(Dwarf_Die *function, const char *symbol);
 
 /*
  * The symbol under which the DWARF of @function, a DIE in @unit, may be shown. That is the query's own,
- * unless it names another function that was folded with this one. NULL if there is no telling whose DWARF it
- * is.
+ * unless it names another function that was folded with this one. NULL if the DWARF's owner is unknown.
  * @function is NULL if @unit has lines but no DIE for the address. The result lasts until the next call.
  */
 const char *folding_choose_symbol(struct folding *folding, const struct source_query *query, Dwarf_Die *unit,

@@ -4,7 +4,6 @@
 
 #include "base/clock.h"
 #include "base/fd.h"
-#include "io/context.h"
 #include "symbols/dwarf/worker.h"
 
 /* A worker limits its own CPU time. This catches one that waits, on a dead file system say. */
@@ -12,6 +11,7 @@
 
 /* New addresses keep trickling in, and each question wakes a process, so they are sent in batches. */
 #define BATCH_INTERVAL (200 * NS_PER_MS)
+#define NO_WORKER "no process could be started to read them. Add them with `sysprof symbolize`"
 
 void lookup_stop_worker(struct lookup *lookup)
 {
@@ -40,11 +40,6 @@ static void give_up(struct lookup *lookup, const char *why)
 	g_clear_pointer(&lookup->file->unlined, g_array_unref);
 }
 
-static void give_up_for_lack_of_worker(struct lookup *lookup)
-{
-	give_up(lookup, "no process could be started to read them. Add them with `sysprof symbolize`");
-}
-
 static bool has_dwarf(const struct binary *binary)
 {
 	return binary_section(binary, ".debug_info") || binary_section(binary, ".zdebug_info");
@@ -55,17 +50,16 @@ static bool find_primary(struct lookup *lookup)
 {
 	struct file *file = lookup->file;
 	g_autofree char *refusal = NULL;
-	struct cpu_charge charge;
 
 	if (lookup->primary.binary || !file->binary)
 		return true;
-	if (!cpu_charge_begin(&charge, file->context->quota, file->binary))
+	if (!cpu_quota_begin(file->context->quota, file->binary))
 		return false;
 	lookup->primary.binary =
 		has_dwarf(file->binary)
 			? binary_ref(file->binary)
 			: debug_search_find(file->context->search, file->binary, ".debug_info", &refusal);
-	cpu_charge_end(&charge);
+	cpu_quota_end(file->context->quota);
 	if (refusal)
 		file_note(file, "%s", refusal);
 	return true;
@@ -80,7 +74,7 @@ static void download(struct lookup *lookup, struct dwarf_part *part, const char 
 {
 	lookup->channel = download_start(io_context_fork_server(lookup->file->context->io), build_id);
 	if (lookup->channel < 0) {
-		give_up_for_lack_of_worker(lookup);
+		give_up(lookup, NO_WORKER);
 		return;
 	}
 	lookup->awaited = part;
@@ -178,7 +172,7 @@ void lookup_start_worker(struct lookup *lookup, uint64_t now_ns)
 	lookup->channel = fork_server_start(io_context_fork_server(lookup->file->context->io),
 					    dwarf_worker_main, files, lookup->shared.binary ? 2 : 1);
 	if (lookup->channel < 0)
-		give_up_for_lack_of_worker(lookup);
+		give_up(lookup, NO_WORKER);
 	else
 		ask(lookup, now_ns);
 }

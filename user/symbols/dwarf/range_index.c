@@ -31,16 +31,11 @@ void range_index_sort(GArray *index)
 	}
 }
 
-static size_t first_reaching_past(const GArray *index, uint64_t address)
-{
-	return COUNT_UP_TO((const struct indexed_range *)index->data, index->len, reach, address);
-}
-
 const struct indexed_range *range_index_next_in(const GArray *index, uint64_t start, uint64_t end,
 						const struct indexed_range *previous)
 {
 	const struct indexed_range *all = (const struct indexed_range *)index->data;
-	size_t next = previous ? (size_t)(previous - all) + 1 : first_reaching_past(index, start);
+	size_t next = previous ? (size_t)(previous - all) + 1 : COUNT_UP_TO(all, index->len, reach, start);
 
 	for (; next < index->len && all[next].start < end; next++)
 		if (start < all[next].end)

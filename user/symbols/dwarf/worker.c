@@ -5,7 +5,6 @@
 
 #include "base/clock.h"
 #include "io/file.h"
-#include "symbols/dwarf/dwarf_file.h"
 #include "symbols/dwarf/dwarf_lines.h"
 #include "symbols/dwarf/sandbox.h"
 
