@@ -1,6 +1,5 @@
 #include "base/hash.h"
 
-#include <string.h>
 #include <sys/random.h>
 
 uint64_t hash_seed;

@@ -5,10 +5,6 @@
  */
 #pragma once
 
-#include <glib.h>
-#include <stdint.h>
-#include <string.h>
-
 #include "base/hash.h"
 
 /* Both are multiples of 4, and a key has no padding. */

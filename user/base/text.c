@@ -1,7 +1,6 @@
 #include "base/text.h"
 
 #include <stdbool.h>
-#include <string.h>
 
 static bool needs_escape(gunichar character)
 {

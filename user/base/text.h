@@ -7,7 +7,6 @@
 #include <glib.h>
 #include <jansson.h>
 #include <stdint.h>
-#include <string.h>
 
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(json_t, json_decref)
 

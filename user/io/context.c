@@ -131,11 +131,9 @@ static bool is_readable(const struct io_worker *worker, uint64_t deadline)
 
 	do {
 		uint64_t left = deadline - MIN(deadline, monotonic_ns());
+		struct timespec timeout = { (time_t)(left / NS_PER_SECOND), (long)(left % NS_PER_SECOND) };
 
-		ready = ppoll(
-			&channel, 1,
-			&(struct timespec){ (time_t)(left / NS_PER_SECOND), (long)(left % NS_PER_SECOND) },
-			NULL);
+		ready = ppoll(&channel, 1, &timeout, NULL);
 	} while (ready < 0 && errno == EINTR);
 	return ready > 0;
 }

@@ -26,21 +26,6 @@ struct path_walk {
 	GString *rest;
 };
 
-static void walk_init(struct path_walk *walk, int root)
-{
-	*walk = (struct path_walk){ .root = root,
-				    .at = -1,
-				    .parents = g_array_new(FALSE, FALSE, sizeof(struct inode_id)),
-				    .rest = g_string_new(NULL) };
-}
-
-static void walk_deinit(struct path_walk *walk)
-{
-	close_fd(&walk->at);
-	g_array_unref(walk->parents);
-	g_string_free(walk->rest, TRUE);
-}
-
 static struct inode_id inode_id_of(int fd)
 {
 	struct stat status = { 0 };
@@ -49,13 +34,11 @@ static struct inode_id inode_id_of(int fd)
 	return (struct inode_id){ status.st_dev, status.st_ino };
 }
 
+/* Keeps errno. */
 static void move_to(struct path_walk *walk, int fd)
 {
-	int error = errno;
-
 	close_fd(&walk->at);
 	walk->at = fd;
-	errno = error;
 }
 
 static void give_up(struct path_walk *walk, int error)
@@ -71,6 +54,24 @@ static void follow(struct path_walk *walk, const char *path)
 		g_array_set_size(walk->parents, 0);
 		move_to(walk, fcntl(walk->root, F_DUPFD_CLOEXEC, 0));
 	}
+}
+
+/* A relative @path starts at the folder @here. */
+static void walk_init(struct path_walk *walk, int root, const char *here, const char *path)
+{
+	*walk = (struct path_walk){ .root = root,
+				    .at = -1,
+				    .parents = g_array_new(FALSE, FALSE, sizeof(struct inode_id)),
+				    .rest = g_string_new(NULL) };
+	follow(walk, path);
+	follow(walk, here);
+}
+
+static void walk_deinit(struct path_walk *walk)
+{
+	close_fd(&walk->at);
+	g_array_unref(walk->parents);
+	g_string_free(walk->rest, TRUE);
 }
 
 static void go_down(struct path_walk *walk, const char *name)
@@ -138,38 +139,29 @@ static uint64_t first_remote(struct io_context *io, int root_fd, const char *pat
 {
 	auto_fd our_root = root_fd == AT_FDCWD ? open("/", O_PATH | O_CLOEXEC) : -1;
 	g_autofree char *here = root_fd == AT_FDCWD && *path != '/' ? g_get_current_dir() : g_strdup("/");
-	struct path_walk walk;
+	__attribute__((cleanup(walk_deinit))) struct path_walk walk;
 	uint64_t device;
 
-	walk_init(&walk, root_fd == AT_FDCWD ? our_root : root_fd);
-	follow(&walk, path);
-	follow(&walk, here);
+	walk_init(&walk, root_fd == AT_FDCWD ? our_root : root_fd, here, path);
 	while (!(device = io_remote_device(io, walk.at)) && step(&walk))
 		continue;
-	walk_deinit(&walk);
 	return device;
 }
 
 /* Does what RESOLVE_IN_ROOT does. Links are followed as text, so those in /proc lead nowhere special. */
 static int open_by_walking(int root_fd, const char *path, uint64_t flags)
 {
-	struct path_walk walk;
+	__attribute__((cleanup(walk_deinit))) struct path_walk walk;
 	struct stat status;
 
-	walk_init(&walk, root_fd);
+	walk_init(&walk, root_fd, "/", path);
 	walk.keeps_last_link = flags & O_NOFOLLOW;
-	follow(&walk, path);
-	follow(&walk, "/");
 	while (step(&walk))
 		continue;
 	if ((flags & O_DIRECTORY) && walk.at >= 0 && !file_status(walk.at, &status) &&
 	    !S_ISDIR(status.st_mode))
 		give_up(&walk, ENOTDIR);
-
-	int fd = g_steal_fd(&walk.at);
-
-	walk_deinit(&walk);
-	return fd;
+	return g_steal_fd(&walk.at);
 }
 
 /* systemd's RestrictSUIDSGID answers openat2 with ENOSYS, and older container runtimes with EPERM. */
@@ -258,10 +250,7 @@ char *file_path(int fd)
 
 static struct io_target target_of(int fd)
 {
-	struct stat status = { 0 };
-
-	file_status(fd, &status);
-	return (struct io_target){ .device = status.st_dev };
+	return (struct io_target){ .device = inode_id_of(fd).device };
 }
 
 ssize_t file_read(struct io_context *io, int fd, void *buffer, size_t size, uint64_t offset)
@@ -272,11 +261,6 @@ ssize_t file_read(struct io_context *io, int fd, void *buffer, size_t size, uint
 	return got < 0 && errno == EBADF && fd >= 0 && io
 		       ? io_read(io, target_of(fd), fd, buffer, size, offset)
 		       : got;
-}
-
-static struct timespec to_timespec(struct statx_timestamp time)
-{
-	return (struct timespec){ time.tv_sec, time.tv_nsec };
 }
 
 int file_status(int fd, struct stat *status)
@@ -292,8 +276,8 @@ int file_status(int fd, struct stat *status)
 		.st_nlink = known.stx_nlink,
 		.st_uid = known.stx_uid,
 		.st_size = (off_t)known.stx_size,
-		.st_mtim = to_timespec(known.stx_mtime),
-		.st_ctim = to_timespec(known.stx_ctime),
+		.st_mtim = { known.stx_mtime.tv_sec, known.stx_mtime.tv_nsec },
+		.st_ctim = { known.stx_ctime.tv_sec, known.stx_ctime.tv_nsec },
 	};
 	return 0;
 }

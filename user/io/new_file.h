@@ -6,8 +6,6 @@
 #pragma once
 
 #include <glib.h>
-#include <stdbool.h>
-#include <sys/types.h>
 
 #include "io/owner.h"
 
