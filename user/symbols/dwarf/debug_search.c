@@ -23,7 +23,7 @@
 #define CHECKSUM_BLOCK (1 << 16)
 
 /* What a candidate must be, and what has been found. */
-struct query {
+struct criteria {
 	struct debug_search *search;
 	const char *build_id;
 	uint32_t checksum; /* decides only where there is no build id */
@@ -81,63 +81,64 @@ static uint32_t compute_checksum(const struct binary *file)
 }
 
 /* A file is read once, however many hard links it has. False if it is too large. */
-static bool find_checksum(struct query *query, const struct binary *file, uint32_t *checksum)
+static bool find_checksum(struct criteria *criteria, const struct binary *file, uint32_t *checksum)
 {
 	g_autofree char *identity = binary_identity(file);
 	void *known;
 
-	if (g_hash_table_lookup_extended(query->search->checksums, identity, NULL, &known)) {
+	if (g_hash_table_lookup_extended(criteria->search->checksums, identity, NULL, &known)) {
 		*checksum = GPOINTER_TO_UINT(known);
 		return true;
 	}
-	if (file->file_size > MAX_CHECKSUMMED_BYTES - query->checksummed_bytes)
+	if (file->file_size > MAX_CHECKSUMMED_BYTES - criteria->checksummed_bytes)
 		return false;
-	query->checksummed_bytes += file->file_size;
+	criteria->checksummed_bytes += file->file_size;
 	*checksum = compute_checksum(file);
 	if (binary_is_stalled(file))
 		return true;
-	if (g_hash_table_size(query->search->checksums) == MAX_KNOWN_CHECKSUMS)
-		g_hash_table_remove_all(query->search->checksums);
-	g_hash_table_insert(query->search->checksums, g_steal_pointer(&identity),
+	if (g_hash_table_size(criteria->search->checksums) == MAX_KNOWN_CHECKSUMS)
+		g_hash_table_remove_all(criteria->search->checksums);
+	g_hash_table_insert(criteria->search->checksums, g_steal_pointer(&identity),
 			    GUINT_TO_POINTER(*checksum));
 	return true;
 }
 
 /* NULL if @file is the one that is wanted, or else why it is not used. */
-static const char *judge(struct query *query, const struct binary *file)
+static const char *judge(struct criteria *criteria, const struct binary *file)
 {
 	uint32_t checksum = 0;
 
-	if (!query->build_id && !find_checksum(query, file, &checksum))
+	if (!criteria->build_id && !find_checksum(criteria, file, &checksum))
 		return "was not used, because at most 256 MiB are checked by CRC. Link the program with "
 		       "--build-id";
 	if (binary_is_stalled(file))
 		return "was not used, because " BINARY_STALLED;
-	if (query->build_id ? !g_strcmp0(file->build_id, query->build_id) : checksum == query->checksum)
+	if (criteria->build_id ? !g_strcmp0(file->build_id, criteria->build_id)
+			       : checksum == criteria->checksum)
 		return NULL;
 	return "belongs to another build, and was not used. Give the matching debug file with --debug-dir";
 }
 
-G_GNUC_PRINTF(3, 4) static void try_path(struct query *query, int root_fd, const char *format, ...)
+G_GNUC_PRINTF(3, 4) static void try_path(struct criteria *criteria, int root_fd, const char *format, ...)
 {
 	va_list arguments;
 
-	if (query->found)
+	if (criteria->found)
 		return;
 	va_start(arguments, format);
 	g_autofree char *path = g_strdup_vprintf(format, arguments);
 
 	va_end(arguments);
-	g_autoptr(Binary) file = open_candidate(query->search->io, root_fd, path);
+	g_autoptr(Binary) file = open_candidate(criteria->search->io, root_fd, path);
 
-	if (!file || file->problem || !binary_section(file, query->wanted))
+	if (!file || file->problem || !binary_section(file, criteria->wanted))
 		return;
-	const char *objection = judge(query, file);
+	const char *objection = judge(criteria, file);
 
 	if (!objection)
-		query->found = g_steal_pointer(&file);
-	else if (!query->refusal)
-		query->refusal = g_strdup_printf("%s %s.", path, objection);
+		criteria->found = g_steal_pointer(&file);
+	else if (!criteria->refusal)
+		criteria->refusal = g_strdup_printf("%s %s.", path, objection);
 }
 
 static void index_file(struct debug_search *search, const char *path)
@@ -171,7 +172,7 @@ static void index_directory(struct debug_search *search, char *directory)
 	fts_close(walk);
 }
 
-static void try_folders(struct debug_search *search, struct query *query)
+static void try_folders(struct debug_search *search, struct criteria *criteria)
 {
 	if (!search->by_build_id) {
 		uint64_t began_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID);
@@ -182,37 +183,37 @@ static void try_folders(struct debug_search *search, struct query *query)
 			index_directory(search, search->directories->pdata[i]);
 		search->listing_ns += clock_ns(CLOCK_THREAD_CPUTIME_ID) - began_ns;
 	}
-	GPtrArray *paths = g_hash_table_lookup(search->by_build_id, query->build_id);
+	GPtrArray *paths = g_hash_table_lookup(search->by_build_id, criteria->build_id);
 
 	for (size_t i = 0; paths && i < paths->len; i++)
-		try_path(query, OUR_ROOT, "%s", (char *)paths->pdata[i]);
+		try_path(criteria, OUR_ROOT, "%s", (char *)paths->pdata[i]);
 }
 
-static void try_tree(struct query *query, int root_fd, const char *tree)
+static void try_tree(struct criteria *criteria, int root_fd, const char *tree)
 {
-	const char *id = query->build_id;
+	const char *id = criteria->build_id;
 
-	try_path(query, root_fd, "%s/.build-id/%.2s/%s.debug", tree, id, id + 2);
-	try_path(query, root_fd, "%s/.build-id/%.2s/%s", tree, id, id + 2);
+	try_path(criteria, root_fd, "%s/.build-id/%.2s/%s.debug", tree, id, id + 2);
+	try_path(criteria, root_fd, "%s/.build-id/%.2s/%s", tree, id, id + 2);
 }
 
-static void try_build_id(struct debug_search *search, struct query *query, int root_fd)
+static void try_build_id(struct debug_search *search, struct criteria *criteria, int root_fd)
 {
-	const char *id = query->build_id;
+	const char *id = criteria->build_id;
 
 	if (!id || strlen(id) < 4 || id[strspn(id, "0123456789abcdef")])
 		return;
 	for (size_t i = 0; i < search->directories->len; i++) {
 		const char *directory = search->directories->pdata[i];
 
-		try_tree(query, OUR_ROOT, directory);
-		try_path(query, OUR_ROOT, "%s/%.2s/%s.debug", directory, id, id + 2);
+		try_tree(criteria, OUR_ROOT, directory);
+		try_path(criteria, OUR_ROOT, "%s/%.2s/%s.debug", directory, id, id + 2);
 	}
-	if (!query->found)
-		try_folders(search, query);
-	try_tree(query, OUR_ROOT, SYSTEM_DIRECTORY);
+	if (!criteria->found)
+		try_folders(search, criteria);
+	try_tree(criteria, OUR_ROOT, SYSTEM_DIRECTORY);
 	if (root_fd != OUR_ROOT)
-		try_tree(query, root_fd, SYSTEM_DIRECTORY);
+		try_tree(criteria, root_fd, SYSTEM_DIRECTORY);
 }
 
 /* A cursor over a section that links to another file. *@owner keeps its bytes. */
@@ -225,7 +226,7 @@ static struct cursor read_link(const struct binary *binary, const char *name, GB
 		      : cursor_over("", 0);
 }
 
-static void try_debuglink(struct debug_search *search, struct query *query, const struct binary *binary)
+static void try_debuglink(struct debug_search *search, struct criteria *criteria, const struct binary *binary)
 {
 	g_autoptr(GBytes) owner = NULL;
 	struct cursor link = read_link(binary, ".gnu_debuglink", &owner);
@@ -233,44 +234,44 @@ static void try_debuglink(struct debug_search *search, struct query *query, cons
 	g_autofree char *directory = g_path_get_dirname(binary->path);
 
 	cursor_bytes(&link, 3 - strlen(name) % 4);
-	query->checksum = cursor_uint(&link, 4);
+	criteria->checksum = cursor_uint(&link, 4);
 	if (link.failed || strchr(name, '/'))
 		return;
 	for (size_t i = 0; i < search->directories->len; i++)
-		try_path(query, OUR_ROOT, "%s/%s", (char *)search->directories->pdata[i], name);
-	try_path(query, binary->root_fd, "%s/%s", directory, name);
-	try_path(query, binary->root_fd, "%s/.debug/%s", directory, name);
-	try_path(query, binary->root_fd, SYSTEM_DIRECTORY "%s/%s", directory, name);
+		try_path(criteria, OUR_ROOT, "%s/%s", (char *)search->directories->pdata[i], name);
+	try_path(criteria, binary->root_fd, "%s/%s", directory, name);
+	try_path(criteria, binary->root_fd, "%s/.debug/%s", directory, name);
+	try_path(criteria, binary->root_fd, SYSTEM_DIRECTORY "%s/%s", directory, name);
 }
 
-static struct binary *conclude(struct query *query, char **refusal)
+static struct binary *conclude(struct criteria *criteria, char **refusal)
 {
-	if (refusal && !query->found)
-		*refusal = g_steal_pointer(&query->refusal);
-	g_free(query->refusal);
-	return query->found;
+	if (refusal && !criteria->found)
+		*refusal = g_steal_pointer(&criteria->refusal);
+	g_free(criteria->refusal);
+	return criteria->found;
 }
 
 struct binary *debug_search_find(struct debug_search *search, const struct binary *binary, const char *wanted,
 				 char **refusal)
 {
-	struct query query = { .search = search, .build_id = binary->build_id, .wanted = wanted };
+	struct criteria criteria = { .search = search, .build_id = binary->build_id, .wanted = wanted };
 
-	try_build_id(search, &query, binary->root_fd);
-	if (!query.found)
-		try_debuglink(search, &query, binary);
-	return conclude(&query, refusal);
+	try_build_id(search, &criteria, binary->root_fd);
+	if (!criteria.found)
+		try_debuglink(search, &criteria, binary);
+	return conclude(&criteria, refusal);
 }
 
 struct binary *debug_search_find_build(struct debug_search *search, const char *build_id, const char *path,
 				       const char *wanted)
 {
-	struct query query = { .search = search, .build_id = build_id, .wanted = wanted };
+	struct criteria criteria = { .search = search, .build_id = build_id, .wanted = wanted };
 
-	try_build_id(search, &query, OUR_ROOT);
+	try_build_id(search, &criteria, OUR_ROOT);
 	if (path && g_path_is_absolute(path))
-		try_path(&query, OUR_ROOT, "%s", path);
-	return conclude(&query, NULL);
+		try_path(&criteria, OUR_ROOT, "%s", path);
+	return conclude(&criteria, NULL);
 }
 
 /* The link is a path and then a build id. */
@@ -291,13 +292,13 @@ struct binary *debug_search_find_shared(struct debug_search *search, const struc
 	const char *path = cursor_string(&link);
 	g_autofree char *build_id = debug_shared_build_id(debug);
 	g_autofree char *directory = g_path_get_dirname(debug->path);
-	struct query query = { .search = search, .build_id = build_id, .wanted = ".debug_str" };
+	struct criteria criteria = { .search = search, .build_id = build_id, .wanted = ".debug_str" };
 
 	if (!build_id)
 		return NULL;
-	try_build_id(search, &query, binary->root_fd);
-	try_path(&query, binary->root_fd, "%s/%s", g_path_is_absolute(path) ? "" : directory, path);
-	return conclude(&query, NULL);
+	try_build_id(search, &criteria, binary->root_fd);
+	try_path(&criteria, binary->root_fd, "%s/%s", g_path_is_absolute(path) ? "" : directory, path);
+	return conclude(&criteria, NULL);
 }
 
 /* Downloads */
