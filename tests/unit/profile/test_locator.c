@@ -1,7 +1,6 @@
 /* One symbolizer behind several profiles in turn: what it remembers for them, and what it must forget. */
 #include "unit/support/names_rig.h"
 
-#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "base/clock.h"
@@ -10,10 +9,11 @@
 /* The monotonic clock runs this far ahead. */
 static time_t skipped_seconds;
 
-/* This takes the place of the C library's. */
-int clock_gettime(clockid_t clock, struct timespec *now)
+typeof(clock_gettime) __real_clock_gettime, __wrap_clock_gettime;
+
+int __wrap_clock_gettime(clockid_t clock, struct timespec *now)
 {
-	int result = (int)syscall(SYS_clock_gettime, clock, now);
+	int result = __real_clock_gettime(clock, now);
 
 	now->tv_sec += clock == CLOCK_MONOTONIC ? skipped_seconds : 0;
 	return result;
