@@ -90,7 +90,7 @@ $(BUILD)/tests/unit/support/pyroscope.py: tests/unit/support/pyroscope.py
 	install -D $< $@
 
 $(BUILD)/tests/unit/test_new_file: private LIBRARIES += -Wl,--wrap=openat
-$(BUILD)/tests/unit/test_locator: private LIBRARIES += -Wl,--wrap=clock_gettime
+$(addprefix $(BUILD)/tests/unit/test_,kernel_names locator): private LIBRARIES += -Wl,--wrap=clock_gettime
 $(BUILD)/tests/unit/test_python_walker: private LIBRARIES += -Wl,--wrap=process_vm_readv
 
 # Its test of the time that an owner may take runs on a simulated clock.

@@ -1,9 +1,6 @@
 /* Kernel names, from a made-up /proc. */
 #include "unit/support/names_rig.h"
 
-#include <sys/syscall.h>
-#include <unistd.h>
-
 #include "base/clock.h"
 #include "symbols/kernel.h"
 
@@ -35,11 +32,12 @@ struct machine {
 /* The coarse clock, which paces the checks for modules that came or went. */
 static uint64_t now_ns;
 
-/* This takes the place of the C library's. */
-int clock_gettime(clockid_t clock, struct timespec *now)
+typeof(clock_gettime) __real_clock_gettime, __wrap_clock_gettime;
+
+int __wrap_clock_gettime(clockid_t clock, struct timespec *now)
 {
 	if (clock != CLOCK_MONOTONIC_COARSE)
-		return (int)syscall(SYS_clock_gettime, clock, now);
+		return __real_clock_gettime(clock, now);
 	*now = (struct timespec){ now_ns / NS_PER_SECOND, now_ns % NS_PER_SECOND };
 	return 0;
 }
