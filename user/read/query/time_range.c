@@ -264,7 +264,7 @@ static bool may_be_time_of_day(struct edge edge)
 	struct moment clock = { MOMENT_CALENDAR, (hour * 60 + minute) * 60 * NS_PER_SECOND,
 				.has_clock = true };
 	bool is_past_the_end = edge.moment->ns > edge.recorded.until - edge.recorded.since;
-	uint64_t ns;
+	uint64_t ns = 0;
 
 	if (strchr(edge.moment->text, '.') || !hour || hour > 23 || minute > 59)
 		return false;
@@ -348,7 +348,7 @@ static bool should_end_now(const struct moment *since, const struct time_context
 bool time_range_resolve(const struct moment *since, const struct moment *until,
 			const struct time_context *context, struct time_range *range, GError **error)
 {
-	struct span recorded = recorded_span(context), span;
+	struct span recorded = recorded_span(context), span = { 0 };
 
 	if (!resolve((struct edge){ since, context, recorded, .is_until = false }, &span.since, error) ||
 	    !resolve((struct edge){ until, context, recorded, .is_until = true,

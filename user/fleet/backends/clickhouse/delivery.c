@@ -236,9 +236,10 @@ static bool send_runs(struct store_backend *store, const struct profile *profile
 			run++;
 		} else if (send_parcel(store, profile, packer, &run, &failure)) {
 			continue;
-		} else if (!store->state.lacks_a_shard || failure->domain == BACKEND_REFUSED) {
-			return fail_as(failure->domain, failure->message, error);
 		} else {
+			g_assert(failure);
+			if (!store->state.lacks_a_shard || failure->domain == BACKEND_REFUSED)
+				return fail_as(failure->domain, failure->message, error);
 			g_hash_table_insert(store->stranded_hosts, g_strdup(host),
 					    g_strdup(failure->message));
 		}
