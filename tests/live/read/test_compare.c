@@ -1,7 +1,4 @@
-/*
- * diff on real recordings. It needs an otherwise idle machine: at this rate a busy one misses ticks, and the
- * gate then rightly says that it cannot tell.
- */
+/* diff on real recordings. The workload runs for CPU time, so a busy machine changes nothing. */
 #include <math.h>
 
 #include "live/support/names.h"
