@@ -39,6 +39,12 @@ $(BUILD)/lint/c.includes: tests/lint/includes.py $(filter-out tests/%,$(C_FILES)
 	@python3 $^
 	@touch $@
 
+# The reason is among the traps in docs/architecture.md.
+$(BUILD)/lint/c.banned: $(C_FILES)
+	@mkdir -p $(@D)
+	@! grep -Hn g_ref_string_new_intern $?
+	@touch $@
+
 RUFF := $(BUILD)/tests/lint
 
 $(RUFF)/ruff.js: $(addprefix tests/lint/,package.json package-lock.json ruff.js)
@@ -51,7 +57,7 @@ $(BUILD)/lint/python.ruff: $(RUFF)/ruff.js $(shell find tests -name '*.py')
 	@node $^
 	@touch $@
 
-lint: $(BUILD)/lint/python.ruff $(BUILD)/lint/c.format $(BUILD)/lint/c.includes \
+lint: $(BUILD)/lint/python.ruff $(BUILD)/lint/c.format $(BUILD)/lint/c.includes $(BUILD)/lint/c.banned \
 	$(SCRIPTS:%=$(BUILD)/lint/%.shellcheck) $(TIDY_STAMPS)
 
 lint-deep:

@@ -93,7 +93,7 @@ static struct batch *churn(uint32_t round)
 					       .count = 1,
 					       .weight = 1,
 					       .frame_count = 1,
-					       .cgroup = g_ref_string_new_intern("/") } };
+					       .cgroup = g_ref_string_new("/") } };
 
 		item.tick.task.pid = item.tick.task.tid = serial;
 		g_snprintf(item.tick.task.process_name, TASK_NAME_BYTES, "p%u", serial);

@@ -41,7 +41,7 @@ struct tick {
 	bool lacks_runtime_frames;
 	/* Of its process's generator, or NULL. */
 	const struct jit_dialect *dialect;
-	GRefString *cgroup; /* interned */
+	GRefString *cgroup;
 	/* NULL, or static: what explains the gaps in this process's stacks. */
 	const char *advice;
 };

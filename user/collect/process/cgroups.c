@@ -193,7 +193,7 @@ void cgroup_names_destroy(struct cgroup_names *names)
 static GRefString *v2_path(const struct cgroup_names *names, uint64_t id)
 {
 	if (id == ROOT_CGROUP_ID)
-		return g_ref_string_new_intern("/");
+		return g_ref_string_new("/");
 
 	g_autofree struct file_handle *handle = g_malloc(sizeof(*handle) + sizeof(id));
 
@@ -209,9 +209,8 @@ static GRefString *v2_path(const struct cgroup_names *names, uint64_t id)
 	/* It may have been removed, or lie outside our cgroup namespace. */
 	if (!folder || !names->v2_folder || !g_str_has_prefix(folder, names->v2_folder) ||
 	    stat(folder, &status) || status.st_ino != id)
-		return g_ref_string_new_intern(number);
-	return g_ref_string_new_intern(folder[strlen(names->v2_folder)] ? folder + strlen(names->v2_folder)
-									: "/");
+		return g_ref_string_new(number);
+	return g_ref_string_new(folder[strlen(names->v2_folder)] ? folder + strlen(names->v2_folder) : "/");
 }
 
 /* The path on the line of @text, as /proc/PID/cgroup has it, that lists @controller; or else the root. */
@@ -249,7 +248,7 @@ static GRefString *v1_path(uint32_t pid)
 			best = g_steal_pointer(&path);
 		}
 	}
-	return best ? g_ref_string_new_intern(best) : NULL;
+	return best ? g_ref_string_new(best) : NULL;
 }
 
 static bool has_memory(const struct process *process)
@@ -270,7 +269,7 @@ static GRefString *v1_path_of(struct process *process, uint64_t now)
 
 	if (!doubtful || !process->v1_cgroup) {
 		g_clear_pointer(&process->v1_cgroup, g_ref_string_release);
-		process->v1_cgroup = g_ref_string_new_intern(path ?: "[unknown]");
+		process->v1_cgroup = g_ref_string_new(path ?: "[unknown]");
 	}
 	process->v1_cgroup_read_at = now;
 	return process->v1_cgroup;
@@ -288,7 +287,7 @@ static GRefString *remember(struct cgroup_names *names, uint64_t id, GRefString 
 void cgroup_names_add(struct cgroup_names *names, uint64_t id, const char *path)
 {
 	if (names->reports_are_ours)
-		remember(names, id, g_ref_string_new_intern(path));
+		remember(names, id, g_ref_string_new(path));
 }
 
 static bool is_container(const char *path)

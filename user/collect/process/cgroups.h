@@ -15,8 +15,8 @@ struct cgroup_names *cgroup_names_create(void);
 void cgroup_names_destroy(struct cgroup_names *names);
 
 /*
- * The path of a tick's cgroup, interned, to be released. That is its cgroup v2 path, unless it is at the root
- * there, or only a v1 hierarchy names its container.
+ * The path of a tick's cgroup, to be released. That is its cgroup v2 path, unless it is at the root there,
+ * or only a v1 hierarchy names its container.
  */
 GRefString *cgroup_names_find(struct cgroup_names *names, uint64_t id, struct process *process, uint64_t now);
 

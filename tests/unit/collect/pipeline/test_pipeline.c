@@ -80,7 +80,7 @@ static bool submit(struct bench *bench)
 				     .tick = { .process_serial = bench->batches * PROCESSES_A_BATCH + i,
 					       .count = 1,
 					       .frame_count = 1,
-					       .cgroup = g_ref_string_new_intern("/") } };
+					       .cgroup = g_ref_string_new("/") } };
 
 		item.tick.task.pid = item.tick.task.tid = item.tick.process_serial;
 		g_array_append_val(batch->items, item);

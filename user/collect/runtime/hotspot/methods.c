@@ -142,9 +142,9 @@ static bool read_names(struct jvm *jvm, struct method *method, uint64_t constant
 	g_autofree char *full_name = g_strconcat(name, found.parameters, NULL);
 
 	method->is_permanent = is_permanent(jvm, found.holder);
-	method->name = g_ref_string_new_intern(name);
-	method->full_name = g_ref_string_new_intern(full_name);
-	method->file = path ? g_ref_string_new_intern(path) : NULL;
+	method->name = g_ref_string_new(name);
+	method->full_name = g_ref_string_new(full_name);
+	method->file = path ? g_ref_string_new(path) : NULL;
 	return true;
 }
 

@@ -4,18 +4,18 @@
 #define CODE_FOR_ANY_TICK (1 << 20)
 #define TICKS_TO_EARN_CODE 8
 
-static char *interned(const char *text)
+static char *copy_of(const char *text)
 {
-	return text ? g_ref_string_new_intern(text) : NULL;
+	return text ? g_ref_string_new(text) : NULL;
 }
 
 struct runtime_function *java_function_create(const char *name, const char *full_name, enum code_tier tier)
 {
 	struct runtime_function *function = runtime_function_create();
 
-	function->name = interned(name);
-	function->full_name = interned(full_name);
-	function->library = interned("[java]");
+	function->name = copy_of(name);
+	function->full_name = copy_of(full_name);
+	function->library = copy_of("[java]");
 	function->tier = tier;
 	if (!name)
 		function->explanation = "Before it could be read, the JVM had exited or may have put other "

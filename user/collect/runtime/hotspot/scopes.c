@@ -108,7 +108,8 @@ static bool read_chain(struct jvm *jvm, const struct blob *blob, uint32_t first,
 		chain->frames[chain->count] = (struct source_frame){ method->name, method->file,
 								     method_line(jvm, method, scope.index) };
 	}
-	return !chain->count || chain->frames[chain->count - 1].name == blob->routine.function->name;
+	return !chain->count ||
+	       !g_strcmp0(chain->frames[chain->count - 1].name, blob->routine.function->name);
 }
 
 /* Cuts @chain to the callers that it shares with @other. The innermost keeps its line only if both agree. */
@@ -120,7 +121,7 @@ static void keep_common(struct source_chain *chain, const struct source_chain *o
 		struct source_frame *own = &chain->frames[chain->count - 1 - common];
 		const struct source_frame *theirs = &other->frames[other->count - 1 - common];
 
-		if (own->name != theirs->name)
+		if (g_strcmp0(own->name, theirs->name) != 0)
 			break;
 		common++;
 		agree = own->number == theirs->number;

@@ -152,7 +152,7 @@ static char *take_text(struct python_function *function, struct python_process *
 	for (size_t i = 0; i < MAX_NAME_CHARACTERS && cursor_left(&characters); i++)
 		append_character(text, cursor_uint(&characters, width), part);
 	g_clear_pointer(&function->parts[part], g_free);
-	return *text->str ? g_ref_string_new_intern(text->str) : NULL;
+	return *text->str ? g_ref_string_new(text->str) : NULL;
 }
 
 static bool is_code_type(struct python_process *process, uint64_t type)
@@ -175,7 +175,7 @@ static char *library_of(const char *path)
 
 	if (slash && (g_str_equal(slash, "/__init__.py") || g_str_equal(slash, "/__main__.py")))
 		slash = memrchr(path, '/', slash - path);
-	return g_ref_string_new_intern(slash && slash[1] ? slash + 1 : path ?: "[python]");
+	return g_ref_string_new(slash && slash[1] ? slash + 1 : path ?: "[python]");
 }
 
 static uint32_t first_line_of(const struct python_function *function, const struct python_layout *layout)
