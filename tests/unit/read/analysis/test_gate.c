@@ -99,6 +99,26 @@ static void one_run_a_side_does_not_blame_the_code_for_a_slower_machine(G_GNUC_U
 	assert_gate("single half --fail-above 5", FAILED);
 }
 
+static void save_with_small_functions(const char *path, unsigned int hashes, unsigned int each_small)
+{
+	g_autoptr(GString) text = g_string_new("main;parse 10000\nmain;write 4400\n");
+
+	g_string_append_printf(text, "main;hash %u\n", hashes);
+	for (unsigned int i = 0; i < 13; i++)
+		g_string_append_printf(text, "main;call%u %u\n", i, each_small * (1 + i % 3));
+	save_text(path, text->str);
+}
+
+static void small_functions_that_move_together_hide_no_large_change(G_GNUC_UNUSED void **state)
+{
+	save_with_small_functions("old.folded", 15000, 6);
+	save_with_small_functions("same.folded", 15000, 14);
+	save_with_small_functions("grown.folded", 18000, 14);
+	assert_gate("old.folded grown.folded --fail-above 5", FAILED);
+	assert_contains(err, "hash grew by");
+	assert_gate("old.folded same.folded --fail-above 25", PASSED);
+}
+
 static void a_damaged_file_never_passes(G_GNUC_UNUSED void **state)
 {
 	add_two_runs("whole", 100000, 100000);
@@ -158,6 +178,7 @@ int main(void)
 		cmocka_unit_test(runs_that_differ_leave_it_undecided),
 		cmocka_unit_test(what_has_clearly_fallen_needs_no_precision),
 		cmocka_unit_test(one_run_a_side_does_not_blame_the_code_for_a_slower_machine),
+		cmocka_unit_test(small_functions_that_move_together_hide_no_large_change),
 		cmocka_unit_test(a_damaged_file_never_passes),
 		cmocka_unit_test(a_command_that_was_cut_off_never_passes),
 		cmocka_unit_test(two_runs_a_side_catch_a_half_more),

@@ -48,11 +48,15 @@
 #define LEAST_PART_OF_EACH_TEST 0.35
 /* With fewer functions than this, most may have changed, so their median says nothing of noise. */
 #define LEAST_PEERS 3
+/* With single runs, a function that has this share is large, and learns its noise from the other large ones.
+ */
+#define LARGE_PERCENT 1
 
 struct judge {
 	struct diff *diff;
 	struct evidence *evidence;
 	GPtrArray *judged;                /* the rows with enough samples */
+	GPtrArray *peers;                 /* those of them that the pool learns from */
 	struct variation_pool *pool;      /* NULL if only sampling noise is known */
 	struct variation_pool *rate_pool; /* for a gate on few functions, or NULL */
 	double usual_change;              /* with single runs: the median of the functions' changes */
@@ -93,26 +97,6 @@ static double change_in(const struct measure *rate)
 	return log((new->count + 0.5) / new->out_of) - log((old->count + 0.5) / old->out_of);
 }
 
-static int compare_doubles(const void *left, const void *right)
-{
-	double a = *(const double *)left, b = *(const double *)right;
-
-	return (a > b) - (a < b);
-}
-
-static double median_change(const struct judge *judge)
-{
-	g_autofree double *changes = g_new(double, judge->judged->len);
-
-	for (unsigned int i = 0; i < judge->judged->len; i++) {
-		struct measure rate = evidence_rate(judge->evidence, judge->judged->pdata[i]);
-
-		changes[i] = change_in(&rate);
-	}
-	qsort(changes, judge->judged->len, sizeof(*changes), compare_doubles);
-	return changes[judge->judged->len / 2];
-}
-
 /* The part of a cost that is not its callees', whose evidence a caller only repeats. */
 static double own_part(const struct diff *diff, const struct diff_row *row)
 {
@@ -121,6 +105,45 @@ static double own_part(const struct diff *diff, const struct diff_row *row)
 	return diff->options.with_callees ? ((double)old->self.ticks + new->self.ticks) /
 						    ((double)old->total.ticks + new->total.ticks)
 					  : 1;
+}
+
+static double capped_share(const struct diff *diff, const struct diff_row *row)
+{
+	return fmin(diff_mean_share(diff, row) * own_part(diff, row), SHARE_CAP_PERCENT);
+}
+
+struct vote {
+	double change;
+	double weight;
+};
+
+static int compare_votes(const void *left, const void *right)
+{
+	double a = ((const struct vote *)left)->change, b = ((const struct vote *)right)->change;
+
+	return (a > b) - (a < b);
+}
+
+/* Large peers are few, so they are weighted by share, or one of the least could tip their median. */
+static double median_change(const struct judge *judge)
+{
+	g_autofree struct vote *votes = g_new(struct vote, judge->peers->len);
+	double balance = 0;
+	unsigned int middle = 0;
+
+	for (unsigned int i = 0; i < judge->peers->len; i++) {
+		const struct diff_row *row = judge->peers->pdata[i];
+		struct measure rate = evidence_rate(judge->evidence, row);
+
+		votes[i] =
+			(struct vote){ change_in(&rate),
+				       judge->peers == judge->judged ? 1 : capped_share(judge->diff, row) };
+		balance += votes[i].weight;
+	}
+	qsort(votes, judge->peers->len, sizeof(*votes), compare_votes);
+	while (middle + 1 < judge->peers->len && (balance -= 2 * votes[middle].weight) >= 0)
+		middle++;
+	return votes[middle].change;
 }
 
 /* What one function tells the pool. */
@@ -155,8 +178,8 @@ static struct variation_pool *pool_functions(const struct judge *judge, double o
 {
 	struct variation_pool *pool = variation_pool_create(outliers);
 
-	for (unsigned int i = 0; i < judge->judged->len; i++) {
-		struct contribution contribution = contribution_of(judge, judge->judged->pdata[i]);
+	for (unsigned int i = 0; i < judge->peers->len; i++) {
+		struct contribution contribution = contribution_of(judge, judge->peers->pdata[i]);
 
 		variation_pool_add(pool, contribution.scatters, contribution.weight);
 	}
@@ -179,9 +202,7 @@ static double effective_functions(const struct judge *judge)
 	double sum = 0, squares = 0;
 
 	for (unsigned int i = 0; i < judge->judged->len; i++) {
-		const struct diff_row *row = judge->judged->pdata[i];
-		double share = fmin(diff_mean_share(judge->diff, row) * own_part(judge->diff, row),
-				    SHARE_CAP_PERCENT);
+		double share = capped_share(judge->diff, judge->judged->pdata[i]);
 
 		sum += share;
 		squares += share * share;
@@ -197,7 +218,7 @@ static void learn_variation(struct judge *judge)
 {
 	if (diff_has_repeats(judge->diff)) {
 		judge->pool = pool_functions(judge, ERRATIC_PART);
-	} else if (judge->diff->options.is_gate && judge->judged->len >= LEAST_PEERS) {
+	} else if (judge->diff->options.is_gate && judge->peers->len >= LEAST_PEERS) {
 		judge->usual_change = median_change(judge);
 		judge->pool = pool_functions(judge, CHANGED_PART);
 		if (!variation_pool_shows_any(judge->pool))
@@ -238,7 +259,8 @@ static void divide_chances(struct judge *judge)
 		judge->whole_part =
 			LEAST_PART_OF_WHOLE + (MOST_PART_OF_WHOLE - LEAST_PART_OF_WHOLE) * dominance;
 	judge->diff->false_alarm_rate =
-		judge->is_gate ? GATE_FALSE_ALARM_RATE + FALSE_ALARM_RATE / 2 : FALSE_ALARM_RATE;
+		fmax(judge->diff->false_alarm_rate,
+		     judge->is_gate ? GATE_FALSE_ALARM_RATE + FALSE_ALARM_RATE / 2 : FALSE_ALARM_RATE);
 }
 
 static double chance_of_fall(const struct judge *judge)
@@ -461,11 +483,37 @@ static void judge_whole(const struct judge *judge, struct diff_row *all)
 		all->verdict = rate_direction(judge, &rate, bars);
 }
 
+/*
+ * Small functions are many, and those on one path, such as a system call's, rise and fall together. Their
+ * scatter would pass for the noise of the large functions, and blind a gate to those.
+ */
+static void judge_large_functions_again(const struct judge *first)
+{
+	g_autoptr(GPtrArray) large = g_ptr_array_new();
+	struct judge judge = { first->diff, first->evidence, first->judged, .peers = large };
+	unsigned int independent = 0;
+
+	for (unsigned int i = 0; i < judge.judged->len; i++) {
+		struct diff_row *row = judge.judged->pdata[i];
+
+		if (diff_mean_share(judge.diff, row) >= LARGE_PERCENT)
+			g_ptr_array_add(large, row);
+		independent += capped_share(judge.diff, row) >= LARGE_PERCENT;
+	}
+	if (independent < LEAST_PEERS || large->len == judge.judged->len)
+		return;
+	learn_variation(&judge);
+	divide_chances(&judge);
+	for (unsigned int i = 0; i < large->len; i++)
+		judge_function(&judge, large->pdata[i]);
+	g_free(judge.pool);
+}
+
 void diff_judge(struct diff *diff)
 {
 	g_autoptr(Evidence) evidence = evidence_create(diff);
 	g_autoptr(GPtrArray) judged = g_ptr_array_new();
-	struct judge judge = { .diff = diff, .evidence = evidence, .judged = judged };
+	struct judge judge = { .diff = diff, .evidence = evidence, .judged = judged, .peers = judged };
 
 	for (unsigned int i = 0; i < diff->ranked->len; i++) {
 		if (has_enough_samples(diff, diff->ranked->pdata[i]))
@@ -478,6 +526,8 @@ void diff_judge(struct diff *diff)
 	for (unsigned int i = 0; i < diff->ranked->len; i++)
 		judge_function(&judge, diff->ranked->pdata[i]);
 	judge_whole(&judge, &diff->all);
+	if (diff->options.is_gate && !diff_has_repeats(diff))
+		judge_large_functions_again(&judge);
 	g_free(judge.pool);
 	g_free(judge.rate_pool);
 }
