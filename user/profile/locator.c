@@ -71,8 +71,14 @@ static profile_id add_location(struct locator *locator, const struct symbol_answ
 	return profile_add_location(locator->profile, &row);
 }
 
-static void share_code(struct profile *profile, profile_id from, profile_id to)
+/* A function's addresses are renamed one after another, and one search of the code serves them all. */
+static void share_code(struct locator *locator, profile_id from, profile_id to)
 {
+	struct profile *profile = locator->profile;
+
+	if (locator->shared.from == from && locator->shared.to == to &&
+	    locator->shared.code_end == profile_code_end(profile))
+		return;
 	for (profile_id id = 1, end = profile_code_end(profile); id < end; id++) {
 		struct profile_code piece = *profile_code(profile, id);
 
@@ -81,6 +87,9 @@ static void share_code(struct profile *profile, profile_id from, profile_id to)
 		piece.function = to;
 		profile_add_code(profile, &piece);
 	}
+	locator->shared.from = from;
+	locator->shared.to = to;
+	locator->shared.code_end = profile_code_end(profile);
 }
 
 static void on_amendment(void *context, const struct symbol_answer *answer)
@@ -90,7 +99,7 @@ static void on_amendment(void *context, const struct symbol_answer *answer)
 	struct profile_location row = location_of(locator, answer);
 
 	if (answer->is_renamed && row.function != old.function)
-		share_code(locator->profile, old.function, row.function);
+		share_code(locator, old.function, row.function);
 	row.line = old.line ?: row.line;
 	profile_amend_location(locator->profile, answer->tag, &row);
 }

@@ -18,6 +18,10 @@ typedef struct locator {
 	struct id_map *in_kernel_text;
 	struct id_map *in_loaded_code;
 	uint64_t loaded_code_version;
+	/* The last function that was given another's code, and where the profile's code then ended. */
+	struct {
+		profile_id from, to, code_end;
+	} shared;
 } Locator;
 
 /* @symbolizer and @profile must outlive it. A symbolizer can have only one locator at a time. */
