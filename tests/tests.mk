@@ -106,8 +106,6 @@ test-unit: $(UNIT:%=$(BUILD)/tests/unit/test_%)
 
 # Live tests, on this kernel and in a guest
 
--include tests/workloads/workloads.mk
-
 HARNESS := $(patsubst %.c,$(BUILD)/%.o,$(wildcard tests/live/support/*.c))
 LIVE_TESTS := $(call live_program,$(LIVE_SOURCES))
 AS_ROOT = tests/live/as-root.sh SYSPROF_BUILD=$(abspath $(BUILD)) CI='$(CI)'
@@ -117,6 +115,8 @@ TOPICS := $(filter-out $(if $(filter arm64,$(ARCH)),java),$(TOPICS))
 TOPIC ?= *
 CASE ?= *
 
+include tests/workloads/workloads.mk
+
 $(BUILD)/tests/live/%.o $(BUILD)/tests/bench/%.o: private COMPILE += -Itests
 
 $(foreach source,$(LIVE_SOURCES),$(eval $(call live_program,$(source)): $(BUILD)/$(source:.c=.o)))
@@ -124,9 +124,11 @@ $(foreach source,$(LIVE_SOURCES),$(eval $(call live_program,$(source)): $(BUILD)
 $(LIVE_TESTS): $(HARNESS)
 	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $(filter %.o,$^) $(filter %.a,$^) $(LIBRARIES) -lcmocka
 
-live-programs: all $(LIVE_TESTS) $(WORKLOADS)
+$(BUILD)/tests/live/test_walkers: $(PRODUCT)
 
-test-live: live-programs
+live-programs: all $(LIVE_TESTS) workloads
+
+test-live: all workloads $(if $(filter *,$(TOPIC)),$(LIVE_TESTS),$(TOPIC:%=$(BUILD)/tests/live/test_%))
 	@status=0; for topic in $(if $(filter *,$(TOPIC)),$(TOPICS),$(TOPIC)); do \
 		$(AS_ROOT) $(BUILD)/tests/live/test_$$topic '$(CASE)' || status=1; \
 	done; exit $$status

@@ -1,9 +1,10 @@
 # The live tests on other kernels and the other architecture, in QEMU. Included by tests.mk.
 
-.PHONY: test-instructions test-boot test-guest test-vm test-cross guest-programs cross-checks
+.PHONY: test-instructions test-boot test-walkers test-guest test-vm test-cross guest-programs cross-checks
 
 # Debian's kernels come from the machine's own mirror, or from DEBIAN_MIRROR. Ubuntu has neither, and boots its own.
 KERNEL ?= $(if $(DEBIAN_MIRROR)$(shell grep -sx ID=debian /etc/os-release),6.1,ubuntu)
+KERNELS ?= 5.10 6.1 6.12
 GUEST_ARCH ?= $(ARCH)
 CASES ?= tests/guest/cases.txt
 
@@ -30,7 +31,7 @@ $(CROSS_BUILD)/sysroot/packages.txt: tests/guest/guest.mk tests/guest/sysroot.sh
 	@mv $@.new $@
 
 # No guest runs the Rust program, or the one with 100 MB of DWARF.
-guest-programs: all $(LIVE_TESTS) $(filter-out $(L)/rust $(L)/bulky,$(WORKLOADS))
+guest-programs: all $(LIVE_TESTS) $(SCENES) $(filter-out $(L)/rust $(L)/bulky,$(WORKLOADS))
 
 RUN_GUEST = ARCH=$(ARCH) SYSROOT=$(SYSROOT) tests/guest/run.sh $(BUILD) $(BUILD)/guest/$(KERNEL)
 
@@ -44,9 +45,13 @@ test-boot: test-instructions guest-programs $(BUILD)/guest/$(KERNEL)/vmlinuz
 ifeq ($(GUEST_ARCH),$(ARCH))
 test-guest: guest-programs $(BUILD)/guest/$(KERNEL)/vmlinuz
 	@$(if $(filter-out *,$(TOPIC)),printf '%s $(CASE)\n' $(TOPIC),cat $(CASES)) | $(RUN_GUEST)
+
+# These guests hold nothing but the one test.
+test-walkers: test-instructions $(BUILD)/tests/live/test_walkers $(KERNELS:%=$(BUILD)/guest/%/vmlinuz)
+	@status=0; $(foreach KERNEL,$(KERNELS),echo walkers | $(RUN_GUEST) || status=1;) exit $$status
 else
-test-guest: $(CROSS_BUILD)/sysroot/packages.txt
-	+@$(CROSS_MAKE) test-guest
+test-guest test-walkers: $(CROSS_BUILD)/sysroot/packages.txt
+	+@$(CROSS_MAKE) $@
 endif
 
 # Builds the other architecture's product, tests and benchmarks, and runs the unit tests that depend on it.
@@ -76,12 +81,12 @@ vm-6.12.43: vm-%:
 	+@$(VM) KERNEL=$* CASES='tests/guest/boot.txt tests/guest/vm/containers.txt'
 
 # The oldest kernel must take what the newest compiler makes. By default micromamba fetches that from conda-forge.
-NEW_CLANG ?= $(CONDA)/clang/bin/clang
+NEW_CLANG ?= $(RUNTIMES)/clang/bin/clang
 NEW_CLANG_BUILD := $(BUILD)/new-clang
 NEW_CLANG_OBJECTS := $(SKELETON_USERS:%.c=$(NEW_CLANG_BUILD)/%.o)
 
-$(CONDA)/clang/bin/clang:
-	micromamba create -y -q -p $(CONDA)/clang -c conda-forge 'clang>=20'
+$(RUNTIMES)/clang/bin/clang:
+	micromamba create -y -q -p $(RUNTIMES)/clang -c conda-forge 'clang>=20'
 
 vm-new-clang: $(NEW_CLANG) $(filter-out $(SKELETON_USERS:%.c=$(BUILD)/%.o),$(OBJECTS))
 	+@$(SUBMAKE) -s WERROR=-Werror BUILD=$(NEW_CLANG_BUILD) CLANG=$< test-instructions $(NEW_CLANG_OBJECTS)

@@ -33,42 +33,61 @@ take_program() {
 	take_libraries_of "$root$1"
 }
 
+# Copies the files that standard input names from the build.
+take_built() {
+	sort -u | tar -c -C "$build" -T - | tar -x -C "$root/build"
+}
+
+has_case() {
+	grep -qE "^$1( |\$)" "$root/cases"
+}
+
+take_sysprof_and_workloads() {
+	{
+		printf '%s\n' sysprof tests/agent/sysprof-agent.service
+		(cd "$build" && find tests/agent -name '*.py')
+		(cd "$build" && find tests/workloads -type f '(' -perm -u+x -o -name 'scenes*.*' ')')
+		! has_case languages || printf 'tests/languages/%s\n' go go-stripped cgo cgo-stripped c++ throws
+	} | take_built
+	[ -z "${PROGRAM:-}" ] || cp "$PROGRAM" "$root/build/sysprof"
+	# The loader's functions have names only in its debug file.
+	take_libraries_of "$root/build/sysprof"
+	id=$(LC_ALL=C readelf -n "$root"/lib*/ld-linux-* | sed -n 's|.*Build ID: \(..\)|\1/|p')
+	[ ! -f "$SYSROOT/usr/lib/debug/.build-id/$id.debug" ] || take "/usr/lib/debug/.build-id/$id.debug"
+	# sysprof loads this one only to show arm64 code.
+	capstone=$(cd "$SYSROOT/" && echo "usr/lib/$multiarch"/libcapstone.so.?)
+	take_program "/$capstone"
+}
+
+take_python() {
+	take_program /usr/bin/python3
+	# Python starts with no more of its library than this.
+	library=/usr/lib/$(basename "$(readlink -f "$SYSROOT/usr/bin/python3")")
+	for module in os encodings/__init__ encodings/aliases encodings/utf_8; do
+		take "$library/$module.py"
+	done
+}
+
 mkdir -p "$root/bin" "$root/dev" "$root/proc" "$root/sys" "$root/tmp" "$root/build"
 cp "$folder/busybox" "$root/bin/"
 cp -R "$folder/modules" "$root/"
 [ ! -f "$folder/modules/raid6_pq.ko" ] || ln -s modules/raid6_pq.ko "$root/"
 cp "$(dirname "$0")/init.sh" "$root/init"
 
-{
-	printf '%s\n' sysprof tests/workloads/scenes.py tests/agent/sysprof-agent.service
-	(cd "$build" && find tests/agent -name '*.py')
-	(cd "$build" && find tests/workloads -type f -perm -u+x)
-	awk '$1 != "tmp" { print "tests/live/test_" $1 }' "$root/cases"
-	! grep -q '^languages ' "$root/cases" || printf 'tests/languages/%s\n' go go-stripped cgo cgo-stripped c++ throws
-} | sort -u | tar -c -C "$build" -T - | tar -x -C "$root/build"
-[ -z "${PROGRAM:-}" ] || cp "$PROGRAM" "$root/build/sysprof"
+awk '$1 != "tmp" { print "tests/live/test_" $1 }' "$root/cases" | take_built
+if grep -qv '^walkers' "$root/cases"; then
+	take_sysprof_and_workloads
+	take_python
+fi
 # shellcheck disable=SC2046
 take_libraries_of $(find "$root/build" -type f)
 
 # Busybox lacks these, or some of their options.
-if grep -q '^containers ' "$root/cases" && [ -z "$SYSROOT" ]; then
+if has_case containers && [ -z "$SYSROOT" ]; then
 	for program in unshare objcopy readelf; do take_program "/usr/bin/$program"; done
 fi
-! grep -q '^tmp ext4' "$root/cases" || take_program /usr/sbin/mke2fs
-! grep -q '^tmp btrfs' "$root/cases" || { take_program /usr/sbin/mkfs.btrfs && take_program /usr/bin/btrfs; }
-
-take_program /usr/bin/python3
-# Python starts with no more of its library than this.
-library=/usr/lib/$(basename "$(readlink -f "$SYSROOT/usr/bin/python3")")
-for module in os encodings/__init__ encodings/aliases encodings/utf_8; do
-	take "$library/$module.py"
-done
-# The loader's functions have names only in its debug file.
-id=$(LC_ALL=C readelf -n "$root"/lib*/ld-linux-* | sed -n 's|.*Build ID: \(..\)|\1/|p')
-[ ! -f "$SYSROOT/usr/lib/debug/.build-id/$id.debug" ] || take "/usr/lib/debug/.build-id/$id.debug"
-# sysprof loads this one only to show arm64 code.
-capstone=$(cd "$SYSROOT/" && echo "usr/lib/$multiarch"/libcapstone.so.?)
-take_program "/$capstone"
+! has_case 'tmp ext4' || take_program /usr/sbin/mke2fs
+! has_case 'tmp btrfs' || { take_program /usr/sbin/mkfs.btrfs && take_program /usr/bin/btrfs; }
 
 (cd "$root" && find . | cpio --quiet -o -H newc -R 0:0) >"$folder/initramfs"
 rm -rf "$root"

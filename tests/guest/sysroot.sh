@@ -1,6 +1,6 @@
 #!/bin/sh
 # sysroot.sh ARCH FOLDER PACKAGE...
-# Unpacks another architecture's build of this release's packages, and all that they need, as FOLDER/root.
+# Unpacks an architecture's packages, and all that they need, as FOLDER/root. They are of SUITE, or of this release.
 set -eu
 # shellcheck source=tests/guest/apt.sh
 . "$(dirname "$0")/apt.sh"
@@ -9,13 +9,14 @@ mkdir -p "$2"
 cd "$2"
 root=$PWD/root
 rm -rf "$root"
-enter_apt "$(own_suite)" "$1"
+enter_apt "${SUITE:-$(own_suite)}" "$1"
 shift 2
 apt-get -c config -qq install --download-only --no-install-recommends "$@"
 mkdir -p "$root/usr/lib"
 ln -s usr/lib "$root/lib"
 for package in cache/archives/*.deb; do
-	dpkg-deb --fsys-tarfile "$package" | tar -x -C "$root" --keep-directory-symlink --exclude ./usr/share
+	dpkg-deb --fsys-tarfile "$package" | tar -x -C "$root" --keep-directory-symlink \
+		--exclude ./usr/share/doc --exclude ./usr/share/man --exclude ./usr/share/locale
 done
 leave_apt
 

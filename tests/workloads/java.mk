@@ -23,14 +23,14 @@ $(NEWER_JDK): | tests/workloads/java/fetch-jdk.sh
 test-live: $(if $(filter-out arm64,$(ARCH)),$(if $(filter * java,$(or $(TOPIC),*)),$(NEWER_JDK)))
 
 # JDKS are the homes of other JDKs. By default micromamba fetches them from conda-forge.
-JDKS := $(patsubst %,$(CONDA)/openjdk-%/lib/jvm,21 25)
+JDKS := $(patsubst %,$(RUNTIMES)/openjdk-%/lib/jvm,21 25)
 # Every javac compiles JDK 17's java.xml, which has 1,800 files.
-JAVA_SOURCES := $(CONDA)/openjdk-17/lib/jvm/lib/src.zip
+JAVA_SOURCES := $(RUNTIMES)/openjdk-17/lib/jvm/lib/src.zip
 
-$(CONDA)/openjdk-%/lib/jvm:
-	micromamba create -y -q -p $(CONDA)/openjdk-$* -c conda-forge openjdk=$*
+$(RUNTIMES)/openjdk-%/lib/jvm:
+	micromamba create -y -q -p $(RUNTIMES)/openjdk-$* -c conda-forge openjdk=$*
 
-$(CONDA)/%/lib/jvm/lib/src.zip: | $(CONDA)/%/lib/jvm ;
+$(RUNTIMES)/%/lib/jvm/lib/src.zip: | $(RUNTIMES)/%/lib/jvm ;
 
 .PHONY: test-java
 test-runtimes: test-java

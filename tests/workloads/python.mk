@@ -7,20 +7,12 @@ $(FALSE_PYTHONS): $(addprefix tests/workloads/,false_python.c hot.c) | $(W)/scen
 $(FALSE_PYTHONS): private FLAGS = -rdynamic -DMINOR=$(lastword $(subst ., ,$@))
 $(W)/false_python-3.10: private FLAGS += -Wl,--hash-style=sysv
 
-$(W)/scenes.py: tests/workloads/scenes.py
-	install -D -m 644 $< $@
-
 # PYTHONS are interpreters with their headers. By default micromamba fetches them from conda-forge.
-CONDA := $(abspath $(BUILD))/conda
-PYTHONS := $(patsubst %,$(CONDA)/%/bin/python,python-3.12 python-3.13 python-3.14 python-freethreading-3.14)
+PYTHONS := $(call picked,$(call from_conda,python,3.12 3.13 3.14,bin/python) \
+	$(call from_conda,python-freethreading,3.14,bin/python))
+PY_SPY := $(call conda_environment,py-spy,py-spy,bin/py-spy)
 
-$(CONDA)/%/bin/python:
-	micromamba create -y -q -p $(CONDA)/$* -c conda-forge $(subst -3.,=3.,$*)
-
-$(CONDA)/%/bin/py-spy:
-	micromamba create -y -q -p $(CONDA)/$* -c conda-forge py-spy
-
-.PHONY: test-runtimes test-python test-py-spy
+.PHONY: test-python test-py-spy
 test-runtimes: test-python test-py-spy
 test-python: all $(BUILD)/tests/unit/test_python $(addprefix $(BUILD)/tests/live/test_,python jit_runtimes) \
 		$(FALSE_PYTHONS) $(W)/spin.py $(PYTHONS)
@@ -33,9 +25,9 @@ test-python: all $(BUILD)/tests/unit/test_python $(addprefix $(BUILD)/tests/live
 	done
 
 # py-spy cannot read the free-threaded build.
-test-py-spy: all $(BUILD)/tests/live/test_python_spy $(CONDA)/py-spy/bin/py-spy $(PYTHONS)
-	@set -e; for python in /usr/bin/python3 $(filter-out $(CONDA)/python-freethreading%,$(PYTHONS)); do \
+test-py-spy: all $(BUILD)/tests/live/test_python_spy $(PY_SPY) $(PYTHONS)
+	@set -e; for python in /usr/bin/python3 $(filter-out $(RUNTIMES)/python-freethreading%,$(PYTHONS)); do \
 		$$python -VV; \
-		$(AS_ROOT) SYSPROF_TEST_PYTHON=$$python SYSPROF_TEST_PY_SPY=$(CONDA)/py-spy/bin/py-spy \
+		$(AS_ROOT) SYSPROF_TEST_PYTHON=$$python SYSPROF_TEST_PY_SPY=$(PY_SPY) \
 			$(BUILD)/tests/live/test_python_spy; \
 	done

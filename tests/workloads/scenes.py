@@ -1,4 +1,4 @@
-"""python scenes.py SCENE MILLISECONDS: stops itself, and once continued runs call chains that tests know.
+"""python scenes.py SCENE MILLISECONDS [nonstop]: runs call chains that tests know, as language.h describes.
 
 It imports only what is built in, unless a scene needs more, so that it runs in a guest.
 """
@@ -250,7 +250,8 @@ def odd_names():
     scope["f"]()
 
 
-posix.kill(posix.getpid(), _signal.SIGSTOP)
+if sys.argv[3:] != ["nonstop"]:
+    posix.kill(posix.getpid(), _signal.SIGSTOP)
 globals()[sys.argv[1]]()
 # Tearing the interpreter down is no part of a scene, and takes the free-threaded build 20 ms.
 posix._exit(0)

@@ -15,6 +15,7 @@ SPINS := $(addprefix $(W)/spin,-bfd -gold -lld -bfd-fixed -gold-fixed -lld-fixed
 SCENARIOS := $(addprefix $(W)/,frames signals kernel linkage crypto paths giant shares family strain)
 WORKLOADS := $(SPINS) $(SCENARIOS) $(addprefix $(W)/,spin-library spin-mixed frames-fp)
 
+include tests/workloads/runtimes.mk
 include tests/workloads/jit.mk
 include tests/workloads/python.mk
 include tests/workloads/safety.mk
@@ -58,4 +59,4 @@ include tests/workloads/names.mk
 include tests/workloads/code.mk
 
 .PHONY: workloads
-workloads: $(WORKLOADS)
+workloads: $(WORKLOADS) $(SCENES)

@@ -29,14 +29,18 @@ static bool redirect(int fd, const char *path, int flags)
 
 static G_GNUC_NORETURN void become_command(bool (*prepare)(void), char **argv)
 {
+	/* In a new PID namespace, getpid() is not the number that the test knows. */
+	g_autofree char *self = g_file_read_link("/proc/self", NULL);
+	pid_t pid = self ? (pid_t)strtol(self, NULL, 10) : getpid();
+
 	setsid();
 	/* A test that is itself interrupted has no chance to tidy up. */
 	prctl(PR_SET_PDEATHSIG, SIGKILL);
 	signal(SIGINT, SIG_DFL);
 	setenv("PATH", text("%s:%s:/usr/bin:/bin", built("."), built("tests/workloads")), 1);
 	if (redirect(STDIN_FILENO, "/dev/null", O_RDONLY) &&
-	    redirect(STDOUT_FILENO, stream_path(getpid(), STDOUT_FILENO), O_WRONLY | O_CREAT | O_TRUNC) &&
-	    redirect(STDERR_FILENO, stream_path(getpid(), STDERR_FILENO), O_WRONLY | O_CREAT | O_TRUNC) &&
+	    redirect(STDOUT_FILENO, stream_path(pid, STDOUT_FILENO), O_WRONLY | O_CREAT | O_TRUNC) &&
+	    redirect(STDERR_FILENO, stream_path(pid, STDERR_FILENO), O_WRONLY | O_CREAT | O_TRUNC) &&
 	    (!prepare || prepare()))
 		execvp(argv[0], argv);
 	perror("the test could not start its command");
@@ -129,13 +133,21 @@ struct child *assert_refused(struct child *child, const char *pattern)
 	return child;
 }
 
-void wait_until_stopped(struct child *child)
+bool stops_before_its_end(struct child *child)
 {
 	siginfo_t change;
 
-	require(waitid(P_PID, child->pid, &change, WSTOPPED | WEXITED | WNOWAIT) == 0 &&
-			change.si_code == CLD_STOPPED,
-		"`%s` ended instead of stopping", child->command);
+	return !waitid(P_PID, child->pid, &change, WSTOPPED | WEXITED | WNOWAIT) &&
+	       change.si_code == CLD_STOPPED;
+}
+
+void wait_until_stopped(struct child *child)
+{
+	if (stops_before_its_end(child))
+		return;
+	finish(child);
+	fail_because("`%s` ended with status %d instead of stopping:\n%s%s", child->command, child->status,
+		     child->out, child->err);
 }
 
 void suspend(struct child *child)

@@ -36,7 +36,8 @@ struct child *run(const char *command);
 /* Waits, and requires a non-zero status, no output, and one line on standard error that matches @pattern. */
 struct child *assert_refused(struct child *child, const char *pattern);
 
-/* Waits until the child has stopped itself with SIGSTOP. */
+/* Waits until the child has stopped itself with SIGSTOP, or has ended, which fails the second of these. */
+bool stops_before_its_end(struct child *child);
 void wait_until_stopped(struct child *child);
 
 /* Stops the child, until it is sent SIGCONT. */

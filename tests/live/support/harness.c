@@ -18,6 +18,7 @@ struct possession {
 };
 
 static GArray *possessions;
+static pid_t test_process;
 
 void fail_because(const char *format, ...)
 {
@@ -29,6 +30,9 @@ void fail_because(const char *format, ...)
 
 	fprintf(stderr, "%s\n", message);
 	g_free(message);
+	/* In a forked child, cmocka would go on to run the remaining tests. */
+	if (getpid() != test_process)
+		_exit(EXIT_FAILURE);
 	fail();
 	abort();
 }
@@ -117,10 +121,7 @@ void keep_waiting(unsigned int *give_up, const char *what)
 
 const char *built(const char *name)
 {
-	const char *build = getenv("SYSPROF_BUILD");
-
-	require(build, "SYSPROF_BUILD must be the absolute path of the build folder");
-	return text("%s/%s", build, name);
+	return text("%s/%s", getenv("SYSPROF_BUILD"), name);
 }
 
 bool emulated(void)
@@ -198,6 +199,11 @@ int run_live_tests(char **argv, const struct CMUnitTest *tests, size_t count)
 			in_ci() ? "FAILED" : "SKIPPED", argv[0]);
 		return in_ci();
 	}
+	if (!g_path_is_absolute(getenv("SYSPROF_BUILD") ?: "")) {
+		fprintf(stderr, "%s: SYSPROF_BUILD must be the absolute path of the build folder\n", argv[0]);
+		return EXIT_FAILURE;
+	}
+	test_process = getpid();
 	for (size_t i = 0; i < count; i++) {
 		if (!is_wanted(tests[i].name, argv + 1))
 			continue;

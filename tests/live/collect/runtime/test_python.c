@@ -1,7 +1,5 @@
 /* CPython's own functions in stacks: of the distribution's interpreter, or of SYSPROF_TEST_PYTHON. */
-#include <stdlib.h>
-
-#include "live/support/generated.h"
+#include "live/support/language.h"
 
 /* Python frames may have native ones between them, and the interpreter's own are gone. */
 #define NATIVES "(;(?!_PyEval_EvalFrameDefault)[^;]*[^];])*"
@@ -11,26 +9,19 @@
 #define CHAIN PY("chain") ";" JIT("through_c") ";[^;]+" PY("callback") ";" JIT("Worker\\.hot") NATIVES
 #define ANY_PYTHON ".*_\\[j\\].*"
 
-static const char *python(void)
-{
-	return getenv("SYSPROF_TEST_PYTHON") ?: "/usr/bin/python3";
-}
+static const struct language cpython = {
+	.variable = "SYSPROF_TEST_PYTHON",
+	.interpreter = "/usr/bin/python3",
+	.options = "-I -S",
+	.scenes = "scenes.py",
+	.chain = MODULE CHAIN,
+	.calls = "<module>;chain;(through_c;callback;Worker\\.hot|until_spent)",
+	.unread = "_PyEval_EvalFrameDefault",
+};
 
-static const char *scene(const char *interpreter, const char *name)
-{
-	return text("%s -I -S %s %s %u", interpreter, built("tests/workloads/scenes.py"), name, test_ms());
-}
-
-/* The interpreter is running before the recorder starts. */
 static const struct stacks *record_scene(const char *name, const char *options)
 {
-	struct child *child = start_stopped(scene(python(), name));
-	struct child *recorder =
-		start_recorder(text("sysprof record -F %u -p %d %s", test_hz(), child->pid, options));
-
-	complete(child);
-	succeed(recorder);
-	return read_stacks("");
+	return record_scene_of(&cpython, name, options);
 }
 
 /* The first tick has no Python frames, and a few are spent on the way to the hot function. */
@@ -191,11 +182,15 @@ TEST(frame_pointers_alone_get_a_hint)
 /* There the interpreter knows its threads by other ids than the recorder does. */
 TEST(venv_in_a_pid_namespace)
 {
-	run(text("%s -m venv --without-pip --copies venv", python()));
+	struct language venv = cpython;
+
+	run(text("%s -m venv --without-pip --copies venv", interpreter_of(&cpython)));
+	venv.variable = "";
+	venv.interpreter = "venv/bin/python";
 
 	/* The first process of a namespace cannot stop itself. */
-	const struct stacks *stacks = record(
-		"auto", text("unshare --pid --fork --mount-proc %s", scene("venv/bin/python", "threads")));
+	const struct stacks *stacks =
+		record("auto", text("unshare --pid --fork --mount-proc %s", scene_command(&venv, "threads")));
 
 	assert_chain(stacks, JIT("Worker\\.hot"), THREAD PY("threads\\.<locals>\\.run") CHAIN);
 }
@@ -204,8 +199,8 @@ TEST(bytecode_histograms)
 {
 	uint64_t ticks = all_ticks(record_scene("power", ""));
 	json_t *row = top_row("--by bytecode"), *pair = top_row("--by bytecode-pair");
-	const char *number = run(text("%s -c 'import dis; print(dis._all_opmap[\"%s\"], end=\"\")'", python(),
-				      json_text(row, "name")))
+	const char *number = run(text("%s -c 'import dis; print(dis._all_opmap[\"%s\"], end=\"\")'",
+				      interpreter_of(&cpython), json_text(row, "name")))
 				     ->out;
 
 	assert_matches(json_text(row, "name"), "^BINARY_OP(_ADAPTIVE)?$");
@@ -254,7 +249,9 @@ TEST(other_releases_give_no_frames)
 	assert_native_with_hint("3.15 none", "-X perf, or upgrade sysprof");
 }
 
-LIVE_TESTS(BOTH_UNWINDERS(chain_through_a_c_callback), CASE(threads_with_and_without_the_gil),
+LIVE_TESTS(LANGUAGE_CASE(known_chain, cpython), LANGUAGE_CASE(in_a_container, cpython),
+	   LANGUAGE_CASE(under_the_agent, cpython), LANGUAGE_CASE(short_scripts, cpython),
+	   BOTH_UNWINDERS(chain_through_a_c_callback), CASE(threads_with_and_without_the_gil),
 	   CASE(forked_child), CASE(generators_coroutines_and_wide_names), CASE(reused_code_lends_no_name),
 	   CASE(reused_code_lends_no_file), CASE(deep_recursion), CASE(recursion_past_the_limit_is_marked),
 	   CASE(function_too_large_to_copy), CASE(exception_thrown_into_a_coroutine),
