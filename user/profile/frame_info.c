@@ -75,7 +75,8 @@ profile_id store_generated_code(struct profile *profile, profile_id function, ui
 static profile_id add_function(struct profile *profile, const struct runtime_function *function)
 {
 	struct profile_library library = { .kind = CODE_JIT, .machine = arch_elf_machine };
-	struct profile_function row = { .tier = function->tier };
+	struct profile_function row = { .tier = function->tier,
+					.start = script_start(function->start.line, function->start.column) };
 
 	library.name = profile_add_string(profile, function->library);
 	library.path = profile_add_string(profile, function->library_path);
@@ -103,13 +104,17 @@ static profile_id add_lines(struct profile *profile, const struct frame_info *in
 		line.name = i + 1 < info->line_count ? profile_add_string(profile, info->lines[i].name) : 0;
 		line.file = profile_add_string(profile, info->lines[i].file);
 		line.number = info->lines[i].number;
+		line.start_line = line.name ? info->lines[i].start.line : 0;
+		line.start_column = line.name ? info->lines[i].start.column : 0;
 		if (i)
 			line.caller = profile_add_line(profile, &line);
 	}
-	line.bytecode = info->bytecode.number;
-	line.bytecode_name = profile_add_string(profile, info->bytecode.name);
-	line.previous_bytecode = info->previous.number;
-	line.previous_bytecode_name = profile_add_string(profile, info->previous.name);
+	if (!line.name) {
+		line.bytecode = info->bytecode.number;
+		line.bytecode_name = profile_add_string(profile, info->bytecode.name);
+		line.previous_bytecode = info->previous.number;
+		line.previous_bytecode_name = profile_add_string(profile, info->previous.name);
+	}
 	return info->line_count || line.bytecode_name ? profile_add_line(profile, &line) : 0;
 }
 

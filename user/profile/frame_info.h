@@ -16,7 +16,8 @@ struct runtime_function {
 	char *name;
 	char *full_name; /* with its parameters, where the runtime has them */
 	char *library;
-	char *library_path;
+	char *library_path; /* for a script's function, its source file */
+	struct source_start start;
 	enum code_tier tier;
 	/* With no name: static sentences that say why. */
 	const char *explanation;

@@ -170,9 +170,22 @@ struct profile_function {
 	profile_id name;         /* string: demangled, without parameters or hashes */
 	profile_id linkage_name; /* string: as the symbol table has it, where that differs */
 	uint32_t tier;           /* enum code_tier */
-	uint64_t start;          /* the ELF virtual address; never an absolute kernel address */
+	/* The ELF virtual address, and never an absolute kernel address. In a script, see script_start(). */
+	uint64_t start;
 	uint64_t size;
 };
+
+/* A script's function has no address. Its start is where it begins in its file, so its low half is a line. */
+static inline uint64_t script_start(uint32_t line, uint32_t column)
+{
+	return (uint64_t)column << 32 | line;
+}
+
+/* Whether its path is the source file of its functions, which a language runtime ran. */
+static inline bool library_is_script(const struct profile_library *library)
+{
+	return library->kind == CODE_JIT && library->path;
+}
 
 /* A place in source code. The chain of @caller leads out through inlining to the function as compiled. */
 struct profile_line {
@@ -180,11 +193,18 @@ struct profile_line {
 	profile_id name;   /* string: the inlined function's name. 0 in the function as compiled */
 	profile_id file;   /* string */
 	uint32_t number;
-	/* In an interpreter: the instruction that was running, and the one before it in its block. Each is
-	 * there only if it has a name. */
-	uint32_t bytecode;
+	/*
+	 * In an interpreter: the instruction that was running, and the one before it in its block. Each is
+	 * there only if it has a name. An inlined function is never interpreted. If it is a script's, the two
+	 * numbers say where it begins in @file.
+	 */
+	union {
+		uint32_t bytecode, start_line;
+	};
 	profile_id bytecode_name; /* string */
-	uint32_t previous_bytecode;
+	union {
+		uint32_t previous_bytecode, start_column;
+	};
 	profile_id previous_bytecode_name; /* string */
 };
 

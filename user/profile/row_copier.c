@@ -89,6 +89,12 @@ static profile_id copy_line(struct row_copier *copier, profile_id id)
 	struct profile_line row = { .caller = row_copier_copy(copier, RECORD_LINES, line->caller) };
 
 	row.name = row_copier_copy(copier, RECORD_STRINGS, line->name);
+	/* Its file and start are part of what identifies a script's inlined function. */
+	if (line->name && line->start_line) {
+		row.file = row_copier_copy(copier, RECORD_STRINGS, line->file);
+		row.start_line = line->start_line;
+		row.start_column = line->start_column;
+	}
 	return profile_add_line(copier->to, &row);
 }
 

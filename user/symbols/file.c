@@ -276,7 +276,8 @@ static const struct symbol_line *go_line_of(struct file *file, const struct func
 
 	chain.count = go_table_lines(file->functions->go, &match->go, address, lines);
 	for (size_t i = 0; i < chain.count; i++)
-		chain.frames[i] = (struct source_frame){ lines[i].name, lines[i].file, lines[i].number };
+		chain.frames[i] =
+			(struct source_frame){ lines[i].name, lines[i].file, .number = lines[i].number };
 	const struct symbol_line *line = keep_lines(file, &chain);
 
 	for (size_t i = 0; i < chain.count; i++) {

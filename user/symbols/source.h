@@ -15,10 +15,16 @@ struct source_query {
 	const char *symbol;     /* "" if it has none */
 };
 
+/* Where a script's function begins, which tells it from namesakes in its file. Either is 0 if unknown. */
+struct source_start {
+	uint32_t line, column;
+};
+
 struct source_frame {
 	const char *name; /* of the inlined function; not used in the last frame */
 	const char *file; /* may be NULL */
 	uint32_t number;
+	struct source_start start; /* of the inlined function, if it is a script's */
 };
 
 struct source_chain {

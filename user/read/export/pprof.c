@@ -142,7 +142,9 @@ static uint32_t location_id(struct encoder *encoder, profile_id id)
 	Pprof__Mapping *mapping = mapping_of(encoder, function->library);
 
 	location->mapping = mapping->id;
-	location->address = function->start + row->offset;
+	location->address = row->offset;
+	if (!library_is_script(profile_library(profile, function->library)))
+		location->address += function->start;
 	mapping->has_files = mapping->has_lines = mapping->has_lines || line->number;
 	mapping->has_inlining |= count > 1;
 	for (size_t i = 0; i < count; i++) {

@@ -105,8 +105,9 @@ static bool read_chain(struct jvm *jvm, const struct blob *blob, uint32_t first,
 
 		if (!method || scope.index > method->code_size)
 			return false;
-		chain->frames[chain->count] = (struct source_frame){ method->name, method->file,
-								     method_line(jvm, method, scope.index) };
+		chain->frames[chain->count] =
+			(struct source_frame){ method->name, method->file,
+					       .number = method_line(jvm, method, scope.index) };
 	}
 	return !chain->count ||
 	       !g_strcmp0(chain->frames[chain->count - 1].name, blob->routine.function->name);

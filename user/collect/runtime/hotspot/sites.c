@@ -71,8 +71,9 @@ static void fill_bare_chain(struct jvm *jvm, const struct code_site *site, struc
 
 	chain->count = method && method->file;
 	if (chain->count)
-		chain->frames[0] = (struct source_frame){ NULL, method->file,
-							  is_start ? method_line(jvm, method, 0) : 0 };
+		chain->frames[0] =
+			(struct source_frame){ NULL, method->file,
+					       .number = is_start ? method_line(jvm, method, 0) : 0 };
 }
 
 static char *acquired(const char *text)
@@ -100,7 +101,7 @@ static struct frame_info *describe_compiled_frame(struct jvm *jvm, struct code_s
 	for (size_t i = 0; i < chain.count; i++)
 		info->lines[i] =
 			(struct source_frame){ acquired(chain.frames[i].name), acquired(chain.frames[i].file),
-					       chain.frames[i].number };
+					       .number = chain.frames[i].number };
 	return info;
 }
 
