@@ -61,6 +61,8 @@ enum mapping_method {
 	METHOD_RULES,
 	METHOD_FRAME_POINTERS,
 	METHOD_COPY,
+	/* See fixed_frame.h. */
+	METHOD_FIXED_FRAME,
 };
 
 struct mapping_info {

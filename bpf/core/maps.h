@@ -51,6 +51,8 @@ struct workspace {
 	struct block process;
 	struct saved_registers saved;
 	struct registers registers;
+	/* The rule for the frame at hand, if its code has a fixed frame. */
+	struct unwind_rule fitted_rule;
 	struct stack_memory stack;
 	union {
 		struct walker_input walker;

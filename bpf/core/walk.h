@@ -7,6 +7,10 @@
 #pragma once
 
 #include "core/maps.h"
+#include "fixed_frame.h"
+
+/* In this CPU's cache, the kind of a rule that must be fitted to the frame at each step. */
+#define RULE_TO_BE_FITTED 127
 
 /* A refill starts this far below the word that is wanted, where the frame's other saved registers are. */
 #define REFILL_MARGIN 64
@@ -157,6 +161,8 @@ __noinline int cache_rule(uint64_t address)
 		if (kind == RULE_NONE &&
 		    load_rule(rule_address_key(mapping->file, offset), 0, address) > RULE_NONE)
 			kind = slot->rule.kind;
+	} else if (mapping && mapping->method == METHOD_FIXED_FRAME) {
+		slot->rule.kind = kind = RULE_TO_BE_FITTED;
 	} else if (mapping) {
 		kind = mapping->method == METHOD_FRAME_POINTERS ? RULE_FRAME_POINTER : RULE_NONE;
 		slot->rule.kind = kind;
@@ -185,6 +191,55 @@ static __always_inline bool may_lack_frame(struct workspace *space)
 	return find_mapping(top) >= 0;
 }
 
+static __always_inline const struct checked_frame *checked_frame_of(const struct workspace *space)
+{
+	return process_words(space->process.word + WORDS_OF(struct process_info) +
+				     (uint64_t)space->process.count * WORDS_OF(struct mapping_info),
+			     sizeof(struct checked_frame));
+}
+
+enum fit {
+	FIT_NOT_YET,
+	FIT_FOUND,
+	FIT_UNKNOWN
+};
+
+/* Tries one size of the process's fixed frame (see fixed_frame.h), which is @tries above the least. */
+__noinline int try_frame_size(int tries)
+{
+	struct workspace *space = this_cpu(&workspaces);
+	const struct checked_frame *checked = space ? checked_frame_of(space) : NULL;
+	uint64_t base, address;
+
+	if (!checked)
+		return FIT_UNKNOWN;
+
+	const struct fixed_frame *frame = &checked->frame;
+	int size = fixed_frame_least(frame, &space->registers) + tries;
+
+	if (size > frame->words_over || !register_read(&space->registers, frame->rule.cfa_register, &base) ||
+	    !stack_read(&space->stack, fixed_frame_return_slot(frame, size, base), &address))
+		return FIT_UNKNOWN;
+	for (int i = 0; i < MAX_FIXED_FRAME_CALLERS && checked->callers[i]; i++) {
+		if (checked->callers[i] == (address & RETURN_ADDRESS_MASK)) {
+			fixed_frame_resize(frame, size, &space->fitted_rule);
+			return FIT_FOUND;
+		}
+	}
+	/* It may be a return address that user space has yet to meet, and a larger size would skip it. */
+	return size >= 0 && find_mapping(address) >= 0 ? FIT_UNKNOWN : FIT_NOT_YET;
+}
+
+/* Returns whether it has set the workspace's @fitted_rule. */
+__noinline int fit_rule(void)
+{
+	int fit = FIT_NOT_YET;
+
+	for (int tries = 0; tries < MAX_FIXED_FRAME_SIZES && fit == FIT_NOT_YET; tries++)
+		fit = try_frame_size(tries);
+	return fit == FIT_FOUND;
+}
+
 /* User space places a runtime's frames among the native ones by their stack pointers. */
 static __always_inline void note_frame_for_runtime(struct workspace *space, uint64_t address)
 {
@@ -208,15 +263,19 @@ static long walk_frame(uint32_t depth __attribute__((unused)), const struct loop
 	const struct cached_rule *slot = cache_slot(space, address);
 	bool known = slot->address == address && slot->generation == space->sample.generation;
 
-	if ((!known && !cache_rule(address)) ||
+	if ((!known && !cache_rule(address)) || (slot->rule.kind == RULE_TO_BE_FITTED && !fit_rule()) ||
 	    (slot->rule.kind == RULE_FRAME_POINTER && registers->interrupted && may_lack_frame(space))) {
 		space->sample.flags |= SAMPLE_HAS_COPY;
 		return 1;
 	}
-	note_frame_for_runtime(space, address);
-	push_frame(space, frame_shown_address(registers, &slot->rule));
 
-	int result = unwind_step(&slot->rule, registers, &space->stack);
+	const struct unwind_rule *rule =
+		slot->rule.kind == RULE_TO_BE_FITTED ? &space->fitted_rule : &slot->rule;
+
+	note_frame_for_runtime(space, address);
+	push_frame(space, frame_shown_address(registers, rule));
+
+	int result = unwind_step(rule, registers, &space->stack);
 
 	if (result == STEP_TAKEN)
 		return 0;

@@ -6,6 +6,7 @@
 #pragma once
 
 #include "collect/process/file_table.h"
+#include "fixed_frame.h"
 #include "sample.h"
 
 /* How the code that a process generates keeps its frames. */
@@ -62,6 +63,8 @@ struct process {
 	/* The runtimes whose memory is read, and how many mappings it had at the last search for them. */
 	struct runtime *runtimes;
 	size_t mappings_searched;
+	/* The return addresses that its generated code was seen to have, if that has a fixed frame. */
+	uint64_t fixed_frame_callers[MAX_FIXED_FRAME_CALLERS];
 	/* The program before its exec had generated code. */
 	bool follows_generated_code;
 	/* Its struct jit_origin has been handed on, at a time when this was its generator. */

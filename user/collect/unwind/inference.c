@@ -1,6 +1,7 @@
 #include "collect/unwind/inference.h"
 
 #include "collect/unwind/file_rules.h"
+#include "collect/unwind/runtime_hooks.h"
 
 /* One frame, and what is known around it. */
 struct step_attempt {
@@ -176,7 +177,10 @@ static bool is_borrowed(struct inference *inference, const struct step_attempt *
 static enum generated_frames frames_in(const struct process_code *code, const struct mapping *mapping)
 {
 	const struct code_generator *known = &code->process->generator;
+	struct fixed_frame fixed;
 
+	if (code->runtimes->fixed_frame(code, mapping, &fixed) && fixed.rule.kind == RULE_FRAME_POINTER)
+		return FRAMES_KEEP_POINTER;
 	if (!mapping->file)
 		return process_code_generator(code)->frames;
 	return mapping->file->id == known->builtins_file ? known->frames : FRAMES_UNKNOWN;

@@ -17,7 +17,11 @@ struct map_updater {
 	struct {
 		struct process_info process;
 		struct mapping_info mappings[MAX_UPLOADED_MAPPINGS];
+		/* Room for what follows the last mapping. */
+		struct checked_frame room;
 	} block;
+	/* Its rule is RULE_NONE unless a mapping in @block has METHOD_FIXED_FRAME. */
+	struct checked_frame checked;
 };
 
 struct map_updater *map_updater_create(struct arena arena, bool kernel_walks)
@@ -67,14 +71,32 @@ void map_updater_on_mapping(const struct map_updater *updater, const struct proc
 	}
 }
 
-static struct mapping_info describe(const struct process_code *code, const struct mapping *mapping)
+static enum mapping_method method_for_generated(struct map_updater *updater, const struct process_code *code,
+						const struct mapping *mapping)
+{
+	struct fixed_frame fixed;
+
+	if (!code->runtimes->fixed_frame(code, mapping, &fixed))
+		return process_code_generator(code)->frames == FRAMES_KEEP_POINTER ? METHOD_FRAME_POINTERS
+										   : METHOD_COPY;
+	if (fixed.rule.kind == RULE_FRAME_POINTER)
+		return METHOD_FRAME_POINTERS;
+	updater->checked.frame = fixed;
+	memcpy(updater->checked.callers, code->process->fixed_frame_callers,
+	       sizeof(updater->checked.callers));
+	return METHOD_FIXED_FRAME;
+}
+
+static struct mapping_info describe(struct map_updater *updater, const struct process_code *code,
+				    const struct mapping *mapping)
 {
 	struct mapping_info info = { .start = mapping->start, .end = mapping->end, .method = METHOD_COPY };
 	bool is_claimed = code->runtimes->claims(code->process, mapping);
 
 	if (!mapping->file) {
-		if (process_code_generator(code)->frames == FRAMES_KEEP_POINTER && !is_claimed)
-			info.method = METHOD_FRAME_POINTERS;
+		enum mapping_method method = method_for_generated(updater, code, mapping);
+
+		info.method = is_claimed ? METHOD_COPY : method;
 	} else if (mapping_has_rules(mapping) && !is_claimed) {
 		info.method = METHOD_RULES;
 		info.file = mapping->file->id;
@@ -101,7 +123,7 @@ static uint32_t gather_mappings(struct map_updater *updater, const struct proces
 		if (!mapping->uploaded_since)
 			mapping->uploaded_since = code->process->generation;
 		if (count < MAX_UPLOADED_MAPPINGS)
-			updater->block.mappings[count++] = describe(code, mapping);
+			updater->block.mappings[count++] = describe(updater, code, mapping);
 	}
 	return count;
 }
@@ -124,14 +146,19 @@ void map_updater_update(struct map_updater *updater, const struct process_code *
 	updater->last_generation = updater->last_generation % UINT32_MAX + 1;
 	process->generation = updater->last_generation;
 	process->space.stale_in_kernel = false;
+	updater->checked.frame.rule.kind = RULE_NONE;
 
 	uint32_t count = updater->kernel_walks ? gather_mappings(updater, code) : 0;
+	uint32_t words = WORDS_OF(struct process_info) + count * WORDS_OF(struct mapping_info);
 
+	if (updater->checked.frame.rule.kind != RULE_NONE) {
+		memcpy((uint32_t *)&updater->block + words, &updater->checked, sizeof(updater->checked));
+		words += WORDS_OF(struct checked_frame);
+	}
 	updater->block.process =
 		(struct process_info){ .identity = process->identity, .generation = process->generation };
 	code->runtimes->configure(process, &updater->block.process);
-	block_store_put(updater->processes, process->pid, count, &updater->block,
-			WORDS_OF(struct process_info) + count * WORDS_OF(struct mapping_info));
+	block_store_put(updater->processes, process->pid, count, &updater->block, words);
 }
 
 static bool is_alive(const void *processes, uint64_t pid)

@@ -31,6 +31,13 @@ struct runtime_hooks {
 	 */
 	int (*step)(const struct process_code *code, struct user_stack *frames, struct registers *registers,
 		    struct stack_memory *stack);
+	/*
+	 * Whether @mapping is generated code for which a runtime has one rule, which then goes in @frame (see
+	 * fixed_frame.h). All such mappings of a process must have the same. It is asked at each step in a
+	 * stack copy, so it must be cheap.
+	 */
+	bool (*fixed_frame)(const struct process_code *code, const struct mapping *mapping,
+			    struct fixed_frame *frame);
 
 	/* Tells the kernel what to read at each tick, besides the stack. */
 	void (*configure)(const struct process *process, struct process_info *info);

@@ -2,6 +2,7 @@
 
 #include "collect/unwind/cfi_row.h"
 #include "collect/unwind/file_rules.h"
+#include "collect/unwind/fixed_frames.h"
 #include "collect/unwind/inference.h"
 #include "collect/unwind/map_updater.h"
 
@@ -101,6 +102,22 @@ static struct unwind_rule find_rule(struct unwinder *unwinder, const struct mapp
 	return rule ? *rule : no_rule;
 }
 
+bool unwinder_borrow_frame(const struct process_code *code, uint64_t address, struct fixed_frame *frame)
+{
+	const struct mapping *mapping = process_code_mapping(code, address);
+
+	if (!mapping || !mapping_has_rules(mapping))
+		return false;
+
+	g_autoptr(GArray) words = g_array_new(FALSE, FALSE, sizeof(uint32_t));
+	uint64_t offset = mapping_file_offset(mapping, address);
+	struct block block = { .count = file_rules_compile_page(rules_of(mapping->file), offset, words) };
+	const struct unwind_rule *rule = rule_in_block((const uint32_t *)words->data, block, offset);
+
+	frame->rule = rule ? *rule : no_rule;
+	return frame->rule.kind == RULE_OFFSET && frame->rule.return_register == RETURN_IN_FRAME;
+}
+
 static void upload_rule(struct unwinder *unwinder, const struct mapping *mapping, uint64_t address,
 			struct unwind_rule rule)
 {
@@ -192,6 +209,7 @@ static int step(struct unwinder *unwinder, struct registers *registers, struct s
 {
 	const struct mapping *mapping = push_frame(unwinder, frame_address(registers));
 	int status = STEP_DECLINED;
+	struct fixed_frame fixed;
 
 	if (!mapping)
 		return STOP_UNMAPPED;
@@ -200,6 +218,10 @@ static int step(struct unwinder *unwinder, struct registers *registers, struct s
 		return STOP_TOO_COSTLY;
 	if (unwinder->code.process->runtimes)
 		status = unwinder->code.runtimes->step(&unwinder->code, unwinder->stack, registers, stack);
+	if (status == STEP_DECLINED &&
+	    unwinder->code.runtimes->fixed_frame(&unwinder->code, mapping, &fixed) &&
+	    fixed.rule.kind == RULE_OFFSET)
+		status = fixed_frame_step(&unwinder->code, &fixed, registers, stack);
 	if (status == STEP_DECLINED)
 		status = step_natively(unwinder, registers, stack, every_register);
 	charge_work(unwinder, mapping);

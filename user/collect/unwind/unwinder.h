@@ -28,6 +28,12 @@ void unwinder_add_outer_copy(struct unwinder *unwinder, const struct sample *sam
 void unwinder_add_runtime_data(struct unwinder *unwinder, struct process *process,
 			       const struct sample *record);
 
+/*
+ * For a runtime's fixed_frame(), where a native function jumps to the generated code. Sets the rule of @frame
+ * to that function's at @address, which must be in its body. Returns false if no fixed rule holds there.
+ */
+bool unwinder_borrow_frame(const struct process_code *code, uint64_t address, struct fixed_frame *frame);
+
 /* Has the kernel forget the processes that have ended, and the rules of the files that have been closed. */
 void unwinder_sweep(struct unwinder *unwinder, const struct process_table *processes);
 

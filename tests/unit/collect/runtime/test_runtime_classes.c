@@ -20,7 +20,7 @@ static struct rig {
 	struct user_stack stack;
 	void *generated;
 	/* How the toy behaves, and how many steps it was offered. */
-	bool claims_files, claims_generated_code;
+	bool claims_files, claims_generated_code, has_fixed_frame;
 	int answer;
 	int steps;
 	_Alignas(struct process_info) uint32_t process_arena[PROCESS_ARENA_WORDS];
@@ -61,6 +61,20 @@ static int step(struct runtime *runtime G_GNUC_UNUSED, const struct process_code
 	return rig.answer;
 }
 
+/* The toy's code has two words of its own below its return address. */
+static bool fixed_frame(struct runtime *runtime G_GNUC_UNUSED, const struct process_code *code G_GNUC_UNUSED,
+			const struct mapping *mapping G_GNUC_UNUSED, struct fixed_frame *frame)
+{
+	*frame = (struct fixed_frame){ .rule = { .kind = RULE_OFFSET,
+						 .cfa_register = REGISTER_SP,
+						 .cfa_offset = 24,
+						 .return_register = RETURN_IN_FRAME,
+						 .return_offset = -8 },
+				       .words_short = 2,
+				       .words_over = 1 };
+	return rig.has_fixed_frame;
+}
+
 static const struct jit_dialect dialect;
 
 static const struct runtime_class toy = {
@@ -75,6 +89,7 @@ static const struct runtime_class toy = {
 	.destroy = destroy,
 	.claims = claims,
 	.step = step,
+	.fixed_frame = fixed_frame,
 };
 
 /* It has neither part of a class, so nothing of it may be called. */
@@ -122,17 +137,27 @@ static uint64_t in_library(void)
 	return (uintptr_t)dlsym(RTLD_NEXT, "gnu_get_libc_version");
 }
 
-/* The tick has an empty stack copy, so no native step can reach a root. */
-static enum stop_reason unwind_from(uint64_t ip)
+static enum stop_reason unwind_words(uint64_t ip, bool interrupted, const uint64_t *words, size_t count)
 {
-	g_autofree struct sample *sample = g_malloc0(sizeof(*sample) + sizeof(struct stack_copy));
+	size_t size = count * sizeof(*words);
+	g_autofree struct sample *sample = g_malloc0(sizeof(*sample) + sizeof(struct stack_copy) + size);
+	struct stack_copy *copy = (struct stack_copy *)sample_copy(sample);
 
 	sample->task = (struct sampled_task){ .pid = getpid(), .tid = gettid() };
 	sample->flags = SAMPLE_HAS_USER_STACK | SAMPLE_HAS_COPY;
-	((struct stack_copy *)sample_copy(sample))->registers =
-		(struct registers){ .ip = ip, .valid = ALL_REGISTERS, .interrupted = true };
+	copy->registers = (struct registers){ .ip = ip, .valid = ALL_REGISTERS, .interrupted = interrupted };
+	copy->registers.value[REGISTER_SP] = copy->start = PAGE;
+	copy->size = size;
+	if (size)
+		memcpy(copy->bytes, words, size);
 	unwinder_unwind(rig.unwinder, rig.process, sample, &rig.stack);
 	return rig.stack.stop;
+}
+
+/* The tick has an empty stack copy, so no native step can reach a root. */
+static enum stop_reason unwind_from(uint64_t ip)
+{
+	return unwind_words(ip, true, NULL, 0);
 }
 
 static enum mapping_method uploaded_method(uint64_t address)
@@ -198,6 +223,54 @@ static void a_runtime_that_is_not_read_is_still_detected(void **state G_GNUC_UNU
 	assert_ptr_equal(origin.dialect, &dialect);
 }
 
+__attribute__((noinline)) static uint64_t a_return_address(void)
+{
+	return (uintptr_t)__builtin_return_address(0);
+}
+
+/* Whether the step from generated code leads to @caller, which is word @index among addresses of data. */
+static bool finds_caller_at(uint64_t caller, size_t index, bool interrupted)
+{
+	uint64_t words[8];
+
+	for (size_t i = 0; i < G_N_ELEMENTS(words); i++)
+		words[i] = i == index ? caller : (uintptr_t)&rig;
+	unwind_words((uintptr_t)rig.generated + 1, interrupted, words, G_N_ELEMENTS(words));
+	return rig.stack.count > 1 && rig.stack.frames[1].address == caller - 1 &&
+	       rig.stack.frames[1].sp == PAGE + 8 * (index + 1);
+}
+
+static void a_fixed_frame_is_fitted_within_its_sizes(void **state G_GNUC_UNUSED)
+{
+	uint64_t caller = a_return_address();
+
+	rig.has_fixed_frame = true;
+	for (size_t index = 0; index < 6; index++) {
+		assert_int_equal(finds_caller_at(caller, index, true), index <= 3);
+		assert_int_equal(finds_caller_at(caller, index, false), index == 2 || index == 3);
+	}
+	assert_int_equal(uploaded_method((uintptr_t)rig.generated), METHOD_FIXED_FRAME);
+	assert_non_null(memmem(rig.process_arena, sizeof(rig.process_arena), &caller, sizeof(caller)));
+}
+
+static void a_fixed_frame_leads_to_nothing_but_a_return_address(void **state G_GNUC_UNUSED)
+{
+	rig.has_fixed_frame = true;
+	assert_false(finds_caller_at(in_library(), 2, true));
+	assert_int_equal(rig.stack.stop, STOP_NO_RULE);
+	assert_int_equal(rig.process->fixed_frame_callers[0], 0);
+}
+
+static void a_native_function_lends_its_rule(void **state G_GNUC_UNUSED)
+{
+	const struct process_code code = { .files = rig.files, .process = rig.process, .tid = gettid() };
+	struct fixed_frame frame;
+
+	assert_true(unwinder_borrow_frame(&code, a_return_address(), &frame));
+	assert_true(frame.rule.cfa_offset >= 16);
+	assert_false(unwinder_borrow_frame(&code, (uintptr_t)rig.generated, &frame));
+}
+
 static void messages_take_their_words_from_the_list(void **state G_GNUC_UNUSED)
 {
 	g_autofree char *languages = runtimes_join_phrases(PHRASE_LANGUAGE, " and ");
@@ -219,6 +292,9 @@ int main(void)
 		CASE(a_step_that_is_declined_is_taken_natively, &loader),
 		CASE(generated_code_leads_to_its_runtime, &loader),
 		CASE(a_runtime_that_is_not_read_is_still_detected, NULL),
+		CASE(a_fixed_frame_is_fitted_within_its_sizes, &loader),
+		CASE(a_fixed_frame_leads_to_nothing_but_a_return_address, &loader),
+		CASE(a_native_function_lends_its_rule, &loader),
 		cmocka_unit_test(messages_take_their_words_from_the_list),
 	};
 

@@ -164,6 +164,19 @@ static int step(const struct process_code *code, struct user_stack *frames, stru
 	return status;
 }
 
+static bool fixed_frame(const struct process_code *code, const struct mapping *mapping,
+			struct fixed_frame *frame)
+{
+	if (mapping->kind != MAPPING_GENERATED)
+		return false;
+	EACH_RUNTIME(runtime, code->process) {
+		*frame = (struct fixed_frame){ 0 };
+		if (runtime->class->fixed_frame && runtime->class->fixed_frame(runtime, code, mapping, frame))
+			return true;
+	}
+	return false;
+}
+
 static void configure(const struct process *process, struct process_info *info)
 {
 	EACH_RUNTIME(runtime, process)
@@ -190,6 +203,7 @@ const struct runtime_hooks runtime_hooks = {
 	.on_mapping = on_mapping,
 	.claims = claims,
 	.step = step,
+	.fixed_frame = fixed_frame,
 	.configure = configure,
 	.on_record = on_record,
 	.finish = finish,

@@ -81,11 +81,13 @@ struct runtime_class {
 
 	/*
 	 * The rest are optional, and are described in struct runtime_hooks. claims() and step() go together.
-	 * Set space.stale_in_kernel when claims() or configure() would give another answer.
+	 * Set space.stale_in_kernel when claims(), fixed_frame() or configure() would give another answer.
 	 */
 	bool (*claims)(const struct runtime *runtime, const struct mapping *mapping);
 	int (*step)(struct runtime *runtime, const struct process_code *code, struct user_stack *frames,
 		    struct registers *registers, struct stack_memory *stack);
+	bool (*fixed_frame)(struct runtime *runtime, const struct process_code *code,
+			    const struct mapping *mapping, struct fixed_frame *frame);
 	void (*configure)(const struct runtime *runtime, struct process_info *info);
 	void (*on_record)(struct runtime *runtime, const struct process_code *code,
 			  const struct sample *record);
