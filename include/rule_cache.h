@@ -32,7 +32,7 @@ struct process_identity {
 
 /* A runtime's id is its position in user space's list of runtimes, from 1. */
 #define MAX_RUNTIME_ID 15
-#define RUNTIME_OPAQUE_BYTES 48
+#define RUNTIME_OPAQUE_BYTES 256
 #define WATCHED_WORDS 2
 
 /* What a process's runtimes want read during each sample, because it would have changed afterwards. */
@@ -43,10 +43,12 @@ struct runtime_settings {
 	uint32_t salt;
 	/* The walker is skipped for a stack that is known to have no frame in this range of addresses. */
 	uint64_t text_start, text_size;
-	/* Only the runtime and its walker know what these mean. */
-	uint64_t opaque[RUNTIME_OPAQUE_BYTES / 8];
+	/* Leads from the ELF addresses of the runtime's file to the process's. */
+	uint64_t bias;
 	/* For a runtime that needs no walker: the addresses of words to send with each stack copy, or 0. */
 	uint64_t watched[WATCHED_WORDS];
+	/* Only the runtime and its walker know what these mean. They are the same for all users of a file. */
+	uint64_t opaque[RUNTIME_OPAQUE_BYTES / 8];
 };
 
 /* A process's block, keyed by its PID: this, then its mappings in address order. */

@@ -10,6 +10,7 @@
  */
 #pragma once
 
+#include "code_tier.h"
 #include "sample.h"
 
 /* A record of SAMPLE_IS_RUNTIME_DATA has one of these first, after its frames. */
@@ -23,7 +24,7 @@ struct walker_piece {
 	uint64_t fingerprint;
 	/* The address of the function in the process. */
 	uint64_t function;
-	/* Which of the function's objects this is. Each runtime numbers its own, from 0 to 7. */
+	/* Which of the function's objects this is. Each runtime numbers its own, from 0. */
 	uint32_t part;
 	uint32_t size;
 };
@@ -34,19 +35,37 @@ struct walker_pieces {
 	uint8_t bytes[];
 };
 
+#define MAX_FUNCTION_PARTS 16
 #define MAX_PIECE_BYTES (32 << 10)
 
-/* A function's frame, or an anchor: an address in the native frame that ran the functions before it. */
+/* A run is the functions that one native frame is running. An anchor ends it, and tells which frame. */
+enum entry_kind {
+	/* A function's frame. The value is its fingerprint. */
+	ENTRY_FUNCTION,
+	/* The fingerprint of another object that belongs to the frame before, such as its compiled code. */
+	ENTRY_DETAIL,
+	/* The value is an address in the native frame's part of the stack. */
+	ENTRY_STACK_ANCHOR,
+	/* The value is the native frame's instruction pointer or return address. */
+	ENTRY_CODE_ANCHOR,
+	/* The native frame is the next one of the interpreter. */
+	ENTRY_COUNTED_ANCHOR,
+};
+
+#define NO_OFFSET UINT32_MAX
+
 struct walker_entry {
-	/* The fingerprint, or the anchor's address. */
 	uint64_t value;
-	uint32_t is_anchor;
-	/* The instruction's offset in its function, in bytes; or UINT32_MAX if it lies elsewhere. */
+	/* Where the function is, in units of the runtime's choice; or NO_OFFSET. */
 	uint32_t offset;
+	uint8_t kind;
+	uint8_t tier;
+	/* Only the runtime knows what these mean. */
+	uint16_t flags;
 };
 
 #define MAX_WALKER_FRAMES 1024
-#define MAX_WALKER_ENTRIES (2 * MAX_WALKER_FRAMES)
+#define MAX_WALKER_ENTRIES (3 * MAX_WALKER_FRAMES)
 #define LEAF_CODE_BYTES 48
 
 /* The user frames of its record are the stack pointers of the native frames that the kernel walked. */
@@ -54,8 +73,10 @@ struct walker_stack {
 	uint32_t record;
 	uint32_t salt;
 	uint32_t count;
-	uint16_t is_cut;
-	uint16_t has_leaf_code;
+	uint8_t is_cut;
+	uint8_t has_leaf_code;
+	/* If not 0, the runtime's number for the reason why there are no entries. */
+	uint16_t failure;
 	/* The bytecode up to the innermost frame's instruction, which an interpreter may rewrite. */
 	uint8_t leaf_code[LEAF_CODE_BYTES];
 	struct walker_entry entries[]; /* from the innermost outwards */
@@ -66,6 +87,8 @@ _Static_assert(sizeof(struct walker_stack) % 8 == 0, "BPF and the host must agre
 /* The core fills this in before it calls a walker. */
 struct walker_input {
 	struct runtime_settings settings;
+	/* As they were when the thread left user mode. */
+	struct registers registers;
 	uint64_t thread_pointer;
 	/* The thread's id in its own PID namespace. */
 	uint64_t own_tid;
@@ -74,10 +97,12 @@ struct walker_input {
 		       sizeof(struct walker_stack) + sizeof(struct walker_entry[MAX_WALKER_ENTRIES])];
 };
 
+_Static_assert(sizeof(((struct walker_input *)0)->record) <= MAX_SAMPLE_BYTES, "it must fit in a record");
+
 static inline struct sample *walker_sample(struct walker_input *input)
 {
 	return (void *)input->record;
 }
 
 /* Each CPU has this much memory, which its walkers share. The input comes first. */
-#define WALKER_MEMORY_BYTES (sizeof(struct walker_input) + (38 << 10))
+#define WALKER_MEMORY_BYTES (sizeof(struct walker_input) + (50 << 10))

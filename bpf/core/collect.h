@@ -91,6 +91,9 @@ static __always_inline void begin_user_stack(void *context, struct workspace *sp
 
 	/* User space must learn of a new process soon, to open its files while they are still there. */
 	space->wants_upload = !known && sample->task.pid;
+	/* The native walk changes them. */
+	if (space->walker.settings.walker)
+		space->walker.registers = space->registers;
 	sample->flags = SAMPLE_HAS_USER_STACK;
 	if (saved_is_32_bit(&space->saved))
 		sample->flags |= SAMPLE_32_BIT;

@@ -81,7 +81,9 @@ static __always_inline bool find_process(struct workspace *space)
 	    process->identity.exec_id != who->identity.exec_id)
 		return false;
 	space->sample.generation = process->generation;
-	*runtime = process->runtime;
+	__builtin_memcpy(runtime, &process->runtime, __builtin_offsetof(struct runtime_settings, opaque));
+	if (runtime->walker)
+		__builtin_memcpy(runtime->opaque, process->runtime.opaque, sizeof(runtime->opaque));
 	return true;
 }
 

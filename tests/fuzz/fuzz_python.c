@@ -94,17 +94,12 @@ static void send_stack(const struct process_code *code, unsigned int flags, stru
 	struct process_info info = { 0 };
 
 	runtime_hooks.configure(code->process, &info);
-	*stack = (struct walker_stack){ WALKER_STACK,
-					info.runtime.salt - !!(flags & HAS_OLD_SALT),
-					count,
-					flags & IS_CUT,
-					flags & HAS_LEAF_CODE,
-					{ 0 } };
+	*stack = (struct walker_stack){ .record = WALKER_STACK, .salt = info.runtime.salt - !!(flags & HAS_OLD_SALT), .count = count, .is_cut = flags & IS_CUT, .has_leaf_code = flags & HAS_LEAF_CODE };
 	memcpy(stack->leaf_code, leaf_code.at, MIN(cursor_left(&leaf_code), sizeof(stack->leaf_code)));
 	for (struct walker_entry *entry = stack->entries; entry < stack->entries + count; entry++) {
 		unsigned int kind = cursor_uint(&entries, 1) % (ELSEWHERE + 1);
 
-		entry->is_anchor = kind == ANCHOR;
+		entry->kind = kind == ANCHOR ? ENTRY_STACK_ANCHOR : ENTRY_FUNCTION;
 		entry->value = cursor_uint(&entries, 1);
 		entry->offset = cursor_uint(&entries, 2) | (kind == ELSEWHERE ? UINT32_MAX : 0);
 	}
@@ -254,13 +249,13 @@ static void add_seed(GPtrArray *seeds, unsigned int minor, enum python_part last
 	g_autoptr(GByteArray) data = g_byte_array_new();
 	GByteArray *seed = seed_new(seeds);
 	struct objects objects = { 0 };
-	struct python_build build;
+	struct python_build build = { 0 };
 
 	put_data(data, minor);
 
 	g_autoptr(Binary) image = create_interpreter(bytes_of(data));
 
-	g_assert_null(python_build_read(&build, image, 0));
+	g_assert_null(python_build_read(&build.walked, image));
 	fill_objects(&objects, &build, bytecode);
 	seed_part(seed, data->data, data->len);
 	seed_part(seed, objects.words, last_sent == PYTHON_BYTECODE ? 0 : sizeof(objects.words));
@@ -292,14 +287,14 @@ static void add_walked_seed(GPtrArray *seeds)
 	GByteArray *seed = seed_new(seeds);
 	struct objects objects = { 0 };
 	uint64_t first = MADE_HEAP + sizeof(objects.words);
-	struct python_build build;
+	struct python_build build = { 0 };
 	const struct python_layout *layout = &build.layout;
 
 	put_data(data, OLDEST_PYTHON);
 
 	g_autoptr(Binary) image = create_interpreter(bytes_of(data));
 
-	g_assert_null(python_build_read(&build, image, 0));
+	g_assert_null(python_build_read(&build.walked, image));
 	while (IMAGE_ADDRESS(DATA) + data->len <= layout->interpreters)
 		seed_uint(data, first + INTERPRETER * OBJECT_BYTES, 8);
 	fill_objects(&objects, &build, bytecode);

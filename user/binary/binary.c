@@ -107,6 +107,10 @@ static void read_segments(struct binary *binary, Elf *elf)
 		} else if (header.p_type == PT_GNU_EH_FRAME) {
 			binary->eh_frame_hdr_address = header.p_vaddr;
 			binary->eh_frame_hdr_size = header.p_filesz;
+		} else if (header.p_type == PT_TLS) {
+			binary->tls_address = header.p_vaddr;
+			binary->tls_size = header.p_memsz;
+			binary->tls_alignment = header.p_align;
 		} else if (header.p_type == PT_DYNAMIC) {
 			binary->dynamic_address = header.p_vaddr;
 		} else if (header.p_type == PT_INTERP) {

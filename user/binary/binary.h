@@ -48,6 +48,8 @@ typedef struct binary {
 	uint64_t dynamic_address; /* 0 if it has no dynamic segment */
 	uint64_t eh_frame_hdr_address;
 	uint64_t eh_frame_hdr_size;
+	/* Its block of thread-local storage. The size is 0 if it has none. */
+	uint64_t tls_address, tls_size, tls_alignment;
 	/* Who pays for it in a budget: its user, or for root's files their file system. */
 	uint64_t owner;
 	uint64_t device;

@@ -5,11 +5,14 @@
 #define MAX_TAG_BYTES (16 << 10)
 #define MAX_BUCKETS (1 << 20)
 #define MAX_CHAIN 4096
+#define MAX_RELOCATIONS (1 << 17)
+#define MAX_NEEDED 256
 
 struct tags {
 	uint64_t standard[DT_NUM]; /* by tag */
 	uint64_t versions;
 	uint64_t gnu_hash;
+	uint64_t relative_count;
 };
 
 static struct tags read_tags(const struct binary *binary, size_t word)
@@ -28,6 +31,8 @@ static struct tags read_tags(const struct binary *binary, size_t word)
 			tags.versions = value;
 		else if (tag == DT_GNU_HASH)
 			tags.gnu_hash = value;
+		else if (tag == DT_RELACOUNT)
+			tags.relative_count = value;
 	}
 	return tags;
 }
@@ -165,4 +170,60 @@ bool dynamic_symbol_find(const struct binary *binary, const char *name, struct e
 	if (tags.gnu_hash)
 		return find_by_gnu_hash(binary, &tags, name, found);
 	return tags.standard[DT_HASH] && find_by_hash(binary, &tags, name, found);
+}
+
+bool dynamic_needs(const struct binary *binary, const char *prefix)
+{
+	if (!binary->is_64_bit || !binary->dynamic_address)
+		return false;
+
+	uint64_t strings = read_tags(binary, sizeof(uint64_t)).standard[DT_STRTAB];
+	Elf64_Dyn tags[MAX_NEEDED];
+	size_t count = binary_read(binary, binary->dynamic_address, tags, sizeof(tags)) / sizeof(*tags);
+	size_t size = strlen(prefix);
+	g_autofree char *name = g_malloc(size);
+
+	for (size_t i = 0; i < count && tags[i].d_tag != DT_NULL; i++)
+		if (tags[i].d_tag == DT_NEEDED &&
+		    binary_read(binary, strings + tags[i].d_un.d_val, name, size) == size &&
+		    !memcmp(name, prefix, size))
+			return true;
+	return false;
+}
+
+static bool find_relocation(const struct binary *binary, const struct tags *tags, uint64_t table,
+			    uint64_t size, uint32_t type, struct own_relocation *found)
+{
+	size_t count = MIN(size / sizeof(Elf64_Rela), MAX_RELOCATIONS);
+	g_autofree Elf64_Rela *all = g_new(Elf64_Rela, count);
+
+	count = count ? binary_read(binary, table, all, count * sizeof(*all)) / sizeof(*all) : 0;
+	for (size_t i = 0; i < count; i++) {
+		uint64_t index = ELF64_R_SYM(all[i].r_info);
+		Elf64_Sym symbol = { 0 };
+
+		if (ELF64_R_TYPE(all[i].r_info) != type)
+			continue;
+		if (index)
+			binary_read(binary, tags->standard[DT_SYMTAB] + index * sizeof(symbol), &symbol,
+				    sizeof(symbol));
+		if (!index || symbol.st_shndx != SHN_UNDEF) {
+			*found = (struct own_relocation){ all[i].r_offset, symbol.st_value + all[i].r_addend };
+			return true;
+		}
+	}
+	return false;
+}
+
+bool dynamic_relocation_find(const struct binary *binary, uint32_t type, struct own_relocation *found)
+{
+	if (!binary->is_64_bit || !binary->dynamic_address)
+		return false;
+
+	struct tags tags = read_tags(binary, sizeof(uint64_t));
+	uint64_t skipped = MIN(tags.relative_count * sizeof(Elf64_Rela), tags.standard[DT_RELASZ]);
+
+	return find_relocation(binary, &tags, tags.standard[DT_RELA] + skipped,
+			       tags.standard[DT_RELASZ] - skipped, type, found) ||
+	       find_relocation(binary, &tags, tags.standard[DT_JMPREL], tags.standard[DT_PLTRELSZ], type, found);
 }

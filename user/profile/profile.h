@@ -12,6 +12,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+#include "code_tier.h"
 #include "stop_reason.h"
 
 typedef uint32_t profile_id;
@@ -30,13 +31,6 @@ enum code_kind {
 	CODE_KERNEL = 2,
 	/* Generated at run time, or interpreted. */
 	CODE_JIT = 3,
-};
-
-enum code_tier {
-	TIER_UNKNOWN = 0,
-	TIER_INTERPRETED = 1,
-	TIER_BASELINE = 2,
-	TIER_OPTIMISED = 3,
 };
 
 enum counter {

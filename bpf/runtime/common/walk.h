@@ -30,9 +30,14 @@ enum walk_state {
 	WALK_FAILED,
 };
 
-/* A decoder's own state starts with this. Its other members last for one walk, since runtimes share them. */
+/*
+ * A decoder's own state starts with this. All runtimes share the memory, so the decoder's other members last
+ * for one walk, and hold anything at its start.
+ */
 struct walk {
 	struct walker_input input;
+	/* Tells this process and runtime from all others. */
+	uint64_t owner;
 	uint32_t state;
 	uint32_t frame_count;
 	/* The current function, and a bit for each of its parts that is still to be sent. */
@@ -42,7 +47,9 @@ struct walk {
 	uint64_t losses;
 	uint8_t scratch[SCRATCH_BYTES + 8];
 	uint64_t described[1 << DESCRIBED_BITS];
-	uint64_t threads[CACHED_THREADS];
+	struct cached_thread {
+		uint64_t owner, word;
+	} threads[CACHED_THREADS];
 };
 
 /* Prepares the decoder's state. */
@@ -57,6 +64,20 @@ static __always_inline uint64_t decoder_find_part(struct walk *walk, uint32_t pa
 static __always_inline struct walk *this_walk(void)
 {
 	return (struct walk *)walker_memory();
+}
+
+#define WALKER_LAYOUT(walk) ((const void *)(walk)->input.settings.opaque)
+
+/* Where an ELF address of the runtime's file is in the process. */
+static __always_inline uint64_t file_address(const struct walk *walk, uint64_t address)
+{
+	return address + walk->input.settings.bias;
+}
+
+/* Whether an address of the process is in the code of the runtime's file. */
+static __always_inline bool is_in_text(const struct walk *walk, uint64_t address)
+{
+	return address - walk->input.settings.text_start < walk->input.settings.text_size;
 }
 
 /* Fails if @size is over @room, which must be a constant for the verifier's sake. */
@@ -92,10 +113,18 @@ static __always_inline uint64_t mix_scratch(uint64_t hash, struct walk *walk, ui
 	return hash;
 }
 
-/* A place to remember where this thread's state was found. Threads share these, so it is only a guess. */
+/*
+ * A place to remember where this thread's state was found. It is 0 at first, and after another thread has had
+ * it. It is only a guess, since the state may have been freed, or the thread's id reused.
+ */
 static __always_inline uint64_t *thread_guess(struct walk *walk)
 {
-	return &walk->threads[walker_sample(&walk->input)->task.tid % CACHED_THREADS];
+	uint32_t tid = walker_sample(&walk->input)->task.tid;
+	struct cached_thread *slot = &walk->threads[tid % CACHED_THREADS];
+
+	if (slot->owner != walk->owner + tid)
+		*slot = (struct cached_thread){ walk->owner + tid, 0 };
+	return &slot->word;
 }
 
 /* Has the current function's @parts sent, unless this CPU has sent them under @key already. */
@@ -108,11 +137,14 @@ static __always_inline void describe_once(struct walk *walk, uint64_t key, uint6
 	*slot = key + walk->losses;
 }
 
-/* Makes the function at @address the current one. @hash must tell it from all others that were ever there. */
+/*
+ * Makes the function at @address the current one. @hash must tell it from all others that were ever there.
+ * Its @parts are sent between steps, so a step may call this only once.
+ */
 static __always_inline void set_function(struct walk *walk, uint64_t address, uint64_t hash, uint64_t parts)
 {
 	walk->function = address;
-	walk->fingerprint = mix(mix(walk->input.settings.salt, address), hash);
+	walk->fingerprint = mix(mix(mix(walk->owner, walk->input.settings.salt), address), hash);
 	describe_once(walk, walk->fingerprint, parts);
 }
 
@@ -140,16 +172,46 @@ static __always_inline enum walk_state push_entry(struct walk *walk, struct walk
 	return WALK_GOES_ON;
 }
 
+/* These three end a run. See enum entry_kind. */
 static __always_inline enum walk_state push_anchor(struct walk *walk, uint64_t address)
 {
-	return push_entry(walk, (struct walker_entry){ .value = address, .is_anchor = true });
+	return push_entry(walk, (struct walker_entry){ .value = address, .kind = ENTRY_STACK_ANCHOR });
 }
 
-/* Adds a frame of the current function. */
-static __always_inline enum walk_state push_function(struct walk *walk, uint32_t offset)
+static __always_inline enum walk_state push_code_anchor(struct walk *walk, uint64_t ip)
+{
+	return push_entry(walk, (struct walker_entry){ .value = ip, .kind = ENTRY_CODE_ANCHOR });
+}
+
+static __always_inline enum walk_state push_counted_anchor(struct walk *walk)
+{
+	return push_entry(walk, (struct walker_entry){ .kind = ENTRY_COUNTED_ANCHOR });
+}
+
+/* Adds a frame of the current function. TIER_UNKNOWN stands for the function's own tier. */
+static __always_inline enum walk_state push_frame_of(struct walk *walk, uint32_t offset, enum code_tier tier,
+						     uint16_t flags)
 {
 	walk->frame_count++;
-	return push_entry(walk, (struct walker_entry){ .value = walk->fingerprint, .offset = offset });
+	return push_entry(walk, (struct walker_entry){ walk->fingerprint, offset, ENTRY_FUNCTION, tier, flags });
+}
+
+static __always_inline enum walk_state push_function(struct walk *walk, uint32_t offset)
+{
+	return push_frame_of(walk, offset, TIER_UNKNOWN, 0);
+}
+
+/* Makes the current function a detail of the frame that was added last. */
+static __always_inline enum walk_state push_detail(struct walk *walk)
+{
+	return push_entry(walk, (struct walker_entry){ .value = walk->fingerprint, .kind = ENTRY_DETAIL });
+}
+
+/* Returns WALK_FAILED, and has user space told the runtime's number for the @reason, which is not 0. */
+static __always_inline enum walk_state fail_walk(struct walk *walk, uint16_t reason)
+{
+	stack_of(walk)->failure = reason;
+	return WALK_FAILED;
 }
 
 /* A decoder asks this before each function's frame, and ends with WALK_DONE if there is no room for it. */
@@ -194,7 +256,7 @@ static __always_inline enum walk_state describe_next_part(struct walk *walk)
 {
 	uint64_t unsent = walk->unsent, lowest = unsent & -unsent;
 	/* The number of that bit. */
-	uint32_t part = (lowest & 0xaa ? 1 : 0) + (lowest & 0xcc ? 2 : 0) + (lowest & 0xf0 ? 4 : 0);
+	uint32_t part = (lowest & 0xaaaa ? 1 : 0) + (lowest & 0xcccc ? 2 : 0) + (lowest & 0xf0f0 ? 4 : 0) + (lowest & 0xff00 ? 8 : 0);
 
 	if (!add_piece(part))
 		return WALK_FULL;
@@ -235,6 +297,11 @@ SUBPROGRAM int begin_walk(void)
 
 	if (!walk)
 		return 0;
+
+	const struct sampled_task *task = &walker_sample(&walk->input)->task;
+
+	walk->owner = mix(mix(mix(0, task->identity.start_time), task->identity.exec_id),
+			  (uint64_t)task->pid << 32 | walk->input.settings.walker);
 	*stack_of(walk) = (struct walker_stack){ .record = WALKER_STACK, .salt = walk->input.settings.salt };
 	walk->function = walk->unsent = walk->piece_bytes = walk->frame_count = 0;
 	decoder_begin(walk);
@@ -267,7 +334,7 @@ static __always_inline void send_stack(void *context, struct walk *walk)
 		walker_send(context, walker_sample(&walk->input), size);
 }
 
-/* Sends the thread's frames, if it has any and they are sound. */
+/* Sends the thread's frames if they are sound, or else the decoder's reason if it gave one. */
 static __always_inline void walk_and_send(void *context)
 {
 	struct walk *walk = this_walk();
@@ -284,6 +351,8 @@ static __always_inline void walk_and_send(void *context)
 	/* The current function is marked as described, but some of its parts were not sent. */
 	if (walk->unsent)
 		walk->described[slot_of(walk->fingerprint, DESCRIBED_BITS)] = 0;
-	if (walk->state == WALK_DONE)
+	if (walk->state != WALK_DONE)
+		stack_of(walk)->count = 0;
+	if (walk->state == WALK_DONE || stack_of(walk)->failure)
 		send_stack(context, walk);
 }

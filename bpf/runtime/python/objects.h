@@ -4,9 +4,9 @@
 
 #include "walker.h"
 
-/* The walker's settings for a process. A member that is named for a structure and a field is an offset. */
+/* The walker's settings. A member that is named for a structure and a field is an offset. */
 struct python_layout {
-	/* The address of the pointer to the newest interpreter. */
+	/* The ELF address of the pointer to the newest interpreter. */
 	uint64_t interpreters;
 	uint16_t interpreter_next, interpreter_threads;
 	uint8_t thread_next, thread_frame, thread_pthread, thread_tid, thread_size;

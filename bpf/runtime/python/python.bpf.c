@@ -32,7 +32,7 @@ _Static_assert(sizeof(struct python_walk) <= WALKER_MEMORY_BYTES, "it must fit i
 
 static __always_inline const struct python_layout *layout_of(const struct python_walk *python)
 {
-	return (const void *)python->walk.input.settings.opaque;
+	return WALKER_LAYOUT(&python->walk);
 }
 
 /* Mixes a string's characters into python->hash. One that is not in memory adds nothing. */
@@ -192,7 +192,7 @@ SUBPROGRAM int push_code(uint64_t code, uint64_t instruction)
 		stack->has_leaf_code =
 			walker_read(stack->leaf_code, instruction + 2 - LEAF_CODE_BYTES, LEAF_CODE_BYTES);
 	/* Before 3.13 a function that has not begun points just before its first instruction. */
-	return push_function(walk, is_inside ? offset : offset + 2 ? UINT32_MAX : 0);
+	return push_function(walk, is_inside ? offset : offset + 2 ? NO_OFFSET : 0);
 }
 
 /* Follows a frame of 3.11 that is marked as the first of its _PyCFrame. */
@@ -280,7 +280,7 @@ static __always_inline enum walk_state decoder_step(struct walk *walk)
 static __always_inline void decoder_begin(struct walk *walk)
 {
 	struct python_walk *python = (void *)walk;
-	uint64_t newest = read_pointer(layout_of(python)->interpreters);
+	uint64_t newest = read_pointer(file_address(walk, layout_of(python)->interpreters));
 
 	python->file = python->callee = 0;
 	python->is_searching = true;

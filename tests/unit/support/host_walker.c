@@ -54,7 +54,8 @@ void host_walk(struct host_cpu *cpu, void (*walker)(void *context), const struct
 	cpu->code = code;
 	cpu->input.settings = info.runtime;
 	cpu->input.own_tid = code->tid;
-	cpu->input.thread_pointer = UINT64_MAX;
+	cpu->input.registers = cpu->registers;
+	cpu->input.thread_pointer = cpu->thread_pointer ?: UINT64_MAX;
 	*walker_sample(&cpu->input) =
 		(struct sample){ .time = code->time,
 				 .task.tid = code->tid,

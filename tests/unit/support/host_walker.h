@@ -1,8 +1,7 @@
 /* Runs a runtime's walker on the host. It reads with process_vm_readv(), which a test has the linker wrap. */
 #pragma once
 
-#include "collect/runtime/common/runtime.h"
-#include "walker.h"
+#include "collect/runtime/common/walked.h"
 
 /* Stands for one CPU, whose caches last from one walk to the next. It starts as zeros. */
 struct host_cpu {
@@ -11,6 +10,9 @@ struct host_cpu {
 		uint8_t memory[WALKER_MEMORY_BYTES];
 	};
 	uint64_t spare[MAX_SAMPLE_BYTES / 8];
+	/* Those of the thread that is walked next. */
+	struct registers registers;
+	uint64_t thread_pointer;
 	/* As if the CPU's buffer were full. */
 	bool drops_records;
 	/* How many records of each enum walker_record it has passed on. */

@@ -24,10 +24,10 @@ static struct python_build read_build(uint64_t *runtime)
 {
 	g_autoptr(json_t) file = ask("file");
 	g_autoptr(Binary) binary = open_binary(json_string_value(file));
-	struct python_build build;
+	struct python_build build = { 0 };
 	struct exported_symbol symbol;
 
-	assert_null(python_build_read(&build, binary, 0));
+	assert_null(python_build_read(&build.walked, binary));
 	assert_false(dynamic_symbol_find(binary, "_PyRuntim", &symbol));
 	assert_false(dynamic_symbol_find(binary, "strlen", &symbol));
 	assert_true(dynamic_symbol_find(binary, "_PyRuntime", &symbol));

@@ -1,6 +1,7 @@
 #include "collect/runtime/common/runtime.h"
 
 #include "binary/dynamic.h"
+#include "collect/runtime/common/walked.h"
 
 /* No runtime that generates code is smaller. */
 #define LEAST_RUNTIME_BYTES (1 << 20)
@@ -49,13 +50,19 @@ void runtimes_describe_generator(const struct process_code *code, struct jit_ori
 	}
 }
 
-static const struct runtime_class *class_of_file(struct open_file *file)
+static bool is_in_file(const struct runtime_class *class, const struct binary *binary)
 {
 	struct exported_symbol symbol;
 
+	return (class->symbol && dynamic_symbol_find(binary, class->symbol, &symbol)) ||
+	       (class->is_in_file && !binary->problem && binary->is_64_bit && class->is_in_file(binary));
+}
+
+static const struct runtime_class *class_of_file(struct open_file *file)
+{
 	for (const struct runtime_class *const *each = runtime_classes;
 	     *each && !file->runtime_known && !file->runtime; each++)
-		if ((*each)->symbol && dynamic_symbol_find(file->binary, (*each)->symbol, &symbol))
+		if (is_in_file(*each, file->binary))
 			file->runtime = *each;
 	file->runtime_known = true;
 	return file->runtime;
@@ -81,6 +88,20 @@ void runtimes_expect(const struct walker_loader *loader, const char *text)
 			load_walker(loader, &(struct runtime){ .class = *each });
 }
 
+static struct runtime *create_walked(const struct process_code *code, const struct open_file *file,
+				     uint64_t bias)
+{
+	const struct walked_class *class = file->runtime->walked;
+	struct walked_build *build = walked_build_read(class, file->binary);
+	struct runtime *runtime = walked_create(class, build, bias);
+
+	runtime->class = file->runtime;
+	if (!build->refusal && !code->by_frame_pointers)
+		load_walker(code->walkers, runtime);
+	walked_build_unref(class, build);
+	return runtime;
+}
+
 /* Begins to read the runtime that the file of @mapping holds, if it holds one that is not being read. */
 static void attach(const struct process_code *code, const struct mapping *mapping)
 {
@@ -89,7 +110,7 @@ static void attach(const struct process_code *code, const struct mapping *mappin
 	uint64_t bias;
 
 	/* A runtime that steps over frames needs a stack copy, and --unwind fp makes none. */
-	if (!class || (class->step && code->by_frame_pointers))
+	if (!class || (!class->walked && class->step && code->by_frame_pointers))
 		return;
 	EACH_RUNTIME(runtime, process)
 		if (runtime->class == class)
@@ -97,10 +118,10 @@ static void attach(const struct process_code *code, const struct mapping *mappin
 	if (!mapping_find_bias(mapping, mapping->file->binary, &bias))
 		return;
 
-	struct runtime *runtime = class->create(code, mapping->file->binary, bias);
+	struct runtime *runtime = class->walked ? create_walked(code, mapping->file, bias) : class->create(code, mapping->file->binary, bias);
 
-	*runtime = (struct runtime){ .class = class, .next = process->runtimes };
-	load_walker(code->walkers, runtime);
+	runtime->class = class;
+	runtime->next = process->runtimes;
 	process->runtimes = runtime;
 	process->space.stale_in_kernel = true;
 }
@@ -136,7 +157,7 @@ void runtimes_destroy(struct process *process)
 {
 	for (struct runtime *runtime; (runtime = process->runtimes);) {
 		process->runtimes = runtime->next;
-		runtime->class->destroy(runtime);
+		(runtime->class->walked ? walked_destroy : runtime->class->destroy)(runtime);
 	}
 }
 
@@ -179,23 +200,29 @@ static bool fixed_frame(const struct process_code *code, const struct mapping *m
 
 static void configure(const struct process *process, struct process_info *info)
 {
-	EACH_RUNTIME(runtime, process)
+	EACH_RUNTIME(runtime, process) {
+		if (runtime->walker)
+			walked_configure(runtime, info);
 		if (runtime->class->configure)
 			runtime->class->configure(runtime, info);
+	}
 }
 
 static void on_record(const struct process_code *code, const struct sample *record)
 {
 	EACH_RUNTIME(runtime, code->process)
 		if (runtime->walker == record->runtime)
-			runtime->class->on_record(runtime, code, record);
+			walked_on_record(runtime, code, record);
 }
 
 static void finish(const struct process_code *code, struct user_stack *frames)
 {
-	EACH_RUNTIME(runtime, code->process)
+	EACH_RUNTIME(runtime, code->process) {
+		if (runtime->class->walked)
+			walked_finish(runtime, code, frames);
 		if (runtime->class->finish)
 			runtime->class->finish(runtime, code, frames);
+	}
 }
 
 const struct runtime_hooks runtime_hooks = {

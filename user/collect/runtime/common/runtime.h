@@ -17,7 +17,7 @@
 #include "collect/jit/origin.h"
 #include "collect/unwind/runtime_hooks.h"
 
-/* The first member of a class's own state for one process. */
+/* The first member of a class's own state for one process. It starts as zeros. */
 struct runtime {
 	const struct runtime_class *class;
 	struct runtime *next;
@@ -25,13 +25,6 @@ struct runtime {
 	uint32_t walker;
 	uint64_t walker_loaded_at;
 };
-
-/* Why a tick lacks its runtime's frames: the class's walker is not loaded, or was loaded after the tick. */
-#define WALKER_REFUSED                                                                                       \
-	"The kernel refused the BPF program that reads them. Set G_MESSAGES_DEBUG=sysprof to see why."
-#define WALKER_LATE                                                                                          \
-	"The BPF program that reads them had not been loaded yet. That takes some milliseconds, when a "     \
-	"recording first finds their runtime. Record for longer."
 
 /* Gives walkers to the kernel, once each. load() returns the time when that was done, or 0 if it failed. */
 struct walker_loader {
@@ -64,20 +57,22 @@ struct runtime_class {
 	/* What to tell the user if stacks end at its FRAMES_OPAQUE code, because no runtime claims that. */
 	const char *opaque_advice;
 
-	/* A runtime that is read needs the next three. This is a symbol that only its file exports. */
+	/* A runtime that is read is known by a symbol that only its file exports, or by a test, or by either. */
 	const char *symbol;
-	/* @bias leads from the ELF addresses of @binary to the process's. */
+	/* It is called once for each file that is run, so it must be cheap where the answer is no. */
+	bool (*is_in_file)(const struct binary *binary);
+
+	/* A runtime with a walker (see walker.h) needs the next three. */
+	const struct walked_class *walked;
+	/* NAME_bpf__elf_bytes, from the skeleton of bpf/runtime/NAME/NAME.bpf.c. */
+	const void *(*walker)(size_t *size);
+	/* What the name of its file usually starts with, after any "lib". See runtimes_expect(). */
+	const char *usual_name;
+
+	/* Any other needs the next two. @bias leads from the ELF addresses of @binary to the process's. */
 	struct runtime *(*create)(const struct process_code *code, const struct binary *binary,
 				  uint64_t bias);
 	void (*destroy)(struct runtime *runtime);
-
-	/*
-	 * A runtime with a walker (see walker.h) needs the next two, and configure() and on_record(). This is
-	 * NAME_bpf__elf_bytes, from the skeleton of bpf/runtime/NAME/NAME.bpf.c.
-	 */
-	const void *(*walker)(size_t *size);
-	/* A word that the name of its file usually holds. See runtimes_expect(). */
-	const char *usual_name;
 
 	/*
 	 * The rest are optional, and are described in struct runtime_hooks. claims() and step() go together.
@@ -89,8 +84,6 @@ struct runtime_class {
 	bool (*fixed_frame)(struct runtime *runtime, const struct process_code *code,
 			    const struct mapping *mapping, struct fixed_frame *frame);
 	void (*configure)(const struct runtime *runtime, struct process_info *info);
-	void (*on_record)(struct runtime *runtime, const struct process_code *code,
-			  const struct sample *record);
 	void (*finish)(struct runtime *runtime, const struct process_code *code, struct user_stack *frames);
 };
 

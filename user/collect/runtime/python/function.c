@@ -1,134 +1,70 @@
 #include "collect/runtime/python/function.h"
 
-#include "base/hash.h"
-#include "collect/process/procfs.h"
 #include "collect/runtime/python/bytecode.h"
 
 #define MAX_NAME_CHARACTERS 4096
 #define ESCAPED_BYTES 0xdc00
 #define REPLACEMENT_CHARACTER 0xfffd
-#define MAX_OBJECT_BYTES (1 << 20)
-/* For all parts that are too large for the walker. Any number of functions may share one such object. */
-#define MAX_LARGE_PARTS_BYTES (4 << 20)
-/* The rough cost of a function and of a frame info, with their entries in hash tables. */
-#define FUNCTION_BYTES 512
-#define INFO_BYTES 160
-/* As the unwinder counts work: a read of another process costs as much as this many of its code. */
-#define READS_IN_A_FETCH 32
 
-struct python_function {
-	uint64_t address;
-	/* Each is a whole object, with room after it for any head. A part is taken only once. */
-	uint8_t *parts[PYTHON_PART_COUNT];
-	bool has_had[PYTHON_PART_COUNT];
-	enum python_verdict verdict;
-	struct runtime_function *named;
-	GByteArray *blocks;
-	GHashTable *infos;
-};
+_Static_assert(PYTHON_HEAD_BYTES <= LEAST_PART_BYTES, "any part must have room for any head");
 
-struct python_function *python_function_create(uint64_t address)
+static const struct python_build *build_of(const struct walked_process *process)
 {
-	struct python_function *function = g_new0(struct python_function, 1);
-
-	function->address = address;
-	function->infos = g_hash_table_new_full(hash_number, NULL, NULL, (GDestroyNotify)frame_info_unref);
-	return function;
+	return (const struct python_build *)process->build;
 }
 
-void python_function_destroy(void *data)
+/* Whether a part is as long as it says: it may have changed while it was copied. */
+static bool is_whole(const struct walked_process *process, const struct walked_function *function,
+		     enum python_part part)
 {
-	struct python_function *function = data;
+	const struct function_part *object = &function->parts[part];
 
-	for (enum python_part part = 0; part < PYTHON_PART_COUNT; part++)
-		g_free(function->parts[part]);
-	g_clear_pointer(&function->named, runtime_function_unref);
-	g_clear_pointer(&function->blocks, g_byte_array_unref);
-	g_hash_table_unref(function->infos);
-	g_free(function);
+	return object->bytes &&
+	       python_part_contents(&build_of(process)->layout, part, object->bytes).end == object->size;
 }
 
-/* Takes @object, if it is as long as it says: it may have changed while it was copied. */
-static void keep_part(struct python_function *function, struct python_process *process, enum python_part part,
-		      uint8_t *object, size_t size)
-{
-	if (!size || python_part_contents(&process->build.layout, part, object).end != size) {
-		g_free(object);
-		return;
-	}
-	function->parts[part] = object;
-	function->has_had[part] = true;
-	if (size > MAX_PIECE_BYTES)
-		process->large_bytes += size;
-	else
-		process->held_bytes += size + (part == PYTHON_HEAD ? FUNCTION_BYTES : 0);
-}
-
-static uint8_t *allocate_part(size_t size)
-{
-	return g_malloc0(MAX(size, PYTHON_HEAD_BYTES));
-}
-
-void python_function_add(struct python_function *function, struct python_process *process,
-			 const struct walker_piece *piece, const uint8_t *bytes)
-{
-	if (piece->part < PYTHON_PART_COUNT && !function->has_had[piece->part])
-		keep_part(function, process, piece->part,
-			  memcpy(allocate_part(piece->size), bytes, piece->size), piece->size);
-}
-
-static bool fetch(const struct python_process *process, uint64_t address, void *buffer, size_t size)
-{
-	*process->code->reads += READS_IN_A_FETCH + size / 64;
-	return process_memory_read(process->code->process->io, process->code->tid, address, buffer, size);
-}
-
-static bool still_lives(const struct python_function *function, const struct python_process *process)
+static bool still_lives(const struct walked_process *process, const struct walked_function *function)
 {
 	size_t size = sizeof(uint64_t) * PYTHON_IDENTITY_WORDS;
-	size_t start = process->build.layout.code_lines + sizeof(uint64_t) - size;
+	size_t start = build_of(process)->layout.code_lines + sizeof(uint64_t) - size;
 	uint64_t words[PYTHON_IDENTITY_WORDS];
 
-	return fetch(process, function->address + start, words, size) &&
-	       !memcmp(words, function->parts[PYTHON_HEAD] + start, size);
+	return walked_fetch(process, function->address + start, words, size) &&
+	       !memcmp(words, function->parts[PYTHON_HEAD].bytes + start, size);
 }
 
 /* The walker leaves out objects that are large or not in memory, as a frozen module's strings may not be. */
-static void fetch_part(struct python_function *function, struct python_process *process,
+static bool fetch_part(struct walked_process *process, struct walked_function *function,
 		       enum python_part part)
 {
-	const struct python_layout *layout = &process->build.layout;
-	uint64_t address = python_part_address(layout, part, function->address, function->parts[PYTHON_HEAD]);
-	g_autofree uint8_t *head = allocate_part(0);
+	const struct python_layout *layout = &build_of(process)->layout;
+	uint64_t address =
+		python_part_address(layout, part, function->address, function->parts[PYTHON_HEAD].bytes);
+	g_autofree uint8_t *head = g_malloc0(PYTHON_HEAD_BYTES);
 
-	function->has_had[part] = true;
-	if (!fetch(process, address, head, python_part_head(layout, part)))
-		return;
-
-	uint64_t size = python_part_contents(layout, part, head).end;
-	bool has_room = size <= MAX_PIECE_BYTES ||
-			(size <= MAX_OBJECT_BYTES && process->large_bytes + size <= MAX_LARGE_PARTS_BYTES);
-	g_autofree uint8_t *object = size && has_room ? allocate_part(size) : NULL;
-
-	if (object && fetch(process, address, object, size) && still_lives(function, process))
-		keep_part(function, process, part, g_steal_pointer(&object), size);
+	return walked_fetch(process, address, head, python_part_head(layout, part)) &&
+	       walked_part_fetch(process, function, part, address,
+				 python_part_contents(layout, part, head).end) &&
+	       is_whole(process, function, part) && still_lives(process, function);
 }
 
 /* The result is empty if the part cannot be read. @width may be NULL. */
-static struct cursor contents_of(struct python_function *function, struct python_process *process,
+static struct cursor contents_of(struct walked_process *process, struct walked_function *function,
 				 enum python_part part, size_t *width)
 {
-	if (!function->has_had[part])
-		fetch_part(function, process, part);
-	if (!function->parts[part])
-		return cursor_over(NULL, 0);
+	const struct function_part *object = &function->parts[part];
+	bool was_dropped = object->is_settled && !object->bytes;
 
-	struct python_contents contents =
-		python_part_contents(&process->build.layout, part, function->parts[part]);
+	if (was_dropped || (!is_whole(process, function, part) && !fetch_part(process, function, part))) {
+		walked_part_drop(function, part);
+		return cursor_over(NULL, 0);
+	}
+
+	struct python_contents contents = python_part_contents(&build_of(process)->layout, part, object->bytes);
 
 	if (width)
 		*width = contents.width;
-	return cursor_over(function->parts[part] + contents.start, contents.end - contents.start);
+	return cursor_over(object->bytes + contents.start, contents.end - contents.start);
 }
 
 static void append_character(GString *text, gunichar character, enum python_part part)
@@ -141,119 +77,108 @@ static void append_character(GString *text, gunichar character, enum python_part
 			text, character && g_unichar_validate(character) ? character : REPLACEMENT_CHARACTER);
 }
 
-/* A GRefString, or NULL. */
-static char *take_text(struct python_function *function, struct python_process *process,
+/* To be freed. It is empty if the part cannot be read. */
+static char *take_text(struct walked_process *process, struct walked_function *function,
 		       enum python_part part)
 {
 	size_t width = 1;
-	struct cursor characters = contents_of(function, process, part, &width);
-	g_autoptr(GString) text = g_string_new(NULL);
+	struct cursor characters = contents_of(process, function, part, &width);
+	GString *text = g_string_new(NULL);
 
 	for (size_t i = 0; i < MAX_NAME_CHARACTERS && cursor_left(&characters); i++)
 		append_character(text, cursor_uint(&characters, width), part);
-	g_clear_pointer(&function->parts[part], g_free);
-	return *text->str ? g_ref_string_new(text->str) : NULL;
+	walked_part_drop(function, part);
+	return g_string_free(text, FALSE);
 }
 
-static bool is_code_type(struct python_process *process, uint64_t type)
+static bool is_code_type(struct walked_process *process, uint64_t type)
 {
 	static const char expected[] = "code";
+	uint64_t *known = &((struct python_process *)process)->code_type, name_address;
 	char name[sizeof(expected)];
-	uint64_t name_address;
 
-	if (type != process->build.code_type &&
-	    fetch(process, type + process->build.layout.type_name, &name_address, sizeof(name_address)) &&
-	    fetch(process, name_address, name, sizeof(name)) && !memcmp(name, expected, sizeof(name)))
-		process->build.code_type = type;
-	return type == process->build.code_type;
+	if (!*known)
+		*known = build_of(process)->code_type + process->bias;
+	if (type != *known &&
+	    walked_fetch(process, type + build_of(process)->layout.type_name, &name_address,
+			 sizeof(name_address)) &&
+	    walked_fetch(process, name_address, name, sizeof(name)) && !memcmp(name, expected, sizeof(name)))
+		*known = type;
+	return type == *known;
 }
 
 /* A package's folder says more than its file's name. */
-static char *library_of(const char *path)
+static const char *library_of(const char *path)
 {
-	const char *slash = path ? strrchr(path, '/') : NULL;
+	const char *slash = strrchr(path, '/');
 
 	if (slash && (g_str_equal(slash, "/__init__.py") || g_str_equal(slash, "/__main__.py")))
 		slash = memrchr(path, '/', slash - path);
-	return g_ref_string_new(slash && slash[1] ? slash + 1 : path ?: "[python]");
+	return slash && slash[1] ? slash + 1 : *path ? path : "[python]";
 }
 
-static uint32_t first_line_of(const struct python_function *function, const struct python_layout *layout)
+static uint32_t first_line_of(const struct walked_function *function, const struct python_layout *layout)
 {
 	struct cursor field =
-		cursor_over(function->parts[PYTHON_HEAD] + layout->code_first_line, sizeof(uint32_t));
+		cursor_over(function->parts[PYTHON_HEAD].bytes + layout->code_first_line, sizeof(uint32_t));
 
 	return cursor_uint(&field, sizeof(uint32_t));
 }
 
-static enum python_verdict examine(struct python_function *function, struct python_process *process)
+enum function_verdict python_examine(struct walked_process *process, struct walked_function *function)
 {
-	const struct python_layout *layout = &process->build.layout;
-	const uint8_t *head = function->parts[PYTHON_HEAD];
+	const struct python_layout *layout = &build_of(process)->layout;
+	const uint8_t *head = function->parts[PYTHON_HEAD].bytes;
 
-	if (!head || !is_code_type(process, python_word(head, layout->object_type)))
-		return PYTHON_IS_NO_CODE;
+	if (!is_whole(process, function, PYTHON_HEAD) ||
+	    !is_code_type(process, python_word(head, layout->object_type)))
+		return VERDICT_UNSOUND;
+	/* The interpreter has a few shims of its own, which no traceback shows. */
 	if (python_word(head, layout->code_name) == python_word(head, layout->code_file) &&
 	    !first_line_of(function, layout))
-		return PYTHON_IS_SHIM;
-	function->named = runtime_function_create();
-	function->named->tier = TIER_INTERPRETED;
-	function->named->name = take_text(function, process, PYTHON_NAME);
-	function->named->library_path = take_text(function, process, PYTHON_FILE);
-	function->named->library = library_of(function->named->library_path);
-	return PYTHON_IS_FUNCTION;
+		return VERDICT_HIDDEN;
+
+	g_autofree char *name = take_text(process, function, PYTHON_NAME);
+	g_autofree char *path = take_text(process, function, PYTHON_FILE);
+
+	return walked_function_name(function, (struct function_name){ .name = name,
+								      .path = path,
+								      .library = library_of(path),
+								      .tier = TIER_INTERPRETED });
 }
 
-enum python_verdict python_function_examine(struct python_function *function, struct python_process *process)
+/* A function's own data is the map of its blocks. */
+static void name_instructions(struct walked_process *process, const struct walked_frame *frame,
+			      struct bytecode *running, struct bytecode *previous)
 {
-	if (function->verdict == PYTHON_IS_UNEXAMINED)
-		function->verdict = examine(function, process);
-	return function->verdict;
-}
+	const struct python_opcode *opcodes = python_opcodes(build_of(process)->minor);
+	struct walked_function *function = frame->function;
 
-static const GByteArray *blocks_of(struct python_function *function, struct python_process *process)
-{
-	if (!function->blocks) {
-		function->blocks = python_map_blocks(python_opcodes(process->build.minor),
-						     contents_of(function, process, PYTHON_BYTECODE, NULL));
-		g_clear_pointer(&function->parts[PYTHON_BYTECODE], g_free);
+	if (!frame->leaf_code)
+		return;
+	if (!function->own) {
+		function->own = python_map_blocks(opcodes, contents_of(process, function, PYTHON_BYTECODE, NULL));
+		walked_part_drop(function, PYTHON_BYTECODE);
 	}
-	return function->blocks;
+	python_name_instructions(opcodes, function->own, frame->offset, frame->leaf_code, running, previous);
 }
 
-static struct frame_info *create_info(struct python_function *function, struct python_process *process,
-				      uint32_t offset)
-{
-	struct frame_info *info = frame_info_create(function->named, 1);
-	char *path = function->named->library_path;
-	struct cursor lines = contents_of(function, process, PYTHON_LINES, NULL);
-
-	*process->code->reads += cursor_left(&lines) / 64;
-	process->held_bytes += INFO_BYTES;
-	info->offset = offset == UINT32_MAX ? 0 : offset;
-	info->lines->file = path ? g_ref_string_acquire(path) : NULL;
-	info->lines->number = python_line_at(lines, first_line_of(function, &process->build.layout), offset);
-	return info;
-}
-
-struct frame_info *python_function_info(struct python_function *function, struct python_process *process,
-					uint32_t offset, const uint8_t *leaf_code)
+void python_refine(struct walked_process *process, struct walked_frame *frame)
 {
 	struct bytecode running = { 0 }, previous = { 0 };
 
-	if (leaf_code)
-		python_name_instructions(python_opcodes(process->build.minor), blocks_of(function, process),
-					 offset, leaf_code, &running, &previous);
+	name_instructions(process, frame, &running, &previous);
+	frame->variant = (running.number + !!running.name) << 16 | (previous.number + !!previous.name);
+}
 
-	void *key = GSIZE_TO_POINTER((uint64_t)offset << 32 | (running.number + !!running.name) << 16 |
-				     (previous.number + !!previous.name));
-	struct frame_info *info = g_hash_table_lookup(function->infos, key);
+struct frame_info *python_create_info(struct walked_process *process, const struct walked_frame *frame)
+{
+	struct frame_info *info = walked_info_create(frame, 0);
+	struct cursor lines = contents_of(process, frame->function, PYTHON_LINES, NULL);
 
-	if (!info) {
-		info = create_info(function, process, offset);
-		info->bytecode = running;
-		info->previous = previous;
-		g_hash_table_insert(function->infos, key, info);
-	}
-	return frame_info_ref(info);
+	walked_charge(process, cursor_left(&lines));
+	info->lines->number =
+		python_line_at(lines, first_line_of(frame->function, &build_of(process)->layout), frame->offset);
+	name_instructions(process, frame, &info->bytecode, &info->previous);
+	return info;
 }

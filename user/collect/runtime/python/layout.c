@@ -125,21 +125,6 @@ static uint64_t read_offsets(struct python_layout *layout, const struct binary *
 	return take_offsets(layout, words, version >> 16 & 0xff);
 }
 
-static void find_text(struct python_build *build, const struct binary *binary, uint64_t bias)
-{
-	uint64_t start = UINT64_MAX, end = 0;
-
-	for (const struct binary_segment *at = binary->segments;
-	     at < binary->segments + binary->segment_count; at++) {
-		if (at->executable) {
-			start = MIN(start, at->address);
-			end = MAX(end, at->address + at->size);
-		}
-	}
-	build->text_start = start + bias;
-	build->text_size = end - start;
-}
-
 static struct exported_symbol exported(const struct binary *binary, const char *name)
 {
 	struct exported_symbol symbol = { 0 };
@@ -148,14 +133,15 @@ static struct exported_symbol exported(const struct binary *binary, const char *
 	return symbol;
 }
 
-const char *python_build_read(struct python_build *build, const struct binary *binary, uint64_t bias)
+const char *python_build_read(struct walked_build *walked, const struct binary *binary)
 {
+	struct python_build *build = (struct python_build *)walked;
 	struct python_layout *layout = &build->layout;
 	struct exported_symbol eval = exported(binary, "_PyEval_EvalFrameDefault");
 	uint64_t version_address = exported(binary, "Py_Version").address, version = 0;
 	uint64_t runtime = exported(binary, "_PyRuntime").address;
 
-	*build = (struct python_build){ .eval_start = eval.address + bias, .eval_size = eval.size };
+	walked->interpreter[0] = (struct code_range){ eval.address, eval.size };
 	if (version_address)
 		binary_read(binary, version_address, &version, sizeof(version));
 
@@ -174,13 +160,14 @@ const char *python_build_read(struct python_build *build, const struct binary *b
 		return "Its CPython does not describe its structures as a release does. Start it with -X "
 		       "perf.";
 	build->minor = minor;
-	build->code_type = exported(binary, "PyCode_Type").address + bias;
-	layout->interpreters = runtime + bias + interpreters;
+	build->code_type = exported(binary, "PyCode_Type").address;
+	layout->interpreters = runtime + interpreters;
 	layout->thread_size = 8 + MAX(MAX(layout->thread_next, layout->thread_frame),
 				      MAX(layout->thread_pthread, layout->thread_tid));
 	layout->frame_size =
 		MAX(layout->frame_entry + 2,
 		    8 + MAX(MAX(layout->frame_code, layout->frame_previous), layout->frame_instruction));
-	find_text(build, binary, bias);
+	walked->layout = layout;
+	walked->layout_size = sizeof(*layout);
 	return NULL;
 }

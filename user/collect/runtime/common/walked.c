@@ -1,0 +1,285 @@
+#include "collect/runtime/common/walked.h"
+
+#include "collect/process/procfs.h"
+#include "collect/runtime/common/placement.h"
+
+/* As the unwinder counts work: a read of another process costs as much as this many of its code. */
+#define READS_IN_A_FETCH 32
+
+static struct code_range find_text(const struct binary *binary)
+{
+	uint64_t start = UINT64_MAX, end = 0;
+
+	for (size_t i = 0; i < binary->segment_count; i++) {
+		const struct binary_segment *segment = &binary->segments[i];
+
+		if (segment->executable) {
+			start = MIN(start, segment->address);
+			end = MAX(end, segment->address + segment->size);
+		}
+	}
+	return (struct code_range){ start, end > start ? end - start : 0 };
+}
+
+struct walked_build *walked_build_read(const struct walked_class *class, const struct binary *binary)
+{
+	struct walked_build *build = g_rc_box_alloc0(MAX(class->build_size, sizeof(*build)));
+
+	build->text = find_text(binary);
+	build->refusal = class->read_build(build, binary);
+	g_assert(build->layout_size <= RUNTIME_OPAQUE_BYTES);
+	return build;
+}
+
+void walked_build_unref(const struct walked_class *class, struct walked_build *build)
+{
+	g_rc_box_release_full(build, (GDestroyNotify) class->clear_build);
+}
+
+struct runtime *walked_create(const struct walked_class *class, struct walked_build *build, uint64_t bias)
+{
+	struct walked_process *process = g_malloc0(MAX(class->process_size, sizeof(*process)));
+
+	process->build = g_rc_box_acquire(build);
+	process->bias = bias;
+	process->last_stack = g_byte_array_new();
+	function_table_init(&process->functions);
+	return &process->runtime;
+}
+
+void walked_destroy(struct runtime *runtime)
+{
+	struct walked_process *process = (struct walked_process *)runtime;
+	const struct walked_class *class = walked_class_of(process);
+
+	function_table_deinit(&process->functions);
+	if (class->clear_process)
+		class->clear_process(process);
+	g_byte_array_unref(process->last_stack);
+	walked_build_unref(class, (struct walked_build *)process->build);
+	g_free(process);
+}
+
+bool walked_is_interpreter(const struct walked_process *process, const struct user_frame *frame)
+{
+	if (!frame->mapping || !walked_range_holds(process, process->build->text, frame->address))
+		return false;
+	for (size_t i = 0; i < MAX_INTERPRETER_RANGES; i++)
+		if (walked_range_holds(process, process->build->interpreter[i], frame->address))
+			return true;
+	return false;
+}
+
+bool walked_fetch(const struct walked_process *process, uint64_t address, void *buffer, size_t size)
+{
+	*process->code->reads += READS_IN_A_FETCH;
+	walked_charge(process, size);
+	return process_memory_read(process->code->process->io, process->code->tid, address, buffer, size);
+}
+
+void walked_configure(const struct runtime *runtime, struct process_info *info)
+{
+	const struct walked_process *process = (const struct walked_process *)runtime;
+	const struct walked_build *build = process->build;
+	struct runtime_settings *settings = &info->runtime;
+
+	settings->walker = runtime->walker;
+	settings->salt = process->functions.salt;
+	settings->bias = process->bias;
+	settings->text_start = build->text.start + process->bias;
+	settings->text_size = build->text.size;
+	if (build->layout)
+		memcpy(settings->opaque, build->layout, build->layout_size);
+}
+
+void walked_on_record(struct runtime *runtime, const struct process_code *code G_GNUC_UNUSED,
+		      const struct sample *record)
+{
+	struct walked_process *process = (struct walked_process *)runtime;
+	const struct walker_stack *stack = sample_tail(record);
+
+	if (stack->record == WALKER_PIECES)
+		function_table_add(&process->functions, sample_tail(record),
+				   walked_class_of(process)->free_own);
+	else if (stack->record == WALKER_STACK)
+		g_byte_array_append(g_byte_array_set_size(process->last_stack, 0), (const uint8_t *)record,
+				    (const uint8_t *)&stack->entries[stack->count] - (const uint8_t *)record);
+}
+
+static void change_salt(struct walked_process *process)
+{
+	function_table_change_salt(&process->functions);
+	process->code->process->space.stale_in_kernel = true;
+}
+
+/* If it is missing its pieces were lost, or none could be read, and the walker must send them again. */
+static struct walked_function *find_function(struct walked_process *process, const struct walker_stack *stack,
+					     uint64_t fingerprint)
+{
+	struct walked_function *function = function_table_find(&process->functions, fingerprint);
+
+	if (!function && stack->salt == process->functions.salt)
+		change_salt(process);
+	return function;
+}
+
+/* Fills in @frame, for the function's entry at @index. */
+static enum function_verdict find_frame(struct walked_process *process, const struct walker_stack *stack,
+					size_t index, struct walked_frame *frame)
+{
+	const struct walker_entry *entry = &stack->entries[index];
+	struct walked_function *function = find_function(process, stack, entry->value);
+
+	if (!function || entry->tier > TIER_OPTIMISED)
+		return VERDICT_UNSOUND;
+	*frame = (struct walked_frame){
+		.function = function, .offset = entry->offset, .tier = entry->tier, .flags = entry->flags
+	};
+	if (index + 1 < stack->count && entry[1].kind == ENTRY_DETAIL)
+		frame->detail = function_table_find(&process->functions, entry[1].value);
+	if (function->verdict == VERDICT_NONE_YET)
+		function->verdict = walked_class_of(process)->examine(process, function);
+	return function->verdict;
+}
+
+/* Returns false if the stack is not to be believed. */
+static bool list_entries(struct walked_process *process, const struct walker_stack *stack,
+			 struct placed_list *list)
+{
+	const uint8_t *leaf_code = stack->has_leaf_code ? stack->leaf_code : NULL;
+
+	for (size_t i = 0; i < stack->count; i++) {
+		struct placed_entry *entry = &list->entries[list->count];
+		enum function_verdict verdict = VERDICT_FUNCTION;
+
+		entry->kind = stack->entries[i].kind;
+		entry->anchor = stack->entries[i].value;
+		if (entry->kind == ENTRY_FUNCTION) {
+			verdict = find_frame(process, stack, i, &entry->frame);
+			entry->frame.leaf_code = g_steal_pointer(&leaf_code);
+		}
+		if (verdict == VERDICT_UNSOUND || *process->code->reads > list->most_reads)
+			return false;
+		list->count += verdict == VERDICT_FUNCTION && entry->kind != ENTRY_DETAIL;
+	}
+	return true;
+}
+
+static void add_stack_pointers(struct user_stack *frames, const struct sample *record)
+{
+	for (size_t i = 0, taken = 0; i < frames->count && taken < record->user_frames; i++)
+		if (user_stack_at(frames, i)->mapping)
+			user_stack_at(frames, i)->sp = record->frames[taken++];
+}
+
+static enum placement place(struct walked_process *process, const struct sample *record,
+			    struct user_stack *frames)
+{
+	const struct walker_stack *stack = sample_tail(record);
+	g_autofree struct placed_entry *entries = g_new(struct placed_entry, stack->count);
+	struct placed_list list = { .entries = entries,
+				    .is_cut = stack->is_cut,
+				    .most_reads = *process->code->reads + BURST_OF_WORK / WORK_PER_CODE_READ };
+
+	add_stack_pointers(frames, record);
+	if (process_code_is_overdrawn(process->code) || !list_entries(process, stack, &list))
+		return PLACED_NONE;
+	return placement_place(process, &list, frames);
+}
+
+/* Whether native frames alone show that the runtime's functions were running. */
+static bool is_running(const struct walked_process *process, const struct user_stack *frames)
+{
+	if (walked_class_of(process)->role_of || process->build->interpreter[0].size)
+		return placement_count_runs(process, frames);
+	for (size_t i = 0; i < frames->count; i++)
+		if (walked_range_holds(process, process->build->text, user_stack_at(frames, i)->address))
+			return true;
+	return false;
+}
+
+/* The result is static. */
+G_GNUC_PRINTF(1, 2)
+static const char *keep_sentences(const char *format, ...)
+{
+	va_list arguments;
+
+	va_start(arguments, format);
+
+	g_autofree char *text = g_strdup_vprintf(format, arguments);
+
+	va_end(arguments);
+	return g_intern_string(text);
+}
+
+static const char *if_unreadable(const struct walked_process *process)
+{
+	return walked_class_of(process)->if_unreadable
+		       ?: "Its frames were changing, were not in memory or did not fit in a CPU's buffer; or "
+			  "it is no standard build.";
+}
+
+/* For a sample that the walker sent nothing for. */
+static const char *explain_silence(const struct walked_process *process)
+{
+	const struct runtime *runtime = &process->runtime;
+	const char *language = runtime->class->phrases[PHRASE_LANGUAGE];
+
+	if (process->build->refusal)
+		return process->build->refusal;
+	if (process->code->by_frame_pointers)
+		return keep_sentences("%s functions are not read with --unwind fp. Record with --unwind auto.",
+				      language);
+	if (!runtime->walker)
+		return "The kernel refused the BPF program that reads them. Set G_MESSAGES_DEBUG=sysprof to "
+		       "see why.";
+	if (process->code->time < runtime->walker_loaded_at)
+		return "The BPF program that reads them had not been loaded yet. That takes some "
+		       "milliseconds, when a recording first finds their runtime. Record for longer.";
+	if (!process->has_had_stack)
+		return keep_sentences("A process's %s functions are read from its second tick on. Record at a "
+				      "higher rate with -F. If all are missing, it is no standard build.",
+				      language);
+	return if_unreadable(process);
+}
+
+/* Returns NULL, or why frames are missing. */
+static const char *add_functions(struct walked_process *process, struct user_stack *frames)
+{
+	const struct walked_class *class = walked_class_of(process);
+	const struct sample *record = (const void *)process->last_stack->data;
+
+	if (!process->last_stack->len || record->time != process->code->time ||
+	    record->task.tid != process->code->tid)
+		return is_running(process, frames) ? explain_silence(process) : NULL;
+
+	const struct walker_stack *stack = sample_tail(record);
+
+	process->has_had_stack = true;
+	if (stack->failure)
+		return stack->failure < class->failure_count && class->failures[stack->failure]
+			       ? class->failures[stack->failure]
+			       : if_unreadable(process);
+
+	enum placement placement = place(process, record, frames);
+
+	if (placement == PLACED_SOME)
+		return class->if_incomplete ?: "Some of its frames were changing.";
+	return placement == PLACED_NONE ? if_unreadable(process) : NULL;
+}
+
+void walked_finish(struct runtime *runtime, const struct process_code *code, struct user_stack *frames)
+{
+	struct walked_process *process = (struct walked_process *)runtime;
+
+	process->code = code;
+
+	const char *lack = add_functions(process, frames);
+
+	if (lack) {
+		frames->lacks_runtime_frames = true;
+		frames->advice = lack;
+	}
+	if (function_table_is_full(&process->functions))
+		change_salt(process);
+}
