@@ -5,6 +5,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
 #include "agent_cost.h"
@@ -12,11 +13,10 @@
 #include "figures.h"
 #include "fleet_query.h"
 #include "large_machine.h"
-#include "live/support/sampler.h"
-#include "live/support/stacks.h"
+#include "live/support/names.h"
 #include "much_dwarf.h"
-#include "python_cost.h"
 #include "rivals.h"
+#include "runtime_cost.h"
 #include "targets.h"
 
 #define ROUNDS 5
@@ -164,23 +164,64 @@ TEST(accuracy)
 	}
 }
 
+/* Each child leads a session. Where the scheduler groups by session, only the group's niceness counts. */
+static void favour(const struct child *child)
+{
+	const char *group = text("/proc/%d/autogroup", child->pid);
+
+	setpriority(PRIO_PROCESS, child->pid, -20);
+	if (!access(group, F_OK))
+		write_file(group, "-20");
+}
+
+static double mean_run_us(struct sampler_totals before, struct sampler_totals after)
+{
+	require(after.runs > before.runs, "nothing was sampled");
+	return (double)(after.time_ns - before.time_ns) / (double)(after.runs - before.runs) / 1000;
+}
+
 /* The mean time of a run of @sampler's programs, after a warm-up, while @workload has @cpu to itself. */
 static double tick_cost_us(pid_t sampler, const char *workload, int cpu)
 {
 	/* With hot, recursion, main and the three frames that call it, 26 calls make 32 frames. */
-	struct child *busy = start(text("nice -n -20 taskset -c %d %s recursion 600000 26", cpu, workload));
+	struct child *busy = start(text("taskset -c %d %s recursion 600000 26", cpu, workload));
 
-	g_usleep(G_USEC_PER_SEC);
+	g_usleep(G_USEC_PER_SEC / 2);
+	favour(busy);
+	g_usleep(G_USEC_PER_SEC / 2);
 
 	struct sampler_totals before = sampler_totals(sampler);
 
 	g_usleep(2 * G_USEC_PER_SEC);
 
-	struct sampler_totals after = sampler_totals(sampler);
+	double cost = mean_run_us(before, sampler_totals(sampler));
 
-	require(!has_ended(busy) && after.runs > before.runs, "nothing was sampled");
+	require(!has_ended(busy), "the workload ended early");
 	kill(busy->pid, SIGKILL);
-	return (double)(after.time_ns - before.time_ns) / (double)(after.runs - before.runs) / 1000;
+	return cost;
+}
+
+static struct child *record_cpu(int cpu)
+{
+	return start_recorder(text("sysprof record -q -F %d -C %d", HZ, cpu));
+}
+
+/* A sampler that gave up early would be cheap, and other tasks' ticks would blur the mean. */
+static void assert_late_ticks_are(const char *chain)
+{
+	const struct stacks *stacks = read_stacks("--since 1");
+
+	assert_ticks(stacks, chain, MAX(ticks_of_chain(stacks, ".*"), HZ) * 9 / 10);
+}
+
+static double native_tick_cost_us(int cpu)
+{
+	struct child *recorder = record_cpu(cpu);
+	double cost = tick_cost_us(recorder->pid, "frames", cpu);
+
+	stop_recorder(recorder);
+	assert_late_ticks_are(MAIN ";recursion(;recurse){26};hot");
+	return cost;
 }
 
 TEST(bpf_time)
@@ -190,13 +231,7 @@ TEST(bpf_time)
 
 	usable_cpus(&first, &cpu);
 	for (int round = 0; round < ROUNDS; round++) {
-		struct child *recorder = start_recorder(text("sysprof record -q -F %d -C %d", HZ, cpu));
-
-		ours[round] = tick_cost_us(recorder->pid, "frames", cpu);
-		stop_recorder(recorder);
-		/* A sampler that gave up early would be cheap, and other tasks' ticks would blur the mean. */
-		assert_ticks(read_stacks("--comm frames"), MAIN ";recursion(;recurse){26};hot",
-			     json_count(read_json("info"), "ticks") * 9 / 10);
+		ours[round] = native_tick_cost_us(cpu);
 
 		struct bpf_link *baseline = start_baseline(cpu, HZ);
 
@@ -211,6 +246,49 @@ TEST(bpf_time)
 	       median(ours), median(theirs));
 	print_figure(text("ratio (from %.2f to %.2f)", ratios[0], ratios[ROUNDS - 1]), text("%.2f", ratio),
 		     "<= 0.8", ratio <= 0.8);
+}
+
+/* Returns the sampler's totals once it has run @runs times in all, and the script has stopped. */
+static struct sampler_totals advance_until(struct child *script, pid_t sampler, uint64_t runs)
+{
+	while (sampler_totals(sampler).runs < runs)
+		advance(script);
+	return sampler_totals(sampler);
+}
+
+static double script_tick_cost_us(struct child *script, int cpu)
+{
+	struct child *recorder = record_cpu(cpu);
+	struct sampler_totals before = advance_until(script, recorder->pid, HZ);
+	double cost = mean_run_us(before, advance_until(script, recorder->pid, before.runs + 3 * HZ / 2));
+
+	stop_recorder(recorder);
+	assert_late_ticks_are(DEEP_CHAIN);
+	return cost;
+}
+
+TEST(walker_time)
+{
+	double walked[ROUNDS], native[ROUNDS], ratios[ROUNDS];
+	int first, cpu;
+
+	usable_cpus(&first, &cpu);
+
+	struct child *script = start_deep_script(variant, cpu);
+
+	favour(script);
+	for (int round = 0; round < ROUNDS; round++) {
+		native[round] = native_tick_cost_us(cpu);
+		walked[round] = script_tick_cost_us(script, cpu);
+		ratios[round] = walked[round] / native[round];
+	}
+
+	double ratio = median(ratios);
+
+	printf("  %s: %.2f us for 35 frames and the native ones about them; %.2f us for 32 native frames\n",
+	       variant, median(walked), median(native));
+	print_figure(text("ratio (from %.2f to %.2f)", ratios[0], ratios[ROUNDS - 1]), text("%.2f", ratio),
+		     "<= 3", ratio <= 3);
 }
 
 TEST(latency)
@@ -276,7 +354,7 @@ TEST(python_cost)
 {
 	double ours[COST_ROUNDS], theirs[COST_ROUNDS], excesses[COST_ROUNDS];
 
-	measure_python_cost(ours, theirs);
+	measure_slowdown("python", ours, theirs);
 	for (int round = 0; round < COST_ROUNDS; round++)
 		excesses[round] = ours[round] - theirs[round];
 
@@ -317,6 +395,7 @@ TEST(agent_cost)
 
 LIVE_TESTS(VARIANT(peers, "redis"), VARIANT(peers, "gcc"), VARIANT(peers, "python"), VARIANT(peers, "node"),
 	   VARIANT(peers, "java"), VARIANT(peers, "go"), CASE(large_machine), CASE(first_screen),
-	   CASE(real_programs), CASE(accuracy), CASE(bpf_time), CASE(latency), CASE(much_dwarf),
-	   CASE(html_page), CASE(python_cost), CASE(fleet_query), VARIANT(agent_cost, "python"),
-	   VARIANT(agent_cost, "gcc"))
+	   CASE(real_programs), CASE(accuracy), CASE(bpf_time), VARIANT(walker_time, "python"),
+	   VARIANT(walker_time, "node"), VARIANT(walker_time, "php"), VARIANT(walker_time, "ruby"),
+	   VARIANT(walker_time, "perl"), CASE(latency), CASE(much_dwarf), CASE(html_page), CASE(python_cost),
+	   CASE(fleet_query), VARIANT(agent_cost, "python"), VARIANT(agent_cost, "gcc"))
