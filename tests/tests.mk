@@ -114,6 +114,7 @@ TOPICS := $(filter-out python_spy hotplug soak storms hung guest%,$(patsubst $(B
 TOPICS := $(filter-out $(if $(filter arm64,$(ARCH)),java),$(TOPICS))
 TOPIC ?= *
 CASE ?= *
+CHOSEN_TESTS := $(if $(filter *,$(TOPIC)),$(LIVE_TESTS),$(TOPIC:%=$(BUILD)/tests/live/test_%))
 
 include tests/workloads/workloads.mk
 
@@ -128,7 +129,7 @@ $(BUILD)/tests/live/test_walkers: $(PRODUCT)
 
 live-programs: all $(LIVE_TESTS) workloads
 
-test-live: all workloads $(if $(filter *,$(TOPIC)),$(LIVE_TESTS),$(TOPIC:%=$(BUILD)/tests/live/test_%))
+test-live: all workloads $(CHOSEN_TESTS)
 	@status=0; for topic in $(if $(filter *,$(TOPIC)),$(TOPICS),$(TOPIC)); do \
 		$(AS_ROOT) $(BUILD)/tests/live/test_$$topic '$(CASE)' || status=1; \
 	done; exit $$status

@@ -26,12 +26,12 @@ CROSS_MAKE = PKG_CONFIG_SYSROOT_DIR=$(CROSS_ROOT) \
 
 $(CROSS_BUILD)/sysroot/packages.txt: tests/guest/guest.mk tests/guest/sysroot.sh tests/packages.sh
 	@mkdir -p $(@D)
-	@echo python3 libc6-dbg libstdc++6 $(filter lib%-dev zlib%-dev,$(shell $(PACKAGES) list build test)) >$@.new
+	@echo python3 nodejs php-cli ruby perl libc6-dbg libstdc++6 $(filter lib%-dev zlib%-dev,$(shell $(PACKAGES) list build test)) >$@.new
 	@cmp -s $@.new $@ || tests/guest/sysroot.sh $(OTHER_ARCH) $(@D) $$(cat $@.new)
 	@mv $@.new $@
 
 # No guest runs the Rust program, or the one with 100 MB of DWARF.
-guest-programs: all $(LIVE_TESTS) $(SCENES) $(filter-out $(L)/rust $(L)/bulky,$(WORKLOADS))
+guest-programs: all $(CHOSEN_TESTS) $(SCENES) $(filter-out $(L)/rust $(L)/bulky,$(WORKLOADS))
 
 RUN_GUEST = ARCH=$(ARCH) SYSROOT=$(SYSROOT) tests/guest/run.sh $(BUILD) $(BUILD)/guest/$(KERNEL)
 

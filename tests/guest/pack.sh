@@ -33,6 +33,19 @@ take_program() {
 	take_libraries_of "$root$1"
 }
 
+# Copies the folders of the system that match a pattern, with the libraries that their modules need.
+take_folders() {
+	# shellcheck disable=SC2086
+	for tree in "$SYSROOT"$1; do
+		[ -d "$tree" ] || continue
+		copy=$root${tree#"$SYSROOT"}
+		mkdir -p "$copy"
+		cp -RL "$tree/." "$copy"
+		# shellcheck disable=SC2046
+		take_libraries_of $(find "$copy" -name '*.so')
+	done
+}
+
 # Copies the files that standard input names from the build.
 take_built() {
 	sort -u | tar -c -C "$build" -T - | tar -x -C "$root/build"
@@ -68,6 +81,31 @@ take_python() {
 	done
 }
 
+take_node() {
+	take_program /usr/bin/node
+	for module in 'acorn*' cjs-module-lexer undici; do take_folders "/usr/share/nodejs/$module"; done
+}
+
+# Unpacked packages have no /usr/bin/php, which is made when they are installed.
+take_php() {
+	php=$(cd "$SYSROOT/" && echo usr/bin/php[0-9]*)
+	take_program "/$php"
+	ln -s "/$php" "$root/usr/bin/php"
+	take_folders '/usr/lib/php/[0-9]*'
+}
+
+take_ruby() {
+	take_program /usr/bin/ruby
+	take_folders "/usr/lib/$multiarch/ruby/[0-9]*"
+}
+
+take_perl() {
+	take_program /usr/bin/perl
+	take_folders "/usr/lib/$multiarch/perl-base"
+	take_folders "/usr/lib/$multiarch/perl/*/Time"
+	take_folders "/usr/lib/$multiarch/perl/*/auto/Time"
+}
+
 mkdir -p "$root/bin" "$root/dev" "$root/proc" "$root/sys" "$root/tmp" "$root/build"
 cp "$folder/busybox" "$root/bin/"
 cp -R "$folder/modules" "$root/"
@@ -79,6 +117,9 @@ if grep -qv '^walkers' "$root/cases"; then
 	take_sysprof_and_workloads
 	take_python
 fi
+for runtime in node php ruby perl; do
+	! has_case "$runtime" || "take_$runtime"
+done
 # shellcheck disable=SC2046
 take_libraries_of $(find "$root/build" -type f)
 

@@ -24,6 +24,11 @@ find "$root"/usr/*bin -type f | while read -r file; do
 	patchelf --set-interpreter "$folder/$loader" --force-rpath --set-rpath "$folder/$libraries:$folder/usr/lib" "$file"
 done
 
+# Debian's libnode aborts unless it can read some files at fixed paths. They serve fetch(), the REPL and ES modules'
+# imports of CommonJS. Each path becomes one of /dev/null that is just as long.
+find "$root/$libraries" -type f -name 'libnode.so.*' -exec perl -0777 -pi -e \
+	's{/usr/share/nodejs/[\w/.-]+(?=\0)}{"/" x (length($&) - 8) . "dev/null"}ge' {} +
+
 # search_path NAME FOLDER...
 search_path() {
 	name=$1 path=
