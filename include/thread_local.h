@@ -18,11 +18,13 @@ enum thread_local_method {
 	TLS_DISTANCE,
 	/* The slot holds a module id. */
 	TLS_MODULE,
-	/* The slot is a TLS descriptor. Its second word is a distance, or points to a module id and an offset. */
+	/* The slot is a TLS descriptor. Its second word is a distance, or points to a module id and an
+	 * offset. */
 	TLS_DESCRIPTOR,
 };
 
-struct thread_local {
+struct thread_local
+{
 	/* Its ELF address. */
 	uint64_t slot;
 	/* What to add to the address that the method gives. */

@@ -94,7 +94,11 @@ static void send_stack(const struct process_code *code, unsigned int flags, stru
 	struct process_info info = { 0 };
 
 	runtime_hooks.configure(code->process, &info);
-	*stack = (struct walker_stack){ .record = WALKER_STACK, .salt = info.runtime.salt - !!(flags & HAS_OLD_SALT), .count = count, .is_cut = flags & IS_CUT, .has_leaf_code = flags & HAS_LEAF_CODE };
+	*stack = (struct walker_stack){ .record = WALKER_STACK,
+					.salt = info.runtime.salt - !!(flags & HAS_OLD_SALT),
+					.count = count,
+					.is_cut = flags & IS_CUT,
+					.has_leaf_code = flags & HAS_LEAF_CODE };
 	memcpy(stack->leaf_code, leaf_code.at, MIN(cursor_left(&leaf_code), sizeof(stack->leaf_code)));
 	for (struct walker_entry *entry = stack->entries; entry < stack->entries + count; entry++) {
 		unsigned int kind = cursor_uint(&entries, 1) % (ELSEWHERE + 1);

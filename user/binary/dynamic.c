@@ -208,7 +208,8 @@ static bool find_relocation(const struct binary *binary, const struct tags *tags
 			binary_read(binary, tags->standard[DT_SYMTAB] + index * sizeof(symbol), &symbol,
 				    sizeof(symbol));
 		if (!index || symbol.st_shndx != SHN_UNDEF) {
-			*found = (struct own_relocation){ all[i].r_offset, symbol.st_value + all[i].r_addend };
+			*found =
+				(struct own_relocation){ all[i].r_offset, symbol.st_value + all[i].r_addend };
 			return true;
 		}
 	}
@@ -225,5 +226,6 @@ bool dynamic_relocation_find(const struct binary *binary, uint32_t type, struct 
 
 	return find_relocation(binary, &tags, tags.standard[DT_RELA] + skipped,
 			       tags.standard[DT_RELASZ] - skipped, type, found) ||
-	       find_relocation(binary, &tags, tags.standard[DT_JMPREL], tags.standard[DT_PLTRELSZ], type, found);
+	       find_relocation(binary, &tags, tags.standard[DT_JMPREL], tags.standard[DT_PLTRELSZ], type,
+			       found);
 }

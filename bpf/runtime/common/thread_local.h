@@ -33,7 +33,8 @@ static __always_inline uint64_t thread_local_address(const struct walk *walk,
 	if (variable->method == TLS_FIXED)
 		return pointer + variable->offset;
 
-	uint64_t word = read_pointer(file_address(walk, variable->slot) + (variable->method == TLS_DESCRIPTOR ? 8 : 0));
+	uint64_t word = read_pointer(file_address(walk, variable->slot) +
+				     (variable->method == TLS_DESCRIPTOR ? 8 : 0));
 
 	/* The loader has not filled it in yet. */
 	if (!word)

@@ -193,7 +193,8 @@ static __always_inline enum walk_state push_frame_of(struct walk *walk, uint32_t
 						     uint16_t flags)
 {
 	walk->frame_count++;
-	return push_entry(walk, (struct walker_entry){ walk->fingerprint, offset, ENTRY_FUNCTION, tier, flags });
+	return push_entry(walk,
+			  (struct walker_entry){ walk->fingerprint, offset, ENTRY_FUNCTION, tier, flags });
 }
 
 static __always_inline enum walk_state push_function(struct walk *walk, uint32_t offset)
@@ -256,7 +257,8 @@ static __always_inline enum walk_state describe_next_part(struct walk *walk)
 {
 	uint64_t unsent = walk->unsent, lowest = unsent & -unsent;
 	/* The number of that bit. */
-	uint32_t part = (lowest & 0xaaaa ? 1 : 0) + (lowest & 0xcccc ? 2 : 0) + (lowest & 0xf0f0 ? 4 : 0) + (lowest & 0xff00 ? 8 : 0);
+	uint32_t part = (lowest & 0xaaaa ? 1 : 0) + (lowest & 0xcccc ? 2 : 0) + (lowest & 0xf0f0 ? 4 : 0) +
+			(lowest & 0xff00 ? 8 : 0);
 
 	if (!add_piece(part))
 		return WALK_FULL;

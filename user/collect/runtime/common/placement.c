@@ -62,7 +62,8 @@ static bool take_functions(struct placing *state, size_t end, const struct user_
 	return true;
 }
 
-/* Unlike a name, such an anchor also finds an interpreter's cold parts, which have no symbol once stripped. */
+/* Unlike a name, such an anchor also finds an interpreter's cold parts, which have no symbol once stripped.
+ */
 static bool holds_address(const struct placing *state, size_t index, uint64_t address)
 {
 	const struct user_frame *frame = user_stack_at(state->native, index);

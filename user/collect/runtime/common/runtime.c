@@ -118,7 +118,8 @@ static void attach(const struct process_code *code, const struct mapping *mappin
 	if (!mapping_find_bias(mapping, mapping->file->binary, &bias))
 		return;
 
-	struct runtime *runtime = class->walked ? create_walked(code, mapping->file, bias) : class->create(code, mapping->file->binary, bias);
+	struct runtime *runtime = class->walked ? create_walked(code, mapping->file, bias)
+						: class->create(code, mapping->file->binary, bias);
 
 	runtime->class = class;
 	runtime->next = process->runtimes;

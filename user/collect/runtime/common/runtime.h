@@ -57,7 +57,8 @@ struct runtime_class {
 	/* What to tell the user if stacks end at its FRAMES_OPAQUE code, because no runtime claims that. */
 	const char *opaque_advice;
 
-	/* A runtime that is read is known by a symbol that only its file exports, or by a test, or by either. */
+	/* A runtime that is read is known by a symbol that only its file exports, or by a test, or by either.
+	 */
 	const char *symbol;
 	/* It is called once for each file that is run, so it must be cheap where the answer is no. */
 	bool (*is_in_file)(const struct binary *binary);

@@ -39,12 +39,15 @@ static bool find_slot(const struct binary *binary, struct thread_local *start)
 	struct own_relocation found;
 
 	for (size_t i = 0; i < G_N_ELEMENTS(kinds); i++) {
-		if (!dynamic_relocation_find(binary, binary->machine == EM_X86_64 ? kinds[i].x86_64 : kinds[i].arm64,
+		if (!dynamic_relocation_find(binary,
+					     binary->machine == EM_X86_64 ? kinds[i].x86_64 : kinds[i].arm64,
 					     &found) ||
 		    found.value > binary->tls_size)
 			continue;
 		*start = (struct thread_local){ .slot = found.address,
-						.offset = kinds[i].method == TLS_MODULE ? 0 : -(int32_t)found.value,
+						.offset = kinds[i].method == TLS_MODULE
+								  ? 0
+								  : -(int32_t)found.value,
 						.method = kinds[i].method };
 		describe_vector(binary, start);
 		return true;

@@ -179,7 +179,8 @@ static enum placement place(struct walked_process *process, const struct sample 
 	g_autofree struct placed_entry *entries = g_new(struct placed_entry, stack->count);
 	struct placed_list list = { .entries = entries,
 				    .is_cut = stack->is_cut,
-				    .most_reads = *process->code->reads + BURST_OF_WORK / WORK_PER_CODE_READ };
+				    .most_reads =
+					    *process->code->reads + BURST_OF_WORK / WORK_PER_CODE_READ };
 
 	add_stack_pointers(frames, record);
 	if (process_code_is_overdrawn(process->code) || !list_entries(process, stack, &list))
@@ -228,8 +229,8 @@ static const char *explain_silence(const struct walked_process *process)
 	if (process->build->refusal)
 		return process->build->refusal;
 	if (process->code->by_frame_pointers)
-		return keep_sentences("%s functions are not read with --unwind fp. Record with --unwind auto.",
-				      language);
+		return keep_sentences(
+			"%s functions are not read with --unwind fp. Record with --unwind auto.", language);
 	if (!runtime->walker)
 		return "The kernel refused the BPF program that reads them. Set G_MESSAGES_DEBUG=sysprof to "
 		       "see why.";
@@ -237,9 +238,10 @@ static const char *explain_silence(const struct walked_process *process)
 		return "The BPF program that reads them had not been loaded yet. That takes some "
 		       "milliseconds, when a recording first finds their runtime. Record for longer.";
 	if (!process->has_had_stack)
-		return keep_sentences("A process's %s functions are read from its second tick on. Record at a "
-				      "higher rate with -F. If all are missing, it is no standard build.",
-				      language);
+		return keep_sentences(
+			"A process's %s functions are read from its second tick on. Record at a "
+			"higher rate with -F. If all are missing, it is no standard build.",
+			language);
 	return if_unreadable(process);
 }
 

@@ -94,8 +94,8 @@ void function_table_add(struct function_table *table, const struct walker_pieces
 {
 	for (size_t at = 0; at < pieces->size;) {
 		const struct walker_piece *piece = (const void *)&pieces->bytes[at];
-		struct walked_function *function =
-			function_table_find(table, piece->fingerprint) ?: add_function(table, piece, free_own);
+		struct walked_function *function = function_table_find(table, piece->fingerprint)
+							   ?: add_function(table, piece, free_own);
 
 		if (piece->part < MAX_FUNCTION_PARTS && !function->parts[piece->part].is_settled)
 			memcpy(allocate_part(table, &function->parts[piece->part], piece->size), piece + 1,
@@ -114,8 +114,8 @@ bool walked_part_fetch(struct walked_process *process, struct walked_function *f
 		       uint64_t address, uint64_t size)
 {
 	struct function_table *table = &process->functions;
-	bool has_room = size <= MAX_PIECE_BYTES ||
-			(size <= MAX_FETCHED_PART_BYTES && table->large_bytes + size <= MAX_LARGE_PARTS_BYTES);
+	bool has_room = size <= MAX_PIECE_BYTES || (size <= MAX_FETCHED_PART_BYTES &&
+						    table->large_bytes + size <= MAX_LARGE_PARTS_BYTES);
 
 	walked_part_drop(function, part);
 	if (size && has_room &&

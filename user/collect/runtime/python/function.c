@@ -60,7 +60,8 @@ static struct cursor contents_of(struct walked_process *process, struct walked_f
 		return cursor_over(NULL, 0);
 	}
 
-	struct python_contents contents = python_part_contents(&build_of(process)->layout, part, object->bytes);
+	struct python_contents contents =
+		python_part_contents(&build_of(process)->layout, part, object->bytes);
 
 	if (width)
 		*width = contents.width;
@@ -157,7 +158,8 @@ static void name_instructions(struct walked_process *process, const struct walke
 	if (!frame->leaf_code)
 		return;
 	if (!function->own) {
-		function->own = python_map_blocks(opcodes, contents_of(process, function, PYTHON_BYTECODE, NULL));
+		function->own =
+			python_map_blocks(opcodes, contents_of(process, function, PYTHON_BYTECODE, NULL));
 		walked_part_drop(function, PYTHON_BYTECODE);
 	}
 	python_name_instructions(opcodes, function->own, frame->offset, frame->leaf_code, running, previous);
@@ -177,8 +179,8 @@ struct frame_info *python_create_info(struct walked_process *process, const stru
 	struct cursor lines = contents_of(process, frame->function, PYTHON_LINES, NULL);
 
 	walked_charge(process, cursor_left(&lines));
-	info->lines->number =
-		python_line_at(lines, first_line_of(frame->function, &build_of(process)->layout), frame->offset);
+	info->lines->number = python_line_at(
+		lines, first_line_of(frame->function, &build_of(process)->layout), frame->offset);
 	name_instructions(process, frame, &info->bytecode, &info->previous);
 	return info;
 }

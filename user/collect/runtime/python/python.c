@@ -21,8 +21,9 @@ static const struct walked_class walked = {
 	.refine = python_refine,
 	.create_info = python_create_info,
 	.role_of = role_of,
-	.if_unreadable = "Its frames were changing, were not in memory or did not fit in a CPU's buffer; or it "
-			 "is no standard build of CPython.",
+	.if_unreadable =
+		"Its frames were changing, were not in memory or did not fit in a CPU's buffer; or it "
+		"is no standard build of CPython.",
 	.if_incomplete = "Some of its frames were changing, or belong to another greenlet or to a "
 			 "sub-interpreter that another thread made.",
 	.free_own = (GDestroyNotify)g_byte_array_unref,
