@@ -31,7 +31,7 @@ $(CROSS_BUILD)/sysroot/packages.txt: tests/guest/guest.mk tests/guest/sysroot.sh
 	@mv $@.new $@
 
 # No guest runs the Rust program, or the one with 100 MB of DWARF.
-guest-programs: all $(CHOSEN_TESTS) $(SCENES) $(filter-out $(L)/rust $(L)/bulky,$(WORKLOADS))
+guest-programs: all $(CHOSEN_TESTS) $(AGENT_RIG) $(SCENES) $(filter-out $(L)/rust $(L)/bulky,$(WORKLOADS))
 
 RUN_GUEST = ARCH=$(ARCH) SYSROOT=$(SYSROOT) tests/guest/run.sh $(BUILD) $(BUILD)/guest/$(KERNEL)
 
