@@ -62,7 +62,7 @@ bool arch_is_signal_return(const struct code *code, uint64_t address);
 /* Whether a call ends at @address. @target becomes its callee, or 0 if it is indirect. */
 bool arch_follows_call(const struct code *code, uint64_t address, uint64_t *target);
 
-/* Whether the function that makecontext() plants as a coroutine's return address starts at @address. */
+/* Whether @address is one that makecontext() or Boost.Context plants as a coroutine's return address. */
 bool arch_is_context_start(const struct code *code, uint64_t address);
 
 /*

@@ -48,10 +48,13 @@ bool arch_follows_call(const struct code *code, uint64_t address, uint64_t *targ
 bool arch_is_context_start(const struct code *code, uint64_t address)
 {
 	uint64_t first = address + (is_hint(fetch(code, address)) ? 4 : 0), callee;
-
+	uint32_t word = fetch(code, first), next = fetch(code, first + 4);
 	/* mov x0, x19; cbnz x0 */
-	return fetch(code, first) == 0xaa1303e0 && (fetch(code, first + 4) & 0xff00001f) == 0xb5000000 &&
-	       !arch_follows_call(code, address, &callee);
+	bool is_glibc = word == 0xaa1303e0 && (next & 0xff00001f) == 0xb5000000;
+	/* After a ret: mov x0, #0; bl _exit */
+	bool is_boost = word == 0xd2800000 && is_direct_call(next) && is_return(fetch(code, address - 4));
+
+	return (is_glibc || is_boost) && !arch_follows_call(code, address, &callee);
 }
 
 /* glibc's CFI for lazy binding leaves out the two words that the PLT has pushed. */

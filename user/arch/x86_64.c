@@ -93,15 +93,28 @@ static bool copies_stack_pointer(const struct instruction *instruction)
 	       is_register(&operands[1], ZYDIS_REGISTER_RSP);
 }
 
+/* xor %rdi, %rdi; call _exit; hlt. An endbr64 may come first. */
+static bool ends_boost_context(const struct code *code, uint64_t address)
+{
+	uint8_t bytes[13] = { 0 };
+
+	code->read(code, address, bytes, sizeof(bytes));
+
+	const uint8_t *first = memcmp(bytes, "\xf3\x0f\x1e\xfa", 4) == 0 ? bytes + 4 : bytes;
+
+	return memcmp(first, "\x48\x31\xff\xe8", 4) == 0 && first[8] == 0xf4;
+}
+
 bool arch_is_context_start(const struct code *code, uint64_t address)
 {
 	/* mov %rbx, %rsp; mov (%rsp), %rdi. With shadow stacks there is more between them. */
 	static const uint8_t start[] = { 0x48, 0x89, 0xdc };
 	uint8_t bytes[sizeof(start)];
 	uint64_t callee;
+	bool is_glibc = code->read(code, address, bytes, sizeof(bytes)) == sizeof(bytes) &&
+			memcmp(bytes, start, sizeof(bytes)) == 0;
 
-	return code->read(code, address, bytes, sizeof(bytes)) == sizeof(bytes) &&
-	       memcmp(bytes, start, sizeof(bytes)) == 0 && !arch_follows_call(code, address, &callee);
+	return (is_glibc || ends_boost_context(code, address)) && !arch_follows_call(code, address, &callee);
 }
 
 bool arch_misstates_frame(const struct code *code __attribute__((unused)),

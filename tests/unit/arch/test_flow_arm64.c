@@ -17,6 +17,7 @@
 #define MOV_20000_TO_X12 0xd289c40c
 #define SUB_X12_FROM_SP 0xcb2c63ff
 #define ADD_X12_TO_SP 0x8b2c63ff
+#define MOV_0_TO_X0 0xd2800000
 #define CALL 0x94000400
 #define RET 0xd65f03c0
 #define RET_SIGNED 0xd65f0bff
@@ -158,6 +159,13 @@ static void frames_read_from_libc_agree_with_its_cfi(void **state G_GNUC_UNUSED)
 	assert_true(score.wrong < score.proven / 200);
 }
 
+static void the_return_address_that_boost_plants_is_a_root(void **state G_GNUC_UNUSED)
+{
+	assert_true(arch_is_context_start(CODE(RET, MOV_0_TO_X0, CALL), AT(1)));
+	assert_false(arch_is_context_start(CODE(CALL, MOV_0_TO_X0, CALL), AT(1)));
+	assert_false(arch_is_context_start(CODE(RET, MOV_0_TO_X0, RET), AT(1)));
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -169,6 +177,7 @@ int main(void)
 		cmocka_unit_test(only_a_plt_stub_is_surely_a_tail_call),
 		cmocka_unit_test(a_frame_pointer_counts_only_in_the_function_that_set_it),
 		cmocka_unit_test(frames_read_from_libc_agree_with_its_cfi),
+		cmocka_unit_test(the_return_address_that_boost_plants_is_a_root),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

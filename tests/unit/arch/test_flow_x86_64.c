@@ -13,6 +13,7 @@
 #define CALL_RAX "\xff\xd0"
 #define LEAVE "\xc9"
 #define RET "\xc3"
+#define EXIT_WITH_0 "\x48\x31\xff" CALL "\xf4"
 #define SPIN "\xeb\xfe"
 
 static void each_instruction_of_a_prologue_has_its_own_frame(void **state G_GNUC_UNUSED)
@@ -167,6 +168,14 @@ static void only_code_in_a_loop_without_calls_has_its_polls(void **state G_GNUC_
 	assert_int_equal(arch_loop_polls(CODE(SPIN), BASE).after, 0);
 }
 
+static void the_return_address_that_boost_plants_is_a_root(void **state G_GNUC_UNUSED)
+{
+	assert_true(arch_is_context_start(CODE(RET EXIT_WITH_0), BASE + 1));
+	assert_true(arch_is_context_start(CODE(RET "\xf3\x0f\x1e\xfa" EXIT_WITH_0), BASE + 1));
+	assert_false(arch_is_context_start(CODE(CALL EXIT_WITH_0), BASE + 5));
+	assert_false(arch_is_context_start(CODE(RET "\x48\x31\xff" CALL RET), BASE + 1));
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -181,6 +190,7 @@ int main(void)
 		cmocka_unit_test(frames_read_from_libc_agree_with_its_cfi),
 		cmocka_unit_test(looking_ahead_tells_how_much_of_a_frame_is_there),
 		cmocka_unit_test(only_code_in_a_loop_without_calls_has_its_polls),
+		cmocka_unit_test(the_return_address_that_boost_plants_is_a_root),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);
