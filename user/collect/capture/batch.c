@@ -1,11 +1,17 @@
 #include "collect/capture/batch.h"
 
+static void clear_tick(struct tick *tick)
+{
+	g_clear_pointer(&tick->cgroup, g_ref_string_release);
+	g_clear_pointer(&tick->thread_name, g_ref_string_release);
+}
+
 static void clear_item(void *data)
 {
 	struct item *item = data;
 
 	if (item->kind == ITEM_TICK)
-		g_clear_pointer(&item->tick.cgroup, g_ref_string_release);
+		clear_tick(&item->tick);
 	else if (item->kind == ITEM_KERNEL_SYMBOL)
 		g_free((char *)item->kernel_symbol.name);
 	else if (item->kind == ITEM_FILE_CLOSED)

@@ -42,6 +42,8 @@ struct tick {
 	/* Of its process's generator, or NULL. */
 	const struct jit_dialect *dialect;
 	GRefString *cgroup;
+	/* NULL, or the name that a runtime has for the thread, which takes the place of the kernel's. */
+	GRefString *thread_name;
 	/* NULL, or static: what explains the gaps in this process's stacks. */
 	const char *advice;
 };

@@ -275,6 +275,8 @@ static void add_tick(struct sample_processor *processor, uint32_t cpu, const str
 					 tick.stop != STOP_NOT_UNWOUND && tick.stop != STOP_BUFFER_FULL &&
 					 process->pid;
 		tick.advice = processor->user.advice ?: advice_for(process, sample, &processor->user);
+		if (processor->user.thread_name)
+			tick.thread_name = g_ref_string_acquire(processor->user.thread_name);
 		add_user_frames(processor, since);
 	}
 	process_settle_name(process, &tick.task, sample->flags & SAMPLE_IN_EXEC);

@@ -19,6 +19,8 @@ struct profile_builder {
 		uint32_t serial;
 		profile_id thread;
 		profile_id cgroup_path;
+		/* The name that a runtime gave it, or 0. */
+		profile_id given_name;
 	} threads[1 << CACHED_THREAD_BITS];
 	/* For each frame of the batch at hand, the stack that ends with it. */
 	GArray *stacks;
@@ -92,6 +94,8 @@ static profile_id thread_of(struct profile_builder *builder, const struct tick *
 
 	if (slot->serial == tick->process_serial &&
 	    g_str_equal(profile_string(profile, slot->cgroup_path), tick->cgroup) &&
+	    (tick->thread_name ? g_str_equal(profile_string(profile, slot->given_name), tick->thread_name)
+			       : !slot->given_name) &&
 	    memcmp(&slot->task, &tick->task, sizeof(tick->task)) == 0)
 		return slot->thread;
 
@@ -107,11 +111,13 @@ static profile_id thread_of(struct profile_builder *builder, const struct tick *
 	struct profile_thread thread = { .process = profile_add_process(profile, &process),
 					 .tid = tick->task.tid };
 
-	thread.name = add_task_name(profile, tick->task.thread_name);
+	profile_id given_name = tick->thread_name ? profile_add_string(profile, tick->thread_name) : 0;
+
+	thread.name = given_name ?: add_task_name(profile, tick->task.thread_name);
 	thread.cgroup = add_cgroup(profile, tick->cgroup);
 	*slot = (struct cached_thread){ tick->task, tick->process_serial,
 					profile_add_thread(profile, &thread),
-					profile_cgroup(profile, thread.cgroup)->path };
+					profile_cgroup(profile, thread.cgroup)->path, given_name };
 	return slot->thread;
 }
 

@@ -26,6 +26,8 @@ struct user_stack {
 	bool lacks_runtime_frames;
 	/* NULL, or static sentences that say why those are missing, or why the stack stops. */
 	const char *advice;
+	/* NULL, or the name that a runtime has for the thread. It lasts until the next sample. */
+	GRefString *thread_name;
 };
 
 /* A new outermost frame, to be filled in. */
