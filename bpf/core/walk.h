@@ -252,6 +252,17 @@ static __always_inline void note_frame_for_runtime(struct workspace *space, uint
 	space->in_runtime |= address - input->settings.text_start < input->settings.text_size;
 }
 
+/*
+ * A chain of calls may use 512 bytes of stack, and arm64's signal context takes half of them. In a function
+ * of its own, it does not add to the depth of the calls that find a rule.
+ */
+__noinline int cross_signal_frame(void)
+{
+	struct workspace *space = this_cpu(&workspaces);
+
+	return space ? step_over_signal(&space->registers, &space->stack) : STOP_UNREADABLE;
+}
+
 struct loop_context {
 	struct workspace *space;
 };
@@ -277,7 +288,8 @@ static long walk_frame(uint32_t depth __attribute__((unused)), const struct loop
 	note_frame_for_runtime(space, address);
 	push_frame(space, frame_shown_address(registers, rule));
 
-	int result = unwind_step(rule, registers, &space->stack);
+	int result = rule->kind == RULE_SIGNAL ? cross_signal_frame()
+					       : unwind_step(rule, registers, &space->stack);
 
 	if (result == STEP_TAKEN)
 		return 0;
