@@ -213,7 +213,7 @@ static int step(struct unwinder *unwinder, struct registers *registers, struct s
 
 	if (!mapping)
 		return STOP_UNMAPPED;
-	register_read(registers, REGISTER_SP, &user_stack_last(unwinder->stack)->sp);
+	user_stack_last(unwinder->stack)->sp = registers->value[REGISTER_SP];
 	if (process_code_is_overdrawn(&unwinder->code))
 		return STOP_TOO_COSTLY;
 	if (unwinder->code.process->runtimes)

@@ -10,7 +10,10 @@ struct user_frame {
 	/* Its file has been opened. It is NULL for an unmapped leaf, for a gap where frames were skipped, and
 	 * for a runtime's frame that is not on the native stack. */
 	const struct mapping *mapping;
-	/* 0 if it is not known, as where the kernel took the step. */
+	/*
+	 * 0 if it is not known, as where the kernel took the step. On arm64, after a step by the frame
+	 * pointer, it is only where the callee's record ends.
+	 */
 	uint64_t sp;
 	/* NULL, or what its runtime says of it. The frame holds a reference. */
 	struct frame_info *info;
@@ -55,6 +58,19 @@ static inline void user_stack_cut(struct user_stack *stack, size_t count)
 {
 	for (; stack->count > count; stack->count--)
 		g_clear_pointer(&user_stack_last(stack)->info, frame_info_unref);
+}
+
+/* Leaves all else of both as it is. */
+static inline void user_stack_swap_frames(struct user_stack *a, struct user_stack *b)
+{
+	struct user_stack old = *a;
+
+	a->frames = b->frames;
+	a->count = b->count;
+	a->capacity = b->capacity;
+	b->frames = old.frames;
+	b->count = old.count;
+	b->capacity = old.capacity;
 }
 
 static inline void user_stack_deinit(struct user_stack *stack)

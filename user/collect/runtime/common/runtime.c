@@ -102,6 +102,20 @@ static struct runtime *create_walked(const struct process_code *code, const stru
 	return runtime;
 }
 
+/* A runtime may map a part of its code once more, elsewhere. That part's address does not give the file's. */
+static const struct mapping *largest_mapping(const struct process *process, const struct mapping *mapping)
+{
+	for (size_t i = 0; i < process->space.mappings->len; i++) {
+		const struct mapping *other = address_space_at(&process->space, i);
+
+		if (other->kind == MAPPING_FILE && other->identity.inode == mapping->identity.inode &&
+		    !g_strcmp0(other->path, mapping->path) &&
+		    other->end - other->start > mapping->end - mapping->start)
+			mapping = other;
+	}
+	return mapping;
+}
+
 /* Begins to read the runtime that the file of @mapping holds, if it holds one that is not being read. */
 static void attach(const struct process_code *code, const struct mapping *mapping)
 {
@@ -115,7 +129,7 @@ static void attach(const struct process_code *code, const struct mapping *mappin
 	EACH_RUNTIME(runtime, process)
 		if (runtime->class == class)
 			return;
-	if (!mapping_find_bias(mapping, mapping->file->binary, &bias))
+	if (!mapping_find_bias(largest_mapping(process, mapping), mapping->file->binary, &bias))
 		return;
 
 	struct runtime *runtime = class->walked ? create_walked(code, mapping->file, bias)
