@@ -185,6 +185,8 @@ static enum placement place(struct walked_process *process, const struct sample 
 	add_stack_pointers(frames, record);
 	if (process_code_is_overdrawn(process->code) || !list_entries(process, stack, &list))
 		return PLACED_NONE;
+	if (walked_class_of(process)->align && !walked_class_of(process)->align(process, &list, frames))
+		return PLACED_NONE;
 	return placement_place(process, &list, frames);
 }
 

@@ -75,6 +75,8 @@ enum native_role {
 	ROLE_TRAMPOLINE,
 };
 
+struct placed_list;
+
 struct walked_class {
 	/* The sizes of its own build and state. 0 if it adds nothing to the common ones. */
 	size_t build_size, process_size;
@@ -101,6 +103,9 @@ struct walked_class {
 	 * interpreter, and that can only be the innermost, which is being entered or left.
 	 */
 	bool leaf_may_differ;
+	/* Called before runs are placed. It may take entries out of @list, and returns false to give up. */
+	bool (*align)(const struct walked_process *process, struct placed_list *list,
+		      const struct user_stack *native);
 
 	/* Static sentences for a tick with no frames, and for one with fewer runs than it should have. */
 	const char *if_unreadable, *if_incomplete;

@@ -149,6 +149,7 @@ enum function_verdict walked_function_name(struct walked_function *function, str
 	named->explanation = named->name ? NULL : name.explanation;
 	named->library_path = copy_text(name.path);
 	named->library = copy_text(name.library ?: slash && slash[1] ? slash + 1 : name.path);
+	named->start = name.start;
 	named->tier = name.tier;
 	g_clear_pointer(&function->named, runtime_function_unref);
 	function->named = named;
@@ -164,6 +165,7 @@ static struct runtime_function *copy_with_tier(const struct runtime_function *fu
 	copy->library = share_text(function->library);
 	copy->library_path = share_text(function->library_path);
 	copy->explanation = function->explanation;
+	copy->start = function->start;
 	copy->tier = tier;
 	return copy;
 }

@@ -83,6 +83,8 @@ struct function_name {
 	const char *path;
 	/* By default the last part of @path. Without a path it is needed, and is like "[php]". */
 	const char *library;
+	/* Where it begins in @path, which tells it from namesakes there. */
+	struct source_start start;
 	/* For frames whose entries have none. */
 	enum code_tier tier;
 	/* It is written in C, so it has no source, and its own native frames lie below its frame. */
