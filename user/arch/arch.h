@@ -62,6 +62,9 @@ bool arch_is_signal_return(const struct code *code, uint64_t address);
 /* Whether a call ends at @address. @target becomes its callee, or 0 if it is indirect. */
 bool arch_follows_call(const struct code *code, uint64_t address, uint64_t *target);
 
+/* Moves @address past the instruction there. Returns where that calls or jumps to, if it says; else 0. */
+uint64_t arch_read_branch(const struct code *code, uint64_t *address);
+
 /* Whether @address is one that makecontext() or Boost.Context plants as a coroutine's return address. */
 bool arch_is_context_start(const struct code *code, uint64_t address);
 

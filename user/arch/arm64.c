@@ -45,6 +45,21 @@ bool arch_follows_call(const struct code *code, uint64_t address, uint64_t *targ
 	return is_direct_call(word) || is_indirect_call(word);
 }
 
+uint64_t arch_read_branch(const struct code *code, uint64_t *address)
+{
+	uint64_t at = *address;
+	uint32_t word = fetch(code, at);
+
+	*address += 4;
+	/* bl and b */
+	if (field(word, 26, 5) == 0x05)
+		return at + 4 * signed_field(word, 0, 26);
+	/* b.cond, cbz and cbnz; and then tbz and tbnz */
+	if (word >> 24 == 0x54 || field(word, 25, 6) == 0x1a)
+		return at + 4 * signed_field(word, 5, 19);
+	return field(word, 25, 6) == 0x1b ? at + 4 * signed_field(word, 5, 14) : 0;
+}
+
 bool arch_is_context_start(const struct code *code, uint64_t address)
 {
 	uint64_t first = address + (is_hint(fetch(code, address)) ? 4 : 0), callee;

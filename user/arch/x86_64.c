@@ -83,6 +83,15 @@ bool arch_follows_call(const struct code *code, uint64_t address, uint64_t *targ
 	return false;
 }
 
+uint64_t arch_read_branch(const struct code *code, uint64_t *address)
+{
+	struct instruction instruction;
+	bool is_valid = x86_decode(code, *address, &instruction);
+
+	*address = is_valid ? instruction.next : *address + 1;
+	return is_valid ? instruction.target : 0;
+}
+
 static bool copies_stack_pointer(const struct instruction *instruction)
 {
 	const ZydisDecodedOperand *operands = instruction->operands;
