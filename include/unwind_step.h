@@ -68,6 +68,17 @@ STEP_FUNCTION bool recover_stack_pointer(const struct unwind_rule *rule, const s
 	return *sp >= registers->value[REGISTER_SP] && *sp % 16 == 0;
 }
 
+/*
+ * A coroutine's first function has its frame at the very top of a stack of whole pages, and nothing called
+ * it. Its return address is 0. On arm64 it was entered by a return, so that address is its own start, and its
+ * caller's frame pointer is 0.
+ */
+STEP_FUNCTION bool begins_coroutine(const struct registers *registers, uint64_t cfa, uint64_t ip, uint64_t fp)
+{
+	ip &= RETURN_ADDRESS_MASK;
+	return cfa % 4096 == 0 && (!ip || (!FRAME_RECORD_ENDS_FRAME && !fp && registers->ip - ip < 4096));
+}
+
 STEP_FUNCTION int step_by_cfa(const struct unwind_rule *rule, struct registers *registers,
 			      struct stack_memory *stack)
 {
@@ -101,6 +112,8 @@ STEP_FUNCTION int step_by_cfa(const struct unwind_rule *rule, struct registers *
 	} else if (!stack_read(stack, anchor, &ip)) {
 		return STOP_UNREADABLE;
 	}
+	if (begins_coroutine(registers, cfa, ip, fp))
+		return STOP_ROOT;
 	registers->value[REGISTER_BASE] = base;
 	registers->value[REGISTER_FP] = fp;
 	enter_caller(registers, ip, cfa, valid);
