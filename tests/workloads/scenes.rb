@@ -1,0 +1,178 @@
+# Scenes for the tests of Ruby. See tests/live/support/language.h for how this is run.
+# The tests find a line by the word in its comment.
+NAME, MILLISECONDS, NONSTOP = ARGV
+
+def pause
+  Process.kill(:STOP, Process.pid) unless NONSTOP
+end
+
+def spent?
+  Process.clock_gettime(Process::CLOCK_PROCESS_CPUTIME_ID) >= $deadline
+end
+
+def hot(rounds = 200_000)
+  sum = 0
+  sum ^= rounds while (rounds -= 1) > 0 # HOT
+  sum
+end
+
+module Walking
+  def walk(&step)
+    1.upto(1, &step) # WALKS
+  end
+end
+
+module Zoo
+  class Animal
+    include Walking
+
+    def self.feed
+      new.eat # FEEDS
+    end
+
+    def eat
+      walk do # EATS
+        [1].each_index { hot } # CALLS
+      end
+    end
+  end
+end
+
+def chain
+  Zoo::Animal.feed until spent? # CHAINS
+end
+
+# Each of these reaches hot() through another kind of frame.
+class Kinds
+  module Loud
+    def prepended = super
+  end
+  prepend Loud
+
+  def prepended = hot
+  def original = hot
+  alias aliased original
+  def method_missing(*) = hot
+  def matching = "a" =~ /a/ && [1].each_index { hot }
+  def evaluating = eval("hot", binding, "made.rb", 7)
+  def self.make = define_method(:made) { hot }
+  make
+
+  def rescuing
+    raise "any"
+  rescue RuntimeError
+    hot
+  end
+end
+
+# Its name is not its first instance variable, nor its first that is a string.
+Late = Class.new do
+  @label = "Early".freeze
+  def named_late = hot
+end
+
+module Tools
+  def self.tool = hot
+end
+
+ANONYMOUS = Class.new { def unnamed = hot }.new
+SINGULAR = Object.new
+def SINGULAR.alone = hot
+
+def kinds
+  all = Kinds.new
+  until spent?
+    all.prepended
+    all.aliased
+    all.absent
+    all.matching
+    all.evaluating
+    all.made
+    all.rescuing
+    Late.new.named_late
+    Tools.tool
+    ANONYMOUS.unnamed
+    SINGULAR.alone
+  end
+end
+
+def in_first = (hot until spent?)
+def in_second = (hot until spent?)
+
+def threads
+  [Thread.new { in_first }, Thread.new { in_second }].each(&:join)
+end
+
+def in_left(rounds) = (hot(rounds) && Fiber.yield while true)
+def in_right(rounds) = (hot(rounds) && Fiber.yield while true)
+
+def take_turns(rounds, turns)
+  left = Fiber.new { in_left(rounds) }
+  right = Fiber.new { in_right(rounds) }
+  until spent?
+    count = turns
+    left.resume && right.resume while (count -= 1) > 0
+    right.resume
+  end
+end
+
+def fibers = take_turns(200_000, 2)
+def switching = take_turns(1, 1000)
+
+# Short calls, so that many ticks find a frame being pushed or popped. Each callee has one caller.
+def left_leaf(number) = number.pow(2) + number.pow(3, 5)
+def right_leaf(number, other = 1) = number.gcd(other) + number.bit_length
+def left_branch(number) = left_leaf(number) + 1.upto(1) { |each| each + 1 }
+def right_branch(number) = right_leaf(number) + 1.downto(1) { |each| each - 1 }
+
+def calling
+  until spent?
+    count = 2000
+    left_branch(count) + right_branch(count) while (count -= 1) > 0
+  end
+end
+
+def descend(depth) = depth.zero? ? hot : descend(depth - 1)
+def deep = (descend(1500) until spent?)
+
+# Each round makes a class, a method and a block, all with its number, and drops them for the collector.
+def churn_once(round)
+  eval(<<~RUBY, nil, "round#{round}.rb")
+    class ::Class#{round}
+      def method#{round} = 1.upto(1) { hot(10_000) }
+    end
+    ::Class#{round}.new.method#{round}
+  RUBY
+  Object.send(:remove_const, "Class#{round}")
+end
+
+def evals
+  round = 1000
+  until spent?
+    churn_once(round += 1)
+    GC.start(full_mark: false) if round % 8 == 0
+  end
+end
+
+def compacting
+  round = 1000
+  until spent?
+    churn_once(round += 1)
+    1.upto(1) { GC.compact } if round % 64 == 0
+  end
+end
+
+def forking
+  Process.wait(fork { ($deadline = Integer(MILLISECONDS) / 1000.0) && chain })
+end
+
+# This is long enough for a JIT compiler to have compiled the scene.
+if NAME == "chain" && !NONSTOP
+  40.times { hot(10) }
+  40.times { Zoo::Animal.feed } if defined?(RubyVM::YJIT) && RubyVM::YJIT.enabled?
+end
+pause
+$deadline = Process.clock_gettime(Process::CLOCK_PROCESS_CPUTIME_ID) + Integer(MILLISECONDS) / 1000.0
+__send__(NAME) # MAIN
+pause
+exit!(0)

@@ -1,0 +1,139 @@
+#include "collect/runtime/ruby/build.h"
+
+#include <pthread.h>
+
+#include "binary/dynamic.h"
+#include "collect/runtime/common/thread_locals.h"
+#include "collect/runtime/ruby/interpreter.h"
+
+#define MAX_CONTEXT_WORDS 1024
+#define MAX_DATA_BYTES (1 << 20)
+
+static const struct version {
+	unsigned int major, minor;
+	/* What the symbol table's count of IDs starts as. */
+	uint64_t first_serial;
+	struct ruby_layout layout;
+} versions[] = {
+	{ 3,
+	  1,
+	  238,
+	  { .last_operator = 169,
+	    .singleton_flag = 1 << 12,
+	    .frame_size = 64,
+	    .body_lines = 120,
+	    .class_form = CLASS_WITH_TABLE,
+	    .has_short_strings = true,
+	    .pushes_early = true } },
+	{ 3,
+	  2,
+	  241,
+	  { .last_operator = 169,
+	    .singleton_flag = 1 << 12,
+	    .frame_size = 64,
+	    .body_lines = 112,
+	    .class_form = CLASS_WITH_SHAPE,
+	    .vm_shapes = 296 + 2 * sizeof(pthread_mutex_t) } },
+	{ 3,
+	  3,
+	  241,
+	  { .last_operator = 169,
+	    .singleton_flag = 1 << 12,
+	    .frame_size = 56,
+	    .body_lines = 112,
+	    .class_form = CLASS_WITH_FIELDS,
+	    .class_name = 152,
+	    .class_attached = 128 } },
+	{ 3,
+	  4,
+	  246,
+	  { .last_operator = 170,
+	    .singleton_flag = 1 << 13,
+	    .frame_size = 56,
+	    .body_lines = 112,
+	    .class_form = CLASS_WITH_FIELDS,
+	    .class_name = 152,
+	    .class_attached = 128 } },
+	{ 4,
+	  0,
+	  251,
+	  { .last_operator = 171,
+	    .singleton_flag = 1 << 13,
+	    .frame_size = 56,
+	    .body_lines = 112,
+	    .class_form = CLASS_WITH_FIELDS,
+	    .class_name = 152,
+	    .class_attached = 136 } },
+};
+
+/* A release describes itself as "ruby 3.1.2p20 (" or "ruby 3.3.8 (". A preview has a word after its number.
+ */
+static const struct version *find_version(const struct binary *binary)
+{
+	struct exported_symbol symbol;
+	char text[32] = "";
+
+	if (dynamic_symbol_find(binary, "ruby_description", &symbol))
+		binary_read(binary, symbol.address, text, sizeof(text) - 1);
+	for (size_t i = 0; i < G_N_ELEMENTS(versions); i++) {
+		g_autofree char *pattern = g_strdup_printf("^ruby %u\\.%u\\.\\d+(p\\d+)? ", versions[i].major,
+							   versions[i].minor);
+
+		if (g_regex_match_simple(pattern, text, G_REGEX_RAW, 0))
+			return &versions[i];
+	}
+	return NULL;
+}
+
+/* From 3.3 the variable is not exported, and the walker tries each word of the file's block. */
+static bool find_context(struct ruby_layout *layout, const struct binary *binary)
+{
+	uint64_t size = sizeof(uint64_t);
+
+	if (!thread_local_find(binary, "ruby_current_ec", &layout->context) &&
+	    !thread_local_find_block(binary, &layout->context, &size))
+		return false;
+	layout->context_words = MIN(size / sizeof(uint64_t), MAX_CONTEXT_WORDS);
+	return true;
+}
+
+/*
+ * The symbol table is never exported. In the file it is a count followed by null pointers, and seldom does
+ * anything else look like that. The walker believes only a table that has the ID which it is looking for.
+ */
+static void find_symbols(struct ruby_layout *layout, const struct binary *binary, uint64_t first_serial)
+{
+	const struct binary_section *section = binary_section(binary, ".data");
+	g_autoptr(GBytes) data = section ? binary_load_section(binary, section, MAX_DATA_BYTES) : NULL;
+	const uint64_t table[] = { first_serial, 0, 0 };
+	size_t size = 0, count = 0;
+	const uint8_t *bytes = data ? g_bytes_get_data(data, &size) : NULL;
+
+	for (size_t at = 0; at + sizeof(table) <= size && count < RUBY_SYMBOL_TABLES; at += sizeof(*table))
+		if (!memcmp(bytes + at, table, sizeof(table)))
+			layout->symbols[count++] = section->address + at;
+}
+
+const char *ruby_build_read(struct walked_build *walked, const struct binary *binary)
+{
+	struct ruby_build *build = (struct ruby_build *)walked;
+	const struct version *version = find_version(binary);
+	bool has_interpreter = ruby_interpreter_find(binary, &walked->interpreter[RUBY_RUN],
+						     &walked->interpreter[RUBY_LOOP]);
+	const struct binary_section *constants = binary_section(binary, ".rodata");
+	struct exported_symbol vm;
+
+	if (!version)
+		return "Only releases of Ruby 3.1 to 4.0 are read, and this is another version or a preview.";
+	build->layout = version->layout;
+	if (!has_interpreter || !find_context(&build->layout, binary))
+		return "Its interpreter was not found in its file, which is no standard build of Ruby.";
+	find_symbols(&build->layout, binary, version->first_serial);
+	if (dynamic_symbol_find(binary, "ruby_current_vm_ptr", &vm))
+		build->layout.vm = vm.address;
+	if (constants)
+		build->constants = (struct code_range){ constants->address, constants->size };
+	walked->layout = &build->layout;
+	walked->layout_size = sizeof(build->layout);
+	return NULL;
+}
