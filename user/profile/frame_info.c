@@ -72,7 +72,7 @@ profile_id store_generated_code(struct profile *profile, profile_id function, ui
 		profile, &(struct profile_code){ function, size, offset, g_bytes_get_data(bytes, NULL) });
 }
 
-static profile_id add_function(struct profile *profile, const struct runtime_function *function)
+profile_id runtime_function_add(struct profile *profile, const struct runtime_function *function)
 {
 	struct profile_library library = { .kind = CODE_JIT, .machine = arch_elf_machine };
 	struct profile_function row = { .tier = function->tier,
@@ -90,10 +90,10 @@ static profile_id add_function(struct profile *profile, const struct runtime_fun
 profile_id generated_function(struct profile *profile, const char *name, enum code_tier tier,
 			      const char *explanation)
 {
-	return add_function(profile, &(struct runtime_function){ .name = (char *)name,
-								 .library = "[jit]",
-								 .tier = tier,
-								 .explanation = explanation });
+	return runtime_function_add(profile, &(struct runtime_function){ .name = (char *)name,
+									 .library = "[jit]",
+									 .tier = tier,
+									 .explanation = explanation });
 }
 
 static profile_id add_lines(struct profile *profile, const struct frame_info *info)
@@ -124,7 +124,7 @@ profile_id frame_info_locate(struct frame_info *info, struct profile *profile, u
 		return info->location;
 
 	uint64_t start = compilation_offset(info->function->compilation);
-	struct profile_location location = { .function = add_function(profile, info->function),
+	struct profile_location location = { .function = runtime_function_add(profile, info->function),
 					     .offset = start + info->offset };
 
 	location.line = add_lines(profile, info);

@@ -57,6 +57,8 @@ void frame_info_unref(struct frame_info *info);
 /* For the thread that writes @profile. @generation is never 0, and differs for each profile. */
 profile_id frame_info_locate(struct frame_info *info, struct profile *profile, uint64_t generation);
 
+profile_id runtime_function_add(struct profile *profile, const struct runtime_function *function);
+
 /* Adds a function of the library [jit], for a name from a map. With no @name, @explanation says why. */
 profile_id generated_function(struct profile *profile, const char *name, enum code_tier tier,
 			      const char *explanation);

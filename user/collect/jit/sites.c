@@ -99,6 +99,21 @@ static GBytes *read_live(struct sites *sites, const struct site *site, const str
 	return live_code_read(&sites->check.live, code->start, code->size);
 }
 
+static profile_id add_function(struct profile *profile, const struct jit_dialect *dialect, const char *name)
+{
+	enum code_tier tier = dialect->tier ? dialect->tier(name) : TIER_UNKNOWN;
+	struct runtime_function *function = dialect->describe ? dialect->describe(name) : NULL;
+
+	if (!function)
+		return generated_function(profile, name, tier, NULL);
+	function->tier = tier;
+
+	profile_id id = runtime_function_add(profile, function);
+
+	runtime_function_unref(function);
+	return id;
+}
+
 /* All compilations under one name are one function. Each lies at an offset that its contents decide. */
 static void add_to_profile(struct sites *sites, const struct site *site, struct jit_code *code,
 			   bool is_current)
@@ -107,10 +122,8 @@ static void add_to_profile(struct sites *sites, const struct site *site, struct 
 	g_autoptr(GBytes) bytes = jitdump_code_bytes(code, PROFILE_MAX_CODE)
 					  ?: (is_current ? read_live(sites, site, code) : NULL);
 	uint64_t compilation = bytes ? crc32(0, g_bytes_get_data(bytes, NULL), code->size) : code->size;
-	const struct jit_dialect *dialect = sites->check.dialect;
-	enum code_tier tier = dialect->tier ? dialect->tier(code->name) : TIER_UNKNOWN;
 
-	code->function = generated_function(profile, code->name, tier, NULL);
+	code->function = add_function(profile, sites->check.dialect, code->name);
 	code->generation = sites->generation;
 	code->sites_with_lines = 0;
 	code->offset_in_function = compilation_offset(compilation);

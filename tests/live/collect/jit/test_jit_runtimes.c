@@ -7,7 +7,6 @@
 
 #define RUN_MS 1500
 #define BETWEEN ";(.+;)?"
-#define JS(function) JIT("[A-Za-z]+:[*+^~]" function " [^;]+")
 #define PYTHON(function) JIT("py::" function ":[^;]+")
 
 static uint64_t share_of_run(unsigned int percent)
@@ -51,15 +50,36 @@ TEST(node_is_named_from_root_to_leaf)
 	const struct stacks *stacks = read_stacks("");
 	const char *report = full_report();
 
-	assert_ticks(stacks, "_start;__libc_start_main" BETWEEN "node::Start" BETWEEN JS("leaf"),
+	assert_ticks(stacks, "_start;__libc_start_main" BETWEEN "node::Start" BETWEEN JIT("leaf"),
 		     share_of_run(10));
-	assert_ticks(stacks, "_start" BETWEEN JS("digest") BETWEEN "[^;]*(md5|MD5)[^;]*" ANY_CALLEES,
+	assert_ticks(stacks, "_start" BETWEEN JIT("digest") BETWEEN "[^;]*(md5|MD5)[^;]*" ANY_CALLEES,
 		     share_of_run(5));
 	assert_mostly_whole_and_named(stacks);
 	assert_matches(report, "JIT [0-9.]+% \\(optimised [1-9]");
 
 	require(!unlink(text("jit-%d.dump", pid)) || !unlink(claim_perf_map(pid)), "node wrote no map");
 	assert_string_equal(full_report(), report);
+}
+
+static void record_script_after(const char *first_lines)
+{
+	write_file("edited.js", text("%s%s", first_lines, read_file(built("tests/workloads/spin.js"))));
+	record_runtime("auto --no-runtimes", "",
+		       text("%s --no-turbo-inlining --perf-basic-prof edited.js %d", find_program("node"),
+			    RUN_MS / 3));
+}
+
+/* A function that OLD lacks fails any gate, so the limit can be one that noise does not reach. */
+TEST(a_comment_line_in_a_script_renames_nothing)
+{
+	record_script_after("");
+	run("mv profile.sysprof old.sysprof");
+	record_script_after("// One more line.\n");
+	assert_string_equal(json_text(report_row("symbol", "leaf"), "library"), "edited.js");
+	assert_matches(finish(start("sysprof diff --fail-above 1000 --cutoff 10 --format json old.sysprof "
+				    "profile.sysprof"))
+			       ->out,
+		       "\"gate\": ?\"(passed|undecided)\"");
 }
 
 TEST(node_without_a_map_is_told_the_flag)
@@ -176,6 +196,7 @@ int main(int argc G_GNUC_UNUSED, char **argv)
 	static const struct CMUnitTest packaged[] = {
 		VARIANT(node_is_named_from_root_to_leaf, "--perf-basic-prof"),
 		VARIANT(node_is_named_from_root_to_leaf, "--perf-prof"),
+		CASE(a_comment_line_in_a_script_renames_nothing),
 		CASE(node_without_a_map_is_told_the_flag),
 		CASE(node_interpreter_counts_as_interpreted),
 		CASE(node_is_whole_when_first_seen_in_native_code),

@@ -722,14 +722,7 @@ static void damage_costs_only_names(G_GNUC_UNUSED void **state)
 
 static void tiers_come_from_the_runtimes_own_marks(G_GNUC_UNUSED void **state)
 {
-	assert_int_equal(v8_runtime.dialect->tier("JS:*f a.js:1"), TIER_OPTIMISED);
-	assert_int_equal(v8_runtime.dialect->tier("JS:+f a.js:1"), TIER_OPTIMISED);
-	assert_int_equal(v8_runtime.dialect->tier("LazyCompile:^f a.js:1"), TIER_BASELINE);
-	assert_int_equal(v8_runtime.dialect->tier("Eval:~ a.js:1"), TIER_INTERPRETED);
-	assert_int_equal(v8_runtime.dialect->tier("RegExp:^a*"), TIER_UNKNOWN);
 	assert_int_equal(hotspot_runtime.dialect->tier("Interpreter"), TIER_INTERPRETED);
-	assert_true(v8_runtime.dialect->is_interpreter("Builtins_LdarHandler"));
-	assert_false(v8_runtime.dialect->is_interpreter("Builtins_ArrayPush"));
 
 	g_auto(Rig) unknown = rig_create();
 

@@ -1,0 +1,16 @@
+#include "collect/runtime/v8/names.h"
+
+/* An ES module is named by its URL, whose query only makes Node.js load the file once more. */
+char *v8_script_path(const char *script)
+{
+	g_autofree char *url = g_strndup(script, strcspn(script, "?#"));
+
+	return *script ? g_filename_from_uri(url, NULL, NULL) ?: g_strdup(script) : NULL;
+}
+
+const char *v8_script_library(const char *path)
+{
+	const char *slash = path ? strrchr(path, '/') : NULL;
+
+	return slash && slash[1] ? slash + 1 : path ?: "[eval]";
+}
