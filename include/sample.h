@@ -44,7 +44,12 @@ struct sampled_task {
 
 struct sample {
 	uint64_t time;
-	uint64_t weight;
+	union {
+		uint64_t weight;
+		/* For SAMPLE_IS_RUNTIME_DATA: 0, or the start of the code that was guessed (see
+		 * known_file.h). */
+		uint64_t guessed_text;
+	};
 	struct sampled_task task;
 	/* The generation of the mappings that the user frames were unwound with, or 0. */
 	uint32_t generation;
@@ -54,7 +59,11 @@ struct sample {
 	uint16_t stop;
 	/* For SAMPLE_IS_RUNTIME_DATA, the id of the runtime whose walker sent it. */
 	uint16_t runtime;
-	uint32_t event; /* its index in the settings */
+	union {
+		uint32_t event; /* its index in the settings */
+		/* With @guessed_text, that of the known file. */
+		uint32_t guessed_check;
+	};
 	/* Kernel frames and then user frames, each from the leaf outwards. */
 	uint64_t frames[];
 };

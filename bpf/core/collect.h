@@ -7,6 +7,9 @@
  *  2. The source's second program, in finish_sample(), walks the native user stack.
  *  3. The walker of the process's runtime, if it has one, reads that runtime's frames.
  *
+ * If a process has no walker and its stack must be copied, it may be new. The recognizer (see known_file.h)
+ * then takes the walker's place, and passes the sample on to a walker or back to the second program.
+ *
  * Whichever is last delivers the sample. Tail calls join only programs of one type, so each source has its
  * own table of programs, with its second program in slot 0 and each walker at its runtime's id.
  *
@@ -21,14 +24,6 @@
 #include "core/output.h"
 #include "core/task.h"
 #include "core/walk.h"
-
-#define PROGRAM_TABLE(name)                                                                                  \
-	struct {                                                                                             \
-		__uint(type, BPF_MAP_TYPE_PROG_ARRAY);                                                       \
-		__uint(max_entries, MAX_RUNTIME_ID + 1);                                                     \
-		__uint(key_size, sizeof(uint32_t));                                                          \
-		__uint(value_size, sizeof(uint32_t));                                                        \
-	} name SEC(".maps") /* NOLINT(bugprone-macro-parentheses) */
 
 /* A kernel thread has no user side. Nor has a task in exec, between its old memory and its new program. */
 static __always_inline bool load_user_state(struct workspace *space, struct task_struct *task, bool in_kernel)
@@ -92,8 +87,7 @@ static __always_inline void begin_user_stack(void *context, struct workspace *sp
 	/* User space must learn of a new process soon, to open its files while they are still there. */
 	space->wants_upload = !known && sample->task.pid;
 	/* The native walk changes them. */
-	if (space->walker.settings.walker)
-		space->walker.registers = space->registers;
+	space->walker.registers = space->registers;
 	sample->flags = SAMPLE_HAS_USER_STACK;
 	if (saved_is_32_bit(&space->saved))
 		sample->flags |= SAMPLE_32_BIT;
@@ -121,15 +115,18 @@ static __always_inline void plan_copy(struct workspace *space)
 	space->outer_copies = space->wants_upload ? settings.outer_copies : 0;
 }
 
-/* Returns only if the process has no walker. */
+static __always_inline void note_program(struct workspace *space, struct mm_struct *memory)
+{
+	space->program_start = BPF_CORE_READ(memory, start_code);
+	space->program_key = program_key(space->program_start, BPF_CORE_READ(memory, end_code),
+					 BPF_CORE_READ(memory, start_data), BPF_CORE_READ(memory, end_data));
+}
+
+/* Returns only if neither a walker nor the recognizer is loaded for the process. */
 static __always_inline void call_walker(void *context, void *programs, struct workspace *space)
 {
 	struct walker_input *input = &space->walker;
 	struct sample *record = walker_sample(input);
-
-	if (!input->settings.walker)
-		return;
-
 	struct task_struct *task = (struct task_struct *)bpf_get_current_task();
 	struct pid *pid = BPF_CORE_READ(task, thread_pid);
 
@@ -139,7 +136,10 @@ static __always_inline void call_walker(void *context, void *programs, struct wo
 	record->kernel_frames = 0;
 	record->flags = SAMPLE_HAS_USER_STACK | SAMPLE_IS_RUNTIME_DATA;
 	record->runtime = input->settings.walker;
-	bpf_tail_call(context, programs, input->settings.walker);
+	record->guessed_text = 0;
+	if (!input->settings.walker)
+		note_program(space, BPF_CORE_READ(task, mm));
+	bpf_tail_call(context, programs, input->settings.walker ?: RECOGNIZER_SLOT);
 }
 
 /*

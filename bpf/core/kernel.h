@@ -52,6 +52,8 @@ struct signal_struct {
 struct mm_struct {
 	unsigned long start_code;
 	unsigned long end_code;
+	unsigned long start_data;
+	unsigned long end_data;
 	unsigned long start_stack;
 };
 

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "core/kernel.h"
+#include "known_file.h"
 #include "settings.h"
 #include "walker.h"
 
@@ -48,6 +49,8 @@ struct workspace {
 	/* Where the task was interrupted. */
 	uint64_t ip;
 	uint64_t last_doorbell;
+	/* For the recognizer: where the process has its program's code, and that program's key. */
+	uint64_t program_start, program_key;
 	struct block process;
 	struct saved_registers saved;
 	struct registers registers;
@@ -81,6 +84,14 @@ struct workspace {
 		__uint(max_entries, blocks);                                                                 \
 		__uint(key_size, sizeof(uint64_t));                                                          \
 		__uint(value_size, sizeof(struct block));                                                    \
+	} name SEC(".maps") /* NOLINT(bugprone-macro-parentheses) */
+
+#define PROGRAM_TABLE(name)                                                                                  \
+	struct {                                                                                             \
+		__uint(type, BPF_MAP_TYPE_PROG_ARRAY);                                                       \
+		__uint(max_entries, RECOGNIZER_SLOT + 1);                                                    \
+		__uint(key_size, sizeof(uint32_t));                                                          \
+		__uint(value_size, sizeof(uint32_t));                                                        \
 	} name SEC(".maps") /* NOLINT(bugprone-macro-parentheses) */
 
 ARRAY(workspaces, sizeof(struct workspace), 0);

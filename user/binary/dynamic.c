@@ -6,7 +6,7 @@
 #define MAX_BUCKETS (1 << 20)
 #define MAX_CHAIN 4096
 #define MAX_RELOCATIONS (1 << 17)
-#define MAX_NEEDED 256
+#define MAX_ENTRIES 256
 
 struct tags {
 	uint64_t standard[DT_NUM]; /* by tag */
@@ -172,23 +172,46 @@ bool dynamic_symbol_find(const struct binary *binary, const char *name, struct e
 	return tags.standard[DT_HASH] && find_by_hash(binary, &tags, name, found);
 }
 
-bool dynamic_needs(const struct binary *binary, const char *prefix)
+/* @entries has room for MAX_ENTRIES. Returns how many there are. */
+static size_t read_entries(const struct binary *binary, Elf64_Dyn *entries)
 {
-	if (!binary->is_64_bit || !binary->dynamic_address)
-		return false;
+	size_t size = binary->is_64_bit && binary->dynamic_address
+			      ? binary_read(binary, binary->dynamic_address, entries,
+					    MAX_ENTRIES * sizeof(*entries))
+			      : 0;
+	size_t count = 0;
 
-	uint64_t strings = read_tags(binary, sizeof(uint64_t)).standard[DT_STRTAB];
-	Elf64_Dyn tags[MAX_NEEDED];
-	size_t count = binary_read(binary, binary->dynamic_address, tags, sizeof(tags)) / sizeof(*tags);
-	size_t size = strlen(prefix);
-	g_autofree char *name = g_malloc(size);
+	while (count < size / sizeof(*entries) && entries[count].d_tag != DT_NULL)
+		count++;
+	return count;
+}
 
-	for (size_t i = 0; i < count && tags[i].d_tag != DT_NULL; i++)
-		if (tags[i].d_tag == DT_NEEDED &&
-		    binary_read(binary, strings + tags[i].d_un.d_val, name, size) == size &&
-		    !memcmp(name, prefix, size))
-			return true;
-	return false;
+char **dynamic_strings(const struct binary *binary, int64_t tag)
+{
+	g_autoptr(GStrvBuilder) strings = g_strv_builder_new();
+	Elf64_Dyn entries[MAX_ENTRIES];
+	size_t count = read_entries(binary, entries);
+	uint64_t table = count ? read_tags(binary, sizeof(uint64_t)).standard[DT_STRTAB] : 0;
+	char text[PATH_MAX];
+
+	for (size_t i = 0; i < count; i++) {
+		if (entries[i].d_tag != tag)
+			continue;
+		text[binary_read(binary, table + entries[i].d_un.d_val, text, sizeof(text) - 1)] = '\0';
+		g_strv_builder_add(strings, text);
+	}
+	return g_strv_builder_end(strings);
+}
+
+uint64_t dynamic_value_address(const struct binary *binary, int64_t tag)
+{
+	Elf64_Dyn entries[MAX_ENTRIES];
+	size_t count = read_entries(binary, entries);
+
+	for (size_t i = 0; i < count; i++)
+		if (entries[i].d_tag == tag)
+			return binary->dynamic_address + i * sizeof(*entries) + offsetof(Elf64_Dyn, d_un);
+	return 0;
 }
 
 static bool find_relocation(const struct binary *binary, const struct tags *tags, uint64_t table,

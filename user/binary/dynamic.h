@@ -12,8 +12,11 @@ struct dynamic_tables {
 
 struct dynamic_tables dynamic_tables_find(const struct binary *binary);
 
-/* Whether the file needs a library whose name has @prefix. Only for 64-bit files. */
-bool dynamic_needs(const struct binary *binary, const char *prefix);
+/* The strings of the entries that have @tag, such as DT_NEEDED, for g_strfreev(). Only for 64-bit files. */
+char **dynamic_strings(const struct binary *binary, int64_t tag);
+
+/* The ELF address of the value of the first entry that has @tag, or 0. Only for 64-bit files. */
+uint64_t dynamic_value_address(const struct binary *binary, int64_t tag);
 
 /* A relocation whose symbol, if it has one, is defined in the file itself. */
 struct own_relocation {

@@ -296,3 +296,16 @@ bool file_is_answering(struct io_context *io, int fd)
 {
 	return !io_is_held_up(io, target_of(fd));
 }
+
+int open_in_folders(struct io_context *io, const char *folders, const char *name)
+{
+	g_auto(GStrv) list = g_strsplit(strchr(name, '/') || !folders ? "" : folders, ":", -1);
+	auto_fd handle = *list ? -1 : open_inside(io, AT_FDCWD, name, O_PATH);
+
+	for (char **folder = list; *folder && handle < 0; folder++) {
+		g_autofree char *path = g_build_filename(*folder, name, NULL);
+
+		handle = open_inside(io, AT_FDCWD, path, O_PATH);
+	}
+	return handle < 0 ? -1 : reopen_regular(io, handle);
+}

@@ -32,6 +32,12 @@ bool is_ordinary_file(struct io_context *io, int handle, struct stat *status);
 /* A descriptor for file_read() if @handle is a regular file; else -1. For a remote file it is a handle. */
 int reopen_regular(struct io_context *io, int handle);
 
+/*
+ * As reopen_regular(), for the first @name in @folders, which are separated by colons and may be NULL. A name
+ * with a slash is not sought there. Unlike g_find_program_in_path(), it cannot hang.
+ */
+int open_in_folders(struct io_context *io, const char *folders, const char *name);
+
 /* A descriptor for any call, which may then never return. */
 int reopen_directly(int handle);
 

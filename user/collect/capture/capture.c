@@ -23,6 +23,8 @@
 #define FIRST_HURRIED_DRAINS 20
 /* On a machine with very many processes, the rest are read at their first ticks. */
 #define PROC_READING_NS (50 * NS_PER_MS)
+/* Likewise for their runtimes, whose walkers take a while to load. */
+#define RUNTIME_FINDING_NS (250 * NS_PER_MS)
 #define CPU_CHECK_INTERVAL_NS (250 * NS_PER_MS)
 #define LEAST_BUFFER_BYTES (256 << 10)
 #define USUAL_BUFFER_BYTES (1 << 20)
@@ -230,8 +232,10 @@ static void add_targets(struct capture *capture, const GArray *ids, uint64_t kin
 		uint32_t id = g_array_index(ids, uint32_t, i), pid;
 
 		program_add_target(capture->program, id, kind);
-		if (procfs_status_number(id, "Tgid:", &pid))
+		if (procfs_status_number(id, "Tgid:", &pid)) {
 			sample_processor_add_running(capture->processor, pid);
+			sample_processor_expect_running(capture->processor, pid);
+		}
 	}
 }
 
@@ -242,6 +246,14 @@ static void read_processes(struct capture *capture, const GArray *pids)
 
 	for (size_t i = pids->len; i-- > 0 && monotonic_ns() < deadline;)
 		sample_processor_add_running(capture->processor, g_array_index(pids, uint32_t, i));
+}
+
+static void expect_runtimes(struct capture *capture, const GArray *pids)
+{
+	uint64_t deadline = monotonic_ns() + RUNTIME_FINDING_NS;
+
+	for (size_t i = pids->len; i-- > 0 && monotonic_ns() < deadline;)
+		sample_processor_expect_running(capture->processor, g_array_index(pids, uint32_t, i));
 }
 
 /* Lists and configures the classes that @set names, once each. Returns the descriptors that a CPU needs. */
@@ -305,14 +317,14 @@ static bool set_up(struct capture *capture, struct io_context *io, const struct 
 	bool reads_runtimes = !options->no_runtimes && settings.unwind != UNWIND_NONE;
 
 	capture->walkers = (struct walker_loader){ program_load_walker, capture->program };
-	/* A command starts at once, so the walker that it will need must be ready. */
-	if (reads_runtimes && target->command) {
+	capture->processor = sample_processor_create(io, capture->program, capture->cpus,
+						     reads_runtimes ? &capture->walkers : NULL,
+						     settings.unwind != UNWIND_FP);
+	if (target->command) {
 		g_autofree char *text = target_command_text(target, io);
 
-		runtimes_expect(&capture->walkers, text);
+		sample_processor_expect_command(capture->processor, text);
 	}
-	capture->processor = sample_processor_create(io, capture->program, capture->cpus,
-						     reads_runtimes ? &capture->walkers : NULL);
 
 	/* Side-band records are flowing by now, so no change can fall between them and /proc. */
 	add_targets(capture, target->pids, TARGET_PROCESS);
@@ -323,6 +335,7 @@ static bool set_up(struct capture *capture, struct io_context *io, const struct 
 		!settings.select_tasks || settings.name_count ? procfs_list_ids("/proc") : NULL;
 
 	read_processes(capture, all ?: descendants);
+	expect_runtimes(capture, all ?: descendants);
 	return true;
 }
 

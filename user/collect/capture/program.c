@@ -2,11 +2,13 @@
 
 #include <bpf/bpf.h>
 #include <bpf/libbpf.h>
+#include <fcntl.h>
 #include <sys/mman.h>
 
 #include "base/clock.h"
 #include "base/error.h"
 #include "base/fd.h"
+#include "recognizer.skel.h"
 #include "sampler.skel.h"
 
 /* A refusal may be for a passing lack of memory or descriptors, but each try stalls the drain. */
@@ -142,6 +144,7 @@ struct program *program_load(struct settings settings, GError **error)
 {
 	g_autoptr(Program) program = g_new0(struct program, 1);
 
+	program->known_files_fd = -1;
 	libbpf_set_print(log_libbpf);
 	settings.typed_task = has_helper(BPF_FUNC_task_pt_regs);
 	settings.mixes_calls = settings.unwind == UNWIND_AUTO && can_mix_calls();
@@ -161,42 +164,79 @@ void program_destroy(struct program *program)
 {
 	for (size_t i = 0; i < program->mapped_count; i++)
 		munmap(program->mapped[i].iov_base, program->mapped[i].iov_len);
+	close_fd(&program->known_files_fd);
 	ring_buffer__free(program->doorbell);
 	sampler_bpf__destroy(program->sampler);
 	g_free(program);
 }
 
-/* A walker declares the core's maps by including the same header, and has none of its own. */
-static bool share_maps(const struct bpf_object *core, struct bpf_object *walker)
+/* A program that is loaded late declares the core's maps by including the same header. */
+static bool share_maps(const struct bpf_object *core, struct bpf_object *late)
 {
-	for (struct bpf_map *map = NULL; (map = bpf_object__next_map(walker, map));)
-		if (bpf_map__reuse_fd(map, bpf_object__find_map_fd_by_name(core, bpf_map__name(map))))
+	for (struct bpf_map *map = NULL; (map = bpf_object__next_map(late, map));) {
+		const struct bpf_map *shared = bpf_object__find_map_by_name(core, bpf_map__name(map));
+
+		if (shared && bpf_map__reuse_fd(map, bpf_map__fd(shared)))
 			return false;
+	}
 	return true;
 }
 
-static bool load_walker(struct program *program, uint32_t runtime, const void *elf, size_t size)
+static bool load_late(struct program *program, uint32_t slot, const void *elf, size_t size)
 {
-	struct bpf_object *walker = bpf_object__open_mem(elf, size, NULL);
-	bool is_loaded = walker && share_maps(program->sampler->obj, walker) && !bpf_object__load(walker) &&
-			 set_slot(program->sampler->maps.perf_programs, runtime,
-				  bpf_object__next_program(walker, NULL));
+	struct bpf_object *late = bpf_object__open_mem(elf, size, NULL);
+	bool is_loaded =
+		late && share_maps(program->sampler->obj, late) && !bpf_object__load(late) &&
+		set_slot(program->sampler->maps.perf_programs, slot, bpf_object__next_program(late, NULL));
 
+	if (is_loaded && slot == RECOGNIZER_SLOT) {
+		program->known_files_fd =
+			fcntl(bpf_object__find_map_fd_by_name(late, "known_files"), F_DUPFD_CLOEXEC, 0);
+		is_loaded = program->known_files_fd >= 0;
+	}
 	/* The table keeps the program. */
-	bpf_object__close(walker);
+	bpf_object__close(late);
 	return is_loaded;
 }
 
 uint64_t program_load_walker(void *context, uint32_t runtime, const void *elf, size_t size)
 {
 	struct program *program = context;
-	uint64_t *loaded_at = &program->walker_loaded_at[runtime];
+	uint64_t *loaded_at = &program->loaded_at[runtime];
 
-	if (!*loaded_at && monotonic_ns() >= program->next_walker_try[runtime]) {
-		*loaded_at = load_walker(program, runtime, elf, size) ? monotonic_ns() : 0;
-		program->next_walker_try[runtime] = monotonic_ns() + WALKER_RETRY_NS;
+	if (!*loaded_at && monotonic_ns() >= program->next_try[runtime]) {
+		*loaded_at = load_late(program, runtime, elf, size) ? monotonic_ns() : 0;
+		program->next_try[runtime] = monotonic_ns() + WALKER_RETRY_NS;
 	}
 	return *loaded_at;
+}
+
+/* A file that is dropped to make room is listed again at its next process. */
+static bool put_file(int map, uint64_t key, const struct known_file *file)
+{
+	uint64_t other;
+
+	return !bpf_map_update_elem(map, &key, file, BPF_ANY) ||
+	       (errno == E2BIG && !bpf_map_get_next_key(map, NULL, &other) &&
+		!bpf_map_delete_elem(map, &other) && !bpf_map_update_elem(map, &key, file, BPF_ANY));
+}
+
+uint64_t program_list_file(void *context, uint64_t key, const struct known_file *file)
+{
+	struct program *program = context;
+	struct known_file listed;
+	size_t size;
+	const void *elf = recognizer_bpf__elf_bytes(&size);
+
+	if (!program_load_walker(program, RECOGNIZER_SLOT, elf, size))
+		return 0;
+	/* The kernel reuses a replaced entry at once, even if the recognizer is reading it. */
+	if (!bpf_map_lookup_elem(program->known_files_fd, &key, &listed) &&
+	    !memcmp(&listed, file, offsetof(struct known_file, since)))
+		return listed.since;
+	listed = *file;
+	listed.since = monotonic_ns();
+	return put_file(program->known_files_fd, key, &listed) ? listed.since : 0;
 }
 
 void program_add_target(struct program *program, uint32_t id, uint64_t kind)

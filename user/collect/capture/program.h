@@ -4,6 +4,7 @@
 #include <sys/uio.h>
 
 #include "collect/unwind/block_store.h"
+#include "known_file.h"
 #include "settings.h"
 
 typedef struct program {
@@ -24,9 +25,11 @@ typedef struct program {
 	uint64_t *targets;
 	struct arena processes;
 	struct arena rules;
-	/* By runtime id: when its walker was loaded, or 0; and until then, when to try again. */
-	uint64_t walker_loaded_at[MAX_RUNTIME_ID + 1];
-	uint64_t next_walker_try[MAX_RUNTIME_ID + 1];
+	/* By slot: when its walker or the recognizer was loaded, or 0; and until then, when to try again. */
+	uint64_t loaded_at[RECOGNIZER_SLOT + 1];
+	uint64_t next_try[RECOGNIZER_SLOT + 1];
+	/* The recognizer's map, or -1. */
+	int known_files_fd;
 } Program;
 
 /* Whether the kernel lets the program walk stacks. Needs privileges. */
@@ -38,6 +41,9 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Program, program_destroy)
 
 /* The load() of a struct walker_loader, whose @context is a struct program. */
 uint64_t program_load_walker(void *context, uint32_t runtime, const void *elf, size_t size);
+
+/* A file_lister, whose @context is a struct program. The first call loads the recognizer. */
+uint64_t program_list_file(void *context, uint64_t key, const struct known_file *file);
 
 /* @kind is TARGET_PROCESS or TARGET_THREAD. Only if the settings select tasks. */
 void program_add_target(struct program *program, uint32_t id, uint64_t kind);

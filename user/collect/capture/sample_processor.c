@@ -3,7 +3,8 @@
 #include "base/clock.h"
 #include "collect/capture/side_band.h"
 #include "collect/process/cgroups.h"
-#include "collect/runtime/common/runtime.h"
+#include "collect/runtime/common/command.h"
+#include "collect/runtime/common/known_files.h"
 #include "collect/unwind/unwinder.h"
 
 #define EXPIRY_INTERVAL_NS (250 * NS_PER_MS)
@@ -15,6 +16,8 @@ struct sample_processor {
 	struct cgroup_names *cgroups;
 	struct unwinder *unwinder;
 	const struct walker_loader *walkers;
+	/* NULL if no walker is to run. */
+	struct known_files *known_files;
 	struct drain *drain;
 	struct batch *batch;
 	struct user_stack user;
@@ -64,10 +67,33 @@ static struct process *process_by_pid(struct sample_processor *processor, uint32
 
 void sample_processor_add_running(struct sample_processor *processor, uint32_t pid)
 {
-	const struct address_space *space = &process_table_add_running(processor->processes, pid)->space;
+	process_table_add_running(processor->processes, pid);
+}
 
-	for (size_t i = 0; processor->walkers && i < space->mappings->len; i++)
-		runtimes_expect(processor->walkers, address_space_at(space, i)->path);
+/* For getting ready, when there is no tick. */
+static struct process_code code_of(const struct sample_processor *processor, struct process *process)
+{
+	return (struct process_code){ .files = processor->files,
+				      .walkers = processor->walkers,
+				      .known_files = processor->known_files,
+				      .process = process,
+				      .tid = process ? process->pid : 0 };
+}
+
+void sample_processor_expect_running(struct sample_processor *processor, uint32_t pid)
+{
+	struct process_code code = code_of(processor, process_table_lookup(processor->processes, pid));
+
+	if (code.known_files && code.process)
+		runtimes_expect_running(&code);
+}
+
+void sample_processor_expect_command(struct sample_processor *processor, const char *text)
+{
+	struct process_code code = code_of(processor, NULL);
+
+	if (code.known_files)
+		runtimes_expect_command(&code, processor->files->finder.roots.io, text);
 }
 
 static bool has_generated_code(const struct process *process, uint64_t mapped_since)
@@ -322,8 +348,8 @@ static void on_overflow(void *context, uint32_t cpu, const struct overflow_slot 
 	add_tick(context, cpu, sample, ticks, slot->first_time);
 }
 
-struct sample_processor *sample_processor_create(struct io_context *io, const struct program *program,
-						 GArray *cpus, const struct walker_loader *walkers)
+struct sample_processor *sample_processor_create(struct io_context *io, struct program *program, GArray *cpus,
+						 const struct walker_loader *walkers, bool calls_walkers)
 {
 	struct sample_processor *processor = g_new0(struct sample_processor, 1);
 	struct drain_handlers handlers = { on_side_band, on_task_event, on_sample, on_overflow, processor };
@@ -334,6 +360,9 @@ struct sample_processor *sample_processor_create(struct io_context *io, const st
 	processor->unwinder = unwinder_create(processor->files, program->processes, program->rules,
 					      &runtime_hooks, walkers);
 	processor->walkers = walkers;
+	if (walkers && calls_walkers)
+		processor->known_files = known_files_create(program_list_file, program);
+	unwinder_keep_files_in(processor->unwinder, processor->known_files);
 	processor->batch = batch_create(NULL);
 	processor->drain = drain_create(cpus, program->reports, handlers);
 	return processor;
@@ -345,6 +374,7 @@ void sample_processor_destroy(struct sample_processor *processor)
 	process_table_destroy(processor->processes);
 	file_table_destroy(processor->files);
 	unwinder_destroy(processor->unwinder);
+	g_clear_pointer(&processor->known_files, known_files_destroy);
 	cgroup_names_destroy(processor->cgroups);
 	batch_destroy(processor->batch);
 	user_stack_deinit(&processor->user);

@@ -103,24 +103,10 @@ GArray *target_add_descendants(const struct target *target, struct program *prog
 	return added;
 }
 
-/* g_find_program_in_path() could hang on a remote mount. */
-static int open_program(struct io_context *io, const char *name)
-{
-	g_auto(GStrv) folders = g_strsplit(strchr(name, '/') ? "" : g_getenv("PATH") ?: "", ":", -1);
-	auto_fd handle = *folders ? -1 : open_inside(io, AT_FDCWD, name, O_PATH);
-
-	for (char **folder = folders; *folder && handle < 0; folder++) {
-		g_autofree char *path = g_build_filename(*folder, name, NULL);
-
-		handle = open_inside(io, AT_FDCWD, path, O_PATH);
-	}
-	return handle < 0 ? -1 : reopen_regular(io, handle);
-}
-
 char *target_command_text(const struct target *target, struct io_context *io)
 {
 	g_autofree char *words = g_strjoinv(" ", target->command);
-	auto_fd fd = open_program(io, target->command[0]);
+	auto_fd fd = open_in_folders(io, g_getenv("PATH"), target->command[0]);
 	char start[BINPRM_BUF_SIZE + 1] = "";
 
 	if (fd >= 0)

@@ -143,6 +143,8 @@ void map_updater_update(struct map_updater *updater, const struct process_code *
 
 	if (!process->pid || (kernel_knows(updater, process) && !is_stale))
 		return;
+	if (code->walkers)
+		code->runtimes->before_upload(code);
 	updater->last_generation = updater->last_generation % UINT32_MAX + 1;
 	process->generation = updater->last_generation;
 	process->space.stale_in_kernel = false;

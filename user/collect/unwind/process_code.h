@@ -13,6 +13,8 @@ struct process_code {
 	const struct runtime_hooks *runtimes;
 	/* NULL if the memory of runtimes is not to be read. */
 	const struct walker_loader *walkers;
+	/* NULL, or where runtimes keep what they know of files. */
+	struct known_files *known_files;
 	struct code_page *pages;
 	/* How many reads there have been. */
 	uint64_t *reads;

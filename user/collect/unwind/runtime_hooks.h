@@ -39,6 +39,9 @@ struct runtime_hooks {
 	bool (*fixed_frame)(const struct process_code *code, const struct mapping *mapping,
 			    struct fixed_frame *frame);
 
+	/* The mappings are about to be uploaded. After that a runtime's file may pass without a stack copy.
+	 */
+	void (*before_upload)(const struct process_code *code);
 	/* Tells the kernel what to read at each tick, besides the stack. */
 	void (*configure)(const struct process *process, struct process_info *info);
 	/* Takes a record of SAMPLE_IS_RUNTIME_DATA. Those come just ahead of their tick. */

@@ -47,6 +47,11 @@ void unwinder_destroy(struct unwinder *unwinder)
 	g_free(unwinder);
 }
 
+void unwinder_keep_files_in(struct unwinder *unwinder, struct known_files *known)
+{
+	unwinder->code.known_files = known;
+}
+
 void unwinder_forget(struct open_file *file)
 {
 	g_clear_pointer(&file->rules, file_rules_destroy);

@@ -17,6 +17,9 @@ struct unwinder *unwinder_create(struct file_table *files, struct arena processe
 				 const struct runtime_hooks *runtimes, const struct walker_loader *walkers);
 void unwinder_destroy(struct unwinder *unwinder);
 
+/* Gives the runtimes a place for what they know of files. It must outlive the unwinder. */
+void unwinder_keep_files_in(struct unwinder *unwinder, struct known_files *known);
+
 /* Fills @stack with at least one frame. Their mappings last until @process next changes. */
 void unwinder_unwind(struct unwinder *unwinder, struct process *process, const struct sample *sample,
 		     struct user_stack *stack);

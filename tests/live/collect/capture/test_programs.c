@@ -2,6 +2,7 @@
 #include <bpf/bpf.h>
 
 #include "live/support/generated.h"
+#include "rule_cache.h"
 
 static int open_map(pid_t recorder, const char *name, struct bpf_map_info *info)
 {
@@ -32,7 +33,7 @@ static unsigned int count_walkers(const struct child *recorder)
 	int table = open_map(recorder->pid, "perf_programs", &info);
 	unsigned int count = 0;
 
-	for (uint32_t slot = 1; slot < info.max_entries; slot++)
+	for (uint32_t slot = 1; slot <= MAX_RUNTIME_ID; slot++)
 		count += !bpf_map_lookup_elem(table, &slot, &(uint32_t){ 0 });
 	return count;
 }

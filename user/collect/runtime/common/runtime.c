@@ -1,13 +1,18 @@
 #include "collect/runtime/common/runtime.h"
 
+#include "base/clock.h"
 #include "binary/dynamic.h"
-#include "collect/runtime/common/walked.h"
+#include "collect/runtime/common/known_files.h"
 
 /* No runtime that generates code is smaller. */
 #define LEAST_RUNTIME_BYTES (1 << 20)
 
-#define EACH_RUNTIME(runtime, process)                                                                       \
-	for (struct runtime * (runtime) = (process)->runtimes; (runtime); (runtime) = (runtime)->next)
+/* Counts of recent samples are halved at this. A runtime must lead by the other to take the walker's turn. */
+#define MOST_RECENT_SAMPLES 128
+#define LEAST_LEAD 8
+
+#define EACH_RUNTIME(each, process)                                                                          \
+	for (struct runtime * (each) = (process)->runtimes; (each); (each) = (each)->next)
 
 static void find_generator(const struct process_code *code)
 {
@@ -58,12 +63,19 @@ static bool is_in_file(const struct runtime_class *class, const struct binary *b
 	       (class->is_in_file && !binary->problem && binary->is_64_bit && class->is_in_file(binary));
 }
 
+static const struct runtime_class *class_of_binary(const struct binary *binary)
+{
+	const struct runtime_class *const *each = runtime_classes;
+
+	while (*each && !is_in_file(*each, binary))
+		each++;
+	return *each;
+}
+
 static const struct runtime_class *class_of_file(struct open_file *file)
 {
-	for (const struct runtime_class *const *each = runtime_classes;
-	     *each && !file->runtime_known && !file->runtime; each++)
-		if (is_in_file(*each, file->binary))
-			file->runtime = *each;
+	if (!file->runtime_known)
+		file->runtime = class_of_binary(file->binary);
 	file->runtime_known = true;
 	return file->runtime;
 }
@@ -73,32 +85,69 @@ static void load_walker(const struct walker_loader *loader, struct runtime *runt
 {
 	uint32_t id = 1;
 	size_t size;
-	const void *elf = runtime->class->walker ? runtime->class->walker(&size) : NULL;
+	const void *elf = runtime->class->walker(&size);
 
 	while (runtime_classes[id - 1] != runtime->class)
 		id++;
-	runtime->walker_loaded_at = elf ? loader->load(loader->context, id, elf, size) : 0;
+	runtime->walker_loaded_at = loader->load(loader->context, id, elf, size);
 	runtime->walker = runtime->walker_loaded_at ? id : 0;
 }
 
-void runtimes_expect(const struct walker_loader *loader, const char *text)
+bool runtimes_expect_file(const struct process_code *code, const struct binary *file,
+			  const struct binary *program)
 {
-	for (const struct runtime_class *const *each = runtime_classes; *each; each++)
-		if ((*each)->walker && strstr(text, (*each)->usual_name))
-			load_walker(loader, &(struct runtime){ .class = *each });
+	struct runtime runtime = { .class = class_of_binary(file) };
+
+	if (!runtime.class || !runtime.class->walked)
+		return runtime.class;
+
+	struct walked_build *build = known_files_read(code->known_files, runtime.class->walked, file);
+
+	if (!build->refusal)
+		load_walker(code->walkers, &runtime);
+	if (runtime.walker)
+		known_files_add(code->known_files, runtime.walker, build, file, program);
+	walked_build_unref(build);
+	return true;
+}
+
+/* The kernel maps a program below its libraries, unless the stack has no limit. NULL if it is not there. */
+static const struct binary *find_program(const struct process_code *code)
+{
+	const struct address_space *space = &code->process->space;
+
+	for (size_t i = 0; i < space->mappings->len; i++) {
+		struct mapping *mapping = address_space_at(space, i);
+
+		if (mapping->kind != MAPPING_FILE)
+			continue;
+		file_table_open(code->files, code->process->pid, code->tid, mapping);
+		return mapping->file && !mapping->file->binary->problem ? mapping->file->binary : NULL;
+	}
+	return NULL;
+}
+
+static uint64_t make_known(const struct process_code *code, uint32_t walker, const struct walked_build *build,
+			   const struct binary *file)
+{
+	const struct binary *program = file->is_program ? file : find_program(code);
+
+	return program ? known_files_add(code->known_files, walker, build, file, program) : 0;
 }
 
 static struct runtime *create_walked(const struct process_code *code, const struct open_file *file,
 				     uint64_t bias)
 {
-	const struct walked_class *class = file->runtime->walked;
-	struct walked_build *build = walked_build_read(class, file->binary);
-	struct runtime *runtime = walked_create(class, build, bias);
+	struct walked_build *build = known_files_read(code->known_files, file->runtime->walked, file->binary);
+	struct runtime *runtime = walked_create(build, bias);
 
 	runtime->class = file->runtime;
 	if (!build->refusal && !code->by_frame_pointers)
 		load_walker(code->walkers, runtime);
-	walked_build_unref(class, build);
+	if (runtime->walker && code->known_files)
+		((struct walked_process *)runtime)->known_since =
+			make_known(code, runtime->walker, build, file->binary);
+	walked_build_unref(build);
 	return runtime;
 }
 
@@ -114,6 +163,18 @@ static const struct mapping *largest_mapping(const struct process *process, cons
 			mapping = other;
 	}
 	return mapping;
+}
+
+/* The walker that was there first goes on, until the new runtime proves to be the busier. */
+static void meet_rivals(struct runtime *newcomer)
+{
+	for (struct runtime *other = newcomer->next; other && newcomer->walker; other = other->next) {
+		if (other->walker && !other->is_waiting) {
+			other->rival = newcomer->class;
+			newcomer->rival = other->class;
+			newcomer->is_waiting = true;
+		}
+	}
 }
 
 /* Begins to read the runtime that the file of @mapping holds, if it holds one that is not being read. */
@@ -137,8 +198,50 @@ static void attach(const struct process_code *code, const struct mapping *mappin
 
 	runtime->class = class;
 	runtime->next = process->runtimes;
+	meet_rivals(runtime);
 	process->runtimes = runtime;
 	process->space.stale_in_kernel = true;
+}
+
+static void attach_if_walked(const struct process_code *code, const struct mapping *mapping)
+{
+	const struct runtime_class *class = mapping && mapping->file ? class_of_file(mapping->file) : NULL;
+
+	if (class && class->walked)
+		attach(code, mapping);
+}
+
+bool runtimes_has_usual_name(const char *path)
+{
+	const char *slash = strrchr(path, '/'), *name = slash ? slash + 1 : path;
+
+	name += g_str_has_prefix(name, "lib") ? strlen("lib") : 0;
+	for (const struct runtime_class *const *each = runtime_classes; *each; each++)
+		if ((*each)->walked && g_str_has_prefix(name, (*each)->usual_name))
+			return true;
+	return false;
+}
+
+void runtimes_expect_running(const struct process_code *code)
+{
+	for (size_t i = 0; i < code->process->space.mappings->len; i++) {
+		const struct mapping *mapping = address_space_at(&code->process->space, i);
+
+		if (mapping->kind == MAPPING_FILE && runtimes_has_usual_name(mapping->path))
+			attach_if_walked(code, process_code_mapping(code, mapping->start));
+	}
+}
+
+/* Another process may have had all the rules uploaded that this one needs. */
+static void before_upload(const struct process_code *code)
+{
+	for (size_t i = 0; i < code->process->space.mappings->len; i++) {
+		struct mapping *mapping = address_space_at(&code->process->space, i);
+
+		file_table_match(code->files, mapping);
+		if (mapping->file && mapping->file->runtime)
+			attach_if_walked(code, mapping);
+	}
 }
 
 static void attach_to_large_files(const struct process_code *code)
@@ -216,7 +319,7 @@ static bool fixed_frame(const struct process_code *code, const struct mapping *m
 static void configure(const struct process *process, struct process_info *info)
 {
 	EACH_RUNTIME(runtime, process) {
-		if (runtime->walker)
+		if (runtime->walker && !runtime->is_waiting)
 			walked_configure(runtime, info);
 		if (runtime->class->configure)
 			runtime->class->configure(runtime, info);
@@ -225,16 +328,37 @@ static void configure(const struct process *process, struct process_info *info)
 
 static void on_record(const struct process_code *code, const struct sample *record)
 {
+	if (record->guessed_text)
+		attach_if_walked(code, process_code_mapping(code, record->guessed_text));
 	EACH_RUNTIME(runtime, code->process)
 		if (runtime->walker == record->runtime)
 			walked_on_record(runtime, code, record);
 }
 
+/* Notes that @busy was running in the sample at hand. */
+static void share_walker(struct process *process, struct runtime *busy)
+{
+	bool is_full = ++busy->recent_samples >= MOST_RECENT_SAMPLES;
+
+	EACH_RUNTIME(other, process) {
+		if (busy->is_waiting && other->walker && !other->is_waiting &&
+		    busy->recent_samples >= other->recent_samples + LEAST_LEAD) {
+			busy->is_waiting = false;
+			busy->waited_until = monotonic_ns();
+			other->is_waiting = true;
+			other->rival = busy->class;
+			process->space.stale_in_kernel = true;
+		}
+	}
+	EACH_RUNTIME(each, process)
+		each->recent_samples >>= is_full;
+}
+
 static void finish(const struct process_code *code, struct user_stack *frames)
 {
 	EACH_RUNTIME(runtime, code->process) {
-		if (runtime->class->walked)
-			walked_finish(runtime, code, frames);
+		if (runtime->class->walked && walked_finish(runtime, code, frames) && runtime->rival)
+			share_walker(code->process, runtime);
 		if (runtime->class->finish)
 			runtime->class->finish(runtime, code, frames);
 	}
@@ -246,6 +370,7 @@ const struct runtime_hooks runtime_hooks = {
 	.claims = claims,
 	.step = step,
 	.fixed_frame = fixed_frame,
+	.before_upload = before_upload,
 	.configure = configure,
 	.on_record = on_record,
 	.finish = finish,

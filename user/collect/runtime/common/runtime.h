@@ -24,6 +24,14 @@ struct runtime {
 	/* Set after create(): the runtime's id and the time of the load, if its walker is loaded; else 0. */
 	uint32_t walker;
 	uint64_t walker_loaded_at;
+	/*
+	 * A sample has one walker. So if another runtime of the process, its @rival, has one too, the one
+	 * that was running in fewer of the recent samples waits.
+	 */
+	const struct runtime_class *rival;
+	uint32_t recent_samples;
+	bool is_waiting;
+	uint64_t waited_until;
 };
 
 /* Gives walkers to the kernel, once each. load() returns the time when that was done, or 0 if it failed. */
@@ -67,7 +75,7 @@ struct runtime_class {
 	const struct walked_class *walked;
 	/* NAME_bpf__elf_bytes, from the skeleton of bpf/runtime/NAME/NAME.bpf.c. */
 	const void *(*walker)(size_t *size);
-	/* What the name of its file usually starts with, after any "lib". See runtimes_expect(). */
+	/* What the name of its file usually starts with, after any "lib". See runtimes_has_usual_name(). */
 	const char *usual_name;
 
 	/* Any other needs the next two. @bias leads from the ELF addresses of @binary to the process's. */
@@ -95,10 +103,19 @@ extern const struct runtime_class *const runtime_classes[];
 extern const struct runtime_hooks runtime_hooks;
 
 /*
- * Loads the walker of each runtime whose usual name is in @text. A walker is otherwise loaded at the first
- * tick in its runtime, and the ticks of the next few milliseconds then lack their frames too.
+ * A runtime is found at the first tick in it, but that tick then lacks its frames, as do those that come
+ * while its walker is loaded. So files are looked at ahead of need if their names suggest a runtime. This
+ * says whether @path does.
  */
-void runtimes_expect(const struct walker_loader *loader, const char *text);
+bool runtimes_has_usual_name(const char *path);
+
+/* Begins to read those runtimes of the process at hand whose files have their usual names. */
+void runtimes_expect_running(const struct process_code *code);
+
+/* Gets ready for processes of @program that load @file, which may be itself. False if that holds no runtime.
+ */
+bool runtimes_expect_file(const struct process_code *code, const struct binary *file,
+			  const struct binary *program);
 
 /* Call it when @process is about to be forgotten. */
 void runtimes_destroy(struct process *process);

@@ -9,8 +9,11 @@
 /* glibc's file is libc.so.6. musl's is libc.so, or on Alpine libc.musl-ARCH.so.1. */
 static void describe_vector(const struct binary *binary, struct thread_local *variable)
 {
-	bool is_musl = dynamic_needs(binary, "libc.") && !dynamic_needs(binary, "libc.so.");
+	g_auto(GStrv) needed = dynamic_strings(binary, DT_NEEDED);
+	bool is_musl = false;
 
+	for (char **name = needed; *name; name++)
+		is_musl |= g_str_equal(*name, "libc.so") || g_str_has_prefix(*name, "libc.musl");
 	variable->vector_offset = (int8_t)(binary->machine == EM_X86_64 ? 8 : is_musl ? -8 : 0);
 	variable->vector_entry_bytes = is_musl ? 8 : 16;
 }

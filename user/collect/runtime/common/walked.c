@@ -1,12 +1,13 @@
 #include "collect/runtime/common/walked.h"
 
+#include "base/hash.h"
 #include "collect/process/procfs.h"
 #include "collect/runtime/common/placement.h"
 
 /* As the unwinder counts work: a read of another process costs as much as this many of its code. */
 #define READS_IN_A_FETCH 32
 
-static struct code_range find_text(const struct binary *binary)
+struct code_range code_range_of(const struct binary *binary)
 {
 	uint64_t start = UINT64_MAX, end = 0;
 
@@ -25,20 +26,34 @@ struct walked_build *walked_build_read(const struct walked_class *class, const s
 {
 	struct walked_build *build = g_rc_box_alloc0(MAX(class->build_size, sizeof(*build)));
 
-	build->text = find_text(binary);
+	build->class = class;
+	build->text = code_range_of(binary);
 	build->refusal = class->read_build(build, binary);
 	g_assert(build->layout_size <= RUNTIME_OPAQUE_BYTES);
+	build->check = hash_add(hash_add(hash_seed, build->text.start), build->text.size);
+	for (size_t i = 0; i < build->layout_size; i++)
+		build->check = hash_add(build->check, ((const uint8_t *)build->layout)[i]);
 	return build;
 }
 
-void walked_build_unref(const struct walked_class *class, struct walked_build *build)
+void walked_build_unref(struct walked_build *build)
 {
-	g_rc_box_release_full(build, (GDestroyNotify) class->clear_build);
+	g_rc_box_release_full(build, (GDestroyNotify)build->class->clear_build);
 }
 
-struct runtime *walked_create(const struct walked_class *class, struct walked_build *build, uint64_t bias)
+void walked_build_configure(const struct walked_build *build, uint64_t bias,
+			    struct runtime_settings *settings)
 {
-	struct walked_process *process = g_malloc0(MAX(class->process_size, sizeof(*process)));
+	settings->bias = bias;
+	settings->text_start = build->text.start + bias;
+	settings->text_size = build->text.size;
+	if (build->layout)
+		memcpy(settings->opaque, build->layout, build->layout_size);
+}
+
+struct runtime *walked_create(struct walked_build *build, uint64_t bias)
+{
+	struct walked_process *process = g_malloc0(MAX(build->class->process_size, sizeof(*process)));
 
 	process->build = g_rc_box_acquire(build);
 	process->bias = bias;
@@ -56,7 +71,7 @@ void walked_destroy(struct runtime *runtime)
 	if (class->clear_process)
 		class->clear_process(process);
 	g_byte_array_unref(process->last_stack);
-	walked_build_unref(class, (struct walked_build *)process->build);
+	walked_build_unref((struct walked_build *)process->build);
 	g_free(process);
 }
 
@@ -80,16 +95,16 @@ bool walked_fetch(const struct walked_process *process, uint64_t address, void *
 void walked_configure(const struct runtime *runtime, struct process_info *info)
 {
 	const struct walked_process *process = (const struct walked_process *)runtime;
-	const struct walked_build *build = process->build;
-	struct runtime_settings *settings = &info->runtime;
 
-	settings->walker = runtime->walker;
-	settings->salt = process->functions.salt;
-	settings->bias = process->bias;
-	settings->text_start = build->text.start + process->bias;
-	settings->text_size = build->text.size;
-	if (build->layout)
-		memcpy(settings->opaque, build->layout, build->layout_size);
+	info->runtime.walker = runtime->walker;
+	info->runtime.salt = process->functions.salt;
+	walked_build_configure(process->build, process->bias, &info->runtime);
+}
+
+static bool is_wrong_guess(const struct walked_process *process, const struct sample *record)
+{
+	return record->guessed_text && (record->guessed_text != process->build->text.start + process->bias ||
+					record->guessed_check != process->build->check);
 }
 
 void walked_on_record(struct runtime *runtime, const struct process_code *code G_GNUC_UNUSED,
@@ -98,6 +113,8 @@ void walked_on_record(struct runtime *runtime, const struct process_code *code G
 	struct walked_process *process = (struct walked_process *)runtime;
 	const struct walker_stack *stack = sample_tail(record);
 
+	if (is_wrong_guess(process, record))
+		return;
 	if (stack->record == WALKER_PIECES)
 		function_table_add(&process->functions, sample_tail(record),
 				   walked_class_of(process)->free_own);
@@ -239,12 +256,32 @@ static const char *explain_silence(const struct walked_process *process)
 	if (process->code->time < runtime->walker_loaded_at)
 		return "The BPF program that reads them had not been loaded yet. That takes some "
 		       "milliseconds, when a recording first finds their runtime. Record for longer.";
-	if (!process->has_had_stack)
+	if (runtime->rival && (runtime->is_waiting || process->code->time < runtime->waited_until))
 		return keep_sentences(
-			"A process's %s functions are read from its second tick on. Record at a "
-			"higher rate with -F. If all are missing, it is no standard build.",
+			"It runs both %s and %s, and only one language of a process is read at a time: "
+			"the one that has lately run most.",
+			language, runtime->rival->phrases[PHRASE_LANGUAGE]);
+	if (!process->has_had_stack && (!process->known_since || process->code->time < process->known_since))
+		return keep_sentences(
+			"sysprof learns that a program runs %s from a tick in it, so that process is "
+			"read from its second tick on. Record for longer. If all are missing, it is no "
+			"standard build.",
 			language);
 	return if_unreadable(process);
+}
+
+/* Whether the walker sent a stack for the sample at hand. */
+static bool has_stack(const struct walked_process *process)
+{
+	const struct sample *record = (const void *)process->last_stack->data;
+
+	return process->last_stack->len && record->time == process->code->time &&
+	       record->task.tid == process->code->tid;
+}
+
+static const struct walker_stack *last_stack_of(const struct walked_process *process)
+{
+	return sample_tail((const struct sample *)process->last_stack->data);
 }
 
 /* Returns NULL, or why frames are missing. */
@@ -253,8 +290,7 @@ static const char *add_functions(struct walked_process *process, struct user_sta
 	const struct walked_class *class = walked_class_of(process);
 	const struct sample *record = (const void *)process->last_stack->data;
 
-	if (!process->last_stack->len || record->time != process->code->time ||
-	    record->task.tid != process->code->tid)
+	if (!has_stack(process))
 		return is_running(process, frames) ? explain_silence(process) : NULL;
 
 	const struct walker_stack *stack = sample_tail(record);
@@ -272,7 +308,7 @@ static const char *add_functions(struct walked_process *process, struct user_sta
 	return placement == PLACED_NONE ? if_unreadable(process) : NULL;
 }
 
-void walked_finish(struct runtime *runtime, const struct process_code *code, struct user_stack *frames)
+bool walked_finish(struct runtime *runtime, const struct process_code *code, struct user_stack *frames)
 {
 	struct walked_process *process = (struct walked_process *)runtime;
 
@@ -286,4 +322,5 @@ void walked_finish(struct runtime *runtime, const struct process_code *code, str
 	}
 	if (function_table_is_full(&process->functions))
 		change_salt(process);
+	return lack || (has_stack(process) && last_stack_of(process)->count);
 }

@@ -19,6 +19,9 @@ struct code_range {
 	uint64_t start, size;
 };
 
+/* From the start of a file's first segment of code to the end of its last. */
+struct code_range code_range_of(const struct binary *binary);
+
 /* The first member of a class's own build. It starts as zeros, apart from @text. */
 struct walked_build {
 	/* All of the file's code. */
@@ -30,6 +33,9 @@ struct walked_build {
 	size_t layout_size;
 	/* What read_build() returned. */
 	const char *refusal;
+	/* The rest is private. This is a hash of all that the walker gets of it. */
+	uint32_t check;
+	const struct walked_class *class;
 };
 
 /* The first member of a class's own state for one process, which starts as zeros. */
@@ -45,6 +51,8 @@ struct walked_process {
 	/* The last record of WALKER_STACK. */
 	GByteArray *last_stack;
 	bool has_had_stack;
+	/* Since when the kernel has known its files, or 0. */
+	uint64_t known_since;
 };
 
 /* One of the walker's frames in the sample at hand. */
@@ -153,9 +161,12 @@ struct frame_info *walked_frame_info(struct walked_process *process, struct walk
 
 /* For runtime.c. The build is a GRcBox, of which a process takes a reference. */
 struct walked_build *walked_build_read(const struct walked_class *class, const struct binary *binary);
-void walked_build_unref(const struct walked_class *class, struct walked_build *build);
-struct runtime *walked_create(const struct walked_class *class, struct walked_build *build, uint64_t bias);
+void walked_build_unref(struct walked_build *build);
+void walked_build_configure(const struct walked_build *build, uint64_t bias,
+			    struct runtime_settings *settings);
+struct runtime *walked_create(struct walked_build *build, uint64_t bias);
 void walked_destroy(struct runtime *runtime);
 void walked_configure(const struct runtime *runtime, struct process_info *info);
 void walked_on_record(struct runtime *runtime, const struct process_code *code, const struct sample *record);
-void walked_finish(struct runtime *runtime, const struct process_code *code, struct user_stack *frames);
+/* Returns whether the runtime was running. */
+bool walked_finish(struct runtime *runtime, const struct process_code *code, struct user_stack *frames);
