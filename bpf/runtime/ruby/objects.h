@@ -36,7 +36,7 @@ struct ruby_layout {
 	/* IDs up to this one are their own serial numbers. */
 	uint16_t last_operator;
 	uint16_t singleton_flag;
-	uint8_t frame_size, body_lines;
+	uint8_t frame_size, body_extent, body_lines;
 	uint8_t class_form, class_name, class_attached;
 	/* A short string has its length in its flags, and its characters in place of the length. */
 	uint8_t has_short_strings;
@@ -121,7 +121,7 @@ struct ruby_definition {
 struct ruby_body {
 	uint32_t type, words;
 	uint64_t code, parameters[6], path, base_label, label;
-	/* Its first line and its extent in the source, and then a struct ruby_lines at @body_lines. */
+	/* These hold its first line and column at @body_extent, and a struct ruby_lines at @body_lines. */
 	uint64_t rest[8];
 };
 

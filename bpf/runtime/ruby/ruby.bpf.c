@@ -160,14 +160,14 @@ SUBPROGRAM int read_method(uint64_t entry)
 	return true;
 }
 
-/* Sets @method to the one whose source holds the code of @environment. */
-SUBPROGRAM int read_enclosing_method(void)
+/* Goes from @environment to that of the method, class body or file whose source holds its code. */
+SUBPROGRAM int read_outermost(void)
 {
 	struct ruby_walk *ruby = this_ruby();
 
 	for (int i = 0; ruby && i < MAX_NESTED_BLOCKS; i++) {
 		if (ruby->environment.flags & ENVIRONMENT_IS_OUTERMOST)
-			return read_method(ruby->environment.entry);
+			return true;
 		if (!read_environment(ruby->environment.outer & ~3UL))
 			break;
 	}
@@ -212,7 +212,7 @@ SUBPROGRAM int set_code(uint64_t iseq)
 {
 	struct ruby_walk *ruby = this_ruby();
 
-	if (!ruby || !read_body(iseq) || !read_enclosing_method())
+	if (!ruby || !read_body(iseq) || !read_outermost() || !read_method(ruby->environment.entry))
 		return false;
 	if (!ruby->method.is_in_ruby)
 		ruby->method = (struct method){ 0 };

@@ -3,7 +3,9 @@
 #include "collect/runtime/ruby/lines.h"
 
 #define MAX_NAME_BYTES 4096
-/* ISEQ_TYPE_PLAIN */
+/* Some values of enum rb_iseq_type. */
+#define BODY_OF_FILE 0
+#define BODY_OF_MAIN 7
 #define LAST_BODY_TYPE 8
 
 /* A part ends with a NUL. */
@@ -55,6 +57,22 @@ static char *qualify(const char *label, const char *class, const struct walked_f
 			       function->parts[RUBY_CLASS].bytes ? '#' : '.', method);
 }
 
+/* Ruby counts columns from 0. A file's top level begins wherever its first statement does, so it has none. */
+static struct source_start start_of(const struct walked_process *process,
+				    const struct walked_function *function)
+{
+	struct cursor extent = walked_part(function, RUBY_BODY);
+
+	cursor_bytes(&extent, ruby_build_of(process)->layout.body_extent);
+
+	int64_t line = cursor_int(&extent, 4), column = cursor_int(&extent, 4);
+
+	if (line <= 0 || column < 0 || body_of(function)->type == BODY_OF_FILE ||
+	    body_of(function)->type == BODY_OF_MAIN)
+		return (struct source_start){ 0 };
+	return (struct source_start){ line, column + 1 };
+}
+
 enum function_verdict ruby_examine(struct walked_process *process, struct walked_function *function)
 {
 	const struct ruby_definition *definition = (const void *)function->parts[RUBY_DEFINITION].bytes;
@@ -77,6 +95,7 @@ enum function_verdict ruby_examine(struct walked_process *process, struct walked
 				"The name of a Ruby method was not in memory, or it is no standard build.",
 			.path = path,
 			.library = path ? NULL : "[ruby]",
+			.start = start_of(process, function),
 			.tier = is_in_c ? TIER_UNKNOWN : TIER_INTERPRETED,
 			.is_internal = is_in_c });
 }
