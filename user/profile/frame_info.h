@@ -38,6 +38,8 @@ struct frame_info {
 	/* In an interpreter: the instruction that is running, and the one before it in its block. */
 	struct bytecode bytecode;
 	struct bytecode previous;
+	/* It says only what kind of generated code this is, so it gives way to a perf map or a jitdump. */
+	bool is_placeholder;
 	/* For frame_info_locate(). */
 	profile_id location;
 	uint64_t generation;

@@ -13,7 +13,7 @@
 
 struct frame {
 	enum code_kind kind;
-	/* For CODE_JIT: its runtime has named it. */
+	/* For CODE_JIT: its runtime has named it. Otherwise @info is a placeholder, or NULL. */
 	bool has_info;
 	union {
 		/* For CODE_NATIVE. It stays alive until an ITEM_FILE_CLOSED says otherwise. */

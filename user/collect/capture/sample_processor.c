@@ -218,7 +218,10 @@ static void add_user_frames(struct sample_processor *processor, uint64_t since)
 		const struct mapping *mapping = frame->mapping;
 
 		if (frame->info) {
-			added[i] = (struct frame){ .kind = CODE_JIT, .has_info = true, .info = frame->info };
+			added[i] = (struct frame){ .kind = CODE_JIT,
+						   .has_info = !frame->info->is_placeholder,
+						   .info = frame->info,
+						   .address = frame->address };
 			g_ptr_array_add(processor->batch->infos, g_steal_pointer(&frame->info));
 		} else if (!mapping || (mapping->replaces && mapping->since > since)) {
 			added[i] = (struct frame){ .kind = CODE_UNMAPPED };

@@ -268,6 +268,15 @@ static profile_id locate_by_occupant(struct jit_process *process, uint64_t addre
 	return sites_visit_occupant(&process->sites, address, time, codes, occupant);
 }
 
+bool jit_symbolizer_has_files(struct jit_symbolizer *symbolizer, uint32_t serial, uint64_t time)
+{
+	struct jit_process *process = find_process(symbolizer, serial);
+
+	g_assert(process);
+	advance(symbolizer, process, time);
+	return process->files.perf_map.file.fd >= 0 || process->files.jitdump.file.fd >= 0;
+}
+
 profile_id jit_symbolizer_locate(struct jit_symbolizer *symbolizer, uint32_t serial, uint64_t address,
 				 uint64_t time)
 {

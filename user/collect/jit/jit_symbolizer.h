@@ -23,6 +23,9 @@ void jit_symbolizer_move(struct jit_symbolizer *symbolizer, struct profile *prof
 void jit_symbolizer_add_process(struct jit_symbolizer *symbolizer, struct jit_origin *origin);
 void jit_symbolizer_end_process(struct jit_symbolizer *symbolizer, uint32_t serial, uint64_t time);
 
+/* Whether process @serial has a perf map or a jitdump at @time. */
+bool jit_symbolizer_has_files(struct jit_symbolizer *symbolizer, uint32_t serial, uint64_t time);
+
 /* For a tick at @address in process @serial. Never 0. The location gets its name by amendment, mostly at the
  * next poll. */
 profile_id jit_symbolizer_locate(struct jit_symbolizer *symbolizer, uint32_t serial, uint64_t address,

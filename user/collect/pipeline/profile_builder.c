@@ -138,7 +138,9 @@ static profile_id locate(struct profile_builder *builder, const struct tick *tic
 						    frames[index - 1].address);
 		return locate_in_kernel(builder->locator, frame->address);
 	case CODE_JIT:
-		if (frame->has_info)
+		if (frame->has_info ||
+		    (frame->info &&
+		     !jit_symbolizer_has_files(builder->jit, tick->process_serial, tick->time)))
 			return frame_info_locate(frame->info, builder->profile, builder->generation);
 		return jit_symbolizer_locate(builder->jit, tick->process_serial, frame->address, tick->time);
 	default:
