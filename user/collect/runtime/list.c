@@ -5,6 +5,7 @@
 #define EACH_CLASS(apply) \
 	apply(python) \
 	apply(hotspot) \
+	apply(perl) \
 	apply(ruby) \
 	apply(v8)
 /* clang-format on */
