@@ -198,6 +198,8 @@ struct file *file_create(const struct symbolizer_context *context, struct binary
 	file->context = context;
 	file->binary = binary ? binary_ref(binary) : NULL;
 	file->functions = binary && !binary->problem ? functions_create(binary, context->search) : NULL;
+	if (file->functions)
+		file->functions->lister = context->lister;
 	file->unlined = context->skips_dwarf ? NULL : g_array_new(FALSE, FALSE, sizeof(uint32_t));
 	table_init(&file->answers, ANSWER_SHAPE);
 	file->functions_by_start = g_hash_table_new(NULL, NULL);

@@ -17,6 +17,7 @@ struct symbolizer_context {
 	struct debug_search *search;
 	struct cpu_quota *quota;         /* NULL if there is no limit */
 	struct symbol_listener listener; /* zeros if there is none */
+	function_lister *lister;         /* NULL if there is none */
 	bool skips_dwarf;
 	bool may_download;
 };

@@ -37,6 +37,7 @@ void functions_destroy(struct functions *functions)
 	for (int i = 0; i < SYMBOL_TABLE_COUNT; i++)
 		table_clear(&functions->tables[i]);
 	plt_destroy(functions->plt);
+	g_clear_pointer(&functions->listed, g_array_unref);
 	g_clear_pointer(&functions->offered, binary_unref);
 	g_queue_clear_full(&functions->remarks, g_free);
 	g_free(functions);
@@ -172,6 +173,31 @@ static bool find_go(struct functions *functions, uint64_t address, struct functi
 	return true;
 }
 
+static int compare_listed(const void *function, const void *address)
+{
+	const struct listed_function *listed = function;
+	uint64_t wanted = *(const uint64_t *)address;
+
+	return listed->start > wanted ? 1 : wanted - listed->start < listed->size ? 0 : -1;
+}
+
+static bool find_listed(struct functions *functions, uint64_t address, struct function_match *match)
+{
+	guint index;
+
+	if (functions->lister)
+		functions->listed = functions->lister(functions->binary);
+	functions->lister = NULL;
+	if (!functions->listed || !g_array_binary_search(functions->listed, &address, compare_listed, &index))
+		return false;
+
+	const struct listed_function *listed =
+		&g_array_index(functions->listed, struct listed_function, index);
+
+	*match = (struct function_match){ listed->start, listed->size, NAMES_LISTED, .listed = listed };
+	return true;
+}
+
 bool functions_find(struct functions *functions, uint64_t address, struct function_match *match)
 {
 	struct plt_stub stub;
@@ -184,7 +210,7 @@ bool functions_find(struct functions *functions, uint64_t address, struct functi
 	if (find_go(functions, address, match) || find_symbol(functions, address, match))
 		return true;
 	if (!fde_table_find(fdes_of(functions), address, &fde))
-		return false;
+		return find_listed(functions, address, match);
 	*match = (struct function_match){ fde.start, fde.end - fde.start, .source = NAMES_FDE };
 	return true;
 }
@@ -220,9 +246,10 @@ static char *symbol_name(struct functions *functions, const struct function_matc
 
 char *functions_name(struct functions *functions, const struct function_match *match, char **linkage_name)
 {
-	if (match->source == NAMES_GO) {
+	if (match->source == NAMES_GO || match->source == NAMES_LISTED) {
 		*linkage_name = NULL;
-		return go_table_name(functions->go, &match->go);
+		return match->listed ? g_strdup(match->listed->name)
+				     : go_table_name(functions->go, &match->go);
 	}
 	bool is_stub = match->source == NAMES_PLT;
 	g_autofree char *symbol =

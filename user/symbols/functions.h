@@ -2,12 +2,14 @@
  * Finds the function that holds an address in one ELF file. It asks these sources in turn, and reads each
  * when it is first needed: the PLT, Go's table, .dynsym, .symtab, a separate debug file and MiniDebugInfo. If
  * none has the address, an FDE of the unwind tables still gives the function's bounds, without a name.
+ * Code with no FDE either may be listed by a runtime: see listed.h.
  */
 #pragma once
 
 #include "binary/fde.h"
 #include "binary/gopclntab.h"
 #include "symbols/dwarf/debug_search.h"
+#include "symbols/listed.h"
 #include "symbols/plt.h"
 #include "symbols/symtab.h"
 
@@ -22,6 +24,7 @@ enum name_source {
 	NAMES_GO,
 	NAMES_PLT,
 	NAMES_FDE,
+	NAMES_LISTED,
 };
 
 struct sought_table {
@@ -39,6 +42,9 @@ struct functions {
 	struct fde_table *fdes;
 	struct go_table *go;
 	bool go_sought;
+	/* Its owner may set this. It is called at most once. */
+	function_lister *lister;
+	GArray *listed;
 	struct binary *offered;
 	GQueue remarks; /* sentences about sources that were passed over, for the caller to take and free */
 };
@@ -52,6 +58,7 @@ struct function_match {
 	struct symtab_match symbol;
 	struct plt_stub stub;
 	struct go_function go;
+	const struct listed_function *listed;
 };
 
 /* Keeps a reference to @binary. @search must outlive the result. */

@@ -258,6 +258,11 @@ static void note_skipped_dwarf(const struct symbolizer_context *context)
 			"`sysprof symbolize` adds them.");
 }
 
+void symbolizer_use_lister(struct symbolizer *symbolizer, function_lister *lister)
+{
+	symbolizer->context.lister = lister;
+}
+
 void symbolizer_skip_dwarf(struct symbolizer *symbolizer)
 {
 	symbolizer->context.skips_dwarf = true;

@@ -14,6 +14,7 @@
 
 #include "symbols/dwarf/debug_search.h"
 #include "symbols/kernel.h"
+#include "symbols/listed.h"
 
 typedef struct symbolizer Symbolizer;
 
@@ -30,6 +31,7 @@ struct kernel_symbolizer *symbolizer_kernel(const struct symbolizer *symbolizer)
 
 /* Settings, to be made before the first lookup. */
 void symbolizer_use_debuginfod(struct symbolizer *symbolizer);
+void symbolizer_use_lister(struct symbolizer *symbolizer, function_lister *lister);
 /* Reads no DWARF, downloads nothing, and notes that `sysprof symbolize` can add the lines. */
 void symbolizer_skip_dwarf(struct symbolizer *symbolizer);
 /*

@@ -5,6 +5,7 @@
 #include "base/clock.h"
 #include "collect/pipeline/code_store.h"
 #include "collect/pipeline/profile_builder.h"
+#include "collect/runtime/common/runtime.h"
 #include "profile/row_copier.h"
 
 /* If the sink stalls, ticks past this backlog are counted as lost. */
@@ -22,6 +23,7 @@ struct pipeline *pipeline_create(struct io_context *io)
 
 	pipeline->profile = profile_create();
 	pipeline->symbolizer = symbolizer_create(io);
+	symbolizer_use_lister(pipeline->symbolizer, runtimes_list_functions);
 	pipeline->queue = g_async_queue_new();
 	return pipeline;
 }

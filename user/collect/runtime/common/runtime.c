@@ -271,6 +271,14 @@ static void on_mapping(const struct process_code *code, const struct mapping *ma
 		attach_to_large_files(code);
 }
 
+GArray *runtimes_list_functions(const struct binary *binary)
+{
+	for (const struct runtime_class *const *each = runtime_classes; *each; each++)
+		if ((*each)->list_functions && is_in_file(*each, binary))
+			return (*each)->list_functions(binary);
+	return NULL;
+}
+
 void runtimes_destroy(struct process *process)
 {
 	for (struct runtime *runtime; (runtime = process->runtimes);) {

@@ -16,6 +16,7 @@
 
 #include "collect/jit/origin.h"
 #include "collect/unwind/runtime_hooks.h"
+#include "symbols/listed.h"
 
 /* The first member of a class's own state for one process. It starts as zeros. */
 struct runtime {
@@ -62,6 +63,9 @@ struct runtime_class {
 	/* Its engine has builtins: code with no unwind rules, which keeps frames as generated code does. Then
 	 * is_engine() must leave the file open. */
 	bool has_builtins;
+	/* Optional. It names those in a stripped file, on the thread that writes the profile. It needs
+	 * @symbol. */
+	function_lister *list_functions;
 	/* What to tell the user if stacks end at its FRAMES_OPAQUE code, because no runtime claims that. */
 	const char *opaque_advice;
 
@@ -116,6 +120,9 @@ void runtimes_expect_running(const struct process_code *code);
  */
 bool runtimes_expect_file(const struct process_code *code, const struct binary *file,
 			  const struct binary *program);
+
+/* Asks the runtime that @binary holds, if that has a lister. For any thread. */
+GArray *runtimes_list_functions(const struct binary *binary);
 
 /* Call it when @process is about to be forgotten. */
 void runtimes_destroy(struct process *process);
