@@ -114,13 +114,8 @@ SUBPROGRAM int read_package(uint64_t stash)
 }
 
 /* Finds the name and package of the sub whose body has been read. */
-SUBPROGRAM int read_sub_name(void)
+static __always_inline bool read_sub_name(struct perl_names *names)
 {
-	struct perl_names *names = (void *)this_walk();
-
-	if (!names)
-		return false;
-
 	struct perl_sub *sub = &names->sub;
 	uint64_t stash = sub->body.stash;
 
@@ -162,7 +157,7 @@ SUBPROGRAM int read_sub(uint64_t cv)
 	sub->cv = 0;
 	if (!walker_read(&head, cv, sizeof(head)) ||
 	    (head.flags & PERL_SV_TYPE_MASK) - PERL_SV_CV > PERL_SV_FORMAT - PERL_SV_CV ||
-	    !walker_read(&sub->body, head.any, sizeof(sub->body)) || !read_sub_name())
+	    !walker_read(&sub->body, head.any, sizeof(sub->body)) || !read_sub_name(names))
 		return false;
 	if (!(sub->body.flags & PERL_CV_IS_XSUB) &&
 	    !walker_read(&number, sub->body.padlist + PERL_PADLIST_ID, sizeof(number)))

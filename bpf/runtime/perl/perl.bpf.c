@@ -124,15 +124,9 @@ static __always_inline enum walk_state push_eval(struct perl_walk *perl)
 	return state;
 }
 
-/* Adds the frame of the context at hand, and ends the run if it is the first of one. Returns the next state.
- */
-SUBPROGRAM int push_context(void)
+/* Adds the frame of the context at hand, and ends the run if it is the first of one. */
+static __always_inline enum walk_state push_context(struct perl_walk *perl)
 {
-	struct perl_walk *perl = (void *)this_walk();
-
-	if (!perl)
-		return WALK_FAILED;
-
 	struct walk *walk = &perl->names.walk;
 	uint8_t type = perl->context.type & PERL_CX_TYPE_MASK;
 	uint8_t flags = type == PERL_CX_SUB ? perl->context.type : 0;
@@ -177,12 +171,9 @@ static __always_inline bool read_contexts(struct perl_walk *perl)
 			  count * sizeof(struct perl_context), sizeof(perl->block));
 }
 
-/* Returns the walk's next state. */
-SUBPROGRAM int follow_context(void)
+static __always_inline enum walk_state follow_context(struct perl_walk *perl)
 {
-	struct perl_walk *perl = (void *)this_walk();
-
-	if (!perl || (!perl->left_in_block && !read_contexts(perl)))
+	if (!perl->left_in_block && !read_contexts(perl))
 		return WALK_FAILED;
 
 	const struct perl_context *context = &perl->block[--perl->left_in_block % CONTEXTS_IN_A_BLOCK];
@@ -202,7 +193,7 @@ SUBPROGRAM int follow_context(void)
 	}
 	if (is_call(context->type) || type == PERL_CX_DEFER ||
 	    (type == PERL_CX_SORT && !index && perl->stack.type == PERL_STACK_SORT))
-		return push_context();
+		return push_context(perl);
 	/* The main program is a block. Before it, after it and in other threads there are only calls. */
 	if (index || perl->stack.prev || type != PERL_CX_BLOCK)
 		return WALK_GOES_ON;
@@ -228,7 +219,7 @@ static __always_inline enum walk_state decoder_step(struct walk *walk)
 	struct perl_walk *perl = (void *)walk;
 
 	if (perl->left)
-		return follow_context();
+		return follow_context(perl);
 	return perl->stack.prev ? enter_stack(perl, perl->stack.prev) : WALK_DONE;
 }
 
