@@ -4,6 +4,7 @@
 /* clang-format off */
 #define EACH_CLASS(apply) \
 	apply(python) \
+	apply(php) \
 	apply(hotspot) \
 	apply(perl) \
 	apply(ruby) \

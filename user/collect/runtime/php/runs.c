@@ -1,0 +1,94 @@
+#include "collect/runtime/php/runs.h"
+
+#include "collect/runtime/php/function.h"
+
+/* Other generated code in PHP, such as PCRE's and libffi's, is in private memory. */
+bool php_is_jit_buffer(const struct mapping *mapping)
+{
+	static const char *const shared[] = { "/dev/zero", "/anon_hugepage", "/SYSV" };
+
+	for (size_t i = 0; mapping && mapping->kind == MAPPING_GENERATED && i < G_N_ELEMENTS(shared); i++)
+		if (g_str_has_prefix(mapping->path, shared[i]))
+			return true;
+	return false;
+}
+
+enum native_role php_role_of(const struct walked_process *process, const struct user_stack *native,
+			     size_t index)
+{
+	const struct user_frame *frame = user_stack_at(native, index);
+
+	if (!php_is_jit_buffer(frame->mapping))
+		return walked_is_interpreter(process, frame) ? ROLE_INTERPRETER : ROLE_NONE;
+
+	bool is_called = index + 1 < native->count &&
+			 (php_is_jit_buffer(frame[1].mapping) || walked_is_interpreter(process, &frame[1]));
+
+	return is_called ? ROLE_INNER_PART : ROLE_INTERPRETER;
+}
+
+/* The runs on one native stack, or its frames of the interpreter. */
+struct run_count {
+	int all;
+	/* How many lie inside the call of the innermost destructor, if there is one; else -1. */
+	int in_destructor;
+};
+
+static struct run_count count_frames(const struct walked_process *process, const struct user_stack *native)
+{
+	struct run_count frames = { 0, -1 };
+
+	for (size_t i = 0; i < native->count; i++) {
+		frames.all += php_role_of(process, native, i) == ROLE_INTERPRETER;
+		if (frames.in_destructor < 0 && walked_range_holds(process, php_build_of(process)->destroyer,
+								   user_stack_at(native, i)->address))
+			frames.in_destructor = frames.all;
+	}
+	return frames;
+}
+
+/* Counts among the first @end entries. @after_destructor becomes the index that follows its anchor. */
+static struct run_count count_runs(const struct placed_list *list, size_t end, size_t *after_destructor)
+{
+	struct run_count runs = { 0, -1 };
+
+	for (size_t i = 1; i < end; i++) {
+		const struct placed_entry *callee = &list->entries[i - 1];
+
+		if (list->entries[i].kind == ENTRY_FUNCTION)
+			continue;
+		runs.all++;
+		if (runs.in_destructor < 0 && callee->kind == ENTRY_FUNCTION &&
+		    php_is_destructor(callee->frame.function)) {
+			runs.in_destructor = runs.all;
+			*after_destructor = i + 1;
+		}
+	}
+	return runs;
+}
+
+/*
+ * A function that returns frees its variables when it is off the list, and that may call a destructor. So the
+ * frame of execute_ex() that has no run need not be the innermost.
+ */
+static bool align_destructor(const struct walked_process *process, struct placed_list *list, size_t end,
+			     const struct user_stack *native)
+{
+	size_t after = 0;
+	struct run_count runs = count_runs(list, end, &after);
+
+	if (runs.in_destructor < 0)
+		return true;
+
+	struct run_count frames = count_frames(process, native);
+	int spare = (frames.all - frames.in_destructor) - (runs.all - runs.in_destructor);
+
+	return frames.in_destructor < 0 || spare == 0;
+}
+
+bool php_align(const struct walked_process *process, struct placed_list *list,
+	       const struct user_stack *native)
+{
+	return native->stop != STOP_ROOT || list->is_cut ||
+	       align_destructor(process, list, list->count, native);
+}
