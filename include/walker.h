@@ -50,6 +50,11 @@ enum entry_kind {
 	ENTRY_CODE_ANCHOR,
 	/* The native frame is the next one of the interpreter. */
 	ENTRY_COUNTED_ANCHOR,
+	/*
+	 * The value is the address where the running coroutine's part of the native stack ends. Native frames
+	 * above it are not its callers. The functions that follow are, and they have no anchors.
+	 */
+	ENTRY_STACK_END,
 };
 
 #define NO_OFFSET UINT32_MAX
@@ -75,8 +80,10 @@ struct walker_stack {
 	uint32_t count;
 	uint8_t is_cut;
 	uint8_t has_leaf_code;
-	/* If not 0, the runtime's number for the reason why there are no entries. */
+	/* If not 0, the runtime's number for the reason why the outer entries, or all, are missing. */
 	uint16_t failure;
+	/* As in struct walker_input. */
+	uint64_t thread_pointer;
 	/* The bytecode up to the innermost frame's instruction, which an interpreter may rewrite. */
 	uint8_t leaf_code[LEAF_CODE_BYTES];
 	struct walker_entry entries[]; /* from the innermost outwards */

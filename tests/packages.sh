@@ -41,6 +41,7 @@ packages_of() {
 	test)
 		either binutils-gold binutils
 		echo g++ lld mold libc6-dbg libcmocka-dev libssl-dev openssl curl tmux zsh python3-dev python3-venv perl
+		echo python3-gevent
 		echo golang-go rustc dwz debuginfod xz-utils binutils-aarch64-linux-gnu binutils-x86-64-linux-gnu
 		either openjdk-17-jdk-headless default-jdk-headless
 		node_packages

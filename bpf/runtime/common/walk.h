@@ -188,6 +188,11 @@ static __always_inline enum walk_state push_counted_anchor(struct walk *walk)
 	return push_entry(walk, (struct walker_entry){ .kind = ENTRY_COUNTED_ANCHOR });
 }
 
+static __always_inline enum walk_state push_stack_end(struct walk *walk, uint64_t address)
+{
+	return push_entry(walk, (struct walker_entry){ .value = address, .kind = ENTRY_STACK_END });
+}
+
 /* Adds a frame of the current function. TIER_UNKNOWN stands for the function's own tier. */
 static __always_inline enum walk_state push_frame_of(struct walk *walk, uint32_t offset, enum code_tier tier,
 						     uint16_t flags)
@@ -213,6 +218,13 @@ static __always_inline enum walk_state fail_walk(struct walk *walk, uint16_t rea
 {
 	stack_of(walk)->failure = reason;
 	return WALK_FAILED;
+}
+
+/* Likewise, but the entries so far are sound and are sent. Only their callers are missing. */
+static __always_inline enum walk_state end_early(struct walk *walk, uint16_t reason)
+{
+	stack_of(walk)->failure = reason;
+	return WALK_DONE;
 }
 
 /* A decoder asks this before each function's frame, and ends with WALK_DONE if there is no room for it. */
@@ -304,7 +316,9 @@ SUBPROGRAM int begin_walk(void)
 
 	walk->owner = mix(mix(mix(0, task->identity.start_time), task->identity.exec_id),
 			  (uint64_t)task->pid << 32 | walk->input.settings.walker);
-	*stack_of(walk) = (struct walker_stack){ .record = WALKER_STACK, .salt = walk->input.settings.salt };
+	*stack_of(walk) = (struct walker_stack){ .record = WALKER_STACK,
+						 .salt = walk->input.settings.salt,
+						 .thread_pointer = walk->input.thread_pointer };
 	walk->function = walk->unsent = walk->piece_bytes = walk->frame_count = 0;
 	decoder_begin(walk);
 	return 0;

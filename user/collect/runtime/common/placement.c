@@ -2,6 +2,8 @@
 
 /* No stack that could not be followed to its end is believed to go on for further than this. */
 #define MAX_UNSEEN_STACK_BYTES (64 << 20)
+/* The function that starts a coroutine has a frame smaller than this. Its return address may be anything. */
+#define MAX_ROOT_FRAME_BYTES 1024
 
 struct placing {
 	struct walked_process *process;
@@ -160,7 +162,7 @@ static bool align_counts(struct placing *state, size_t runs)
 
 	for (size_t i = 0; i < state->native->count; i++)
 		frames += role_at(state->process, state->native, i) == ROLE_INTERPRETER;
-	if (frames == runs || (frames < runs ? !is_whole : state->list->is_cut))
+	if (frames == runs || (frames < runs ? !is_whole : state->list->is_cut || state->list->is_partial))
 		return true;
 	if (!walked_class_of(state->process)->leaf_may_differ || !is_whole || state->list->is_cut)
 		return false;
@@ -199,31 +201,77 @@ static bool place_runs(struct placing *state)
 	return state->placed.count;
 }
 
-enum placement placement_place(struct walked_process *process, const struct placed_list *list,
-			       struct user_stack *stack)
+static enum placement place_own(struct placing *state)
 {
-	struct placed_list placeable = *list;
-	struct placing state = { .process = process, .list = &placeable, .native = stack };
+	const struct placed_list *list = state->list;
 	size_t anchors = 0, counted = 0;
 
-	placeable.count = count_placeable(list);
 	for (size_t i = 0; i < list->count; i++) {
 		anchors += list->entries[i].kind != ENTRY_FUNCTION;
 		counted += list->entries[i].kind == ENTRY_COUNTED_ANCHOR;
 	}
 
 	bool is_by_count = counted == anchors;
-	bool lacks_runs = !is_by_count && !list->is_cut && anchors < placement_count_runs(process, stack);
-	bool fits = (!is_by_count || align_counts(&state, counted)) && place_runs(&state);
+	bool lacks_runs = !is_by_count && !list->is_cut &&
+			  anchors < placement_count_runs(state->process, state->native);
 
-	if (fits) {
+	if ((is_by_count && !align_counts(state, counted)) || !place_runs(state))
+		return PLACED_NONE;
+	return lacks_runs ? PLACED_SOME : PLACED_ALL;
+}
+
+/* The innermost of @stack, up to the frame that holds @end. It stops at its root if that is among them. */
+static struct user_stack frames_below(const struct user_stack *stack, uint64_t end)
+{
+	struct user_stack below = *stack;
+
+	for (size_t i = 1; i < below.count; i++)
+		if (stack->frames[i - 1].sp <= end && stack->frames[i].sp > end)
+			below.count = i;
+	if (below.count < stack->count || end - user_stack_last(stack)->sp < MAX_ROOT_FRAME_BYTES)
+		below.stop = STOP_ROOT;
+	return below;
+}
+
+/* Adds the functions that follow the ENTRY_STACK_END of @list, which is at @end. */
+static bool take_callers_of_coroutine(struct placing *state, const struct placed_list *list, size_t end)
+{
+	const struct user_frame *last = user_stack_last(&state->placed);
+
+	if (state->native->stop != STOP_ROOT && last->mapping)
+		*user_stack_add(&state->placed) = (struct user_frame){ 0 };
+	state->list = list;
+	state->next_entry = end;
+	return take_functions(state, list->count, NULL);
+}
+
+enum placement placement_place(struct walked_process *process, const struct placed_list *list,
+			       struct user_stack *stack)
+{
+	size_t end = 0;
+
+	while (end < list->count && list->entries[end].kind != ENTRY_STACK_END)
+		end++;
+
+	bool is_coroutine = end < list->count;
+	struct placed_list own = { list->entries, is_coroutine ? end : count_placeable(list),
+				   list->is_cut && !is_coroutine, list->is_partial && !is_coroutine,
+				   list->most_reads };
+	struct user_stack native = is_coroutine ? frames_below(stack, list->entries[end].anchor) : *stack;
+	struct placing state = { .process = process, .list = &own, .native = &native };
+	enum placement placement = place_own(&state);
+
+	if (placement != PLACED_NONE && is_coroutine && !take_callers_of_coroutine(&state, list, end))
+		placement = PLACED_NONE;
+	if (placement != PLACED_NONE) {
 		user_stack_cut(stack, 0);
 		for (size_t i = 0; i < state.placed.count; i++)
 			*user_stack_add(stack) = state.placed.frames[i];
 		state.placed.count = 0;
-		if (list->is_cut)
-			stack->stop = STOP_DEPTH_LIMIT;
+		stack->stop = list->is_cut                       ? STOP_DEPTH_LIMIT
+			      : is_coroutine && list->is_partial ? STOP_UNREADABLE
+								 : native.stop;
 	}
 	user_stack_deinit(&state.placed);
-	return !fits ? PLACED_NONE : lacks_runs ? PLACED_SOME : PLACED_ALL;
+	return placement;
 }

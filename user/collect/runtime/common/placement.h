@@ -20,6 +20,8 @@ struct placed_list {
 	size_t count;
 	/* The walker stopped short, so the last run has no anchor. */
 	bool is_cut;
+	/* The outer runs are missing, so their native frames stay as they are. */
+	bool is_partial;
 	/* Placing gives up once the process has asked for more work than this. */
 	uint64_t most_reads;
 };

@@ -129,6 +129,16 @@ static void change_salt(struct walked_process *process)
 	process->code->process->space.stale_in_kernel = true;
 }
 
+const struct sample *walked_record(const struct walked_process *process)
+{
+	const struct sample *record = (const void *)process->last_stack->data;
+
+	return process->last_stack->len && record->time == process->code->time &&
+			       record->task.tid == process->code->tid
+		       ? record
+		       : NULL;
+}
+
 /* If it is missing its pieces were lost, or none could be read, and the walker must send them again. */
 static struct walked_function *find_function(struct walked_process *process, const struct walker_stack *stack,
 					     uint64_t fingerprint)
@@ -196,6 +206,7 @@ static enum placement place(struct walked_process *process, const struct sample 
 	g_autofree struct placed_entry *entries = g_new(struct placed_entry, stack->count);
 	struct placed_list list = { .entries = entries,
 				    .is_cut = stack->is_cut,
+				    .is_partial = stack->failure,
 				    .most_reads =
 					    *process->code->reads + BURST_OF_WORK / WORK_PER_CODE_READ };
 
@@ -270,15 +281,6 @@ static const char *explain_silence(const struct walked_process *process)
 	return if_unreadable(process);
 }
 
-/* Whether the walker sent a stack for the sample at hand. */
-static bool has_stack(const struct walked_process *process)
-{
-	const struct sample *record = (const void *)process->last_stack->data;
-
-	return process->last_stack->len && record->time == process->code->time &&
-	       record->task.tid == process->code->tid;
-}
-
 static const struct walker_stack *last_stack_of(const struct walked_process *process)
 {
 	return sample_tail((const struct sample *)process->last_stack->data);
@@ -288,21 +290,22 @@ static const struct walker_stack *last_stack_of(const struct walked_process *pro
 static const char *add_functions(struct walked_process *process, struct user_stack *frames)
 {
 	const struct walked_class *class = walked_class_of(process);
-	const struct sample *record = (const void *)process->last_stack->data;
+	const struct sample *record = walked_record(process);
 
-	if (!has_stack(process))
+	if (!record)
 		return is_running(process, frames) ? explain_silence(process) : NULL;
 
 	const struct walker_stack *stack = sample_tail(record);
 
 	process->has_had_stack = true;
+
+	enum placement placement =
+		stack->failure && !stack->count ? PLACED_NONE : place(process, record, frames);
+
 	if (stack->failure)
 		return stack->failure < class->failure_count && class->failures[stack->failure]
 			       ? class->failures[stack->failure]
 			       : if_unreadable(process);
-
-	enum placement placement = place(process, record, frames);
-
 	if (placement == PLACED_SOME)
 		return class->if_incomplete ?: "Some of its frames were changing.";
 	return placement == PLACED_NONE ? if_unreadable(process) : NULL;
@@ -322,5 +325,5 @@ bool walked_finish(struct runtime *runtime, const struct process_code *code, str
 	}
 	if (function_table_is_full(&process->functions))
 		change_salt(process);
-	return lack || (has_stack(process) && last_stack_of(process)->count);
+	return lack || (walked_record(process) && last_stack_of(process)->count);
 }

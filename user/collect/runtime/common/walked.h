@@ -141,6 +141,9 @@ static inline bool walked_range_holds(const struct walked_process *process, stru
 /* Whether @frame is in one of the build's @interpreter ranges. */
 bool walked_is_interpreter(const struct walked_process *process, const struct user_frame *frame);
 
+/* The record of WALKER_STACK for the sample at hand, or NULL if the walker sent none. */
+const struct sample *walked_record(const struct walked_process *process);
+
 /* Reads the process's memory as it is now, which is some milliseconds after the sample. */
 bool walked_fetch(const struct walked_process *process, uint64_t address, void *buffer, size_t size);
 
