@@ -8,9 +8,11 @@ use List::Util qw(first);
 use Time::HiRes qw(clock_gettime CLOCK_PROCESS_CPUTIME_ID);
 
 my ($scene, $milliseconds, $nonstop) = @ARGV;
+# The constant is a sub, which would be one more frame.
+my $clock = CLOCK_PROCESS_CPUTIME_ID;
 my $end;
 
-sub spent { clock_gettime(CLOCK_PROCESS_CPUTIME_ID) >= $end }
+sub spent { clock_gettime($clock) >= $end }
 
 sub Worker::hot ($rounds = 20_000) {
     my $sum = 0;
@@ -113,7 +115,7 @@ sub deep { recurse(499) }
 sub too_deep { recurse(2000) }
 
 kill STOP => $$ unless $nonstop;
-$end = clock_gettime(CLOCK_PROCESS_CPUTIME_ID) + $milliseconds / 1000;
+$end = clock_gettime($clock) + $milliseconds / 1000;
 main->can($scene)->();
 kill STOP => $$ unless $nonstop || $scene eq "forked";
 

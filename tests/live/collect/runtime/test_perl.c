@@ -236,7 +236,8 @@ TEST(pod2man)
 
 	assert_nearly_all_are_read(stacks);
 	assert_chain(stacks, JIT("Pod::Simple::BlackBox::parse_lines"),
-		     PROGRAM "(" CALLS("Pod::(Man|Simple)::parse_(from_file|file|lines)") ")+" CALLS(
+		     PROGRAM "(" SUB("format_file") ")?(" CALLS("Pod::(Man|Simple)::parse_(from_file|file|"
+								"lines)") ")+" CALLS(
 			     "Pod::Simple::BlackBox::parse_lines") ANY_CALLEES);
 }
 
