@@ -12,7 +12,7 @@ end
 
 def hot(rounds = 200_000)
   sum = 0
-  sum ^= rounds while (rounds -= 1) > 0 # HOT
+  sum += 1 while (rounds -= 1) > 0 # HOT
   sum
 end
 
@@ -109,14 +109,10 @@ def in_right(rounds) = (hot(rounds) && Fiber.yield while true)
 def take_turns(rounds, turns)
   left = Fiber.new { in_left(rounds) }
   right = Fiber.new { in_right(rounds) }
-  until spent?
-    count = turns
-    left.resume && right.resume while (count -= 1) > 0
-    right.resume
-  end
+  turns.times { left.resume; right.resume } until spent?
 end
 
-def fibers = take_turns(200_000, 2)
+def fibers = take_turns(200_000, 1)
 def switching = take_turns(1, 1000)
 
 # Short calls, so that many ticks find a frame being pushed or popped. Each callee has one caller.
@@ -135,42 +131,49 @@ end
 def descend(depth) = depth.zero? ? hot : descend(depth - 1)
 def deep = (descend(1500) until spent?)
 
-# Each round makes a class, a method and a block, all with its number, and drops them for the collector.
-def churn_once(round)
-  eval(<<~RUBY, nil, "round#{round}.rb")
-    class ::Class#{round}
+# Each round makes a class, a method and blocks, all with its number, and drops them for the collector.
+def churn(round)
+  TOPLEVEL_BINDING.eval(<<~RUBY, "round#{round}.rb")
+    class Class#{round}
       def method#{round} = 1.upto(1) { hot(10_000) }
+      1.upto(1) { hot(10_000) }
     end
-    ::Class#{round}.new.method#{round}
+    Class#{round}.new.method#{round}
   RUBY
   Object.send(:remove_const, "Class#{round}")
 end
 
-def evals
-  round = 1000
+# A round's last digit is also in the name of a method that lasts.
+10.times { |digit| eval "def ending_in_#{digit}(round) = churn(round)" }
+
+def churn_and_collect(period)
+  round = 10_000
   until spent?
-    churn_once(round += 1)
-    GC.start(full_mark: false) if round % 8 == 0
+    round += 1
+    __send__("ending_in_#{round % 10}", round)
+    yield if round % period == 0
   end
 end
 
-def compacting
-  round = 1000
-  until spent?
-    churn_once(round += 1)
-    1.upto(1) { GC.compact } if round % 64 == 0
-  end
-end
+def evals = churn_and_collect(7) { GC.start(full_mark: false) }
+def compacting = churn_and_collect(41) { GC.compact }
+
+# Its calls of hot() lie in each part of its line table's index, on lines 2, 30, 150 and 400.
+eval("def long_method(sum)\n#{(2..400).map { |line| [2, 30, 150, 400].include?(line) ? "hot\n" : "sum += 1\n" }.join}end",
+     nil, "long.rb")
+def long = (long_method(0) until spent?)
 
 def forking
-  Process.wait(fork { ($deadline = Integer(MILLISECONDS) / 1000.0) && chain })
+  child = fork do
+    $deadline = Integer(MILLISECONDS) / 1000.0
+    chain
+    exit!(0)
+  end
+  Process.wait(child)
 end
 
-# This is long enough for a JIT compiler to have compiled the scene.
-if NAME == "chain" && !NONSTOP
-  40.times { hot(10) }
-  40.times { Zoo::Animal.feed } if defined?(RubyVM::YJIT) && RubyVM::YJIT.enabled?
-end
+# A JIT compiler is done with the chain after this.
+3.times { Zoo::Animal.feed } if NAME == "chain" && !NONSTOP
 pause
 $deadline = Process.clock_gettime(Process::CLOCK_PROCESS_CPUTIME_ID) + Integer(MILLISECONDS) / 1000.0
 __send__(NAME) # MAIN

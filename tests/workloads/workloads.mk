@@ -19,6 +19,7 @@ include tests/workloads/runtimes.mk
 include tests/workloads/jit.mk
 include tests/workloads/python.mk
 include tests/workloads/perl.mk
+include tests/workloads/ruby.mk
 include tests/workloads/safety.mk
 include tests/workloads/java.mk
 include tests/workloads/arm64.mk
