@@ -42,7 +42,7 @@ struct walk {
 	uint32_t frame_count;
 	/* The current function, and a bit for each of its parts that is still to be sent. */
 	uint64_t function, fingerprint, unsent;
-	uint64_t piece_bytes;
+	uint64_t piece_bytes, piece_is_in_scratch;
 	/* Changes when pieces are lost, so that no function counts as described. */
 	uint64_t losses;
 	uint8_t scratch[SCRATCH_BYTES + 8];
@@ -58,7 +58,10 @@ static __always_inline void decoder_begin(struct walk *walk);
 /* Does a bounded amount of work, which adds at most one function. Returns the walk's next state. */
 static __always_inline enum walk_state decoder_step(struct walk *walk);
 
-/* Finds the object that is @part of the current function. Returns its size, or 0. */
+/*
+ * Finds the object that is @part of the current function. Returns its size, or 0. It may instead make a piece
+ * in the scratch, and set walk->piece_is_in_scratch.
+ */
 static __always_inline uint64_t decoder_find_part(struct walk *walk, uint32_t part, uint64_t *address);
 
 static __always_inline struct walk *this_walk(void)
@@ -248,6 +251,7 @@ SUBPROGRAM int add_piece(uint32_t part)
 
 	if (!walk)
 		return true;
+	walk->piece_is_in_scratch = false;
 
 	uint64_t address, size = decoder_find_part(walk, part, &address), used = walk->piece_bytes;
 
@@ -260,8 +264,12 @@ SUBPROGRAM int add_piece(uint32_t part)
 	struct walker_piece *piece = (void *)&pieces_of(walk)->bytes[used];
 
 	*piece = (struct walker_piece){ walk->fingerprint, walk->function, part, size };
-	if (read_bytes(piece + 1, address, size, MAX_PIECE_BYTES))
-		walk->piece_bytes += sizeof(*piece) + (size + 7) / 8 * 8;
+	if (walk->piece_is_in_scratch && size <= SCRATCH_BYTES)
+		for (int i = 0; i < SCRATCH_BYTES / 8; i++)
+			((uint64_t *)(piece + 1))[i] = ((const uint64_t *)walk->scratch)[i];
+	else if (!read_bytes(piece + 1, address, size, MAX_PIECE_BYTES))
+		return true;
+	walk->piece_bytes += sizeof(*piece) + (size + 7) / 8 * 8;
 	return true;
 }
 

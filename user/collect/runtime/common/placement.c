@@ -264,10 +264,7 @@ enum placement placement_place(struct walked_process *process, const struct plac
 	if (placement != PLACED_NONE && is_coroutine && !take_callers_of_coroutine(&state, list, end))
 		placement = PLACED_NONE;
 	if (placement != PLACED_NONE) {
-		user_stack_cut(stack, 0);
-		for (size_t i = 0; i < state.placed.count; i++)
-			*user_stack_add(stack) = state.placed.frames[i];
-		state.placed.count = 0;
+		user_stack_swap_frames(stack, &state.placed);
 		stack->stop = list->is_cut                       ? STOP_DEPTH_LIMIT
 			      : is_coroutine && list->is_partial ? STOP_UNREADABLE
 								 : native.stop;

@@ -26,14 +26,6 @@ struct placed_list {
 	uint64_t most_reads;
 };
 
-enum placement {
-	PLACED_ALL,
-	/* The native stack has more frames of the interpreter than there were runs. */
-	PLACED_SOME,
-	/* The runs do not fit the native stack, which is left as it was. */
-	PLACED_NONE,
-};
-
 enum placement placement_place(struct walked_process *process, const struct placed_list *list,
 			       struct user_stack *stack);
 

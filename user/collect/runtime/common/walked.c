@@ -150,8 +150,7 @@ static struct walked_function *find_function(struct walked_process *process, con
 	return function;
 }
 
-/* Fills in @frame, for the function's entry at @index. */
-static enum function_verdict find_frame(struct walked_process *process, const struct walker_stack *stack,
+enum function_verdict walked_find_frame(struct walked_process *process, const struct walker_stack *stack,
 					size_t index, struct walked_frame *frame)
 {
 	const struct walker_entry *entry = &stack->entries[index];
@@ -182,7 +181,7 @@ static bool list_entries(struct walked_process *process, const struct walker_sta
 		entry->kind = stack->entries[i].kind;
 		entry->anchor = stack->entries[i].value;
 		if (entry->kind == ENTRY_FUNCTION) {
-			verdict = find_frame(process, stack, i, &entry->frame);
+			verdict = walked_find_frame(process, stack, i, &entry->frame);
 			entry->frame.leaf_code = g_steal_pointer(&leaf_code);
 		}
 		if (verdict == VERDICT_UNSOUND || *process->code->reads > list->most_reads)
@@ -199,23 +198,29 @@ static void add_stack_pointers(struct user_stack *frames, const struct sample *r
 			user_stack_at(frames, i)->sp = record->frames[taken++];
 }
 
-static enum placement place(struct walked_process *process, const struct sample *record,
-			    struct user_stack *frames)
+static enum placement place_runs(struct walked_process *process, const struct walker_stack *stack,
+				 struct user_stack *frames)
 {
-	const struct walker_stack *stack = sample_tail(record);
 	g_autofree struct placed_entry *entries = g_new(struct placed_entry, stack->count);
 	struct placed_list list = { .entries = entries,
 				    .is_cut = stack->is_cut,
 				    .is_partial = stack->failure,
-				    .most_reads =
-					    *process->code->reads + BURST_OF_WORK / WORK_PER_CODE_READ };
+				    .most_reads = walked_most_reads(process) };
 
-	add_stack_pointers(frames, record);
-	if (process_code_is_overdrawn(process->code) || !list_entries(process, stack, &list))
+	if (!list_entries(process, stack, &list))
 		return PLACED_NONE;
 	if (walked_class_of(process)->align && !walked_class_of(process)->align(process, &list, frames))
 		return PLACED_NONE;
 	return placement_place(process, &list, frames);
+}
+
+static enum placement place(struct walked_process *process, const struct sample *record,
+			    struct user_stack *frames)
+{
+	add_stack_pointers(frames, record);
+	if (process_code_is_overdrawn(process->code))
+		return PLACED_NONE;
+	return (walked_class_of(process)->place ?: place_runs)(process, sample_tail(record), frames);
 }
 
 /* Whether native frames alone show that the runtime's functions were running. */

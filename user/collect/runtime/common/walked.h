@@ -85,6 +85,14 @@ enum native_role {
 
 struct placed_list;
 
+enum placement {
+	PLACED_ALL,
+	/* Some of the runtime's native frames have no functions. */
+	PLACED_SOME,
+	/* The functions do not fit the native stack, which is left as it was. */
+	PLACED_NONE,
+};
+
 struct walked_class {
 	/* The sizes of its own build and state. 0 if it adds nothing to the common ones. */
 	size_t build_size, process_size;
@@ -106,6 +114,9 @@ struct walked_class {
 	/* By default a frame is ROLE_INTERPRETER if walked_is_interpreter(), and else ROLE_NONE. */
 	enum native_role (*role_of)(const struct walked_process *process, const struct user_stack *native,
 				    size_t index);
+	/* For a runtime whose frames are not runs. It takes the place of placement_place(). */
+	enum placement (*place)(struct walked_process *process, const struct walker_stack *stack,
+				struct user_stack *frames);
 	/*
 	 * With ENTRY_COUNTED_ANCHOR: a whole stack may have one run more or fewer than it has frames of the
 	 * interpreter, and that can only be the innermost, which is being entered or left.
@@ -159,7 +170,17 @@ static inline void walked_charge(const struct walked_process *process, size_t by
  */
 struct frame_info *walked_info_create(const struct walked_frame *frame, size_t inlined);
 
-/* For placement.c. Returns a new reference. */
+/* Placing gives up once *code->reads has passed what this returned at its start. */
+static inline uint64_t walked_most_reads(const struct walked_process *process)
+{
+	return *process->code->reads + BURST_OF_WORK / WORK_PER_CODE_READ;
+}
+
+/* For placing. This fills in @frame, for the function's entry at @index. */
+enum function_verdict walked_find_frame(struct walked_process *process, const struct walker_stack *stack,
+					size_t index, struct walked_frame *frame);
+
+/* For placing. Returns a new reference. */
 struct frame_info *walked_frame_info(struct walked_process *process, struct walked_frame *frame);
 
 /* For runtime.c. The build is a GRcBox, of which a process takes a reference. */
