@@ -1,0 +1,133 @@
+#include "collect/runtime/v8/heap_layout.h"
+
+#include "binary/dynamic.h"
+
+/* In the order of their members: those of a function, a scope, bytecode, code and deoptimization data. */
+static const struct v8_fields fields_10 = { 16, 32, 52, 0, 12, 32, 32, 56, 16, 24, 48, 40, 32, 64 };
+static const struct v8_fields fields_11 = { 16, 32, 52, 0, 12, 32, 32, 54, 16, 24, 48, 56, 32, 64 };
+static const struct v8_fields fields_12 = { 16, 32, 52, 0, 12, 32, 24, 64, 8, 16, 48, 52, 32, 64 };
+static const struct v8_fields fields_13 = { 24, 40, 60, 32, 8, 48, 24, 64, 8, 16, 52, 56, 40, 72 };
+
+static const struct v8_maglev maglev_12 = { 0, 12, "5333213432103311111111111111111101111121" };
+static const struct v8_maglev maglev_13 = { 4, 14, "643321343331003311101111111111111111101111121" };
+
+static const struct v8_release releases[] = {
+	/* Node.js 18 */
+	{ 10, 2, -1, false, &fields_10, NULL,
+	  "111112345562121111124422232221112333422442443443334444452333333333333333"
+	  "333333333222211122255456534555644553333333322221441241434233331113222222"
+	  "222222222222222242335211112112454412211111111111111111",
+	  "000001234231010000013311121110000222311331331332223333331222222222222222"
+	  "222222222111100011144345423442322442222222211110220120222122220002111111"
+	  "111111111111111131224100001001343301100000000000000000" },
+	/* Node.js 20 */
+	{ 11, 3, -1, false, &fields_11, NULL,
+	  "111112345562121111124422232221112333422442443443334445453333333333333333"
+	  "333333332222111222455456534555644553333333322221541241434233331114222222"
+	  "222222222222222242335211112112454412211111111111111111",
+	  "000001234231010000013311121110000222311331331332223333332222222222222222"
+	  "222222221111000111344345423442322442222222211110220120222122220003111111"
+	  "111111111111111131224100001001343301100000000000000000" },
+	/* Node.js 22 */
+	{ 12, 4, 3, false, &fields_12, &maglev_12,
+	  "111112345562121111124422232221112333424224424434435334445453333333333333"
+	  "333333333332222111222455456534555644553333333331222115412414342333311142"
+	  "22222222222222222222242335211112112454412211111111111111111",
+	  "000001234231010000013311121110000222313113313313324223333332222222222222"
+	  "222222222221111000111344345423442322442222222220111002201202221222200031"
+	  "11111111111111111111131224100001001343301100000000000000000" },
+	/* Node.js 24 */
+	{ 13, 6, 5, false, &fields_13, &maglev_13,
+	  "111112345562121111124442222322211123334242244424443443533444545333333333"
+	  "333333333333333222211222245545653455564455333333333122211541241434233331"
+	  "1142222222222422222222222244235211112112454412211111111111111111",
+	  "000001234231010000013331111211100002223131133313331332422333333222222222"
+	  "222222222222222111100111134434542344232244222222222011100220120222122220"
+	  "0031111111111311111111111133124100001001343301100000000000000000" },
+	/* Node.js 25 */
+	{ 14, 1, 5, true, &fields_13, &maglev_13,
+	  "111112345562121111124442222322211123334242244424443443533444545233333333"
+	  "333343333333333332222112222455456534555644553333333331222115412414342333"
+	  "33111422222222224222222222222442352411112112454412211111111111111111",
+	  "000001234231010000013331111211100002223131133313331332422333333122222222"
+	  "222222222222222221111001111344345423442322442222222220111002201202221222"
+	  "22000311111111113111111111111331241300001001343301100000000000000000" },
+	/* Node.js 26 */
+	{ 14, 6, 5, true, &fields_13, &maglev_13,
+	  "111112345562121111124442222322211123334242244424443443533444545333333333"
+	  "333343333333333332222112222455456534555644553444444331222115412414342333"
+	  "33111422222222224222222222222442352511112112454412211111111111111111",
+	  "000001234231010000013331111211100002223131133313331332422333333222222222"
+	  "222222222222222221111001111344345423442322442111111220111002201202221222"
+	  "22000311111111113111111111111331241400001001343301000000000000000000" },
+};
+
+static const struct {
+	enum v8_type type;
+	const char *name;
+} type_names[] = {
+	{ V8_TYPE_ODDBALL, "Oddball__ODDBALL" },
+	{ V8_TYPE_SHARED, "SharedFunctionInfo__SHARED_FUNCTION_INFO" },
+	{ V8_TYPE_SHARED_WRAPPER, "SharedFunctionInfoWrapper__SHARED_FUNCTION_INFO_WRAPPER" },
+	{ V8_TYPE_SCOPE_INFO, "ScopeInfo__SCOPE_INFO" },
+	{ V8_TYPE_SCRIPT, "Script__SCRIPT" },
+	{ V8_TYPE_BYTECODE, "BytecodeArray__BYTECODE_ARRAY" },
+	{ V8_TYPE_INTERPRETER_DATA, "InterpreterData__INTERPRETER_DATA" },
+	{ V8_TYPE_CODE, "Code__CODE" },
+	{ V8_TYPE_INSTRUCTION_STREAM, "InstructionStream__INSTRUCTION_STREAM" },
+	{ V8_TYPE_BYTE_ARRAY, "ByteArray__BYTE_ARRAY" },
+	{ V8_TYPE_BYTE_ARRAY, "TrustedByteArray__TRUSTED_BYTE_ARRAY" },
+	{ V8_TYPE_ARRAY, "FixedArray__FIXED_ARRAY" },
+	{ V8_TYPE_ARRAY, "ProtectedFixedArray__PROTECTED_FIXED_ARRAY" },
+	{ V8_TYPE_ARRAY, "TrustedFixedArray__TRUSTED_FIXED_ARRAY" },
+	{ V8_TYPE_ARRAY, "TrustedWeakFixedArray__TRUSTED_WEAK_FIXED_ARRAY" },
+	{ V8_TYPE_ARRAY, "WeakFixedArray__WEAK_FIXED_ARRAY" },
+};
+
+const struct v8_release *v8_release_find(uint32_t major, uint32_t minor)
+{
+	for (size_t i = 0; i < G_N_ELEMENTS(releases); i++)
+		if (releases[i].major == major && releases[i].minor == minor)
+			return &releases[i];
+	return NULL;
+}
+
+/* Returns 0 if it is missing. */
+static uint32_t exported_int(const struct binary *engine, const char *name)
+{
+	struct exported_symbol symbol;
+	uint32_t value = 0;
+
+	if (dynamic_symbol_find(engine, name, &symbol))
+		binary_read(engine, symbol.address, &value, sizeof(value));
+	return value;
+}
+
+static void read_types(struct v8_heap_layout *layout, const struct binary *engine)
+{
+	memset(layout->types, V8_TYPE_STRING, V8_STRING_TYPES);
+	for (size_t i = 0; i < G_N_ELEMENTS(type_names); i++) {
+		g_autofree char *name = g_strconcat("v8dbg_type_", type_names[i].name, "_TYPE", NULL);
+		uint32_t number = exported_int(engine, name);
+
+		if (number >= V8_STRING_TYPES && number < V8_INSTANCE_TYPES)
+			layout->types[number] = type_names[i].type;
+	}
+}
+
+void v8_heap_layout_read(struct v8_heap_layout *layout, const struct binary *engine)
+{
+	*layout = (struct v8_heap_layout){
+		.release = v8_release_find(exported_int(engine, "_ZN2v88internal7Version6major_E"),
+					   exported_int(engine, "_ZN2v88internal7Version6minor_E")),
+		.instructions_start =
+			exported_int(engine, "v8dbg_class_InstructionStream__instruction_start__uintptr_t")
+				?: exported_int(engine, "v8dbg_class_Code__instruction_start__uintptr_t"),
+		.baseline_kind = exported_int(engine, "v8dbg_CodeKindBaseline"),
+	};
+	read_types(layout, engine);
+	if (exported_int(engine, "v8dbg_TaggedSize") != sizeof(uint64_t) || !layout->baseline_kind ||
+	    !layout->instructions_start || layout->instructions_start > V8_MAX_INSTRUCTIONS_START ||
+	    layout->instructions_start % sizeof(uint64_t))
+		layout->release = NULL;
+}
