@@ -153,7 +153,7 @@ TEST(node_function_is_annotated)
 
 	require(!unlink(text("jit-%d.dump", pid)) || !unlink(claim_perf_map(pid)), "node wrote no map");
 
-	const char *name = json_text(first(read_json("report --library [jit]"), "rows"), "name");
+	const char *name = json_text(first(read_json("report --library spin.js"), "rows"), "name");
 	const char *listing = run(text("sysprof annotate --symbol '%s'", name))->out;
 
 	assert_matches(name, "leaf");

@@ -36,10 +36,11 @@ static void assert_mostly_whole_and_named(const struct stacks *stacks)
 	}
 }
 
+/* test_node.c has what is read from its memory. */
 static pid_t record_node(const char *flags)
 {
 	return record_runtime(
-		"auto", "",
+		"auto --no-runtimes", "",
 		text("%s %s %s %d", find_program("node"), flags, built("tests/workloads/spin.js"), RUN_MS));
 }
 

@@ -1,10 +1,16 @@
 /*
- * V8, the engine of Node.js. Its memory is not read: its generated code keeps frame pointers, and is named by
- * the perf map or the jitdump that it writes on request. Its bytecode interpreter is among the builtins in
- * its file.
+ * V8, the engine of Node.js. Its generated code keeps frame pointers, and its bytecode interpreter is among
+ * the builtins in its file, so the native stack has a frame for each JavaScript function. Its walker, in
+ * bpf/runtime/v8, reads from the heap which function that is. Other generated code is named by the perf map
+ * or the jitdump that V8 writes on request.
  */
-#include "collect/runtime/common/runtime.h"
+#include "collect/runtime/v8/build.h"
+#include "collect/runtime/v8/builtins.h"
 #include "collect/runtime/v8/dialect.h"
+#include "collect/runtime/v8/function.h"
+#include "collect/runtime/v8/layout.h"
+#include "collect/runtime/v8/placement.h"
+#include "runtime/v8/v8.skel.h"
 
 /* No build of V8 has less code, so smaller files need not be searched for it. */
 #define LEAST_ENGINE_BYTES (4 << 20)
@@ -32,9 +38,63 @@ static enum generated_frames frames(const struct process_code *code G_GNUC_UNUSE
 	return FRAMES_KEEP_POINTER;
 }
 
+static GArray *list_functions(const struct binary *binary)
+{
+	uint64_t start, end;
+
+	return v8_builtins_find(binary, &start, &end) ? v8_builtins_list(binary, start, end) : NULL;
+}
+
+static const char *read_build(struct walked_build *common, const struct binary *binary)
+{
+	struct v8_build *build = (struct v8_build *)common;
+	const char *refusal = v8_layout_read(&build->layout, binary);
+	uint64_t start, end;
+
+	if (!v8_builtins_find(binary, &start, &end))
+		return refusal
+			       ?: "V8's builtins were not found in its file, so it is no standard build of "
+				  "Node.js.";
+	build->builtins.size = binary_extent(binary, start, end - start, &build->builtins.start);
+	common->layout = &build->layout;
+	common->layout_size = sizeof(build->layout);
+	return refusal;
+}
+
+/* Only a perf map or a jitdump leads to the bytes of generated code, which annotate shows. */
+static struct frame_info *create_info(struct walked_process *process G_GNUC_UNUSED,
+				      const struct walked_frame *frame)
+{
+	struct frame_info *info = walked_info_create(frame, 0);
+
+	info->offset = 0;
+	info->is_placeholder = v8_is_generated(frame->native);
+	return info;
+}
+
+static const struct walked_class walked = {
+	.build_size = sizeof(struct v8_build),
+	.process_size = sizeof(struct v8_process),
+	.read_build = read_build,
+	.examine = v8_function_examine,
+	.create_info = create_info,
+	.place = v8_place,
+	.role_of = v8_role_of,
+	.clear_process = v8_placeholders_clear,
+	.if_incomplete =
+		"Some of its functions were not in memory, or their descriptions did not fit in a CPU's "
+		"buffer, or native code had hidden their frames.",
+};
+
 const struct runtime_class v8_runtime = {
+	.phrases[PHRASE_LANGUAGE] = "JavaScript",
 	.is_engine = is_engine,
 	.frames = frames,
 	.dialect = &v8_dialect,
 	.has_builtins = true,
+	.list_functions = list_functions,
+	.symbol = "v8dbg_TaggedSize",
+	.walked = &walked,
+	.walker = v8_bpf__elf_bytes,
+	.usual_name = "node",
 };
