@@ -1,6 +1,7 @@
 # Scenes for the tests of Ruby. See tests/live/support/language.h for how this is run.
 # The tests find a line by the word in its comment.
 NAME, MILLISECONDS, NONSTOP = ARGV
+SECONDS = Integer(MILLISECONDS) / 1000.0
 
 def pause
   Process.kill(:STOP, Process.pid) unless NONSTOP
@@ -32,7 +33,7 @@ module Zoo
 
     def eat
       walk do # EATS
-        [1].each_index { hot } # CALLS
+        [1].each_index { hot(1_000_000) } # CALLS
       end
     end
   end
@@ -165,7 +166,7 @@ def long = (long_method(0) until spent?)
 
 def forking
   child = fork do
-    $deadline = Integer(MILLISECONDS) / 1000.0
+    $deadline = SECONDS
     chain
     exit!(0)
   end
@@ -175,7 +176,7 @@ end
 # A JIT compiler is done with the chain after this.
 3.times { Zoo::Animal.feed } if NAME == "chain" && !NONSTOP
 pause
-$deadline = Process.clock_gettime(Process::CLOCK_PROCESS_CPUTIME_ID) + Integer(MILLISECONDS) / 1000.0
+$deadline = Process.clock_gettime(Process::CLOCK_PROCESS_CPUTIME_ID) + SECONDS
 __send__(NAME) # MAIN
 pause
 exit!(0)

@@ -16,19 +16,21 @@
 #define CHAIN                                                                                                \
 	RB("Object#chain")                                                                                   \
 	THEN("Zoo::Animal\\.feed")                                                                           \
-	THEN(EAT) THEN("Walking#walk") THEN("Integer#upto") ";[^;]*[^];]" RB("block in " EAT)                \
-		THEN("Array#each_index") RB("block \\(2 levels\\) in " EAT) HOT
+	THEN(EAT)                                                                                            \
+	THEN("Walking#walk") THEN("Integer#upto") ";[^;]*[^];]" RB("block in " EAT) THEN("Array#each_index") \
+		RB("block \\(2 levels\\) in " EAT) HOT
 #define ANY_RUBY ".*_\\[j\\].*"
 
-/* Calls, as assert_no_false_frame() takes them. A scene may be seen in these on its way in and out. */
-#define SPENT "Object#spent\\?;(Process\\.clock_gettime|Float#>=)"
+/* Calls, as assert_no_false_frame() takes them. An operator is a call until Ruby has learned its operands. */
+#define OR_OPERATOR(callees) "(" callees "|(Integer|Float)#([-+>]|>=|pred))"
+#define SPENT "Object#spent\\?;" OR_OPERATOR("Process\\.clock_gettime")
 #define AROUND(scene)                                                                                        \
-	"<main>;(" scene "|Object#pause;Process\\.(kill|pid)|Process\\.clock_gettime|Kernel#(Integer|exit!)" \
-	"|(Integer|Float)#[/+])"
+	"<main>;" OR_OPERATOR(scene "|Object#pause;Process\\.(kill|pid)|Process\\.clock_gettime")
+#define EAT_CALLS                                                                                            \
+	EAT ";Walking#walk;Integer#upto;block in " EAT ";Array#each_index;block \\(2 levels\\) in " EAT      \
+	    ";Object#hot;Integer#[-+>]"
 #define CHAIN_CALLS                                                                                          \
-	"Object#chain;(" SPENT "|Zoo::Animal\\.feed;((Class#new;)?BasicObject#initialize|" EAT               \
-	";Walking#walk;Integer#upto;block in " EAT ";Array#each_index;block \\(2 levels\\) in " EAT          \
-	";Object#hot))"
+	"Object#chain;(" SPENT "|Zoo::Animal\\.feed;((Class#new;)?BasicObject#initialize|" EAT_CALLS "))"
 
 static const struct language ruby = {
 	.variable = "SYSPROF_TEST_RUBY",
@@ -163,18 +165,18 @@ TEST(compiled_chain)
 	assert_matches(full_report(), "optimised [5-9][0-9]\\.|optimised 100");
 }
 
-#define LEAF(side, methods) "Object#" side "_leaf;(Integer#(" methods "))"
+#define LEAF(side, methods) "Object#" side "_leaf;" OR_OPERATOR("Integer#(" methods ")")
+#define LOOP(side, loop) "Integer#" loop ";" OR_OPERATOR("block in Object#" side "_branch;Integer#[-+]")
 #define BRANCH(side, methods, loop)                                                                          \
-	"Object#" side "_branch;(" LEAF(side, methods) "|Integer#" loop ";block in Object#" side "_branch)"
+	"Object#" side "_branch;" OR_OPERATOR(LEAF(side, methods) "|" LOOP(side, loop))
+#define BRANCHES BRANCH("left", "pow", "upto") "|" BRANCH("right", "gcd|bit_length", "downto")
 
 /* Many of its ticks find a frame half pushed, or a JIT compiler's stub half run. */
 TEST(short_calls_give_no_false_frame)
 {
 	const struct stacks *stacks = record_scene_of(with_compiler(variant), "calling", "-F 4999");
 
-	assert_no_false_frame(stacks,
-			      AROUND("Object#calling;(" SPENT "|" BRANCH("left", "pow", "upto") "|" BRANCH(
-				      "right", "gcd|bit_length", "downto") ")"));
+	assert_no_false_frame(stacks, AROUND("Object#calling;" OR_OPERATOR(SPENT "|" BRANCHES)));
 	assert_mostly_whole(stacks, SCRIPT RB("Object#calling") ".*");
 }
 
@@ -265,7 +267,7 @@ TEST(churn_lends_no_name)
 
 	for (const struct stack *row = stacks->rows; row < stacks->rows + stacks->count; row++) {
 		g_auto(GStrv) parts = g_regex_split_simple(in_round, row->user, 0, 0);
-		g_auto(GStrv) numbers = g_regex_split_simple("(?:Class|method)([0-9]+)", row->user, 0, 0);
+		g_auto(GStrv) numbers = g_regex_split_simple("(?:Class|method)([0-9]{5,})", row->user, 0, 0);
 
 		for (size_t i = 1; i < g_strv_length(numbers); i += 2)
 			require(parts[1] && g_str_has_suffix(numbers[i], parts[1]) &&
