@@ -97,6 +97,8 @@ struct walker_input {
 	/* As they were when the thread left user mode. */
 	struct registers registers;
 	uint64_t thread_pointer;
+	/* If THREAD_POINTER_CAN_BE_STALE, the address that the thread gave to set_tid_address(). */
+	uint64_t tid_address;
 	/* The thread's id in its own PID namespace. */
 	uint64_t own_tid;
 	/* The record of WALKER_STACK. The core writes its head and frames, and the walker the rest. */

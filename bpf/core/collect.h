@@ -132,6 +132,8 @@ static __always_inline void call_walker(void *context, void *programs, struct wo
 
 	input->own_tid = upid_at(pid, BPF_CORE_READ(pid, level)).nr;
 	input->thread_pointer = thread_pointer(task);
+	if (THREAD_POINTER_CAN_BE_STALE)
+		input->tid_address = (uint64_t)BPF_CORE_READ(task, clear_child_tid);
 	*record = space->sample;
 	record->kernel_frames = 0;
 	record->flags = SAMPLE_HAS_USER_STACK | SAMPLE_IS_RUNTIME_DATA;

@@ -105,6 +105,7 @@ struct task_struct {
 	uint64_t start_time;
 	char comm[16];
 	struct signal_struct *signal;
+	int *clear_child_tid;
 	uint64_t self_exec_id;
 	struct css_set *cgroups;
 	struct thread_struct thread;

@@ -11,6 +11,7 @@
 #define FRAME_RECORD_ENDS_FRAME 0
 /* Pointer authentication signs a return address in its upper bits. */
 #define RETURN_ADDRESS_MASK ((1ULL << 48) - 1)
+#define THREAD_POINTER_CAN_BE_STALE 1
 
 /* Past a siginfo (128), the head of a ucontext (176) and the fault address (8). */
 #define SIGNAL_CONTEXT_OFFSET 312

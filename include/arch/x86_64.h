@@ -14,6 +14,8 @@
 /* The frame pointer tells where the caller's stack pointer was. */
 #define FRAME_RECORD_ENDS_FRAME 1
 #define RETURN_ADDRESS_MASK UINT64_MAX
+/* A thread sets its own thread pointer, and the kernel notes it only at the next context switch. */
+#define THREAD_POINTER_CAN_BE_STALE 0
 
 /* Where the kernel saves the registers and then the IP, above a signal trampoline's stack pointer. */
 #define SIGNAL_CONTEXT_OFFSET 40

@@ -62,6 +62,8 @@ cross-checks: guest-programs $(UNIT_TESTS) $(BENCH) $(PAGE_RIG)/scenes
 	@set -e; for test in flow_$(ARCH) cfi expression unwinder; do \
 		qemu-$(subst arm64,aarch64,$(ARCH)) -L $(SYSROOT) $(BUILD)/tests/unit/test_$$test; \
 	done
+	@export SYSPROF_TEST_CC='$(GCC)' SYSPROF_TEST_RUNNER='qemu-$(subst arm64,aarch64,$(ARCH)) -L $(SYSROOT)'; \
+		$$SYSPROF_TEST_RUNNER $(BUILD)/tests/unit/test_thread_locals
 
 # The order matters: a recording goes by mail from 6.1 to arm64, and another from there to 6.12.
 GUESTS ?= 5.10 6.1 arm64 6.12 6.12.43 service new-clang 2-cpus 64-cpus

@@ -22,6 +22,10 @@
 /* Each stretch ends with a record of pieces. Functions that do not fit are described at later samples. */
 #define MAX_STRETCHES 4
 
+/* In every release of glibc for arm64, the thread pointer lies this far above the thread's id. */
+#define LEAST_TID_DISTANCE 0x400
+#define MOST_TID_DISTANCE 0x800
+
 enum walk_state {
 	WALK_GOES_ON,
 	/* The next piece must wait until those so far have been sent. */
@@ -313,6 +317,33 @@ SUBPROGRAM int walk_stretch(void)
 	return 0;
 }
 
+/* glibc's thread pointer leads to the DTV, whose first block of variables follows the two words there. */
+SUBPROGRAM int is_thread_pointer(uint64_t address)
+{
+	uint64_t vector = read_pointer(address);
+
+	return vector && read_pointer(vector + 16) - (address + 16) < STACK_PAGE_BYTES;
+}
+
+/*
+ * From an exec until the next context switch, which on an idle machine may be seconds away, the kernel has
+ * the thread pointer of the earlier program. glibc's is then found from where it keeps the thread's id.
+ */
+static __always_inline void mend_thread_pointer(struct walker_input *input)
+{
+	uint64_t start = (input->tid_address + LEAST_TID_DISTANCE) & -16ULL;
+
+	if (input->thread_pointer - input->tid_address < MOST_TID_DISTANCE ||
+	    (uint32_t)read_pointer(input->tid_address) != input->own_tid)
+		return;
+	for (uint64_t further = 0; further < MOST_TID_DISTANCE - LEAST_TID_DISTANCE; further += 16) {
+		if (is_thread_pointer(start + further)) {
+			input->thread_pointer = start + further;
+			return;
+		}
+	}
+}
+
 SUBPROGRAM int begin_walk(void)
 {
 	struct walk *walk = this_walk();
@@ -322,6 +353,8 @@ SUBPROGRAM int begin_walk(void)
 
 	const struct sampled_task *task = &walker_sample(&walk->input)->task;
 
+	if (THREAD_POINTER_CAN_BE_STALE)
+		mend_thread_pointer(&walk->input);
 	walk->owner = mix(mix(mix(0, task->identity.start_time), task->identity.exec_id),
 			  (uint64_t)task->pid << 32 | walk->input.settings.walker);
 	*stack_of(walk) = (struct walker_stack){ .record = WALKER_STACK,
