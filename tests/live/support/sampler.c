@@ -54,6 +54,23 @@ struct child *start_recorder(const char *command)
 	return recorder;
 }
 
+struct child *start_command_recorder(const char *command, pid_t *sampler)
+{
+	enable_bpf_statistics();
+
+	struct child *job = start(command);
+
+	for (unsigned int give_up = 0;; keep_waiting(&give_up, "the first tick")) {
+		require(!has_ended(job), "`%s` ended before its first tick:\n%s", command, job->err);
+
+		char *children = (char *)read_file(text("/proc/%1$d/task/%1$d/children", job->pid));
+
+		while ((*sampler = (pid_t)strtol(children, &children, 10)))
+			if (sampler_totals(*sampler).runs)
+				return job;
+	}
+}
+
 struct child *stop_recorder(struct child *recorder)
 {
 	kill(recorder->pid, SIGINT);

@@ -17,5 +17,8 @@ struct sampler_totals sampler_totals(pid_t pid);
 /* Starts a `sysprof record` command, and returns once it has taken its first tick. */
 struct child *start_recorder(const char *command);
 
+/* As start_recorder(), for one that runs a command. It forks the process that samples, which is *@sampler. */
+struct child *start_command_recorder(const char *command, pid_t *sampler);
+
 /* Ends it as Ctrl-C does, and requires success. */
 struct child *stop_recorder(struct child *recorder);

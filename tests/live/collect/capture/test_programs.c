@@ -27,10 +27,10 @@ static int open_map(pid_t recorder, const char *name, struct bpf_map_info *info)
 	fail_because("the recorder has no map called %s", name);
 }
 
-static unsigned int count_walkers(const struct child *recorder)
+static unsigned int count_walkers(pid_t recorder)
 {
 	struct bpf_map_info info;
-	int table = open_map(recorder->pid, "perf_programs", &info);
+	int table = open_map(recorder, "perf_programs", &info);
 	unsigned int count = 0;
 
 	for (uint32_t slot = 1; slot <= MAX_RUNTIME_ID; slot++)
@@ -48,9 +48,9 @@ TEST(a_walker_is_loaded_when_its_runtime_first_runs)
 	struct child *child = start_stopped(text("sh -c 'kill -STOP $$; exec %s'", python_scene()));
 	struct child *recorder = attach(child);
 
-	assert_int_equal(count_walkers(recorder), 0);
+	assert_int_equal(count_walkers(recorder->pid), 0);
 	advance(child);
-	for (unsigned int give_up = 0; !count_walkers(recorder);)
+	for (unsigned int give_up = 0; !count_walkers(recorder->pid);)
 		keep_waiting(&give_up, "the walker");
 	complete(child);
 	succeed(recorder);
@@ -59,7 +59,31 @@ TEST(a_walker_is_loaded_when_its_runtime_first_runs)
 
 TEST(a_running_interpreter_s_walker_is_ready_before_its_first_tick)
 {
-	assert_int_equal(count_walkers(attach(start_stopped(python_scene()))), 1);
+	assert_int_equal(count_walkers(attach(start_stopped(python_scene()))->pid), 1);
+}
+
+/* A shell stands in for a program such as node_exporter. */
+TEST(a_name_alone_loads_no_walker)
+{
+	pid_t sampler;
+
+	shell("mkdir python; cp /bin/sh python/python3");
+	assert_int_equal(count_walkers(attach(start_stopped("python/python3 -c 'kill -STOP $$'"))->pid), 0);
+	start_command_recorder("sysprof record -o other -- python/python3 -c 'tail --pid $PPID -f /dev/null'",
+			       &sampler);
+	assert_int_equal(count_walkers(sampler), 0);
+}
+
+TEST(no_walker_is_loaded_for_frame_pointers)
+{
+	struct child *child =
+		start_stopped(text("sh -c 'kill -STOP $$; %s nonstop; kill -STOP $$'", python_scene()));
+	struct child *idle = start_stopped(python_scene());
+	struct child *recorder =
+		start_recorder(text("sysprof record --unwind fp -p %d,%d", child->pid, idle->pid));
+
+	advance(child);
+	assert_int_equal(count_walkers(recorder->pid), 0);
 }
 
 /* A workspace of ones is marked as in use, as it is while a program that builds a sample is interrupted. */
@@ -86,4 +110,5 @@ TEST(a_nested_sample_is_counted_and_changes_nothing)
 
 LIVE_TESTS(CASE(a_walker_is_loaded_when_its_runtime_first_runs),
 	   CASE(a_running_interpreter_s_walker_is_ready_before_its_first_tick),
+	   CASE(a_name_alone_loads_no_walker), CASE(no_walker_is_loaded_for_frame_pointers),
 	   CASE(a_nested_sample_is_counted_and_changes_nothing))

@@ -343,7 +343,7 @@ static void on_record(const struct process_code *code, const struct sample *reco
 			walked_on_record(runtime, code, record);
 }
 
-/* Notes that @busy was running in the sample at hand. */
+/* Counts the sample at hand for @busy. */
 static void share_walker(struct process *process, struct runtime *busy)
 {
 	bool is_full = ++busy->recent_samples >= MOST_RECENT_SAMPLES;
@@ -362,11 +362,35 @@ static void share_walker(struct process *process, struct runtime *busy)
 		each->recent_samples >>= is_full;
 }
 
+/* Of the runtimes that have a rival, the one whose code is nearest to the leaf; or NULL. */
+static struct runtime *innermost_rival(const struct process *process, const struct user_stack *frames)
+{
+	struct runtime *innermost = NULL;
+	size_t end = frames->count;
+
+	EACH_RUNTIME(runtime, process) {
+		const struct walked_process *walked = (const struct walked_process *)runtime;
+
+		for (size_t i = 0; runtime->rival && i < end; i++) {
+			if (walked_range_holds(walked, walked->build->text,
+					       user_stack_at(frames, i)->address)) {
+				innermost = runtime;
+				end = i;
+			}
+		}
+	}
+	return innermost;
+}
+
 static void finish(const struct process_code *code, struct user_stack *frames)
 {
+	struct runtime *busy = innermost_rival(code->process, frames);
+
+	if (busy)
+		share_walker(code->process, busy);
 	EACH_RUNTIME(runtime, code->process) {
-		if (runtime->class->walked && walked_finish(runtime, code, frames) && runtime->rival)
-			share_walker(code->process, runtime);
+		if (runtime->class->walked)
+			walked_finish(runtime, code, frames);
 		if (runtime->class->finish)
 			runtime->class->finish(runtime, code, frames);
 	}

@@ -27,7 +27,7 @@ struct runtime {
 	uint64_t walker_loaded_at;
 	/*
 	 * A sample has one walker. So if another runtime of the process, its @rival, has one too, the one
-	 * that was running in fewer of the recent samples waits.
+	 * that was innermost in fewer of the recent samples waits.
 	 */
 	const struct runtime_class *rival;
 	uint32_t recent_samples;

@@ -286,11 +286,6 @@ static const char *explain_silence(const struct walked_process *process)
 	return if_unreadable(process);
 }
 
-static const struct walker_stack *last_stack_of(const struct walked_process *process)
-{
-	return sample_tail((const struct sample *)process->last_stack->data);
-}
-
 /* Returns NULL, or why frames are missing. */
 static const char *add_functions(struct walked_process *process, struct user_stack *frames)
 {
@@ -316,7 +311,7 @@ static const char *add_functions(struct walked_process *process, struct user_sta
 	return placement == PLACED_NONE ? if_unreadable(process) : NULL;
 }
 
-bool walked_finish(struct runtime *runtime, const struct process_code *code, struct user_stack *frames)
+void walked_finish(struct runtime *runtime, const struct process_code *code, struct user_stack *frames)
 {
 	struct walked_process *process = (struct walked_process *)runtime;
 
@@ -330,5 +325,4 @@ bool walked_finish(struct runtime *runtime, const struct process_code *code, str
 	}
 	if (function_table_is_full(&process->functions))
 		change_salt(process);
-	return lack || (walked_record(process) && last_stack_of(process)->count);
 }

@@ -192,5 +192,4 @@ struct runtime *walked_create(struct walked_build *build, uint64_t bias);
 void walked_destroy(struct runtime *runtime);
 void walked_configure(const struct runtime *runtime, struct process_info *info);
 void walked_on_record(struct runtime *runtime, const struct process_code *code, const struct sample *record);
-/* Returns whether the runtime was running. */
-bool walked_finish(struct runtime *runtime, const struct process_code *code, struct user_stack *frames);
+void walked_finish(struct runtime *runtime, const struct process_code *code, struct user_stack *frames);
