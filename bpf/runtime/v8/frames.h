@@ -45,6 +45,8 @@ struct v8_sequence {
 /* An entry frame saves the exit frame that is next outwards, or 0. */
 #define SLOT_OUTER_EXIT (-8)
 #define CLOSURE_REGISTER 5
+#define BYTECODE_REGISTER 12
+#define BYTECODE_OFFSET_REGISTER 9
 #define INSTRUCTION_ALIGNMENT 1
 /* push %rbp; mov %rsp,%rbp; push %rsi; push %rdi. Checks for deoptimisation may come first. */
 #define PROLOGUE ((struct v8_sequence){ 0x5756e5894855, 0xffffffffffff, 40, 5 })
@@ -70,6 +72,8 @@ static inline uint64_t record_in_epilogue(const struct registers *registers, int
 
 #define SLOT_OUTER_EXIT (-3)
 #define CLOSURE_REGISTER 1
+#define BYTECODE_REGISTER 20
+#define BYTECODE_OFFSET_REGISTER 19
 #define LINK_REGISTER 30
 #define INSTRUCTION_ALIGNMENT 4
 /* stp x29, x30, [sp, #-16]!; mov x29, sp */

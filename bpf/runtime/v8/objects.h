@@ -95,10 +95,14 @@ enum v8_flags {
 	V8_IS_FRAMELESS = 1 << 0,
 	/* Of a function: its frame has the slots of an interpreted one. */
 	V8_HAS_BYTECODE = 1 << 1,
-	/* Of a struct walked_frame: its offset is a witness, and its variant is its address. */
+	/* Of a struct walked_frame: its variant is a witness. */
 	V8_HAS_WITNESS = 1 << 2,
 	/* Of a stack anchor: the frame has a function, which could not be read. */
 	V8_IS_UNREAD = 1 << 3,
+	/* Of a function: its offset is that of the bytecode whose handler was interrupted. */
+	V8_IS_IN_HANDLER = 1 << 4,
+	/* Of a struct walked_frame: the tick was in its own machine code. */
+	V8_IS_LEAF = 1 << 5,
 };
 
 /* A witness is a hash of the aligned bytes around an instruction. It shows later if they are still there. */

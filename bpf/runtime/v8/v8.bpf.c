@@ -200,6 +200,19 @@ static __always_inline uint64_t slot_at(const struct v8_walk *v8, const uint64_t
 	return v8->fp + slot * 8 >= registers_of(v8)->value[REGISTER_SP] ? word : 0;
 }
 
+/*
+ * A handler keeps the offset of its bytecode in a register, and saves it only before it makes a call. One
+ * that has made no frame has had nowhere else to put it.
+ */
+static __always_inline bool is_in_handler(struct v8_walk *v8, uint64_t bytecode)
+{
+	const struct registers *registers = registers_of(v8);
+
+	return v8->is_innermost && !stack_of(&v8->heap.walk)->count &&
+	       registers->value[BYTECODE_REGISTER] == bytecode &&
+	       registers->value[BYTECODE_OFFSET_REGISTER] <= INT32_MAX;
+}
+
 /* Reports the frame at v8->fp. Returns the walk's next state. */
 SUBPROGRAM int add_frame(uint64_t marker, uint64_t closure, uint64_t bytecode, uint64_t offset)
 {
@@ -215,8 +228,12 @@ SUBPROGRAM int add_frame(uint64_t marker, uint64_t closure, uint64_t bytecode, u
 		return push_record(walk, v8->fp, marker, 0);
 	if (!read_closure(closure))
 		return push_record(walk, v8->fp, marker, V8_IS_UNREAD);
-	push_frame_of(walk, has_bytecode ? offset >> 32 : NO_OFFSET, TIER_UNKNOWN,
-		      has_bytecode ? V8_HAS_BYTECODE : 0);
+	if (has_bytecode && is_in_handler(v8, bytecode))
+		push_frame_of(walk, registers_of(v8)->value[BYTECODE_OFFSET_REGISTER], TIER_UNKNOWN,
+			      V8_HAS_BYTECODE | V8_IS_IN_HANDLER);
+	else
+		push_frame_of(walk, has_bytecode ? offset >> 32 : NO_OFFSET, TIER_UNKNOWN,
+			      has_bytecode ? V8_HAS_BYTECODE : 0);
 	push_witnesses(v8);
 	return push_record(walk, v8->fp, marker, 0);
 }

@@ -2,11 +2,13 @@
 #pragma once
 
 #include "collect/runtime/common/walked.h"
+#include "collect/runtime/v8/script.h"
 #include "runtime/v8/objects.h"
 
 struct v8_build {
 	struct walked_build common;
 	struct v8_layout layout;
+	struct v8_heap_layout heap;
 	/*
 	 * Offsets in the file. Node.js 20 and 22 map the builtins once more next to each isolate's generated
 	 * code, so an address does not tell them.
@@ -26,6 +28,10 @@ struct v8_process {
 	struct walked_process common;
 	/* Each is made when it is first needed. */
 	struct frame_info *placeholders[V8_CODE_KIND_COUNT];
+	/* For lines.c. The last two are the tick at hand, and the count of reads when it began. */
+	struct v8_heap heap;
+	struct v8_scripts scripts;
+	uint64_t tick_time, reads_before;
 };
 
 static inline const struct v8_build *v8_build_of(const struct walked_process *process)

@@ -1,5 +1,6 @@
 #include "collect/runtime/v8/function.h"
 
+#include "collect/runtime/v8/lines.h"
 #include "collect/runtime/v8/names.h"
 
 #define REPLACEMENT_CHARACTER 0xfffd
@@ -57,8 +58,7 @@ static bool is_wasm_export(const struct walked_function *function)
 	return cursor_uint(&script, sizeof(uint64_t)) >> 32 == WASM_SCRIPT;
 }
 
-enum function_verdict v8_function_examine(struct walked_process *process G_GNUC_UNUSED,
-					  struct walked_function *function)
+enum function_verdict v8_function_examine(struct walked_process *process, struct walked_function *function)
 {
 	g_autofree char *name = take_text(function, V8_NAME), *script = take_text(function, V8_FILE);
 	g_autofree char *path = script ? v8_script_path(script) : NULL;
@@ -76,6 +76,7 @@ enum function_verdict v8_function_examine(struct walked_process *process G_GNUC_
 	/* Some builtins have no name, such as those that resolve a promise. Their native frames say more. */
 	if ((named.is_internal && (!name || !*name)) || is_wasm_export(function))
 		return VERDICT_HIDDEN;
+	named.start = v8_lines_examine(process, function);
 	return walked_function_name(function, named);
 }
 

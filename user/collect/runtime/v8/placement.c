@@ -67,6 +67,18 @@ static void match_reports(struct placing *state)
 	}
 }
 
+/*
+ * Whether the offset of the interpreted frame at @index is up to date. A handler saves it before it calls a
+ * function or a builtin, but not before it calls C.
+ */
+static bool has_true_offset(const struct placing *state, size_t index, const struct walked_frame *frame)
+{
+	if (frame->flags & V8_IS_IN_HANDLER)
+		return index == 1 && v8_is_builtin(state->process, state->native->frames);
+	return (index >= 1 && state->reports[index - 1].function) ||
+	       (index >= 2 && is_v8_frame(state->process, user_stack_at(state->native, index - 2)));
+}
+
 /* Generated code is known by its address and witness. Anything else that runs a script's function is a
  * builtin. */
 static void locate(const struct placing *state, size_t index, struct walked_frame *frame)
@@ -74,20 +86,17 @@ static void locate(const struct placing *state, size_t index, struct walked_fram
 	const struct report *report = &state->reports[index];
 
 	frame->native = user_stack_at(state->native, index);
+	if (!has_true_offset(state, index, frame))
+		frame->offset = NO_OFFSET;
 	if (!v8_is_generated(frame->native)) {
 		if (frame->flags & V8_HAS_BYTECODE && !frame->function->is_internal)
 			frame->tier = TIER_INTERPRETED;
-		/* The interpreter saves its offset only before it makes a call. */
-		if (frame->tier != TIER_INTERPRETED || index < 2)
-			frame->offset = NO_OFFSET;
 		return;
 	}
-	frame->offset = NO_OFFSET;
 	for (const struct walker_entry *entry = report->function + 1; entry < report->anchor; entry++) {
 		if (entry->value == frame->native->address) {
-			frame->flags |= V8_HAS_WITNESS;
-			frame->offset = entry->offset;
-			frame->variant = entry->value;
+			frame->flags |= V8_HAS_WITNESS | (index ? 0 : V8_IS_LEAF);
+			frame->variant = entry->offset;
 		}
 	}
 }

@@ -9,6 +9,7 @@
 #include "collect/runtime/v8/dialect.h"
 #include "collect/runtime/v8/function.h"
 #include "collect/runtime/v8/layout.h"
+#include "collect/runtime/v8/lines.h"
 #include "collect/runtime/v8/placement.h"
 #include "runtime/v8/v8.skel.h"
 
@@ -56,20 +57,16 @@ static const char *read_build(struct walked_build *common, const struct binary *
 			       ?: "V8's builtins were not found in its file, so it is no standard build of "
 				  "Node.js.";
 	build->builtins.size = binary_extent(binary, start, end - start, &build->builtins.start);
+	v8_heap_layout_read(&build->heap, binary);
 	common->layout = &build->layout;
 	common->layout_size = sizeof(build->layout);
 	return refusal;
 }
 
-/* Only a perf map or a jitdump leads to the bytes of generated code, which annotate shows. */
-static struct frame_info *create_info(struct walked_process *process G_GNUC_UNUSED,
-				      const struct walked_frame *frame)
+static void clear_process(struct walked_process *process)
 {
-	struct frame_info *info = walked_info_create(frame, 0);
-
-	info->offset = 0;
-	info->is_placeholder = v8_is_generated(frame->native);
-	return info;
+	v8_placeholders_clear(process);
+	v8_scripts_clear(&((struct v8_process *)process)->scripts);
 }
 
 static const struct walked_class walked = {
@@ -77,10 +74,12 @@ static const struct walked_class walked = {
 	.process_size = sizeof(struct v8_process),
 	.read_build = read_build,
 	.examine = v8_function_examine,
-	.create_info = create_info,
+	.refine = v8_lines_refine,
+	.create_info = v8_lines_create_info,
 	.place = v8_place,
 	.role_of = v8_role_of,
-	.clear_process = v8_placeholders_clear,
+	.clear_process = clear_process,
+	.free_own = v8_lines_free_own,
 	.if_incomplete =
 		"Some of its functions were not in memory, or their descriptions did not fit in a CPU's "
 		"buffer, or native code had hidden their frames.",
