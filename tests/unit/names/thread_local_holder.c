@@ -1,4 +1,8 @@
 /* Has thread-local variables, of which the exported one is neither the first nor loosely aligned. */
+#ifndef ALIGNMENT
+#define ALIGNMENT 32
+#endif
+
 static __thread char own[24] = "own";
 __thread long before = 1;
 __thread long wanted __attribute__((aligned(ALIGNMENT)));

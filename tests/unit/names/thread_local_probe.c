@@ -15,14 +15,14 @@
 
 #include "runtime/common/thread_local.h"
 
-static struct walk walk;
+static struct walk memory;
 static struct thread_local variable;
 static void *(*address_of)(void);
 static int pipe_ends[2];
 
 struct walker_input *walker_memory(void)
 {
-	return &walk.input;
+	return &memory.input;
 }
 
 /* A pipe refuses a bad address, and works in an emulator too. */
@@ -31,16 +31,16 @@ bool walker_read(void *buffer, uint64_t address, uint64_t size)
 	return write(pipe_ends[1], (void *)address, size) > 0 && read(pipe_ends[0], buffer, size) > 0;
 }
 
-static __always_inline void decoder_begin(struct walk *unused __attribute__((unused)))
+static __always_inline void decoder_begin(struct walk *walk __attribute__((unused)))
 {
 }
 
-static __always_inline enum walk_state decoder_step(struct walk *unused __attribute__((unused)))
+static __always_inline enum walk_state decoder_step(struct walk *walk __attribute__((unused)))
 {
 	return WALK_DONE;
 }
 
-static __always_inline uint64_t decoder_find_part(struct walk *unused __attribute__((unused)), uint32_t part,
+static __always_inline uint64_t decoder_find_part(struct walk *walk __attribute__((unused)), uint32_t part,
 						  uint64_t *address)
 {
 	return *address = part;
@@ -60,11 +60,11 @@ static void *probe(void *is_stale)
 {
 	uint64_t truth = (uintptr_t)address_of();
 
-	walk.input.tid_address = find_tid_address();
-	walk.input.thread_pointer = (uintptr_t)__builtin_thread_pointer() + (is_stale ? 1 << 30 : 0);
-	walk.input.own_tid = gettid();
+	memory.input.tid_address = find_tid_address();
+	memory.input.thread_pointer = (uintptr_t)__builtin_thread_pointer() + (is_stale ? 1 << 30 : 0);
+	memory.input.own_tid = gettid();
 	begin_walk();
-	puts(thread_local_address(&walk, &variable) == truth ? "right" : "wrong");
+	puts(thread_local_address(&memory, &variable) == truth ? "right" : "wrong");
 	return NULL;
 }
 
@@ -79,8 +79,8 @@ int main(int argc, char **argv)
 	    dlinfo(holder, RTLD_DI_LINKMAP, (void *)&object) || pipe(pipe_ends))
 		return 1;
 	address_of = (void *(*)(void))dlsym(holder, "address_of_wanted");
-	walk.input.settings.bias = object->l_addr;
+	memory.input.settings.bias = object->l_addr;
 	/* As in a main thread that has not been switched out since its exec. */
-	probe(THREAD_POINTER_CAN_BE_STALE && dlsym(NULL, "gnu_get_libc_version") ? &walk : NULL);
+	probe(THREAD_POINTER_CAN_BE_STALE && dlsym(NULL, "gnu_get_libc_version") ? &memory : NULL);
 	return pthread_create(&thread, NULL, probe, NULL) || pthread_join(thread, NULL);
 }

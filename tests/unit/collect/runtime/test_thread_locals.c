@@ -52,7 +52,7 @@ static void in_a_program(void **state G_GNUC_UNUSED)
 
 static void in_library(const char *flags, enum thread_local_method method, bool is_loaded_late)
 {
-	shell("%1$s -O1 -DALIGNMENT=32 -shared -fPIC %2$s " HOLDER " -o holder.so && "
+	shell("%1$s -O1 -shared -fPIC %2$s " HOLDER " -o holder.so && "
 	      "%1$s probe.o -Wl,--no-as-needed %3$s -o probe",
 	      compiler(), flags, is_loaded_late ? "" : "./holder.so");
 	/* glibc would otherwise find room for a late library among the first ones. */
