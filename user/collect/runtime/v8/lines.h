@@ -11,9 +11,9 @@
 #include "collect/runtime/common/walked.h"
 
 /* Call it when @function is examined. Returns where it begins in its script, or zeros. */
-struct source_start v8_lines_examine(struct walked_process *process, struct walked_function *function);
+struct source_start v8_lines_examine(struct walked_process *common, struct walked_function *function);
 
 /* These are members of V8's struct walked_class. */
-void v8_lines_refine(struct walked_process *process, struct walked_frame *frame);
-struct frame_info *v8_lines_create_info(struct walked_process *process, const struct walked_frame *frame);
+void v8_lines_refine(struct walked_process *common, struct walked_frame *frame);
+struct frame_info *v8_lines_create_info(struct walked_process *common, const struct walked_frame *frame);
 void v8_lines_free_own(void *own);
