@@ -16,7 +16,7 @@
 #define CACHED_SCRIPT_BITS 3
 #define NO_TYPE 0xffff
 
-/* A name that was joined from more parts than this allows is left out. */
+/* A name that was joined from more parts than this allows is cut. */
 #define MAX_TEXT_STEPS 48
 #define MAX_TEXT_DEPTH 16
 
@@ -157,11 +157,10 @@ SUBPROGRAM int read_closure(uint64_t closure)
 }
 
 /* Adds a segment to the text. One that is cut for want of room is the last. */
-static __always_inline bool add_segment(struct heap_reader *heap, uint64_t address, uint64_t length,
-					uint32_t type)
+static __always_inline bool add_segment(struct heap_reader *heap, uint64_t address, uint64_t size,
+					uint64_t head)
 {
-	uint64_t at = heap->text_size, head = type & V8_STRING_IS_ONE_BYTE ? 0 : V8_SEGMENT_IS_WIDE;
-	uint64_t size = head ? 2 * length : length;
+	uint64_t at = heap->text_size;
 
 	OPAQUE(at);
 	if (at > SCRATCH_BYTES - 2)
@@ -190,7 +189,9 @@ static __always_inline bool add_characters(struct heap_reader *heap, uint32_t ty
 		address = read_pointer(address + 8);
 	else if ((type & V8_STRING_FORM) != V8_SEQUENTIAL)
 		return false;
-	return add_segment(heap, address + (type & V8_STRING_IS_ONE_BYTE ? start : 2 * start), length, type);
+	if (type & V8_STRING_IS_ONE_BYTE)
+		return add_segment(heap, address + start, length, 0);
+	return add_segment(heap, address + 2 * start, 2 * length, V8_SEGMENT_IS_WIDE);
 }
 
 static __always_inline void add_pending(struct heap_reader *heap, uint64_t string)
@@ -252,7 +253,7 @@ SUBPROGRAM int copy_text(uint64_t word)
 		if (!heap->pending_count)
 			return heap->text_size;
 	}
-	return 0;
+	return add_segment(heap, 0, 0, V8_SEGMENT_IS_CUT) ? heap->text_size : 0;
 }
 
 /*

@@ -26,7 +26,7 @@
 
 struct v8_walk {
 	struct heap_reader heap;
-	bool has_seen_leaf, is_innermost, follows_marker;
+	bool has_seen_leaf, is_innermost;
 	/* The frame that is next, or 0 while one is sought; and its address in the code, or 0. */
 	uint64_t fp, pc;
 	/* The last address that the search has tried, and how many of the native frames it has. */
@@ -266,9 +266,11 @@ SUBPROGRAM int follow_frame(void)
 	if (add_frame(marker, closure, slot_at(v8, slots, SLOT_BYTECODE),
 		      slot_at(v8, slots, SLOT_BYTECODE_OFFSET)) != WALK_GOES_ON)
 		return WALK_FAILED;
-	/* The C++ that called JavaScript may keep no frame pointers, and is skipped as V8 itself skips it. */
-	if (v8->follows_marker && (marker == ENTRY_MARKER || marker == CONSTRUCT_ENTRY_MARKER) &&
-	    !v8->is_innermost) {
+	/*
+	 * The C++ that called JavaScript may keep no frame pointers, and is skipped as V8 itself skips it.
+	 * Below the first function are frames of C++, where a saved register may look like a marker.
+	 */
+	if (v8->heap.walk.frame_count && (marker == ENTRY_MARKER || marker == CONSTRUCT_ENTRY_MARKER)) {
 		if (!slots[SLOT_OUTER_EXIT])
 			return WALK_DONE;
 		if (may_be_caller(slots[SLOT_OUTER_EXIT], fp)) {
@@ -276,7 +278,6 @@ SUBPROGRAM int follow_frame(void)
 			pc = 0;
 		}
 	}
-	v8->follows_marker = is_marker(marker);
 	v8->is_innermost = false;
 	v8->fp = may_be_caller(caller, fp) ? caller : 0;
 	v8->pc = pc;
@@ -323,7 +324,7 @@ SUBPROGRAM int try_candidate(void)
 		     : is_in_heap(slots[SLOT_MARKER]) && is_in_heap(slots[SLOT_CLOSURE]))) {
 		v8->fp = fp;
 		v8->pc = 0;
-		v8->is_innermost = v8->follows_marker = false;
+		v8->is_innermost = false;
 	}
 	return true;
 }
@@ -350,7 +351,7 @@ static __always_inline void decoder_begin(struct walk *walk)
 	uint64_t sp = registers_of(v8)->value[REGISTER_SP], fp = registers_of(v8)->value[REGISTER_FP];
 
 	heap_begin(&v8->heap);
-	v8->has_seen_leaf = v8->follows_marker = false;
+	v8->has_seen_leaf = false;
 	v8->is_innermost = true;
 	v8->fp = may_be_caller(fp, sp - V8_RECORD_BYTES) ? fp : 0;
 	v8->pc = registers_of(v8)->ip;
