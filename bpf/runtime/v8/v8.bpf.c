@@ -9,6 +9,7 @@
  */
 #include "runtime/v8/frames.h"
 #include "runtime/v8/function.h"
+#include "stop_reason.h"
 
 #define BLOCK_BYTES 2048
 #define SLOTS_BYTES ((SLOT_END - SLOT_LOWEST) * 8)
