@@ -103,6 +103,11 @@ enum v8_flags {
 	V8_IS_IN_HANDLER = 1 << 4,
 	/* Of a struct walked_frame: the tick was in its own machine code. */
 	V8_IS_LEAF = 1 << 5,
+	/* Of a struct walked_frame: its address may be another function's. It keeps this only if that is not
+	 * so. */
+	V8_IS_GUESSED = 1 << 6,
+	/* Of a struct walked_frame: its code may be optimised, and could not be read. */
+	V8_MAY_LACK_INLINED = 1 << 7,
 };
 
 /* A witness is a hash of the aligned bytes around an instruction. It shows later if they are still there. */

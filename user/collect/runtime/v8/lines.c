@@ -273,6 +273,13 @@ void v8_lines_refine(struct walked_process *common, struct walked_frame *frame)
 		compilation =
 			find_compilation(process, frame->function, frame->native->address, frame->variant);
 	frame->variant = 0;
+	if (frame->flags & V8_IS_GUESSED && !(compilation && compilation->map)) {
+		frame->flags &= ~(V8_IS_GUESSED | V8_HAS_WITNESS);
+		compilation = NULL;
+	}
+	if (frame->flags & V8_HAS_WITNESS &&
+	    (!compilation || (compilation->code.tier == TIER_OPTIMISED && !compilation->map)))
+		frame->flags |= V8_MAY_LACK_INLINED;
 	if (compilation)
 		frame->tier = compilation->code.tier;
 	if (frame->function->own && frame->tier == TIER_INTERPRETED) {
@@ -361,6 +368,6 @@ struct frame_info *v8_lines_create_info(struct walked_process *common, const str
 	struct frame_info *info = walked_info_create(frame, 0);
 
 	/* A perf map or a jitdump may know the tier and the bytes of code that was not found. */
-	info->is_placeholder = !frame->tier && v8_is_generated(frame->native);
+	info->is_placeholder = frame->flags & V8_MAY_LACK_INLINED;
 	return info;
 }

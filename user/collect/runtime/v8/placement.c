@@ -101,6 +101,25 @@ static void locate(const struct placing *state, size_t index, struct walked_fram
 	}
 }
 
+/*
+ * A builtin that only jumps on, as those that make calls do, gives the unwinder no way to its caller's
+ * address, and so seems to be the frame of that function. The walker has seen what is on top of its stack.
+ */
+static void guess_caller(const struct placing *state, struct walked_frame *frame, struct user_frame *caller)
+{
+	const struct walker_entry *last = state->reports->anchor - 1;
+
+	if (last->kind != ENTRY_CODE_ANCHOR)
+		return;
+	*caller = (struct user_frame){ .address = last->value,
+				       .mapping = process_code_mapping(state->process->code, last->value) };
+	if (v8_is_generated(caller)) {
+		frame->native = caller;
+		frame->flags |= V8_HAS_WITNESS | V8_IS_GUESSED;
+		frame->variant = last->offset;
+	}
+}
+
 static void keep_native(struct placing *state, size_t index)
 {
 	struct user_frame frame = *user_stack_at(state->native, index);
@@ -125,6 +144,7 @@ static bool place_function(struct placing *state, size_t index)
 {
 	const struct walker_entry *entry = state->reports[index].function;
 	struct walked_frame frame;
+	struct user_frame caller;
 	enum function_verdict verdict = VERDICT_UNSOUND;
 
 	/* Work is charged only after the tick, and one stack can ask for seconds of it. */
@@ -135,10 +155,13 @@ static bool place_function(struct placing *state, size_t index)
 	if (verdict != VERDICT_FUNCTION)
 		return false;
 	locate(state, index, &frame);
+	if (!index && !frame.function->is_internal && !v8_is_generated(frame.native))
+		guess_caller(state, &frame, &caller);
 
 	struct frame_info *info = walked_frame_info(state->process, &frame);
 
-	if (frame.function->is_internal)
+	state->lacks_frames |= frame.flags & V8_MAY_LACK_INLINED;
+	if (frame.function->is_internal || frame.flags & V8_IS_GUESSED)
 		keep_native(state, index);
 	else if (info->function->tier == TIER_INTERPRETED)
 		drop_handler(state);

@@ -82,7 +82,8 @@ static const struct walked_class walked = {
 	.free_own = v8_lines_free_own,
 	.if_incomplete =
 		"Some of its functions were not in memory, or their descriptions did not fit in a CPU's "
-		"buffer, or native code had hidden their frames.",
+		"buffer, or native code had hidden their frames; or compiled code was gone before the "
+		"functions that were inlined in it could be read.",
 };
 
 const struct runtime_class v8_runtime = {
