@@ -2,7 +2,12 @@
 'use strict';
 
 const { writeFileSync } = require('fs');
+const { setFlagsFromString } = require('v8');
 const { runInThisContext } = require('vm');
+
+// V8 would in time inline all the layers into one frame.
+setFlagsFromString('--no-turbo-inlining');
+setFlagsFromString('--no-maglev-inlining');
 
 globalThis.layer_0 = function work() {
 	const rows = Array.from({ length: 15000 }, (_, id) => ({ id, name: String(id * id) }));
