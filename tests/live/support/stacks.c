@@ -9,6 +9,8 @@
 #define KERNEL_MARK "_[k]"
 #define STARTUP_TICKS 2
 #define STACKS_SHOWN 8
+#define ROOT_BYTES_SHOWN 60
+#define LEAF_BYTES_SHOWN 600
 
 unsigned int test_hz(void)
 {
@@ -129,6 +131,16 @@ uint64_t ticks_of_chain(const struct stacks *stacks, const char *chain)
 	return ticks;
 }
 
+/* Most of what is shown of a long chain is its inner end, where stacks differ. */
+static const char *shortened(const char *chain)
+{
+	size_t length = strlen(chain);
+
+	return length <= ROOT_BYTES_SHOWN + LEAF_BYTES_SHOWN
+		       ? chain
+		       : text("%.*s ... %s", ROOT_BYTES_SHOWN, chain, chain + length - LEAF_BYTES_SHOWN);
+}
+
 void show_stacks(const struct stacks *stacks, const char *chain)
 {
 	GRegex *regex = compile_chain(chain);
@@ -136,7 +148,8 @@ void show_stacks(const struct stacks *stacks, const char *chain)
 
 	for (const struct stack *row = stacks->rows; row < stacks->rows + stacks->count; row++)
 		if (g_regex_match(regex, row->user, 0, NULL) && shown++ < STACKS_SHOWN)
-			fprintf(stderr, "%8" PRIu64 " %.300s | %.100s\n", row->ticks, row->user, row->kernel);
+			fprintf(stderr, "%8" PRIu64 " %s | %.100s\n", row->ticks, shortened(row->user),
+				row->kernel);
 }
 
 static const char *any_chain_with(const char *function)
