@@ -20,14 +20,6 @@
 #define MAX_TEXT_STEPS 48
 #define MAX_TEXT_DEPTH 16
 
-/* The flags of a ScopeInfo, each of which adds members. */
-#define SCOPE_HAS_CLASS_VARIABLE (1 << 10)
-#define SCOPE_HAS_NAME (3 << 12)
-#define SCOPE_HAS_INFERRED_NAME (1 << 14)
-#define SCOPE_LOCAL_COUNT 24
-/* From this many on, the names of its locals are in one table. */
-#define SCOPE_MANY_LOCALS 75
-
 /* The start of the decoder's state. Addresses in it are untagged. */
 struct heap_reader {
 	struct walk walk;
@@ -268,18 +260,18 @@ SUBPROGRAM int look_in_scope(void)
 		return true;
 
 	const struct v8_layout *layout = layout_of(heap);
-	uint64_t names[3], locals = read_pointer(heap->address + SCOPE_LOCAL_COUNT) >> 32;
+	uint64_t names[3], locals = read_pointer(heap->address + V8_SCOPE_LOCAL_COUNT) >> 32;
 	uint32_t flags = heap->object[1] >> (layout->scope_flags % 8 * 8);
-	uint64_t words =
-		(locals < SCOPE_MANY_LOCALS ? locals : 1) + locals + !!(flags & SCOPE_HAS_CLASS_VARIABLE);
+	uint64_t words = (locals < V8_SCOPE_MANY_LOCALS ? locals : 1) + locals +
+			 !!(flags & V8_SCOPE_HAS_CLASS_VARIABLE);
 
 	heap->name = 0;
-	if (!(flags & SCOPE_HAS_NAME))
+	if (!(flags & V8_SCOPE_HAS_NAME))
 		return true;
 	/* The name is followed by its variable's slot, and then by any inferred name. */
 	names[2] = 0;
 	if (!read_bytes(names, heap->address + layout->scope_variables + 8 * words,
-			flags & SCOPE_HAS_INFERRED_NAME ? 24 : 8, sizeof(names)))
+			flags & V8_SCOPE_HAS_INFERRED_NAME ? 24 : 8, sizeof(names)))
 		return false;
 
 	uint32_t type = read_object(names[0], V8_STRING_CONTENTS);

@@ -39,6 +39,14 @@ enum v8_string_form {
 	V8_THIN = 5,
 };
 
+/* The flags of a ScopeInfo, each of which adds members. */
+#define V8_SCOPE_HAS_CLASS_VARIABLE (1 << 10)
+#define V8_SCOPE_HAS_NAME (3 << 12)
+#define V8_SCOPE_HAS_INFERRED_NAME (1 << 14)
+#define V8_SCOPE_LOCAL_COUNT 24
+/* From this many on, the names of its locals are in one table. */
+#define V8_SCOPE_MANY_LOCALS 75
+
 /* What some frames that are no function's have in the place of a context. */
 struct v8_markers {
 	/* The first calls a builtin that is written in C++. */

@@ -32,9 +32,9 @@ struct v8_image *v8_image_create(size_t release)
 	image->layout.release = v8_release_find(versions[release][0], versions[release][1]);
 	image->layout.instructions_start = release ? 32 : 128;
 	image->layout.baseline_kind = BASELINE_KIND;
-	memset(image->layout.types, V8_TYPE_STRING, V8_STRING_TYPES);
+	memset(image->layout.types, V8_TYPE_STRING, V8_FIRST_NONSTRING);
 	for (enum v8_type type = V8_TYPE_ODDBALL; type <= V8_TYPE_ARRAY; type++)
-		image->layout.types[V8_STRING_TYPES + type] = type;
+		image->layout.types[V8_FIRST_NONSTRING + type] = type;
 	image->heap = (struct v8_heap){ .layout = &image->layout, .read = read_image, .context = image };
 	return image;
 }
@@ -77,7 +77,7 @@ static uint64_t add_instance(struct v8_image *image, uint16_t instance_type, siz
 
 static uint64_t add(struct v8_image *image, enum v8_type type, size_t size)
 {
-	return add_instance(image, V8_STRING_TYPES + type, size);
+	return add_instance(image, V8_FIRST_NONSTRING + type, size);
 }
 
 uint64_t v8_image_string(struct v8_image *image, uint8_t type, uint32_t length, const void *contents,

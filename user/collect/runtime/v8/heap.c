@@ -1,29 +1,10 @@
 #include "collect/runtime/v8/heap.h"
 
-#define MAP_INSTANCE_TYPE 12
 #define LEAST_PAGE_BYTES 4096
 #define ADDRESS_BITS 52
 #define MAX_OBJECT_BYTES (2 << 20)
 
-/* The bits of a string's instance type. */
-#define REPRESENTATION_MASK 7
-#define IS_ONE_BYTE 8
-#define IS_UNCACHED 16
-
-enum representation {
-	SEQUENTIAL = 0,
-	/* Two strings, one after the other. */
-	CONS = 1,
-	/* The characters are outside the heap. */
-	EXTERNAL = 2,
-	/* A part of another string. */
-	SLICED = 3,
-	/* It stands for an equal string. */
-	THIN = 5,
-};
-
 #define STRING_LENGTH_WORD 8
-#define STRING_FIRST 16
 #define STRING_SECOND 24
 #define MAX_STRING_PARTS 256
 #define MAX_TEXT_CHARACTERS 4096
@@ -31,7 +12,7 @@ enum representation {
 
 static bool is_object(uint64_t value)
 {
-	return value % sizeof(uint64_t) == 1 && value > LEAST_PAGE_BYTES && !(value >> ADDRESS_BITS);
+	return v8_is_object(value) && value > LEAST_PAGE_BYTES && !(value >> ADDRESS_BITS);
 }
 
 static uint16_t instance_type_of(struct v8_heap *heap, uint64_t map)
@@ -43,7 +24,7 @@ static uint16_t instance_type_of(struct v8_heap *heap, uint64_t map)
 		return UINT16_MAX;
 	if (cached->map == map)
 		return cached->instance_type;
-	if (!heap->read(heap->context, v8_address(map) + MAP_INSTANCE_TYPE, &type, sizeof(type)) ||
+	if (!heap->read(heap->context, v8_address(map) + V8_MAP_TYPE, &type, sizeof(type)) ||
 	    type >= V8_INSTANCE_TYPES || heap->layout->types[type] == V8_TYPE_OTHER)
 		return UINT16_MAX;
 	cached->map = map;
@@ -148,7 +129,7 @@ static bool visit_parts(struct visit *visit, const struct v8_object *string, uin
 {
 	struct v8_object part;
 
-	if (v8_member_read(visit->heap, string, STRING_FIRST, &part) != V8_TYPE_STRING)
+	if (v8_member_read(visit->heap, string, V8_STRING_CONTENTS, &part) != V8_TYPE_STRING)
 		return false;
 
 	uint64_t length = v8_string_length(&part), middle = CLAMP(length, start, end);
@@ -156,34 +137,34 @@ static bool visit_parts(struct visit *visit, const struct v8_object *string, uin
 	if (start < middle && !visit_string(visit, &part, start, middle))
 		return false;
 	if (middle == end)
-		return v8_object_still_has(visit->heap, string, STRING_FIRST);
-	return (string->instance_type & REPRESENTATION_MASK) == CONS &&
+		return v8_object_still_has(visit->heap, string, V8_STRING_CONTENTS);
+	return (string->instance_type & V8_STRING_FORM) == V8_CONS &&
 	       v8_member_read(visit->heap, string, STRING_SECOND, &part) == V8_TYPE_STRING &&
 	       visit_string(visit, &part, middle - length, end - length) &&
-	       v8_object_still_has(visit->heap, string, STRING_FIRST);
+	       v8_object_still_has(visit->heap, string, V8_STRING_CONTENTS);
 }
 
 static bool visit_string(struct visit *visit, const struct v8_object *string, uint64_t start, uint64_t end)
 {
-	size_t width = string->instance_type & IS_ONE_BYTE ? 1 : 2;
-	uint64_t characters = v8_address(string->value) + STRING_FIRST;
+	size_t width = string->instance_type & V8_STRING_IS_ONE_BYTE ? 1 : 2;
+	uint64_t characters = v8_address(string->value) + V8_STRING_CONTENTS;
 	uint32_t skipped = v8_smi(v8_word(string, STRING_SECOND));
 
 	if (end > v8_string_length(string) || !visit->parts_left--)
 		return false;
-	switch (string->instance_type & REPRESENTATION_MASK) {
-	case SEQUENTIAL:
+	switch (string->instance_type & V8_STRING_FORM) {
+	case V8_SEQUENTIAL:
 		break;
-	case EXTERNAL:
+	case V8_EXTERNAL:
 		/* Only a call of the embedder's code would find the characters of one that is uncached. */
-		if (string->instance_type & IS_UNCACHED)
+		if (string->instance_type & V8_STRING_IS_UNCACHED)
 			return false;
 		characters = v8_word(string, STRING_SECOND);
 		break;
-	case SLICED:
+	case V8_SLICED:
 		return visit_parts(visit, string, start + skipped, end + skipped);
-	case CONS:
-	case THIN:
+	case V8_CONS:
+	case V8_THIN:
 		return visit_parts(visit, string, start, end);
 	default:
 		return false;

@@ -107,7 +107,7 @@ typedef void (*v8_text_visitor)(void *context, const uint8_t *characters, size_t
 
 static inline uint32_t v8_string_length(const struct v8_object *string)
 {
-	return v8_uint32(string, 12);
+	return v8_uint32(string, V8_STRING_LENGTH);
 }
 
 /* Passes on the first @count characters, in order. If it fails, those that it passed on mean nothing. */

@@ -1,6 +1,6 @@
 #include "collect/runtime/v8/heap_layout.h"
 
-#include "binary/dynamic.h"
+#include "collect/runtime/v8/layout.h"
 
 /* In the order of their members: those of a function, a scope, bytecode, code and deoptimization data. */
 static const struct v8_fields fields_10 = { 16, 32, 52, 0, 12, 32, 32, 56, 16, 24, 48, 40, 32, 64 };
@@ -71,6 +71,7 @@ static const struct {
 	{ V8_TYPE_SHARED_WRAPPER, "SharedFunctionInfoWrapper__SHARED_FUNCTION_INFO_WRAPPER" },
 	{ V8_TYPE_SCOPE_INFO, "ScopeInfo__SCOPE_INFO" },
 	{ V8_TYPE_SCRIPT, "Script__SCRIPT" },
+	{ V8_TYPE_DEBUG_INFO, "DebugInfo__DEBUG_INFO" },
 	{ V8_TYPE_BYTECODE, "BytecodeArray__BYTECODE_ARRAY" },
 	{ V8_TYPE_INTERPRETER_DATA, "InterpreterData__INTERPRETER_DATA" },
 	{ V8_TYPE_CODE, "Code__CODE" },
@@ -92,25 +93,14 @@ const struct v8_release *v8_release_find(uint32_t major, uint32_t minor)
 	return NULL;
 }
 
-/* Returns 0 if it is missing. */
-static uint32_t exported_int(const struct binary *engine, const char *name)
-{
-	struct exported_symbol symbol;
-	uint32_t value = 0;
-
-	if (dynamic_symbol_find(engine, name, &symbol))
-		binary_read(engine, symbol.address, &value, sizeof(value));
-	return value;
-}
-
 static void read_types(struct v8_heap_layout *layout, const struct binary *engine)
 {
-	memset(layout->types, V8_TYPE_STRING, V8_STRING_TYPES);
+	memset(layout->types, V8_TYPE_STRING, V8_FIRST_NONSTRING);
 	for (size_t i = 0; i < G_N_ELEMENTS(type_names); i++) {
 		g_autofree char *name = g_strconcat("v8dbg_type_", type_names[i].name, "_TYPE", NULL);
-		uint32_t number = exported_int(engine, name);
+		uint32_t number = v8_exported_int(engine, name);
 
-		if (number >= V8_STRING_TYPES && number < V8_INSTANCE_TYPES)
+		if (number >= V8_FIRST_NONSTRING && number < V8_INSTANCE_TYPES)
 			layout->types[number] = type_names[i].type;
 	}
 }
@@ -118,15 +108,15 @@ static void read_types(struct v8_heap_layout *layout, const struct binary *engin
 void v8_heap_layout_read(struct v8_heap_layout *layout, const struct binary *engine)
 {
 	*layout = (struct v8_heap_layout){
-		.release = v8_release_find(exported_int(engine, "_ZN2v88internal7Version6major_E"),
-					   exported_int(engine, "_ZN2v88internal7Version6minor_E")),
+		.release = v8_release_find(v8_exported_int(engine, "_ZN2v88internal7Version6major_E"),
+					   v8_exported_int(engine, "_ZN2v88internal7Version6minor_E")),
 		.instructions_start =
-			exported_int(engine, "v8dbg_class_InstructionStream__instruction_start__uintptr_t")
-				?: exported_int(engine, "v8dbg_class_Code__instruction_start__uintptr_t"),
-		.baseline_kind = exported_int(engine, "v8dbg_CodeKindBaseline"),
+			v8_exported_int(engine, "v8dbg_class_InstructionStream__instruction_start__uintptr_t")
+				?: v8_exported_int(engine, "v8dbg_class_Code__instruction_start__uintptr_t"),
+		.baseline_kind = v8_exported_int(engine, "v8dbg_CodeKindBaseline"),
 	};
 	read_types(layout, engine);
-	if (exported_int(engine, "v8dbg_TaggedSize") != sizeof(uint64_t) || !layout->baseline_kind ||
+	if (v8_exported_int(engine, "v8dbg_TaggedSize") != sizeof(uint64_t) || !layout->baseline_kind ||
 	    !layout->instructions_start || layout->instructions_start > V8_MAX_INSTRUCTIONS_START ||
 	    layout->instructions_start % sizeof(uint64_t))
 		layout->release = NULL;

@@ -6,6 +6,7 @@
 #pragma once
 
 #include "binary/binary.h"
+#include "runtime/v8/objects.h"
 
 /* Each stands for one or more of V8's instance types. */
 enum v8_type {
@@ -18,6 +19,8 @@ enum v8_type {
 	V8_TYPE_SHARED_WRAPPER,
 	V8_TYPE_SCOPE_INFO,
 	V8_TYPE_SCRIPT,
+	/* Up to V8 11, it comes between a function and its script under a debugger, or coverage. */
+	V8_TYPE_DEBUG_INFO,
 	V8_TYPE_BYTECODE,
 	V8_TYPE_INTERPRETER_DATA,
 	V8_TYPE_CODE,
@@ -27,8 +30,6 @@ enum v8_type {
 	V8_TYPE_ARRAY,
 };
 
-/* Strings have the lowest instance types. */
-#define V8_STRING_TYPES 128
 #define V8_INSTANCE_TYPES 512
 #define V8_MAX_INSTRUCTIONS_START 256
 
@@ -41,8 +42,6 @@ struct v8_fields {
 	uint8_t code_data, code_table, code_flags, code_size;
 	uint8_t deoptimization_literals, deoptimization_shared;
 };
-
-#define V8_SCRIPT_ID 64
 
 /* See translations.h. */
 struct v8_maglev {

@@ -2,16 +2,8 @@
 
 #define SHARED_DATA 8
 #define INTERPRETER_DATA_BYTECODE 8
-#define SCRIPT_NAME 16
-
-#define SCOPE_LOCAL_COUNT 24
-/* The names of this many locals, or more, are in a table of their own. */
-#define MANY_LOCALS 75
-/* The flags of a ScopeInfo. Those after its type say which optional members it has. */
+/* These are the lowest of a ScopeInfo's flags. */
 #define SCOPE_TYPE_MASK 0xf
-#define HAS_CLASS_VARIABLE (1 << 10)
-#define HAS_FUNCTION_VARIABLE (3 << 12)
-#define HAS_INFERRED_NAME (1 << 14)
 
 struct v8_function_id v8_function_id_of(const struct v8_release *release, struct cursor shared,
 					struct cursor script)
@@ -30,17 +22,18 @@ struct scope_places {
 static struct scope_places find_places(const struct v8_release *release, const struct v8_object *scope_info)
 {
 	uint32_t flags = v8_uint32(scope_info, release->fields->scope_flags);
-	uint64_t locals = (uint32_t)v8_smi(v8_word(scope_info, SCOPE_LOCAL_COUNT));
+	uint64_t locals = (uint32_t)v8_smi(v8_word(scope_info, V8_SCOPE_LOCAL_COUNT));
 	uint64_t words = ((int)(flags & SCOPE_TYPE_MASK) == release->long_scope_type) +
-			 (locals < MANY_LOCALS ? locals : 1) + locals + !!(flags & HAS_CLASS_VARIABLE);
+			 (locals < V8_SCOPE_MANY_LOCALS ? locals : 1) + locals +
+			 !!(flags & V8_SCOPE_HAS_CLASS_VARIABLE);
 	uint64_t next = release->fields->scope_locals + words * sizeof(uint64_t);
 	struct scope_places places = { 0 };
 
-	if (flags & HAS_FUNCTION_VARIABLE) {
+	if (flags & V8_SCOPE_HAS_NAME) {
 		places.name = next;
 		next += 2 * sizeof(uint64_t);
 	}
-	if (flags & HAS_INFERRED_NAME) {
+	if (flags & V8_SCOPE_HAS_INFERRED_NAME) {
 		places.inferred_name = next;
 		next += sizeof(uint64_t);
 	}
@@ -58,14 +51,22 @@ static bool read_scope_words(struct v8_heap *heap, const struct v8_shared *share
 	return bytes;
 }
 
+static bool read_script(struct v8_heap *heap, struct v8_shared *shared)
+{
+	size_t member = heap->layout->release->fields->shared_script;
+
+	if (v8_member_read(heap, &shared->object, member, &shared->script) == V8_TYPE_DEBUG_INFO)
+		v8_member_read(heap, &shared->script, V8_DEBUG_INFO_SCRIPT, &shared->script);
+	return shared->script.type == V8_TYPE_SCRIPT;
+}
+
 bool v8_shared_read(struct v8_heap *heap, uint64_t value, struct v8_shared *shared)
 {
 	const struct v8_release *release = heap->layout->release;
 	const struct v8_fields *fields = release->fields;
 	uint64_t range[2];
 
-	if (v8_object_read(heap, value, &shared->object) != V8_TYPE_SHARED ||
-	    v8_member_read(heap, &shared->object, fields->shared_script, &shared->script) != V8_TYPE_SCRIPT ||
+	if (v8_object_read(heap, value, &shared->object) != V8_TYPE_SHARED || !read_script(heap, shared) ||
 	    v8_member_read(heap, &shared->object, fields->shared_scope_info, &shared->scope_info) !=
 		    V8_TYPE_SCOPE_INFO ||
 	    !read_scope_words(heap, shared, find_places(release, &shared->scope_info).range, range, 2))
@@ -120,9 +121,9 @@ char *v8_shared_name(struct v8_heap *heap, const struct v8_shared *shared)
 
 char *v8_shared_script_name(struct v8_heap *heap, const struct v8_shared *shared)
 {
-	g_autofree char *name = text_or_empty(heap, v8_word(&shared->script, SCRIPT_NAME));
+	g_autofree char *name = text_or_empty(heap, v8_word(&shared->script, V8_SCRIPT_NAME));
 
-	return v8_object_still_has(heap, &shared->script, SCRIPT_NAME) ? g_steal_pointer(&name) : NULL;
+	return v8_object_still_has(heap, &shared->script, V8_SCRIPT_NAME) ? g_steal_pointer(&name) : NULL;
 }
 
 bool v8_bytecode_read(struct v8_heap *heap, uint64_t holder, struct v8_object *bytecode)
