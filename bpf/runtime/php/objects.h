@@ -132,6 +132,8 @@ enum php_part {
  * compiled code does not keep up to date.
  */
 #define PHP_LINE_FROM_REGISTER 1
+/* An internal function has no line. It has this offset if native code called it, as array_map() may. */
+#define PHP_CALLED_NATIVELY 1
 
 /* The registers in which the interpreter keeps its frame and its instruction. */
 #if REGISTER_COUNT == 16

@@ -317,13 +317,14 @@ static __always_inline enum walk_state add_user_frame(struct php_walk *php)
 static __always_inline enum walk_state add_internal_frame(struct php_walk *php)
 {
 	struct walk *walk = &php->walk;
+	uint32_t offset = php->frame.call_info & PHP_CALL_TOP ? PHP_CALLED_NATIVELY : NO_OFFSET;
 
 	if (php->function.name)
-		return name_function() ? push_function(walk, NO_OFFSET) : WALK_FAILED;
+		return name_function() ? push_function(walk, offset) : WALK_FAILED;
 	if (php->function_address == file_address(walk, layout_of(php)->pass_function))
 		return WALK_GOES_ON;
 	/* The only other one with no name is at the bottom of a fiber, whose native stack is its own. */
-	return php->next ? WALK_DONE : fail_walk(walk, PHP_FIBER_UNLINKED);
+	return php->next ? push_stack_end(walk, UINT64_MAX) : fail_walk(walk, PHP_FIBER_UNLINKED);
 }
 
 /*

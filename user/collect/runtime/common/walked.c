@@ -201,7 +201,8 @@ static void add_stack_pointers(struct user_stack *frames, const struct sample *r
 static enum placement place_runs(struct walked_process *process, const struct walker_stack *stack,
 				 struct user_stack *frames)
 {
-	g_autofree struct placed_entry *entries = g_new(struct placed_entry, stack->count);
+	/* align() may add one. */
+	g_autofree struct placed_entry *entries = g_new(struct placed_entry, stack->count + 1);
 	struct placed_list list = { .entries = entries,
 				    .is_cut = stack->is_cut,
 				    .is_partial = stack->failure,

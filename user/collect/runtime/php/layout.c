@@ -93,6 +93,7 @@ static void find_interpreter(struct php_build *build, const struct binary *binar
 		build->lending_address = find_body(binary, loop.start);
 	}
 	build->destroyer = find_symbol(binary, "zend_objects_destroy_object");
+	build->gateway = find_symbol(binary, "zend_call_function");
 	build->fiber_root = find_symbol(binary, "make_fcontext");
 }
 

@@ -12,6 +12,8 @@ struct php_build {
 	uint64_t lending_address;
 	/* zend_objects_destroy_object(), which calls each destructor. */
 	struct code_range destroyer;
+	/* zend_call_function(), through which native code calls any function. */
+	struct code_range gateway;
 	/* make_fcontext(), in which a fiber's native stack ends. It is empty if they are made otherwise. */
 	struct code_range fiber_root;
 };

@@ -74,9 +74,12 @@ static void refine(struct walked_process *process, struct walked_frame *frame)
 }
 
 static void finish(struct runtime *runtime, const struct process_code *code G_GNUC_UNUSED,
-		   struct user_stack *frames G_GNUC_UNUSED)
+		   struct user_stack *frames)
 {
-	((struct php_process *)runtime)->run = NULL;
+	struct php_process *php = (struct php_process *)runtime;
+
+	php->run = NULL;
+	php_sink_internal_functions(&php->walked, frames);
 }
 
 static uint32_t line_of(struct walked_process *process G_GNUC_UNUSED, const struct walked_frame *frame)

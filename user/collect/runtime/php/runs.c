@@ -67,9 +67,16 @@ static struct run_count count_runs(const struct placed_list *list, size_t end, s
 	return runs;
 }
 
+/* Moves the entries from index @from onwards, so that they start at @to. */
+static void move_tail(struct placed_list *list, size_t from, size_t to)
+{
+	memmove(&list->entries[to], &list->entries[from], (list->count - from) * sizeof(*list->entries));
+	list->count += to - from;
+}
+
 /*
  * A function that returns frees its variables when it is off the list, and that may call a destructor. So the
- * frame of execute_ex() that has no run need not be the innermost.
+ * frame of execute_ex() that has no run need not be the innermost. It is given an empty run.
  */
 static bool align_destructor(const struct walked_process *process, struct placed_list *list, size_t end,
 			     const struct user_stack *native)
@@ -83,12 +90,66 @@ static bool align_destructor(const struct walked_process *process, struct placed
 	struct run_count frames = count_frames(process, native);
 	int spare = (frames.all - frames.in_destructor) - (runs.all - runs.in_destructor);
 
-	return frames.in_destructor < 0 || spare == 0;
+	if (frames.in_destructor < 0 || spare == 0)
+		return true;
+	/* The destructor's anchor is left behind, and ends the empty run. */
+	move_tail(list, after - 1, after);
+	return spare == 1;
 }
 
 bool php_align(const struct walked_process *process, struct placed_list *list,
 	       const struct user_stack *native)
 {
-	return native->stop != STOP_ROOT || list->is_cut ||
-	       align_destructor(process, list, list->count, native);
+	size_t end = 0;
+
+	while (end < list->count && list->entries[end].kind != ENTRY_STACK_END)
+		end++;
+
+	bool in_fiber = end < list->count;
+
+	/* No interpreter has called an internal function that a fiber starts with, so it has no place. */
+	for (; in_fiber && end && list->entries[end - 1].kind == ENTRY_FUNCTION; end--)
+		move_tail(list, end, end - 1);
+	if (native->stop != STOP_ROOT || (list->is_cut && !in_fiber))
+		return true;
+	/* A switch of fibers changes the native stack first, and then the list. */
+	if (in_fiber !=
+	    walked_range_holds(process, php_build_of(process)->fiber_root, user_stack_last(native)->address))
+		return !php_build_of(process)->fiber_root.size;
+	return align_destructor(process, list, end, native);
+}
+
+static bool was_called_natively(const struct user_frame *frame)
+{
+	return frame->info && frame->info->offset == PHP_CALLED_NATIVELY &&
+	       !frame->info->function->library_path;
+}
+
+/* Moves the frame at @from outwards to @to. Those that it passes move inwards. */
+static void raise_frame(struct user_stack *stack, size_t from, size_t to)
+{
+	struct user_frame frame = stack->frames[from];
+
+	memmove(&stack->frames[from], &stack->frames[from + 1], (to - from) * sizeof(frame));
+	stack->frames[to] = frame;
+}
+
+void php_sink_internal_functions(const struct walked_process *process, struct user_stack *stack)
+{
+	/* So many such functions lie just above the frame at hand, and wait for their calls. */
+	size_t waiting = 0;
+
+	for (size_t i = stack->count; i--;) {
+		const struct user_frame *frame = user_stack_at(stack, i);
+
+		if (frame->info || !frame->mapping) {
+			waiting = was_called_natively(frame) ? waiting + 1 : 0;
+		} else if (waiting) {
+			bool is_call =
+				walked_range_holds(process, php_build_of(process)->gateway, frame->address);
+
+			raise_frame(stack, i, i + waiting);
+			waiting -= is_call;
+		}
+	}
 }

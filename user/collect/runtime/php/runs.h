@@ -15,3 +15,9 @@ enum native_role php_role_of(const struct walked_process *process, const struct 
 			     size_t index);
 bool php_align(const struct walked_process *process, struct placed_list *list,
 	       const struct user_stack *native);
+
+/*
+ * An internal function is placed with its caller's run, above all native frames up to the next run. This
+ * moves each one that native code called down to where that happened.
+ */
+void php_sink_internal_functions(const struct walked_process *process, struct user_stack *stack);
