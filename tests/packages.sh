@@ -43,7 +43,7 @@ packages_of() {
 		echo g++ lld mold libc6-dbg libcmocka-dev libssl-dev openssl curl tmux zsh python3-dev python3-venv perl
 		echo python3-gevent
 		echo golang-go rustc dwz debuginfod xz-utils binutils-aarch64-linux-gnu binutils-x86-64-linux-gnu
-		echo ruby ruby-dev
+		echo php-cli php-dev ruby ruby-dev
 		either openjdk-17-jdk-headless default-jdk-headless
 		node_packages
 		command -v chromium >/dev/null || command -v google-chrome >/dev/null || either chromium chromium-browser

@@ -16,6 +16,7 @@ ANALYZER_STEPS ?= 4000
 ANALYZER = -Xclang -analyzer-config -Xclang max-nodes=$(ANALYZER_STEPS)
 
 %/python_offsets.c.tidy: private INCLUDES += -isystem $(firstword $(wildcard /usr/include/python3.*))
+%/php_offsets.c.tidy: private INCLUDES += $(patsubst -I%,-isystem %,$(shell php-config --includes))
 %/perl_layout.c.tidy %/false_perl.c.tidy: private INCLUDES += -isystem $(PERL_HEADERS)
 
 $(BUILD)/lint/c.format: $(C_FILES) .clang-format

@@ -42,6 +42,7 @@ search_path() {
 (
 	cd "$root"
 	search_path PERL5LIB "$libraries"/perl-base "$libraries"/perl/* usr/share/perl/* "$libraries"/perl5/* usr/share/perl5
+	search_path PHP_EXTENSIONS usr/lib/php/[0-9]*[0-9][0-9]
 	search_path RUBYLIB usr/lib/ruby/vendor_ruby usr/lib/ruby/[0-9]* "$libraries"/ruby/[0-9]*
 ) >"$root/$program.env"
 

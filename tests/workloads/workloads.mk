@@ -18,6 +18,7 @@ WORKLOADS := $(SPINS) $(SCENARIOS) $(addprefix $(W)/,spin-library spin-mixed fra
 include tests/workloads/runtimes.mk
 include tests/workloads/jit.mk
 include tests/workloads/python.mk
+include tests/workloads/php.mk
 include tests/workloads/perl.mk
 include tests/workloads/ruby.mk
 include tests/workloads/safety.mk

@@ -1,8 +1,5 @@
 /* Ruby's own methods in stacks: of the distribution's interpreter, or of SYSPROF_TEST_RUBY. */
-#include "live/support/language.h"
-/* cmocka's has the same name as the product's. */
-#undef fail
-#include "read/import/importer.h"
+#include "live/support/lines.h"
 
 /* Ruby's frames may have native ones between them, and the interpreter's own are gone. */
 #define UNREAD "rb_vm_exec|vm_exec_core"
@@ -17,8 +14,9 @@
 	RB("Object#chain")                                                                                   \
 	THEN("Zoo::Animal\\.feed")                                                                           \
 	THEN(EAT)                                                                                            \
-	THEN("Walking#walk") THEN("Integer#upto") ";[^;]*[^];]" RB("block in " EAT) THEN("Array#each_index") \
-		RB("block \\(2 levels\\) in " EAT) HOT
+	THEN("Walking#walk")                                                                                 \
+	THEN("Integer#upto")                                                                                 \
+	";[^;]*[^];]" RB("block in " EAT) THEN("Array#each_index") RB("block \\(2 levels\\) in " EAT) HOT
 #define ANY_RUBY ".*_\\[j\\].*"
 
 /* Calls, as assert_no_false_frame() takes them. An operator is a call until Ruby has learned its operands. */
@@ -73,57 +71,11 @@ static uint64_t all_ticks(const struct stacks *stacks)
 	return ticks_of_chain(stacks, ".*");
 }
 
-struct line_count {
-	const struct profile *profile;
-	const char *file;
-	unsigned int line;
-	uint64_t ticks;
-};
-
-static bool count_line(void *context, const struct profile_sample *sample, GError **error G_GNUC_UNUSED)
-{
-	struct line_count *count = context;
-	const struct profile *profile = count->profile;
-
-	for (profile_id stack = sample->stack; stack; stack = profile_stack(profile, stack)->caller) {
-		profile_id id = profile_location(profile, profile_stack(profile, stack)->location)->line;
-		const struct profile_line *line = id ? profile_line(profile, id) : NULL;
-
-		if (line && line->number == count->line &&
-		    g_str_has_suffix(profile_string(profile, line->file), count->file)) {
-			count->ticks += sample->ticks;
-			break;
-		}
-	}
-	return true;
-}
-
-/* Ticks with any frame at a line of the file whose path ends in @file. Reports show only the leaf's line. */
-static uint64_t ticks_at(const char *file, unsigned int line)
-{
-	g_autoptr(Profile) profile = profile_create();
-	g_autoptr(Recording) recording = recording_open("profile.sysprof", profile, NULL);
-	struct line_count count = { profile, file, line, 0 };
-
-	assert_true(recording && recording_read_samples(recording, count_line, &count, NULL));
-	return count.ticks;
-}
-
-static uint64_t ticks_at_mark(const char *mark)
-{
-	const char *path = built("tests/workloads/scenes.rb");
-	char **lines = split_text(read_file(path), "\n");
-	unsigned int index = 0;
-
-	while (!g_str_has_suffix(lines[index], text("# %s", mark)))
-		index++;
-	return ticks_at("/tests/workloads/scenes.rb", index + 1);
-}
-
 static void assert_callers_have_lines(uint64_t ticks)
 {
 	for (char **mark = split_text("MAIN CHAINS FEEDS EATS WALKS CALLS", " "); *mark; mark++)
-		require(ticks_at_mark(*mark) >= ticks, "the line marked %s lacks ticks", *mark);
+		require(ticks_at_mark(&ruby, text("# %s", *mark)) >= ticks, "the line marked %s lacks ticks",
+			*mark);
 }
 
 TEST(each_frame_has_its_line)
@@ -132,7 +84,7 @@ TEST(each_frame_has_its_line)
 
 	assert_true(ticks >= enough_ticks());
 	assert_callers_have_lines(ticks);
-	assert_true(ticks_at_mark("HOT") >= ticks * 9 / 10);
+	assert_true(ticks_at_mark(&ruby, "# HOT") >= ticks * 9 / 10);
 	assert_string_equal(json_text(report_row("symbol", "Object#hot"), "library"), "scenes.rb");
 	assert_string_equal(json_text(report_row("symbol", "Integer#upto"), "library"), "[ruby]");
 	assert_matches(run("sysprof annotate --no-native --symbol Object#hot")->out, "[0-9]% .*# HOT");
@@ -161,7 +113,7 @@ TEST(compiled_chain)
 
 	assert_unwound_by("auto");
 	assert_callers_have_lines(ticks);
-	assert_true(ticks_at_mark("HOT") < ticks / 2);
+	assert_true(ticks_at_mark(&ruby, "# HOT") < ticks / 2);
 	assert_matches(full_report(), "optimised [5-9][0-9]\\.|optimised 100");
 }
 
