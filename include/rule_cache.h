@@ -59,6 +59,9 @@ struct process_info {
 	struct runtime_settings runtime;
 };
 
+/* Few processes have a walker, so the others' blocks leave out its opaque settings. */
+#define SHORT_PROCESS_INFO_BYTES (sizeof(struct process_info) - RUNTIME_OPAQUE_BYTES)
+
 enum mapping_method {
 	METHOD_RULES,
 	METHOD_FRAME_POINTERS,

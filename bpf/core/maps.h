@@ -51,6 +51,7 @@ struct workspace {
 	uint64_t last_doorbell;
 	/* For the recognizer: where the process has its program's code, and that program's key. */
 	uint64_t program_start, program_key;
+	/* The part of its block that follows the struct process_info. */
 	struct block process;
 	struct saved_registers saved;
 	struct registers registers;

@@ -75,21 +75,27 @@ static __always_inline bool find_process(struct workspace *space)
 		return false;
 	space->process = *block;
 
-	const struct process_info *process = process_words(space->process.word, sizeof(*process));
+	const struct process_info *process = process_words(space->process.word, SHORT_PROCESS_INFO_BYTES);
 
 	if (!process || process->identity.start_time != who->identity.start_time ||
 	    process->identity.exec_id != who->identity.exec_id)
 		return false;
 	space->sample.generation = process->generation;
 	__builtin_memcpy(runtime, &process->runtime, __builtin_offsetof(struct runtime_settings, opaque));
-	if (runtime->walker)
-		__builtin_memcpy(runtime->opaque, process->runtime.opaque, sizeof(runtime->opaque));
+	space->process.word += SHORT_PROCESS_INFO_BYTES / sizeof(uint32_t);
+
+	const uint64_t *opaque = runtime->walker ? process_words(space->process.word, RUNTIME_OPAQUE_BYTES) : NULL;
+
+	if (opaque) {
+		__builtin_memcpy(runtime->opaque, opaque, RUNTIME_OPAQUE_BYTES);
+		space->process.word += RUNTIME_OPAQUE_BYTES / sizeof(uint32_t);
+	}
 	return true;
 }
 
 static __always_inline const struct mapping_info *mapping_at(const struct workspace *space, uint64_t index)
 {
-	return process_words(space->process.word + WORDS_OF(struct process_info) +
+	return process_words(space->process.word +
 				     index * WORDS_OF(struct mapping_info),
 			     sizeof(struct mapping_info));
 }
@@ -195,7 +201,7 @@ static __always_inline bool may_lack_frame(struct workspace *space)
 
 static __always_inline const struct checked_frame *checked_frame_of(const struct workspace *space)
 {
-	return process_words(space->process.word + WORDS_OF(struct process_info) +
+	return process_words(space->process.word +
 				     (uint64_t)space->process.count * WORDS_OF(struct mapping_info),
 			     sizeof(struct checked_frame));
 }

@@ -136,6 +136,14 @@ static bool kernel_knows(const struct map_updater *updater, const struct process
 	       ((const struct process_info *)&updater->arena[block->word])->generation == process->generation;
 }
 
+static void put_block(struct map_updater *updater, uint32_t pid, uint32_t count, uint32_t words)
+{
+	size_t unused = updater->block.process.runtime.walker ? 0 : RUNTIME_OPAQUE_BYTES;
+	void *start = memmove((char *)&updater->block + unused, &updater->block, SHORT_PROCESS_INFO_BYTES);
+
+	block_store_put(updater->processes, pid, count, start, words - unused / sizeof(uint32_t));
+}
+
 void map_updater_update(struct map_updater *updater, const struct process_code *code)
 {
 	struct process *process = code->process;
@@ -160,7 +168,7 @@ void map_updater_update(struct map_updater *updater, const struct process_code *
 	updater->block.process =
 		(struct process_info){ .identity = process->identity, .generation = process->generation };
 	code->runtimes->configure(process, &updater->block.process);
-	block_store_put(updater->processes, process->pid, count, &updater->block, words);
+	put_block(updater, process->pid, count, words);
 }
 
 static bool is_alive(const void *processes, uint64_t pid)

@@ -25,15 +25,15 @@ struct runtime {
 	/* Set after create(): the runtime's id and the time of the load, if its walker is loaded; else 0. */
 	uint32_t walker;
 	uint64_t walker_loaded_at;
-	/*
-	 * A sample has one walker. So if another runtime of the process, its @rival, has one too, the one
-	 * that was innermost in fewer of the recent samples waits.
-	 */
+	/* See rivals.h. @rival is NULL if it has none. */
 	const struct runtime_class *rival;
 	uint32_t recent_samples;
 	bool is_waiting;
 	uint64_t waited_until;
 };
+
+#define EACH_RUNTIME(each, process)                                                                          \
+	for (struct runtime * (each) = (process)->runtimes; (each); (each) = (each)->next)
 
 /* Gives walkers to the kernel, once each. load() returns the time when that was done, or 0 if it failed. */
 struct walker_loader {
