@@ -1,4 +1,5 @@
 /* RDoc, against rbspy watching the same run. `make test-runtimes` sets the two variables. */
+#include <sched.h>
 #include <stdlib.h>
 
 #include "live/support/language.h"
@@ -35,14 +36,15 @@ static struct counts *read_theirs(const char *folded)
 	return counts;
 }
 
-static GHashTable *list_c_functions(void)
+/* Some share a name with a C function, which they wrap. */
+static GHashTable *list_ruby_functions(void)
 {
 	GHashTable *names = until_test_ends(g_hash_table_new(g_str_hash, g_str_equal),
 					    (GDestroyNotify)g_hash_table_unref);
 	json_t *rows = json_object_get(read_json("report --no-native --top 0 --comm target"), "rows");
 
 	for (size_t i = 0; i < json_array_size(rows); i++)
-		if (g_str_equal(json_text(json_array_get(rows, i), "library"), "[ruby]"))
+		if (!g_str_equal(json_text(json_array_get(rows, i), "library"), "[ruby]"))
 			g_hash_table_add(names, (char *)json_text(json_array_get(rows, i), "name"));
 	return names;
 }
@@ -50,7 +52,7 @@ static GHashTable *list_c_functions(void)
 static struct counts *read_ours(void)
 {
 	const struct stacks *stacks = read_stacks("--no-native --comm target");
-	GHashTable *c_functions = list_c_functions();
+	GHashTable *in_ruby = list_ruby_functions();
 	struct counts *counts = counts_create();
 
 	for (const struct stack *row = stacks->rows; row < stacks->rows + stacks->count; row++) {
@@ -60,7 +62,7 @@ static struct counts *read_ours(void)
 			if (!g_str_has_suffix(*frame, "_[j]"))
 				continue;
 			*g_strrstr(*frame, "_[j]") = '\0';
-			if (has_c_functions || !g_hash_table_contains(c_functions, *frame))
+			if (has_c_functions || g_hash_table_contains(in_ruby, *frame))
 				leaf = *frame;
 		}
 		counts_add(counts, leaf ? key_of(leaf) : NULL, row->ticks);
@@ -76,11 +78,16 @@ TEST(rdoc_agrees_with_rbspy)
 		run(text("%s -e 'print RUBY_VERSION.sub(/^4.0.*/, \"4.0.1\")'", interpreter))->out;
 
 	shell(text("ln -s %s target", interpreter));
-	/* Unkindly, since rbspy counts waits for a CPU. */
-	finish(start(
-		text("nice -n -19 sysprof record -q -- %s record --silent --no-drop-root --force-version %s "
-		     "-r 199 -o collapsed -f spy.txt --raw-file raw.gz -- ./target %s",
-		     getenv("SYSPROF_TEST_RBSPY"), version, built("tests/workloads/scenes_rdoc.rb"))));
+	/*
+	 * rbspy samples by the clock, also while Ruby waits for a CPU. At a higher rate it would count one
+	 * place many times over on a busy machine, and its samples would not be independent.
+	 * On Ruby's own CPU it reads a stack that stands still, without the delays of stopping the process.
+	 */
+	finish(start(text("nice -n -19 sysprof record -q -- taskset -c %d %s record --silent --no-drop-root "
+			  "--nonblocking "
+			  "--force-version %s -r 49 -o collapsed -f spy.txt --raw-file raw.gz -- ./target %s",
+			  sched_getcpu(), getenv("SYSPROF_TEST_RBSPY"), version,
+			  built("tests/workloads/scenes_rdoc.rb"))));
 	assert_mostly_whole(stacks_of("target"), WHOLE_WITH_LANGUAGE("rb_vm_exec|vm_exec_core"));
 
 	const char *folded = read_file("spy.txt");
