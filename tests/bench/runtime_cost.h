@@ -13,8 +13,9 @@
 /* Returns once the script has warmed up on @cpu, and has stopped. */
 struct child *start_deep_script(const char *runtime, int cpu);
 
-/* The chain of its ticks. */
-#define DEEP_CHAIN ".*layer_30_\\[j\\](;[^;]*layer_[0-9]+_\\[j\\]){29};[^;]*work_\\[j\\].*"
+/* The chain of its ticks. PHP frees the arrays of work() when that has left its stack. */
+#define DEEP_CHAIN                                                                                           \
+	".*layer_30_\\[j\\](;[^;]*layer_[0-9]+_\\[j\\]){29};([^;]*work_\\[j\\]|[^;]+;zend_array_destroy).*"
 
 /* By how many percent the script slows at 999 Hz, under sysprof and under `perf record -g`, by turns. */
 void measure_slowdown(const char *runtime, double ours[COST_ROUNDS], double theirs[COST_ROUNDS]);
