@@ -84,7 +84,8 @@ static __always_inline bool find_process(struct workspace *space)
 	__builtin_memcpy(runtime, &process->runtime, __builtin_offsetof(struct runtime_settings, opaque));
 	space->process.word += SHORT_PROCESS_INFO_BYTES / sizeof(uint32_t);
 
-	const uint64_t *opaque = runtime->walker ? process_words(space->process.word, RUNTIME_OPAQUE_BYTES) : NULL;
+	const uint64_t *opaque =
+		runtime->walker ? process_words(space->process.word, RUNTIME_OPAQUE_BYTES) : NULL;
 
 	if (opaque) {
 		__builtin_memcpy(runtime->opaque, opaque, RUNTIME_OPAQUE_BYTES);
@@ -95,8 +96,7 @@ static __always_inline bool find_process(struct workspace *space)
 
 static __always_inline const struct mapping_info *mapping_at(const struct workspace *space, uint64_t index)
 {
-	return process_words(space->process.word +
-				     index * WORDS_OF(struct mapping_info),
+	return process_words(space->process.word + index * WORDS_OF(struct mapping_info),
 			     sizeof(struct mapping_info));
 }
 

@@ -52,6 +52,7 @@ TEST(every_walker_loads)
 		tried++;
 		loaded += loads(program, i + 1, runtime_classes[i]);
 	}
+	require(program_list_file(program, 1, &(struct known_file){ 0 }), "the recognizer was refused");
 	assert_true(tried > 0);
 	assert_int_equal(loaded, tried);
 }

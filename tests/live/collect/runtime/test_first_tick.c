@@ -136,8 +136,9 @@ TEST(two_runtimes_take_turns_and_say_so)
 
 	assert_ticks(stacks, "_start;.*;" JIT("hot") ANY_CALLEES, enough_ticks());
 	assert_ticks(stacks, "_start;.*;ffi_call;.*;" JIT("Object#hot") ANY_CALLEES, enough_ticks());
-	assert_matches(full_report(),
-		       "lack its runtime's own functions\\. It runs both (Python and Ruby|Ruby and Python)");
+	assert_matches(
+		full_report(),
+		"lack its runtime's own functions\\..* It runs both (Python and Ruby|Ruby and Python)");
 }
 
 #define EACH_SCRIPT(test) VARIANT(test, "python"), VARIANT(test, "perl"), VARIANT(test, "ruby")

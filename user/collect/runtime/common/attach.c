@@ -218,4 +218,3 @@ GArray *runtimes_list_functions(const struct binary *binary)
 			return (*each)->list_functions(binary);
 	return NULL;
 }
-

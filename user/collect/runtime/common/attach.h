@@ -1,6 +1,6 @@
 /*
- * Finds the runtimes that are to be read. Each file is tested once for what it holds, and a process gets a struct
- * runtime when it first shows a sign of running one. Only then is that runtime's walker loaded.
+ * Finds the runtimes that are to be read. Each file is tested once for what it holds, and a process gets a
+ * struct runtime when it first shows a sign of running one. Only then is that runtime's walker loaded.
  */
 #pragma once
 

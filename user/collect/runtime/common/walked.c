@@ -270,14 +270,14 @@ static const char *explain_silence(const struct walked_process *process)
 	if (!runtime->walker)
 		return "The kernel refused the BPF program that reads them. Set G_MESSAGES_DEBUG=sysprof to "
 		       "see why.";
-	if (process->code->time < runtime->walker_loaded_at)
-		return "The BPF program that reads them had not been loaded yet. That takes some "
-		       "milliseconds, when a recording first finds their runtime. Record for longer.";
 	if (runtime->rival && (runtime->is_waiting || process->code->time < runtime->waited_until))
 		return keep_sentences(
 			"It runs both %s and %s, and only one language of a process is read at a time: "
 			"the one that has lately run most.",
 			language, runtime->rival->phrases[PHRASE_LANGUAGE]);
+	if (process->code->time < runtime->walker_loaded_at)
+		return "The BPF program that reads them had not been loaded yet. That takes some "
+		       "milliseconds, when a recording first finds their runtime. Record for longer.";
 	if (!process->has_had_stack && (!process->known_since || process->code->time < process->known_since))
 		return keep_sentences(
 			"sysprof learns that a program runs %s from a tick in it, so that process is "
