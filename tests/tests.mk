@@ -122,10 +122,8 @@ $(BUILD)/tests/live/%.o $(BUILD)/tests/bench/%.o: private COMPILE += -Itests
 
 $(foreach source,$(LIVE_SOURCES),$(eval $(call live_program,$(source)): $(BUILD)/$(source:.c=.o)))
 
-$(LIVE_TESTS): $(HARNESS)
+$(LIVE_TESTS): $(HARNESS) $(PRODUCT)
 	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $(filter %.o,$^) $(filter %.a,$^) $(LIBRARIES) -lcmocka
-
-$(BUILD)/tests/live/test_walkers: $(PRODUCT)
 
 live-programs: all $(LIVE_TESTS) workloads
 

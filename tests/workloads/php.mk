@@ -10,6 +10,5 @@ $(W)/false_php-zts: private FLAGS = -rdynamic -DBUILD_ID='"API20220829,TS"' -DIS
 
 # Neither conda-forge nor Debian has 8.3.
 PHPS := $(call from_conda,php,8.0 8.1 8.5,bin/php) $(call from_debian,trixie,php8.4-cli php8.4-dev,usr/bin/php8.4)
-$(BUILD)/tests/live/test_php: $(PRODUCT)
 $(call test_versions,php,SYSPROF_TEST_PHP,$(PHPS))
 

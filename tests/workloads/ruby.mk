@@ -6,5 +6,3 @@ RBSPY := $(call conda_environment,rbspy,rbspy,bin/rbspy)
 $(call test_versions,ruby,SYSPROF_TEST_RUBY,$(RUBIES))
 $(call test_versions,rbspy,SYSPROF_TEST_RBSPY=$(RBSPY) SYSPROF_TEST_RUBY,/usr/bin/ruby $(RUBIES))
 test-rbspy: $(RBSPY)
-
-$(BUILD)/tests/live/test_ruby: $(PRODUCT)
