@@ -1,10 +1,8 @@
 // What the tests of Node.js record. See tests/live/support/language.h for the arguments.
 'use strict';
 
-const { createHash } = require('crypto');
 const { runInThisContext } = require('vm');
 const { Worker, isMainThread, workerData } = require('worker_threads');
-const { deflateSync } = require('zlib');
 
 const [scene, milliseconds, nonstop] = isMainThread ? process.argv.slice(2) : workerData;
 const WARM_UP_MS = 100;
@@ -34,7 +32,7 @@ function callback(rounds) {
 }
 
 function chain() {
-	while (!spent()) [300000, 300000].forEach(callback);
+	while (!spent()) [2000000, 2000000].forEach(callback);
 }
 
 // Each of these is little more than a prologue and an epilogue, and is called by one function only.
@@ -63,14 +61,15 @@ function calls() {
 }
 
 // C code that uses the frame pointer for its data, both below JavaScript and between two runs of it.
-const noise = Buffer.from(Array.from({ length: 200000 }, (_, i) => (i * i) % 251));
+const [zlib, crypto] = scene === 'native' ? [require('zlib'), require('crypto')] : [];
+const noise = Buffer.alloc(200000, Buffer.from(Array.from({ length: 251 }, (_, i) => (i * i) % 251)));
 
 function squeeze() {
-	sink ^= deflateSync(noise).length;
+	sink ^= zlib.deflateSync(noise).length;
 }
 
 function digest() {
-	for (let i = 0; i < 10; i++) sink ^= createHash('sha256').update(noise).digest()[0];
+	for (let i = 0; i < 10; i++) sink ^= crypto.createHash('sha256').update(noise).digest()[0];
 }
 
 function toJSON() {
@@ -104,6 +103,8 @@ function callOdds(work) {
 }
 
 function churn() {
+	// The collector's own threads use most of the process's time.
+	deadline += 2 * (deadline - used());
 	while (!spent()) {
 		callEven(fresh('even'));
 		callOdds(fresh('odds'));
@@ -115,7 +116,7 @@ function links() {
 	const locals = Array.from({ length: 100 }, (_, i) => `v${i}`);
 	const crowded = runInThisContext(
 		`(function crowded(next) { let ${locals}; next(); return () => [${locals}]; })`,
-		'x'.repeat(600),
+		Buffer.alloc(600, 'x').toString(),
 	);
 	const evaluated = new Function('return function evaluated(next) { next(); }')();
 	const someLibrary = { innerNamespace: {} };

@@ -21,6 +21,7 @@ include tests/workloads/python.mk
 include tests/workloads/php.mk
 include tests/workloads/perl.mk
 include tests/workloads/ruby.mk
+include tests/workloads/node.mk
 include tests/workloads/safety.mk
 include tests/workloads/java.mk
 include tests/workloads/arm64.mk

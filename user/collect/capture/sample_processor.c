@@ -253,6 +253,16 @@ static void note_generated_frames(struct sample_processor *processor, struct pro
 	}
 }
 
+/* An interpreter's builtins stand in for the functions that they run, unless the runtime has named those. */
+static const struct jit_dialect *dialect_of(const struct process *process, const struct batch *batch,
+					    const struct tick *tick)
+{
+	for (size_t i = 0; process->generator.class && i < tick->frame_count; i++)
+		if (g_array_index(batch->frames, struct frame, tick->first_frame + i).has_info)
+			return NULL;
+	return process->generator.class ? process->generator.class->dialect : NULL;
+}
+
 static bool ends_in_stalled_file(const struct user_stack *user)
 {
 	const struct mapping *mapping = user->count ? user_stack_at(user, user->count - 1)->mapping : NULL;
@@ -311,7 +321,7 @@ static void add_tick(struct sample_processor *processor, uint32_t cpu, const str
 	process_settle_name(process, &tick.task, sample->flags & SAMPLE_IN_EXEC);
 	tick.frame_count = batch->frames->len - tick.first_frame;
 	note_generated_frames(processor, process, &tick);
-	tick.dialect = process->generator.class ? process->generator.class->dialect : NULL;
+	tick.dialect = dialect_of(process, batch, &tick);
 	tick.cgroup = cgroup_names_find(processor->cgroups, sample->task.cgroup, process, sample->time);
 
 	struct item item = { .kind = ITEM_TICK, .tick = tick };
