@@ -8,10 +8,12 @@
 #include "base/clock.h"
 #include "base/text.h"
 #include "collect/runtime/common/runtime.h"
+#include "read/analysis/annotate/missing_lines.h"
 #include "read/analysis/hints.h"
 #include "read/render/views.h"
 
 #define DIGITS "0123456789"
+#define MAX_SOURCE_NOTES 3
 #define NOTABLE_UNKNOWN_PERCENT 5
 
 void cli_note(const char *format, ...)
@@ -204,19 +206,28 @@ void cli_print_histogram_hint(const struct histogram *histogram)
 	g_autofree char *interpreters = runtimes_join_phrases(PHRASE_INTERPRETER, " and ");
 	g_autofree char *exceptions = runtimes_join_phrases(PHRASE_WITHOUT_BYTECODES, " or ");
 	g_autofree char *for_lines = runtimes_join_phrases(PHRASE_HOW_TO_GET_LINES, "; ");
+	g_autofree char *why_no_lines =
+		histogram->key->source == OF_LINES
+			? missing_lines_explain(histogram->code->profile,
+						histogram->code->events->each->tally, for_lines)
+			: NULL;
+	const GPtrArray *notes = histogram->notes;
 
+	for (size_t i = 0; i < MIN(notes->len, MAX_SOURCE_NOTES); i++)
+		cli_note("%s", (const char *)notes->pdata[i]);
+	if (notes->len > MAX_SOURCE_NOTES)
+		cli_note("The source of %u more file%s is not shown either.", notes->len - MAX_SOURCE_NOTES,
+			 plural(notes->len - MAX_SOURCE_NOTES));
 	if (share < NOTABLE_UNKNOWN_PERCENT)
 		return;
 	if (!event_has(histogram->code->events->each, RUN_CODE))
 		cli_note("Folded stacks have no lines or code.");
 	else if (histogram->key->source == OF_BYTECODES)
-		cli_note("%.0f%% of ticks are outside the %s interpreters, or in %s. --comm chooses a "
-			 "process.",
+		cli_note("%.0f%% of ticks have no bytecode. It is read only in the %s interpreters, and not "
+			 "in %s. --comm chooses a process.",
 			 share, interpreters, exceptions);
 	else if (histogram->key->source == OF_LINES)
-		cli_note("%.0f%% of ticks have no line. Build with -g, or install debug packages and run "
-			 "`sysprof symbolize`; %s. --user leaves out the kernel, which has none.",
-			 share, for_lines);
+		cli_note("%.0f%% of ticks have no line.%s", share, why_no_lines);
 	else
 		cli_note("%.0f%% of ticks are in code that was not found; `sysprof annotate` says why for "
 			 "each function. --user leaves out the kernel.",

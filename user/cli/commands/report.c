@@ -35,6 +35,8 @@ static const struct argp_option options[] = {
 	  "Show N rows a table (default: 20; 0 shows all), or N under each row of a tree", 0 },
 	{ "cutoff", OPTION_CUTOFF, "PCT", 0,
 	  "Hide rows with a smaller share of self ticks or, in a tree, of total ticks", 0 },
+	{ "source-dir", OPTION_SOURCE_DIR, "DIR", 0,
+	  "With --by line, look for scripts here first. May be repeated", 0 },
 	{ "format", OPTION_FORMAT, "FORMAT", 0, "text (the default), json or csv", 0 },
 	{ 0 },
 };
@@ -144,6 +146,11 @@ static void print_histogram(GString *out, const struct report *report)
 
 	g_autoptr(Histogram) histogram =
 		histogram_create(code, report->histogram, report->shared->style.naming.no_inline);
+
+	if (report->histogram == HISTOGRAM_LINE)
+		histogram_add_source(histogram, report->shared->debug.sources,
+				     report->shared->style.top ?: SIZE_MAX);
+
 	size_t shown = histogram_write(out, histogram, &report->shared->style);
 
 	cli_print(out);
@@ -190,7 +197,7 @@ int command_report(int argc, char **argv)
 	g_autoptr(GError) error = NULL;
 
 	cli_parse(&argp, argc, argv, 0, &report);
-	if (report.by_histogram && histogram_keys[report.histogram].source == OF_OPCODES)
+	if (report.by_histogram && histogram_keys[report.histogram].source != OF_BYTECODES)
 		debug_options_start_io(&shared.debug);
 	shared.style.naming = shared.query.naming;
 	if (!cli_query(&shared, &result, &error))

@@ -33,6 +33,7 @@ void subject_clear(struct subject *subject)
 {
 	g_free(subject->name);
 	g_free(subject->library);
+	g_free(subject->script);
 	*subject = (struct subject){ 0 };
 }
 
@@ -40,13 +41,13 @@ void subject_assign(struct subject *subject, const struct subject *from)
 {
 	subject_clear(subject);
 	*subject = (struct subject){ g_strdup(from->name), g_strdup(from->library), from->pid, from->inlined,
-				     from->start };
+				     from->start,          g_strdup(from->script) };
 }
 
 bool subject_equal(const struct subject *a, const struct subject *b)
 {
 	return !g_strcmp0(a->name, b->name) && !g_strcmp0(a->library, b->library) && a->pid == b->pid &&
-	       a->inlined == b->inlined && a->start == b->start;
+	       a->inlined == b->inlined && a->start == b->start && !g_strcmp0(a->script, b->script);
 }
 
 static struct events *tally_in_scope(const struct snapshot *snapshot, const struct page_request *request)
@@ -56,7 +57,7 @@ static struct events *tally_in_scope(const struct snapshot *snapshot, const stru
 
 	if (scope->name && *scope->library) {
 		filters.libraries = g_ptr_array_new();
-		g_ptr_array_add(filters.libraries, scope->name);
+		g_ptr_array_add(filters.libraries, scope->script ?: scope->name);
 	} else if (scope->name) {
 		filters.pids = g_array_append_val(g_array_new(FALSE, FALSE, sizeof(uint32_t)), scope->pid);
 	}
@@ -84,7 +85,7 @@ static void filter_rows(struct ranking *ranking, const char *filter)
 	for (size_t i = 0; i < ranking->count; i++) {
 		g_autofree char *label = ranking_label(ranking, &ranking->rows[i]);
 
-		if (holds(label, part) || holds(ranking->rows[i].library_name, part))
+		if (holds(label, part) || holds(ranking->rows[i].place ?: "", part))
 			ranking->rows[kept++] = ranking->rows[i];
 	}
 	ranking->count = kept;
@@ -103,9 +104,12 @@ static void append_table(GString *out, struct top_page *page, const struct event
 		      &(struct table_style){ .name_width = CLAMP(room, LEAST_NAME_WIDTH, MAX_NAME_WIDTH) });
 	for (const struct ranking_row *row = ranking->rows; row < ranking->rows + ranking->count; row++) {
 		struct subject subject = {
-			g_strdup(row->name), g_strdup(row->library_name),
+			g_strdup(row->name),
+			g_strdup(row->library_name),
 			profile_process(profile, profile_thread(profile, row->thread)->process)->pid,
-			row->inlined, row->start
+			row->inlined,
+			row->start,
+			row->script ? g_strdup(profile_string(profile, row->script)) : NULL
 		};
 
 		g_array_append_val(page->subjects, subject);
@@ -123,11 +127,12 @@ static void append_gone(GString *out, const struct page_request *request)
 static void append_tree(GString *out, const struct events *events, const struct page_request *request)
 {
 	const struct subject *symbol = &request->symbol;
-	struct symbol only = { symbol->name, 0, symbol->library, symbol->inlined, symbol->start };
+	struct symbol only = { symbol->name, 0, symbol->library, symbol->inlined, .start = symbol->start };
 	struct tree_request wanted = { .view = request->kind == PAGE_CALLERS ? TREE_OF_CALLERS
 									     : TREE_OF_CALLEES,
 				       .symbol = symbol->name,
 				       .only = &only,
+				       .only_script = symbol->script,
 				       .cutoff = AUTOMATIC_CUTOFF };
 	g_autoptr(CallTree) tree = call_tree_create(events->profile, events->each->tally, wanted, NULL);
 
@@ -137,36 +142,43 @@ static void append_tree(GString *out, const struct events *events, const struct 
 		append_gone(out, request);
 }
 
-/* The self ticks of @function that a table counts for @symbol. */
-static uint64_t ticks_as(const struct profile *profile, const struct hot_function *function,
+static bool is_subject(const struct hot_code *code, uint32_t number, const struct subject *subject)
+{
+	struct symbol symbol = symbol_index_symbol(code->symbol_index, number);
+
+	return g_str_equal(symbol.name, subject->name) &&
+	       g_str_equal(symbol.library_name, subject->library) && symbol.inlined == subject->inlined &&
+	       symbol.start == subject->start &&
+	       g_str_equal(profile_string(code->profile, symbol.script), subject->script ?: "");
+}
+
+/* The self ticks of @function that are in @symbol, or in what was inlined into that. */
+static uint64_t ticks_as(const struct hot_code *code, const struct hot_function *function,
 			 const struct subject *symbol)
 {
 	uint64_t ticks = 0;
 
-	if (!g_str_equal(function->library_name, symbol->library))
-		return 0;
 	for (size_t i = 0; i < function->hits->len; i++) {
 		const struct hit *hit = &g_array_index(function->hits, struct hit, i);
-		bool inside = !symbol->inlined && g_str_equal(function->name, symbol->name) &&
-			      profile_function(profile, function->function)->start == symbol->start;
+		bool inside =
+			is_subject(code, symbol_index_function(code->symbol_index, hit->function), symbol);
 
-		for (profile_id at = hit->line; at && symbol->inlined && !inside;
-		     at = profile_line(profile, at)->caller)
-			inside = g_str_equal(profile_string(profile, profile_line(profile, at)->name),
-					     symbol->name);
+		for (profile_id at = hit->line; at && !inside; at = profile_line(code->profile, at)->caller)
+			inside = is_subject(
+				code, symbol_index_innermost(code->symbol_index, hit->function, at), symbol);
 		ticks += inside ? hit->cost.ticks : 0;
 	}
 	return ticks;
 }
 
-/* The function that is @symbol or, if that is inlined, in which it has most ticks. NULL if it has none. */
+/* The function as compiled in which @symbol has most ticks. NULL if it has none. */
 static const struct hot_function *find_function(const struct hot_code *code, const struct subject *symbol)
 {
 	const struct hot_function *best = NULL;
 	uint64_t most = 0;
 
 	for (size_t i = 0; i < code->functions->len; i++) {
-		uint64_t ticks = ticks_as(code->profile, code->functions->pdata[i], symbol);
+		uint64_t ticks = ticks_as(code, code->functions->pdata[i], symbol);
 
 		best = ticks > most ? code->functions->pdata[i] : best;
 		most = MAX(most, ticks);

@@ -23,6 +23,7 @@ struct subject {
 	uint32_t pid;
 	bool inlined;
 	uint64_t start;
+	char *script; /* its path, or NULL */
 };
 
 void subject_clear(struct subject *subject);

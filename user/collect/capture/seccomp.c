@@ -9,7 +9,6 @@
 
 #include "base/error.h"
 #include "collect/capture/privileges.h"
-#include "collect/runtime/common/runtime.h"
 
 #define REMEDY "allow it in the container's seccomp profile, or in the unit's SystemCallFilter"
 
@@ -28,11 +27,10 @@ static const struct call {
 	{ "perf_event_open", SYS_perf_event_open, { 0, -1, -1, -1, -1 }, NULL },
 	{ "statx", SYS_statx, { -1, 0, -1 }, NULL },
 	{ "memfd_create", SYS_memfd_create, { 0, -1 }, "names from the vDSO and from compressed sections" },
-	/* Its loss follows the names of the languages that are read. */
 	{ "process_vm_readv",
 	  SYS_process_vm_readv,
 	  { -1, 0, 0, 0, 0, -1 },
-	  " frames, and stacks through generated code" },
+	  "some languages' frames, and stacks through generated code" },
 	{ "open_by_handle_at", SYS_open_by_handle_at, { -1 }, "the names of cgroups, containers and units" },
 	{ "socketpair", SYS_socketpair, { -1, -1 }, "source lines, and files on network file systems" },
 	{ "capset", SYS_capset, { 0 }, "source lines and inlined functions" },
@@ -73,12 +71,10 @@ bool seccomp_check_required(GError **error)
 bool seccomp_check_optional(GError **error)
 {
 	g_autoptr(GString) losses = g_string_new(NULL);
-	g_autofree char *languages = runtimes_join_phrases(PHRASE_LANGUAGE, " and ");
 
 	for (const struct call *call = calls; call < calls + G_N_ELEMENTS(calls); call++)
 		if (call->loss && is_refused(call))
-			g_string_append_printf(
-				losses, "a seccomp filter refuses %s, so %s%s may be missing; ", call->name,
-				call->number == SYS_process_vm_readv ? languages : "", call->loss);
+			g_string_append_printf(losses, "a seccomp filter refuses %s, so %s may be missing; ",
+					       call->name, call->loss);
 	return !losses->len || fail(error, "%s" REMEDY, losses->str);
 }

@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "arch/arch.h"
+#include "base/boot.h"
 #include "base/clock.h"
 
 /* The drain does little, but must do it before buffers fill and short processes exit. */
@@ -26,20 +27,6 @@ static void add_event(struct profile *profile, const struct event_set *set, cons
 	profile_add_event(profile, &row);
 }
 
-/* The first 64 bits of the kernel's boot id, or 0. */
-static uint64_t read_boot_id(void)
-{
-	g_autofree char *text = NULL;
-
-	if (!g_file_get_contents("/proc/sys/kernel/random/boot_id", &text, NULL, NULL))
-		return 0;
-
-	g_autoptr(GString) digits = g_string_new(text);
-
-	g_string_replace(digits, "-", "", 0);
-	return g_ascii_strtoull(g_string_truncate(digits, 16)->str, NULL, 16);
-}
-
 static void add_run(struct session *session, const struct capture_options *options, const char *labels,
 		    const char *host)
 {
@@ -50,7 +37,7 @@ static void add_run(struct session *session, const struct capture_options *optio
 	struct utsname system;
 
 	session->pipeline->start = monotonic_ns();
-	run.boot = read_boot_id();
+	run.boot = boot_id();
 	run.boot_ns = run.start_ns - MIN(session->pipeline->start, run.start_ns);
 	uname(&system);
 	run.host = profile_add_string(profile, host ?: system.nodename);

@@ -51,12 +51,15 @@ static void add_path(struct builder *builder, struct call_path path, size_t star
 	stack_tree_count(stacks, node, cost);
 }
 
-static bool is_wanted(const struct tree_request *request, struct symbol symbol)
+static bool is_wanted(const struct call_tree *tree, struct symbol symbol)
 {
+	const struct tree_request *request = &tree->request;
 	const struct symbol *only = request->only;
 
 	if (only)
 		return g_str_equal(only->name, symbol.name) &&
+		       g_str_equal(request->only_script ?: "",
+				   profile_string(tree->stacks->profile, symbol.script)) &&
 		       g_str_equal(only->library_name, symbol.library_name) &&
 		       only->inlined == symbol.inlined && only->start == symbol.start;
 
@@ -79,8 +82,7 @@ static void add_from_symbol(struct builder *builder, struct call_path path, cons
 		struct symbol_mark *mark = array_slot(builder->marks, symbol, sizeof(*mark));
 
 		if (!mark->examined)
-			mark->wanted =
-				is_wanted(&tree->request, symbol_index_symbol(tree->stacks->symbols, symbol));
+			mark->wanted = is_wanted(tree, symbol_index_symbol(tree->stacks->symbols, symbol));
 		mark->examined = true;
 		if (mark->wanted && mark->last_entry != entry)
 			add_path(builder, path, level, entry->cost);

@@ -22,6 +22,7 @@ struct tree_request {
 	/* As a table prints it, whole or shortened. Each function of that name is a root. */
 	const char *symbol;
 	const struct symbol *only; /* NULL, or the one function of that name that is wanted */
+	const char *only_script;   /* the path of that one's script, or NULL */
 	struct naming naming;
 	size_t top;    /* the most rows under any one row, or 0 for all */
 	double cutoff; /* rows with a smaller percentage of total weight are left out */

@@ -26,12 +26,22 @@ enum flaw {
 static const char *const flaw_words[FLAW_COUNT] = { "ticks are unnamed", "stacks are truncated",
 						    "stacks lack its runtime's own functions" };
 
+/* What an unnamed tick has to do with a language runtime. */
+enum setting {
+	IN_NATIVE_PROGRAM,
+	/* It is in a runtime's own code, under a function of the language. */
+	IN_INTERPRETER,
+	/* The language's functions are missing from its stack. */
+	IN_UNREAD_RUNTIME,
+};
+
 /* The ticks of one process that have one flaw for one reason. */
 struct cause {
 	profile_id process;
 	uint32_t flaw;
 	uint32_t stop;
 	profile_id library; /* of the unnamed frame, or of the outermost frame of a truncated stack */
+	uint64_t setting;
 	uint64_t ticks;
 };
 
@@ -69,6 +79,20 @@ static profile_id outermost_library(const struct profile *profile, profile_id st
 	while (profile_stack(profile, stack)->caller)
 		stack = profile_stack(profile, stack)->caller;
 	return leaf_function(profile, stack)->library;
+}
+
+/* A runtime's own library is the one that calls the outermost of its language's frames. */
+static enum setting setting_of(const struct profile *profile, const struct tally_entry *entry)
+{
+	profile_id runtime = 0;
+
+	if (entry->lacks_runtime_frames)
+		return IN_UNREAD_RUNTIME;
+	for (profile_id frame = entry->stack; frame; frame = profile_stack(profile, frame)->caller)
+		if (leaf_library(profile, frame)->kind == CODE_JIT)
+			runtime = leaf_function(profile, profile_stack(profile, frame)->caller)->library;
+	return runtime && runtime == leaf_function(profile, entry->stack)->library ? IN_INTERPRETER
+										   : IN_NATIVE_PROGRAM;
 }
 
 /* A process keeps its run and serial when it renames itself, and so its notes. */
@@ -118,13 +142,16 @@ static struct diagnosis *diagnose(const struct profile *profile, const struct ta
 			      ticks);
 		if (unnamed)
 			blame(diagnosis, &causes,
-			      (struct cause){ process, FLAW_UNNAMED, 0, leaf->library, 0 }, ticks);
+			      (struct cause){ process, FLAW_UNNAMED, 0, leaf->library,
+					      setting_of(profile, entry), 0 },
+			      ticks);
 		if (truncated) {
 			profile_id library =
 				entry->stop == STOP_NO_RULE ? outermost_library(profile, entry->stack) : 0;
 
 			blame(diagnosis, &causes,
-			      (struct cause){ process, FLAW_TRUNCATED, entry->stop, library, 0 }, ticks);
+			      (struct cause){ process, FLAW_TRUNCATED, entry->stop, .library = library },
+			      ticks);
 		}
 	}
 	table_deinit(&causes);
@@ -148,6 +175,13 @@ static char *explain_unnamed(const struct profile *profile, const struct diagnos
 		return g_strdup(
 			", chiefly in no known mapping: it was gone before its mappings could be read. "
 			"Record it again.");
+	if (cause->setting == IN_INTERPRETER)
+		return g_strdup_printf(", chiefly in the runtime's own code in %s. `sysprof report "
+				       "--no-native` counts them for the functions that it was running.",
+				       name);
+	if (cause->setting == IN_UNREAD_RUNTIME)
+		return g_strdup_printf(", chiefly in %s. Debug symbols would name only its native functions.",
+				       name);
 	/* Without a build id, symbolize could not find its file. */
 	return g_strdup_printf(
 		", chiefly in %s, where no symbol covers them. %s", name,
@@ -162,7 +196,7 @@ static const char *const stop_advice[STOP_REASON_COUNT] = {
 	[STOP_MAPPING_CHANGED] = "code was replaced while they were unwound. Record with --unwind copy.",
 	[STOP_COPY_ENDED] =
 		("they go on beyond a stack copy. --unwind auto learns to follow native code, so record "
-		 "with it for longer. It cannot do so for Java."),
+		 "with it for longer."),
 	[STOP_BUFFER_FULL] = "a CPU's buffer was full. Record at a lower rate with -F.",
 	[STOP_UNMAPPED] = ("a step led to no known code, as happens while an exception is thrown, or with "
 			   "wrong unwind information. Their inner frames are right."),
@@ -234,7 +268,8 @@ static struct process_hint *process_hint_create(const struct profile *profile, p
 
 		bool is_noted = notes && notes_explain(profile, &diagnosis->chief[flaw]);
 
-		if (is_noted)
+		/* A note may say that the usual advice for a short copy does not hold. */
+		if (is_noted || (notes && diagnosis->chief[flaw].stop == STOP_COPY_ENDED))
 			hint->notes = notes;
 		if (is_noted || flaw == FLAW_NO_RUNTIME_FRAMES)
 			hint->explanations[flaw] = g_strdup(".");

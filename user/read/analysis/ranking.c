@@ -78,6 +78,8 @@ char *ranking_label(const struct ranking *ranking, const struct ranking_row *row
 {
 	if (ranking->key->label && run_has(ranking->profile, row->run, RUN_TASKS))
 		return ranking->key->label(ranking, row);
+	if (row->place && !(ranking->key->facts & FACT_SYMBOL))
+		return g_strdup(row->place);
 	return g_strconcat(row->name, row->inlined ? " (inlined)" : NULL, NULL);
 }
 
@@ -127,15 +129,20 @@ static uint32_t row_of_symbol(struct ranking_builder *builder, uint32_t symbol_n
 
 	struct symbol symbol = symbol_index_symbol(builder->ranking->symbol_index, symbol_number);
 	bool by_symbol = builder->ranking->key->facts & FACT_SYMBOL;
-	struct row_identity identity = { { by_symbol ? symbol_number : symbol.library } };
+	struct row_identity identity = { { symbol.script ? 0 : symbol.library, symbol.script,
+					   by_symbol ? symbol_number : 0 } };
 
 	*number = table_intern(&builder->identities, IDENTITY_SHAPE, &identity);
-	*row_at(builder, *number) =
-		(struct ranking_row){ .name = by_symbol ? symbol.name : symbol.library_name,
-				      .library_name = symbol.library_name,
-				      .start = by_symbol ? symbol.start : 0,
-				      .library = symbol.library,
-				      .inlined = by_symbol && symbol.inlined };
+	*row_at(builder, *number) = (struct ranking_row){
+		.name = by_symbol ? symbol.name : symbol.library_name,
+		.library_name = symbol.library_name,
+		.place = by_symbol ? symbol.place
+				   : symbol_index_library_place(builder->ranking->symbol_index, symbol),
+		.script = symbol.script,
+		.start = by_symbol ? symbol.start : 0,
+		.library = symbol.library,
+		.inlined = by_symbol && symbol.inlined
+	};
 	return *number;
 }
 
@@ -249,7 +256,7 @@ static int compare_rows(const void *left, const void *right, void *context)
 	}
 	if (a->cpu != b->cpu)
 		return a->cpu < b->cpu ? -1 : 1;
-	return strcmp(a->name, b->name) ?: strcmp(a->library_name, b->library_name);
+	return strcmp(a->name, b->name) ?: g_strcmp0(a->place, b->place);
 }
 
 static void collect_rows(struct ranking_builder *builder)

@@ -68,12 +68,14 @@ struct row_cost {
 struct ranking_row {
 	const char *name;
 	const char *library_name;     /* "" unless by symbol or library */
+	const char *place;            /* by symbol or library: what tables show for the library. Else NULL */
 	const struct row_cost *costs; /* one for each event */
 	/* By task: the first event's self ticks that have a whole stack, and those that have a name. */
 	uint64_t whole;
 	uint64_t named;
 	uint64_t start;     /* by symbol */
 	profile_id library; /* by symbol or library */
+	profile_id script;  /* likewise; as in struct symbol */
 	profile_id thread;  /* by task: that of the row's first sample */
 	profile_id run;     /* likewise, and by CPU */
 	uint32_t processes; /* by process name */

@@ -73,7 +73,7 @@ uint32_t stack_tree_symbol_label(struct stack_tree *tree, uint32_t symbol)
 			frame_kind_of_code(profile_library(tree->profile, found.library)->kind);
 
 		*label = stack_tree_add_label(tree,
-					      (struct frame_label){ found.name, found.library_name,
+					      (struct frame_label){ found.name, found.place,
 								    found.inlined ? FRAME_INLINED : kind });
 	}
 	return *label;

@@ -53,7 +53,7 @@ static void append_node(GString *out, const struct call_graph *graph, uint32_t s
 	append_name(out, node->symbol.name, naming.full_names ? SIZE_MAX : NAME_WIDTH);
 	if (*node->symbol.library_name) {
 		g_string_append(out, node->symbol.inlined ? "\\ninlined in " : "\\n");
-		append_name(out, node->symbol.library_name, NAME_WIDTH);
+		append_name(out, node->symbol.place, NAME_WIDTH);
 	}
 	append_share(out, graph, "self", node->self);
 	append_share(out, graph, "total", node->total);

@@ -17,11 +17,26 @@ struct line_maker {
 	const struct profile *profile;
 	struct symbol_index *symbols;
 	GPtrArray *frames; /* by symbol: its text, or NULL if it has none yet */
+	bool full_names;
 };
 
 static char *folded_name(const char *name)
 {
 	return g_strdelimit(text_escaped(name), ";", ':');
+}
+
+/* The format has nothing but names, so a script's function has its file and line in its full name. */
+static char *full_name(const struct line_maker *maker, struct symbol symbol)
+{
+	const char *path = profile_string(maker->profile, symbol.script);
+
+	if (!maker->full_names || !symbol.script)
+		return g_strdup(symbol.name);
+	if (symbol.start > UINT32_MAX)
+		return g_strdup_printf("%s (%s:%u:%" PRIu64 ")", symbol.name, path, symbol_line(symbol),
+				       symbol.start >> 32);
+	return symbol.start ? g_strdup_printf("%s (%s:%u)", symbol.name, path, symbol_line(symbol))
+			    : g_strdup_printf("%s (%s)", symbol.name, path);
 }
 
 static const char *frame_text(struct line_maker *maker, uint32_t number)
@@ -32,7 +47,8 @@ static const char *frame_text(struct line_maker *maker, uint32_t number)
 		struct symbol symbol = symbol_index_symbol(maker->symbols, number);
 		uint32_t kind = profile_library(maker->profile, symbol.library)->kind;
 		const char *suffix = kind == CODE_KERNEL ? "_[k]" : kind == CODE_JIT ? "_[j]" : "";
-		g_autofree char *name = folded_name(symbol.name);
+		g_autofree char *unescaped = full_name(maker, symbol);
+		g_autofree char *name = folded_name(unescaped);
 
 		maker->frames->pdata[number] = g_strconcat(";", name, symbol.inlined ? "_[i]" : suffix, NULL);
 	}
@@ -61,10 +77,12 @@ static void fold(struct line_maker *maker, const struct tally_entry *entry, GStr
 static GHashTable *merge_stacks(const struct profile *profile, const struct tally *tally,
 				struct naming naming, bool in_ticks)
 {
+	naming.marks_all_inlined = true;
+
 	g_autoptr(SymbolIndex) symbols = symbol_index_create(profile, naming);
 	g_autoptr(GPtrArray) frames = g_ptr_array_new_with_free_func(g_free);
 	g_autoptr(GString) line = g_string_new(NULL);
-	struct line_maker maker = { profile, symbols, frames };
+	struct line_maker maker = { profile, symbols, frames, naming.full_names };
 	GHashTable *merged = g_hash_table_new_full(hash_text, g_str_equal, g_free, NULL);
 	size_t count;
 	const struct tally_entry *entries = tally_entries(tally, &count);

@@ -79,20 +79,22 @@ static Pprof__Mapping *mapping_of(struct encoder *encoder, profile_id any_librar
 }
 
 /* A function has one file, so a symbol whose lines lie in several is several functions of one name. */
-static uint64_t function_id(struct encoder *encoder, uint32_t symbol, profile_id file, const char *name,
+static uint64_t function_id(struct encoder *encoder, uint32_t number, profile_id file,
 			    profile_id linkage_name)
 {
-	void *key = GSIZE_TO_POINTER((uint64_t)symbol << 32 | file);
+	struct symbol symbol = symbol_index_symbol(encoder->symbols, number);
+	void *key = GSIZE_TO_POINTER((uint64_t)number << 32 | (file ?: symbol.script));
 	Pprof__Function function = PPROF__FUNCTION__INIT;
 
 	function.id = GPOINTER_TO_SIZE(g_hash_table_lookup(encoder->function_ids, key));
 	if (!function.id) {
 		function.id = encoder->functions->len + 1;
-		function.name = add_text(encoder, name);
+		function.name = add_text(encoder, symbol.name);
 		/* One that equals the name would make pprof shorten it, so there is none unless it differs.
 		 */
 		function.linkage_name = add_string(encoder, linkage_name);
-		function.file = add_string(encoder, file);
+		function.file = add_string(encoder, file ?: symbol.script);
+		function.start_line = symbol_line(symbol);
 		keep(encoder->functions, &function, sizeof(function));
 		g_hash_table_insert(encoder->function_ids, key, GSIZE_TO_POINTER(function.id));
 	}
@@ -148,13 +150,13 @@ static uint32_t location_id(struct encoder *encoder, profile_id id)
 	mapping->has_files = mapping->has_lines = mapping->has_lines || line->number;
 	mapping->has_inlining |= count > 1;
 	for (size_t i = 0; i < count; i++) {
-		struct symbol symbol = symbol_index_symbol(encoder->symbols, symbols[i]);
+		bool is_inlined = i + 1 < count;
 
-		line = line_of(profile, line, symbol.inlined);
-		add_line(encoder, location,
-			 function_id(encoder, symbols[i], line->file, symbol.name,
-				     symbol.inlined ? 0 : function->linkage_name),
-			 line->number);
+		line = line_of(profile, line, is_inlined);
+		add_line(
+			encoder, location,
+			function_id(encoder, symbols[i], line->file, is_inlined ? 0 : function->linkage_name),
+			line->number);
 		line = profile_line(profile, line->caller);
 	}
 	return encoder->location_ids[id] = location->id;
@@ -165,7 +167,7 @@ static uint32_t truncated_id(struct encoder *encoder)
 	if (!encoder->truncated_id) {
 		Pprof__Location *location = add_location(encoder, 1);
 
-		add_line(encoder, location, function_id(encoder, TRUNCATED_SYMBOL, 0, TRUNCATED_NAME, 0), 0);
+		add_line(encoder, location, function_id(encoder, TRUNCATED_SYMBOL, 0, 0), 0);
 		encoder->truncated_id = location->id;
 	}
 	return encoder->truncated_id;

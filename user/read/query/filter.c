@@ -2,6 +2,7 @@
 
 #include "base/table.h"
 #include "profile/labels.h"
+#include "read/query/scripts.h"
 
 /* What is known of a symbol, a location or a stack. */
 enum mark {
@@ -128,12 +129,31 @@ static uint8_t *mark_locations(const struct profile *profile, const struct filte
 	return marks;
 }
 
-static bool leaf_passes(const struct profile *profile, const struct filter_options *options, profile_id stack)
+/* A script's function is in its own file, even where it was inlined into another's. */
+static bool is_in_listed_library(const struct profile *profile, GPtrArray *listed, profile_id stack,
+				 struct naming naming)
 {
 	const struct profile_library *library = leaf_library(profile, stack);
+	profile_id line = profile_location(profile, profile_stack(profile, stack)->location)->line;
+	profile_id script = listed && library->kind == CODE_JIT && !naming.no_inline
+				    ? script_function_inlined(profile, line).path
+				    : 0;
 
-	return !(library->kind == CODE_KERNEL ? options->user_only : options->kernel_only) &&
-	       is_listed(options->libraries, profile, library->name, library->path);
+	if (!script || script == library->path)
+		return is_listed(listed, profile, library->name, library->path);
+
+	g_autofree char *name = g_path_get_basename(profile_string(profile, script));
+
+	return is_listed(listed, profile, script, script) ||
+	       g_ptr_array_find_with_equal_func(listed, name, g_str_equal, NULL);
+}
+
+static bool leaf_passes(const struct profile *profile, const struct filter_options *options, profile_id stack,
+			struct naming naming)
+{
+	return !(leaf_library(profile, stack)->kind == CODE_KERNEL ? options->user_only
+								   : options->kernel_only) &&
+	       is_in_listed_library(profile, options->libraries, stack, naming);
 }
 
 static bool *choose_stacks(const struct profile *profile, const struct filter_options *options,
@@ -149,7 +169,7 @@ static bool *choose_stacks(const struct profile *profile, const struct filter_op
 
 		marks[id] = location_marks[stack->location] | (stack->caller ? marks[stack->caller] : 0);
 		chosen[id] = (!options->focus || (marks[id] & MARK_FOCUSED)) && !(marks[id] & MARK_IGNORED) &&
-			     leaf_passes(profile, options, id);
+			     leaf_passes(profile, options, id, naming);
 	}
 	return chosen;
 }

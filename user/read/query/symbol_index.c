@@ -4,16 +4,29 @@
 
 #include "base/table.h"
 #include "base/text.h"
+#include "read/query/scripts.h"
 #include "symbols/demangle.h"
 
 struct symbol_row {
-	profile_id library;
+	profile_id library; /* 0 for a script's function */
 	profile_id name;
 	profile_id linkage_name;
 	uint32_t inlined;
 	uint64_t start;
 	uint64_t size;
+	uint64_t script;
+	/* The rest is not part of the key. */
 	const char *text;
+	const char *place;
+	profile_id shown_library;
+};
+
+/* The generated function that an inlined call can only be of, since that has nothing but a name. */
+struct name_row {
+	profile_id library;
+	profile_id name;
+	profile_id function;
+	uint32_t is_overloaded;
 };
 
 struct build_row {
@@ -25,12 +38,15 @@ struct build_row {
 };
 
 #define SYMBOL_SHAPE ((struct table_shape){ sizeof(struct symbol_row), offsetof(struct symbol_row, text) })
+#define NAME_SHAPE ((struct table_shape){ sizeof(struct name_row), offsetof(struct name_row, function) })
 #define BUILD_SHAPE ((struct table_shape){ sizeof(struct build_row), offsetof(struct build_row, first) })
 
 struct symbol_index {
 	const struct profile *profile;
 	struct naming naming;
 	struct table symbols;
+	struct table generated_names;
+	struct scripts *scripts;
 	GStringChunk *texts;
 	profile_id *builds;         /* by library */
 	uint32_t *function_symbols; /* by function, or 0 until it is asked for */
@@ -64,6 +80,28 @@ static profile_id *find_builds(const struct profile *profile)
 	return builds;
 }
 
+static void list_generated_names(struct symbol_index *index)
+{
+	const struct profile *profile = index->profile;
+
+	for (profile_id id = 1; id < profile_function_end(profile); id++) {
+		const struct profile_function *function = profile_function(profile, id);
+		const struct profile_library *library = profile_library(profile, function->library);
+
+		if (library->kind != CODE_JIT || library_is_script(library))
+			continue;
+
+		struct name_row *row = table_intern_row(
+			&index->generated_names, NAME_SHAPE,
+			&(struct name_row){ index->builds[function->library], function->name, id, false });
+
+		/* A full name says which overload it is, and that is not known of the inlined one. */
+		row->is_overloaded |=
+			function->linkage_name != profile_function(profile, row->function)->linkage_name ||
+			(function->linkage_name && index->naming.full_names);
+	}
+}
+
 struct symbol_index *symbol_index_create(const struct profile *profile, struct naming naming)
 {
 	struct symbol_index *index = g_new0(struct symbol_index, 1);
@@ -75,6 +113,10 @@ struct symbol_index *symbol_index_create(const struct profile *profile, struct n
 	index->builds = find_builds(profile);
 	index->function_symbols = g_new0(uint32_t, profile_function_end(profile));
 	index->frames = g_array_new(FALSE, TRUE, sizeof(uint32_t));
+	index->scripts = scripts_create(profile);
+	table_init(&index->generated_names, NAME_SHAPE);
+	if (!naming.marks_all_inlined)
+		list_generated_names(index);
 	return index;
 }
 
@@ -83,6 +125,8 @@ void symbol_index_destroy(struct symbol_index *index)
 	if (!index)
 		return;
 	table_deinit(&index->symbols);
+	table_deinit(&index->generated_names);
+	scripts_destroy(index->scripts);
 	g_string_chunk_free(index->texts);
 	g_free(index->builds);
 	g_free(index->function_symbols);
@@ -111,15 +155,31 @@ static uint32_t intern_symbol(struct symbol_index *index, const struct symbol_ro
 	uint32_t number = table_intern(&index->symbols, SYMBOL_SHAPE, key);
 	struct symbol_row *row = table_row(&index->symbols, SYMBOL_SHAPE, number);
 
-	if (!row->text)
-		row->text = text_of(index, row);
+	if (row->text)
+		return number;
+	row->text = text_of(index, row);
+	if (row->script) {
+		row->shown_library = scripts_at(index->scripts, row->script).library ?: row->shown_library;
+		row->place = scripts_place_of(index->scripts,
+					      (struct script_function){ row->script, row->name, row->start },
+					      index->naming.full_names);
+	}
 	return number;
+}
+
+static struct symbol_row script_key(struct script_function function, profile_id library)
+{
+	return (struct symbol_row){ .name = function.name,
+				    .start = function.start,
+				    .script = function.path,
+				    .shown_library = library };
 }
 
 uint32_t symbol_index_function(struct symbol_index *index, profile_id id)
 {
 	if (!index->function_symbols[id]) {
 		const struct profile_function *function = profile_function(index->profile, id);
+		struct script_function in_script = script_function_compiled(index->profile, id);
 		struct symbol_row key = {
 			.library = index->builds[function->library],
 			.name = function->name,
@@ -128,9 +188,41 @@ uint32_t symbol_index_function(struct symbol_index *index, profile_id id)
 			.size = function->size,
 		};
 
+		if (in_script.path)
+			key = script_key(in_script, key.library);
 		index->function_symbols[id] = intern_symbol(index, &key);
 	}
 	return index->function_symbols[id];
+}
+
+static uint32_t inlined_symbol(struct symbol_index *index, profile_id host, profile_id line)
+{
+	const struct profile *profile = index->profile;
+	profile_id library = index->builds[profile_function(profile, host)->library];
+	struct script_function function = script_function_inlined(profile, line);
+	struct symbol_row key = { .library = library, .name = function.name, .inlined = true };
+
+	if (profile_library(profile, library)->kind != CODE_JIT)
+		return intern_symbol(index, &key);
+	if (function.path) {
+		key = script_key(function, library);
+		key.inlined = index->naming.marks_all_inlined;
+		return intern_symbol(index, &key);
+	}
+
+	uint32_t number = *table_slot(&index->generated_names, NAME_SHAPE,
+				      &(struct name_row){ library, .name = function.name });
+	const struct name_row *row = table_row(&index->generated_names, NAME_SHAPE, number);
+
+	return number && !row->is_overloaded ? symbol_index_function(index, row->function)
+					     : intern_symbol(index, &key);
+}
+
+uint32_t symbol_index_innermost(struct symbol_index *index, profile_id function, profile_id line)
+{
+	while (line && !profile_line(index->profile, line)->name)
+		line = profile_line(index->profile, line)->caller;
+	return line ? inlined_symbol(index, function, line) : symbol_index_function(index, function);
 }
 
 static void push(struct symbol_index *index, uint32_t symbol)
@@ -142,17 +234,11 @@ static void push_location(struct symbol_index *index, profile_id id)
 {
 	const struct profile *profile = index->profile;
 	const struct profile_location *location = profile_location(profile, id);
-	struct symbol_row key = {
-		.library = index->builds[profile_function(profile, location->function)->library],
-		.inlined = true
-	};
 
 	for (profile_id at = index->naming.no_inline ? 0 : location->line; at;
-	     at = profile_line(profile, at)->caller) {
-		key.name = profile_line(profile, at)->name;
-		if (key.name)
-			push(index, intern_symbol(index, &key));
-	}
+	     at = profile_line(profile, at)->caller)
+		if (profile_line(profile, at)->name)
+			push(index, inlined_symbol(index, location->function, at));
 	push(index, symbol_index_function(index, location->function));
 }
 
@@ -198,13 +284,29 @@ struct call_path symbol_index_path(struct symbol_index *index, const struct tall
 struct symbol symbol_index_symbol(const struct symbol_index *index, uint32_t number)
 {
 	if (number == TRUNCATED_SYMBOL)
-		return (struct symbol){ .name = TRUNCATED_NAME, .library_name = "" };
+		return (struct symbol){ .name = TRUNCATED_NAME, .library_name = "", .place = "" };
 
 	const struct profile *profile = index->profile;
 	const struct symbol_row *row = table_row(&index->symbols, SYMBOL_SHAPE, number);
-	const char *library_name = name_or_unknown(profile, profile_library(profile, row->library)->name);
+	const char *library_name =
+		row->script ? scripts_at(index->scripts, row->script).name
+			    : name_or_unknown(profile, profile_library(profile, row->library)->name);
 
-	return (struct symbol){ row->text, row->library, library_name, row->inlined, row->start };
+	return (struct symbol){ .name = row->text,
+				.library = row->shown_library ?: row->library,
+				.library_name = library_name,
+				.inlined = row->inlined,
+				.start = row->start,
+				.script = row->script,
+				.place = row->place ?: library_name };
+}
+
+const char *symbol_index_library_place(const struct symbol_index *index, struct symbol symbol)
+{
+	if (!symbol.script)
+		return symbol.library_name;
+	return index->naming.full_names ? profile_string(index->profile, symbol.script)
+					: scripts_at(index->scripts, symbol.script).place;
 }
 
 profile_id symbol_index_library(const struct symbol_index *index, profile_id library)

@@ -1,23 +1,31 @@
 /*
  * Decides which frames are the same symbol and which libraries the same build, and what each is called, so
  * that all views agree. The profile must not change while a symbol index of it lives.
+ *
+ * A runtime's function is one symbol whatever its tier. Whether it is inlined depends on the tier, so unlike
+ * a native function it is that same symbol there too.
  */
 #pragma once
 
 #include "profile/tally.h"
 
 struct naming {
-	bool no_inline;  /* an inlined function's ticks go to the function it was compiled into */
-	bool full_names; /* with parameters and hashes */
-	bool no_native;  /* a stack with interpreted or generated frames has only those */
+	bool no_inline;         /* an inlined function's ticks go to the function it was compiled into */
+	bool full_names;        /* with parameters and hashes */
+	bool no_native;         /* a stack with interpreted or generated frames has only those */
+	bool marks_all_inlined; /* a runtime's function is another symbol where it is inlined */
 };
 
 struct symbol {
-	const char *name;         /* never empty, and not yet escaped */
-	profile_id library;       /* as symbol_index_library() gives it */
+	const char *name; /* never empty, and not yet escaped */
+	/* As symbol_index_library() gives it. For a script that was only inlined, that of a caller. */
+	profile_id library;
 	const char *library_name; /* not yet escaped, and "" for TRUNCATED_SYMBOL */
 	bool inlined;
-	uint64_t start; /* tells apart namesakes in a library, such as overloads; 0 if inlined */
+	uint64_t start;    /* tells apart namesakes in a library, such as overloads; 0 if inlined natively */
+	profile_id script; /* string: the path of its script, or 0. See scripts.h */
+	/* For people: the library's name, and for a script as much more as tells namesakes apart. */
+	const char *place;
 };
 
 /* It stands for the missing callers of a stack that did not reach its root. */
@@ -80,7 +88,19 @@ static inline void cost_add_once(struct cost *sum, const struct tally_entry **la
 /* The symbol of a function as compiled. */
 uint32_t symbol_index_function(struct symbol_index *index, profile_id id);
 
+/* The symbol of the innermost function at @line of @function, even with no_inline. */
+uint32_t symbol_index_innermost(struct symbol_index *index, profile_id function, profile_id line);
+
 struct symbol symbol_index_symbol(const struct symbol_index *index, uint32_t number);
+
+/* The place of a symbol's library alone, with no line. */
+const char *symbol_index_library_place(const struct symbol_index *index, struct symbol symbol);
+
+/* The line at which a script's function begins, or 0. */
+static inline uint32_t symbol_line(struct symbol symbol)
+{
+	return symbol.script ? (uint32_t)symbol.start : 0;
+}
 
 /* The first library of the profile that is the same build as @library. */
 profile_id symbol_index_library(const struct symbol_index *index, profile_id library);

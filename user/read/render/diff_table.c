@@ -73,7 +73,8 @@ static void describe_text(struct table_line *line, const void *source, const voi
 		table_put(line, &shares[side],
 			  (struct table_cell){ CELL_PERCENT, .real = diff_share(diff, row, side) });
 	table_put(line, &names, TEXT_CELL(row->function.name));
-	table_put(line, WORDS_COLUMN(has_libraries ? "library" : NULL, 2), TEXT_CELL(row->function.library));
+	table_put(line, WORDS_COLUMN(has_libraries ? "library" : NULL, 2),
+		  TEXT_CELL(row->function.place ?: row->function.library));
 }
 
 static void put_side_field(struct table_line *line, enum diff_side side, const char *name,
@@ -104,6 +105,8 @@ static void describe_data(struct table_line *line, const void *source, const voi
 		put_side_field(line, side, "self", COUNT_CELL(row->sums[side].self.ticks));
 		put_side_field(line, side, "total", COUNT_CELL(row->sums[side].total.ticks));
 	}
+	table_field(line, "path", TEXT_CELL(row->function.path ?: ""));
+	table_field(line, "line", row->function.path ? COUNT_CELL(row->function.line) : NO_CELL);
 }
 
 char *diff_heading(const struct diff *diff)

@@ -41,6 +41,8 @@ static void describe_text(struct table_line *line, const void *source, const voi
 		put_words(line, "line", line->style->naming.full_names ? row->name : short_path(row->name));
 		put_words(line, "function", row->function);
 		put_words(line, "library", row->library);
+		if (histogram->has_source)
+			put_words(line, "source", row->source ?: "");
 		return;
 	}
 	if (key->is_of_pairs) {
@@ -67,6 +69,7 @@ static void describe_data(struct table_line *line, const void *source, const voi
 		table_field(line, "file", TEXT_CELL(row->file));
 		table_field(line, "line", COUNT_CELL(row->line));
 		table_field(line, "function", TEXT_CELL(row->function));
+		table_field(line, "source", row->source ? TEXT_CELL(row->source) : NO_CELL);
 		return;
 	}
 	table_field(line, "opcode", TEXT_CELL(row->opcode));

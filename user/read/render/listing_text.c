@@ -55,7 +55,7 @@ void listing_header(GString *out, const struct annotation *annotation, bool colo
 	const struct hot_code *code = annotation->code;
 
 	append_escaped(g_string_append(out, colour ? COLOUR_BOLD : ""), "%s", function->name);
-	append_escaped(g_string_append(out, colour ? COLOUR_PLAIN : ""), " in %s", function->library_name);
+	append_escaped(g_string_append(out, colour ? COLOUR_PLAIN : ""), " in %s", function->place);
 	for (size_t i = 0; i < code->events->count; i++)
 		append_escaped(out, "%c %" PRIu64 " %s%s, %.1f%% of %s", i ? ';' : ':',
 			       function->self[i].ticks, event_noun(&code->events->each[i]),
@@ -148,14 +148,15 @@ static void append_body_title(const struct listing *listing, size_t number)
 	g_autoptr(GString) title = g_string_new(NULL);
 
 	if (annotation->bodies->len > 1)
-		g_string_printf(title, "compilation %zu of %u, %" PRIu64 " tick%s: ", number + 1,
+		g_string_printf(title, "%s %zu of %u, %" PRIu64 " tick%s: ",
+				body->is_of_lines ? "part" : "compilation", number + 1,
 				annotation->bodies->len, body->self->ticks, plural(body->self->ticks));
 	if (body->bytes)
 		g_string_append_printf(title, "%s %s code, %" PRIu64 " byte%s",
 				       code_kind_name(annotation->function->kind), annotation->machine,
 				       body->bytes, plural(body->bytes));
 	else
-		g_string_append(title, "offset");
+		g_string_append(title, body->is_of_lines ? "source" : "offset");
 	if (body->tier)
 		g_string_append_printf(title, " (%s)", tier_name(body->tier));
 	append_column_names(listing, title->str);
@@ -196,6 +197,59 @@ static void append_body(const struct listing *listing, const struct annotated_bo
 	}
 }
 
+/* *@last is the line that was shown before it, or NULL. */
+static void append_source_row(const struct listing *listing, const struct annotated_line *line,
+			      const struct cost *costs, const struct annotated_line **last)
+{
+	if (!line || !line->text) {
+		append_costs(listing, costs);
+		if (line)
+			append_line(listing, line);
+		g_string_append(listing->out, line ? "\n" : "(no line)\n");
+		return;
+	}
+
+	g_autofree char *source =
+		text_shorten(line->text, listing->annotation->code->full_names ? SIZE_MAX : MAX_SOURCE_WIDTH);
+	bool is_new_file = !*last || !g_str_equal((*last)->file, line->file);
+
+	if (is_new_file || (*last)->number + 1 < line->number) {
+		append_costs(listing, NULL);
+		append_escaped(listing->out, "%s", is_new_file ? line->file : "  ...");
+		g_string_append_c(listing->out, '\n');
+	}
+	append_costs(listing, costs);
+	g_string_append_printf(listing->out, "%5u%s%s\n", line->number, *source ? "  " : "", source);
+	*last = line;
+}
+
+static bool is_near(const struct annotated_line *a, const struct annotated_line *b)
+{
+	return a && b && g_str_equal(a->file, b->file) &&
+	       MAX(a->number, b->number) - MIN(a->number, b->number) <= CONTEXT_LINES;
+}
+
+/* The lines with ticks in the order of their files, among those around them. */
+static void append_source(const struct listing *listing, const struct annotated_body *body)
+{
+	const GPtrArray *context = listing->annotation->context;
+	const struct annotated_line *last = NULL, *before = NULL;
+
+	for (size_t at = 0, near = 0; at <= body->instructions->len; at++) {
+		const struct annotated_instruction *row =
+			at < body->instructions->len ? body_instruction(body, at) : NULL;
+		const struct annotated_line *line = row ? row->line : NULL;
+
+		for (; near < context->len && annotated_lines_compare(context->pdata[near], line) < 0; near++)
+			if (annotated_lines_compare(context->pdata[near], last) &&
+			    (is_near(context->pdata[near], before) || is_near(context->pdata[near], line)))
+				append_source_row(listing, context->pdata[near], NULL, &last);
+		if (row)
+			append_source_row(listing, line, row->self, &last);
+		before = line;
+	}
+}
+
 void listing_text(GString *out, const struct annotation *annotation, struct listing_style style)
 {
 	struct listing listing = { out, annotation, style };
@@ -203,7 +257,9 @@ void listing_text(GString *out, const struct annotation *annotation, struct list
 	listing_header(out, annotation, style.colour);
 	append_hottest_lines(&listing);
 	for (size_t i = 0; i < annotation->bodies->len; i++) {
+		const struct annotated_body *body = annotation->bodies->pdata[i];
+
 		append_body_title(&listing, i);
-		append_body(&listing, annotation->bodies->pdata[i]);
+		(body->is_of_lines ? append_source : append_body)(&listing, body);
 	}
 }

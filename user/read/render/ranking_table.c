@@ -89,7 +89,7 @@ static void describe_text(struct table_line *line, const void *source, const voi
 		names.longest = 0;
 	table_put(line, &names, TEXT_CELL(label ?: row->name));
 	if (has(ranking, FACT_SYMBOL))
-		table_put(line, WORDS_COLUMN("library", 2), TEXT_CELL(row->library_name));
+		table_put(line, WORDS_COLUMN("library", 2), TEXT_CELL(row->place ?: ""));
 	if (ranking->key->source == OF_TASKS && !is_rest && row->costs->self.ticks &&
 	    run_has(ranking->profile, row->run, RUN_COUNTERS))
 		put_task_remarks(line, ranking, row);
@@ -115,8 +115,9 @@ static void put_facts(struct table_line *line, const struct ranking *ranking, co
 		struct table_cell cell;
 	} fields[] = {
 		{ FACT_SYMBOL, "inlined", FLAG_CELL(row->inlined) },
-		{ FACT_LIBRARY, "path", TEXT_CELL(profile_string(profile, library->path)) },
+		{ FACT_LIBRARY, "path", TEXT_CELL(profile_string(profile, row->script ?: library->path)) },
 		{ FACT_LIBRARY, "build_id", TEXT_CELL(profile_string(profile, library->build_id)) },
+		{ FACT_SYMBOL, "line", row->script ? COUNT_CELL((uint32_t)row->start) : NO_CELL },
 		{ FACT_PID, "pid", task_cell(ranking, row, process->pid) },
 		{ FACT_TID, "tid", task_cell(ranking, row, thread->tid) },
 		{ FACT_TID, "process", TEXT_CELL(profile_string(profile, process->name)) },

@@ -38,7 +38,8 @@ static void put_aligned(struct table_line *line, const struct table_column *colu
 	size_t used = fit(&text, longest, &copy);
 	size_t grown = column->grows_to ? *line->widths++ : 0;
 	size_t room = MAX(column->width, grown) + column->spare;
-	size_t unused = room - MIN(room, used);
+	/* Spare room parts a cell from the next, so even one that is too wide for its column keeps some. */
+	size_t unused = MAX(room - MIN(room, used), column->spare ? 1 : 0);
 
 	line->padding += column->gap + (column->alignment == ALIGN_RIGHT ? unused : 0);
 	if (*text)

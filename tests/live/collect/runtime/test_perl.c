@@ -1,4 +1,5 @@
 /* Perl's own subs in stacks: of the distribution's interpreter, or of SYSPROF_TEST_PERL. */
+#include "live/support/container.h"
 #include "live/support/language.h"
 
 /* Perl's frames may have native ones between them, and the loop that runs them is gone. */
@@ -141,6 +142,50 @@ TEST(line_directive_names_the_template)
 	assert_string_equal(json_text(line, "function"), "main::templated");
 }
 
+TEST(anonymous_subs_are_told_apart)
+{
+	record_scene("namesakes");
+
+	json_t *rows = rows_of("--by symbol");
+
+	for (size_t i = 0; i < 2; i++) {
+		assert_string_equal(json_text(json_array_get(rows, i), "name"), "main::__ANON__");
+		assert_int_equal(json_count(json_array_get(rows, i), "line"),
+				 line_with(i ? "# the second closure" : "# the first closure"));
+	}
+}
+
+/* The script is at that path only for the container's processes. */
+TEST(source_from_a_container)
+{
+	struct child *child =
+		start_in_container(text("%s " CONTAINER_FILES "%s chain %u", interpreter_of(&perl),
+					built("tests/workloads/scenes.pl"), test_ms()));
+
+	wait_until_stopped(child);
+
+	struct child *recorder = start_recorder(text("sysprof record -F %u -p %d", test_hz(), child->pid));
+
+	advance(child);
+	stop_recorder(recorder);
+
+	json_t *line = json_array_get(rows_of("--by line"), 0);
+
+	assert_false(g_file_test(json_text(line, "file"), G_FILE_TEST_EXISTS));
+	assert_matches(json_text(line, "source"), "# the hot line$");
+	assert_matches(run("sysprof annotate --no-native")->out, "# the hot line");
+	complete(child);
+	assert_matches(run("sysprof annotate --no-native")->out, "was not found|container that has ended");
+}
+
+TEST(source_by_a_relative_path)
+{
+	run(text("install -m 644 %s near.pl", built("tests/workloads/scenes.pl")));
+	record("auto", text("%s near.pl chain %u nonstop", interpreter_of(&perl), test_ms()));
+	assert_matches(run("sysprof report --by line --no-native")->out,
+		       " near\\.pl:[0-9]+ +Worker::hot .* for 1 \\.\\. ");
+}
+
 #define MAKERS                                                                                               \
 	"main::(evaluated(;main::evaluate(;\\(eval\\))?)?|(evaluate|packaged|in_own_file)(;\\(eval\\))?|"    \
 	"renamed|spent)"
@@ -236,9 +281,9 @@ TEST(pod2man)
 
 	assert_nearly_all_are_read(stacks);
 	assert_chain(stacks, JIT("Pod::Simple::BlackBox::parse_lines"),
-		     PROGRAM "(" SUB("format_file") ")?(" CALLS("Pod::(Man|Simple)::parse_(from_file|file|"
-								"lines)") ")+" CALLS(
-			     "Pod::Simple::BlackBox::parse_lines") ANY_CALLEES);
+		     PROGRAM "(" SUB("format_file") ")?(" CALLS(
+			     "Pod::(Man|Simple)::parse_(from_file|file|"
+			     "lines)") ")+" CALLS("Pod::Simple::BlackBox::parse_lines") ANY_CALLEES);
 }
 
 /* It also shows that the faults below are all that is wrong with the pretence. */
@@ -272,11 +317,13 @@ TEST(other_releases_give_no_frames)
 
 LIVE_TESTS(LANGUAGE_CASES(perl), CASE(interpreter_in_libperl), BOTH_UNWINDERS(every_kind_of_call),
 	   CASE(lines_and_source), CASE(no_sub_gets_the_line_of_another),
-	   CASE(line_directive_names_the_template), VARIANT(reused_subs_lend_no_name, "evals"),
-	   VARIANT(reused_subs_lend_no_name, "redefinitions"), VARIANT(reused_subs_lend_no_name, "renamings"),
-	   CASE(reused_packages_lend_no_name), CASE(reused_subs_lend_no_file),
-	   CASE(each_thread_has_its_own_subs), CASE(ended_threads_lend_no_name), CASE(forked_child),
-	   CASE(deep_recursion), CASE(recursion_past_the_limit_is_marked), CASE(pod2man),
-	   CASE(build_without_threads), VARIANT(faulty_structures_give_no_frames, "no-sub"),
+	   CASE(line_directive_names_the_template), CASE(anonymous_subs_are_told_apart),
+	   CASE(source_from_a_container), CASE(source_by_a_relative_path),
+	   VARIANT(reused_subs_lend_no_name, "evals"), VARIANT(reused_subs_lend_no_name, "redefinitions"),
+	   VARIANT(reused_subs_lend_no_name, "renamings"), CASE(reused_packages_lend_no_name),
+	   CASE(reused_subs_lend_no_file), CASE(each_thread_has_its_own_subs),
+	   CASE(ended_threads_lend_no_name), CASE(forked_child), CASE(deep_recursion),
+	   CASE(recursion_past_the_limit_is_marked), CASE(pod2man), CASE(build_without_threads),
+	   VARIANT(faulty_structures_give_no_frames, "no-sub"),
 	   VARIANT(faulty_structures_give_no_frames, "wild-name"),
 	   VARIANT(faulty_structures_give_no_frames, "cycle"), CASE(other_releases_give_no_frames))

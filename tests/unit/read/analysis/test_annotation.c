@@ -346,7 +346,8 @@ static void special_files_are_no_source(void **state)
 	for (size_t i = 0; i < G_N_ELEMENTS(paths); i++) {
 		char *objection = NULL;
 
-		assert_null(sources_find(sources, (struct source_request){ paths[i], UINT64_MAX, numbers },
+		assert_null(sources_find(sources,
+					 (struct source_request){ paths[i], UINT64_MAX, .numbers = numbers },
 					 &objection));
 		assert_null(objection);
 	}

@@ -222,6 +222,9 @@ static void finish(struct runtime *runtime, const struct process_code *code, str
 	if (hotspot->refusal && frames->stop == STOP_NO_RULE &&
 	    code->process->generator.frames == FRAMES_OPAQUE)
 		frames->advice = hotspot->refusal;
+	if (!hotspot->refusal && frames->stop == STOP_COPY_ENDED)
+		frames->advice = "Java frames are always read from a copy, so recording for longer does not "
+				 "help them.";
 	if (jvm->cached_bytes > MAX_CACHED_BYTES)
 		forget_code(jvm);
 	if (jvm->code_cache) {

@@ -15,12 +15,14 @@ struct annotation_builder {
 	struct annotation *annotation;
 	const struct hot_code *code;
 	GHashTable *lines; /* by file and number */
-	uint64_t misplaced_ticks;
+	uint64_t misplaced_ticks, ticks_without_line;
+	bool has_bytecodes;
 	bool is_sparse;
 	/* Of the body that is being built. */
 	struct annotated_body *body;
 	profile_id function;
 	uint64_t base;
+	GHashTable *rows; /* in a body of lines, by line: one more than the index of its instruction */
 	const struct hit *next_hit; /* the first that the disassembly has not passed */
 };
 
@@ -243,6 +245,9 @@ static char *explain_missing_code(const struct annotation_builder *builder)
 
 	if (!hot_function_is_one(builder->code, builder->annotation->function))
 		return g_strdup("There is no code to show, because these ticks are in no known function.");
+	if (builder->body->is_of_lines && function->tier == TIER_INTERPRETED)
+		return g_strdup("It is interpreted, so these are the lines that had ticks. With --no-native "
+				"they include the native code that they called.");
 	if (function->tier == TIER_INTERPRETED && !builder->base)
 		return g_strdup("It is interpreted, so these are the bytecodes that had ticks. With "
 				"--no-native they include the native code that they called.");
@@ -297,15 +302,35 @@ static void add_code(struct annotation_builder *builder, const struct profile_co
 	}
 }
 
+static struct annotated_instruction *row_of_line(struct annotation_builder *builder,
+						 struct annotated_line *line)
+{
+	GArray *rows = builder->body->instructions;
+	size_t number = GPOINTER_TO_SIZE(g_hash_table_lookup(builder->rows, line));
+
+	if (!number) {
+		struct annotated_instruction row = { .text = "",
+						     .mnemonic = "",
+						     .opcode = "",
+						     .line = line,
+						     .self = new_costs(builder->annotation) };
+
+		number = g_array_append_val(rows, row)->len;
+		g_hash_table_insert(builder->rows, line, GSIZE_TO_POINTER(number));
+	}
+	return &g_array_index(rows, struct annotated_instruction, number - 1);
+}
+
 static void add_hit(struct annotation_builder *builder, const struct hit *hit)
 {
 	const struct profile *profile = builder->code->profile;
-	uint64_t offset = hit->offset - builder->base;
+	struct annotated_line *line = line_for(builder, hit->line);
+	uint64_t offset = builder->body->is_of_lines ? 0 : hit->offset - builder->base;
 	/* Hits come in order, so one that is past the code goes last. */
 	struct annotated_instruction *instruction =
-		instruction_at(builder->body, offset) ?: add_instruction(builder, offset);
+		builder->body->is_of_lines ? row_of_line(builder, line) : instruction_at(builder->body, offset) ?: add_instruction(builder, offset);
 
-	instruction->line = line_for(builder, hit->line) ?: instruction->line;
+	instruction->line = line ?: instruction->line;
 	instruction->has_ticks = true;
 	if (profile_line(profile, hit->line)->bytecode_name)
 		instruction->text = profile_string(profile, profile_line(profile, hit->line)->bytecode_name);
@@ -313,8 +338,18 @@ static void add_hit(struct annotation_builder *builder, const struct hit *hit)
 	cost_add(&builder->body->self[hit->event], hit->cost);
 	if (instruction->line)
 		cost_add(&instruction->line->self[hit->event], hit->cost);
+	else if (!hit->event)
+		builder->ticks_without_line += hit->cost.ticks;
 	if (instruction->offset != offset)
 		builder->misplaced_ticks += hit->cost.ticks;
+}
+
+static bool is_in_script(const struct annotation *annotation)
+{
+	const struct profile *profile = annotation->code->profile;
+
+	return library_is_script(
+		profile_library(profile, profile_function(profile, annotation->function->function)->library));
 }
 
 static void begin_body(struct annotation_builder *builder, const struct hit *first)
@@ -329,7 +364,72 @@ static void begin_body(struct annotation_builder *builder, const struct hit *fir
 	builder->body->self = new_costs(annotation);
 	builder->body->tier = profile_function(builder->code->profile, first->function)->tier;
 	g_ptr_array_add(annotation->bodies, builder->body);
-	add_code(builder, hit_code(builder->code, annotation->function, first));
+
+	/* An interpreter runs no compilation, not even one that has the same offsets. */
+	bool is_interpreted =
+		is_in_script(annotation) && builder->body->tier == TIER_INTERPRETED && !builder->base;
+	const struct profile_code *piece =
+		is_interpreted ? NULL : hit_code(builder->code, annotation->function, first);
+
+	builder->body->is_of_lines = is_in_script(annotation) && !piece && !builder->has_bytecodes;
+	g_hash_table_remove_all(builder->rows);
+	add_code(builder, piece);
+}
+
+int annotated_lines_compare(const struct annotated_line *a, const struct annotated_line *b)
+{
+	if (!a || !b)
+		return !a - !b;
+	return strcmp(a->file, b->file) ?: (a->number > b->number) - (a->number < b->number);
+}
+
+static int compare_rows(const void *left, const void *right)
+{
+	return annotated_lines_compare(((const struct annotated_instruction *)left)->line,
+				       ((const struct annotated_instruction *)right)->line);
+}
+
+static void add_bodies(struct annotation_builder *builder)
+{
+	const struct profile *profile = builder->code->profile;
+	const struct hot_function *function = builder->annotation->function;
+	const struct hit *hits = (const struct hit *)function->hits->data, *end = hits + function->hits->len;
+
+	for (const struct hit *hit = hits; hit < end; hit++)
+		builder->has_bytecodes |= profile_line(profile, hit->line)->bytecode_name != 0;
+	for (const struct hit *hit = hits; hit < end; hit++) {
+		if (!builder->body || hit_base(function, hit) != builder->base ||
+		    profile_function(profile, hit->function)->tier != builder->body->tier)
+			begin_body(builder, hit);
+		add_hit(builder, hit);
+	}
+	for (size_t i = 0; i < builder->annotation->bodies->len; i++) {
+		const struct annotated_body *body = builder->annotation->bodies->pdata[i];
+
+		if (body->is_of_lines)
+			g_array_sort(body->instructions, compare_rows);
+	}
+}
+
+static void add_notes_on_ticks(const struct annotation_builder *builder)
+{
+	struct annotation *annotation = builder->annotation;
+	uint64_t inlined = annotation->function->inlined_ticks, without_line = builder->ticks_without_line;
+
+	if (builder->misplaced_ticks)
+		add_note(annotation,
+			 g_strdup_printf("%" PRIu64 " tick%s fell inside an instruction, and count there. "
+					 "The code was patched, holds data, or jumps over a prefix.",
+					 builder->misplaced_ticks, plural(builder->misplaced_ticks)));
+	if (without_line && is_in_script(annotation))
+		add_note(annotation,
+			 g_strdup_printf("No line is given for %" PRIu64 " tick%s: " WHY_SCRIPTS_LACK_LINES,
+					 without_line, plural(without_line)));
+	if (inlined)
+		add_note(annotation, g_strdup_printf("It has %" PRIu64
+						     " more tick%s where it was inlined into its callers. "
+						     "`sysprof report --by line` counts them too.",
+						     inlined, plural(inlined)));
 }
 
 static void body_destroy(void *data)
@@ -357,31 +457,23 @@ static struct annotation *create(const struct hot_code *code, const struct hot_f
 {
 	struct annotation *annotation = g_new(struct annotation, 1);
 	g_autoptr(GHashTable) lines = g_hash_table_new(hash_number, NULL);
+	g_autoptr(GHashTable) rows = g_hash_table_new(NULL, NULL);
 	struct annotation_builder builder = {
-		.annotation = annotation, .code = code, .lines = lines, .is_sparse = is_sparse
+		.annotation = annotation, .code = code, .lines = lines, .rows = rows, .is_sparse = is_sparse
 	};
 
 	*annotation = (struct annotation){ .code = code,
 					   .function = function,
 					   .bodies = g_ptr_array_new_with_free_func(body_destroy),
 					   .lines = g_ptr_array_new_with_free_func(g_free),
+					   .context = g_ptr_array_new_with_free_func(g_free),
 					   .notes = g_ptr_array_new_with_free_func(g_free),
 					   .texts = text_set_create(),
 					   .costs = g_ptr_array_new_with_free_func(g_free) };
-	for (size_t i = 0; i < function->hits->len; i++) {
-		const struct hit *hit = &g_array_index(function->hits, struct hit, i);
-
-		if (!builder.body || hit_base(function, hit) != builder.base)
-			begin_body(&builder, hit);
-		add_hit(&builder, hit);
-	}
+	add_bodies(&builder);
 	g_ptr_array_sort_with_data(annotation->bodies, compare_bodies, GSIZE_TO_POINTER(code->events->count));
 	g_ptr_array_sort_with_data(annotation->lines, compare_lines, GSIZE_TO_POINTER(code->events->count));
-	if (builder.misplaced_ticks)
-		add_note(annotation,
-			 g_strdup_printf("%" PRIu64 " tick%s fell inside an instruction, and count there. "
-					 "The code was patched, holds data, or jumps over a prefix.",
-					 builder.misplaced_ticks, plural(builder.misplaced_ticks)));
+	add_notes_on_ticks(&builder);
 	return annotation;
 }
 
@@ -399,10 +491,33 @@ void annotation_destroy(struct annotation *annotation)
 {
 	g_ptr_array_unref(annotation->bodies);
 	g_ptr_array_unref(annotation->lines);
+	g_ptr_array_unref(annotation->context);
 	g_ptr_array_unref(annotation->notes);
 	g_ptr_array_unref(annotation->costs);
 	g_hash_table_unref(annotation->texts);
 	g_free(annotation);
+}
+
+/* A line may be added more than once. */
+static void add_context(struct annotation *annotation, const struct source_file *file,
+			const struct annotated_line *line)
+{
+	uint32_t last = MIN(line->number + CONTEXT_LINES, source_file_length(file));
+
+	for (uint32_t number = line->number - MIN(line->number - 1, CONTEXT_LINES); number <= last;
+	     number++) {
+		g_autofree char *text = source_file_line(file, number);
+		struct annotated_line near = { line->file, number,
+					       .text = text_set_keep(annotation->texts, text) };
+
+		g_ptr_array_add(annotation->context, g_memdup2(&near, sizeof(near)));
+	}
+}
+
+static int compare_places(const void *left, const void *right)
+{
+	return annotated_lines_compare(*(struct annotated_line *const *)left,
+				       *(struct annotated_line *const *)right);
 }
 
 /* @lines are all of one file. */
@@ -417,18 +532,21 @@ static void add_text(struct annotation *annotation, struct sources *sources, con
 		g_array_append_val(numbers, all[i]->number);
 
 	const struct source_file *file = sources_find(
-		sources, (struct source_request){ all[0]->file, compiled_ns, numbers }, &objection);
+		sources,
+		(struct source_request){ all[0]->file, compiled_ns, numbers,
+					 annotation->function->script_thread, annotation->code->profile },
+		&objection);
 
-	/* An interpreter's names such as <string> and <frozen os> are in no folder. */
-	if (!file && !objection && all[0] == annotation->lines->pdata[0] && *all[0]->file != '<')
-		objection =
-			g_strdup_printf("%s was not found. Give its folder with --source-dir.", all[0]->file);
+	if (!file && !objection && all[0] == annotation->lines->pdata[0])
+		objection = sources_explain_absence(all[0]->file);
 	if (objection)
 		add_note(annotation, objection);
 	for (size_t i = 0; file && i < lines->len; i++) {
 		g_autofree char *text = source_file_line(file, all[i]->number);
 
 		all[i]->text = text_set_keep(annotation->texts, text);
+		if (is_in_script(annotation))
+			add_context(annotation, file, all[i]);
 	}
 }
 
@@ -450,4 +568,5 @@ void annotation_add_source(struct annotation *annotation, struct sources *source
 	}
 	for (size_t i = 0; i < files->len; i++)
 		add_text(annotation, sources, files->pdata[i], MIN(built_ns, recorded_ns));
+	g_ptr_array_sort(annotation->context, compare_places);
 }

@@ -1,13 +1,20 @@
 /*
  * One function's instructions with their ticks and lines: the model behind annotate, inspect and top. A body
  * is one compilation of the function. Where the profile lacks the machine code, a body still lists the
- * offsets that have ticks.
+ * offsets that have ticks. In a script with neither code nor bytecodes, offsets say nothing, and it lists
+ * lines.
  */
 #pragma once
 
 #include "disassembly/instruction_set.h"
 #include "read/analysis/annotate/hot_code.h"
 #include "read/analysis/annotate/sources.h"
+
+/* This many lines of a script are shown on each side of one with ticks. */
+#define CONTEXT_LINES 2
+
+#define WHY_SCRIPTS_LACK_LINES                                                                               \
+	"the runtime kept no exact one for that code, and a line that may be wrong is left out."
 
 /* No string in this file is escaped yet. */
 
@@ -42,6 +49,7 @@ struct annotated_body {
 	GArray *instructions; /* of struct annotated_instruction, in order */
 	uint64_t bytes;       /* 0 if there is no code */
 	uint32_t tier;
+	bool is_of_lines; /* each instruction stands for a line, and its offset is 0 */
 	struct cost *self;
 };
 
@@ -52,6 +60,7 @@ typedef struct annotation {
 	const char *machine; /* NULL if there is no code */
 	GPtrArray *bodies;   /* hottest first; at least one */
 	GPtrArray *lines;    /* hottest first */
+	GPtrArray *context;  /* lines without ticks around those of bodies of lines, by file and number */
 	GPtrArray *notes;    /* sentences: why code or source is missing, or may mislead */
 	/* Own the strings and the costs. */
 	GHashTable *texts;
@@ -67,6 +76,9 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Annotation, annotation_destroy)
 
 /* Gives lines their text, from files that are no newer than @built_ns or than the recording. */
 void annotation_add_source(struct annotation *annotation, struct sources *sources, uint64_t built_ns);
+
+/* By file and then by number. NULL comes last. */
+int annotated_lines_compare(const struct annotated_line *a, const struct annotated_line *b);
 
 /* "native", "kernel", "JIT" or "unknown". */
 const char *code_kind_name(uint32_t kind);

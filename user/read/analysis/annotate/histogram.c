@@ -3,6 +3,7 @@
 #include "base/hash.h"
 #include "base/text.h"
 #include "read/analysis/annotate/annotation.h"
+#include "read/analysis/summary.h"
 
 #define BLOCK_START "[block start]"
 #define NOT_INTERPRETED "[no bytecode]"
@@ -38,6 +39,7 @@ static struct cost *costs_for(struct histogram_builder *builder, char *identity,
 		row->function = keep_text(builder, model->function);
 		row->file = keep_text(builder, model->file);
 		row->line = model->line;
+		row->script_thread = model->script_thread;
 		row->opcode = keep_text(builder, model->opcode);
 		row->mnemonic = keep_text(builder, model->mnemonic);
 		row->previous_opcode = keep_text(builder, model->previous_opcode);
@@ -63,6 +65,16 @@ static void add_line(struct histogram_builder *builder, const struct hot_functio
 	while (no_inline && line->caller)
 		line = profile_line(profile, line->caller);
 	if (line->file && line->number) {
+		/* A script's line may be inlined into any other script. */
+		if (function->script_thread) {
+			model.library =
+				symbol_index_symbol(code->symbol_index,
+						    symbol_index_innermost(code->symbol_index, hit->function,
+									   line->name ? hit->line : 0))
+					.library_name;
+			model.script_thread = function->script_thread;
+			build = 0;
+		}
 		model.file = profile_string(profile, line->file);
 		model.line = line->number;
 		model.name = name = g_strdup_printf("%s:%u", model.file, model.line);
@@ -155,7 +167,7 @@ struct histogram *histogram_create(const struct hot_code *code, enum histogram_k
 	struct histogram_builder builder = { histogram, by_identity };
 
 	*histogram = (struct histogram){ code, &histogram_keys[key], g_ptr_array_new_with_free_func(g_free),
-					 text_set_create() };
+					 text_set_create(), .notes = g_ptr_array_new_with_free_func(g_free) };
 	for (size_t number = 0; number < code->functions->len; number++) {
 		const struct hot_function *function = code->functions->pdata[number];
 
@@ -180,7 +192,57 @@ void histogram_destroy(struct histogram *histogram)
 {
 	g_ptr_array_unref(histogram->rows);
 	g_hash_table_unref(histogram->texts);
+	g_ptr_array_unref(histogram->notes);
 	g_free(histogram);
+}
+
+static const struct source_file *find_source(struct histogram *histogram, struct sources *sources,
+					     struct source_request request)
+{
+	char *objection = NULL;
+	const struct source_file *file = sources_find(sources, request, &objection);
+
+	if (!file && !objection)
+		objection = sources_explain_absence(request.path);
+	if (objection)
+		g_ptr_array_add(histogram->notes, objection);
+	return file;
+}
+
+void histogram_add_source(struct histogram *histogram, struct sources *sources, size_t count)
+{
+	const struct profile *profile = histogram->code->profile;
+	uint64_t recorded_ns = summarize(profile, NULL).end_ns;
+	g_autoptr(GHashTable) numbers_by_file =
+		g_hash_table_new_full(hash_text, g_str_equal, NULL, (GDestroyNotify)g_array_unref);
+	g_autoptr(GHashTable) files = g_hash_table_new(hash_text, g_str_equal);
+
+	/* All of a file's lines decide whether it is the one that ran. */
+	for (size_t i = 0; i < histogram->rows->len; i++) {
+		const struct histogram_row *row = histogram->rows->pdata[i];
+
+		if (!g_hash_table_contains(numbers_by_file, row->file))
+			g_hash_table_insert(numbers_by_file, (char *)row->file,
+					    g_array_new(FALSE, FALSE, sizeof(uint32_t)));
+		g_array_append_val(g_hash_table_lookup(numbers_by_file, row->file), row->line);
+	}
+	for (size_t i = 0; i < MIN(count, histogram->rows->len); i++) {
+		struct histogram_row *row = histogram->rows->pdata[i];
+		struct source_request request = { row->file, recorded_ns,
+						  g_hash_table_lookup(numbers_by_file, row->file),
+						  row->script_thread, profile };
+
+		if (row->script_thread && !g_hash_table_contains(files, row->file))
+			g_hash_table_insert(files, (char *)row->file,
+					    (void *)find_source(histogram, sources, request));
+
+		const struct source_file *file =
+			row->script_thread ? g_hash_table_lookup(files, row->file) : NULL;
+		g_autofree char *text = file ? source_file_line(file, row->line) : NULL;
+
+		row->source = text ? text_set_keep(histogram->texts, g_strchug(text)) : NULL;
+		histogram->has_source |= file != NULL;
+	}
 }
 
 double histogram_unknown_percent(const struct histogram *histogram)

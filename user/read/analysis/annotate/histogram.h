@@ -2,6 +2,7 @@
 #pragma once
 
 #include "read/analysis/annotate/hot_code.h"
+#include "read/analysis/annotate/sources.h"
 
 enum histogram_key {
 	HISTOGRAM_LINE,
@@ -32,6 +33,8 @@ struct histogram_row {
 	const char *function;
 	const char *file;
 	uint32_t line;
+	profile_id script_thread; /* as in struct hot_function */
+	const char *source;       /* NULL until histogram_add_source() finds it */
 	const char *opcode;
 	const char *previous_mnemonic;
 	const char *previous_opcode;
@@ -44,12 +47,17 @@ typedef struct histogram {
 	const struct histogram_key_info *key;
 	GPtrArray *rows; /* heaviest first */
 	GHashTable *texts;
+	bool has_source;
+	GPtrArray *notes; /* sentences: why source is missing */
 } Histogram;
 
 /* With @no_inline, inlined code counts for the line of the outermost call. @code must outlive the result. */
 struct histogram *histogram_create(const struct hot_code *code, enum histogram_key key, bool no_inline);
 void histogram_destroy(struct histogram *histogram);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Histogram, histogram_destroy)
+
+/* Gives its first @count rows their text, if they are lines of scripts. */
+void histogram_add_source(struct histogram *histogram, struct sources *sources, size_t count);
 
 /* The percentage of the weight that has no known line, instruction or bytecode. */
 double histogram_unknown_percent(const struct histogram *histogram);

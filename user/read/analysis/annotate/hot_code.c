@@ -31,6 +31,7 @@ static struct hot_function *function_for(struct hot_code *code, GHashTable *by_s
 	*function = (struct hot_function){
 		.name = symbol.name,
 		.library_name = symbol.library_name,
+		.place = symbol.place,
 		.function = id,
 		.kind = profile_library(code->profile, symbol.library)->kind,
 		.self = g_new0(struct cost, code->events->count),
@@ -39,6 +40,33 @@ static struct hot_function *function_for(struct hot_code *code, GHashTable *by_s
 	g_ptr_array_add(code->functions, function);
 	g_hash_table_insert(by_symbol, GUINT_TO_POINTER(number), function);
 	return function;
+}
+
+static void note_script_thread(struct hot_code *code, GHashTable *by_symbol, profile_id id, profile_id thread)
+{
+	const struct profile *profile = code->profile;
+
+	if (!library_is_script(profile_library(profile, profile_function(profile, id)->library)))
+		return;
+
+	struct hot_function *function = function_for(code, by_symbol, id);
+
+	if (profile_thread(profile, thread)->process >=
+	    profile_thread(profile, function->script_thread)->process)
+		function->script_thread = thread;
+}
+
+static void count_inlined_ticks(struct hot_code *code, GHashTable *by_symbol, const struct hot_function *host)
+{
+	for (size_t i = 0; host->kind == CODE_JIT && i < host->hits->len; i++) {
+		const struct hit *hit = &g_array_index(host->hits, struct hit, i);
+		struct hot_function *function = g_hash_table_lookup(
+			by_symbol, GUINT_TO_POINTER(symbol_index_innermost(code->symbol_index, hit->function,
+									   hit->line)));
+
+		if (function && function != host && !hit->event)
+			function->inlined_ticks += hit->cost.ticks;
+	}
 }
 
 static void add_hits(struct hot_code *code, GHashTable *by_symbol, size_t event)
@@ -54,6 +82,7 @@ static void add_hits(struct hot_code *code, GHashTable *by_symbol, size_t event)
 		struct hit key = { leaf->function, leaf->line, leaf->offset, .event = event };
 
 		cost_add(&((struct hit *)table_intern_row(&hits, HIT_SHAPE, &key))->cost, entry->cost);
+		note_script_thread(code, by_symbol, leaf->function, entry->thread);
 	}
 	for (uint32_t number = 1; number < hits.end; number++) {
 		const struct hit *hit = table_row(&hits, HIT_SHAPE, number);
@@ -66,10 +95,14 @@ static void add_hits(struct hot_code *code, GHashTable *by_symbol, size_t event)
 	table_deinit(&hits);
 }
 
-static int compare_hits(const void *left, const void *right)
+static int compare_hits(const void *left, const void *right, void *profile)
 {
 	const struct hit *a = left, *b = right;
+	uint32_t a_tier = profile_function(profile, a->function)->tier,
+		 b_tier = profile_function(profile, b->function)->tier;
 
+	if (a_tier != b_tier && !((a->offset ^ b->offset) & COMPILATION_BITS))
+		return a_tier < b_tier ? -1 : 1;
 	return (a->offset > b->offset) - (a->offset < b->offset);
 }
 
@@ -88,7 +121,7 @@ static int compare_functions(const void *left, const void *right, void *context)
 	const struct hot_code *code = context;
 
 	return costs_compare(a->self, b->self, code->events->count)
-		       ?: strcmp(a->name, b->name) ?: strcmp(a->library_name, b->library_name);
+		       ?: strcmp(a->name, b->name) ?: strcmp(a->place, b->place);
 }
 
 struct hot_code *hot_code_create(const struct events *events, bool full_names)
@@ -107,8 +140,12 @@ struct hot_code *hot_code_create(const struct events *events, bool full_names)
 	code->totals = g_new0(struct cost, code->events->count);
 	for (size_t event = 0; event < events->count; event++)
 		add_hits(code, by_symbol, event);
-	for (size_t i = 0; i < code->functions->len; i++)
-		g_array_sort(((struct hot_function *)code->functions->pdata[i])->hits, compare_hits);
+	for (size_t i = 0; i < code->functions->len; i++) {
+		const struct hot_function *function = code->functions->pdata[i];
+
+		g_array_sort_with_data(function->hits, compare_hits, (void *)profile);
+		count_inlined_ticks(code, by_symbol, function);
+	}
 	g_ptr_array_sort_with_data(code->functions, compare_functions, code);
 	return code;
 }
@@ -199,6 +236,18 @@ static char *list_passing(const struct hot_code *code, function_test *passes, co
 	return g_string_free(list, !list->len);
 }
 
+static bool is_in_a_script(const struct profile *profile, const char *name)
+{
+	for (profile_id id = 1; id < profile_function_end(profile); id++) {
+		const struct profile_function *function = profile_function(profile, id);
+
+		if (library_is_script(profile_library(profile, function->library)) &&
+		    g_str_equal(profile_string(profile, function->name), name))
+			return true;
+	}
+	return false;
+}
+
 GPtrArray *hot_code_find(const struct hot_code *code, const char *name, GError **error)
 {
 	g_autoptr(GPtrArray) found = g_ptr_array_new();
@@ -214,6 +263,11 @@ GPtrArray *hot_code_find(const struct hot_code *code, const char *name, GError *
 
 	if (hosts)
 		fail(error, "'%s' was inlined. Name a function that it is part of: %s", name, hosts);
+	else if (is_in_a_script(code->profile, name))
+		fail(error,
+		     "'%s' has no ticks of its own. With --no-native it has those of any native code that it "
+		     "calls, such as its interpreter's",
+		     name);
 	else if (similar)
 		fail(error, "no function called '%s' has ticks of its own. Did you mean %s?", name, similar);
 	else

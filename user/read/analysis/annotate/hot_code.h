@@ -22,10 +22,15 @@ struct hit {
 struct hot_function {
 	const char *name;
 	const char *library_name;
+	const char *place; /* as in struct symbol */
+	/* For a script's function, a thread of the newest process that has ticks in it; else 0. */
+	profile_id script_thread;
+	/* For a runtime's function, its self ticks of the first event where it was inlined into others. */
+	uint64_t inlined_ticks;
 	profile_id function; /* the first of the profile's rows that it stands for */
 	uint32_t kind;       /* enum code_kind */
 	struct cost *self;   /* one for each event */
-	GArray *hits;        /* by compilation, then offset */
+	GArray *hits;        /* by compilation, then tier, then offset */
 };
 
 typedef struct hot_code {

@@ -8,6 +8,7 @@
 #include "base/fd.h"
 #include "base/text.h"
 #include "io/file.h"
+#include "read/analysis/annotate/script_files.h"
 
 #define MAX_FILE_MIB 16
 #define MAX_TOTAL_BYTES (256 << 20)
@@ -30,7 +31,7 @@ struct source_file {
 struct sources {
 	struct io_context *io;
 	GArray *directories; /* descriptors */
-	GHashTable *files;   /* by recorded path; NULL for what is nowhere */
+	GHashTable *files;   /* by process and recorded path; NULL for what is nowhere */
 	size_t bytes;
 };
 
@@ -140,24 +141,32 @@ static const char *read_text(struct sources *sources, struct source_file *file, 
 	return NULL;
 }
 
-static struct source_file *load(struct sources *sources, const char *path)
+static struct source_file *load(struct sources *sources, struct source_request request)
 {
-	auto_fd handle = find_in_directories(sources, path);
-	bool was_pointed_to = handle >= 0;
+	auto_fd handle = find_in_directories(sources, request.path);
+	bool was_pointed_to = handle >= 0, is_out_of_reach = false;
 	struct stat status;
 
-	/* A relative path is relative to a folder that nobody recorded. */
-	if (handle < 0 && g_path_is_absolute(path))
-		handle = open_inside(sources->io, AT_FDCWD, path, O_PATH);
-	if (!has_text(sources, handle, &status))
+	if (handle < 0 && request.thread)
+		handle = script_file_open(sources->io, request.profile, request.thread, request.path,
+					  &is_out_of_reach);
+	/* A compiler's relative path is relative to a folder that nobody recorded. */
+	else if (handle < 0 && g_path_is_absolute(request.path))
+		handle = open_inside(sources->io, AT_FDCWD, request.path, O_PATH);
+
+	bool is_found = has_text(sources, handle, &status);
+
+	if (!is_found && !is_out_of_reach)
 		return NULL;
 
 	struct source_file *file = g_new0(struct source_file, 1);
 
 	file->was_pointed_to = was_pointed_to;
-	file->modified_ns = timespec_ns(status.st_mtim);
+	file->modified_ns = is_found ? timespec_ns(status.st_mtim) : 0;
 	file->lines = g_ptr_array_new();
-	file->problem = read_text(sources, file, handle, &status);
+	file->problem = is_found ? read_text(sources, file, handle, &status)
+				 : "is in a container that has ended, is on another machine, or only root "
+				   "may enter. Give its folder with --source-dir";
 	return file;
 }
 
@@ -184,7 +193,8 @@ static const char *find_mismatch(const struct source_file *file, struct source_r
 		line += strspn(line, " \t\f");
 		blank += !*line || g_str_has_prefix(line, "//");
 	}
-	if (blank * LINES_A_BLANK > request.numbers->len)
+	/* A runtime may give any line while it compiles a script, and the script's time has been checked. */
+	if (blank * LINES_A_BLANK > request.numbers->len && (!request.thread || file->was_pointed_to))
 		return "is not the version that was compiled: code falls on empty lines. Give that with "
 		       "--source-dir";
 	return NULL;
@@ -193,13 +203,16 @@ static const char *find_mismatch(const struct source_file *file, struct source_r
 const struct source_file *sources_find(struct sources *sources, struct source_request request,
 				       char **objection)
 {
-	void *found;
-
 	if (!*request.path)
 		return NULL;
-	if (!g_hash_table_lookup_extended(sources->files, request.path, NULL, &found)) {
-		found = load(sources, request.path);
-		g_hash_table_insert(sources->files, g_strdup(request.path), found);
+
+	profile_id process = request.thread ? profile_thread(request.profile, request.thread)->process : 0;
+	g_autofree char *key = g_strdup_printf("%u %s", process, request.path);
+	void *found;
+
+	if (!g_hash_table_lookup_extended(sources->files, key, NULL, &found)) {
+		found = load(sources, request);
+		g_hash_table_insert(sources->files, g_steal_pointer(&key), found);
 	}
 
 	const struct source_file *file = found;
@@ -208,6 +221,19 @@ const struct source_file *sources_find(struct sources *sources, struct source_re
 	if (problem)
 		*objection = g_strdup_printf("%s is not shown, because it %s.", request.path, problem);
 	return problem ? NULL : file;
+}
+
+char *sources_explain_absence(const char *path)
+{
+	/* A runtime's names such as <string>, (eval), -e and SCHEME:NAME are in no folder. */
+	if (strchr("<([-", *path) || path[strcspn(path, ":/")] == ':')
+		return NULL;
+	return g_strdup_printf("%s was not found. Give its folder with --source-dir.", path);
+}
+
+uint32_t source_file_length(const struct source_file *file)
+{
+	return file->lines->len;
 }
 
 char *source_file_line(const struct source_file *file, uint32_t number)

@@ -6,6 +6,7 @@
 #include <stdint.h>
 
 #include "io/context.h"
+#include "profile/profile.h"
 
 typedef struct sources Sources;
 
@@ -22,14 +23,23 @@ struct source_request {
 	uint64_t compiled_ns;
 	/* The distinct lines that code was made from, as uint32_t. */
 	const GArray *numbers;
+	/* For a script, a thread that ran it, and its profile. Else 0. */
+	profile_id thread;
+	const struct profile *profile;
 };
 
 /*
  * The file, which lasts as long as @sources; or NULL. If one was there but is not to be shown, as when it
- * evidently is not what was compiled, *@objection says why and is to be freed.
+ * evidently is not what was compiled, or if it is a container's that is out of reach, *@objection says why
+ * and is to be freed.
  */
 const struct source_file *sources_find(struct sources *sources, struct source_request request,
 				       char **objection);
+
+/* What to say if sources_find() has neither a file nor an objection; to be freed. It may be NULL. */
+char *sources_explain_absence(const char *path);
+
+uint32_t source_file_length(const struct source_file *file);
 
 /* A line, counted from 1, without its ending and with spaces for tabs. To be freed, and not yet escaped. */
 char *source_file_line(const struct source_file *file, uint32_t number);

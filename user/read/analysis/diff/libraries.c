@@ -231,17 +231,23 @@ static void pair_up(const struct inventory *old, const struct inventory *new)
 	}
 }
 
+static struct family *add_family(struct families *families, const char *name)
+{
+	struct family *family = g_new0(struct family, 1);
+
+	family->name = name;
+	g_ptr_array_add(families->all, family);
+	return family;
+}
+
 static void join_families(struct families *families, const struct inventory inventories[DIFF_SIDES],
 			  enum diff_side side)
 {
 	for (unsigned int i = 0; i < inventories[side].groups->len; i++) {
 		struct library_group *group = inventories[side].groups->pdata[i];
 
-		if (!group->family) {
-			group->family = g_new0(struct family, 1);
-			group->family->name = group->name;
-			g_ptr_array_add(families->all, group->family);
-		}
+		group->family = group->family ?: add_family(families, group->name);
+		g_hash_table_insert(families->by_name[side], (char *)group->name, group->family);
 		group->family->present[side] = true;
 		group->family->has_lines[side] |= group->has_lines;
 		group->family->weight[side] += group->weight;
@@ -264,6 +270,7 @@ void families_init(struct families *families, const struct diff_samples sides[DI
 	families->all = g_ptr_array_new_with_free_func(g_free);
 	families->nameless = lacks_libraries(&sides[DIFF_OLD]) || lacks_libraries(&sides[DIFF_NEW]);
 	for (int side = 0; side < DIFF_SIDES; side++) {
+		families->by_name[side] = g_hash_table_new(hash_text, g_str_equal);
 		families->sampled[side] = g_new0(bool, profile_function_end(sides[side].profile));
 		inventory_init(&inventories[side], &sides[side], families->sampled[side], families->nameless);
 	}
@@ -282,9 +289,18 @@ void families_init(struct families *families, const struct diff_samples sides[DI
 	}
 }
 
+struct family *families_named(struct families *families, enum diff_side side, const char *name)
+{
+	struct family *family = g_hash_table_lookup(families->by_name[side], name) ?: g_hash_table_lookup(families->by_name[!side], name) ?: add_family(families, name);
+
+	g_hash_table_insert(families->by_name[side], (char *)name, family);
+	return family;
+}
+
 void families_deinit(struct families *families)
 {
 	for (int side = 0; side < DIFF_SIDES; side++) {
+		g_hash_table_unref(families->by_name[side]);
 		g_free(families->of_library[side]);
 		g_free(families->sampled[side]);
 	}

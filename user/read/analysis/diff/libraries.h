@@ -20,8 +20,12 @@ struct families {
 	struct family **of_library[DIFF_SIDES]; /* NULL for a library that is in no stack */
 	bool *sampled[DIFF_SIDES];              /* by function: whether it is in any stack */
 	GPtrArray *all;
-	bool nameless; /* a side is folded stacks, so all code is one family */
+	GHashTable *by_name[DIFF_SIDES]; /* of any of a family's libraries */
+	bool nameless;                   /* a side is folded stacks, so all code is one family */
 };
 
 void families_init(struct families *families, const struct diff_samples sides[DIFF_SIDES]);
+
+/* The family of a side's library that is called @name. It is added for a script that was only inlined. */
+struct family *families_named(struct families *families, enum diff_side side, const char *name);
 void families_deinit(struct families *families);

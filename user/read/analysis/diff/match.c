@@ -7,6 +7,7 @@
 #include "base/table.h"
 #include "base/text.h"
 #include "read/analysis/diff/libraries.h"
+#include "read/analysis/diff/namesakes.h"
 
 #define UNNAMED_CODE "[unnamed code]"
 #define ALL_CODE "[all code]"
@@ -17,7 +18,10 @@
 struct function_row {
 	const struct family *family;
 	const char *name;
+	uint32_t namesake; /* for a script's function, the number that namesakes_pair() gave it */
 	enum code_kind kind;
+	/* By side: how many of a script's functions it stands for, and the last of them. */
+	uint32_t counts[DIFF_SIDES], symbols[DIFF_SIDES];
 };
 
 #define MATCHED_SHAPE                                                                                        \
@@ -58,7 +62,7 @@ static uint32_t intern(struct matching *matching, const struct family *family, c
 			? g_regex_replace_literal(matching->clone_suffix, name, -1, 0, "", 0, NULL)
 			: NULL;
 	const char *text = names_differ(matching, family) ? ALL_CODE : plain ?: name;
-	struct function_row row = { family, text_set_keep(matching->texts, text), kind };
+	struct function_row row = { family, text_set_keep(matching->texts, text), .kind = kind };
 
 	return table_intern(&matching->functions, MATCHED_SHAPE, &row);
 }
@@ -102,6 +106,9 @@ static void match_functions(struct matching *matching, enum diff_side side, GHas
 		uint32_t symbol = symbol_index_function(matching->symbols[side], id);
 		const char *name = symbol_index_symbol(matching->symbols[side], symbol).name;
 
+		if (library_is_script(profile_library(profile, function->library)) &&
+		    !matching->families.nameless)
+			continue;
 		if (!function->name && function->size && !matching->families.nameless) {
 			g_autofree char *address = address_of(profile, function);
 
@@ -109,6 +116,58 @@ static void match_functions(struct matching *matching, enum diff_side side, GHas
 		}
 		*(uint32_t *)array_slot(matching->rows[side], symbol, sizeof(uint32_t)) =
 			intern(matching, family, name, profile_library(profile, function->library)->kind);
+	}
+}
+
+static void list_namesakes(struct matching *matching, enum diff_side side, GArray *namesakes)
+{
+	const struct profile *profile = matching->sides[side].profile;
+	g_autoptr(GHashTable) seen = g_hash_table_new(NULL, NULL);
+
+	for (profile_id id = 1; id < profile_location_end(profile); id++) {
+		profile_id function = profile_location(profile, id)->function;
+		size_t count;
+
+		if (!matching->families.sampled[side][function] ||
+		    profile_library(profile, profile_function(profile, function)->library)->kind != CODE_JIT)
+			continue;
+		for (const uint32_t *each = symbol_index_location(matching->symbols[side], id, &count);
+		     count--; each++) {
+			struct symbol symbol = symbol_index_symbol(matching->symbols[side], *each);
+
+			if (!symbol.script || !g_hash_table_add(seen, GUINT_TO_POINTER(*each)))
+				continue;
+
+			struct namesake namesake = { families_named(&matching->families, side,
+								    symbol.library_name),
+						     symbol.name,
+						     profile_string(profile, symbol.script),
+						     symbol.start,
+						     side,
+						     .symbol = *each };
+
+			g_array_append_val(namesakes, namesake);
+		}
+	}
+}
+
+static void match_namesakes(struct matching *matching)
+{
+	g_autoptr(GArray) namesakes = g_array_new(FALSE, FALSE, sizeof(struct namesake));
+
+	for (int side = 0; side < DIFF_SIDES; side++)
+		list_namesakes(matching, side, namesakes);
+	namesakes_pair(namesakes);
+	for (size_t i = 0; i < namesakes->len; i++) {
+		const struct namesake *each = &g_array_index(namesakes, struct namesake, i);
+		struct function_row key = { each->family, text_set_keep(matching->texts, each->name),
+					    each->function, .kind = CODE_JIT };
+		uint32_t number = table_intern(&matching->functions, MATCHED_SHAPE, &key);
+		struct function_row *row = table_row(&matching->functions, MATCHED_SHAPE, number);
+
+		row->counts[each->side]++;
+		row->symbols[each->side] = each->symbol;
+		*(uint32_t *)array_slot(matching->rows[each->side], each->symbol, sizeof(uint32_t)) = number;
 	}
 }
 
@@ -160,6 +219,8 @@ struct matching *matching_create(const struct diff_samples sides[DIFF_SIDES], st
 		learn_addresses(matching, side, names, true);
 	for (int side = 0; side < DIFF_SIDES; side++)
 		match_functions(matching, side, names);
+	if (!matching->families.nameless)
+		match_namesakes(matching);
 	for (unsigned int i = 0; i < matching->families.all->len; i++)
 		add_caveat(matching, matching->families.all->pdata[i], naming, caveats);
 	return matching;
@@ -215,6 +276,15 @@ const uint32_t *matching_stack(struct matching *matching, enum diff_side side, p
 struct matched matching_function(const struct matching *matching, uint32_t number)
 {
 	const struct function_row *row = table_row(&matching->functions, MATCHED_SHAPE, number + 1);
+	struct matched function = { row->name, row->family->name, .kind = row->kind };
+	enum diff_side side = row->counts[DIFF_NEW] ? DIFF_NEW : DIFF_OLD;
 
-	return (struct matched){ row->name, row->family->name, row->kind };
+	if (row->counts[side] == 1 && row->counts[!side] <= 1) {
+		struct symbol symbol = symbol_index_symbol(matching->symbols[side], row->symbols[side]);
+
+		function.place = symbol.place;
+		function.path = profile_string(matching->sides[side].profile, symbol.script);
+		function.line = symbol_line(symbol);
+	}
+	return function;
 }

@@ -23,6 +23,11 @@ struct matched {
 	/* As NEW calls it, if NEW has it. It is "" if a side is folded stacks, which have no libraries. */
 	const char *library;
 	enum code_kind kind;
+	/* For people, as in struct symbol; or NULL if that is @library. */
+	const char *place;
+	/* Of a script's function, unless it stands for several. They are NEW's, if NEW has it. */
+	const char *path;
+	uint32_t line;
 };
 
 /* Adds lines to @caveats on what cannot be matched function by function. */

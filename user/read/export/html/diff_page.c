@@ -81,8 +81,9 @@ void diff_page(GString *out, const struct diff *diff, const struct table_style *
 	for (uint32_t number = 0; number < diff->rows->len; number++) {
 		struct matched function = diff_row(diff, number)->function;
 
-		stack_tree_add_label(tree, (struct frame_label){ function.name, function.library,
-								 frame_kind_of_code(function.kind) });
+		stack_tree_add_label(tree,
+				     (struct frame_label){ function.name, function.place ?: function.library,
+							   frame_kind_of_code(function.kind) });
 	}
 	for (int side = 0; side < DIFF_SIDES; side++)
 		append_cells(cells, tree, diff, side);

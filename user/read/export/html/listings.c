@@ -77,9 +77,12 @@ static json_t *listing_data(const struct annotation *annotation, uint32_t label)
 
 	for (size_t i = 0; i < annotation->lines->len; i++)
 		g_hash_table_insert(line_numbers, annotation->lines->pdata[i], GSIZE_TO_POINTER(i + 1));
-	for (size_t i = 0; i < MIN(annotation->bodies->len, MOST_BODIES); i++)
-		json_array_append_new(bodies,
-				      body_data(annotation, line_numbers, annotation->bodies->pdata[i]));
+	for (size_t i = 0; i < MIN(annotation->bodies->len, MOST_BODIES); i++) {
+		const struct annotated_body *body = annotation->bodies->pdata[i];
+
+		if (!body->is_of_lines)
+			json_array_append_new(bodies, body_data(annotation, line_numbers, body));
+	}
 	return json_pack("{so so so so so so}", "label", count_json(label), "self",
 			 costs_data(annotation, annotation->function->self), "notes",
 			 escaped_list_json(annotation->notes), "lines", lines_data(annotation), "bodies",
