@@ -78,7 +78,7 @@ static void add_stacks(struct profile *profile, const char *build_id)
 	static const uint32_t arm[] = { 0xa9bf7bfd, 0xf1000400, 0x54ffffe1, 0x94000005, 0xd65f03c0 };
 	profile_id app = ADD(library, TEXT("app"), TEXT("/app"), TEXT(build_id), CODE_NATIVE, EM_X86_64, 0);
 	profile_id other = ADD(library, TEXT("b.so"), TEXT("/b.so"), TEXT("bb"), CODE_NATIVE, EM_AARCH64, 0);
-	profile_id script = ADD(library, .name = TEXT("a.py"), .kind = CODE_JIT);
+	profile_id script = ADD(library, TEXT("a.py"), TEXT("/a/a.py"), .kind = CODE_JIT);
 	profile_id jit = ADD(library, TEXT("[jit]"), 0, 0, CODE_JIT, EM_X86_64, TEXT("Why."));
 	profile_id kernel = ADD(library, .name = TEXT("[kernel]"), .kind = CODE_KERNEL);
 	profile_id line = ADD(line, .file = TEXT("a.c"), .number = 3);
@@ -88,7 +88,11 @@ static void add_stacks(struct profile *profile, const char *build_id)
 		  8 },
 		{ ADD(function, other, 0, 0, 0, 0x2000, sizeof(arm)), 0, 4 },
 		{ ADD(function, .library = script, .name = TEXT("gc"), .tier = TIER_INTERPRETED),
-		  ADD(line, 0, 0, TEXT("a.py"), 5, 1, TEXT("CALL"), 2, TEXT("LOAD")), 6 },
+		  ADD(line, 0, 0, TEXT("a.py"), 5, { 1 }, TEXT("CALL"), { 2 }, TEXT("LOAD")), 6 },
+		{ ADD(function, .library = script, .name = TEXT("gc"), .start = script_start(7, 2)),
+		  ADD(line, .caller = line, .name = TEXT("gc"), .file = TEXT("/b/a.py"), .number = 4,
+		      .start_line = 3),
+		  0 },
 		{ ADD(function, .library = jit, .name = TEXT("<&\"\x1b;"), .tier = TIER_OPTIMISED), 0,
 		  UINT64_C(1) << 32 },
 		{ ADD(function, .library = jit), 0, 0 },
