@@ -77,7 +77,7 @@ test-vm:
 
 # A kernel's own list comes last, because lockdown cannot be undone.
 vm-5.10 vm-6.1 vm-6.12: vm-%:
-	+@$(VM) KERNEL=$* CASES='$(patsubst %,tests/guest/vm/%.txt,every containers $*)'
+	+@$(VM) KERNEL=$* CASES='$(patsubst %,tests/guest/vm/%.txt,every runtimes containers $*)'
 
 vm-6.12.43: vm-%:
 	+@$(VM) KERNEL=$* CASES='tests/guest/boot.txt tests/guest/vm/containers.txt'
@@ -101,7 +101,7 @@ vm-service:
 	+@$(SUBMAKE) -s WERROR=-Werror test-service
 
 vm-arm64: vm-%:
-	+@$(VM) GUEST_ARCH=$* CASES='tests/guest/vm/every.txt tests/guest/vm/$*.txt'
+	+@$(VM) GUEST_ARCH=$* CASES='$(patsubst %,tests/guest/vm/%.txt,every runtimes $*)'
 
 vm-2-cpus vm-64-cpus: vm-%-cpus:
 	+@$(VM) CPUS=$* CASES=tests/guest/vm/$*-cpus.txt

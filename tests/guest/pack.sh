@@ -117,8 +117,9 @@ if grep -qv '^walkers' "$root/cases"; then
 	take_sysprof_and_workloads
 	take_python
 fi
+# A case names its interpreter in its topic or in its variant.
 for runtime in node php ruby perl; do
-	! has_case "$runtime" || "take_$runtime"
+	! grep -qw "$runtime" "$root/cases" || "take_$runtime"
 done
 # shellcheck disable=SC2046
 take_libraries_of $(find "$root/build" -type f)
