@@ -10,6 +10,8 @@ import posix
 import sys
 import time
 
+STOPS_AGAIN = object()
+
 
 def until_spent():
     """Counts up until this thread has used its CPU time."""
@@ -109,6 +111,17 @@ def reuse_of_one_name():
         file = ("even", "odd_")[turn % 2] + ".py"
         exec(compile("def same():\n    Worker().hot()", file, "exec"), scope)
         (odd if turn % 2 else even)(scope["same"])
+        scope.clear()
+
+
+def reuse_of_one_method():
+    """As reuse(), but only the classes' names differ."""
+    for turn in until_spent():
+        scope = {"Worker": Worker}
+        name = ("Even", "Odd_")[turn % 2]
+        exec(compile(f"class {name}:\n    def same(self):\n        Worker().hot()", "same.py", "exec"), scope)
+        (odd if turn % 2 else even)(scope[name]().same)
+        del scope[name].same
         scope.clear()
 
 
@@ -234,8 +247,9 @@ def link(rest):
 
 def shared_lines():
     """A megabyte in this process, which would be a hundred if each function's lines were copied."""
-    lines = link.__code__.co_linetable + bytes(1000000)
-    link([type(link)(link.__code__.replace(co_linetable=lines), globals()) for _ in range(100)])
+    table = "co_linetable" if sys.version_info >= (3, 10) else "co_lnotab"
+    change = {table: getattr(link.__code__, table) + bytes(1000000)}
+    link([type(link)(link.__code__.replace(**change), globals()) for _ in range(100)])
 
 
 def odd_names():
@@ -246,12 +260,154 @@ def odd_names():
         stream.write(source.encode())
     scope = {"until_spent": until_spent}
     exec(compile(source, file, "exec"), scope)
-    scope["f"].__code__ = scope["f"].__code__.replace(co_qualname="chain\0\ud800odd")
+    name = "co_qualname" if sys.version_info >= (3, 11) else "co_name"
+    scope["f"].__code__ = scope["f"].__code__.replace(**{name: "chain\0\ud800odd"})
     scope["f"]()
 
 
-if sys.argv[3:] != ["nonstop"]:
+def disguise(function):
+    """As functools.wraps() does."""
+
+    def wrapper(self):
+        return function(self)
+
+    wrapper.__name__, wrapper.__qualname__ = function.__name__, function.__qualname__
+    return wrapper
+
+
+class Lazy:
+    def __init__(self, function):
+        self.function = function
+
+    def __get__(self, instance, owner):
+        return self.function(instance)
+
+
+def borrowed(self):
+    return self.Inner().nested()
+
+
+class Base:
+    def inherited(self):
+        return self.static(self)
+
+
+class Derived(Base):
+    @staticmethod
+    def static(instance):
+        return instance.of_class(instance)
+
+    @classmethod
+    def of_class(cls, instance):
+        return instance.getter
+
+    @property
+    def getter(self):
+        return self.decorated()
+
+    @disguise
+    def decorated(self):
+        return self.lazy
+
+    @Lazy
+    def lazy(self):
+        return self.__private()
+
+    def __private(self):
+        return self.borrowed()
+
+    borrowed = borrowed
+
+    class Inner:
+        def nested(self):
+            chain()
+
+
+def methods():
+    Derived().inherited()
+
+
+def named_threads():
+    """Each name says what its thread calls. The threads outlive the scene, as a server's would."""
+    import threading
+
+    def work(caller, name_in_kernel=None):
+        if name_in_kernel:
+            with open("/proc/thread-self/comm", "w") as comm:
+                comm.write(name_in_kernel)
+        caller(chain)
+        done.release()
+        time.sleep(600)
+
+    # The last of these leaves its stack, and so its pthread_t, to the next thread.
+    for _ in range(3):
+        ended = threading.Thread(name="ended")
+        ended.start()
+        ended.join()
+    done = threading.Semaphore(0)
+    threading.Thread(target=work, args=(even,), name="even, with a long name: é", daemon=True).start()
+    other = threading.Thread(target=work, args=(odd,), name="odd", daemon=True)
+    # An instance whose dictionary has been asked for keeps its attributes elsewhere.
+    vars(other).update(dict.fromkeys(range(40)))
+    other.start()
+    threading.Thread(target=work, args=(lambda run: run(), "own"), name="unused", daemon=True).start()
+    chain()
+    for _ in range(3):
+        done.acquire()
+    return STOPS_AGAIN
+
+
+def start_inner():
+    from greenlet import greenlet
+
+    def inner():
+        for _ in until_spent():
+            through_c()
+            worker.parent.switch()
+
+    worker = greenlet(inner)
+    return worker
+
+
+def greenlets():
+    """The worker's parent is not who started it, and resumes it from calls of two depths."""
+    from greenlet import greenlet
+
+    def resume(worker):
+        worker.parent = greenlet.getcurrent()
+        while not worker.dead:
+            sorted([0], key=lambda _: worker.switch())
+            odd(worker.switch)
+
+    worker = start_inner()
+    even(worker.switch)
+    greenlet(resume).switch(worker)
+
+
+def serve():
+    import gevent
+
+    for _ in until_spent():
+        through_c()
+        gevent.sleep(0.0001)
+
+
+def in_gevent():
+    import gevent
+
+    gevent.joinall([gevent.spawn(serve) for _ in range(4)])
+
+
+IMPORTS = {"named_threads": "threading", "greenlets": "greenlet", "in_gevent": "gevent.libev.corecext"}
+
+
+if sys.argv[1] in IMPORTS:
+    __import__(IMPORTS[sys.argv[1]])
+stops = sys.argv[3:] != ["nonstop"]
+if stops:
     posix.kill(posix.getpid(), _signal.SIGSTOP)
-globals()[sys.argv[1]]()
+# The names of threads, and before 3.11 those of classes, can be read only while the process lives.
+if (globals()[sys.argv[1]]() is STOPS_AGAIN or sys.version_info < (3, 11)) and stops:
+    posix.kill(posix.getpid(), _signal.SIGSTOP)
 # Tearing the interpreter down is no part of a scene, and takes the free-threaded build 20 ms.
 posix._exit(0)

@@ -2,9 +2,10 @@
 /*
  * CPython's decoder. It first searches the interpreters' lists for the running thread's state, and then
  * follows that thread's frames. Each frame points to a code object, which is what a fingerprint stands for.
+ * If the thread is running a greenlet, the frames of that greenlet's parents follow.
  */
 #include "runtime/common/walk.h"
-#include "runtime/python/objects.h"
+#include "runtime/python/greenlet.h"
 
 /* Most names fit, with their object's head. */
 #define USUAL_STRING_BYTES 80
@@ -13,13 +14,25 @@
 /* In 3.11, a value of the byte after @frame_entry. */
 #define OWNED_BY_GENERATOR 1
 
+enum stage {
+	STAGE_SEARCHING,
+	STAGE_FOLLOWING,
+	/* The thread's own frames have ended, or those of a greenlet's parent. */
+	STAGE_GREENLET,
+	STAGE_PARENT,
+};
+
 struct python_walk {
 	struct walk walk;
-	bool is_searching;
+	enum stage stage;
+	/* The frames are a parent's, and so have no native frames on the stack. */
+	bool is_in_parent;
+	bool callee_is_generator;
 	/* The next of each to be read. */
-	uint64_t interpreter, thread, cframe, frame;
-	uint64_t outer_cframe;
-	/* The last file name that was hashed, its hash, and the hash that hash_string() adds to. */
+	uint64_t interpreter, thread, cframe, frame, parent;
+	uint64_t outer_cframe, base_frame;
+	struct thread_greenlets greenlets;
+	/* The last file name that was hashed, its hash, and the hash that hash_contents() adds to. */
 	uint64_t file, file_hash, hash;
 	/* The frame that was read last, and a copy of the memory from @block_start up to a frame. */
 	uint64_t callee, block_start;
@@ -35,8 +48,8 @@ static __always_inline const struct python_layout *layout_of(const struct python
 	return WALKER_LAYOUT(&python->walk);
 }
 
-/* Mixes a string's characters into python->hash. One that is not in memory adds nothing. */
-SUBPROGRAM int hash_string(uint64_t address)
+/* Mixes the start of a part's contents into python->hash. One that is not in memory adds nothing. */
+SUBPROGRAM int hash_contents(uint64_t address, uint32_t part)
 {
 	struct python_walk *python = (void *)this_walk();
 
@@ -44,7 +57,7 @@ SUBPROGRAM int hash_string(uint64_t address)
 		return 0;
 
 	uint8_t *scratch = python->walk.scratch;
-	uint64_t head = layout_of(python)->string_ascii_data;
+	uint64_t head = python_part_head(layout_of(python), part);
 	uint64_t size = lower(STACK_PAGE_BYTES - address % STACK_PAGE_BYTES, USUAL_STRING_BYTES);
 
 	if (size < head)
@@ -52,7 +65,7 @@ SUBPROGRAM int hash_string(uint64_t address)
 	if (!read_bytes(scratch, address, size, SCRATCH_BYTES))
 		return 0;
 
-	struct python_contents text = python_part_contents(layout_of(python), PYTHON_NAME, scratch);
+	struct python_contents text = python_part_contents(layout_of(python), part, scratch);
 	uint64_t end = lower(text.end, SCRATCH_BYTES);
 
 	/* Cached forms of the string come before its characters, and may change. */
@@ -67,12 +80,15 @@ static __always_inline uint64_t hash_strings(struct python_walk *python)
 
 	if (file != python->file) {
 		python->hash = 0;
-		hash_string(file);
+		hash_contents(file, PYTHON_FILE);
 		python->file = file;
 		python->file_hash = python->hash;
 	}
 	python->hash = python->file_hash;
-	hash_string(python_word(python->head, layout_of(python)->code_name));
+	hash_contents(python_word(python->head, layout_of(python)->code_name), PYTHON_NAME);
+	/* The head does not even have the bytecode's size then, to tell two texts of one function apart. */
+	if (layout_of(python)->frames_are_objects)
+		hash_contents(python_word(python->head, layout_of(python)->code_lines), PYTHON_LINES);
 	return python->hash;
 }
 
@@ -89,17 +105,18 @@ SUBPROGRAM int read_code(uint64_t code)
 
 	if (code == walk->function)
 		return code != 0;
-	if (!read_bytes(python->head, code, layout->code_bytecode, PYTHON_HEAD_BYTES))
+	if (!read_bytes(python->head, code, layout->code_size, PYTHON_HEAD_BYTES))
 		return false;
 
-	uint64_t hash = mix(0, python_word(python->head, layout->object_size));
+	uint64_t hash = mix(mix(0, python_word(python->head, layout->object_size)),
+			    python_word(python->head, layout->code_first_line));
 
 #pragma GCC unroll 16
 	for (int i = 0; i < PYTHON_IDENTITY_WORDS; i++)
 		hash = mix(hash, python_word(python->head, layout->code_lines - 8 * i));
 	if (layout->lacks_versions)
 		hash = mix(hash, hash_strings(python));
-	set_function(walk, code, hash, FUNCTION_PARTS);
+	set_function(walk, code, hash, FUNCTION_PARTS | (layout->frames_are_objects & 1) << PYTHON_GLOBALS);
 	/* Only the innermost function's instruction is of interest. */
 	if (!walk->frame_count)
 		describe_once(walk, ~walk->fingerprint, 1 << PYTHON_BYTECODE);
@@ -111,6 +128,10 @@ static __always_inline uint64_t decoder_find_part(struct walk *walk, uint32_t pa
 	struct python_walk *python = (void *)walk;
 	const struct python_layout *layout = layout_of(python);
 
+	if (part == PYTHON_GLOBALS) {
+		*address = python->callee + layout->frame_globals;
+		return sizeof(uint64_t);
+	}
 	*address = python_part_address(layout, part, walk->function, python->head);
 	if (!read_bytes(walk->scratch, *address, python_part_head(layout, part), PYTHON_HEAD_BYTES))
 		return 0;
@@ -131,8 +152,8 @@ static __always_inline uint64_t enter_cframe(struct python_walk *python, uint64_
 }
 
 /*
- * Ends the search if @thread is the running thread's state, and has frames. The first releases of 3.11 leave
- * the parent's id in it after a fork, but on x86-64 its pthread is the thread pointer.
+ * Ends the search if @thread is the running thread's state, and has frames. Before 3.11 it has no
+ * thread id, and the first releases of 3.11 leave the parent's in it after a fork.
  */
 SUBPROGRAM int try_thread(uint64_t thread)
 {
@@ -149,14 +170,17 @@ SUBPROGRAM int try_thread(uint64_t thread)
 		return 0;
 	python->thread = python_word(walk->scratch, layout->thread_next);
 	if (python_word(walk->scratch, layout->thread_tid) != walk->input.own_tid &&
-	    python_word(walk->scratch, layout->thread_pthread) != walk->input.thread_pointer)
+	    !python_is_pthread_of(python_word(walk->scratch, layout->thread_pthread),
+				  walk->input.thread_pointer))
 		return 0;
 	python->frame = python_word(walk->scratch, layout->thread_frame);
+	python->base_frame =
+		layout->thread_base_frame ? python_word(walk->scratch, layout->thread_base_frame) : 0;
 	if (layout->has_cframes)
 		python->frame = enter_cframe(python, python->frame);
-	if (python->frame) {
+	if (python->frame && python->frame != python->base_frame) {
 		*thread_guess(walk) = thread;
-		python->is_searching = false;
+		python->stage = STAGE_FOLLOWING;
 	}
 	return 0;
 }
@@ -169,12 +193,12 @@ static __always_inline enum walk_state search_on(struct python_walk *python)
 		python->thread = read_pointer(python->interpreter + layout_of(python)->interpreter_threads);
 		python->interpreter = read_pointer(python->interpreter + layout_of(python)->interpreter_next);
 	} else {
-		return python->walk.frame_count ? WALK_DONE : WALK_FAILED;
+		python->stage = STAGE_GREENLET;
 	}
 	return WALK_GOES_ON;
 }
 
-/* Returns the walk's next state. */
+/* @instruction is the word of the frame that holds it. Returns the walk's next state. */
 SUBPROGRAM int push_code(uint64_t code, uint64_t instruction)
 {
 	struct python_walk *python = (void *)this_walk();
@@ -185,9 +209,15 @@ SUBPROGRAM int push_code(uint64_t code, uint64_t instruction)
 
 	struct walk *walk = &python->walk;
 	struct walker_stack *stack = stack_of(walk);
-	uint64_t offset = instruction - walk->function - layout_of(python)->code_bytecode;
-	bool is_inside = offset < 2 * python_word(python->head, layout_of(python)->object_size);
+	const struct python_layout *layout = layout_of(python);
+	uint64_t offset = instruction - walk->function - layout->code_size;
+	bool is_inside = offset < 2 * python_word(python->head, layout->object_size);
 
+	if (layout->frames_are_objects) {
+		is_inside = (int32_t)instruction >= 0;
+		offset = is_inside ? (uint32_t)instruction << (layout->instruction_shift & 1) : -2ULL;
+		instruction = python_word(python->head, layout->code_bytecode) + layout->bytes_data + offset;
+	}
 	if (!walk->frame_count && is_inside)
 		stack->has_leaf_code =
 			walker_read(stack->leaf_code, instruction + 2 - LEAF_CODE_BYTES, LEAF_CODE_BYTES);
@@ -212,8 +242,55 @@ static __always_inline enum walk_state leave_cframe(struct python_walk *python, 
 }
 
 /*
- * Frames other than generators' lie in a stack of their own, each caller just below its callee. A read costs
- * more than the bytes that it copies, so one read takes many frames.
+ * Follows a frame of 3.8 to 3.10, which is a run by itself. But from 3.9 a generator that passes a throw() on
+ * to another puts its frame in the list without running it, so it joins that other's run. In 3.9 it does not
+ * link its frame to the thrower's either.
+ */
+static __always_inline enum walk_state follow_frame_object(struct python_walk *python, const uint8_t *frame)
+{
+	const struct python_layout *layout = layout_of(python);
+	struct walk *walk = &python->walk;
+	uint64_t stack = python_word(frame, layout->frame_stack);
+	bool is_generator = python_word(frame, layout->frame_generator);
+	bool is_idle = is_generator && (layout->stack_is_depth ? (int32_t)stack >= 0 : stack != 0);
+	bool passes_throw = is_idle && python->callee_is_generator;
+
+	python->callee_is_generator = is_generator;
+	/* It may also be starting or yielding. Either way no function of it is running. */
+	if (is_idle && !walk->frame_count)
+		return python->frame ? WALK_GOES_ON : fail_walk(walk, PYTHON_IN_THROW);
+	/* That takes back the anchor of the run before. */
+	if (passes_throw && !python->is_in_parent)
+		stack_of(walk)->count--;
+	if (push_code(python_word(frame, layout->frame_code),
+		      python_word(frame, layout->frame_instruction)) != WALK_GOES_ON ||
+	    (!python->is_in_parent && push_counted_anchor(walk) != WALK_GOES_ON))
+		return WALK_FAILED;
+	return passes_throw && !python->frame ? end_early(walk, PYTHON_IN_THROW) : WALK_GOES_ON;
+}
+
+/* Follows a frame of 3.11 or later. */
+static __always_inline enum walk_state follow_inline_frame(struct python_walk *python, const uint8_t *frame)
+{
+	const struct python_layout *layout = layout_of(python);
+	bool is_entry = frame[layout->frame_entry] >= layout->least_entry;
+	bool is_generator = frame[layout->frame_entry + 1] == OWNED_BY_GENERATOR;
+
+	/* A parent's dummy may have been overwritten. From 3.0.3 greenlet unlinks them at each switch. */
+	if (is_entry && layout->entry_is_dummy)
+		return python->is_in_parent ? end_early(&python->walk, PYTHON_LACKS_PARENTS)
+					    : push_anchor(&python->walk, python->callee);
+	if (cut_if_full(&python->walk))
+		return WALK_DONE;
+	if (push_code(python_word(frame, layout->frame_code),
+		      python_word(frame, layout->frame_instruction)) != WALK_GOES_ON)
+		return WALK_FAILED;
+	return is_entry && !python->is_in_parent ? leave_cframe(python, is_generator) : WALK_GOES_ON;
+}
+
+/*
+ * From 3.11, frames other than generators' lie in a stack of their own, each caller just below its callee. A
+ * read costs more than the bytes that it copies, so one read takes many frames.
  */
 static __always_inline const uint8_t *read_frame(struct python_walk *python, uint64_t frame)
 {
@@ -245,36 +322,83 @@ SUBPROGRAM int follow_frame(void)
 	uint64_t frame = python->frame;
 
 	/* The thread may have come from an older interpreter, where it has another state. */
-	if (!frame) {
+	if (!frame || frame == python->base_frame) {
 		python->thread = 0;
-		python->is_searching = true;
-		return python->interpreter ? WALK_GOES_ON : WALK_DONE;
+		python->callee_is_generator = false;
+		python->stage = python->is_in_parent ? STAGE_PARENT : STAGE_SEARCHING;
+		return WALK_GOES_ON;
 	}
 
 	const uint8_t *bytes = frame % 8 ? NULL : read_frame(python, frame);
 
 	if (!bytes)
 		return WALK_FAILED;
-
-	bool is_entry = bytes[layout->frame_entry] >= layout->least_entry;
-	bool is_generator = bytes[layout->frame_entry + 1] == OWNED_BY_GENERATOR;
-
 	python->frame = python_word(bytes, layout->frame_previous);
-	if (is_entry && layout->entry_is_dummy)
-		return push_anchor(&python->walk, frame);
-	if (cut_if_full(&python->walk))
-		return WALK_DONE;
-	if (push_code(python_word(bytes, layout->frame_code),
-		      python_word(bytes, layout->frame_instruction)) != WALK_GOES_ON)
+	if (!layout->frames_are_objects)
+		return follow_inline_frame(python, bytes);
+	return cut_if_full(&python->walk) ? WALK_DONE : follow_frame_object(python, bytes);
+}
+
+/* Goes on to the parents if the thread is running a greenlet. Returns the walk's next state. */
+SUBPROGRAM int leave_greenlet(void)
+{
+	struct python_walk *python = (void *)this_walk();
+
+	if (!python)
 		return WALK_FAILED;
-	return is_entry ? leave_cframe(python, is_generator) : WALK_GOES_ON;
+
+	struct walk *walk = &python->walk;
+	struct thread_greenlets *greenlets = &python->greenlets;
+	struct greenlet running;
+
+	if (!find_greenlets(walk, layout_of(python), greenlets) ||
+	    !read_greenlet(walk, layout_of(python), greenlets->current, greenlets->main, &running))
+		return walk->frame_count ? WALK_DONE : WALK_FAILED;
+	/* The native stack, the frames and the current greenlet are exchanged one after another. */
+	if (running.top_frame || !running.is_active)
+		return fail_walk(walk, PYTHON_IN_SWITCH);
+	if (!running.parent)
+		return walk->frame_count ? WALK_DONE : WALK_FAILED;
+	python->parent = running.parent;
+	python->is_in_parent = true;
+	python->stage = STAGE_PARENT;
+	return push_stack_end(walk, running.stack_stop);
+}
+
+/* One that has not started, or has ended, has no frames. Returns the walk's next state. */
+SUBPROGRAM int enter_parent(void)
+{
+	struct python_walk *python = (void *)this_walk();
+
+	if (!python)
+		return WALK_FAILED;
+
+	const struct python_layout *layout = layout_of(python);
+	struct greenlet parent;
+
+	if (!python->parent)
+		return WALK_DONE;
+	if (!read_greenlet(&python->walk, layout, python->parent, python->greenlets.main, &parent))
+		return end_early(&python->walk, PYTHON_LACKS_PARENTS);
+	python->parent = parent.parent;
+	python->stage = STAGE_FOLLOWING;
+	python->frame = parent.is_active ? parent.top_frame : 0;
+	if (!python->frame || layout->frames_are_objects)
+		return WALK_GOES_ON;
+	/* From 3.11 a frame object has a link to its caller's, and then points to the frame itself. */
+	python->frame = read_pointer(python->frame + layout->object_size + 8);
+	return python->frame ? WALK_GOES_ON : end_early(&python->walk, PYTHON_LACKS_PARENTS);
 }
 
 static __always_inline enum walk_state decoder_step(struct walk *walk)
 {
 	struct python_walk *python = (void *)walk;
 
-	return python->is_searching ? search_on(python) : (enum walk_state)follow_frame();
+	if (python->stage == STAGE_FOLLOWING)
+		return follow_frame();
+	if (python->stage == STAGE_SEARCHING)
+		return search_on(python);
+	return python->stage == STAGE_GREENLET ? leave_greenlet() : enter_parent();
 }
 
 static __always_inline void decoder_begin(struct walk *walk)
@@ -282,13 +406,14 @@ static __always_inline void decoder_begin(struct walk *walk)
 	struct python_walk *python = (void *)walk;
 	uint64_t newest = read_pointer(file_address(walk, layout_of(python)->interpreters));
 
-	python->file = python->callee = 0;
-	python->is_searching = true;
+	python->file = python->callee = python->base_frame = 0;
+	python->is_in_parent = python->callee_is_generator = false;
+	python->stage = STAGE_SEARCHING;
 	/* With several interpreters, the state that was found last time may not be the only one. */
 	if (!read_pointer(newest + layout_of(python)->interpreter_next))
 		try_thread(*thread_guess(walk));
 	python->thread = 0;
-	python->interpreter = python->is_searching ? newest : 0;
+	python->interpreter = python->stage == STAGE_SEARCHING ? newest : 0;
 }
 
 WALKER_PROGRAM(walk_python)

@@ -6,6 +6,7 @@ Python itself lists them.
 """
 
 import ctypes
+import gc
 import json
 import struct
 import sys
@@ -35,15 +36,22 @@ def recurse(depth):
     return recurse(depth - 1) if depth else park()
 
 
+def name_of(code):
+    if sys.version_info >= (3, 11):
+        return code.co_qualname
+    names = [each.__qualname__ for each in functions if each.__code__ is code and "<" not in each.__qualname__]
+    return names[0] if names else code.co_name
+
+
 def frames_of(thread):
     frame = sys._current_frames()[thread.ident]
     while frame:
-        yield f"{frame.f_code.co_qualname} {frame.f_code.co_filename}:{frame.f_lineno}"
+        yield f"{name_of(frame.f_code)} {frame.f_code.co_filename}:{frame.f_lineno}"
         frame = frame.f_back
 
 
 def start(target, *arguments):
-    thread = threading.Thread(target=target, args=arguments, daemon=True)
+    thread = threading.Thread(target=target, args=arguments, name=f"runs {target.__name__}", daemon=True)
     thread.start()
     while next(frames_of(thread)) != f"park {__file__}:{park.__code__.co_firstlineno + 1}":
         time.sleep(0.001)
@@ -66,6 +74,7 @@ def copy_memory(path):
                 out.write(struct.pack("QQ", first, len(data)) + data)
 
 
+functions = [each for each in gc.get_objects() if isinstance(each, type(park))]
 forever.acquire()
 sys.setrecursionlimit(2000)
 threading.stack_size(1 << 20)
@@ -74,5 +83,7 @@ facts = {name: [each.native_id, each.ident, list(frames_of(each))] for name, eac
 code = [each for each in mappings() if each[2] == "r-xp"]
 facts["code"] = next((each for each in code if "/libpython3." in each[4]), code[0])
 facts["eval"] = [ctypes.cast(ctypes.pythonapi._PyEval_EvalFrameDefault, ctypes.c_void_p).value]
+facts["has_qualnames"] = sys.version_info >= (3, 11)
+facts["hides_thread_names"] = sys.version_info < (3, 14) and "t" not in sys.abiflags
 copy_memory(sys.argv[1])
 json.dump(facts, sys.stdout)

@@ -3,6 +3,7 @@
 import argparse
 import asyncio.base_events
 import dis
+import itertools
 import json
 import opcode
 import sys
@@ -19,28 +20,35 @@ def include():
 
 
 def caches(name):
-    entries = opcode._inline_cache_entries
-    return entries.get(name, 0) if isinstance(entries, dict) else entries[opcode.opmap[name]]
+    entries = getattr(opcode, "_inline_cache_entries", {})
+    return entries.get(name, 0) if hasattr(entries, "get") else entries[opcode.opmap[name]]
 
 
 def opcodes():
     known = [None] * 256
-    for name, number in dis._all_opmap.items():
-        if number < 256 and not name.startswith(("INSTRUMENTED", "ENTER_EXECUTOR")):
-            base = dis.deoptmap.get(name, name)
-            known[number] = [name, caches(base), opcode.opmap[base] in opcode.hasjrel]
+    jumps = getattr(opcode, "hasjump", None) or opcode.hasjrel + opcode.hasjabs
+    for name, number in getattr(dis, "_all_opmap", opcode.opmap).items():
+        if number < 256 and not name.startswith(("INSTRUMENTED", "ENTER_EXECUTOR", "TRACE_RECORD")):
+            base = getattr(dis, "deoptmap", {}).get(name, name)
+            known[number] = [name, caches(base), opcode.opmap[base] in jumps]
     return known
 
 
+def lines_of(code):
+    if sys.version_info >= (3, 10):
+        return [line or 0 for start, end, line in code.co_lines() for _ in range(start, end, 2)]
+    starts = dict(dis.findlinestarts(code))
+    return list(itertools.accumulate(map(starts.get, range(0, len(code.co_code), 2)), lambda old, new: new or old))
+
+
 def describe(code):
-    lines = [line or 0 for start, end, line in code.co_lines() for _ in range(start, end, 2)]
     targets = set(dis.findlabels(code.co_code))
     instructions = [[each.offset, each.opname] for each in dis.get_instructions(code)]
     yield {
         "bytecode": list(code.co_code),
-        "table": list(code.co_linetable),
+        "table": list(code.co_linetable if sys.version_info >= (3, 10) else code.co_lnotab),
         "first_line": code.co_firstlineno,
-        "lines": lines,
+        "lines": lines_of(code),
         "instructions": instructions,
         "targets": sorted(targets),
     }

@@ -4,8 +4,9 @@
 
 #include "base/text.h"
 #include "binary/dynamic.h"
+#include "collect/runtime/common/cold_part.h"
 #include "collect/runtime/python/bytecode.h"
-#include "collect/runtime/python/layout.h"
+#include "collect/runtime/python/heap.h"
 #include "unit/support/names_rig.h"
 
 /* A new reference. */
@@ -39,7 +40,8 @@ static struct python_build read_build(uint64_t *runtime)
 static void offsets_are_the_headers(void **state G_GNUC_UNUSED)
 {
 	uint64_t runtime;
-	struct python_layout layout = read_build(&runtime).layout;
+	struct python_build build = read_build(&runtime);
+	struct python_layout layout = build.layout;
 	g_autoptr(json_t) include = ask("include");
 	g_autoptr(GString) ours = g_string_new("\n");
 
@@ -52,16 +54,92 @@ static void offsets_are_the_headers(void **state G_GNUC_UNUSED)
 	ADD(code_name), ADD(code_lines), ADD(code_first_line), ADD(code_bytecode), ADD(lacks_versions);
 	ADD(object_type), ADD(object_size), ADD(type_name), ADD(bytes_data), ADD(string_length),
 		ADD(string_state);
-	ADD(string_state_shift), ADD(string_ascii_data), ADD(string_other_data);
+	ADD(string_state_shift), ADD(string_ascii_data), ADD(string_other_data), ADD(code_size);
+	ADD(thread_base_frame), ADD(frame_globals), ADD(frame_generator), ADD(frame_stack);
+#define ADD_HEAP(name) g_string_append_printf(ours, #name " %u\n", build.heap.name)
+	ADD_HEAP(interpreter_modules), ADD_HEAP(class_keys), ADD_HEAP(function_code),
+		ADD_HEAP(function_closure);
+	ADD_HEAP(function_qualname);
+#define ADD_CONSTANT(name) g_string_append_printf(ours, #name " %d\n", name)
+	ADD_CONSTANT(OBJECT_FIRST_FIELD), ADD_CONSTANT(TUPLE_ITEMS), ADD_CONSTANT(TYPE_FLAGS),
+		ADD_CONSTANT(TYPE_DICT);
+	ADD_CONSTANT(TYPE_DICT_OFFSET), ADD_CONSTANT(DICT_USED), ADD_CONSTANT(DICT_KEYS),
+		ADD_CONSTANT(DICT_VALUES);
 
-	g_auto(GStrv) theirs = g_strsplit(shell("cc -I'%1$s' -I'%1$s/internal/mimalloc' -o offsets "
-						"\"$SRC/python_offsets.c\" && ./offsets",
-						json_string_value(include)),
-					  "\n", -1);
+	g_auto(GStrv) theirs =
+		g_strsplit(shell("cc -I'%1$s' -idirafter '%1$s/..' -I'%1$s/internal/mimalloc' -o offsets "
+				 "\"$SRC/python_offsets.c\" && ./offsets",
+				 json_string_value(include)),
+			   "\n", -1);
 
 	assert_true(g_strv_length(theirs) >= 25);
 	for (char **line = theirs; *line && **line; line++)
 		assert_contains(ours->str, keep_string(g_strdup_printf("\n%s\n", *line)));
+}
+
+/* A copy of the interpreter's file in which no export has its name. */
+static struct binary *open_without_exports(const char *name, const char *command)
+{
+	g_autoptr(json_t) file = ask("file");
+
+	shell("cp '%s' %s && %s %s", json_string_value(file), name, command, name);
+
+	g_autoptr(Binary) whole = open_binary(name);
+	struct binary_section strings = dynamic_tables_find(whole).strings;
+	g_autofree char *bytes = NULL;
+	size_t size;
+
+	assert_true(g_file_get_contents(name, &bytes, &size, NULL));
+	for (char *at; (at = memmem(bytes + strings.offset, strings.size, "Py", 2));)
+		*at = 'X';
+	assert_true(g_file_set_contents(name, bytes, (ssize_t)size, NULL));
+	return open_binary(name);
+}
+
+static void assert_same_build(const struct binary *binary, const struct python_build *expected)
+{
+	struct python_build build = { 0 };
+	struct exported_symbol symbol;
+
+	assert_false(dynamic_symbol_find(binary, "_PyEval_EvalFrameDefault", &symbol));
+	assert_true(python_is_linked_into(binary));
+	assert_null(python_build_read(&build.walked, binary));
+	assert_int_equal(build.minor, expected->minor);
+	assert_int_equal(build.layout.interpreters, expected->layout.interpreters);
+	assert_memory_equal(build.walked.interpreter, expected->walked.interpreter,
+			    sizeof(build.walked.interpreter));
+}
+
+static void it_is_found_without_its_exports(void **state G_GNUC_UNUSED)
+{
+	struct python_build expected = read_build(NULL);
+	g_autoptr(Binary) hidden = open_without_exports("hidden", "true");
+	g_autoptr(Binary) stripped = open_without_exports("stripped", "strip");
+	g_autoptr(Binary) other = open_binary("/proc/self/exe");
+
+	if (binary_section(hidden, ".symtab"))
+		assert_same_build(hidden, &expected);
+	if (expected.minor >= 10)
+		assert_same_build(stripped, &expected);
+	else
+		assert_false(python_is_linked_into(stripped));
+	assert_false(python_is_linked_into(other));
+}
+
+static void a_cold_part_is_found_without_its_symbol(void **state G_GNUC_UNUSED)
+{
+	shell("(echo '__attribute__((cold)) void rare(int); int tail(int); int loop(volatile int *p) {'; "
+	      "for i in 1 2 3 4 5; do echo \"if (p[$i]) rare($i);\"; done; echo 'return tail(*p); }') "
+	      ">cold.c && "
+	      "gcc -O2 -freorder-blocks-and-partition -fpic -shared -o cold.so cold.c && strip -o bare.so "
+	      "cold.so");
+
+	g_autoptr(Binary) binary = open_binary("bare.so");
+	struct exported_symbol loop;
+
+	assert_true(dynamic_symbol_find(binary, "loop", &loop));
+	assert_int_equal(cold_part_of(binary, (struct code_range){ loop.address, loop.size }).start,
+			 strtoull(shell("nm cold.so | sed -n '/loop.cold/p'"), NULL, 16));
 }
 
 static void opcodes_are_the_interpreter_s(void **state G_GNUC_UNUSED)
@@ -76,8 +154,7 @@ static void opcodes_are_the_interpreter_s(void **state G_GNUC_UNUSED)
 		json_unpack(json_array_get(all, i), "[sib]", &name, &caches, &jumps);
 		assert_string_equal(ours[i].name ?: "", name);
 		assert_int_equal(ours[i].caches, caches);
-		assert_int_equal(ours[i].flow == OPCODE_JUMPS_FORWARD || ours[i].flow == OPCODE_JUMPS_BACK,
-				 jumps);
+		assert_int_equal(ours[i].flow != OPCODE_GOES_ON && ours[i].flow != OPCODE_LEAVES, jumps);
 	}
 }
 
@@ -100,6 +177,7 @@ static void lines_are_the_interpreter_s(void **state G_GNUC_UNUSED)
 {
 	g_autoptr(json_t) functions = ask("functions");
 	json_t *function, *line;
+	unsigned int minor = read_build(NULL).minor;
 	size_t i, unit, checked = 0;
 
 	json_array_foreach(functions, i, function) {
@@ -107,9 +185,11 @@ static void lines_are_the_interpreter_s(void **state G_GNUC_UNUSED)
 		uint32_t first = json_integer_value(json_object_get(function, "first_line"));
 
 		json_array_foreach(json_object_get(function, "lines"), unit, line)
-			assert_int_equal(python_line_at(contents(table), first, 2 * unit),
+			assert_int_equal(python_line_at(minor, contents(table), first, 2 * unit),
 					 json_integer_value(line));
-		assert_int_equal(python_line_at(contents(table), first, 2 * unit), 0);
+		assert_int_equal(
+			python_line_at(minor, contents(table), first, minor >= 10 ? 2 * unit : NO_OFFSET), 0);
+		assert_int_equal(python_line_at(minor, cursor_over(NULL, 0), first, 0), 0);
 		checked += unit;
 	}
 	assert_true(checked > 10000);
@@ -141,9 +221,9 @@ static void check_instructions(const struct python_opcode *opcodes, const json_t
 		uint32_t last = offset + 2 * opcodes[contents(bytecode).at[offset]].caches;
 		bool starts_block =
 			holds(json_object_get(function, "targets"), offset) ||
-			g_regex_match_simple(
-				"JUMP|^(FOR_ITER|SEND|RETURN_(VALUE|CONST)|RAISE_VARARGS|RERAISE)$", before,
-				0, 0);
+			g_regex_match_simple("JUMP|^(FOR_ITER|SEND|SETUP_(FINALLY|(ASYNC_)?WITH)|CALL_"
+					     "FINALLY|RETURN_(VALUE|CONST)|RAISE_VARARGS|RERAISE)$",
+					     before, 0, 0);
 
 		python_name_instructions(opcodes, blocks, last, bytecode->data + last + 2, &running,
 					 &previous);
@@ -170,8 +250,8 @@ static void random_bytes_are_harmless(void **state G_GNUC_UNUSED)
 	size_t named = 0;
 
 	for (unsigned int round = 0; round < 20000; round++) {
-		const struct python_opcode *opcodes =
-			python_opcodes(OLDEST_PYTHON + round % (NEWEST_PYTHON - OLDEST_PYTHON + 1));
+		unsigned int minor = OLDEST_PYTHON + round % (NEWEST_PYTHON - OLDEST_PYTHON + 1);
+		const struct python_opcode *opcodes = python_opcodes(minor);
 		g_autofree uint8_t *bytes = g_malloc(LEAF_CODE_BYTES);
 		uint32_t size = g_rand_int_range(random, 0, LEAF_CODE_BYTES), offset = round % 61;
 		struct bytecode running = { 0 }, previous = { 0 };
@@ -182,7 +262,7 @@ static void random_bytes_are_harmless(void **state G_GNUC_UNUSED)
 		struct cursor tail = cursor_over(bytes + LEAF_CODE_BYTES - size, size);
 		g_autoptr(GByteArray) blocks = python_map_blocks(opcodes, tail);
 
-		assert_true(python_line_at(tail, g_rand_int(random), offset) <= INT32_MAX);
+		assert_true(python_line_at(minor, tail, g_rand_int(random), offset) <= INT32_MAX);
 		python_name_instructions(opcodes, blocks, offset, bytes, &running, &previous);
 		named += running.name != NULL;
 	}
@@ -193,6 +273,8 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(offsets_are_the_headers),
+		cmocka_unit_test(it_is_found_without_its_exports),
+		cmocka_unit_test(a_cold_part_is_found_without_its_symbol),
 		cmocka_unit_test(opcodes_are_the_interpreter_s),
 		cmocka_unit_test(lines_are_the_interpreter_s),
 		cmocka_unit_test(instructions_and_blocks_are_the_interpreter_s),

@@ -27,6 +27,7 @@ static struct replay {
 	unsigned int reads, failing_read;
 	const char *advice;
 	bool lacks_frames;
+	const char *thread_name;
 } * replay;
 
 __typeof__(process_vm_readv) __wrap_process_vm_readv;
@@ -60,6 +61,7 @@ static uint64_t number_in(const char *fact, size_t index)
 static void begin_replay(const struct walker_loader *loader)
 {
 	replay = g_new0(struct replay, 1);
+	address_space_init(&replay->process.space);
 	replay->file.binary =
 		open_binary(json_string_value(json_array_get(json_object_get(facts, "code"), 4)));
 	replay->mapping = (struct mapping){ .start = number_in("code", 0),
@@ -75,6 +77,7 @@ static void begin_replay(const struct walker_loader *loader)
 static int end_replay(void **state G_GNUC_UNUSED)
 {
 	runtimes_destroy(&replay->process);
+	address_space_deinit(&replay->process.space);
 	binary_unref(replay->file.binary);
 	g_clear_pointer(&replay, g_free);
 	return 0;
@@ -92,6 +95,7 @@ static const char *sample_thread(const char *thread)
 						       .mapping = &replay->mapping,
 						       .sp = number_in(thread, 1) - THREAD_STACK_BYTES };
 	replay->code.tid = number_in(thread, 0);
+	replay->cpu.thread_pointer = number_in(thread, 1);
 	replay->code.time++;
 	host_walk(&replay->cpu, walk_python, &replay->code);
 	runtime_hooks.finish(&replay->code, &stack);
@@ -103,6 +107,7 @@ static const char *sample_thread(const char *thread)
 					       info->lines->number);
 	}
 	replay->advice = stack.advice;
+	replay->thread_name = stack.thread_name;
 	replay->lacks_frames = stack.lacks_runtime_frames;
 	user_stack_deinit(&stack);
 	return keep_string(g_string_free(text, FALSE));
@@ -147,6 +152,29 @@ static void a_function_is_described_until_that_succeeds(void **state G_GNUC_UNUS
 	assert_int_equal(replay->cpu.sent[WALKER_STACK], 2);
 }
 
+static void threads_have_python_s_names(void **state G_GNUC_UNUSED)
+{
+	begin_replay(&host_loader);
+	sample_thread("mixed");
+	if (!json_is_true(json_object_get(facts, "hides_thread_names"))) {
+		assert_null(replay->thread_name);
+		return;
+	}
+	assert_string_equal(replay->thread_name, "runs mixed");
+	sample_thread("deep");
+	assert_string_equal(replay->thread_name, "runs recurse");
+}
+
+/* Before 3.11 a method's class is read late, and is left out if that fails. */
+static const char *without_classes(const char *frames)
+{
+	g_autoptr(GRegex) class = g_regex_new("^[^ ]*\\.", G_REGEX_MULTILINE, 0, NULL);
+
+	return json_is_true(json_object_get(facts, "has_qualnames"))
+		       ? frames
+		       : keep_string(g_regex_replace_literal(class, frames, -1, 0, "", 0, NULL));
+}
+
 /* Each read in turn fails, as when its page is not in memory. */
 static void a_failed_read_gives_no_wrong_frame(void **state)
 {
@@ -159,7 +187,10 @@ static void a_failed_read_gives_no_wrong_frame(void **state)
 		const char *frames = sample_thread("mixed");
 
 		if (*frames)
-			assert_string_equal(frames, listed_by_python("mixed"));
+			assert_string_equal(without_classes(frames),
+					    without_classes(listed_by_python("mixed")));
+		if (replay->thread_name)
+			assert_string_equal(replay->thread_name, "runs mixed");
 		whole += *frames != 0;
 		empty += *frames == 0;
 		if (replay->reads >= failing)
@@ -244,6 +275,7 @@ int main(void)
 		cmocka_unit_test_teardown(frames_are_those_that_python_lists, end_replay),
 		cmocka_unit_test_teardown(a_stack_past_the_limit_is_cut, end_replay),
 		cmocka_unit_test_teardown(a_function_is_described_until_that_succeeds, end_replay),
+		cmocka_unit_test_teardown(threads_have_python_s_names, end_replay),
 		cmocka_unit_test_teardown(a_failed_read_gives_no_wrong_frame, end_replay),
 		cmocka_unit_test_teardown(another_runtime_s_records_are_not_taken, end_replay),
 		cmocka_unit_test_teardown(a_refused_walker_is_explained, end_replay),

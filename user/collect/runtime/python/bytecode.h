@@ -5,8 +5,8 @@
 #include "collect/runtime/python/opcodes.h"
 #include "profile/frame_info.h"
 
-/* The line of the instruction at @offset, or 0. */
-uint32_t python_line_at(struct cursor table, uint32_t first_line, uint32_t offset);
+/* The line of the instruction at @offset, or 0. A table that could not be read is a cursor over NULL. */
+uint32_t python_line_at(unsigned int minor, struct cursor table, uint32_t first_line, uint32_t offset);
 
 /*
  * Where instructions and blocks start, which specialising does not change. It is empty if an instruction is

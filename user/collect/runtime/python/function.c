@@ -1,17 +1,10 @@
 #include "collect/runtime/python/function.h"
 
 #include "collect/runtime/python/bytecode.h"
-
-#define MAX_NAME_CHARACTERS 4096
-#define ESCAPED_BYTES 0xdc00
-#define REPLACEMENT_CHARACTER 0xfffd
+#include "collect/runtime/python/heap.h"
+#include "collect/runtime/python/methods.h"
 
 _Static_assert(PYTHON_HEAD_BYTES <= LEAST_PART_BYTES, "any part must have room for any head");
-
-static const struct python_build *build_of(const struct walked_process *process)
-{
-	return (const struct python_build *)process->build;
-}
 
 /* Whether a part is as long as it says: it may have changed while it was copied. */
 static bool is_whole(const struct walked_process *process, const struct walked_function *function,
@@ -20,13 +13,14 @@ static bool is_whole(const struct walked_process *process, const struct walked_f
 	const struct function_part *object = &function->parts[part];
 
 	return object->bytes &&
-	       python_part_contents(&build_of(process)->layout, part, object->bytes).end == object->size;
+	       python_part_contents(&python_build_of(process)->layout, part, object->bytes).end ==
+		       object->size;
 }
 
 static bool still_lives(const struct walked_process *process, const struct walked_function *function)
 {
 	size_t size = sizeof(uint64_t) * PYTHON_IDENTITY_WORDS;
-	size_t start = build_of(process)->layout.code_lines + sizeof(uint64_t) - size;
+	size_t start = python_build_of(process)->layout.code_lines + sizeof(uint64_t) - size;
 	uint64_t words[PYTHON_IDENTITY_WORDS];
 
 	return walked_fetch(process, function->address + start, words, size) &&
@@ -37,7 +31,7 @@ static bool still_lives(const struct walked_process *process, const struct walke
 static bool fetch_part(struct walked_process *process, struct walked_function *function,
 		       enum python_part part)
 {
-	const struct python_layout *layout = &build_of(process)->layout;
+	const struct python_layout *layout = &python_build_of(process)->layout;
 	uint64_t address =
 		python_part_address(layout, part, function->address, function->parts[PYTHON_HEAD].bytes);
 	g_autofree uint8_t *head = g_malloc0(PYTHON_HEAD_BYTES);
@@ -61,21 +55,11 @@ static struct cursor contents_of(struct walked_process *process, struct walked_f
 	}
 
 	struct python_contents contents =
-		python_part_contents(&build_of(process)->layout, part, object->bytes);
+		python_part_contents(&python_build_of(process)->layout, part, object->bytes);
 
 	if (width)
 		*width = contents.width;
 	return cursor_over(object->bytes + contents.start, contents.end - contents.start);
-}
-
-static void append_character(GString *text, gunichar character, enum python_part part)
-{
-	/* That is how Python keeps the bytes of a path that are not UTF-8. */
-	if (part == PYTHON_FILE && character >= ESCAPED_BYTES + 0x80 && character <= ESCAPED_BYTES + 0xff)
-		g_string_append_c(text, (char)(character - ESCAPED_BYTES));
-	else
-		g_string_append_unichar(
-			text, character && g_unichar_validate(character) ? character : REPLACEMENT_CHARACTER);
 }
 
 /* To be freed. It is empty if the part cannot be read. */
@@ -84,12 +68,10 @@ static char *take_text(struct walked_process *process, struct walked_function *f
 {
 	size_t width = 1;
 	struct cursor characters = contents_of(process, function, part, &width);
-	GString *text = g_string_new(NULL);
+	char *text = python_text(characters, width, part);
 
-	for (size_t i = 0; i < MAX_NAME_CHARACTERS && cursor_left(&characters); i++)
-		append_character(text, cursor_uint(&characters, width), part);
 	walked_part_drop(function, part);
-	return g_string_free(text, FALSE);
+	return text;
 }
 
 static bool is_code_type(struct walked_process *process, uint64_t type)
@@ -99,9 +81,9 @@ static bool is_code_type(struct walked_process *process, uint64_t type)
 	char name[sizeof(expected)];
 
 	if (!*known)
-		*known = build_of(process)->code_type + process->bias;
+		*known = python_build_of(process)->code_type + process->bias;
 	if (type != *known &&
-	    walked_fetch(process, type + build_of(process)->layout.type_name, &name_address,
+	    walked_fetch(process, type + python_build_of(process)->layout.type_name, &name_address,
 			 sizeof(name_address)) &&
 	    walked_fetch(process, name_address, name, sizeof(name)) && !memcmp(name, expected, sizeof(name)))
 		*known = type;
@@ -126,9 +108,28 @@ static uint32_t first_line_of(const struct walked_function *function, const stru
 	return cursor_uint(&field, sizeof(uint32_t));
 }
 
+/* Before 3.11 code has only a plain name. Returns "Class.method", to be freed, or NULL. */
+static char *qualify(struct walked_process *process, const struct walked_function *function, const char *name,
+		     const char *path)
+{
+	const struct python_layout *layout = &python_build_of(process)->layout;
+	struct cursor globals = walked_part(function, PYTHON_GLOBALS);
+	struct python_code code = { function->address, cursor_uint(&globals, sizeof(uint64_t)),
+				    python_word(function->parts[PYTHON_HEAD].bytes, layout->code_name), name,
+				    path };
+
+	/* Modules, lambdas and comprehensions have names in brackets. */
+	if (!layout->frames_are_objects || !code.globals || !*name || *name == '<')
+		return NULL;
+
+	g_autofree char *qualified = python_method_name((struct python_process *)process, &code);
+
+	return qualified && still_lives(process, function) ? g_steal_pointer(&qualified) : NULL;
+}
+
 enum function_verdict python_examine(struct walked_process *process, struct walked_function *function)
 {
-	const struct python_layout *layout = &build_of(process)->layout;
+	const struct python_layout *layout = &python_build_of(process)->layout;
 	const uint8_t *head = function->parts[PYTHON_HEAD].bytes;
 
 	if (!is_whole(process, function, PYTHON_HEAD) ||
@@ -141,8 +142,9 @@ enum function_verdict python_examine(struct walked_process *process, struct walk
 
 	g_autofree char *name = take_text(process, function, PYTHON_NAME);
 	g_autofree char *path = take_text(process, function, PYTHON_FILE);
+	g_autofree char *qualified = qualify(process, function, name, path);
 
-	return walked_function_name(function, (struct function_name){ .name = name,
+	return walked_function_name(function, (struct function_name){ .name = qualified ?: name,
 								      .path = path,
 								      .library = library_of(path),
 								      .tier = TIER_INTERPRETED });
@@ -152,7 +154,7 @@ enum function_verdict python_examine(struct walked_process *process, struct walk
 static void name_instructions(struct walked_process *process, const struct walked_frame *frame,
 			      struct bytecode *running, struct bytecode *previous)
 {
-	const struct python_opcode *opcodes = python_opcodes(build_of(process)->minor);
+	const struct python_opcode *opcodes = python_opcodes(python_build_of(process)->minor);
 	struct walked_function *function = frame->function;
 
 	if (!frame->leaf_code)
@@ -180,7 +182,8 @@ struct frame_info *python_create_info(struct walked_process *process, const stru
 
 	walked_charge(process, cursor_left(&lines));
 	info->lines->number = python_line_at(
-		lines, first_line_of(frame->function, &build_of(process)->layout), frame->offset);
+		python_build_of(process)->minor, lines,
+		first_line_of(frame->function, &python_build_of(process)->layout), frame->offset);
 	name_instructions(process, frame, &info->bytecode, &info->previous);
 	return info;
 }

@@ -1,13 +1,7 @@
 /* Makes names, lines and bytecodes of the pieces that the walker copied of a code object. */
 #pragma once
 
-#include "collect/runtime/python/layout.h"
-
-struct python_process {
-	struct walked_process walked;
-	/* Where PyCode_Type was last found to be, or 0. */
-	uint64_t code_type;
-};
+#include "collect/runtime/python/process.h"
 
 /* These are described in struct walked_class. */
 enum function_verdict python_examine(struct walked_process *process, struct walked_function *function);
