@@ -35,7 +35,7 @@ enum native {
 
 struct data {
 	char description[32];
-	uint64_t vm, symbols[3];
+	uint64_t vm, symbols[3], definitions;
 };
 
 /* Each entry has a length, the distance back to a common entry with no augmentation, and a range of code. */
@@ -265,7 +265,7 @@ static void add_seed(GPtrArray *seeds, const char *version, uint64_t first_seria
 {
 	static const uint8_t native[] = { 0, IN_JIT, IN_RUN, IN_EVAL, IN_LOOP, IN_RUN, IN_EVAL };
 	GByteArray *seed = seed_new(seeds);
-	struct data data = { .vm = AT(vm), .symbols = { first_serial } };
+	struct data data = { .vm = AT(vm), .symbols = { first_serial }, .definitions = 1 };
 	struct ruby_build build = { 0 };
 	struct heap heap = { 0 };
 
@@ -282,8 +282,12 @@ static void add_seed(GPtrArray *seeds, const char *version, uint64_t first_seria
 	fill_frames(&heap, &build.layout);
 	seed_part(seed, &data, sizeof(data));
 	seed_part(seed, "\x41\x55\x41\x54\x53", 5);
-	seed_part(seed, &heap, sizeof(heap));
-	seed_part(seed, native, sizeof(native));
+	/* The first tick describes the functions, the second remembers their calls, and the third uses those.
+	 */
+	for (int ticks = 0; ticks < 3; ticks++) {
+		seed_part(seed, &heap, sizeof(heap));
+		seed_part(seed, native, sizeof(native));
+	}
 }
 
 void fuzz_seeds(GPtrArray *seeds)

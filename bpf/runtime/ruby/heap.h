@@ -7,6 +7,7 @@
 
 #define BLOCK_BYTES 2048
 #define KNOWN_BITS 3
+#define CALL_BITS 8
 
 struct extent {
 	uint64_t address, size;
@@ -34,9 +35,13 @@ struct ruby_walk {
 	bool owes_anchor;
 	/* An object could not be read, as while the collector compacts the heap. */
 	bool is_moving;
-	/* The current function's method, and its iseq's body; or 0, if that has not been read. */
+	/* Changes when a method is defined. No definition's serial number is as high as @most_serial. */
+	uint64_t epoch, most_serial;
+	/* The current function's method, and its iseq if it is not that method itself; else 0. */
 	struct method method;
-	uint64_t body_address;
+	uint64_t iseq, body_address;
+	/* The code of @environment is part of a string that was evaluated. */
+	bool is_evaluated;
 	struct ruby_body body;
 	struct extent parts[MAX_FUNCTION_PARTS];
 	/* Each holds the result of the last call of the function that reads such a thing. */
@@ -51,6 +56,10 @@ struct ruby_walk {
 		uint64_t object, hash;
 	} paths[1 << KNOWN_BITS];
 	struct window frames, values;
+	/* These last from one walk to the next. Another runtime's leavings match no key. */
+	struct known_call {
+		uint64_t key, fingerprint;
+	} calls[1 << CALL_BITS];
 };
 
 _Static_assert(sizeof(struct ruby_walk) <= WALKER_MEMORY_BYTES, "it must fit in the walkers' memory");

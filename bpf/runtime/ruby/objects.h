@@ -25,6 +25,8 @@ enum ruby_class_form {
 };
 
 #define RUBY_SYMBOL_TABLES 2
+#define RUBY_COUNTERS 12
+#define RUBY_COUNTER_WORDS 64
 
 /* The walker's settings. A member that is named for a structure and a field is an offset. */
 struct ruby_layout {
@@ -32,6 +34,9 @@ struct ruby_layout {
 	struct thread_local context;
 	/* The ELF addresses that the symbol table may have, and that of the pointer to the VM. */
 	uint64_t symbols[RUBY_SYMBOL_TABLES], vm;
+	/* The count of definitions is one of these words from the ELF address @counters, unless that is 0. */
+	uint64_t counters;
+	uint8_t counter_words[RUBY_COUNTERS];
 	uint16_t context_words, vm_shapes;
 	/* IDs up to this one are their own serial numbers. */
 	uint16_t last_operator;

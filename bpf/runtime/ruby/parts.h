@@ -201,16 +201,14 @@ static __always_inline bool locate_parts(struct ruby_walk *ruby)
 
 	__builtin_memset(ruby->parts, 0, sizeof(ruby->parts));
 	ruby->is_moving = false;
-	if (!ruby->body_address) {
+	if (!ruby->iseq)
 		ruby->parts[RUBY_DEFINITION] = (struct extent){ definition, sizeof(struct ruby_definition) };
-		if (!method->is_in_ruby)
-			locate_id(ruby, RUBY_NAME,
-				  read_pointer(definition + offsetof(struct ruby_definition, id)));
-		else if (!read_body(read_pointer(definition + offsetof(struct ruby_definition, iseq))))
-			return false;
-	}
-	if (ruby->body_address)
+	if (!ruby->iseq && !method->is_in_ruby)
+		locate_id(ruby, RUBY_NAME, read_pointer(definition + offsetof(struct ruby_definition, id)));
+	else if (read_body(ruby->iseq ?: read_pointer(definition + offsetof(struct ruby_definition, iseq))))
 		locate_body();
+	else
+		return false;
 	locate_class();
 	return !ruby->is_moving;
 }

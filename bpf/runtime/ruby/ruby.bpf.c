@@ -1,8 +1,13 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
 /*
  * Ruby's decoder. It finds the thread's execution context in thread-local storage, and then reads its control
- * frames (see objects.h). A method is known by the serial number of its definition, which takes two reads and
- * outlasts compaction. Other code, such as a block, is known by the contents of its name and path.
+ * frames (see objects.h). A method and its blocks are known by the serial number of its definition, which
+ * outlasts compaction. Other code, such as a class body or an evaluated string, is known by the contents of
+ * its name and path.
+ *
+ * Getting to a serial number takes two reads, which would be most of a tick's cost. But while no method is
+ * being defined, a method that is running now was already there at earlier ticks, and so was its code, which
+ * never moves. So until the count of definitions changes, a pc that was in one method cannot be in another.
  */
 #include "runtime/common/thread_local.h"
 #include "runtime/ruby/parts.h"
@@ -66,12 +71,39 @@ SUBPROGRAM int is_pushing(void)
 	return false;
 }
 
+/* The count of definitions has no symbol, so this takes in each word that may be it. */
+SUBPROGRAM int read_epoch(void)
+{
+	struct ruby_walk *ruby = this_ruby();
+
+	if (!ruby)
+		return 0;
+
+	struct walk *walk = &ruby->walk;
+	const struct ruby_layout *layout = layout_of(ruby);
+
+	ruby->epoch = mix(mix(walk->owner, walk->input.settings.salt), walk->losses);
+	ruby->most_serial = 0;
+	if (!layout->counters ||
+	    !walker_read(walk->scratch, file_address(walk, layout->counters), 8 * RUBY_COUNTER_WORDS))
+		return 0;
+	for (int i = 0; i < RUBY_COUNTERS; i++) {
+		uint64_t count =
+			*(uint32_t *)&walk->scratch[layout->counter_words[i] % RUBY_COUNTER_WORDS * 8];
+
+		ruby->epoch = mix(ruby->epoch, count);
+		ruby->most_serial += (count - ruby->most_serial) * one_if_below(ruby->most_serial, count);
+	}
+	return 0;
+}
+
 static __always_inline bool find_context(struct ruby_walk *ruby, uint64_t variable)
 {
 	if (!try_context(variable))
 		return false;
 	if (layout_of(ruby)->pushes_early && is_pushing())
 		ruby->frame += layout_of(ruby)->frame_size;
+	read_epoch();
 	return true;
 }
 
@@ -168,6 +200,7 @@ SUBPROGRAM int read_outermost(void)
 	for (int i = 0; ruby && i < MAX_NESTED_BLOCKS; i++) {
 		if (ruby->environment.flags & ENVIRONMENT_IS_OUTERMOST)
 			return true;
+		ruby->is_evaluated |= (ruby->environment.flags & FRAME_KIND_MASK) == FRAME_OF_EVAL;
 		if (!read_environment(ruby->environment.outer & ~3UL))
 			break;
 	}
@@ -207,15 +240,13 @@ static __always_inline uint64_t hash_method(const struct method *method)
 	return mix(mix(0, method->serial), method->class);
 }
 
-/* Makes an iseq that is no method the current function. */
-SUBPROGRAM int set_code(uint64_t iseq)
+/* Makes @iseq the current function, by its contents. */
+SUBPROGRAM int set_other_code(void)
 {
 	struct ruby_walk *ruby = this_ruby();
 
-	if (!ruby || !read_body(iseq) || !read_outermost() || !read_method(ruby->environment.entry))
+	if (!ruby || !read_body(ruby->iseq))
 		return false;
-	if (!ruby->method.is_in_ruby)
-		ruby->method = (struct method){ 0 };
 
 	const struct ruby_body *body = &ruby->body;
 	uint64_t hash = mix(mix(mix(hash_method(&ruby->method), body->code), body->words), hash_path(ruby));
@@ -230,15 +261,51 @@ SUBPROGRAM int set_code(uint64_t iseq)
 	return true;
 }
 
-/* Makes the method of @environment the current function. */
-SUBPROGRAM int set_method(void)
+/* Makes @iseq the current function, or else @method. A block lives as long as its method, and has one body.
+ */
+static __always_inline bool set_method_or_block(struct ruby_walk *ruby)
+{
+	if (ruby->iseq ? (read_object(ruby->iseq) & INTERNAL_TYPE_MASK) != TYPE_ISEQ
+		       : !ruby->method.definition)
+		return false;
+	set_function(&ruby->walk, ruby->iseq ? ruby->object.body : ruby->method.definition,
+		     hash_method(&ruby->method), ALL_PARTS);
+	return true;
+}
+
+/*
+ * Makes the code of @environment and @iseq the current function. @key stands for where it has made a call, or
+ * is 0 if that is not known.
+ */
+SUBPROGRAM int set_code(uint64_t key)
 {
 	struct ruby_walk *ruby = this_ruby();
 
-	if (!ruby || !read_method(ruby->environment.entry) || !ruby->method.definition)
+	if (!ruby)
 		return false;
-	ruby->body_address = 0;
-	set_function(&ruby->walk, ruby->method.definition, hash_method(&ruby->method), ALL_PARTS);
+	ruby->is_evaluated = false;
+	if (ruby->iseq && !read_outermost())
+		return false;
+
+	bool is_in_method =
+		!ruby->is_evaluated && (ruby->environment.flags & FRAME_KIND_MASK) == FRAME_OF_METHOD;
+	uint64_t whole_key = mix(mix(key, ruby->epoch), ruby->environment.entry);
+	struct known_call *call = &ruby->calls[slot_of(whole_key, CALL_BITS)];
+
+	if (is_in_method && call->key == whole_key) {
+		ruby->walk.fingerprint = call->fingerprint;
+		return true;
+	}
+	if (!read_method(ruby->environment.entry))
+		return false;
+	if (ruby->iseq && !ruby->method.is_in_ruby)
+		ruby->method = (struct method){ 0 };
+	if (ruby->iseq && !(is_in_method && ruby->method.is_in_ruby))
+		return set_other_code();
+	if (!set_method_or_block(ruby))
+		return false;
+	if (key && is_in_method && !ruby->walk.unsent && ruby->method.serial < ruby->most_serial)
+		*call = (struct known_call){ whole_key, ruby->walk.fingerprint };
 	return true;
 }
 
@@ -292,12 +359,17 @@ SUBPROGRAM int follow_frame(void)
 		return fail_walk(walk, RUBY_FIBER_IS_SWITCHING);
 	if (cut_if_full(walk))
 		return WALK_DONE;
-	if (is_method ? !set_method() : !is_other_code(kind) || !set_code(frame->iseq))
+	ruby->iseq = is_method ? 0 : frame->iseq;
+
+	/* JIT code leaves the innermost frame's pc stale. */
+	bool is_innermost = address == ruby->context.frame;
+
+	if (!(is_method || (is_other_code(kind) && frame->iseq)) ||
+	    !set_code(is_innermost ? 0 : mix(mix(0, frame->pc), frame->iseq)))
 		return give_up(ruby);
 	ruby->owes_anchor = flags & FRAME_ENDS_RUN;
 	return push_frame_of(walk, kind == FRAME_OF_C_METHOD ? NO_OFFSET : frame->pc, TIER_UNKNOWN,
-			     (address == ruby->context.frame ? RUBY_IS_INNERMOST : 0) |
-				     (*jit_return ? RUBY_WAS_COMPILED : 0));
+			     (is_innermost ? RUBY_IS_INNERMOST : 0) | (*jit_return ? RUBY_WAS_COMPILED : 0));
 }
 
 static __always_inline enum walk_state decoder_step(struct walk *walk)

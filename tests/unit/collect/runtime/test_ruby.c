@@ -86,6 +86,20 @@ static void a_stripped_file_gives_what_its_symbols_say(void **state G_GNUC_UNUSE
 	assert_int_equal(build.layout.symbols[0], symbols[2].address ?: build.layout.symbols[0]);
 }
 
+/* The live test of churn fails without it, which is how Debian's stripped file is checked. */
+static void the_count_of_definitions_is_among_the_counters(void **state G_GNUC_UNUSED)
+{
+	struct ruby_layout layout = read_build(library()).layout;
+	uint64_t address =
+		strtoull(shell("nm %s 2>&1 | grep ' d method_serial' || true", library()), NULL, 16);
+
+	assert_int_not_equal(layout.counters, 0);
+	if (!address)
+		skip();
+	assert_in_range(address, layout.counters, layout.counters + 8 * (RUBY_COUNTER_WORDS - 1UL));
+	assert_non_null(memchr(layout.counter_words, (address - layout.counters) / 8, RUBY_COUNTERS));
+}
+
 static void a_preview_is_refused(void **state G_GNUC_UNUSED)
 {
 	struct ruby_build build = { 0 };
@@ -105,6 +119,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(offsets_are_the_header_s),
 		cmocka_unit_test(a_stripped_file_gives_what_its_symbols_say),
+		cmocka_unit_test(the_count_of_definitions_is_among_the_counters),
 		cmocka_unit_test(a_preview_is_refused),
 	};
 

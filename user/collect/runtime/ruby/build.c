@@ -103,10 +103,26 @@ static bool find_context(struct ruby_layout *layout, const struct binary *binary
 }
 
 /*
+ * The count of definitions starts as 1, and is linked a little after the symbol table. So are a few other
+ * counts, which do no harm: the walker only asks whether any has changed.
+ */
+static void find_counters(struct ruby_layout *layout, uint64_t address, struct cursor words)
+{
+	size_t count = 0;
+
+	for (size_t i = 0; i < RUBY_COUNTER_WORDS && cursor_left(&words) && count < RUBY_COUNTERS; i++)
+		if (cursor_uint(&words, sizeof(uint64_t)) << 32 == 1UL << 32)
+			layout->counter_words[count++] = i;
+	layout->counters = count ? address : 0;
+	for (; count < RUBY_COUNTERS; count++)
+		layout->counter_words[count] = layout->counter_words[0];
+}
+
+/*
  * The symbol table is never exported. In the file it is a count followed by null pointers, and seldom does
  * anything else look like that. The walker believes only a table that has the ID which it is looking for.
  */
-static void find_symbols(struct ruby_layout *layout, const struct binary *binary, uint64_t first_serial)
+static void find_variables(struct ruby_layout *layout, const struct binary *binary, uint64_t first_serial)
 {
 	const struct binary_section *section = binary_section(binary, ".data");
 	g_autoptr(GBytes) data = section ? binary_load_section(binary, section, MAX_DATA_BYTES) : NULL;
@@ -114,9 +130,13 @@ static void find_symbols(struct ruby_layout *layout, const struct binary *binary
 	size_t size = 0, count = 0;
 	const uint8_t *bytes = data ? g_bytes_get_data(data, &size) : NULL;
 
-	for (size_t at = 0; at + sizeof(table) <= size && count < RUBY_SYMBOL_TABLES; at += sizeof(*table))
-		if (!memcmp(bytes + at, table, sizeof(table)))
-			layout->symbols[count++] = section->address + at;
+	for (size_t at = 0; at + sizeof(table) <= size && count < RUBY_SYMBOL_TABLES; at += sizeof(*table)) {
+		if (memcmp(bytes + at, table, sizeof(table)) != 0)
+			continue;
+		if (!count)
+			find_counters(layout, section->address + at, cursor_over(bytes + at, size - at));
+		layout->symbols[count++] = section->address + at;
+	}
 }
 
 const char *ruby_build_read(struct walked_build *walked, const struct binary *binary)
@@ -133,7 +153,7 @@ const char *ruby_build_read(struct walked_build *walked, const struct binary *bi
 	build->layout = version->layout;
 	if (!has_interpreter || !find_context(&build->layout, binary))
 		return "Its interpreter was not found in its file, which is no standard build of Ruby.";
-	find_symbols(&build->layout, binary, version->first_serial);
+	find_variables(&build->layout, binary, version->first_serial);
 	if (dynamic_symbol_find(binary, "ruby_current_vm_ptr", &vm))
 		build->layout.vm = vm.address;
 	if (constants)
