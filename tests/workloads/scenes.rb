@@ -33,7 +33,7 @@ module Zoo
 
     def eat
       walk do # EATS
-        [1].each_index { hot(1_000_000) } # CALLS
+        [1].each_index { hot($rounds) } # CALLS
       end
     end
   end
@@ -174,7 +174,9 @@ def forking
 end
 
 # A JIT compiler is done with the chain after this.
-3.times { Zoo::Animal.feed } if NAME == "chain" && !NONSTOP
+$rounds = 10
+3.times { Zoo::Animal.feed }
+$rounds = Integer(MILLISECONDS) * 4000
 pause
 $deadline = Process.clock_gettime(Process::CLOCK_PROCESS_CPUTIME_ID) + SECONDS
 __send__(NAME) # MAIN
