@@ -3,6 +3,7 @@
 NODES := $(call from_debian,bookworm,nodejs,usr/bin/node) $(call from_debian,trixie,nodejs,usr/bin/node) \
 	$(call from_conda,nodejs,18 20 22 24 25 26,bin/node)
 $(call test_versions,node,SYSPROF_TEST_NODE,$(NODES))
+$(call test_versions,node_lines,SYSPROF_TEST_NODE,$(NODES))
 
 TSC := $(RUNTIMES)/typescript/node_modules/typescript/lib/tsc.js
 

@@ -41,7 +41,7 @@ static void names_and_scripts_are_told_apart(G_GNUC_UNUSED void **state)
 	assert_listed("Script:~ node:internal/url:1", "(anonymous)|url|node:internal/url|1:0",
 		      TIER_INTERPRETED);
 	assert_listed("JS:^f file:///my%20app/a.mjs?v=2:4:1", "f|a.mjs|/my app/a.mjs|4:1", TIER_BASELINE);
-	assert_listed("Eval:~ :1:1", "(anonymous)|[eval]||1:1", TIER_INTERPRETED);
+	assert_listed("Eval:~ :1:1", "(anonymous)|[eval]|[eval]|1:1", TIER_INTERPRETED);
 	assert_listed("JS:^f page.html:-1:7", "f|page.html|page.html|0:0", TIER_BASELINE);
 }
 

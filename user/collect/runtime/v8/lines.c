@@ -318,9 +318,9 @@ static struct frame_info *create_info(const struct walked_frame *frame, const st
 	for (size_t i = 0; i < inlined; i++) {
 		const struct v8_inlined_call *call = v8_source_map_call(map, place.inlining);
 
-		info->lines[i] = (struct source_frame){ g_ref_string_acquire(call->name),
-							call->path ? g_ref_string_acquire(call->path) : NULL,
-							place.line, call->start };
+		info->lines[i] =
+			(struct source_frame){ g_ref_string_acquire(call->name),
+					       g_ref_string_acquire(call->path), place.line, call->start };
 		place = call->caller;
 	}
 	info->lines[inlined].number = place.line;

@@ -5,12 +5,12 @@ char *v8_script_path(const char *script)
 {
 	g_autofree char *url = g_strndup(script, strcspn(script, "?#"));
 
-	return *script ? g_filename_from_uri(url, NULL, NULL) ?: g_strdup(script) : NULL;
+	return g_filename_from_uri(url, NULL, NULL) ?: g_strdup(*script ? script : "[eval]");
 }
 
 const char *v8_script_library(const char *path)
 {
-	const char *slash = path ? strrchr(path, '/') : NULL;
+	const char *slash = strrchr(path, '/');
 
-	return slash && slash[1] ? slash + 1 : path ?: "[eval]";
+	return slash && slash[1] ? slash + 1 : path;
 }

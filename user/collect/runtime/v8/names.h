@@ -11,8 +11,8 @@ static inline const char *v8_plain_name(const char *name)
 	return *name ? name : "(anonymous)";
 }
 
-/* The path of the script that V8 calls @script, to be freed; or NULL if @script is empty. */
+/* The path of the script that V8 calls @script, to be freed. All that have no name share one. */
 char *v8_script_path(const char *script);
 
-/* The library of the functions in the script at @path, which may be NULL. It is static or a part of @path. */
+/* The library of the functions in the script at @path. It is a part of @path. */
 const char *v8_script_library(const char *path);

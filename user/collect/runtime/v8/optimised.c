@@ -127,7 +127,7 @@ static bool read_names(struct v8_heap *heap, struct function *function)
 	if (!name || !script)
 		return false;
 	function->name = g_ref_string_new(v8_plain_name(name));
-	function->path = path ? g_ref_string_new(path) : NULL;
+	function->path = g_ref_string_new(path);
 	return true;
 }
 

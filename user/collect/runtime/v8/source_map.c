@@ -30,7 +30,7 @@ static void clear_call(void *data)
 	struct v8_inlined_call *call = data;
 
 	g_ref_string_release(call->name);
-	g_clear_pointer(&call->path, g_ref_string_release);
+	g_ref_string_release(call->path);
 }
 
 struct v8_source_map *v8_source_map_create(void)
@@ -58,8 +58,7 @@ int32_t v8_source_map_add_call(struct v8_source_map *map, struct v8_inlined_call
 {
 	g_assert(call.caller.inlining < (int32_t)map->calls->len);
 	g_ref_string_acquire(call.name);
-	if (call.path)
-		g_ref_string_acquire(call.path);
+	g_ref_string_acquire(call.path);
 	g_array_append_val(map->calls, call);
 	return map->calls->len - 1;
 }

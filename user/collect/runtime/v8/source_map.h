@@ -17,7 +17,7 @@ struct v8_place {
 #define V8_NOWHERE ((struct v8_place){ 0, V8_NOT_INLINED })
 
 struct v8_inlined_call {
-	/* GRefStrings. The path is NULL if the script has no name. */
+	/* These are GRefStrings. */
 	char *name, *path;
 	struct source_start start;
 	/* Where it is called. That is within a call that was added earlier, if it is within any. */
