@@ -337,7 +337,8 @@ void fuzz_seeds(GPtrArray *seeds)
 		 (struct thread){ MADE_GENERATED + BODY_AT, ON_STACK(EXIT_FRAME + 2), ON_STACK(INNER_FRAME),
 				  0 },
 		 INNER_FRAME);
-	add_seed(seeds, (struct thread){ MADE_GENERATED + PROLOGUE_AT, above_record, outer, TAGGED(INNER) },
+	add_seed(seeds,
+		 (struct thread){ MADE_GENERATED + PROLOGUE_AT - 4, above_record, outer, TAGGED(INNER) },
 		 INNER_FRAME);
 	add_seed(seeds,
 		 (struct thread){ MADE_GENERATED + EPILOGUE_AT + 8, above_record, outer, TAGGED(OUTER) },

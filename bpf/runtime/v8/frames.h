@@ -48,6 +48,8 @@ struct v8_sequence {
 #define BYTECODE_REGISTER 12
 #define BYTECODE_OFFSET_REGISTER 9
 #define INSTRUCTION_ALIGNMENT 1
+/* Whether a prologue makes room for the closure before it stores it. */
+#define LOWERS_SP_FIRST false
 /* push %rbp; mov %rsp,%rbp; push %rsi; push %rdi. Checks for deoptimisation may come first. */
 #define PROLOGUE ((struct v8_sequence){ 0x5756e5894855, 0xffffffffffff, 40, 5 })
 /* mov $SIZE,%ebx; movabs $BYTECODE,%r12. A call to the builtin that makes the frame follows. */
@@ -76,16 +78,18 @@ static inline uint64_t record_in_epilogue(const struct registers *registers, int
 #define BYTECODE_OFFSET_REGISTER 19
 #define LINK_REGISTER 30
 #define INSTRUCTION_ALIGNMENT 4
-/* stp x29, x30, [sp, #-16]!; mov x29, sp */
-#define PROLOGUE ((struct v8_sequence){ 0x910003fda9bf7bfd, UINT64_MAX, 40, 8 })
-/* Baseline code starts like any other. */
+/* mov x29, sp; stp xzr, x0, [sp, #-32]!. The record is pushed before these, and the closure is stored after.
+ */
+#define PROLOGUE ((struct v8_sequence){ 0xa9be03ff910003fd, UINT64_MAX, 40, 8 })
+#define LOWERS_SP_FIRST true
+/* Baseline code has no sequence that only a function starts with. */
 #define BASELINE_PROLOGUE PROLOGUE
 /* mov sp, x29; ldp x29, x30, [sp], #16 */
 #define EPILOGUE ((struct v8_sequence){ 0xa8c17bfd910003bf, UINT64_MAX, -4, 24 })
 
 static inline uint64_t record_in_prologue(const struct registers *registers, int64_t into)
 {
-	return registers->value[REGISTER_SP] - (into <= 0 ? 16 : 0);
+	return into > 0 ? registers->value[REGISTER_FP] : registers->value[REGISTER_SP] - (into < 0 ? 16 : 0);
 }
 
 static inline uint64_t record_in_epilogue(const struct registers *registers, int64_t into)

@@ -32,6 +32,8 @@ struct v8_walk {
 	uint64_t fp, pc;
 	/* The last address that the search has tried, and how many of the native frames it has. */
 	uint64_t searched, searched_frames;
+	/* Slots below this have not been written yet, and hold what some earlier frame left. */
+	uint64_t filled_from;
 	uint64_t witnessed, witness;
 	/* A copy of some of the stack, and of the slots of one frame in it. */
 	uint64_t block_start, block_size;
@@ -173,11 +175,13 @@ SUBPROGRAM int add_frameless_leaf(void)
 	int64_t into;
 
 	v8->has_seen_leaf = true;
-	if (is_in_text(walk, registers->ip) ||
+	if ((!LOWERS_SP_FIRST && is_in_text(walk, registers->ip)) ||
 	    !walker_read(v8->code, registers->ip - CODE_BEFORE, CODE_BEFORE + CODE_AFTER))
 		return WALK_GOES_ON;
 	if ((into = position_in(PROLOGUE)) != NOT_FOUND) {
 		record = record_in_prologue(registers, into);
+		if (LOWERS_SP_FIRST && into > 0)
+			v8->filled_from = record;
 	} else if (position_in(BASELINE_PROLOGUE) != NOT_FOUND) {
 		record = record_in_prologue(registers, 0);
 	} else if ((into = position_in(EPILOGUE)) != NOT_FOUND) {
@@ -193,12 +197,11 @@ SUBPROGRAM int add_frameless_leaf(void)
 	return push_record(walk, record, 0, 0);
 }
 
-/* Slots below the stack pointer have not been pushed yet, and hold what some earlier frame left. */
 static __always_inline uint64_t slot_at(const struct v8_walk *v8, const uint64_t *slots, enum v8_slot slot)
 {
 	uint64_t word = slots[slot];
 
-	return v8->fp + slot * 8 >= registers_of(v8)->value[REGISTER_SP] ? word : 0;
+	return v8->fp + slot * 8 >= v8->filled_from ? word : 0;
 }
 
 /*
@@ -261,8 +264,7 @@ SUBPROGRAM int follow_frame(void)
 
 	if (marker == layout_of(&v8->heap)->markers.builtin_exit)
 		closure = slots[SLOT_BUILTIN_CLOSURE];
-	else if (is_in_heap(first) && !is_in_heap(closure) &&
-		 fp + SLOT_CLOSURE * 8 >= registers_of(v8)->value[REGISTER_SP])
+	else if (is_in_heap(first) && !is_in_heap(closure) && fp + SLOT_CLOSURE * 8 >= v8->filled_from)
 		marker = V8_OBJECT_AS_MARKER;
 	if (add_frame(marker, closure, slot_at(v8, slots, SLOT_BYTECODE),
 		      slot_at(v8, slots, SLOT_BYTECODE_OFFSET)) != WALK_GOES_ON)
@@ -356,6 +358,7 @@ static __always_inline void decoder_begin(struct walk *walk)
 	v8->is_innermost = true;
 	v8->fp = may_be_caller(fp, sp - V8_RECORD_BYTES) ? fp : 0;
 	v8->pc = registers_of(v8)->ip;
+	v8->filled_from = sp;
 	v8->searched = sp & -8;
 	/* The leaf's stack pointer is the only one that no record lies below. */
 	v8->searched_frames = 1;

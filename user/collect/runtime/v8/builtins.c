@@ -20,7 +20,8 @@
 
 #define CHUNK_BYTES (256 << 10)
 #define MAX_SEARCHED_BYTES (256 << 20)
-#define MAX_CANDIDATES 64
+/* For all that looks like the start of one table. */
+#define MAX_ROWS_READ 65536
 
 /* A row of the table of names. */
 struct name_row {
@@ -39,7 +40,7 @@ struct search {
 	const struct binary *engine;
 	uint64_t start, end;
 	GArray *builtins;
-	unsigned int candidates;
+	unsigned int rows_read;
 };
 
 /* Looks at the @bytes from @address on, of which there are at least two rows. Returns true to end the search.
@@ -65,16 +66,18 @@ static uint64_t start_of_gap(struct fde_table *table, uint64_t outside, uint64_t
 static bool find_gap(struct fde_table *table, const struct binary_segment *code, uint64_t *start,
 		     uint64_t *end)
 {
+	/* Some linkers put the loader's tables at the start of the code's segment. */
+	uint64_t first = fde_table_next(table, code->address) - code->address;
 	struct fde fde;
 
-	for (uint64_t done = 0; done < MIN(code->size, (uint64_t)MAX_PROBES * PROBE_BYTES);
+	for (uint64_t done = first; done < MIN(code->size, (uint64_t)MAX_PROBES * PROBE_BYTES);
 	     done += PROBE_BYTES) {
 		uint64_t probe = code->address + done;
 
 		*end = fde_table_next(table, probe);
 		if (*end - code->address <= code->size && *end - probe >= PROBE_BYTES &&
 		    !fde_table_find(table, probe, &fde)) {
-			*start = start_of_gap(table, probe - MIN(done, PROBE_BYTES), probe, *end);
+			*start = start_of_gap(table, probe - MIN(done - first, PROBE_BYTES), probe, *end);
 			return true;
 		}
 	}
@@ -98,7 +101,7 @@ static bool search_file(struct search *search, table_test *test)
 	g_autofree uint8_t *chunk = g_malloc(CHUNK_BYTES + 2 * MAX_PLACE_ROW_BYTES);
 	uint64_t searched = 0;
 
-	search->candidates = 0;
+	search->rows_read = 0;
 	for (size_t i = search->engine->segment_count; i-- > 0;) {
 		const struct binary_segment *segment = &search->engine->segments[i];
 
@@ -134,14 +137,14 @@ static bool may_be_name_row(const struct binary *engine, const struct name_row *
 	return row->kind < 16 && row->name >> 16 && binary_segment_at(engine, row->name);
 }
 
-/* The first two builtins are of one kind, and the compiler puts their names side by side. */
+/* The first two builtins are of one kind, and the compiler puts their names side by side, perhaps aligned. */
 static bool take_names(struct search *search, uint64_t address, const uint8_t *bytes)
 {
 	struct name_row rows[2];
 
 	memcpy(rows, bytes, sizeof(rows));
-	if (rows[1].name - rows[0].name != sizeof(FIRST_NAME) || rows[0].kind != rows[1].kind ||
-	    !may_be_name_row(search->engine, rows) || search->candidates++ >= MAX_BUILTINS)
+	if (rows[1].name - rows[0].name - sizeof(FIRST_NAME) >= 8 || rows[0].kind != rows[1].kind ||
+	    !may_be_name_row(search->engine, rows) || search->rows_read++ >= MAX_ROWS_READ)
 		return false;
 
 	g_autofree char *first = read_name(search->engine, rows->name);
@@ -172,7 +175,8 @@ static size_t read_places(struct search *search, uint64_t address, size_t row_by
 	size_t count = 0;
 
 	for (struct place_row row; count < search->builtins->len; count++, address += row_bytes) {
-		if (binary_read(search->engine, address, &row, sizeof(row)) != sizeof(row) || !row.size ||
+		if (search->rows_read++ >= MAX_ROWS_READ ||
+		    binary_read(search->engine, address, &row, sizeof(row)) != sizeof(row) || !row.size ||
 		    row.offset % ALIGNMENT || (uint64_t)row.offset + row.size > search->end - search->start)
 			break;
 		builtin_at(search, count)->start = row.offset;
@@ -198,7 +202,6 @@ static bool take_places(struct search *search, uint64_t address, const uint8_t *
 	for (size_t i = 0; i < G_N_ELEMENTS(row_sizes); i++) {
 		memcpy(&second, bytes + row_sizes[i], sizeof(second));
 		if (follows(second.offset, first.size) && second.size - first.size < MAX_PADDING_BYTES &&
-		    search->candidates++ < MAX_CANDIDATES &&
 		    read_places(search, address, row_sizes[i]) == search->builtins->len)
 			return true;
 	}
