@@ -53,9 +53,30 @@ const char *scene_command(const struct language *language, const char *scene)
 	return timed_command(language, scene, test_ms());
 }
 
+/* The language's inlined frames get its own mark, and native ones are left out. */
+static const char *mark_inlined(const char *chain)
+{
+	g_autoptr(GString) marked = g_string_new(NULL);
+
+	for (char **frame = split_text(chain, ";"); *frame; frame++)
+		if (!g_str_has_suffix(*frame, "_[i]"))
+			g_string_append_printf(marked, "%s%s", marked->len ? ";" : "", *frame);
+		else if (g_str_has_suffix(marked->str, LANGUAGE_MARK))
+			g_string_append_printf(marked, ";%.*s" LANGUAGE_MARK,
+					       (int)(strlen(*frame) - strlen("_[i]")), *frame);
+	return text("%s", marked->str);
+}
+
 static const struct stacks *read_language_stacks(const struct language *language, const char *filters)
 {
-	return language->inlined ? read_inlined_stacks(filters) : read_stacks(filters);
+	if (!language->inlined)
+		return read_stacks(filters);
+
+	struct stacks *stacks = (struct stacks *)read_inlined_stacks(filters);
+
+	for (size_t i = 0; i < stacks->count; i++)
+		stacks->rows[i].user = mark_inlined(stacks->rows[i].user);
+	return stacks;
 }
 
 /* Returns false if the child stopped again, and true if it has succeeded. */

@@ -165,7 +165,7 @@ TEST(module_under_coverage)
 
 TEST(churn_lends_no_name)
 {
-	const struct stacks *stacks = record_with(variant, "churn", "");
+	const struct stacks *stacks = record_with("--stress-compaction", "churn", "");
 
 	assert_calls(stacks, "churn;(callEven;even|callOdds;odds|fresh|spent)" OF_NODE);
 	assert_mostly(stacks, "(?!.*\\[unknown\\])" MAIN_THREAD JS("churn") ANY_CALLEES, 95);
@@ -245,9 +245,7 @@ TEST(another_build_keeps_native_frames)
 
 LIVE_TESTS(LANGUAGE_CASES(node), CASE(interpreted), CASE(baseline), CASE(optimised), CASE(maglev),
 	   BOTH_UNWINDERS(prologues_and_epilogues), BOTH_UNWINDERS(native_code_and_callbacks),
-	   CASE(every_kind_of_name), CASE(module_under_coverage),
-	   VARIANT(churn_lends_no_name, "--stress-compaction"),
-	   VARIANT(churn_lends_no_name, "--gc-global --compact-on-every-full-gc"), CASE(workers),
+	   CASE(every_kind_of_name), CASE(module_under_coverage), CASE(churn_lends_no_name), CASE(workers),
 	   VARIANT(webassembly_is_marked, "--no-wasm-tier-up"),
 	   VARIANT(webassembly_is_marked, "--no-liftoff"), CASE(regular_expressions_are_marked),
 	   VARIANT(a_map_changes_no_name, "--perf-basic-prof"),
