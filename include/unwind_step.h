@@ -69,14 +69,14 @@ STEP_FUNCTION bool recover_stack_pointer(const struct unwind_rule *rule, const s
 }
 
 /*
- * A coroutine's first function has its frame at the very top of a stack of whole pages, and nothing called
- * it. Its return address is 0. On arm64 it was entered by a return, so that address is its own start, and its
- * caller's frame pointer is 0.
+ * A coroutine's first function has its frame at the top of a stack of whole pages, or under two words that
+ * are kept there, and nothing called it. Its return address is 0. On arm64 it was entered by a return, so
+ * that address is its own start, and its caller's frame pointer is 0.
  */
 STEP_FUNCTION bool begins_coroutine(const struct registers *registers, uint64_t cfa, uint64_t ip, uint64_t fp)
 {
 	ip &= RETURN_ADDRESS_MASK;
-	return cfa % 4096 == 0 && (!ip || (!FRAME_RECORD_ENDS_FRAME && !fp && registers->ip - ip < 4096));
+	return -cfa % 4096 <= 16 && (!ip || (!FRAME_RECORD_ENDS_FRAME && !fp && registers->ip - ip < 4096));
 }
 
 STEP_FUNCTION int step_by_cfa(const struct unwind_rule *rule, struct registers *registers,

@@ -176,6 +176,19 @@ TEST(threads)
 	assert_ticks(stacks, THREAD ".*" THEN("Object#in_second") HOT, 1);
 }
 
+/* These are coroutines, which share a native thread. */
+TEST(threads_that_ruby_schedules)
+{
+	struct language sharing = { .variable = "", .options = ruby.options, .scenes = ruby.scenes };
+
+	if (strcmp(ask("RUBY_VERSION"), "3.3") < 0)
+		skip();
+	sharing.interpreter = text("env RUBY_MN_THREADS=1 %s", interpreter_of(&ruby));
+	assert_chain(record_scene_of(&sharing, "threads", ""), JIT("Object#hot"),
+		     "(co_start|libruby[^;]*)" RB("block in Object#threads") THEN("Object#in_(first|second)")
+			     HOT);
+}
+
 #define TURNS "Object#take_turns"
 #define FIBER "(fiber_entry|libruby[^;]*)" RB("block in " TURNS)
 
@@ -276,7 +289,8 @@ TEST(structures_of_another_version_give_no_frames)
 LIVE_TESTS(LANGUAGE_CASES(ruby), CASE(each_frame_has_its_line), CASE(lines_of_a_long_method),
 	   EACH_COMPILER(compiled_chain), VARIANT(short_calls_give_no_false_frame, "interpreter"),
 	   EACH_COMPILER(short_calls_give_no_false_frame), CASE(kinds_of_method_and_block), CASE(threads),
-	   BOTH_UNWINDERS(a_fiber_is_a_whole_stack), CASE(fibers_lend_each_other_no_frames),
-	   CASE(forked_child), CASE(recursion_past_the_limit_is_marked),
-	   VARIANT(churn_lends_no_name, "evals"), VARIANT(churn_lends_no_name, "compacting"),
-	   CASE(unknown_version_keeps_native_frames), CASE(structures_of_another_version_give_no_frames))
+	   CASE(threads_that_ruby_schedules), BOTH_UNWINDERS(a_fiber_is_a_whole_stack),
+	   CASE(fibers_lend_each_other_no_frames), CASE(forked_child),
+	   CASE(recursion_past_the_limit_is_marked), VARIANT(churn_lends_no_name, "evals"),
+	   VARIANT(churn_lends_no_name, "compacting"), CASE(unknown_version_keeps_native_frames),
+	   CASE(structures_of_another_version_give_no_frames))
