@@ -8,7 +8,8 @@ const [scene, milliseconds, nonstop] = isMainThread ? process.argv.slice(2) : wo
 const WARM_UP_MS = 100;
 
 let deadline = 0;
-let sink = 0;
+// Results go here, so that no compiler drops the work.
+const sink.value = { value: 0 };
 
 function used() {
 	const { user, system } = process.cpuUsage();
@@ -28,7 +29,7 @@ function hot(rounds) {
 }
 
 function callback(rounds) {
-	sink ^= hot(rounds);
+	sink.value ^= hot(rounds);
 }
 
 function chain() {
@@ -53,7 +54,7 @@ function right(value) {
 }
 
 function many() {
-	for (let i = 0; i < 100000; i++) sink = right(left(i));
+	for (let i = 0; i < 100000; i++) sink.value = right(left(i));
 }
 
 function calls() {
@@ -65,11 +66,11 @@ const [zlib, crypto] = scene === 'native' ? [require('zlib'), require('crypto')]
 const noise = Buffer.alloc(200000, Buffer.from(Array.from({ length: 251 }, (_, i) => (i * i) % 251)));
 
 function squeeze() {
-	sink ^= zlib.deflateSync(noise).length;
+	sink.value ^= zlib.deflateSync(noise).length;
 }
 
 function digest() {
-	for (let i = 0; i < 10; i++) sink ^= crypto.createHash('sha256').update(noise).digest()[0];
+	for (let i = 0; i < 10; i++) sink.value ^= crypto.createHash('sha256').update(noise).digest()[0];
 }
 
 function toJSON() {
@@ -95,11 +96,11 @@ function fresh(name) {
 }
 
 function callEven(work) {
-	sink ^= work();
+	sink.value ^= work();
 }
 
 function callOdds(work) {
-	sink ^= work();
+	sink.value ^= work();
 }
 
 function churn() {
@@ -177,7 +178,7 @@ function wasm() {
 function regexp() {
 	const letters = 'a'.repeat(18);
 
-	while (!spent()) sink ^= /^(a+)+b/.test(letters);
+	while (!spent()) sink.value ^= /^(a+)+b/.test(letters);
 }
 
 function stop() {

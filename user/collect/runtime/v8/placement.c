@@ -26,7 +26,11 @@ static bool is_v8_frame(const struct walked_process *process, const struct user_
 enum native_role v8_role_of(const struct walked_process *process, const struct user_stack *native,
 			    size_t index)
 {
-	return v8_is_builtin(process, user_stack_at(native, index)) ? ROLE_INTERPRETER : ROLE_NONE;
+	const struct user_frame *frame = user_stack_at(native, index);
+	bool knows_builtins = v8_build_of(process)->builtins.size;
+
+	return (knows_builtins ? v8_is_builtin(process, frame) : v8_is_generated(frame)) ? ROLE_INTERPRETER
+											 : ROLE_NONE;
 }
 
 /* A frame's record ends where its caller's stack pointer was. Returns the count of frames if none has it. */
