@@ -241,11 +241,9 @@ static __always_inline uint64_t hash_method(const struct method *method)
 }
 
 /* Makes @iseq the current function, by its contents. */
-SUBPROGRAM int set_other_code(void)
+static __always_inline bool set_other_code(struct ruby_walk *ruby)
 {
-	struct ruby_walk *ruby = this_ruby();
-
-	if (!ruby || !read_body(ruby->iseq))
+	if (!read_body(ruby->iseq))
 		return false;
 
 	const struct ruby_body *body = &ruby->body;
@@ -301,7 +299,7 @@ SUBPROGRAM int set_code(uint64_t key)
 	if (ruby->iseq && !ruby->method.is_in_ruby)
 		ruby->method = (struct method){ 0 };
 	if (ruby->iseq && !(is_in_method && ruby->method.is_in_ruby))
-		return set_other_code();
+		return set_other_code(ruby);
 	if (!set_method_or_block(ruby))
 		return false;
 	if (key && is_in_method && !ruby->walk.unsent && ruby->method.serial < ruby->most_serial)

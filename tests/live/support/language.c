@@ -12,7 +12,7 @@
 #define EXACT_PERCENT 97
 #define WHOLE_PERCENT 95
 /* An emulated CPU takes many ticks to wake a process and to end it. */
-#define EMULATED_EXACT_PERCENT 80
+#define EMULATED_EXACT_PERCENT 90
 /* With a thousand ticks, a workload that is 1% outside its chain is six deviations from failing. */
 #define CHAIN_MS 1000
 #define SHORT_SCRIPTS 30
