@@ -125,6 +125,27 @@ def reuse_of_one_method():
         scope.clear()
 
 
+def first():
+    pass
+
+
+def second():
+    first()
+
+
+def yielder():
+    while True:
+        yield second()
+
+
+def brief_calls():
+    """Most of its time goes into entering and leaving frames."""
+    values = yielder()
+    for _ in until_spent():
+        for _ in range(2000):
+            next(values)
+
+
 def recurse(depth):
     return recurse(depth - 1) if depth > 1 else chain()
 
@@ -384,6 +405,27 @@ def greenlets():
     greenlet(resume).switch(worker)
 
 
+def switches():
+    """Most of its time goes into switching between two greenlets, which have different parents."""
+    from greenlet import greenlet
+
+    # Freeing a greenlet would run it once more, with another parent.
+    global kept
+
+    def ping():
+        for _ in until_spent():
+            for _ in range(1000):
+                even(kept.switch)
+
+    def pong():
+        while True:
+            odd(outer.switch)
+
+    outer = greenlet(ping)
+    kept = greenlet(pong, outer)
+    outer.switch()
+
+
 def serve():
     import gevent
 
@@ -398,7 +440,12 @@ def in_gevent():
     gevent.joinall([gevent.spawn(serve) for _ in range(4)])
 
 
-IMPORTS = {"named_threads": "threading", "greenlets": "greenlet", "in_gevent": "gevent.libev.corecext"}
+IMPORTS = {
+    "named_threads": "threading",
+    "greenlets": "greenlet",
+    "switches": "greenlet",
+    "in_gevent": "gevent.libev.corecext",
+}
 
 
 if sys.argv[1] in IMPORTS:

@@ -20,6 +20,9 @@ enum stage {
 	/* The thread's own frames have ended, or those of a greenlet's parent. */
 	STAGE_GREENLET,
 	STAGE_PARENT,
+	/* The last frame is not linked to its caller. Ending takes a step, so that its pieces are sent first.
+	 */
+	STAGE_UNLINKED,
 };
 
 struct python_walk {
@@ -266,7 +269,9 @@ static __always_inline enum walk_state follow_frame_object(struct python_walk *p
 		      python_word(frame, layout->frame_instruction)) != WALK_GOES_ON ||
 	    (!python->is_in_parent && push_counted_anchor(walk) != WALK_GOES_ON))
 		return WALK_FAILED;
-	return passes_throw && !python->frame ? end_early(walk, PYTHON_IN_THROW) : WALK_GOES_ON;
+	if (passes_throw && !python->frame)
+		python->stage = STAGE_UNLINKED;
+	return WALK_GOES_ON;
 }
 
 /* Follows a frame of 3.11 or later. */
@@ -398,6 +403,8 @@ static __always_inline enum walk_state decoder_step(struct walk *walk)
 		return follow_frame();
 	if (python->stage == STAGE_SEARCHING)
 		return search_on(python);
+	if (python->stage == STAGE_UNLINKED)
+		return end_early(walk, PYTHON_IN_THROW);
 	return python->stage == STAGE_GREENLET ? leave_greenlet() : enter_parent();
 }
 

@@ -1,4 +1,5 @@
 /* CPython's own functions in stacks: of the distribution's interpreter, or of SYSPROF_TEST_PYTHON. */
+#include <signal.h>
 #include <stdlib.h>
 
 #include "live/support/language.h"
@@ -180,6 +181,16 @@ TEST(methods_have_their_own_class)
 		      all_ticks(stacks));
 }
 
+/* A frame that is half pushed must not shift the functions by one native frame. */
+TEST(brief_calls_stay_in_place)
+{
+	const struct stacks *stacks = record_scene("brief_calls", "-F 4999");
+
+	assert_no_false_frame(stacks, "<module>;brief_calls;(yielder;second;first|until_spent)");
+	assert_chain(stacks, JIT("brief_calls"), MODULE PY("brief_calls") ANY_CALLEES);
+	assert_ticks(stacks, MODULE PY("brief_calls") ANY_CALLEES, all_ticks(stacks) * 8 / 10);
+}
+
 /* Before 3.11 the native frames pass their limit, and the functions above those are shown without them. */
 TEST(deep_recursion)
 {
@@ -302,6 +313,11 @@ TEST(threads_have_python_s_names)
 	assert_matches(run("sysprof report --by thread")->out, text("%s \\([0-9]+/[0-9]+\\)", first));
 }
 
+static bool has_old_greenlet(void)
+{
+	return matches(ask("greenlet", "greenlet.__version__"), "^[01]\\.");
+}
+
 /* Returns NULL, once it has checked the hint, if the interpreter has a greenlet that is too old to be read.
  */
 static const struct stacks *record_greenlets(const char *scene)
@@ -312,7 +328,7 @@ static const struct stacks *record_greenlets(const char *scene)
 
 	const struct stacks *stacks = record_scene_of(&with_packages, scene, "");
 
-	if (matches(ask("greenlet", "greenlet.__version__"), "^[01]\\.")) {
+	if (has_old_greenlet()) {
 		assert_ticks(stacks, ".*" PY("through_c") ";[^;]+" PY("callback") HOT, enough_ticks());
 		assert_matches(full_report(), "lack its runtime's own functions\\. .*greenlet 2 or 3");
 		return NULL;
@@ -337,6 +353,25 @@ TEST(greenlet_has_its_parents_as_callers)
 			ticks_under(stacks, JIT("Worker\\.hot")));
 }
 
+/* The ticks before sysprof has found the module are the only ones that start in a greenlet's function. */
+TEST(switches_mix_no_greenlets)
+{
+	struct language with_packages = cpython;
+
+	if (has_old_greenlet())
+		skip();
+	with_packages.options = "-I";
+
+	const struct stacks *stacks = record_scene_of(&with_packages, "switches", "-F 4999");
+	const char *ping = as_shown(LOCAL("switches", "ping")), *pong = as_shown(LOCAL("switches", "pong"));
+
+	assert_no_false_frame(
+		stacks,
+		text("<module>;switches;%1$s;(until_spent|even;%2$s;odd)|%1$s;(even|until_spent)|%2$s;odd",
+		     ping, pong));
+	assert_ticks(stacks, text(JIT("<module>") ";.*" JIT("%s") ANY_CALLEES, pong), enough_ticks() / 2);
+}
+
 TEST(gevent_s_greenlets_are_called_by_its_hub)
 {
 	/* There is no gevent for the build without a GIL. */
@@ -356,7 +391,6 @@ TEST(gevent_s_greenlets_are_called_by_its_hub)
 TEST(linked_statically_with_no_exports)
 {
 	const char *library = ask("sysconfig", "\"%(LIBPL)s/%(LIBRARY)s\" % sysconfig.get_config_vars()");
-	struct language embedded = cpython;
 
 	if (!g_file_test(library, G_FILE_TEST_EXISTS) || (minor_version() < 10 && g_str_equal(variant, "-s")))
 		skip();
@@ -364,13 +398,22 @@ TEST(linked_statically_with_no_exports)
 			     "int main(int argc, char **argv) { return Py_BytesMain(argc, argv); }\n");
 	run(text("cc -no-pie -fno-lto %s -o python_host main.c %s -lexpat -lz -lm", variant, library));
 	assert_null(strstr(run("nm -D python_host")->out, "_PyEval"));
-	embedded.variable = "";
-	embedded.interpreter = "./python_host";
-	record_scene_of(&embedded, "chain", "");
+	/* Such a program can load no extension, and the scenes' names need unicodedata. */
+	write_file("plain.py", text("import posix, time\n"
+				    "def spin():\n"
+				    "    while time.thread_time() < end:\n"
+				    "        sum(range(20000))\n"
+				    "posix.kill(posix.getpid(), %d)\n"
+				    "end = time.thread_time() + %u / 1000\n"
+				    "spin()\n"
+				    "posix._exit(0)\n",
+				    SIGSTOP, test_ms()));
 
-	const struct stacks *stacks = read_stacks("--no-native");
+	const struct stacks *stacks =
+		record_stopped(&cpython, start_stopped("./python_host -I -S plain.py"), "");
 
-	assert_mostly(stacks, JIT("<module>") CHAIN_ALONE, all_ticks(stacks));
+	assert_mostly(stacks, "[^;]+;__libc_start_main" PY("<module>") CALLED("spin") NATIVES,
+		      all_ticks(stacks));
 }
 
 TEST(bytecode_histograms)
@@ -436,13 +479,14 @@ LIVE_TESTS(LANGUAGE_CASE(known_chain, cpython), LANGUAGE_CASE(in_a_container, cp
 	   CASE(methods_have_their_own_class), CASE(threads_have_python_s_names),
 	   CASE(greenlet_has_its_parents_as_callers), CASE(gevent_s_greenlets_are_called_by_its_hub),
 	   VARIANT(linked_statically_with_no_exports, "-g0"),
-	   VARIANT(linked_statically_with_no_exports, "-s"), CASE(deep_recursion),
-	   CASE(recursion_past_the_limit_is_marked), CASE(function_too_large_to_copy),
-	   CASE(exception_thrown_into_a_coroutine), CASE(subinterpreter_and_its_caller),
-	   CASE(borrowed_interpreter_is_read_or_counted), CASE(large_line_tables_have_a_budget),
-	   CASE(names_that_are_not_text), CASE(frame_pointers_alone_get_a_hint),
-	   CASE(venv_in_a_pid_namespace), CASE(bytecode_histograms), CASE(no_runtimes_leaves_the_interpreter),
-	   CASE(sound_structures_are_believed), VARIANT(faulty_structures_give_no_frames, "no-thread"),
+	   VARIANT(linked_statically_with_no_exports, "-s"), CASE(switches_mix_no_greenlets),
+	   CASE(brief_calls_stay_in_place), CASE(deep_recursion), CASE(recursion_past_the_limit_is_marked),
+	   CASE(function_too_large_to_copy), CASE(exception_thrown_into_a_coroutine),
+	   CASE(subinterpreter_and_its_caller), CASE(borrowed_interpreter_is_read_or_counted),
+	   CASE(large_line_tables_have_a_budget), CASE(names_that_are_not_text),
+	   CASE(frame_pointers_alone_get_a_hint), CASE(venv_in_a_pid_namespace), CASE(bytecode_histograms),
+	   CASE(no_runtimes_leaves_the_interpreter), CASE(sound_structures_are_believed),
+	   VARIANT(faulty_structures_give_no_frames, "no-thread"),
 	   VARIANT(faulty_structures_give_no_frames, "off-stack"),
 	   VARIANT(faulty_structures_give_no_frames, "wild-code"),
 	   VARIANT(faulty_structures_give_no_frames, "not-code"),

@@ -2,18 +2,26 @@
 
 #include "collect/runtime/common/thread_locals.h"
 
-#define MODULE_PREFIX "/_greenlet."
+/* Before 1.0 the module was not in a package. */
+static bool is_module(const struct mapping *mapping)
+{
+	return mapping->kind == MAPPING_FILE &&
+	       (strstr(mapping->path, "/greenlet/_greenlet.") || strstr(mapping->path, "/greenlet.cpython-"));
+}
 
-/* The block has only a pointer, and a byte that says whether its constructor has run, in either order. */
+/*
+ * The block has the pointer, and a byte that says whether its constructor has run, in either order. Without
+ * the GIL another pointer follows.
+ */
 static void find_variable(struct python_process *process, const struct mapping *mapping)
 {
 	struct thread_local variable;
 	uint64_t bias, size;
 
 	if (!mapping_find_bias(mapping, mapping->file->binary, &bias) ||
-	    !thread_local_find_block(mapping->file->binary, &variable, &size) || size < 8 || size > 16)
+	    !thread_local_find_block(mapping->file->binary, &variable, &size) || size < 8 || size > 24)
 		return;
-	variable.offset += size == 16 ? 8 : 0;
+	variable.offset += size >= 16 ? 8 : 0;
 	/* The walker takes it for an address in the interpreter's file. */
 	variable.slot += bias - process->walked.bias;
 	process->greenlets.variable = variable;
@@ -32,7 +40,7 @@ void python_greenlets_notice(struct python_process *process)
 	for (size_t i = 0; i < space->mappings->len && !greenlets->text.size; i++) {
 		struct mapping *mapping = address_space_at(space, i);
 
-		if (mapping->kind != MAPPING_FILE || !strstr(mapping->path, MODULE_PREFIX))
+		if (!is_module(mapping))
 			continue;
 		greenlets->text = (struct code_range){ mapping->start, mapping->end - mapping->start };
 		file_table_open(code->files, code->process->pid, code->tid, mapping);
