@@ -82,9 +82,8 @@ function warned()
 function warnings()
 {
     set_error_handler('warned');
-    $copy = $undefined;
+    if ($undefined) return;
     restore_error_handler();
-    return $copy;
 }
 
 class Guard
@@ -110,7 +109,8 @@ class Counter extends ArrayIterator
 function inner()
 {
     yield hot();
-    yield from new Counter([1]);
+    // PHP 8.0 lists none of the generators while an iterator runs.
+    if (PHP_VERSION_ID >= 80100) yield from new Counter([1]);
 }
 
 function middle()
@@ -127,6 +127,14 @@ function outer()
 function generators()
 {
     foreach (outer() as $value);
+}
+
+function rising($depth) { $depth ? yield from falling($depth - 1) : yield hot(); }
+function falling($depth) { yield from rising($depth - 1); }
+
+function many_generators()
+{
+    foreach (rising(200) as $value);
 }
 
 function ticker($name)

@@ -38,6 +38,15 @@ static const struct stacks *record_scene(const char *mode, const char *scene)
 	return record_scene_of(&language, scene, "");
 }
 
+/* 8.0 has no fibers, and some builds cannot fork. @name is a class or a function. */
+static void skip_without(const char *name)
+{
+	if (!*run(text("%1$s -n -r 'echo class_exists(\"%2$s\") || function_exists(\"%2$s\");'",
+		       interpreter_of(&php), name))
+		      ->out)
+		skip();
+}
+
 /* Such a scene also works on its way to hot(). A tick that lacks PHP's frames may have been anywhere. */
 static void assert_hot_chain(const struct stacks *stacks, const char *chain, const char *calls)
 {
@@ -116,7 +125,7 @@ TEST(magic_methods_traits_and_anonymous_classes)
 TEST(an_error_handler_under_the_cold_part)
 {
 	assert_hot_chain(record_scene("plain", "warnings"),
-			 PLAY ";" JIT("warnings") NATIVES ";zend_error" PHP("warned") HOT,
+			 PLAY ";" JIT("warnings") NATIVES ";zend_error\\w*" PHP("warned") HOT,
 			 CALLS("warnings;((set|restore)_error_handler|warned;hot)"));
 }
 
@@ -140,8 +149,17 @@ TEST(generators_that_delegate)
 			 CALLS("generators;outer;middle;inner;(hot|ArrayIterator::\\w+|Counter::next;(hot|"
 			       "ArrayIterator::next))"));
 	assert_ticks(stacks, running, enough_ticks() / 2);
-	assert_ticks(stacks, iterating, enough_ticks() / 2);
+	if (!matches(run(text("%s -v", interpreter_of(&php)))->out, "^PHP 8\\.0"))
+		assert_ticks(stacks, iterating, enough_ticks() / 2);
 	assert_true(ticks_at_mark(&php, "// the inner delegation") >= ticks_under(stacks, JIT("hot")));
+}
+
+TEST(a_long_chain_of_generators)
+{
+	assert_hot_chain(record_scene("plain", "many_generators"),
+			 PLAY ";" JIT("many_generators") "(;" JIT("rising") ";" JIT("falling") "){100}" PHP(
+				 "rising") HOT,
+			 CALLS("many_generators;(rising;falling;){0,100}rising;hot"));
 }
 
 TEST(a_generator_with_two_callers)
@@ -156,6 +174,7 @@ TEST(a_generator_with_two_callers)
 /* A fiber's native stack is its own, and has the functions that resumed it above its root. */
 TEST(nested_fibers)
 {
+	skip_without("Fiber");
 	assert_hot_chain(
 		record_scene(variant, "fibers"),
 		JIT(TOP) ";" JIT("play") ";" JIT("fibers") ";" JIT("Fiber::start") ";" JIT("task") ";" JIT(
@@ -167,6 +186,8 @@ TEST(nested_fibers)
 
 TEST(fibers_that_keep_switching)
 {
+	skip_without("Fiber");
+
 	const struct stacks *stacks = record_scene("plain", "switches");
 
 	assert_no_false_frame(
@@ -218,8 +239,7 @@ TEST(names_that_a_worker_has_not_touched)
 {
 	struct language language = php_in_mode("opcache");
 
-	if (!matches(run(text("%s -n -m", interpreter_of(&php)))->out, "pcntl"))
-		skip();
+	skip_without("pcntl_fork");
 
 	struct child *child =
 		start_stopped(text("env SCENE_IN_CHILD=1 %s", scene_command(&language, "chain")));
@@ -249,10 +269,10 @@ LIVE_TESTS(LANGUAGE_CASES(php), EACH_MODE(chain_with_lines_and_tiers), CASE(comp
 	   WITH_AND_WITHOUT_JIT(a_stale_line_is_left_out), WITH_AND_WITHOUT_JIT(internal_functions),
 	   WITH_AND_WITHOUT_JIT(magic_methods_traits_and_anonymous_classes),
 	   CASE(an_error_handler_under_the_cold_part), CASE(a_destructor_under_a_callback_that_has_returned),
-	   WITH_AND_WITHOUT_JIT(generators_that_delegate), CASE(a_generator_with_two_callers),
-	   WITH_AND_WITHOUT_JIT(nested_fibers), CASE(fibers_that_keep_switching),
-	   CASE(deep_recursion_keeps_its_innermost_frames), CASE(freed_code_lends_no_file),
-	   CASE(requests_lend_no_name), CASE(names_that_a_worker_has_not_touched),
-	   VARIANT(an_unknown_build_keeps_native_frames, "zts"),
+	   WITH_AND_WITHOUT_JIT(generators_that_delegate), CASE(a_long_chain_of_generators),
+	   CASE(a_generator_with_two_callers), WITH_AND_WITHOUT_JIT(nested_fibers),
+	   CASE(fibers_that_keep_switching), CASE(deep_recursion_keeps_its_innermost_frames),
+	   CASE(freed_code_lends_no_file), CASE(requests_lend_no_name),
+	   CASE(names_that_a_worker_has_not_touched), VARIANT(an_unknown_build_keeps_native_frames, "zts"),
 	   VARIANT(an_unknown_build_keeps_native_frames, "7.4"),
 	   VARIANT(an_unknown_build_keeps_native_frames, "8.2"))
