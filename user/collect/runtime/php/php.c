@@ -7,6 +7,7 @@
  * execute_ex() calls it.
  */
 #include "collect/runtime/php/function.h"
+#include "collect/runtime/php/regexes.h"
 #include "collect/runtime/php/runs.h"
 #include "collect/unwind/unwinder.h"
 #include "runtime/php/php.skel.h"
@@ -21,6 +22,7 @@ struct php_process {
 	struct fixed_frame jit_frame;
 	/* The native frame of the run that is being named, until its first function in PHP has taken it. */
 	const struct user_frame *run;
+	struct frame_info *regex;
 };
 
 static void borrow_frame(struct php_process *php, const struct process_code *code)
@@ -80,6 +82,12 @@ static void finish(struct runtime *runtime, const struct process_code *code G_GN
 
 	php->run = NULL;
 	php_sink_internal_functions(&php->walked, frames);
+	php_name_regex(frames, &php->regex);
+}
+
+static void clear_process(struct walked_process *process)
+{
+	g_clear_pointer(&((struct php_process *)process)->regex, frame_info_unref);
 }
 
 static uint32_t line_of(struct walked_process *process G_GNUC_UNUSED, const struct walked_frame *frame)
@@ -110,6 +118,7 @@ const struct runtime_class php_runtime = {
 			.align = php_align,
 			.failures = failures,
 			.failure_count = PHP_FAILURE_COUNT,
+			.clear_process = clear_process,
 		},
 	.fixed_frame = fixed_frame,
 	.finish = finish,
