@@ -109,7 +109,7 @@ test-unit: $(UNIT:%=$(BUILD)/tests/unit/test_%)
 HARNESS := $(patsubst %.c,$(BUILD)/%.o,$(wildcard tests/live/support/*.c))
 LIVE_TESTS := $(call live_program,$(LIVE_SOURCES))
 AS_ROOT = tests/live/as-root.sh SYSPROF_BUILD=$(abspath $(BUILD)) CI='$(CI)'
-TOPICS := $(filter-out python_spy rbspy tsc hotplug soak storms hung guest%,$(patsubst $(BUILD)/tests/live/test_%,%,$(LIVE_TESTS)))
+TOPICS := $(filter-out php_servers python_spy rbspy tsc hotplug soak storms hung guest%,$(patsubst $(BUILD)/tests/live/test_%,%,$(LIVE_TESTS)))
 # Java's frames are read only on x86-64.
 TOPICS := $(filter-out $(if $(filter arm64,$(ARCH)),java),$(TOPICS))
 TOPIC ?= *

@@ -21,7 +21,7 @@ $(call fuzz_programs,recording folded): private LIBRARIES += \
 	-Wl,--wrap=load_code,--wrap=library_built_ns,--wrap=sources_find \
 	-Wl,--wrap=io_context_create
 # And the addresses in a fuzzed process to no memory but its own.
-$(call fuzz_programs,cfi python hotspot perl ruby v8): private LIBRARIES += -Wl,--wrap=process_vm_readv
+$(call fuzz_programs,cfi python hotspot perl php ruby v8): private LIBRARIES += -Wl,--wrap=process_vm_readv
 $(call fuzz_programs,v8): private LIBRARIES += -Wl,--wrap=v8_builtins_find
 
 $(BUILD)/sanitized/tests/fuzz/support.a: $(FUZZ_SUPPORT:%.c=$(BUILD)/sanitized/%.o)
