@@ -1,6 +1,7 @@
 #include "collect/runtime/common/walked.h"
 
 #include "base/hash.h"
+#include "binary/dynamic.h"
 #include "collect/process/procfs.h"
 #include "collect/runtime/common/placement.h"
 
@@ -20,6 +21,14 @@ struct code_range code_range_of(const struct binary *binary)
 		}
 	}
 	return (struct code_range){ start, end > start ? end - start : 0 };
+}
+
+struct code_range exported_range(const struct binary *binary, const char *name)
+{
+	struct exported_symbol symbol = { 0 };
+
+	dynamic_symbol_find(binary, name, &symbol);
+	return (struct code_range){ symbol.address, symbol.size };
 }
 
 struct walked_build *walked_build_read(const struct walked_class *class, const struct binary *binary)

@@ -22,6 +22,9 @@ struct code_range {
 /* From the start of a file's first segment of code to the end of its last. */
 struct code_range code_range_of(const struct binary *binary);
 
+/* Where a symbol that the file exports is; or zeros. */
+struct code_range exported_range(const struct binary *binary, const char *name);
+
 /* The first member of a class's own build. It starts as zeros, apart from @text. */
 struct walked_build {
 	/* All of the file's code. */

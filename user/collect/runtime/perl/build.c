@@ -1,6 +1,5 @@
 #include "collect/runtime/perl/build.h"
 
-#include "binary/dynamic.h"
 #include "collect/runtime/common/thread_locals.h"
 
 #define OLDEST_PERL 36
@@ -9,18 +8,10 @@
 /* By the second number of the version. Odd numbers are for development, and their structures are in flux. */
 static const uint16_t nextstate_of[] = { [36] = 195, [38] = 198, [40] = 198, [42] = 202, [44] = 202 };
 
-static struct code_range exported(const struct binary *binary, const char *name)
-{
-	struct exported_symbol symbol = { 0 };
-
-	dynamic_symbol_find(binary, name, &symbol);
-	return (struct code_range){ symbol.address, symbol.size };
-}
-
 /* Reads the start of an exported constant. What is missing of it is left as it was. */
 static void read_constant(const struct binary *binary, const char *name, void *buffer, size_t room)
 {
-	struct code_range constant = exported(binary, name);
+	struct code_range constant = exported_range(binary, name);
 
 	binary_read(binary, constant.start, buffer, MIN(constant.size, room));
 }
@@ -44,12 +35,12 @@ static bool read_layout(struct perl_layout *layout, const struct binary *binary)
 	layout->has_threads = g_strv_contains(options, "USE_ITHREADS");
 	layout->glob_stash = has_long_numbers ? PERL_GV_STASH_WITH_LONG_NUMBERS : PERL_GV_STASH;
 	if (g_strv_contains(options, "MULTIPLICITY")) {
-		layout->first_interpreter = exported(binary, "PL_curinterp").start;
+		layout->first_interpreter = exported_range(binary, "PL_curinterp").start;
 		thread_local_find(binary, "PL_current_context", &layout->current_context);
 		return layout->first_interpreter;
 	}
-	layout->current_cop = exported(binary, "PL_curcop").start;
-	layout->current_stack = exported(binary, "PL_curstackinfo").start;
+	layout->current_cop = exported_range(binary, "PL_curcop").start;
+	layout->current_stack = exported_range(binary, "PL_curstackinfo").start;
 	return layout->current_cop && layout->current_stack;
 }
 
@@ -58,11 +49,11 @@ const char *perl_build_read(struct walked_build *walked, const struct binary *bi
 	struct perl_build *build = (struct perl_build *)walked;
 	uint8_t version = 0;
 
-	walked->interpreter[0] = exported(binary, "Perl_runops_standard");
-	walked->interpreter[1] = exported(binary, "Perl_runops_debug");
-	build->call_sv = exported(binary, "Perl_call_sv");
-	build->amagic_call = exported(binary, "Perl_amagic_call");
-	build->eval_sv = exported(binary, "Perl_eval_sv");
+	walked->interpreter[0] = exported_range(binary, "Perl_runops_standard");
+	walked->interpreter[1] = exported_range(binary, "Perl_runops_debug");
+	build->call_sv = exported_range(binary, "Perl_call_sv");
+	build->amagic_call = exported_range(binary, "Perl_amagic_call");
+	build->eval_sv = exported_range(binary, "Perl_eval_sv");
 	read_constant(binary, "PL_version", &version, sizeof(version));
 	if (version && version < OLDEST_PERL)
 		return "Its Perl is older than 5.36. Run it with a newer one.";

@@ -1,6 +1,5 @@
 #include "collect/runtime/php/layout.h"
 
-#include "binary/dynamic.h"
 #include "collect/runtime/common/cold_part.h"
 #include "collect/unwind/cfi.h"
 
@@ -60,14 +59,6 @@ static const struct release *find_release(const struct binary *binary)
 	return release;
 }
 
-static struct code_range find_symbol(const struct binary *binary, const char *name)
-{
-	struct exported_symbol symbol = { 0 };
-
-	dynamic_symbol_find(binary, name, &symbol);
-	return (struct code_range){ symbol.address, symbol.size };
-}
-
 /* The longest row of a function's CFI is in its body, since prologues and epilogues are short. */
 static uint64_t find_body(const struct binary *binary, uint64_t function)
 {
@@ -85,31 +76,31 @@ static uint64_t find_body(const struct binary *binary, uint64_t function)
 
 static void find_interpreter(struct php_build *build, const struct binary *binary)
 {
-	struct code_range loop = find_symbol(binary, "execute_ex");
+	struct code_range loop = exported_range(binary, "execute_ex");
 
 	build->walked.interpreter[0] = loop;
 	if (loop.size >= LEAST_THREADED_BYTES) {
 		build->walked.interpreter[1] = cold_part_of(binary, loop);
 		build->lending_address = find_body(binary, loop.start);
 	}
-	build->destroyer = find_symbol(binary, "zend_objects_destroy_object");
-	build->gateway = find_symbol(binary, "zend_call_function");
-	build->fiber_root = find_symbol(binary, "make_fcontext");
+	build->destroyer = exported_range(binary, "zend_objects_destroy_object");
+	build->gateway = exported_range(binary, "zend_call_function");
+	build->fiber_root = exported_range(binary, "make_fcontext");
 }
 
 const char *php_read_build(struct walked_build *walked, const struct binary *binary)
 {
 	struct php_build *build = (struct php_build *)walked;
-	uint64_t globals = find_symbol(binary, "executor_globals").start;
+	uint64_t globals = exported_range(binary, "executor_globals").start;
 
 	find_interpreter(build, binary);
-	if (!globals && find_symbol(binary, "executor_globals_id").start)
+	if (!globals && exported_range(binary, "executor_globals_id").start)
 		return "Its PHP is a thread-safe (ZTS) build, whose frames sysprof cannot read. Run it with "
 		       "a "
 		       "build that is not thread-safe (NTS).";
 
 	const struct release *release = find_release(binary);
-	struct code_range resume = find_symbol(binary, "zend_generator_resume");
+	struct code_range resume = exported_range(binary, "zend_generator_resume");
 
 	if (!release)
 		return "Its PHP is no release from 8.0 to 8.5. Run it with one of those, or if it is newer, "
@@ -118,8 +109,8 @@ const char *php_read_build(struct walked_build *walked, const struct binary *bin
 		return "Its PHP does not export executor_globals and execute_ex, as a standard build does.";
 	build->layout = (struct php_layout){
 		.current_frame = globals + release->current_frame,
-		.pass_function = find_symbol(binary, "zend_pass_function").start,
-		.frameless_functions = find_symbol(binary, "zend_flf_functions").start,
+		.pass_function = exported_range(binary, "zend_pass_function").start,
+		.frameless_functions = exported_range(binary, "zend_flf_functions").start,
 		.resume_start = resume.start,
 		.resume_size = resume.size,
 		.function_op_count = release->function_op_count,
