@@ -29,10 +29,11 @@ static const struct language cpython = {
 	.unread = "_PyEval_EvalFrameDefault",
 };
 
-static const char *ask(const char *modules, const char *expression)
+/* Only greenlet needs the site module, which a guest may lack. */
+static const char *ask(const char *module, const char *expression)
 {
-	return run(text("%s -I -c 'import %s; print(%s, end=\"\")'", interpreter_of(&cpython), modules,
-			expression))
+	return run(text("%s -I %s -c 'import %s; print(%s, end=\"\")'", interpreter_of(&cpython),
+			g_str_equal(module, "greenlet") ? "" : "-S", module, expression))
 		->out;
 }
 
