@@ -9,7 +9,7 @@ const WARM_UP_MS = 100;
 
 let deadline = 0;
 // Results go here, so that no compiler drops the work.
-const sink.value = { value: 0 };
+const sink = { value: 0 };
 
 function used() {
 	const { user, system } = process.cpuUsage();

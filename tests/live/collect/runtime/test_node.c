@@ -60,10 +60,10 @@ static unsigned int major_version(void)
 				10);
 }
 
-/* Node.js has Maglev from 22 on. */
+/* Most builds of Node.js 22 lack Maglev, and the others have it off. */
 static bool has_maglev(void)
 {
-	return major_version() >= 22;
+	return major_version() >= 24;
 }
 
 static const char *without_maglev(const char *flags)
