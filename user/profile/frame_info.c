@@ -91,7 +91,7 @@ profile_id generated_function(struct profile *profile, const char *name, enum co
 			      const char *explanation)
 {
 	return runtime_function_add(profile, &(struct runtime_function){ .name = (char *)name,
-									 .library = "[jit]",
+									 .library = GENERATED_LIBRARY,
 									 .tier = tier,
 									 .explanation = explanation });
 }

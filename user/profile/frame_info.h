@@ -61,7 +61,9 @@ profile_id frame_info_locate(struct frame_info *info, struct profile *profile, u
 
 profile_id runtime_function_add(struct profile *profile, const struct runtime_function *function);
 
-/* Adds a function of the library [jit], for a name from a map. With no @name, @explanation says why. */
+#define GENERATED_LIBRARY "[jit]"
+
+/* Adds a function of that library, for a name from a map. With no @name, @explanation says why. */
 profile_id generated_function(struct profile *profile, const char *name, enum code_tier tier,
 			      const char *explanation);
 

@@ -290,6 +290,28 @@ static void a_host_s_file_does_not_stand_in_for_a_container_s(G_GNUC_UNUSED void
 	assert_contains(out, "nine");
 }
 
+static void a_built_in_function_counts_for_its_caller_s_line(G_GNUC_UNUSED void **state)
+{
+	g_autoptr(Scene) scene = scene_create();
+	profile_id caller = call(scene, scene_stack(scene, "main"),
+				 (struct frame){ "/a.rb", "work", 1, .line = 2 }, NULL);
+	profile_id built_in = scene_function(
+		scene,
+		profile_add_library(scene->profile, &(struct profile_library){ scene_string(scene, "[vm]"),
+									       .kind = CODE_JIT }),
+		"sort", 0);
+
+	scene_ticks_at(scene, scene_call(scene, caller, built_in), 50);
+	save(scene, "built-in");
+	assert_rows("report built-in --by symbol --no-native --format json", "sort [vm]:0=50,");
+	assert_rows("report built-in --by line --no-native --format json", "/a.rb:2 a.rb:2=50,");
+	succeeds("report built-in --by line");
+	assert_contains(err, "With --no-native");
+	assert_lacks(err, "JVM");
+	succeeds("annotate built-in");
+	assert_contains(out, "It is built into its runtime");
+}
+
 static void a_wide_cell_does_not_touch_the_next(G_GNUC_UNUSED void **state)
 {
 	g_autoptr(Scene) scene = scene_create();
@@ -344,6 +366,7 @@ int main(void)
 		cmocka_unit_test(diff_pairs_an_inlined_function_with_itself),
 		cmocka_unit_test(source_is_shown),
 		cmocka_unit_test(a_host_s_file_does_not_stand_in_for_a_container_s),
+		cmocka_unit_test(a_built_in_function_counts_for_its_caller_s_line),
 		cmocka_unit_test(a_wide_cell_does_not_touch_the_next),
 		cmocka_unit_test(only_native_code_is_sent_for_debug_symbols),
 	};

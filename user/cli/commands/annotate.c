@@ -150,6 +150,7 @@ static bool show_code(const struct code_request *request, GError **error)
 	g_auto(QueryResult) result = { 0 };
 
 	query->wants_all_events = true;
+	query->naming.ends_in_scripts = !request->is_inspect;
 	query->detail = DETAIL_ADDRESSES;
 	if (!cli_query(request->shared, &result, error))
 		return false;

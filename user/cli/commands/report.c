@@ -76,6 +76,8 @@ static void settle(const struct argp_state *state, struct report *report)
 	/* What an instruction of an interpreter calls is part of its work. */
 	if (report->by_histogram && histogram_keys[report->histogram].source == OF_BYTECODES)
 		report->shared->query.naming.no_native = true;
+	report->shared->query.naming.ends_in_scripts =
+		report->by_histogram && report->histogram == HISTOGRAM_LINE;
 	report->shared->query.wants_all_events = !report->has_tree;
 	report->shared->query.detail = report->by_histogram ? DETAIL_ADDRESSES : DETAIL_FUNCTIONS;
 	report->shared->query.lists_threads = ranking_keys[report->key].facts & FACT_TID;

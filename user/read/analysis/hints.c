@@ -28,11 +28,11 @@ static const char *const flaw_words[FLAW_COUNT] = { "ticks are unnamed", "stacks
 
 /* What an unnamed tick has to do with a language runtime. */
 enum setting {
-	IN_NATIVE_PROGRAM,
-	/* It is in a runtime's own code, under a function of the language. */
-	IN_INTERPRETER,
-	/* The language's functions are missing from its stack. */
-	IN_UNREAD_RUNTIME,
+	IN_NATIVE_CODE,
+	/* It is in an interpreter's own code, which a script's function was running. */
+	UNDER_SCRIPT,
+	/* It is in an interpreter that was running no script, or whose frames were not read. */
+	BESIDE_SCRIPTS,
 };
 
 /* The ticks of one process that have one flaw for one reason. */
@@ -81,18 +81,34 @@ static profile_id outermost_library(const struct profile *profile, profile_id st
 	return leaf_function(profile, stack)->library;
 }
 
-/* A runtime's own library is the one that calls the outermost of its language's frames. */
-static enum setting setting_of(const struct profile *profile, const struct tally_entry *entry)
+/* By library, and to be freed: whether it runs scripts. It then calls their stacks' outermost generated
+ * frame. */
+static bool *find_interpreters(const struct profile *profile)
 {
-	profile_id runtime = 0;
+	bool *interpreters = g_new0(bool, profile_library_end(profile));
+	g_autofree profile_id *hosts = g_new0(profile_id, profile_stack_end(profile));
 
+	for (profile_id id = 1; id < profile_stack_end(profile); id++) {
+		profile_id caller = profile_stack(profile, id)->caller;
+		const struct profile_library *library = leaf_library(profile, id);
+
+		hosts[id] = hosts[caller];
+		if (!hosts[id] && library->kind == CODE_JIT &&
+		    leaf_library(profile, caller)->kind == CODE_NATIVE)
+			hosts[id] = leaf_function(profile, caller)->library;
+		interpreters[hosts[id]] |= library_is_script(library);
+	}
+	return interpreters;
+}
+
+static enum setting setting_of(const struct profile *profile, const bool *interpreters,
+			       const struct tally_entry *entry)
+{
 	if (entry->lacks_runtime_frames)
-		return IN_UNREAD_RUNTIME;
-	for (profile_id frame = entry->stack; frame; frame = profile_stack(profile, frame)->caller)
-		if (leaf_library(profile, frame)->kind == CODE_JIT)
-			runtime = leaf_function(profile, profile_stack(profile, frame)->caller)->library;
-	return runtime && runtime == leaf_function(profile, entry->stack)->library ? IN_INTERPRETER
-										   : IN_NATIVE_PROGRAM;
+		return BESIDE_SCRIPTS;
+	if (!interpreters[leaf_function(profile, entry->stack)->library])
+		return IN_NATIVE_CODE;
+	return stack_has_script(profile, entry->stack) ? UNDER_SCRIPT : BESIDE_SCRIPTS;
 }
 
 /* A process keeps its run and serial when it renames itself, and so its notes. */
@@ -122,6 +138,7 @@ static GHashTable *notes_by_lifetime(const struct profile *profile)
 static struct diagnosis *diagnose(const struct profile *profile, const struct tally *tally)
 {
 	struct diagnosis *diagnoses = g_new0(struct diagnosis, profile_process_end(profile));
+	g_autofree bool *interpreters = find_interpreters(profile);
 	struct table causes;
 	size_t count;
 
@@ -143,7 +160,7 @@ static struct diagnosis *diagnose(const struct profile *profile, const struct ta
 		if (unnamed)
 			blame(diagnosis, &causes,
 			      (struct cause){ process, FLAW_UNNAMED, 0, leaf->library,
-					      setting_of(profile, entry), 0 },
+					      setting_of(profile, interpreters, entry), 0 },
 			      ticks);
 		if (truncated) {
 			profile_id library =
@@ -175,11 +192,11 @@ static char *explain_unnamed(const struct profile *profile, const struct diagnos
 		return g_strdup(
 			", chiefly in no known mapping: it was gone before its mappings could be read. "
 			"Record it again.");
-	if (cause->setting == IN_INTERPRETER)
+	if (cause->setting == UNDER_SCRIPT)
 		return g_strdup_printf(", chiefly in the runtime's own code in %s. `sysprof report "
 				       "--no-native` counts them for the functions that it was running.",
 				       name);
-	if (cause->setting == IN_UNREAD_RUNTIME)
+	if (cause->setting == BESIDE_SCRIPTS)
 		return g_strdup_printf(", chiefly in %s. Debug symbols would name only its native functions.",
 				       name);
 	/* Without a build id, symbolize could not find its file. */

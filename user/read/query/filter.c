@@ -174,14 +174,18 @@ static bool *choose_stacks(const struct profile *profile, const struct filter_op
 	return chosen;
 }
 
-static profile_id *find_runtime_leaves(const struct profile *profile)
+static profile_id *find_runtime_leaves(const struct profile *profile, bool ends_in_scripts)
 {
 	profile_id *leaves = g_new0(profile_id, profile_stack_end(profile));
 
-	for (profile_id id = 1; id < profile_stack_end(profile); id++)
-		leaves[id] = leaf_library(profile, id)->kind == CODE_JIT
-				     ? id
-				     : leaves[profile_stack(profile, id)->caller];
+	for (profile_id id = 1; id < profile_stack_end(profile); id++) {
+		const struct profile_library *library = leaf_library(profile, id);
+		profile_id above = leaves[profile_stack(profile, id)->caller];
+		bool gives_way = ends_in_scripts && !library_is_script(library) &&
+				 library_is_script(leaf_library(profile, above));
+
+		leaves[id] = library->kind == CODE_JIT && !gives_way ? id : above;
+	}
 	return leaves;
 }
 
@@ -209,7 +213,8 @@ struct filter *filter_create(const struct profile *profile, const struct filter_
 	for (profile_id id = 0; id < profile_thread_end(profile); id++)
 		filter->threads[id] = filter_takes_thread(options, profile, id);
 	filter->stacks = choose_stacks(profile, options, naming);
-	filter->runtime_leaves = naming.no_native ? find_runtime_leaves(profile) : NULL;
+	filter->runtime_leaves =
+		naming.no_native ? find_runtime_leaves(profile, naming.ends_in_scripts) : NULL;
 	return filter;
 }
 

@@ -10,9 +10,12 @@
 #include "profile/tally.h"
 
 struct naming {
-	bool no_inline;         /* an inlined function's ticks go to the function it was compiled into */
-	bool full_names;        /* with parameters and hashes */
-	bool no_native;         /* a stack with interpreted or generated frames has only those */
+	bool no_inline;  /* an inlined function's ticks go to the function it was compiled into */
+	bool full_names; /* with parameters and hashes */
+	bool no_native;  /* a stack with interpreted or generated frames has only those */
+	/* With no_native, a runtime's built-in function counts for the script that called it, which has
+	 * lines. */
+	bool ends_in_scripts;
 	bool marks_all_inlined; /* a runtime's function is another symbol where it is inlined */
 };
 
@@ -118,4 +121,11 @@ static inline const struct profile_function *leaf_function(const struct profile 
 static inline const struct profile_library *leaf_library(const struct profile *profile, profile_id stack)
 {
 	return profile_library(profile, leaf_function(profile, stack)->library);
+}
+
+static inline bool stack_has_script(const struct profile *profile, profile_id stack)
+{
+	while (stack && !library_is_script(leaf_library(profile, stack)))
+		stack = profile_stack(profile, stack)->caller;
+	return stack;
 }

@@ -5,6 +5,7 @@
 #include "base/hash.h"
 #include "base/search.h"
 #include "base/text.h"
+#include "profile/frame_info.h"
 #include "read/analysis/summary.h"
 
 #define MNEMONIC_WIDTH 6
@@ -246,11 +247,15 @@ static char *explain_missing_code(const struct annotation_builder *builder)
 	if (!hot_function_is_one(builder->code, builder->annotation->function))
 		return g_strdup("There is no code to show, because these ticks are in no known function.");
 	if (builder->body->is_of_lines && function->tier == TIER_INTERPRETED)
-		return g_strdup("It is interpreted, so these are the lines that had ticks. With --no-native "
-				"they include the native code that they called.");
+		return g_strdup("Interpreted code is listed by its lines. With --no-native they include the "
+				"native code that they called.");
 	if (function->tier == TIER_INTERPRETED && !builder->base)
 		return g_strdup("It is interpreted, so these are the bytecodes that had ticks. With "
 				"--no-native they include the native code that they called.");
+	if (library->kind == CODE_JIT && !function->tier && !builder->base && library->name &&
+	    !library->path && !g_str_equal(name, GENERATED_LIBRARY))
+		return g_strdup("It is built into its runtime, so there is no source to show. With "
+				"--no-native its ticks count for the lines that called it.");
 	if (library->kind == CODE_JIT)
 		return g_strdup(
 			"The recording lacks this generated code: it could not be read from a jitdump or "

@@ -11,6 +11,7 @@ enum reason {
 	UNDER_RUNTIME,
 	IN_SCRIPT,
 	IN_UNREAD_RUNTIME,
+	IN_COMPILED,
 	IN_GENERATED,
 	IN_NATIVE,
 	IN_KERNEL,
@@ -18,12 +19,11 @@ enum reason {
 };
 
 static const char *const sentences[REASON_COUNT] = {
-	[UNDER_RUNTIME] =
-		"With --no-native, an interpreter's own code counts for the line that it was running.",
+	[UNDER_RUNTIME] = "With --no-native, native code counts for the line of the script that ran it.",
+	[IN_COMPILED] = "A runtime's compiler may keep lines for only some of its code.",
 	[IN_SCRIPT] = ("In scripts, " WHY_SCRIPTS_LACK_LINES),
 	[IN_UNREAD_RUNTIME] = "A runtime's own functions were not read, and `sysprof report` says why.",
-	[IN_GENERATED] =
-		"A runtime's stubs and C functions have none, nor has code that only a perf map names.",
+	[IN_GENERATED] = "A runtime's stubs have none, nor has code that only a perf map names.",
 	[IN_NATIVE] =
 		"For native code, build with -g, or install debug packages and run `sysprof symbolize`.",
 	[IN_KERNEL] = "--user leaves out the kernel, which has none.",
@@ -33,16 +33,17 @@ static enum reason reason_for(const struct profile *profile, const struct tally_
 {
 	const struct profile_library *library = leaf_library(profile, entry->stack);
 
-	if (library->kind == CODE_JIT)
-		return library_is_script(library) ? IN_SCRIPT : IN_GENERATED;
+	if (library_is_script(library))
+		return IN_SCRIPT;
 	if (library->kind == CODE_KERNEL)
 		return IN_KERNEL;
 	if (entry->lacks_runtime_frames)
 		return IN_UNREAD_RUNTIME;
-	for (profile_id frame = entry->stack; frame; frame = profile_stack(profile, frame)->caller)
-		if (library_is_script(leaf_library(profile, frame)))
-			return UNDER_RUNTIME;
-	return IN_NATIVE;
+	if (stack_has_script(profile, entry->stack))
+		return UNDER_RUNTIME;
+	if (library->kind != CODE_JIT)
+		return IN_NATIVE;
+	return leaf_function(profile, entry->stack)->tier > TIER_INTERPRETED ? IN_COMPILED : IN_GENERATED;
 }
 
 char *missing_lines_explain(const struct profile *profile, const struct tally *tally,
@@ -66,8 +67,8 @@ char *missing_lines_explain(const struct profile *profile, const struct tally *t
 		if (percent(weights[reason], all) < CHIEF_PERCENT)
 			continue;
 		g_string_append_printf(text, " %s", sentences[reason]);
-		if (reason == IN_GENERATED && *for_generated)
-			g_string_append_printf(text, " For more lines in compiled code, %s.", for_generated);
+		if (reason == IN_COMPILED && *for_generated)
+			g_string_append_printf(text, " For more, %s.", for_generated);
 	}
 	return g_string_free(text, FALSE);
 }
