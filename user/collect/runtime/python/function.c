@@ -144,10 +144,12 @@ enum function_verdict python_examine(struct walked_process *process, struct walk
 	g_autofree char *path = take_text(process, function, PYTHON_FILE);
 	g_autofree char *qualified = qualify(process, function, name, path);
 
-	return walked_function_name(function, (struct function_name){ .name = qualified ?: name,
-								      .path = path,
-								      .library = library_of(path),
-								      .tier = TIER_INTERPRETED });
+	return walked_function_name(function,
+				    (struct function_name){ .name = qualified ?: name,
+							    .path = path,
+							    .library = library_of(path),
+							    .start.line = first_line_of(function, layout),
+							    .tier = TIER_INTERPRETED });
 }
 
 /* A function's own data is the map of its blocks. */
