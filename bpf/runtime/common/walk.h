@@ -144,6 +144,19 @@ static __always_inline void describe_once(struct walk *walk, uint64_t key, uint6
 	*slot = key + walk->losses;
 }
 
+static __always_inline uint64_t fingerprint_of(const struct walk *walk, uint64_t address, uint64_t hash)
+{
+	return mix(mix(mix(walk->owner, walk->input.settings.salt), address), hash);
+}
+
+/* Whether set_function() would send nothing, so that a decoder need not find the function's parts. */
+static __always_inline bool is_function_described(const struct walk *walk, uint64_t address, uint64_t hash)
+{
+	uint64_t key = fingerprint_of(walk, address, hash);
+
+	return walk->described[slot_of(key, DESCRIBED_BITS)] == key + walk->losses;
+}
+
 /*
  * Makes the function at @address the current one. @hash must tell it from all others that were ever there.
  * Its @parts are sent between steps, so a step may call this only once.
@@ -151,7 +164,7 @@ static __always_inline void describe_once(struct walk *walk, uint64_t key, uint6
 static __always_inline void set_function(struct walk *walk, uint64_t address, uint64_t hash, uint64_t parts)
 {
 	walk->function = address;
-	walk->fingerprint = mix(mix(mix(walk->owner, walk->input.settings.salt), address), hash);
+	walk->fingerprint = fingerprint_of(walk, address, hash);
 	describe_once(walk, walk->fingerprint, parts);
 }
 

@@ -57,6 +57,9 @@ struct perl_cop {
 	uint16_t type, flags;
 	uint32_t line;
 	uint64_t stash, file;
+	uint32_t hints;
+	/* From a count of all the scopes that its interpreter has compiled. */
+	uint32_t seq;
 };
 
 #define PERL_OP_TYPE_MASK 0x1ff
@@ -91,6 +94,8 @@ struct perl_cv_body {
 
 enum perl_cv_flags {
 	PERL_CV_IS_XSUB = 0x8,
+	/* It is anonymous or has been renamed, so its GV does not hold it. */
+	PERL_CV_OWNS_GV = 0x400,
 	PERL_CV_NAMED = 0x8000,
 	PERL_CV_LEXICAL = 0x10000,
 };

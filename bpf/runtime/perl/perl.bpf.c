@@ -8,7 +8,7 @@
 #include "runtime/perl/names.h"
 
 /* A read costs more than the bytes that it copies, so one read takes many contexts. */
-#define CONTEXTS_IN_A_BLOCK 16
+#define CONTEXTS_IN_A_BLOCK 64
 
 struct perl_walk {
 	struct perl_names names;
@@ -82,6 +82,17 @@ SUBPROGRAM int push_block(uint32_t kind)
 	return push_function(walk, perl->cop.line);
 }
 
+/*
+ * A statement's number tells it from earlier ones at its address. If its sub has the name that it was defined
+ * with, the statement implies that name, and it takes one read where the sub takes six more.
+ */
+static __always_inline uint64_t hash_statement(const struct perl_walk *perl)
+{
+	uint64_t hash = mix(mix(perl->names.walk.input.own_tid, perl->statement), perl->context.cv);
+
+	return mix(mix(hash, perl->cop.file), (uint64_t)perl->cop.seq << 32 | perl->cop.line);
+}
+
 /* Returns the walk's next state. */
 SUBPROGRAM int push_sub(void)
 {
@@ -92,21 +103,27 @@ SUBPROGRAM int push_sub(void)
 
 	struct walk *walk = &perl->names.walk;
 	const struct perl_sub *sub = &perl->names.sub;
-	bool is_at_caller = perl->is_innermost && perl->statement == perl->context.oldcop;
+	bool is_own_statement = perl->statement != perl->context.oldcop;
+	bool is_at_caller = perl->is_innermost && !is_own_statement;
+	bool has_line = read_statement(perl) && perl->cop.ppaddr;
+	uint64_t by_statement = has_line && is_own_statement ? hash_statement(perl) : 0;
 
+	if (by_statement && is_function_described(walk, PERL_SUB, by_statement)) {
+		set_function(walk, PERL_SUB, by_statement, 0);
+		return push_function(walk, perl->cop.line);
+	}
 	/* A context gets its CV after it has been counted, and loses it before it is popped. */
 	if (!read_sub(perl->context.cv))
 		return is_at_caller || !perl->context.cv ? WALK_GOES_ON : WALK_FAILED;
 	/* A sort can have a C function to compare with, which has its own native frame. */
 	if (sub->body.flags & PERL_CV_IS_XSUB)
 		return WALK_GOES_ON;
-
-	bool has_line = read_statement(perl) && perl->cop.ppaddr;
-
+	if (sub->kind != PERL_SUB || sub->body.flags & PERL_CV_OWNS_GV)
+		by_statement = 0;
 	perl->path = sub->body.file;
 	perl->start = sub->body.start;
 	/* While a sub lasts its statements do not change, so the address of one's file will do. */
-	set_function(walk, sub->kind, mix(sub->hash, has_line ? perl->cop.file : 0),
+	set_function(walk, sub->kind, by_statement ?: mix(sub->hash, has_line ? perl->cop.file : 0),
 		     1 << PERL_PART_NAME | 1 << PERL_PART_FILE | 1 << PERL_PART_START |
 			     (sub->kind == PERL_SUB) << PERL_PART_PACKAGE | has_line << PERL_PART_LINE_FILE);
 	return push_frame_of(walk, has_line ? perl->cop.line : NO_OFFSET, TIER_UNKNOWN,

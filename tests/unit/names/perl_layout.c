@@ -31,6 +31,7 @@ SAME_PLACE(perl_cop, file, COP, cop_filegv);
 #endif
 SAME_PLACE(perl_cop, ppaddr, COP, op_ppaddr);
 SAME_PLACE(perl_cop, line, COP, cop_line);
+SAME_PLACE(perl_cop, seq, COP, cop_seq);
 SAME(OP_NEXTSTATE + 1, OP_DBSTATE);
 
 SAME_PLACE(perl_stack, contexts, PERL_SI, si_cxstack);
@@ -80,6 +81,7 @@ SAME_PLACE(perl_cv_body, padlist, XPVCV, xcv_padlist_u);
 SAME_PLACE(perl_cv_body, flags, XPVCV, xcv_flags);
 SAME(PERL_PADLIST_ID, offsetof(PADLIST, xpadl_id));
 SAME(PERL_CV_IS_XSUB, CVf_ISXSUB);
+SAME(PERL_CV_OWNS_GV, CVf_CVGV_RC);
 SAME(PERL_CV_NAMED, CVf_NAMED);
 SAME(PERL_CV_LEXICAL, CVf_LEXICAL);
 

@@ -68,6 +68,13 @@ static void remove_entries(struct placed_list *list, size_t start, size_t end)
 	list->count -= end - start;
 }
 
+/* One sub has a fingerprint for each of its statements. */
+static bool is_same_sub(const struct runtime_function *a, const struct runtime_function *b)
+{
+	return !g_strcmp0(a->name, b->name) && !g_strcmp0(a->library_path, b->library_path) &&
+	       a->start.line == b->start.line;
+}
+
 /* While a sub is being entered or left, the tick counts for the statement that calls it. */
 static void settle_leaf(struct placed_list *list)
 {
@@ -78,7 +85,7 @@ static void settle_leaf(struct placed_list *list)
 		return;
 	if (leaf[1].kind != ENTRY_FUNCTION)
 		leaf->frame.offset = NO_OFFSET;
-	else if (leaf[1].frame.function != leaf->frame.function)
+	else if (!is_same_sub(leaf[1].frame.function->named, leaf->frame.function->named))
 		remove_entries(list, 0, 1);
 }
 
