@@ -21,7 +21,7 @@ sub Worker::hot ($rounds = 20_000) {
 }
 
 sub callback { Worker::hot() }
-sub through_c { first { callback() } 1 .. 4 }    # the call from C
+sub through_c { first { callback() } 1 .. 12 }    # the call from C
 sub chain { through_c() until spent() }
 
 sub by_heat { Worker::hot() }
