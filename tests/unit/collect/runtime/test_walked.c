@@ -197,7 +197,9 @@ static void runs_are_counted_only_if_the_counts_agree(void **state G_GNUC_UNUSED
 static void only_the_leaf_may_differ(void **state G_GNUC_UNUSED)
 {
 	toy.class.leaf_may_differ = true;
+	check("IM", "", "IM", "unreadable");
 	check("IBIM", "k|", "IBkM", NULL);
+	check("IM", "", "IM", NULL);
 	check("BIM", "f|k|", "BkM", NULL);
 	check("IAIBIM", "k|", "IAIBIM", "unreadable");
 	check("IBI~", "k|", "IBI~", "unreadable");

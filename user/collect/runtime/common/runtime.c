@@ -93,7 +93,10 @@ static bool fixed_frame(const struct process_code *code, const struct mapping *m
 static void configure(const struct process *process, struct process_info *info)
 {
 	EACH_RUNTIME(runtime, process) {
-		if (runtime->walker && !runtime->is_waiting)
+		/* The settings are its rival's. */
+		if (runtime->is_waiting)
+			continue;
+		if (runtime->walker)
 			walked_configure(runtime, info);
 		if (runtime->class->configure)
 			runtime->class->configure(runtime, info);

@@ -308,6 +308,11 @@ static const char *add_functions(struct walked_process *process, struct user_sta
 	const struct walker_stack *stack = sample_tail(record);
 
 	process->has_had_stack = true;
+	process->has_had_entries |= stack->count;
+	/* A walker that never finds anything must not pass for an interpreter that is being entered. */
+	if (class->leaf_may_differ && !process->has_had_entries && !stack->failure &&
+	    placement_count_runs(process, frames))
+		return if_unreadable(process);
 
 	enum placement placement =
 		stack->failure && !stack->count ? PLACED_NONE : place(process, record, frames);

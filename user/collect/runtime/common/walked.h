@@ -53,7 +53,7 @@ struct walked_process {
 	struct function_table functions;
 	/* The last record of WALKER_STACK. */
 	GByteArray *last_stack;
-	bool has_had_stack;
+	bool has_had_stack, has_had_entries;
 	/* Since when the kernel has known its files, or 0. */
 	uint64_t known_since;
 };
