@@ -45,6 +45,18 @@ static void names_and_scripts_are_told_apart(G_GNUC_UNUSED void **state)
 	assert_listed("JS:^f page.html:-1:7", "f|page.html|page.html|0:0", TIER_BASELINE);
 }
 
+static void a_url_gives_away_no_source_and_no_secret(G_GNUC_UNUSED void **state)
+{
+	assert_listed("JS:^f data:text/javascript,let key = 'secret'; a / b:1:20", "f|[data]|[data]|1:20",
+		      TIER_BASELINE);
+	assert_listed("JS:^f data:text/javascript,let key = 'sec", "f|[data]|[data]|0:0", TIER_BASELINE);
+	assert_listed("JS:^f https://me:secret@host/@a/b.js?key=secret:2:3",
+		      "f|b.js|https://host/@a/b.js|2:3", TIER_BASELINE);
+	assert_listed("JS:^f http://host/@a/b.js#secret:2:3", "f|b.js|http://host/@a/b.js|2:3",
+		      TIER_BASELINE);
+	assert_listed("JS:^f /srv/what?/a.js:2:3", "f|a.js|/srv/what?/a.js|2:3", TIER_BASELINE);
+}
+
 static void other_code_has_a_library_for_its_kind(G_GNUC_UNUSED void **state)
 {
 	assert_listed("JS:add-one-3-turbofan", "add-one|[wasm]||0:0", TIER_OPTIMISED);
@@ -76,6 +88,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(a_function_is_the_same_in_every_tier),
 		cmocka_unit_test(names_and_scripts_are_told_apart),
+		cmocka_unit_test(a_url_gives_away_no_source_and_no_secret),
 		cmocka_unit_test(other_code_has_a_library_for_its_kind),
 		cmocka_unit_test(a_cut_name_is_kept),
 		cmocka_unit_test(the_interpreter_is_known_by_its_symbols),

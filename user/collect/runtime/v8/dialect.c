@@ -87,11 +87,13 @@ static struct listing parse_function(const char *text)
 	g_autofree char *copy = g_strdup(text);
 	struct listing listing = { 0 };
 	uint32_t line;
-	char *space = cut_number(copy, &listing.start.line) ? space_before_script(copy) : NULL;
+	bool has_place = cut_number(copy, &listing.start.line);
+	/* A data URL is source text, which may have any spaces, and must not be kept even if it was cut. */
+	char *space = strstr(copy, " " V8_DATA_SCHEME) ?: has_place ? space_before_script(copy) : NULL;
 
 	if (!space)
 		return (struct listing){ g_strdup(v8_plain_name(text)), NULL, "[jit]", { 0 } };
-	if (cut_number(space, &line))
+	if (has_place && cut_number(space, &line))
 		listing.start = (struct source_start){ line, line ? listing.start.line : 0 };
 	*space = '\0';
 	listing.name = g_strdup(v8_plain_name(copy));
