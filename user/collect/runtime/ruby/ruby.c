@@ -49,8 +49,9 @@ static void begin_run(struct ruby_process *ruby, const struct user_frame *native
 {
 	ruby->native = native;
 	ruby->compiled = ruby->depth = 0;
-	/* vm_exec()'s frame ends the loop. */
-	while (native && is_compiled(&ruby->walked, &native[ruby->compiled]))
+	/* vm_exec()'s frame ends the loop, even if the process has mapped generated code in its place. */
+	while (native && !is_in(&ruby->walked, RUBY_RUN, &native[ruby->compiled]) &&
+	       is_compiled(&ruby->walked, &native[ruby->compiled]))
 		ruby->compiled++;
 }
 
