@@ -9,67 +9,37 @@
 #define MAX_CONTEXT_WORDS 1024
 #define MAX_DATA_BYTES (1 << 20)
 
+/* The IDs that are built in differ in every version. Other things changed less often: see set_layout(). */
 static const struct version {
 	unsigned int major, minor;
 	/* What the symbol table's count of IDs starts as. */
 	uint64_t first_serial;
-	struct ruby_layout layout;
+	uint16_t last_operator;
 } versions[] = {
-	{ 3,
-	  1,
-	  238,
-	  { .last_operator = 169,
-	    .singleton_flag = 1 << 12,
-	    .frame_size = 64,
-	    .body_extent = 100,
-	    .body_lines = 120,
-	    .class_form = CLASS_WITH_TABLE,
-	    .has_short_strings = true,
-	    .pushes_early = true } },
-	{ 3,
-	  2,
-	  241,
-	  { .last_operator = 169,
-	    .singleton_flag = 1 << 12,
-	    .frame_size = 64,
-	    .body_extent = 96,
-	    .body_lines = 112,
-	    .class_form = CLASS_WITH_SHAPE,
-	    .vm_shapes = 296 + 2 * sizeof(pthread_mutex_t) } },
-	{ 3,
-	  3,
-	  241,
-	  { .last_operator = 169,
-	    .singleton_flag = 1 << 12,
-	    .frame_size = 56,
-	    .body_extent = 96,
-	    .body_lines = 112,
-	    .class_form = CLASS_WITH_FIELDS,
-	    .class_name = 152,
-	    .class_attached = 128 } },
-	{ 3,
-	  4,
-	  246,
-	  { .last_operator = 170,
-	    .singleton_flag = 1 << 13,
-	    .frame_size = 56,
-	    .body_extent = 96,
-	    .body_lines = 112,
-	    .class_form = CLASS_WITH_FIELDS,
-	    .class_name = 152,
-	    .class_attached = 128 } },
-	{ 4,
-	  0,
-	  251,
-	  { .last_operator = 171,
-	    .singleton_flag = 1 << 13,
-	    .frame_size = 56,
-	    .body_extent = 96,
-	    .body_lines = 112,
-	    .class_form = CLASS_WITH_FIELDS,
-	    .class_name = 152,
-	    .class_attached = 136 } },
+	{ 3, 1, 238, 169 }, { 3, 2, 241, 169 }, { 3, 3, 241, 169 }, { 3, 4, 246, 170 }, { 4, 0, 251, 171 },
 };
+
+static void set_layout(struct ruby_layout *layout, const struct version *version)
+{
+	unsigned int number = 10 * version->major + version->minor;
+
+	layout->last_operator = version->last_operator;
+	layout->has_short_strings = layout->pushes_early = number == 31;
+	layout->body_extent = number == 31 ? 100 : 96;
+	layout->body_lines = number == 31 ? 120 : 112;
+	layout->frame_size = number <= 32 ? 64 : 56;
+	layout->singleton_flag = number <= 33 ? 1 << 12 : 1 << 13;
+	if (number == 31) {
+		layout->class_form = CLASS_WITH_TABLE;
+	} else if (number == 32) {
+		layout->class_form = CLASS_WITH_SHAPE;
+		layout->vm_shapes = 296 + 2 * sizeof(pthread_mutex_t);
+	} else {
+		layout->class_form = CLASS_WITH_FIELDS;
+		layout->class_name = 152;
+		layout->class_attached = number <= 34 ? 128 : 136;
+	}
+}
 
 /* A release describes itself as "ruby 3.1.2p20 (" or "ruby 3.3.8 (". A preview has a word after its number.
  */
@@ -150,7 +120,7 @@ const char *ruby_build_read(struct walked_build *walked, const struct binary *bi
 
 	if (!version)
 		return "Only releases of Ruby 3.1 to 4.0 are read, and this is another version or a preview.";
-	build->layout = version->layout;
+	set_layout(&build->layout, version);
 	if (!has_interpreter || !find_context(&build->layout, binary))
 		return "Its interpreter was not found in its file, which is no standard build of Ruby.";
 	find_variables(&build->layout, binary, version->first_serial);
