@@ -40,6 +40,13 @@ function stale()
     return $i;
 }
 
+function compiling()
+{
+    static $code;
+    $code ??= 'if (0) {' . str_repeat('$a = f($b, 1) + 2;', 3000) . '}';
+    eval($code); // the compiled line
+}
+
 function internal()
 {
     static $text, $list;

@@ -96,6 +96,7 @@ struct php_op {
 	uint8_t opcode, types[3];
 };
 
+#define PHP_OP_INCLUDE_OR_EVAL 73
 #define PHP_OP_YIELD_FROM 166
 /* There is one for each number of arguments, from none to three. */
 #define PHP_OP_FRAMELESS_CALL 204
@@ -132,6 +133,8 @@ enum php_part {
  * compiled code does not keep up to date.
  */
 #define PHP_LINE_FROM_REGISTER 1
+/* With this one it is the line of the last include or eval, which is stale unless the compiler is running. */
+#define PHP_LINE_OF_INCLUDE 2
 /* An internal function has no line. It has this offset if native code called it, as array_map() may. */
 #define PHP_CALLED_NATIVELY 1
 

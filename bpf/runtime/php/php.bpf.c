@@ -48,8 +48,9 @@ static __always_inline void find_leaf_op(struct php_walk *php)
 		php->line_flags = PHP_LINE_FROM_REGISTER;
 		if (registers[PHP_OP_REGISTER] != php->frame.op)
 			php->op.opcode = 0;
-	} else if (!layout_of(php)->frameless_functions || !read_op(php, php->frame.op) ||
-		   !is_in_frameless_call(php)) {
+	} else if (read_op(php, php->frame.op) && php->op.opcode == PHP_OP_INCLUDE_OR_EVAL) {
+		php->line_flags = PHP_LINE_OF_INCLUDE;
+	} else if (!is_in_frameless_call(php)) {
 		php->op.line = php->op.opcode = 0;
 	}
 }

@@ -95,6 +95,14 @@ TEST(a_stale_line_is_left_out)
 		assert_true(ticks_at_mark(&php, "// the unsaved line") > all * 8 / 10);
 }
 
+TEST(compiling_has_the_line_of_its_eval)
+{
+	uint64_t compiling = ticks_under(record_scene("plain", "compiling"), "compile_string");
+
+	assert_true(compiling >= enough_ticks());
+	assert_true(ticks_at_mark(&php, "// the compiled line") >= compiling * 95 / 100);
+}
+
 /* From 8.4 in_array() is called with no frame of its own. */
 TEST(internal_functions)
 {
@@ -266,7 +274,8 @@ TEST(an_unknown_build_keeps_native_frames)
 #define WITH_AND_WITHOUT_JIT(test) VARIANT(test, "plain"), VARIANT(test, "tracing-jit")
 
 LIVE_TESTS(LANGUAGE_CASES(php), EACH_MODE(chain_with_lines_and_tiers), CASE(compiled_chain_from_copies),
-	   WITH_AND_WITHOUT_JIT(a_stale_line_is_left_out), WITH_AND_WITHOUT_JIT(internal_functions),
+	   WITH_AND_WITHOUT_JIT(a_stale_line_is_left_out), CASE(compiling_has_the_line_of_its_eval),
+	   WITH_AND_WITHOUT_JIT(internal_functions),
 	   WITH_AND_WITHOUT_JIT(magic_methods_traits_and_anonymous_classes),
 	   CASE(an_error_handler_under_the_cold_part), CASE(a_destructor_under_a_callback_that_has_returned),
 	   WITH_AND_WITHOUT_JIT(generators_that_delegate), CASE(a_long_chain_of_generators),

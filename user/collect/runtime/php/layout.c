@@ -85,6 +85,8 @@ static void find_interpreter(struct php_build *build, const struct binary *binar
 	}
 	build->destroyer = exported_range(binary, "zend_objects_destroy_object");
 	build->gateway = exported_range(binary, "zend_call_function");
+	build->compilers[0] = exported_range(binary, "compile_file");
+	build->compilers[1] = exported_range(binary, "compile_string");
 	build->fiber_root = exported_range(binary, "make_fcontext");
 }
 

@@ -14,6 +14,8 @@ struct php_build {
 	struct code_range destroyer;
 	/* zend_call_function(), through which native code calls any function. */
 	struct code_range gateway;
+	/* compile_file() and compile_string(). */
+	struct code_range compilers[2];
 	/* make_fcontext(), in which a fiber's native stack ends. It is empty if they are made otherwise. */
 	struct code_range fiber_root;
 };

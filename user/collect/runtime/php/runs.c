@@ -97,11 +97,27 @@ static bool align_destructor(const struct walked_process *process, struct placed
 	return spare == 1;
 }
 
+/* Whether the innermost frame of the interpreter has called the compiler. */
+static bool is_compiling(const struct walked_process *process, const struct user_stack *native)
+{
+	const struct code_range *compilers = php_build_of(process)->compilers;
+
+	for (size_t i = 0; i < native->count && php_role_of(process, native, i) == ROLE_NONE; i++)
+		if (walked_range_holds(process, compilers[0], user_stack_at(native, i)->address) ||
+		    walked_range_holds(process, compilers[1], user_stack_at(native, i)->address))
+			return true;
+	return false;
+}
+
 bool php_align(const struct walked_process *process, struct placed_list *list,
 	       const struct user_stack *native)
 {
+	struct placed_entry *leaf = list->entries;
 	size_t end = 0;
 
+	if (list->count && leaf->kind == ENTRY_FUNCTION && (leaf->frame.flags & PHP_LINE_OF_INCLUDE) &&
+	    !is_compiling(process, native))
+		leaf->frame.offset = NO_OFFSET;
 	while (end < list->count && list->entries[end].kind != ENTRY_STACK_END)
 		end++;
 
