@@ -250,6 +250,49 @@ static void a_wrong_guess_of_the_kernel_s_gives_no_frames(void **state G_GNUC_UN
 	check("IM", "f|", "fM", NULL);
 }
 
+static void assert_stored_as(const char *path, const char *library, const char *expected)
+{
+	struct walked_function function = { 0 };
+
+	walked_function_name(&function,
+			     (struct function_name){ .name = "f", .path = path, .library = library });
+
+	g_autofree char *stored = g_strjoin("|", function.named->library, function.named->library_path, NULL);
+
+	runtime_function_unref(function.named);
+	assert_string_equal(stored, expected);
+}
+
+static void a_script_s_url_gives_away_no_secret(void **state G_GNUC_UNUSED)
+{
+	assert_stored_as("ftp://me:secret@host/a.inc", NULL, "a.inc|ftp://host/a.inc");
+	assert_stored_as("https://host/a.inc?key=x/secret", "secret", "a.inc|https://host/a.inc");
+	assert_stored_as("DATA://text/plain,secret", NULL, "[data]|[data]");
+	assert_stored_as("phar:///srv/what?.phar/a.inc", NULL, "a.inc|phar:///srv/what?.phar/a.inc");
+	assert_stored_as("/srv/me@host/#a", "own", "own|/srv/me@host/#a");
+}
+
+static void many_processes_share_one_limit(void **state G_GNUC_UNUSED)
+{
+	static struct walked_process workers[40];
+
+	for (size_t i = 0; i < G_N_ELEMENTS(workers); i++)
+		function_table_init(&workers[i].functions);
+	walked_hold(&workers[0], 1 << 20);
+	assert_false(function_table_is_full(&workers[0].functions));
+	for (size_t i = 1; i < G_N_ELEMENTS(workers); i++)
+		walked_hold(&workers[i], i == 1 ? 100 << 10 : 1 << 20);
+	assert_true(function_table_is_full(&workers[0].functions));
+	assert_false(function_table_is_full(&workers[1].functions));
+	for (size_t i = 1; i < G_N_ELEMENTS(workers); i++) {
+		if (i % 2)
+			function_table_change_salt(&workers[i].functions);
+		function_table_deinit(&workers[i].functions);
+	}
+	assert_false(function_table_is_full(&workers[0].functions));
+	function_table_deinit(&workers[0].functions);
+}
+
 #define CASE(test) cmocka_unit_test_setup_teardown(test, set_up, tear_down)
 
 int main(void)
@@ -265,6 +308,8 @@ int main(void)
 		CASE(internal_and_hidden_functions),
 		CASE(a_walker_s_reason_is_passed_on),
 		CASE(a_wrong_guess_of_the_kernel_s_gives_no_frames),
+		CASE(a_script_s_url_gives_away_no_secret),
+		CASE(many_processes_share_one_limit),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

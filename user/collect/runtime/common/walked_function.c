@@ -1,16 +1,31 @@
 #include "collect/runtime/common/walked_function.h"
 
 #include "base/hash.h"
+#include "collect/runtime/common/script_path.h"
 #include "collect/runtime/common/walked.h"
 
 /* Past this the salt is changed. */
 #define MAX_HELD_BYTES (4 << 20)
+/* Past this in all processes, each gets an equal part of it, but enough for the functions of a deep stack. */
+#define MAX_TOTAL_BYTES (16 << 20)
+#define LEAST_SHARE_BYTES (256 << 10)
 #define MAX_FETCHED_PART_BYTES (1 << 20)
 /* For all parts that are too large for the walker. Any number of functions may share one such object. */
 #define MAX_LARGE_PARTS_BYTES (4 << 20)
 /* The rough cost of a function and of a frame info's line, with their entries in hash tables. */
 #define FUNCTION_BYTES 768
 #define INFO_BYTES 160
+
+/* Of the tables of all processes, which only the capture thread uses. */
+static struct {
+	size_t count, held_bytes;
+} all_tables;
+
+static void hold(struct function_table *table, size_t bytes)
+{
+	table->held_bytes += bytes;
+	all_tables.held_bytes += bytes;
+}
 
 static void destroy_function(void *data)
 {
@@ -33,12 +48,15 @@ static GHashTable *create_functions(void)
 void function_table_init(struct function_table *table)
 {
 	*table = (struct function_table){ .current = create_functions(), .older = create_functions() };
+	all_tables.count++;
 }
 
 void function_table_deinit(struct function_table *table)
 {
 	g_hash_table_unref(table->older);
 	g_hash_table_unref(table->current);
+	all_tables.count--;
+	all_tables.held_bytes -= table->held_bytes;
 }
 
 /* No salt is used twice, because a process that has been forgotten may come back with an empty table. */
@@ -46,6 +64,7 @@ void function_table_change_salt(struct function_table *table)
 {
 	static uint32_t last_salt;
 
+	all_tables.held_bytes -= table->held_bytes;
 	g_hash_table_unref(table->older);
 	*table = (struct function_table){ .current = create_functions(),
 					  .older = table->current,
@@ -54,7 +73,10 @@ void function_table_change_salt(struct function_table *table)
 
 bool function_table_is_full(const struct function_table *table)
 {
-	return table->held_bytes > MAX_HELD_BYTES;
+	size_t share = MAX(MAX_TOTAL_BYTES / all_tables.count, LEAST_SHARE_BYTES);
+
+	return table->held_bytes > MAX_HELD_BYTES ||
+	       (all_tables.held_bytes > MAX_TOTAL_BYTES && table->held_bytes > share);
 }
 
 struct walked_function *function_table_find(const struct function_table *table, uint64_t fingerprint)
@@ -73,7 +95,7 @@ static struct walked_function *add_function(struct function_table *table, const 
 	function->infos = g_hash_table_new_full(hash_number, NULL, NULL, (GDestroyNotify)frame_info_unref);
 	function->free_own = free_own;
 	g_hash_table_insert(table->current, GSIZE_TO_POINTER(piece->fingerprint), function);
-	table->held_bytes += FUNCTION_BYTES;
+	hold(table, FUNCTION_BYTES);
 	return function;
 }
 
@@ -85,7 +107,7 @@ static uint8_t *allocate_part(struct function_table *table, struct function_part
 	if (size > MAX_PIECE_BYTES)
 		table->large_bytes += size;
 	else
-		table->held_bytes += room;
+		hold(table, room);
 	return part->bytes;
 }
 
@@ -127,7 +149,7 @@ bool walked_part_fetch(struct walked_process *process, struct walked_function *f
 
 void walked_hold(struct walked_process *process, size_t bytes)
 {
-	process->functions.held_bytes += bytes;
+	hold(&process->functions, bytes);
 }
 
 static char *copy_text(const char *text)
@@ -142,13 +164,17 @@ static char *share_text(char *text)
 
 enum function_verdict walked_function_name(struct walked_function *function, struct function_name name)
 {
-	const char *slash = name.path ? strrchr(name.path, '/') : NULL;
+	g_autofree char *path = name.path ? script_path_without_secrets(name.path) : NULL;
+	const char *slash = path ? strrchr(path, '/') : NULL;
 	struct runtime_function *named = runtime_function_create();
 
 	named->name = copy_text(name.name);
 	named->explanation = named->name ? NULL : name.explanation;
-	named->library_path = copy_text(name.path);
-	named->library = copy_text(name.library ?: slash && slash[1] ? slash + 1 : name.path);
+	named->library_path = copy_text(path);
+	/* A library that was named after the whole path may hold what was taken out of that. */
+	if (g_strcmp0(path, name.path) != 0)
+		name.library = NULL;
+	named->library = copy_text(name.library ?: slash && slash[1] ? slash + 1 : path);
 	named->start = name.start;
 	named->tier = name.tier;
 	g_clear_pointer(&function->named, runtime_function_unref);

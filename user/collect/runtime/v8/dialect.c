@@ -89,7 +89,7 @@ static struct listing parse_function(const char *text)
 	uint32_t line;
 	bool has_place = cut_number(copy, &listing.start.line);
 	/* A data URL is source text, which may have any spaces, and must not be kept even if it was cut. */
-	char *space = strstr(copy, " " V8_DATA_SCHEME) ?: has_place ? space_before_script(copy) : NULL;
+	char *space = strstr(copy, " " DATA_SCHEME) ?: has_place ? space_before_script(copy) : NULL;
 
 	if (!space)
 		return (struct listing){ g_strdup(v8_plain_name(text)), NULL, "[jit]", { 0 } };

@@ -3,8 +3,9 @@
 
 #include <glib.h>
 
+#include "collect/runtime/common/script_path.h"
+
 #define V8_BUILTINS_LIBRARY "[v8]"
-#define V8_DATA_SCHEME "data:"
 
 /* @name is empty if the function has none. */
 static inline const char *v8_plain_name(const char *name)
