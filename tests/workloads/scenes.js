@@ -33,7 +33,7 @@ function callback(rounds) {
 }
 
 function chain() {
-	while (!spent()) [2000000, 2000000].forEach(callback);
+	while (!spent()) [3000000, 3000000, 3000000].forEach(callback);
 }
 
 // Each of these is little more than a prologue and an epilogue, and is called by one function only.
