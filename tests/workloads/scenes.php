@@ -23,7 +23,7 @@ class Shop
         $callback = function ($laps) {
             return hot($laps) + 1; // the closure's call
         };
-        return array_map($callback, [1000000, 1000000]); // the call of array_map
+        return array_map($callback, [LAPS, LAPS]); // the call of array_map
     }
 }
 
@@ -244,6 +244,8 @@ if (PHP_SAPI != 'cli') {
     return;
 }
 [, $scene, $ms] = $argv;
+// A call of chain() lasts as long in JIT code, so that reading the clock takes no larger share.
+define('LAPS', in_array(ini_get('opcache.jit'), ['function', 'tracing']) ? 6000000 : 1000000);
 if (!in_array('nonstop', $argv)) {
     extension_loaded('posix') || dl('posix');
     // This is long enough for the tracing JIT.
