@@ -12,7 +12,7 @@ static bool is_whole(const struct walked_process *process, const struct walked_f
 {
 	const struct function_part *object = &function->parts[part];
 
-	return object->bytes &&
+	return object->bytes && object->size &&
 	       python_part_contents(&python_build_of(process)->layout, part, object->bytes).end ==
 		       object->size;
 }
