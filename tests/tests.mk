@@ -11,6 +11,9 @@ SERIAL = $(SUBMAKE) -s -j1 WERROR=-Werror
 
 # These hold ticks to time, so they run alone. Other live tests run one at a time, beside the rest of the work.
 ALONE := accuracy events overload
+# So does this case of each language. The agent samples the whole machine, so other work can fill its buffers.
+AGENT_CASE := under_the_agent
+LANGUAGE_TOPICS := node perl php python ruby
 # `make test` has 20 minutes on two cores, and leaves these and the live tests' `copy` variants to `make test-long`.
 LONG_TOPICS := compare fleet_agents scale
 LONG_UNITS := gate_rates go_names limits names_oracle
@@ -20,11 +23,12 @@ test:
 	+@$(PARALLEL) --keep-going live-programs
 	+@$(PARALLEL) --keep-going live-lane other-lane
 	+@$(SERIAL) test-live TOPIC='$(ALONE)'
+	+@$(SERIAL) test-live TOPIC='$(LANGUAGE_TOPICS)' CASE=$(AGENT_CASE)
 	+@$(SERIAL) test-live TOPIC=hung CASE='hangs_after_requests/12'
 
 # In one make the live tests, which take longest, would start after lint had ended.
 live-lane:
-	+@$(SUBMAKE) test-live TOPIC='$(filter-out $(ALONE) $(LONG_TOPICS),$(TOPICS))' CASE='!*/copy'
+	+@$(SUBMAKE) test-live TOPIC='$(filter-out $(ALONE) $(LONG_TOPICS),$(TOPICS))' CASE='!*/copy|$(AGENT_CASE)'
 
 other-lane:
 	+@$(SUBMAKE) test-boot test-unit test-fuzz test-page test-manuals test-programs lint \

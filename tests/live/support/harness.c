@@ -180,11 +180,20 @@ static int leave_sandbox(void **unused G_GNUC_UNUSED)
 	return chdir("/");
 }
 
+static bool matches_any(const char *alternatives, const char *name)
+{
+	g_auto(GStrv) patterns = g_strsplit(alternatives, "|", -1);
+
+	for (char **pattern = patterns; *pattern; pattern++)
+		if (g_pattern_match_simple(*pattern, name))
+			return true;
+	return false;
+}
+
 static bool is_wanted(const char *name, char **patterns)
 {
 	for (char **pattern = patterns; *pattern; pattern++)
-		if (**pattern == '!' ? !g_pattern_match_simple(*pattern + 1, name)
-				     : g_pattern_match_simple(*pattern, name))
+		if (**pattern == '!' ? !matches_any(*pattern + 1, name) : matches_any(*pattern, name))
 			return true;
 	return !*patterns;
 }
