@@ -21,6 +21,8 @@ struct fixed_frame {
 	struct unwind_rule rule;
 	/* How many words smaller an interrupted frame may be, and how many larger any frame may be. */
 	uint16_t words_short, words_over;
+	/* If not 0, a rare stub that saves every register adds so many words. Only user space tries that. */
+	uint16_t words_spilled;
 };
 
 /* It follows the mappings in a process's block, if any of them has METHOD_FIXED_FRAME. */

@@ -22,7 +22,7 @@ static bool is_caller(const struct process_code *code, uint64_t address)
 	return true;
 }
 
-int fixed_frame_step(const struct process_code *code, const struct fixed_frame *frame,
+static int try_sizes(const struct process_code *code, const struct fixed_frame *frame,
 		     struct registers *registers, struct stack_memory *stack)
 {
 	int least = fixed_frame_least(frame, registers);
@@ -40,4 +40,16 @@ int fixed_frame_step(const struct process_code *code, const struct fixed_frame *
 		}
 	}
 	return STEP_DECLINED;
+}
+
+int fixed_frame_step(const struct process_code *code, const struct fixed_frame *frame,
+		     struct registers *registers, struct stack_memory *stack)
+{
+	int status = try_sizes(code, frame, registers, stack);
+	struct fixed_frame spilled = *frame;
+
+	if (status != STEP_DECLINED || !frame->words_spilled)
+		return status;
+	spilled.rule.cfa_offset += 8 * frame->words_spilled;
+	return try_sizes(code, &spilled, registers, stack);
 }

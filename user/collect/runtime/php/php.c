@@ -14,6 +14,8 @@
 
 /* A stub that JIT code calls has a return address and a word of padding on the stack. */
 #define STUB_WORDS 2
+/* The stub that leaves a trace saves 16 general and 16 floating-point registers. */
+#define TRACE_EXIT_WORDS 32
 
 struct php_process {
 	struct walked_process walked;
@@ -39,6 +41,7 @@ static void borrow_frame(struct php_process *php, const struct process_code *cod
 		rule->cfa_offset = 8 - rule->return_offset;
 	} else if (rule->cfa_register == REGISTER_SP) {
 		php->jit_frame.words_over = STUB_WORDS;
+		php->jit_frame.words_spilled = TRACE_EXIT_WORDS;
 	}
 }
 
