@@ -15,7 +15,7 @@ static const struct argp_option options[] = {
 	{ "quiet", 'q', NULL, 0, "Print no hints or warnings", 0 },
 	{ "no-inline", OPTION_NO_INLINE, NULL, 0, "Count inlined functions as part of their callers", 0 },
 	{ "no-native", OPTION_NO_NATIVE, NULL, 0,
-	  "Count native and kernel code as part of the Python, Java or JIT function that called it", 0 },
+	  "Count native and kernel code as part of the interpreted or JIT function that called it", 0 },
 	{ "full-names", OPTION_FULL_NAMES, NULL, 0,
 	  "Keep parameters and hashes in names, and never shorten one", 0 },
 	{ "unlimited", OPTION_UNLIMITED, NULL, 0, UNLIMITED_HELP, 0 },

@@ -12,7 +12,7 @@ static const struct argp_option option_table[] = {
 	  "auto (in the kernel, where it can), copy (always from a stack copy), fp (frame pointers) or none",
 	  0 },
 	{ "no-runtimes", OPTION_NO_RUNTIMES, NULL, 0,
-	  "do not read Python or Java functions from a process; show the runtime's own code, or its perf map",
+	  "do not read a language's functions from a process; show the runtime's own code, or its perf map",
 	  0 },
 	{ 0 },
 };

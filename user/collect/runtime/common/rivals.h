@@ -1,7 +1,7 @@
 /*
- * A sample has one walker, but a process may have several runtimes with one, as PostgreSQL has with PL/Perl
- * and PL/Python. These are rivals. The one that was innermost in most of the recent samples is read, and the
- * others wait.
+ * A sample has one walker, but a process may have several runtimes with one, as a database has with its
+ * procedural languages. These are rivals. The one that was innermost in most of the recent samples is read,
+ * and the others wait.
  */
 #pragma once
 
