@@ -31,7 +31,8 @@ enum doubt {
 struct jit_dialect {
 	/* How far the code was compiled, as far as its name in either file says. */
 	enum code_tier (*tier)(const char *name);
-	/* The function that such a name stands for, apart from its tier; or NULL to keep the name as it is. */
+	/* The function that such a name stands for, apart from its tier; or NULL to keep the name as it is.
+	 */
 	struct runtime_function *(*describe)(const char *name);
 	/* Whether a symbol of the engine is in its bytecode interpreter, which counts as generated code. */
 	bool (*is_interpreter)(const char *symbol);
