@@ -115,7 +115,10 @@ static void take_thread(struct registers *registers, struct user_stack *stack,
 	} while (cursor_left(&input) && stack->count < MAX_USER_FRAMES);
 }
 
-/* Returns whether it has the two functions of a seed, and lacks none. */
+/*
+ * Returns whether it has just the two functions of a seed. A seed's heap has no Code object, which
+ * fuzz_v8_lines.c covers, so its stack may also be marked as lacking what was inlined.
+ */
 static bool tick(struct host_cpu *cpu, const struct process_code *code, struct profile *profile,
 		 struct cursor thread)
 {
@@ -134,7 +137,7 @@ static bool tick(struct host_cpu *cpu, const struct process_code *code, struct p
 					       info->function->library);
 	}
 	user_stack_deinit(&stack);
-	return !stack.lacks_runtime_frames && g_str_equal(names->str, "café.€ app.js;(anonymous) app.js;");
+	return g_str_equal(names->str, "café.€ app.js;(anonymous) app.js;");
 }
 
 bool fuzz_one(struct cursor input)

@@ -295,10 +295,11 @@ static void only_views_that_look_for_code_start_the_fork_server(G_GNUC_UNUSED vo
 {
 	assert_true(forks("export --format html"));
 	assert_true(forks("report --by opcode"));
+	assert_true(forks("report --by line"));
 	assert_false(forks("export --format svg"));
 	assert_false(forks("export --format pprof"));
 	assert_false(forks("export --format folded"));
-	assert_false(forks("report --by line"));
+	assert_false(forks("report --by bytecode"));
 }
 
 static int enter_folder(void **state)
