@@ -56,7 +56,7 @@ static void text_is_escaped_and_aligned_with_no_padding_at_the_end(G_GNUC_UNUSED
 		     " n     % name\n"
 		     " 3 33.3% fig         ripe\n"
 		     " 1 11.1% =\"計\"\\x0a\n"
-		     "    0.0% pomegranate  -\n");
+		     "    0.0% pomegranate -\n");
 }
 
 static void a_wide_cell_is_shortened_or_pushes_only_its_own_row(G_GNUC_UNUSED void **state)
@@ -70,7 +70,7 @@ static void a_wide_cell_is_shortened_or_pushes_only_its_own_row(G_GNUC_UNUSED vo
 		     " n     % name\n"
 		     " 3 33.3% fig   ripe\n"
 		     " 1 11.1% =\"計\"\\x0a\n"
-		     "    0.0% pomegranate  -\n");
+		     "    0.0% pomegranate -\n");
 	assert_table(TABLE_TEXT, 3, (struct table_column){ .grows_to = 5, .ignores_wider = true, .spare = 1 },
 		     " n     % name\n"
 		     " 3 33.3% fig  ripe\n"
