@@ -93,6 +93,12 @@ $(BUILD)/tests/unit/test_pyroscope: | $(BUILD)/tests/unit/support/pyroscope.py
 $(BUILD)/tests/unit/support/pyroscope.py: tests/unit/support/pyroscope.py
 	install -D $< $@
 
+# Newer Go compiles its pprof at the first use, which can take longer than sysprof waits for a server's answer.
+$(BUILD)/tests/unit/test_pyroscope $(BUILD)/tests/live/test_pprof: | $(BUILD)/tests/go-cache/has-pprof
+
+$(BUILD)/tests/go-cache/has-pprof:
+	mkdir -p $(@D) && GOCACHE=$(abspath $(@D)) go tool -n pprof >/dev/null && touch $@
+
 $(BUILD)/tests/unit/test_new_file: private LIBRARIES += -Wl,--wrap=openat
 $(addprefix $(BUILD)/tests/unit/test_,kernel_names locator): private LIBRARIES += -Wl,--wrap=clock_gettime
 $(BUILD)/tests/unit/test_python_walker: private LIBRARIES += -Wl,--wrap=process_vm_readv
