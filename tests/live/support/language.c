@@ -266,3 +266,12 @@ void short_scripts(void **state)
 	}
 	assert_ticks(stacks, language->chain, SHORT_SCRIPTS * SHORT_SCRIPT_MS * test_hz() / 1000 / 2);
 }
+
+void assert_stand_in_is_unread(const char *command, const char *loop, const char *hint)
+{
+	const struct stacks *stacks = record("auto", text("%s %u", command, test_ms()));
+
+	assert_chain(stacks, "hot", text(MAIN ";%s;hot", loop));
+	assert_matches(full_report(),
+		       text("[0-9]{2}%% of stacks lack its runtime's own functions\\..*%s", hint));
+}

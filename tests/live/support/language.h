@@ -75,3 +75,6 @@ void short_scripts(void **state);
 		NAMED_LANGUAGE_CASE("known_chain/copy", known_chain_from_copies, language),                  \
 		LANGUAGE_CASE(in_a_container, language), LANGUAGE_CASE(under_the_agent, language),           \
 		LANGUAGE_CASE(short_scripts, language)
+
+/* Records a false interpreter, whose function @loop calls hot(). It must keep native frames, with @hint. */
+void assert_stand_in_is_unread(const char *command, const char *loop, const char *hint);

@@ -296,11 +296,7 @@ TEST(build_without_threads)
 
 static void assert_native_with_hint(const char *command, const char *hint)
 {
-	const struct stacks *stacks = record("auto", text("false_perl-%s %u", command, test_ms()));
-
-	assert_chain(stacks, "hot", MAIN ";Perl_runops_standard;hot");
-	assert_matches(full_report(),
-		       text("[0-9]{2}%% of stacks lack its runtime's own functions\\..*%s", hint));
+	assert_stand_in_is_unread(text("false_perl-%s", command), "Perl_runops_standard", hint);
 }
 
 TEST(faulty_structures_give_no_frames)

@@ -452,11 +452,7 @@ TEST(sound_structures_are_believed)
 
 static void assert_native_with_hint(const char *command, const char *hint)
 {
-	const struct stacks *stacks = record("auto", text("false_python-%s %u", command, test_ms()));
-
-	assert_chain(stacks, "hot", MAIN ";_PyEval_EvalFrameDefault;hot");
-	assert_matches(full_report(),
-		       text("[0-9]{2}%% of stacks lack its runtime's own functions\\..*%s", hint));
+	assert_stand_in_is_unread(text("false_python-%s", command), "_PyEval_EvalFrameDefault", hint);
 }
 
 TEST(faulty_structures_give_no_frames)
