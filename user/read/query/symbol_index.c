@@ -19,6 +19,8 @@ struct symbol_row {
 	const char *text;
 	const char *place;
 	profile_id shown_library;
+	bool has_class;
+	struct frame_class class;
 };
 
 /* The generated function that an inlined call can only be of, since that has nothing but a name. */
@@ -47,6 +49,7 @@ struct symbol_index {
 	struct table symbols;
 	struct table generated_names;
 	struct scripts *scripts;
+	struct languages *languages; /* NULL until a class is asked for */
 	GStringChunk *texts;
 	profile_id *builds;         /* by library */
 	uint32_t *function_symbols; /* by function, or 0 until it is asked for */
@@ -127,6 +130,7 @@ void symbol_index_destroy(struct symbol_index *index)
 	table_deinit(&index->symbols);
 	table_deinit(&index->generated_names);
 	scripts_destroy(index->scripts);
+	languages_destroy(index->languages);
 	g_string_chunk_free(index->texts);
 	g_free(index->builds);
 	g_free(index->function_symbols);
@@ -299,6 +303,23 @@ struct symbol symbol_index_symbol(const struct symbol_index *index, uint32_t num
 				.start = row->start,
 				.script = row->script,
 				.place = row->place ?: library_name };
+}
+
+struct frame_class symbol_index_class(struct symbol_index *index, uint32_t number)
+{
+	struct symbol_row *row = table_row(&index->symbols, SYMBOL_SHAPE, number);
+
+	if (number == TRUNCATED_SYMBOL)
+		return (struct frame_class){ .role = ROLE_UNKNOWN };
+	if (row->has_class)
+		return row->class;
+	if (!index->languages)
+		index->languages = languages_create(index->profile);
+	row->class = languages_of_frame(index->languages,
+					(struct frame_names){ row->shown_library ?: row->library, row->name,
+							      row->script, row->size });
+	row->has_class = true;
+	return row->class;
 }
 
 const char *symbol_index_library_place(const struct symbol_index *index, struct symbol symbol)

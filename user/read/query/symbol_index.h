@@ -8,6 +8,7 @@
 #pragma once
 
 #include "profile/tally.h"
+#include "read/query/languages.h"
 
 struct naming {
 	bool no_inline;  /* an inlined function's ticks go to the function it was compiled into */
@@ -95,6 +96,9 @@ uint32_t symbol_index_function(struct symbol_index *index, profile_id id);
 uint32_t symbol_index_innermost(struct symbol_index *index, profile_id function, profile_id line);
 
 struct symbol symbol_index_symbol(const struct symbol_index *index, uint32_t number);
+
+/* Its language and its role. TRUNCATED_SYMBOL has ROLE_UNKNOWN. */
+struct frame_class symbol_index_class(struct symbol_index *index, uint32_t number);
 
 /* The place of a symbol's library alone, with no line. */
 const char *symbol_index_library_place(const struct symbol_index *index, struct symbol symbol);
