@@ -64,14 +64,22 @@ static void play_act(struct show show, unsigned int act)
 	wait_for_file(text("played-%u", act), show.java);
 }
 
-/* Attaches to a JVM that has warmed up, and returns once it has played its first act. */
-static struct show begin(const char *command, const char *options)
+/* Attaches to a JVM once it has warmed up. */
+static struct show attach_to_jvm(const char *command, const char *options)
 {
 	struct show show = { .java = start(command) };
 
 	wait_for_file("played-0", show.java);
 	show.recorder =
 		start_recorder(text("sysprof record -F %u -p %d %s", test_hz(), show.java->pid, options));
+	return show;
+}
+
+/* Attaches, and returns once the JVM has played its first act. */
+static struct show begin(const char *command, const char *options)
+{
+	struct show show = attach_to_jvm(command, options);
+
 	play_act(show, 1);
 	return show;
 }
@@ -378,22 +386,24 @@ TEST(reused_addresses_lend_no_name)
 		assert_matches(full_report(), "exited or may have put other code there");
 }
 
-/* The recorder comes to the second act's ticks only when it is over. */
-static const struct stacks *record_with_delay(const char *command)
+/* The recorder comes to the ticks of @act, which is the first or the second, only when that is over. */
+static const struct stacks *record_with_delay(const char *command, unsigned int act)
 {
-	struct show show = begin(command, "");
+	struct show show = act == 1 ? attach_to_jvm(command, "") : begin(command, "");
 
 	hold(show.recorder);
-	play_act(show, 2);
+	play_act(show, act);
 	kill(show.recorder->pid, SIGCONT);
 	stop_recorder(show.recorder);
 	return read_inlined_stacks("");
 }
 
+/* In "unmet", the recorder never sees such a stub before it is freed. */
 TEST(freed_foreign_stubs_lend_no_name)
 {
 	const struct stacks *stacks =
-		record_with_delay(scene(newer_jdk(), "--enable-preview", "foreign", test_ms()));
+		record_with_delay(scene(newer_jdk(), "--enable-preview", "foreign", test_ms()),
+				  g_str_equal(variant, "unmet") ? 1 : 2);
 	/* Only the stub for a call from native code calls these. */
 	const char *callee = ";UpcallLinker::on_(entry|exit)" ANY_CALLEES;
 	const char *lent =
@@ -410,8 +420,8 @@ TEST(redefined_methods_lend_no_name)
 	write_file("manifest", "Premain-Class: scenes.Redefine\nCan-Redefine-Classes: true\n");
 	run(text("%s/bin/jar --create --file agent.jar --manifest manifest", jdk()));
 
-	const struct stacks *stacks =
-		record_with_delay(scene(jdk(), INTERPRETED " -javaagent:agent.jar", "redefine", test_ms()));
+	const struct stacks *stacks = record_with_delay(
+		scene(jdk(), INTERPRETED " -javaagent:agent.jar", "redefine", test_ms()), 2);
 	const char *lent = ".*(Redefine\\.odd_\\[j\\];scenes\\.Reuse(?!\\$Odd_\\.odd_)|"
 			   "Redefine\\.even_\\[j\\];scenes\\.Reuse(?!\\$Even\\.even)).*";
 
@@ -649,7 +659,8 @@ int main(int argc G_GNUC_UNUSED, char **argv)
 		CASE(deoptimised_callers),
 		VARIANT(reused_addresses_lend_no_name, "late"),
 		CASE(redefined_methods_lend_no_name),
-		CASE(freed_foreign_stubs_lend_no_name),
+		VARIANT(freed_foreign_stubs_lend_no_name, "met"),
+		VARIANT(freed_foreign_stubs_lend_no_name, "unmet"),
 		VARIANT(a_list_names_only_the_code_that_it_saw, "early"),
 		VARIANT(a_list_names_only_the_code_that_it_saw, "at-exit"),
 		CASE(known_code_is_named_after_exit),

@@ -25,10 +25,12 @@ struct code_cache {
 	GTree *blobs;
 	GPtrArray *replaced;
 	/*
-	 * A stub for a foreign function has been seen. The JVM frees those at any time, so from then on a
-	 * newly read stub may name only the ticks that come after the read.
+	 * The JVM has made a stub for a foreign function. It frees those at any time, so from then on a newly
+	 * read blob that could have taken one's place may name only the ticks that come after the read.
 	 */
 	bool has_foreign_stubs;
+	/* A class that the JVM initialises before it makes the first of those stubs, or 0. */
+	uint64_t foreign_class;
 	/* By a hash of an address: NULL, or a blob of the tree that may hold it. */
 	struct blob *recent[1 << RECENT_BITS];
 };
@@ -142,6 +144,25 @@ static bool is_foreign_stub(const char *name)
 	return strstr(name, "upcall_stub") || g_str_equal(name, "nep_invoker_blob");
 }
 
+/*
+ * Such a stub may have come and gone without ever being read, so the class is asked too. With one heap,
+ * methods lie among the stubs.
+ */
+static bool may_replace_foreign_stub(struct jvm *jvm, const struct blob_header *header, const char *name)
+{
+	struct code_cache *cache = jvm->code_cache;
+
+	if (header->method && cache->heap_count > 1)
+		return false;
+	if (!cache->foreign_class)
+		cache->foreign_class =
+			known_class(jvm, jvm->layout.version < 21 ? "jdk/internal/invoke/NativeEntryPoint"
+								  : "jdk/internal/foreign/abi/ABIDescriptor");
+	cache->has_foreign_stubs = cache->has_foreign_stubs || (!header->method && is_foreign_stub(name)) ||
+				   (cache->foreign_class && class_is_initialised(jvm, cache->foreign_class));
+	return cache->has_foreign_stubs;
+}
+
 static struct blob *read_blob(struct jvm *jvm, uint64_t address)
 {
 	uint64_t block = code_cache_block_at(jvm, address);
@@ -161,10 +182,7 @@ static struct blob *read_blob(struct jvm *jvm, uint64_t address)
 
 	struct blob *blob = g_new0(struct blob, 1);
 
-	if (!header.method) {
-		jvm->code_cache->has_foreign_stubs |= is_foreign_stub(function->name);
-		blob->since = jvm->code_cache->has_foreign_stubs ? monotonic_ns() : 0;
-	}
+	blob->since = may_replace_foreign_stub(jvm, &header, function->name) ? monotonic_ns() : 0;
 	blob->header = header;
 	blob->ran_in_epoch = UNKNOWN_EPOCH;
 	blob->checked_at = jvm->memory.moment;

@@ -31,6 +31,8 @@ static const struct wanted {
 	{ "CodeCache", "_heaps", AT(statics.heaps), EVERY | OCCUPANTS },
 	{ "AbstractInterpreter", "_code", AT(statics.interpreter), EVERY },
 	{ "StubRoutines", "_call_stub_return_address", AT(statics.call_stub_return), EVERY },
+	{ "vmClasses", "_klasses[static_cast<int>(vmClassID::Object_klass_knum)]", AT(statics.known_classes),
+	  EVERY },
 	{ "GrowableArrayBase", "_len", AT(array.length), EVERY | OCCUPANTS },
 	{ "GenericGrowableArray", "_len", AT(array.length), 0 }, /* JDK 11's */
 	{ "GrowableArray<int>", "_data", AT(array.data), EVERY | OCCUPANTS },
@@ -94,6 +96,7 @@ static const struct wanted {
 	{ "Symbol", "_body", AT(symbol.text), EVERY | OCCUPANTS },
 	{ "Klass", "_name", AT(klass.name), EVERY | OCCUPANTS },
 	{ "Klass", "_class_loader_data", AT(klass.loader_data), EVERY },
+	{ "InstanceKlass", "_init_state", AT(klass.state), EVERY },
 	{ "ClassLoaderData", "_class_loader", AT(loader_data.loader), EVERY },
 	{ "ClassLoaderData", "_has_class_mirror_holder", AT(loader_data.is_for_one_class), EVERY },
 	{ "StubQueue", "_stub_buffer", AT(codelet.buffer), EVERY },

@@ -17,7 +17,7 @@ struct jvm_layout {
 	/* It is enough to find a blob and its method's name, even if the version is not supported. */
 	bool describes_blobs;
 	struct {
-		uint64_t version, heaps, interpreter, call_stub_return;
+		uint64_t version, heaps, interpreter, call_stub_return, known_classes;
 	} statics;
 	struct {
 		uint64_t length, data;
@@ -46,7 +46,7 @@ struct jvm_layout {
 		uint64_t length, text;
 	} symbol;
 	struct {
-		uint64_t name, loader_data;
+		uint64_t name, loader_data, state;
 	} klass;
 	struct {
 		uint64_t loader, is_for_one_class;

@@ -4,6 +4,7 @@
 #include "collect/runtime/hotspot/names.h"
 #include "collect/runtime/hotspot/routine.h"
 
+#define MAX_KNOWN_CLASSES 256
 #define MAX_SYMBOL_BYTES 1024
 #define MAX_LINE_TABLE_BYTES (64 << 10)
 #define HAS_LINE_TABLE 1
@@ -43,6 +44,33 @@ static char *read_symbol(struct jvm *jvm, uint64_t symbol)
 	    memchr(text, 0, length))
 		return NULL;
 	return java_text(text, length);
+}
+
+uint64_t known_class(struct jvm *jvm, const char *name)
+{
+	struct jvm_memory *memory = &jvm->memory;
+
+	for (size_t i = 0; i < MAX_KNOWN_CLASSES; i++) {
+		uint64_t klass =
+			jvm_read_pointer(memory, jvm->layout.statics.known_classes + i * sizeof(klass));
+		g_autofree char *found =
+			klass ? read_symbol(jvm, jvm_read_pointer(memory, klass + jvm->layout.klass.name))
+			      : NULL;
+
+		if (!g_strcmp0(found, name))
+			return klass;
+	}
+	return 0;
+}
+
+/* Releases number the states differently. The first known class is Object, which has been initialised. */
+bool class_is_initialised(struct jvm *jvm, uint64_t klass)
+{
+	uint64_t object = jvm_read_pointer(&jvm->memory, jvm->layout.statics.known_classes);
+	uint8_t state;
+
+	return jvm_read_afresh(&jvm->memory, klass + jvm->layout.klass.state, &state, sizeof(state)) &&
+	       state >= jvm_read_uint(&jvm->memory, object + jvm->layout.klass.state, sizeof(state));
 }
 
 static char *read_fingerprinted_symbol(struct jvm *jvm, uint64_t pointer, struct fingerprint *fingerprint)

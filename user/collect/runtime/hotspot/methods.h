@@ -55,6 +55,12 @@ G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Declaration, declaration_clear)
 /* Fills the empty @found from whatever method is at @address now. */
 void method_read_declaration(struct jvm *jvm, uint64_t address, struct declaration *found);
 
+/* The address of one of the classes that the JVM loads at its start, by its internal name; or 0. */
+uint64_t known_class(struct jvm *jvm, const char *name);
+
+/* Whether @klass has run its static initialiser, which it does before its first use. */
+bool class_is_initialised(struct jvm *jvm, uint64_t klass);
+
 /* The line of the bytecode at @index, or 0. */
 uint32_t method_line(const struct jvm *jvm, const struct method *method, uint32_t index);
 
