@@ -27,8 +27,9 @@ BPF_FLAGS := -target bpf -mcpu=v3 -O2 -g -std=gnu11 -ffreestanding -DARCH_HEADER
 OTHER_ARCH := $(filter-out $(ARCH),x86_64 arm64)
 SOURCES := $(filter-out user/arch/$(OTHER_ARCH)%,$(sort $(shell find user -name '*.c')))
 PPROF_CODE := $(BUILD)/generated/pprof.pb-c
-OBJECTS := $(SOURCES:%.c=$(BUILD)/%.o) $(PPROF_CODE).o
 BPF_SOURCES := $(sort $(shell find bpf -name '*.bpf.c'))
+WALKERS := $(filter bpf/runtime/%,$(BPF_SOURCES))
+OBJECTS := $(SOURCES:%.c=$(BUILD)/%.o) $(WALKERS:%.bpf.c=$(BUILD)/%.host.o) $(PPROF_CODE).o
 BPF_OBJECTS := $(BPF_SOURCES:%.c=$(BUILD)/%.o)
 SKELETONS := $(BPF_SOURCES:bpf/%.bpf.c=$(BUILD)/generated/%.skel.h)
 SKELETON_USERS := $(shell grep -l '\.skel\.h"' $(SOURCES))
@@ -52,6 +53,11 @@ $(BUILD)/%.bpf.o: %.bpf.c | have-packages
 	@mkdir -p $(@D)
 	$(CLANG) $(BPF_FLAGS) -MMD -MP -c -o $@ $<
 	llvm-strip -g $@
+
+# Walkers also run in user space, for threads that are asleep. They view one block of memory as many types.
+$(BUILD)/%.host.o: %.bpf.c | have-packages
+	@mkdir -p $(@D)
+	$(COMPILE) -fno-strict-aliasing -c -o $@ $<
 
 # A skeleton is a header that embeds a BPF object, and declares its maps and programs.
 $(BUILD)/generated/%.skel.h: $(BUILD)/bpf/%.bpf.o

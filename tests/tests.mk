@@ -61,8 +61,6 @@ $(PRODUCT): $(filter-out %/cli/main.o,$(OBJECTS))
 SANITIZE := -Og -g1 -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer
 # A cross build, which has no sanitizers, tests the objects that it has already.
 TESTED_BUILD := $(BUILD)/sanitized
-# Tests run these on the host too.
-WALKERS := $(filter bpf/runtime/%,$(BPF_SOURCES))
 SANITIZED_OBJECTS := $(patsubst %.c,$(TESTED_BUILD)/%.o,$(filter-out user/cli/main.c,$(SOURCES))) \
 	$(patsubst %.c,$(BUILD)/sanitized/%.o,$(wildcard tests/unit/support/*.c) $(WALKERS))
 UNIT_TESTS := $(call unit_program,$(UNIT_SOURCES))

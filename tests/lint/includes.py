@@ -14,7 +14,7 @@ COLLECT = [
     "collect/unwind",
     "collect/jit",
     "collect/runtime",
-    "collect/source collect/capture",
+    "collect/source collect/capture collect/sweep",
     "collect/pipeline",
 ]
 READ = ["read/import", "read/query", "read/analysis", "read/render", "read/export"]

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
 /*
- * The four primitives through which a walker touches the world. They are defined here for BPF. A program that
- * compiles a walker for the host defines them itself, for example over memory that it has captured.
+ * The four primitives through which a walker touches the world. They are defined here for BPF. Each walker is
+ * also compiled for the host, where user/collect/runtime/common/walker_host.c defines them.
  */
 #pragma once
 

@@ -1,27 +1,16 @@
 #include "unit/support/host_walker.h"
 
 #include "collect/process/procfs.h"
-#include "runtime/common/platform.h"
 
-static struct host_cpu *current;
-
-struct walker_input *walker_memory(void)
+static bool read_memory(void *context, void *buffer, uint64_t address, uint64_t size)
 {
-	return &current->input;
-}
+	const struct host_cpu *cpu = context;
 
-struct sample *walker_spare_record(struct walker_input *input G_GNUC_UNUSED)
-{
-	return (void *)current->spare;
-}
-
-bool walker_read(void *buffer, uint64_t address, uint64_t size)
-{
-	return process_memory_read(current->code->process->io, current->code->tid, address, buffer, size);
+	return process_memory_read(cpu->code->process->io, cpu->code->tid, address, buffer, size);
 }
 
 /* The record is copied, so that the sanitizers see any read past its size. */
-bool walker_send(void *context, const struct sample *record, uint64_t size)
+static bool send_record(void *context, const struct sample *record, uint64_t size)
 {
 	struct host_cpu *cpu = context;
 
@@ -50,16 +39,18 @@ void host_walk(struct host_cpu *cpu, void (*walker)(void *context), const struct
 	runtime_hooks.configure(code->process, &info);
 	if (!info.runtime.walker)
 		return;
-	current = cpu;
+	cpu->host.read = read_memory;
+	cpu->host.send = send_record;
+	cpu->host.context = cpu;
 	cpu->code = code;
-	cpu->input.settings = info.runtime;
-	cpu->input.own_tid = code->tid;
-	cpu->input.registers = cpu->registers;
-	cpu->input.thread_pointer = cpu->thread_pointer ?: UINT64_MAX;
-	*walker_sample(&cpu->input) =
+	cpu->host.input.settings = info.runtime;
+	cpu->host.input.own_tid = code->tid;
+	cpu->host.input.registers = cpu->registers;
+	cpu->host.input.thread_pointer = cpu->thread_pointer ?: UINT64_MAX;
+	*walker_sample(&cpu->host.input) =
 		(struct sample){ .time = code->time,
 				 .task.tid = code->tid,
 				 .flags = SAMPLE_HAS_USER_STACK | SAMPLE_IS_RUNTIME_DATA,
 				 .runtime = info.runtime.walker };
-	walker(cpu);
+	walker_host_run(&cpu->host, walker);
 }

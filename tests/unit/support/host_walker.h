@@ -5,11 +5,7 @@
 
 /* Stands for one CPU, whose caches last from one walk to the next. It starts as zeros. */
 struct host_cpu {
-	union {
-		struct walker_input input;
-		uint8_t memory[WALKER_MEMORY_BYTES];
-	};
-	uint64_t spare[MAX_SAMPLE_BYTES / 8];
+	struct walker_host host;
 	/* Those of the thread that is walked next. */
 	struct registers registers;
 	uint64_t thread_pointer;

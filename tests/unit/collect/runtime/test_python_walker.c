@@ -204,14 +204,14 @@ static void another_runtime_s_records_are_not_taken(void **state G_GNUC_UNUSED)
 	begin_replay(&host_loader);
 	sample_thread("mixed");
 
-	struct sample *record = walker_sample(&replay->cpu.input);
+	struct sample *record = walker_sample(&replay->cpu.host.input);
 	struct user_stack stack = { 0 };
 
 	stack.stop = STOP_NO_RULE;
 	*user_stack_add(&stack) = (struct user_frame){ .sp = number_in("mixed", 1) - THREAD_STACK_BYTES };
 	record->time = ++replay->code.time;
 	for (int other = 1; other >= 0; other--) {
-		record->runtime = replay->cpu.input.settings.walker + other;
+		record->runtime = replay->cpu.host.input.settings.walker + other;
 		runtime_hooks.on_record(&replay->code, record);
 		runtime_hooks.finish(&replay->code, &stack);
 		assert_int_equal(stack.count == 1, other);

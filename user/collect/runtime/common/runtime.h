@@ -15,6 +15,7 @@
 #pragma once
 
 #include "collect/jit/origin.h"
+#include "collect/runtime/common/walker_host.h"
 #include "collect/unwind/runtime_hooks.h"
 #include "symbols/listed.h"
 
@@ -75,10 +76,12 @@ struct runtime_class {
 	/* It is called once for each file that is run, so it must be cheap where the answer is no. */
 	bool (*is_in_file)(const struct binary *binary);
 
-	/* A runtime with a walker (see walker.h) needs the next three. */
+	/* A runtime with a walker (see walker.h) needs the next four. */
 	const struct walked_class *walked;
 	/* NAME_bpf__elf_bytes, from the skeleton of bpf/runtime/NAME/NAME.bpf.c. */
 	const void *(*walker)(size_t *size);
+	/* The name that the same file gives to WALKER_PROGRAM(). */
+	host_walker *walk_on_host;
 	/* What the name of its file usually starts with, after any "lib". See runtimes_has_usual_name(). */
 	const char *usual_name;
 

@@ -117,10 +117,13 @@ static const struct walked_class walked = {
 			 "buffer; or a module, such as Coro, runs them in its own way.",
 };
 
+host_walker walk_perl;
+
 const struct runtime_class perl_runtime = {
 	.phrases[PHRASE_LANGUAGE] = "Perl",
 	.symbol = "Perl_runops_standard",
 	.walked = &walked,
 	.walker = perl_bpf__elf_bytes,
+	.walk_on_host = walk_perl,
 	.usual_name = "perl",
 };

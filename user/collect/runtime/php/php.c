@@ -103,10 +103,13 @@ static const char *const failures[PHP_FAILURE_COUNT] = {
 	[PHP_FIBER_UNLINKED] = "A fiber was being suspended, and had already let go of its caller.",
 };
 
+host_walker walk_php;
+
 const struct runtime_class php_runtime = {
 	.phrases[PHRASE_LANGUAGE] = "PHP",
 	.symbol = "zend_execute_ex",
 	.walker = php_bpf__elf_bytes,
+	.walk_on_host = walk_php,
 	.usual_name = "php",
 	.walked =
 		&(const struct walked_class){

@@ -81,6 +81,8 @@ static const struct walked_class walked = {
 	.free_own = (GDestroyNotify)g_byte_array_unref,
 };
 
+host_walker walk_python;
+
 const struct runtime_class python_runtime = {
 	.phrases[PHRASE_LANGUAGE] = "Python",
 	.phrases[PHRASE_INTERPRETER] = "CPython",
@@ -89,6 +91,7 @@ const struct runtime_class python_runtime = {
 	.is_in_file = python_is_linked_into,
 	.walked = &walked,
 	.walker = python_bpf__elf_bytes,
+	.walk_on_host = walk_python,
 	.usual_name = "python",
 	.configure = configure,
 	.finish = finish,

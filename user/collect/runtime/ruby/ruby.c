@@ -117,11 +117,14 @@ static const struct walked_class walked = {
 	.failure_count = RUBY_FAILURE_COUNT,
 };
 
+host_walker walk_ruby;
+
 const struct runtime_class ruby_runtime = {
 	.phrases[PHRASE_LANGUAGE] = "Ruby",
 	.symbol = "ruby_run_node",
 	.walked = &walked,
 	.walker = ruby_bpf__elf_bytes,
+	.walk_on_host = walk_ruby,
 	.usual_name = "ruby",
 	.fixed_frame = fixed_frame,
 	.finish = finish,

@@ -86,6 +86,8 @@ static const struct walked_class walked = {
 		"functions that were inlined in it could be read.",
 };
 
+host_walker walk_v8;
+
 const struct runtime_class v8_runtime = {
 	.phrases[PHRASE_LANGUAGE] = "JavaScript",
 	.is_engine = is_engine,
@@ -96,5 +98,6 @@ const struct runtime_class v8_runtime = {
 	.symbol = "v8dbg_TaggedSize",
 	.walked = &walked,
 	.walker = v8_bpf__elf_bytes,
+	.walk_on_host = walk_v8,
 	.usual_name = "node",
 };
