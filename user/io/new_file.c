@@ -114,25 +114,40 @@ bool new_file_keep_old(const struct new_file *file)
 	return !renameat(file->folder, file->name, file->folder, old) || errno == ENOENT;
 }
 
+static bool link_as(const struct new_file *file, const char *name)
+{
+	g_autofree char *link = g_strdup_printf("/proc/self/fd/%d", file->fd);
+
+	return !linkat(AT_FDCWD, link, file->folder, name, AT_SYMLINK_FOLLOW);
+}
+
+static bool give_temporary_name(struct new_file *file)
+{
+	g_autofree char *temporary = file->temporary ? NULL : temporary_name();
+
+	if (temporary && link_as(file, temporary))
+		file->temporary = g_steal_pointer(&temporary);
+	return file->temporary;
+}
+
 bool new_file_put_in_place(struct new_file *file)
 {
-	if (!file->temporary) {
-		g_autofree char *link = g_strdup_printf("/proc/self/fd/%d", file->fd);
-
-		if (!linkat(AT_FDCWD, link, file->folder, file->name, AT_SYMLINK_FOLLOW))
-			return true;
-
-		/* A link replaces nothing, but is tried first: random names are slow just after boot. */
-		g_autofree char *temporary = temporary_name();
-
-		if (linkat(AT_FDCWD, link, file->folder, temporary, AT_SYMLINK_FOLLOW))
-			return false;
-		file->temporary = g_steal_pointer(&temporary);
-	}
-	if (renameat(file->folder, file->temporary, file->folder, file->name))
+	/* A link replaces nothing, but is tried first: random names are slow just after boot. */
+	if (!file->temporary && link_as(file, file->name))
+		return true;
+	if (!give_temporary_name(file) || renameat(file->folder, file->temporary, file->folder, file->name))
 		return false;
 	g_clear_pointer(&file->temporary, g_free);
 	return true;
+}
+
+/* The old file then has the temporary name, which new_file_deinit() removes. NFS cannot exchange files. */
+bool new_file_replace(struct new_file *file)
+{
+	return give_temporary_name(file) &&
+	       (!renameat2(file->folder, file->temporary, file->folder, file->name, RENAME_EXCHANGE) ||
+		(errno == EINVAL && !faccessat(file->folder, file->name, F_OK, AT_EACCESS) &&
+		 new_file_put_in_place(file)));
 }
 
 void new_file_deinit(struct new_file *file)

@@ -47,6 +47,9 @@ bool new_file_keep_old(const struct new_file *file);
 /* Takes the place of whatever is at the path, without following a link. The descriptor stays open. */
 bool new_file_put_in_place(struct new_file *file);
 
+/* The same, but fails with ENOENT if nothing is there, so that a file that was deleted meanwhile stays so. */
+bool new_file_replace(struct new_file *file);
+
 void new_file_deinit(struct new_file *file);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(NewFile, new_file_deinit)
 

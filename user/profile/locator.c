@@ -72,12 +72,9 @@ static profile_id add_location(struct locator *locator, const struct symbol_answ
 }
 
 /* A function's addresses are renamed one after another, and one search of the code serves them all. */
-static void share_code(struct locator *locator, profile_id from, profile_id to)
+void share_code(struct code_sharing *last, struct profile *profile, profile_id from, profile_id to)
 {
-	struct profile *profile = locator->profile;
-
-	if (locator->shared.from == from && locator->shared.to == to &&
-	    locator->shared.code_end == profile_code_end(profile))
+	if (last->from == from && last->to == to && last->code_end == profile_code_end(profile))
 		return;
 	for (profile_id id = 1, end = profile_code_end(profile); id < end; id++) {
 		struct profile_code piece = *profile_code(profile, id);
@@ -87,9 +84,7 @@ static void share_code(struct locator *locator, profile_id from, profile_id to)
 		piece.function = to;
 		profile_add_code(profile, &piece);
 	}
-	locator->shared.from = from;
-	locator->shared.to = to;
-	locator->shared.code_end = profile_code_end(profile);
+	*last = (struct code_sharing){ from, to, profile_code_end(profile) };
 }
 
 static void on_amendment(void *context, const struct symbol_answer *answer)
@@ -99,7 +94,7 @@ static void on_amendment(void *context, const struct symbol_answer *answer)
 	struct profile_location row = location_of(locator, answer);
 
 	if (answer->is_renamed && row.function != old.function)
-		share_code(locator, old.function, row.function);
+		share_code(&locator->shared, locator->profile, old.function, row.function);
 	row.line = old.line ?: row.line;
 	profile_amend_location(locator->profile, answer->tag, &row);
 }
@@ -182,6 +177,15 @@ profile_id locate_kernel_caller(struct locator *locator, uint64_t address, uint6
 	return locate_in_kernel(locator, address + kernel_is_interrupt_entry(name));
 }
 
+bool location_is_gap(const struct profile *profile, profile_id id)
+{
+	const struct profile_location *location = profile_location(profile, id);
+	const struct profile_function *function = profile_function(profile, location->function);
+	const struct profile_library *library = profile_library(profile, function->library);
+
+	return library->kind == CODE_NATIVE && library->build_id && (!function->name || !location->line);
+}
+
 /* By library: a GArray of struct recorded_address, for its locations that lack a name or a line. */
 static GPtrArray *list_gaps(const struct profile *profile)
 {
@@ -192,7 +196,6 @@ static GPtrArray *list_gaps(const struct profile *profile)
 	for (profile_id id = 1; id < profile_location_end(profile); id++) {
 		const struct profile_location *location = profile_location(profile, id);
 		const struct profile_function *function = profile_function(profile, location->function);
-		const struct profile_library *library = profile_library(profile, function->library);
 		struct recorded_address gap = {
 			.address = function->start + location->offset,
 			.function = { .name = profile_string(profile, function->name),
@@ -203,7 +206,7 @@ static GPtrArray *list_gaps(const struct profile *profile)
 			.has_line = location->line,
 		};
 
-		if (library->kind == CODE_NATIVE && library->build_id && (!function->name || !location->line))
+		if (location_is_gap(profile, id))
 			g_array_append_val(gaps->pdata[function->library], gap);
 	}
 	return gaps;

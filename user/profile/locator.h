@@ -9,6 +9,14 @@
 #include "profile/profile.h"
 #include "symbols/symbolizer.h"
 
+/* The last function that was given another's code, and where the profile's code then ended. */
+struct code_sharing {
+	profile_id from, to, code_end;
+};
+
+/* Gives the function @to the machine code of @from. @last starts as zeros. */
+void share_code(struct code_sharing *last, struct profile *profile, profile_id from, profile_id to);
+
 typedef struct locator {
 	struct symbolizer *symbolizer;
 	struct kernel_symbolizer *kernel; /* the symbolizer's */
@@ -18,10 +26,7 @@ typedef struct locator {
 	struct id_map *in_kernel_text;
 	struct id_map *in_loaded_code;
 	uint64_t loaded_code_version;
-	/* The last function that was given another's code, and where the profile's code then ended. */
-	struct {
-		profile_id from, to, code_end;
-	} shared;
+	struct code_sharing shared;
 } Locator;
 
 /* @symbolizer and @profile must outlive it. A symbolizer can have only one locator at a time. */
@@ -37,6 +42,9 @@ profile_id locate_kernel_caller(struct locator *locator, uint64_t address, uint6
 
 /* Adds the function at an ELF virtual address, if there is one, but no location. A slot of the GOT counts. */
 void locator_add_function_at(struct locator *locator, struct binary *binary, uint64_t address);
+
+/* Whether a location lacks a name or a line that a file with its library's build id may have. */
+bool location_is_gap(const struct profile *profile, profile_id id);
 
 /* Gives the profile's locations the names and lines that they lack, from files found by build id. */
 void locator_fill_gaps(struct locator *locator, symbolizer_progress *progress, void *context);

@@ -13,6 +13,7 @@
 
 #include "base/fd.h"
 #include "cli/cli.h"
+#include "io/new_file.h"
 #include "profile/format/writer.h"
 #include "read/import/importer.h"
 
@@ -174,6 +175,48 @@ static void a_failure_harms_nothing(void **state G_GNUC_UNUSED)
 	assert_false(recording_facts(recording)->complete);
 }
 
+#define WINDOW(minute) "20250301T03" minute "00.000Z_60.000s_alpha.sysprof"
+
+static void each_window_of_a_folder_gains_and_keeps_its_marks(void **state G_GNUC_UNUSED)
+{
+	shell("mkdir -p agent/delivered/pyroscope agent/partial/pyroscope symbols; cp debug1 symbols");
+	record("bare1", "agent/" WINDOW("00"));
+	record("bare1", "agent/" WINDOW("01"));
+	record("full1", "agent/" WINDOW("02"));
+	shell("touch agent/delivered/pyroscope/" WINDOW("00") " agent/partial/pyroscope/" WINDOW("00"));
+	shell("ln agent/" WINDOW("02") " whole; cp agent/" WINDOW("00") " agent/.open; find agent >listed");
+	assert_int_equal(symbolize("agent --debug-dir symbols"), 0);
+	assert_string_equal(chain_in("agent/" WINDOW("00")), WHOLE_CHAIN);
+	assert_string_equal(chain_in("agent/" WINDOW("01")), WHOLE_CHAIN);
+	assert_string_equal(chain_in("agent/.open"), "");
+	shell("test whole -ef agent/" WINDOW("02"));
+	assert_string_equal(shell("find agent | sort"), shell("sort listed"));
+}
+
+static void a_half_delivered_or_damaged_window_is_left_and_the_rest_are_done(void **state G_GNUC_UNUSED)
+{
+	shell("mkdir -p busy/partial/pyroscope found; cp debug1 found; echo 'a;b 1' >busy/" WINDOW("02"));
+	record("bare1", "busy/" WINDOW("00"));
+	record("bare1", "busy/" WINDOW("01"));
+	shell("touch busy/partial/pyroscope/" WINDOW("00"));
+	assert_int_equal(symbolize("busy --debug-dir found"), 1);
+	assert_string_equal(chain_in("busy/" WINDOW("00")), "");
+	assert_string_equal(chain_in("busy/" WINDOW("01")), WHOLE_CHAIN);
+	assert_string_equal(shell("cat busy/" WINDOW("02")), "a;b 1");
+}
+
+static void a_file_that_was_deleted_meanwhile_stays_deleted(void **state G_GNUC_UNUSED)
+{
+	struct new_file file;
+
+	shell("mkdir pruned; touch pruned/window");
+	assert_true(new_file_init(&file, keep_string(g_canonicalize_filename("pruned/window", NULL)), 0600));
+	shell("rm pruned/window");
+	assert_false(new_file_replace(&file));
+	new_file_deinit(&file);
+	assert_string_equal(shell("ls -A pruned"), "");
+}
+
 static void write_setting(const char *path, const char *text)
 {
 	auto_fd fd = open(path, O_WRONLY);
@@ -273,6 +316,9 @@ int main(void)
 		cmocka_unit_test(names_already_there_stay),
 		cmocka_unit_test(a_file_that_was_unreadable_is_named_from_its_offsets),
 		cmocka_unit_test(a_failure_harms_nothing),
+		cmocka_unit_test(each_window_of_a_folder_gains_and_keeps_its_marks),
+		cmocka_unit_test(a_half_delivered_or_damaged_window_is_left_and_the_rest_are_done),
+		cmocka_unit_test(a_file_that_was_deleted_meanwhile_stays_deleted),
 		cmocka_unit_test(debuginfod_is_asked_only_on_request),
 	};
 

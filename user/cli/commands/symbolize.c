@@ -4,21 +4,25 @@
 #include "base/clock.h"
 #include "base/error.h"
 #include "base/fd.h"
+#include "base/text.h"
 #include "cli/cli.h"
 #include "cli/options/debug.h"
 #include "cli/output_file.h"
+#include "cli/terminal/progress.h"
+#include "fleet/agent/marks.h"
 #include "io/new_file.h"
 #include "profile/format/chunk.h"
 #include "profile/format/writer.h"
-#include "profile/locator.h"
+#include "profile/gap_pool.h"
 #include "read/import/importer.h"
 #include "read/query/input_files.h"
 
 #define PROGRESS_INTERVAL (2 * NS_PER_SECOND)
+#define MOST_NAMED_FAILURES 10
 
 struct symbolize_request {
-	const char *input;
-	const char *output; /* NULL to replace the input */
+	GPtrArray *inputs;
+	const char *output; /* NULL to replace the inputs */
 	struct debug_options *debug;
 	bool quiet;
 };
@@ -34,8 +38,9 @@ static const char help[] =
 	"Examples:\n"
 	"  sysprof symbolize --debug-dir build/\n"
 	"  sysprof symbolize server.sysprof --debuginfod -o named.sysprof\n"
+	"  sysprof symbolize /var/lib/sysprof --debug-dir build/    an agent's windows, while it runs\n"
 	"\n"
-	"Adds the names and lines that a recording lacks, from files with the same build id.";
+	"Adds the names and lines that recordings lack, from files with the same build id.";
 
 static const struct argp_option options[] = {
 	{ "output", 'o', "OUT", 0, "Write to OUT, and leave FILE as it is", 0 },
@@ -44,6 +49,20 @@ static const struct argp_option options[] = {
 	{ "quiet", 'q', NULL, 0, "Print only errors", 0 },
 	{ 0 },
 };
+
+static bool is_one_file(const GPtrArray *inputs)
+{
+	return inputs->len == 1 && !g_file_test(inputs->pdata[0], G_FILE_TEST_IS_DIR);
+}
+
+static void settle(const struct argp_state *state, struct symbolize_request *request)
+{
+	if (!request->inputs->len)
+		g_ptr_array_add(request->inputs, (char *)DEFAULT_RECORDING);
+	if (request->output && !is_one_file(request->inputs))
+		cli_usage_error(state, "-o is for one recording. To leave these as they are, `sysprof merge` "
+				       "them, and symbolize the result");
+}
 
 static error_t parse_option(int key, char *argument, struct argp_state *state)
 {
@@ -55,12 +74,12 @@ static error_t parse_option(int key, char *argument, struct argp_state *state)
 		request->output = argument;
 	else if (key == 'q')
 		request->quiet = true;
-	else if (key != 'i' && key != ARGP_KEY_ARG)
-		return ARGP_ERR_UNKNOWN;
-	else if (request->input)
-		cli_usage_error(state, "name one recording at a time");
+	else if (key == 'i' || key == ARGP_KEY_ARG)
+		g_ptr_array_add(request->inputs, argument);
+	else if (key == ARGP_KEY_END)
+		settle(state, request);
 	else
-		request->input = argument;
+		return ARGP_ERR_UNKNOWN;
 	return 0;
 }
 
@@ -118,6 +137,19 @@ static void copy_ownership(int fd, const char *input, const char *output)
 		audience_grant(&audience, fd, status.st_mode);
 }
 
+/*
+ * A backend that has only some parts of a window is sent the others later, and new names could split the
+ * window differently. A window that the agent has deleted must stay deleted: its marks are gone too, so it
+ * would be delivered again.
+ */
+static bool replace(struct new_file *file, const char *path, GError **error)
+{
+	if (marks_show_partial_delivery(file->folder, file->name))
+		return fail(error, "a backend has only a part of %s so far. Try again once it is delivered",
+			    path);
+	return new_file_replace(file) || cannot_write(path, g_strerror(errno), error);
+}
+
 static bool save(const struct recording *recording, const struct profile *profile, const char *input,
 		 const char *output, GError **error)
 {
@@ -128,10 +160,14 @@ static bool save(const struct recording *recording, const struct profile *profil
 	if (!target || !new_file_init(&file, target, 0600))
 		return cannot_write(output, target ? g_strerror(errno) : cause, error);
 	copy_ownership(file.fd, input, output);
-	return write_recording(file.fd, recording, profile, error) &&
-	       ((!fsync(file.fd) && (is_same_path_target(input, output) || new_file_keep_old(&file)) &&
-		 new_file_put_in_place(&file)) ||
-		cannot_write(output, g_strerror(errno), error));
+	if (!write_recording(file.fd, recording, profile, error))
+		return false;
+	if (fsync(file.fd))
+		return cannot_write(output, g_strerror(errno), error);
+	if (g_str_equal(input, output) || is_same_path_target(input, output))
+		return replace(&file, output, error);
+	return (new_file_keep_old(&file) && new_file_put_in_place(&file)) ||
+	       cannot_write(output, g_strerror(errno), error);
 }
 
 static struct census take_census(const struct profile *profile)
@@ -199,6 +235,12 @@ static void restore_notes(struct profile *profile, const GArray *notes, const si
 	}
 }
 
+static void print_notes(const struct profile *profile, const struct symbolize_request *request)
+{
+	for (profile_id id = 1; !request->quiet && id < profile_note_end(profile); id++)
+		cli_note("%s", profile_string(profile, profile_note(profile, id)->text));
+}
+
 static void add_names(struct profile *profile, const struct symbolize_request *request)
 {
 	g_autoptr(Symbolizer) symbolizer = symbolizer_create(request->debug->io);
@@ -209,8 +251,7 @@ static void add_names(struct profile *profile, const struct symbolize_request *r
 
 	debug_options_apply(request->debug, symbolizer);
 	locator_fill_gaps(locator, request->quiet ? NULL : show_progress, &shown_ns);
-	for (profile_id id = 1; !request->quiet && id < profile_note_end(profile); id++)
-		cli_note("%s", profile_string(profile, profile_note(profile, id)->text));
+	print_notes(profile, request);
 	restore_notes(profile, old_notes, gaps);
 }
 
@@ -227,7 +268,7 @@ static void sum_up(struct census before, struct census after, const char *output
 
 static bool symbolize(const struct symbolize_request *request, GError **error)
 {
-	const char *input = request->input ?: DEFAULT_RECORDING;
+	const char *input = request->inputs->pdata[0];
 	const char *output = request->output ?: input;
 	g_autoptr(Profile) profile = profile_create();
 	g_autoptr(Recording) recording = recording_open(input, profile, error);
@@ -245,15 +286,123 @@ static bool symbolize(const struct symbolize_request *request, GError **error)
 	return true;
 }
 
+/* Many recordings */
+
+struct batch {
+	const struct symbolize_request *request;
+	struct gap_pool *pool;
+	struct census before;
+	struct census after;
+	unsigned int rewritten;
+	unsigned int failures;
+};
+
+/* A step gets one recording, which can be rewritten without loss. */
+typedef bool batch_step(struct batch *batch, const char *path, const struct recording *recording,
+			struct profile *profile, GError **error);
+
+static bool pool_gaps(struct batch *batch, G_GNUC_UNUSED const char *path,
+		      G_GNUC_UNUSED const struct recording *recording, struct profile *profile,
+		      G_GNUC_UNUSED GError **error)
+{
+	gap_pool_add(batch->pool, profile);
+	return true;
+}
+
+static void census_add(struct census *sum, struct census more)
+{
+	*sum = (struct census){ sum->all + more.all, sum->named + more.named, sum->lined + more.lined };
+}
+
+static bool rewrite_if_it_gains(struct batch *batch, const char *path, const struct recording *recording,
+				struct profile *profile, GError **error)
+{
+	struct census before = take_census(profile);
+	g_autoptr(GArray) old_notes = take_notes(profile);
+	g_autofree size_t *gaps = count_gaps(profile);
+
+	gap_pool_fill(batch->pool, profile);
+	restore_notes(profile, old_notes, gaps);
+
+	struct census after = take_census(profile);
+	bool gains = after.named > before.named || after.lined > before.lined;
+
+	if (gains && !save(recording, profile, path, path, error))
+		return false;
+	batch->rewritten += gains;
+	census_add(&batch->before, before);
+	census_add(&batch->after, after);
+	return true;
+}
+
+/* A file that fails is named, and taken out of @files. One that an agent has deleted meanwhile is no failure.
+ */
+static void for_each_file(struct batch *batch, GPtrArray *files, const char *doing, batch_step *step)
+{
+	struct progress progress = { .wanted = !batch->request->quiet };
+
+	for (unsigned int i = 0; i < files->len;) {
+		const struct input_file *file = files->pdata[i];
+		g_autoptr(GError) error = NULL;
+		g_autoptr(Profile) profile = profile_create();
+		g_autoptr(Recording) recording = recording_open(file->path, profile, &error);
+
+		progress_show(&progress, "%s file %u of %u", doing, i + 1, files->len);
+		if (recording && loses_nothing(recording_facts(recording), file->path, file->path, &error) &&
+		    step(batch, file->path, recording, profile, &error)) {
+			i++;
+			continue;
+		}
+		progress_clear(&progress);
+		if ((file->is_named || !input_file_is_gone(file)) && ++batch->failures <= MOST_NAMED_FAILURES)
+			cli_note("sysprof: warning: left a file as it is: %s", error->message);
+		g_ptr_array_remove_index(files, i);
+	}
+	progress_clear(&progress);
+}
+
+static bool symbolize_many(const struct symbolize_request *request, GError **error)
+{
+	g_autoptr(GPtrArray) files = input_files_list(request->inputs, error);
+
+	if (!files)
+		return false;
+
+	g_autoptr(Symbolizer) symbolizer = symbolizer_create(request->debug->io);
+	g_autoptr(GapPool) pool = gap_pool_create();
+	struct batch batch = { .request = request, .pool = pool };
+
+	for_each_file(&batch, files, "Reading", pool_gaps);
+
+	uint64_t shown_ns = monotonic_ns();
+
+	debug_options_apply(request->debug, symbolizer);
+	print_notes(gap_pool_look_up(pool, symbolizer, request->quiet ? NULL : show_progress, &shown_ns),
+		    request);
+	for_each_file(&batch, files, "Adding names to", rewrite_if_it_gains);
+
+	g_autofree char *all = g_strdup_printf("%u recording%s", files->len, plural(files->len));
+
+	if (!request->quiet && files->len) {
+		cli_note("Rewrote %u of %s.", batch.rewritten, all);
+		sum_up(batch.before, batch.after, all);
+	}
+	return !batch.failures || fail(error, "%u file%s could not be given names. The others are done",
+				       batch.failures, plural(batch.failures));
+}
+
 int command_symbolize(int argc, char **argv)
 {
 	static const struct argp_child children[] = { { .argp = &debug_options_argp }, { 0 } };
-	static const struct argp argp = { options, parse_option, "[FILE]", help, children, NULL, NULL };
+	static const struct argp argp = { options, parse_option, "[FILE]...", help, children, NULL, NULL };
 	g_auto(DebugOptions) debug = { 0 };
-	struct symbolize_request request = { .debug = &debug };
+	g_autoptr(GPtrArray) inputs = g_ptr_array_new();
+	struct symbolize_request request = { inputs, .debug = &debug };
 	g_autoptr(GError) error = NULL;
 
 	cli_parse(&argp, argc, argv, 0, &request);
 	debug_options_start_io(&debug);
-	return symbolize(&request, &error) ? EXIT_SUCCESS : cli_fail(error);
+	if (is_one_file(inputs) ? symbolize(&request, &error) : symbolize_many(&request, &error))
+		return EXIT_SUCCESS;
+	return cli_fail(error);
 }

@@ -69,6 +69,23 @@ void marks_remove_all(const struct folder *folder, const char *window)
 			mark_remove(folder, kind, backend, window);
 }
 
+static bool has_mark(int folder_fd, enum mark_kind kind, enum backend_kind backend, const char *window)
+{
+	auto_fd marks = open_marks(&(struct folder){ .fd = folder_fd }, kind, backend);
+
+	return marks >= 0 && !faccessat(marks, window, F_OK, AT_EACCESS);
+}
+
+bool marks_show_partial_delivery(int folder_fd, const char *window)
+{
+	for (enum backend_kind backend = 0; backend < BACKEND_KINDS; backend++) {
+		if (has_mark(folder_fd, MARK_PARTIAL, backend, window) &&
+		    !has_mark(folder_fd, MARK_DELIVERED, backend, window))
+			return true;
+	}
+	return false;
+}
+
 bool mark_blames_reading(const struct folder *folder, enum backend_kind backend, const char *window)
 {
 	auto_fd marks = open_marks(folder, MARK_REFUSED, backend);

@@ -27,6 +27,9 @@ void mark_remove(const struct folder *folder, enum mark_kind kind, enum backend_
 /* Removes the marks of every kind, also for backends that are not in use now. */
 void marks_remove_all(const struct folder *folder, const char *window);
 
+/* Whether a backend may have some parts of @window, in the folder at @folder_fd, and not yet all. */
+bool marks_show_partial_delivery(int folder_fd, const char *window);
+
 /*
  * Whether a refusal's mark only says that the window could not be read, or gives no reason. Earlier versions
  * wrote such marks for errors that pass.

@@ -100,6 +100,13 @@ static void add_file(GPtrArray *files, GHashTable *by_identity, const char *path
 	file->is_named |= is_named;
 }
 
+bool input_file_is_gone(const struct input_file *file)
+{
+	struct stat status;
+
+	return lstat(file->path, &status) && errno == ENOENT;
+}
+
 void input_file_close(struct input_file *file)
 {
 	g_clear_pointer(&file->recording, recording_close);

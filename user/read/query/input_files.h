@@ -12,6 +12,7 @@ struct input_file {
 
 	/* The two passes of a file set fill in the rest. */
 	bool is_surveyed; /* its runs are known, and it is to be read. @span then starts with them */
+	bool is_omitted;  /* the query wants none of its runs, not even to count them */
 	bool is_cut_off;
 	profile_id first_event; /* a string of the survey */
 	char *failure;          /* why it was left out, or NULL */
@@ -22,6 +23,9 @@ struct input_file {
 
 /* Each file once, however often and through whatever links it is named. An array of struct input_file *. */
 GPtrArray *input_files_list(const GPtrArray *arguments, GError **error);
+
+/* An agent deletes its oldest windows while others read. */
+bool input_file_is_gone(const struct input_file *file);
 
 /* Frees its tables. */
 void input_file_close(struct input_file *file);
