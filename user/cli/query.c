@@ -1,5 +1,7 @@
 #include "cli/query.h"
 
+#include <sys/stat.h>
+
 #include "base/clock.h"
 #include "base/error.h"
 #include "cli/cli.h"
@@ -12,6 +14,8 @@
 #define MANY_FILES 100
 #define PROGRESS_DELAY_NS (500 * NS_PER_MS)
 #define RANGE_MARK ".."
+#define SIDES 2
+#define TWO_SIDES "name OLD and NEW; for several recordings a side, name two folders"
 
 void query_options_clear(struct query_options *options)
 {
@@ -92,11 +96,10 @@ static bool narrow_to_range(struct query *query, const char *range, GError **err
 	if (query->since.kind || query->until.kind)
 		return fail(error, "with --since or --until, OLD and NEW are labels such as version=2");
 	if (g_strv_length(times) != 2)
-		return fail(
-			error,
-			"with --clickhouse, OLD and NEW are times such as 03:00..03:20, or labels such as "
-			"version=2; not '%s'",
-			range);
+		return fail(error,
+			    "after a folder or --clickhouse, OLD and NEW are times such as 03:00..03:20, or "
+			    "labels such as version=2; not '%s'",
+			    range);
 	return parse_edge(times[0], &query->since, error) && parse_edge(times[1], &query->until, error);
 }
 
@@ -117,31 +120,91 @@ static bool narrow_to_side(struct query *query, GPtrArray *labels, char *side, G
 	return label_check(side, error);
 }
 
-void cli_check_store_sides(const struct argp_state *state, const struct query_options *options)
+/* The sides are the last two arguments. They are parts of one input, unless they are the only ones. */
+static bool sides_are_parts(const struct query_options *options)
 {
-	for (unsigned int i = 0; i < options->paths->len; i++) {
-		struct query query = options->query;
-		g_autoptr(GPtrArray) labels = g_ptr_array_new();
-		g_autoptr(GError) error = NULL;
+	return reads_store(options) || options->paths->len > SIDES;
+}
 
-		if (!narrow_to_side(&query, labels, options->paths->pdata[i], &error))
-			cli_usage_error(state, "%s", error->message);
+static char *side_at(const struct query_options *options, unsigned int index)
+{
+	return options->paths->pdata[options->paths->len - SIDES + index];
+}
+
+static bool looks_like_a_part(const char *side)
+{
+	return !g_file_test(side, G_FILE_TEST_EXISTS) && !strchr(side, '/') &&
+	       (strchr(side, '=') || strstr(side, RANGE_MARK));
+}
+
+static void check_whole_sides(const struct argp_state *state, const char *old, const char *new)
+{
+	if (g_str_equal(old, "-") && g_str_equal(new, "-"))
+		cli_usage_error(state, "only one of OLD and NEW can be standard input");
+	if (looks_like_a_part(old) && looks_like_a_part(new))
+		cli_usage_error(state, "name a folder or a recording first, as in `sysprof diff DIR %s %s`",
+				old, new);
+}
+
+static void check_part(const struct argp_state *state, const struct query_options *options, char *side)
+{
+	struct query query = options->query;
+	g_autoptr(GPtrArray) labels = g_ptr_array_new();
+	g_autoptr(GError) error = NULL;
+
+	if (narrow_to_side(&query, labels, side, &error))
+		return;
+	if (!reads_store(options) && g_file_test(side, G_FILE_TEST_EXISTS))
+		cli_usage_error(state, TWO_SIDES);
+	cli_usage_error(state, "%s", error->message);
+}
+
+void cli_check_sides(const struct argp_state *state, const struct query_options *options)
+{
+	const GPtrArray *paths = options->paths;
+
+	if (!paths || paths->len < SIDES)
+		cli_usage_error(state, TWO_SIDES);
+	if (!sides_are_parts(options)) {
+		check_whole_sides(state, side_at(options, 0), side_at(options, 1));
+		return;
+	}
+	if (reads_store(options) && paths->len > SIDES)
+		cli_usage_error(state, "with --clickhouse, name only OLD and NEW");
+	for (unsigned int i = 0; i < SIDES; i++)
+		check_part(state, options, side_at(options, i));
+	for (unsigned int i = 0; i < paths->len - SIDES; i++) {
+		struct stat status;
+
+		if (g_str_equal(paths->pdata[i], "-") ||
+		    (!stat(paths->pdata[i], &status) && S_ISFIFO(status.st_mode)))
+			cli_usage_error(state, "a pipe cannot be read once for each side. Save it in a file");
 	}
 }
 
 bool cli_query_side(struct query_options *options, unsigned int index, struct query_result *result,
 		    GError **error)
 {
-	char *side = options->paths->pdata[index];
+	char *side = side_at(options, index);
 	struct query query = options->query;
 	struct file_inputs inputs = cli_file_inputs(options);
 	g_autoptr(GPtrArray) labels = g_ptr_array_new();
 	g_autoptr(GPtrArray) paths = g_ptr_array_new();
 
-	if (reads_store(options))
-		return narrow_to_side(&query, labels, side, error) &&
-		       run(&query, chosen_store(options), result, error);
-	g_ptr_array_add(paths, side);
 	inputs.paths = paths;
-	return run(&query, file_source(&inputs), result, error);
+	if (!sides_are_parts(options)) {
+		g_ptr_array_add(paths, side);
+		return run(&query, file_source(&inputs), result, error);
+	}
+	for (unsigned int i = 0; i < options->paths->len - SIDES; i++)
+		g_ptr_array_add(paths, options->paths->pdata[i]);
+	query.omits_other_runs = true;
+	if (!narrow_to_side(&query, labels, side, error) ||
+	    !run(&query, reads_store(options) ? chosen_store(options) : file_source(&inputs), result,
+		 error)) {
+		g_prefix_error(error, "%s: ", side);
+		return false;
+	}
+	result->input.side_label = labels->len ? side : NULL;
+	return true;
 }

@@ -14,7 +14,7 @@
 typedef struct query_options {
 	struct query query;
 	GPtrArray *paths;
-	bool has_sides; /* each path is queried by itself. For a store, it is a range of time or a label */
+	bool has_sides; /* the last two paths are OLD and NEW: see cli_check_sides() */
 	struct backend_options backends;
 	const char *output; /* or NULL: a file that will be replaced, and so must not be an input */
 	/* The users who can read all the files. A command that writes a file sets its output. */
@@ -50,10 +50,14 @@ static inline bool reads_store(const struct query_options *options)
 	return backend_is_chosen(&options->backends, BACKEND_CLICKHOUSE);
 }
 
-/* Ends in a usage error unless each path names a part of the store. */
-void cli_check_store_sides(const struct argp_state *state, const struct query_options *options);
+/*
+ * Ends in a usage error unless the arguments are two paths, or two parts of one input. A part is a range of
+ * time or a label, and its input is the store, or the paths before it.
+ */
+void cli_check_sides(const struct argp_state *state, const struct query_options *options);
 
-/* These run the query, on all the paths or on one, and print its notes. An invalid query is a usage error. */
+/* These run the query, on all the paths or on one side, and print its notes. An invalid query is a usage
+ * error. */
 bool cli_query(struct query_options *options, struct query_result *result, GError **error);
 bool cli_query_side(struct query_options *options, unsigned int index, struct query_result *result,
 		    GError **error);

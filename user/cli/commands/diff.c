@@ -30,7 +30,8 @@ static const char help[] =
 	"  sysprof diff monday/ tuesday/ --comm nginx     one program, in folders of recordings\n"
 	"  sysprof diff before.sysprof after.sysprof -o change.html     as a flame graph\n"
 	"  sysprof diff base/ change/ --fail-above 5      exit with 1 if anything grew by over 5%\n"
-	"  sysprof diff --clickhouse URL 02:00..02:20 03:00..03:20      two times, or two labels\n"
+	"  sysprof diff /var/lib/sysprof 02:00..02:20 03:00..03:20      two times in one folder\n"
+	"  sysprof diff --clickhouse URL version=41 version=42          or two labels; also in a store\n"
 	"\n"
 	"Ranks functions by their change, and says which changes sampling noise could explain.";
 
@@ -55,14 +56,6 @@ static const struct argp_option options[] = {
 	{ 0 },
 };
 
-static void check_paths(const struct argp_state *state, const GPtrArray *paths)
-{
-	if (!paths || paths->len != DIFF_SIDES)
-		cli_usage_error(state, "name OLD and NEW; for several recordings a side, name two folders");
-	if (g_str_equal(paths->pdata[DIFF_OLD], "-") && g_str_equal(paths->pdata[DIFF_NEW], "-"))
-		cli_usage_error(state, "only one of OLD and NEW can be standard input");
-}
-
 static unsigned int format_of_file(const struct argp_state *state, const char *path)
 {
 	const char *dot = strrchr(path, '.');
@@ -84,9 +77,7 @@ static void settle(const struct argp_state *state, struct diff_request *request)
 {
 	struct query_options *shared = request->shared;
 
-	check_paths(state, shared->paths);
-	if (reads_store(shared))
-		cli_check_store_sides(state, shared);
+	cli_check_sides(state, shared);
 	request->options.naming = shared->style.naming = shared->query.naming;
 	if (shared->output && !request->has_format)
 		request->format = format_of_file(state, shared->output);
@@ -168,7 +159,9 @@ int command_diff(int argc, char **argv)
 	static const struct argp_child children[] = {
 		{ .argp = &query_argp }, { .argp = &store_argp, .header = STORE_HEADER, .group = 4 }, { 0 }
 	};
-	static const struct argp argp = { options, parse_option, "OLD NEW", help, children, NULL, NULL };
+	static const struct argp argp = {
+		options, parse_option, "[DIR] OLD NEW", help, children, NULL, NULL
+	};
 	g_auto(QueryOptions) shared = { .query.stretches = STRETCHES, .has_sides = true };
 	g_auto(QueryResult) old = { 0 };
 	g_auto(QueryResult) new = { 0 };

@@ -1,8 +1,5 @@
 #include "read/query/file_set.h"
 
-#include <errno.h>
-#include <sys/stat.h>
-
 #include "base/error.h"
 #include "base/text.h"
 #include "profile/row_copier.h"
@@ -19,9 +16,10 @@
  */
 struct known_run {
 	struct profile_run row;
-	profile_id id;                   /* in the survey */
-	const struct input_file *holder; /* of the copy that counts */
-	bool is_complete;                /* that file is */
+	profile_id id;             /* in the survey */
+	struct input_file *holder; /* of the copy that counts */
+	bool is_complete;          /* that file is */
+	bool is_omitted;
 };
 
 #define KNOWN_SHAPE                                                                                          \
@@ -30,14 +28,6 @@ struct known_run {
 static struct input_file *file_at(const struct file_set *set, unsigned int index)
 {
 	return set->files->pdata[index];
-}
-
-/* An agent deletes its oldest windows while others read. */
-static bool has_left_its_folder(const struct input_file *file)
-{
-	struct stat status;
-
-	return lstat(file->path, &status) && errno == ENOENT;
 }
 
 /* Takes ownership of @failure. Returns whether the other files can still be read. */
@@ -49,7 +39,7 @@ static bool leave_out(struct input_file *file, GError *failure, GError **error)
 		g_propagate_error(error, failure);
 		return false;
 	}
-	if (!has_left_its_folder(file))
+	if (!input_file_is_gone(file))
 		file->failure = g_strdup(failure->message);
 	g_error_free(failure);
 	return true;
@@ -259,13 +249,41 @@ static bool spares_input(const struct file_set *set, GError **error)
 	return true;
 }
 
+static bool omit_other_runs(struct file_set *set, GError **error)
+{
+	g_autoptr(Filter) filter = filter_create(set->survey, &set->filters, set->query->naming);
+	bool has_any = false;
+
+	for (unsigned int i = 0; i < set->files->len; i++)
+		file_at(set, i)->is_omitted = true;
+	for (uint32_t number = 1; number < set->runs.end; number++) {
+		struct known_run *known = table_row(&set->runs, KNOWN_SHAPE, number);
+
+		known->is_omitted = !filter_cover(filter, known->id).chosen;
+		known->holder->is_omitted &= known->is_omitted;
+		has_any |= !known->is_omitted;
+	}
+	if (has_any)
+		return true;
+	if (set->filters.labels || set->filters.hosts)
+		return fail(error, "no run%s has those labels and hosts. `sysprof info` lists the runs",
+			    set->filters.has_span ? " in that time" : "");
+	return fail(error, "nothing was recorded from %s to %s. The recordings are from %s to %s",
+		    time_text(set->range.shown.since).text, time_text(set->range.shown.until).text,
+		    time_text(set->times.recorded.since).text, time_text(set->times.recorded.until).text);
+}
+
 static bool survey(struct file_set *set, GError **error)
 {
 	if (!survey_some(set, false, error) || !choose_range(set, error) || !survey_some(set, true, error))
 		return false;
 	if (!has_any_file(set) && !first_failure(set) && !survey_any_window(set, error))
 		return false;
-	return check_failures(set, error) && spares_input(set, error);
+	if (!check_failures(set, error) || !spares_input(set, error))
+		return false;
+	return !set->query->omits_other_runs ||
+	       !(set->filters.has_span || set->filters.labels || set->filters.hosts) ||
+	       omit_other_runs(set, error);
 }
 
 struct file_set *file_set_survey(struct file_inputs inputs, const struct query *query,
@@ -364,7 +382,7 @@ static bool visit_combined(struct file_set *set, struct input_file *file, struct
 		/* A run has no holder if its file was replaced after the survey. */
 		known->holder = known->holder ?: file;
 		surveyed[run] = known->id;
-		counts[run] = known->holder == file;
+		counts[run] = known->holder == file && !known->is_omitted;
 	}
 	combiner_begin(combiner, open.tables);
 
@@ -450,7 +468,7 @@ bool file_set_visit(struct file_set *set, struct combiner *combiner, file_visito
 	if (combiner && combiner_needs_order(combiner))
 		sort_by_time(set);
 	for (unsigned int i = 0; visited && i < set->files->len; i++) {
-		if (!file_at(set, i)->is_surveyed)
+		if (!file_at(set, i)->is_surveyed || file_at(set, i)->is_omitted)
 			continue;
 		start_file(set, false, i);
 		visited = visit_file(set, file_at(set, i), combiner, visit, context, error);

@@ -43,6 +43,9 @@ struct query {
 	 * runs, they are summed in this many stretches of time. */
 	unsigned int stretches;
 
+	/* Runs of other hosts, labels or times are not even counted, and it is an error if none is left. */
+	bool omits_other_runs;
+
 	bool strict;    /* it is an error if any part of the input is missing */
 	bool unlimited; /* lifts the limits on work and memory that the size of the input sets */
 	bool quiet;     /* the only notes wanted are those that say that the input is damaged */
@@ -58,6 +61,7 @@ struct skipped_file {
 struct input_facts {
 	bool has_range;              /* the query gave a time */
 	struct span range;           /* an edge that it did not give is the input's own */
+	const char *side_label;      /* the KEY=VALUE that makes it one side of a comparison, or NULL */
 	GArray *skipped;             /* of struct skipped_file */
 	GPtrArray *cut_off;          /* the paths of files that were read, but lack their ends */
 	uint32_t unfinished_windows; /* that a store left out, because only some of their rows have arrived */

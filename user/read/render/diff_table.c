@@ -109,14 +109,24 @@ static void describe_data(struct table_line *line, const void *source, const voi
 	table_field(line, "line", row->function.path ? COUNT_CELL(row->function.line) : NO_CELL);
 }
 
+static void append_side(GString *out, const char *name, const struct events *events)
+{
+	const struct input_facts *input = events->each->input;
+	g_autofree char *line = heading_line(events->profile, events->each);
+
+	g_string_append(out, name);
+	if (input && input->side_label)
+		append_escaped(out, " (%s)", input->side_label);
+	g_string_append_printf(out, ": %s", line);
+}
+
 char *diff_heading(const struct diff *diff)
 {
-	const struct events *old = diff->sides[DIFF_OLD].input.events,
-			    *new = diff->sides[DIFF_NEW].input.events;
-	g_autofree char *old_line = heading_line(old->profile, old->each);
-	g_autofree char *new_line = heading_line(new->profile, new->each);
+	GString *out = g_string_new(NULL);
 
-	return g_strconcat("Old: ", old_line, "\nNew: ", new_line, NULL);
+	append_side(out, "Old", diff->sides[DIFF_OLD].input.events);
+	append_side(out, "\nNew", diff->sides[DIFF_NEW].input.events);
+	return g_string_free(out, FALSE);
 }
 
 char *diff_title(const struct diff *diff)
