@@ -283,6 +283,22 @@ profile_id combiner_thread_names(struct combiner *combiner, profile_id thread)
 	return combiner->thread_names[thread];
 }
 
+profile_id combiner_waker(struct combiner *combiner, profile_id waker)
+{
+	profile_id copy = row_copier_find(combiner->copier, RECORD_WAKERS, waker);
+
+	if (waker && !copy) {
+		struct profile_waker row = *profile_waker(combiner->file.profile, waker);
+
+		row.thread = combiner->options.keeps_threads ? combiner_thread(combiner, row.thread)
+							     : combiner_thread_names(combiner, row.thread);
+		row.stack = combiner_stack(combiner, row.stack);
+		copy = profile_add_waker(combiner->combined, &row);
+		row_copier_pair(combiner->copier, RECORD_WAKERS, waker, copy);
+	}
+	return copy;
+}
+
 /* Every window of an agent may repeat a note. Views need it only once, so for them it loses its run. */
 static void copy_note(struct combiner *combiner, struct profile_note note)
 {

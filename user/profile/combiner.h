@@ -55,3 +55,5 @@ profile_id combiner_stack(struct combiner *combiner, profile_id stack);
 profile_id combiner_thread(struct combiner *combiner, profile_id thread);
 /* A thread that stands for all with this one's name and process name, for sums that tell no more apart. */
 profile_id combiner_thread_names(struct combiner *combiner, profile_id thread);
+/* Its thread is as combiner_thread() gives it if threads are kept, and otherwise has only the names. */
+profile_id combiner_waker(struct combiner *combiner, profile_id waker);

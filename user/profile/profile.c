@@ -122,9 +122,10 @@ profile_id profile_add_event(struct profile *profile, const struct profile_event
 	struct profile_event row = *value;
 	const char *name = profile_string(profile, row.name);
 	bool is_clock = g_str_equal(name, "cpu-clock") || g_str_equal(name, "task-clock");
-	bool is_time = is_clock || g_str_equal(profile_string(profile, row.unit), "nanoseconds");
+	bool is_wall = g_str_equal(name, WALL_EVENT_NAME);
+	bool is_time = is_clock || is_wall || g_str_equal(profile_string(profile, row.unit), "nanoseconds");
 
-	row.kind = is_clock ? EVENT_CPU_CLOCK : EVENT_OCCURRENCES;
+	row.kind = is_clock ? EVENT_CPU_CLOCK : is_wall ? EVENT_WALL_CLOCK : EVENT_OCCURRENCES;
 	row.quantity = is_time ? QUANTITY_NANOSECONDS : QUANTITY_COUNT;
 	return table_intern(&profile->event, SHAPE(event), &row);
 }

@@ -14,6 +14,7 @@
 
 #include "code_tier.h"
 #include "stop_reason.h"
+#include "thread_state.h"
 
 typedef uint32_t profile_id;
 
@@ -71,7 +72,11 @@ enum event_kind {
 	EVENT_OCCURRENCES,
 	/* A clock that runs while a task is on a CPU. Its samples are ticks. */
 	EVENT_CPU_CLOCK,
+	/* A clock that runs throughout a thread's life, on a CPU or not. Its samples are ticks too. */
+	EVENT_WALL_CLOCK,
 };
+
+#define WALL_EVENT_NAME "wall"
 
 /* What an event's period and its samples' weights measure. */
 enum event_quantity {
@@ -215,6 +220,13 @@ struct profile_stack {
 	profile_id location;
 };
 
+/* What ended a wait. Only WAKER_THREAD has a thread, and its stack at that moment, which may be 0. */
+struct profile_waker {
+	uint32_t kind; /* enum waker_kind, or a later version's */
+	profile_id thread;
+	profile_id stack;
+};
+
 /* Something the recorder learned that explains missing names or frames, as one line with its fix. */
 struct profile_note {
 	profile_id run;
@@ -233,6 +245,7 @@ struct profile_code {
 
 #pragma GCC diagnostic pop
 
+/* Several ticks of the wall clock cover the time from @time_ns - @weight to @time_ns: see sample_time.h. */
 struct profile_sample {
 	uint64_t time_ns; /* since its run's start; nearly, but not strictly, in order */
 	uint64_t ticks;   /* 1, unless several were counted together */
@@ -245,6 +258,8 @@ struct profile_sample {
 	bool has_user_stack;       /* false for kernel threads, and within exec and exit */
 	bool unwound_in_kernel;    /* it has a user stack, and no stack copy was needed */
 	bool lacks_runtime_frames; /* a language runtime was running functions that are not in the stack */
+	uint8_t state;             /* enum thread_state, or a later version's */
+	profile_id waker;          /* of a thread that was blocked, or 0 if that is unknown */
 };
 
 typedef struct profile Profile;
@@ -278,6 +293,7 @@ PROFILE_TABLE(line);
 PROFILE_TABLE(location);
 PROFILE_TABLE(stack);
 PROFILE_TABLE(note);
+PROFILE_TABLE(waker);
 /* Adding copies the bytes. Of pieces with one function, size and offset, the first is kept. */
 PROFILE_TABLE(code);
 
@@ -288,7 +304,7 @@ void profile_add_run_note(struct profile *profile, profile_id run, const char *t
 uint64_t profile_code_bytes(const struct profile *profile);
 
 #define PROFILE_EACH_PLAIN_TABLE(DO)                                                                         \
-	DO(cgroup) DO(thread) DO(library) DO(function) DO(line) DO(location) DO(stack) DO(note)
+	DO(cgroup) DO(thread) DO(library) DO(function) DO(line) DO(location) DO(stack) DO(note) DO(waker)
 #define PROFILE_EACH_TABLE(DO) DO(run) DO(event) DO(process) PROFILE_EACH_PLAIN_TABLE(DO)
 
 static inline bool run_has(const struct profile *profile, profile_id run, enum run_content content)

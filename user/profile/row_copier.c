@@ -10,7 +10,7 @@ struct row_copier {
 	const struct profile *from;
 	struct profile *to;
 	enum location_copying locations;
-	GArray *copies[RECORD_NOTES + 1]; /* by table and original id: the copy's id, or 0 */
+	GArray *copies[RECORD_KIND_COUNT]; /* by table and original id: the copy's id, or 0 */
 	GArray *uncopied_frames;
 	size_t amendments_seen;
 };
@@ -21,7 +21,7 @@ struct row_copier *row_copier_create(const struct profile *from, struct profile 
 	struct row_copier *copier = g_new(struct row_copier, 1);
 
 	*copier = (struct row_copier){ .from = from, .to = to, .locations = locations };
-	for (enum record_kind kind = RECORD_STRINGS; kind <= RECORD_NOTES; kind++)
+	for (enum record_kind kind = 0; kind < RECORD_KIND_COUNT; kind++)
 		copier->copies[kind] = g_array_new(FALSE, TRUE, sizeof(profile_id));
 	copier->uncopied_frames = g_array_new(FALSE, FALSE, sizeof(profile_id));
 	profile_amendments(from, &copier->amendments_seen);
@@ -30,7 +30,7 @@ struct row_copier *row_copier_create(const struct profile *from, struct profile 
 
 void row_copier_destroy(struct row_copier *copier)
 {
-	for (enum record_kind kind = RECORD_STRINGS; kind <= RECORD_NOTES; kind++)
+	for (enum record_kind kind = 0; kind < RECORD_KIND_COUNT; kind++)
 		g_array_unref(copier->copies[kind]);
 	g_array_unref(copier->uncopied_frames);
 	g_free(copier);
@@ -182,6 +182,7 @@ void row_copier_copy_sample(struct row_copier *copier, struct profile_sample *sa
 	sample->event = row_copier_copy(copier, RECORD_EVENTS, sample->event);
 	sample->thread = row_copier_copy(copier, RECORD_THREADS, sample->thread);
 	sample->stack = row_copier_copy(copier, RECORD_STACKS, sample->stack);
+	sample->waker = row_copier_copy(copier, RECORD_WAKERS, sample->waker);
 }
 
 void row_copier_copy_code(struct row_copier *copier)
@@ -278,8 +279,8 @@ size_t profile_rough_bytes(const struct profile *profile)
 	size_t bytes = profile_code_bytes(profile), amendments;
 
 	profile_amendments(profile, &amendments);
-	for (enum record_kind kind = RECORD_STRINGS; kind <= RECORD_NOTES; kind++)
-		bytes += (size_t)record_schemas[kind].end(profile) * ROW_BYTES;
+	for (enum record_kind kind = 0; kind < RECORD_KIND_COUNT; kind++)
+		bytes += record_is_table(kind) ? (size_t)record_schemas[kind].end(profile) * ROW_BYTES : 0;
 	for (profile_id id = 1; id < profile_string_end(profile); id++)
 		bytes += strlen(profile_string(profile, id));
 	return bytes + amendments * sizeof(profile_id);

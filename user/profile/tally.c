@@ -5,7 +5,7 @@
 #define ENTRY_SHAPE ((struct table_shape){ sizeof(struct tally_entry), offsetof(struct tally_entry, cost) })
 #define CPU_SHAPE ((struct table_shape){ sizeof(struct tally_cpu), offsetof(struct tally_cpu, cost) })
 
-G_STATIC_ASSERT(offsetof(struct tally_entry, lacks_runtime_frames) + 1 == offsetof(struct tally_entry, cost));
+G_STATIC_ASSERT(offsetof(struct tally_entry, unused) + 3 == offsetof(struct tally_entry, cost));
 
 /* In a large table a lookup waits for memory twice. So entries wait here, to be fetched many at a time. */
 #define MOST_WAITING 64
@@ -114,6 +114,8 @@ void tally_add(struct tally *tally, const struct profile_sample *sample)
 		.has_user_stack = sample->has_user_stack,
 		.unwound_in_kernel = sample->unwound_in_kernel,
 		.lacks_runtime_frames = sample->lacks_runtime_frames,
+		.waker = sample->waker,
+		.state = sample->state,
 		.cost = { sample->ticks, sample->weight },
 	};
 
@@ -125,6 +127,13 @@ void tally_skip(struct tally *tally, const struct profile_sample *sample)
 {
 	tally->has_overflowed |= sample->weight > UINT64_MAX - tally->skipped.weight;
 	cost_add(&tally->skipped, (struct cost){ sample->ticks, sample->weight });
+}
+
+void tally_skip_rest(struct tally *tally, const struct profile_sample *whole,
+		     const struct profile_sample *part)
+{
+	tally_skip(tally, &(struct profile_sample){ .ticks = whole->ticks - part->ticks,
+						    .weight = whole->weight - part->weight });
 }
 
 void tally_distribute(const struct tally *tally, struct tally *const *by_event)

@@ -45,12 +45,15 @@ struct tally *tally_split_tasks(struct tally *tally);
 /*
  * The tally to read for anything by host, CPU, process, thread or cgroup: that other one, or else @tally
  * itself. Its stacks tell whether the leaf has a name; if not, the leaf's library; and with STOP_NO_RULE, the
- * library of the outermost frame.
+ * library of the outermost frame. Its entries have states, but no wakers.
  */
 const struct tally *tally_by_task(const struct tally *tally);
 
 /* Counts a sample that a filter left out. */
 void tally_skip(struct tally *tally, const struct profile_sample *sample);
+/* Counts what a filter cut from @whole, if it kept only a @part of its ticks. */
+void tally_skip_rest(struct tally *tally, const struct profile_sample *whole,
+		     const struct profile_sample *part);
 
 /* All the samples that differ only in time and CPU. */
 struct tally_entry {
@@ -61,6 +64,9 @@ struct tally_entry {
 	bool has_user_stack;
 	bool unwound_in_kernel;
 	bool lacks_runtime_frames;
+	profile_id waker;
+	uint8_t state;     /* enum thread_state, or a later version's */
+	uint8_t unused[3]; /* Entries are compared as bytes, so there may be no padding. */
 	struct cost cost;
 };
 

@@ -133,6 +133,7 @@ static void fill_every_field(struct scene *scene)
 	profile_add_line(profile, &(struct profile_line){ .file = 3, .number = 4 });
 	profile_add_line(profile, &(struct profile_line){ 1, 2, 3, 4, { 5 }, 1, { 7 }, 2 });
 	profile_add_location(profile, &(struct profile_location){ 5, 2, UINT64_MAX });
+	profile_add_waker(profile, &(struct profile_waker){ 77, 2, 3 });
 	profile_add_note(profile, &(struct profile_note){ 1, 2, scene_string(scene, "\xff\n"), 3 });
 }
 

@@ -99,6 +99,8 @@ static bool describe(void *context, const struct profile_sample *sample, G_GNUC_
 				    sample->has_user_stack,
 				    sample->unwound_in_kernel,
 				    sample->lacks_runtime_frames,
+				    sample->state,
+				    digest(description->profile, RECORD_WAKERS, sample->waker),
 				    digest(description->profile, RECORD_EVENTS, sample->event),
 				    digest(description->profile, RECORD_THREADS, sample->thread),
 				    digest(description->profile, RECORD_STACKS, sample->stack) };
@@ -123,7 +125,9 @@ static struct profile_sample any_sample(GRand *random, const struct profile *pro
 					bits >> 8,
 					bits & 1,
 					bits & 2,
-					bits & 4 };
+					bits & 4,
+					bits >> 16,
+					any_id(random, profile, RECORD_WAKERS) };
 }
 
 /* Rows, amendments, samples and flushes come in any order, as they do in a recorder. */

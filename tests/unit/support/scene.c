@@ -13,7 +13,7 @@ profile_id scene_string(struct scene *scene, const char *text)
 	return profile_add_string(scene->profile, text);
 }
 
-struct scene *scene_create(void)
+static struct scene *create_for(const char *event_name)
 {
 	struct scene *scene = g_new0(struct scene, 1);
 
@@ -28,7 +28,7 @@ struct scene *scene_create(void)
 	scene->run = profile_add_run(scene->profile, &run);
 
 	struct profile_event event = {
-		.run = scene->run, .name = scene_string(scene, "cpu-clock"), .hz = 100, .period = PERIOD_NS
+		.run = scene->run, .name = scene_string(scene, event_name), .hz = 100, .period = PERIOD_NS
 	};
 
 	scene->event = profile_add_event(scene->profile, &event);
@@ -40,6 +40,16 @@ struct scene *scene_create(void)
 	};
 	scene_switch(scene, "app", 100);
 	return scene;
+}
+
+struct scene *scene_create(void)
+{
+	return create_for("cpu-clock");
+}
+
+struct scene *scene_create_wall(void)
+{
+	return create_for(WALL_EVENT_NAME);
 }
 
 void scene_destroy(struct scene *scene)
@@ -106,6 +116,15 @@ profile_id scene_switch(struct scene *scene, const char *name, uint32_t pid)
 	return process;
 }
 
+profile_id scene_thread(struct scene *scene, const char *name, uint32_t tid)
+{
+	struct profile_thread thread = *profile_thread(scene->profile, scene->next.thread);
+
+	thread.tid = tid;
+	thread.name = scene_string(scene, name);
+	return scene->next.thread = profile_add_thread(scene->profile, &thread);
+}
+
 void scene_ticks_at(struct scene *scene, profile_id stack, unsigned int ticks)
 {
 	scene->next.stack = stack;
@@ -119,6 +138,28 @@ void scene_ticks_at(struct scene *scene, profile_id stack, unsigned int ticks)
 void scene_ticks(struct scene *scene, const char *frames, unsigned int ticks)
 {
 	scene_ticks_at(scene, scene_stack(scene, frames), ticks);
+}
+
+profile_id scene_waker(struct scene *scene, enum waker_kind kind, profile_id thread, const char *frames)
+{
+	profile_id stack = frames ? scene_stack(scene, frames) : 0;
+
+	return profile_add_waker(scene->profile, &(struct profile_waker){ kind, thread, stack });
+}
+
+void scene_wait(struct scene *scene, const char *frames, unsigned int ticks, enum thread_state state,
+		profile_id waker)
+{
+	struct profile_sample sample = scene->next;
+
+	sample.stack = scene_stack(scene, frames);
+	sample.ticks = ticks;
+	sample.weight = ticks * PERIOD_NS;
+	sample.time_ns = scene->next.time_ns += sample.weight;
+	sample.state = state;
+	sample.waker = waker;
+	g_array_append_val(scene->samples, sample);
+	tally_add(scene->tally, &sample);
 }
 
 void scene_count(struct scene *scene, enum counter counter, uint64_t value)

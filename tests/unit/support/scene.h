@@ -30,6 +30,8 @@ typedef struct scene {
 
 /* Its ticks start in the process "app", 100. */
 struct scene *scene_create(void);
+/* The same, but its event is the wall clock. */
+struct scene *scene_create_wall(void);
 void scene_destroy(struct scene *scene);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Scene, scene_destroy)
 
@@ -44,8 +46,18 @@ profile_id scene_stack(struct scene *scene, const char *frames);
 /* Later ticks go to this process's main thread. Returns the process. */
 profile_id scene_switch(struct scene *scene, const char *name, uint32_t pid);
 
+/* Later ticks go to this thread of the current process. Returns the thread. */
+profile_id scene_thread(struct scene *scene, const char *name, uint32_t tid);
+
 void scene_ticks_at(struct scene *scene, profile_id stack, unsigned int ticks);
 void scene_ticks(struct scene *scene, const char *frames, unsigned int ticks);
+
+/* A waker for scene_wait(). Only WAKER_THREAD takes a @thread and @frames, which may be NULL. */
+profile_id scene_waker(struct scene *scene, enum waker_kind kind, profile_id thread, const char *frames);
+/* Adds one sample of many ticks, which starts at the scene's time and moves that on to its end. */
+void scene_wait(struct scene *scene, const char *frames, unsigned int ticks, enum thread_state state,
+		profile_id waker);
+
 void scene_count(struct scene *scene, enum counter counter, uint64_t value);
 
 /* Gives its run @labels, in the form that profile/labels.h describes. */

@@ -62,6 +62,7 @@ static bool copy_sample(void *context, const struct profile_sample *sample, GErr
 	copy.event = combiner_event(copying->combiner, sample->event);
 	copy.thread = combiner_thread(copying->combiner, sample->thread);
 	copy.stack = combiner_stack(copying->combiner, sample->stack);
+	copy.waker = combiner_waker(copying->combiner, sample->waker);
 	return recording_writer_add(copying->writer, &copy, error);
 }
 

@@ -15,7 +15,7 @@ struct salvage {
 	struct salvage_report *report;
 	/* What comes before the first damage: where it ends, the rows of each table, and the events. */
 	struct chunk_output sound;
-	profile_id rows[RECORD_NOTES + 1];
+	profile_id rows[RECORD_KIND_COUNT];
 	GArray *events;
 	/* Of GString: the records for a new chunk each. */
 	GPtrArray *later_chunks;
@@ -25,7 +25,7 @@ static void count_rows(struct salvage *salvage, uint64_t kind, struct cursor bod
 {
 	struct column_reader columns;
 
-	if (!kind || kind > RECORD_NOTES || !column_reader_init(&columns, kind, body))
+	if (!record_is_table(kind) || !column_reader_init(&columns, kind, body))
 		return;
 	salvage->rows[kind] += columns.rows;
 	for (uint32_t i = 0; kind == RECORD_EVENTS && i < columns.rows; i++) {
@@ -53,6 +53,8 @@ static void replace_unknown_ids(struct salvage *salvage, struct profile_sample *
 		sample->stack = placeholder(salvage, RECORD_STACKS);
 		sample->stop = STOP_DAMAGED;
 	}
+	if (sample->waker > salvage->rows[RECORD_WAKERS])
+		sample->waker = 0;
 	salvage->report->kept_ticks += sample->ticks;
 	salvage->report->unnamed_ticks += lacks_thread || lacks_stack ? sample->ticks : 0;
 }

@@ -7,7 +7,7 @@
 #include <stdio.h>
 
 #define FORMAT_MAJOR 1
-#define FORMAT_MINOR 1
+#define FORMAT_MINOR 2
 
 #define RECORDING_MAGIC "\x89SYSPROF"
 #define RECORDING_MAGIC_SIZE 8

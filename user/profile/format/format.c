@@ -100,12 +100,17 @@ const struct schema record_schemas[RECORD_KIND_COUNT] = {
 					  NUMBER(coded_sample, time), NUMBER(coded_sample, thread),
 					  ID(coded_sample, stack, STACKS), NUMBER(coded_sample, flags),
 					  NUMBER(coded_sample, stop), NUMBER(coded_sample, extra_ticks),
-					  NUMBER(coded_sample, weight) } },
+					  NUMBER(coded_sample, weight), NUMBER(coded_sample, state),
+					  ID(coded_sample, waker, WAKERS) } },
 	[RECORD_END] = { .name = "end" },
 	[RECORD_CODE] = { .name = "code",
 			  .columns = { ID(profile_code, function, FUNCTIONS), NUMBER(profile_code, offset),
 				       NUMBER(profile_code, size) },
 			  .end = profile_code_end },
+	[RECORD_WAKERS] = { "wakers",
+			    { NUMBER(profile_waker, kind), ID(profile_waker, thread, THREADS),
+			      ID(profile_waker, stack, STACKS) },
+			    ACCESSORS(waker) },
 };
 
 static uint64_t zigzag(uint64_t difference)
@@ -141,6 +146,8 @@ void sample_encode(struct sample_coder *coder, const struct profile_event *event
 		.stop = sample->stop,
 		.extra_ticks = sample->ticks - 1,
 		.weight = zigzag(sample->weight - sample->ticks * event->period),
+		.state = sample->state,
+		.waker = sample->waker,
 	};
 	*lane = (struct sample_lane){ time_us, sample->thread };
 }
@@ -165,6 +172,8 @@ bool sample_decode(struct sample_coder *coder, const struct profile_event *event
 		.has_user_stack = coded->flags & CODED_HAS_USER_STACK,
 		.unwound_in_kernel = coded->flags & CODED_UNWOUND_IN_KERNEL,
 		.lacks_runtime_frames = coded->flags & CODED_LACKS_RUNTIME_FRAMES,
+		.state = coded->state,
+		.waker = coded->waker,
 	};
 	return lane->thread <= UINT32_MAX;
 }

@@ -28,8 +28,15 @@ enum record_kind {
 	RECORD_SAMPLES = 15,
 	RECORD_END = 16,
 	RECORD_CODE = 17,
+	RECORD_WAKERS = 18,
 	RECORD_KIND_COUNT
 };
+
+/* Whether the rows of a record of @kind have ids, by which others may refer to them. */
+static inline bool record_is_table(uint64_t kind)
+{
+	return (kind >= RECORD_STRINGS && kind <= RECORD_NOTES) || kind == RECORD_WAKERS;
+}
 
 struct amendment {
 	profile_id location;
@@ -57,6 +64,8 @@ struct coded_sample {
 	uint8_t stop;
 	uint64_t extra_ticks;
 	uint64_t weight;
+	uint8_t state;
+	uint32_t waker;
 };
 
 #define MAX_COLUMNS 16

@@ -14,7 +14,7 @@ struct reader {
 	struct recording recording;
 	char *path;
 	struct profile *profile;
-	GArray *ids[RECORD_NOTES + 1]; /* by table: from the file's ids to the profile's */
+	GArray *ids[RECORD_KIND_COUNT]; /* by table: from the file's ids to the profile's */
 	GPtrArray *sample_chunks;
 	GArray *later_chunks; /* of struct chunk_input: where each of the other chunks with samples starts */
 	FILE *file;           /* that those are in, or NULL */
@@ -22,13 +22,14 @@ struct reader {
 };
 
 /*
- * Locations and stacks wait here, under the file's own ids, until no amendment can follow. Amending them in
- * the profile would rename the ticks of other recordings that share the row.
+ * Locations, stacks and wakers wait here, under the file's own ids, until no amendment can follow. Amending
+ * them in the profile would rename the ticks of other recordings that share the row.
  */
 struct loader {
 	struct reader *reader;
 	GArray *locations;
 	GArray *stacks;
+	GArray *wakers;
 	GArray *depths;      /* of uint16_t, by stack */
 	GArray *line_depths; /* likewise, by the profile's line */
 	const char *fault;
@@ -39,6 +40,7 @@ union row {
 	struct profile_line line;
 	struct profile_location location;
 	struct profile_stack stack;
+	struct profile_waker waker;
 	struct amendment amendment;
 	struct run_progress progress;
 	uint8_t bytes[sizeof(struct profile_run)]; /* the largest */
@@ -156,6 +158,9 @@ static bool load_row(struct loader *loader, enum record_kind kind, const union r
 		return define(loader, kind, loader->locations->len - 1);
 	case RECORD_STACKS:
 		return defer_stack(loader, &row->stack);
+	case RECORD_WAKERS:
+		g_array_append_val(loader->wakers, row->waker);
+		return define(loader, kind, loader->wakers->len - 1);
 	case RECORD_AMENDMENTS:
 		if (!row->amendment.location)
 			return refuse(loader, undefined_id);
@@ -301,6 +306,7 @@ static void add_deferred(const struct loader *loader)
 	struct reader *reader = loader->reader;
 	profile_id *locations = (profile_id *)reader->ids[RECORD_LOCATIONS]->data;
 	profile_id *stacks = (profile_id *)reader->ids[RECORD_STACKS]->data;
+	profile_id *wakers = (profile_id *)reader->ids[RECORD_WAKERS]->data;
 
 	for (profile_id id = 1; id < loader->locations->len; id++)
 		locations[id] = profile_add_location(
@@ -311,6 +317,12 @@ static void add_deferred(const struct loader *loader)
 		stacks[id] = profile_add_stack(
 			reader->profile,
 			&(struct profile_stack){ stacks[stack->caller], locations[stack->location] });
+	}
+	for (profile_id id = 1; id < loader->wakers->len; id++) {
+		struct profile_waker waker = g_array_index(loader->wakers, struct profile_waker, id);
+
+		waker.stack = stacks[waker.stack];
+		wakers[id] = profile_add_waker(reader->profile, &waker);
 	}
 }
 
@@ -323,9 +335,10 @@ static bool load(struct reader *reader, FILE *file, GError **error)
 {
 	g_autoptr(GArray) locations = array_with_row_zero(sizeof(struct profile_location));
 	g_autoptr(GArray) stacks = array_with_row_zero(sizeof(struct profile_stack));
+	g_autoptr(GArray) wakers = array_with_row_zero(sizeof(struct profile_waker));
 	g_autoptr(GArray) depths = array_with_row_zero(sizeof(uint16_t));
 	g_autoptr(GArray) line_depths = array_with_row_zero(sizeof(uint16_t));
-	struct loader loader = { reader, locations, stacks, depths, line_depths, NULL };
+	struct loader loader = { reader, locations, stacks, wakers, depths, line_depths, NULL };
 	struct chunk_input input = { .file = file };
 
 	if (!chunk_read_file_header(&input, error) || !load_chunks(&loader, &input, error))
@@ -370,7 +383,8 @@ static bool stream_record(struct sample_stream *stream, struct cursor body, GErr
 		if (!translate(reader, RECORD_EVENTS, &coded.event) ||
 		    !sample_decode(&coder, profile_event(reader->profile, coded.event), &coded, &sample) ||
 		    !translate(reader, RECORD_THREADS, &sample.thread) ||
-		    !translate(reader, RECORD_STACKS, &sample.stack))
+		    !translate(reader, RECORD_STACKS, &sample.stack) ||
+		    !translate(reader, RECORD_WAKERS, &sample.waker))
 			return stream_fail(stream, undefined_id, error);
 		if (coded.extra_ticks >= MAX_TICKS - stream->ticks)
 			return stream_fail(stream, "its ticks are over the limit of 2^48", error);
@@ -439,7 +453,7 @@ static void close_reader(struct recording *recording)
 {
 	struct reader *reader = (struct reader *)recording;
 
-	for (enum record_kind kind = RECORD_STRINGS; kind <= RECORD_NOTES; kind++)
+	for (enum record_kind kind = 0; kind < RECORD_KIND_COUNT; kind++)
 		g_array_unref(reader->ids[kind]);
 	g_ptr_array_unref(reader->sample_chunks);
 	g_array_unref(reader->later_chunks);
@@ -460,7 +474,7 @@ struct recording *recording_read(FILE **file, const char *path, struct profile *
 				   .runs_only = runs_only };
 	reader->later_chunks = g_array_new(FALSE, FALSE, sizeof(struct chunk_input));
 	reader->sample_chunks = g_ptr_array_new_with_free_func(g_free);
-	for (enum record_kind kind = RECORD_STRINGS; kind <= RECORD_NOTES; kind++)
+	for (enum record_kind kind = 0; kind < RECORD_KIND_COUNT; kind++)
 		reader->ids[kind] = array_with_row_zero(sizeof(profile_id));
 	if (!load(reader, *file, error))
 		return NULL;

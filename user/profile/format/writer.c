@@ -170,8 +170,10 @@ bool recording_writer_flush(struct recording_writer *writer, GError **error)
 {
 	profile_id old_locations = writer->written[RECORD_LOCATIONS];
 
-	for (enum record_kind kind = RECORD_STRINGS; kind <= RECORD_NOTES; kind++)
-		put_table(writer, kind);
+	for (enum record_kind kind = 0; kind < RECORD_KIND_COUNT; kind++) {
+		if (record_is_table(kind))
+			put_table(writer, kind);
+	}
 	put_table(writer, RECORD_CODE);
 	put_amendments(writer, old_locations);
 	put_progress(writer);

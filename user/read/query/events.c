@@ -37,7 +37,8 @@ static struct event_tally describe(const struct profile *profile, const struct i
 	struct event_tally result = {
 		.name = name_or_unknown(profile, first->name),
 		.unit = profile_string(profile, first->unit),
-		.is_clock = first->kind == EVENT_CPU_CLOCK,
+		.is_clock = first->kind == EVENT_CPU_CLOCK || first->kind == EVENT_WALL_CLOCK,
+		.is_wall = first->kind == EVENT_WALL_CLOCK,
 		.is_time = first->quantity == QUANTITY_NANOSECONDS,
 		.lacks = profile_run(profile, first->run)->lacks,
 		.least_hz = first->hz,

@@ -6,7 +6,8 @@
 struct event_tally {
 	const char *name; /* not yet escaped */
 	const char *unit; /* of its weights; likewise */
-	bool is_clock;
+	bool is_clock;    /* its samples are ticks: of CPU time, unless @is_wall */
+	bool is_wall;
 	bool is_time;
 	unsigned int lacks; /* enum run_content. Ask event_has() */
 	/* Over the runs that are not left out. The rates are 0 where a fixed count was asked for. */

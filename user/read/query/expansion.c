@@ -40,7 +40,7 @@ static bool check_names(const struct profile *profile, uint64_t file_bytes, GErr
 	for (enum record_kind kind = 0; kind < RECORD_KIND_COUNT; kind++) {
 		const struct schema *schema = &record_schemas[kind];
 
-		if (!schema->row || kind == RECORD_STACKS)
+		if (!schema->row || kind == RECORD_STACKS || kind == RECORD_WAKERS)
 			continue;
 		bytes[kind] = g_new(uint32_t, schema->end(profile));
 		for (profile_id id = 0; id < schema->end(profile); id++)
@@ -78,13 +78,14 @@ static uint32_t *count_frames(const struct profile *profile)
 }
 
 /* @frames is by stack. Stops adding once @total is over @limit. */
-static uint64_t add_frames(uint64_t total, uint64_t limit, const struct tally *tally, const uint64_t *frames)
+static uint64_t add_frames(uint64_t total, uint64_t limit, const struct profile *profile,
+			   const struct tally *tally, const uint64_t *frames)
 {
 	size_t count;
 
 	for (const struct tally_entry *entry = tally_entries(tally, &count); count-- && total <= limit;
 	     entry++)
-		total += frames[entry->stack];
+		total += frames[entry->stack] + frames[profile_waker(profile, entry->waker)->stack];
 	return total;
 }
 
@@ -108,9 +109,9 @@ bool expansion_check(const struct profile *profile, const struct events *events,
 	for (size_t i = 0; events && i < events->count; i++) {
 		const struct tally *tally = events->each[i].tally;
 
-		total = add_frames(total, limit, tally, by_stack);
+		total = add_frames(total, limit, profile, tally, by_stack);
 		if (tally_by_task(tally) != tally)
-			total = add_frames(total, limit, tally_by_task(tally), by_stack);
+			total = add_frames(total, limit, profile, tally_by_task(tally), by_stack);
 	}
 	return total <= limit ||
 	       fail(error,

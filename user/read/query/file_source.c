@@ -143,6 +143,7 @@ static void add_by_task(struct summing *summing, const struct route *route, stru
 	sample.event = route->task_event;
 	sample.thread = combiner_thread(summing->combiner, sample.thread);
 	sample.stack = stand_in_for(summing, &sample);
+	sample.waker = 0;
 	sample.has_user_stack = sample.unwound_in_kernel = false;
 	tally_add(tally_split_tasks(route->tally), &sample);
 }
@@ -151,6 +152,8 @@ static void combine(struct summing *summing, const struct route *route, struct p
 {
 	sample->stack = combiner_stack(summing->combiner, sample->stack);
 	sample->event = route->stack_event;
+	if (sample->waker)
+		sample->waker = combiner_waker(summing->combiner, sample->waker);
 	if (summing->query->detail == DETAIL_TASK_STACKS && !summing->query->stretches) {
 		sample->thread = combiner_thread(summing->combiner, sample->thread);
 		return;
@@ -173,11 +176,13 @@ static bool add_sample(void *context, const struct profile_sample *sample, G_GNU
 		tally_skip(route->tally, sample);
 		return true;
 	}
+	if (kept.ticks != sample->ticks)
+		tally_skip_rest(route->tally, sample, &kept);
 	if (summing->combiner)
 		combine(summing, route, &kept);
 	tally_add(route->tally, &kept);
 	if (result->timeline)
-		timeline_add(result->timeline, &kept, route->start_ns + sample->time_ns);
+		timeline_add(result->timeline, &kept, route->start_ns + kept.time_ns);
 	return true;
 }
 

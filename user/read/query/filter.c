@@ -2,6 +2,7 @@
 
 #include "base/table.h"
 #include "profile/labels.h"
+#include "profile/sample_time.h"
 #include "read/query/scripts.h"
 
 /* What is known of a symbol, a location or a stack. */
@@ -15,6 +16,8 @@ enum mark {
 struct filter {
 	const struct profile *profile;
 	struct span span;
+	bool has_span;
+	unsigned int states;
 	bool *runs;
 	bool *threads;
 	bool *stacks;
@@ -205,6 +208,8 @@ struct filter *filter_create(const struct profile *profile, const struct filter_
 
 	filter->profile = profile;
 	filter->span = options->has_span ? options->span : (struct span){ 0, UINT64_MAX };
+	filter->has_span = options->has_span;
+	filter->states = options->states;
 	filter->runs = g_new(bool, profile_run_end(profile));
 	for (profile_id id = 0; id < profile_run_end(profile); id++)
 		filter->runs[id] = is_listed(options->hosts, profile, profile_run(profile, id)->host, 0) &&
@@ -227,23 +232,39 @@ void filter_destroy(struct filter *filter)
 	g_free(filter);
 }
 
+bool filter_keep_state(const struct filter *filter, uint8_t state)
+{
+	return !filter->states || (state < STATE_COUNT && (filter->states & 1U << state));
+}
+
+static bool cut_to_span(const struct filter *filter, profile_id run, struct profile_sample *sample)
+{
+	uint64_t start = profile_run(filter->profile, run)->start_ns;
+
+	*sample = sample_within(filter->profile, sample, MAX(filter->span.since, start) - start,
+				MAX(filter->span.until, start) - start);
+	return sample->ticks;
+}
+
 bool filter_keep(const struct filter *filter, struct profile_sample *sample)
 {
 	profile_id run = profile_event(filter->profile, sample->event)->run;
-	uint64_t time = profile_run(filter->profile, run)->start_ns + sample->time_ns;
 
 	return filter_keep_stack(filter, &sample->stack) && filter->runs[run] &&
-	       filter->threads[sample->thread] && time >= filter->span.since && time < filter->span.until;
+	       filter->threads[sample->thread] && filter_keep_state(filter, sample->state) &&
+	       (!filter->has_span || cut_to_span(filter, run, sample));
 }
 
 void filter_tally(const struct filter *filter, const struct profile_sample *sample, struct tally *tally)
 {
 	struct profile_sample kept = *sample;
 
-	if (filter_keep(filter, &kept))
-		tally_add(tally, &kept);
-	else
+	if (!filter_keep(filter, &kept)) {
 		tally_skip(tally, sample);
+		return;
+	}
+	tally_add(tally, &kept);
+	tally_skip_rest(tally, sample, &kept);
 }
 
 struct run_cover filter_cover(const struct filter *filter, profile_id run)

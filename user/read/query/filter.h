@@ -16,6 +16,7 @@ struct filter_options {
 	GPtrArray *labels;     /* KEY=VALUE of the run: one value of each key */
 	GPtrArray *focus;      /* of GRegex: some frame's name matches */
 	GPtrArray *ignore;     /* of GRegex: no frame's name matches */
+	unsigned int states;   /* a bit for each enum thread_state that passes */
 	struct span span;
 	bool has_span;
 	bool user_only;
@@ -38,10 +39,15 @@ struct filter *filter_create(const struct profile *profile, const struct filter_
 void filter_destroy(struct filter *filter);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Filter, filter_destroy)
 
+bool filter_keep_state(const struct filter *filter, uint8_t state);
+
 /* Whether *@stack passes the conditions on stacks. no_native then cuts it to end in a runtime's frame. */
 bool filter_keep_stack(const struct filter *filter, profile_id *stack);
 
-/* Whether @sample passes. Its stack is changed as by filter_keep_stack(). */
+/*
+ * Whether any of @sample passes. Its stack is changed as by filter_keep_stack(). A long wait is cut to the
+ * ticks that lie in the span, and tally_skip_rest() counts the others.
+ */
 bool filter_keep(const struct filter *filter, struct profile_sample *sample);
 
 /* Adds @sample to @tally if it passes, and otherwise counts it as skipped. */
