@@ -40,6 +40,8 @@ struct sampled_task {
 	uint32_t tid;
 	char process_name[TASK_NAME_BYTES];
 	char thread_name[TASK_NAME_BYTES];
+	uint32_t uid;
+	uint32_t unused;
 };
 
 struct sample {
@@ -121,7 +123,7 @@ struct cpu_report {
 	struct overflow_slot overflow[OVERFLOW_SLOTS];
 };
 
-_Static_assert(sizeof(struct sample) == 104, "BPF and the host must agree");
+_Static_assert(sizeof(struct sample) == 112, "BPF and the host must agree");
 _Static_assert(sizeof(struct stack_copy) == 48 + 8 * REGISTER_COUNT, "BPF and the host must agree");
 _Static_assert(sizeof(struct cpu_report) % 64 == 0, "CPUs must not share a cache line");
 _Static_assert(MAX_SAMPLE_BYTES / STACK_PAGE_BYTES < 16, "missing_pages has a bit for each page");

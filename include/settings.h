@@ -26,6 +26,7 @@ enum event_pacing {
 #define MOST_CLOCK_DRIFT 6
 
 #define MAX_TARGET_NAMES 8
+#define MAX_TARGET_USERS 8
 #define MAX_TASK_ID (4 * 1024 * 1024)
 
 /* The target map has two bits for each task id. */
@@ -34,6 +35,16 @@ enum event_pacing {
 #define TARGET_IDS_PER_WORD 32
 #define TARGET_WORDS (MAX_TASK_ID / TARGET_IDS_PER_WORD)
 #define TARGET_BIT(id, kind) ((kind) << (id) % TARGET_IDS_PER_WORD * 2)
+
+#define CONTAINER_ID_DIGITS 64
+#define CGROUP_NAME_BYTES 256
+/* How many cgroups the units and containers that are being recorded may have at once. */
+#define MAX_CHOSEN_CGROUPS 16384
+
+struct cgroup_key {
+	uint64_t id;
+	uint64_t hierarchy; /* 0 for cgroup v2 */
+};
 
 struct settings {
 	uint64_t period_ns;
@@ -50,6 +61,12 @@ struct settings {
 	uint32_t outer_copies;
 	/* The children of a target process are not targets. */
 	uint32_t no_inherit;
+	/* If not 0, only tasks in the units and containers, of which there are this many. */
+	uint32_t group_count;
+	uint32_t has_cgroup_v1;
+	/* If not 0, only tasks of @users. */
+	uint32_t user_count;
+	uint32_t users[MAX_TARGET_USERS];
 	/* Only tasks that are in the target map or have one of @names. */
 	bool select_tasks;
 	/* The kernel has bpf_task_pt_regs, and lets a program read the current task directly. */
@@ -58,5 +75,5 @@ struct settings {
 	bool mixes_calls;
 	uint8_t event_count;
 	uint8_t pacing[MAX_EVENTS];
-	char names[MAX_TARGET_NAMES][TASK_NAME_BYTES];
+	char names[MAX_TARGET_NAMES][TASK_NAME_BYTES] __attribute__((aligned(8)));
 };

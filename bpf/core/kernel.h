@@ -57,7 +57,14 @@ struct mm_struct {
 	unsigned long start_stack;
 };
 
+struct cred {
+	struct {
+		uint32_t val;
+	} euid;
+};
+
 struct kernfs_node {
+	const char *name;
 	uint64_t id;
 };
 
@@ -103,6 +110,7 @@ struct task_struct {
 	struct task_struct *group_leader;
 	struct pid *thread_pid;
 	uint64_t start_time;
+	const struct cred *real_cred;
 	char comm[16];
 	struct signal_struct *signal;
 	int *clear_child_tid;

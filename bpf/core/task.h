@@ -2,10 +2,8 @@
 /* Identifies the running task, decides whether it is a target, and follows the targets' children. */
 #pragma once
 
-#include "core/maps.h"
+#include "core/cgroups.h"
 
-#define MAX_CGROUP_HIERARCHIES 20
-#define MAX_CGROUP_DEPTH 32
 /* For kernels that cannot be asked where a task's registers are. */
 #define USUAL_KERNEL_STACK_BYTES 16384
 
@@ -74,6 +72,14 @@ static __always_inline uint32_t process_id(struct task_struct *task)
 	return BPF_CORE_READ(task, tgid);
 }
 
+/* The effective user, as ps shows it. The other credentials change during some system calls. */
+static __always_inline uint32_t user_id(struct task_struct *task)
+{
+	const struct cred *cred = READ(task, real_cred);
+
+	return READ(cred, euid.val);
+}
+
 /* The lowest bit that is set in the result is the top bit of the first zero byte of @word. */
 static __always_inline uint64_t first_nul(uint64_t word)
 {
@@ -104,6 +110,7 @@ static __always_inline void identify(struct sampled_task *who, struct task_struc
 	who->identity.start_time = READ(leader, start_time);
 	who->identity.exec_id = READ(task, self_exec_id);
 	who->cgroup = bpf_get_current_cgroup_id();
+	who->uid = user_id(task);
 	read_name(who->process_name, leader);
 	read_name(who->thread_name, task);
 }
@@ -147,43 +154,21 @@ static __always_inline bool is_selected(const struct sampled_task *who)
 	return false;
 }
 
-static __always_inline struct cgroup *cgroup_in_hierarchy(struct task_struct *task)
+static __always_inline bool is_of_target_user(const struct sampled_task *who)
 {
-	struct css_set *set = BPF_CORE_READ(task, cgroups);
-
-	if (!settings.cgroup_hierarchy)
-		return BPF_CORE_READ(set, dfl_cgrp);
-
-	struct list_head *head = (void *)set + bpf_core_field_offset(struct css_set, cgrp_links);
-	struct list_head *node = BPF_CORE_READ(head, next);
-
-	for (int i = 0; i < MAX_CGROUP_HIERARCHIES && node != head; i++) {
-		struct cgrp_cset_link *link =
-			(void *)node - bpf_core_field_offset(struct cgrp_cset_link, cgrp_link);
-		struct cgroup *cgroup = BPF_CORE_READ(link, cgrp);
-
-		if ((uint32_t)BPF_CORE_READ(cgroup, root, hierarchy_id) == settings.cgroup_hierarchy)
-			return cgroup;
-		node = BPF_CORE_READ(node, next);
-	}
-	return NULL;
-}
-
-static __always_inline bool in_target_cgroup(void)
-{
-	struct cgroup *cgroup = cgroup_in_hierarchy((struct task_struct *)bpf_get_current_task());
-
-	for (int i = 0; i < MAX_CGROUP_DEPTH && cgroup; i++) {
-		if (BPF_CORE_READ(cgroup, kn, id) == settings.cgroup)
+	for (uint32_t i = 0; i < MAX_TARGET_USERS && i < settings.user_count; i++)
+		if (who->uid == settings.users[i])
 			return true;
-		cgroup = BPF_CORE_READ(cgroup, self.parent, cgroup);
-	}
-	return false;
+	return !settings.user_count;
 }
 
-static __always_inline bool is_target(const struct sampled_task *who)
+/* @who describes @task, which need not be the current one. */
+static __always_inline bool is_target(const struct sampled_task *who, struct task_struct *task)
 {
-	return is_selected(who) && (!settings.cgroup || in_target_cgroup());
+	return is_selected(who) && is_of_target_user(who) &&
+	       (!settings.cgroup ||
+		is_at_or_below(cgroup_in_hierarchy(task, settings.cgroup_hierarchy), settings.cgroup)) &&
+	       (!settings.group_count || in_chosen_cgroup(task, settings.has_cgroup_v1));
 }
 
 /* Run once, by the recorder, in its own context. */

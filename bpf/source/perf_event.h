@@ -134,7 +134,7 @@ static __always_inline bool is_wanted(struct perf_context *context, struct cpu_r
 	}
 	*sample = (struct sample){ .time = now, .weight = context->period, .event = event };
 	identify(&sample->task, task, global_ids);
-	if (!is_target(&sample->task)) {
+	if (!is_target(&sample->task, task)) {
 		report->other_tasks += periods;
 		return false;
 	}

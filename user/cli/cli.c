@@ -93,6 +93,11 @@ void cli_parse(const struct argp *argp, int argc, char **argv, unsigned int flag
 		exit(EXIT_USAGE);
 }
 
+bool cli_is_id_list(const char *word)
+{
+	return g_ascii_isdigit(*word) && !word[strspn(word, DIGITS ID_SEPARATORS)];
+}
+
 const char *cli_scan_decimal(const char *text, double *value)
 {
 	size_t length = strspn(text, DIGITS);

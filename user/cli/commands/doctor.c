@@ -79,6 +79,7 @@ static const struct check {
 	{ "no lockdown", machine_check_lockdown, true, false },
 	{ "/proc", machine_check_proc, true, false },
 	{ "BPF and perf events", check_sampling, true, true },
+	{ "all processes", machine_check_pid_namespace, false, false },
 	{ "reading user stacks", machine_check_user_reads, false, false },
 	{ "unwinding in the kernel", check_walking, false, true },
 	{ "hardware events", check_hardware_events, false, true },

@@ -2,7 +2,6 @@
 
 #include "cli/cli.h"
 #include "cli/options/sampling.h"
-#include "collect/capture/machine.h"
 #include "profile/labels.h"
 
 static const struct argp_option option_table[] = {
@@ -18,79 +17,18 @@ static const struct argp_option option_table[] = {
 	{ 0 },
 };
 
-static const struct argp_option target_options[] = {
-	{ "pid", 'p', "PID[,PID]", 0, "these processes: their threads, and all their descendants", 0 },
-	{ "no-inherit", OPTION_NO_INHERIT, NULL, 0, "leave out the descendants of -p or of COMMAND", 0 },
-	{ "tid", 't', "TID[,TID]", 0, "these threads", 0 },
-	{ "comm", OPTION_COMM, "NAME", 0, "processes and threads of this name, now or later", 0 },
-	{ "cgroup", OPTION_CGROUP, "PATH", 0, "only tasks in this cgroup or below it", 0 },
-	{ "cpu", 'C', "CPULIST", 0, "only these CPUs, such as 0-3,8", 0 },
-	{ 0 },
-};
-
-/* Spaces and newlines separate ids as commas do, so that "$(pgrep NAME)" works. */
-static void parse_ids(const struct argp_state *state, const char *option, const char *text, GArray *ids)
-{
-	g_auto(GStrv) words = g_strsplit_set(text, ", \t\r\n", -1);
-	size_t before = ids->len;
-
-	for (char **word = words; *word; word++) {
-		if (!**word)
-			continue;
-
-		uint32_t id = cli_parse_number(state, option, *word, 1, INT32_MAX);
-
-		g_array_append_val(ids, id);
-	}
-	if (ids->len == before)
-		cli_usage_error(state, "%s needs at least one id", option);
-}
-
-static error_t parse_target_option(int key, char *argument, struct argp_state *state)
-{
-	struct target *target = state->input;
-
-	switch (key) {
-	case 'p':
-		parse_ids(state, "-p", argument, target->pids);
-		return 0;
-	case OPTION_NO_INHERIT:
-		target->no_inherit = true;
-		return 0;
-	case 't':
-		parse_ids(state, "-t", argument, target->tids);
-		return 0;
-	case OPTION_COMM:
-		if (!*argument || target->names->len == MAX_TARGET_NAMES)
-			cli_usage_error(state, "--comm takes a name, up to %d times", MAX_TARGET_NAMES);
-		g_ptr_array_add(target->names, argument);
-		return 0;
-	case OPTION_CGROUP:
-		if (target->cgroup)
-			cli_usage_error(state,
-					"--cgroup can be given once; name a cgroup that holds them all");
-		target->cgroup = argument;
-		return 0;
-	case 'C':
-		if (!cpu_list_parse(argument, target->cpus))
-			cli_usage_error(state, "-C takes a list of CPUs such as 0-3,8, not '%s'", argument);
-		return 0;
-	default:
-		return ARGP_ERR_UNKNOWN;
-	}
-}
-
-static const struct argp target_argp = { .options = target_options, .parser = parse_target_option };
-
 static void settle(const struct argp_state *state, struct record_options *options)
 {
 	bool names_tasks = target_selects_tasks(&options->target);
 
 	if (options->whole_machine && names_tasks)
 		cli_usage_error(state, "-a records the whole machine, so it cannot go with -p, -t or --comm");
+	names_tasks |= target_selects_owners(&options->target);
 	options->records_command =
 		options->command && !options->whole_machine && !names_tasks && !options->target.cgroup;
 	sampling_options_settle(state, &options->capture, names_tasks || options->records_command);
+	if (!options->quiet)
+		target_options_announce(&options->targeting);
 }
 
 static error_t parse_option(int key, char *argument, struct argp_state *state)
@@ -102,9 +40,10 @@ static error_t parse_option(int key, char *argument, struct argp_state *state)
 	case ARGP_KEY_INIT:
 		*options = (struct record_options){ .path = DEFAULT_RECORDING,
 						    .owner = owner_find(),
+						    .targeting.target = &options->target,
 						    .capture.target = &options->target };
 		target_init(&options->target);
-		state->child_inputs[0] = &options->target;
+		state->child_inputs[0] = &options->targeting;
 		state->child_inputs[1] = &options->debug;
 		state->child_inputs[2] = &options->capture;
 		return 0;
@@ -150,7 +89,7 @@ static error_t parse_option(int key, char *argument, struct argp_state *state)
 }
 
 static const struct argp_child children[] = {
-	{ &target_argp, 0, "Targets (with none, the whole machine):", 2 },
+	{ &target_options_argp, 0, "Targets (with none, the whole machine):", 2 },
 	{ &debug_options_argp, 0, "Names:", 4 },
 	{ &sampling_options_argp, 0, "Sampling:", 3 },
 	{ 0 },
@@ -185,6 +124,7 @@ struct supervisor *record_options_supervise(struct record_options *options, bool
 
 void record_options_deinit(struct record_options *options)
 {
+	target_options_deinit(&options->targeting);
 	target_deinit(&options->target);
 	debug_options_deinit(&options->debug);
 	g_free(options->labels);

@@ -2,11 +2,13 @@
 #pragma once
 
 #include "cli/options/debug.h"
+#include "cli/options/target.h"
 #include "cli/supervisor/supervisor.h"
 #include "collect/capture/capture.h"
 
 struct record_options {
 	struct target target;
+	struct target_options targeting;
 	struct capture_options capture;
 	struct debug_options debug;
 	/* NULL, or the command to run. */

@@ -330,12 +330,12 @@ static bool set_up(struct capture *capture, struct io_context *io, const struct 
 	add_targets(capture, target->pids, TARGET_PROCESS);
 	add_targets(capture, target->tids, TARGET_THREAD);
 
-	g_autoptr(GArray) descendants = target_add_descendants(target, capture->program);
-	g_autoptr(GArray) all =
-		!settings.select_tasks || settings.name_count ? procfs_list_ids("/proc") : NULL;
+	g_autoptr(GArray) existing = target_add_existing(target, capture->program, error);
 
-	read_processes(capture, all ?: descendants);
-	expect_runtimes(capture, all ?: descendants);
+	if (!existing)
+		return false;
+	read_processes(capture, existing);
+	expect_runtimes(capture, existing);
 	return true;
 }
 

@@ -4,6 +4,7 @@
 #include <inttypes.h>
 #include <stdio.h>
 #include <sys/resource.h>
+#include <sys/stat.h>
 #include <sys/utsname.h>
 #include <unistd.h>
 
@@ -14,6 +15,7 @@
 
 #define VERSION(major, minor, patch) ((uint64_t)(major) << 32 | (minor) << 16 | (patch))
 #define MAX_CPU 65535
+#define ROOT_PID_NAMESPACE_INODE 0xeffffffc
 #define LEAST_DESCRIPTORS 48
 /* cpu-clock never fires more often than every 10 µs. */
 #define MAX_TIMER_HZ 100000
@@ -87,6 +89,17 @@ bool machine_check_proc(GError **error)
 		    "/proc is not that of sysprof's PID namespace; mount it with: mount -t proc proc /proc");
 }
 
+bool machine_check_pid_namespace(GError **error)
+{
+	struct stat status;
+
+	return stat("/proc/self/ns/pid", &status) || status.st_ino == ROOT_PID_NAMESPACE_INODE ||
+	       fail(error,
+		    "sysprof is in a PID namespace, as in a container. Processes outside it cannot be "
+		    "chosen with -p, and their ticks have pid 0, and no user-space names or callers; run "
+		    "it on the host, or with docker run --pid=host");
+}
+
 int64_t machine_setting(const char *name, int64_t otherwise)
 {
 	g_autofree char *path = g_build_filename("/proc/sys/kernel", name, NULL);
@@ -95,9 +108,14 @@ int64_t machine_setting(const char *name, int64_t otherwise)
 	return g_file_get_contents(path, &text, NULL, NULL) ? strtoll(text, NULL, 10) : otherwise;
 }
 
+int64_t machine_highest_rate(void)
+{
+	return MIN(machine_setting("perf_event_max_sample_rate", MAX_TIMER_HZ), MAX_TIMER_HZ);
+}
+
 bool machine_check_rate(uint32_t hz, GError **error)
 {
-	int64_t limit = MIN(machine_setting("perf_event_max_sample_rate", MAX_TIMER_HZ), MAX_TIMER_HZ);
+	int64_t limit = machine_highest_rate();
 
 	return hz <= limit || fail(error,
 				   "%u Hz is above the kernel's limit of %" PRId64

@@ -11,6 +11,7 @@ bool machine_check_privileges(GError **error);
 bool machine_check_btf(GError **error);
 bool machine_check_lockdown(GError **error);
 bool machine_check_proc(GError **error);
+bool machine_check_pid_namespace(GError **error);
 bool machine_check_rate(uint32_t hz, GError **error);
 bool machine_check_descriptors(uint32_t for_events, GError **error);
 
@@ -27,3 +28,6 @@ int64_t machine_setting(const char *name, int64_t otherwise);
 bool cpu_list_parse(const char *text, GArray *cpus);
 bool cpu_list_has(const GArray *cpus, uint32_t cpu);
 GArray *machine_online_cpus(GError **error);
+
+/* The most ticks a second that the kernel allows. */
+int64_t machine_highest_rate(void);

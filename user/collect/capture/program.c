@@ -96,6 +96,8 @@ static bool connect_maps(struct program *program, bool walks)
 	program->samples_fd = bpf_map__fd(sampler->maps.samples);
 	program->doorbell_fd = bpf_map__fd(sampler->maps.doorbell);
 	program->doorbell = ring_buffer__new(program->doorbell_fd, ignore_ring, NULL, NULL);
+	program->group_names_fd = bpf_map__fd(sampler->maps.group_names);
+	program->chosen_cgroups_fd = bpf_map__fd(sampler->maps.chosen_cgroups);
 	program->reports = map_array(program, sampler->maps.reports);
 	program->targets = map_array(program, sampler->maps.targets);
 	program->processes =
@@ -108,6 +110,21 @@ static bool connect_maps(struct program *program, bool walks)
 	       program->rules.words &&
 	       set_slot(sampler->maps.perf_programs, 0,
 			walks ? sampler->progs.perf_walk : sampler->progs.perf_deliver);
+}
+
+/* A name has two spellings. */
+static void prepare_groups(struct sampler_bpf *sampler, uint32_t count)
+{
+	bpf_program__set_autoload(sampler->progs.follow_mkdir, count);
+	bpf_program__set_autoload(sampler->progs.follow_rmdir, count);
+	bpf_map__set_max_entries(sampler->maps.group_names, MAX(2 * count, 1));
+	bpf_map__set_max_entries(sampler->maps.chosen_cgroups, count ? MAX_CHOSEN_CGROUPS : 1);
+}
+
+static bool follow_groups(struct sampler_bpf *sampler)
+{
+	return (sampler->links.follow_rmdir = bpf_program__attach(sampler->progs.follow_rmdir)) &&
+	       (sampler->links.follow_mkdir = bpf_program__attach(sampler->progs.follow_mkdir));
 }
 
 static bool load(struct program *program, const struct settings *settings, GError **error)
@@ -125,6 +142,7 @@ static bool load(struct program *program, const struct settings *settings, GErro
 	bpf_map__set_max_entries(sampler->maps.reports, program->possible_cpus);
 	bpf_map__set_max_entries(sampler->maps.targets, settings->select_tasks ? TARGET_WORDS : 1);
 	bpf_map__set_max_entries(sampler->maps.doorbell, getpagesize());
+	prepare_groups(sampler, settings->group_count);
 
 	/* sampler_bpf__load() would also map the global variables, which a child would then keep alive. */
 	if (bpf_object__load(sampler->obj))
@@ -136,6 +154,8 @@ static bool load(struct program *program, const struct settings *settings, GErro
 	if (settings->select_tasks &&
 	    !(sampler->links.follow_fork = bpf_program__attach(sampler->progs.follow_fork)))
 		return refused(error, "the tracepoint that follows children");
+	if (settings->group_count && !follow_groups(sampler))
+		return refused(error, "the tracepoints that follow cgroups");
 	program->perf_event_fd = bpf_program__fd(sampler->progs.on_perf_event);
 	return true;
 }

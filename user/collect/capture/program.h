@@ -23,6 +23,9 @@ typedef struct program {
 	struct cpu_report *reports;
 	int possible_cpus;
 	uint64_t *targets;
+	/* For groups.h. */
+	int group_names_fd;
+	int chosen_cgroups_fd;
 	struct arena processes;
 	struct arena rules;
 	/* By slot: when its walker or the recognizer was loaded, or 0; and until then, when to try again. */

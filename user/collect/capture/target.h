@@ -5,11 +5,13 @@
 
 #include "settings.h"
 
-/* A task is a target if @pids, @tids or @names has it, or all three are empty. The next two narrow that. */
+/* A task is a target if @pids, @tids or @names has it, or all three are empty. The next four narrow that. */
 struct target {
-	GArray *pids; /* uint32_t, like @tids and @cpus */
+	GArray *pids; /* uint32_t, like @tids, @users and @cpus */
 	GArray *tids;
 	GPtrArray *names;
+	GPtrArray *groups; /* units and containers: see groups.h */
+	GArray *users;
 	const char *cgroup;
 	GArray *cpus;
 	/* The one of @pids that is a command of ours, about to call exec; or 0. Then its words, or NULL. */
@@ -25,6 +27,11 @@ void target_init(struct target *target);
 void target_deinit(struct target *target);
 
 bool target_selects_tasks(const struct target *target);
+/* Whether it names units, containers or users. */
+bool target_selects_owners(const struct target *target);
+
+/* Adds the user with this name or number, or says that there is none. */
+bool target_add_user(struct target *target, const char *name, GError **error);
 
 /* Sets the filter's part of @settings, or says which part of the target does not exist. */
 bool target_configure(const struct target *target, struct settings *settings, GError **error);
@@ -33,11 +40,11 @@ struct io_context;
 struct program;
 
 /*
- * Makes targets of the descendants that @target's processes have already, since the BPF program follows only
- * later forks. Call it once those processes are in the target map. Returns the ids that it added, as
- * uint32_t.
+ * Tells @program of the descendants, units and containers that exist already, since it follows only later
+ * ones. Call it once @target's own ids are in the target map. Returns the ids of the other processes that are
+ * likely to be sampled, as uint32_t; or NULL after an error.
  */
-GArray *target_add_descendants(const struct target *target, struct program *program);
+GArray *target_add_existing(const struct target *target, struct program *program, GError **error);
 
 /* The words of the target's command, and if that is a script its #! line too. To be freed. */
 char *target_command_text(const struct target *target, struct io_context *io);

@@ -1,5 +1,6 @@
 #include "collect/process/cgroups.h"
 
+#include <dirent.h>
 #include <fcntl.h>
 #include <inttypes.h>
 #include <mntent.h>
@@ -11,7 +12,6 @@
 #include "collect/process/procfs.h"
 #include "io/file.h"
 
-#define CONTAINER_ID_DIGITS 64
 #define ROOT_CGROUP_ID 1
 #define ROOT_CGROUP_NAMESPACE_INODE 0xeffffffb
 #define FILEID_KERNFS 0xfe
@@ -152,6 +152,46 @@ bool cgroup_resolve(const char *path, uint64_t *id, uint32_t *hierarchy, GError 
 		    "there is no cgroup %s; give its folder under /sys/fs/cgroup, or its path in "
 		    "/proc/PID/cgroup",
 		    path);
+}
+
+bool cgroups_include_v1(void)
+{
+	g_autofree char *text = procfs_read(NULL, getpid(), "cgroup", NULL);
+
+	/* The line of v2 is the last. */
+	return text && !g_str_has_prefix(text, "0::");
+}
+
+static int is_child_cgroup(const struct dirent *entry)
+{
+	return entry->d_type == DT_DIR && !g_str_equal(entry->d_name, ".") &&
+	       !g_str_equal(entry->d_name, "..");
+}
+
+static void visit_below(const char *folder, uint32_t hierarchy, bool is_chosen, cgroup_visitor *visit,
+			void *context)
+{
+	g_autofree struct dirent **entries = NULL;
+	int count = scandir(folder, &entries, is_child_cgroup, NULL);
+
+	for (int i = 0; i < count; i++) {
+		g_autofree struct dirent *entry = entries[i];
+		g_autofree char *path = g_build_filename(folder, entry->d_name, NULL);
+		struct visited_cgroup child = { { entry->d_ino, hierarchy }, path, entry->d_name, is_chosen };
+
+		visit_below(path, hierarchy, visit(&child, context), visit, context);
+	}
+}
+
+void cgroups_visit(cgroup_visitor *visit, void *context)
+{
+	g_autoptr(GArray) mounts = list_mounts();
+
+	for (size_t i = 0; i < mounts->len; i++) {
+		const struct cgroup_mount *mount = &g_array_index(mounts, struct cgroup_mount, i);
+
+		visit_below(mount->folder, mount->hierarchy, false, visit, context);
+	}
 }
 
 static bool perf_is_on_v2(void)

@@ -209,7 +209,7 @@ TEST(several_pids)
 		wait_until_stopped(shells[i]);
 	}
 
-	struct child *recorder = start_recording(text("-p %d,%d", shells[0]->pid, shells[1]->pid));
+	struct child *recorder = start_recording(text("-p %d %d", shells[0]->pid, shells[1]->pid));
 
 	for (int i = 0; i < 2; i++) {
 		kill(shells[i]->pid, SIGCONT);
@@ -261,28 +261,42 @@ TEST(comm)
 
 static void remove_cgroup(void *path)
 {
-	if (rmdir(path))
+	if (rmdir(path) && errno != ENOENT)
 		perror(path);
 }
 
-static const char *new_cgroup(const char *parent)
+static const char *named_cgroup(const char *parent, const char *name)
 {
-	const char *path = text("%s/%s", parent, unique_name("sysprof"));
+	const char *path = text("%s/%s", parent, name);
 
 	if (mkdir(path, 0755))
 		skip_because(text("%s cannot be made: %s", path, g_strerror(errno)));
 	return until_test_ends((char *)path, remove_cgroup);
 }
 
-static const char *cgroup2_mount(void)
+static const char *new_cgroup(const char *parent)
+{
+	return named_cgroup(parent, unique_name("sysprof"));
+}
+
+/* @type is cgroup2; or cgroup, for the v1 hierarchy of the pids controller, if the machine has one. */
+static const char *cgroup_mount(const char *type)
 {
 	FILE *mounts = setmntent("/proc/self/mounts", "re");
 	const char *path = NULL;
 
 	for (const struct mntent *mount; !path && (mount = getmntent(mounts));)
-		if (strcmp(mount->mnt_type, "cgroup2") == 0)
+		if (strcmp(mount->mnt_type, type) == 0 &&
+		    (strcmp(type, "cgroup2") == 0 || hasmntopt(mount, "pids")))
 			path = text("%s", mount->mnt_dir);
 	endmntent(mounts);
+	return path;
+}
+
+static const char *cgroup2_mount(void)
+{
+	const char *path = cgroup_mount("cgroup2");
+
 	if (!path)
 		skip_because("cgroup2 is not mounted");
 	return path;
@@ -304,6 +318,74 @@ TEST(cgroup_and_those_below)
 	stop_recorder(recorder);
 	assert_recorded(in_outer);
 	assert_recorded(in_inner);
+	assert_not_recorded(bystander);
+}
+
+/* A machine that has only cgroup v2 runs the variant for v1 on that too. */
+static const char *new_slice(const char *type)
+{
+	return new_cgroup(cgroup_mount(type) ?: cgroup2_mount());
+}
+
+/* A restart removes a cgroup and makes another of that name. The spins run in a cgroup below it. */
+static void assert_followed_through_restart(const char *slice, const char *target, const char *group,
+					    const char *neighbour)
+{
+	const char *outer = named_cgroup(slice, group), *inner = new_cgroup(outer);
+	const char *before = new_spin(), *after = new_spin(), *bystander = new_spin();
+	struct child *recorder = start_recording(target);
+
+	spin_in_cgroup(inner, before);
+	assert_int_equal(rmdir(inner) | rmdir(outer), 0);
+	spin_in_cgroup(new_cgroup(named_cgroup(slice, group)), after);
+	spin_in_cgroup(named_cgroup(slice, neighbour), bystander);
+	stop_recorder(recorder);
+	assert_recorded(before);
+	assert_recorded(after);
+	assert_not_recorded(bystander);
+}
+
+TEST(unit_through_restart)
+{
+	const char *name = unique_name("web");
+
+	assert_followed_through_restart(new_slice(variant), text("--unit %s", name), text("%s.service", name),
+					text("%s2.service", name));
+}
+
+static const char *new_container_id(void)
+{
+	return until_test_ends(g_compute_checksum_for_string(G_CHECKSUM_SHA256, unique_name("id"), -1),
+			       g_free);
+}
+
+TEST(container_through_restart)
+{
+	const char *id = new_container_id();
+
+	assert_followed_through_restart(new_slice(variant), text("--container %.12s", id),
+					text("libpod-%s.scope", id), text("libpod-conmon-%s.scope", id));
+}
+
+TEST(container_that_starts_later)
+{
+	const char *id = new_container_id(), *spin = new_spin(), *bystander = start_bystander();
+	struct child *recorder = start_recording(text("--container %s", id));
+
+	spin_in_cgroup(named_cgroup(new_cgroup(cgroup2_mount()), id), spin);
+	stop_recorder(recorder);
+	assert_recorded(spin);
+	assert_not_recorded(bystander);
+}
+
+TEST(user)
+{
+	const char *bystander = start_bystander(), *wanted = new_spin();
+	struct child *recorder = start_recording(text("-u %d", TEST_UID));
+
+	succeed(start_prepared(become_user, spin_command(wanted)));
+	stop_recorder(recorder);
+	assert_recorded(wanted);
 	assert_not_recorded(bystander);
 }
 
@@ -331,4 +413,6 @@ LIVE_TESTS(CASE(machine), CASE(machine_while_command_runs), CASE(command_and_des
 	   CASE(pid_with_threads_and_later_children), CASE(pid_with_earlier_descendants),
 	   CASE(top_takes_earlier_descendants), CASE(no_descendant_is_missed_among_forks),
 	   CASE(no_inherit_takes_no_descendant), CASE(sysprof_is_not_its_own_target), CASE(several_pids),
-	   CASE(thread), CASE(comm), CASE(cgroup_and_those_below), CASE(cpu))
+	   CASE(thread), CASE(comm), CASE(cgroup_and_those_below), VARIANT(unit_through_restart, "cgroup2"),
+	   VARIANT(container_through_restart, "cgroup"), CASE(container_that_starts_later), CASE(user),
+	   CASE(cpu))

@@ -1,0 +1,129 @@
+#include "cli/options/target.h"
+
+#include "cli/cli.h"
+#include "collect/capture/groups.h"
+#include "collect/capture/machine.h"
+
+static const struct argp_option option_table[] = {
+	{ "pid", 'p', "PID[,PID]", 0,
+	  "these processes: their threads, and all their descendants; -p $(pgrep NAME) works too", 0 },
+	{ "no-inherit", OPTION_NO_INHERIT, NULL, 0, "leave out the descendants of -p or of COMMAND", 0 },
+	{ "tid", 't', "TID[,TID]", 0, "these threads", 0 },
+	{ "comm", OPTION_COMM, "NAME", 0, "processes and threads of this name, now or later", 0 },
+	{ "unit", OPTION_UNIT, "NAME", 0,
+	  "only this systemd unit, such as nginx, through its restarts; may be repeated", 0 },
+	{ "container", OPTION_CONTAINER, "ID", 0,
+	  "only the container whose id starts with this, through its restarts; may be repeated", 0 },
+	{ "uid", 'u', "USER", 0, "only tasks of this user, by name or number; may be repeated", 0 },
+	{ "user", OPTION_USER, "USER", OPTION_HIDDEN, NULL, 0 },
+	{ "cgroup", OPTION_CGROUP, "PATH", 0, "only tasks in this cgroup or below it", 0 },
+	{ NULL, 'G', "PATH", OPTION_HIDDEN, NULL, 0 },
+	{ "cpu", 'C', "CPULIST", 0, "only these CPUs, such as 0-3,8", 0 },
+	{ 0 },
+};
+
+static void add_ids(const struct argp_state *state, const char *option, const char *text, GArray *ids)
+{
+	g_auto(GStrv) words = g_strsplit_set(text, ID_SEPARATORS, -1);
+
+	for (char **word = words; *word; word++)
+		if (**word)
+			g_array_append_vals(
+				ids, &(uint32_t){ cli_parse_number(state, option, *word, 1, INT32_MAX) }, 1);
+}
+
+/* With an unquoted $(pgrep NAME), the ids are words of their own. Whatever follows -- is the command. */
+static void parse_ids(struct argp_state *state, const char *option, const char *text, GArray *ids)
+{
+	if (!text[strspn(text, ID_SEPARATORS)] || (*text == '-' && !g_ascii_isdigit(text[1])))
+		cli_usage_error(state,
+				"%s needs at least one id; if pgrep was to give it, pgrep found nothing",
+				option);
+	if (g_ascii_isalpha(*text))
+		cli_usage_error(state, "%s takes numbers, not '%s'; for a name, use --comm %s", option, text,
+				text);
+	add_ids(state, option, text, ids);
+	while (state->next < state->argc && cli_is_id_list(state->argv[state->next]))
+		add_ids(state, option, state->argv[state->next++], ids);
+}
+
+/* Like a process that does not exist, these are failures, and no mistakes of usage. */
+static void add_owner(struct target_options *options, int key, char *name)
+{
+	struct target *target = options->target;
+	g_autoptr(GError) error = NULL;
+	bool is_running = true;
+
+	if (key == OPTION_UNIT)
+		groups_add_unit(target->groups, name, &is_running, &error);
+	else if (key == OPTION_CONTAINER)
+		groups_add_container(target->groups, name, &is_running, &error);
+	else
+		target_add_user(target, name, &error);
+	if (error)
+		exit(cli_fail(error));
+	if (!is_running)
+		g_ptr_array_add(options->awaited, name);
+}
+
+static error_t parse_option(int key, char *argument, struct argp_state *state)
+{
+	struct target_options *options = state->input;
+	struct target *target = options->target;
+
+	switch (key) {
+	case ARGP_KEY_INIT:
+		options->awaited = g_ptr_array_new();
+		return 0;
+	case 'p':
+		parse_ids(state, "-p", argument, target->pids);
+		return 0;
+	case OPTION_NO_INHERIT:
+		target->no_inherit = true;
+		return 0;
+	case 't':
+		parse_ids(state, "-t", argument, target->tids);
+		return 0;
+	case OPTION_COMM:
+		if (!*argument || target->names->len == MAX_TARGET_NAMES)
+			cli_usage_error(state, "--comm takes a name, up to %d times", MAX_TARGET_NAMES);
+		g_ptr_array_add(target->names, argument);
+		return 0;
+	case OPTION_UNIT:
+	case OPTION_CONTAINER:
+	case OPTION_USER:
+	case 'u':
+		if (!*argument || strchr(argument, '\n'))
+			cli_usage_error(
+				state, "--unit, --container and -u each take one name; repeat them for more");
+		add_owner(options, key, argument);
+		return 0;
+	case OPTION_CGROUP:
+	case 'G':
+		if (target->cgroup)
+			cli_usage_error(state,
+					"--cgroup can be given once; name a cgroup that holds them all");
+		target->cgroup = argument;
+		return 0;
+	case 'C':
+		if (!cpu_list_parse(argument, target->cpus))
+			cli_usage_error(state, "-C takes a list of CPUs such as 0-3,8, not '%s'", argument);
+		return 0;
+	default:
+		return ARGP_ERR_UNKNOWN;
+	}
+}
+
+const struct argp target_options_argp = { .options = option_table, .parser = parse_option };
+
+void target_options_announce(const struct target_options *options)
+{
+	for (size_t i = 0; i < options->awaited->len; i++)
+		cli_note("%s is not running. It will be recorded once it starts.",
+			 (const char *)options->awaited->pdata[i]);
+}
+
+void target_options_deinit(struct target_options *options)
+{
+	g_ptr_array_unref(options->awaited);
+}
