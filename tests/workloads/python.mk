@@ -7,6 +7,9 @@ $(FALSE_PYTHONS): $(addprefix tests/workloads/,false_python.c hot.c) | $(W)/scen
 $(FALSE_PYTHONS): private FLAGS = -rdynamic -DMINOR=$(lastword $(subst ., ,$@))
 $(W)/false_python-3.7: private FLAGS += -Wl,--hash-style=sysv
 
+WORKLOADS += $(W)/reloader
+$(W)/reloader: tests/workloads/reloader.c
+
 # PYTHONS are interpreters with their headers and gevent. Debian 11's is stripped, and has an old greenlet.
 CONDA_PYTHONS := $(call picked,$(call from_conda,python,3.8 3.9 3.10 3.12 3.13 3.14 3.15,bin/python) \
 	$(call from_conda,python-freethreading,3.14,bin/python))

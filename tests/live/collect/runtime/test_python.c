@@ -417,6 +417,28 @@ TEST(linked_statically_with_no_exports)
 		      all_ticks(stacks));
 }
 
+static const char *spin_in(const char *function)
+{
+	return text("'import time\ndef %1$s(end):\n while time.thread_time() < end: sum(range(20000))\n"
+		    "%1$s(time.thread_time() + %2$u / 1000)'",
+		    function, test_ms());
+}
+
+/* Other releases' packages have no shared library, or one that cannot be unloaded. */
+TEST(library_reloaded_at_another_address)
+{
+	if (getenv(cpython.variable))
+		skip();
+
+	struct child *host = start_stopped(text("%s %s %s %s", built("tests/workloads/reloader"),
+						ask("sysconfig", "sysconfig.get_config_var(\"INSTSONAME\")"),
+						spin_in("before"), spin_in("after")));
+	const struct stacks *stacks = record_stopped(&cpython, host, "");
+
+	assert_ticks(stacks, ".*" PY("<module>") CALLED("before") NATIVES, enough_ticks());
+	assert_ticks(stacks, ".*" PY("<module>") CALLED("after") NATIVES, enough_ticks());
+}
+
 TEST(bytecode_histograms)
 {
 	uint64_t ticks = all_ticks(record_scene("power", ""));
@@ -476,14 +498,14 @@ LIVE_TESTS(LANGUAGE_CASE(known_chain, cpython), LANGUAGE_CASE(in_a_container, cp
 	   CASE(methods_have_their_own_class), CASE(threads_have_python_s_names),
 	   CASE(greenlet_has_its_parents_as_callers), CASE(gevent_s_greenlets_are_called_by_its_hub),
 	   VARIANT(linked_statically_with_no_exports, "-g0"),
-	   VARIANT(linked_statically_with_no_exports, "-s"), CASE(switches_mix_no_greenlets),
-	   CASE(brief_calls_stay_in_place), CASE(deep_recursion), CASE(recursion_past_the_limit_is_marked),
-	   CASE(function_too_large_to_copy), CASE(exception_thrown_into_a_coroutine),
-	   CASE(subinterpreter_and_its_caller), CASE(borrowed_interpreter_is_read_or_counted),
-	   CASE(large_line_tables_have_a_budget), CASE(names_that_are_not_text),
-	   CASE(frame_pointers_alone_get_a_hint), CASE(venv_in_a_pid_namespace), CASE(bytecode_histograms),
-	   CASE(no_runtimes_leaves_the_interpreter), CASE(sound_structures_are_believed),
-	   VARIANT(faulty_structures_give_no_frames, "no-thread"),
+	   VARIANT(linked_statically_with_no_exports, "-s"), CASE(library_reloaded_at_another_address),
+	   CASE(switches_mix_no_greenlets), CASE(brief_calls_stay_in_place), CASE(deep_recursion),
+	   CASE(recursion_past_the_limit_is_marked), CASE(function_too_large_to_copy),
+	   CASE(exception_thrown_into_a_coroutine), CASE(subinterpreter_and_its_caller),
+	   CASE(borrowed_interpreter_is_read_or_counted), CASE(large_line_tables_have_a_budget),
+	   CASE(names_that_are_not_text), CASE(frame_pointers_alone_get_a_hint),
+	   CASE(venv_in_a_pid_namespace), CASE(bytecode_histograms), CASE(no_runtimes_leaves_the_interpreter),
+	   CASE(sound_structures_are_believed), VARIANT(faulty_structures_give_no_frames, "no-thread"),
 	   VARIANT(faulty_structures_give_no_frames, "off-stack"),
 	   VARIANT(faulty_structures_give_no_frames, "wild-code"),
 	   VARIANT(faulty_structures_give_no_frames, "not-code"),

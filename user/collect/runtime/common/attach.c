@@ -87,18 +87,22 @@ static uint64_t make_known(const struct process_code *code, uint32_t walker, con
 	return program ? known_files_add(code->known_files, walker, build, file, program) : 0;
 }
 
-static struct runtime *create_walked(const struct process_code *code, const struct open_file *file,
+static struct runtime *create_walked(const struct process_code *code, const struct mapping *mapping,
 				     uint64_t bias)
 {
+	const struct open_file *file = mapping->file;
 	struct walked_build *build = known_files_read(code->known_files, file->runtime->walked, file->binary);
 	struct runtime *runtime = walked_create(build, bias);
+	struct walked_process *walked = (struct walked_process *)runtime;
 
 	runtime->class = file->runtime;
+	walked->path = g_ref_string_acquire(mapping->path);
+	walked->file = file->id;
+	walked->mapped_since = mapping->since;
 	if (!build->refusal && !code->by_frame_pointers)
 		load_walker(code->walkers, runtime);
 	if (runtime->walker && code->known_files)
-		((struct walked_process *)runtime)->known_since =
-			make_known(code, runtime->walker, build, file->binary);
+		walked->known_since = make_known(code, runtime->walker, build, file->binary);
 	walked_build_unref(build);
 	return runtime;
 }
@@ -117,6 +121,32 @@ static const struct mapping *largest_mapping(const struct process *process, cons
 	return mapping;
 }
 
+/*
+ * A host may unload a runtime's library and load it again, as Apache does when it restarts. The kernel
+ * reports no unmapping, so the sign is a newer mapping of that path, at another address or of another file.
+ */
+static bool was_reloaded(struct walked_process *walked, const struct process *process,
+			 const struct mapping *mapping)
+{
+	uint64_t bias;
+
+	if (mapping->since <= walked->mapped_since || !g_str_equal(mapping->path, walked->path))
+		return false;
+	walked->mapped_since = mapping->since;
+	return mapping_find_bias(largest_mapping(process, mapping), mapping->file->binary, &bias) &&
+	       (bias != walked->bias || mapping->file->id != walked->file);
+}
+
+/* Returns the link in the process's list that points to its runtime of @class, or else to NULL. */
+static struct runtime **link_to(struct process *process, const struct runtime_class *class)
+{
+	struct runtime **link = &process->runtimes;
+
+	while (*link && (*link)->class != class)
+		link = &(*link)->next;
+	return link;
+}
+
 /* Begins to read the runtime that the file of @mapping holds, if it holds one that is not being read. */
 static void attach(const struct process_code *code, const struct mapping *mapping)
 {
@@ -127,15 +157,23 @@ static void attach(const struct process_code *code, const struct mapping *mappin
 	/* A runtime that steps over frames needs a stack copy, and --unwind fp makes none. */
 	if (!class || (!class->walked && class->step && code->by_frame_pointers))
 		return;
-	EACH_RUNTIME(runtime, process)
-		if (runtime->class == class)
-			return;
+
+	struct runtime **link = link_to(process, class);
+	struct walked_process *old = (struct walked_process *)*link;
+
+	if (old && (!class->walked || !was_reloaded(old, process, mapping)))
+		return;
 	if (!mapping_find_bias(largest_mapping(process, mapping), mapping->file->binary, &bias))
 		return;
 
-	struct runtime *runtime = class->walked ? create_walked(code, mapping->file, bias)
+	struct runtime *runtime = class->walked ? create_walked(code, mapping, bias)
 						: class->create(code, mapping->file->binary, bias);
 
+	if (old) {
+		*link = old->runtime.next;
+		g_clear_pointer(&old->predecessor, walked_destroy);
+		((struct walked_process *)runtime)->predecessor = &old->runtime;
+	}
 	runtime->class = class;
 	runtime->next = process->runtimes;
 	rivals_meet(runtime);

@@ -80,6 +80,8 @@ void walked_destroy(struct runtime *runtime)
 	if (class->clear_process)
 		class->clear_process(process);
 	g_byte_array_unref(process->last_stack);
+	g_clear_pointer(&process->path, g_ref_string_release);
+	g_clear_pointer(&process->predecessor, walked_destroy);
 	walked_build_unref((struct walked_build *)process->build);
 	g_free(process);
 }
