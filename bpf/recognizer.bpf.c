@@ -15,7 +15,8 @@ struct loaded_object {
 	uint64_t bias, name, dynamic, next;
 };
 
-PROGRAM_TABLE(perf_programs);
+/* User space puts here the table of the source that it loads this program for. */
+PROGRAM_TABLE(callers_programs);
 
 struct {
 	__uint(type, BPF_MAP_TYPE_HASH);
@@ -89,10 +90,10 @@ int perf_recognize(void *context)
 	if (!space)
 		return 0;
 	if (guess_runtime(space))
-		bpf_tail_call(context, &perf_programs, space->walker.settings.walker);
+		bpf_tail_call(context, &callers_programs, space->walker.settings.walker);
 	/* The source's second program then only delivers the sample. */
 	space->awaits_walk = false;
-	bpf_tail_call(context, &perf_programs, 0);
+	bpf_tail_call(context, &callers_programs, 0);
 	space->is_busy = false;
 	return 0;
 }

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "rule_cache.h"
+#include "wait_ticks.h"
 
 #define MAX_USER_FRAMES 1024
 #define MAX_KERNEL_FRAMES 255
@@ -62,13 +63,31 @@ struct sample {
 	/* For SAMPLE_IS_RUNTIME_DATA, the id of the runtime whose walker sent it. */
 	uint16_t runtime;
 	union {
-		uint32_t event; /* its index in the settings */
+		struct {
+			uint8_t event; /* its index in the settings */
+			uint8_t role;  /* enum sample_role */
+			uint8_t state; /* enum thread_state */
+		};
 		/* With @guessed_text, that of the known file. */
 		uint32_t guessed_check;
+	};
+	union {
+		/* @weight is that of each tick. */
+		struct sampled_wait wait;
+		/* For a waker: the thread that it woke, at @time. */
+		uint32_t woken_tid;
 	};
 	/* Kernel frames and then user frames, each from the leaf outwards. */
 	uint64_t frames[];
 };
+
+static inline __attribute__((always_inline)) uint64_t sample_ticks(const struct sample *sample)
+{
+	if (sample->role == ROLE_EVENT)
+		return 1;
+	return sample->role < ROLE_WAKER ? (uint64_t)sample->wait.blocked_ticks + sample->wait.runnable_ticks
+					 : 0;
+}
 
 /* What follows its frames: a stack copy, or a runtime's data. */
 static inline const void *sample_tail(const struct sample *sample)
@@ -103,7 +122,10 @@ struct overflow_slot {
 	uint32_t taken;
 	uint16_t flags;
 	uint16_t in_kernel;
-	uint32_t event;
+	uint16_t event;
+	uint16_t state;
+	/* Of a wait: the number of the last tick. */
+	uint64_t last_tick;
 };
 
 #define OVERFLOW_SLOTS 1024
@@ -123,7 +145,7 @@ struct cpu_report {
 	struct overflow_slot overflow[OVERFLOW_SLOTS];
 };
 
-_Static_assert(sizeof(struct sample) == 112, "BPF and the host must agree");
+_Static_assert(sizeof(struct sample) == 136, "BPF and the host must agree");
 _Static_assert(sizeof(struct stack_copy) == 48 + 8 * REGISTER_COUNT, "BPF and the host must agree");
 _Static_assert(sizeof(struct cpu_report) % 64 == 0, "CPUs must not share a cache line");
 _Static_assert(MAX_SAMPLE_BYTES / STACK_PAGE_BYTES < 16, "missing_pages has a bit for each page");

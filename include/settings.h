@@ -73,6 +73,9 @@ struct settings {
 	bool typed_task;
 	/* The kernel lets a program that calls subprograms make a tail call. */
 	bool mixes_calls;
+	/* The scheduler's programs are loaded, for the event whose index is @wall_event. */
+	bool samples_waits;
+	uint8_t wall_event;
 	uint8_t event_count;
 	uint8_t pacing[MAX_EVENTS];
 	char names[MAX_TARGET_NAMES][TASK_NAME_BYTES] __attribute__((aligned(8)));

@@ -26,9 +26,8 @@ struct waiter {
 	uint64_t woken;
 	/* How far its wait clock is behind the monotonic clock. */
 	uint64_t ran;
-	/* The ticks of short waits that no sample stands for yet: see thin_out() in bpf/source/scheduler.h.
-	 */
-	uint32_t owed;
+	/* The sum of the ticks of its short waits: see thin_out() in bpf/source/scheduler.h. */
+	uint32_t short_ticks;
 	/* Once it is woken: the ticks of the blocked part that are to be sampled. */
 	uint32_t blocked_ticks;
 	/* The enum thread_state in which it left its CPU. */
@@ -73,6 +72,10 @@ static inline __attribute__((always_inline)) uint64_t tick_number(uint32_t id, u
 enum sample_role {
 	ROLE_EVENT,
 	ROLE_WAIT,
+	/* A wait that has not ended. Its kernel frames are the thread's own, with none of a tracer. */
+	ROLE_ONGOING_WAIT,
 	/* No tick: the stack of whatever is waking a thread whose wait will be sampled. */
 	ROLE_WAKER,
+	/* Likewise, with only kernel frames. The task is probably one that an interrupt landed on. */
+	ROLE_INTERRUPT,
 };

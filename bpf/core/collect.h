@@ -145,8 +145,9 @@ static __always_inline void call_walker(void *context, void *programs, struct wo
 }
 
 /*
- * Takes a sample of a target. @head has its time, weight, event and task, and zeros otherwise. @programs is
- * the source's table. Preemption must be off, so that a program which interrupts this one ends before it.
+ * Takes a sample of a target. @head has its time, weight, event, task and role, and zeros for all that has to
+ * do with stacks. @programs is the source's table. @ip is 0 if the task was not interrupted in its own code.
+ * Preemption must be off, so that a program which interrupts this one ends before it.
  */
 static __always_inline void collect(void *context, void *programs, const struct sample *head, uint64_t ip,
 				    bool in_kernel)
@@ -154,7 +155,7 @@ static __always_inline void collect(void *context, void *programs, const struct 
 	struct workspace *space = this_cpu(&workspaces);
 
 	if (!space || space->is_busy) {
-		count_lost();
+		count_lost(sample_ticks(head));
 		return;
 	}
 	space->is_busy = true;
@@ -166,7 +167,8 @@ static __always_inline void collect(void *context, void *programs, const struct 
 	if (in_kernel)
 		take_kernel_stack(context, space);
 	/* Under a kernel stack that was cut, user frames would be false callers. */
-	if (space->sample.stop == STOP_ROOT && load_user_state(space, current_task(), in_kernel))
+	if (space->sample.stop == STOP_ROOT && head->role != ROLE_INTERRUPT &&
+	    load_user_state(space, current_task(), in_kernel))
 		begin_user_stack(context, space);
 	if (space->sample.flags & SAMPLE_HAS_COPY) {
 		plan_copy(space);
@@ -174,7 +176,7 @@ static __always_inline void collect(void *context, void *programs, const struct 
 	}
 	bpf_tail_call(context, programs, 0);
 	/* The kernel empties the table when the recorder closes it. */
-	count_lost();
+	count_lost(sample_ticks(head));
 	space->is_busy = false;
 }
 

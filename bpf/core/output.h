@@ -120,18 +120,19 @@ static __always_inline bool send_with_copy(void *context, struct workspace *spac
 }
 
 static __always_inline bool is_slot_of(const struct overflow_slot *slot, const struct sample *sample,
-				       uint64_t ip)
+				       uint64_t ip, uint32_t state)
 {
 	const struct sampled_task *who = &sample->task;
 
-	return slot->ip == ip && slot->event == sample->event && slot->weight == sample->weight &&
-	       slot->task.tid == who->tid && slot->task.cgroup == who->cgroup &&
+	return slot->ip == ip && slot->event == sample->event && slot->state == state &&
+	       slot->weight == sample->weight && slot->task.tid == who->tid &&
+	       slot->task.cgroup == who->cgroup &&
 	       slot->task.identity.start_time == who->identity.start_time &&
 	       slot->task.identity.exec_id == who->identity.exec_id;
 }
 
-/* Counts the sample by its thread and IP alone. Returns false if there is no room even for that. */
-__noinline int count_overflow(uint64_t ip)
+/* Counts @ticks by their thread, IP and state alone. Returns false if there is no room even for that. */
+__noinline int count_overflow(uint64_t ip, uint32_t state, uint32_t ticks)
 {
 	struct workspace *space = this_cpu(&workspaces);
 	struct cpu_report *report = this_cpu(&reports);
@@ -149,16 +150,18 @@ __noinline int count_overflow(uint64_t ip)
 			slot->task = sample->task;
 			slot->ip = ip;
 			slot->event = sample->event;
+			slot->state = state;
 			slot->weight = sample->weight;
 			slot->first_time = sample->time;
 			slot->flags =
 				sample->flags & (SAMPLE_HAS_USER_STACK | SAMPLE_32_BIT | SAMPLE_IN_EXEC);
-			slot->in_kernel = sample->kernel_frames != 0;
-		} else if (!is_slot_of(slot, sample, ip)) {
+			slot->in_kernel = sample->kernel_frames && state == STATE_RUNNING;
+		} else if (!is_slot_of(slot, sample, ip, state)) {
 			continue;
 		}
 		slot->last_time = sample->time;
-		ATOMIC_ADD(&slot->ticks, 1);
+		slot->last_tick = sample->wait.last_tick;
+		ATOMIC_ADD(&slot->ticks, ticks);
 		ATOMIC_ADD(&report->overflowed, 1);
 		return true;
 	}
@@ -174,7 +177,7 @@ static __always_inline void ring_doorbell(struct workspace *space)
 			   BPF_RB_FORCE_WAKEUP);
 }
 
-/* Sends all that there is room for. Returns false if the sample is lost. */
+/* Sends all that there is room for. Returns false if that is nothing. */
 static __always_inline bool send_sample(void *context, struct workspace *space)
 {
 	struct sample *sample = &space->sample;
@@ -186,16 +189,36 @@ static __always_inline bool send_sample(void *context, struct workspace *space)
 		sample->stop = STOP_BUFFER_FULL;
 		push_frame(space, frame_address(&space->registers));
 	}
-	return send(context, space, 0) || count_overflow(space->ip);
+	return send(context, space, 0);
 }
 
 /* It needs no workspace, so a program may call it while it has interrupted another. */
-static __always_inline void count_lost(void)
+static __always_inline void count_lost(uint64_t ticks)
 {
 	struct cpu_report *report = this_cpu(&reports);
 
 	if (report)
-		ATOMIC_ADD(&report->lost, 1);
+		ATOMIC_ADD(&report->lost, ticks);
+}
+
+static __always_inline void count_bare(uint64_t ip, uint32_t state, uint32_t ticks)
+{
+	if (ticks && !count_overflow(ip, state, ticks))
+		count_lost(ticks);
+}
+
+/* For a sample that could not be sent. A wait is counted at the place where it left user mode. */
+static __always_inline void count_unsent(const struct workspace *space)
+{
+	const struct sample *sample = &space->sample;
+	uint64_t user_ip = sample->flags & SAMPLE_HAS_USER_STACK ? space->walker.registers.ip : 0;
+
+	if (sample->role == ROLE_EVENT) {
+		count_bare(space->ip, STATE_RUNNING, 1);
+	} else if (sample->role == ROLE_WAIT) {
+		count_bare(user_ip, sample->state, sample->wait.blocked_ticks);
+		count_bare(user_ip, STATE_RUNNABLE, sample->wait.runnable_ticks);
+	}
 }
 
 /* The last step of every sample, which frees the workspace. Returns what a program should. */
@@ -206,7 +229,7 @@ static __always_inline int deliver(void *context)
 	if (!space)
 		return 0;
 	if (!send_sample(context, space))
-		count_lost();
+		count_unsent(space);
 	if (space->wants_upload)
 		ring_doorbell(space);
 	COMPILER_BARRIER();

@@ -12,12 +12,12 @@
 
 const volatile struct settings settings SEC(".rodata.settings") = {};
 
-/* The recorder, as the kernel sees it. */
+/* The recorder, as the kernel sees it. With a section of its own, it is shared by name, as maps are. */
 struct {
 	struct pid_namespace *pid_namespace;
 	uint64_t pid_level;
 	uint64_t exec_id;
-} recorder;
+} recorder SEC(".data.recorder");
 
 static __always_inline struct task_struct *current_task(void)
 {

@@ -118,6 +118,7 @@ static __always_inline void identify_other(struct sampled_task *who, struct task
 	*who = (struct sampled_task){ .pid = process_id(task), .tid = thread_id(task) };
 	who->identity.start_time = BPF_CORE_READ(leader, start_time);
 	who->identity.exec_id = BPF_CORE_READ(task, self_exec_id);
+	who->uid = BPF_CORE_READ(task, real_cred, euid.val);
 	who->cgroup = BPF_CORE_READ(task, cgroups, dfl_cgrp, kn, id);
 	bpf_core_read_str(who->process_name, TASK_NAME_BYTES, &leader->comm);
 	bpf_core_read_str(who->thread_name, TASK_NAME_BYTES, &task->comm);

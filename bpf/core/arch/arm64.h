@@ -9,6 +9,8 @@
 #define PSTATE_32_BIT 0x10
 /* Past the registers, and the first value of x0. */
 #define SYSTEM_CALL_NUMBER_OFFSET (sizeof(struct saved_registers) + 8)
+/* It fires at the start of each interrupt that a CPU sends, which includes those for its deferred work. */
+#define SELF_INTERRUPT_TRACEPOINT "ipi_entry"
 
 struct saved_registers {
 	uint64_t x[31], sp, ip, pstate;
@@ -24,13 +26,25 @@ static __always_inline bool saved_is_32_bit(const struct saved_registers *saved)
 	return saved->pstate & PSTATE_32_BIT;
 }
 
-/* @original is where the kernel keeps @saved. */
-static __always_inline bool in_system_call(const struct saved_registers *saved, const void *original)
+/* @original is where the kernel keeps a task's user registers. The number is -1 in an interrupt or fault. */
+static __always_inline int32_t call_number(const void *original)
 {
 	int32_t number;
 
-	/* It is -1 in an interrupt or fault. It also outlasts an exec, which clears x8. */
 	bpf_probe_read_kernel(&number, sizeof(number), original + SYSTEM_CALL_NUMBER_OFFSET);
+	return number;
+}
+
+static __always_inline bool has_call_number(const void *original)
+{
+	return call_number(original) >= 0;
+}
+
+/* The number outlasts an exec, which clears x8. */
+static __always_inline bool in_system_call(const struct saved_registers *saved, const void *original)
+{
+	int32_t number = call_number(original);
+
 	return number >= 0 && saved->x[8] == (uint64_t)number;
 }
 

@@ -6,6 +6,8 @@
 #include "unwind_rule.h"
 
 #define USER_32_BIT_CS 0x23
+/* It fires at the start of the interrupt by which a CPU runs the work that it has deferred. */
+#define SELF_INTERRUPT_TRACEPOINT "irq_work_entry"
 
 struct saved_registers {
 	uint64_t r15, r14, r13, r12, bp, bx, r11, r10, r9, r8, ax, cx, dx, si, di, orig_ax, ip, cs, flags, sp,
@@ -20,6 +22,15 @@ static __always_inline bool saved_in_user_mode(const volatile struct saved_regis
 static __always_inline bool saved_is_32_bit(const struct saved_registers *saved)
 {
 	return (uint16_t)saved->cs == USER_32_BIT_CS;
+}
+
+/* Whether the task whose user registers the kernel keeps at @original is in a system call. */
+static __always_inline bool has_call_number(const void *original)
+{
+	int64_t number;
+
+	bpf_probe_read_kernel(&number, sizeof(number), &((const struct saved_registers *)original)->orig_ax);
+	return number >= 0;
 }
 
 static __always_inline void load_registers(struct registers *registers, const struct saved_registers *saved,

@@ -6,6 +6,10 @@ static const struct argp_option option_table[] = {
 	{ "freq", 'F', "HZ", 0,
 	  "ticks a second on each CPU (999 for processes, threads and commands, 19 for the agent, else 99)",
 	  0 },
+	{ "wall", OPTION_WALL, NULL, 0,
+	  "sample each thread's whole life, running or waiting, with what woke it; -F is then for each "
+	  "thread",
+	  0 },
 	{ "event", 'e', "EVENT[,EVENT]", 0, "what to sample (cpu-clock); may be repeated", 0 },
 	{ "count", 'c', "N", 0, "sample every Nth event, rather than at a rate; not for cpu-clock", 0 },
 	{ "unwind", OPTION_UNWIND, "METHOD", 0,
@@ -32,6 +36,10 @@ static void add_event(const struct argp_state *state, struct event_set *set, con
 	for (uint32_t i = 0; i < set->count; i++)
 		if (g_str_equal(set->events[i].name, event.name))
 			return;
+	for (uint32_t i = 0; i < set->count; i++)
+		if (event_is_clock(&event) && event_is_clock(&set->events[i]))
+			cli_usage_error(
+				state, "--wall includes cpu-clock; read just that part with --state running");
 	if (set->count == MAX_EVENTS)
 		cli_usage_error(state, "at most %d events can be sampled at once", MAX_EVENTS);
 	set->events[set->count++] = event;
@@ -53,6 +61,8 @@ static error_t parse_option(int key, char *argument, struct argp_state *state)
 		options->events.hz = cli_parse_number(state, "-F", argument, 1, UINT32_MAX);
 	else if (key == 'e')
 		add_events(state, &options->events, argument);
+	else if (key == OPTION_WALL)
+		add_event(state, &options->events, wall_event.name);
 	else if (key == 'c')
 		options->events.fixed_period = cli_parse_number(state, "-c", argument, 1, UINT32_MAX);
 	else if (key == OPTION_UNWIND)

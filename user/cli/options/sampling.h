@@ -1,4 +1,4 @@
-/* -F, -e, -c, --unwind and --no-runtimes, for every command that samples. */
+/* -F, --wall, -e, -c, --unwind and --no-runtimes, for every command that samples. */
 #pragma once
 
 #include <argp.h>

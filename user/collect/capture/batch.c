@@ -6,11 +6,16 @@ static void clear_tick(struct tick *tick)
 	g_clear_pointer(&tick->thread_name, g_ref_string_release);
 }
 
+static bool has_tick(const struct item *item)
+{
+	return item->kind == ITEM_TICK || item->kind == ITEM_WAKER;
+}
+
 static void clear_item(void *data)
 {
 	struct item *item = data;
 
-	if (item->kind == ITEM_TICK)
+	if (has_tick(item))
 		clear_tick(&item->tick);
 	else if (item->kind == ITEM_KERNEL_SYMBOL)
 		g_free((char *)item->kernel_symbol.name);
@@ -34,7 +39,7 @@ struct batch *batch_create(const struct batch *like)
 void batch_drop_ticks(struct batch *batch)
 {
 	for (size_t i = batch->items->len; i-- > 0;)
-		if (g_array_index(batch->items, struct item, i).kind == ITEM_TICK)
+		if (has_tick(&g_array_index(batch->items, struct item, i)))
 			g_array_remove_index(batch->items, i);
 	g_array_unref(batch->frames);
 	batch->frames = g_array_new(FALSE, FALSE, sizeof(struct frame));

@@ -36,6 +36,11 @@ struct tick {
 	uint32_t first_frame;
 	uint32_t frame_count;
 	enum stop_reason stop;
+	enum sample_role role;
+	enum thread_state state;
+	/* For a wait and for its waker: the thread that waited, and when it was woken. */
+	uint32_t woken_tid;
+	uint64_t woken;
 	bool has_user_stack;
 	bool unwound_in_kernel;
 	bool lacks_runtime_frames;
@@ -52,6 +57,8 @@ struct tick {
 struct item {
 	enum {
 		ITEM_TICK,
+		/* A struct tick with no count. It comes before the wait that it ended. */
+		ITEM_WAKER,
 		ITEM_KERNEL_SYMBOL,
 		ITEM_FILE_CLOSED,
 		/* Comes before a process's first frame of CODE_JIT that has no info, and again if it maps a
@@ -87,7 +94,7 @@ typedef struct batch {
 
 /* It has room for as much as @like holds, if that is not NULL. */
 struct batch *batch_create(const struct batch *like);
-/* Keeps the other items, and the count of ticks. */
+/* Wakers go too. Keeps the other items, and the count of ticks. */
 void batch_drop_ticks(struct batch *batch);
 void batch_destroy(struct batch *batch);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Batch, batch_destroy)

@@ -256,6 +256,17 @@ static void expect_runtimes(struct capture *capture, const GArray *pids)
 		sample_processor_expect_running(capture->processor, g_array_index(pids, uint32_t, i));
 }
 
+static uint32_t choose_source(const struct event_set *set, const struct source_class *class,
+			      const struct source_class **classes, struct settings *settings)
+{
+	while (*classes && *classes != class)
+		classes++;
+	if (*classes || !class)
+		return 0;
+	*classes = class;
+	return class->configure(set, settings);
+}
+
 /* Lists and configures the classes that @set names, once each. Returns the descriptors that a CPU needs. */
 static uint32_t choose_sources(const struct event_set *set, const struct source_class **classes,
 			       struct settings *settings)
@@ -264,13 +275,8 @@ static uint32_t choose_sources(const struct event_set *set, const struct source_
 	uint32_t descriptors = 2;
 
 	for (const struct event *event = set->events; event < set->events + set->count; event++) {
-		size_t i = 0;
-
-		while (classes[i] && classes[i] != event->source)
-			i++;
-		if (!classes[i])
-			descriptors += event->source->configure(set, settings);
-		classes[i] = event->source;
+		descriptors += choose_source(set, event->source, classes, settings);
+		descriptors += choose_source(set, event->wait_source, classes, settings);
 	}
 	return descriptors;
 }
@@ -290,6 +296,8 @@ static bool set_up(struct capture *capture, struct io_context *io, const struct 
 	const struct source_class *classes[MAX_EVENTS + 1] = { 0 };
 	uint32_t descriptors = choose_sources(&options->events, classes, &settings);
 
+	if (settings.samples_waits && target->cpus->len)
+		return fail(error, "--wall cannot go with -C, since a thread that waits is on no CPU");
 	if (!online || !machine_check_descriptors(online->len * descriptors, error) ||
 	    !target_configure(target, &settings, error))
 		return false;

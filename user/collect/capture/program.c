@@ -10,9 +10,12 @@
 #include "base/fd.h"
 #include "recognizer.skel.h"
 #include "sampler.skel.h"
+#include "scheduler.skel.h"
 
 /* A refusal may be for a passing lack of memory or descriptors, but each try stalls the drain. */
 #define WALKER_RETRY_NS (10 * NS_PER_SECOND)
+/* The map of waiters has room for twice the machine's threads, and this many more. */
+#define SPARE_WAITERS 32768
 
 G_GNUC_PRINTF(2, 0)
 static int log_libbpf(enum libbpf_print_level level, const char *format, va_list arguments)
@@ -160,6 +163,62 @@ static bool load(struct program *program, const struct settings *settings, GErro
 	return true;
 }
 
+static bool share_maps(const struct bpf_object *owner, struct bpf_object *late)
+{
+	for (struct bpf_map *map = NULL; (map = bpf_object__next_map(late, map));) {
+		const struct bpf_map *shared = bpf_object__find_map_by_name(owner, bpf_map__name(map));
+
+		if (shared && bpf_map__reuse_fd(map, bpf_map__fd(shared)))
+			return false;
+	}
+	return true;
+}
+
+bool program_share_maps(const struct program *program, struct bpf_object *late)
+{
+	/* The scheduler's programs have all the sampler's maps that a late program can declare. */
+	return share_maps(program->scheduler ? program->scheduler->obj : program->sampler->obj, late);
+}
+
+static uint32_t count_threads(void)
+{
+	g_autofree char *load = NULL;
+	/* As in "0.20 0.18 0.12 1/80 11206", whatever the PID namespace. */
+	const char *slash =
+		g_file_get_contents("/proc/loadavg", &load, NULL, NULL) ? strchr(load, '/') : NULL;
+
+	return slash ? MIN(strtoul(slash + 1, NULL, 10), MAX_TASK_ID) : 0;
+}
+
+static bool load_scheduler(struct program *program, bool walks, GError **error)
+{
+	struct scheduler_bpf *scheduler = program->scheduler = scheduler_bpf__open();
+
+	if (!scheduler)
+		return refused(error, "the BPF program for --wall");
+
+	struct bpf_program *second = walks ? scheduler->progs.wait_walk : scheduler->progs.wait_deliver,
+			   *each;
+
+	/* The core's headers bring programs of their own, which the sampler has loaded. */
+	bpf_object__for_each_program(each, scheduler->obj) bpf_program__set_autoload(
+		each, each == second || each == scheduler->progs.note_switch ||
+			      each == scheduler->progs.on_waking || each == scheduler->progs.on_nudge);
+	bpf_map__set_max_entries(scheduler->maps.waiters, 2 * count_threads() + SPARE_WAITERS);
+	if (!share_maps(program->sampler->obj, scheduler->obj) || bpf_object__load(scheduler->obj))
+		return refused(error, "the BPF program for --wall");
+	program->nudges_fd = bpf_map__fd(scheduler->maps.nudges);
+	program->wall_span = map_array(program, scheduler->maps.wall_span);
+	if (!program->wall_span || !set_slot(scheduler->maps.wait_programs, 0, second))
+		return refused(error, "the BPF maps for --wall");
+	program->wall_span->start = program->wall_span->end = UINT64_MAX;
+	if (!(scheduler->links.on_nudge = bpf_program__attach(scheduler->progs.on_nudge)) ||
+	    !(scheduler->links.note_switch = bpf_program__attach(scheduler->progs.note_switch)) ||
+	    !(scheduler->links.on_waking = bpf_program__attach(scheduler->progs.on_waking)))
+		return refused(error, "the scheduler's tracepoints");
+	return true;
+}
+
 struct program *program_load(struct settings settings, GError **error)
 {
 	g_autoptr(Program) program = g_new0(struct program, 1);
@@ -175,7 +234,8 @@ struct program *program_load(struct settings settings, GError **error)
 	else if (!(program->sampler = sampler_bpf__open()))
 		fail(error, "libbpf cannot read the built-in BPF program (%s); rebuild sysprof",
 		     g_strerror(errno));
-	else if (load(program, &settings, error))
+	else if (load(program, &settings, error) &&
+		 (!settings.samples_waits || load_scheduler(program, settings.unwind == UNWIND_AUTO, error)))
 		return g_steal_pointer(&program);
 	return NULL;
 }
@@ -186,37 +246,48 @@ void program_destroy(struct program *program)
 		munmap(program->mapped[i].iov_base, program->mapped[i].iov_len);
 	close_fd(&program->known_files_fd);
 	ring_buffer__free(program->doorbell);
+	scheduler_bpf__destroy(program->scheduler);
 	sampler_bpf__destroy(program->sampler);
 	g_free(program);
 }
 
-/* A program that is loaded late declares the core's maps by including the same header. */
-static bool share_maps(const struct bpf_object *core, struct bpf_object *late)
+static bool keep_known_files(struct program *program, const struct bpf_map *map)
 {
-	for (struct bpf_map *map = NULL; (map = bpf_object__next_map(late, map));) {
-		const struct bpf_map *shared = bpf_object__find_map_by_name(core, bpf_map__name(map));
-
-		if (shared && bpf_map__reuse_fd(map, bpf_map__fd(shared)))
-			return false;
-	}
-	return true;
+	if (program->known_files_fd < 0)
+		program->known_files_fd = fcntl(bpf_map__fd(map), F_DUPFD_CLOEXEC, 0);
+	return program->known_files_fd >= 0;
 }
 
-static bool load_late(struct program *program, uint32_t slot, const void *elf, size_t size)
+/* Tail calls join only programs of one type, so a walker or the recognizer is loaded once for each @table. */
+static bool load_late(struct program *program, const struct bpf_map *table, enum bpf_prog_type type,
+		      uint32_t slot, const void *elf, size_t size)
 {
 	struct bpf_object *late = bpf_object__open_mem(elf, size, NULL);
-	bool is_loaded =
-		late && share_maps(program->sampler->obj, late) && !bpf_object__load(late) &&
-		set_slot(program->sampler->maps.perf_programs, slot, bpf_object__next_program(late, NULL));
 
-	if (is_loaded && slot == RECOGNIZER_SLOT) {
-		program->known_files_fd =
-			fcntl(bpf_object__find_map_fd_by_name(late, "known_files"), F_DUPFD_CLOEXEC, 0);
-		is_loaded = program->known_files_fd >= 0;
-	}
+	if (!late)
+		return false;
+
+	struct bpf_program *entry = bpf_object__next_program(late, NULL);
+	struct bpf_map *own_table = bpf_object__find_map_by_name(late, "callers_programs");
+	struct bpf_map *files = bpf_object__find_map_by_name(late, "known_files");
+	bool is_loaded = !bpf_program__set_type(entry, type) && program_share_maps(program, late) &&
+			 (!own_table || !bpf_map__reuse_fd(own_table, bpf_map__fd(table))) &&
+			 (!files || program->known_files_fd < 0 ||
+			  !bpf_map__reuse_fd(files, program->known_files_fd)) &&
+			 !bpf_object__load(late) && (!files || keep_known_files(program, files)) &&
+			 set_slot(table, slot, entry);
+
 	/* The table keeps the program. */
 	bpf_object__close(late);
 	return is_loaded;
+}
+
+static bool load_for_all_sources(struct program *program, uint32_t slot, const void *elf, size_t size)
+{
+	return load_late(program, program->sampler->maps.perf_programs, BPF_PROG_TYPE_PERF_EVENT, slot, elf,
+			 size) &&
+	       (!program->scheduler || load_late(program, program->scheduler->maps.wait_programs,
+						 BPF_PROG_TYPE_RAW_TRACEPOINT, slot, elf, size));
 }
 
 uint64_t program_load_walker(void *context, uint32_t runtime, const void *elf, size_t size)
@@ -225,7 +296,7 @@ uint64_t program_load_walker(void *context, uint32_t runtime, const void *elf, s
 	uint64_t *loaded_at = &program->loaded_at[runtime];
 
 	if (!*loaded_at && monotonic_ns() >= program->next_try[runtime]) {
-		*loaded_at = load_late(program, runtime, elf, size) ? monotonic_ns() : 0;
+		*loaded_at = load_for_all_sources(program, runtime, elf, size) ? monotonic_ns() : 0;
 		program->next_try[runtime] = monotonic_ns() + WALKER_RETRY_NS;
 	}
 	return *loaded_at;

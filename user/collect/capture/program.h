@@ -7,11 +7,15 @@
 #include "known_file.h"
 #include "settings.h"
 
+struct bpf_object;
+
 typedef struct program {
 	struct sampler_bpf *sampler;
+	/* NULL unless waits are sampled, as is @wall_span. */
+	struct scheduler_bpf *scheduler;
 	struct ring_buffer *doorbell;
-	/* The memory of @reports, @targets and the two arenas. */
-	struct iovec mapped[4];
+	/* The memory of @reports, @targets, @wall_span and the two arenas. */
+	struct iovec mapped[5];
 	size_t mapped_count;
 	/* The entry point that perf events run. */
 	int perf_event_fd;
@@ -23,6 +27,9 @@ typedef struct program {
 	struct cpu_report *reports;
 	int possible_cpus;
 	uint64_t *targets;
+	struct wall_span *wall_span;
+	/* With @scheduler: takes the perf event by which each CPU interrupts itself. */
+	int nudges_fd;
 	/* For groups.h. */
 	int group_names_fd;
 	int chosen_cgroups_fd;
@@ -41,6 +48,12 @@ bool program_can_walk(void);
 struct program *program_load(struct settings settings, GError **error);
 void program_destroy(struct program *program);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Program, program_destroy)
+
+/*
+ * Gives @late, which is not loaded yet, the maps of the sampler and of the scheduler's programs that it
+ * declares by including the same headers. That includes the settings.
+ */
+bool program_share_maps(const struct program *program, struct bpf_object *late);
 
 /* The load() of a struct walker_loader, whose @context is a struct program. */
 uint64_t program_load_walker(void *context, uint32_t runtime, const void *elf, size_t size);

@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "collect/capture/side_band.h"
+#include "collect/capture/wait_ledger.h"
 #include "collect/process/cgroups.h"
 #include "collect/runtime/common/command.h"
 #include "collect/runtime/common/known_files.h"
@@ -20,6 +21,7 @@ struct sample_processor {
 	struct known_files *known_files;
 	struct drain *drain;
 	struct batch *batch;
+	struct wait_ledger *ledger;
 	struct user_stack user;
 	uint64_t events_lost;
 	uint64_t expired_at;
@@ -285,8 +287,9 @@ static const char *advice_for(const struct process *process, const struct sample
 	return runtimes_opaque_advice(process);
 }
 
-static void add_tick(struct sample_processor *processor, uint32_t cpu, const struct sample *sample,
-		     uint32_t count, uint64_t since)
+/* Adds the sample's frames to the batch. The result has no count yet, and owns its strings. */
+static struct tick tick_of(struct sample_processor *processor, uint32_t cpu, const struct sample *sample,
+			   uint64_t since)
 {
 	processor->now = sample->time;
 
@@ -297,9 +300,8 @@ static void add_tick(struct sample_processor *processor, uint32_t cpu, const str
 		.task = sample->task,
 		.process_serial = process->serial,
 		.cpu = cpu,
-		.count = count,
 		.event = sample->event,
-		.weight = count * sample->weight,
+		.role = sample->role,
 		.first_frame = batch->frames->len,
 		.stop = sample->stop,
 		.has_user_stack = sample->flags & SAMPLE_HAS_USER_STACK,
@@ -323,12 +325,55 @@ static void add_tick(struct sample_processor *processor, uint32_t cpu, const str
 	note_generated_frames(processor, process, &tick);
 	tick.dialect = dialect_of(process, batch, &tick);
 	tick.cgroup = cgroup_names_find(processor->cgroups, sample->task.cgroup, process, sample->time);
+	batch->is_perishable |= tick.has_user_stack && (!tick.unwound_in_kernel || tick.stop != STOP_ROOT);
+	return tick;
+}
 
+static void add_ticks(struct batch *batch, struct tick tick, enum thread_state state, uint32_t count,
+		      uint64_t weight)
+{
 	struct item item = { .kind = ITEM_TICK, .tick = tick };
 
+	item.tick.state = state;
+	item.tick.count = count;
+	item.tick.weight = count * weight;
 	g_array_append_val(batch->items, item);
 	batch->ticks += count;
-	batch->is_perishable |= tick.has_user_stack && (!tick.unwound_in_kernel || tick.stop != STOP_ROOT);
+}
+
+/* The blocked and the runnable part become an item each, with the same frames. */
+static void add_wait(struct sample_processor *processor, uint32_t cpu, const struct sample *sample,
+		     uint64_t since)
+{
+	struct sampled_wait wait = sample->wait;
+
+	wait_ledger_enter(processor->ledger, sample->task.tid, &wait, sample->role == ROLE_WAIT,
+			  sample->time);
+	if (!wait.blocked_ticks && !wait.runnable_ticks)
+		return;
+
+	struct tick tick = tick_of(processor, cpu, sample, since);
+
+	tick.woken_tid = sample->task.tid;
+	tick.woken = wait.woken;
+	if (wait.blocked_ticks && wait.runnable_ticks) {
+		g_ref_string_acquire(tick.cgroup);
+		if (tick.thread_name)
+			g_ref_string_acquire(tick.thread_name);
+	}
+	if (wait.blocked_ticks)
+		add_ticks(processor->batch, tick, sample->state, wait.blocked_ticks, sample->weight);
+	if (wait.runnable_ticks)
+		add_ticks(processor->batch, tick, STATE_RUNNABLE, wait.runnable_ticks, sample->weight);
+}
+
+static void add_waker(struct sample_processor *processor, uint32_t cpu, const struct sample *sample)
+{
+	struct item item = { .kind = ITEM_WAKER, .tick = tick_of(processor, cpu, sample, UINT64_MAX) };
+
+	item.tick.woken_tid = sample->woken_tid;
+	item.tick.woken = sample->time;
+	g_array_append_val(processor->batch->items, item);
 }
 
 static void on_sample(void *context, uint32_t cpu, const struct sample *sample)
@@ -339,12 +384,18 @@ static void on_sample(void *context, uint32_t cpu, const struct sample *sample)
 		unwinder_add_outer_copy(processor->unwinder, sample);
 	else if (sample->flags & SAMPLE_IS_RUNTIME_DATA)
 		unwinder_add_runtime_data(processor->unwinder, process_of(processor, sample), sample);
+	else if (sample->role == ROLE_EVENT)
+		add_ticks(processor->batch, tick_of(processor, cpu, sample, UINT64_MAX), STATE_RUNNING, 1,
+			  sample->weight);
+	else if (sample->role == ROLE_WAIT || sample->role == ROLE_ONGOING_WAIT)
+		add_wait(processor, cpu, sample, UINT64_MAX);
 	else
-		add_tick(processor, cpu, sample, 1, UINT64_MAX);
+		add_waker(processor, cpu, sample);
 }
 
 static void on_overflow(void *context, uint32_t cpu, const struct overflow_slot *slot, uint32_t ticks)
 {
+	struct sample_processor *processor = context;
 	g_autofree struct sample *sample = g_malloc(sizeof(*sample) + sizeof(slot->ip));
 
 	*sample = (struct sample){
@@ -358,7 +409,15 @@ static void on_overflow(void *context, uint32_t cpu, const struct overflow_slot 
 		.stop = STOP_BUFFER_FULL,
 	};
 	sample->frames[0] = slot->ip;
-	add_tick(context, cpu, sample, ticks, slot->first_time);
+	if (slot->state == STATE_RUNNING) {
+		add_ticks(processor->batch, tick_of(processor, cpu, sample, slot->first_time), STATE_RUNNING,
+			  ticks, slot->weight);
+		return;
+	}
+	sample->role = ROLE_WAIT;
+	sample->state = slot->state;
+	sample->wait = (struct sampled_wait){ slot->last_time, slot->last_tick, .blocked_ticks = ticks };
+	add_wait(processor, cpu, sample, slot->first_time);
 }
 
 struct sample_processor *sample_processor_create(struct io_context *io, struct program *program, GArray *cpus,
@@ -377,6 +436,7 @@ struct sample_processor *sample_processor_create(struct io_context *io, struct p
 		processor->known_files = known_files_create(program_list_file, program);
 	unwinder_keep_files_in(processor->unwinder, processor->known_files);
 	processor->batch = batch_create(NULL);
+	processor->ledger = wait_ledger_create();
 	processor->drain = drain_create(cpus, program->reports, handlers);
 	return processor;
 }
@@ -390,6 +450,7 @@ void sample_processor_destroy(struct sample_processor *processor)
 	g_clear_pointer(&processor->known_files, known_files_destroy);
 	cgroup_names_destroy(processor->cgroups);
 	batch_destroy(processor->batch);
+	wait_ledger_destroy(processor->ledger);
 	user_stack_deinit(&processor->user);
 	g_free(processor);
 }
@@ -409,6 +470,7 @@ struct batch *sample_processor_take_batch(struct sample_processor *processor, ui
 	}
 	if (horizon - processor->swept_at > SWEEP_INTERVAL_NS) {
 		unwinder_sweep(processor->unwinder, processor->processes);
+		wait_ledger_expire(processor->ledger, horizon);
 		processor->swept_at = horizon;
 	}
 

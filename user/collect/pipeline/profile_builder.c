@@ -1,6 +1,7 @@
 #include "collect/pipeline/profile_builder.h"
 
 #include "collect/jit/jit_symbolizer.h"
+#include "collect/pipeline/scheduler_frames.h"
 #include "collect/process/cgroups.h"
 
 #define CACHED_THREAD_BITS 8
@@ -25,7 +26,13 @@ struct profile_builder {
 	/* For each frame of the batch at hand, the stack that ends with it. */
 	GArray *stacks;
 	/* By process: its last tick in that batch. Any item that may change names clears these. */
-	const struct tick *recent[RECENT_PROCESSES];
+	struct recent_tick {
+		uint32_t first_frame, frame_count;
+		const struct jit_dialect *dialect;
+	} recent[RECENT_PROCESSES];
+	struct scheduler_frames *scheduler_frames;
+	/* By waker_key(): the waker of each wait whose sample has yet to come. */
+	GHashTable *wakers;
 };
 
 static void use_locator(struct profile_builder *builder, struct locator *locator)
@@ -39,6 +46,7 @@ static void use_locator(struct profile_builder *builder, struct locator *locator
 	builder->profile = profile;
 	builder->generation++;
 	memset(builder->threads, 0, sizeof(builder->threads));
+	g_hash_table_remove_all(builder->wakers);
 	builder->unmapped = profile_add_location(
 		profile, &(struct profile_location){ .function = profile_add_function(profile, &function) });
 }
@@ -47,6 +55,8 @@ struct profile_builder *profile_builder_create(struct locator *locator, uint64_t
 {
 	struct profile_builder *builder = g_new0(struct profile_builder, 1);
 
+	builder->wakers = g_hash_table_new(NULL, NULL);
+	builder->scheduler_frames = scheduler_frames_create(locator->kernel);
 	use_locator(builder, locator);
 	builder->start = start;
 	builder->stacks = g_array_new(FALSE, FALSE, sizeof(profile_id));
@@ -59,6 +69,8 @@ void profile_builder_destroy(struct profile_builder *builder)
 {
 	jit_symbolizer_destroy(builder->jit);
 	g_array_unref(builder->stacks);
+	scheduler_frames_destroy(builder->scheduler_frames);
+	g_hash_table_unref(builder->wakers);
 	g_free(builder);
 }
 
@@ -161,12 +173,11 @@ static bool has_same_name(const struct frame *a, const struct frame *b)
 /* A process's ticks have most of their outer frames in common, and those need no lookup. */
 static profile_id stack_of(struct profile_builder *builder, const struct tick *tick, const struct frame *all)
 {
-	const struct tick **recent = &builder->recent[tick->process_serial % RECENT_PROCESSES];
-	const struct tick *last = *recent;
+	struct recent_tick *last = &builder->recent[tick->process_serial % RECENT_PROCESSES];
 	profile_id *stacks = (profile_id *)builder->stacks->data, stack = 0;
 	size_t first = tick->first_frame, at = first + tick->frame_count;
 
-	if (last && last->dialect == tick->dialect)
+	if (last->dialect == tick->dialect)
 		for (size_t other = last->first_frame + last->frame_count;
 		     at > first && other > last->first_frame && has_same_name(&all[at - 1], &all[other - 1]);)
 			stack = stacks[--at] = stacks[--other];
@@ -175,12 +186,65 @@ static profile_id stack_of(struct profile_builder *builder, const struct tick *t
 
 		stack = stacks[at] = profile_add_stack(builder->profile, &row);
 	}
-	*recent = tick;
+	*last = (struct recent_tick){ tick->first_frame, tick->frame_count, tick->dialect };
 	return stack;
 }
 
+static profile_id stack_without_tracer(struct profile_builder *builder, struct tick tick,
+				       const struct frame *all)
+{
+	scheduler_frames_trim(builder->scheduler_frames, &tick, all);
+	return stack_of(builder, &tick, all);
+}
+
+static void *waker_key(const struct tick *tick)
+{
+	return GSIZE_TO_POINTER(tick->woken + ((uint64_t)tick->woken_tid << 42));
+}
+
+static void add_waker(struct profile_builder *builder, const struct tick *tick, const struct frame *all)
+{
+	struct profile_waker waker = { .kind = scheduler_frames_waker(builder->scheduler_frames, tick, all) };
+
+	if (waker.kind == WAKER_UNKNOWN)
+		return;
+	if (waker.kind == WAKER_THREAD) {
+		waker.thread = thread_of(builder, tick);
+		waker.stack = stack_without_tracer(builder, *tick, all);
+	}
+	g_hash_table_insert(builder->wakers, waker_key(tick),
+			    GUINT_TO_POINTER(profile_add_waker(builder->profile, &waker)));
+}
+
+static profile_id waker_of(struct profile_builder *builder, const struct tick *tick)
+{
+	profile_id waker = GPOINTER_TO_UINT(g_hash_table_lookup(builder->wakers, waker_key(tick)));
+
+	g_hash_table_remove(builder->wakers, waker_key(tick));
+	if (waker || tick->role != ROLE_ONGOING_WAIT)
+		return waker;
+	return profile_add_waker(builder->profile, &(struct profile_waker){ .kind = WAKER_NOT_YET });
+}
+
+/* Sets the stack, the time and the waker. */
+static void describe_wait(struct profile_builder *builder, const struct tick *tick, const struct frame *all,
+			  struct profile_sample *sample)
+{
+	sample->stack = tick->role == ROLE_WAIT ? stack_without_tracer(builder, *tick, all)
+						: stack_of(builder, tick, all);
+	if (!sample->stack) {
+		sample->stack = profile_add_stack(builder->profile,
+						  &(struct profile_stack){ .location = builder->unmapped });
+		sample->stop = sample->stop ?: STOP_UNREADABLE;
+	}
+	if (tick->state == STATE_RUNNABLE)
+		return;
+	sample->time_ns = CLAMP(tick->woken, builder->start, tick->time) - builder->start;
+	sample->waker = waker_of(builder, tick);
+}
+
 static struct profile_sample sample_of(struct profile_builder *builder, const struct tick *tick,
-				       const struct batch *batch)
+				       const struct frame *all)
 {
 	struct profile *profile = builder->profile;
 	struct profile_sample sample = {
@@ -191,12 +255,16 @@ static struct profile_sample sample_of(struct profile_builder *builder, const st
 		.event = tick->event + 1,
 		.thread = thread_of(builder, tick),
 		.stop = tick->stop,
+		.state = tick->state,
 		.has_user_stack = tick->has_user_stack,
 		.unwound_in_kernel = tick->unwound_in_kernel,
 		.lacks_runtime_frames = tick->lacks_runtime_frames,
 	};
 
-	sample.stack = stack_of(builder, tick, (const struct frame *)batch->frames->data);
+	if (tick->role == ROLE_EVENT)
+		sample.stack = stack_of(builder, tick, all);
+	else
+		describe_wait(builder, tick, all, &sample);
 	if (tick->advice)
 		profile_add_note(profile,
 				 &(struct profile_note){ builder->locator->run,
@@ -220,16 +288,20 @@ static void apply_change(struct profile_builder *builder, const struct item *ite
 
 void profile_builder_add(struct profile_builder *builder, const struct batch *batch, GArray *samples)
 {
+	const struct frame *all = (const struct frame *)batch->frames->data;
+
 	memset(builder->recent, 0, sizeof(builder->recent));
 	g_array_set_size(builder->stacks, batch->frames->len);
 	for (size_t i = 0; i < batch->items->len; i++) {
 		const struct item *item = &g_array_index(batch->items, struct item, i);
 
 		if (item->kind == ITEM_TICK) {
-			struct profile_sample sample = sample_of(builder, &item->tick, batch);
+			struct profile_sample sample = sample_of(builder, &item->tick, all);
 
 			g_array_append_val(samples, sample);
 			batch_prefetch(batch, i, MAX_USER_FRAMES);
+		} else if (item->kind == ITEM_WAKER) {
+			add_waker(builder, &item->tick, all);
 		} else {
 			apply_change(builder, item);
 		}

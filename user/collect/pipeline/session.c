@@ -18,7 +18,7 @@ static void add_event(struct profile *profile, const struct event_set *set, cons
 {
 	struct profile_event row = {
 		.run = LIVE_RUN,
-		.hz = event->kind == EVENT_CPU_CLOCK || !set->fixed_period ? set->hz : 0,
+		.hz = event_is_clock(event) || !set->fixed_period ? set->hz : 0,
 		.period = event_period(set, event),
 	};
 

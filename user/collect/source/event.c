@@ -4,20 +4,23 @@
 #include "collect/source/source.h"
 
 /* clang-format off */
-#define CLOCK \
-	{ "cpu-clock", EVENT_CPU_CLOCK, "nanoseconds", &perf_source, PERF_TYPE_SOFTWARE, PERF_COUNT_SW_CPU_CLOCK }
-#define COUNTER(name, type, config) { name, EVENT_OCCURRENCES, "events", &perf_source, type, config }
+#define CLOCK(name, kind, wait_source) \
+	{ name, kind, "nanoseconds", &perf_source, PERF_TYPE_SOFTWARE, PERF_COUNT_SW_CPU_CLOCK, wait_source }
+#define CPU_CLOCK CLOCK("cpu-clock", EVENT_CPU_CLOCK, NULL)
+#define WALL_CLOCK CLOCK("wall", EVENT_WALL_CLOCK, &scheduler_source)
+#define COUNTER(name, type, config) { name, EVENT_OCCURRENCES, "events", &perf_source, type, config, NULL }
 #define HARDWARE(name, config, alias) { COUNTER(name, PERF_TYPE_HARDWARE, PERF_COUNT_HW_##config), alias }
 #define SOFTWARE(name, config, alias) { COUNTER(name, PERF_TYPE_SOFTWARE, PERF_COUNT_SW_##config), alias }
 /* clang-format on */
 
-const struct event clock_event = CLOCK;
+const struct event clock_event = CPU_CLOCK, wall_event = WALL_CLOCK;
 
 static const struct {
 	struct event event;
 	const char *alias;
 } named_events[] = {
-	{ CLOCK, "task-clock" },
+	{ CPU_CLOCK, "task-clock" },
+	{ WALL_CLOCK, "wall-clock" },
 	SOFTWARE("page-faults", PAGE_FAULTS, "faults"),
 	SOFTWARE("minor-faults", PAGE_FAULTS_MIN, NULL),
 	SOFTWARE("major-faults", PAGE_FAULTS_MAJ, NULL),
@@ -88,14 +91,14 @@ char *event_list_names(void)
  */
 enum event_pacing event_pacing(const struct event_set *set, const struct event *event)
 {
-	if (event->kind == EVENT_CPU_CLOCK)
+	if (event_is_clock(event))
 		return PACED_BY_CLOCK;
 	return set->fixed_period || event->type != PERF_TYPE_SOFTWARE ? PACED_BY_KERNEL : PACED_BY_CHANCE;
 }
 
 uint64_t event_period(const struct event_set *set, const struct event *event)
 {
-	return event->kind == EVENT_CPU_CLOCK ? NS_PER_SECOND / set->hz : MAX(set->fixed_period, 1);
+	return event_is_clock(event) ? NS_PER_SECOND / set->hz : MAX(set->fixed_period, 1);
 }
 
 struct perf_event_attr event_attributes(const struct event_set *set, const struct event *event)

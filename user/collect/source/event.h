@@ -15,6 +15,8 @@ struct event {
 	/* Its numbers for perf_event_open(). */
 	uint32_t type;
 	uint64_t config;
+	/* NULL, or the source of its samples of threads that are off their CPUs. */
+	const struct source_class *wait_source;
 };
 
 /* The events of one recording, and how often to sample them. */
@@ -26,7 +28,13 @@ struct event_set {
 	uint64_t fixed_period;
 };
 
-extern const struct event clock_event;
+extern const struct event clock_event, wall_event;
+
+/* Whether its samples are ticks, which each CPU's timers make. */
+static inline bool event_is_clock(const struct event *event)
+{
+	return event->kind == EVENT_CPU_CLOCK || event->kind == EVENT_WALL_CLOCK;
+}
 
 bool event_parse(const char *name, struct event *event);
 

@@ -42,7 +42,7 @@ static uint32_t list_perf_events(const struct event_set *set, uint32_t *events)
 
 	for (uint32_t index = 0; index < set->count; index++) {
 		const struct event *event = &set->events[index];
-		int needed = event->kind == EVENT_CPU_CLOCK ? CLOCK_TIMERS : 1;
+		int needed = event_is_clock(event) ? CLOCK_TIMERS : 1;
 
 		for (int i = 0; event->source == &perf_source && i < needed; i++)
 			events[count++] = index;
@@ -60,7 +60,7 @@ static uint32_t configure(const struct event_set *set, struct settings *settings
 
 static bool is_timer(const struct perf_source *perf, uint32_t index)
 {
-	return perf->set->events[perf->events[index]].kind == EVENT_CPU_CLOCK;
+	return event_is_clock(&perf->set->events[perf->events[index]]);
 }
 
 static struct source *create(const struct program *program, const struct event_set *set)

@@ -35,3 +35,5 @@ struct source_class {
 
 /* Opens a perf event for each of its events on each CPU. */
 extern const struct source_class perf_source;
+/* Samples threads that are off their CPUs, as their waits end. */
+extern const struct source_class scheduler_source;

@@ -1,4 +1,6 @@
-/* This kernel's verifier takes the walker of every runtime. It needs no interpreter, so any guest can run it.
+/*
+ * This kernel's verifier takes the scheduler's programs, and the walker of every runtime for both sources. It
+ * needs no interpreter, so any guest can run it.
  */
 #include <stdio.h>
 #include <sys/resource.h>
@@ -34,6 +36,9 @@ static bool loads(struct program *program, uint32_t runtime, const struct runtim
 TEST(every_walker_loads)
 {
 	struct settings settings = { .unwind = program_can_walk() ? UNWIND_AUTO : UNWIND_COPY,
+				     .period_ns = 1000000,
+				     .max_kernel_frames = USUAL_PERF_FRAMES,
+				     .samples_waits = true,
 				     .event_count = 1 };
 	GError *error = NULL;
 	unsigned int tried = 0, loaded = 0;
