@@ -86,16 +86,38 @@ profile_id scene_call(struct scene *scene, profile_id caller, profile_id functio
 	return profile_add_stack(scene->profile, &(struct profile_stack){ caller, location });
 }
 
+/* Moves *@frame past the part that names its library. */
+static profile_id take_library(struct scene *scene, char **frame)
+{
+	if (strchr(*frame, '!') && strchr("/[", **frame)) {
+		const char *path = strsep(frame, "!");
+
+		if (*path == '[')
+			return profile_add_library(
+				scene->profile,
+				&(struct profile_library){ scene_string(scene, path), .kind = CODE_JIT });
+		return scene_library(scene, path, NULL,
+				     g_str_has_suffix(path, ".py") ? CODE_JIT : CODE_NATIVE);
+	}
+	if (!**frame || (*frame)[1] != ':' || !strchr("kjc", **frame))
+		return scene->app;
+
+	char mark = **frame;
+
+	*frame += 2;
+	if (mark == 'c')
+		return scene_library(scene, "/usr/lib/libc.so.6", NULL, CODE_NATIVE);
+	return mark == 'k' ? scene->kernel : scene->jit;
+}
+
 profile_id scene_stack(struct scene *scene, const char *frames)
 {
 	g_auto(GStrv) names = g_strsplit(frames, ";", 0);
 	profile_id stack = 0;
 
 	for (char **frame = names; *frame; frame++) {
-		profile_id library = g_str_has_prefix(*frame, "k:")   ? scene->kernel
-				     : g_str_has_prefix(*frame, "j:") ? scene->jit
-								      : scene->app;
-		const char *name = *frame + (library == scene->app ? 0 : 2);
+		char *name = *frame;
+		profile_id library = take_library(scene, &name);
 
 		stack = scene_call(
 			scene, stack,

@@ -40,7 +40,10 @@ profile_id scene_library(struct scene *scene, const char *path, const char *buil
 profile_id scene_function(struct scene *scene, profile_id library, const char *name, uint64_t start);
 profile_id scene_call(struct scene *scene, profile_id caller, profile_id function);
 
-/* From "main;a;k:read;j:loop", outermost first. k: and j: are kernel and JIT code, and "?" has no name. */
+/*
+ * From "main;a;k:read;j:loop", outermost first. k:, j: and c: are kernel, JIT and libc's code, and "?" has no
+ * name. "/app.py!run", "/lib/libz.so!inflate" and "[java]!Shop.buy" are in other libraries.
+ */
 profile_id scene_stack(struct scene *scene, const char *frames);
 
 /* Later ticks go to this process's main thread. Returns the process. */

@@ -1,0 +1,232 @@
+#include "read/analysis/wall/thread_times.h"
+
+#include <math.h>
+
+#include "base/hash.h"
+
+/* Fewer threads with like names are no pool, and each is shown by itself. */
+#define SMALLEST_POOL 4
+
+struct activity_key {
+	uint32_t group;
+	struct wait wait;
+};
+
+#define ACTIVITY_SHAPE ((struct table_shape){ sizeof(struct activity_key), sizeof(struct activity_key) })
+
+struct builder {
+	struct thread_times *times;
+	uint32_t *group_of; /* by thread: its group's index, plus 1 */
+	struct table activity_keys;
+	struct id_map *activity_members;
+	struct id_map *shares; /* weights, by an activity's index and a share's number */
+};
+
+static void group_destroy(void *data)
+{
+	struct thread_group *group = data;
+
+	g_ptr_array_unref(group->activities);
+	g_free(group);
+}
+
+static uint32_t add_group(struct thread_times *times, bool is_idle)
+{
+	struct thread_group *group = g_new(struct thread_group, 1);
+
+	*group = (struct thread_group){ .is_idle = is_idle, .activities = g_ptr_array_new() };
+	g_ptr_array_add(times->groups, group);
+	return times->groups->len;
+}
+
+/* Returns an array of thread ids for each pool. */
+static GPtrArray *find_pools(const struct profile *profile, const struct tally *tally, const bool *idle)
+{
+	GPtrArray *pools = g_ptr_array_new_with_free_func((GDestroyNotify)g_array_unref);
+	g_autoptr(GHashTable) by_name = g_hash_table_new_full(hash_text, g_str_equal, g_free, NULL);
+	g_autofree bool *listed = g_new0(bool, profile_thread_end(profile));
+	size_t count;
+
+	for (const struct tally_entry *entry = tally_entries(tally, &count); count--; entry++) {
+		if (listed[entry->thread])
+			continue;
+
+		g_autofree char *name = thread_pool_name(profile, entry->thread);
+		char *key = g_strdup_printf("%d%s", idle[entry->thread], name);
+		GArray *pool = g_hash_table_lookup(by_name, key);
+
+		if (!pool)
+			g_ptr_array_add(pools, pool = g_array_new(FALSE, FALSE, sizeof(profile_id)));
+		g_hash_table_insert(by_name, key, pool);
+		g_array_append_val(pool, entry->thread);
+		listed[entry->thread] = true;
+	}
+	return pools;
+}
+
+static void form_groups(struct builder *builder, const struct tally *tally)
+{
+	struct thread_times *times = builder->times;
+	g_autofree bool *idle = waits_find_idle_threads(times->waits, tally);
+	g_autoptr(GPtrArray) pools = find_pools(times->profile, tally, idle);
+	g_autoptr(IdMap) members = id_map_create();
+
+	for (unsigned int i = 0; i < pools->len; i++) {
+		const GArray *pool = pools->pdata[i];
+		uint32_t number = 0;
+
+		for (unsigned int at = 0; at < pool->len; at++) {
+			profile_id thread = g_array_index(pool, profile_id, at);
+
+			if (!number || (pool->len < SMALLEST_POOL && !idle[thread]))
+				number = add_group(times, idle[thread]);
+			builder->group_of[thread] = number;
+			thread_set_add(&((struct thread_group *)times->groups->pdata[number - 1])->threads,
+				       number, members, times->profile, thread);
+		}
+	}
+}
+
+static void add_entry(struct builder *builder, const struct tally_entry *entry)
+{
+	struct thread_times *times = builder->times;
+	struct activity_key key = { builder->group_of[entry->thread], waits_describe(times->waits, entry) };
+	uint32_t share = key.wait.place.functions[0];
+
+	if (state_is_blocked(entry->state))
+		share = wakers_add(times->wakers, entry);
+	else
+		key.wait.place = (struct place){ 0 };
+
+	uint32_t index = table_intern(&builder->activity_keys, ACTIVITY_SHAPE, &key) - 1;
+	struct thread_group *group = times->groups->pdata[key.group - 1];
+
+	if (index == times->activities->len) {
+		g_ptr_array_add(times->activities, g_memdup2(&(struct activity){ group, .wait = key.wait },
+							     sizeof(struct activity)));
+		g_ptr_array_add(group->activities, times->activities->pdata[index]);
+	}
+
+	struct activity *activity = times->activities->pdata[index];
+
+	cost_add(&activity->cost, entry->cost);
+	cost_add(&group->cost, entry->cost);
+	thread_set_add(&activity->threads, index, builder->activity_members, times->profile, entry->thread);
+	if (share)
+		id_map_add(builder->shares, (uint64_t)index << 32 | share)->value += entry->cost.weight;
+}
+
+static void keep_heaviest_shares(const struct builder *builder)
+{
+	size_t count;
+
+	for (const struct id_entry *entry = id_map_entries(builder->shares, &count); count--; entry++) {
+		struct activity *activity = builder->times->activities->pdata[entry->id >> 32];
+		struct share share = { (uint32_t)entry->id, entry->value };
+
+		for (struct share *kept = activity->shares; kept < activity->shares + MOST_SHARES; kept++) {
+			struct share lighter = *kept;
+
+			if (share.weight <= lighter.weight)
+				continue;
+			*kept = share;
+			share = lighter;
+		}
+	}
+}
+
+/* Daemons spend their lives in some kinds of wait, and those must not crowd out the kinds that hurt. */
+static double urgency_of(struct wait wait)
+{
+	if (wait.purpose == PURPOSE_WORK)
+		return 0.02;
+	switch (wait.kind) {
+	case WAIT_SLEEP:
+	case WAIT_POLL:
+	case WAIT_CHILD:
+	case WAIT_OTHER:
+		return 0.25;
+	case WAIT_CONDITION:
+	case WAIT_SOCKET:
+	case WAIT_PIPE:
+		return 0.5;
+	default:
+		return 1;
+	}
+}
+
+#define FALLING(field) ((a->field < b->field) - (a->field > b->field))
+
+static int most_interesting_first(const void *left, const void *right)
+{
+	const struct activity *a = *(void *const *)left, *b = *(void *const *)right;
+
+	return FALLING(interest);
+}
+
+static int heaviest_activity_first(const void *left, const void *right)
+{
+	const struct activity *a = *(void *const *)left, *b = *(void *const *)right;
+
+	return FALLING(cost.weight);
+}
+
+static int heaviest_group_first(const void *left, const void *right)
+{
+	const struct thread_group *a = *(void *const *)left, *b = *(void *const *)right;
+
+	return FALLING(cost.weight);
+}
+
+/* The root is a middle way between a pool's total time, which would bury one stuck thread, and its mean. */
+static void put_in_order(struct thread_times *times)
+{
+	for (unsigned int i = 0; i < times->activities->len; i++) {
+		struct activity *activity = times->activities->pdata[i];
+
+		activity->interest =
+			urgency_of(activity->wait) * activity->cost.weight / sqrt(activity->threads.count);
+	}
+	g_ptr_array_sort(times->activities, most_interesting_first);
+	g_ptr_array_sort(times->groups, heaviest_group_first);
+	for (unsigned int i = 0; i < times->groups->len; i++)
+		g_ptr_array_sort(((struct thread_group *)times->groups->pdata[i])->activities,
+				 heaviest_activity_first);
+}
+
+struct thread_times *thread_times_create(const struct profile *profile, const struct tally *tally,
+					 struct naming naming)
+{
+	struct thread_times *times = g_new(struct thread_times, 1);
+	g_autofree uint32_t *group_of = g_new0(uint32_t, profile_thread_end(profile));
+	g_autoptr(IdMap) members = id_map_create();
+	g_autoptr(IdMap) shares = id_map_create();
+	struct builder builder = { times, group_of, .activity_members = members, .shares = shares };
+	size_t count;
+
+	naming.no_native = false;
+	times->profile = profile;
+	times->symbols = symbol_index_create(profile, naming);
+	times->waits = waits_create(profile, times->symbols);
+	times->wakers = wakers_create(profile, times->symbols, times->waits);
+	times->groups = g_ptr_array_new_with_free_func(group_destroy);
+	times->activities = g_ptr_array_new_with_free_func(g_free);
+	form_groups(&builder, tally);
+	table_init(&builder.activity_keys, ACTIVITY_SHAPE);
+	for (const struct tally_entry *entry = tally_entries(tally, &count); count--; entry++)
+		add_entry(&builder, entry);
+	table_deinit(&builder.activity_keys);
+	keep_heaviest_shares(&builder);
+	put_in_order(times);
+	return times;
+}
+
+void thread_times_destroy(struct thread_times *times)
+{
+	g_ptr_array_unref(times->activities);
+	g_ptr_array_unref(times->groups);
+	wakers_destroy(times->wakers);
+	waits_destroy(times->waits);
+	symbol_index_destroy(times->symbols);
+	g_free(times);
+}
