@@ -40,7 +40,7 @@ describe("the page of a comparison", () => {
 
 	it("has the rows of diff, and colours the way to what they mark", () => open(BOTH, async (page) => {
 		await assertTableIsDiff(page, ...BOTH);
-		assert.equal(await page.title(), "Change in CPU time a second");
+		assert.equal(await page.title(), "Change in CPU time a second: before.sysprof → after.sysprof");
 		assert.match(await textOf(page, "#facts"), /^\+21.5% in all2 functions cost more1 costs less/);
 		assert.deepEqual(await framesIn(page, 2, 0.2, 0.6, 0.9, 0.98), ["serve red", "parse grey", "tidy blue", "cache red"]);
 		assert.deepEqual(await framesIn(page, 3, 0.2, 0.6, 0.9), ["hash red", "scan grey", "write blue"]);

@@ -21,7 +21,8 @@ async function assertTableIsReport(page, ...words) {
 		[self.replaceAll(",", ""), selfShare, total.replaceAll(",", ""), totalShare, name, library]);
 
 	assert.ok(rows.length);
-	assert.deepEqual(table, rows.map(({ name, library }, i) => [...lines[i].trim().split(/ +/, 4), name, library]));
+	assert.deepEqual(table, rows.map(({ name, library, line }, i) =>
+		[...lines[i].trim().split(/ +/, 4), name, line ? `${library}:${line}` : library]));
 }
 
 describe("the page of a profile", () => {
@@ -173,10 +174,11 @@ describe("the page of a profile", () => {
 		assert.equal(await textOf(page, "#zoomed"), "zoomed to main");
 		await press("Escape / i t Enter");
 		assert.equal(await textOf(page, "#matched"), "30.0% matched");
-		await press("Escape i");
+		assert.equal(await textOf(page, "#zoomed"), "zoomed to write");
+		await press("Escape Escape i");
 		assert.equal(await nameAt(page, 1, 0.1), "checksum");
 		await press("f ArrowDown Enter");
-		assert.equal(await textOf(page, "#zoomed"), "zoomed to parse");
+		assert.equal(await textOf(page, "#zoomed"), "zoomed to fold");
 		await press("Escape g Shift+Tab ArrowRight ArrowRight Shift+ArrowRight");
 		assert.equal(await textOf(page, "#range"), "0.2 s to 1.4 s");
 		await press("Escape ?");

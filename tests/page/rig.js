@@ -110,13 +110,17 @@ export async function frameAt(page, depth, share) {
 	return page.locator("#tooltip:visible p").allTextContents();
 }
 
-/* Red, green and blue, near the top of the row and so clear of its text. */
+/* Red, green and blue, near the top of the row and so clear of its text. A pixel on a frame's edge gives way to its neighbour. */
 export function colourAt(page, depth, share) {
 	return page.locator("#flame-canvas").evaluate((canvas, { x, y }) => {
-		const pixel = new OffscreenCanvas(1, 1).getContext("2d");
+		const copy = new OffscreenCanvas(3, 1).getContext("2d");
 
-		pixel.drawImage(canvas, -Math.round(x * canvas.width), -Math.round(y - 7));
-		return [...pixel.getImageData(0, 0, 1, 1).data.slice(0, 3)];
+		copy.drawImage(canvas, -Math.round(x * canvas.width), -Math.round(y - 7));
+
+		const { data } = copy.getImageData(0, 0, 3, 1);
+		const opaque = [0, 4, 8].reduce((best, at) => data[at + 3] > data[best + 3] ? at : best);
+
+		return [...data.slice(opaque, opaque + 3)];
 	}, flamePoint(depth, share, 1));
 }
 

@@ -21,6 +21,7 @@ void query_options_clear(struct query_options *options)
 {
 	memory_guard_stop();
 	g_clear_pointer(&options->paths, g_ptr_array_unref);
+	g_clear_pointer(&options->filter_words, g_ptr_array_unref);
 	filter_options_clear(&options->query.filters);
 	debug_options_deinit(&options->debug);
 }

@@ -14,7 +14,8 @@
 typedef struct query_options {
 	struct query query;
 	GPtrArray *paths;
-	bool has_sides; /* the last two paths are OLD and NEW: see cli_check_sides() */
+	bool has_sides;          /* the last two paths are OLD and NEW: see cli_check_sides() */
+	GPtrArray *filter_words; /* NULL, or each filter as it was given, such as "--comm nginx" */
 	struct backend_options backends;
 	const char *output; /* or NULL: a file that will be replaced, and so must not be an input */
 	/* The users who can read all the files. A command that writes a file sets its output. */
@@ -41,6 +42,9 @@ extern const struct argp_child query_debug_store_children[];
 
 /* A command's parser passes on to this the options that it lists with its own help, such as -o and --top. */
 error_t query_parse_option(struct query_options *parsed, int key, char *argument, struct argp_state *state);
+
+/* The inputs and filters in a line, for a title. It is not yet escaped, and the caller frees it. */
+char *cli_inputs_text(const struct query_options *options);
 
 void query_options_clear(struct query_options *options);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(QueryOptions, query_options_clear)

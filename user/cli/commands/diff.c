@@ -127,11 +127,13 @@ static bool write_diff(const struct diff_request *request, const struct diff *di
 {
 	const struct query_options *shared = request->shared;
 	g_autoptr(GString) out = g_string_new(NULL);
+	g_autofree char *inputs = cli_inputs_text(shared);
 	size_t shown = 0;
 
 	if (request->format == FORMAT_HTML)
-		diff_page(out, diff, &shared->style,
-			  &(struct page_style){ .title = shared->title, .warning = warning });
+		diff_page(
+			out, diff, &shared->style,
+			&(struct page_style){ .title = shared->title, .inputs = inputs, .warning = warning });
 	else
 		shown = diff_write(out, diff, gate, &shared->style);
 	if (!output_file_write(shared->output, out, &shared->audience, error))

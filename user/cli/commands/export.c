@@ -192,6 +192,7 @@ static void run_exporter(GString *out, const struct exporter *exporter, const st
 			 const struct query_result *result)
 {
 	g_autoptr(GPtrArray) notes = g_ptr_array_new_with_free_func(g_free);
+	g_autofree char *inputs = cli_inputs_text(shared);
 	struct code_loader loader = { shared->debug.io, result->profile, shared->debug.directories,
 				      .wants_lines = true };
 	struct export_request export = {
@@ -199,6 +200,7 @@ static void run_exporter(GString *out, const struct exporter *exporter, const st
 		.naming = shared->query.naming,
 		.notes = notes,
 		.title = shared->title,
+		.inputs = inputs,
 		.cutoff = shared->style.cutoff,
 		.loader = loader.io ? &loader : NULL,
 		.sources = shared->has_source_dir ? shared->debug.sources : NULL,

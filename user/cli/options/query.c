@@ -5,6 +5,7 @@
 
 /* The kernel keeps this much of a name, and people type all of it. */
 #define COMM_LENGTH 15
+#define MOST_NAMED_INPUTS 3
 
 static const struct argp_option options[] = {
 	{ NULL, 0, NULL, 0,
@@ -180,6 +181,46 @@ static error_t parse_filter(struct query *query, int key, char *argument, struct
 	return 0;
 }
 
+static void remember_filter(struct query_options *parsed, int key, const char *argument)
+{
+	const struct argp_option *option = options;
+
+	while (option->doc && option->key != key)
+		option++;
+	if (!option->doc)
+		return;
+
+	const char *quote = argument && (!*argument || strchr(argument, ' ')) ? "'" : "";
+	g_autofree char *words =
+		g_strconcat("--", option->name, argument ? " " : NULL, quote, argument, quote, NULL);
+
+	add_word(&parsed->filter_words, words);
+}
+
+static const char *path_text(const struct query_options *parsed, unsigned int index)
+{
+	return g_str_equal(parsed->paths->pdata[index], "-") ? "standard input" : parsed->paths->pdata[index];
+}
+
+/* A store is not named, since its URL may hold a password. */
+char *cli_inputs_text(const struct query_options *parsed)
+{
+	unsigned int count = parsed->paths ? parsed->paths->len - (parsed->has_sides ? 2 : 0) : 0;
+	unsigned int named = count > MOST_NAMED_INPUTS ? MOST_NAMED_INPUTS - 1 : count;
+	GString *text = g_string_new(reads_store(parsed) ? "the store" : "");
+
+	for (unsigned int i = 0; i < named; i++)
+		g_string_append_printf(text, "%s%s", i ? ", " : "", path_text(parsed, i));
+	if (named < count)
+		g_string_append_printf(text, " and %u more", count - named);
+	if (parsed->has_sides)
+		g_string_append_printf(text, "%s%s → %s", text->len ? ", " : "", path_text(parsed, count),
+				       path_text(parsed, count + 1));
+	for (unsigned int i = 0; parsed->filter_words && i < parsed->filter_words->len; i++)
+		g_string_append_printf(text, " %s", (char *)parsed->filter_words->pdata[i]);
+	return g_string_free(text, FALSE);
+}
+
 error_t query_parse_option(struct query_options *parsed, int key, char *argument, struct argp_state *state)
 {
 	struct query *query = &parsed->query;
@@ -230,7 +271,9 @@ error_t query_parse_option(struct query_options *parsed, int key, char *argument
 		add_source_dir(state, parsed, argument);
 		break;
 	default:
-		return parse_filter(query, key, argument, state);
+		if (parse_filter(query, key, argument, state) != 0)
+			return ARGP_ERR_UNKNOWN;
+		remember_filter(parsed, key, argument);
 	}
 	return 0;
 }

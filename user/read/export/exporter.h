@@ -25,8 +25,9 @@ struct export_request {
 	struct naming naming;
 	GPtrArray *notes; /* the exporter may add allocated sentences, which go to standard error */
 
-	const char *title; /* NULL unless given */
-	double cutoff;     /* in percent, and negative unless given */
+	const char *title;  /* NULL unless given */
+	const char *inputs; /* NULL, or the inputs and filters, for a title that was not given */
+	double cutoff;      /* in percent, and negative unless given */
 
 	/* For EXPORT_TAKES_CODE. */
 	const struct code_loader *loader; /* NULL if the input keeps no instructions */

@@ -105,7 +105,7 @@ struct timeline *timeline_create_timeless(const struct events *events)
 		     entry++)
 			add_cell(&timeline->cells,
 				 (struct timeline_cell){ entry->event, entry->thread, entry->stack,
-							 entry->stop, 0, entry->cost });
+							 entry->stop, entry->state, 0, entry->cost });
 	}
 	return timeline;
 }
@@ -137,7 +137,7 @@ void timeline_add(struct timeline *timeline, const struct profile_sample *sample
 	/* A last tick can fall just after its run's end. */
 	add_cell(&timeline->cells,
 		 (struct timeline_cell){ sample->event, sample->thread, sample->stack, sample->stop,
-					 MIN(slice, timeline->slices - 1), cost });
+					 sample->state, MIN(slice, timeline->slices - 1), cost });
 	if (timeline->cells.end > MOST_CELLS && timeline->slices >= 2 * FEWEST_SLICES)
 		join_slices_in_pairs(timeline);
 }

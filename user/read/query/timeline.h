@@ -13,7 +13,8 @@ struct timeline_cell {
 	profile_id event;
 	profile_id thread;
 	profile_id stack;
-	uint32_t stop;
+	uint16_t stop;
+	uint16_t state;
 	uint64_t slice;
 	struct cost cost;
 };

@@ -1,5 +1,6 @@
 #include "read/export/html/diff_page.h"
 
+#include "base/text.h"
 #include "read/export/html/document.h"
 
 #define FIRST_FUNCTION_LABEL (TRUNCATED_LABEL + 1)
@@ -74,8 +75,12 @@ void diff_page(GString *out, const struct diff *diff, const struct table_style *
 	       const struct page_style *style)
 {
 	g_autoptr(StackTree) tree = stack_tree_create(NULL, diff->options.naming);
-	g_autoptr(GString) cells = g_string_new(",\"cells\":[");
-	g_autofree char *heading = diff_heading(diff), *title = diff_title(diff);
+	g_autoptr(GArray) facts =
+		g_array_set_size(g_array_new(FALSE, TRUE, sizeof(struct label_facts)), FIRST_FUNCTION_LABEL);
+	g_autoptr(GString) comparisons = g_string_new(",\"comparisons\":[{\"rows\":");
+	g_autofree char *heading = diff_heading(diff), *subject = diff_title(diff);
+	g_autofree char *title = g_strconcat(subject, ": ", style->inputs, NULL);
+	g_autoptr(json_t) changes = rows_data(diff, rows);
 	json_t *hints = escaped_list_json(diff->caveats);
 
 	for (uint32_t number = 0; number < diff->rows->len; number++) {
@@ -84,19 +89,23 @@ void diff_page(GString *out, const struct diff *diff, const struct table_style *
 		stack_tree_add_label(tree,
 				     (struct frame_label){ function.name, function.place ?: function.library,
 							   frame_kind_of_code(function.kind) });
+		g_array_append_vals(facts,
+				    &(struct label_facts){ .path = function.path, .line = function.line }, 1);
 	}
+	text_append_json(comparisons, changes, JSON_COMPACT);
+	g_string_append(comparisons, ",\"cells\":[");
 	for (int side = 0; side < DIFF_SIDES; side++)
-		append_cells(cells, tree, diff, side);
+		append_cells(comparisons, tree, diff, side);
 	if (style->warning)
 		json_array_insert_new(hints, 0, json_string(style->warning));
 
 	g_autoptr(json_t) fields = json_pack(
-		"{ss so so ss sb s[oo] so so}", "kind", "diff", "heading", text_json(heading), "hints", hints,
+		"{ss so so ss sb s[oo] so ss}", "kind", "diff", "heading", text_json(heading), "hints", hints,
 		"basis", diff_basis_names[diff->options.basis], "withCallees", diff->options.with_callees,
 		"sides", side_data(&diff->sides[DIFF_OLD]), side_data(&diff->sides[DIFF_NEW]), "all",
-		row_data(&diff->all, 0), "rows", rows_data(diff, rows));
-	g_autoptr(GString) data = document_begin(fields, tree);
+		row_data(&diff->all, 0), "inLanguage", "none");
+	g_autoptr(GString) data = document_begin(fields, tree, facts);
 
-	g_string_append(data, g_string_append_c(cells, ']')->str);
+	g_string_append(data, g_string_append(comparisons, "]}]")->str);
 	document_finish(out, data, style->title ?: title);
 }

@@ -5,6 +5,7 @@
 
 struct page_style {
 	const char *title;   /* NULL for one that says what is compared */
+	const char *inputs;  /* which that title names */
 	const char *warning; /* NULL, or a line that goes before the hints */
 };
 

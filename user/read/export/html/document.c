@@ -44,26 +44,54 @@ void document_add_numbers(GString *data, const uint64_t *numbers, size_t count)
 	}
 }
 
-static void append_labels(GString *data, const struct stack_tree *tree)
+const char *in_language_name(bool differs, double part, double whole)
+{
+	return !differs ? "none" : 2 * part > whole ? "most" : "some";
+}
+
+/* The place of a script's function has a line already if that was needed to tell it from a namesake. */
+static json_t *place_json(const char *place, uint32_t line)
+{
+	g_autofree char *suffix = g_strdup_printf(":%u", line);
+	const char *found = strstr(place, suffix);
+	bool has_line = found && strchr(":", found[strlen(suffix)]);
+	g_autofree char *whole = g_strconcat(place, line && !has_line ? suffix : "", NULL);
+
+	return escaped_json(whole);
+}
+
+static json_t *label_json(const struct frame_label *label, const struct label_facts *facts)
+{
+	enum language language = facts->class.language;
+	bool is_named = language && language != LANGUAGE_OTHER;
+
+	return json_pack("{so so ss ss* so* so*}", "name", escaped_json(label->name), "library",
+			 place_json(label->library, facts->line), "kind",
+			 is_named ? "language" : frame_kind_names[label->kind],
+			 facts->class.is_builtin ? "builtInto" : "language", language_name(language), "path",
+			 facts->path && *facts->path ? escaped_json(facts->path) : NULL, "isPlumbing",
+			 facts->class.role == ROLE_INTERPRETER ? json_true() : NULL);
+}
+
+static void append_labels(GString *data, const struct stack_tree *tree, const GArray *facts)
 {
 	g_string_append(data, ",\"labels\":[");
 	for (uint32_t number = 0; number < tree->labels->len; number++) {
-		const struct frame_label *label = &g_array_index(tree->labels, struct frame_label, number);
 		g_autoptr(json_t) object =
-			json_pack("{so so ss}", "name", escaped_json(label->name), "library",
-				  escaped_json(label->library), "kind", frame_kind_names[label->kind]);
+			label_json(&g_array_index(tree->labels, struct frame_label, number),
+				   &g_array_index(facts, struct label_facts, number));
 
 		text_append_json(g_string_append(data, number ? "," : ""), object, JSON_COMPACT);
 	}
 	g_string_append_c(data, ']');
 }
 
-GString *document_begin(const json_t *fields, const struct stack_tree *tree)
+GString *document_begin(const json_t *fields, const struct stack_tree *tree, const GArray *facts)
 {
 	GString *data = g_string_new("{");
 
 	text_append_json(data, fields, JSON_EMBED | JSON_COMPACT);
-	append_labels(data, tree);
+	append_labels(data, tree, facts);
 	g_string_append(data, ",\"nodes\":[");
 	for (uint32_t number = 0; number < tree->nodes.end; number++) {
 		struct stack_node node = stack_tree_node(tree, number);

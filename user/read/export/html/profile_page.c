@@ -4,7 +4,7 @@
 #include "base/text.h"
 #include "read/analysis/hints.h"
 #include "read/analysis/summary.h"
-#include "read/export/html/document.h"
+#include "read/export/html/language_stacks.h"
 #include "read/export/html/listings.h"
 #include "read/render/heading.h"
 
@@ -14,7 +14,14 @@ struct cell {
 	uint32_t node;
 	uint32_t thread;
 	uint64_t slice;
+	uint64_t activity;
+	struct language_stack language;
 	struct cost cost;
+};
+
+/* What a thread was doing. */
+struct activity {
+	uint32_t state;
 };
 
 /* A thread as the page lists it. This joins the profile's rows for each of the thread's cgroups. */
@@ -30,13 +37,16 @@ struct page_task {
 };
 
 #define PAGE_CELL_SHAPE ((struct table_shape){ sizeof(struct cell), offsetof(struct cell, cost) })
+#define ACTIVITY_SHAPE ((struct table_shape){ sizeof(struct activity), sizeof(struct activity) })
 #define TASK_SHAPE ((struct table_shape){ sizeof(struct page_task), sizeof(struct page_task) })
 
 struct gathering {
 	const struct profile *profile;
 	struct stack_tree *tree;
+	struct language_stacks *languages;
 	struct table cells;
 	struct table tasks;
+	struct table activities;
 };
 
 static uint32_t task_number(struct gathering *gathering, const struct timeline_cell *cell)
@@ -58,6 +68,14 @@ static uint32_t task_number(struct gathering *gathering, const struct timeline_c
 	return table_intern(&gathering->tasks, TASK_SHAPE, &task) - 1;
 }
 
+static uint32_t activity_number(struct gathering *gathering, const struct timeline_cell *cell)
+{
+	/* A state that a later version adds is some kind of wait. */
+	struct activity activity = { cell->state < STATE_COUNT ? cell->state : STATE_SLEEPING };
+
+	return table_intern(&gathering->activities, ACTIVITY_SHAPE, &activity) - 1;
+}
+
 /* Also sets the label of each function that has self ticks in @function_labels. */
 static void gather(struct gathering *gathering, const struct events *events, const struct timeline *timeline,
 		   uint32_t *function_labels)
@@ -70,10 +88,14 @@ static void gather(struct gathering *gathering, const struct events *events, con
 		struct tally_entry entry = { .thread = from->thread,
 					     .stack = from->stack,
 					     .stop = from->stop };
+		uint32_t node = stack_tree_add(gathering->tree, &entry);
 		struct cell key = { .tally = events->by_id[from->event],
-				    .node = stack_tree_add(gathering->tree, &entry),
+				    .node = node,
 				    .thread = task_number(gathering, from),
-				    .slice = from->slice };
+				    .slice = from->slice,
+				    .activity = activity_number(gathering, from),
+				    .language =
+					    language_stacks_add(gathering->languages, from->stack, node) };
 		struct cell *cell = table_intern_row(&gathering->cells, PAGE_CELL_SHAPE, &key);
 		profile_id leaf =
 			profile_location(profile, profile_stack(profile, from->stack)->location)->function;
@@ -101,6 +123,38 @@ static json_t *threads_data(const struct gathering *gathering)
 					json_sprintf("%u.%u", task->run, task->serial)));
 	}
 	return list;
+}
+
+static json_t *activities_data(const struct gathering *gathering)
+{
+	static const char *const states[STATE_COUNT] = { "running", "runnable", "sleeping",
+							 "uninterruptible" };
+	json_t *list = json_array();
+
+	for (uint32_t number = 1; number < gathering->activities.end; number++) {
+		const struct activity *activity = table_row(&gathering->activities, ACTIVITY_SHAPE, number);
+
+		json_array_append_new(list,
+				      json_pack("{ss ss}", "state", states[activity->state], "wait", ""));
+	}
+	return list;
+}
+
+/* The event that the page shows first decides whether it starts with only the language's frames. */
+static const char *in_language(const struct gathering *gathering, const struct tally *first)
+{
+	double part = 0, whole = 0;
+	bool differs = false;
+
+	for (uint32_t number = 1; number < gathering->cells.end; number++) {
+		const struct cell *cell = table_row(&gathering->cells, PAGE_CELL_SHAPE, number);
+		double weight = cell->tally == first ? cell->cost.weight : 0;
+
+		differs |= cell->language.node && cell->language.node != cell->node;
+		part += cell->language.node ? weight : 0;
+		whole += weight;
+	}
+	return in_language_name(differs, part, whole);
 }
 
 /* Times are from the start of the earliest run, as those of --since and --until are. */
@@ -133,9 +187,10 @@ static json_t *event_data(const struct profile *profile, const struct event_tall
 
 	if (warning)
 		g_ptr_array_insert(hints, 0, g_strdup(warning));
-	return json_pack("{so ss sb sb so so}", "name", escaped_json(event->name), "noun", event_noun(event),
-			 "isTime", event->is_time, "isImported", !event_has(event, RUN_TASKS), "heading",
-			 json_string(heading), "hints", escaped_list_json(hints));
+	return json_pack("{so ss sb sb s[] sb so so}", "name", escaped_json(event->name), "noun",
+			 event_noun(event), "isTime", event->is_time, "isWall", event->is_wall, "idleThreads",
+			 "isImported", !event_has(event, RUN_TASKS), "heading", json_string(heading), "hints",
+			 escaped_list_json(hints));
 }
 
 static void append_cells(GString *data, const struct gathering *gathering, const struct events *events)
@@ -145,8 +200,10 @@ static void append_cells(GString *data, const struct gathering *gathering, const
 		g_string_append(data, event ? ",[" : "[");
 		for (uint32_t number = 1; number < gathering->cells.end; number++) {
 			const struct cell *cell = table_row(&gathering->cells, PAGE_CELL_SHAPE, number);
-			uint64_t numbers[] = { cell->node, cell->thread, cell->slice, cell->cost.ticks,
-					       cell->cost.weight };
+			uint64_t numbers[] = { cell->node,          cell->thread,
+					       cell->slice,         cell->cost.ticks,
+					       cell->cost.weight,   cell->activity,
+					       cell->language.node, cell->language.line_path };
 
 			if (cell->tally == events->each[event].tally)
 				document_add_numbers(data, numbers, G_N_ELEMENTS(numbers));
@@ -156,7 +213,7 @@ static void append_cells(GString *data, const struct gathering *gathering, const
 	g_string_append_c(data, ']');
 }
 
-static char *default_title(const struct profile *profile)
+static char *default_title(const struct profile *profile, const char *inputs)
 {
 	const struct profile_run *first = profile_run(profile, profile_run_end(profile) > 1);
 	g_autoptr(GHashTable) hosts = g_hash_table_new(NULL, NULL);
@@ -175,6 +232,8 @@ static char *default_title(const struct profile *profile)
 		g_string_append_printf(title, " on %u hosts", g_hash_table_size(hosts));
 	else if (first->host)
 		g_string_append_printf(title, " on %s", profile_string(profile, first->host));
+	if (inputs)
+		g_string_append_printf(title, ": %s", inputs);
 	return g_string_free(title, FALSE);
 }
 
@@ -184,25 +243,31 @@ static GString *stacks_data(const struct export_request *request, uint32_t *func
 	const struct events *events = request->result->events;
 	const struct profile *profile = events->profile;
 	g_autoptr(StackTree) tree = stack_tree_create(profile, request->naming);
-	struct gathering gathering = { .profile = profile, .tree = tree };
+	g_autoptr(LanguageStacks) languages = language_stacks_create(tree);
+	struct gathering gathering = { .profile = profile, .tree = tree, .languages = languages };
 	json_t *each = json_array();
 
 	table_init(&gathering.cells, PAGE_CELL_SHAPE);
 	table_init(&gathering.tasks, TASK_SHAPE);
+	table_init(&gathering.activities, ACTIVITY_SHAPE);
 	gather(&gathering, events, request->result->timeline, function_labels);
 	for (size_t i = 0; i < events->count; i++)
 		json_array_append_new(
 			each, event_data(profile, &events->each[i], input_warning(&request->result->input)));
 
-	g_autoptr(json_t) fields =
-		json_pack("{ss so so so so}", "kind", "profile", "events", each, "threads",
-			  threads_data(&gathering), "times", times_data(request->result->timeline), "lost",
-			  count_json(summarize(profile, NULL).counters[COUNTER_LOST]));
-	GString *data = document_begin(fields, tree);
+	g_autoptr(json_t) fields = json_pack(
+		"{ss so so ss so so so}", "kind", "profile", "events", each, "activities",
+		activities_data(&gathering), "inLanguage", in_language(&gathering, events->each->tally),
+		"threads", threads_data(&gathering), "times", times_data(request->result->timeline), "lost",
+		count_json(summarize(profile, NULL).counters[COUNTER_LOST]));
+	g_autoptr(GArray) facts = label_facts_of_tree(tree);
+	GString *data = document_begin(fields, tree, facts);
 
+	language_stacks_append_paths(data, languages);
 	append_cells(data, &gathering, events);
 	table_deinit(&gathering.cells);
 	table_deinit(&gathering.tasks);
+	table_deinit(&gathering.activities);
 	return data;
 }
 
@@ -211,7 +276,8 @@ static void write_page(GString *out, const struct export_request *request)
 	const struct profile *profile = request->result->profile;
 	size_t functions = profile_function_end(profile);
 	g_autofree uint32_t *function_labels = g_new0(uint32_t, functions);
-	g_autofree char *title = request->title ? g_strdup(request->title) : default_title(profile);
+	g_autofree char *title =
+		request->title ? g_strdup(request->title) : default_title(profile, request->inputs);
 	/* The stacks come first, since loading code can add inlined frames that `report` would not show. */
 	g_autoptr(GString) data = stacks_data(request, function_labels);
 	g_autoptr(json_t) listings = listings_data(request, function_labels, functions);

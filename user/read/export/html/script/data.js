@@ -2,8 +2,22 @@
 
 import { byId } from "./dom.js";
 
-/** @typedef {"native" | "kernel" | "JIT" | "inlined" | "unknown" | "truncated" | "process"} Kind */
-/** @typedef {{ name: string, library: string, kind: Kind }} Label */
+/** @typedef {"native" | "kernel" | "language" | "JIT" | "inlined" | "unknown" | "truncated" | "process"} Kind */
+
+/**
+ * @typedef {object} Label
+ * @property {string} name
+ * @property {string} library for a script's function, its file and the line at which it begins
+ * @property {Kind} kind "JIT" is generated code that is of no known language, such as a runtime's stubs
+ * @property {string} [language] such as "Python", for the frames that the language's switch keeps
+ * @property {string} [builtInto] the language, in place of that, for a function that is part of its runtime
+ * @property {string} [path] of its script
+ * @property {true} [isPlumbing] it is part of an interpreter
+ */
+
+/** @typedef {"running" | "runnable" | "sleeping" | "uninterruptible"} State */
+/** @typedef {{ state: State, wait: string }} Activity `wait` is a kind of wait, such as "lock", or "" */
+/** @typedef {"none" | "some" | "most"} InLanguage how many of the stacks have frames of a language */
 
 /**
  * Ticks count samples. Shares and widths go by weight, since rates may differ.
@@ -21,6 +35,8 @@ import { byId } from "./dom.js";
  * @property {string} name
  * @property {string} noun "tick" or "sample"
  * @property {boolean} isTime its weights are nanoseconds
+ * @property {boolean} isWall its ticks are stretches of threads' lives, and have states
+ * @property {number[]} idleThreads those that only ever waited for work
  * @property {boolean} isImported from folded stacks, which have no times and need not say where they were cut
  * @property {string} heading
  * @property {string[]} hints
@@ -61,13 +77,20 @@ import { byId } from "./dom.js";
  */
 
 /**
+ * A cell is the samples that are alike in all that the page tells apart. The tree holds each stack that has frames of a
+ * language twice: whole, and with only those frames. A line path is those frames with the line that each was on, since
+ * the tree itself merges lines. Line path 0 is the empty one.
  * @typedef {object} ProfileFields
  * @property {"profile"} kind
  * @property {SampledEvent[]} events
  * @property {Thread[]} threads
  * @property {Times | null} times
  * @property {number} lost
- * @property {number[][]} cells for each event, five numbers a cell: node, thread, slice, ticks and weight
+ * @property {Activity[]} activities
+ * @property {InLanguage} inLanguage
+ * @property {number[]} linePaths three numbers each: how far back its caller's is, a label, and a line or 0
+ * @property {number[][]} cells for each event, eight numbers a cell: node, thread, slice, ticks, weight, activity, the node
+ *   with only the language's frames or 0, and line path
  * @property {Listing[]} listings
  */
 
@@ -80,6 +103,12 @@ import { byId } from "./dom.js";
  */
 
 /**
+ * @typedef {object} Comparison
+ * @property {Change[]} rows ranked
+ * @property {number[][]} cells for each side, three numbers a cell: node, ticks and weight
+ */
+
+/**
  * @typedef {object} DiffFields
  * @property {"diff"} kind
  * @property {string} heading
@@ -88,8 +117,8 @@ import { byId } from "./dom.js";
  * @property {boolean} withCallees
  * @property {{ scale: number, noun: string, isTime: boolean }[]} sides
  * @property {Change} all
- * @property {Change[]} rows ranked
- * @property {number[][]} cells for each side, three numbers a cell: node, ticks and weight
+ * @property {InLanguage} inLanguage
+ * @property {Comparison[]} comparisons of all frames and then, unless `inLanguage` is "none", of the language's alone
  */
 
 /** @typedef {TreeData & DiffFields} DiffData */

@@ -72,3 +72,15 @@ export function onKeys(target, actions) {
 		}
 	});
 }
+
+/**
+ * Makes a button stay pressed until it is pressed again.
+ * @param {HTMLElement} button
+ * @param {() => void} changed
+ */
+export function onToggle(button, changed) {
+	button.addEventListener("click", () => {
+		button.ariaPressed = String(button.ariaPressed !== "true");
+		changed();
+	});
+}

@@ -8,6 +8,8 @@ import { frameColour, themed } from "./palette.js";
 export const ROW_HEIGHT = 19;
 const LEAST_WIDTH = 1.5;
 const TEXT_PADDING = 4;
+const NOTE_GAP = 10;
+const PARTS_HEIGHT = 3;
 
 /**
  * A box shows its frame or, if `narrow` is not 0, that many of the frame's children that are too narrow to draw. A
@@ -15,11 +17,15 @@ const TEXT_PADDING = 4;
  * @typedef {{ frame: Frame, x: number, width: number, narrow: number }} Box
  */
 
+/** @typedef {{ colour: string, share: number }} Part */
+
 /**
  * @typedef {object} Look
  * @property {string} fill
  * @property {string} ink
  * @property {string} text
+ * @property {string} [note] follows the text where there is room for both
+ * @property {Part[]} [parts] drawn as a bar along its foot
  * @property {boolean} [faded]
  * @property {boolean} [outlined]
  * @property {number} [matched] the share of a box of narrow frames that the search found
@@ -103,6 +109,23 @@ function fitText(context, name, room) {
 
 /**
  * @param {CanvasRenderingContext2D} context
+ * @param {{ x: number, y: number, room: number }} place
+ * @param {Look} look
+ */
+function paintText(context, { x, y, room }, { text, note, ink }) {
+	const fitted = fitText(context, text, room);
+	const noteStart = note && fitted === text ? context.measureText(text).width + NOTE_GAP : Infinity;
+
+	context.fillStyle = ink;
+	context.fillText(fitted, x, y);
+	if (note && noteStart < room && noteStart + context.measureText(note).width <= room) {
+		context.globalAlpha = 0.68;
+		context.fillText(note, x + noteStart, y);
+	}
+}
+
+/**
+ * @param {CanvasRenderingContext2D} context
  * @param {Box} box
  * @param {number} y
  * @param {Look} look
@@ -119,6 +142,11 @@ function paintBox(context, { x, width }, y, look) {
 		context.roundRect(x, y, inner, ROW_HEIGHT - 1, 2.5);
 		context.fill();
 	}
+	look.parts?.reduce((left, { colour, share }) => {
+		context.fillStyle = colour;
+		context.fillRect(left, y + ROW_HEIGHT - 1 - PARTS_HEIGHT, inner * share, PARTS_HEIGHT);
+		return left + inner * share;
+	}, x);
 	context.globalAlpha = 1;
 	if (look.matched) {
 		context.fillStyle = frameColour("match");
@@ -126,10 +154,8 @@ function paintBox(context, { x, width }, y, look) {
 	}
 	if (look.outlined)
 		context.strokeRect(x + 0.75, y + 0.75, Math.max(inner - 1.5, 0), ROW_HEIGHT - 2.5);
-	if (width >= 26) {
-		context.fillStyle = look.ink;
-		context.fillText(fitText(context, look.text, inner - 1.5 * TEXT_PADDING), x + TEXT_PADDING, y + ROW_HEIGHT / 2);
-	}
+	if (width >= 26)
+		paintText(context, { x: x + TEXT_PADDING, y: y + ROW_HEIGHT / 2, room: inner - 1.5 * TEXT_PADDING }, look);
 }
 
 /**

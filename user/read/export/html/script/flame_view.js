@@ -1,6 +1,6 @@
 /* The flame graph as the user handles it: scrolling, hovering, clicks and keys. */
 
-import { byId, hideTooltip, onKeys, showTooltip } from "./dom.js";
+import { byId, element, hideTooltip, onKeys, showTooltip } from "./dom.js";
 import { layOut, paintRows, ROW_HEIGHT } from "./flame_canvas.js";
 import { counted } from "./format.js";
 import { frameColour, themed } from "./palette.js";
@@ -87,11 +87,14 @@ export class FlameView {
 		const spotlit = this.spotlit >= 0;
 		const dimmed = spotlit ? frame.label !== this.spotlit : this.matches?.[frame.label] === 0;
 		const lit = this.matches && !spotlit ? frameColour("match") : this.page.colourOf(frame);
+		const { name, library, path } = frame.source.tree.labels[frame.label];
 
 		return {
 			fill: dimmed ? themed("dimmed") : lit,
 			ink: themed(dimmed ? "dimmed-ink" : "frame-ink"),
-			text: frame.source.tree.labels[frame.label].name,
+			text: frame.source.isNarrowed && !frame.parent ? "all of the zoomed stacks" : name,
+			note: path && library,
+			parts: this.matches || dimmed ? undefined : this.page.partsOf?.(frame),
 			faded: frame.depth < (this.#zoomed?.depth ?? 0),
 			outlined: this.#cursor ? frame === this.#cursor : frame.label === this.chosen,
 		};
@@ -134,7 +137,9 @@ export class FlameView {
 
 	/** @param {Frame} frame */
 	#say(frame) {
-		byId("status").textContent = frame.width ? this.page.describe(frame).join("  ·  ") : "";
+		const lines = frame.width ? this.page.describe(frame) : [];
+
+		byId("status").replaceChildren(...lines.flatMap((line, i) => [i ? "  ·  " : "", element("bdi", "", line)]));
 	}
 
 	/**
@@ -185,7 +190,7 @@ export class FlameView {
 			ArrowRight: sideways(1),
 			Enter: fromCursor((from) => this.zoomTo(from)),
 			Backspace: () => {
-				const outer = this.#zoomed?.parent;
+				const outer = this.#zoomed?.parent ?? this.#zoomed;
 
 				if (outer) {
 					this.#cursor = outer;

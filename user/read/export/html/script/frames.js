@@ -1,13 +1,15 @@
 /* The boxes of a flame graph, from the roots or inverted. Children are made only when they are asked for. */
 
 import { Stacks } from "./stacks.js";
+import { Sums } from "./tree.js";
 
 /** @import { Cost } from "./data.js" */
-/** @import { Leaves, Sums, Tree } from "./tree.js" */
+/** @import { Leaves, Tree } from "./tree.js" */
 
 /**
  * A side is one profile's sums, so a comparison has two. A frame's width is the sum of its scaled weights.
- * @typedef {{ tree: Tree, sides: Sums[], scales: number[] }} Source
+ * A source that `isNarrowed` has only the stacks of one frame of another.
+ * @typedef {{ tree: Tree, sides: Sums[], scales: number[], isNarrowed?: true }} Source
  */
 
 export class Frame {
@@ -122,6 +124,31 @@ function allStacks({ tree, sides }) {
 	return stacks;
 }
 
+/**
+ * A source with the stacks of `frame` and no others.
+ * @param {Frame} frame
+ * @returns {Source}
+ */
+export function narrowed(frame) {
+	const sides = frame.stacks().map(({ leaves, ticks, weights }) => new Sums(frame.source.tree, (add) =>
+		leaves.forEach((leaf, i) => add(leaf, ticks[i + 1] - ticks[i], weights[i + 1] - weights[i]))));
+
+	return { ...frame.source, sides, isNarrowed: true };
+}
+
+/**
+ * The labels that lead from the root to a node.
+ * @param {Tree} tree
+ * @param {number} node
+ */
+export function pathToNode(tree, node) {
+	const path = [];
+
+	for (let at = node; at; at = tree.parent[at])
+		path.push(tree.label[at]);
+	return path.reverse();
+}
+
 export class TopDownFrame extends Frame {
 	/**
 	 * @param {Source} source
@@ -151,27 +178,12 @@ export class TopDownFrame extends Frame {
 
 	/** @param {Sums} sums */
 	costIn(sums) {
-		return sums.between(this.node, this.source.tree.end[this.node]);
+		return this.source.isNarrowed ? super.costIn(sums) : sums.between(this.node, this.source.tree.end[this.node]);
 	}
 
-	/**
-	 * The path from the root to the widest frame of `label` in or under this one, if there is any.
-	 * @param {number} label
-	 */
-	pathToWidest(label) {
-		const { tree } = this.source;
-		const path = [];
-		let widest = 0, width = 0;
-
-		for (let node = this.node; node < tree.end[this.node]; node++) {
-			const found = tree.label[node] === label ? new TopDownFrame(this.source, null, node).width : 0;
-
-			if (found > width)
-				[widest, width] = [node, found];
-		}
-		for (let node = widest; node; node = tree.parent[node])
-			path.push(tree.label[node]);
-		return widest ? path.reverse() : null;
+	/** For each side, the cost of the stacks that end here. */
+	get selfCosts() {
+		return this.source.sides.map((sums) => sums.between(this.node, this.node + 1));
 	}
 }
 

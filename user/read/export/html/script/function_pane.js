@@ -6,33 +6,71 @@ import { labelColour, swatch } from "./palette.js";
 import { isFunction } from "./tree.js";
 
 /** @import { Cost, Instruction, Kind, Label, Listing, SourceLine } from "./data.js" */
+/** @import { LineWeights } from "./lines.js" */
 
 const MOST_NEIGHBOURS = 5;
 const MOST_LINES = 8;
 
 /**
- * @param {string} title
- * @param {Label[]} labels
- * @param {Map<number, number>} weights
- * @param {number} whole
- * @param {(label: number) => void} choose
+ * The elements of the first few items, and a button that puts those of the rest in its place.
+ * @template Item
+ * @param {Item[]} items
+ * @param {number} most
+ * @param {(item: Item) => HTMLElement} elementOf
  */
-export function neighbourList(title, labels, weights, whole, choose) {
+function fewOf(items, most, elementOf) {
+	const more = element("button", "more", `and ${countText(items.length - most)} more`);
+
+	if (items.length <= most + 1)
+		return items.map(elementOf);
+	more.addEventListener("click", () => {
+		const rest = items.slice(most).map(elementOf);
+
+		rest.forEach((made) => more.before(made));
+		more.remove();
+		rest[0].focus();
+	});
+	return [...items.slice(0, most).map(elementOf), more];
+}
+
+/**
+ * @param {string} title
+ * @param {Map<number, number>} weights by label
+ * @param {{ labels: Label[], whole: number, hasSwatches: boolean, choose: (label: number) => void }} context
+ */
+export function neighbourList(title, weights, { labels, whole, hasSwatches, choose }) {
 	const sorted = [...weights].filter(([label]) => labels[label].kind !== "process").sort((a, b) => b[1] - a[1]);
-	const list = element("div", "", element("h3", "", title));
 
-	for (const [label, weight] of sorted.slice(0, MOST_NEIGHBOURS)) {
-		const button = element("button", "", element("span", "share", percentText(weight, whole)),
-			swatch(labelColour(labels[label])), element("bdi", "name", labels[label].name));
+	return element("div", "", element("h3", "", title), sorted.length ? "" : element("p", "note", "nothing"),
+		...fewOf(sorted, MOST_NEIGHBOURS, ([label, weight]) => {
+			const button = element("button", "", element("span", "share", percentText(weight, whole)),
+				hasSwatches ? swatch(labelColour(labels[label])) : "", element("bdi", "name", labels[label].name));
 
-		button.title = labels[label].name;
-		button.disabled = !isFunction(labels[label]);
-		button.addEventListener("click", () => choose(label));
-		list.append(button);
-	}
-	if (!sorted.length || sorted.length > MOST_NEIGHBOURS)
-		list.append(element("p", "note", sorted.length ? `and ${countText(sorted.length - MOST_NEIGHBOURS)} more` : "nothing"));
-	return list;
+			button.title = `${labels[label].name}\n${labels[label].library}`;
+			button.disabled = !isFunction(labels[label]);
+			button.addEventListener("click", () => choose(label));
+			return button;
+		}));
+}
+
+/**
+ * Lists the lines that a language's function was on.
+ * @param {Label} label
+ * @param {LineWeights} lines
+ * @param {Listing | undefined} listing it may have their text
+ */
+export function showLines({ path, library }, lines, listing) {
+	const whole = lines.reduce((sum, [, weight]) => sum + weight, 0);
+	const file = path ? `${library.replace(/(:\d+)+$/, "")}:` : "line ";
+	const sources = new Map(listing?.lines.filter((line) => line.file === path).map(({ number, source }) => [number, source]));
+
+	byId("lines").replaceChildren(...lines.length ? [element("h3", "", "Lines, with what they called")] : [],
+		...fewOf(lines, MOST_LINES, ([line, weight]) => {
+			const share = element("span", "share");
+
+			fillShare(share, weight, whole);
+			return element("p", "", share, element("bdi", "", line ? file + line : "no known line"), element("code", "", sources.get(line)?.trim() ?? ""));
+		}));
 }
 
 /**
@@ -76,7 +114,7 @@ function locationText({ file, number, inlined }) {
 /** @param {number} count */
 function foldRow(count) {
 	return element("tr", "fold", element("td", "share"), element("td", "count"), element("td", "count", "⋮"),
-		element("td", "", `${counted(count, "instruction")} without ticks`), element("td", "place"));
+		element("td", "text", `${counted(count, "instruction")} without ticks`), element("td", "place"));
 }
 
 /**
@@ -93,7 +131,7 @@ function instructionTable({ lines, self }, { instructions, folded }, event) {
 		if (instruction.folded)
 			table.append(foldRow(instruction.folded));
 		table.append(costRow(instruction.self[event], self[event], element("td", "count", instruction.offset.toString(16)),
-			titledCell("", instruction.text), titledCell("place", line ? locationText(line) : "", line?.source || line?.file)));
+			titledCell("text", instruction.text), titledCell("place", line ? locationText(line) : "", line?.source || line?.file)));
 	});
 	if (folded)
 		table.append(foldRow(folded));
@@ -108,8 +146,8 @@ function lineTable({ lines, self }, event) {
 	const hot = lines.filter((line) => line.self[event].ticks).sort((a, b) => b.self[event].weight - a.self[event].weight);
 	const hasSource = hot.some((line) => line.source);
 
-	return element("table", "lines", ...hot.slice(0, MOST_LINES).map((line) => costRow(line.self[event], self[event],
-		...hasSource ? [titledCell("", line.source.trim())] : [], titledCell(hasSource ? "place" : "", locationText(line), line.file))));
+	return element("table", "lines", ...fewOf(hot, MOST_LINES, (line) => costRow(line.self[event], self[event],
+		...hasSource ? [titledCell("text", line.source.trim())] : [], titledCell(hasSource ? "place" : "text", locationText(line), line.file))));
 }
 
 /**
@@ -126,7 +164,7 @@ export function showListing(listing, event, noun) {
 		element("h3", "", `Annotation: ${counted(self[event].ticks, noun)} as compiled, whatever is selected`),
 		...notes.map((note) => element("p", "note", note)));
 	if (lines.rows.length)
-		pane.append(element("p", "note", "Hottest lines"), lines);
+		pane.append(element("p", "note", "Lines, by self ticks"), lines);
 	bodies.forEach((body, i) => pane.append(
 		element("p", "note", compilations > 1 ? `Compilation ${i + 1} of ${countText(compilations)}` : "Instructions"),
 		instructionTable(listing, body, event)));

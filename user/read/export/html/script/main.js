@@ -16,8 +16,8 @@ async function start() {
 	const data = await loadData();
 
 	byId("main").hidden = false;
+	document.body.dataset.kind = data.kind;
 	page = data.kind === "diff" ? new DiffPage(data) : new ProfilePage(data);
-	page.repaint();
 }
 
 start().catch((error) => {

@@ -31,7 +31,7 @@ function hslOf(name) {
 
 /**
  * @param {string} name of a frame's colour
- * @param {number} turn from -1 to 1, for a shade of it
+ * @param {number} turn for a shade of it, which is near from -1 to 1
  */
 export function frameColour(name, turn = 0) {
 	return remembered(`${name} ${turn}`, () => {
@@ -53,15 +53,26 @@ export function changeColour(name, strength) {
 }
 
 /**
- * A function keeps its shade in every view and file.
- * @param {Label} label
+ * @param {string} text
+ * @returns {number} from -1 to 1
  */
-export function labelColour({ name, kind }) {
-	let hash = name.length;
+function turnOf(text) {
+	let hash = text.length;
 
-	for (let i = 0; i < Math.min(name.length, 32); i++)
-		hash = (hash * 31 + name.charCodeAt(i)) % 65521;
-	return frameColour(kind, kind === "process" ? 0 : hash % 7 / 3 - 1);
+	for (let i = 0; i < Math.min(text.length, 32); i++)
+		hash = (hash * 31 + text.charCodeAt(i)) % 65521;
+	return hash % 7 / 3 - 1;
+}
+
+/**
+ * A function keeps its shade in every view and file. The functions of one script have one shade.
+ * @param {Label} label
+ * @param {string} [colour] the name of the colour to take a shade of
+ */
+export function labelColour({ name, kind, library, path }, colour = kind) {
+	if (colour === "language")
+		return frameColour(colour, 2 * turnOf(path ? library.replace(/:.*/, "") : name));
+	return frameColour(colour, colour === "process" ? 0 : turnOf(name));
 }
 
 /** @param {string} colour */

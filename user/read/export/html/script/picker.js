@@ -3,6 +3,7 @@
 import { byId } from "./dom.js";
 import { countText, percentText } from "./format.js";
 
+/** @import { Setting } from "./address.js" */
 /** @import { Thread } from "./data.js" */
 
 /** @typedef {{ value: string, text: string }} Choice */
@@ -11,6 +12,7 @@ import { countText, percentText } from "./format.js";
 /**
  * @typedef {object} Menu
  * @property {HTMLSelectElement} select
+ * @property {string} value what is chosen, or ""
  * @property {string} all
  * @property {(thread: Thread) => Choice} groupOf
  * @property {(thread: Thread) => Choice} memberOf a group with several members lists them too
@@ -21,7 +23,7 @@ import { countText, percentText } from "./format.js";
  * @param {...(string | number)} identity
  */
 function choice(text, ...identity) {
-	return { text, value: JSON.stringify(identity) };
+	return { text, value: identity.join(":") };
 }
 
 /**
@@ -43,19 +45,22 @@ function makeMenus(severalHosts) {
 
 	return [{
 		select: select("host"),
+		value: "",
 		all: "All hosts",
 		groupOf: ({ host }) => choice(host, host),
 		memberOf: ({ host }) => choice(host, host),
 	}, {
 		select: select("process"),
+		value: "",
 		all: "All processes",
 		groupOf: ({ process }) => choice(process, process),
-		memberOf: ({ host, process, pid, instance }) => choice(withId(process, pid) + where(host), host, process, pid, instance),
+		memberOf: ({ host, process, pid, instance }) => choice(withId(process, pid) + where(host), process, pid, host, instance),
 	}, {
 		select: select("thread"),
+		value: "",
 		all: "All threads",
 		groupOf: ({ name }) => choice(name, name),
-		memberOf: ({ host, name, tid, instance }) => choice(withId(name, tid) + where(host), host, name, tid, instance),
+		memberOf: ({ host, name, tid, instance }) => choice(withId(name, tid) + where(host), name, tid, host, instance),
 	}];
 }
 
@@ -72,11 +77,11 @@ function heaviestFirst(items) {
  * @param {Menu} menu
  * @param {{ thread: Thread, weight: number }[]} offered
  */
-function fillMenu({ select, all, groupOf, memberOf }, offered) {
+function fillMenu(menu, offered) {
+	const { select, all, groupOf, memberOf } = menu;
 	/** @type {Map<string, Group>} */
 	const groups = new Map();
 	const whole = offered.reduce((sum, { weight }) => sum + weight, 0);
-	const { value } = select;
 	/** @type {(text: string, item: Choice, weight: number) => void} */
 	const add = (text, item, weight) => select.add(new Option(`${text}  ·  ${percentText(weight, whole)}`, item.value));
 
@@ -94,52 +99,75 @@ function fillMenu({ select, all, groupOf, memberOf }, offered) {
 	for (const group of heaviestFirst(groups)) {
 		const members = heaviestFirst(group.members);
 
+		if (members.length === 1 && members[0].value === menu.value)
+			menu.value = group.value;
 		add(members.length > 1 ? `${group.text} ×${countText(members.length)}` : members[0].text, group, group.weight);
 		for (const member of members.length > 1 ? members : [])
 			add(`\u2003${member.text}`, member, member.weight);
 	}
-	select.value = value;
+	select.value = menu.value;
 	select.selectedIndex = Math.max(select.selectedIndex, 0);
+	menu.value = select.value;
 	select.classList.toggle("chosen", select.value !== "");
 	select.hidden = select.length <= 2 && !select.value;
 }
 
 export class Picker {
-	/** @type {Float64Array} */
-	#weights = new Float64Array();
-
 	/**
 	 * @param {Thread[]} threads
 	 * @param {() => void} changed
 	 */
 	constructor(threads, changed) {
 		this.threads = threads;
+		this.changed = changed;
 		this.menus = makeMenus(threads.some(({ host }) => host !== threads[0].host));
 		/** By thread: whether it passes all the menus. */
 		this.picked = new Uint8Array(threads.length);
-		for (const { select } of this.menus) {
-			select.addEventListener("change", () => {
-				this.offer(this.#weights);
+		for (const menu of this.menus) {
+			menu.select.addEventListener("change", () => {
+				menu.value = menu.select.value;
 				changed();
 			});
 		}
 	}
 
-	/** @param {Float64Array} weights by thread, over the whole time */
-	offer(weights) {
-		let left = this.threads.map((thread, index) => ({ thread, index, weight: weights[index] }))
-			.filter(({ weight }) => weight > 0);
+	/** @returns {Setting[]} */
+	settings() {
+		return this.menus.map((menu) => ({
+			key: menu.select.id,
+			read: () => menu.value,
+			apply: (text) => void (menu.value = text),
+		}));
+	}
 
-		this.#weights = weights;
+	/**
+	 * Chooses one thread, as the user would in its menu.
+	 * @param {number} index
+	 */
+	pickThread(index) {
+		const menu = this.menus[this.menus.length - 1];
+
+		menu.value = menu.memberOf(this.threads[index]).value;
+		this.changed();
+	}
+
+	/**
+	 * Refills the menus, and sets `picked`.
+	 * @param {Uint8Array} offered by thread: whether the menus list it
+	 * @param {Float64Array} weights by thread, for the percents
+	 */
+	offer(offered, weights) {
+		let left = this.threads.map((thread, index) => ({ thread, index, weight: weights[index] })).filter(({ index }) => offered[index]);
+
 		for (const menu of this.menus) {
 			fillMenu(menu, left);
 
-			const { value } = menu.select;
+			const { value } = menu;
 
 			if (value)
 				left = left.filter(({ thread }) => menu.groupOf(thread).value === value || menu.memberOf(thread).value === value);
 		}
-		this.picked.fill(Number(this.menus.every(({ select }) => !select.value)));
+		this.picked.fill(0);
 		for (const { index } of left)
 			this.picked[index] = 1;
 	}

@@ -1,65 +1,58 @@
-/* The search box. Like `report --focus`, it looks for a regular expression in functions' names. */
+/* The search box, and its buttons. */
 
-import { byId, onKeys } from "./dom.js";
+import { buttonSetting } from "./address.js";
+import { byId, onKeys, onToggle } from "./dom.js";
+import { findMatches } from "./matching.js";
 
+/** @import { Setting } from "./address.js" */
+/** @import { Matches } from "./matching.js" */
 /** @import { Tree } from "./tree.js" */
-
-/**
- * @typedef {object} Matches
- * @property {Uint8Array} labels
- * @property {Uint8Array} nodes those with a match in their stack
- * @property {boolean} isLiteral the text is not a valid regular expression, such as "operator("
- */
-
-/**
- * @param {Tree} tree
- * @param {string} text
- * @param {string} flags
- * @returns {Matches}
- */
-function findMatches(tree, text, flags) {
-	let pattern, isLiteral = false;
-
-	try {
-		pattern = new RegExp(text, flags);
-	} catch {
-		pattern = new RegExp(text.replace(/\W/g, "\\$&"), flags);
-		isLiteral = true;
-	}
-
-	const labels = Uint8Array.from(tree.labels, ({ name, kind }) => Number(kind !== "process" && pattern.test(name)));
-
-	return { labels, nodes: tree.under(labels), isLiteral };
-}
 
 export class Search {
 	#input = /** @type {HTMLInputElement} */ (byId("search"));
+	#ignoreCase = byId("ignore-case");
 	/** @type {Matches | null} */
 	matches = null;
 
 	/**
 	 * @param {Tree} tree
 	 * @param {() => void} changed
+	 * @param {(step: number) => void} stepBy goes to the next match for 1, and to the one before for -1
 	 */
-	constructor(tree, changed) {
-		const toggle = byId("ignore-case");
-
+	constructor(tree, changed, stepBy) {
+		this.tree = tree;
 		this.update = () => {
-			this.matches = this.#input.value ? findMatches(tree, this.#input.value, toggle.ariaPressed === "true" ? "i" : "") : null;
+			this.#find(true);
 			changed();
 		};
 		this.#input.addEventListener("input", this.update);
-		toggle.addEventListener("click", () => {
-			toggle.ariaPressed = String(toggle.ariaPressed !== "true");
-			this.update();
-		});
+		onToggle(this.#ignoreCase, this.update);
+		byId("previous-match").addEventListener("click", () => stepBy(-1));
+		byId("next-match").addEventListener("click", () => stepBy(1));
 		onKeys(this.#input, {
-			Enter: () => byId("flame").focus(),
+			Enter: (event) => stepBy(event.shiftKey ? -1 : 1),
 			Escape: () => {
 				this.clear();
 				this.#input.blur();
 			},
 		});
+	}
+
+	/** @returns {Setting[]} */
+	settings() {
+		return [buttonSetting("ignore-case", this.#ignoreCase), {
+			key: "search",
+			isTyped: true,
+			read: () => this.#input.value,
+			apply: (text, isOwn) => {
+				this.#input.value = text.replace(/[\p{Cc}\p{Cf}]/gu, "");
+				this.#find(isOwn);
+				if (this.matches || !this.#input.value)
+					return undefined;
+				this.#input.value = "";
+				return "That regex could take very long, so it runs only if you type it.";
+			},
+		}];
 	}
 
 	clear() {
@@ -70,5 +63,12 @@ export class Search {
 	focus() {
 		this.#input.focus();
 		this.#input.select();
+	}
+
+	/** @param {boolean} isTrusted */
+	#find(isTrusted) {
+		const text = this.#input.value;
+
+		this.matches = text ? findMatches(this.tree, text, { ignoresCase: this.#ignoreCase.ariaPressed === "true", isTrusted }) : null;
 	}
 }

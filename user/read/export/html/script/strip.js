@@ -18,6 +18,7 @@ export class Strip {
 	/** @type {Layer[]} */
 	#layers = [];
 	#isTime = true;
+	#isWall = false;
 	/** @type {SliceRange | null} */
 	range = null;
 
@@ -46,7 +47,8 @@ export class Strip {
 	show(event, layers) {
 		this.#layers = layers;
 		this.#isTime = event.isTime;
-		byId("time-title").textContent = `${event.isTime ? "CPU" : event.name} over time`;
+		this.#isWall = event.isWall;
+		byId("time-title").textContent = `${event.isWall ? "Threads" : event.isTime ? "CPU" : event.name} over time`;
 		this.paint();
 	}
 
@@ -80,7 +82,7 @@ export class Strip {
 
 	/** @param {number} load */
 	#loadText(load) {
-		return this.#isTime ? `${load.toFixed(2)} CPUs` : `${compactText(load * 1e9)} a second`;
+		return this.#isTime ? `${load.toFixed(2)} ${this.#isWall ? "threads" : "CPUs"}` : `${compactText(load * 1e9)} a second`;
 	}
 
 	/** @param {number} slice */

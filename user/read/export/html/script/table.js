@@ -4,6 +4,7 @@ import { byId, element, onKeys } from "./dom.js";
 import { countText } from "./format.js";
 import { labelColour, swatch } from "./palette.js";
 
+/** @import { Setting } from "./address.js" */
 /** @import { Label } from "./data.js" */
 
 const PAGE_OF_ROWS = 60;
@@ -19,11 +20,12 @@ const LEAST_ROW_HEIGHT = 22;
  */
 
 /**
- * What the table calls when the user points at a row. Each function takes the row's label.
+ * What the table calls when the user points at a row. Its functions take the row's label.
  * @typedef {object} TableOwner
  * @property {(label: number) => void} choose
  * @property {(label: number) => void} spotlight with -1 when the mouse leaves
  * @property {(label: number) => void} zoomToFunction
+ * @property {{ save: () => void }} address
  */
 
 /**
@@ -32,7 +34,7 @@ const LEAST_ROW_HEIGHT = 22;
  * @param {((label: Label) => string) | null} colourOf null where colours mean something else
  * @returns {Column<{ label: number }>[]}
  */
-export function nameColumns(labels, tagOf, colourOf = labelColour) {
+export function nameColumns(labels, tagOf, colourOf = (label) => labelColour(label)) {
 	return [{
 		title: "Function",
 		style: "name",
@@ -41,7 +43,7 @@ export function nameColumns(labels, tagOf, colourOf = labelColour) {
 			const label = labels[row.label];
 			const tag = label.kind === "inlined" ? "inlined" : tagOf(row.label);
 
-			cell.title = `${label.name}\n${label.library}`;
+			cell.title = `${label.name}\n${label.path ?? label.library}`;
 			cell.append(element("div", "", colourOf ? swatch(colourOf(label)) : "", element("bdi", "", label.name), tag && element("span", "tag", tag)));
 		},
 	}, {
@@ -91,6 +93,7 @@ export class FunctionTable {
 	#reversed = false;
 	#chosen = -1;
 	#sortedBy;
+	#pane;
 
 	/**
 	 * @param {Label[]} labels
@@ -117,6 +120,8 @@ export class FunctionTable {
 		const pane = /** @type {HTMLElement} */ (this.#table.parentElement);
 
 		this.labels = labels;
+		this.owner = owner;
+		this.#pane = pane;
 		this.#sortedBy = sortedBy;
 		this.#body.addEventListener("click", withLabel((label) => owner.choose(label)));
 		this.#body.addEventListener("dblclick", withLabel((label) => owner.zoomToFunction(label)));
@@ -148,12 +153,34 @@ export class FunctionTable {
 				this.#reversed = this.#sortedBy === title && !this.#reversed;
 				this.#sortedBy = title;
 				this.show(this.#rows, this.#chosen);
+				this.owner.address.save();
 			});
 			return element("th", style, button);
 		})));
 	}
 
 	/**
+	 * The order of the rows: a column's title, after a "-" if it is reversed.
+	 * @returns {Setting}
+	 */
+	setting() {
+		const usual = this.#sortedBy;
+
+		return {
+			key: "sort",
+			usual,
+			read: () => (this.#reversed ? "-" : "") + this.#sortedBy,
+			apply: (text) => {
+				const column = this.#columns.find(({ title }) => title === text.replace(/^-/, ""));
+
+				this.#sortedBy = column?.title ?? usual;
+				this.#reversed = column !== undefined && text.startsWith("-");
+			},
+		};
+	}
+
+	/**
+	 * Shows new contents, from their top.
 	 * @param {Row[]} rows
 	 * @param {number} chosen a label, or -1
 	 */
@@ -175,6 +202,13 @@ export class FunctionTable {
 		this.#rows = rows;
 		this.#chosen = chosen;
 		this.#limit = PAGE_OF_ROWS;
+		this.#pane.scrollTop = 0;
+		this.#scrolled = false;
+		this.#fill();
+	}
+
+	/** Shows the same rows in new colours. */
+	repaint() {
 		this.#fill();
 	}
 
@@ -185,8 +219,8 @@ export class FunctionTable {
 			this.#fill();
 	}
 
-	focus() {
-		/** @type {HTMLElement | null} */ (this.#body.querySelector("[tabindex='0']"))?.focus();
+	focus(preventScroll = false) {
+		/** @type {HTMLElement | null} */ (this.#body.querySelector("[tabindex='0']"))?.focus({ preventScroll });
 	}
 
 	/** @param {Row} row */
@@ -217,7 +251,7 @@ export class FunctionTable {
 		byId("more").textContent = `Show more of the other ${countText(rest)}`;
 		this.#mark();
 		if (hadFocus)
-			this.focus();
+			this.focus(true);
 	}
 
 	#addUnseen() {

@@ -98,6 +98,22 @@ export function isFunction(label) {
 	return label.kind !== "process" && label.kind !== "truncated";
 }
 
+/**
+ * Such as "Python, in orders.py:41" or "native, in libc.so.6".
+ * @param {Label} label
+ */
+export function placeText({ language, builtInto, kind, library }) {
+	return builtInto ? `built into ${builtInto}` : (language ?? kind) + (library && `, in ${library}`);
+}
+
+/**
+ * The names of the languages that have frames.
+ * @param {Label[]} labels
+ */
+export function languagesOf(labels) {
+	return [...new Set(labels.flatMap(({ language }) => language ?? []))];
+}
+
 /** Running sums over the nodes, which make any node's total one subtraction. */
 export class Sums {
 	/**
