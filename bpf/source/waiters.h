@@ -51,8 +51,9 @@ static __always_inline bool is_on_cpu(struct task_struct *task)
 {
 	struct task_struct___scheduled *scheduled = (void *)task;
 
+	/* Recent kernels have made it a byte, so the size of the read is relocated too. */
 	if (bpf_core_field_exists(scheduled->on_cpu))
-		return BPF_CORE_READ(scheduled, on_cpu);
+		return BPF_CORE_READ_BITFIELD_PROBED(scheduled, on_cpu);
 	return (uint64_t)task == bpf_get_current_task();
 }
 
