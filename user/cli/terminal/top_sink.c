@@ -49,6 +49,32 @@ void decay_samples(GArray *samples, const struct profile *profile, GRand *random
 	g_array_set_size(samples, kept);
 }
 
+/* A thread that sleeps on gives a like sample at each refresh, and each would last for dozens more. */
+static void join_open_waits(GArray *samples, const struct profile *profile)
+{
+	struct profile_sample *all = (struct profile_sample *)samples->data;
+	/* By thread: its latest sample of an open wait, among those that are kept. */
+	g_autofree struct profile_sample **latest =
+		g_new0(struct profile_sample *, profile_thread_end(profile));
+	size_t kept = 0;
+
+	for (size_t i = 0; i < samples->len; i++) {
+		struct profile_sample sample = all[i], *earlier = latest[sample.thread];
+		bool is_open = profile_waker(profile, sample.waker)->kind == WAKER_NOT_YET;
+
+		if (is_open && earlier && earlier->stack == sample.stack && earlier->state == sample.state) {
+			sample.ticks += earlier->ticks;
+			sample.weight += earlier->weight;
+			*earlier = sample;
+			continue;
+		}
+		if (is_open)
+			latest[sample.thread] = &all[kept];
+		all[kept++] = sample;
+	}
+	g_array_set_size(samples, kept);
+}
+
 uint64_t decaying_update(struct decaying *decaying, uint64_t count)
 {
 	decaying->value = decaying->value * (DECAY_PART - 1) / DECAY_PART + (double)(count - decaying->last);
@@ -81,9 +107,11 @@ static bool take(void *context, const struct batch *batch, GArray *samples, GErr
 	struct top_sink *sink = context;
 
 	g_array_append_vals(sink->samples, samples->data, samples->len);
-	if (batch->horizon < sink->refresh_at)
+	if (batch_settled(batch) < sink->refresh_at)
 		return true;
 	sink->refresh_at = top_sink_next_refresh(sink, batch->horizon);
+	pipeline_ask_to_settle(sink->pipeline, sink->refresh_at);
+	join_open_waits(sink->samples, sink->pipeline->profile);
 
 	struct snapshot *snapshot = refresh(sink);
 
@@ -109,6 +137,7 @@ struct top_sink *top_sink_create(struct pipeline *pipeline, uint64_t interval_ns
 		.samples = g_array_new(FALSE, FALSE, sizeof(struct profile_sample)),
 		.random = g_rand_new(),
 	};
+	pipeline_ask_to_settle(pipeline, sink->refresh_at);
 	pipeline->sink = (struct sink){ take, sink, "sysprof-namer", KEEP_CODE_HOT_RECENTLY };
 	return sink;
 }

@@ -1,6 +1,6 @@
 #include "collect/capture/batch.h"
 
-static void clear_tick(struct tick *tick)
+void tick_clear(struct tick *tick)
 {
 	g_clear_pointer(&tick->cgroup, g_ref_string_release);
 	g_clear_pointer(&tick->thread_name, g_ref_string_release);
@@ -16,7 +16,7 @@ static void clear_item(void *data)
 	struct item *item = data;
 
 	if (has_tick(item))
-		clear_tick(&item->tick);
+		tick_clear(&item->tick);
 	else if (item->kind == ITEM_KERNEL_SYMBOL)
 		g_free((char *)item->kernel_symbol.name);
 	else if (item->kind == ITEM_FILE_CLOSED)

@@ -53,6 +53,9 @@ struct tick {
 	const char *advice;
 };
 
+/* Releases its strings. */
+void tick_clear(struct tick *tick);
+
 /* An item owns what it points to, but for a tick's advice. */
 struct item {
 	enum {
@@ -85,6 +88,10 @@ typedef struct batch {
 	/* The time up to which it goes, and the counts since the start. */
 	uint64_t horizon;
 	uint64_t counters[COUNTER_COUNT];
+	/* Later batches may have ticks from this long before @horizon, of waits that were still going on. */
+	uint64_t unsettled_ns;
+	/* NULL, or a static note for the run. */
+	const char *warning;
 	uint64_t ticks;
 	/* How many CPUs are being sampled by then. */
 	uint32_t cpus;
@@ -98,6 +105,12 @@ struct batch *batch_create(const struct batch *like);
 void batch_drop_ticks(struct batch *batch);
 void batch_destroy(struct batch *batch);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Batch, batch_destroy)
+
+/* The time up to which all ticks are in this batch or an earlier one. */
+static inline uint64_t batch_settled(const struct batch *batch)
+{
+	return batch->horizon - batch->unsettled_ns;
+}
 
 /* A large machine's batch does not fit in a CPU's cache, so this prefetches the innermost @frames of a tick
  * that comes soon after item @index. */

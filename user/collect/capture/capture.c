@@ -15,6 +15,7 @@
 #include "collect/process/procfs.h"
 #include "collect/runtime/common/runtime.h"
 #include "collect/source/source.h"
+#include "collect/sweep/sweep.h"
 
 #define DRAIN_INTERVAL_NS (50 * NS_PER_MS)
 #define UNHURRIED_DRAIN_INTERVAL_NS (250 * NS_PER_MS)
@@ -47,11 +48,14 @@ struct capture {
 	struct source *sources[MAX_EVENTS + 1];
 	uint64_t cpus_checked_at;
 	struct sample_processor *processor;
+	/* NULL unless waits are sampled. */
+	struct sweep *sweep;
 	bool unhurried;
 	bool is_calm;
 	uint64_t drains;
 	int epoll_fd;
-	bool watches_caller_fd;
+	/* -1 until it is watched. */
+	int callers_fd;
 };
 
 const char *const unwind_method_names[] = { "auto", "copy", "fp", "none", NULL };
@@ -281,6 +285,14 @@ static uint32_t choose_sources(const struct event_set *set, const struct source_
 	return descriptors;
 }
 
+static bool add_sweep(struct capture *capture, struct io_context *io, GError **error)
+{
+	capture->sweep = sweep_create(io, capture->program, capture->processor, capture->facts.unwind, error);
+	if (capture->sweep)
+		watch(capture, sweep_fd(capture->sweep));
+	return capture->sweep;
+}
+
 static bool set_up(struct capture *capture, struct io_context *io, const struct capture_options *options,
 		   GError **error)
 {
@@ -344,7 +356,7 @@ static bool set_up(struct capture *capture, struct io_context *io, const struct 
 		return false;
 	read_processes(capture, existing);
 	expect_runtimes(capture, existing);
-	return true;
+	return !settings.samples_waits || add_sweep(capture, io, error);
 }
 
 /* Root may lack the capability to go past a hard limit, and may well not need to. */
@@ -363,7 +375,7 @@ struct capture *capture_create(struct io_context *io, const struct capture_optio
 
 	raise_limit(RLIMIT_NOFILE);
 	raise_limit(RLIMIT_MEMLOCK);
-	capture->epoll_fd = -1;
+	capture->epoll_fd = capture->callers_fd = -1;
 	capture->unhurried = options->unhurried;
 	capture->events = options->events;
 	capture->chosen_cpus = g_array_copy(options->target->cpus);
@@ -374,6 +386,7 @@ struct capture *capture_create(struct io_context *io, const struct capture_optio
 
 void capture_destroy(struct capture *capture)
 {
+	g_clear_pointer(&capture->sweep, sweep_destroy);
 	g_clear_pointer(&capture->processor, sample_processor_destroy);
 	for (struct source **source = capture->sources; *source; source++)
 		(*source)->class->destroy(*source);
@@ -404,16 +417,16 @@ double capture_coverage(const struct capture *capture, uint32_t event)
 	return 1;
 }
 
-/* Returns whether it was the buffers alone that ended the wait. */
-static bool await_buffers(struct capture *capture, uint64_t until, int callers_fd)
+/* Returns whether it was the buffers or the sweep alone that ended the wait. */
+static bool await_work(struct capture *capture, uint64_t until, int callers_fd)
 {
 	struct epoll_event ready[64];
-	uint64_t now, wake;
+	uint64_t end = capture->sweep ? MIN(until, sweep_next_step(capture->sweep)) : until, now, wake;
 	int count;
 
 	/* No tick comes just after a source is tended. A drain at that wake-up would never be sampled. */
 	do {
-		wake = until;
+		wake = end;
 		for (struct source **source = capture->sources; *source; source++) {
 			uint64_t due = (*source)->class->tend(*source);
 
@@ -422,31 +435,72 @@ static bool await_buffers(struct capture *capture, uint64_t until, int callers_f
 		now = monotonic_ns();
 		count = epoll_wait(capture->epoll_fd, ready, G_N_ELEMENTS(ready),
 				   (int)((MAX(wake, now) - now + NS_PER_MS - 1) / NS_PER_MS));
-	} while (!count && wake < until);
+	} while (!count && wake < end);
 
 	for (int i = 0; i < count; i++)
 		if (ready[i].data.fd == callers_fd)
 			return false;
-	return count > 0 && now < until;
+	return (count > 0 || end < until) && now < until;
 }
 
 static uint64_t drain_now(struct capture *capture)
 {
 	ring_buffer__consume(capture->program->doorbell);
-	return sample_processor_drain(capture->processor);
+
+	uint64_t horizon = sample_processor_drain(capture->processor);
+
+	if (capture->sweep)
+		sweep_step(capture->sweep, horizon);
+	return horizon;
+}
+
+static uint64_t settled(const struct capture *capture)
+{
+	return capture->sweep ? sweep_settled(capture->sweep) : UINT64_MAX;
+}
+
+/* What is urgent is done here, and waits in the batch, so that no other thread is woken for it. */
+static void work_until_due(struct capture *capture, uint64_t deadline, int fd)
+{
+	uint64_t start = monotonic_ns(), settled_before = settled(capture);
+	uint64_t busy_due = start + (capture->unhurried ? UNHURRIED_DRAIN_INTERVAL_NS : DRAIN_INTERVAL_NS);
+	uint64_t due = capture->is_calm ? start + UNHURRIED_DRAIN_INTERVAL_NS : busy_due;
+
+	for (; settled(capture) == settled_before && await_work(capture, MIN(deadline, due), fd);
+	     due = busy_due)
+		drain_now(capture);
 }
 
 void capture_wait(struct capture *capture, uint64_t deadline, int fd)
 {
-	uint64_t start = monotonic_ns();
-	uint64_t busy_due = start + (capture->unhurried ? UNHURRIED_DRAIN_INTERVAL_NS : DRAIN_INTERVAL_NS);
-	uint64_t due = capture->is_calm ? start + UNHURRIED_DRAIN_INTERVAL_NS : busy_due;
+	if (capture->callers_fd < 0 && watch(capture, fd))
+		capture->callers_fd = fd;
+	work_until_due(capture, deadline, fd);
+}
 
-	if (!capture->watches_caller_fd)
-		capture->watches_caller_fd = watch(capture, fd);
-	/* What is urgent is done here, and waits in the batch, so that no other thread is woken for it. */
-	for (; await_buffers(capture, MIN(deadline, due), fd); due = busy_due)
-		drain_now(capture);
+void capture_ask_to_settle(struct capture *capture, uint64_t time)
+{
+	if (capture->sweep)
+		sweep_request(capture->sweep, time);
+}
+
+bool capture_finish_waits(struct capture *capture)
+{
+	if (!capture->sweep || settled(capture) >= capture->program->wall_span->end)
+		return false;
+	/* It may stay readable from now on. */
+	epoll_ctl(capture->epoll_fd, EPOLL_CTL_DEL, capture->callers_fd, NULL);
+	sweep_request(capture->sweep, capture->program->wall_span->end);
+	work_until_due(capture, UINT64_MAX, -1);
+	return true;
+}
+
+/* The last sweep goes on after the stop, but finds no tick from after it. */
+static void describe_sweep(struct capture *capture, struct batch *batch)
+{
+	batch->horizon = MIN(batch->horizon, capture->program->wall_span->end);
+	batch->unsettled_ns = batch->horizon - MIN(settled(capture), batch->horizon);
+	batch->warning = sweep_take_warning(capture->sweep);
 }
 
 struct batch *capture_drain(struct capture *capture)
@@ -470,5 +524,7 @@ struct batch *capture_drain(struct capture *capture)
 		batch->counters[COUNTER_LOST] += report->lost;
 		batch->counters[COUNTER_TIMER_MISSED] += report->timer_missed;
 	}
+	if (capture->sweep)
+		describe_sweep(capture, batch);
 	return batch;
 }

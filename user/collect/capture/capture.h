@@ -51,4 +51,11 @@ double capture_coverage(const struct capture *capture, uint32_t event);
 /* Sleeps until a drain is due, @deadline has come, or @fd is readable. @fd must be the same each time. */
 void capture_wait(struct capture *capture, uint64_t deadline, int fd);
 
+/* Has the waits that are going on at @time counted up to then. batch_settled() shows when that is done. */
+void capture_ask_to_settle(struct capture *capture, uint64_t time);
+
+/* Once sampling has stopped, counts the waits that never ended. While it returns true, drain and call it
+ * again. */
+bool capture_finish_waits(struct capture *capture);
+
 struct batch *capture_drain(struct capture *capture);

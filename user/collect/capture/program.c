@@ -204,6 +204,7 @@ static bool load_scheduler(struct program *program, bool walks, GError **error)
 	bpf_object__for_each_program(each, scheduler->obj) bpf_program__set_autoload(
 		each, each == second || each == scheduler->progs.note_switch ||
 			      each == scheduler->progs.on_waking || each == scheduler->progs.on_nudge);
+	bpf_program__set_autoload(scheduler->progs.sweep_task, true);
 	bpf_map__set_max_entries(scheduler->maps.waiters, 2 * count_threads() + SPARE_WAITERS);
 	if (!share_maps(program->sampler->obj, scheduler->obj) || bpf_object__load(scheduler->obj))
 		return refused(error, "the BPF program for --wall");

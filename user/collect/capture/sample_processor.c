@@ -22,6 +22,8 @@ struct sample_processor {
 	struct drain *drain;
 	struct batch *batch;
 	struct wait_ledger *ledger;
+	struct stack_cache *stacks;
+	const struct program *program;
 	struct user_stack user;
 	uint64_t events_lost;
 	uint64_t expired_at;
@@ -36,6 +38,7 @@ static void on_file_closed(struct open_file *file, void *context)
 	struct item item = { .kind = ITEM_FILE_CLOSED, .closed = binary_ref(file->binary) };
 
 	unwinder_forget(file);
+	stack_cache_forget_file(processor->stacks, file->binary);
 	g_array_append_val(processor->batch->items, item);
 }
 
@@ -139,6 +142,8 @@ static void on_task_event(void *context, const struct task_event *event)
 	process_table_apply(processor->processes, event);
 	if (!event->pid)
 		return;
+	if (event->kind == TASK_EXIT)
+		stack_cache_forget_thread(processor->stacks, event->tid);
 	if (ends_generated_code)
 		process_by_pid(processor, event->pid)->follows_generated_code = true;
 	if (event->kind == TASK_FORK || event->kind == TASK_EXEC)
@@ -341,9 +346,10 @@ static void add_ticks(struct batch *batch, struct tick tick, enum thread_state s
 	batch->ticks += count;
 }
 
-/* The blocked and the runnable part become an item each, with the same frames. */
+/* The blocked and the runnable part become an item each, with the same frames. @known is a stack that a
+ * survey read during the wait, or NULL. */
 static void add_wait(struct sample_processor *processor, uint32_t cpu, const struct sample *sample,
-		     uint64_t since)
+		     uint64_t since, const struct cached_stack *known)
 {
 	struct sampled_wait wait = sample->wait;
 
@@ -354,6 +360,11 @@ static void add_wait(struct sample_processor *processor, uint32_t cpu, const str
 
 	struct tick tick = tick_of(processor, cpu, sample, since);
 
+	if (known && sample->role == ROLE_ONGOING_WAIT)
+		cached_stack_copy(known, &tick, processor->batch);
+	else if (known)
+		cached_stack_mend(known, &tick, processor->batch);
+	tick.time = MIN(tick.time, processor->program->wall_span->end);
 	tick.woken_tid = sample->task.tid;
 	tick.woken = wait.woken;
 	if (wait.blocked_ticks && wait.runnable_ticks) {
@@ -365,6 +376,12 @@ static void add_wait(struct sample_processor *processor, uint32_t cpu, const str
 		add_ticks(processor->batch, tick, sample->state, wait.blocked_ticks, sample->weight);
 	if (wait.runnable_ticks)
 		add_ticks(processor->batch, tick, STATE_RUNNABLE, wait.runnable_ticks, sample->weight);
+}
+
+static void add_ended_wait(struct sample_processor *processor, uint32_t cpu, const struct sample *sample)
+{
+	add_wait(processor, cpu, sample, UINT64_MAX, stack_cache_find_ended(processor->stacks, sample));
+	stack_cache_forget_thread(processor->stacks, sample->task.tid);
 }
 
 static void add_waker(struct sample_processor *processor, uint32_t cpu, const struct sample *sample)
@@ -387,8 +404,8 @@ static void on_sample(void *context, uint32_t cpu, const struct sample *sample)
 	else if (sample->role == ROLE_EVENT)
 		add_ticks(processor->batch, tick_of(processor, cpu, sample, UINT64_MAX), STATE_RUNNING, 1,
 			  sample->weight);
-	else if (sample->role == ROLE_WAIT || sample->role == ROLE_ONGOING_WAIT)
-		add_wait(processor, cpu, sample, UINT64_MAX);
+	else if (sample->role == ROLE_WAIT)
+		add_ended_wait(processor, cpu, sample);
 	else
 		add_waker(processor, cpu, sample);
 }
@@ -417,7 +434,51 @@ static void on_overflow(void *context, uint32_t cpu, const struct overflow_slot 
 	sample->role = ROLE_WAIT;
 	sample->state = slot->state;
 	sample->wait = (struct sampled_wait){ slot->last_time, slot->last_tick, .blocked_ticks = ticks };
-	add_wait(processor, cpu, sample, slot->first_time);
+	add_wait(processor, cpu, sample, slot->first_time, NULL);
+}
+
+struct stack_cache *sample_processor_stacks(struct sample_processor *processor)
+{
+	return processor->stacks;
+}
+
+struct runtime_settings sample_processor_runtime_settings(struct sample_processor *processor,
+							  const struct sampled_task *task)
+{
+	const struct process *process = process_table_lookup(processor->processes, task->pid);
+	struct process_info info = { 0 };
+
+	if (process)
+		runtime_hooks.configure(process, &info);
+	return info.runtime;
+}
+
+struct cached_stack *sample_processor_cache_stack(struct sample_processor *processor,
+						  const struct swept_wait *wait, const GPtrArray *records)
+{
+	for (size_t i = 0; i + 1 < records->len; i++)
+		on_sample(processor, wait->cpu, records->pdata[i]);
+
+	struct tick tick = tick_of(processor, wait->cpu, records->pdata[records->len - 1], UINT64_MAX);
+	struct cached_stack *stack = stack_cache_put(processor->stacks, wait, &tick, processor->batch);
+
+	g_array_set_size(processor->batch->frames, tick.first_frame);
+	tick_clear(&tick);
+	return stack;
+}
+
+void sample_processor_add_open_wait(struct sample_processor *processor, const struct swept_wait *wait,
+				    uint64_t until, const struct cached_stack *stack)
+{
+	struct sample sample = { .time = until,
+				 .weight = wait->period_ns,
+				 .task = wait->task,
+				 .event = wait->event,
+				 .role = ROLE_ONGOING_WAIT,
+				 .state = wait->state,
+				 .wait = wait->ticks };
+
+	add_wait(processor, wait->cpu, &sample, UINT64_MAX, stack);
 }
 
 struct sample_processor *sample_processor_create(struct io_context *io, struct program *program, GArray *cpus,
@@ -437,6 +498,8 @@ struct sample_processor *sample_processor_create(struct io_context *io, struct p
 	unwinder_keep_files_in(processor->unwinder, processor->known_files);
 	processor->batch = batch_create(NULL);
 	processor->ledger = wait_ledger_create();
+	processor->stacks = stack_cache_create();
+	processor->program = program;
 	processor->drain = drain_create(cpus, program->reports, handlers);
 	return processor;
 }
@@ -451,6 +514,7 @@ void sample_processor_destroy(struct sample_processor *processor)
 	cgroup_names_destroy(processor->cgroups);
 	batch_destroy(processor->batch);
 	wait_ledger_destroy(processor->ledger);
+	stack_cache_destroy(processor->stacks);
 	user_stack_deinit(&processor->user);
 	g_free(processor);
 }

@@ -8,6 +8,7 @@
 #include "collect/capture/batch.h"
 #include "collect/capture/drain.h"
 #include "collect/capture/program.h"
+#include "collect/capture/stack_cache.h"
 
 struct sample_processor;
 struct walker_loader;
@@ -37,6 +38,22 @@ void sample_processor_expect_command(struct sample_processor *processor, const c
 
 /* Call it between drains, if task events may have been lost since the last one. */
 void sample_processor_missed_events(struct sample_processor *processor);
+
+/* The next four are for threads that are in the middle of a wait (see sweep/sweep.h). Call them between
+ * drains. */
+struct stack_cache *sample_processor_stacks(struct sample_processor *processor);
+
+/* What the runtimes of a task's process want read along with its stack, as far as they are known yet. */
+struct runtime_settings sample_processor_runtime_settings(struct sample_processor *processor,
+							  const struct sampled_task *task);
+
+/* Unwinds a stack from its @records, as stack_reader_read() gives them, and puts it in the cache. */
+struct cached_stack *sample_processor_cache_stack(struct sample_processor *processor,
+						  const struct swept_wait *wait, const GPtrArray *records);
+
+/* Adds the ticks of @wait, up to @until, that have not been counted yet. @stack may be NULL. */
+void sample_processor_add_open_wait(struct sample_processor *processor, const struct swept_wait *wait,
+				    uint64_t until, const struct cached_stack *stack);
 
 /* Returns all that was handled since the last call, up to @horizon. The only counter that it sets is that of
  * lost task events. */

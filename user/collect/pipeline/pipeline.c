@@ -25,6 +25,7 @@ struct pipeline *pipeline_create(struct io_context *io)
 	pipeline->symbolizer = symbolizer_create(io);
 	symbolizer_use_lister(pipeline->symbolizer, runtimes_list_functions);
 	pipeline->queue = g_async_queue_new();
+	pipeline->settle_at = UINT64_MAX;
 	return pipeline;
 }
 
@@ -57,6 +58,8 @@ static bool process_batch(struct pipeline *pipeline, const struct batch *batch, 
 	g_array_set_size(samples, 0);
 	profile_builder_add(pipeline->builder, batch, samples);
 	profile_update_run(pipeline->profile, LIVE_RUN, duration, batch->counters);
+	if (batch->warning)
+		profile_add_run_note(pipeline->profile, LIVE_RUN, batch->warning);
 	if (pipeline->code_store)
 		code_store_add(pipeline->code_store, batch, samples);
 	if (pipeline->sink.kept_code == KEEP_CODE_HOT_RECENTLY &&
@@ -116,6 +119,16 @@ bool pipeline_submit(struct pipeline *pipeline, struct batch *batch)
 	g_atomic_pointer_add(&pipeline->queued_bytes, batch_bytes(batch));
 	g_async_queue_push(pipeline->queue, batch);
 	return !g_atomic_pointer_get(&pipeline->failure);
+}
+
+void pipeline_ask_to_settle(struct pipeline *pipeline, uint64_t time)
+{
+	__atomic_store_n(&pipeline->settle_at, time, __ATOMIC_RELAXED);
+}
+
+uint64_t pipeline_settle_at(const struct pipeline *pipeline)
+{
+	return __atomic_load_n(&pipeline->settle_at, __ATOMIC_RELAXED);
 }
 
 bool pipeline_join(struct pipeline *pipeline, GError **error)

@@ -56,6 +56,7 @@ struct pipeline {
 	/* Both threads use these. Queueing the pipeline itself, in place of a batch, ends the thread. */
 	GAsyncQueue *queue;
 	gsize queued_bytes;
+	uint64_t settle_at;
 	GError *failure;
 };
 
@@ -68,6 +69,15 @@ bool pipeline_start(struct pipeline *pipeline, GError **error);
 
 /* Takes @batch, and never blocks. Returns false once the sink has failed. */
 bool pipeline_submit(struct pipeline *pipeline, struct batch *batch);
+
+/*
+ * For a sink that needs all ticks up to @time, even those of waits that have not ended by then. It has them
+ * with the first batch whose batch_settled() reaches @time. Only its latest request counts.
+ */
+void pipeline_ask_to_settle(struct pipeline *pipeline, uint64_t time);
+
+/* For the submitting thread. UINT64_MAX if the sink has never asked. */
+uint64_t pipeline_settle_at(const struct pipeline *pipeline);
 
 /* Waits until the sink has had every batch, and passes on its failure. It may be called again. */
 bool pipeline_join(struct pipeline *pipeline, GError **error);

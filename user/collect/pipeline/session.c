@@ -104,6 +104,7 @@ static bool submit_batch(struct session *session)
 
 bool session_step(struct session *session, uint64_t deadline, int fd)
 {
+	capture_ask_to_settle(session->capture, pipeline_settle_at(session->pipeline));
 	capture_wait(session->capture, deadline, fd);
 	return submit_batch(session);
 }
@@ -111,6 +112,8 @@ bool session_step(struct session *session, uint64_t deadline, int fd)
 void session_stop(struct session *session)
 {
 	capture_run(session->capture, false);
+	while (capture_finish_waits(session->capture))
+		submit_batch(session);
 	submit_batch(session);
 }
 

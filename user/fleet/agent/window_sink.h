@@ -2,6 +2,9 @@
  * The agent's sink: puts each sample into the window that holds its time. A window ends when the wall clock
  * shows a multiple of the windows' length. Between two windows the sink tends the spool, and compacts the
  * live profile.
+ *
+ * A wait that spans several windows is split among them. A window stays open past its end until the waits
+ * that were going on then have been counted.
  */
 #pragma once
 
