@@ -25,5 +25,9 @@ enum stop_reason {
 	STOP_TOO_COSTLY = 10,
 	/* The stack was in a damaged part of an agent's window. */
 	STOP_DAMAGED = 11,
+	/* The thread was waiting throughout, and its memory could not be read in time. */
+	STOP_NOT_READ = 12,
+	/* A thread that had waited was running its own code again before its stack could be taken. */
+	STOP_LEFT_SCHEDULER = 13,
 	STOP_REASON_COUNT
 };

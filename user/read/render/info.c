@@ -31,6 +31,8 @@ static const struct term stop_terms[] = {
 	[STOP_KERNEL_DEPTH] = { "kernel_depth", "kernel depth limit" },
 	[STOP_TOO_COSTLY] = { "too_costly", "too costly" },
 	[STOP_DAMAGED] = { "damaged", "damaged on the disk" },
+	[STOP_NOT_READ] = { "not_read", "memory not read" },
+	[STOP_LEFT_SCHEDULER] = { "left_scheduler", "resumed too soon" },
 	{ "other", "other" },
 };
 
