@@ -26,6 +26,9 @@ struct waiter {
 	uint64_t woken;
 	/* How far its wait clock is behind the monotonic clock. */
 	uint64_t ran;
+	/* A wait that ends before this time of the wait clock has no tick. That spares most switches a
+	 * division. */
+	uint64_t next_tick;
 	/* The sum of the ticks of its short waits: see thin_out() in bpf/source/scheduler.h. */
 	uint32_t short_ticks;
 	/* Once it is woken: the ticks of the blocked part that are to be sampled. */
@@ -56,26 +59,46 @@ struct sampled_wait {
 	uint32_t runnable_ticks;
 };
 
-/* The number of the last tick of thread @id at or before @clock. @period is below 2^32. */
+/* When thread @id has its tick in period number @whole of its wait clock. @period is below 2^32. */
+static inline __attribute__((always_inline)) uint64_t tick_time(uint32_t id, uint64_t whole, uint64_t period)
+{
+	uint64_t hash = (whole + ((uint64_t)id << 40)) * 0x9e3779b97f4a7c15;
+
+	hash = (hash ^ hash >> 32) * 0xd6e8feb86659fd93;
+	return whole * period + ((hash >> 32) * period >> 32);
+}
+
+/* The number of the last tick of thread @id at or before @clock. */
 static inline __attribute__((always_inline)) uint64_t tick_number(uint32_t id, uint64_t clock,
 								  uint64_t period)
 {
 	uint64_t whole = clock / period;
-	uint64_t hash = (whole + ((uint64_t)id << 40)) * 0x9e3779b97f4a7c15;
 
-	hash = (hash ^ hash >> 32) * 0xd6e8feb86659fd93;
-	return whole + (clock - whole * period >= (hash >> 32) * period >> 32);
+	return whole + (clock >= tick_time(id, whole, period));
 }
 
-/* What a struct sample stands for. One of a wait has a struct sampled_wait, and its state is the blocked
- * part's. */
+/* The time of the first tick of thread @id after @clock. */
+static inline __attribute__((always_inline)) uint64_t next_tick_time(uint32_t id, uint64_t clock,
+								     uint64_t period)
+{
+	return tick_time(id, tick_number(id, clock, period), period);
+}
+
+/* What a struct sample stands for. */
 enum sample_role {
 	ROLE_EVENT,
+	/* It has a struct sampled_wait, and its state is that of the blocked part. */
 	ROLE_WAIT,
 	/* A wait that has not ended. Its kernel frames are the thread's own, with none of a tracer. */
 	ROLE_ONGOING_WAIT,
-	/* No tick: the stack of whatever is waking a thread whose wait will be sampled. */
+	/*
+	 * The rest are no ticks, but the stack of whatever is waking a thread whose wait will be sampled.
+	 * This one is of a target thread in a system call. The others have only kernel frames.
+	 */
 	ROLE_WAKER,
-	/* Likewise, with only kernel frames. The task is probably one that an interrupt landed on. */
+	/* A thread in a system call that is no target. Its memory is not the recording's business. */
+	ROLE_OUTSIDE_WAKER,
+	ROLE_KERNEL_WAKER,
+	/* The task is probably one that an interrupt landed on. */
 	ROLE_INTERRUPT,
 };

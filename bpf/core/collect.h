@@ -167,7 +167,7 @@ static __always_inline void collect(void *context, void *programs, const struct 
 	if (in_kernel)
 		take_kernel_stack(context, space);
 	/* Under a kernel stack that was cut, user frames would be false callers. */
-	if (space->sample.stop == STOP_ROOT && head->role != ROLE_INTERRUPT &&
+	if (space->sample.stop == STOP_ROOT && head->role <= ROLE_WAKER &&
 	    load_user_state(space, current_task(), in_kernel))
 		begin_user_stack(context, space);
 	if (space->sample.flags & SAMPLE_HAS_COPY) {

@@ -25,14 +25,16 @@
 #define LONGEST_THINNED_NS 100000000
 
 struct scheduler_cpu {
-	/* The wait that the nudge is for, and its thread. @id is 0 if there is none. */
-	struct sampled_wait wait;
-	uint32_t id;
-	uint32_t state;
 	/* For thin_out(). The stride is 1 << @stride_bits. */
 	uint64_t interval_start;
 	uint32_t kept;
 	uint32_t stride_bits;
+	/* The thread that the nudge is for, or 0. */
+	uint32_t id;
+	/* output_record() sends the four bytes before a sample. */
+	uint32_t unused;
+	/* The head of that thread's sample. */
+	struct sample head;
 };
 
 struct {
@@ -51,17 +53,30 @@ struct {
 PROGRAM_TABLE(wait_programs);
 
 /* A quick test, whose answer holds for the task's life. Only such tasks have records. */
-static __always_inline bool may_be_target(struct task_struct *task)
+static __always_inline bool may_be_target(struct task_struct *task, uint32_t id, bool is_typed)
 {
-	return !settings.select_tasks || settings.name_count ||
-	       in_target_map(process_id(task), TARGET_PROCESS) ||
-	       in_target_map(thread_id(task), TARGET_THREAD);
+	if (!id || !settings.select_tasks || settings.name_count)
+		return id;
+	if (recorder.pid_level)
+		return in_target_map(process_id(task), TARGET_PROCESS) ||
+		       in_target_map(thread_id(task), TARGET_THREAD);
+	return in_target_map(TASK_FIELD(task, tgid, is_typed), TARGET_PROCESS) ||
+	       in_target_map(id, TARGET_THREAD);
 }
 
-static __always_inline struct waiter *add_waiter(uint32_t id, const struct waiter *first,
-						 struct wall_span *span)
+/* Returns NULL if the map is full. A thread that @is_running has no wait yet. */
+static __always_inline struct waiter *add_waiter(uint32_t id, struct task_struct *task, bool is_running)
 {
-	bpf_map_update_elem(&waiters, &id, first, BPF_NOEXIST);
+	struct wall_span *span = array_entry(&wall_span, 0);
+
+	if (!span)
+		return NULL;
+
+	struct waiter first = first_record(task, span);
+
+	if (is_running)
+		first = (struct waiter){ .woken = bpf_ktime_get_ns() };
+	bpf_map_update_elem(&waiters, &id, &first, BPF_NOEXIST);
 
 	struct waiter *added = bpf_map_lookup_elem(&waiters, &id);
 
@@ -70,18 +85,19 @@ static __always_inline struct waiter *add_waiter(uint32_t id, const struct waite
 	return added;
 }
 
-/* Returns NULL for a task that is not followed. */
-static __always_inline struct waiter *waiter_of(uint32_t id, struct task_struct *task, struct wall_span *span,
-						bool is_coming_in)
+static __always_inline struct waiter *find_record(uint32_t id)
 {
-	struct waiter *waiter = bpf_map_lookup_elem(&waiters, &id);
+	return bpf_map_lookup_elem(&waiters, &id);
+}
 
-	if (waiter || !may_be_target(task) || (!is_coming_in && is_on_cpu(task)))
-		return waiter;
+static __always_inline void forget_thread(uint32_t id)
+{
+	bpf_map_delete_elem(&waiters, &id);
+}
 
-	struct waiter first = first_record(task, span);
-
-	return add_waiter(id, &first, span);
+static __always_inline bool may_have_tick(const struct waiter *waiter, uint64_t now)
+{
+	return now - waiter->ran >= waiter->next_tick;
 }
 
 /* Doubles the stride as soon as the budget is spent, and halves it for each interval that used little. */
@@ -131,79 +147,91 @@ static __always_inline bool is_other_target(struct sampled_task *who, struct tas
 	return is_target(who, task);
 }
 
-static __always_inline void switch_out(struct task_struct *task, bool preempted, struct wall_span *span,
-				       uint64_t *now)
+/* Returns the time if it had to read the clock, and else 0. */
+static __always_inline uint64_t switch_out(struct task_struct *task, bool preempted)
 {
-	uint32_t id = task->pid;
-	struct waiter *waiter = id ? bpf_map_lookup_elem(&waiters, &id) : NULL;
+	uint32_t id = task->pid, state = preempted ? 0 : scheduler_state(task, true);
 
-	if (!waiter && (!id || !may_be_target(task)))
-		return;
-
-	uint32_t state = preempted ? 0 : scheduler_state(task);
-
+	/* By now the task may have lost the ids that made it a target. */
 	if (state & TASK_DEAD) {
-		bpf_map_delete_elem(&waiters, &id);
-		return;
+		forget_thread(id);
+		return 0;
 	}
-	*now = bpf_ktime_get_ns();
-	if (!waiter) {
-		if (!add_waiter(id, &(struct waiter){ .since = *now, .state = waiting_state(state) }, span))
-			count_lost(1);
-		return;
-	}
-	waiter->ran += waiter->since ? 0 : *now - waiter->woken;
+
+	struct waiter *waiter =
+		may_be_target(task, id, true) ? find_record(id) ?: add_waiter(id, task, true) : NULL;
+
+	if (!waiter)
+		return 0;
+
+	uint64_t now = bpf_ktime_get_ns();
+
+	waiter->ran += waiter->since ? 0 : now - waiter->woken;
 	waiter->woken = waiter->blocked_ticks = 0;
 	waiter->state = waiting_state(state);
 	COMPILER_BARRIER();
-	waiter->since = *now;
+	waiter->since = now;
+	return now;
 }
 
-static __always_inline void drop_request(struct scheduler_cpu *cpu)
+/* The nudge has not reached its thread. The wait still counts, with no stack. */
+static __always_inline void give_up_stack(void *context, struct scheduler_cpu *cpu)
 {
-	if (cpu->id)
-		count_lost((uint64_t)cpu->wait.blocked_ticks + cpu->wait.runnable_ticks);
 	cpu->id = 0;
+	cpu->head.stop = STOP_LEFT_SCHEDULER;
+	if (!output_record(context, &cpu->head, sizeof(cpu->head)))
+		count_lost(sample_ticks(&cpu->head));
 }
 
-static __always_inline void request_sample(void *context, uint32_t id, const struct sampled_wait *wait,
-					   uint32_t state)
+static __always_inline void request_sample(void *context, struct task_struct *task, struct waiter *waiter,
+					   uint64_t now)
 {
 	struct scheduler_cpu *cpu = array_entry(&scheduler_cpus, 0);
+	const struct wall_span *shared = array_entry(&wall_span, 0);
 
-	if (!cpu)
+	if (!cpu || !shared)
 		return;
-	drop_request(cpu);
-	cpu->wait = *wait;
-	cpu->state = state;
+
+	struct wall_span span = steady_span(shared);
+	uint32_t id = task->pid;
+	/* If it was never woken while off its CPU, then it was woken while leaving. */
+	struct sampled_wait wait = { .woken = lower(waiter->woken ?: waiter->since, now),
+				     .last_tick = tick_at(id, waiter, &span, now),
+				     .blocked_ticks = waiter->blocked_ticks };
+	uint32_t runnable = wait.last_tick - tick_at(id, waiter, &span, wait.woken);
+
+	waiter->next_tick = next_tick_time(id, now - waiter->ran, settings.period_ns);
+	if (!wait.blocked_ticks && !runnable)
+		return;
+	if (cpu->id)
+		give_up_stack(context, cpu);
+	cpu->head = (struct sample){ .time = now,
+				     .weight = settings.period_ns,
+				     .event = settings.wall_event,
+				     .role = ROLE_WAIT,
+				     .state = waiter->state,
+				     .wait = wait };
+	if (is_other_target(&cpu->head.task, task))
+		cpu->head.wait.runnable_ticks = thin_out(id, waiter, runnable, now);
+	if (!sample_ticks(&cpu->head))
+		return;
 	cpu->id = id;
 	if (bpf_perf_event_output(context, &nudges, BPF_F_CURRENT_CPU, &cpu->id, sizeof(cpu->id)))
-		drop_request(cpu);
+		give_up_stack(context, cpu);
 }
 
-static __always_inline void switch_in(void *context, struct task_struct *task, struct wall_span *span,
-				      uint64_t now)
+/* @now is 0 if the clock has not been read. */
+static __always_inline void switch_in(void *context, struct task_struct *task, uint64_t now)
 {
 	uint32_t id = task->pid;
-	struct waiter *waiter = id ? waiter_of(id, task, span, true) : NULL;
+	struct waiter *waiter =
+		may_be_target(task, id, true) ? find_record(id) ?: add_waiter(id, task, false) : NULL;
 
 	if (!waiter)
 		return;
 	now = now ?: bpf_ktime_get_ns();
-	if (waiter->since) {
-		/* If it was never woken while off its CPU, then it was woken while leaving. */
-		uint64_t woken = waiter->woken ?: waiter->since;
-		struct sampled_wait wait = { .woken = woken,
-					     .last_tick = tick_at(id, waiter, span, now),
-					     .blocked_ticks = waiter->blocked_ticks };
-		uint32_t runnable = wait.last_tick - tick_at(id, waiter, span, lower(woken, now));
-		struct sampled_task who;
-
-		if (runnable && is_other_target(&who, task))
-			wait.runnable_ticks = thin_out(id, waiter, runnable, now);
-		if (wait.blocked_ticks || wait.runnable_ticks)
-			request_sample(context, id, &wait, waiter->state);
-	}
+	if (waiter->since && may_have_tick(waiter, now))
+		request_sample(context, task, waiter, now);
 	waiter->since = 0;
 	COMPILER_BARRIER();
 	waiter->woken = now;
@@ -212,13 +240,20 @@ static __always_inline void switch_in(void *context, struct task_struct *task, s
 SEC("tp_btf/sched_switch")
 int note_switch(uint64_t *context)
 {
-	struct wall_span *span = array_entry(&wall_span, 0);
-	uint64_t now = 0;
+	uint64_t now = switch_out((struct task_struct *)context[1], (uint8_t)context[0]);
 
-	if (!span)
-		return 0;
-	switch_out((struct task_struct *)context[1], (uint8_t)context[0], span, &now);
-	switch_in(context, (struct task_struct *)context[2], span, now);
+	switch_in(context, (struct task_struct *)context[2], now);
+	return 0;
+}
+
+/* A thread that is not its process's first takes that one's id in exec, so its own id never dies. */
+SEC("raw_tp/sched_process_exec")
+int note_exec(struct bpf_raw_tracepoint_args *context)
+{
+	uint32_t old_id = context->args[1];
+
+	if (old_id != (uint32_t)bpf_get_current_pid_tgid())
+		forget_thread(old_id);
 	return 0;
 }
 
@@ -229,70 +264,75 @@ int on_nudge(void *context)
 
 	if (!cpu || !cpu->id)
 		return 0;
-
-	uint64_t global_ids = bpf_get_current_pid_tgid();
-
-	if (cpu->id != (uint32_t)global_ids) {
-		drop_request(cpu);
+	if (cpu->id != (uint32_t)bpf_get_current_pid_tgid()) {
+		give_up_stack(context, cpu);
 		return 0;
 	}
-
-	struct sample head = { .time = bpf_ktime_get_ns(),
-			       .weight = settings.period_ns,
-			       .event = settings.wall_event,
-			       .role = ROLE_WAIT,
-			       .state = cpu->state,
-			       .wait = cpu->wait };
-
 	cpu->id = 0;
-	identify(&head.task, current_task(), global_ids);
-	collect(context, &wait_programs, &head, 0, true);
+	collect(context, &wait_programs, &cpu->head, 0, true);
 	return 0;
 }
 
 /*
- * Whether the current task's own code is running. Interrupts, and the softirqs that follow them, have a stack
- * of their own, unless they come from user mode. A page fault looks like those: only its frames' names tell.
+ * Interrupts, and the softirqs that follow them, have a stack of their own, unless they come from user mode.
+ * A page fault looks like those, and only its frames' names tell that the task was acting for itself.
  */
-static __always_inline bool acts_for_itself(void *context)
+static __always_inline enum sample_role waker_role(void *context, const struct sampled_task *who)
 {
 	struct task_struct *task = current_task();
 	/* The tracepoint's arguments are on the kernel's stack. The program's own variables need not be. */
 	uint64_t sp = (uint64_t)context;
 
 	OPAQUE(sp);
-	return READ(task, pid) && on_own_stack(task, sp) &&
-	       ((READ(task, flags) & PF_KTHREAD) || has_call_number((void *)user_registers_address(task)));
+	if (!READ(task, pid) || !on_own_stack(task, sp))
+		return ROLE_INTERRUPT;
+	if (READ(task, flags) & PF_KTHREAD)
+		return ROLE_KERNEL_WAKER;
+	if (!has_call_number((void *)user_registers_address(task)))
+		return ROLE_INTERRUPT;
+	return is_target(who, task) ? ROLE_WAKER : ROLE_OUTSIDE_WAKER;
+}
+
+static __always_inline void sample_waker(void *context, struct task_struct *task, uint32_t id,
+					 struct waiter *waiter, uint64_t now)
+{
+	const struct wall_span *shared = array_entry(&wall_span, 0);
+
+	if (!shared)
+		return;
+
+	struct wall_span span = steady_span(shared);
+	uint32_t ticks = tick_at(id, waiter, &span, now) - tick_at(id, waiter, &span, 0);
+	struct sample head = { .time = now, .event = settings.wall_event };
+
+	if (!ticks || !is_other_target(&head.task, task))
+		return;
+	waiter->blocked_ticks = thin_out(id, waiter, ticks, now);
+	if (!waiter->blocked_ticks)
+		return;
+	head.woken_tid = head.task.tid;
+	identify(&head.task, current_task(), bpf_get_current_pid_tgid());
+	head.role = waker_role(context, &head.task);
+	collect(context, &wait_programs, &head, 0, true);
 }
 
 SEC("raw_tp/sched_waking")
 int on_waking(struct bpf_raw_tracepoint_args *context)
 {
 	struct task_struct *task = (struct task_struct *)context->args[0];
-	struct wall_span *span = array_entry(&wall_span, 0);
 	uint32_t id = BPF_CORE_READ(task, pid);
-	struct waiter *waiter = span ? waiter_of(id, task, span, false) : NULL;
+	struct waiter *waiter = find_record(id);
 
+	if (!waiter && may_be_target(task, id, false) && !is_on_cpu(task))
+		waiter = add_waiter(id, task, false);
 	if (!waiter || !waiter->since || waiter->state == STATE_RUNNABLE || waiter->woken)
 		return 0;
 
-	uint64_t now = waiter->woken = bpf_ktime_get_ns();
-	uint32_t ticks = tick_at(id, waiter, span, now) - tick_at(id, waiter, span, 0);
+	uint64_t now = bpf_ktime_get_ns();
 
-	if (!ticks)
-		return 0;
-
-	struct sample head = { .time = now, .event = settings.wall_event };
-
-	if (!is_other_target(&head.task, task))
-		return 0;
-	waiter->blocked_ticks = thin_out(id, waiter, ticks, now);
-	if (!waiter->blocked_ticks)
-		return 0;
-	head.woken_tid = head.task.tid;
-	head.role = acts_for_itself(context) ? ROLE_WAKER : ROLE_INTERRUPT;
-	identify(&head.task, current_task(), bpf_get_current_pid_tgid());
-	collect(context, &wait_programs, &head, 0, true);
+	waiter->woken = now;
+	if (may_have_tick(waiter, now))
+		sample_waker(context, task, id, waiter, now);
 	return 0;
 }
 

@@ -38,13 +38,17 @@ struct {
 
 ARRAY(wall_span, sizeof(struct wall_span), BPF_F_MMAPABLE);
 
-static __always_inline uint32_t scheduler_state(struct task_struct *task)
+/* With @is_typed, @task is an argument of a tp_btf program, which may load its fields directly. */
+#define TASK_FIELD(task, field, is_typed) ((is_typed) ? (task)->field : BPF_CORE_READ(task, field))
+
+static __always_inline uint32_t scheduler_state(struct task_struct *task, bool is_typed)
 {
 	struct task_struct___scheduled *scheduled = (void *)task;
+	struct task_struct___old *old = (void *)task;
 
 	if (bpf_core_field_exists(scheduled->__state))
-		return BPF_CORE_READ(scheduled, __state);
-	return BPF_CORE_READ((struct task_struct___old *)task, state);
+		return TASK_FIELD(scheduled, __state, is_typed);
+	return TASK_FIELD(old, state, is_typed);
 }
 
 static __always_inline bool is_on_cpu(struct task_struct *task)
@@ -67,13 +71,19 @@ static __always_inline enum thread_state waiting_state(uint32_t state)
 		       : STATE_SLEEPING;
 }
 
+/* User space may set the start or the end between two reads, and a count of ticks must use one value. */
+static __always_inline struct wall_span steady_span(const volatile struct wall_span *span)
+{
+	return (struct wall_span){ span->start, span->end, span->full_at };
+}
+
 /* A thread with no record has not been on a CPU since the start, or since its birth. */
 static __always_inline struct waiter first_record(struct task_struct *task, const struct wall_span *span)
 {
 	uint64_t birth = BPF_CORE_READ(task, start_time);
 
 	return (struct waiter){ .since = (birth > span->full_at ? birth : span->full_at) | 1,
-				.state = waiting_state(scheduler_state(task)) };
+				.state = waiting_state(scheduler_state(task, false)) };
 }
 
 /* Copies the record of @task, or makes one up. Returns false if the thread is running. */

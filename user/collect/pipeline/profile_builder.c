@@ -190,11 +190,11 @@ static profile_id stack_of(struct profile_builder *builder, const struct tick *t
 	return stack;
 }
 
-static profile_id stack_without_tracer(struct profile_builder *builder, struct tick tick,
+static profile_id stack_without_tracer(struct profile_builder *builder, struct tick *tick,
 				       const struct frame *all)
 {
-	scheduler_frames_trim(builder->scheduler_frames, &tick, all);
-	return stack_of(builder, &tick, all);
+	scheduler_frames_trim(builder->scheduler_frames, tick, all);
+	return stack_of(builder, tick, all);
 }
 
 static void *waker_key(const struct tick *tick)
@@ -209,8 +209,10 @@ static void add_waker(struct profile_builder *builder, const struct tick *tick, 
 	if (waker.kind == WAKER_UNKNOWN)
 		return;
 	if (waker.kind == WAKER_THREAD) {
+		struct tick trimmed = *tick;
+
 		waker.thread = thread_of(builder, tick);
-		waker.stack = stack_without_tracer(builder, *tick, all);
+		waker.stack = stack_without_tracer(builder, &trimmed, all);
 	}
 	g_hash_table_insert(builder->wakers, waker_key(tick),
 			    GUINT_TO_POINTER(profile_add_waker(builder->profile, &waker)));
@@ -230,8 +232,11 @@ static profile_id waker_of(struct profile_builder *builder, const struct tick *t
 static void describe_wait(struct profile_builder *builder, const struct tick *tick, const struct frame *all,
 			  struct profile_sample *sample)
 {
-	sample->stack = tick->role == ROLE_WAIT ? stack_without_tracer(builder, *tick, all)
+	struct tick trimmed = *tick;
+
+	sample->stack = tick->role == ROLE_WAIT ? stack_without_tracer(builder, &trimmed, all)
 						: stack_of(builder, tick, all);
+	sample->stop = trimmed.stop;
 	if (!sample->stack) {
 		sample->stack = profile_add_stack(builder->profile,
 						  &(struct profile_stack){ .location = builder->unmapped });

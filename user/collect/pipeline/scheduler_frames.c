@@ -111,8 +111,10 @@ void scheduler_frames_trim(struct scheduler_frames *reader, struct tick *tick, c
 			return;
 		}
 	}
-	if (at && tick->role == ROLE_WAIT)
-		tick->frame_count = 0;
+	if (!at)
+		return;
+	tick->frame_count = 0;
+	tick->stop = STOP_LEFT_SCHEDULER;
 }
 
 enum waker_kind scheduler_frames_waker(struct scheduler_frames *reader, const struct tick *tick,
@@ -129,12 +131,12 @@ enum waker_kind scheduler_frames_waker(struct scheduler_frames *reader, const st
 		if (meaning == MEANS_NETWORK)
 			return WAKER_NETWORK;
 		/* A process that completes I/O in a call of its own, such as a FUSE server, is the waker. */
-		if (meaning == MEANS_DISK && !tick->has_user_stack)
+		if (meaning == MEANS_DISK && tick->role >= ROLE_KERNEL_WAKER)
 			return WAKER_DISK;
 		if (meaning == MEANS_INTERRUPT)
 			return WAKER_INTERRUPT;
 		if (meaning == MEANS_OWN_WORK)
 			return WAKER_THREAD;
 	}
-	return tick->role == ROLE_WAKER ? WAKER_THREAD : WAKER_UNKNOWN;
+	return tick->role == ROLE_INTERRUPT ? WAKER_UNKNOWN : WAKER_THREAD;
 }

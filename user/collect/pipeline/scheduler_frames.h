@@ -21,6 +21,6 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(SchedulerFrames, scheduler_frames_destroy)
  */
 void scheduler_frames_trim(struct scheduler_frames *reader, struct tick *tick, const struct frame *all);
 
-/* For a tick of ROLE_WAKER or ROLE_INTERRUPT. WAKER_THREAD means the tick's own task. */
+/* For a waker's tick. WAKER_THREAD means the tick's own task. */
 enum waker_kind scheduler_frames_waker(struct scheduler_frames *reader, const struct tick *tick,
 				       const struct frame *all);
