@@ -43,6 +43,9 @@ extern const struct argp_child query_debug_store_children[];
 /* A command's parser passes on to this the options that it lists with its own help, such as -o and --top. */
 error_t query_parse_option(struct query_options *parsed, int key, char *argument, struct argp_state *state);
 
+/* Narrows @query to the wall clock, the only event that @option can apply to. */
+void query_choose_wall(const struct argp_state *state, struct query *query, const char *option);
+
 /* The inputs and filters in a line, for a title. It is not yet escaped, and the caller frees it. */
 char *cli_inputs_text(const struct query_options *options);
 

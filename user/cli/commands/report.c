@@ -25,7 +25,8 @@ static const char help[] = "Examples:\n"
 
 static const struct argp_option options[] = {
 	{ "by", OPTION_BY, "KEY", 0,
-	  "Print one table, by symbol, library, process, thread, cpu, cgroup, host, line, opcode, "
+	  "Print one table, by symbol, library, process, thread, cpu, cgroup, host, state, waker, line, "
+	  "opcode, "
 	  "opcode-pair, bytecode or bytecode-pair",
 	  1 },
 	{ "tree", OPTION_TREE, NULL, 0, "Print the call tree, from its roots", 0 },
@@ -69,6 +70,9 @@ static void settle(const struct argp_state *state, struct report *report)
 	if (report->has_tree && report->has_key)
 		cli_usage_error(state, "a call tree is by symbol, so it cannot go with --by; narrow it with "
 				       "--comm or --pid");
+	if (ranking_keys[report->key].source == OF_WAITS)
+		query_choose_wall(state, &report->shared->query,
+				  report->key == BY_STATE ? "--by state" : "--by waker");
 	if (!report->shared->has_top && !report->has_tree)
 		report->shared->style.top = DEFAULT_TOP;
 	if (!report->has_tree)

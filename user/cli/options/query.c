@@ -2,6 +2,7 @@
 #include "base/clock.h"
 #include "cli/cli.h"
 #include "profile/labels.h"
+#include "read/analysis/waits.h"
 
 /* The kernel keeps this much of a name, and people type all of it. */
 #define COMM_LENGTH 15
@@ -32,6 +33,10 @@ static const struct argp_option options[] = {
 	{ "label", OPTION_LABEL, "KEY=VALUE", 0, "Ticks of recordings with this label", 0 },
 	{ "event", OPTION_EVENT, "NAME", 0,
 	  "Samples of this one event (default: all in tables, and otherwise the first recorded)", 0 },
+	{ "state", OPTION_STATE, "STATE", 0,
+	  "Ticks of --wall in this state: running, runnable, sleeping, uninterruptible, or waiting for all "
+	  "but the first",
+	  0 },
 	{ "focus", OPTION_FOCUS, "REGEX", 0, "Ticks with a matching function in their stack", 0 },
 	{ "ignore", OPTION_IGNORE, "REGEX", 0, "Ticks with no matching function in their stack", 0 },
 	{ "since", OPTION_SINCE, "WHEN", 0,
@@ -89,6 +94,29 @@ static void add_pids(const struct argp_state *state, GArray **pids, const char *
 
 		g_array_append_val(*pids, pid);
 	}
+}
+
+static void add_states(const struct argp_state *state, unsigned int *states, const char *text)
+{
+	const char *names[STATE_COUNT + 2] = { [STATE_COUNT] = "waiting" };
+	g_auto(GStrv) words = g_strsplit(*text ? text : ",", ",", 0);
+
+	for (unsigned int i = 0; i < STATE_COUNT; i++)
+		names[i] = state_name(i);
+	for (char **word = words; *word; word++) {
+		unsigned int choice = cli_parse_choice(state, "--state", g_strstrip(*word), names);
+
+		*states |=
+			choice < STATE_COUNT ? 1U << choice : (1U << STATE_COUNT) - 1 - (1U << STATE_RUNNING);
+	}
+}
+
+void query_choose_wall(const struct argp_state *state, struct query *query, const char *option)
+{
+	if (query->event && !g_str_equal(query->event, WALL_EVENT_NAME))
+		cli_usage_error(state, "%s is only for the event " WALL_EVENT_NAME ", so leave out --event",
+				option);
+	query->event = WALL_EVENT_NAME;
 }
 
 static void add_pattern(const struct argp_state *state, const char *option, GPtrArray **patterns,
@@ -156,6 +184,9 @@ static error_t parse_filter(struct query *query, int key, char *argument, struct
 			cli_usage_error(state,
 					"give --event once, since ticks of different events do not add up");
 		query->event = argument;
+		break;
+	case OPTION_STATE:
+		add_states(state, &filters->states, argument);
 		break;
 	case OPTION_FOCUS:
 		add_pattern(state, "--focus", &filters->focus, argument);
@@ -286,6 +317,8 @@ static error_t parse_option(int key, char *argument, struct argp_state *state)
 		return query_parse_option(parsed, key == ARGP_KEY_ARG ? 'i' : key, argument, state);
 	if (parsed->query.filters.user_only && parsed->query.filters.kernel_only)
 		cli_usage_error(state, "no tick is in both --user and --kernel; leave both out to see all");
+	if (parsed->query.filters.states)
+		query_choose_wall(state, &parsed->query, "--state");
 	parsed->query.now = clock_ns(CLOCK_REALTIME);
 	if (!parsed->paths && !reads_store(parsed))
 		add_word(&parsed->paths, DEFAULT_RECORDING);

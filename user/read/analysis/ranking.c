@@ -2,6 +2,7 @@
 
 #include "base/id_map.h"
 #include "base/table.h"
+#include "read/analysis/wall/wait_index.h"
 
 static struct row_identity identify_process(const struct profile *profile,
 					    G_GNUC_UNUSED const struct tally_entry *entry, profile_id process)
@@ -61,6 +62,11 @@ static char *label_cpu(const struct ranking *ranking, const struct ranking_row *
 			   NULL);
 }
 
+static char *label_waker(const struct ranking *ranking, const struct ranking_row *row)
+{
+	return wakers_label(ranking->waits->wakers, row->waker);
+}
+
 #define PROCESS_FACTS (FACT_PID | FACT_HOST | FACT_CGROUP)
 
 const struct ranking_key_info ranking_keys[] = {
@@ -71,6 +77,8 @@ const struct ranking_key_info ranking_keys[] = {
 	[BY_CPU] = { "cpu", OF_CPUS, FACT_CPU | FACT_HOST, NULL, label_cpu },
 	[BY_CGROUP] = { "cgroup", OF_TASKS, FACT_CGROUP, identify_cgroup, NULL },
 	[BY_HOST] = { "host", OF_TASKS, 0, identify_host, NULL },
+	[BY_STATE] = { "state", OF_WAITS, 0, NULL, NULL },
+	[BY_WAKER] = { "waker", OF_WAITS, FACT_WAKER, NULL, label_waker },
 	[BY_PROCESS_NAME] = { "process", OF_TASKS, 0, identify_process_name, label_process },
 };
 
@@ -245,6 +253,32 @@ static void sum_cpus(struct ranking_builder *builder, const struct tally *tally)
 	}
 }
 
+static void sum_waits(struct ranking_builder *builder, const struct tally *tally)
+{
+	struct ranking *ranking = builder->ranking;
+	size_t count;
+
+	for (const struct tally_entry *entry = tally_entries(tally, &count); count--; entry++) {
+		uint32_t waker = ranking->waits ? wakers_add(ranking->waits->wakers, entry) : 0;
+		struct row_identity identity = { { waker ?: MIN(entry->state, STATE_COUNT) } };
+		uint32_t number = table_intern(&builder->identities, IDENTITY_SHAPE, &identity);
+		struct ranking_row *row = row_at(builder, number);
+
+		if (!row->name) {
+			g_autofree char *name = waker ? wakers_name(ranking->waits->wakers, waker)
+						      : g_strdup(state_name(entry->state));
+
+			*row = (struct ranking_row){
+				.name = g_string_chunk_insert(ranking->texts, name),
+				.library_name = "",
+				.run = profile_event(ranking->profile, entry->event)->run,
+				.waker = waker
+			};
+		}
+		add_self_and_total(builder, number, entry->cost);
+	}
+}
+
 static int compare_rows(const void *left, const void *right, void *context)
 {
 	const struct ranking_row *a = left, *b = right;
@@ -284,7 +318,7 @@ static bool has_many_hosts(const struct profile *profile)
 struct ranking *ranking_create(const struct events *events, enum ranking_key key, struct naming naming)
 {
 	static void (*const sum[])(struct ranking_builder *, const struct tally *) = {
-		[OF_FRAMES] = sum_frames, [OF_TASKS] = sum_tasks, [OF_CPUS] = sum_cpus
+		[OF_FRAMES] = sum_frames, [OF_TASKS] = sum_tasks, [OF_WAITS] = sum_waits, [OF_CPUS] = sum_cpus
 	};
 	const struct profile *profile = events->profile;
 	struct ranking *ranking = g_new(struct ranking, 1);
@@ -304,6 +338,7 @@ struct ranking *ranking_create(const struct events *events, enum ranking_key key
 		.costs = g_array_new(FALSE, TRUE, events->count * sizeof(struct row_cost)),
 		.symbol_index = symbol_index_create(profile, naming),
 		.texts = g_string_chunk_new(256),
+		.waits = key == BY_WAKER ? wait_index_create(profile, events->each->tally, naming) : NULL,
 	};
 	table_init(&builder.identities, IDENTITY_SHAPE);
 	builder.rows = g_array_new(FALSE, TRUE, sizeof(struct ranking_row));
@@ -318,6 +353,7 @@ void ranking_destroy(struct ranking *ranking)
 {
 	symbol_index_destroy(ranking->symbol_index);
 	g_string_chunk_free(ranking->texts);
+	wait_index_destroy(ranking->waits);
 	g_array_unref(ranking->costs);
 	g_free(ranking->rows);
 	g_free(ranking);

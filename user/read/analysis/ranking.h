@@ -15,6 +15,8 @@ enum ranking_key {
 	BY_CPU,
 	BY_CGROUP,
 	BY_HOST,
+	BY_STATE,
+	BY_WAKER,
 	/* Processes, with those of one name in one row. --by offers only the keys before this one. */
 	BY_PROCESS_NAME,
 };
@@ -28,6 +30,7 @@ enum ranking_fact {
 	FACT_CPU = 1 << 4,
 	FACT_HOST = 1 << 5,
 	FACT_CGROUP = 1 << 6,
+	FACT_WAKER = 1 << 15,
 };
 
 struct ranking;
@@ -44,6 +47,7 @@ struct ranking_key_info {
 	enum {
 		OF_FRAMES,
 		OF_TASKS,
+		OF_WAITS,
 		OF_CPUS
 	} source;
 	unsigned int facts; /* enum ranking_fact */
@@ -80,6 +84,7 @@ struct ranking_row {
 	profile_id run;     /* likewise, and by CPU */
 	uint32_t processes; /* by process name */
 	uint32_t cpu;
+	uint32_t waker; /* by waker: the number of its group in the ranking's @waits */
 	bool inlined;
 };
 
@@ -94,6 +99,7 @@ typedef struct ranking {
 	GArray *costs;
 	struct symbol_index *symbol_index;
 	GStringChunk *texts;
+	struct wait_index *waits; /* by waker */
 } Ranking;
 
 /* @events must outlive the result. */

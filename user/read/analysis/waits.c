@@ -405,6 +405,27 @@ struct wait waits_describe(struct waits *waits, const struct tally_entry *entry)
 	return known->wait;
 }
 
+profile_id waits_cut_at_place(struct waits *waits, profile_id stack)
+{
+	if (leaf_library(waits->profile, stack)->kind != CODE_KERNEL)
+		return stack;
+
+	struct tally_entry entry = { .stack = stack, .state = STATE_SLEEPING };
+	uint32_t place = waits_describe(waits, &entry).place.functions[0];
+
+	for (profile_id at = stack; at; at = profile_stack(waits->profile, at)->caller) {
+		size_t count;
+		const uint32_t *symbols = symbol_index_location(
+			waits->symbols, profile_stack(waits->profile, at)->location, &count);
+
+		while (count--) {
+			if (symbols[count] == place)
+				return at;
+		}
+	}
+	return stack;
+}
+
 /* Idle threads */
 
 struct life {

@@ -81,6 +81,8 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Waits, waits_destroy)
 
 struct wait waits_describe(struct waits *waits, const struct tally_entry *entry);
 struct place waits_place(struct waits *waits, profile_id stack);
+/* If @stack ends in the kernel, the frame of it that has the place of a wait there. Otherwise @stack. */
+profile_id waits_cut_at_place(struct waits *waits, profile_id stack);
 
 /*
  * By thread, and to be freed: whether it only ever waited for work in @tally. If all the ticks are of one

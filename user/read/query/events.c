@@ -143,6 +143,12 @@ bool events_check_any(const struct events *events, const char *wanted, GError **
 {
 	g_autofree char *names = events->count ? NULL : event_names(events->profile);
 
+	if (!events->count && !g_strcmp0(wanted, WALL_EVENT_NAME))
+		return fail(error,
+			    "only the event " WALL_EVENT_NAME
+			    " has states and wakers, and this input has just: %s. "
+			    "Record with --wall",
+			    *names ? names : "(none)");
 	return events->count || fail(error, "no event called %s was recorded. Give --event one of: %s",
 				     wanted, *names ? names : "(none)");
 }

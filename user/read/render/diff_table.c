@@ -135,8 +135,11 @@ char *diff_title(const struct diff *diff)
 	const struct event_tally *event = diff_event(diff, DIFF_NEW);
 
 	return g_strconcat("Change in ", bases[diff->options.basis][0],
-			   event->is_clock ? "CPU time" : event->name, bases[diff->options.basis][1],
-			   diff->options.with_callees ? ", with callees" : "", NULL);
+			   event->is_wall    ? "wall-clock time"
+			   : event->is_clock ? "CPU time"
+					     : event->name,
+			   bases[diff->options.basis][1], diff->options.with_callees ? ", with callees" : "",
+			   NULL);
 }
 
 static size_t count_verdicts(const GPtrArray *rows, enum diff_verdict verdict)

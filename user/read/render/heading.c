@@ -50,6 +50,16 @@ static void append_busy(GString *out, const struct profile *profile, const struc
 				       percent(others, busy + others + idle));
 }
 
+static void append_running(GString *out, const struct tally *tally)
+{
+	uint64_t running = 0;
+	size_t count;
+
+	for (const struct tally_entry *entry = tally_entries(tally, &count); count--; entry++)
+		running += entry->state == STATE_RUNNING ? entry->cost.weight : 0;
+	g_string_append_printf(out, ", %.1f%% running", percent(running, tally_cost(tally).weight));
+}
+
 static void append_rate(GString *out, const struct event_tally *event)
 {
 	if (!event_has(event, RUN_WEIGHTS))
@@ -85,7 +95,9 @@ static void append_counts(GString *out, const struct profile *profile, const str
 				       event->is_time ? ""
 				       : weight == 1  ? " event"
 						      : " events");
-	if (event->is_clock)
+	if (event->is_wall)
+		append_running(out, event->tally);
+	else if (event->is_clock)
 		append_busy(out, profile, event);
 }
 

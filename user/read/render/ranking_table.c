@@ -1,4 +1,5 @@
 /* The table of a ranking. Its key's facts decide which columns it has. */
+#include "read/analysis/wall/wait_index.h"
 #include "read/render/columns.h"
 #include "read/render/heading.h"
 #include "read/render/views.h"
@@ -133,6 +134,28 @@ static void put_facts(struct table_line *line, const struct ranking *ranking, co
 			table_field(line, fields[i].key, fields[i].cell);
 }
 
+/* Only a waker that is a thread has more than a kind. The row that gives the keys has not even that. */
+static void put_waker(struct table_line *line, const struct ranking *ranking, const struct ranking_row *row)
+{
+	const struct profile *profile = ranking->profile;
+	struct waker_group group = row->waker ? *wakers_group(ranking->waits->wakers, row->waker)
+					      : (struct waker_group){ .kind = "" };
+	const struct thread_set *set = &group.threads;
+	g_autofree char *threads = set->count ? thread_set_name(set, profile) : NULL;
+	bool is_counted = set->count && !set->is_uncounted;
+
+	table_field(line, "kind", TEXT_CELL(group.kind));
+	table_field(line, "function",
+		    group.function
+			    ? TEXT_CELL(symbol_index_symbol(ranking->waits->symbols, group.function).name)
+			    : NO_CELL);
+	table_field(line, "thread", threads ? TEXT_CELL(threads) : NO_CELL);
+	table_field(line, "threads", is_counted ? COUNT_CELL(set->count) : NO_CELL);
+	table_field(line, "tid",
+		    is_counted && set->count == 1 ? COUNT_CELL(profile_thread(profile, set->first)->tid)
+						  : NO_CELL);
+}
+
 static void describe_data(struct table_line *line, const void *source, const void *item)
 {
 	const struct ranking *ranking = ((const struct ranking_view *)source)->ranking;
@@ -147,6 +170,8 @@ static void describe_data(struct table_line *line, const void *source, const voi
 		table_field(line, "named", COUNT_CELL(row->named));
 	}
 	put_facts(line, ranking, row);
+	if (has(ranking, FACT_WAKER))
+		put_waker(line, ranking, row);
 	if (events_are_weighted(events))
 		put_weight_fields(line, row->costs->self, row->costs->total);
 	for (size_t i = 0; events->count > 1 && i < events->count; i++) {

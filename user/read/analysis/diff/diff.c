@@ -54,7 +54,8 @@ static bool settle_basis(struct diff *diff, GError **error)
 {
 	const struct event_tally *old = diff_event(diff, DIFF_OLD), *new = diff_event(diff, DIFF_NEW);
 	bool imported = !event_has(old, RUN_WEIGHTS) || !event_has(new, RUN_WEIGHTS);
-	bool same_event = g_str_equal(old->name, new->name) || (old->is_clock && new->is_clock);
+	bool same_event = g_str_equal(old->name, new->name) ||
+			  (old->is_clock && new->is_clock && old->is_wall == new->is_wall);
 	enum diff_basis *basis = &diff->options.basis;
 	size_t commands = diff->sides[DIFF_OLD].commands + diff->sides[DIFF_NEW].commands;
 	bool whole_commands = commands == diff->sides[DIFF_OLD].runs + diff->sides[DIFF_NEW].runs;
@@ -169,11 +170,24 @@ static void mention_single_runs(struct diff *diff)
 					 "folder of three or more.");
 }
 
+static bool has_waits(const struct tally *tally)
+{
+	size_t count;
+
+	for (const struct tally_entry *entry = tally_entries(tally, &count); count--; entry++) {
+		if (entry->state != STATE_RUNNING)
+			return true;
+	}
+	return false;
+}
+
 struct diff *diff_create(const struct diff_input inputs[DIFF_SIDES], struct diff_options options,
 			 GError **error)
 {
 	g_autoptr(Diff) diff = g_new0(struct diff, 1);
 	struct diff_samples samples[DIFF_SIDES];
+	bool ends_at_places = !options.with_callees && (has_waits(inputs[DIFF_OLD].events->each->tally) ||
+							has_waits(inputs[DIFF_NEW].events->each->tally));
 
 	diff->options = options;
 	diff->rows = g_array_new(FALSE, TRUE, sizeof(struct diff_row));
@@ -181,12 +195,17 @@ struct diff *diff_create(const struct diff_input inputs[DIFF_SIDES], struct diff
 	diff->caveats = g_ptr_array_new_with_free_func(g_free);
 	for (int side = 0; side < DIFF_SIDES; side++) {
 		measure_side(&diff->sides[side], inputs[side]);
-		samples[side] = (struct diff_samples){ diff->sides[side].profile, diff->sides[side].tally };
+		samples[side] = (struct diff_samples){ diff->sides[side].profile, diff->sides[side].tally,
+						       ends_at_places };
 	}
 	if (!settle_basis(diff, error) || !settle_scale(diff, DIFF_OLD, error) ||
 	    !settle_scale(diff, DIFF_NEW, error))
 		return NULL;
 	diff->matching = matching_create(samples, options.naming, diff->caveats);
+	if (ends_at_places)
+		lines_add(diff->caveats,
+			  "Waits and other time in the kernel count for the program's own function "
+			  "that led there. --total compares every function.");
 	make_rows(diff);
 	diff_judge(diff);
 	g_ptr_array_sort_with_data(diff->ranked, compare_rows, diff);

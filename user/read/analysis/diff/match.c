@@ -8,6 +8,7 @@
 #include "base/text.h"
 #include "read/analysis/diff/libraries.h"
 #include "read/analysis/diff/namesakes.h"
+#include "read/analysis/waits.h"
 
 #define UNNAMED_CODE "[unnamed code]"
 #define ALL_CODE "[all code]"
@@ -30,7 +31,8 @@ struct function_row {
 struct matching {
 	struct diff_samples sides[DIFF_SIDES];
 	struct symbol_index *symbols[DIFF_SIDES];
-	GArray *rows[DIFF_SIDES]; /* by symbol: its row among the functions, or 0 */
+	struct waits *waits[DIFF_SIDES]; /* with ends_at_places */
+	GArray *rows[DIFF_SIDES];        /* by symbol: its row among the functions, or 0 */
 	struct families families;
 	struct table functions;
 	GHashTable *texts;
@@ -212,6 +214,8 @@ struct matching *matching_create(const struct diff_samples sides[DIFF_SIDES], st
 	for (int side = 0; side < DIFF_SIDES; side++) {
 		matching->sides[side] = sides[side];
 		matching->symbols[side] = symbol_index_create(sides[side].profile, naming);
+		if (sides[side].ends_at_places)
+			matching->waits[side] = waits_create(sides[side].profile, matching->symbols[side]);
 		matching->rows[side] = g_array_new(FALSE, TRUE, sizeof(uint32_t));
 		learn_addresses(matching, side, names, false);
 	}
@@ -229,6 +233,7 @@ struct matching *matching_create(const struct diff_samples sides[DIFF_SIDES], st
 void matching_destroy(struct matching *matching)
 {
 	for (int side = 0; side < DIFF_SIDES; side++) {
+		g_clear_pointer(&matching->waits[side], waits_destroy);
 		symbol_index_destroy(matching->symbols[side]);
 		g_array_unref(matching->rows[side]);
 	}
@@ -263,7 +268,7 @@ static void push_location(struct matching *matching, enum diff_side side, profil
 const uint32_t *matching_stack(struct matching *matching, enum diff_side side, profile_id stack,
 			       size_t *count)
 {
-	profile_id frame = stack;
+	profile_id frame = matching->waits[side] ? waits_cut_at_place(matching->waits[side], stack) : stack;
 
 	g_array_set_size(matching->frames, 0);
 	do

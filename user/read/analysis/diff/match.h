@@ -15,6 +15,9 @@ enum diff_side {
 struct diff_samples {
 	const struct profile *profile;
 	const struct tally *tally; /* of one event */
+	/* Every wait ends in the scheduler, so this ends a stack that enters the kernel in the program's own
+	 * code. */
+	bool ends_at_places;
 };
 
 /* Strings are not yet escaped. */

@@ -67,7 +67,7 @@ static GPtrArray *find_pools(const struct profile *profile, const struct tally *
 static void form_groups(struct builder *builder, const struct tally *tally)
 {
 	struct thread_times *times = builder->times;
-	g_autofree bool *idle = waits_find_idle_threads(times->waits, tally);
+	g_autofree bool *idle = waits_find_idle_threads(times->index->waits, tally);
 	g_autoptr(GPtrArray) pools = find_pools(times->profile, tally, idle);
 	g_autoptr(IdMap) members = id_map_create();
 
@@ -90,11 +90,12 @@ static void form_groups(struct builder *builder, const struct tally *tally)
 static void add_entry(struct builder *builder, const struct tally_entry *entry)
 {
 	struct thread_times *times = builder->times;
-	struct activity_key key = { builder->group_of[entry->thread], waits_describe(times->waits, entry) };
+	struct activity_key key = { builder->group_of[entry->thread],
+				    waits_describe(times->index->waits, entry) };
 	uint32_t share = key.wait.place.functions[0];
 
 	if (state_is_blocked(entry->state))
-		share = wakers_add(times->wakers, entry);
+		share = wakers_add(times->index->wakers, entry);
 	else
 		key.wait.place = (struct place){ 0 };
 
@@ -204,11 +205,8 @@ struct thread_times *thread_times_create(const struct profile *profile, const st
 	struct builder builder = { times, group_of, .activity_members = members, .shares = shares };
 	size_t count;
 
-	naming.no_native = false;
 	times->profile = profile;
-	times->symbols = symbol_index_create(profile, naming);
-	times->waits = waits_create(profile, times->symbols);
-	times->wakers = wakers_create(profile, times->symbols, times->waits);
+	times->index = wait_index_create(profile, tally, naming);
 	times->groups = g_ptr_array_new_with_free_func(group_destroy);
 	times->activities = g_ptr_array_new_with_free_func(g_free);
 	form_groups(&builder, tally);
@@ -225,8 +223,6 @@ void thread_times_destroy(struct thread_times *times)
 {
 	g_ptr_array_unref(times->activities);
 	g_ptr_array_unref(times->groups);
-	wakers_destroy(times->wakers);
-	waits_destroy(times->waits);
-	symbol_index_destroy(times->symbols);
+	wait_index_destroy(times->index);
 	g_free(times);
 }

@@ -7,7 +7,7 @@
  */
 #pragma once
 
-#include "read/analysis/wall/wakers.h"
+#include "read/analysis/wall/wait_index.h"
 
 struct thread_group {
 	struct thread_set threads;
@@ -35,9 +35,7 @@ struct activity {
 
 typedef struct thread_times {
 	const struct profile *profile;
-	struct symbol_index *symbols;
-	struct waits *waits;
-	struct wakers *wakers;
+	struct wait_index *index;
 	GPtrArray *groups;     /* heaviest first */
 	GPtrArray *activities; /* of all groups, the most interesting first */
 } ThreadTimes;
