@@ -173,6 +173,21 @@ static void each_service_and_event_is_a_series(G_GNUC_UNUSED void **state)
 	assert_file("requests.txt", "200 200 200 200 200 200 ");
 }
 
+static void each_state_of_the_wall_clock_is_a_series(G_GNUC_UNUSED void **state)
+{
+	g_autoptr(Scene) scene = scene_create_wall();
+
+	start_server("");
+	start_run(scene, a_minute_ago(), 0);
+	scene_wait(scene, "main;ask", 5, STATE_SLEEPING, scene_waker(scene, WAKER_NETWORK, 0, NULL));
+	scene_wait(scene, "main;ask", 8, STATE_SLEEPING, scene_waker(scene, WAKER_TIMER, 0, NULL));
+	scene_wait(scene, "main;parse", 2, STATE_RUNNING, 0);
+	save(scene, "wall");
+	push("wall", EXIT_SUCCESS);
+	assert_series("__name__=wall service_name=app host=alpha state=running wall/nanoseconds 2\n"
+		      "__name__=wall service_name=app host=alpha state=sleeping wall/nanoseconds 13\n");
+}
+
 static void names_and_labels_are_made_acceptable(G_GNUC_UNUSED void **state)
 {
 	g_autoptr(Scene) scene = recent_scene();
@@ -608,6 +623,7 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test_teardown(each_service_and_event_is_a_series, stop_server),
+		cmocka_unit_test_teardown(each_state_of_the_wall_clock_is_a_series, stop_server),
 		cmocka_unit_test_teardown(names_and_labels_are_made_acceptable, stop_server),
 		cmocka_unit_test_teardown(large_services_are_split_and_a_retry_adds_nothing, stop_server),
 		cmocka_unit_test_teardown(only_a_fault_of_the_recording_is_for_good, stop_server),

@@ -6,6 +6,7 @@
 #include "base/text.h"
 #include "pprof.pb-c.h"
 #include "profile/labels.h"
+#include "read/analysis/wall/wait_index.h"
 #include "read/export/exporter.h"
 
 /* zlib's widest window, plus the 16 that ask for a gzip header. */
@@ -30,11 +31,14 @@ struct encoder {
 	Pprof__Mapping **mapping_of; /* by library */
 	uint32_t *location_ids;      /* by location */
 	uint32_t truncated_id;
-	GHashTable *labels_of; /* of GPtrArray, by thread and run */
+	GHashTable *labels_of;    /* of GPtrArray, by thread and run */
+	struct wait_index *waits; /* NULL unless samples have the labels of waits */
 };
 
 static const char *const own_labels[] = { "process",   "pid",  "thread", "tid", "cgroup",
 					  "container", "unit", "host",   NULL };
+
+static const char *const wait_labels[] = { "state", "wait", "waker", NULL };
 
 static void *keep(GPtrArray *list, const void *message, size_t size)
 {
@@ -194,8 +198,9 @@ static void add_run_labels(struct encoder *encoder, GPtrArray *labels, profile_i
 	for (char **label = given; *label; label++) {
 		char *value = *label;
 		const char *key = strsep(&value, "=");
-		g_autofree char *distinct =
-			g_strconcat(g_strv_contains(own_labels, key) ? "label_" : "", key, NULL);
+		bool is_taken = g_strv_contains(own_labels, key) ||
+				(encoder->waits && g_strv_contains(wait_labels, key));
+		g_autofree char *distinct = g_strconcat(is_taken ? "label_" : "", key, NULL);
 
 		add_label(encoder, labels, distinct, value, 0);
 	}
@@ -238,6 +243,27 @@ static const GPtrArray *labels_of(struct encoder *encoder, const struct tally_en
 	return labels;
 }
 
+static void add_wait_labels(struct encoder *encoder, Pprof__Sample *sample, const struct tally_entry *entry)
+{
+	struct wait_index *index = encoder->waits;
+	GPtrArray *labels = g_ptr_array_new();
+
+	add_label(encoder, labels, "state", state_name(entry->state), 0);
+	if (state_is_blocked(entry->state)) {
+		g_autofree char *waker = wakers_name(index->wakers, wakers_add(index->wakers, entry));
+
+		add_label(encoder, labels, "wait", wait_kind_name(waits_describe(index->waits, entry).kind),
+			  0);
+		add_label(encoder, labels, "waker", waker, 0);
+	}
+	g_ptr_array_extend(encoder->parts, labels, NULL, NULL);
+	for (size_t i = 0; i < sample->n_labels; i++)
+		g_ptr_array_add(labels, sample->labels[i]);
+	sample->n_labels = labels->len;
+	sample->labels = (Pprof__Label **)g_ptr_array_free(labels, FALSE);
+	g_ptr_array_add(encoder->parts, sample->labels);
+}
+
 static void add_sample(struct encoder *encoder, const struct tally_entry *entry, size_t measures, GArray *ids)
 {
 	Pprof__Sample sample = PPROF__SAMPLE__INIT;
@@ -266,6 +292,8 @@ static void add_sample(struct encoder *encoder, const struct tally_entry *entry,
 		sample.n_labels = labels->len;
 		sample.labels = (Pprof__Label **)labels->pdata;
 	}
+	if (encoder->waits)
+		add_wait_labels(encoder, &sample, entry);
 	keep(encoder->samples, &sample, sizeof(sample));
 }
 
@@ -326,6 +354,7 @@ static void encoder_deinit(struct encoder *encoder)
 	g_hash_table_unref(encoder->string_indexes);
 	g_hash_table_unref(encoder->function_ids);
 	symbol_index_destroy(encoder->symbols);
+	wait_index_destroy(encoder->waits);
 	g_free(encoder->mapping_of);
 	g_free(encoder->location_ids);
 	g_hash_table_unref(encoder->labels_of);
@@ -411,12 +440,14 @@ static size_t encode(GString *out, const struct profile *profile, const struct t
 	const struct tally_entry *entries = tally_entries(tally, &count);
 
 	encoder_init(&encoder, profile, options.naming, for_server, part.most_text_bytes);
+	if (event.is_wall && !for_server)
+		encoder.waits = wait_index_create(profile, tally, options.naming);
 	count = MIN(count - part.first, part.count);
 	message.measures = measures;
 	measures[message.n_measures++] = add_measure(&encoder, "samples", "count");
 	if (event_has(&event, RUN_WEIGHTS)) {
 		message.period_measure = measures[message.n_measures++] =
-			add_measure(&encoder, event.is_clock ? "cpu" : event.name,
+			add_measure(&encoder, event.is_clock && !event.is_wall ? "cpu" : event.name,
 				    event.is_time ? "nanoseconds" : "count");
 		message.period = MIN(event.least_period, INT64_MAX);
 	}

@@ -181,12 +181,35 @@ static void a_terminal_is_spared(G_GNUC_UNUSED void **state)
 	assert_true(g_str_has_prefix(out, "\x1f\x8b"));
 }
 
+#define APP_LABELS "process=app,pid=100,thread=app,tid=100,host=alpha,"
+
+static void wall_time_has_states_waits_and_wakers(G_GNUC_UNUSED void **state)
+{
+	g_autoptr(Scene) scene = scene_create_wall();
+
+	scene_wait(scene, "k:sk_wait_data", 5, STATE_SLEEPING, scene_waker(scene, WAKER_NETWORK, 0, NULL));
+	scene_wait(scene, "k:sk_wait_data", 2, STATE_RUNNABLE, 0);
+	scene_label(scene, "state=Ohio\n");
+	save(scene, "wall");
+
+	g_autoptr(Pprof__Profile) profile = export("wall");
+
+	assert_string_equal(profile->strings[profile->period_measure->name], "wall");
+	assert_sample(profile, 0,
+		      "samples/count 5\nwall/nanoseconds 50000000\nsk_wait_data :0 1000 in [kernel]\n"
+		      "state=sleeping,wait=socket,waker=[network]," APP_LABELS "label_state=Ohio,");
+	assert_sample(profile, 1,
+		      "samples/count 2\nwall/nanoseconds 20000000\nsk_wait_data :0 1000 in [kernel]\n"
+		      "state=runnable," APP_LABELS "label_state=Ohio,");
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(it_has_mappings_lines_inlining_and_labels),
 		cmocka_unit_test(its_time_is_that_of_the_runs_with_its_event),
 		cmocka_unit_test(folded_stacks_get_no_time),
+		cmocka_unit_test(wall_time_has_states_waits_and_wakers),
 		cmocka_unit_test(a_terminal_is_spared),
 	};
 

@@ -8,6 +8,7 @@
 #include "base/text.h"
 #include "fleet/backends/backend.h"
 #include "profile/labels.h"
+#include "read/analysis/waits.h"
 #include "read/export/pprof.h"
 #include "read/query/events.h"
 #include "read/query/symbol_index.h"
@@ -26,12 +27,11 @@ struct series {
 struct series_slot {
 	const char *service; /* interned */
 	profile_id event;
+	uint32_t state;
 	struct series *series;
 };
 
-#define SLOT_SHAPE                                                                                           \
-	((struct table_shape){ sizeof(struct series_slot),                                                   \
-			       offsetof(struct series_slot, event) + sizeof(profile_id) })
+#define SLOT_SHAPE ((struct table_shape){ sizeof(struct series_slot), offsetof(struct series_slot, series) })
 
 struct sorter {
 	const struct profile *profile;
@@ -68,13 +68,12 @@ static char *service_of(const struct profile *profile, const struct profile_thre
 static char *profile_name(const struct profile *profile, const struct series *series)
 {
 	struct event_tally event = event_of(profile, series->tally);
-	bool is_cpu = event.is_clock;
+	bool is_cpu = event.is_clock && !event.is_wall;
 
 	for (profile_id id = 1; is_cpu && id < tally_event(series->tally); id++) {
-		g_autoptr(Tally) earlier = tally_create_for(id);
+		const struct profile_event *earlier = profile_event(profile, id);
 
-		is_cpu = profile_event(profile, id)->run != series->run ||
-			 !event_of(profile, earlier).is_clock;
+		is_cpu = earlier->run != series->run || earlier->kind != EVENT_CPU_CLOCK;
 	}
 	return is_cpu ? g_strdup("process_cpu") : text_identifier(event.name);
 }
@@ -133,6 +132,8 @@ static struct series *series_create(const struct profile *profile, const struct 
 	add_label(series->labels, "service_name", slot->service);
 	add_label(series->labels, "host", host);
 	add_agent_label(series->labels, profile_run(profile, series->run)->agent);
+	if (profile_event(profile, slot->event)->kind == EVENT_WALL_CLOCK)
+		add_label(series->labels, "state", state_name(slot->state));
 	for (char **label = given; *label; label++)
 		add_run_label(series->labels, *label);
 	return series;
@@ -160,7 +161,9 @@ static bool sort_sample(void *context, const struct profile_sample *sample, G_GN
 		*service = g_string_chunk_insert_const(sorter->names, value);
 	}
 
-	struct series_slot key = { .service = *service, .event = sample->event };
+	struct series_slot key = { .service = *service,
+				   .event = sample->event,
+				   .state = MIN(sample->state, STATE_COUNT) };
 	struct series_slot *slot = table_intern_row(&sorter->slots, SLOT_SHAPE, &key);
 
 	if (!slot->series)
@@ -258,7 +261,7 @@ static GString *encode_what_fits(const struct splitter *splitter, uint64_t time_
 static char *profile_type(const struct profile *profile, const struct series *series)
 {
 	struct event_tally event = event_of(profile, series->tally);
-	g_autofree char *period_type = text_identifier(event.is_clock ? "cpu" : event.name);
+	g_autofree char *period_type = text_identifier(event.is_clock && !event.is_wall ? "cpu" : event.name);
 
 	return g_strdup_printf("%s:samples:count:%s:%s",
 			       json_string_value(json_object_get(json_array_get(series->labels, 0), "value")),

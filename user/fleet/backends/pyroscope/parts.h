@@ -2,8 +2,8 @@
  * Turns a recording into the profiles that Pyroscope is sent.
  *
  * Pyroscope stores series, each of which is a set of labels. A recording has one series for each run, event
- * and service. A series is sent as one or more parts: pprof profiles that are each small enough for the
- * server's default limits.
+ * and service, and of the wall clock for each state. A series is sent as one or more parts: pprof profiles
+ * that are each small enough for the server's default limits.
  */
 #pragma once
 
