@@ -103,6 +103,17 @@ static profile_id some_thread(const struct maker *maker)
 	return profile_add_thread(maker->profile, &thread);
 }
 
+static profile_id some_waker(const struct maker *maker)
+{
+	struct profile_waker waker = { .kind = pick(maker, WAKER_KIND_COUNT) };
+
+	if (waker.kind == WAKER_THREAD) {
+		waker.thread = some_thread(maker);
+		waker.stack = some_stack(maker);
+	}
+	return profile_add_waker(maker->profile, &waker);
+}
+
 void save_recording(const char *path, const struct profile *profile, const GArray *samples, bool complete)
 {
 	auto_fd fd = open(path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0644);
@@ -144,8 +155,8 @@ const char *make_up(const char *path, struct made_up window)
 
 	add_run(&maker, &window);
 
-	struct profile_event clock = { maker.run, string(&maker, "cpu-clock"), string(&maker, "nanoseconds"),
-				       hz, .period = NS_PER_SECOND / hz };
+	struct profile_event clock = { maker.run, string(&maker, window.is_wall ? "wall" : "cpu-clock"),
+				       string(&maker, "nanoseconds"), hz, .period = NS_PER_SECOND / hz };
 	struct profile_event faults = { maker.run, string(&maker, "page-faults"), string(&maker, "count"), hz,
 					.period = 1 };
 	profile_id clock_id = profile_add_event(profile, &clock);
@@ -163,6 +174,8 @@ const char *make_up(const char *path, struct made_up window)
 		sample.stack = pick(&maker, 100) < window.hot_percent
 				       ? call(&maker, 0, CODE_NATIVE, FUNCTIONS)
 				       : some_stack(&maker);
+		sample.state = window.is_wall ? pick(&maker, STATE_COUNT) : STATE_RUNNING;
+		sample.waker = sample.state > STATE_RUNNABLE ? some_waker(&maker) : 0;
 		g_array_append_val(samples, sample);
 		if (!faults_id || i % 3)
 			continue;

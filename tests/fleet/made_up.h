@@ -18,6 +18,7 @@ struct made_up {
 	uint32_t hz;          /* 0 means 19 */
 	uint32_t hot_percent; /* of the samples, in a function "regressed" */
 	bool has_faults;      /* as a second event */
+	bool is_wall;         /* its clock, whose ticks then have states and wakers */
 	bool is_cut;
 };
 

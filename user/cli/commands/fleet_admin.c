@@ -62,12 +62,13 @@ static struct clickhouse *parse_and_connect(const struct argp_option *options, c
 
 int command_fleet_init(int argc, char **argv)
 {
-	static const char help[] = "Examples:\n"
-				   "  sysprof fleet init --clickhouse http://ch1:8123\n"
-				   "  sysprof fleet init --clickhouse http://ch1:8123 --cluster profiles\n"
-				   "\n"
-				   "Makes the store's tables on one server, and leaves those that are there. "
-				   "In a cluster, run it for each server.";
+	static const char help[] =
+		"Examples:\n"
+		"  sysprof fleet init --clickhouse http://ch1:8123\n"
+		"  sysprof fleet init --clickhouse http://ch1:8123 --cluster profiles\n"
+		"\n"
+		"Makes the store's tables on one server, or adds what those of an older release lack. "
+		"In a cluster, run it for each server.";
 	static const struct argp_option options[] = {
 		{ "cluster", OPTION_CLUSTER, "NAME", 0,
 		  "Spread the tables over this cluster of <remote_servers>", 0 },

@@ -176,6 +176,46 @@ TEST(keeps_to_its_schema_version)
 			assert_refused(ask(server, commands[i]), "schema version 2, .* up to 1")->status, 1);
 }
 
+/* Puts back the table `stacks` as the first release made it. */
+static void undo_upgrade(const struct server *shard)
+{
+	sql(shard, "DROP TABLE stacks");
+	sql(shard, "DROP TABLE stacks_local");
+	sql(shard, "CREATE TABLE stacks_local (day Date, host String, id UInt64, process String, stop UInt8, "
+		   "flags UInt8, frames Array(UInt64)) ENGINE = ReplacingMergeTree() PARTITION BY day "
+		   "ORDER BY id SETTINGS index_granularity = 256");
+	sql(shard, "CREATE TABLE stacks AS stacks_local ENGINE = Distributed('" CLUSTER
+		   "', 'sysprof', 'stacks_local', sipHash64(host))");
+}
+
+TEST(keeps_states_and_wakers_after_an_upgrade)
+{
+	const char *const questions[] = {
+		FOLDED " --event cpu-clock", FOLDED " --event wall", FOLDED " --state waiting --comm db",
+		TABLE " --by state",         TABLE " --by waker",    TABLE " --by process --state runnable",
+	};
+	struct server *shards[2];
+
+	start_cluster(shards);
+	undo_upgrade(shards[0]);
+	undo_upgrade(shards[1]);
+	mkdir("all", 0755);
+	succeed(push(shards[0], plain_window("all/1.sysprof", HOST_A, MADE_UP_START_S)));
+	assert_same_lines(FOLDED, "all", shards[1]);
+	make_up("all/2.sysprof", (struct made_up){ HOST_A, "", MADE_UP_START_S + 60, 900, .is_wall = true });
+	make_up("all/3.sysprof", (struct made_up){ HOST_B, "", MADE_UP_START_S, 300, .is_wall = true });
+
+	struct child *early = push(shards[0], "all/2.sysprof");
+
+	assert_int_equal(early->status, 1);
+	assert_matches(early->err, "Run `sysprof fleet init` on each server");
+	for (int i = 0; i < 3; i++)
+		succeed(ask(shards[i % 2], "fleet init --cluster " CLUSTER));
+	succeed(push(shards[0], "all/[23].sysprof"));
+	for (size_t i = 0; i < G_N_ELEMENTS(questions); i++)
+		assert_same_lines(questions[i], "all", shards[i % 2]);
+}
+
 TEST(counts_a_window_once)
 {
 	struct made_up whole = { .host = HOST_A, .start_s = MADE_UP_START_S, .samples = 3000 }, cut = whole;
@@ -489,7 +529,8 @@ TEST(runs_the_manuals_queries)
 }
 
 LIVE_TESTS(CASE(answers_as_files_do), CASE(chooses_a_unit_a_container_or_a_host),
-	   CASE(refuses_what_it_cannot_answer), CASE(keeps_to_its_schema_version), CASE(counts_a_window_once),
+	   CASE(refuses_what_it_cannot_answer), CASE(keeps_to_its_schema_version),
+	   CASE(keeps_states_and_wakers_after_an_upgrade), CASE(counts_a_window_once),
 	   CASE(finishes_half_a_delivery), CASE(gives_no_answer_without_a_shard),
 	   CASE(takes_windows_by_their_middle), CASE(compares_times_and_labels),
 	   CASE(prunes_beside_deliveries), CASE(verifies_tls_and_hides_credentials),

@@ -191,7 +191,7 @@ static bool send_stacks(const struct parcel *parcel, const struct id_map *stacks
 		window_packer_put_stack(parcel->packer, stack->value, rows, frames);
 	}
 	return send_frames(parcel, frames, error) &&
-	       insert(parcel, "stacks", "day, host, " STACK_COLUMNS, rows, missing, error);
+	       insert(parcel, "stacks", window_packer_stack_columns(parcel->packer), rows, missing, error);
 }
 
 static const char *host_of(const struct profile *profile, profile_id run)

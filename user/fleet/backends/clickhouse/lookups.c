@@ -330,33 +330,69 @@ static profile_id build_stack(struct profile *profile, const struct id_map *loca
 	return stack.caller;
 }
 
+/* What a row refers to, until its frames have been fetched. */
+struct stack_parts {
+	struct cursor frames;
+	struct stored_waker waker;
+};
+
+static void want_frames(struct id_map *locations, struct cursor frames)
+{
+	while (cursor_left(&frames))
+		id_map_add(locations, cursor_uint(&frames, 8));
+}
+
+static profile_id build_waker(struct profile *profile, const struct id_map *locations,
+			      const struct stored_waker *stored)
+{
+	struct profile_waker waker = { .kind = stored->kind };
+
+	if (stored->kind == WAKER_THREAD) {
+		struct profile_thread thread = { .process = pooled_process(profile, stored->process_name),
+						 .name = stored->thread_name };
+
+		waker.thread = profile_add_thread(profile, &thread);
+		waker.stack = build_stack(profile, locations, stored->frames);
+	}
+	return stored->kind ? profile_add_waker(profile, &waker) : 0;
+}
+
 GArray *stacks_look_up(struct clickhouse *server, const struct scope *scope, struct id_map *ids,
 		       struct profile *profile, GError **error)
 {
-	g_autoptr(GString) answer = fetch(server, scope, "stacks", STACK_COLUMNS, ids, error);
+	bool has_waits = profile_has_waits(profile);
+	g_autoptr(GString) answer =
+		fetch(server, scope, "stacks", has_waits ? STACK_COLUMNS ", " WAIT_COLUMNS : STACK_COLUMNS,
+		      ids, error);
 	g_autoptr(GArray) stacks = g_array_new(FALSE, TRUE, sizeof(struct stored_stack));
-	g_autoptr(GArray) frame_lists = g_array_new(FALSE, TRUE, sizeof(struct cursor));
+	g_autoptr(GArray) all_parts = g_array_new(FALSE, TRUE, sizeof(struct stack_parts));
 	g_autoptr(IdMap) locations = id_map_create();
 	struct cursor rows = rows_of(answer);
 
 	g_array_set_size(stacks, 1);
-	g_array_set_size(frame_lists, 1);
+	g_array_set_size(all_parts, 1);
 	while (cursor_left(&rows)) {
 		id_map_add(ids, cursor_uint(&rows, 8))->value = stacks->len;
 
-		struct cursor frames;
-		struct stored_stack stack = take_stack(&rows, profile, &frames);
+		struct stack_parts parts = { 0 };
+		struct stored_stack stack = take_stack(&rows, profile, &parts.frames);
 
+		if (has_waits)
+			parts.waker = take_wait(&rows, profile, &stack);
 		g_array_append_val(stacks, stack);
-		g_array_append_val(frame_lists, frames);
-		while (cursor_left(&frames))
-			id_map_add(locations, cursor_uint(&frames, 8));
+		g_array_append_val(all_parts, parts);
+		want_frames(locations, parts.frames);
+		want_frames(locations, parts.waker.frames);
 	}
 	if (!answer || !rows_were_whole(&rows, error) || !all_were_found(ids, "stacks", error) ||
 	    !look_up_frames(server, scope, locations, profile, error))
 		return NULL;
-	for (unsigned int i = 1; i < stacks->len; i++)
-		g_array_index(stacks, struct stored_stack, i).stack =
-			build_stack(profile, locations, g_array_index(frame_lists, struct cursor, i));
+	for (unsigned int i = 1; i < stacks->len; i++) {
+		struct stored_stack *stack = &g_array_index(stacks, struct stored_stack, i);
+		const struct stack_parts *parts = &g_array_index(all_parts, struct stack_parts, i);
+
+		stack->stack = build_stack(profile, locations, parts->frames);
+		stack->waker = build_waker(profile, locations, &parts->waker);
+	}
 	return g_steal_pointer(&stacks);
 }

@@ -35,6 +35,20 @@ static const struct {
 	  "ReplacingMergeTree() PARTITION BY day ORDER BY id SETTINGS index_granularity = 256" },
 };
 
+/* Columns that came after the first release. Its statements name theirs, so it goes on working beside these.
+ */
+static const struct {
+	const char *table;
+	const char *name;
+	const char *type;
+} added_columns[] = {
+	{ "stacks", "state", "UInt8" },
+	{ "stacks", "waker_kind", "UInt8" },
+	{ "stacks", "waker_process", "String" },
+	{ "stacks", "waker_thread", "String" },
+	{ "stacks", "waker_frames", "Array(UInt64)" },
+};
+
 struct day_name day_name(uint32_t day)
 {
 	g_autoptr(GDateTime) time = g_date_time_new_from_unix_utc((int64_t)day * 86400);
@@ -163,6 +177,30 @@ static bool create_table(struct clickhouse *server, const char *cluster, const c
 						g_str_equal(name, "meta") ? "" : ", sipHash64(host)"));
 }
 
+/* ClickHouse 18.16 has no ADD COLUMN IF NOT EXISTS. A Nested column is listed as its members. */
+static bool add_column(struct clickhouse *server, size_t index, const char *suffix, GError **error)
+{
+	const char *table = added_columns[index].table, *name = added_columns[index].name;
+	g_autofree char *sql = g_strdup_printf("SELECT count() FROM system.columns WHERE database = '%s' AND "
+					       "table = '%s%s' AND (name = '%s' OR name LIKE '%s.%%')",
+					       server->database, table, suffix, name, name);
+	uint64_t exists;
+
+	return clickhouse_count(server, sql, &exists, error) &&
+	       (exists ||
+		clickhouse_execute(server, error, "ALTER TABLE `%s`.%s%s ADD COLUMN `%s` %s",
+				   server->database, table, suffix, name, added_columns[index].type));
+}
+
+static bool add_columns(struct clickhouse *server, bool in_cluster, GError **error)
+{
+	for (size_t i = 0; i < G_N_ELEMENTS(added_columns); i++) {
+		if ((in_cluster && !add_column(server, i, LOCAL, error)) || !add_column(server, i, "", error))
+			return false;
+	}
+	return true;
+}
+
 bool schema_create(struct clickhouse *server, const char *cluster, uint64_t *shards, GError **error)
 {
 	struct store_state meta = { 0 };
@@ -185,7 +223,7 @@ bool schema_create(struct clickhouse *server, const char *cluster, uint64_t *sha
 				  error))
 			return false;
 	}
-	return true;
+	return add_columns(server, *cluster, error);
 }
 
 static bool find_old_days(struct clickhouse *server, struct pruning *pruning, GError **error)

@@ -118,27 +118,41 @@ static uint64_t frame_id(const struct profile *profile, profile_id location, uin
 	return frame_ids[location];
 }
 
-void put_stack(GString *row, const struct profile *profile, const struct stored_stack *stack,
-	       uint64_t *frame_ids)
+static void put_frame_ids(GString *row, const struct profile *profile, profile_id stack, uint64_t *frame_ids)
 {
 	size_t depth = 0;
 
-	for (profile_id at = stack->stack; at; at = profile_stack(profile, at)->caller)
+	for (profile_id at = stack; at; at = profile_stack(profile, at)->caller)
 		depth++;
-	put_string(row, profile, stack->process_name);
-	put_number(row, stack->stop, 1);
-	put_number(row, stack->flags, 1);
 	put_count(row, depth);
 	g_string_set_size(row, row->len + depth * sizeof(uint64_t));
 
 	char *end = row->str + row->len;
 
-	for (profile_id at = stack->stack; at; at = profile_stack(profile, at)->caller) {
+	for (profile_id at = stack; at; at = profile_stack(profile, at)->caller) {
 		uint64_t id = frame_id(profile, profile_stack(profile, at)->location, frame_ids);
 
 		end -= sizeof(id);
 		memcpy(end, &id, sizeof(id));
 	}
+}
+
+static struct cursor take_frame_ids(struct cursor *rows)
+{
+	size_t depth = take_count(rows);
+
+	if (depth > MAX_STACK_DEPTH)
+		cursor_fail(rows);
+	return cursor_take(rows, depth * sizeof(uint64_t));
+}
+
+void put_stack(GString *row, const struct profile *profile, const struct stored_stack *stack,
+	       uint64_t *frame_ids)
+{
+	put_string(row, profile, stack->process_name);
+	put_number(row, stack->stop, 1);
+	put_number(row, stack->flags, 1);
+	put_frame_ids(row, profile, stack->stack, frame_ids);
 }
 
 struct stored_stack take_stack(struct cursor *rows, struct profile *profile, struct cursor *frames)
@@ -147,11 +161,40 @@ struct stored_stack take_stack(struct cursor *rows, struct profile *profile, str
 
 	stack.stop = cursor_uint(rows, 1);
 	stack.flags = cursor_uint(rows, 1);
-
-	size_t depth = take_count(rows);
-
-	if (depth > MAX_STACK_DEPTH)
-		cursor_fail(rows);
-	*frames = cursor_take(rows, depth * sizeof(uint64_t));
+	*frames = take_frame_ids(rows);
 	return stack;
+}
+
+void put_wait(GString *row, const struct profile *profile, const struct stored_stack *stack,
+	      uint64_t *frame_ids)
+{
+	const struct profile_waker *waker = profile_waker(profile, stack->waker);
+	const struct profile_thread *thread = profile_thread(profile, waker->thread);
+
+	put_number(row, stack->state, 1);
+	put_number(row, MIN(waker->kind, UINT8_MAX), 1);
+	put_string(row, profile, profile_process(profile, thread->process)->name);
+	put_string(row, profile, thread->name);
+	put_frame_ids(row, profile, waker->stack, frame_ids);
+}
+
+struct stored_waker take_wait(struct cursor *rows, struct profile *profile, struct stored_stack *stack)
+{
+	struct stored_waker waker;
+
+	stack->state = cursor_uint(rows, 1);
+	waker.kind = cursor_uint(rows, 1);
+	waker.process_name = take_string(rows, profile);
+	waker.thread_name = take_string(rows, profile);
+	waker.frames = take_frame_ids(rows);
+	return waker;
+}
+
+bool profile_has_waits(const struct profile *profile)
+{
+	for (profile_id id = 1; id < profile_event_end(profile); id++) {
+		if (profile_event(profile, id)->kind == EVENT_WALL_CLOCK)
+			return true;
+	}
+	return false;
 }

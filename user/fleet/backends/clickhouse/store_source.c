@@ -132,7 +132,8 @@ static bool choose_tasks(struct inquiry *inquiry, GError **error)
 	const struct filter_options *filters = &inquiry->query->filters;
 	size_t count;
 
-	if (inquiry->query->wants_thread_names &&
+	/* The first screen of a wall-clock profile goes by thread. */
+	if ((inquiry->query->wants_thread_names || inquiry->events->each->is_wall) &&
 	    !(inquiry->thread_names =
 		      thread_names_look_up(inquiry->server, inquiry->all, inquiry->profile, error)))
 		return false;
@@ -191,9 +192,12 @@ static void tally_stretch(struct inquiry *inquiry, const struct stretch *stretch
 			.stop = stack->stop,
 			.has_user_stack = stack->flags & STACK_HAS_USER_PART,
 			.lacks_runtime_frames = stack->flags & STACK_LACKS_RUNTIME_FRAMES,
+			.state = stack->state,
+			.waker = stack->waker,
 		};
 
-		if (!sum->id || !filter_keep_stack(filter, &sample.stack)) {
+		if (!sum->id || !filter_keep_stack(filter, &sample.stack) ||
+		    !filter_keep_state(filter, sample.state)) {
 			tally_skip(tally, &sample);
 			continue;
 		}
@@ -216,7 +220,7 @@ static void classify_stacks(const struct inquiry *inquiry, const struct filter *
 	for (const struct id_entry *entry = id_map_entries(inquiry->stack_ids, &count); count--; entry++) {
 		struct stored_stack stack = *stack_at(inquiry, entry->id);
 
-		if (!filter_keep_stack(filter, &stack.stack))
+		if (!filter_keep_stack(filter, &stack.stack) || !filter_keep_state(filter, stack.state))
 			id_map_add(classes->left_out, entry->id);
 		if (stack.stop != STOP_ROOT)
 			id_map_add(classes->truncated, entry->id);

@@ -42,6 +42,7 @@ struct run_parts {
 struct window_packer {
 	const struct profile *profile;
 	bool complete;
+	bool has_waits;
 	uint64_t *frame_ids; /* by location */
 	struct table stacks;
 	struct table sums; /* sorted once they are all there, and then no longer looked up */
@@ -58,6 +59,12 @@ static bool add_sample(void *context, const struct profile_sample *sample, GErro
 			 (sample->lacks_runtime_frames ? STACK_LACKS_RUNTIME_FRAMES : 0);
 	struct known_stack key = { .key = { profile_process(profile, process)->name, sample->stack,
 					    sample->stop, flags } };
+
+	if (packer->has_waits && sample->state != STATE_RUNNING) {
+		key.key.state = sample->state;
+		key.key.waker = sample->waker;
+	}
+
 	uint32_t number = table_intern(&packer->stacks, STACK_SHAPE, &key);
 	struct known_stack *stack = table_row(&packer->stacks, STACK_SHAPE, number);
 
@@ -65,6 +72,9 @@ static bool add_sample(void *context, const struct profile_sample *sample, GErro
 		return fail(error, "it has a sample that belongs to no run");
 	if (!stack->id) {
 		put_stack(g_string_truncate(packer->scratch, 0), profile, &stack->key, packer->frame_ids);
+		/* A stack that was running has the id that it has in a CPU profile. */
+		if (stack->key.state != STATE_RUNNING)
+			put_wait(packer->scratch, profile, &stack->key, packer->frame_ids);
 		stack->id = content_id(packer->scratch->str, packer->scratch->len);
 	}
 
@@ -119,6 +129,7 @@ struct window_packer *window_packer_create(const struct profile *profile, const 
 
 	packer->profile = profile;
 	packer->complete = recording_facts(recording)->complete;
+	packer->has_waits = profile_has_waits(profile);
 	packer->frame_ids = g_new0(uint64_t, profile_location_end(profile));
 	packer->scratch = g_string_new(NULL);
 	packer->runs = g_new(struct run_parts, profile_run_end(profile));
@@ -365,15 +376,29 @@ uint64_t window_packer_pack(struct window_packer *packer, profile_id run, GStrin
 	return digest;
 }
 
+static void collect_frames(const struct window_packer *packer, profile_id stack, struct id_map *frames)
+{
+	for (profile_id at = stack; at; at = profile_stack(packer->profile, at)->caller) {
+		profile_id location = profile_stack(packer->profile, at)->location;
+
+		id_map_add(frames, packer->frame_ids[location])->value = location;
+	}
+}
+
+const char *window_packer_stack_columns(const struct window_packer *packer)
+{
+	return packer->has_waits ? "day, host, " STACK_COLUMNS ", " WAIT_COLUMNS
+				 : "day, host, " STACK_COLUMNS;
+}
+
 void window_packer_put_stack(struct window_packer *packer, uint32_t number, GString *row,
 			     struct id_map *frames)
 {
 	const struct known_stack *stack = table_row(&packer->stacks, STACK_SHAPE, number);
 
 	put_stack(row, packer->profile, &stack->key, packer->frame_ids);
-	for (profile_id at = stack->key.stack; at; at = profile_stack(packer->profile, at)->caller) {
-		profile_id location = profile_stack(packer->profile, at)->location;
-
-		id_map_add(frames, packer->frame_ids[location])->value = location;
-	}
+	if (packer->has_waits)
+		put_wait(row, packer->profile, &stack->key, packer->frame_ids);
+	collect_frames(packer, stack->key.stack, frames);
+	collect_frames(packer, profile_waker(packer->profile, stack->key.waker)->stack, frames);
 }

@@ -36,6 +36,9 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(WindowPacker, window_packer_destroy)
 uint64_t window_packer_pack(struct window_packer *packer, profile_id run, GString *rows,
 			    struct id_map *stacks);
 
+/* The columns of a row of `stacks`: its day, its host, its id, and what the next function appends. */
+const char *window_packer_stack_columns(const struct window_packer *packer);
+
 /* Appends the content of the stack of that number, and adds its frames to @frames, with their locations. */
 void window_packer_put_stack(struct window_packer *packer, uint32_t number, GString *row,
 			     struct id_map *frames);
