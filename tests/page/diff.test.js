@@ -4,7 +4,7 @@ import assert from "node:assert/strict";
 import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { after, before, describe, it } from "node:test";
-import { clickFrame, colourAt, frameAt, Rig, tableOf, textOf } from "./rig.js";
+import { clickFrame, colourAt, cutFigures, frameAt, loaded, Rig, tableOf, textOf } from "./rig.js";
 
 const BOTH = ["before.sysprof", "after.sysprof"];
 
@@ -78,6 +78,33 @@ describe("the page of a comparison", () => {
 		});
 		writeFileSync(join(rig.folder, "old.folded"), "main;serve;hash 900\nmain;parse;scan 100\n");
 		await open(["old.folded", "after.sysprof"], (page) => assertTableIsDiff(page, "old.folded", "after.sysprof"));
+	});
+
+	it("cuts off no figure, and goes to the stack that changed", async () => {
+		writeFileSync(join(rig.folder, "calm.folded"), "main;wide;hash 40000\nmain;narrow;hash 2000\nmain;rare 20\nmain;rest 57980\n");
+		writeFileSync(join(rig.folder, "steep.folded"), "main;wide;hash 40000\nmain;narrow;hash 18000\nmain;rare 4040\nmain;rest 37960\n");
+		await open(["calm.folded", "steep.folded"], async (page) => {
+			assert.deepEqual(await framesIn(page, 2, 0.6, 0.93), ["wide grey", "narrow red"]);
+			assert.deepEqual(await framesIn(page, 3, 0.6, 0.93), ["hash grey", "hash red"]);
+			await page.dblclick("#table tbody tr:has-text('hash')");
+			assert.deepEqual([(await frameAt(page, 2, 0.5))[0], ...await framesIn(page, 3, 0.5)], ["narrow", "hash red"]);
+			await page.reload();
+			await loaded(page);
+			assert.equal((await frameAt(page, 2, 0.5))[0], "narrow");
+			await page.click("#reset-zoom");
+			await page.fill("#search", "hash");
+			await page.keyboard.press("Enter");
+			assert.match(await textOf(page, "#status"), /^hash .* this frame: \+800.0%/);
+			await page.fill("#search", "rare");
+			await page.keyboard.press("Enter");
+			for (const width of [320, 390, 800, 1100, 1280, 1920]) {
+				await page.setViewportSize({ width, height: 900 });
+				assert.equal(await page.locator("#table td.share:visible").textContent(), "+20100%");
+				assert.deepEqual(await cutFigures(page, "#table td, #facts span, #heading, output, .scroll"), [], `at ${width} px`);
+			}
+			await page.click("#show-help");
+			assert.deepEqual((await page.locator("#terms dt:visible").allTextContents()).slice(-4), ["more, less", "in step", "noise", "colours"]);
+		});
 	});
 
 	it("keeps hostile names as text, and colours nothing that is the same", () => open(

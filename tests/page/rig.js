@@ -60,7 +60,7 @@ export class Rig {
 	 * Lets `use` drive a file. Any request, dialog, error or console message meanwhile is a failure, unless it
 	 * matches `expected`. All visits share one tab, since starting another takes longer than most tests.
 	 */
-	async visit(file, use, { colorScheme = "light", width = 1440, expected } = {}) {
+	async visit(file, use, { colorScheme = "light", width = 1440, hash = "", expected } = {}) {
 		const { page } = this;
 
 		this.#url = pathToFileURL(file).href;
@@ -68,9 +68,9 @@ export class Rig {
 		await page.emulateMedia({ colorScheme });
 		await page.setViewportSize({ width, height: 900 });
 		await page.mouse.move(0, 0);
-		await page.goto(this.#url);
+		await page.goto(this.#url + hash);
 		if (file.endsWith(".html"))
-			await page.waitForFunction(() => document.querySelector("#heading").textContent !== "Loading…");
+			await loaded(page);
 		await use(page);
 		if (expected)
 			await page.goto("about:blank");
@@ -81,11 +81,28 @@ export class Rig {
 		const page = this.page = await this.browser.newPage();
 
 		page.setDefaultTimeout(PATIENCE_MS);
-		page.on("request", (request) => request.url() === this.#url || this.#faults.push(`request for ${request.url()}`));
+		page.on("request", (request) => request.url().split("#")[0] === this.#url || this.#faults.push(`request for ${request.url()}`));
 		page.on("console", (message) => this.#faults.push(message.text()));
 		page.on("pageerror", (error) => this.#faults.push(String(error)));
 		page.on("dialog", (dialog) => this.#faults.push(dialog.message()) && dialog.dismiss());
 	}
+}
+
+export function loaded(page) {
+	return page.waitForFunction(() => document.querySelector("#heading").textContent !== "Loading…");
+}
+
+/* Runs `script` in the page to move it to another address, and returns once the page has followed. */
+export async function navigate(page, script, argument) {
+	await page.evaluate(() => void (window.followed = new Promise((done) => addEventListener("popstate", () => done(), { once: true }))));
+	await page.evaluate(script, argument);
+	await page.evaluate(() => window.followed);
+}
+
+/* The visible texts under `selector` that hold a digit and do not fit their boxes, or the window. */
+export function cutFigures(page, selector) {
+	return page.locator(selector).evaluateAll((all) => all.filter((box) => box.checkVisibility() && /\d/.test(box.textContent) &&
+		(box.scrollWidth > box.clientWidth || box.getBoundingClientRect().right > innerWidth)).map((box) => box.textContent));
 }
 
 /* The point in a row of the flame graph, at a share of its width. */

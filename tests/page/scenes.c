@@ -129,6 +129,76 @@ static void fleet(struct scene *scene)
 	scene_ticks(scene, "main;seldom", 10);
 }
 
+/* A frame is native, or else "FUNCTION@FILE:START:LINE". Each of those stands under the interpreter's frames.
+ */
+static profile_id python_stack(struct scene *scene, const char *frames)
+{
+	profile_id python = scene_library(scene, "/usr/bin/python3.11", NULL, CODE_NATIVE), stack = 0;
+	g_auto(GStrv) each = g_strsplit(frames, ";", 0);
+
+	for (char **frame = each; *frame; frame++) {
+		g_auto(GStrv) parts = g_strsplit_set(*frame, "@:", 0);
+
+		if (!parts[1]) {
+			stack = scene_call(scene, stack, scene_function(scene, python, *frame, 0x1000));
+			continue;
+		}
+
+		g_autofree char *path = g_strconcat("/srv/shop/", parts[1], NULL);
+		profile_id script = scene_library(scene, path, NULL, CODE_JIT);
+		struct profile_line line = { .file = scene_string(scene, path),
+					     .number = g_ascii_strtoull(parts[3], NULL, 10) };
+		struct profile_location location = { scene_function(scene, script, parts[0],
+								    g_ascii_strtoull(parts[2], NULL, 10)),
+						     .line = profile_add_line(scene->profile, &line) };
+
+		stack = scene_call(scene, stack, scene_function(scene, python, "PyObject_Call", 0x2000));
+		stack = call_at(scene, stack, location);
+	}
+	return stack;
+}
+
+#define SERVE "Py_Main;serve@server.py:1:2;"
+
+static void python_with(struct scene *scene, unsigned int audited)
+{
+	scene_switch(scene, "python3", 200);
+	scene_ticks_at(scene, python_stack(scene, SERVE "find@orders.py:1:2;list_contains"), 400);
+	scene_ticks_at(scene, python_stack(scene, SERVE "find@orders.py:1:3"), 100);
+	scene_ticks_at(scene,
+		       python_stack(scene, SERVE "audit@orders.py:5:6;find@orders.py:1:2;list_contains"),
+		       audited);
+	scene_ticks_at(scene, python_stack(scene, SERVE "walk@tree.py:7:9;walk@tree.py:7:9;walk@tree.py:7:8"),
+		       150);
+	scene_ticks_at(scene, python_stack(scene, "Py_Main;Py_Initialize"), 50);
+}
+
+static void python(struct scene *scene)
+{
+	python_with(scene, 300);
+}
+
+static void python_before(struct scene *scene)
+{
+	python_with(scene, 20);
+}
+
+/* The main thread works and waits for 10 s. Eight more only wait for clients. */
+static void waits(struct scene *scene)
+{
+	scene_ticks(scene, "main;compute", 200);
+	scene_wait(scene, "main;compute", 100, STATE_RUNNABLE, 0);
+	scene_wait(scene, "main;update;pthread_mutex_lock;k:do_futex;k:futex_wait", 450, STATE_SLEEPING, 0);
+	scene_wait(scene, "main;ask;recv;k:tcp_recvmsg", 150, STATE_SLEEPING, 0);
+	scene_wait(scene, "main;save;fsync;k:do_fsync", 100, STATE_UNINTERRUPTIBLE, 0);
+	for (uint32_t i = 0; i < 8; i++) {
+		add_thread(scene, "pool", 101 + i);
+		scene->next.time_ns = 0;
+		scene_wait(scene, "start;listen;accept;k:__sys_accept4;k:inet_csk_accept", 1000,
+			   STATE_SLEEPING, 0);
+	}
+}
+
 static void hostile(struct scene *scene)
 {
 	static const char *const names[] = {
@@ -218,16 +288,19 @@ int main(int argc, char **argv)
 	static const struct {
 		const char *name;
 		void (*play)(struct scene *scene);
-	} scenes[] = { { "shop", shop },     { "fleet", fleet },       { "hostile", hostile },
-		       { "empty", empty },   { "extremes", extremes }, { "large", large },
-		       { "before", before }, { "after", after } };
+	} scenes[] = { { "shop", shop },         { "fleet", fleet },
+		       { "hostile", hostile },   { "empty", empty },
+		       { "extremes", extremes }, { "large", large },
+		       { "before", before },     { "after", after },
+		       { "python", python },     { "python_before", python_before },
+		       { "waits", waits } };
 	int written = 0;
 
 	for (size_t i = 0; i < G_N_ELEMENTS(scenes); i++) {
 		if (!g_strv_contains((const char *const *)argv + 1, scenes[i].name))
 			continue;
 
-		g_autoptr(Scene) scene = scene_create();
+		g_autoptr(Scene) scene = scenes[i].play == waits ? scene_create_wall() : scene_create();
 		g_autofree char *path = g_strconcat(scenes[i].name, ".sysprof", NULL);
 		auto_fd fd = creat(path, 0600);
 

@@ -1,9 +1,18 @@
 #include "read/export/html/language_stacks.h"
 
+#include "base/text.h"
+#include "read/analysis/summary.h"
+
 struct line_path {
 	uint32_t caller;
 	uint32_t label;
 	uint32_t line;
+	profile_id thread; /* one that ran it, and so could see its script */
+};
+
+struct script_lines {
+	profile_id thread;
+	GArray *numbers; /* of uint32_t, each once */
 };
 
 struct known_stack {
@@ -12,7 +21,7 @@ struct known_stack {
 	struct language_stack found;
 };
 
-#define PATH_SHAPE ((struct table_shape){ sizeof(struct line_path), sizeof(struct line_path) })
+#define PATH_SHAPE ((struct table_shape){ sizeof(struct line_path), offsetof(struct line_path, thread) })
 #define KNOWN_SHAPE ((struct table_shape){ sizeof(struct known_stack), offsetof(struct known_stack, found) })
 
 struct language_stacks {
@@ -79,8 +88,10 @@ static uint32_t base_of(const struct stack_tree *tree, uint32_t node)
 	return node;
 }
 
-static struct language_stack add_new(struct language_stacks *stacks, profile_id stack, uint32_t node)
+static struct language_stack add_new(struct language_stacks *stacks, const struct tally_entry *entry,
+				     uint32_t node)
 {
+	profile_id stack = entry->stack;
 	struct stack_tree *tree = stacks->tree;
 	struct language_stack found = { .node = base_of(tree, node) };
 
@@ -91,23 +102,25 @@ static struct language_stack add_new(struct language_stacks *stacks, profile_id 
 		struct line_path path = g_array_index(stacks->frames, struct line_path, i);
 
 		path.caller = found.line_path;
+		path.thread = entry->thread;
 		found = (struct language_stack){ stack_tree_descend(tree, found.node, path.label),
 						 table_intern(&stacks->paths, PATH_SHAPE, &path) };
 	}
 	return found.line_path ? found : (struct language_stack){ 0 };
 }
 
-struct language_stack language_stacks_add(struct language_stacks *stacks, profile_id stack, uint32_t node)
+struct language_stack language_stacks_add(struct language_stacks *stacks, const struct tally_entry *entry,
+					  uint32_t node)
 {
-	if (!stacks->has_generated[stack])
+	if (!stacks->has_generated[entry->stack])
 		return (struct language_stack){ 0 };
 
 	uint32_t end = stacks->known.end;
-	struct known_stack *known =
-		table_intern_row(&stacks->known, KNOWN_SHAPE, &(struct known_stack){ stack, .node = node });
+	struct known_stack *known = table_intern_row(&stacks->known, KNOWN_SHAPE,
+						     &(struct known_stack){ entry->stack, .node = node });
 
 	if (stacks->known.end != end)
-		known->found = add_new(stacks, stack, node);
+		known->found = add_new(stacks, entry, node);
 	return known->found;
 }
 
@@ -120,6 +133,80 @@ void language_stacks_append_paths(GString *data, const struct language_stacks *s
 		document_add_numbers(data, (uint64_t[]){ number - path->caller, path->label, path->line }, 3);
 	}
 	g_string_append_c(data, ']');
+}
+
+static void free_script_lines(void *lines)
+{
+	g_array_unref(((struct script_lines *)lines)->numbers);
+	g_free(lines);
+}
+
+static int compare_paths(const void *left, const void *right, G_GNUC_UNUSED void *context)
+{
+	return strcmp(left, right);
+}
+
+/* Returns a struct script_lines for the path of each script. */
+static GTree *lines_by_script(const struct language_stacks *stacks, const GArray *facts)
+{
+	GTree *scripts = g_tree_new_full(compare_paths, NULL, NULL, free_script_lines);
+	g_autoptr(GHashTable) seen = g_hash_table_new_full(hash_text, g_str_equal, g_free, NULL);
+
+	for (uint32_t number = 1; number < stacks->paths.end; number++) {
+		const struct line_path *frame = table_row(&stacks->paths, PATH_SHAPE, number);
+		const char *path = g_array_index(facts, struct label_facts, frame->label).path;
+
+		if (!frame->line || !path || !*path ||
+		    !g_hash_table_add(seen, g_strdup_printf("%u %s", frame->line, path)))
+			continue;
+
+		struct script_lines *lines = g_tree_lookup(scripts, path);
+
+		if (!lines) {
+			g_tree_insert(scripts, (char *)path, lines = g_new(struct script_lines, 1));
+			*lines = (struct script_lines){ frame->thread,
+							g_array_new(FALSE, FALSE, sizeof(uint32_t)) };
+		}
+		g_array_append_vals(lines->numbers, &frame->line, 1);
+	}
+	return scripts;
+}
+
+static json_t *texts_data(struct sources *sources, struct source_request request)
+{
+	g_autofree char *objection = NULL;
+	const struct source_file *file = sources_find(sources, request, &objection);
+	json_t *list = json_array();
+
+	for (size_t i = 0; file && i < request.numbers->len; i++) {
+		uint32_t number = g_array_index(request.numbers, uint32_t, i);
+		g_autofree char *text =
+			number <= source_file_length(file) ? source_file_line(file, number) : NULL;
+
+		if (text)
+			json_array_append_new(list,
+					      json_pack("[Io]", (json_int_t)number, escaped_json(text)));
+	}
+	return list;
+}
+
+void language_stacks_append_sources(GString *data, const struct language_stacks *stacks, const GArray *facts,
+				    struct sources *sources)
+{
+	const struct profile *profile = stacks->tree->profile;
+	uint64_t recorded_ns = summarize(profile, NULL).end_ns;
+	g_autoptr(GTree) scripts = sources ? lines_by_script(stacks, facts) : NULL;
+	g_autoptr(json_t) list = json_array();
+
+	for (GTreeNode *at = scripts ? g_tree_node_first(scripts) : NULL; at; at = g_tree_node_next(at)) {
+		const struct script_lines *lines = g_tree_node_value(at);
+		struct source_request request = { g_tree_node_key(at), recorded_ns, lines->numbers,
+						  lines->thread, profile };
+
+		json_array_append_new(
+			list, json_pack("[oo]", escaped_json(request.path), texts_data(sources, request)));
+	}
+	text_append_json(g_string_append(data, ",\"sources\":"), list, JSON_COMPACT);
 }
 
 GArray *label_facts_of_tree(const struct stack_tree *tree)

@@ -7,6 +7,7 @@
  */
 #pragma once
 
+#include "read/analysis/annotate/sources.h"
 #include "read/export/html/document.h"
 
 /* Both are 0 for a stack that has no frame of a language. */
@@ -22,11 +23,16 @@ struct language_stacks *language_stacks_create(struct stack_tree *tree);
 void language_stacks_destroy(struct language_stacks *stacks);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(LanguageStacks, language_stacks_destroy)
 
-/* @node is where the whole of @stack ends in the tree. */
-struct language_stack language_stacks_add(struct language_stacks *stacks, profile_id stack, uint32_t node);
+/* @node is where the whole of @entry's stack ends in the tree. */
+struct language_stack language_stacks_add(struct language_stacks *stacks, const struct tally_entry *entry,
+					  uint32_t node);
 
 /* Appends the member that script/data.js calls linePaths. */
 void language_stacks_append_paths(GString *data, const struct language_stacks *stacks);
+
+/* Likewise for sources, which is empty if @sources is NULL. @facts are those of the tree. */
+void language_stacks_append_sources(GString *data, const struct language_stacks *stacks, const GArray *facts,
+				    struct sources *sources);
 
 /* The struct label_facts of each label that @tree has now. The strings are its profile's. */
 GArray *label_facts_of_tree(const struct stack_tree *tree);

@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "read/analysis/hints.h"
 #include "read/analysis/summary.h"
+#include "read/export/html/activities.h"
 #include "read/export/html/language_stacks.h"
 #include "read/export/html/listings.h"
 #include "read/render/heading.h"
@@ -19,11 +20,6 @@ struct cell {
 	struct cost cost;
 };
 
-/* What a thread was doing. */
-struct activity {
-	uint32_t state;
-};
-
 /* A thread as the page lists it. This joins the profile's rows for each of the thread's cgroups. */
 struct page_task {
 	profile_id host;
@@ -37,16 +33,17 @@ struct page_task {
 };
 
 #define PAGE_CELL_SHAPE ((struct table_shape){ sizeof(struct cell), offsetof(struct cell, cost) })
-#define ACTIVITY_SHAPE ((struct table_shape){ sizeof(struct activity), sizeof(struct activity) })
 #define TASK_SHAPE ((struct table_shape){ sizeof(struct page_task), sizeof(struct page_task) })
 
 struct gathering {
 	const struct profile *profile;
+	const struct events *events;
+	const struct timeline *timeline;
 	struct stack_tree *tree;
 	struct language_stacks *languages;
+	struct activities *activities;
 	struct table cells;
 	struct table tasks;
-	struct table activities;
 };
 
 static uint32_t task_number(struct gathering *gathering, const struct timeline_cell *cell)
@@ -68,34 +65,24 @@ static uint32_t task_number(struct gathering *gathering, const struct timeline_c
 	return table_intern(&gathering->tasks, TASK_SHAPE, &task) - 1;
 }
 
-static uint32_t activity_number(struct gathering *gathering, const struct timeline_cell *cell)
-{
-	/* A state that a later version adds is some kind of wait. */
-	struct activity activity = { cell->state < STATE_COUNT ? cell->state : STATE_SLEEPING };
-
-	return table_intern(&gathering->activities, ACTIVITY_SHAPE, &activity) - 1;
-}
-
 /* Also sets the label of each function that has self ticks in @function_labels. */
-static void gather(struct gathering *gathering, const struct events *events, const struct timeline *timeline,
-		   uint32_t *function_labels)
+static void gather(struct gathering *gathering, uint32_t *function_labels)
 {
 	const struct profile *profile = gathering->profile;
 	size_t count;
-	const struct timeline_cell *cells = timeline_cells(timeline, &count);
+	const struct timeline_cell *cells = timeline_cells(gathering->timeline, &count);
 
 	for (const struct timeline_cell *from = cells; from < cells + count; from++) {
 		struct tally_entry entry = { .thread = from->thread,
 					     .stack = from->stack,
 					     .stop = from->stop };
 		uint32_t node = stack_tree_add(gathering->tree, &entry);
-		struct cell key = { .tally = events->by_id[from->event],
+		struct cell key = { .tally = gathering->events->by_id[from->event],
 				    .node = node,
 				    .thread = task_number(gathering, from),
 				    .slice = from->slice,
-				    .activity = activity_number(gathering, from),
-				    .language =
-					    language_stacks_add(gathering->languages, from->stack, node) };
+				    .activity = activities_number(gathering->activities, from),
+				    .language = language_stacks_add(gathering->languages, &entry, node) };
 		struct cell *cell = table_intern_row(&gathering->cells, PAGE_CELL_SHAPE, &key);
 		profile_id leaf =
 			profile_location(profile, profile_stack(profile, from->stack)->location)->function;
@@ -125,30 +112,57 @@ static json_t *threads_data(const struct gathering *gathering)
 	return list;
 }
 
-static json_t *activities_data(const struct gathering *gathering)
+/*
+ * By task, and to be freed: whether all its threads are idle. If no task is busy then none counts as idle, or
+ * the page would be empty.
+ */
+static bool *find_idle_tasks(struct gathering *gathering, const struct event_tally *event)
 {
-	static const char *const states[STATE_COUNT] = { "running", "runnable", "sleeping",
-							 "uninterruptible" };
+	bool *idle = g_new0(bool, gathering->tasks.end);
+
+	if (!event->is_wall)
+		return idle;
+
+	g_autofree bool *idle_threads = activities_find_idle_threads(gathering->activities, event);
+	g_autofree bool *busy = g_new0(bool, gathering->tasks.end);
+	bool has_busy = false;
+	size_t count;
+
+	for (const struct timeline_cell *cell = timeline_cells(gathering->timeline, &count); count--;
+	     cell++) {
+		if (gathering->events->by_id[cell->event] != event->tally)
+			continue;
+		(idle_threads[cell->thread] ? idle : busy)[task_number(gathering, cell)] = true;
+		has_busy |= !idle_threads[cell->thread];
+	}
+	for (uint32_t task = 0; task < gathering->tasks.end; task++)
+		idle[task] &= has_busy && !busy[task];
+	return idle;
+}
+
+static json_t *idle_tasks_data(struct gathering *gathering, const struct event_tally *event)
+{
+	g_autofree bool *idle = find_idle_tasks(gathering, event);
 	json_t *list = json_array();
 
-	for (uint32_t number = 1; number < gathering->activities.end; number++) {
-		const struct activity *activity = table_row(&gathering->activities, ACTIVITY_SHAPE, number);
-
-		json_array_append_new(list,
-				      json_pack("{ss ss}", "state", states[activity->state], "wait", ""));
+	for (uint32_t task = 0; task < gathering->tasks.end; task++) {
+		if (idle[task])
+			json_array_append_new(list, json_integer(task));
 	}
 	return list;
 }
 
-/* The event that the page shows first decides whether it starts with only the language's frames. */
-static const char *in_language(const struct gathering *gathering, const struct tally *first)
+/* The samples that the page shows first decide whether it starts with only the language's frames. */
+static const char *in_language(struct gathering *gathering)
 {
+	const struct event_tally *first = gathering->events->each;
+	g_autofree bool *idle = find_idle_tasks(gathering, first);
 	double part = 0, whole = 0;
 	bool differs = false;
 
 	for (uint32_t number = 1; number < gathering->cells.end; number++) {
 		const struct cell *cell = table_row(&gathering->cells, PAGE_CELL_SHAPE, number);
-		double weight = cell->tally == first ? cell->cost.weight : 0;
+		double weight = cell->tally == first->tally && !idle[cell->thread] ? cell->cost.weight : 0;
 
 		differs |= cell->language.node && cell->language.node != cell->node;
 		part += cell->language.node ? weight : 0;
@@ -180,17 +194,18 @@ static json_t *times_data(const struct timeline *timeline)
 			 recorded);
 }
 
-static json_t *event_data(const struct profile *profile, const struct event_tally *event, const char *warning)
+static json_t *event_data(struct gathering *gathering, const struct event_tally *event, const char *warning)
 {
+	const struct profile *profile = gathering->profile;
 	g_autoptr(GPtrArray) hints = hints_find(profile, event->tally);
 	g_autofree char *heading = heading_line(profile, event);
 
 	if (warning)
 		g_ptr_array_insert(hints, 0, g_strdup(warning));
-	return json_pack("{so ss sb sb s[] sb so so}", "name", escaped_json(event->name), "noun",
+	return json_pack("{so ss sb sb so sb so so}", "name", escaped_json(event->name), "noun",
 			 event_noun(event), "isTime", event->is_time, "isWall", event->is_wall, "idleThreads",
-			 "isImported", !event_has(event, RUN_TASKS), "heading", json_string(heading), "hints",
-			 escaped_list_json(hints));
+			 idle_tasks_data(gathering, event), "isImported", !event_has(event, RUN_TASKS),
+			 "heading", json_string(heading), "hints", escaped_list_json(hints));
 }
 
 static void append_cells(GString *data, const struct gathering *gathering, const struct events *events)
@@ -244,30 +259,35 @@ static GString *stacks_data(const struct export_request *request, uint32_t *func
 	const struct profile *profile = events->profile;
 	g_autoptr(StackTree) tree = stack_tree_create(profile, request->naming);
 	g_autoptr(LanguageStacks) languages = language_stacks_create(tree);
-	struct gathering gathering = { .profile = profile, .tree = tree, .languages = languages };
+	g_autoptr(Activities) activities = activities_create(profile);
+	struct gathering gathering = { .profile = profile,
+				       .events = events,
+				       .timeline = request->result->timeline,
+				       .tree = tree,
+				       .languages = languages,
+				       .activities = activities };
 	json_t *each = json_array();
 
 	table_init(&gathering.cells, PAGE_CELL_SHAPE);
 	table_init(&gathering.tasks, TASK_SHAPE);
-	table_init(&gathering.activities, ACTIVITY_SHAPE);
-	gather(&gathering, events, request->result->timeline, function_labels);
+	gather(&gathering, function_labels);
 	for (size_t i = 0; i < events->count; i++)
-		json_array_append_new(
-			each, event_data(profile, &events->each[i], input_warning(&request->result->input)));
+		json_array_append_new(each, event_data(&gathering, &events->each[i],
+						       input_warning(&request->result->input)));
 
-	g_autoptr(json_t) fields = json_pack(
-		"{ss so so ss so so so}", "kind", "profile", "events", each, "activities",
-		activities_data(&gathering), "inLanguage", in_language(&gathering, events->each->tally),
-		"threads", threads_data(&gathering), "times", times_data(request->result->timeline), "lost",
-		count_json(summarize(profile, NULL).counters[COUNTER_LOST]));
+	g_autoptr(json_t) fields =
+		json_pack("{ss so so ss so so so}", "kind", "profile", "events", each, "activities",
+			  activities_data(activities), "inLanguage", in_language(&gathering), "threads",
+			  threads_data(&gathering), "times", times_data(request->result->timeline), "lost",
+			  count_json(summarize(profile, NULL).counters[COUNTER_LOST]));
 	g_autoptr(GArray) facts = label_facts_of_tree(tree);
 	GString *data = document_begin(fields, tree, facts);
 
 	language_stacks_append_paths(data, languages);
+	language_stacks_append_sources(data, languages, facts, request->sources);
 	append_cells(data, &gathering, events);
 	table_deinit(&gathering.cells);
 	table_deinit(&gathering.tasks);
-	table_deinit(&gathering.activities);
 	return data;
 }
 

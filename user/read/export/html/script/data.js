@@ -89,6 +89,7 @@ import { byId } from "./dom.js";
  * @property {Activity[]} activities
  * @property {InLanguage} inLanguage
  * @property {number[]} linePaths three numbers each: how far back its caller's is, a label, and a line or 0
+ * @property {[string, [number, string][]][]} sources with --source-dir: for the path of a script, the text of those lines
  * @property {number[][]} cells for each event, eight numbers a cell: node, thread, slice, ticks, weight, activity, the node
  *   with only the language's frames or 0, and line path
  * @property {Listing[]} listings

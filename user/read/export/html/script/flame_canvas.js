@@ -1,6 +1,7 @@
 /* Lays frames out in rows, and paints the rows that are in view. */
 
 import { blankCanvas } from "./dom.js";
+import { withoutTemplates } from "./names.js";
 import { frameColour, themed } from "./palette.js";
 
 /** @import { Frame } from "./frames.js" */
@@ -82,14 +83,15 @@ export function layOut(zoomed, width) {
 }
 
 /**
- * Shortens `name` to fit. A qualified name loses its outer scopes first, since its neighbours share those.
+ * Shortens `name` to fit. It loses its templates' arguments first, and then its outer scopes, since its neighbours share those.
  * @param {CanvasRenderingContext2D} context
  * @param {string} name
  * @param {number} room
  */
 function fitText(context, name, room) {
-	const outerScope = /^…?\w+::/;
-	let text = name.slice(0, Math.ceil(room) + 200);
+	const outerScope = /^…?\w+(<…>)?::/;
+	const fits = name.length < room && context.measureText(name).width <= room;
+	let text = fits ? name : withoutTemplates(name).slice(0, Math.ceil(room) + 200);
 
 	while (outerScope.test(text) && context.measureText(text).width > room)
 		text = text.replace(outerScope, "…");

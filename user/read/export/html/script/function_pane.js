@@ -2,6 +2,7 @@
 
 import { byId, element } from "./dom.js";
 import { counted, countText, percentOf, percentText } from "./format.js";
+import { nameElement } from "./names.js";
 import { labelColour, swatch } from "./palette.js";
 import { isFunction } from "./tree.js";
 
@@ -36,15 +37,15 @@ function fewOf(items, most, elementOf) {
 /**
  * @param {string} title
  * @param {Map<number, number>} weights by label
- * @param {{ labels: Label[], whole: number, hasSwatches: boolean, choose: (label: number) => void }} context
+ * @param {{ labels: Label[], whole: number, hasSwatches: boolean, none: string, choose: (label: number) => void }} context
  */
-export function neighbourList(title, weights, { labels, whole, hasSwatches, choose }) {
+export function neighbourList(title, weights, { labels, whole, hasSwatches, none, choose }) {
 	const sorted = [...weights].filter(([label]) => labels[label].kind !== "process").sort((a, b) => b[1] - a[1]);
 
-	return element("div", "", element("h3", "", title), sorted.length ? "" : element("p", "note", "nothing"),
+	return element("div", "", element("h3", "", title), sorted.length ? "" : element("p", "note", none),
 		...fewOf(sorted, MOST_NEIGHBOURS, ([label, weight]) => {
 			const button = element("button", "", element("span", "share", percentText(weight, whole)),
-				hasSwatches ? swatch(labelColour(labels[label])) : "", element("bdi", "name", labels[label].name));
+				hasSwatches ? swatch(labelColour(labels[label])) : "", nameElement(labels[label]));
 
 			button.title = `${labels[label].name}\n${labels[label].library}`;
 			button.disabled = !isFunction(labels[label]);
@@ -57,12 +58,12 @@ export function neighbourList(title, weights, { labels, whole, hasSwatches, choo
  * Lists the lines that a language's function was on.
  * @param {Label} label
  * @param {LineWeights} lines
- * @param {Listing | undefined} listing it may have their text
+ * @param {[number, string][]} texts of lines of its script
  */
-export function showLines({ path, library }, lines, listing) {
+export function showLines({ path, library }, lines, texts) {
 	const whole = lines.reduce((sum, [, weight]) => sum + weight, 0);
 	const file = path ? `${library.replace(/(:\d+)+$/, "")}:` : "line ";
-	const sources = new Map(listing?.lines.filter((line) => line.file === path).map(({ number, source }) => [number, source]));
+	const sources = new Map(texts);
 
 	byId("lines").replaceChildren(...lines.length ? [element("h3", "", "Lines, with what they called")] : [],
 		...fewOf(lines, MOST_LINES, ([line, weight]) => {
@@ -153,17 +154,17 @@ function lineTable({ lines, self }, event) {
 /**
  * @param {Listing} listing
  * @param {number} event
- * @param {string} noun
+ * @param {{ noun: string, hasLines: boolean }} context `hasLines` says that the pane lists the function's lines already
  */
-export function showListing(listing, event, noun) {
+export function showListing(listing, event, { noun, hasLines }) {
 	const { bodies, compilations, notes, self } = listing;
 	const lines = lineTable(listing, event);
 	const pane = byId("listing");
 
 	pane.replaceChildren(
-		element("h3", "", `Annotation: ${counted(self[event].ticks, noun)} as compiled, whatever is selected`),
+		element("h3", "", `Annotation: ${counted(self[event].ticks, noun)} ${hasLines ? "in its own code" : "as compiled"}, whatever is selected`),
 		...notes.map((note) => element("p", "note", note)));
-	if (lines.rows.length)
+	if (lines.rows.length && !hasLines)
 		pane.append(element("p", "note", "Lines, by self ticks"), lines);
 	bodies.forEach((body, i) => pane.append(
 		element("p", "note", compilations > 1 ? `Compilation ${i + 1} of ${countText(compilations)}` : "Instructions"),
@@ -171,13 +172,13 @@ export function showListing(listing, event, noun) {
 }
 
 /** @param {Label} label */
-export function showNoListing({ kind }) {
+export function showNoListing({ kind, language }) {
 	/** @type {Partial<Record<Kind, string>>} */
 	const reasons = {
 		inlined: "It was inlined, so its instructions are among those of its callers.",
 		kernel: "Kernel code holds addresses, and stays out of pages. Use sysprof annotate for it.",
 	};
 
-	byId("listing").replaceChildren(element("p", "note",
+	byId("listing").replaceChildren(language ? "" : element("p", "note",
 		reasons[kind] ?? "Only the hottest functions whose code is known are annotated here. Use sysprof annotate for others."));
 }

@@ -72,7 +72,7 @@ function turnOf(text) {
 export function labelColour({ name, kind, library, path }, colour = kind) {
 	if (colour === "language")
 		return frameColour(colour, 2 * turnOf(path ? library.replace(/:.*/, "") : name));
-	return frameColour(colour, colour === "process" ? 0 : turnOf(name));
+	return frameColour(colour, colour === "process" ? 0 : turnOf(name) * (colour === kind ? 1 : 0.4));
 }
 
 /** @param {string} colour */

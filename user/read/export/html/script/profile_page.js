@@ -8,6 +8,7 @@ import { TopDownFrame } from "./frames.js";
 import { fillShare, neighbourList, showLines, showListing, showNoListing } from "./function_pane.js";
 import { showFacts, showHeading } from "./heading.js";
 import { Lines, linesText } from "./lines.js";
+import { nameElement, placeElement } from "./names.js";
 import { neighboursOf } from "./neighbours.js";
 import { frameColour, labelColour, showLegend } from "./palette.js";
 import { Picker } from "./picker.js";
@@ -46,6 +47,7 @@ export class ProfilePage {
 		this.samples = new Samples(data, this.tree);
 		this.sums = new Sums(this.tree, () => {});
 		this.lines = new Lines(data.linePaths);
+		this.sources = new Map(data.sources);
 		this.listings = new Map(data.listings.map((listing) => [listing.label, listing]));
 		/** @type {Explorer} */
 		this.explorer = new Explorer({ tree: this.tree, sides: [this.sums], scales: [1] }, this);
@@ -317,15 +319,17 @@ export class ProfilePage {
 		const { callers, callees } = neighboursOf(this.tree, stacks, detailed);
 		const label = labels[detailed], listing = this.listings.get(detailed);
 		const context = { labels, whole: this.#totals.weight("total", detailed), hasSwatches: !this.event.isWall,
+			none: label.language && this.explorer.onlyLanguage ? `no other ${label.language} function` : "nothing",
 			choose: (/** @type {number} */ other) => this.explorer.choose(other) };
 
-		byId("function-name").textContent = byId("function-name").title = label.name;
-		byId("function-library").textContent = label.language ? placeText(label) : label.library;
+		byId("function-name").replaceChildren(nameElement(label));
+		byId("function-name").title = label.name;
+		byId("function-library").replaceChildren(placeElement(label.language ? placeText(label) : label.library));
 		byId("function-library").title = label.path ?? label.library;
 		byId("neighbours").replaceChildren(neighbourList("Called by", callers, context), neighbourList("Calls", callees, context));
 		this.#showBreakdown(stacks.leaves);
 		if (listing)
-			showListing(listing, this.samples.event, this.event.noun);
+			showListing(listing, this.samples.event, { noun: this.event.noun, hasLines: Boolean(label.path) && byId("lines").hasChildNodes() });
 		else
 			showNoListing(label);
 	}
@@ -340,6 +344,6 @@ export class ProfilePage {
 		const parts = under ? this.samples.breakDown(leaves.filter((leaf) => under[leaf])) : null;
 
 		byId("function-states").textContent = parts && isWall ? statesText(this.data.activities, parts.activities).join("  ·  ") : "";
-		showLines(label, parts ? this.lines.ofFunction(detailed, parts.paths) : [], this.listings.get(detailed));
+		showLines(label, parts ? this.lines.ofFunction(detailed, parts.paths) : [], this.sources.get(label.path ?? "") ?? []);
 	}
 }

@@ -11,6 +11,10 @@ import { frameColour } from "./palette.js";
 
 /** @type {State[]} */
 export const STATES = ["running", "runnable", "sleeping", "uninterruptible"];
+/** A smaller share would read as 0.0%. */
+const LEAST_TOLD = 0.0005;
+/** A frame has a bar if at least this much of it is outside its main state. */
+const LEAST_MIXED = 0.01;
 
 /**
  * @param {string} value of the menu: a state, "waiting" as `--state` takes it, or a state and a kind of wait
@@ -32,11 +36,11 @@ export function statesText(activities, weights) {
 	return STATES.map((state) => {
 		const parts = activities.map((activity, i) => ({ ...activity, weight: weights[i] })).filter((each) => each.state === state && each.weight);
 		const weight = parts.reduce((sum, each) => sum + each.weight, 0);
-		const waits = parts.filter(({ wait }) => wait).sort(heaviestFirst)
+		const waits = parts.filter((each) => each.wait && each.weight >= LEAST_TOLD * whole).sort(heaviestFirst)
 			.map((each) => parts.length > 1 ? `${each.wait} ${percentText(each.weight, whole)}` : each.wait);
 
 		return { weight, text: `${state} ${percentText(weight, whole)}${waits.length ? ` (${waits.join(", ")})` : ""}` };
-	}).filter(({ weight }) => weight).sort(heaviestFirst).map(({ text }) => text);
+	}).filter(({ weight }) => weight && weight >= LEAST_TOLD * whole).sort(heaviestFirst).map(({ text }) => text);
 }
 
 /** A frame has the colour of the state in which most of its time passed, and a bar of the shares if it has others. */
@@ -61,7 +65,7 @@ export class StateColours {
 	partsOf(frame) {
 		const parts = this.#weightsOf(frame).flatMap((weight, i) => weight ? { colour: frameColour(`${STATES[i]}-bar`), share: weight / frame.width } : []);
 
-		return parts.length > 1 ? parts : [];
+		return parts.every(({ share }) => share <= 1 - LEAST_MIXED) ? parts : [];
 	}
 
 	/** @param {Frame} frame */

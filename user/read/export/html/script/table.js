@@ -2,6 +2,7 @@
 
 import { byId, element, onKeys } from "./dom.js";
 import { countText } from "./format.js";
+import { nameElement, placeElement } from "./names.js";
 import { labelColour, swatch } from "./palette.js";
 
 /** @import { Setting } from "./address.js" */
@@ -44,13 +45,13 @@ export function nameColumns(labels, tagOf, colourOf = (label) => labelColour(lab
 			const tag = label.kind === "inlined" ? "inlined" : tagOf(row.label);
 
 			cell.title = `${label.name}\n${label.path ?? label.library}`;
-			cell.append(element("div", "", colourOf ? swatch(colourOf(label)) : "", element("bdi", "", label.name), tag && element("span", "tag", tag)));
+			cell.append(element("div", "", colourOf ? swatch(colourOf(label)) : "", nameElement(label), tag && element("span", "tag", tag)));
 		},
 	}, {
 		title: "Library",
 		style: "library",
 		key: (row) => labels[row.label].library,
-		fill: (row, cell) => cell.append(cell.title = labels[row.label].library),
+		fill: (row, cell) => cell.append(placeElement(cell.title = labels[row.label].library)),
 	}];
 }
 
