@@ -27,6 +27,7 @@ BPF_FLAGS := -target bpf -mcpu=v3 -O2 -g -std=gnu11 -ffreestanding -DARCH_HEADER
 OTHER_ARCH := $(filter-out $(ARCH),x86_64 arm64)
 SOURCES := $(filter-out user/arch/$(OTHER_ARCH)%,$(sort $(shell find user -name '*.c')))
 PPROF_CODE := $(BUILD)/generated/pprof.pb-c
+PPROF_USERS := $(wildcard user/read/*/pprof*.c)
 BPF_SOURCES := $(sort $(shell find bpf -name '*.bpf.c'))
 WALKERS := $(filter bpf/runtime/%,$(BPF_SOURCES))
 OBJECTS := $(SOURCES:%.c=$(BUILD)/%.o) $(WALKERS:%.bpf.c=$(BUILD)/%.host.o) $(PPROF_CODE).o
@@ -73,7 +74,7 @@ $(PPROF_CODE).c: user/read/export/pprof.proto | have-packages
 $(PPROF_CODE).o: $(PPROF_CODE).c
 	$(COMPILE) -c -o $@ $<
 
-$(BUILD)/user/read/export/pprof.o: $(PPROF_CODE).c
+$(PPROF_USERS:%.c=$(BUILD)/%.o): $(PPROF_CODE).c
 
 # The assembler embeds the HTML page's files. Its modules become one script, which is left readable.
 PAGE := user/read/export/html

@@ -74,8 +74,9 @@ $(BUILD)/sanitized/%.o: %.c | have-packages
 $(SKELETON_USERS:%.c=$(BUILD)/sanitized/%.o) $(SKELETON_USERS:%=$(BUILD)/lint/%.tidy): $(SKELETONS)
 $(BUILD)/sanitized/user/read/export/html/document.o: $(PAGE_FILES)
 
-$(foreach user,user/read/export/pprof tests/unit/read/export/test_pprof,$(BUILD)/sanitized/$(user).o $(BUILD)/lint/$(user).c.tidy): \
-	$(PPROF_CODE).c
+PPROF_USERS += $(wildcard tests/unit/read/*/test_pprof*.c)
+
+$(PPROF_USERS:%.c=$(BUILD)/sanitized/%.o) $(PPROF_USERS:%=$(BUILD)/lint/%.tidy): $(PPROF_CODE).c
 
 $(BUILD)/sanitized/product.a: $(SANITIZED_OBJECTS) $(PPROF_CODE).o
 	rm -f $@ && $(AR) qcs $@ $^

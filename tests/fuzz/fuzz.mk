@@ -17,7 +17,7 @@ FUZZ_ENVIRONMENT = SYSPROF_BUILD=$(abspath $(BUILD)) G_SLICE=always-malloc G_DEB
 fuzz_programs = $(1:%=$(FUZZ)/fuzz_%) $(1:%=$(BUILD)/tests/fuzz/replay_%)
 
 # The paths in a fuzzed recording must lead to none of this machine's files.
-$(call fuzz_programs,recording folded): private LIBRARIES += \
+$(call fuzz_programs,recording folded pprof perf_script): private LIBRARIES += \
 	-Wl,--wrap=load_code,--wrap=library_built_ns,--wrap=sources_find \
 	-Wl,--wrap=io_context_create
 # And the addresses in a fuzzed process to no memory but its own.
@@ -44,7 +44,7 @@ $(FUZZ)/%.o: %.c | have-packages
 
 $(SKELETON_USERS:%.c=$(FUZZ)/%.o): $(SKELETONS)
 $(FUZZ)/user/read/export/html/document.o: $(PAGE_FILES)
-$(FUZZ)/user/read/export/pprof.o: $(PPROF_CODE).c
+$(PPROF_USERS:%.c=$(FUZZ)/%.o): $(PPROF_CODE).c
 
 $(FUZZ)/product.a: $(FUZZ_OBJECTS) $(PPROF_CODE).o
 	rm -f $@ && $(AR) qcs $@ $^

@@ -225,8 +225,13 @@ void cli_print_histogram_hint(const struct histogram *histogram)
 			 plural(notes->len - MAX_SOURCE_NOTES));
 	if (share < NOTABLE_UNKNOWN_PERCENT)
 		return;
-	if (!event_has(histogram->code->events->each, RUN_CODE))
+	if (event_is_folded(histogram->code->events->each))
 		cli_note("Folded stacks have no lines or code.");
+	else if (!event_has(histogram->code->events->each, RUN_COUNTERS))
+		cli_note("%.0f%% of ticks lack that. Another tool's file holds no code, and only the lines "
+			 "that it "
+			 "states: `perf script -F +srcline` prints them.",
+			 share);
 	else if (histogram->key->source == OF_BYTECODES)
 		cli_note("%.0f%% of ticks have no bytecode. It is read only in the %s interpreters, and not "
 			 "in %s. --comm chooses a process.",

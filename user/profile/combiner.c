@@ -150,7 +150,9 @@ static bool is_full(const struct combiner *combiner)
 /* Views treat the names in folded stacks differently, so those have pools of their own. */
 static uint64_t pool_key(const struct combiner *combiner, const struct profile_process *process)
 {
-	return (uint64_t)process->name << 1 | !run_has(combiner->combined, process->run, RUN_TASKS);
+	return (uint64_t)process->name << 2 |
+	       !run_has(combiner->combined, process->run, RUN_TASK_NAMES) << 1 |
+	       !run_has(combiner->combined, process->run, RUN_TASKS);
 }
 
 static profile_id pool_of(struct combiner *combiner, const struct profile_process *process)
@@ -239,7 +241,7 @@ static struct keyed_process copy_process(struct combiner *combiner, profile_id i
 		process.key = hash_add(hash_add(hash_add(process.key, run->labels), run->unwind), run->agent);
 	/* Folded stacks know a process only by its name. */
 	else if (run->lacks & RUN_TASKS)
-		process.key = hash_add(hash_seed, process.row.name);
+		process.key = hash_add(hash_add(hash_seed, process.row.name), run->lacks & RUN_TASK_NAMES);
 	return process;
 }
 

@@ -150,7 +150,7 @@ static bool sessions_need_linking(const struct profile *survey)
 
 	for (profile_id id = 1; id < profile_run_end(survey); id++) {
 		has_several |= session_of(survey, id) != session_of(survey, 1);
-		lacks_boot |= !profile_run(survey, id)->boot && run_has(survey, id, RUN_TASKS);
+		lacks_boot |= !profile_run(survey, id)->boot && !run_is_imported(survey, id);
 	}
 	return has_several && lacks_boot;
 }
@@ -366,7 +366,7 @@ static void link_sessions(struct process_matcher *matcher, const struct profile 
 		const struct profile_process *process = profile_process(file, id);
 
 		/* A file that changed after the survey may have runs that it did not see. */
-		if (runs[process->run] >= matcher->machines->len || !run_has(file, process->run, RUN_TASKS))
+		if (runs[process->run] >= matcher->machines->len || run_is_imported(file, process->run))
 			continue;
 
 		struct holder seen = describe(matcher, file, id, runs[process->run]);

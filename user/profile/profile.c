@@ -10,8 +10,12 @@
 #define PROCESS_SHAPE                                                                                        \
 	((struct table_shape){ sizeof(struct profile_process), offsetof(struct profile_process, pool_size) })
 
-/* The one bit in which a recording says what a run lacks. It stands for everything. */
+/*
+ * A run's flags say whether it was imported, and if so which enum run_content it has. Releases that know only
+ * the first flag take such a run to lack everything.
+ */
 #define STORED_AS_IMPORTED 1
+#define STORED_CONTENT_SHIFT 8
 
 #define DECLARE(row) struct table row;
 #define INIT(row) table_init(&profile->row, SHAPE(row));
@@ -108,12 +112,15 @@ PROFILE_EACH_PLAIN_TABLE(DEFINE_ADD)
 
 profile_id profile_add_run(struct profile *profile, const struct profile_run *value)
 {
+	const struct profile_run *previous = profile_run(profile, profile->run.end - 1);
 	struct profile_run row = *value;
 
 	if (row.lacks)
-		row.flags |= STORED_AS_IMPORTED;
+		row.flags |= STORED_AS_IMPORTED | (RUN_EVERYTHING & ~row.lacks) << STORED_CONTENT_SHIFT;
 	else if (row.flags & STORED_AS_IMPORTED)
-		row.lacks = RUN_EVERYTHING;
+		row.lacks = RUN_COUNTERS | (RUN_EVERYTHING & ~(row.flags >> STORED_CONTENT_SHIFT));
+	row.first_part = row.lacks && previous->lacks && row.target == previous->target ? previous->first_part
+											: profile->run.end;
 	return table_append(&profile->run, SHAPE(run), &row);
 }
 

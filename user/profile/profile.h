@@ -52,19 +52,35 @@ enum counter {
 	COUNTER_COUNT
 };
 
-/* What the source of a run may have recorded besides stacks and their counts. sysprof records all of it. */
+/*
+ * What the source of a run may have recorded besides stacks. sysprof records all of it, and folded stacks
+ * have none of it. Recordings store these bits: never renumber them.
+ */
 enum run_content {
-	/* When the run began, how long it lasted, and the time of each sample. */
+	/* The time of each sample, since the run's start. */
 	RUN_TIMES = 1 << 0,
-	/* The rate of sampling, and how much of its event each sample stands for. */
+	/* How much of its event each sample stands for. */
 	RUN_WEIGHTS = 1 << 1,
-	/* The host, CPU, process, thread and cgroup of each sample. Without this, a task has only a name. */
+	/* The PID of each sample. Without this, a process has only a name. */
 	RUN_TASKS = 1 << 2,
-	/* The recorder's account of its own work: its counters, and why each stack ends. */
+	/* The recorder's account of its own work: its counters, and why each stack ends. Only sysprof has it.
+	 */
 	RUN_COUNTERS = 1 << 3,
-	/* Libraries, addresses, lines and machine code. */
+	/* The library of each frame. */
 	RUN_CODE = 1 << 4,
-	RUN_EVERYTHING = (1 << 5) - 1,
+	/* When the run began. Without this, its start is 0. */
+	RUN_DATE = 1 << 5,
+	/* How long sampling lasted. Without this, its duration reaches from the first sample to the last. */
+	RUN_DURATION = 1 << 6,
+	/* How many samples were taken. With weights but not this, ticks are amounts, such as bytes. */
+	RUN_COUNTS = 1 << 7,
+	/* The name of each sample's task, apart from its stack. */
+	RUN_TASK_NAMES = 1 << 8,
+	RUN_CPUS = 1 << 9,
+	RUN_CGROUPS = 1 << 10,
+	/* The offset or the line of each frame in its function. */
+	RUN_PLACES = 1 << 11,
+	RUN_EVERYTHING = (1 << 12) - 1,
 };
 
 enum event_kind {
@@ -106,7 +122,12 @@ struct profile_run {
 	uint64_t duration_ns;
 	uint64_t counters[COUNTER_COUNT];
 	/* The enum run_content that its source did not record. profile_add_run() keeps @flags in step. */
-	uint64_t lacks;
+	uint32_t lacks;
+	/*
+	 * An imported file has a run for each set of labels, and those share one stretch of time. This is the
+	 * first of them, and for any other run its own id. profile_add_run() sets it.
+	 */
+	profile_id first_part;
 };
 
 struct profile_event {
@@ -310,6 +331,11 @@ uint64_t profile_code_bytes(const struct profile *profile);
 static inline bool run_has(const struct profile *profile, profile_id run, enum run_content content)
 {
 	return !(profile_run(profile, run)->lacks & content);
+}
+
+static inline bool run_is_imported(const struct profile *profile, profile_id run)
+{
+	return profile_run(profile, run)->lacks;
 }
 
 /* Counts one more process in @pool. */

@@ -154,10 +154,10 @@ static bool show_code(const struct code_request *request, GError **error)
 	query->detail = DETAIL_ADDRESSES;
 	if (!cli_query(request->shared, &result, error))
 		return false;
-	if (!event_has(result.events->each, RUN_CODE))
-		return fail(
-			error,
-			"folded stacks have no addresses or code. Make a recording with `sysprof record`");
+	if (!event_has(result.events->each, RUN_PLACES))
+		return fail(error, "%s no addresses or code. Make a recording with `sysprof record`",
+			    event_is_folded(result.events->each) ? "folded stacks have"
+								 : "the imported samples have");
 
 	struct code_loader loader = { request->shared->debug.io, result.profile,
 				      request->shared->debug.directories,

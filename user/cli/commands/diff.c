@@ -38,7 +38,7 @@ static const char help[] =
 static const struct argp_option options[] = {
 	{ "basis", OPTION_BASIS, "BASIS", 0,
 	  "Compare cost a second, cost a run, or shares: second, run or share (default: run for commands "
-	  "that ran to their end, share for folded stacks, and otherwise second)",
+	  "that ran to their end, share for other tools' samples, and otherwise second)",
 	  1 },
 	{ "total", OPTION_TOTAL, NULL, 0, "Count each function with its callees", 0 },
 	{ "fail-above", OPTION_FAIL_ABOVE, "PCT", 0,

@@ -20,7 +20,7 @@ static const char help[] =
 	"  sysprof merge -o fleet.sysprof web1.sysprof web2.sysprof\n"
 	"  sysprof merge -o week.sysprof week.sysprof today/\n"
 	"\n"
-	"Writes recordings, folders of them and folded stacks as one recording. Each run keeps its "
+	"Writes recordings, folders of them and other tools' files as one recording. Each run keeps its "
 	"host, time, rate and labels, and is taken once.";
 
 static const struct argp_option options[] = {

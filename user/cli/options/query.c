@@ -10,8 +10,8 @@
 
 static const struct argp_option options[] = {
 	{ NULL, 0, NULL, 0,
-	  "Input (FILE is " DEFAULT_RECORDING
-	  " unless given, and may be folded stacks; a folder means every *.sysprof in it):",
+	  "Input (FILE is " DEFAULT_RECORDING " unless given, and may be pprof, `perf script` text or folded "
+	  "stacks; a folder means every *.sysprof in it):",
 	  2 },
 	{ "input", 'i', "FILE", 0, "The same as FILE", 0 },
 	{ "quiet", 'q', NULL, 0, "Print no hints or warnings", 0 },

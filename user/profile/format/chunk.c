@@ -10,7 +10,6 @@
 #include "base/error.h"
 
 #define COMPRESSION_LEVEL 6
-#define UTF_16 "is text in UTF-16, as PowerShell's > writes it. Convert it with `iconv -f utf-16 -t utf-8`"
 
 G_STATIC_ASSERT(G_BYTE_ORDER == G_LITTLE_ENDIAN);
 
@@ -106,17 +105,12 @@ const char *foreign_file_verdict(const char *start)
 		const char *magic;
 		const char *verdict;
 	} known[] = {
-		{ "PERFILE2", "is perf's, not a sysprof recording. Read it with `perf report`" },
 		{ "\x5e\x97\xca\xfd",
 		  "is a capture of GNOME's Sysprof, which is another program. Open it with that" },
-		{ "\x1f\x8b", "is compressed with gzip. If it holds a recording or folded stacks, unpack it "
-			      "with gunzip" },
-		{ "\x28\xb5\x2f\xfd", "is compressed with zstd. If it holds a recording or folded stacks, "
-				      "unpack it with unzstd" },
+		{ "\x1f\x8b", "is compressed with gzip. Unpack it with gunzip" },
+		{ "\x28\xb5\x2f\xfd", "is compressed with zstd. Unpack it with unzstd" },
 		{ "\xef\xbf\xbdSYSPR",
 		  "is a recording that was damaged by being saved as text. Copy it again as binary" },
-		{ "\xff\xfe", UTF_16 },
-		{ "\xfe\xff", UTF_16 },
 	};
 
 	for (size_t i = 0; i < G_N_ELEMENTS(known); i++) {

@@ -504,8 +504,10 @@ static GPtrArray *find(const struct profile *profile, const struct tally *tally,
 			  "The folded counts have fractions, so tables and pictures show "
 			  "them multiplied by %.0f.",
 			  event_scale(&summary.event));
-	if (!event_has(&summary.event, RUN_COUNTERS))
+	if (!event_has(&summary.event, RUN_COUNTERS)) {
+		add_run_notes(hints, profile);
 		return hints;
+	}
 	add_process_hints(hints, profile, tally, all);
 	add_run_notes(hints, profile);
 	if (!has_note_on_kallsyms(profile))

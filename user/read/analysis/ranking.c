@@ -241,7 +241,7 @@ static void sum_cpus(struct ranking_builder *builder, const struct tally *tally)
 		struct row_identity identity = { { profile_run(profile, run)->host, cpu->cpu } };
 		uint32_t number = table_intern(&builder->identities, IDENTITY_SHAPE, &identity);
 		struct ranking_row *row = row_at(builder, number);
-		g_autofree char *name = !run_has(profile, run, RUN_TASKS)
+		g_autofree char *name = !run_has(profile, run, RUN_CPUS)
 						? g_strdup(name_or_unknown(profile, 0))
 						: g_strdup_printf("%u", cpu->cpu);
 

@@ -103,8 +103,8 @@ uint32_t stack_tree_add(struct stack_tree *tree, const struct tally_entry *entry
 
 	if (end->node != ROOT_NODE)
 		return end->node;
-	/* If an imported stack names a process, that name is its first frame already. */
-	if (run_has(tree->profile, process->run, RUN_TASKS))
+	/* If a folded stack names a process, that name is its first frame already. */
+	if (run_has(tree->profile, process->run, RUN_TASK_NAMES))
 		end->node = stack_tree_descend(tree, ROOT_NODE, label_of_process(tree, process->name));
 
 	struct call_path path = symbol_index_path(tree->symbols, entry);

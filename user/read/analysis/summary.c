@@ -6,8 +6,10 @@ static void add_run(struct summary *summary, const struct profile_run *run)
 {
 	summary->cpus_differ |= summary->runs && run->cpus != summary->most_cpus;
 	summary->most_cpus = MAX(summary->most_cpus, run->cpus);
-	summary->start_ns = summary->runs ? MIN(summary->start_ns, run->start_ns) : run->start_ns;
-	summary->end_ns = MAX(summary->end_ns, run->start_ns + run->duration_ns);
+	if (!(run->lacks & RUN_DATE)) {
+		summary->start_ns = summary->end_ns ? MIN(summary->start_ns, run->start_ns) : run->start_ns;
+		summary->end_ns = MAX(summary->end_ns, run->start_ns + run->duration_ns);
+	}
 	summary->duration_ns += run->duration_ns;
 	summary->cpu_ns += (double)run->duration_ns * run->cpus;
 	for (int i = 0; i < COUNTER_COUNT; i++)
@@ -39,7 +41,8 @@ static struct summary sum_up(const struct profile *profile, const struct tally *
 	struct summary summary = { 0 };
 
 	for (profile_id run = 1; run < profile_run_end(profile); run++) {
-		if (run_has(profile, run, RUN_TIMES))
+		if (profile_run(profile, run)->first_part == run &&
+		    profile_run(profile, run)->lacks != RUN_EVERYTHING)
 			add_run(&summary, profile_run(profile, run));
 	}
 	if (!tally)

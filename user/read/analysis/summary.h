@@ -23,11 +23,11 @@ struct summary {
 	uint64_t whole_user_mode;
 
 	/* Filters do not change the rest. */
-	uint32_t runs; /* that were recorded, not imported */
+	uint32_t runs; /* other than folded stacks. The parts of an imported file are one */
 	uint32_t most_cpus;
 	bool cpus_differ;
 	uint64_t start_ns;    /* the earliest */
-	uint64_t end_ns;      /* the latest */
+	uint64_t end_ns;      /* the latest, or 0 if no run has a date */
 	uint64_t duration_ns; /* summed */
 	double cpu_ns;        /* each run's duration times its CPUs */
 	uint64_t counters[COUNTER_COUNT];

@@ -63,8 +63,9 @@ static void fold(struct line_maker *maker, const struct tally_entry *entry, GStr
 	struct call_path path = symbol_index_path(maker->symbols, entry);
 
 	/* If an imported line's first name was not taken for a thread's, it is the path's first frame. */
-	bool has_comm = thread->name ||
-			run_has(maker->profile, profile_event(maker->profile, entry->event)->run, RUN_TASKS);
+	bool has_comm =
+		thread->name ||
+		run_has(maker->profile, profile_event(maker->profile, entry->event)->run, RUN_TASK_NAMES);
 
 	g_string_assign(line, has_comm ? comm : "");
 	for (size_t level = 0; level < path.depth; level++)

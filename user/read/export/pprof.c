@@ -19,6 +19,7 @@ struct encoder {
 	const struct profile *profile;
 	struct symbol_index *symbols;
 	bool for_server;
+	bool has_only_amounts; /* its event has weights, but no count of samples */
 	size_t most_text_bytes;
 	GPtrArray *strings;
 	GHashTable *string_indexes;
@@ -65,6 +66,29 @@ static int64_t add_string(struct encoder *encoder, profile_id string)
 	return add_text(encoder, profile_string(encoder->profile, string));
 }
 
+static Pprof__Library *describe_library(struct encoder *encoder, const struct profile_library *library)
+{
+	Pprof__Library message = PPROF__LIBRARY__INIT;
+
+	message.name = add_string(encoder, library->name);
+	message.has_path = library->path != 0;
+	message.kind = library->kind;
+	message.machine = library->machine;
+	message.problem = add_string(encoder, library->problem);
+	return keep(encoder->parts, &message, sizeof(message));
+}
+
+static Pprof__Compiled *describe_compiled(struct encoder *encoder, const struct profile_function *function)
+{
+	Pprof__Compiled message = PPROF__COMPILED__INIT;
+
+	message.has_name = function->name != 0;
+	message.tier = function->tier;
+	message.start = function->start;
+	message.size = function->size;
+	return keep(encoder->parts, &message, sizeof(message));
+}
+
 /* A mapping that spans all addresses tells pprof that they are the ELF file's own, as ours are. */
 static Pprof__Mapping *mapping_of(struct encoder *encoder, profile_id any_library)
 {
@@ -79,6 +103,7 @@ static Pprof__Mapping *mapping_of(struct encoder *encoder, profile_id any_librar
 	mapping.path = add_text(encoder, name_or_unknown(encoder->profile, library->path ?: library->name));
 	mapping.build_id = add_string(encoder, library->build_id);
 	mapping.has_functions = true;
+	mapping.library = encoder->for_server ? NULL : describe_library(encoder, library);
 	return encoder->mapping_of[id] = keep(encoder->mappings, &mapping, sizeof(mapping));
 }
 
@@ -99,6 +124,7 @@ static uint64_t function_id(struct encoder *encoder, uint32_t number, profile_id
 		function.linkage_name = add_string(encoder, linkage_name);
 		function.file = add_string(encoder, file ?: symbol.script);
 		function.start_line = symbol_line(symbol);
+		function.start_column = symbol.script && !encoder->for_server ? symbol.start >> 32 : 0;
 		keep(encoder->functions, &function, sizeof(function));
 		g_hash_table_insert(encoder->function_ids, key, GSIZE_TO_POINTER(function.id));
 	}
@@ -148,6 +174,7 @@ static uint32_t location_id(struct encoder *encoder, profile_id id)
 	Pprof__Mapping *mapping = mapping_of(encoder, function->library);
 
 	location->mapping = mapping->id;
+	location->compiled = encoder->for_server ? NULL : describe_compiled(encoder, function);
 	location->address = row->offset;
 	if (!library_is_script(profile_library(profile, function->library)))
 		location->address += function->start;
@@ -267,7 +294,8 @@ static void add_wait_labels(struct encoder *encoder, Pprof__Sample *sample, cons
 static void add_sample(struct encoder *encoder, const struct tally_entry *entry, size_t measures, GArray *ids)
 {
 	Pprof__Sample sample = PPROF__SAMPLE__INIT;
-	const int64_t values[] = { entry->cost.ticks, MIN(entry->cost.weight, INT64_MAX) };
+	int64_t weight = MIN(entry->cost.weight, INT64_MAX);
+	const int64_t values[] = { encoder->has_only_amounts ? weight : (int64_t)entry->cost.ticks, weight };
 	profile_id frame = entry->stack;
 
 	g_array_set_size(ids, 0);
@@ -444,8 +472,11 @@ static size_t encode(GString *out, const struct profile *profile, const struct t
 		encoder.waits = wait_index_create(profile, tally, options.naming);
 	count = MIN(count - part.first, part.count);
 	message.measures = measures;
-	measures[message.n_measures++] = add_measure(&encoder, "samples", "count");
-	if (event_has(&event, RUN_WEIGHTS)) {
+	encoder.has_only_amounts = event_has(&event, RUN_WEIGHTS) && !event_has(&event, RUN_COUNTS);
+	measures[message.n_measures++] = encoder.has_only_amounts
+						 ? add_measure(&encoder, event.name, event.unit)
+						 : add_measure(&encoder, "samples", "count");
+	if (event_has(&event, RUN_WEIGHTS | RUN_COUNTS)) {
 		message.period_measure = measures[message.n_measures++] =
 			add_measure(&encoder, event.is_clock && !event.is_wall ? "cpu" : event.name,
 				    event.is_time ? "nanoseconds" : "count");
@@ -480,13 +511,14 @@ static void write_pprof(GString *out, const struct export_request *request)
 	for (profile_id id = 1; id < profile_event_end(events->profile); id++) {
 		profile_id run = profile_event(events->profile, id)->run;
 		const struct run_cover *cover = &request->result->input.covers[run];
+		profile_id whole = profile_run(events->profile, run)->first_part;
 
-		if (events->by_id[id] != events->each->tally || counted[run])
+		if (events->by_id[id] != events->each->tally || !cover->chosen || counted[whole])
 			continue;
-		counted[run] = true;
-		if (cover->start_ns)
+		counted[whole] = true;
+		if (cover->start_ns && run_has(events->profile, run, RUN_DATE))
 			options.start_ns = MIN(options.start_ns ?: UINT64_MAX, cover->start_ns);
-		options.duration_ns += cover->duration_ns;
+		options.duration_ns += run_has(events->profile, run, RUN_DURATION) ? cover->duration_ns : 0;
 	}
 	encode(out, request->result->profile, request->result->tally, options,
 	       (struct pprof_part){ .count = SIZE_MAX, .most_text_bytes = SIZE_MAX }, false);

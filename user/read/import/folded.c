@@ -19,6 +19,7 @@
 #include "profile/format/chunk.h"
 #include "profile/format/format.h"
 #include "read/import/importer.h"
+#include "read/import/rows.h"
 
 #define MAX_LINE_BYTES (16U << 20)
 #define MAX_FOLDED_BYTES (1U << 30)
@@ -29,10 +30,7 @@
 /* Of the sum, the part that rounding may move from one stack to another. */
 #define MAX_ROUNDING_ERROR 1e-3
 
-#define TRUNCATED "[truncated]"
 #define SUFFIX_LENGTH strlen("_[k]")
-/* A stop reason that no version has, and that every view counts as "other". */
-#define STOP_UNSTATED UINT8_MAX
 
 struct folded_line {
 	char *stack;
@@ -73,8 +71,11 @@ static bool refuse(const struct scanner *scanner, const char *cause, GError **er
 		return fail(error, "%s", verdict);
 	if (scanner->lines->len)
 		return fail_on_line(scanner->number, cause, error);
-	return fail(error, "is not a sysprof recording, nor folded stacks. On line %" PRIu64 ", %s",
-		    scanner->number, cause);
+	return fail(
+		error,
+		"is not a sysprof recording, nor pprof, `perf script` text or folded stacks. On line %" PRIu64
+		", %s",
+		scanner->number, cause);
 }
 
 static bool refuse_size(GError **error)
@@ -291,9 +292,8 @@ struct path {
 /* Its name holds the digest, so that equal texts are one run and count once. */
 static profile_id add_run(const struct scanner *scanner, struct profile *profile)
 {
-	g_autofree char *target =
-		g_strdup_printf("folded stacks %.16s", g_checksum_get_string(scanner->digest));
-	struct profile_run run = { .target = profile_add_string(profile, target), .lacks = RUN_EVERYTHING };
+	struct profile_run run = { .target = imported_target(profile, "folded stacks", scanner->digest),
+				   .lacks = RUN_EVERYTHING };
 
 	return profile_add_run(profile, &run);
 }
@@ -553,4 +553,4 @@ static bool import_folded(struct import *import, GError **error)
 	return convert(&scanner, import->profile, import->samples, error);
 }
 
-const struct importer folded_importer = { ".folded", may_be_text, import_folded };
+const struct importer folded_importer = { { ".folded" }, may_be_text, import_folded };

@@ -1,16 +1,18 @@
 #include "read/import/importer.h"
 
 #include <errno.h>
+#include <inttypes.h>
 
 #include "base/error.h"
 #include "base/fd.h"
+#include "read/import/decoder.h"
 
-#define MOST_HEAD_BYTES 256
+#define MOST_HEAD_BYTES 16384
 
-extern const struct importer folded_importer;
+extern const struct importer pprof_importer, perf_script_importer, folded_importer;
 
 /* Folded stacks come last, because they take any text. */
-const struct importer *const importers[] = { &folded_importer, NULL };
+const struct importer *const importers[] = { &pprof_importer, &perf_script_importer, &folded_importer, NULL };
 
 /* A recording whose samples are all in memory. */
 struct imported {
@@ -36,37 +38,142 @@ static void close_imported(struct recording *recording)
 	g_free(recording);
 }
 
-static struct recording *import_file(const struct importer *importer, FILE *file, struct profile *profile,
-				     GError **error)
+/* A file, and the streams that decode it. */
+typedef struct input {
+	FILE *stream; /* the one to read */
+	GString *head;
+	FILE *unpacked;
+	FILE *converted;
+	struct decoding gzip;
+	struct decoding utf16;
+} Input;
+
+static void input_clear(struct input *input)
+{
+	g_clear_pointer(&input->converted, fclose);
+	g_clear_pointer(&input->unpacked, fclose);
+	g_string_free(input->head, TRUE);
+}
+
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Input, input_clear)
+
+/* A pipe cannot be rewound, so the head is pushed back. glibc takes back any number of bytes. */
+static void input_take(struct input *input, FILE *stream)
+{
+	GString *head = input->head;
+
+	input->stream = stream;
+	g_string_set_size(head, MOST_HEAD_BYTES);
+	g_string_truncate(head, stream ? fread(head->str, 1, MOST_HEAD_BYTES, stream) : 0);
+	for (size_t i = head->len; i--;)
+		ungetc((uint8_t)head->str[i], stream);
+}
+
+static void input_decode(struct input *input, FILE *file)
+{
+	input_take(input, file);
+	if (is_gzip(input->head)) {
+		input->unpacked = decoder_open_gzip(file, &input->gzip);
+		input_take(input, input->unpacked);
+	}
+	if (utf16_encoding(input->head)) {
+		input->converted =
+			decoder_open_utf16(input->stream, utf16_encoding(input->head), &input->utf16);
+		input_take(input, input->converted);
+	}
+}
+
+/* A decoder's fault is the cause of whatever the importer made of the bytes, so it replaces @error. */
+static bool input_check(const struct input *input, bool is_read, GError **error)
+{
+	const char *fault = *input->gzip.fault ? input->gzip.fault : input->utf16.fault;
+
+	if (!*fault && (is_read || !input->gzip.is_cut_off))
+		return is_read;
+	g_clear_error(error);
+	if (*fault)
+		return fail(error, "%s", fault);
+	return fail(error, "is cut off: its gzip data stops at byte %" PRIu64 ". Copy it again",
+		    input->gzip.source_bytes);
+}
+
+static bool refuse_perf_data(const char *path, GError **error)
+{
+	const char *name =
+		g_str_has_prefix(path, "/dev/") || g_str_has_prefix(path, "/proc/") ? "perf.data" : path;
+	g_autofree char *word = name[strspn(name, G_CSET_a_2_z G_CSET_A_2_Z G_CSET_DIGITS "._/-")]
+					? g_shell_quote(name)
+					: g_strdup(name);
+
+	return fail(error,
+		    "is perf's own format. Convert it, where it was recorded, and read the text: "
+		    "perf script --header --show-lost-events -F +pid -i %s > %s.txt",
+		    word, word);
+}
+
+/* gperftools writes these, and so does Go with debug=1. */
+static bool is_old_pprof(const GString *head)
+{
+	static const char cpu_header[] = "\0\0\0\0\0\0\0\0\3\0\0\0\0\0\0";
+	static const char *const starts[] = { "heap profile:", "goroutine profile:", "--- contention",
+					      "--- mutex",     "--- heapz",          "--- threadz",
+					      "heap_v2/" };
+
+	for (size_t i = 0; i < G_N_ELEMENTS(starts); i++) {
+		if (g_str_has_prefix(head->str, starts[i]))
+			return true;
+	}
+	return head->len >= sizeof(cpu_header) && !memcmp(head->str, cpu_header, sizeof(cpu_header));
+}
+
+static bool run_importer(const struct input *input, const char *path, struct import *import, GError **error)
+{
+	if (g_str_has_prefix(input->head->str, "PERFILE2") || g_str_has_prefix(input->head->str, "2ELIFREP"))
+		return input->unpacked
+			       ? fail(error, "is a perf.data that is compressed. Unpack it with gunzip")
+			       : refuse_perf_data(path, error);
+	if (is_old_pprof(input->head))
+		return fail(error,
+			    "is in one of pprof's old formats. Convert it with `go tool pprof -proto -output "
+			    "NEW.pb.gz PROGRAM FILE`");
+	for (const struct importer *const *each = importers; *each; each++) {
+		if ((*each)->recognizes(input->head))
+			return (*each)->import(import, error);
+	}
+	return fail(error, input->head->len ? "may be a recording that is compressed. Unpack it with gunzip"
+					    : "is empty, once it is unpacked");
+}
+
+static struct recording *import_file(FILE *file, const char *path, struct profile *profile, GError **error)
 {
 	g_autoptr(GArray) samples = g_array_new(FALSE, FALSE, sizeof(struct profile_sample));
-	struct import import = { file, profile, .samples = samples };
+	g_auto(Input) input = { .head = g_string_new(NULL) };
 
-	if (!importer->import(&import, error))
+	input_decode(&input, file);
+
+	struct import import = { input.stream, profile, .samples = samples };
+
+	if (!input_check(&input, run_importer(&input, path, &import, error), error))
 		return NULL;
 
 	struct imported *imported = g_new(struct imported, 1);
-	struct recording_facts facts = { .complete = true,
-					 .file_bytes = import.bytes,
-					 .imported_bytes = import.bytes };
+	uint64_t bytes = input.gzip.source_bytes ?: input.utf16.source_bytes ?: import.bytes;
+	struct recording_facts facts = {
+		.complete = !import.is_cut_off && !input.gzip.is_cut_off && !input.utf16.is_cut_off,
+		.file_bytes = bytes,
+		.imported_bytes = bytes,
+	};
 
 	*imported = (struct imported){ { facts, visit_imported, close_imported }, g_steal_pointer(&samples) };
 	return &imported->recording;
 }
 
-/* A pipe cannot be rewound, so the head is pushed back. glibc takes back any number of bytes. */
-static const struct importer *choose_importer(FILE *file)
+/* No other format starts with the first byte of a recording. Its reader also explains an empty file. */
+static bool may_be_recording(FILE *file)
 {
-	g_autoptr(GString) head = g_string_new(NULL);
-	const struct importer *const *importer = importers;
+	int byte = ungetc(getc(file), file);
 
-	for (int byte = 0; byte != '\n' && head->len < MOST_HEAD_BYTES && (byte = getc(file)) != EOF;)
-		g_string_append_c(head, (char)byte);
-	for (size_t i = head->len; i--;)
-		ungetc((uint8_t)head->str[i], file);
-	while (*importer && !(*importer)->recognizes(head))
-		importer++;
-	return *importer;
+	return byte == EOF || byte == (uint8_t)RECORDING_MAGIC[0];
 }
 
 static void fail_to_open(const char *path, int code, GError **error)
@@ -90,9 +197,9 @@ struct recording *recording_open_file(const char *path, struct profile *profile,
 		return NULL;
 	}
 
-	const struct importer *importer = choose_importer(file);
-	struct recording *recording = importer ? import_file(importer, file, profile, error)
-					       : recording_read(&file, path, profile, runs_only, error);
+	struct recording *recording = may_be_recording(file)
+					      ? recording_read(&file, path, profile, runs_only, error)
+					      : import_file(file, path, profile, error);
 
 	if (!recording && error) {
 		g_prefix_error(error, "%s ", path);

@@ -51,6 +51,7 @@ static struct event_tally describe(const struct profile *profile, const struct i
 
 		if (event->name != first->name || (event != first && is_left_out(input, event)))
 			continue;
+		result.lacks |= profile_run(profile, event->run)->lacks;
 		result.least_hz = MIN(result.least_hz, event->hz);
 		result.most_hz = MAX(result.most_hz, event->hz);
 		result.least_period = MIN(result.least_period, event->period);
@@ -191,6 +192,17 @@ void events_destroy(struct events *events)
 	g_free(events->each);
 	g_free(events->by_id);
 	g_free(events);
+}
+
+const char *event_noun(const struct event_tally *event)
+{
+	if (event_has(event, RUN_COUNTS) || !event_has(event, RUN_WEIGHTS))
+		return event->is_clock ? "tick" : "sample";
+	if (event->is_time && event->most_period == 1000)
+		return "microsecond";
+	if (event->is_time && event->most_period == NS_PER_MS)
+		return "millisecond";
+	return event->most_period != 1 ? "unit" : g_str_equal(event->unit, "bytes") ? "byte" : "count";
 }
 
 struct amount event_amount(const struct event_tally *event, uint64_t weight)

@@ -62,10 +62,16 @@ static inline bool event_has(const struct event_tally *event, enum run_content c
 	return !(event->lacks & content);
 }
 
+/* Folded stacks lack everything. Messages name them, since their users know them by that name. */
+static inline bool event_is_folded(const struct event_tally *event)
+{
+	return event->lacks == RUN_EVERYTHING;
+}
+
 /* Whether its ticks all weigh the same, so that weights would say nothing more. */
 static inline bool event_is_even(const struct event_tally *event)
 {
-	return !event_has(event, RUN_WEIGHTS) ||
+	return !event_has(event, RUN_WEIGHTS) || (!event_has(event, RUN_COUNTS) && event->most_period == 1) ||
 	       (event->is_clock && event->least_period == event->most_period);
 }
 
@@ -78,11 +84,8 @@ static inline double event_scale(const struct event_tally *event)
 /* The largest event_scale() of the events of @profile. */
 uint32_t largest_count_scale(const struct profile *profile);
 
-/* "tick" or "sample". */
-static inline const char *event_noun(const struct event_tally *event)
-{
-	return event->is_clock ? "tick" : "sample";
-}
+/* What its ticks are: "tick" or "sample"; or without RUN_COUNTS an amount, such as "byte". It takes an s. */
+const char *event_noun(const struct event_tally *event);
 
 struct amount {
 	char text[24];

@@ -281,29 +281,52 @@ static bool sum_file(void *context, const struct loaded_file *file, GError **err
 					 error);
 }
 
+/* Returns an option of @query that asks about something that the imported @run lacks, or NULL. */
+static const char *unanswerable_option(const struct query *query, const struct profile_run *run,
+				       const char **lacking)
+{
+	const struct filter_options *filters = &query->filters;
+	const struct {
+		bool is_unanswerable;
+		const char *option, *lacking;
+	} needs[] = {
+		{ filters->pids && run->lacks & RUN_TASKS, "--pid", "PIDs" },
+		{ filters->units && run->lacks & RUN_CGROUPS, "--unit", "cgroups" },
+		{ filters->containers && run->lacks & RUN_CGROUPS, "--container", "cgroups" },
+		{ filters->hosts && !run->host, "--host", "host" },
+		{ query->since.kind && run->lacks & RUN_TIMES, "--since", "times" },
+		{ query->until.kind && run->lacks & RUN_TIMES, "--until", "times" },
+	};
+
+	for (size_t i = 0; i < G_N_ELEMENTS(needs); i++) {
+		*lacking = needs[i].lacking;
+		if (needs[i].is_unanswerable)
+			return needs[i].option;
+	}
+	return NULL;
+}
+
 /* To pass all the samples that lack what a filter asks about, or none of them, would be a guess. */
 static bool filters_can_apply(const struct query *query, const struct profile *survey, GError **error)
 {
-	const struct filter_options *filters = &query->filters;
-	const char *on_tasks = filters->pids         ? "--pid"
-			       : filters->units      ? "--unit"
-			       : filters->containers ? "--container"
-			       : filters->hosts      ? "--host"
-						     : NULL;
-	const char *on_times = query->since.kind ? "--since" : query->until.kind ? "--until" : NULL;
 	g_autoptr(Events) events = events_create(survey, query->event, error);
 
 	for (profile_id id = 1; events && id < profile_event_end(survey); id++) {
-		profile_id run = profile_event(survey, id)->run;
-		const char *option = on_tasks && !run_has(survey, run, RUN_TASKS) ? on_tasks
-				     : run_has(survey, run, RUN_TIMES)            ? NULL
-										  : on_times;
+		const struct profile_run *run = profile_run(survey, profile_event(survey, id)->run);
+		const char *lacking;
+		const char *option =
+			run->lacks && events->by_id[id] ? unanswerable_option(query, run, &lacking) : NULL;
 
-		if (option && events->by_id[id])
+		if (option && run->lacks == RUN_EVERYTHING)
 			return fail(error,
 				    "folded stacks have no PIDs or times, nor cgroups or hosts, so %s cannot "
 				    "apply. Use --comm or --focus",
 				    option);
+		if (option)
+			return fail(error,
+				    "the imported samples have no %s, so %s cannot apply. `sysprof info` "
+				    "says what they lack",
+				    lacking, option);
 	}
 	return events;
 }

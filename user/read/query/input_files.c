@@ -43,11 +43,17 @@ static GPtrArray *list_folder(const char *folder, GError **error)
 	g_autoptr(GPtrArray) found = g_ptr_array_new_with_free_func(g_free);
 	g_autoptr(GString) others = g_string_new(NULL);
 	bool listed = find_in_folder(folder, ".sysprof", found);
+	size_t formats = 0;
 
+	while (importers[formats])
+		formats++;
 	/* Files of other formats that lie beside recordings are most likely exports of them. */
-	for (const struct importer *const *each = importers; *each && listed && !found->len; each++) {
-		listed = find_in_folder(folder, (*each)->extension, found);
-		g_string_append_printf(others, "%s*%s", others->len ? " or " : "", (*each)->extension);
+	while (formats-- && listed && !found->len) {
+		const char *const *extensions = importers[formats]->extensions;
+
+		g_string_append_printf(others, "%s*%s", others->len ? " or " : "", *extensions);
+		for (; *extensions && listed; extensions++)
+			listed = find_in_folder(folder, *extensions, found);
 	}
 	if (!listed) {
 		fail(error, "cannot list the folder %s: %s. %s", folder, g_strerror(errno),

@@ -62,8 +62,11 @@ static void append_running(GString *out, const struct tally *tally)
 
 static void append_rate(GString *out, const struct event_tally *event)
 {
-	if (!event_has(event, RUN_WEIGHTS))
+	if (event_is_folded(event))
 		g_string_append(out, " of folded stacks");
+	else if (!event_has(event, RUN_WEIGHTS | RUN_COUNTS) ||
+		 (event->lacks && event->least_period != event->most_period))
+		return;
 	else if (event->least_hz == event->most_hz && event->most_hz)
 		g_string_append_printf(out, " at %u Hz", event->most_hz);
 	else if (event->least_hz)
@@ -89,7 +92,10 @@ static void append_counts(GString *out, const struct profile *profile, const str
 	g_string_append_printf(out, "%" PRIu64 " %s%s", all, event_noun(event), plural(all));
 	if (event_scale(event) > 1)
 		g_string_append_printf(out, " (the counts times %.0f)", event_scale(event));
-	if (ticks && event_has(event, RUN_WEIGHTS) && with_weight)
+	if (!event_has(event, RUN_COUNTS) && event_has(event, RUN_WEIGHTS) && event->most_period > 1)
+		append_escaped(out, " (%s%s%s)", event_amount(event, weight).text, event->is_time ? "" : " ",
+			       event->is_time ? "" : event->unit);
+	if (ticks && event_has(event, RUN_WEIGHTS | RUN_COUNTS) && with_weight)
 		g_string_append_printf(out, " for %s%s%s", weight == ticks ? "" : "about ",
 				       event_amount(event, weight).text,
 				       event->is_time ? ""
@@ -97,7 +103,7 @@ static void append_counts(GString *out, const struct profile *profile, const str
 						      : " events");
 	if (event->is_wall)
 		append_running(out, event->tally);
-	else if (event->is_clock)
+	else if (event->is_clock && event_has(event, RUN_COUNTERS))
 		append_busy(out, profile, event);
 }
 
@@ -112,18 +118,38 @@ static void append_runs(GString *out, const struct profile *profile)
 			       plural(runs.most_cpus));
 }
 
+/* Another tool's file says nothing of the CPUs, and may say nothing of the time. */
+static void append_source(GString *out, const struct profile *profile, unsigned int lacks)
+{
+	struct summary runs = summarize(profile, NULL);
+	double seconds = (double)runs.duration_ns / NS_PER_SECOND;
+
+	if (!(lacks & RUN_COUNTERS)) {
+		append_runs(out, profile);
+		return;
+	}
+	if (!(lacks & RUN_DURATION))
+		g_string_append_printf(out, "Imported, %.1f s", seconds);
+	else if (!(lacks & RUN_TIMES))
+		g_string_append_printf(out, "Imported, %.1f s from first to last sample", seconds);
+	else
+		g_string_append(out, "Imported");
+	if (runs.runs > 1)
+		g_string_append_printf(out, " in %u runs", runs.runs);
+}
+
 char *heading_line(const struct profile *profile, const struct event_tally *event)
 {
 	GString *out = g_string_new(NULL);
 
-	if (event_has(event, RUN_TIMES)) {
-		append_runs(out, profile);
+	if (!event_is_folded(event)) {
+		append_source(out, profile, event->lacks);
 		append_rate(out, event);
 		append_escaped(out, " (%s)", event->name);
 	} else {
 		g_string_append(out, "Folded stacks, with no time or rate");
 	}
-	append_counts(out, profile, event, !event_is_even(event));
+	append_counts(out, profile, event, !event_is_even(event) || event->lacks);
 	append_input(out, event->input);
 	return g_string_free(out, FALSE);
 }
@@ -136,7 +162,12 @@ void heading_append(GString *out, const struct events *events)
 		g_string_append_printf(out, "%s\n\n", line);
 		return;
 	}
-	append_runs(out, events->profile);
+
+	unsigned int lacks = RUN_EVERYTHING;
+
+	for (size_t i = 0; i < events->count; i++)
+		lacks &= events->each[i].lacks;
+	append_source(out, events->profile, lacks);
 	append_input(out, events->each->input);
 	g_string_append_c(out, ':');
 	for (size_t i = 0; i < events->count; i++) {

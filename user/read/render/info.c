@@ -46,6 +46,25 @@ static const struct term counter_terms[] = {
 	[COUNTER_FINISHED_COMMANDS] = { "finished_commands", "finished commands" },
 };
 
+/* What an imported run may lack. */
+static const struct {
+	enum run_content content;
+	struct term term;
+} content_terms[] = {
+	{ RUN_DATE, { "date", "the date" } },
+	{ RUN_DURATION, { "duration", "the duration" } },
+	{ RUN_TIMES, { "times", "samples' times" } },
+	{ RUN_COUNTS, { "counts", "counts of samples" } },
+	{ RUN_WEIGHTS, { "weights", "periods" } },
+	{ RUN_TASK_NAMES, { "task_names", "tasks' names" } },
+	{ RUN_TASKS, { "pids", "PIDs" } },
+	{ RUN_CPUS, { "cpus", "CPUs" } },
+	{ RUN_CGROUPS, { "cgroups", "cgroups" } },
+	{ RUN_CODE, { "libraries", "libraries" } },
+	{ RUN_PLACES, { "places", "offsets and lines" } },
+	{ RUN_COUNTERS, { "counters", "losses" } },
+};
+
 G_STATIC_ASSERT(G_N_ELEMENTS(stop_terms) == STOP_REASON_COUNT + 1);
 G_STATIC_ASSERT(G_N_ELEMENTS(counter_terms) == COUNTER_COUNT);
 
@@ -155,18 +174,26 @@ static void append_runs(GString *out, const struct profile *profile, const struc
 	for (size_t i = 0; i < G_N_ELEMENTS(run_strings); i++) {
 		g_autofree char *value = run_string(profile, run_strings[i].offset);
 
-		table_fact(out, LABEL_WIDTH, run_strings[i].key, "%s", value);
+		if (*value || !event->lacks)
+			table_fact(out, LABEL_WIDTH, run_strings[i].key, "%s", value);
 	}
 	for (unsigned int i = 0; i < labels->len; i++)
 		table_fact(out, LABEL_WIDTH, "label", "%s", (const char *)labels->pdata[i]);
 	if (summary->runs != 1)
 		table_fact(out, LABEL_WIDTH, "runs", "%u", summary->runs);
-	table_fact(out, LABEL_WIDTH, "start", "%s", start);
-	table_fact(out, LABEL_WIDTH, "duration", "%.3f s", (double)summary->duration_ns / NS_PER_SECOND);
-	table_fact(out, LABEL_WIDTH, "CPUs", "%s%u", summary->cpus_differ ? "up to " : "",
-		   summary->most_cpus);
+	if (event_has(event, RUN_DATE))
+		table_fact(out, LABEL_WIDTH, "start", "%s", start);
+	if (event_has(event, RUN_DURATION) || event_has(event, RUN_TIMES))
+		table_fact(out, LABEL_WIDTH,
+			   event_has(event, RUN_DURATION) ? "duration" : "first to last sample", "%.3f s",
+			   (double)summary->duration_ns / NS_PER_SECOND);
+	if (!event->lacks)
+		table_fact(out, LABEL_WIDTH, "CPUs", "%s%u", summary->cpus_differ ? "up to " : "",
+			   summary->most_cpus);
 	table_fact(out, LABEL_WIDTH, "event", "%s", event->name);
-	if (event->most_hz)
+	if (!event_has(event, RUN_WEIGHTS | RUN_COUNTS) || (event->lacks && !event->most_period))
+		return;
+	if (event->most_hz && !event->lacks)
 		table_fact(out, LABEL_WIDTH, "rate", "%s%u Hz",
 			   event->least_hz != event->most_hz ? "up to " : "", event->most_hz);
 	else
@@ -206,19 +233,46 @@ static void append_ticks(GString *out, const struct summary *summary)
 	}
 }
 
-static void append_imported(GString *out, const struct summary *summary, const struct recording_facts *facts)
+/* Returns the texts of what @event lacks, for g_ptr_array_unref(). */
+static GPtrArray *lacks_of(const struct event_tally *event, bool as_keys)
 {
-	g_string_append(out, "Folded stacks, with no time, rate, CPUs or PIDs:\n");
-	table_fact(out, LABEL_WIDTH, "size", "%" PRIu64 " bytes", facts->file_bytes);
-	table_fact(out, LABEL_WIDTH, "samples", "%" PRIu64, summary->ticks);
-	if (summary->skipped)
-		table_fact(out, LABEL_WIDTH, "filtered out", "%" PRIu64, summary->skipped);
-	append_share(out, "named", summary->ticks - summary->unnamed, summary->ticks, "samples");
-	append_share(out, "marked as truncated", summary->ticks - summary->by_stop[STOP_ROOT], summary->ticks,
-		     "samples");
+	GPtrArray *texts = g_ptr_array_new_null_terminated(0, NULL, TRUE);
+
+	for (size_t i = 0; i < G_N_ELEMENTS(content_terms); i++) {
+		if (!event_has(event, content_terms[i].content))
+			g_ptr_array_add(texts, (char *)(as_keys ? content_terms[i].term.key
+								: content_terms[i].term.words));
+	}
+	return texts;
 }
 
-/* Folded stacks have no encoding to account for. */
+static void append_imported(GString *out, const struct profile *profile, const struct summary *summary,
+			    const struct recording_facts *facts)
+{
+	const struct event_tally *event = &summary->event;
+	g_autoptr(GPtrArray) lacks = lacks_of(event, false);
+	g_autofree char *lacking = g_strjoinv(", ", (char **)lacks->pdata);
+	g_autofree char *events = event_names(profile);
+	g_autofree char *nouns = g_strconcat(event_noun(event), "s", NULL);
+
+	g_string_append(out, event_is_folded(event) ? "Folded stacks, with no time, rate, CPUs or PIDs:\n"
+						    : "Imported samples:\n");
+	table_fact(out, LABEL_WIDTH, "size", "%" PRIu64 " bytes", facts->file_bytes);
+	if (!event_is_folded(event)) {
+		append_runs(out, profile, summary);
+		if (!g_str_equal(events, event->name))
+			table_fact(out, LABEL_WIDTH, "all events", "%s", events);
+		table_fact(out, LABEL_WIDTH, "lacks", "%s", lacking);
+	}
+	table_fact(out, LABEL_WIDTH, nouns, "%" PRIu64, summary->ticks);
+	if (summary->skipped)
+		table_fact(out, LABEL_WIDTH, "filtered out", "%" PRIu64, summary->skipped);
+	append_share(out, "named", summary->ticks - summary->unnamed, summary->ticks, nouns);
+	append_share(out, "marked as truncated", summary->ticks - summary->by_stop[STOP_ROOT], summary->ticks,
+		     nouns);
+}
+
+/* Imported files have no encoding to account for. */
 static uint64_t encoded_bytes(const struct recording_facts *facts)
 {
 	return facts->file_bytes - facts->imported_bytes;
@@ -339,6 +393,16 @@ static json_t *encoding_json(const struct recording_facts *facts, uint64_t ticks
 	return object;
 }
 
+static void append_notes(GString *out, const struct profile *profile)
+{
+	g_autoptr(GPtrArray) notes = distinct_notes(profile);
+
+	for (size_t i = 0; i < notes->len; i++)
+		append_escaped(g_string_append(out, i ? "\n  " : "\nNotes:\n  "), "%s",
+			       (char *)notes->pdata[i]);
+	g_string_append(out, notes->len ? "\n" : "");
+}
+
 void info_text(GString *out, const struct profile *profile, const struct tally *tally,
 	       const struct input_facts *input)
 {
@@ -346,8 +410,9 @@ void info_text(GString *out, const struct profile *profile, const struct tally *
 	struct summary summary = summarize(profile, tally);
 
 	if (!event_has(&summary.event, RUN_COUNTERS)) {
-		append_imported(out, &summary, facts);
+		append_imported(out, profile, &summary, facts);
 		append_input(out, input);
+		append_notes(out, profile);
 		return;
 	}
 	g_string_append(out, "Recording:\n");
@@ -366,13 +431,7 @@ void info_text(GString *out, const struct profile *profile, const struct tally *
 	append_file(out, facts, input->ticks);
 	append_records(out, &facts->encoding);
 	append_varints(out, &facts->encoding);
-
-	g_autoptr(GPtrArray) notes = distinct_notes(profile);
-
-	for (size_t i = 0; i < notes->len; i++)
-		append_escaped(g_string_append(out, i ? "\n  " : "\nNotes:\n  "), "%s",
-			       (char *)notes->pdata[i]);
-	g_string_append(out, notes->len ? "\n" : "");
+	append_notes(out, profile);
 }
 
 static json_t *counts_json(const struct term *terms, const uint64_t *counts, size_t count)
@@ -384,7 +443,7 @@ static json_t *counts_json(const struct term *terms, const uint64_t *counts, siz
 	return object;
 }
 
-/* Unless @is_recorded, the input is folded stacks, which lack most of the figures. */
+/* Unless @is_recorded, the input is imported, and lacks most of the figures. */
 static json_t *figures_json(const struct summary *summary, const struct recording_facts *facts,
 			    bool is_recorded)
 {
@@ -410,8 +469,8 @@ static json_t *figures_json(const struct summary *summary, const struct recordin
 		{ "runs", summary->runs, is_recorded },
 		{ "cpus", summary->most_cpus, is_recorded },
 		{ "hz", summary->event.most_hz, is_recorded },
-		{ "start_ns", summary->start_ns, is_recorded },
-		{ "duration_ns", summary->duration_ns, is_recorded },
+		{ "start_ns", summary->start_ns, event_has(&summary->event, RUN_DATE) },
+		{ "duration_ns", summary->duration_ns, event_has(&summary->event, RUN_DURATION) },
 	};
 	struct table_line line = table_json_line(json_object());
 
@@ -430,8 +489,11 @@ void info_json(GString *out, const struct profile *profile, const struct tally *
 	g_autoptr(json_t) object = figures_json(&summary, facts, is_recorded);
 	g_autofree char *start = start_time(&summary, g_date_time_new_from_unix_utc);
 	g_autoptr(GPtrArray) texts = distinct_notes(profile);
+	g_autoptr(GPtrArray) lacks = lacks_of(&summary.event, true);
 
-	json_object_set_new(object, "start", is_recorded ? text_json(start) : json_null());
+	json_object_set_new(object, "start",
+			    event_has(&summary.event, RUN_DATE) ? text_json(start) : json_null());
+	json_object_set_new(object, "lacks", texts_json(lacks));
 	json_object_set_new(object, "complete", json_boolean(facts->complete));
 	json_object_set_new(object, "event", text_json(summary.event.name));
 	for (size_t i = 0; i < G_N_ELEMENTS(run_strings); i++) {

@@ -102,12 +102,11 @@ static void a_bad_line_is_named(G_GNUC_UNUSED void **state)
 	assert_refused("a 1\r\n\r\na;b\r\n", 0, "line 3: it should end in a space and a number");
 	assert_refused("a 1\nb -2\n", 0, "line 2");
 	assert_refused("a 1\nb 1.5\033\n", 0, "ends in '1.5\\x1b'");
-	assert_refused("a 1,000\n", 0, "nor folded stacks. On line 1");
+	assert_refused("a 1,000\n", 0, "or folded stacks. On line 1");
 	assert_refused("a 1\nb 99999999999999999999999\n", 0, "limit of 2^48");
 	assert_refused("\n\n", 0, "holds no folded stack");
 	assert_refused("a 1 2\nb 3 4\nc 5 6\n", 0, "two counts");
 	assert_refused("Attaching 1 probe...\n\n@[\n    main+12\n]: 5\n", 0, "bpftrace");
-	assert_refused("\xff\xfem\0 \0\x31\0", 8, "UTF-16");
 	assert_refused("\0m\0 \0\x31", 6, "UTF-16");
 }
 

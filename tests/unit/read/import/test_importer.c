@@ -36,20 +36,23 @@ static void choosing_an_importer_takes_nothing_from_a_pipe(G_GNUC_UNUSED void **
 	}
 }
 
-/* A recording has one bit for all that a run may lack, so it must not claim more than its source had. */
-static void a_run_that_lacks_anything_is_stored_as_lacking_everything(G_GNUC_UNUSED void **state)
+/* The first release knows only the lowest flag, and takes it to mean that a run lacks everything. */
+static void a_recording_keeps_what_each_run_lacks(G_GNUC_UNUSED void **state)
 {
 	g_autoptr(Scene) scene = scene_create();
 	g_autoptr(Profile) stored = profile_create();
-	profile_id partial = profile_add_run(scene->profile, &(struct profile_run){ .lacks = RUN_CODE });
+	profile_id partial =
+		profile_add_run(scene->profile, &(struct profile_run){ .lacks = RUN_CODE | RUN_COUNTERS });
+	profile_id older = profile_add_run(scene->profile, &(struct profile_run){ .flags = 1 });
 
 	assert_false(run_has(scene->profile, partial, RUN_CODE));
 	assert_true(run_has(scene->profile, partial, RUN_TIMES | RUN_TASKS));
 	save(scene, "partial");
 	recording_close(recording_open("partial", stored, NULL));
 	assert_true(run_has(stored, scene->run, RUN_EVERYTHING));
-	assert_int_equal(profile_run(stored, partial)->flags, 1);
-	assert_int_equal(profile_run(stored, partial)->lacks, RUN_EVERYTHING);
+	assert_int_equal(profile_run(stored, partial)->flags & 1, 1);
+	assert_int_equal(profile_run(stored, partial)->lacks, RUN_CODE | RUN_COUNTERS);
+	assert_int_equal(profile_run(stored, older)->lacks, RUN_EVERYTHING);
 }
 
 static void an_event_gets_its_kind_as_it_enters_a_profile(G_GNUC_UNUSED void **state)
@@ -80,7 +83,7 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(choosing_an_importer_takes_nothing_from_a_pipe),
-		cmocka_unit_test(a_run_that_lacks_anything_is_stored_as_lacking_everything),
+		cmocka_unit_test(a_recording_keeps_what_each_run_lacks),
 		cmocka_unit_test(an_event_gets_its_kind_as_it_enters_a_profile),
 	};
 

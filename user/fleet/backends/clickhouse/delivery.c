@@ -253,8 +253,9 @@ static bool check_runs(const struct profile *profile, uint32_t first_day, GError
 	for (profile_id run = 1; run < profile_run_end(profile); run++) {
 		uint32_t day = day_of(profile, run);
 
-		if (!run_has(profile, run, RUN_TIMES | RUN_TASKS))
-			return fail(error, "folded stacks have no host or time to be stored under");
+		if (run_is_imported(profile, run))
+			return fail(error, "the store takes only what sysprof recorded, and not folded "
+					   "stacks or another tool's samples");
 		if (day < EARLIEST_DAY || day >= LATEST_DAY)
 			return fail(error, "it is dated %s, so its machine's clock was wrong",
 				    day_name(day).text);

@@ -61,8 +61,9 @@ static bool deliver(struct backend *backend, const char *path, const struct prof
 	g_autoptr(GError) worst = NULL;
 
 	for (profile_id run = 1; run < profile_run_end(profile); run++) {
-		if (!run_has(profile, run, RUN_TIMES))
-			return fail_as(BACKEND_REFUSED, "it holds folded stacks, which have no time", error);
+		if (run_is_imported(profile, run))
+			return fail_as(BACKEND_REFUSED, "it holds folded stacks or another tool's samples",
+				       error);
 	}
 
 	g_autoptr(GPtrArray) by_run = pyroscope_parts_by_run(profile, recording, &worst);

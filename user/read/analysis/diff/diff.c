@@ -37,11 +37,12 @@ static void measure_side(struct diff_whole *side, struct diff_input input)
 
 	*side = (struct diff_whole){ .input = input, .profile = profile, .tally = input.events->each->tally };
 	for (profile_id id = 1; id < profile_event_end(profile); id++) {
-		profile_id run = profile_event(profile, id)->run;
+		profile_id run = profile_event(profile, id)->run,
+			   whole = profile_run(profile, run)->first_part;
 
-		if (input.events->by_id[id] != side->tally || !input.covers[run].chosen || counted[run])
+		if (input.events->by_id[id] != side->tally || !input.covers[run].chosen || counted[whole])
 			continue;
-		counted[run] = true;
+		counted[whole] = true;
 		side->runs++;
 		side->pools += !input.covers[run].is_pooled;
 		side->seconds += (double)input.covers[run].duration_ns / NS_PER_SECOND;
@@ -53,7 +54,8 @@ static void measure_side(struct diff_whole *side, struct diff_input input)
 static bool settle_basis(struct diff *diff, GError **error)
 {
 	const struct event_tally *old = diff_event(diff, DIFF_OLD), *new = diff_event(diff, DIFF_NEW);
-	bool imported = !event_has(old, RUN_WEIGHTS) || !event_has(new, RUN_WEIGHTS);
+	unsigned int lacks = old->lacks | new->lacks;
+	bool is_unweighted = lacks & RUN_WEIGHTS;
 	bool same_event = g_str_equal(old->name, new->name) ||
 			  (old->is_clock && new->is_clock && old->is_wall == new->is_wall);
 	enum diff_basis *basis = &diff->options.basis;
@@ -61,16 +63,25 @@ static bool settle_basis(struct diff *diff, GError **error)
 	bool whole_commands = commands == diff->sides[DIFF_OLD].runs + diff->sides[DIFF_NEW].runs;
 
 	if (*basis == BASIS_AUTOMATIC) {
-		*basis = imported ? BASIS_SHARE : whole_commands ? BASIS_RUN : BASIS_SECOND;
+		/* Another tool does not say whether it ran a command to its end. But amounts are totals. */
+		if (lacks)
+			*basis = lacks & RUN_COUNTS && !is_unweighted ? BASIS_RUN : BASIS_SHARE;
+		else
+			*basis = whole_commands ? BASIS_RUN : BASIS_SECOND;
 		diff->lacks_command_ends = *basis == BASIS_SECOND && commands;
 	}
-	if (!same_event && !imported)
+	if (!same_event && !is_unweighted)
 		return fail(error,
 			    "OLD is of %s and NEW of %s, which do not compare. Name one that both have with "
 			    "--event",
 			    old->name, new->name);
-	if (imported && (*basis == BASIS_SECOND || (*basis == BASIS_RUN && !same_event)))
-		return fail(error, "folded stacks have no time or rate. Compare with --basis share");
+	if (is_unweighted && (*basis == BASIS_SECOND || (*basis == BASIS_RUN && !same_event)))
+		return fail(error, "%s no time or rate. Compare with --basis share",
+			    lacks == RUN_EVERYTHING ? "folded stacks have" : "bare counts of samples have");
+	if (*basis == BASIS_SECOND && lacks & RUN_DURATION)
+		return fail(error,
+			    "%s does not say how long it was recorded for. Compare with --basis share or run",
+			    diff_side_names[event_has(old, RUN_DURATION) ? DIFF_NEW : DIFF_OLD]);
 	return true;
 }
 

@@ -122,10 +122,16 @@ static profile_id run_of(const struct profile *profile, const struct tally_entry
 	return profile_event(profile, entry->event)->run;
 }
 
+/* The parts of an imported file are no repeats of one another. */
+static profile_id whole_of(const struct profile *profile, const struct tally_entry *entry)
+{
+	return profile_run(profile, run_of(profile, entry))->first_part;
+}
+
 static int compare_runs_then_weights(const void *left, const void *right, void *profile)
 {
 	const struct tally_entry *a = *(void *const *)left, *b = *(void *const *)right;
-	profile_id one = run_of(profile, a), other = run_of(profile, b);
+	profile_id one = whole_of(profile, a), other = whole_of(profile, b);
 
 	return (one > other) - (one < other)
 		       ?: (a->cost.weight > b->cost.weight) - (a->cost.weight < b->cost.weight);
@@ -145,10 +151,10 @@ static void allow_for_folded_counts(struct diff *diff, enum diff_side at, struct
 	if (!typical || typical->cost.weight < LEAST_PERIOD * scale)
 		return;
 	side->least_unit = typical->cost.weight;
-	lines_add(diff->caveats,
-		  "The counts of %s look like sums of periods, so noise is judged as if "
-		  "%.0f were one sample.",
-		  diff_side_names[at], side->least_unit / scale);
+	lines_add(diff->caveats, "The counts of %s %s, so noise is judged as if %.0f were one sample.",
+		  diff_side_names[at],
+		  event_has(diff_event(diff, at), RUN_WEIGHTS) ? "are amounts" : "look like sums of periods",
+		  side->least_unit / scale);
 }
 
 static void sum_side(struct evidence *evidence, struct diff *diff, enum diff_side at)
@@ -169,12 +175,13 @@ static void sum_side(struct evidence *evidence, struct diff *diff, enum diff_sid
 		profile_id run = run_of(whole->profile, sorted->pdata[i]);
 
 		add_entry(evidence, at, sorted->pdata[i]);
-		if (i + 1 == count || run_of(whole->profile, sorted->pdata[i + 1]) != run)
+		if (i + 1 == count || whole_of(whole->profile, sorted->pdata[i + 1]) !=
+					      whole_of(whole->profile, sorted->pdata[i]))
 			end_run(side, diff->options.basis, &whole->input.covers[run],
 				event_scale(diff_event(diff, at)));
 	}
 	side->least_unit = weight ? side->all.squares / weight : MAX(diff_event(diff, at)->most_period, 1);
-	if (!event_has(diff_event(diff, at), RUN_WEIGHTS))
+	if (!event_has(diff_event(diff, at), RUN_WEIGHTS | RUN_COUNTS))
 		allow_for_folded_counts(diff, at, side, sorted);
 }
 

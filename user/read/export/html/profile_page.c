@@ -204,7 +204,7 @@ static json_t *event_data(struct gathering *gathering, const struct event_tally 
 		g_ptr_array_insert(hints, 0, g_strdup(warning));
 	return json_pack("{so ss sb sb so sb so so}", "name", escaped_json(event->name), "noun",
 			 event_noun(event), "isTime", event->is_time, "isWall", event->is_wall, "idleThreads",
-			 idle_tasks_data(gathering, event), "isImported", !event_has(event, RUN_TASKS),
+			 idle_tasks_data(gathering, event), "isImported", !event_has(event, RUN_TIMES),
 			 "heading", json_string(heading), "hints", escaped_list_json(hints));
 }
 
