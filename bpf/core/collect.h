@@ -127,10 +127,11 @@ static __always_inline void call_walker(void *context, void *programs, struct wo
 {
 	struct walker_input *input = &space->walker;
 	struct sample *record = walker_sample(input);
-	struct task_struct *task = (struct task_struct *)bpf_get_current_task();
-	struct pid *pid = BPF_CORE_READ(task, thread_pid);
+	struct task_struct *task = current_task();
+	struct pid *pid = READ(task, thread_pid);
+	uint32_t level = READ(pid, level);
 
-	input->own_tid = upid_at(pid, BPF_CORE_READ(pid, level)).nr;
+	input->own_tid = level ? upid_at(pid, level).nr : READ(task, pid);
 	input->thread_pointer = thread_pointer(task);
 	if (THREAD_POINTER_CAN_BE_STALE)
 		input->tid_address = (uint64_t)BPF_CORE_READ(task, clear_child_tid);

@@ -2,32 +2,12 @@
 /* The state of PHP's decoder, and how it reads and names functions. */
 #pragma once
 
-#include "runtime/common/walk.h"
+#include "runtime/common/window.h"
 #include "runtime/php/objects.h"
 
-#define BLOCK_BYTES 2048
 /* Most names and paths fit, with their string's head. */
 #define USUAL_STRING_BYTES 128
 #define MAX_DELEGATORS 64
-
-/*
- * A read costs more than the bytes that it copies. PHP puts objects of one kind side by side, in the order in
- * which it compiles or calls them. So each kind has a window, which is a copy of the last one that was read,
- * or of its whole block if the one before was near.
- */
-enum window_kind {
-	WINDOW_FRAMES,
-	WINDOW_FUNCTIONS,
-	WINDOW_OPS,
-	WINDOW_NAMES,
-	WINDOW_FILES,
-	WINDOW_COUNT
-};
-
-struct window {
-	uint64_t start, end;
-	uint8_t bytes[BLOCK_BYTES + sizeof(union php_function)];
-};
 
 /* What became of reading a string. The worst of several is the greatest. */
 enum string_state {
@@ -76,10 +56,11 @@ struct php_walk {
 	uint64_t outermost_generator, innermost_generator, delegator;
 	/* How many frames of that chain have been listed, and the last few of them. */
 	uint64_t delegator_count, delegators_kept, delegators[MAX_DELEGATORS];
-	struct window windows[WINDOW_COUNT];
+	struct window frames, functions, ops, names, files;
 };
 
 _Static_assert(sizeof(struct php_walk) <= WALKER_MEMORY_BYTES, "it must fit in the walkers' memory");
+_Static_assert(sizeof(union php_function) <= WINDOW_OBJECT_BYTES, "it must fit in a window");
 
 static __always_inline const struct php_layout *layout_of(const struct php_walk *php)
 {
@@ -90,43 +71,11 @@ static __always_inline void forget_heap(struct php_walk *php)
 {
 	php->function.address = php->function.type = 0;
 	__builtin_memset(php->strings, 0, sizeof(php->strings));
-	for (int kind = 0; kind < WINDOW_COUNT; kind++)
-		php->windows[kind].start = php->windows[kind].end = 0;
-}
-
-SUBPROGRAM int move_window(uint32_t kind, uint64_t address, uint64_t size)
-{
-	struct php_walk *php = (void *)this_walk();
-	uint64_t index = kind;
-
-	OPAQUE(index);
-	if (!php || index >= WINDOW_COUNT)
-		return false;
-
-	struct window *window = &php->windows[index];
-	bool is_near = kind == WINDOW_FRAMES ||
-		       address + BLOCK_BYTES / 2 - window->start < window->end - window->start + BLOCK_BYTES;
-
-	window->start = is_near ? address & -BLOCK_BYTES : address;
-	window->end = address + size;
-	if (is_near && window->end < window->start + BLOCK_BYTES)
-		window->end = window->start + BLOCK_BYTES;
-	if (read_bytes(window->bytes, window->start, window->end - window->start, sizeof(window->bytes)))
-		return true;
-	window->start = window->end = 0;
-	return false;
-}
-
-/* Returns a copy of the object at @address, which lasts until the next of its kind is sought; or NULL. */
-static __always_inline const void *look(struct php_walk *php, enum window_kind kind, uint64_t address,
-					uint64_t size)
-{
-	const struct window *window = &php->windows[kind];
-	bool is_held = address - window->start < BLOCK_BYTES && address + size <= window->end;
-
-	if (address % 8 || (!is_held && !move_window(kind, address, size)))
-		return NULL;
-	return &window->bytes[(address - window->start) & (BLOCK_BYTES - 8)];
+	aim_window(&php->frames, php->next);
+	close_window(&php->functions);
+	close_window(&php->ops);
+	close_window(&php->names);
+	close_window(&php->files);
 }
 
 /* Of a very long string the end is hashed. That is where the files of nested evals differ. */
@@ -146,24 +95,13 @@ SUBPROGRAM int hash_long_string(uint32_t part)
 	return STRING_HASHED;
 }
 
-static __always_inline uint64_t mix_text(uint64_t hash, const uint64_t *words, uint64_t length)
-{
-#pragma GCC unroll 16
-	for (uint64_t done = 0; done < USUAL_STRING_BYTES - sizeof(struct php_string); done += 8) {
-		if (length <= done + 8)
-			return mix(hash, words[done / 8] << ((done + 8 - length) * 8 & 63));
-		hash = mix(hash, words[done / 8]);
-	}
-	return hash;
-}
-
 static __always_inline enum string_state hash_text(struct php_walk *php, enum php_part part)
 {
 	struct hashed_string *string = &php->strings[part];
-	enum window_kind kind = part == PHP_FILE ? WINDOW_FILES : WINDOW_NAMES;
+	struct window *window = part == PHP_FILE ? &php->files : &php->names;
 	uint64_t size = lower(STACK_PAGE_BYTES - string->address % STACK_PAGE_BYTES, USUAL_STRING_BYTES);
 	const struct php_string *head =
-		look(php, kind, string->address, size < sizeof(*head) ? sizeof(*head) : size);
+		look(&php->walk, window, string->address, size < sizeof(*head) ? sizeof(*head) : size);
 
 	if (!head)
 		return STRING_ABSENT;
@@ -176,19 +114,14 @@ static __always_inline enum string_state hash_text(struct php_walk *php, enum ph
 	string->hash = mix(length, length > SCRATCH_BYTES ? head->hash : 0);
 	if (string->size > size)
 		return hash_long_string(part);
-	if (length)
-		string->hash = mix_text(string->hash, (const uint64_t *)(head + 1), length);
+	string->hash = mix_text(string->hash, (const uint64_t *)(head + 1), length,
+				USUAL_STRING_BYTES - sizeof(*head));
 	return STRING_HASHED;
 }
 
 /* Hashes the string that is @part of the function. @owner is that string, or the class. It may be 0. */
-static __always_inline int hash_string(enum php_part part, uint64_t owner)
+static __always_inline void hash_string(struct php_walk *php, enum php_part part, uint64_t owner)
 {
-	struct php_walk *php = (void *)this_walk();
-
-	if (!php)
-		return 0;
-
 	struct hashed_string *string = &php->strings[part];
 
 	*string = (struct hashed_string){ .owner = owner, .address = owner };
@@ -196,22 +129,24 @@ static __always_inline int hash_string(enum php_part part, uint64_t owner)
 		string->address = read_pointer(owner + PHP_CLASS_NAME);
 	if (owner)
 		string->state = hash_text(php, part);
-	return 0;
-}
-
-SUBPROGRAM int hash_name(uint64_t name)
-{
-	return hash_string(PHP_NAME, name);
 }
 
 SUBPROGRAM int hash_class(uint64_t class)
 {
-	return hash_string(PHP_CLASS, class);
+	struct php_walk *php = (void *)this_walk();
+
+	if (php)
+		hash_string(php, PHP_CLASS, class);
+	return 0;
 }
 
 SUBPROGRAM int hash_file(uint64_t file)
 {
-	return hash_string(PHP_FILE, file);
+	struct php_walk *php = (void *)this_walk();
+
+	if (php)
+		hash_string(php, PHP_FILE, file);
+	return 0;
 }
 
 /* Makes the function that was read last the current one. Returns false if it makes no sense. */
@@ -229,7 +164,7 @@ SUBPROGRAM int name_function(void)
 	if (function->is_named)
 		return true;
 	if (strings[PHP_NAME].owner != function->name)
-		hash_name(function->name);
+		hash_string(php, PHP_NAME, function->name);
 	if (strings[PHP_CLASS].owner != function->class)
 		hash_class(function->class);
 	if (strings[PHP_FILE].owner != function->file)
@@ -268,10 +203,10 @@ static __always_inline bool read_function(struct php_walk *php, uint64_t address
 
 	if (address != php->function.address) {
 		const union php_function *head =
-			look(php, WINDOW_FUNCTIONS, address, php_function_bytes(layout));
+			look(&php->walk, &php->functions, address, php_function_bytes(layout));
 
 		/* An internal function is smaller, and may be the last thing in its page. */
-		if (!head && (head = look(php, WINDOW_FUNCTIONS, address, PHP_INTERNAL_BYTES)) &&
+		if (!head && (head = look(&php->walk, &php->functions, address, PHP_INTERNAL_BYTES)) &&
 		    head->type != PHP_INTERNAL_FUNCTION)
 			head = NULL;
 		if (!head)

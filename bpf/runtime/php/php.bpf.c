@@ -15,7 +15,7 @@ static __always_inline bool read_op(struct php_walk *php, uint64_t address)
 	uint64_t offset = address - php->function.ops;
 	bool is_own = offset % sizeof(struct php_op) == 0 &&
 		      offset / sizeof(struct php_op) < php->function.op_count;
-	const struct php_op *op = is_own ? look(php, WINDOW_OPS, address, sizeof(*op)) : NULL;
+	const struct php_op *op = is_own ? look(&php->walk, &php->ops, address, sizeof(*op)) : NULL;
 
 	php->op.line = php->op.opcode = 0;
 	if (op)
@@ -228,7 +228,7 @@ static __always_inline enum walk_state follow_frame(struct php_walk *php)
 	if (php->is_suspended)
 		address = take_delegator(php);
 
-	const struct php_frame *frame = look(php, WINDOW_FRAMES, address, sizeof(*frame));
+	const struct php_frame *frame = look(&php->walk, &php->frames, address, sizeof(*frame));
 
 	if (!frame)
 		return WALK_FAILED;

@@ -106,6 +106,17 @@ static __always_inline uint8_t python_part_head(const struct python_layout *layo
 	return python_part_is_code(layout, part) ? layout->code_size : layout->bytes_data;
 }
 
+/* Three bits of this give a string's width, one says that its characters are inline, and one means ASCII. */
+static __always_inline uint64_t python_string_state(const struct python_layout *layout, const uint8_t *head)
+{
+	return python_word(head, layout->string_state) >> (layout->string_state_shift & 63);
+}
+
+static __always_inline bool python_is_ascii(const struct python_layout *layout, const uint8_t *head)
+{
+	return (python_string_state(layout, head) & 31) == (16 | 8 | 1);
+}
+
 /* The characters, bytes or instructions that an object ends with. */
 struct python_contents {
 	uint32_t start;
@@ -121,8 +132,7 @@ static __always_inline struct python_contents python_part_contents(const struct 
 	uint64_t count = part == PYTHON_HEAD ? 0 : python_word(head, layout->object_size);
 
 	if (part == PYTHON_NAME || part == PYTHON_FILE) {
-		/* Three bits give the width, one says that the characters are inline, and one means ASCII. */
-		uint64_t state = python_word(head, layout->string_state) >> (layout->string_state_shift & 63);
+		uint64_t state = python_string_state(layout, head);
 
 		if (!(state & 8))
 			return contents;

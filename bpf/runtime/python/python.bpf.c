@@ -4,12 +4,12 @@
  * follows that thread's frames. Each frame points to a code object, which is what a fingerprint stands for.
  * If the thread is running a greenlet, the frames of that greenlet's parents follow.
  */
-#include "runtime/common/walk.h"
+#include "runtime/common/window.h"
 #include "runtime/python/greenlet.h"
 
 /* Most names fit, with their object's head. */
 #define USUAL_STRING_BYTES 80
-#define FRAME_BLOCK_BYTES 2048
+#define USUAL_NAME_LENGTH 32
 #define FUNCTION_PARTS (1 << PYTHON_HEAD | 1 << PYTHON_NAME | 1 << PYTHON_FILE | 1 << PYTHON_LINES)
 /* In 3.11, a value of the byte after @frame_entry. */
 #define OWNED_BY_GENERATOR 1
@@ -37,14 +37,14 @@ struct python_walk {
 	struct thread_greenlets greenlets;
 	/* The last file name that was hashed, its hash, and the hash that hash_contents() adds to. */
 	uint64_t file, file_hash, hash;
-	/* The frame that was read last, and a copy of the memory from @block_start up to a frame. */
-	uint64_t callee, block_start;
-	uint8_t block[FRAME_BLOCK_BYTES + PYTHON_HEAD_BYTES];
-	/* The current function's code object, without its bytecode. */
-	uint8_t head[PYTHON_HEAD_BYTES];
+	/* The frame that was read last. */
+	uint64_t callee;
+	/* @codes holds the current function's code object, without its bytecode. */
+	struct window frames, codes, names;
 };
 
 _Static_assert(sizeof(struct python_walk) <= WALKER_MEMORY_BYTES, "it must fit in the walkers' memory");
+_Static_assert(PYTHON_HEAD_BYTES <= WINDOW_OBJECT_BYTES, "any structure must fit in a window");
 
 static __always_inline const struct python_layout *layout_of(const struct python_walk *python)
 {
@@ -77,9 +77,28 @@ SUBPROGRAM int hash_contents(uint64_t address, uint32_t part)
 	return 0;
 }
 
-static __always_inline uint64_t hash_strings(struct python_walk *python)
+/* As hash_contents(), but with no call if the name is short, in ASCII and in the window. */
+static __always_inline void hash_name(struct python_walk *python, uint64_t address)
 {
-	uint64_t file = python_word(python->head, layout_of(python)->code_file);
+	const struct python_layout *layout = layout_of(python);
+	const uint8_t *head = look(&python->walk, &python->names, address, USUAL_STRING_BYTES);
+
+	if (head && python_is_ascii(layout, head)) {
+		uint64_t start = layout->string_ascii_data & 0x78,
+			 length = python_word(head, layout->string_length);
+
+		if (length <= USUAL_NAME_LENGTH && start + length <= USUAL_STRING_BYTES) {
+			python->hash = mix_text(python->hash, (const uint64_t *)&head[start], length,
+						USUAL_NAME_LENGTH);
+			return;
+		}
+	}
+	hash_contents(address, PYTHON_NAME);
+}
+
+static __always_inline uint64_t hash_strings(struct python_walk *python, const uint8_t *head)
+{
+	uint64_t file = python_word(head, layout_of(python)->code_file);
 
 	if (file != python->file) {
 		python->hash = 0;
@@ -88,42 +107,36 @@ static __always_inline uint64_t hash_strings(struct python_walk *python)
 		python->file_hash = python->hash;
 	}
 	python->hash = python->file_hash;
-	hash_contents(python_word(python->head, layout_of(python)->code_name), PYTHON_NAME);
+	hash_name(python, python_word(head, layout_of(python)->code_name));
 	/* The head does not even have the bytecode's size then, to tell two texts of one function apart. */
 	if (layout_of(python)->frames_are_objects)
-		hash_contents(python_word(python->head, layout_of(python)->code_lines), PYTHON_LINES);
+		hash_contents(python_word(head, layout_of(python)->code_lines), PYTHON_LINES);
 	return python->hash;
 }
 
-/* Makes @code the current function. Returns false if it cannot be read. */
-SUBPROGRAM int read_code(uint64_t code)
+/* Makes @code the current function. Returns its head, or NULL if it cannot be read. */
+static __always_inline const uint8_t *read_code(struct python_walk *python, uint64_t code)
 {
-	struct python_walk *python = (void *)this_walk();
-
-	if (!python)
-		return false;
-
 	struct walk *walk = &python->walk;
 	const struct python_layout *layout = layout_of(python);
+	const uint8_t *head = look(walk, &python->codes, code, layout->code_size);
 
-	if (code == walk->function)
-		return code != 0;
-	if (!read_bytes(python->head, code, layout->code_size, PYTHON_HEAD_BYTES))
-		return false;
+	if (!head || code == walk->function)
+		return head;
 
-	uint64_t hash = mix(mix(0, python_word(python->head, layout->object_size)),
-			    python_word(python->head, layout->code_first_line));
+	uint64_t hash = mix(mix(0, python_word(head, layout->object_size)),
+			    python_word(head, layout->code_first_line));
 
 #pragma GCC unroll 16
 	for (int i = 0; i < PYTHON_IDENTITY_WORDS; i++)
-		hash = mix(hash, python_word(python->head, layout->code_lines - 8 * i));
+		hash = mix(hash, python_word(head, layout->code_lines - 8 * i));
 	if (layout->lacks_versions)
-		hash = mix(hash, hash_strings(python));
+		hash = mix(hash, hash_strings(python, head));
 	set_function(walk, code, hash, FUNCTION_PARTS | (layout->frames_are_objects & 1) << PYTHON_GLOBALS);
 	/* Only the innermost function's instruction is of interest. */
 	if (!walk->frame_count)
 		describe_once(walk, ~walk->fingerprint, 1 << PYTHON_BYTECODE);
-	return true;
+	return head;
 }
 
 static __always_inline uint64_t decoder_find_part(struct walk *walk, uint32_t part, uint64_t *address)
@@ -135,7 +148,8 @@ static __always_inline uint64_t decoder_find_part(struct walk *walk, uint32_t pa
 		*address = python->callee + layout->frame_globals;
 		return sizeof(uint64_t);
 	}
-	*address = python_part_address(layout, part, walk->function, python->head);
+	*address = python_part_address(layout, part, walk->function,
+				       window_object(&python->codes, walk->function));
 	if (!read_bytes(walk->scratch, *address, python_part_head(layout, part), PYTHON_HEAD_BYTES))
 		return 0;
 	return python_part_contents(layout, part, walk->scratch).end;
@@ -202,24 +216,25 @@ static __always_inline enum walk_state search_on(struct python_walk *python)
 }
 
 /* @instruction is the word of the frame that holds it. Returns the walk's next state. */
-SUBPROGRAM int push_code(uint64_t code, uint64_t instruction)
+static __always_inline enum walk_state push_code(struct python_walk *python, uint64_t code,
+						 uint64_t instruction)
 {
-	struct python_walk *python = (void *)this_walk();
-
 	/* From 3.14 the pointer's low bits say how it is counted. */
-	if (!python || !read_code(code & ~7))
+	const uint8_t *head = read_code(python, code & ~7);
+
+	if (!head)
 		return WALK_FAILED;
 
 	struct walk *walk = &python->walk;
 	struct walker_stack *stack = stack_of(walk);
 	const struct python_layout *layout = layout_of(python);
 	uint64_t offset = instruction - walk->function - layout->code_size;
-	bool is_inside = offset < 2 * python_word(python->head, layout->object_size);
+	bool is_inside = offset < 2 * python_word(head, layout->object_size);
 
 	if (layout->frames_are_objects) {
 		is_inside = (int32_t)instruction >= 0;
 		offset = is_inside ? (uint32_t)instruction << (layout->instruction_shift & 1) : -2ULL;
-		instruction = python_word(python->head, layout->code_bytecode) + layout->bytes_data + offset;
+		instruction = python_word(head, layout->code_bytecode) + layout->bytes_data + offset;
 	}
 	if (!walk->frame_count && is_inside)
 		stack->has_leaf_code =
@@ -265,7 +280,7 @@ static __always_inline enum walk_state follow_frame_object(struct python_walk *p
 	/* That takes back the anchor of the run before. */
 	if (passes_throw && !python->is_in_parent)
 		stack_of(walk)->count--;
-	if (push_code(python_word(frame, layout->frame_code),
+	if (push_code(python, python_word(frame, layout->frame_code),
 		      python_word(frame, layout->frame_instruction)) != WALK_GOES_ON ||
 	    (!python->is_in_parent && push_counted_anchor(walk) != WALK_GOES_ON))
 		return WALK_FAILED;
@@ -287,42 +302,14 @@ static __always_inline enum walk_state follow_inline_frame(struct python_walk *p
 					    : push_anchor(&python->walk, python->callee);
 	if (cut_if_full(&python->walk))
 		return WALK_DONE;
-	if (push_code(python_word(frame, layout->frame_code),
+	if (push_code(python, python_word(frame, layout->frame_code),
 		      python_word(frame, layout->frame_instruction)) != WALK_GOES_ON)
 		return WALK_FAILED;
 	return is_entry && !python->is_in_parent ? leave_cframe(python, is_generator) : WALK_GOES_ON;
 }
 
-/*
- * From 3.11, frames other than generators' lie in a stack of their own, each caller just below its callee. A
- * read costs more than the bytes that it copies, so one read takes many frames.
- */
-static __always_inline const uint8_t *read_frame(struct python_walk *python, uint64_t frame)
+static __always_inline enum walk_state follow_frame(struct python_walk *python)
 {
-	uint64_t callee = python->callee;
-
-	python->callee = frame;
-	if (frame < python->block_start || frame >= callee) {
-		uint64_t below = callee - frame < FRAME_BLOCK_BYTES / 2
-					 ? lower(frame % STACK_PAGE_BYTES, FRAME_BLOCK_BYTES - 8)
-					 : 0;
-
-		python->block_start = frame - below;
-		if (!read_bytes(python->block, frame - below, below + layout_of(python)->frame_size,
-				sizeof(python->block)))
-			return NULL;
-	}
-	return &python->block[(frame - python->block_start) & (FRAME_BLOCK_BYTES - 8)];
-}
-
-/* Returns the walk's next state. */
-SUBPROGRAM int follow_frame(void)
-{
-	struct python_walk *python = (void *)this_walk();
-
-	if (!python)
-		return WALK_FAILED;
-
 	const struct python_layout *layout = layout_of(python);
 	uint64_t frame = python->frame;
 
@@ -334,10 +321,11 @@ SUBPROGRAM int follow_frame(void)
 		return WALK_GOES_ON;
 	}
 
-	const uint8_t *bytes = frame % 8 ? NULL : read_frame(python, frame);
+	const uint8_t *bytes = look(&python->walk, &python->frames, frame, layout->frame_size);
 
 	if (!bytes)
 		return WALK_FAILED;
+	python->callee = frame;
 	python->frame = python_word(bytes, layout->frame_previous);
 	if (!layout->frames_are_objects)
 		return follow_inline_frame(python, bytes);
@@ -400,7 +388,7 @@ static __always_inline enum walk_state decoder_step(struct walk *walk)
 	struct python_walk *python = (void *)walk;
 
 	if (python->stage == STAGE_FOLLOWING)
-		return follow_frame();
+		return follow_frame(python);
 	if (python->stage == STAGE_SEARCHING)
 		return search_on(python);
 	if (python->stage == STAGE_UNLINKED)
@@ -415,6 +403,9 @@ static __always_inline void decoder_begin(struct walk *walk)
 
 	python->file = python->callee = python->base_frame = 0;
 	python->is_in_parent = python->callee_is_generator = false;
+	close_window(&python->frames);
+	close_window(&python->codes);
+	close_window(&python->names);
 	python->stage = STAGE_SEARCHING;
 	/* With several interpreters, the state that was found last time may not be the only one. */
 	if (!read_pointer(newest + layout_of(python)->interpreter_next))

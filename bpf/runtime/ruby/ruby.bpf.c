@@ -271,6 +271,23 @@ static __always_inline bool set_method_or_block(struct ruby_walk *ruby)
 	return true;
 }
 
+static __always_inline uint64_t key_of_call(const struct ruby_walk *ruby, uint64_t key)
+{
+	return mix(mix(key, ruby->epoch), ruby->environment.entry);
+}
+
+/* Makes the method of @environment the current function, if an earlier walk has met this call in it. */
+static __always_inline bool recall_method(struct ruby_walk *ruby, uint64_t key)
+{
+	uint64_t whole_key = key_of_call(ruby, key);
+	const struct known_call *call = &ruby->calls[slot_of(whole_key, CALL_BITS)];
+
+	if (call->key != whole_key)
+		return false;
+	ruby->walk.fingerprint = call->fingerprint;
+	return true;
+}
+
 /*
  * Makes the code of @environment and @iseq the current function. @key stands for where it has made a call, or
  * is 0 if that is not known.
@@ -287,13 +304,10 @@ SUBPROGRAM int set_code(uint64_t key)
 
 	bool is_in_method =
 		!ruby->is_evaluated && (ruby->environment.flags & FRAME_KIND_MASK) == FRAME_OF_METHOD;
-	uint64_t whole_key = mix(mix(key, ruby->epoch), ruby->environment.entry);
-	struct known_call *call = &ruby->calls[slot_of(whole_key, CALL_BITS)];
+	uint64_t whole_key = key_of_call(ruby, key);
 
-	if (is_in_method && call->key == whole_key) {
-		ruby->walk.fingerprint = call->fingerprint;
+	if (is_in_method && recall_method(ruby, key))
 		return true;
-	}
 	if (!read_method(ruby->environment.entry))
 		return false;
 	if (ruby->iseq && !ruby->method.is_in_ruby)
@@ -303,7 +317,8 @@ SUBPROGRAM int set_code(uint64_t key)
 	if (!set_method_or_block(ruby))
 		return false;
 	if (key && is_in_method && !ruby->walk.unsent && ruby->method.serial < ruby->most_serial)
-		*call = (struct known_call){ whole_key, ruby->walk.fingerprint };
+		ruby->calls[slot_of(whole_key, CALL_BITS)] =
+			(struct known_call){ whole_key, ruby->walk.fingerprint };
 	return true;
 }
 
@@ -325,14 +340,19 @@ static __always_inline bool is_other_code(uint64_t kind)
 	       kind == FRAME_OF_EVAL || kind == FRAME_OF_RESCUE;
 }
 
-/* Returns the walk's next state. */
-SUBPROGRAM int follow_frame(void)
+/* As read_environment(), but with no call if the window holds it. */
+static __always_inline bool take_environment(struct ruby_walk *ruby, uint64_t pointer)
 {
-	struct ruby_walk *ruby = this_ruby();
+	uint64_t address = pointer + 8 - sizeof(ruby->environment);
 
-	if (!ruby)
-		return WALK_FAILED;
+	if (!is_object(pointer) || !holds(&ruby->values, address, sizeof(ruby->environment)))
+		return read_environment(pointer);
+	ruby->environment = *(const struct ruby_environment *)bytes_at(&ruby->values, address);
+	return true;
+}
 
+static __always_inline enum walk_state follow_frame(struct ruby_walk *ruby)
+{
 	struct walk *walk = &ruby->walk;
 	uint64_t address = ruby->frame, size = layout_of(ruby)->frame_size;
 
@@ -344,7 +364,7 @@ SUBPROGRAM int follow_frame(void)
 	const struct ruby_frame *frame = bytes_at(&ruby->frames, address);
 	const uint64_t *jit_return = bytes_at(&ruby->frames, address + size - 8);
 
-	if (!read_environment(frame->environment))
+	if (!take_environment(ruby, frame->environment))
 		return WALK_FAILED;
 
 	uint64_t flags = ruby->environment.flags, kind = flags & FRAME_KIND_MASK;
@@ -361,9 +381,10 @@ SUBPROGRAM int follow_frame(void)
 
 	/* JIT code leaves the innermost frame's pc stale. */
 	bool is_innermost = address == ruby->context.frame;
+	uint64_t key = is_innermost ? 0 : mix(mix(0, frame->pc), frame->iseq);
+	bool is_known = kind == FRAME_OF_METHOD && recall_method(ruby, key);
 
-	if (!(is_method || (is_other_code(kind) && frame->iseq)) ||
-	    !set_code(is_innermost ? 0 : mix(mix(0, frame->pc), frame->iseq)))
+	if (!is_known && (!(is_method || (is_other_code(kind) && frame->iseq)) || !set_code(key)))
 		return give_up(ruby);
 	ruby->owes_anchor = flags & FRAME_ENDS_RUN;
 	return push_frame_of(walk, kind == FRAME_OF_C_METHOD ? NO_OFFSET : frame->pc, TIER_UNKNOWN,
@@ -380,7 +401,7 @@ static __always_inline enum walk_state decoder_step(struct walk *walk)
 		return WALK_DONE;
 	ruby->owes_anchor = false;
 
-	enum walk_state state = follow_frame();
+	enum walk_state state = follow_frame(ruby);
 
 	if (state != WALK_GOES_ON)
 		return state;

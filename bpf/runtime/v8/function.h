@@ -8,7 +8,7 @@
  */
 #pragma once
 
-#include "runtime/common/walk.h"
+#include "runtime/common/window.h"
 #include "runtime/v8/objects.h"
 
 #define OBJECT_WORDS (V8_SCRIPT_BYTES / 8)
@@ -32,6 +32,7 @@ struct heap_reader {
 	uint64_t closure, name, script;
 	/* The strings that are still to be added to the text in the scratch, the last one first. */
 	uint64_t pending[MAX_TEXT_DEPTH], pending_count, text_size;
+	struct window closures, functions, scripts;
 };
 
 static __always_inline const struct v8_layout *layout_of(const struct heap_reader *heap)
@@ -42,6 +43,9 @@ static __always_inline const struct v8_layout *layout_of(const struct heap_reade
 static __always_inline void heap_begin(struct heap_reader *heap)
 {
 	heap->closure = 0;
+	close_window(&heap->closures);
+	close_window(&heap->functions);
+	close_window(&heap->scripts);
 	__builtin_memset(heap->types, 0, sizeof(heap->types));
 	__builtin_memset(heap->script_ids, 0, sizeof(heap->script_ids));
 }
@@ -54,6 +58,22 @@ static __always_inline uint64_t object_word(const struct heap_reader *heap, uint
 static __always_inline uint32_t string_length(const struct heap_reader *heap)
 {
 	return object_word(heap, V8_STRING_LENGTH) >> 32;
+}
+
+/* Returns the type of the objects that have @map, or NO_TYPE. */
+static __always_inline uint32_t type_of(struct heap_reader *heap, uint64_t map)
+{
+	struct cached_word *cached = &heap->types[slot_of(map, CACHED_MAP_BITS)];
+	uint16_t type;
+
+	if (!v8_is_object(map))
+		return NO_TYPE;
+	if (cached->address != map) {
+		if (!walker_read(&type, map - 1 + V8_MAP_TYPE, sizeof(type)))
+			return NO_TYPE;
+		*cached = (struct cached_word){ map, type };
+	}
+	return cached->value;
 }
 
 /* Reads @size bytes of the object that @word points to, and returns its type or NO_TYPE. */
@@ -70,19 +90,25 @@ SUBPROGRAM int read_object(uint64_t word, uint64_t size)
 		if (!read_bytes(heap->object, heap->address, size, sizeof(heap->object)))
 			return NO_TYPE;
 	}
+	return type_of(heap, heap->object[0]);
+}
 
-	uint64_t map = heap->object[0];
-	struct cached_word *cached = &heap->types[slot_of(map, CACHED_MAP_BITS)];
-	uint16_t type;
+/*
+ * As read_object(), through @window. That may be older than @word, but the collector changes references only
+ * in a later phase than it moves objects, and its phase cannot change while this thread stands still.
+ */
+static __always_inline uint32_t look_at_object(struct heap_reader *heap, struct window *window, uint64_t word,
+					       uint64_t size)
+{
+	const uint64_t *object = look(&heap->walk, window, word - 1, size);
 
-	if (!v8_is_object(map))
-		return NO_TYPE;
-	if (cached->address != map) {
-		if (!walker_read(&type, map - 1 + V8_MAP_TYPE, sizeof(type)))
-			return NO_TYPE;
-		*cached = (struct cached_word){ map, type };
-	}
-	return cached->value;
+	if (!object || !v8_is_object(object[0]))
+		return read_object(word, size);
+#pragma GCC unroll 16
+	for (int i = 0; i < OBJECT_WORDS; i++)
+		heap->object[i] = object[i];
+	heap->address = word - 1;
+	return type_of(heap, object[0]);
 }
 
 /* Returns the script's id; 0 for a function that has no script; or -1. Sets heap->script. */
@@ -94,7 +120,7 @@ static __always_inline int64_t find_script(struct heap_reader *heap, uint64_t wo
 	if (cached->address == word && v8_is_object(word))
 		return cached->value;
 
-	uint32_t type = read_object(word, V8_SCRIPT_BYTES);
+	uint32_t type = look_at_object(heap, &heap->scripts, word, V8_SCRIPT_BYTES);
 
 	/* Before Node.js 22, the debugger and coverage put an object of theirs in between. */
 	if (type == layout_of(heap)->debug_info_type)
@@ -112,21 +138,22 @@ static __always_inline int64_t find_script(struct heap_reader *heap, uint64_t wo
 }
 
 /* Makes the function of @closure the current one. Returns false if that is no closure, or cannot be read. */
-SUBPROGRAM int read_closure(uint64_t closure)
+static __always_inline bool read_closure(struct heap_reader *heap, uint64_t closure)
 {
-	struct heap_reader *heap = (void *)this_walk();
-
-	if (!heap || !v8_is_object(closure))
+	if (!v8_is_object(closure))
 		return false;
 	if (closure == heap->closure)
 		return true;
 
 	const struct v8_layout *layout = layout_of(heap);
-	uint64_t shared = read_pointer(closure - 1 + layout->closure_shared);
+	const uint64_t *link = look(&heap->walk, &heap->closures, closure - 1 + layout->closure_shared, 8);
 
-	if (read_object(shared, layout->shared_size) != layout->shared_type)
+	if (!link ||
+	    look_at_object(heap, &heap->functions, *link, layout->shared_size) != layout->shared_type)
 		return false;
-	shared = heap->address;
+
+	uint64_t shared = heap->address;
+
 	heap->name = object_word(heap, layout->shared_name);
 	heap->closure = 0;
 

@@ -34,7 +34,7 @@ struct v8_walk {
 	uint64_t searched, searched_frames;
 	/* Slots below this have not been written yet, and hold what some earlier frame left. */
 	uint64_t filled_from;
-	uint64_t witnessed, witness;
+	struct window witnesses;
 	/* A copy of some of the stack, and of the slots of one frame in it. */
 	uint64_t block_start, block_size;
 	uint64_t block[(BLOCK_BYTES + SLOTS_BYTES) / 8];
@@ -85,22 +85,18 @@ static __always_inline bool may_be_caller(uint64_t caller, uint64_t fp)
 }
 
 /* Adds an address that the current function's frame may be at. Builtins in the file need no witness. */
-SUBPROGRAM int push_witness(uint64_t address)
+static __always_inline void push_witness(struct v8_walk *v8, uint64_t address)
 {
-	struct v8_walk *v8 = (void *)this_walk();
-	uint64_t words[V8_WITNESS_BYTES / 8];
+	struct walk *walk = &v8->heap.walk;
+	const uint64_t *words =
+		is_in_text(walk, address)
+			? NULL
+			: look(walk, &v8->witnesses, address & -V8_WITNESS_BYTES, V8_WITNESS_BYTES);
 
-	if (!v8 || is_in_text(&v8->heap.walk, address))
-		return 0;
-	if (address != v8->witnessed) {
-		if (!walker_read(words, address & -V8_WITNESS_BYTES, sizeof(words)))
-			return 0;
-		v8->witnessed = address;
-		v8->witness = v8_witness(words);
-	}
-	return push_entry(
-		&v8->heap.walk,
-		(struct walker_entry){ .value = address, .offset = v8->witness, .kind = ENTRY_CODE_ANCHOR });
+	if (words)
+		push_entry(walk, (struct walker_entry){ .value = address,
+							.offset = v8_witness(words),
+							.kind = ENTRY_CODE_ANCHOR });
 }
 
 /* The innermost frame may have called code that has none, or has only begun to make one. */
@@ -109,7 +105,7 @@ static __always_inline void push_witnesses(struct v8_walk *v8)
 	uint64_t words[2] = { 0 };
 
 	if (v8->pc)
-		push_witness(v8->pc);
+		push_witness(v8, v8->pc);
 	if (!v8->is_innermost)
 		return;
 #ifdef LINK_REGISTER
@@ -121,7 +117,7 @@ static __always_inline void push_witnesses(struct v8_walk *v8)
 	uint64_t address = words[0] == v8->fp ? words[1] : words[0];
 
 	if (address > STACK_PAGE_BYTES && !v8_is_smi(address))
-		push_witness(address - 1);
+		push_witness(v8, address - 1);
 }
 
 static __always_inline enum walk_state push_record(struct walk *walk, uint64_t fp, uint32_t marker,
@@ -190,10 +186,10 @@ SUBPROGRAM int add_frameless_leaf(void)
 	} else {
 		return WALK_GOES_ON;
 	}
-	if (!read_closure(closure))
+	if (!read_closure(&v8->heap, closure))
 		return WALK_GOES_ON;
 	push_frame_of(walk, NO_OFFSET, TIER_UNKNOWN, V8_IS_FRAMELESS);
-	push_witness(registers->ip);
+	push_witness(v8, registers->ip);
 	return push_record(walk, record, 0, 0);
 }
 
@@ -217,20 +213,16 @@ static __always_inline bool is_in_handler(struct v8_walk *v8, uint64_t bytecode)
 	       registers->value[BYTECODE_OFFSET_REGISTER] <= INT32_MAX;
 }
 
-/* Reports the frame at v8->fp. Returns the walk's next state. */
-SUBPROGRAM int add_frame(uint64_t marker, uint64_t closure, uint64_t bytecode, uint64_t offset)
+/* Reports the frame at v8->fp. */
+static __always_inline enum walk_state add_frame(struct v8_walk *v8, uint64_t marker, uint64_t closure,
+						 uint64_t bytecode, uint64_t offset)
 {
-	struct v8_walk *v8 = (void *)this_walk();
-
-	if (!v8)
-		return WALK_FAILED;
-
 	struct walk *walk = &v8->heap.walk;
 	bool has_bytecode = v8_is_object(bytecode) && offset && v8_is_smi(offset);
 
 	if (!is_in_heap(closure))
 		return push_record(walk, v8->fp, marker, 0);
-	if (!read_closure(closure))
+	if (!read_closure(&v8->heap, closure))
 		return push_record(walk, v8->fp, marker, V8_IS_UNREAD);
 	if (has_bytecode && is_in_handler(v8, bytecode))
 		push_frame_of(walk, registers_of(v8)->value[BYTECODE_OFFSET_REGISTER], TIER_UNKNOWN,
@@ -266,7 +258,7 @@ SUBPROGRAM int follow_frame(void)
 		closure = slots[SLOT_BUILTIN_CLOSURE];
 	else if (is_in_heap(first) && !is_in_heap(closure) && fp + SLOT_CLOSURE * 8 >= v8->filled_from)
 		marker = V8_OBJECT_AS_MARKER;
-	if (add_frame(marker, closure, slot_at(v8, slots, SLOT_BYTECODE),
+	if (add_frame(v8, marker, closure, slot_at(v8, slots, SLOT_BYTECODE),
 		      slot_at(v8, slots, SLOT_BYTECODE_OFFSET)) != WALK_GOES_ON)
 		return WALK_FAILED;
 	/*
@@ -362,7 +354,8 @@ static __always_inline void decoder_begin(struct walk *walk)
 	v8->searched = sp & -8;
 	/* The leaf's stack pointer is the only one that no record lies below. */
 	v8->searched_frames = 1;
-	v8->witnessed = v8->witness = v8->block_start = v8->block_size = 0;
+	v8->block_start = v8->block_size = 0;
+	close_window(&v8->witnesses);
 }
 
 WALKER_PROGRAM(walk_v8)
