@@ -60,13 +60,15 @@ static uint64_t number_in(const char *fact, size_t index)
 
 static void begin_replay(const struct walker_loader *loader)
 {
+	const char *path = json_string_value(json_array_get(json_object_get(facts, "code"), 4));
+
 	replay = g_new0(struct replay, 1);
 	address_space_init(&replay->process.space);
-	replay->file.binary =
-		open_binary(json_string_value(json_array_get(json_object_get(facts, "code"), 4)));
+	replay->file.binary = open_binary(path);
 	replay->mapping = (struct mapping){ .start = number_in("code", 0),
 					    .end = number_in("code", 1),
 					    .offset = number_in("code", 3),
+					    .path = g_ref_string_new(path),
 					    .file = &replay->file };
 	replay->code = (struct process_code){ .process = &replay->process,
 					      .reads = &replay->work,
@@ -79,6 +81,7 @@ static int end_replay(void **state G_GNUC_UNUSED)
 	runtimes_destroy(&replay->process);
 	address_space_deinit(&replay->process.space);
 	binary_unref(replay->file.binary);
+	g_ref_string_release(replay->mapping.path);
 	g_clear_pointer(&replay, g_free);
 	return 0;
 }
