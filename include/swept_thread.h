@@ -9,10 +9,11 @@
 /* It picks the target threads that are in a wait which had a tick by @until. */
 struct sweep_request {
 	uint64_t until;
-	/* A wait that had a tick by this time as well is left out. 0 leaves out none. */
+	/* A wait that had a tick by this time as well is known already. With 0 none is. */
 	uint64_t known_until;
-	/* Each thread is written as a struct thread_snapshot, and otherwise as a struct swept_wait. */
-	uint64_t wants_snapshots;
+	/* A known wait is written as a struct swept_wait, or else left out. Any other is a struct
+	 * thread_snapshot. */
+	uint64_t lists_known;
 };
 
 struct swept_wait {
@@ -22,8 +23,10 @@ struct swept_wait {
 	uint64_t switches;
 	uint64_t period_ns;
 	/* The enum thread_state of the blocked ticks. */
-	uint16_t state;
-	uint16_t event;
+	uint8_t state;
+	uint8_t event;
+	/* It is the head of a struct thread_snapshot. */
+	uint16_t has_snapshot;
 	uint32_t cpu;
 };
 

@@ -8,7 +8,7 @@
 
 #include "swept_thread.h"
 
-#include "source/waiters.h"
+#include "source/scheduler.h"
 
 #pragma clang attribute push(__attribute__((preserve_access_index)), apply_to = record)
 
@@ -51,29 +51,35 @@ static __always_inline bool has_tick_by(uint32_t id, const struct waiter *waiter
 static __always_inline bool pick_waiter(struct thread_snapshot *thread, struct task_struct *task,
 					const struct sweep_request *request)
 {
-	const struct wall_span *span = array_entry(&wall_span, 0);
+	const struct wall_span *shared = array_entry(&wall_span, 0);
 	struct task_struct___swept *swept = (void *)task;
 	struct swept_wait *wait = &thread->wait;
-	uint32_t id = BPF_CORE_READ(task, pid);
+	uint32_t id = task->pid;
 	struct waiter waiter;
 
-	if (!span || BPF_CORE_READ(swept, exit_state) || !find_waiter(task, span, &waiter) ||
-	    !has_tick_by(id, &waiter, span, request->until) ||
-	    has_tick_by(id, &waiter, span, request->known_until))
+	if (!shared || swept->exit_state || !may_be_target(task, id, true))
+		return false;
+
+	struct wall_span span = steady_span(shared);
+
+	if (!find_waiter(task, &span, &waiter) || !has_tick_by(id, &waiter, &span, request->until))
+		return false;
+	wait->has_snapshot = !has_tick_by(id, &waiter, &span, request->known_until);
+	if (!wait->has_snapshot && !request->lists_known)
 		return false;
 	identify_other(&wait->task, task);
 	if (!is_target(&wait->task, task))
 		return false;
 
-	struct mm_struct *memory = BPF_CORE_READ(task, mm);
+	struct mm_struct *memory = task->mm;
 
-	wait->task.layout = BPF_CORE_READ(memory, start_stack) ^ BPF_CORE_READ(memory, end_code);
-	wait->ticks = count_wait(id, &waiter, span, request->until);
-	wait->switches = BPF_CORE_READ(swept, nvcsw) + BPF_CORE_READ(swept, nivcsw);
+	wait->task.layout = memory ? memory->start_stack ^ memory->end_code : 0;
+	wait->ticks = count_wait(id, &waiter, &span, request->until);
+	wait->switches = swept->nvcsw + swept->nivcsw;
 	wait->period_ns = settings.period_ns;
 	wait->state = waiter.state;
 	wait->event = settings.wall_event;
-	wait->cpu = bpf_core_field_exists(swept->wake_cpu) ? BPF_CORE_READ(swept, wake_cpu) : 0;
+	wait->cpu = bpf_core_field_exists(swept->wake_cpu) ? swept->wake_cpu : 0;
 	thread->global_id = id;
 	thread->since = waiter.since;
 	return true;
@@ -134,7 +140,8 @@ int sweep_task(struct task_iteration *context)
 	if (!task || !request || !space || !pick_waiter(&space->thread, task, request))
 		return 0;
 
-	uint64_t size = request->wants_snapshots ? take_snapshot(space, task) : sizeof(struct swept_wait);
+	uint64_t size =
+		space->thread.wait.has_snapshot ? take_snapshot(space, task) : sizeof(struct swept_wait);
 
 	OPAQUE(size);
 	if (size <= sizeof(space->bytes))

@@ -51,7 +51,7 @@ struct runtime_settings sample_processor_runtime_settings(struct sample_processo
 struct cached_stack *sample_processor_cache_stack(struct sample_processor *processor,
 						  const struct swept_wait *wait, const GPtrArray *records);
 
-/* Adds the ticks of @wait, up to @until, that have not been counted yet. @stack may be NULL. */
+/* Adds the ticks of @wait, up to @until, that have not been counted yet. */
 void sample_processor_add_open_wait(struct sample_processor *processor, const struct swept_wait *wait,
 				    uint64_t until, const struct cached_stack *stack);
 

@@ -52,7 +52,7 @@ void read_job_destroy(struct read_job *job)
 void read_job_fail(struct read_job *job, int error)
 {
 	job->error = error;
-	g_ptr_array_add(job->records, sample_of_snapshot(job->thread, STOP_UNREADABLE));
+	g_ptr_array_add(job->records, sample_of_snapshot(job->thread, STOP_NOT_READ));
 }
 
 static void clear_shared(void *data)

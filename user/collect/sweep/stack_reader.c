@@ -248,7 +248,7 @@ int stack_reader_read(struct stack_reader *reader, const struct thread_snapshot 
 
 	g_autofree struct sample *sample = read_thread(reader, thread, plan);
 
-	g_ptr_array_add(records, reader->error ? sample_of_snapshot(thread, STOP_UNREADABLE)
-					       : g_steal_pointer(&sample));
+	g_ptr_array_add(records,
+			reader->error ? sample_of_snapshot(thread, STOP_NOT_READ) : g_steal_pointer(&sample));
 	return reader->error;
 }

@@ -15,45 +15,37 @@
 
 enum stage {
 	STAGE_IDLE,
-	/* A survey that nobody asked for. */
+	/* A survey that nobody asked for, and that counts nothing. */
 	STAGE_LOOKING_AHEAD,
-	STAGE_SURVEYING,
-	/* The count found threads with no good stack, so all are surveyed again. */
-	STAGE_SURVEYING_ALL,
+	STAGE_COUNTING,
 	STAGE_SETTLING,
 };
 
 struct sweep {
-	struct sample_processor *processor;
-	struct task_iterator *iterator;
+	struct stack_cache *stacks;
 	struct survey *survey;
 	enum stage stage;
 	uint64_t requested, settled;
-	/* How far the work at hand goes, and how far earlier surveys went. */
-	uint64_t until, surveyed;
+	/* How far the latest survey goes. */
+	uint64_t until;
 	/* When the stage ends, if it is STAGE_IDLE or STAGE_SETTLING. */
 	uint64_t stage_end;
 	uint64_t interval, survey_cpu_ns;
-	bool lacks_stacks;
 	const char *warning;
 };
 
 struct sweep *sweep_create(struct io_context *io, const struct program *program,
 			   struct sample_processor *processor, enum unwind_method unwind, GError **error)
 {
-	struct task_iterator *iterator = task_iterator_create(program, error);
-	struct survey *survey = iterator ? survey_create(io, iterator, processor, unwind, error) : NULL;
+	struct survey *survey = survey_create(io, program, processor, unwind, error);
 
-	if (!survey) {
-		g_clear_pointer(&iterator, task_iterator_destroy);
+	if (!survey)
 		return NULL;
-	}
 
 	struct sweep *sweep = g_new(struct sweep, 1);
 
-	*sweep = (struct sweep){ processor,
-				 iterator,
-				 survey,
+	*sweep = (struct sweep){ .stacks = sample_processor_stacks(processor),
+				 .survey = survey,
 				 .requested = UINT64_MAX,
 				 .stage_end = monotonic_ns() + FIRST_INTERVAL_NS,
 				 .interval = FIRST_INTERVAL_NS };
@@ -63,7 +55,6 @@ struct sweep *sweep_create(struct io_context *io, const struct program *program,
 void sweep_destroy(struct sweep *sweep)
 {
 	survey_destroy(sweep->survey);
-	task_iterator_destroy(sweep->iterator);
 	g_free(sweep);
 }
 
@@ -89,18 +80,20 @@ static uint64_t next_sweep(const struct sweep *sweep)
 
 static void begin_survey(struct sweep *sweep, enum stage stage, uint64_t until)
 {
+	survey_begin(sweep->survey, (struct sweep_request){ .until = until,
+							    .known_until = sweep->until,
+							    .lists_known = stage == STAGE_COUNTING });
 	sweep->stage = stage;
 	sweep->until = until;
-	survey_begin(sweep->survey, stage == STAGE_SURVEYING_ALL ? 0 : sweep->surveyed, until);
+	sweep->survey_cpu_ns = 0;
 }
 
 static void begin_if_due(struct sweep *sweep, uint64_t horizon)
 {
 	uint64_t due = next_sweep(sweep);
 
-	sweep->survey_cpu_ns = 0;
 	if (horizon >= due)
-		begin_survey(sweep, STAGE_SURVEYING, horizon - due > MOST_DELAY_NS ? horizon : due);
+		begin_survey(sweep, STAGE_COUNTING, horizon - due > MOST_DELAY_NS ? horizon : due);
 	else if (horizon >= sweep->stage_end)
 		begin_survey(sweep, STAGE_LOOKING_AHEAD, horizon);
 }
@@ -112,35 +105,13 @@ static void become_idle(struct sweep *sweep)
 	sweep->interval = MIN(sweep->interval * 3 / 2, USUAL_INTERVAL_NS);
 }
 
-static void count_wait(void *context, const void *record)
+static void begin_to_settle(struct sweep *sweep)
 {
-	struct sweep *sweep = context;
-	struct cached_stack *stack = stack_cache_find(sample_processor_stacks(sweep->processor), record);
-
-	if (stack)
-		stack->used_at = sweep->until;
-	if (sweep->stage == STAGE_SURVEYING && (!stack || stack->retries))
-		sweep->lacks_stacks = true;
-	else
-		sample_processor_add_open_wait(sweep->processor, record, sweep->until, stack);
-}
-
-/* It may be done twice, since the sample processor drops the ticks that it has had before. */
-static void count_waits(struct sweep *sweep)
-{
-	sweep->lacks_stacks = false;
-	task_iterator_begin(sweep->iterator, (struct sweep_request){ .until = sweep->until });
-	while (task_iterator_visit(sweep->iterator, count_wait, sweep))
-		;
-	if (task_iterator_error(sweep->iterator))
+	if (survey_has_failed(sweep->survey))
 		sweep->warning = "The kernel failed to list the threads that were asleep, so their waits are "
 				 "missing. It may have been short of memory or file descriptors.";
-	if (sweep->lacks_stacks) {
-		begin_survey(sweep, STAGE_SURVEYING_ALL, sweep->until);
-	} else {
-		sweep->stage = STAGE_SETTLING;
-		sweep->stage_end = monotonic_ns() + SETTLING_NS;
-	}
+	sweep->stage = STAGE_SETTLING;
+	sweep->stage_end = monotonic_ns() + SETTLING_NS;
 }
 
 static void advance_survey(struct sweep *sweep)
@@ -151,11 +122,10 @@ static void advance_survey(struct sweep *sweep)
 	sweep->survey_cpu_ns += clock_ns(CLOCK_THREAD_CPUTIME_ID) - cpu_before;
 	if (goes_on)
 		return;
-	sweep->surveyed = MAX(sweep->surveyed, sweep->until);
 	if (sweep->stage == STAGE_LOOKING_AHEAD)
 		become_idle(sweep);
 	else
-		count_waits(sweep);
+		begin_to_settle(sweep);
 }
 
 static bool is_surveying(const struct sweep *sweep)
@@ -167,7 +137,7 @@ void sweep_step(struct sweep *sweep, uint64_t horizon)
 {
 	if (sweep->stage == STAGE_SETTLING && horizon >= sweep->stage_end) {
 		sweep->settled = sweep->until;
-		stack_cache_expire(sample_processor_stacks(sweep->processor), sweep->until);
+		stack_cache_expire(sweep->stacks, sweep->until);
 		become_idle(sweep);
 	}
 	if (sweep->stage == STAGE_IDLE)

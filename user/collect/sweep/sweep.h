@@ -2,13 +2,13 @@
  * Counts the waits that have not ended. The scheduler's source samples a wait at its end, so by itself it
  * would miss a thread that never wakes, and put all of a long wait into the last window that it touches.
  *
- * A survey reads the stacks of the target threads that are waiting, and keeps them (see stack_cache.h). It
- * leaves out those that have not run since an earlier survey. Surveys also come unasked, as often as is
- * cheap, so that a thread has a whole stack even if its process is gone by the time that its wait is handled.
+ * A survey (see survey.h) reads the stacks of the target threads that are waiting, once in each wait. A sweep
+ * up to some time is a survey that also gives each of those threads its ticks up to that time. Any thread
+ * that woke meanwhile has been sampled in the usual way. So all waits are then settled up to that time: no
+ * later batch has a tick from before it.
  *
- * A sweep up to some time is a survey and then a count, which gives each thread that still waits its ticks up
- * to that time. Any thread that woke meanwhile has been sampled in the usual way. So all waits are then
- * settled up to that time: no later batch has a tick from before it.
+ * Surveys also come unasked, as often as is cheap, so that a thread has a whole stack even if its process is
+ * killed, and is gone by the time that its wait is handled.
  *
  * The work is done in small steps between drains, on the capture thread. Only the reading of memory is not.
  */

@@ -16,7 +16,6 @@ struct task_iterator {
 	/* These are of the pass at hand. A read may end within a record. */
 	int fd;
 	int error;
-	bool gives_snapshots;
 	size_t filled;
 	uint64_t buffer[BUFFER_BYTES / 8];
 };
@@ -54,24 +53,23 @@ void task_iterator_begin(struct task_iterator *iterator, struct sweep_request re
 
 	close_fd(&iterator->fd);
 	iterator->filled = 0;
-	iterator->gives_snapshots = request.wants_snapshots;
 	if (!bpf_map_update_elem(map, &(uint32_t){ 0 }, &request, BPF_ANY))
 		iterator->fd = bpf_iter_create(bpf_link__fd(iterator->link));
 	iterator->error = iterator->fd < 0 ? errno : 0;
 }
 
 /* 0 if it is not all within @available bytes. */
-static size_t record_size(const struct task_iterator *iterator, const void *record, size_t available)
+static size_t record_size(const void *record, size_t available)
 {
-	size_t size = iterator->gives_snapshots ? sizeof(struct thread_snapshot) : sizeof(struct swept_wait);
+	const struct swept_wait *wait = record;
+	size_t size = sizeof(*wait);
 
-	if (iterator->gives_snapshots && size <= available)
-		size = thread_snapshot_size(record);
+	if (size <= available && wait->has_snapshot)
+		size = available < sizeof(struct thread_snapshot) ? SIZE_MAX : thread_snapshot_size(record);
 	return size <= available ? size : 0;
 }
 
-bool task_iterator_visit(struct task_iterator *iterator, void (*visit)(void *context, const void *thread),
-			 void *context)
+bool task_iterator_visit(struct task_iterator *iterator, wait_visitor *visit, void *context)
 {
 	uint8_t *bytes = (uint8_t *)iterator->buffer;
 	size_t done = 0;
@@ -90,8 +88,8 @@ bool task_iterator_visit(struct task_iterator *iterator, void (*visit)(void *con
 		return false;
 	}
 	iterator->filled += got;
-	for (size_t size; (size = record_size(iterator, bytes + done, iterator->filled - done)); done += size)
-		visit(context, bytes + done);
+	for (size_t size; (size = record_size(bytes + done, iterator->filled - done)); done += size)
+		visit(context, (const void *)(bytes + done));
 	iterator->filled -= done;
 	memmove(bytes, bytes + done, iterator->filled);
 	return true;

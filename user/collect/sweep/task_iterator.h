@@ -15,12 +15,10 @@ void task_iterator_destroy(struct task_iterator *iterator);
 /* Ends any earlier pass. */
 void task_iterator_begin(struct task_iterator *iterator, struct sweep_request request);
 
-/*
- * Visits the next few threads of the pass, each as the struct that the request asked for. Returns false once
- * the pass has ended.
- */
-bool task_iterator_visit(struct task_iterator *iterator, void (*visit)(void *context, const void *thread),
-			 void *context);
+typedef void wait_visitor(void *context, const struct swept_wait *wait);
+
+/* Visits the next few threads of the pass. Returns false once the pass has ended. */
+bool task_iterator_visit(struct task_iterator *iterator, wait_visitor *visit, void *context);
 
 /* 0, or the errno with which the kernel cut the last pass short. */
 int task_iterator_error(const struct task_iterator *iterator);
