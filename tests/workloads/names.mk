@@ -29,13 +29,16 @@ $(JUMPS): $(addprefix tests/workloads/,jumps.c own_stack.S scenario.c hot.c work
 
 # These are large, so they lie outside the folder that is copied into every guest.
 L := $(BUILD)/tests/languages
-LANGUAGES := $(addprefix $(L)/,go go-stripped cgo cgo-stripped c++ throws rust bulky)
+LANGUAGES := $(addprefix $(L)/,go go-stripped go-asleep cgo cgo-stripped c++ throws rust bulky)
 GO_BUILD = GOCACHE=$(abspath $(L))/go-cache GOARCH=$(subst x86_64,amd64,$(ARCH)) CC='$(GCC)' go build $(if $(filter %-stripped,$@),-ldflags='-s -w') -o $@ $^
 
 $(L):
 	mkdir -p $@
 
 $(L)/go $(L)/go-stripped: tests/workloads/languages/spin.go | $(L)
+	CGO_ENABLED=0 $(GO_BUILD)
+
+$(L)/go-asleep: tests/workloads/languages/asleep.go | $(L)
 	CGO_ENABLED=0 $(GO_BUILD)
 
 $(L)/cgo $(L)/cgo-stripped: $(addprefix tests/workloads/languages/,spin.go with_c.go) | $(L)

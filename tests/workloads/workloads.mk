@@ -12,8 +12,8 @@ FRAME_POINTERS := -fno-omit-frame-pointer -mno-omit-leaf-frame-pointer
 NO_CFI := -fno-asynchronous-unwind-tables -fno-unwind-tables
 
 SPINS := $(addprefix $(W)/spin,-bfd -gold -lld -bfd-fixed -gold-fixed -lld-fixed -static -static-pie -fp -fp-only -bare)
-SCENARIOS := $(addprefix $(W)/,frames signals kernel linkage crypto paths giant shares family strain)
-WORKLOADS := $(SPINS) $(SCENARIOS) $(addprefix $(W)/,spin-library spin-mixed frames-fp)
+SCENARIOS := $(addprefix $(W)/,frames signals kernel linkage crypto paths giant shares family strain sleepers steps)
+WORKLOADS := $(SPINS) $(SCENARIOS) $(addprefix $(W)/,spin-library spin-mixed frames-fp sleepers-fp)
 
 include tests/workloads/runtimes.mk
 include tests/workloads/jit.mk
@@ -34,7 +34,7 @@ $(W)/spin-gold-fixed: FLAGS := -fuse-ld=gold -fno-PIE -no-pie
 $(W)/spin-lld-fixed: FLAGS := -fuse-ld=lld -fno-PIE -no-pie
 $(W)/spin-static: FLAGS := -static
 $(W)/spin-static-pie: FLAGS := -fPIE -static-pie
-$(W)/spin-fp $(W)/frames-fp $(W)/spin-mixed: private FLAGS := $(FRAME_POINTERS)
+$(W)/spin-fp $(W)/frames-fp $(W)/sleepers-fp $(W)/spin-mixed: private FLAGS := $(FRAME_POINTERS)
 $(W)/spin-fp-only: FLAGS := $(FRAME_POINTERS) $(NO_CFI)
 $(W)/spin-bare: FLAGS := $(NO_CFI)
 $(W)/hot-bare.o: FLAGS := $(NO_CFI) -c
@@ -47,7 +47,7 @@ $(W)/giant-sizes.o: FLAGS := -c
 
 $(SPINS): $(addprefix tests/workloads/,spin.c hot.c)
 $(SCENARIOS): $(W)/%: $(addprefix tests/workloads/,%.c scenario.c hot.c)
-$(W)/frames-fp: $(addprefix tests/workloads/,frames.c scenario.c hot.c)
+$(W)/frames-fp $(W)/sleepers-fp: $(W)/%-fp: $(addprefix tests/workloads/,%.c scenario.c hot.c)
 $(W)/libhot.so $(W)/hot-bare.o: tests/workloads/hot.c
 $(W)/spin-library: tests/workloads/spin.c $(W)/libhot.so
 $(W)/spin-mixed: tests/workloads/spin.c $(W)/hot-bare.o

@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include "live/support/agent.h"
+#include "live/support/asleep.h"
 #include "live/support/sampler.h"
 #include "live/support/stacks.h"
 
@@ -171,4 +172,27 @@ TEST(each_capability_is_needed)
 	}
 }
 
-LIVE_TESTS(CASE(names_with_the_units_capabilities), CASE(each_capability_is_needed))
+TEST(wall_in_the_config_file_reads_a_strangers_sleeping_threads)
+{
+	const char *program = copy_here("tests/workloads/sleepers", "sleepers");
+
+	copy_here("sysprof", "sysprof");
+	write_file("agent.conf", "wall = yes\nwindow = 300ms\n");
+	require(!chmod(".", 0777), "cannot open the folder to others");
+
+	struct child *sleepers =
+		await_sleep(start_prepared(become_another_user, text("%s four_waits 0", program)), 3);
+
+	require(!chmod(".", 0755), "cannot close the folder again");
+	granted = capabilities_of(UNIT);
+
+	struct child *agent =
+		start_prepared(become_service, "./sysprof agent " AGENT_FILES " --config agent.conf");
+
+	await_metric(agent, "windows_total", 2);
+	stop_recorder(agent);
+	assert_ticks(read_stacks(text("windows --pid %d", sleepers->pid)), RESTING("four_waits"), 4);
+}
+
+LIVE_TESTS(CASE(names_with_the_units_capabilities), CASE(each_capability_is_needed),
+	   CASE(wall_in_the_config_file_reads_a_strangers_sleeping_threads))
