@@ -186,11 +186,12 @@ static void python_before(struct scene *scene)
 /* The main thread works and waits for 10 s. Eight more only wait for clients. */
 static void waits(struct scene *scene)
 {
-	scene_ticks(scene, "main;compute", 200);
-	scene_wait(scene, "main;compute", 100, STATE_RUNNABLE, 0);
-	scene_wait(scene, "main;update;pthread_mutex_lock;k:do_futex;k:futex_wait", 450, STATE_SLEEPING, 0);
-	scene_wait(scene, "main;ask;recv;k:tcp_recvmsg", 150, STATE_SLEEPING, 0);
-	scene_wait(scene, "main;save;fsync;k:do_fsync", 100, STATE_UNINTERRUPTIBLE, 0);
+	scene_ticks(scene, "main;compute;memcpy", 200);
+	scene_wait(scene, "main;compute;k:__schedule", 100, STATE_RUNNABLE, 0);
+	scene_wait(scene, "main;update;__lll_lock_wait;k:do_futex;k:futex_wait;k:__schedule", 450,
+		   STATE_SLEEPING, 0);
+	scene_wait(scene, "main;ask;__recv;k:tcp_recvmsg;k:__schedule", 150, STATE_SLEEPING, 0);
+	scene_wait(scene, "main;save;__fsync;k:do_fsync;k:__schedule", 100, STATE_UNINTERRUPTIBLE, 0);
 	for (uint32_t i = 0; i < 8; i++) {
 		add_thread(scene, "pool", 101 + i);
 		scene->next.time_ns = 0;

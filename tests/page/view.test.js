@@ -172,6 +172,14 @@ describe("the view of a profile's page", () => {
 			assert.deepEqual([await stateAt(3, 0.2), await stateAt(3, 0.6), await stateAt(3, 0.95)], ["sleeping", "running", "uninterruptible"]);
 			assert.deepEqual((await frameAt(page, 2, 0.5)).slice(-4),
 				["sleeping 60.0% (lock 45.0%, socket 15.0%)", "running 20.0%", "runnable 10.0%", "uninterruptible 10.0% (file)"]);
+			assert.deepEqual([await textOf(page, "#only-language"), await namesIn(page)], ["Program only", ["update", "compute", "ask", "save", "main"]]);
+			await page.fill("#search", "futex");
+			assert.equal(await textOf(page, "#matched"), "0.0% matched (Program only may hide more)");
+			await page.click("#only-language");
+			assert.equal(await textOf(page, "#matched"), "45.0% matched");
+			await page.fill("#search", "");
+			assert.deepEqual((await tableOf(page))[0].slice(0, 5), ["800", "80.0%", "800", "80.0%", "__schedule"]);
+			await page.click("#only-language");
 			await page.selectOption("#state", "runnable");
 			assert.deepEqual([await namesIn(page), await stateAt(3, 0.5)], [["compute", "main"], "runnable"]);
 			await page.selectOption("#state", "waiting");

@@ -11,18 +11,21 @@ struct activity {
 #define ACTIVITY_SHAPE ((struct table_shape){ sizeof(struct activity), sizeof(struct activity) })
 
 struct activities {
-	const struct profile *profile;
+	const struct stack_tree *tree;
+	struct naming naming;
 	/* These two are NULL until a wait is met. The index has all frames, whichever the page shows. */
 	struct symbol_index *symbols;
 	struct waits *waits;
 	struct table known;
 };
 
-struct activities *activities_create(const struct profile *profile)
+struct activities *activities_create(const struct stack_tree *tree, struct naming naming)
 {
 	struct activities *activities = g_new0(struct activities, 1);
 
-	activities->profile = profile;
+	activities->tree = tree;
+	activities->naming = naming;
+	activities->naming.no_native = false;
 	table_init(&activities->known, ACTIVITY_SHAPE);
 	return activities;
 }
@@ -38,21 +41,44 @@ void activities_destroy(struct activities *activities)
 static struct waits *waits_of(struct activities *activities)
 {
 	if (!activities->waits) {
-		activities->symbols = symbol_index_create(activities->profile, (struct naming){ 0 });
-		activities->waits = waits_create(activities->profile, activities->symbols);
+		activities->symbols = symbol_index_create(activities->tree->profile, activities->naming);
+		activities->waits = waits_create(activities->tree->profile, activities->symbols);
 	}
 	return activities->waits;
 }
 
+static struct wait wait_of(struct activities *activities, const struct timeline_cell *cell)
+{
+	return waits_describe(
+		waits_of(activities),
+		&(struct tally_entry){ .stack = cell->stack, .stop = cell->stop, .state = cell->state });
+}
+
 uint32_t activities_number(struct activities *activities, const struct timeline_cell *cell)
 {
-	struct tally_entry entry = { .stack = cell->stack, .stop = cell->stop, .state = cell->state };
 	/* A state that a later version adds is some kind of wait. */
-	struct activity activity = { cell->state < STATE_COUNT ? cell->state : STATE_SLEEPING, WAIT_NONE };
+	struct activity activity = { cell->state < STATE_COUNT ? cell->state : STATE_SLEEPING,
+				     state_is_blocked(cell->state) ? wait_of(activities, cell).kind
+								   : WAIT_NONE };
 
-	if (state_is_blocked(cell->state))
-		activity.kind = waits_describe(waits_of(activities), &entry).kind;
 	return table_intern(&activities->known, ACTIVITY_SHAPE, &activity) - 1;
+}
+
+uint32_t activities_place(struct activities *activities, const struct timeline_cell *cell, uint32_t node)
+{
+	const struct stack_tree *tree = activities->tree;
+	uint32_t function = wait_of(activities, cell).place.functions[0];
+
+	if (!function)
+		return 0;
+
+	/* The tree numbers its symbols in another way. */
+	struct symbol place = symbol_index_symbol(activities->symbols, function);
+
+	while (node != ROOT_NODE && !(g_str_equal(stack_tree_label(tree, node)->name, place.name) &&
+				      g_str_equal(stack_tree_label(tree, node)->library, place.place)))
+		node = stack_tree_node(tree, node).parent;
+	return node;
 }
 
 json_t *activities_data(const struct activities *activities)

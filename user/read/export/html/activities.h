@@ -9,17 +9,24 @@
 
 #include <jansson.h>
 
+#include "read/analysis/stack_tree.h"
 #include "read/query/timeline.h"
 
 typedef struct activities Activities;
 
-/* @profile must outlive the result. */
-struct activities *activities_create(const struct profile *profile);
+/* @tree must have a profile and this @naming, and outlive the result. */
+struct activities *activities_create(const struct stack_tree *tree, struct naming naming);
 void activities_destroy(struct activities *activities);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Activities, activities_destroy)
 
 /* Activities are numbered from 0, as they are met. */
 uint32_t activities_number(struct activities *activities, const struct timeline_cell *cell);
+
+/*
+ * Every wait ends in the scheduler, which says nothing of its cause. This returns the node of the innermost
+ * of the program's own functions in @cell's stack, which ends at @node; or 0 if it has none.
+ */
+uint32_t activities_place(struct activities *activities, const struct timeline_cell *cell, uint32_t node);
 
 /* The list that script/data.js calls activities. */
 json_t *activities_data(const struct activities *activities);

@@ -16,7 +16,8 @@ struct cell {
 	uint32_t thread;
 	uint64_t slice;
 	uint64_t activity;
-	struct language_stack language;
+	struct language_stack
+		language; /* or else, in a wall event, the node of its place with no line path */
 	struct cost cost;
 };
 
@@ -65,6 +66,15 @@ static uint32_t task_number(struct gathering *gathering, const struct timeline_c
 	return table_intern(&gathering->tasks, TASK_SHAPE, &task) - 1;
 }
 
+static bool is_wall(const struct events *events, const struct tally *tally)
+{
+	for (size_t i = 0; i < events->count; i++) {
+		if (events->each[i].tally == tally)
+			return events->each[i].is_wall;
+	}
+	return false;
+}
+
 /* Also sets the label of each function that has self ticks in @function_labels. */
 static void gather(struct gathering *gathering, uint32_t *function_labels)
 {
@@ -83,6 +93,10 @@ static void gather(struct gathering *gathering, uint32_t *function_labels)
 				    .slice = from->slice,
 				    .activity = activities_number(gathering->activities, from),
 				    .language = language_stacks_add(gathering->languages, &entry, node) };
+
+		if (!key.language.node && is_wall(gathering->events, key.tally))
+			key.language.node = activities_place(gathering->activities, from, node);
+
 		struct cell *cell = table_intern_row(&gathering->cells, PAGE_CELL_SHAPE, &key);
 		profile_id leaf =
 			profile_location(profile, profile_stack(profile, from->stack)->location)->function;
@@ -152,12 +166,12 @@ static json_t *idle_tasks_data(struct gathering *gathering, const struct event_t
 	return list;
 }
 
-/* The samples that the page shows first decide whether it starts with only the language's frames. */
-static const char *in_language(struct gathering *gathering)
+/* The samples that the page shows first decide whether its switch starts on, and what that is called. */
+static void add_switch(json_t *fields, struct gathering *gathering)
 {
 	const struct event_tally *first = gathering->events->each;
 	g_autofree bool *idle = find_idle_tasks(gathering, first);
-	double part = 0, whole = 0;
+	double part = 0, in_language = 0, whole = 0;
 	bool differs = false;
 
 	for (uint32_t number = 1; number < gathering->cells.end; number++) {
@@ -166,9 +180,11 @@ static const char *in_language(struct gathering *gathering)
 
 		differs |= cell->language.node && cell->language.node != cell->node;
 		part += cell->language.node ? weight : 0;
+		in_language += cell->language.line_path ? weight : 0;
 		whole += weight;
 	}
-	return in_language_name(differs, part, whole);
+	json_object_set_new(fields, "inLanguage", json_string(in_language_name(differs, part, whole)));
+	json_object_set_new(fields, "endsWaits", json_boolean(2 * in_language < part));
 }
 
 /* Times are from the start of the earliest run, as those of --since and --until are. */
@@ -259,7 +275,7 @@ static GString *stacks_data(const struct export_request *request, uint32_t *func
 	const struct profile *profile = events->profile;
 	g_autoptr(StackTree) tree = stack_tree_create(profile, request->naming);
 	g_autoptr(LanguageStacks) languages = language_stacks_create(tree);
-	g_autoptr(Activities) activities = activities_create(profile);
+	g_autoptr(Activities) activities = activities_create(tree, request->naming);
 	struct gathering gathering = { .profile = profile,
 				       .events = events,
 				       .timeline = request->result->timeline,
@@ -276,11 +292,14 @@ static GString *stacks_data(const struct export_request *request, uint32_t *func
 						       input_warning(&request->result->input)));
 
 	g_autoptr(json_t) fields =
-		json_pack("{ss so so ss so so so}", "kind", "profile", "events", each, "activities",
-			  activities_data(activities), "inLanguage", in_language(&gathering), "threads",
-			  threads_data(&gathering), "times", times_data(request->result->timeline), "lost",
+		json_pack("{ss so so so so so}", "kind", "profile", "events", each, "activities",
+			  activities_data(activities), "threads", threads_data(&gathering), "times",
+			  times_data(request->result->timeline), "lost",
 			  count_json(summarize(profile, NULL).counters[COUNTER_LOST]));
 	g_autoptr(GArray) facts = label_facts_of_tree(tree);
+
+	add_switch(fields, &gathering);
+
 	GString *data = document_begin(fields, tree, facts);
 
 	language_stacks_append_paths(data, languages);

@@ -88,10 +88,12 @@ import { byId } from "./dom.js";
  * @property {number} lost
  * @property {Activity[]} activities
  * @property {InLanguage} inLanguage
+ * @property {boolean} endsWaits most of the stacks that the switch shortens are of a wall event, and have no frames of a language
  * @property {number[]} linePaths three numbers each: how far back its caller's is, a label, and a line or 0
  * @property {[string, [number, string][]][]} sources with --source-dir: for the path of a script, the text of those lines
  * @property {number[][]} cells for each event, eight numbers a cell: node, thread, slice, ticks, weight, activity, the node
- *   with only the language's frames or 0, and line path
+ *   that the language's switch puts in its place or 0, and line path. For a wall event's stack with no frames of a language, that
+ *   node is the innermost of the program's own functions
  * @property {Listing[]} listings
  */
 

@@ -102,7 +102,7 @@ export class DiffPage {
 		byId("empty").textContent = "This side has no samples.";
 		showHeading(data.heading, data.hints);
 		this.#showLegend();
-		this.explorer.start([menuSetting(this.#widths)], data.inLanguage);
+		this.explorer.start([menuSetting(this.#widths)], data);
 	}
 
 	show() {

@@ -14,6 +14,7 @@ import { isFunction, languagesOf } from "./tree.js";
 import { pathsToMatches, rankedFrames, Zoom } from "./zoom.js";
 
 /** @import { Setting } from "./address.js" */
+/** @import { InLanguage } from "./data.js" */
 /** @import { Part } from "./flame_canvas.js" */
 /** @import { Frame, Source } from "./frames.js" */
 /** @import { Stacks } from "./stacks.js" */
@@ -78,13 +79,15 @@ export class Explorer {
 	/**
 	 * Draws the page for the first time, as its address says.
 	 * @param {Setting[]} settings those of the page
-	 * @param {"none" | "some" | "most"} inLanguage how many of the stacks have frames of a language
+	 * @param {{ inLanguage: InLanguage, endsWaits?: boolean }} data
 	 */
-	start(settings, inLanguage) {
+	start(settings, { inLanguage, endsWaits }) {
 		const [language, ...others] = languagesOf(this.tree.labels);
 
 		this.#languageSwitch.hidden = inLanguage === "none";
-		this.#languageSwitch.textContent = `${others.length ? "Languages" : language} only`;
+		this.#languageSwitch.textContent = `${endsWaits || !language ? "Program" : others.length ? "Languages" : language} only`;
+		if (endsWaits)
+			this.#languageSwitch.title = "Count library and kernel code as part of the program's own function that called it (l)";
 		this.#languageSwitch.ariaPressed = String(inLanguage === "most");
 		this.address.follow([
 			...settings,
@@ -255,11 +258,22 @@ export class Explorer {
 		}
 	}
 
+	/**
+	 * Whether the language's switch may be hiding frames of marked functions.
+	 * @param {Uint8Array} marks by label
+	 */
+	#hidesAny(marks) {
+		const { labels } = this.tree, hasLanguage = labels.some(({ language }) => language);
+		const shown = hasLanguage ? null : new FunctionTotals(this.tree, new TopDownFrame(this.#zoom.whole).stacks()[0]);
+
+		return marks.some((mark, label) => mark && !labels[label].language && !shown?.ticks("total", label));
+	}
+
 	#showMatches() {
 		const { matches } = this.search;
 		const leaves = matches && new TopDownFrame(this.#zoom.whole).stacks()[0].leaves.filter((leaf) => matches.nodes[leaf]);
-		const isHidden = this.onlyLanguage && matches?.labels.some((mark, label) => mark && !this.tree.labels[label].language);
-		const remarks = [matches?.how, isHidden && "native frames are hidden"].filter(Boolean).join("; ");
+		const isHidden = this.onlyLanguage && matches && this.#hidesAny(matches.labels);
+		const remarks = [matches?.how, isHidden && `${this.#languageSwitch.textContent} may hide more`].filter(Boolean).join("; ");
 
 		this.#tour = null;
 		this.view.matches = matches?.labels ?? null;

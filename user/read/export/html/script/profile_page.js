@@ -63,7 +63,7 @@ export class ProfilePage {
 		this.#events.hidden = this.#events.length < 2;
 		this.#events.addEventListener("change", () => this.show());
 		this.#setColumns();
-		this.explorer.start(this.#settings(), data.inLanguage);
+		this.explorer.start(this.#settings(), data);
 	}
 
 	get event() {
@@ -319,7 +319,7 @@ export class ProfilePage {
 		const { callers, callees } = neighboursOf(this.tree, stacks, detailed);
 		const label = labels[detailed], listing = this.listings.get(detailed);
 		const context = { labels, whole: this.#totals.weight("total", detailed), hasSwatches: !this.event.isWall,
-			none: label.language && this.explorer.onlyLanguage ? `no other ${label.language} function` : "nothing",
+			none: !this.explorer.onlyLanguage ? "nothing" : label.language ? `no other ${label.language} function` : "nothing that is shown",
 			choose: (/** @type {number} */ other) => this.explorer.choose(other) };
 
 		byId("function-name").replaceChildren(nameElement(label));

@@ -97,7 +97,7 @@ export class Zoom {
 		if (exists(root, this.down))
 			return;
 		if (onlyLanguage) {
-			this.down = wanted;
+			this.down = wanted.some((label) => tree.labels[label].language) ? wanted : this.down;
 			return;
 		}
 		for (const { node } of rankedFrames(root, (each) => tree.label[each] === wanted.at(-1))) {
