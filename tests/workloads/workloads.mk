@@ -61,6 +61,7 @@ $(WORKLOADS) $(addprefix $(W)/,libhot.so hot-bare.o giant-rows.o giant-sizes.o):
 
 include tests/workloads/names.mk
 include tests/workloads/code.mk
+include tests/workloads/orders.mk
 
 .PHONY: workloads
 workloads: $(WORKLOADS) $(SCENES)

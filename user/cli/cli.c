@@ -243,14 +243,3 @@ void cli_print_histogram_hint(const struct histogram *histogram)
 			 "each function. --user leaves out the kernel.",
 			 share);
 }
-
-void cli_print_first_screen(const struct profile *profile, const struct tally *tally)
-{
-	g_autoptr(GString) out = g_string_new(NULL);
-	g_autoptr(Events) events = events_split(profile, tally);
-
-	first_screen_write(out, events,
-			   &(struct table_style){ .top = DEFAULT_TOP, .colour = cli_use_colour() });
-	cli_print(out);
-	cli_print_hints(profile, events->each->tally);
-}

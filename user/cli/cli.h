@@ -81,6 +81,3 @@ void cli_print_all_hints(const struct profile *profile, const struct tally *tall
 
 /* Says what would shrink a large row of unknown lines or instructions. */
 void cli_print_histogram_hint(const struct histogram *histogram);
-
-/* The first screen on standard output, then its hints on standard error. @tally may hold several events. */
-void cli_print_first_screen(const struct profile *profile, const struct tally *tally);

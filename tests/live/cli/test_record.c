@@ -72,7 +72,8 @@ TEST(stops_after_duration)
 	struct child *spin = start_endless_spin();
 	const struct child *recorder = run(text("sysprof record -d %s -p %d", variant, spin->pid));
 
-	assert_matches(recorder->out, "^1\\.[5-9] s on \\d+ CPUs? at 999 Hz \\(cpu-clock\\): \\d+ ticks");
+	assert_matches(recorder->out, "^spin-bfd \\(\\d+\\): 1\\.[5-9] s at 999 Hz, [0-9.]+ s of CPU in \\d+ "
+				      "ticks \\(cpu-clock\\) on \\d+ CPUs?,");
 	assert_finished_recording();
 	assert_false(has_ended(spin));
 }

@@ -27,9 +27,9 @@ pid_t record_runtime(const char *unwind, const char *preparation, const char *co
 
 const char *full_report(void)
 {
-	const struct child *report = run("sysprof report");
+	const struct child *report = run("sysprof report --top 20");
 
-	return text("%s%s", report->out, report->err);
+	return text("%s%s%s", report->out, report->err, whole_hints(report->err));
 }
 
 void wait_for_file(const char *path, struct child *maker)

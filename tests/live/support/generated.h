@@ -15,7 +15,7 @@ const char *claim_perf_map(pid_t pid);
  */
 pid_t record_runtime(const char *unwind, const char *preparation, const char *command);
 
-/* All that `sysprof report` prints: the tables, and then the hints. */
+/* All that `sysprof report` prints: the tables and the brief hints, and then the whole hints. */
 const char *full_report(void);
 
 void wait_for_file(const char *path, struct child *maker);

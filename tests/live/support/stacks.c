@@ -120,6 +120,17 @@ static GRegex *compile_chain(const char *chain)
 	return until_test_ends(regex, (GDestroyNotify)g_regex_unref);
 }
 
+const char *whole_hints(const char *screen)
+{
+	const char *hints = run("sysprof report --hints")->out;
+	const char *unwrapped = until_test_ends(g_strjoinv(" ", split_text(screen, "\n  ")), g_free);
+
+	for (char **hint = split_text(hints, "\n"); *hint; hint++)
+		require(strstr(unwrapped, *hint) || strstr(unwrapped, "report --hints"),
+			"no sign of \"%s\" in:\n%s", *hint, screen);
+	return hints;
+}
+
 uint64_t ticks_of_chain(const struct stacks *stacks, const char *chain)
 {
 	GRegex *regex = compile_chain(chain);

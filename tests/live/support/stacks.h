@@ -51,6 +51,12 @@ const struct stacks *read_inlined_stacks(const char *filters);
 json_t *read_json(const char *arguments);
 uint64_t json_count(const json_t *object, const char *key);
 
+/*
+ * The output of `sysprof report --hints`, one hint a line. @screen is what a recorder or `report` wrote to
+ * standard error. It must have each of those hints in full, or point to that command.
+ */
+const char *whole_hints(const char *screen);
+
 uint64_t ticks_of_chain(const struct stacks *stacks, const char *chain);
 
 /* Ticks of the stacks in which a user frame is called @function. */

@@ -5,6 +5,8 @@
 
 #include "base/clock.h"
 #include "cli/cli.h"
+#include "cli/first_screen.h"
+#include "read/render/views.h"
 #include "unit/support/commands.h"
 
 #define FOLDED "export -q --format folded "
@@ -24,8 +26,10 @@ static struct scene *example(void)
 static int print_first_screen(G_GNUC_UNUSED int argc, G_GNUC_UNUSED char **argv)
 {
 	g_autoptr(Scene) scene = example();
+	g_autoptr(Events) events = events_split(scene->profile, scene->tally);
 
-	cli_print_first_screen(scene->profile, scene->tally);
+	cli_print_first_screen(
+		events, (struct screen_request){ .style = { .top = DEFAULT_TOP, .height = SCREEN_HEIGHT } });
 	return 0;
 }
 

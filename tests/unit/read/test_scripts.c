@@ -341,18 +341,20 @@ static void report_unnamed(const char *library, bool is_read)
 static void only_native_code_is_sent_for_debug_symbols(G_GNUC_UNUSED void **state)
 {
 	report_unnamed(NULL, true);
-	assert_contains(err, "the runtime's own code in app. `sysprof report --no-native`");
+	assert_contains(err, "in app. `report --by function` counts them for their Perl callers.\n");
 	assert_lacks(err, "install");
 	succeeds("report unnamed --by line");
 	assert_contains(err, "100% of ticks have no line. With --no-native");
 	assert_lacks(err, "install");
-	fails("annotate unnamed --symbol work", EXIT_FAILURE, "With --no-native it has those");
+	fails("inspect unnamed --symbol work", EXIT_FAILURE, "With --no-native it has those");
+	succeeds("annotate unnamed --symbol work");
+	assert_contains(out, "      50  100.0%  a.pl:2\n      50  100.0%    > app+0x100  in app\n");
 	report_unnamed(NULL, false);
 	assert_contains(err, "Debug symbols would name only its native functions.");
 	assert_lacks(err, "install");
 	report_unnamed("/lib/extension.so", true);
-	assert_contains(err,
-			"chiefly in extension.so, where no symbol covers them. If it is stripped, install");
+	assert_contains(err, "chiefly in extension.so.");
+	assert_contains(err, "To name them, install its debug symbols");
 }
 
 int main(void)

@@ -90,7 +90,14 @@ static void the_first_screen_has_its_shape(G_GNUC_UNUSED void **state)
 
 	assert_string_equal(
 		text,
-		"10.0 s on 2 CPUs at 100 Hz (cpu-clock): 100 ticks, 25.0% busy\n"
+		"app (100) and 2 more processes: 10.0 s at 100 Hz, 1.0 s of CPU in 100 ticks (cpu-clock) on "
+		"2 CPUs, 25.0% busy\n"
+		"\n"
+		"Ticks per JIT function, with the native code that each called:\n"
+		"    self       %    total       %  function  file\n"
+		"      14   14.0%       14   14.0%  loop      [jit]:4096\n"
+		"\n"
+		"Hottest path (70.0%):  main > hot  (in app)\n"
 		"\n"
 		"Ticks per symbol:\n"
 		"    self       %    total       %  symbol      library\n"
@@ -291,7 +298,7 @@ static void long_and_wide_names_keep_the_columns(G_GNUC_UNUSED void **state)
 {
 	g_autoptr(Scene) scene = scene_create();
 	g_autofree char *filler = g_strnfill(500, 'T');
-	g_autofree char *name = g_strconcat("std::map<", filler, ">::find", NULL);
+	g_autofree char *name = g_strconcat("begin_", filler, "_end", NULL);
 
 	scene_ticks(scene, name, 2);
 	scene_ticks(scene, "計算", 1);
@@ -301,9 +308,9 @@ static void long_and_wide_names_keep_the_columns(G_GNUC_UNUSED void **state)
 		table(scene, BY_SYMBOL, (struct table_style){ .naming.full_names = true }, TABLE_TEXT);
 	g_auto(GStrv) lines = g_strsplit(text, "\n", 0);
 
-	assert_contains(lines[2], "std::map<TT");
+	assert_contains(lines[2], "begin_TT");
 	assert_contains(lines[2], "TT...TT");
-	assert_contains(lines[2], "TT>::find  app");
+	assert_contains(lines[2], "TT_end  app");
 	assert_int_equal(strlen(lines[2]), 104);
 	assert_contains(lines[3], "計算");
 	assert_int_equal(strlen(lines[3]), 104 + 2); /* each character is three bytes in two columns */
@@ -377,6 +384,7 @@ static void each_event_has_a_column(G_GNUC_UNUSED void **state)
 			"10.0 s on 2 CPUs:\n"
 			"  cpu-clock at 100 Hz: 40 ticks for about 400.0 ms, 100.0% busy\n"
 			"  page-faults at 1 in 100: 4 samples for about 400 events\n\n"
+			"Hottest path (75.0%):  main > hot\n\n"
 			"Ticks per symbol:\n"
 			"    self       %    total       %  cpu-clock  page-faults       %  symbol  library\n"
 			"      30   75.0%       30   75.0%   300.0 ms            0    0.0%  hot     app\n"
@@ -425,7 +433,8 @@ static void rates_add_up_by_time(G_GNUC_UNUSED void **state)
 	g_autofree char *text = first_screen(scene, everything);
 
 	assert_rows(scene, BY_SYMBOL, everything.naming, "slow 3 3, fast 10 10");
-	assert_contains(text, "at 100 to 1000 Hz (cpu-clock): 13 ticks for about 40.0 ms, 50.0% busy\n");
+	assert_contains(text,
+			"at 100 to 1000 Hz, 0.040 s of CPU in 13 ticks (cpu-clock) on 2 CPUs, 50.0% busy\n");
 	assert_contains(text, "kernel 75.0%, native 25.0%");
 }
 

@@ -5,6 +5,9 @@
 #include "cli/query.h"
 #include "read/render/listing.h"
 
+/* A function's calls are shown if they have at least this much of its total. */
+#define NOTABLE_CALLS_PERCENT 25
+
 struct code_request {
 	struct query_options *shared;
 	const char *symbol;
@@ -19,7 +22,8 @@ static const char annotate_help[] =
 	"  sysprof annotate --top 5 --user        the five hottest outside the kernel\n"
 	"  sysprof annotate --source-dir ~/redis  with source from another place\n"
 	"\n"
-	"Prints functions' instructions and source lines, with the ticks of each.";
+	"Prints functions' instructions and source lines, with the ticks of each. If --symbol names one that "
+	"spends its time in calls, it prints their totals by line.";
 
 static const char inspect_help[] = "Examples:\n"
 				   "  sysprof inspect                    the 20 hottest functions\n"
@@ -122,26 +126,99 @@ static void append_function(GString *out, const struct code_request *request, co
 		inspection_text(out, annotation, request->style.colour);
 }
 
+static bool calls_matter(const struct call_sites *sites)
+{
+	uint64_t total = 0, self = 0;
+
+	for (size_t i = 0; i < sites->functions->len; i++) {
+		const struct calling_function *function = sites->functions->pdata[i];
+
+		total += function->total.weight;
+		self += function->self.weight;
+	}
+	return percent(total - self, total) >= NOTABLE_CALLS_PERCENT;
+}
+
+/* The lines and calls of the function that --symbol names, or NULL if the @listed ones tell enough. */
+static struct call_sites *find_calls(const struct code_request *request, const struct events *events,
+				     const GPtrArray *listed)
+{
+	const struct debug_options *debug = &request->shared->debug;
+
+	if (!request->symbol || request->is_inspect)
+		return NULL;
+
+	g_autoptr(CallSites) sites =
+		call_sites_create(events, request->shared->query.naming, request->symbol);
+
+	if (!sites->functions->len || (listed->len && !calls_matter(sites)))
+		return NULL;
+	for (size_t i = 0; i < sites->functions->len; i++) {
+		struct calling_function *function = sites->functions->pdata[i];
+
+		call_sites_add_source(sites, function, debug->sources,
+				      library_built_ns(debug->io, events->profile, function->symbol.library));
+	}
+	return g_steal_pointer(&sites);
+}
+
+static void append_calls(GString *out, const struct code_request *request, const struct call_sites *calls)
+{
+	struct table_style style = { .naming = request->shared->query.naming,
+				     .colour = request->style.colour };
+
+	for (size_t i = 0; calls && i < calls->functions->len; i++) {
+		if (request->shared->style.format == TABLE_JSON)
+			call_sites_json(g_string_append(out, i ? ",\n  " : "\n  "),
+					calls->functions->pdata[i]);
+		else
+			call_sites_text(g_string_append(out, i ? "\n" : ""), calls,
+					calls->functions->pdata[i], &style);
+	}
+}
+
 /* It prints a function at a time, since all their listings may be large. */
 static void print_functions(const struct code_request *request, const struct hot_code *code,
-			    const GPtrArray *chosen)
+			    const GPtrArray *chosen, const struct call_sites *calls)
 {
 	g_autoptr(GString) out = g_string_new(NULL);
 	bool as_json = request->shared->style.format == TABLE_JSON;
 
 	if (as_json)
 		functions_json_begin(out, code);
+	else
+		append_calls(out, request, calls);
 	for (size_t i = 0; i < chosen->len; i++) {
 		if (as_json)
 			g_string_append(out, i ? ",\n  " : "\n  ");
-		else if (i)
+		else if (i || calls)
 			g_string_append_c(out, '\n');
 		append_function(out, request, code, chosen->pdata[i]);
 		cli_print(out);
 		g_string_truncate(out, 0);
 	}
-	if (as_json)
-		cli_print(g_string_append(out, "\n]}\n"));
+	if (as_json && calls)
+		append_calls(g_string_append(out, "\n], \"calls\": ["), request, calls);
+	cli_print(g_string_append(out, as_json ? "\n]}\n" : ""));
+}
+
+/* For a name that has no code with ticks, as *@error says. That is no failure if the name is in a stack. */
+static bool print_calls_alone(const struct code_request *request, const struct hot_code *code, GError **error)
+{
+	g_autoptr(GPtrArray) none = g_ptr_array_new();
+	g_autoptr(CallSites) calls = find_calls(request, code->events, none);
+
+	if (!calls)
+		return false;
+
+	const struct calling_function *heaviest = calls->functions->pdata[0];
+
+	print_functions(request, code, none, calls);
+	/* It was inlined, and the message names the functions that hold its instructions. */
+	if (heaviest->self.ticks && !request->shared->query.quiet)
+		cli_note("%s", (*error)->message);
+	g_clear_error(error);
+	return true;
 }
 
 static bool show_code(const struct code_request *request, GError **error)
@@ -166,7 +243,7 @@ static bool show_code(const struct code_request *request, GError **error)
 	g_autoptr(GPtrArray) wanted = choose(request, code, error);
 
 	if (!wanted)
-		return false;
+		return print_calls_alone(request, code, error);
 	code = hot_code_complete(code, wanted, loader);
 
 	g_autoptr(GPtrArray) chosen = choose(request, code, error);
@@ -174,7 +251,10 @@ static bool show_code(const struct code_request *request, GError **error)
 
 	if (!chosen)
 		return false;
-	print_functions(request, code, chosen);
+
+	g_autoptr(CallSites) calls = find_calls(request, result.events, chosen);
+
+	print_functions(request, code, chosen, calls);
 	/* The hints say why there are no ticks, or why most of them are in no function. */
 	if (!query->quiet && (!all->len || (!request->symbol && !hot_function_is_one(code, all->pdata[0]))))
 		cli_print_hints(result.profile, result.tally);

@@ -1,10 +1,17 @@
 #include "cli/commands/next_step.h"
 
+#include "base/function_name.h"
 #include "base/text.h"
 #include "cli/cli.h"
-#include "read/analysis/annotate/hot_code.h"
+#include "read/analysis/hot_path.h"
+#include "read/query/events.h"
 
 #define PLAIN_IN_A_SHELL G_CSET_a_2_z G_CSET_A_2_Z G_CSET_DIGITS "_-+.:/@,"
+/* If the hottest path's program has less of the ticks than this, the next step is to look at it alone. */
+#define LEADING_PROGRAM_PERCENT 50
+/* If the path's last function passes on more than the rest of its time, its callees matter more than its
+ * lines. */
+#define OWN_WORK_PERCENT 25
 
 static void append_word(GString *command, const char *word)
 {
@@ -13,31 +20,50 @@ static void append_word(GString *command, const char *word)
 	g_string_append_printf(command, " %s", word[strspn(word, PLAIN_IN_A_SHELL)] ? quoted : word);
 }
 
-static const struct hot_function *hottest_with_code(const struct hot_code *code)
+/* The innermost step of @path that is the program's own, or else a package's; or NULL. */
+static const struct path_step *step_to_change(const struct hot_path *path)
 {
-	for (size_t number = 0; number < code->functions->len; number++) {
-		const struct hot_function *function = code->functions->pdata[number];
+	const struct path_step *last = hot_path_step(path, path->steps->len - 1);
 
-		for (size_t i = 0; i < function->hits->len; i++)
-			if (hit_code(code, function, &g_array_index(function->hits, struct hit, i)))
-				return function;
+	for (size_t i = path->steps->len; i-- > 1;)
+		if (hot_path_step(path, i)->class.role == ROLE_OWN && hot_path_step(path, i)->has_name)
+			return hot_path_step(path, i);
+	return last->has_name && !frame_is_plumbing(last->class) ? last : NULL;
+}
+
+static void append_command(GString *command, const struct hot_path *path, uint64_t whole)
+{
+	if (!path->steps->len) {
+		g_string_append(command, "info");
+		return;
 	}
-	return NULL;
+
+	const struct path_step *step = step_to_change(path);
+
+	if (percent(path->program_cost.weight, whole) < LEADING_PROGRAM_PERCENT) {
+		g_string_append(command, "report --comm");
+		append_word(command, path->program);
+	} else if (!step) {
+		g_string_append(command, "report --tree");
+	} else {
+		/* The options know a name by its escaped spelling too, which is all that a terminal can be
+		 * given. */
+		g_autofree char *name = function_name_shorten(step->name, MAX_NAME_WIDTH);
+		bool is_spread = percent(path->end_cost.weight, path->cost.weight) < OWN_WORK_PERCENT;
+
+		g_string_append(command, is_spread ? "report --callees" : "annotate --symbol");
+		append_word(command, name);
+	}
 }
 
 char *next_step(const struct profile *profile, const struct tally *tally, const char *path)
 {
 	g_autoptr(Events) events = events_split(profile, tally);
-	g_autoptr(HotCode) code = hot_code_create(events, false);
-	const struct hot_function *function = hottest_with_code(code);
-	GString *command =
-		g_string_new(function ? "sysprof annotate --symbol" : "sysprof report --by thread");
-	/* --symbol knows a name by its escaped spelling too, which is all that a terminal can be given. */
-	g_autofree char *name = function ? text_escaped(function->name) : NULL;
+	g_autoptr(HotPath) hottest = hot_path_create(profile, events->each->tally, (struct naming){ 0 });
+	GString *command = g_string_new("sysprof ");
 	g_autofree char *file = g_strconcat(*path == '-' ? "./" : "", path, NULL);
 
-	if (name)
-		append_word(command, name);
+	append_command(command, hottest, tally_cost(events->each->tally).weight);
 	if (!g_str_equal(path, DEFAULT_RECORDING))
 		append_word(command, file);
 	return g_string_free(command, FALSE);

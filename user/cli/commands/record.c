@@ -5,6 +5,7 @@
 #include "base/fd.h"
 #include "cli/cli.h"
 #include "cli/commands/next_step.h"
+#include "cli/first_screen.h"
 #include "cli/options/record.h"
 #include "cli/supervisor/job_control.h"
 #include "cli/supervisor/stop_signals.h"
@@ -12,6 +13,7 @@
 #include "collect/pipeline/file_sink.h"
 #include "collect/pipeline/session.h"
 #include "io/new_file.h"
+#include "read/render/views.h"
 
 /* How long the tables wait for source lines, and for a download. `sysprof symbolize` can add the rest. */
 #define LINES_WAIT_NS (1500 * NS_PER_MS)
@@ -143,16 +145,25 @@ static bool finish(struct recorder *recorder, GError **error)
 	return saved;
 }
 
+static void print_tables(const struct recorder *recorder)
+{
+	g_autoptr(Events) events = events_split(recorder->sink->pipeline->profile, recorder->sink->tally);
+	struct table_style style = { .top = DEFAULT_TOP,
+				     .height = SCREEN_HEIGHT,
+				     .colour = cli_use_colour() };
+
+	cli_print_first_screen(events, (struct screen_request){ .style = style });
+}
+
 static void print_result(const struct recorder *recorder)
 {
 	const char *path = recorder->options.path;
-	g_autofree char *size = g_format_size(recording_writer_bytes(recorder->sink->writer));
 	g_autofree char *next = next_step(recorder->sink->pipeline->profile, recorder->sink->tally, path);
 
 	if (recorder->supervisor)
 		supervisor_await_command(recorder->supervisor);
-	cli_print_first_screen(recorder->sink->pipeline->profile, recorder->sink->tally);
-	cli_note("Saved %s (%s). Next: %s", path, size, next);
+	print_tables(recorder);
+	cli_print_saved(path, recording_writer_bytes(recorder->sink->writer), next);
 }
 
 int command_record(int argc, char **argv)
@@ -169,7 +180,7 @@ int command_record(int argc, char **argv)
 	if (!finish(&recorder, &error)) {
 		/* The tables of what could be summed are the more welcome for there being no whole file. */
 		if (!recorder.options.quiet && tally_cost(recorder.sink->tally).ticks)
-			cli_print_first_screen(recorder.sink->pipeline->profile, recorder.sink->tally);
+			print_tables(&recorder);
 		return cli_fail(error);
 	}
 	if (recorder.supervisor)

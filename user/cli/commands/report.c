@@ -1,5 +1,7 @@
 #include "cli/cli.h"
+#include "cli/first_screen.h"
 #include "cli/query.h"
+#include "read/analysis/hints.h"
 #include "read/render/heading.h"
 #include "read/render/views.h"
 
@@ -12,12 +14,14 @@ struct report {
 	bool by_histogram;
 	enum histogram_key histogram;
 	bool has_tree;
+	bool wants_hints;
 };
 
 static const char help[] = "Examples:\n"
 			   "  sysprof report                        the tables that `record` printed\n"
 			   "  sysprof report --by thread --pid 811  one process, thread by thread\n"
 			   "  sysprof report --focus '^gc_' --user  ticks in or under some functions\n"
+			   "  sysprof report --sort total           functions with what they call\n"
 			   "  sysprof report --callers memcpy       the paths that lead to a function\n"
 			   "  sysprof report --top 0 --format csv   every symbol, for a spreadsheet\n"
 			   "\n"
@@ -25,17 +29,23 @@ static const char help[] = "Examples:\n"
 
 static const struct argp_option options[] = {
 	{ "by", OPTION_BY, "KEY", 0,
-	  "Print one table, by symbol, library, process, thread, cpu, cgroup, host, state, waker, line, "
-	  "opcode, "
+	  "Print one table, by symbol, function (of Python and the like), library, process, thread, cpu, "
+	  "cgroup, host, state, waker, line, opcode, "
 	  "opcode-pair, bytecode or bytecode-pair",
 	  1 },
 	{ "tree", OPTION_TREE, NULL, 0, "Print the call tree, from its roots", 0 },
 	{ "callers", OPTION_CALLERS, "SYMBOL", 0, "Print the tree of what calls SYMBOL", 0 },
 	{ "callees", OPTION_CALLEES, "SYMBOL", 0, "Print the tree of what SYMBOL calls", 0 },
+	{ "hints", OPTION_HINTS, NULL, 0, "Print every hint in full, and nothing else", 0 },
+	{ "sort", OPTION_SORT, "ORDER", 0,
+	  "Order rows by self ticks (the default) or by total ticks: self or total", 0 },
 	{ "top", OPTION_TOP, "N", 0,
-	  "Show N rows a table (default: 20; 0 shows all), or N under each row of a tree", 0 },
+	  "Show N rows a table (default: 20, or as many as fit the first screen; 0 shows all), or N under "
+	  "each row of a tree",
+	  0 },
 	{ "cutoff", OPTION_CUTOFF, "PCT", 0,
-	  "Hide rows with a smaller share of self ticks or, in a tree, of total ticks", 0 },
+	  "Hide rows with a smaller share of self ticks or, in a tree or with --sort total, of total ticks",
+	  0 },
 	{ "source-dir", OPTION_SOURCE_DIR, "DIR", 0,
 	  "With --by line, look for scripts here first. May be repeated", 0 },
 	{ "format", OPTION_FORMAT, "FORMAT", 0, "text (the default), json or csv", 0 },
@@ -73,6 +83,14 @@ static void settle(const struct argp_state *state, struct report *report)
 	if (ranking_keys[report->key].source == OF_WAITS)
 		query_choose_wall(state, &report->shared->query,
 				  report->key == BY_STATE ? "--by state" : "--by waker");
+	if (report->wants_hints &&
+	    (report->has_tree || report->has_key || report->shared->style.format != TABLE_TEXT))
+		cli_usage_error(
+			state,
+			"--hints prints only text, so it cannot go with --by, a call tree or --format");
+	if (report->by_histogram && report->shared->style.sorts_by_total)
+		cli_usage_error(state, "lines and instructions have only self ticks, so that --by cannot go "
+				       "with --sort total");
 	if (!report->shared->has_top && !report->has_tree)
 		report->shared->style.top = DEFAULT_TOP;
 	if (!report->has_tree)
@@ -110,6 +128,7 @@ static void parse_key(const struct argp_state *state, struct report *report, con
 static error_t parse_option(int key, char *argument, struct argp_state *state)
 {
 	static const char *const formats[] = { "text", "json", "csv", NULL };
+	static const char *const orders[] = { "self", "total", NULL };
 	struct report *report = state->input;
 
 	switch (key) {
@@ -123,6 +142,12 @@ static error_t parse_option(int key, char *argument, struct argp_state *state)
 		return 0;
 	case OPTION_FORMAT:
 		report->shared->style.format = cli_parse_choice(state, "--format", argument, formats);
+		return 0;
+	case OPTION_SORT:
+		report->shared->style.sorts_by_total = cli_parse_choice(state, "--sort", argument, orders);
+		return 0;
+	case OPTION_HINTS:
+		report->wants_hints = true;
 		return 0;
 	case OPTION_TREE:
 		choose_tree(state, report, TREE_FROM_ROOTS, NULL);
@@ -171,6 +196,10 @@ static void render_ranking(GString *out, const struct report *report)
 	const struct query_result *result = report->result;
 	g_autoptr(Ranking) ranking =
 		ranking_create(result->events, report->key, report->shared->style.naming);
+
+	if (report->shared->style.sorts_by_total)
+		ranking_sort_by_total(ranking);
+
 	size_t shown = ranking_write(out, ranking, &report->shared->style);
 
 	if (!report->shared->query.quiet)
@@ -192,6 +221,31 @@ static void render_tree(GString *out, const struct report *report, GError **erro
 		call_tree_write(out, tree, &report->shared->style);
 }
 
+static void print_first_screen(const struct report *report)
+{
+	const GArray *notes = report->result->notes;
+	struct screen_request request = { report->shared->style, .quiet = report->shared->query.quiet };
+
+	request.style.height = report->shared->has_top ? 0 : SCREEN_HEIGHT;
+	for (unsigned int i = 0; i < notes->len; i++)
+		request.lines_used += 1 + strlen(g_array_index(notes, struct query_note, i).text) /
+						  (SCREEN_WIDTH - strlen("sysprof: warning: "));
+	cli_print_first_screen(report->result->events, request);
+}
+
+/* Here the hints are the result, so they go to standard output. */
+static void print_whole_hints(const struct query_result *result)
+{
+	g_autoptr(GPtrArray) hints = hints_find_all(result->profile, result->tally);
+	g_autoptr(GString) out = g_string_new(NULL);
+
+	for (unsigned int i = 0; i < hints->len; i++) {
+		append_escaped(out, "%s", (const char *)hints->pdata[i]);
+		g_string_append_c(out, '\n');
+	}
+	cli_print(out);
+}
+
 int command_report(int argc, char **argv)
 {
 	static const struct argp argp = {
@@ -208,12 +262,19 @@ int command_report(int argc, char **argv)
 	shared.style.naming = shared.query.naming;
 	if (!cli_query(&shared, &result, &error))
 		return cli_fail(error);
+	if (report.wants_hints) {
+		print_whole_hints(&result);
+		return EXIT_SUCCESS;
+	}
+	if (shared.style.format == TABLE_TEXT && !report.has_key && !report.has_tree) {
+		print_first_screen(&report);
+		return EXIT_SUCCESS;
+	}
 
 	g_autoptr(GString) out = g_string_new(NULL);
 	struct events shown = report.has_tree ? events_first(result.events) : *result.events;
-	bool is_first_screen = shared.style.format == TABLE_TEXT && !report.has_key && !report.has_tree;
 
-	if (shared.style.format == TABLE_TEXT && !is_first_screen)
+	if (shared.style.format == TABLE_TEXT)
 		heading_append(out, &shown);
 	if (report.by_histogram) {
 		print_histogram(out, &report);
@@ -221,8 +282,6 @@ int command_report(int argc, char **argv)
 	}
 	if (report.has_tree)
 		render_tree(out, &report, &error);
-	else if (is_first_screen)
-		first_screen_write(out, result.events, &shared.style);
 	else
 		render_ranking(out, &report);
 	if (error)

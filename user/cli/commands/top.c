@@ -29,6 +29,7 @@ struct top_options {
 	uint64_t interval_ns;
 	uint64_t refreshes; /* or 0 */
 	enum ranking_key key;
+	bool has_key;
 	size_t rows; /* of a printed table, or 0 for all */
 };
 
@@ -66,16 +67,23 @@ static const char help[] =
 static const struct argp_option option_table[] = {
 	{ "interval", OPTION_INTERVAL, "TIME", 0, "refresh every TIME, from 50ms to 60 s (1 s)", 0 },
 	{ "refreshes", 'n', "N", 0, "stop after N refreshes", 0 },
-	{ "by", OPTION_BY, "KEY", 0, "start with the table by symbol, library or process", 0 },
+	{ "by", OPTION_BY, "KEY", 0, "start with the table by symbol, function, library or process", 0 },
 	{ "top", OPTION_TOP, "N", 0, "rows in a printed table (20; 0 prints all)", 0 },
 	{ 0 },
 };
 
+static enum ranking_key parse_key(const struct argp_state *state, const char *text)
+{
+	static const enum ranking_key keys[] = { BY_SYMBOL, BY_LIBRARY, BY_PROCESS, BY_FUNCTION };
+	const char *names[G_N_ELEMENTS(keys) + 1] = { 0 };
+
+	for (size_t i = 0; i < G_N_ELEMENTS(keys); i++)
+		names[i] = ranking_keys[keys[i]].name;
+	return keys[cli_parse_choice(state, "--by", text, names)];
+}
+
 static error_t parse_option(int key, char *argument, struct argp_state *state)
 {
-	static const char *const keys[] = {
-		[BY_SYMBOL] = "symbol", [BY_LIBRARY] = "library", [BY_PROCESS] = "process", NULL
-	};
 	struct top_options *options = state->input;
 
 	switch (key) {
@@ -92,7 +100,8 @@ static error_t parse_option(int key, char *argument, struct argp_state *state)
 		options->refreshes = cli_parse_number(state, "-n", argument, 1, UINT32_MAX);
 		return 0;
 	case OPTION_BY:
-		options->key = cli_parse_choice(state, "--by", argument, keys);
+		options->key = parse_key(state, argument);
+		options->has_key = true;
 		return 0;
 	case OPTION_TOP:
 		options->rows = cli_parse_number(state, "--top", argument, 0, UINT32_MAX);
@@ -140,7 +149,8 @@ static bool open_screen(struct top *top, GError **error)
 	signal(SIGQUIT, quit_in_order);
 	top->io = io_context_derive(top->session->writer_io);
 	top->browser = browser_create((struct browser_options){
-		top->options.key, record->path, record->debug.directories, !record->quiet, top->io });
+		top->options.key, record->path, record->debug.directories, !record->quiet, top->io,
+		.follows_language = !top->options.has_key });
 	top->terminal = terminal_open(cli_use_colour(), error);
 	return top->terminal;
 }
@@ -239,15 +249,29 @@ static bool write_out(struct top *top, const GString *text, GError **error)
 	return true;
 }
 
+static void append_functions(GString *out, const struct events *events, const struct table_style *style)
+{
+	if (!notable_languages(events->profile, events->each->tally))
+		return;
+
+	g_autoptr(Ranking) functions = ranking_create(events, BY_FUNCTION, style->naming);
+
+	ranking_drop_native_code(functions);
+	ranking_write(out, functions, style);
+	g_string_append_c(out, '\n');
+}
+
 static bool print_table(struct top *top, const struct snapshot *snapshot, bool is_last, GError **error)
 {
 	g_autoptr(Events) events = snapshot_tally(snapshot, &(struct filter_options){ 0 }, 0);
 	g_autoptr(Ranking) ranking = ranking_create(events, top->options.key, (struct naming){ 0 });
 	g_autoptr(GString) out = g_string_new(NULL);
+	struct table_style style = { .top = top->options.rows, .colour = cli_use_colour() };
 
 	heading_append(out, events);
-	ranking_write(out, ranking,
-		      &(struct table_style){ .top = top->options.rows, .colour = cli_use_colour() });
+	if (!top->options.has_key)
+		append_functions(out, events, &style);
+	ranking_write(out, ranking, &style);
 	if (!is_last)
 		g_string_append_c(out, '\n');
 	if (!write_out(top, out, error))

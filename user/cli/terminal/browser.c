@@ -6,6 +6,9 @@
 #define MAX_FILTER_BYTES 200
 /* On a screen with fewer rows than this to spare, headings give way. */
 #define LEAST_BODY_ROWS 2
+/* The table follows a language from the first of these shares, and leaves it again under the second. */
+#define LANGUAGE_LEADS_PERCENT 50
+#define LANGUAGE_TRAILS_PERCENT 25
 
 struct position {
 	size_t cursor; /* among the lines that scroll */
@@ -16,6 +19,7 @@ struct position {
 struct browser {
 	const char *save_path;
 	bool shows_hints;
+	bool follows_language;
 	struct snapshot *snapshot;
 	struct snapshot *waiting;
 	bool paused;
@@ -39,6 +43,7 @@ struct browser *browser_create(struct browser_options options)
 
 	browser->save_path = options.save_path;
 	browser->shows_hints = options.shows_hints;
+	browser->follows_language = options.follows_language;
 	browser->request = (struct page_request){ .key = options.key,
 						  .debug_directories = options.debug_directories,
 						  .io = options.io,
@@ -62,12 +67,28 @@ void browser_destroy(struct browser *browser)
 	g_free(browser);
 }
 
+static void follow_language(struct browser *browser, const struct snapshot *snapshot)
+{
+	g_autoptr(Events) events = snapshot_tally(snapshot, &(struct filter_options){ 0 }, 0);
+	double least = browser->request.key == BY_FUNCTION ? LANGUAGE_TRAILS_PERCENT : LANGUAGE_LEADS_PERCENT;
+
+	browser->request.key =
+		language_percent(events->profile, events->each->tally) >= least ? BY_FUNCTION : BY_SYMBOL;
+}
+
+static bool lists_functions(const struct browser *browser)
+{
+	return ranking_keys[browser->request.key].facts & FACT_SYMBOL;
+}
+
 void browser_show(struct browser *browser, struct snapshot *snapshot)
 {
 	struct snapshot **slot = browser->paused ? &browser->waiting : &browser->snapshot;
 
 	g_clear_pointer(slot, snapshot_destroy);
 	*slot = snapshot;
+	if (browser->follows_language)
+		follow_language(browser, snapshot);
 	browser->page_is_stale |= !browser->paused;
 }
 
@@ -137,7 +158,7 @@ static void open_symbol(struct browser *browser, enum page_kind kind)
 	enum page_kind from = browser->request.kind;
 	const struct subject *selected = subject_at(browser, browser->in_table.cursor);
 
-	if (from == PAGE_HELP || (from == PAGE_TABLE && (!selected || browser->request.key != BY_SYMBOL))) {
+	if (from == PAGE_HELP || (from == PAGE_TABLE && (!selected || !lists_functions(browser)))) {
 		say(browser, "Select a symbol first: s lists them.");
 		return;
 	}
@@ -153,7 +174,7 @@ static void enter(struct browser *browser)
 	struct page_request *request = &browser->request;
 	const struct subject *selected = subject_at(browser, browser->in_table.cursor);
 
-	if (selected && request->key == BY_SYMBOL) {
+	if (selected && lists_functions(browser)) {
 		open_symbol(browser, PAGE_CALLERS);
 	} else if (selected) {
 		subject_assign(&request->scope, selected);
@@ -269,6 +290,9 @@ static void act(struct browser *browser, uint32_t key)
 	case 'p':
 		open_table(browser, key == 's' ? BY_SYMBOL : key == 'l' ? BY_LIBRARY : BY_PROCESS);
 		break;
+	case 'f':
+		open_table(browser, BY_FUNCTION);
+		break;
 	case 'c':
 	case 'd':
 	case 'a':
@@ -306,6 +330,7 @@ static void act(struct browser *browser, uint32_t key)
 bool browser_press(struct browser *browser, uint32_t key)
 {
 	g_clear_pointer(&browser->message, g_free);
+	browser->follows_language = false;
 	renew_page(browser);
 	if (browser->typing)
 		type(browser, key);
@@ -335,7 +360,7 @@ static const char *status_of(struct browser *browser)
 		status,
 		browser->message
 			?: request->kind == PAGE_TABLE
-			   ? "? help  q quit  s/l/p view  Enter open  a annotate  / filter  w save"
+			   ? "? help  q quit  f/s/l/p view  Enter open  a annotate  / filter  w save"
 			   : "? help  q quit  Esc back  c callers  d callees  a annotate  Space pause");
 	return status->str;
 }

@@ -6,6 +6,7 @@
 #include "read/analysis/hints.h"
 #include "read/render/heading.h"
 #include "read/render/listing.h"
+#include "read/render/paragraph.h"
 #include "read/render/views.h"
 
 /* The counts, and the start of the library's name. */
@@ -15,6 +16,7 @@
 static const char keys[] =
 	"Keys:\n"
 	"  s  l  p       ticks by symbol, library or process\n"
+	"  f             ticks by function of a language, with the native code that each called\n"
 	"  Up Down j k   move; PgUp, PgDn, Home and End go further; Left and Right scroll\n"
 	"  Enter         a symbol's callers, or the symbols of a library or process\n"
 	"  c  d  a       a symbol's callers, callees or annotated code\n"
@@ -40,14 +42,14 @@ void subject_clear(struct subject *subject)
 void subject_assign(struct subject *subject, const struct subject *from)
 {
 	subject_clear(subject);
-	*subject = (struct subject){ g_strdup(from->name), g_strdup(from->library), from->pid, from->inlined,
-				     from->start,          g_strdup(from->script) };
+	*subject = (struct subject){ g_strdup(from->name), g_strdup(from->library), from->pid, from->start,
+				     g_strdup(from->script) };
 }
 
 bool subject_equal(const struct subject *a, const struct subject *b)
 {
 	return !g_strcmp0(a->name, b->name) && !g_strcmp0(a->library, b->library) && a->pid == b->pid &&
-	       a->inlined == b->inlined && a->start == b->start && !g_strcmp0(a->script, b->script);
+	       a->start == b->start && !g_strcmp0(a->script, b->script);
 }
 
 static struct events *tally_in_scope(const struct snapshot *snapshot, const struct page_request *request)
@@ -62,7 +64,10 @@ static struct events *tally_in_scope(const struct snapshot *snapshot, const stru
 		filters.pids = g_array_append_val(g_array_new(FALSE, FALSE, sizeof(uint32_t)), scope->pid);
 	}
 
-	struct events *events = snapshot_tally(snapshot, &filters, request->event);
+	/* The lines of a language's function then have the ticks of the native code that they call. */
+	bool is_of_script = request->key == BY_FUNCTION && request->kind == PAGE_ANNOTATION;
+	struct naming naming = { .no_native = is_of_script, .ends_in_scripts = is_of_script };
+	struct events *events = snapshot_tally_named(snapshot, &filters, request->event, naming);
 
 	filter_options_clear(&filters);
 	return events;
@@ -104,12 +109,9 @@ static void append_table(GString *out, struct top_page *page, const struct event
 		      &(struct table_style){ .name_width = CLAMP(room, LEAST_NAME_WIDTH, MAX_NAME_WIDTH) });
 	for (const struct ranking_row *row = ranking->rows; row < ranking->rows + ranking->count; row++) {
 		struct subject subject = {
-			g_strdup(row->name),
-			g_strdup(row->library_name),
+			g_strdup(row->name), g_strdup(row->library_name),
 			profile_process(profile, profile_thread(profile, row->thread)->process)->pid,
-			row->inlined,
-			row->start,
-			row->script ? g_strdup(profile_string(profile, row->script)) : NULL
+			row->start, row->script ? g_strdup(profile_string(profile, row->script)) : NULL
 		};
 
 		g_array_append_val(page->subjects, subject);
@@ -127,12 +129,13 @@ static void append_gone(GString *out, const struct page_request *request)
 static void append_tree(GString *out, const struct events *events, const struct page_request *request)
 {
 	const struct subject *symbol = &request->symbol;
-	struct symbol only = { symbol->name, 0, symbol->library, symbol->inlined, .start = symbol->start };
+	struct symbol only = { symbol->name, 0, symbol->library, .start = symbol->start };
 	struct tree_request wanted = { .view = request->kind == PAGE_CALLERS ? TREE_OF_CALLERS
 									     : TREE_OF_CALLEES,
 				       .symbol = symbol->name,
 				       .only = &only,
 				       .only_script = symbol->script,
+				       .naming.only_language = request->key == BY_FUNCTION,
 				       .cutoff = AUTOMATIC_CUTOFF };
 	g_autoptr(CallTree) tree = call_tree_create(events->profile, events->each->tally, wanted, NULL);
 
@@ -147,8 +150,7 @@ static bool is_subject(const struct hot_code *code, uint32_t number, const struc
 	struct symbol symbol = symbol_index_symbol(code->symbol_index, number);
 
 	return g_str_equal(symbol.name, subject->name) &&
-	       g_str_equal(symbol.library_name, subject->library) && symbol.inlined == subject->inlined &&
-	       symbol.start == subject->start &&
+	       g_str_equal(symbol.library_name, subject->library) && symbol.start == subject->start &&
 	       g_str_equal(profile_string(code->profile, symbol.script), subject->script ?: "");
 }
 
@@ -219,15 +221,6 @@ static void append_annotation(GString *out, const struct snapshot *snapshot,
 	listing_text(out, annotation, (struct listing_style){ 0 });
 }
 
-static size_t count_lines(const GString *text)
-{
-	size_t count = 0;
-
-	for (const char *at = text->str; (at = strchr(at, '\n')); at++)
-		count++;
-	return count;
-}
-
 static void append_snapshot(GString *out, struct top_page *page, const struct snapshot *snapshot,
 			    const struct page_request *request)
 {
@@ -248,7 +241,7 @@ static void append_snapshot(GString *out, struct top_page *page, const struct sn
 		return;
 	}
 	heading_append(out, events);
-	page->fixed = count_lines(out) + (request->kind == PAGE_ANNOTATION ? 1 : 2);
+	page->fixed = count_lines(out->str) + (request->kind == PAGE_ANNOTATION ? 1 : 2);
 	if (request->kind == PAGE_TABLE)
 		append_table(out, page, events, request);
 	else if (request->kind == PAGE_ANNOTATION)
@@ -269,7 +262,7 @@ void page_init(struct top_page *page, const struct snapshot *snapshot, const str
 	else if (!out->len)
 		g_string_append(out, "Sampling...\n");
 	page->lines = g_strsplit(out->str, "\n", 0);
-	page->count = count_lines(out);
+	page->count = count_lines(out->str);
 	page->fixed = page->subjects->len ? page->count - page->subjects->len : MIN(page->fixed, page->count);
 }
 

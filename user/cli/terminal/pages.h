@@ -21,7 +21,6 @@ struct subject {
 	char *name; /* NULL for none */
 	char *library;
 	uint32_t pid;
-	bool inlined;
 	uint64_t start;
 	char *script; /* its path, or NULL */
 };

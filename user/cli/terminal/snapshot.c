@@ -24,10 +24,16 @@ void snapshot_destroy(struct snapshot *snapshot)
 struct events *snapshot_tally(const struct snapshot *snapshot, const struct filter_options *filters,
 			      profile_id only)
 {
+	return snapshot_tally_named(snapshot, filters, only, (struct naming){ 0 });
+}
+
+struct events *snapshot_tally_named(const struct snapshot *snapshot, const struct filter_options *filters,
+				    profile_id only, struct naming naming)
+{
 	const struct profile *profile = snapshot->profile;
 	const char *wanted = only ? profile_string(profile, profile_event(profile, only)->name) : NULL;
 	struct events *events = events_create(profile, wanted, NULL);
-	g_autoptr(Filter) filter = filter_create(profile, filters, (struct naming){ 0 });
+	g_autoptr(Filter) filter = filter_create(profile, filters, naming);
 
 	for (size_t i = 0; i < snapshot->samples->len; i++) {
 		const struct profile_sample *sample =

@@ -17,6 +17,9 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Snapshot, snapshot_destroy)
 /* The samples that pass @filters, of the event with id @only, or of all if that is 0. */
 struct events *snapshot_tally(const struct snapshot *snapshot, const struct filter_options *filters,
 			      profile_id only);
+/* The same, with each stack cut where @naming ends it. */
+struct events *snapshot_tally_named(const struct snapshot *snapshot, const struct filter_options *filters,
+				    profile_id only, struct naming naming);
 
 /* Writes a recording, as `record` would: see io/new_file.h. */
 bool snapshot_save(const struct snapshot *snapshot, const char *path, GError **error);

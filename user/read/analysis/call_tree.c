@@ -1,6 +1,7 @@
 #include "read/analysis/call_tree.h"
 
 #include "base/error.h"
+#include "base/function_name.h"
 #include "base/text.h"
 #include "read/analysis/ranking.h"
 
@@ -60,15 +61,12 @@ static bool is_wanted(const struct call_tree *tree, struct symbol symbol)
 		return g_str_equal(only->name, symbol.name) &&
 		       g_str_equal(request->only_script ?: "",
 				   profile_string(tree->stacks->profile, symbol.script)) &&
-		       g_str_equal(only->library_name, symbol.library_name) &&
-		       only->inlined == symbol.inlined && only->start == symbol.start;
+		       g_str_equal(only->library_name, symbol.library_name) && only->start == symbol.start;
 
-	g_autofree char *label = g_strconcat(symbol.name, symbol.inlined ? " (inlined)" : NULL, NULL);
-	g_autofree char *escaped = text_escaped(label);
-	g_autofree char *shortened = text_shorten(escaped, MAX_NAME_WIDTH);
-	const char *const spellings[] = { symbol.name, escaped, shortened, NULL };
+	g_autofree char *marked = g_strconcat(symbol.name, " (inlined)", NULL);
 
-	return g_strv_contains(spellings, request->symbol);
+	return function_name_is_spelled(symbol.name, request->symbol) ||
+	       function_name_is_spelled(marked, request->symbol);
 }
 
 /* Adds @path once for each function in it that has the wanted name. */

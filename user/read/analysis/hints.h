@@ -1,8 +1,4 @@
-/*
- * Advice on what a profile lacks. A flaw is a way in which a tick falls short: it has no name, its stack is
- * truncated, or its runtime's frames are missing. Hints give each process's flaws with their chief cause, and
- * then what the runs noted or lost.
- */
+/* Advice on what a profile lacks: the flaws of each process, and what the runs noted or lost. */
 #pragma once
 
 #include "profile/tally.h"
@@ -12,3 +8,7 @@ GPtrArray *hints_find(const struct profile *profile, const struct tally *tally);
 
 /* The same, with a line for every process that has something missing, however many there are. */
 GPtrArray *hints_find_all(const struct profile *profile, const struct tally *tally);
+
+/* For a terminal: at most three short lines, the most urgent first. They point to the rest, and are escaped.
+ */
+GPtrArray *hints_find_brief(const struct profile *profile, const struct tally *tally);

@@ -1,7 +1,10 @@
 #include "read/analysis/ranking.h"
 
+#include <stdlib.h>
+
 #include "base/id_map.h"
 #include "base/table.h"
+#include "base/text.h"
 #include "read/analysis/wall/wait_index.h"
 
 static struct row_identity identify_process(const struct profile *profile,
@@ -67,6 +70,7 @@ static char *label_waker(const struct ranking *ranking, const struct ranking_row
 	return wakers_label(ranking->waits->wakers, row->waker);
 }
 
+#define NOTABLE_LANGUAGE_PERCENT 5
 #define PROCESS_FACTS (FACT_PID | FACT_HOST | FACT_CGROUP)
 
 const struct ranking_key_info ranking_keys[] = {
@@ -79,6 +83,7 @@ const struct ranking_key_info ranking_keys[] = {
 	[BY_HOST] = { "host", OF_TASKS, 0, identify_host, NULL },
 	[BY_STATE] = { "state", OF_WAITS, 0, NULL, NULL },
 	[BY_WAKER] = { "waker", OF_WAITS, FACT_WAKER, NULL, label_waker },
+	[BY_FUNCTION] = { "function", OF_FRAMES, FACT_SYMBOL | FACT_LIBRARY | FACT_LANGUAGE, NULL, NULL },
 	[BY_PROCESS_NAME] = { "process", OF_TASKS, 0, identify_process_name, label_process },
 };
 
@@ -88,7 +93,10 @@ char *ranking_label(const struct ranking *ranking, const struct ranking_row *row
 		return ranking->key->label(ranking, row);
 	if (row->place && !(ranking->key->facts & FACT_SYMBOL))
 		return g_strdup(row->place);
-	return g_strconcat(row->name, row->inlined ? " (inlined)" : NULL, NULL);
+	/* Whether a runtime inlines a function changes from run to run, so only native ones are marked. */
+	bool is_marked = row->inlined && profile_library(ranking->profile, row->library)->kind != CODE_JIT;
+
+	return g_strconcat(row->name, is_marked ? " (inlined)" : NULL, NULL);
 }
 
 #define IDENTITY_SHAPE ((struct table_shape){ sizeof(struct row_identity), sizeof(struct row_identity) })
@@ -127,6 +135,16 @@ static void add_self_and_total(struct ranking_builder *builder, uint32_t number,
 	sum->total = sum->self;
 }
 
+static uint32_t row_of_no_language(struct ranking_builder *builder)
+{
+	uint32_t number =
+		table_intern(&builder->identities, IDENTITY_SHAPE, &(struct row_identity){ { UINT32_MAX } });
+
+	*row_at(builder, number) =
+		(struct ranking_row){ .name = NO_LANGUAGE_NAME, .library_name = "", .place = "" };
+	return number;
+}
+
 /* The number of the row that a symbol counts in. */
 static uint32_t row_of_symbol(struct ranking_builder *builder, uint32_t symbol_number)
 {
@@ -135,7 +153,13 @@ static uint32_t row_of_symbol(struct ranking_builder *builder, uint32_t symbol_n
 	if (*number)
 		return *number;
 
-	struct symbol symbol = symbol_index_symbol(builder->ranking->symbol_index, symbol_number);
+	struct symbol_index *symbols = builder->ranking->symbol_index;
+	bool by_language = builder->ranking->key->facts & FACT_LANGUAGE;
+
+	if (by_language && !symbol_index_is_of_language(symbols, symbol_number))
+		return *number = row_of_no_language(builder);
+
+	struct symbol symbol = symbol_index_symbol(symbols, symbol_number);
 	bool by_symbol = builder->ranking->key->facts & FACT_SYMBOL;
 	struct row_identity identity = { { symbol.script ? 0 : symbol.library, symbol.script,
 					   by_symbol ? symbol_number : 0 } };
@@ -144,12 +168,12 @@ static uint32_t row_of_symbol(struct ranking_builder *builder, uint32_t symbol_n
 	*row_at(builder, *number) = (struct ranking_row){
 		.name = by_symbol ? symbol.name : symbol.library_name,
 		.library_name = symbol.library_name,
-		.place = by_symbol ? symbol.place
-				   : symbol_index_library_place(builder->ranking->symbol_index, symbol),
+		.place = by_symbol ? symbol.place : symbol_index_library_place(symbols, symbol),
 		.script = symbol.script,
 		.start = by_symbol ? symbol.start : 0,
 		.library = symbol.library,
-		.inlined = by_symbol && symbol.inlined
+		.inlined = by_symbol,
+		.language = by_language ? symbol_index_class(symbols, symbol_number).language : LANGUAGE_NONE,
 	};
 	return *number;
 }
@@ -178,8 +202,11 @@ static void sum_frames(struct ranking_builder *builder, const struct tally *tall
 
 		cost_add(&cost_at(builder, row_of_symbol(builder, frames[0]))->self, entry->cost);
 		for (size_t i = 0; i < depth; i++) {
-			struct row_cost *cost = cost_at(builder, row_of_symbol(builder, frames[i]));
+			uint32_t number = row_of_symbol(builder, frames[i]);
+			struct row_cost *cost = cost_at(builder, number);
 
+			row_at(builder, number)->inlined &=
+				symbol_index_is_inlined(builder->ranking->symbol_index, i);
 			cost_add_once(&cost->total, &cost->last_entry, entry);
 		}
 	}
@@ -284,6 +311,8 @@ static int compare_rows(const void *left, const void *right, void *context)
 	const struct ranking_row *a = left, *b = right;
 	const struct ranking *ranking = context;
 
+	if (ranking->is_by_total && a->costs->total.weight != b->costs->total.weight)
+		return a->costs->total.weight > b->costs->total.weight ? -1 : 1;
 	for (size_t i = 0; i < ranking->events->count; i++) {
 		if (a->costs[i].self.weight != b->costs[i].self.weight)
 			return a->costs[i].self.weight > b->costs[i].self.weight ? -1 : 1;
@@ -330,6 +359,7 @@ struct ranking *ranking_create(const struct events *events, enum ranking_key key
 		.ranking = ranking, .symbol_rows = symbol_rows, .first_rows = first_rows, .counted = counted
 	};
 
+	naming.only_language |= key == BY_FUNCTION;
 	*ranking = (struct ranking){
 		.profile = profile,
 		.events = events,
@@ -349,6 +379,23 @@ struct ranking *ranking_create(const struct events *events, enum ranking_key key
 	return ranking;
 }
 
+void ranking_sort_by_total(struct ranking *ranking)
+{
+	ranking->is_by_total = true;
+	if (ranking->count)
+		qsort_r(ranking->rows, ranking->count, sizeof(*ranking->rows), compare_rows, ranking);
+}
+
+void ranking_drop_native_code(struct ranking *ranking)
+{
+	size_t kept = 0;
+
+	for (size_t i = 0; i < ranking->count; i++)
+		if (ranking->rows[i].language)
+			ranking->rows[kept++] = ranking->rows[i];
+	ranking->count = kept;
+}
+
 void ranking_destroy(struct ranking *ranking)
 {
 	symbol_index_destroy(ranking->symbol_index);
@@ -357,6 +404,34 @@ void ranking_destroy(struct ranking *ranking)
 	g_array_unref(ranking->costs);
 	g_free(ranking->rows);
 	g_free(ranking);
+}
+
+/* Also sets a bit in *@set for each language. */
+static double sum_languages(const struct profile *profile, const struct tally *tally, unsigned int *set)
+{
+	g_autofree uint8_t *languages = languages_of_stacks(profile);
+	double weight = 0;
+	size_t count;
+
+	for (const struct tally_entry *entry = tally_entries(tally, &count); count--; entry++) {
+		if (languages[entry->stack]) {
+			weight += (double)entry->cost.weight;
+			*set |= 1U << languages[entry->stack];
+		}
+	}
+	return percent(weight, tally_cost(tally).weight);
+}
+
+double language_percent(const struct profile *profile, const struct tally *tally)
+{
+	return sum_languages(profile, tally, &(unsigned int){ 0 });
+}
+
+unsigned int notable_languages(const struct profile *profile, const struct tally *tally)
+{
+	unsigned int set = 0;
+
+	return sum_languages(profile, tally, &set) >= NOTABLE_LANGUAGE_PERCENT ? set : 0;
 }
 
 uint32_t process_count(const struct profile *profile, profile_id process)

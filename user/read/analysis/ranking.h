@@ -17,6 +17,8 @@ enum ranking_key {
 	BY_HOST,
 	BY_STATE,
 	BY_WAKER,
+	/* The functions of languages, with the native code that each called. Other stacks share one row. */
+	BY_FUNCTION,
 	/* Processes, with those of one name in one row. --by offers only the keys before this one. */
 	BY_PROCESS_NAME,
 };
@@ -31,6 +33,7 @@ enum ranking_fact {
 	FACT_HOST = 1 << 5,
 	FACT_CGROUP = 1 << 6,
 	FACT_WAKER = 1 << 15,
+	FACT_LANGUAGE = 1 << 7,
 };
 
 struct ranking;
@@ -84,8 +87,9 @@ struct ranking_row {
 	profile_id run;     /* likewise, and by CPU */
 	uint32_t processes; /* by process name */
 	uint32_t cpu;
-	uint32_t waker; /* by waker: the number of its group in the ranking's @waits */
-	bool inlined;
+	uint32_t waker;   /* by waker: the number of its group in the ranking's @waits */
+	bool inlined;     /* by symbol: all its ticks are in inlined calls */
+	uint8_t language; /* by function: enum language */
 };
 
 typedef struct ranking {
@@ -93,6 +97,7 @@ typedef struct ranking {
 	const struct events *events;
 	const struct ranking_key_info *key;
 	bool has_many_hosts;
+	bool is_by_total; /* rows are in the order of their total costs, not of their self costs */
 	struct ranking_row *rows;
 	size_t count;
 	/* These own the rows' costs and strings. */
@@ -106,6 +111,23 @@ typedef struct ranking {
 struct ranking *ranking_create(const struct events *events, enum ranking_key key, struct naming naming);
 void ranking_destroy(struct ranking *ranking);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Ranking, ranking_destroy)
+
+void ranking_sort_by_total(struct ranking *ranking);
+
+/* Takes out of a ranking by function its row for the stacks that are in no language. */
+void ranking_drop_native_code(struct ranking *ranking);
+
+/* The cost by which @row has its place. */
+static inline struct cost ranking_cost(const struct ranking *ranking, const struct ranking_row *row)
+{
+	return ranking->is_by_total ? row->costs->total : row->costs->self;
+}
+
+/* The percentage of @tally's weight that has functions of a language in its stacks. */
+double language_percent(const struct profile *profile, const struct tally *tally);
+
+/* If that is enough for a table of their own, a bit for each language with a part in it. Otherwise 0. */
+unsigned int notable_languages(const struct profile *profile, const struct tally *tally);
 
 /* What people call @row, such as "main (inlined)" or "CPU 3". It is not yet escaped, and is to be freed. */
 char *ranking_label(const struct ranking *ranking, const struct ranking_row *row);

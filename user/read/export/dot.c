@@ -2,6 +2,7 @@
 #include <inttypes.h>
 #include <math.h>
 
+#include "base/function_name.h"
 #include "base/text.h"
 #include "read/analysis/call_graph.h"
 #include "read/export/exporter.h"
@@ -14,7 +15,7 @@
 /* Appends one line of a quoted label. Graphviz reads escapes there, and HTML's entities too. */
 static void append_name(GString *out, const char *name, size_t width)
 {
-	g_autofree char *shortened = text_shorten(name, width);
+	g_autofree char *shortened = function_name_shorten(name, width);
 	const char *end =
 		g_utf8_offset_to_pointer(shortened, MIN(g_utf8_strlen(shortened, -1), MAX_LABEL_CHARACTERS));
 

@@ -160,6 +160,27 @@ const char *language_name(enum language language)
 	return signs[language].name;
 }
 
+#define MOST_LANGUAGES_NAMED 3
+
+char *languages_join(unsigned int set)
+{
+	GString *text = g_string_new(NULL);
+	int left = __builtin_popcount(set & ~(1U << LANGUAGE_NONE));
+
+	if (left > MOST_LANGUAGES_NAMED)
+		return g_string_free(g_string_append(text, "script"), FALSE);
+	for (enum language language = LANGUAGE_NONE + 1; language < LANGUAGE_COUNT; language++) {
+		if (!(set & 1U << language))
+			continue;
+		left--;
+		g_string_append_printf(text, "%s%s", signs[language].name,
+				       left > 1 ? ", "
+				       : left   ? " and "
+						: "");
+	}
+	return g_string_free(text, FALSE);
+}
+
 /* The language whose list at @offset in its signs has a match for @text. */
 static enum language find_language(bool (*matches)(const char *, const char *), const char *text,
 				   size_t offset)
@@ -444,4 +465,29 @@ struct frame_class languages_of_function(const struct languages *languages, prof
 				  (struct frame_names){ function->library, function->name,
 							library_is_script(library) ? library->path : 0,
 							function->size });
+}
+
+uint8_t *languages_of_stacks(const struct profile *profile)
+{
+	g_autoptr(Languages) languages = NULL;
+	g_autofree uint8_t *of_functions = g_new0(uint8_t, profile_function_end(profile));
+	uint8_t *of_stacks = g_new0(uint8_t, profile_stack_end(profile));
+
+	for (profile_id id = 1; id < profile_function_end(profile); id++) {
+		if (profile_library(profile, profile_function(profile, id)->library)->kind != CODE_JIT)
+			continue;
+		languages = languages ?: languages_create(profile);
+
+		struct frame_class class = languages_of_function(languages, id);
+
+		of_functions[id] = class.is_builtin ? LANGUAGE_NONE : class.language;
+	}
+	/* A caller's id is lower than its callees'. */
+	for (profile_id id = 1; languages && id < profile_stack_end(profile); id++) {
+		const struct profile_stack *stack = profile_stack(profile, id);
+
+		of_stacks[id] = of_functions[profile_location(profile, stack->location)->function]
+					?: of_stacks[stack->caller];
+	}
+	return of_stacks;
 }

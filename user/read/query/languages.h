@@ -59,6 +59,9 @@ static inline bool frame_is_plumbing(struct frame_class class)
 /* "Python" or "JavaScript". It is "JIT" for LANGUAGE_OTHER, and NULL for LANGUAGE_NONE. */
 const char *language_name(enum language language);
 
+/* From a bit for each language: "Python", "Python, Java and PHP", "script" for more, or "". To be freed. */
+char *languages_join(unsigned int set);
+
 typedef struct languages Languages;
 
 /* @profile must not change while the result lives. */
@@ -81,3 +84,6 @@ struct frame_class languages_of_frame(const struct languages *languages, struct 
 
 /* The language of a script, or the one that a native library interprets, such as libpython. */
 enum language languages_of_library(const struct languages *languages, profile_id library);
+
+/* By stack, and to be freed: the enum language of its innermost frame that has one and is not built in. */
+uint8_t *languages_of_stacks(const struct profile *profile);

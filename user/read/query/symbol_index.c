@@ -23,7 +23,7 @@ struct symbol_row {
 	struct frame_class class;
 };
 
-/* The generated function that an inlined call can only be of, since that has nothing but a name. */
+/* The function that an inlined call can only be of, since that has nothing but a name. */
 struct name_row {
 	profile_id library;
 	profile_id name;
@@ -47,13 +47,14 @@ struct symbol_index {
 	const struct profile *profile;
 	struct naming naming;
 	struct table symbols;
-	struct table generated_names;
+	struct table compiled_names;
 	struct scripts *scripts;
 	struct languages *languages; /* NULL until a class is asked for */
 	GStringChunk *texts;
 	profile_id *builds;         /* by library */
 	uint32_t *function_symbols; /* by function, or 0 until it is asked for */
 	GArray *frames;             /* only grows, and the first @frame_count are in use */
+	GArray *inlined;            /* of bool, for each of those */
 	size_t frame_count;
 };
 
@@ -83,7 +84,7 @@ static profile_id *find_builds(const struct profile *profile)
 	return builds;
 }
 
-static void list_generated_names(struct symbol_index *index)
+static void list_compiled_names(struct symbol_index *index)
 {
 	const struct profile *profile = index->profile;
 
@@ -91,17 +92,19 @@ static void list_generated_names(struct symbol_index *index)
 		const struct profile_function *function = profile_function(profile, id);
 		const struct profile_library *library = profile_library(profile, function->library);
 
-		if (library->kind != CODE_JIT || library_is_script(library))
+		if (!function->name || library_is_script(library))
 			continue;
 
 		struct name_row *row = table_intern_row(
-			&index->generated_names, NAME_SHAPE,
+			&index->compiled_names, NAME_SHAPE,
 			&(struct name_row){ index->builds[function->library], function->name, id, false });
 
+		const struct profile_function *first = profile_function(profile, row->function);
+
 		/* A full name says which overload it is, and that is not known of the inlined one. */
-		row->is_overloaded |=
-			function->linkage_name != profile_function(profile, row->function)->linkage_name ||
-			(function->linkage_name && index->naming.full_names);
+		row->is_overloaded |= function->linkage_name != first->linkage_name ||
+				      function->start != first->start ||
+				      (function->linkage_name && index->naming.full_names);
 	}
 }
 
@@ -116,10 +119,11 @@ struct symbol_index *symbol_index_create(const struct profile *profile, struct n
 	index->builds = find_builds(profile);
 	index->function_symbols = g_new0(uint32_t, profile_function_end(profile));
 	index->frames = g_array_new(FALSE, TRUE, sizeof(uint32_t));
+	index->inlined = g_array_new(FALSE, TRUE, sizeof(bool));
 	index->scripts = scripts_create(profile);
-	table_init(&index->generated_names, NAME_SHAPE);
-	if (!naming.marks_all_inlined)
-		list_generated_names(index);
+	table_init(&index->compiled_names, NAME_SHAPE);
+	if (!naming.marks_all_inlined && profile_line_end(profile) > 1)
+		list_compiled_names(index);
 	return index;
 }
 
@@ -128,13 +132,14 @@ void symbol_index_destroy(struct symbol_index *index)
 	if (!index)
 		return;
 	table_deinit(&index->symbols);
-	table_deinit(&index->generated_names);
+	table_deinit(&index->compiled_names);
 	scripts_destroy(index->scripts);
 	languages_destroy(index->languages);
 	g_string_chunk_free(index->texts);
 	g_free(index->builds);
 	g_free(index->function_symbols);
 	g_array_unref(index->frames);
+	g_array_unref(index->inlined);
 	g_free(index);
 }
 
@@ -206,17 +211,15 @@ static uint32_t inlined_symbol(struct symbol_index *index, profile_id host, prof
 	struct script_function function = script_function_inlined(profile, line);
 	struct symbol_row key = { .library = library, .name = function.name, .inlined = true };
 
-	if (profile_library(profile, library)->kind != CODE_JIT)
-		return intern_symbol(index, &key);
-	if (function.path) {
+	if (function.path && profile_library(profile, library)->kind == CODE_JIT) {
 		key = script_key(function, library);
 		key.inlined = index->naming.marks_all_inlined;
 		return intern_symbol(index, &key);
 	}
 
-	uint32_t number = *table_slot(&index->generated_names, NAME_SHAPE,
+	uint32_t number = *table_slot(&index->compiled_names, NAME_SHAPE,
 				      &(struct name_row){ library, .name = function.name });
-	const struct name_row *row = table_row(&index->generated_names, NAME_SHAPE, number);
+	const struct name_row *row = table_row(&index->compiled_names, NAME_SHAPE, number);
 
 	return number && !row->is_overloaded ? symbol_index_function(index, row->function)
 					     : intern_symbol(index, &key);
@@ -229,8 +232,9 @@ uint32_t symbol_index_innermost(struct symbol_index *index, profile_id function,
 	return line ? inlined_symbol(index, function, line) : symbol_index_function(index, function);
 }
 
-static void push(struct symbol_index *index, uint32_t symbol)
+static void push(struct symbol_index *index, uint32_t symbol, bool is_inlined)
 {
+	*(bool *)array_slot(index->inlined, index->frame_count, sizeof(bool)) = is_inlined;
 	*(uint32_t *)array_slot(index->frames, index->frame_count++, sizeof(symbol)) = symbol;
 }
 
@@ -242,8 +246,8 @@ static void push_location(struct symbol_index *index, profile_id id)
 	for (profile_id at = index->naming.no_inline ? 0 : location->line; at;
 	     at = profile_line(profile, at)->caller)
 		if (profile_line(profile, at)->name)
-			push(index, inlined_symbol(index, location->function, at));
-	push(index, symbol_index_function(index, location->function));
+			push(index, inlined_symbol(index, location->function, at), true);
+	push(index, symbol_index_function(index, location->function), false);
 }
 
 const uint32_t *symbol_index_location(struct symbol_index *index, profile_id location, size_t *count)
@@ -265,6 +269,23 @@ profile_id symbol_index_caller(const struct symbol_index *index, profile_id stac
 	return frame;
 }
 
+bool symbol_index_is_inlined(const struct symbol_index *index, size_t position)
+{
+	return g_array_index(index->inlined, bool, position);
+}
+
+static void keep_only_language(struct symbol_index *index)
+{
+	size_t count = index->frame_count;
+
+	index->frame_count = 0;
+	for (size_t i = 0; i < count; i++)
+		if (symbol_index_is_of_language(index, g_array_index(index->frames, uint32_t, i)))
+			push(index, g_array_index(index->frames, uint32_t, i),
+			     symbol_index_is_inlined(index, i));
+	index->frame_count = index->frame_count ?: count;
+}
+
 const uint32_t *symbol_index_stack(struct symbol_index *index, profile_id stack, size_t *count)
 {
 	profile_id frame = stack;
@@ -273,6 +294,8 @@ const uint32_t *symbol_index_stack(struct symbol_index *index, profile_id stack,
 	do
 		push_location(index, profile_stack(index->profile, frame)->location);
 	while ((frame = symbol_index_caller(index, stack, frame)));
+	if (index->naming.only_language)
+		keep_only_language(index);
 	*count = index->frame_count;
 	return (const uint32_t *)index->frames->data;
 }
@@ -300,6 +323,7 @@ struct symbol symbol_index_symbol(const struct symbol_index *index, uint32_t num
 				.library = row->shown_library ?: row->library,
 				.library_name = library_name,
 				.inlined = row->inlined,
+				.has_name = row->name,
 				.start = row->start,
 				.script = row->script,
 				.place = row->place ?: library_name };

@@ -2,8 +2,8 @@
  * Decides which frames are the same symbol and which libraries the same build, and what each is called, so
  * that all views agree. The profile must not change while a symbol index of it lives.
  *
- * A runtime's function is one symbol whatever its tier. Whether it is inlined depends on the tier, so unlike
- * a native function it is that same symbol there too.
+ * A function is one symbol whatever its tier, and also where it is inlined. An inlined call has only a name,
+ * so it stays a symbol of its own if its library has several functions of that name, or none.
  */
 #pragma once
 
@@ -17,7 +17,9 @@ struct naming {
 	/* With no_native, a runtime's built-in function counts for the script that called it, which has
 	 * lines. */
 	bool ends_in_scripts;
-	bool marks_all_inlined; /* a runtime's function is another symbol where it is inlined */
+	/* A stack that has functions of a language has only those, without the built-in ones. */
+	bool only_language;
+	bool marks_all_inlined; /* a function is another symbol where it is inlined */
 };
 
 struct symbol {
@@ -25,7 +27,8 @@ struct symbol {
 	/* As symbol_index_library() gives it. For a script that was only inlined, that of a caller. */
 	profile_id library;
 	const char *library_name; /* not yet escaped, and "" for TRUNCATED_SYMBOL */
-	bool inlined;
+	bool inlined;             /* it stands for inlined calls alone */
+	bool has_name;            /* or else @name is an address, or "[unknown]" */
 	uint64_t start;    /* tells apart namesakes in a library, such as overloads; 0 if inlined natively */
 	profile_id script; /* string: the path of its script, or 0. See scripts.h */
 	/* For people: the library's name, and for a script as much more as tells namesakes apart. */
@@ -48,6 +51,9 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(SymbolIndex, symbol_index_destroy)
  */
 const uint32_t *symbol_index_location(struct symbol_index *index, profile_id location, size_t *count);
 const uint32_t *symbol_index_stack(struct symbol_index *index, profile_id stack, size_t *count);
+
+/* Whether the symbol at @position of that array is an inlined call. */
+bool symbol_index_is_inlined(const struct symbol_index *index, size_t position);
 
 /*
  * For a view that needs locations and not only symbols. The frames of @stack that are shown are @stack
@@ -99,6 +105,17 @@ struct symbol symbol_index_symbol(const struct symbol_index *index, uint32_t num
 
 /* Its language and its role. TRUNCATED_SYMBOL has ROLE_UNKNOWN. */
 struct frame_class symbol_index_class(struct symbol_index *index, uint32_t number);
+
+/* What a view of a language's functions calls all the stacks that have none. */
+#define NO_LANGUAGE_NAME "[native code]"
+
+/* Whether it is one of the functions that only_language keeps. */
+static inline bool symbol_index_is_of_language(struct symbol_index *index, uint32_t number)
+{
+	struct frame_class class = symbol_index_class(index, number);
+
+	return class.language && !class.is_builtin;
+}
 
 /* The place of a symbol's library alone, with no line. */
 const char *symbol_index_library_place(const struct symbol_index *index, struct symbol symbol);

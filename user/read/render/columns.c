@@ -14,6 +14,7 @@ struct table_column symbol_column(const struct table_style *style)
 		.width = strlen("symbol"),
 		.grows_to = MAX_NAME_WIDTH,
 		.longest = style->naming.full_names ? 0 : style->name_width ?: MAX_NAME_WIDTH,
+		.has_functions = true,
 	};
 }
 

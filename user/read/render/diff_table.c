@@ -72,8 +72,14 @@ static void describe_text(struct table_line *line, const void *source, const voi
 	for (int side = 0; side < DIFF_SIDES; side++)
 		table_put(line, &shares[side],
 			  (struct table_cell){ CELL_PERCENT, .real = diff_share(diff, row, side) });
+	names.title = diff->options.naming.only_language ? "function" : names.title;
+	names.width = strlen(names.title);
 	table_put(line, &names, TEXT_CELL(row->function.name));
-	table_put(line, WORDS_COLUMN(has_libraries ? "library" : NULL, 2),
+	table_put(line,
+		  WORDS_COLUMN(!has_libraries                       ? NULL
+			       : diff->options.naming.only_language ? "file"
+								    : "library",
+			       2),
 		  TEXT_CELL(row->function.place ?: row->function.library));
 }
 
@@ -163,6 +169,9 @@ static void append_conclusion(GString *out, const struct diff *diff)
 				       less);
 	else
 		g_string_append(out, "none stands out from sampling noise.\n");
+	/* The table by symbol follows, and speaks of the whole. */
+	if (diff->options.naming.only_language)
+		return;
 	if (diff_is_real(&diff->all))
 		g_string_append_printf(out, "The whole costs %s.\n", diff_verdict_name(diff->all.verdict));
 	if (count_verdicts(diff->ranked, VERDICT_IN_STEP))
@@ -170,17 +179,18 @@ static void append_conclusion(GString *out, const struct diff *diff)
 				     "make them.\n");
 }
 
-static void write_text(GString *out, struct table_model *table, const struct diff *diff)
+/* @subject says what the rows are, unless they are all the symbols. */
+static void write_text(GString *out, struct table_model *table, const char *subject)
 {
-	g_autofree char *heading = diff_heading(diff), *title = diff_title(diff);
+	const struct diff *diff = table->source;
+	g_autofree char *title = diff_title(diff);
 	unsigned int others = diff->ranked->len - table->rows->len;
 
-	g_string_append_printf(out, "%s\n\n", heading);
-	table_caption(out, table->style, "%s:", title);
+	table_caption(out, table->style, "%s%s:", title, subject);
 	table_text(out, table);
 	if (others)
 		g_string_append_printf(out, "  (%u other%s)\n", others, plural(others));
-	if (diff->options.basis != BASIS_SHARE)
+	if (diff->options.basis != BASIS_SHARE && !*subject)
 		table_text_row(out, table, &diff->all);
 	append_conclusion(out, diff);
 }
@@ -233,25 +243,80 @@ static json_t *head_json(const struct table_model *table, const struct diff *dif
 	return head;
 }
 
-size_t diff_write(GString *out, const struct diff *diff, const struct gate *gate,
-		  const struct table_style *style)
+/* Fills @rows with those of @diff that are shown. */
+static struct table_model table_of(const struct diff *diff, GPtrArray *rows, const struct table_style *style)
 {
-	g_autoptr(GPtrArray) rows = g_ptr_array_new();
-	struct table_model table = { style,
-				     diff,
-				     rows,
-				     &(struct diff_row){ .verdict = VERDICT_NOISE },
-				     .text = describe_text,
-				     .data = describe_data };
+	static const struct diff_row any_row = { .verdict = VERDICT_NOISE };
 
 	for (unsigned int i = 0; i < diff->ranked->len; i++)
 		if (table_shows(style, rows->len, diff_larger_share(diff, diff->ranked->pdata[i])))
 			g_ptr_array_add(rows, diff->ranked->pdata[i]);
-	if (style->format == TABLE_TEXT)
-		write_text(out, &table, diff);
-	else if (style->format == TABLE_JSON)
-		table_json(out, &table, head_json(&table, diff, gate));
-	else
+	return (struct table_model){
+		style, diff, rows, &any_row, .text = describe_text, .data = describe_data
+	};
+}
+
+/* The languages that are notable on either side. With --no-native the symbols are their functions already. */
+static unsigned int languages_to_compare(const struct diff *diff)
+{
+	unsigned int languages = 0;
+
+	for (int side = 0; side < DIFF_SIDES && !diff->options.naming.no_native; side++)
+		languages |= notable_languages(diff->sides[side].profile, diff->sides[side].tally);
+	return languages;
+}
+
+/* Compares the functions of languages too, if there are any. Text goes to @out, and JSON into @head. */
+static void add_functions(GString *out, json_t *head, const struct diff *of_symbols,
+			  const struct table_style *style)
+{
+	const struct diff_input inputs[] = { of_symbols->sides[DIFF_OLD].input,
+					     of_symbols->sides[DIFF_NEW].input };
+	struct diff_options options = of_symbols->options;
+	g_autofree char *languages = languages_join(languages_to_compare(of_symbols));
+
+	options.naming.only_language = true;
+
+	g_autoptr(Diff) diff = *languages ? diff_create(inputs, options, NULL) : NULL;
+
+	if (!diff)
+		return;
+
+	g_autoptr(GPtrArray) rows = g_ptr_array_new();
+	struct table_model table = table_of(diff, rows, style);
+	g_autofree char *subject =
+		g_strdup_printf(", per %s function, with the native code that each called", languages);
+
+	if (head) {
+		json_object_set_new(head, "functions",
+				    json_pack("{so so so}", "compared", count_json(diff->compared),
+					      "omitted_rows", count_json(diff->ranked->len - rows->len),
+					      "rows", rows_json(&table, rows)));
+		return;
+	}
+	write_text(out, &table, subject);
+	g_string_append_c(out, '\n');
+}
+
+size_t diff_write(GString *out, const struct diff *diff, const struct gate *gate,
+		  const struct table_style *style)
+{
+	g_autoptr(GPtrArray) rows = g_ptr_array_new();
+	struct table_model table = table_of(diff, rows, style);
+
+	if (style->format == TABLE_TEXT) {
+		g_autofree char *heading = diff_heading(diff);
+
+		g_string_append_printf(out, "%s\n\n", heading);
+		add_functions(out, NULL, diff, style);
+		write_text(out, &table, "");
+	} else if (style->format == TABLE_JSON) {
+		json_t *head = head_json(&table, diff, gate);
+
+		add_functions(NULL, head, diff, style);
+		table_json(out, &table, head);
+	} else {
 		table_csv(out, &table);
+	}
 	return rows->len;
 }

@@ -4,6 +4,7 @@
 
 #include "base/clock.h"
 #include "read/analysis/summary.h"
+#include "read/analysis/target_name.h"
 #include "read/query/query.h"
 #include "read/render/table.h"
 
@@ -107,15 +108,25 @@ static void append_counts(GString *out, const struct profile *profile, const str
 		append_busy(out, profile, event);
 }
 
+static void append_duration(GString *out, const struct summary *runs)
+{
+	g_string_append_printf(out, "%.1f s", (double)runs->duration_ns / NS_PER_SECOND);
+	if (runs->runs > 1)
+		g_string_append_printf(out, " in %u runs", runs->runs);
+}
+
+static void append_cpus(GString *out, const struct summary *runs)
+{
+	g_string_append_printf(out, " on %s%u CPU%s", runs->cpus_differ ? "up to " : "", runs->most_cpus,
+			       plural(runs->most_cpus));
+}
+
 static void append_runs(GString *out, const struct profile *profile)
 {
 	struct summary runs = summarize(profile, NULL);
 
-	g_string_append_printf(out, "%.1f s", (double)runs.duration_ns / NS_PER_SECOND);
-	if (runs.runs > 1)
-		g_string_append_printf(out, " in %u runs", runs.runs);
-	g_string_append_printf(out, " on %s%u CPU%s", runs.cpus_differ ? "up to " : "", runs.most_cpus,
-			       plural(runs.most_cpus));
+	append_duration(out, &runs);
+	append_cpus(out, &runs);
 }
 
 /* Another tool's file says nothing of the CPUs, and may say nothing of the time. */
@@ -175,6 +186,43 @@ void heading_append(GString *out, const struct events *events)
 		append_rate(out, &events->each[i]);
 		append_counts(out, events->profile, &events->each[i], true);
 	}
+	g_string_append(out, "\n\n");
+}
+
+static void append_cpu_time(GString *out, const struct profile *profile, const struct event_tally *clock)
+{
+	struct summary runs = summarize(profile, clock->tally);
+	double seconds = (double)tally_cost(clock->tally).weight / NS_PER_SECOND;
+
+	append_duration(out, &runs);
+	append_rate(out, clock);
+	g_string_append_printf(out, ", %.*f s of CPU in ",
+			       seconds >= 1 || !seconds ? 1
+			       : seconds >= 0.1         ? 2
+							: 3,
+			       seconds);
+	if (runs.skipped)
+		g_string_append_printf(out, "%" PRIu64 " of ", runs.ticks);
+	append_escaped(out, "%" PRIu64 " tick%s (%s)", runs.ticks + runs.skipped,
+		       plural(runs.ticks + runs.skipped), clock->name);
+	append_cpus(out, &runs);
+	append_busy(out, profile, clock);
+	append_input(out, clock->input);
+}
+
+void heading_append_with_target(GString *out, const struct events *events)
+{
+	const struct event_tally *first = events->each;
+	g_autofree char *target = target_name(events->profile, first->tally);
+
+	if (target)
+		append_escaped(out, "%s: ", target);
+	if (events->count > 1 || !first->is_clock || first->is_wall || !event_has(first, RUN_TIMES) ||
+	    !event_has(first, RUN_COUNTERS)) {
+		heading_append(out, events);
+		return;
+	}
+	append_cpu_time(out, events->profile, first);
 	g_string_append(out, "\n\n");
 }
 

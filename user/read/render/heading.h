@@ -8,7 +8,10 @@
 /* The time, the CPUs and each event's count, what was chosen or left out, and then a blank line. */
 void heading_append(GString *out, const struct events *events);
 
-/* The same for one event, as one escaped line with no newline. The caller frees it. */
+/* The same for a first screen: it starts with what was recorded and, for a clock, its CPU time. */
+void heading_append_with_target(GString *out, const struct events *events);
+
+/* What heading_append() says of one event, as one escaped line with no newline. The caller frees it. */
 char *heading_line(const struct profile *profile, const struct event_tally *event);
 
 /*

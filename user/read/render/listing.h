@@ -4,6 +4,8 @@
 #include <jansson.h>
 
 #include "read/analysis/annotate/annotation.h"
+#include "read/analysis/annotate/call_sites.h"
+#include "read/render/table.h"
 
 struct listing_style {
 	bool unfold; /* show long stretches without ticks too */
@@ -27,3 +29,8 @@ json_t *function_fields(const struct annotation *annotation);
 
 /* Opens the object around such elements, up to the bracket of "functions". */
 void functions_json_begin(GString *out, const struct hot_code *code);
+
+/* A function's lines with the totals of what they call. The JSON is one element of the "calls" array. */
+void call_sites_text(GString *out, const struct call_sites *sites, const struct calling_function *function,
+		     const struct table_style *style);
+void call_sites_json(GString *out, const struct calling_function *function);

@@ -1,5 +1,6 @@
 #include <inttypes.h>
 
+#include "base/function_name.h"
 #include "read/analysis/summary.h"
 #include "read/render/columns.h"
 #include "read/render/listing.h"
@@ -74,7 +75,8 @@ static void append_line(const struct listing *listing, const struct annotated_li
 
 	append_escaped(listing->out, "%s:%u", slash ? slash + 1 : line->file, line->number);
 	if (line->inlined) {
-		g_autofree char *name = text_shorten(line->inlined, is_full ? SIZE_MAX : MAX_INLINED_WIDTH);
+		g_autofree char *name =
+			function_name_shorten(line->inlined, is_full ? SIZE_MAX : MAX_INLINED_WIDTH);
 
 		g_string_append_printf(listing->out, " (%s)", name);
 	}

@@ -8,8 +8,20 @@
 /* As `docker ps` shows it. */
 #define CONTAINER_ID_SHOWN 12
 
+/* In a table of limited width: what a name and its place need, and what the place gets even from a long name.
+ */
+#define ROOM_FOR_WORDS 56
+#define LEAST_PLACE_WIDTH 20
+#define REMARKS_WIDTH 33
+#define COMPACT_TITLE_WIDTH 20
+
 struct ranking_view {
 	const struct ranking *ranking;
+	/* These make text fit the style's width. */
+	bool is_compact;         /* further events have only a percentage, and the first no amount */
+	size_t events_hidden;    /* the last ones */
+	size_t name_room;        /* or 0 for any */
+	size_t place_room;       /* likewise */
 	struct ranking_row rest; /* the sum of the rows that are not shown. Its name is their number */
 };
 
@@ -23,9 +35,9 @@ static struct cost whole_of(const struct ranking *ranking, size_t event)
 	return tally_cost(ranking->events->each[event].tally);
 }
 
-static double self_percent(const struct ranking *ranking, const struct ranking_row *row)
+static double rank_percent(const struct ranking *ranking, const struct ranking_row *row)
 {
-	return percent(row->costs->self.weight, whole_of(ranking, 0).weight);
+	return percent(ranking_cost(ranking, row).weight, whole_of(ranking, 0).weight);
 }
 
 /* The first event's percentage is beside its ticks already. */
@@ -70,6 +82,46 @@ static void put_task_remarks(struct table_line *line, const struct ranking *rank
 		table_printf(line, remark, "unit %s", unit);
 }
 
+static void put_shares(struct table_line *line, const struct ranking_view *view,
+		       const struct ranking_row *row)
+{
+	const struct ranking *ranking = view->ranking;
+
+	for (size_t i = 1; i + view->events_hidden < ranking->events->count; i++) {
+		g_autofree char *title = text_shorten(ranking->events->each[i].name, COMPACT_TITLE_WIDTH);
+		struct table_column column = { .title = title,
+					       .gap = 2,
+					       .width = MAX(text_width(title), strlen("100.0%")) };
+
+		table_put(line, &column,
+			  PERCENT_CELL(row->costs[i].self.weight, whole_of(ranking, i).weight));
+	}
+}
+
+static void put_figures(struct table_line *line, const struct ranking_view *view,
+			const struct ranking_row *row)
+{
+	const struct ranking *ranking = view->ranking;
+
+	put_cost(line, "self", 0, &row->costs->self, whole_of(ranking, 0));
+	if (ranking->key->source == OF_FRAMES)
+		put_cost(line, "total", 1, row == &view->rest ? NULL : &row->costs->total,
+			 whole_of(ranking, 0));
+	if (view->is_compact)
+		put_shares(line, view, row);
+	else if (events_are_weighted(ranking->events))
+		put_amounts(line, ranking, row);
+}
+
+/* By function, a script's place always has the line where the function starts. To be freed. */
+static char *place_of(const struct ranking *ranking, const struct ranking_row *row)
+{
+	uint32_t line = has(ranking, FACT_LANGUAGE) && row->script ? (uint32_t)row->start : 0;
+	g_autofree char *suffix = g_strdup_printf(":%u", line);
+
+	return g_strconcat(row->place ?: "", line && !strstr(row->place, suffix) ? suffix : NULL, NULL);
+}
+
 static void describe_text(struct table_line *line, const void *source, const void *item)
 {
 	const struct ranking_view *view = source;
@@ -77,20 +129,20 @@ static void describe_text(struct table_line *line, const void *source, const voi
 	const struct ranking_row *row = item;
 	bool is_rest = row == &view->rest;
 	g_autofree char *label = is_rest ? NULL : ranking_label(ranking, row);
+	g_autofree char *place = place_of(ranking, row);
 	struct table_column names = symbol_column(line->style);
+	struct table_column places = *WORDS_COLUMN(has(ranking, FACT_LANGUAGE) ? "file" : "library", 2);
 
-	put_cost(line, "self", 0, &row->costs->self, whole_of(ranking, 0));
-	if (ranking->key->source == OF_FRAMES)
-		put_cost(line, "total", 1, is_rest ? NULL : &row->costs->total, whole_of(ranking, 0));
-	if (events_are_weighted(ranking->events))
-		put_amounts(line, ranking, row);
+	put_figures(line, view, row);
 	names.title = ranking->key->name;
+	names.width = MAX(names.width, has(ranking, FACT_SYMBOL) ? strlen(names.title) : 0);
 	names.ignores_wider = true;
-	if (is_rest || !has(ranking, FACT_SYMBOL))
-		names.longest = 0;
+	names.has_functions = has(ranking, FACT_SYMBOL);
+	names.longest = is_rest ? 0 : view->name_room ?: names.has_functions ? names.longest : 0;
+	places.longest = view->place_room;
 	table_put(line, &names, TEXT_CELL(label ?: row->name));
 	if (has(ranking, FACT_SYMBOL))
-		table_put(line, WORDS_COLUMN("library", 2), TEXT_CELL(row->place ?: ""));
+		table_put(line, &places, TEXT_CELL(place));
 	if (ranking->key->source == OF_TASKS && !is_rest && row->costs->self.ticks &&
 	    run_has(ranking->profile, row->run, RUN_COUNTERS))
 		put_task_remarks(line, ranking, row);
@@ -119,6 +171,8 @@ static void put_facts(struct table_line *line, const struct ranking *ranking, co
 		{ FACT_LIBRARY, "path", TEXT_CELL(profile_string(profile, row->script ?: library->path)) },
 		{ FACT_LIBRARY, "build_id", TEXT_CELL(profile_string(profile, library->build_id)) },
 		{ FACT_SYMBOL, "line", row->script ? COUNT_CELL((uint32_t)row->start) : NO_CELL },
+		{ FACT_LANGUAGE, "language",
+		  row->language ? TEXT_CELL(language_name(row->language)) : NO_CELL },
 		{ FACT_PID, "pid", task_cell(ranking, row, process->pid) },
 		{ FACT_TID, "tid", task_cell(ranking, row, thread->tid) },
 		{ FACT_TID, "process", TEXT_CELL(profile_string(profile, process->name)) },
@@ -209,14 +263,86 @@ static json_t *head_json(const struct ranking_view *view, size_t shown)
 	return head.object;
 }
 
+static size_t width_of(const char *name)
+{
+	g_autofree char *escaped = text_escaped(name);
+
+	return text_width(escaped);
+}
+
+/* The columns that are left after the figures, for a name and what follows it. */
+static size_t room_for_words(const struct ranking_view *view, size_t width)
+{
+	g_autoptr(GString) titles = g_string_new(NULL);
+	struct table_line line = table_title_line(titles);
+
+	put_figures(&line, view, &view->rest);
+	return width - MIN(width, text_width(titles->str) + 2);
+}
+
+/* The amounts of events give way first, then whole events, and then the ends of places and names. */
+static void fit_width(struct ranking_view *view, const GPtrArray *rows, size_t width)
+{
+	const struct ranking *ranking = view->ranking;
+	size_t name = strlen("function"), place = strlen("library");
+
+	for (size_t i = 0; i < rows->len; i++) {
+		g_autofree char *label = ranking_label(ranking, rows->pdata[i]),
+				*where = place_of(ranking, rows->pdata[i]);
+
+		name = MAX(name, width_of(label));
+		place = MAX(place, width_of(where));
+	}
+
+	size_t after = has(ranking, FACT_SYMBOL)          ? 2 + MIN(place, LEAST_PLACE_WIDTH)
+		       : ranking->key->source == OF_TASKS ? REMARKS_WIDTH
+							  : 0;
+	size_t needed = MIN(name + after, ROOM_FOR_WORDS);
+
+	view->is_compact = room_for_words(view, width) < needed;
+	while (room_for_words(view, width) < needed && view->events_hidden + 1 < ranking->events->count)
+		view->events_hidden++;
+
+	size_t room = MAX(room_for_words(view, width), needed);
+
+	view->name_room = MIN(MIN(name, MAX_NAME_WIDTH), room - after);
+	view->place_room = has(ranking, FACT_SYMBOL) ? room - view->name_room - 2 : 0;
+}
+
+static unsigned int languages_in(const GPtrArray *rows)
+{
+	unsigned int languages = 0;
+
+	for (unsigned int i = 0; i < rows->len; i++)
+		languages |= 1U << ((const struct ranking_row *)rows->pdata[i])->language;
+	return languages;
+}
+
+static void write_caption(GString *out, const struct table_model *table, const struct ranking_view *view)
+{
+	const struct ranking *ranking = view->ranking;
+	g_autofree char *languages = languages_join(languages_in(table->rows));
+	g_autoptr(GString) key = g_string_new(languages);
+
+	g_string_append_printf(key, "%s%s", key->len ? " " : "", ranking->key->name);
+	if (has(ranking, FACT_LANGUAGE))
+		g_string_append(key, ", with the native code that each called");
+	if (view->events_hidden)
+		g_string_append_printf(key, " (--by %s has %zu more event%s)", ranking->key->name,
+				       view->events_hidden, plural(view->events_hidden));
+	table_caption(out, table->style, "%s per %s:", ranking->events->each->is_clock ? "Ticks" : "Samples",
+		      key->str);
+}
+
 static void write_text(GString *out, struct table_model *table, struct ranking_view *view)
 {
 	const struct ranking *ranking = view->ranking;
 	double cutoff = table->style->cutoff;
 	g_autoptr(GString) more = g_string_new(NULL);
 
-	table_caption(out, table->style, "%s per %s:", ranking->events->each->is_clock ? "Ticks" : "Samples",
-		      ranking->key->name);
+	if (table->style->width)
+		fit_width(view, table->rows, table->style->width);
+	write_caption(out, table, view);
 	if (!ranking->count) {
 		g_string_append(out, "  (none)\n");
 		return;
@@ -226,7 +352,7 @@ static void write_text(GString *out, struct table_model *table, struct ranking_v
 	if (table->rows->len == ranking->count)
 		return;
 	g_string_printf(more, "(%zu more", ranking->count - table->rows->len);
-	if (self_percent(ranking, &ranking->rows[table->rows->len]) < cutoff)
+	if (rank_percent(ranking, &ranking->rows[table->rows->len]) < cutoff)
 		g_string_append_printf(more, ", below the cutoff of %g%%", cutoff);
 	view->rest.name = g_string_append_c(more, ')')->str;
 	table_text_row(out, table, &view->rest);
@@ -242,7 +368,7 @@ size_t ranking_write(GString *out, const struct ranking *ranking, const struct t
 	};
 
 	for (struct ranking_row *row = ranking->rows; row < ranking->rows + ranking->count; row++) {
-		if (table_shows(style, rows->len, self_percent(ranking, row)))
+		if (table_shows(style, rows->len, rank_percent(ranking, row)))
 			g_ptr_array_add(rows, row);
 		else
 			for (size_t i = 0; i < ranking->events->count; i++)

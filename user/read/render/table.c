@@ -3,6 +3,8 @@
 #include <inttypes.h>
 #include <math.h>
 
+#include "base/function_name.h"
+
 /* Most names need no escaping, and so no copy. */
 static bool is_plain(const char *text)
 {
@@ -12,13 +14,14 @@ static bool is_plain(const char *text)
 }
 
 /* Returns the width of *@text on a terminal. If that must be escaped or shortened, *@copy takes its place. */
-static size_t fit(const char **text, size_t longest, char **copy)
+static size_t fit(const char **text, const struct table_column *column, char **copy)
 {
-	size_t length = strlen(*text);
+	size_t length = strlen(*text), longest = column->longest;
 
 	if (is_plain(*text) && (!longest || length <= longest))
 		return length;
-	*text = *copy = text_shorten(*text, longest ?: SIZE_MAX);
+	*text = *copy =
+		(column->has_functions ? function_name_shorten : text_shorten)(*text, longest ?: SIZE_MAX);
 	return text_width(*text);
 }
 
@@ -31,11 +34,10 @@ void table_put_raw(struct table_line *line, const char *raw)
 	g_string_append(line->out, raw);
 }
 
-static void put_aligned(struct table_line *line, const struct table_column *column, const char *text,
-			size_t longest)
+static void put_aligned(struct table_line *line, const struct table_column *column, const char *text)
 {
 	g_autofree char *copy = NULL;
-	size_t used = fit(&text, longest, &copy);
+	size_t used = fit(&text, column, &copy);
 	size_t grown = column->grows_to ? *line->widths++ : 0;
 	size_t room = MAX(column->width, grown) + column->spare;
 	/* Spare room parts a cell from the next, so even one that is too wide for its column keeps some. */
@@ -64,13 +66,16 @@ static void put_text(struct table_line *line, const struct table_column *column,
 {
 	char number[NUMBER_SIZE];
 
-	put_aligned(line, column, cell_text(cell, number), column->longest);
+	put_aligned(line, column, cell_text(cell, number));
 }
 
 static void put_title(struct table_line *line, const struct table_column *column,
 		      G_GNUC_UNUSED struct table_cell cell)
 {
-	put_aligned(line, column, column->title ?: "", 0);
+	struct table_column whole = *column;
+
+	whole.longest = 0;
+	put_aligned(line, &whole, column->title ?: "");
 }
 
 static void measure(struct table_line *line, const struct table_column *column, struct table_cell cell)
@@ -81,7 +86,7 @@ static void measure(struct table_line *line, const struct table_column *column, 
 	char number[NUMBER_SIZE];
 	g_autofree char *copy = NULL;
 	const char *text = cell_text(cell, number);
-	size_t used = fit(&text, column->longest, &copy);
+	size_t used = fit(&text, column, &copy);
 
 	g_assert(line->cells++ < MAX_GROWING_COLUMNS);
 	if (used <= column->grows_to || !column->ignores_wider)

@@ -33,6 +33,10 @@ struct table_style {
 	size_t top;        /* 0 for all rows */
 	double cutoff;     /* rows with a smaller percentage are left out */
 	size_t name_width; /* 0, or a tighter limit than MAX_NAME_WIDTH */
+	/* If not 0, a ranking's table fits this many columns, and the first screen this many lines. */
+	size_t width;
+	size_t height;
+	bool sorts_by_total;
 	bool colour;
 };
 
@@ -56,6 +60,7 @@ struct table_column {
 	bool ignores_wider; /* a cell that is wider than @grows_to does not make it grow at all */
 	size_t spare;       /* spaces after it, which a cell that is too wide may use up */
 	size_t longest;     /* if not 0, a wider cell loses its middle */
+	bool has_functions; /* then such a cell is shortened as a function's name */
 };
 
 struct table_cell {

@@ -11,7 +11,14 @@
 #include "read/query/query.h"
 #include "read/render/table.h"
 
-/* The heading, the tables by symbol, library and process, and Stats. It is only text. */
+/* A first screen, with its hints and all else that is printed with it, fits a terminal of this size. */
+#define SCREEN_HEIGHT 48
+#define SCREEN_WIDTH 120
+
+/*
+ * The heading, the functions of any language, the hottest path, the tables by symbol, library and process,
+ * and Stats. It is only text. It fits the style's width and height, where those are given.
+ */
 void first_screen_write(GString *out, const struct events *events, const struct table_style *style);
 
 /* These return how many rows they showed. Their text has no heading: see heading.h. */

@@ -47,7 +47,7 @@ TEST(many_cpus)
 	for (size_t i = 0; i < G_N_ELEMENTS(cpus); i++)
 		script = text("%s taskset -c %d %s 2000;", script, cpus[i],
 			      place("spin-bfd", text("on%d", cpus[i])));
-	assert_matches(run(text("sysprof record -F 19 -a -- sh -ec '%s'", script))->err, " on 64 CPUs ");
+	assert_matches(run(text("sysprof record -F 19 -a -- sh -ec '%s'", script))->err, " on 64 CPUs, ");
 	for (size_t i = 0; i < G_N_ELEMENTS(cpus); i++) {
 		const struct stacks *stacks = stacks_of(text("on%d", cpus[i]));
 		json_t *rows =
@@ -78,7 +78,7 @@ static const char *check_system_calls(bool (*prepare)(void))
 	const struct child *recorder = succeed(start_prepared(prepare, command));
 
 	assert_chain(read_stacks(""), "read", MAIN ";system_call;read");
-	return recorder->err;
+	return whole_hints(recorder->err);
 }
 
 static void assert_kernel_is_named(bool expected)

@@ -60,7 +60,7 @@ TEST(a_lost_exec_renames_no_tick)
 	stop_recorder(recorder);
 
 	assert_true(json_count(info_part("counters"), "task_events_lost") > 0);
-	assert_matches(run("sysprof report")->err, "were lost");
+	assert_matches(run("sysprof report")->err, "were\\s+lost");
 	assert_int_equal(ticks_under(stacks_of("first"), "bad"), 0);
 	assert_ticks(stacks_of("first"), TWIN "hot", 250);
 	assert_int_equal(ticks_under(stacks_of("second"), "hot"), 0);

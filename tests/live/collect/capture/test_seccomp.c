@@ -76,9 +76,10 @@ TEST(required_call_is_named)
 
 TEST(optional_call_is_named)
 {
-	assert_matches(
-		succeed(start_without(SYS_process_vm_readv, "EPERM", "sysprof record -- spin-bfd 50"))->err,
-		"refuses process_vm_readv, so some languages' frames");
+	assert_matches(whole_hints(succeed(start_without(SYS_process_vm_readv, "EPERM",
+							 "sysprof record -- spin-bfd 50"))
+					   ->err),
+		       "refuses process_vm_readv, so some languages' frames");
 	assert_matches(succeed(start_without(SYS_open_by_handle_at, "kill", "sysprof doctor"))->out,
 		       "limited +system calls: a seccomp filter refuses open_by_handle_at, so [^;]*; allow");
 	assert_matches(succeed(start_without(SYS_reboot, "EPERM", "sysprof doctor"))->out,

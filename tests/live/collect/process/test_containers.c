@@ -193,7 +193,7 @@ TEST(tasks_outside_the_pid_namespace)
 	assert_chain(stacks_of(insider), "hot", TWIN "hot");
 	assert_ticks(stacks_of(outsider), ".*", enough_ticks());
 	assert_int_equal(ticks_under(stacks_of(outsider), "hot"), 0);
-	assert_matches(run(text("sysprof report --comm %s", outsider))->err,
+	assert_matches(run(text("sysprof report --hints --comm %s", outsider))->out,
 		       "outside sysprof's PID namespace");
 }
 

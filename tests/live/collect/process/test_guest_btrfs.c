@@ -46,7 +46,7 @@ static const char *record_late(const char *first, const char *second)
 	advance(a);
 	advance(b);
 	kill(recorder->pid, SIGCONT);
-	return stop_recorder(recorder)->err;
+	return whole_hints(stop_recorder(recorder)->err);
 }
 
 TEST(exited_in_snapshots_that_differ)

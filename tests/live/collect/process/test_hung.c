@@ -159,7 +159,7 @@ TEST(names_and_callers_return_with_the_mount)
 	start_recording(&scene);
 	kill(scene.victim->pid, SIGCONT);
 	wait_for_file("profile.sysprof", scene.recorder);
-	for (unsigned int give_up = 0; !matches(finish(start("sysprof report"))->err, EXPLAINED);
+	for (unsigned int give_up = 0; !matches(finish(start("sysprof report --hints"))->out, EXPLAINED);
 	     g_usleep(100000))
 		keep_waiting(&give_up, "the hint");
 	fuse_server_resume(scene.server);

@@ -140,7 +140,7 @@ TEST(program_of_32_bits)
 
 	assert_chain(stacks, "hot", "begin;a;hot|" TRUNCATED "((;begin)?;a)?;hot");
 	if (ticks_under(stacks, TRUNCATED) > enough_ticks())
-		assert_matches(recorder->err, "narrow \\(\\d+\\): .*truncated.*32-bit");
+		assert_matches(whole_hints(recorder->err), "narrow \\(\\d+\\): .*truncated.*32-bit");
 }
 #define ONLY_ON_X86_64 BOTH_UNWINDERS(program_of_32_bits),
 #else
@@ -164,6 +164,7 @@ TEST(kallsyms_all_zeros)
 	assert_whole(stacks_of("dd"));
 	assert_true(json_count(read_json("info --kernel"), "ticks") > 0);
 	assert_int_equal(json_count(read_json("info --kernel"), "named_ticks"), 0);
+	hints = whole_hints(hints);
 	assert_matches(hints, "kptr_restrict");
 	assert_false(matches(hints, "(?s)kptr_restrict.*kptr_restrict"));
 }

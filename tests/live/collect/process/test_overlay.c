@@ -46,7 +46,7 @@ static const char *record_next_step(struct child *child, bool late)
 		kill(recorder->pid, SIGCONT);
 	advance(child);
 	kill(recorder->pid, SIGCONT);
-	return stop_recorder(recorder)->err;
+	return whole_hints(stop_recorder(recorder)->err);
 }
 
 /* One program is in the lower layer, one has been copied up, and one is in the upper layer alone. */
@@ -174,7 +174,7 @@ TEST(library_overwritten_before_the_recording)
 
 	advance(new);
 	advance(old);
-	assert_matches(stop_recorder(recorder)->err, "twin-hot \\(\\d+\\): \\d+" HINT_OF_CHANGE);
+	assert_matches(whole_hints(stop_recorder(recorder)->err), "twin-hot \\(\\d+\\): \\d+" HINT_OF_CHANGE);
 	assert_int_equal(ticks_under(stacks_of("twin-hot"), "bad"), 0);
 	assert_ticks(stacks_of("twin-hot"), ".*", enough_ticks());
 	assert_chain(stacks_of("later"), "bad", TWIN "bad");

@@ -93,7 +93,7 @@ TEST(gone_before_it_was_opened)
 
 	hold(recorder);
 	complete(script);
-	assert_matches(complete(recorder)->err,
+	assert_matches(whole_hints(complete(recorder)->err),
 		       "app \\(\\d+\\): \\d+% of ticks are unnamed.*(gone|overwritten|changed)");
 	assert_int_equal(ticks_under(read_stacks(""), "bad"), 0);
 	assert_ticks(stacks_of("app"), ".*", 2 * enough_ticks());

@@ -131,7 +131,7 @@ TEST(debug_dir)
 
 TEST(symbolize_later)
 {
-	assert_matches(run(text("sysprof record -F %u -- %s", test_hz(), strip_cxx()))->err,
+	assert_matches(whole_hints(run(text("sysprof record -F %u -- %s", test_hz(), strip_cxx()))->err),
 		       "app \\(\\d+\\): \\d+% of ticks are unnamed.*sysprof symbolize");
 
 	uint64_t ticks = json_count(read_json("info"), "ticks");

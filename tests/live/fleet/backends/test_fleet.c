@@ -86,10 +86,11 @@ TEST(answers_as_files_do)
 	const char *from_files = run("sysprof report all")->out;
 	struct child *first_screen = succeed(ask(shards[0], "report"));
 
-	assert_matches(from_files, "; lost 21;");
+	assert_matches(from_files, ";\\s+lost 21;");
 	assert_string_equal(strstr(first_screen->out, "Stats:"), strstr(from_files, "Stats:"));
 	assert_matches(first_screen->out, "% +web +whole stacks");
-	assert_matches(first_screen->err,
+	assert_matches(first_screen->err, "db: .*stacks are truncated: they pass the limit");
+	assert_matches(succeed(ask(shards[0], "report --hints"))->out,
 		       "(?s)db: .*stacks are truncated: they pass the limit.*A made-up note");
 	assert_true(sql_number(shards[0], "SELECT max(pieces) FROM windows") > 2);
 

@@ -39,8 +39,7 @@ static void one_percent_and_no_unwinding_need_no_hint(G_GNUC_UNUSED void **state
 	assert_hints(scene, 0, "");
 	scene_ticks(scene, "main;?", 1);
 	assert_hints(scene, 1,
-		     "app (100): 1% of ticks are unnamed, chiefly in app, where no symbol covers them. If it "
-		     "is stripped, install");
+		     "app (100): 1% of ticks are unnamed, chiefly in app. Install its debug symbols");
 }
 
 static void a_brief_process_is_explained_or_counted(G_GNUC_UNUSED void **state)
@@ -51,9 +50,8 @@ static void a_brief_process_is_explained_or_counted(G_GNUC_UNUSED void **state)
 	assert_hints(scene, 1, "app (100): 100% of ticks are unnamed");
 	scene_switch(scene, "sound", 5);
 	scene_ticks(scene, "main", 1000);
-	assert_hints(
-		scene, 1,
-		"2 ticks without a name or callers are in 1 process. `sysprof report --by process --top 0`");
+	assert_hints(scene, 1,
+		     "2 ticks without a name or callers are in 1 process. `sysprof report --hints`");
 }
 
 static void namesakes_share_only_a_cause(G_GNUC_UNUSED void **state)

@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 
+#include "base/function_name.h"
 #include "base/hash.h"
 #include "base/search.h"
 #include "base/text.h"
@@ -105,7 +106,8 @@ static struct annotated_instruction *instruction_at(const struct annotated_body 
 static void append_function(GString *text, const struct hot_code *code, profile_id function)
 {
 	g_autofree char *escaped = text_escaped(hot_code_name(code, function));
-	g_autofree char *name = text_shorten(escaped, code->full_names ? SIZE_MAX : MAX_CALLEE_WIDTH);
+	g_autofree char *name =
+		function_name_shorten(escaped, code->full_names ? SIZE_MAX : MAX_CALLEE_WIDTH);
 
 	g_string_append(text, name);
 }

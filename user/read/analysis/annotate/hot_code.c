@@ -1,6 +1,7 @@
 #include "read/analysis/annotate/hot_code.h"
 
 #include "base/error.h"
+#include "base/function_name.h"
 #include "base/table.h"
 #include "base/text.h"
 #include "symbols/demangle.h"
@@ -185,16 +186,15 @@ const struct profile_code *hit_code(const struct hot_code *code, const struct ho
 	return piece ? profile_code(code->profile, piece) : NULL;
 }
 
-/* A name that was copied from a table has its controls spelled out. */
+/* A name that was copied from a table may be shortened, and has its controls spelled out. */
 static bool is_called(const struct hot_code *code, const struct hot_function *function, const char *name)
 {
 	const struct profile_function *row = profile_function(code->profile, function->function);
 	const char *linkage_name = profile_string(code->profile, row->linkage_name);
-	g_autofree char *escaped = text_escaped(function->name);
 	g_autofree char *signature =
 		*linkage_name && strpbrk(name, "(:") ? demangle_fully(linkage_name) : NULL;
 
-	return *name && (g_str_equal(name, function->name) || g_str_equal(name, escaped) ||
+	return *name && (function_name_is_spelled(function->name, name) ||
 			 g_str_equal(name, profile_string(code->profile, row->name)) ||
 			 g_str_equal(name, linkage_name) || !g_strcmp0(name, signature));
 }
@@ -262,7 +262,8 @@ GPtrArray *hot_code_find(const struct hot_code *code, const char *name, GError *
 	g_autofree char *similar = list_passing(code, resembles, name);
 
 	if (hosts)
-		fail(error, "'%s' was inlined. Name a function that it is part of: %s", name, hosts);
+		fail(error, "'%s' was inlined. For its instructions, name a function that it is part of: %s",
+		     name, hosts);
 	else if (is_in_a_script(code->profile, name))
 		fail(error,
 		     "'%s' has no ticks of its own. With --no-native it has those of any native code that it "

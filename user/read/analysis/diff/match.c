@@ -17,7 +17,7 @@
 
 /* Its strings are interned. */
 struct function_row {
-	const struct family *family;
+	const struct family *family; /* NULL for NO_LANGUAGE_NAME */
 	const char *name;
 	uint32_t namesake; /* for a script's function, the number that namesakes_pair() gave it */
 	enum code_kind kind;
@@ -38,6 +38,7 @@ struct matching {
 	GHashTable *texts;
 	GRegex *clone_suffix;
 	GArray *frames;
+	bool only_language;
 };
 
 /* Whether one build is stripped and the other is not, so that every function would seem to come or go. */
@@ -205,6 +206,7 @@ struct matching *matching_create(const struct diff_samples sides[DIFF_SIDES], st
 	families_init(&matching->families, sides);
 	table_init(&matching->functions, MATCHED_SHAPE);
 	matching->texts = text_set_create();
+	matching->only_language = naming.only_language;
 	/* The suffixes of a compiler's copies and pieces of a function, which differ between builds. */
 	matching->clone_suffix = g_regex_new(
 		"(?<=.)(\\.(isra|constprop|part|lto_priv|llvm|__uniq|cold)\\.\\d++|\\.cold|\\.localalias)"
@@ -255,6 +257,10 @@ static void push_location(struct matching *matching, enum diff_side side, profil
 	const uint32_t *symbols = symbol_index_location(matching->symbols[side], location, &count);
 
 	for (size_t i = lines_differ(family) ? count - 1 : 0; i < count; i++) {
+		if (matching->only_language &&
+		    !symbol_index_is_of_language(matching->symbols[side], symbols[i]))
+			continue;
+
 		uint32_t *row = array_slot(matching->rows[side], symbols[i], sizeof(*row));
 
 		if (!*row)
@@ -274,6 +280,14 @@ const uint32_t *matching_stack(struct matching *matching, enum diff_side side, p
 	do
 		push_location(matching, side, profile_stack(matching->sides[side].profile, frame)->location);
 	while ((frame = symbol_index_caller(matching->symbols[side], stack, frame)));
+	if (!matching->frames->len) {
+		struct function_row rest = { .name = NO_LANGUAGE_NAME, .kind = CODE_NATIVE };
+
+		rest.name = text_set_keep(matching->texts, rest.name);
+		g_array_append_vals(
+			matching->frames,
+			&(uint32_t){ table_intern(&matching->functions, MATCHED_SHAPE, &rest) - 1 }, 1);
+	}
 	*count = matching->frames->len;
 	return (const uint32_t *)matching->frames->data;
 }
@@ -281,7 +295,7 @@ const uint32_t *matching_stack(struct matching *matching, enum diff_side side, p
 struct matched matching_function(const struct matching *matching, uint32_t number)
 {
 	const struct function_row *row = table_row(&matching->functions, MATCHED_SHAPE, number + 1);
-	struct matched function = { row->name, row->family->name, .kind = row->kind };
+	struct matched function = { row->name, row->family ? row->family->name : "", .kind = row->kind };
 	enum diff_side side = row->counts[DIFF_NEW] ? DIFF_NEW : DIFF_OLD;
 
 	if (row->counts[side] == 1 && row->counts[!side] <= 1) {

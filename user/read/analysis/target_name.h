@@ -1,0 +1,9 @@
+#pragma once
+
+#include "profile/tally.h"
+
+/*
+ * What the samples of @tally are of, in a few words: "python3 (811)", "make (90) and 57 more processes" or
+ * "The whole machine". It is NULL if that is not known, is not yet escaped, and is to be freed.
+ */
+char *target_name(const struct profile *profile, const struct tally *tally);
