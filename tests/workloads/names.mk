@@ -35,7 +35,7 @@ GO_BUILD = GOCACHE=$(abspath $(L))/go-cache GOARCH=$(subst x86_64,amd64,$(ARCH))
 $(L):
 	mkdir -p $@
 
-$(L)/go $(L)/go-stripped: tests/workloads/languages/spin.go | $(L)
+$(L)/go $(L)/go-stripped: $(addprefix tests/workloads/languages/,spin.go naps.go) | $(L)
 	CGO_ENABLED=0 $(GO_BUILD)
 
 $(L)/go-asleep: tests/workloads/languages/asleep.go | $(L)

@@ -12,7 +12,7 @@ FRAME_POINTERS := -fno-omit-frame-pointer -mno-omit-leaf-frame-pointer
 NO_CFI := -fno-asynchronous-unwind-tables -fno-unwind-tables
 
 SPINS := $(addprefix $(W)/spin,-bfd -gold -lld -bfd-fixed -gold-fixed -lld-fixed -static -static-pie -fp -fp-only -bare)
-SCENARIOS := $(addprefix $(W)/,frames signals kernel linkage crypto paths giant shares family strain sleepers steps)
+SCENARIOS := $(addprefix $(W)/,frames signals kernel linkage crypto paths giant shares family strain sleepers steps waking)
 WORKLOADS := $(SPINS) $(SCENARIOS) $(addprefix $(W)/,spin-library spin-mixed frames-fp sleepers-fp)
 
 include tests/workloads/runtimes.mk

@@ -37,6 +37,11 @@ static bool check_sampling(GError **error)
 	return try_event(clock_event, error);
 }
 
+static bool check_waits(GError **error)
+{
+	return try_event(wall_event, error);
+}
+
 static bool check_hardware_events(GError **error)
 {
 	struct event cycles;
@@ -82,6 +87,7 @@ static const struct check {
 	{ "all processes", machine_check_pid_namespace, false, false },
 	{ "reading user stacks", machine_check_user_reads, false, false },
 	{ "unwinding in the kernel", check_walking, false, true },
+	{ "waits (--wall)", check_waits, false, true },
 	{ "hardware events", check_hardware_events, false, true },
 	{ "999 Hz", check_rate, false, false },
 	{ "kernel names", check_kernel_names, false, true },

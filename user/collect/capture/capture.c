@@ -50,6 +50,8 @@ struct capture {
 	struct sample_processor *processor;
 	/* NULL unless waits are sampled. */
 	struct sweep *sweep;
+	/* The latest time at which the map of waiters is known to have been full. */
+	uint64_t full_noted_at;
 	bool unhurried;
 	bool is_calm;
 	uint64_t drains;
@@ -279,8 +281,9 @@ static uint32_t choose_sources(const struct event_set *set, const struct source_
 	uint32_t descriptors = 2;
 
 	for (const struct event *event = set->events; event < set->events + set->count; event++) {
-		descriptors += choose_source(set, event->source, classes, settings);
+		/* Waits come first, since starting a clock takes a few ticks' time. */
 		descriptors += choose_source(set, event->wait_source, classes, settings);
+		descriptors += choose_source(set, event->source, classes, settings);
 	}
 	return descriptors;
 }
@@ -501,6 +504,13 @@ static void describe_sweep(struct capture *capture, struct batch *batch)
 	batch->horizon = MIN(batch->horizon, capture->program->wall_span->end);
 	batch->unsettled_ns = batch->horizon - MIN(settled(capture), batch->horizon);
 	batch->warning = sweep_take_warning(capture->sweep);
+	if (!batch->warning && capture->program->wall_span->full_at > capture->full_noted_at) {
+		capture->full_noted_at = capture->program->wall_span->full_at;
+		batch->warning =
+			"Tens of thousands of threads were born during the recording, and there was no room "
+			"to follow them all, so the waits of the last are missing. A recording that starts "
+			"once they exist has room for them.";
+	}
 }
 
 struct batch *capture_drain(struct capture *capture)

@@ -203,7 +203,8 @@ static bool load_scheduler(struct program *program, bool walks, GError **error)
 	/* The core's headers bring programs of their own, which the sampler has loaded. */
 	bpf_object__for_each_program(each, scheduler->obj) bpf_program__set_autoload(
 		each, each == second || each == scheduler->progs.note_switch ||
-			      each == scheduler->progs.on_waking || each == scheduler->progs.on_nudge);
+			      each == scheduler->progs.on_waking || each == scheduler->progs.on_nudge ||
+			      each == scheduler->progs.note_exec);
 	bpf_program__set_autoload(scheduler->progs.sweep_task, true);
 	bpf_map__set_max_entries(scheduler->maps.waiters, 2 * count_threads() + SPARE_WAITERS);
 	if (!share_maps(program->sampler->obj, scheduler->obj) || bpf_object__load(scheduler->obj))
@@ -214,6 +215,7 @@ static bool load_scheduler(struct program *program, bool walks, GError **error)
 		return refused(error, "the BPF maps for --wall");
 	program->wall_span->start = program->wall_span->end = UINT64_MAX;
 	if (!(scheduler->links.on_nudge = bpf_program__attach(scheduler->progs.on_nudge)) ||
+	    !(scheduler->links.note_exec = bpf_program__attach(scheduler->progs.note_exec)) ||
 	    !(scheduler->links.note_switch = bpf_program__attach(scheduler->progs.note_switch)) ||
 	    !(scheduler->links.on_waking = bpf_program__attach(scheduler->progs.on_waking)))
 		return refused(error, "the scheduler's tracepoints");

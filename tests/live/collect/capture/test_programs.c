@@ -108,7 +108,50 @@ TEST(a_nested_sample_is_counted_and_changes_nothing)
 	assert_true(json_count(read_json("info"), "lost") >= enough_ticks());
 }
 
-LIVE_TESTS(CASE(a_walker_is_loaded_when_its_runtime_first_runs),
+static const char *descriptors_of(const struct child *recorder)
+{
+	return shell(text("cat /proc/%d/fdinfo/* 2>/dev/null || true", recorder->pid))->out;
+}
+
+TEST(only_wall_follows_the_scheduler)
+{
+	struct child *child = start_stopped("sh -c 'kill -STOP $$'");
+	const char *plain = descriptors_of(attach(child));
+	const char *wall =
+		descriptors_of(start_recorder(text("sysprof record --wall -o other -p %d", child->pid)));
+	const char *hooks[] = { "tp_name:\\s+sched_waking",
+				text("prog_type:\\s+%d\\b", BPF_PROG_TYPE_TRACING) };
+
+	for (size_t i = 0; i < G_N_ELEMENTS(hooks); i++) {
+		assert_matches(wall, hooks[i]);
+		assert_false(matches(plain, hooks[i]));
+	}
+}
+
+static unsigned int count_keys(int map)
+{
+	unsigned int count = 0;
+
+	for (uint32_t id; !bpf_map_get_next_key(map, count ? &id : NULL, &id);)
+		count++;
+	return count;
+}
+
+/* An agent would otherwise run out of room for them. */
+TEST(threads_that_end_or_exec_leave_no_record)
+{
+	struct child *child = start_stopped("waking execs 50 1");
+	struct child *recorder = start_recorder(text("sysprof record --wall -p %d", child->pid));
+	struct bpf_map_info info;
+	int waiters = open_map(recorder->pid, "waiters", &info);
+
+	advance(child);
+	for (unsigned int give_up = 0; count_keys(waiters) != 1;)
+		keep_waiting(&give_up, "the records to go");
+}
+
+LIVE_TESTS(CASE(only_wall_follows_the_scheduler), CASE(threads_that_end_or_exec_leave_no_record),
+	   CASE(a_walker_is_loaded_when_its_runtime_first_runs),
 	   CASE(a_running_interpreter_s_walker_is_ready_before_its_first_tick),
 	   CASE(a_name_alone_loads_no_walker), CASE(no_walker_is_loaded_for_frame_pointers),
 	   CASE(a_nested_sample_is_counted_and_changes_nothing))

@@ -169,7 +169,7 @@ TEST(low_limit_on_descriptors)
 
 TEST(doctor_on_a_fit_machine)
 {
-	assert_matches(run("sysprof doctor")->out, "BTF");
+	assert_matches(run("sysprof doctor")->out, "(?s)BTF.*\nok +waits");
 }
 
 static void assert_doctor_prescribes(bool (*prepare)(void), const char *fix)
