@@ -1,12 +1,11 @@
 /* Each target gets all of its own ticks, and nobody else's. */
-#include <errno.h>
-#include <mntent.h>
 #include <signal.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "live/support/cgroups.h"
 #include "live/support/generated.h"
 #include "live/support/sampler.h"
 #include "live/support/stacks.h"
@@ -257,49 +256,6 @@ TEST(comm)
 	assert_recorded(wanted);
 	assert_not_recorded(text("%sx", wanted));
 	assert_not_recorded(bystander);
-}
-
-static void remove_cgroup(void *path)
-{
-	if (rmdir(path) && errno != ENOENT)
-		perror(path);
-}
-
-static const char *named_cgroup(const char *parent, const char *name)
-{
-	const char *path = text("%s/%s", parent, name);
-
-	if (mkdir(path, 0755))
-		skip_because(text("%s cannot be made: %s", path, g_strerror(errno)));
-	return until_test_ends((char *)path, remove_cgroup);
-}
-
-static const char *new_cgroup(const char *parent)
-{
-	return named_cgroup(parent, unique_name("sysprof"));
-}
-
-/* @type is cgroup2; or cgroup, for the v1 hierarchy of the pids controller, if the machine has one. */
-static const char *cgroup_mount(const char *type)
-{
-	FILE *mounts = setmntent("/proc/self/mounts", "re");
-	const char *path = NULL;
-
-	for (const struct mntent *mount; !path && (mount = getmntent(mounts));)
-		if (strcmp(mount->mnt_type, type) == 0 &&
-		    (strcmp(type, "cgroup2") == 0 || hasmntopt(mount, "pids")))
-			path = text("%s", mount->mnt_dir);
-	endmntent(mounts);
-	return path;
-}
-
-static const char *cgroup2_mount(void)
-{
-	const char *path = cgroup_mount("cgroup2");
-
-	if (!path)
-		skip_because("cgroup2 is not mounted");
-	return path;
 }
 
 static void spin_in_cgroup(const char *cgroup, const char *name)
