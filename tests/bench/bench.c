@@ -18,6 +18,7 @@
 #include "rivals.h"
 #include "runtime_cost.h"
 #include "targets.h"
+#include "wall_cost.h"
 
 #define ROUNDS 5
 #define HZ 999
@@ -378,6 +379,14 @@ TEST(peers)
 	hold_contest(variant);
 }
 
+TEST(wall)
+{
+	if (g_str_equal(variant, "sleepers"))
+		print_cost_of_sleepers();
+	else
+		print_wall_slowdown(variant, g_str_equal(variant, "redis") ? 3 : 15);
+}
+
 TEST(fleet_query)
 {
 	measure_fleet_query();
@@ -398,4 +407,6 @@ LIVE_TESTS(VARIANT(peers, "redis"), VARIANT(peers, "gcc"), VARIANT(peers, "pytho
 	   CASE(real_programs), CASE(accuracy), CASE(bpf_time), VARIANT(walker_time, "python"),
 	   VARIANT(walker_time, "node"), VARIANT(walker_time, "php"), VARIANT(walker_time, "ruby"),
 	   VARIANT(walker_time, "perl"), CASE(latency), CASE(much_dwarf), CASE(html_page), CASE(python_cost),
-	   CASE(fleet_query), VARIANT(agent_cost, "python"), VARIANT(agent_cost, "gcc"))
+	   CASE(fleet_query), VARIANT(agent_cost, "python"), VARIANT(agent_cost, "gcc"),
+	   VARIANT(wall, "pipe"), VARIANT(wall, "pipe_apart"), VARIANT(wall, "redis"),
+	   VARIANT(wall, "sleepers"))

@@ -92,14 +92,30 @@ static void start_go(struct target_program *target)
 				     (strtoul(root, NULL, 16) + 4) & 0xffff);
 }
 
+static void start_pipe_on_one_cpu(struct target_program *target)
+{
+	target->runner = start_runner("waking ping_pong 0");
+}
+
+static void start_pipe_on_two_cpus(struct target_program *target)
+{
+	target->runner = start_runner("waking ping_pong 0 2");
+}
+
 struct target_program *target_start(const char *name)
 {
 	static const struct {
 		const char *name;
 		void (*start)(struct target_program *target);
 	} starters[] = {
-		{ "redis", start_redis }, { "gcc", start_gcc },   { "python", start_python },
-		{ "node", start_node },   { "java", start_java }, { "go", start_go },
+		{ "redis", start_redis },
+		{ "gcc", start_gcc },
+		{ "python", start_python },
+		{ "node", start_node },
+		{ "java", start_java },
+		{ "go", start_go },
+		{ "pipe", start_pipe_on_one_cpu },
+		{ "pipe_apart", start_pipe_on_two_cpus },
 	};
 	struct target_program *target = until_test_ends(g_new0(struct target_program, 1), g_free);
 
@@ -115,6 +131,13 @@ struct target_program *target_start(const char *name)
 	require(!has_ended(target->runner), "%s ended: %s", name, target->runner->err);
 	target_lap_time(target); /* the laps of the warm-up do not count */
 	return target;
+}
+
+void target_skip_laps(struct target_program *target)
+{
+	target->lines_read = 0;
+	for (const char *at = read_file("laps"); *at; at++)
+		target->lines_read += *at == '\n';
 }
 
 double target_lap_time_within(struct target_program *target, double seconds)

@@ -24,6 +24,9 @@ struct target_program *target_start(const char *name);
 double target_lap_time(struct target_program *target);
 double target_lap_time_within(struct target_program *target, double seconds);
 
+/* The laps so far will not count. */
+void target_skip_laps(struct target_program *target);
+
 /* So that it does not compete with a profiler's report. */
 void target_pause(struct target_program *target);
 void target_resume(struct target_program *target);
