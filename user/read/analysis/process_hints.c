@@ -249,6 +249,8 @@ static const char *const stop_advice[STOP_REASON_COUNT] = {
 			   "wrong unwind information. Their inner frames are right."),
 	[STOP_TOO_COSTLY] = "its unwind information takes too long to follow. Record it with --unwind fp.",
 	[STOP_DAMAGED] = "their frames were in a part of the window that was damaged on the disk.",
+	[STOP_LEFT_SCHEDULER] = ("the threads were running again before their stacks could be taken, as can "
+				 "happen on a real-time kernel. Their time and states are right."),
 	[STOP_KERNEL_DEPTH] = "their kernel part is too deep. Run `sysctl kernel.perf_event_max_stack=255`.",
 };
 
