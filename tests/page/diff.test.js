@@ -7,6 +7,7 @@ import { after, before, describe, it } from "node:test";
 import { clickFrame, colourAt, cutFigures, frameAt, loaded, Rig, tableOf, textOf } from "./rig.js";
 
 const BOTH = ["before.sysprof", "after.sysprof"];
+const PYTHON = ["python_before.sysprof", "python.sysprof"];
 
 let rig;
 
@@ -35,7 +36,7 @@ async function assertTableIsDiff(page, ...words) {
 }
 
 describe("the page of a comparison", () => {
-	before(async () => rig = await Rig.start("before", "after", "hostile"));
+	before(async () => rig = await Rig.start("before", "after", "hostile", "python_before", "python"));
 	after(() => rig.stop());
 
 	it("has the rows of diff, and colours the way to what they mark", () => open(BOTH, async (page) => {
@@ -106,6 +107,20 @@ describe("the page of a comparison", () => {
 			assert.deepEqual((await page.locator("#terms dt:visible").allTextContents()).slice(-4), ["more, less", "in step", "noise", "colours"]);
 		});
 	});
+
+	it("starts with the language's functions, and keeps the zoom without them", () => open(PYTHON, async (page) => {
+		const { functions } = JSON.parse(rig.sysprof("diff", "--format", "json", ...PYTHON));
+
+		assert.equal(await textOf(page, "#only-language[aria-pressed=true]"), "Python only");
+		assert.deepEqual((await tableOf(page)).map((row) => [row[0], row[4]]), functions.rows.map(({ verdict, name }) => [verdict, name]));
+		assert.deepEqual((await tableOf(page))[0].slice(4), ["find", "orders.py:1"]);
+		await page.dblclick("#table tbody tr:has-text('find')");
+		assert.deepEqual([(await frameAt(page, 2, 0.5))[0], ...(await frameAt(page, 3, 0.5)).slice(0, 2)], ["audit", "find", "Python, in orders.py:1"]);
+		await page.click("#only-language");
+		assert.equal(await textOf(page, "#zoomed"), "zoomed to find");
+		assert.match(await textOf(page, "#status"), /this frame: \+1400%/);
+		assert.deepEqual((await tableOf(page))[0].slice(4), ["list_contains", "python3.11"]);
+	}));
 
 	it("keeps hostile names as text, and colours nothing that is the same", () => open(
 		["hostile.sysprof", "hostile.sysprof", "--title", "</title><img src=x>"], async (page) => {

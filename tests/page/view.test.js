@@ -61,7 +61,7 @@ describe("the view of a profile's page", () => {
 			assert.equal(await textOf(page, "#zoomed"), "in the stacks under serve");
 			assert.deepEqual(await namesIn(page), ["copy"]);
 			assert.ok(await page.isHidden("#notice"));
-			assert.equal(await page.title(), "Profile on alpha: shop.sysprof --ignore checksum");
+			assert.equal(await page.title(), "app (100) and 3 more processes on alpha: shop.sysprof --ignore checksum");
 			assert.equal(await textOf(page, "h1"), await page.title());
 		}, { hash });
 	});

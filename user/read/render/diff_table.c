@@ -256,34 +256,18 @@ static struct table_model table_of(const struct diff *diff, GPtrArray *rows, con
 	};
 }
 
-/* The languages that are notable on either side. With --no-native the symbols are their functions already. */
-static unsigned int languages_to_compare(const struct diff *diff)
-{
-	unsigned int languages = 0;
-
-	for (int side = 0; side < DIFF_SIDES && !diff->options.naming.no_native; side++)
-		languages |= notable_languages(diff->sides[side].profile, diff->sides[side].tally);
-	return languages;
-}
-
 /* Compares the functions of languages too, if there are any. Text goes to @out, and JSON into @head. */
 static void add_functions(GString *out, json_t *head, const struct diff *of_symbols,
 			  const struct table_style *style)
 {
-	const struct diff_input inputs[] = { of_symbols->sides[DIFF_OLD].input,
-					     of_symbols->sides[DIFF_NEW].input };
-	struct diff_options options = of_symbols->options;
-	g_autofree char *languages = languages_join(languages_to_compare(of_symbols));
-
-	options.naming.only_language = true;
-
-	g_autoptr(Diff) diff = *languages ? diff_create(inputs, options, NULL) : NULL;
+	g_autoptr(Diff) diff = diff_create_of_languages(of_symbols);
 
 	if (!diff)
 		return;
 
 	g_autoptr(GPtrArray) rows = g_ptr_array_new();
 	struct table_model table = table_of(diff, rows, style);
+	g_autofree char *languages = languages_join(diff_languages(of_symbols));
 	g_autofree char *subject =
 		g_strdup_printf(", per %s function, with the native code that each called", languages);
 

@@ -224,6 +224,25 @@ struct diff *diff_create(const struct diff_input inputs[DIFF_SIDES], struct diff
 	return g_steal_pointer(&diff);
 }
 
+unsigned int diff_languages(const struct diff *diff)
+{
+	unsigned int languages = 0;
+
+	for (int side = 0; side < DIFF_SIDES && !diff->options.naming.no_native; side++)
+		languages |= notable_languages(diff->sides[side].profile, diff->sides[side].tally);
+	return languages;
+}
+
+struct diff *diff_create_of_languages(const struct diff *of_symbols)
+{
+	const struct diff_input inputs[] = { of_symbols->sides[DIFF_OLD].input,
+					     of_symbols->sides[DIFF_NEW].input };
+	struct diff_options options = of_symbols->options;
+
+	options.naming.only_language = true;
+	return diff_languages(of_symbols) ? diff_create(inputs, options, NULL) : NULL;
+}
+
 void diff_destroy(struct diff *diff)
 {
 	g_clear_pointer(&diff->matching, matching_destroy);

@@ -83,6 +83,13 @@ struct diff *diff_create(const struct diff_input inputs[DIFF_SIDES], struct diff
 void diff_destroy(struct diff *diff);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Diff, diff_destroy)
 
+/* A bit for each language that is notable on either side. With no_native it is 0: the rows are theirs
+ * already. */
+unsigned int diff_languages(const struct diff *diff);
+
+/* The same comparison of only the functions of languages; or NULL if diff_languages() has none. */
+struct diff *diff_create_of_languages(const struct diff *of_symbols);
+
 /* For diff_create(): sets the verdict, margin and blur of each row and of the whole, from their costs. */
 void diff_judge(struct diff *diff);
 

@@ -23,6 +23,7 @@ struct function_row {
 	enum code_kind kind;
 	/* By side: how many of a script's functions it stands for, and the last of them. */
 	uint32_t counts[DIFF_SIDES], symbols[DIFF_SIDES];
+	struct frame_class class;
 };
 
 #define MATCHED_SHAPE                                                                                        \
@@ -267,6 +268,9 @@ static void push_location(struct matching *matching, enum diff_side side, profil
 			*row = intern(matching, family,
 				      symbol_index_symbol(matching->symbols[side], symbols[i]).name,
 				      profile_library(profile, library)->kind);
+		if (profile_library(profile, library)->kind == CODE_JIT)
+			((struct function_row *)table_row(&matching->functions, MATCHED_SHAPE, *row))->class =
+				symbol_index_class(matching->symbols[side], symbols[i]);
 		g_array_append_vals(matching->frames, &(uint32_t){ *row - 1 }, 1);
 	}
 }
@@ -295,7 +299,8 @@ const uint32_t *matching_stack(struct matching *matching, enum diff_side side, p
 struct matched matching_function(const struct matching *matching, uint32_t number)
 {
 	const struct function_row *row = table_row(&matching->functions, MATCHED_SHAPE, number + 1);
-	struct matched function = { row->name, row->family ? row->family->name : "", .kind = row->kind };
+	struct matched function = { row->name, row->family ? row->family->name : "", .kind = row->kind,
+				    .class = row->class };
 	enum diff_side side = row->counts[DIFF_NEW] ? DIFF_NEW : DIFF_OLD;
 
 	if (row->counts[side] == 1 && row->counts[!side] <= 1) {

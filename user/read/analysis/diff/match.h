@@ -31,6 +31,7 @@ struct matched {
 	/* Of a script's function, unless it stands for several. They are NEW's, if NEW has it. */
 	const char *path;
 	uint32_t line;
+	struct frame_class class; /* of generated or interpreted code, once it was in a stack. Else zeros */
 };
 
 /* Adds lines to @caveats on what cannot be matched function by function. */

@@ -1,39 +1,65 @@
 #include "read/export/html/diff_page.h"
 
+#include "base/hash.h"
 #include "base/text.h"
 #include "read/export/html/document.h"
 
-#define FIRST_FUNCTION_LABEL (TRUNCATED_LABEL + 1)
+/* One tree holds the stacks of both comparisons: that of all frames, and that of a language's alone. */
+struct drawing {
+	struct stack_tree *tree;
+	GArray *facts;      /* of struct label_facts, by label */
+	GHashTable *labels; /* by all that tells a function from others */
+};
 
-/* Returns the node at which @entry's stack ends. @labels is scratch space. */
-static uint32_t add_stack(struct stack_tree *tree, const struct diff *diff, enum diff_side side,
-			  const struct tally_entry *entry, GArray *labels)
+/* A function has the same label in both comparisons, so that a zoom outlasts the switch between them. */
+static uint32_t label_of(struct drawing *drawing, struct matched function, GHashTable *taken)
 {
-	size_t count;
-	const uint32_t *functions = diff_stack(diff, side, entry->stack, &count);
-	uint32_t *frames = (uint32_t *)g_array_set_size(labels, count)->data;
-	struct call_path path = call_path_of(entry, frames, count);
-	uint32_t node = ROOT_NODE;
+	const char *place = function.place ?: function.library;
+	char *key = g_strdup_printf("%s\n%s\n%u", function.name, place, function.line);
+	uint32_t label = GPOINTER_TO_UINT(g_hash_table_lookup(drawing->labels, key));
 
-	for (size_t i = 0; i < count; i++)
-		frames[i] = FIRST_FUNCTION_LABEL + functions[i];
-	for (size_t level = 0; level < path.depth; level++)
-		node = stack_tree_descend(tree, node, call_path_at(path, level) ?: TRUNCATED_LABEL);
-	return node;
+	if (!label || g_hash_table_contains(taken, GUINT_TO_POINTER(label))) {
+		label = stack_tree_add_label(
+			drawing->tree,
+			(struct frame_label){ function.name, place, frame_kind_of_code(function.kind) });
+		g_array_append_vals(drawing->facts,
+				    &(struct label_facts){ function.class, function.path, function.line }, 1);
+	}
+	g_hash_table_replace(drawing->labels, key, GUINT_TO_POINTER(label));
+	g_hash_table_add(taken, GUINT_TO_POINTER(label));
+	return label;
+}
+
+/* Returns the label of each of @diff's functions, to be freed. */
+static uint32_t *add_labels(struct drawing *drawing, const struct diff *diff)
+{
+	g_autoptr(GHashTable) taken = g_hash_table_new(NULL, NULL);
+	uint32_t *labels = g_new(uint32_t, diff->rows->len);
+
+	for (uint32_t number = 0; number < diff->rows->len; number++)
+		labels[number] = label_of(drawing, diff_row(diff, number)->function, taken);
+	return labels;
 }
 
 /* The tree has no nodes for processes. If a program was renamed, they would keep all its stacks apart. */
 static void append_cells(GString *cells, struct stack_tree *tree, const struct diff *diff,
-			 enum diff_side side)
+			 enum diff_side side, const uint32_t *labels)
 {
-	g_autoptr(GArray) labels = g_array_new(FALSE, FALSE, sizeof(uint32_t));
-	size_t count;
-	const struct tally_entry *entries = tally_entries(diff->sides[side].tally, &count);
+	g_autoptr(GArray) scratch = g_array_new(FALSE, FALSE, sizeof(uint32_t));
+	size_t count, depth;
 
 	g_string_append(cells, side == DIFF_OLD ? "[" : ",[");
-	for (const struct tally_entry *entry = entries; entry < entries + count; entry++) {
-		uint32_t node = add_stack(tree, diff, side, entry, labels);
+	for (const struct tally_entry *entry = tally_entries(diff->sides[side].tally, &count); count--;
+	     entry++) {
+		const uint32_t *functions = diff_stack(diff, side, entry->stack, &depth);
+		uint32_t *frames = (uint32_t *)g_array_set_size(scratch, depth)->data;
+		struct call_path path = call_path_of(entry, frames, depth);
+		uint32_t node = ROOT_NODE;
 
+		for (size_t i = 0; i < depth; i++)
+			frames[i] = labels[functions[i]];
+		for (size_t level = 0; level < path.depth; level++)
+			node = stack_tree_descend(tree, node, call_path_at(path, level) ?: TRUNCATED_LABEL);
 		document_add_numbers(cells, (uint64_t[]){ node, entry->cost.ticks, entry->cost.weight }, 3);
 	}
 	g_string_append_c(cells, ']');
@@ -46,13 +72,13 @@ static json_t *row_data(const struct diff_row *row, uint32_t label)
 }
 
 /* The graph's colours and the counts in the heading need the rows that the table leaves out, too. */
-static json_t *rows_data(const struct diff *diff, const struct table_style *style)
+static json_t *rows_data(const struct diff *diff, const struct table_style *style, const uint32_t *labels)
 {
 	json_t *list = json_array();
 
 	for (unsigned int i = 0, listed = 0; i < diff->ranked->len; i++) {
 		const struct diff_row *row = diff->ranked->pdata[i];
-		json_t *data = row_data(row, FIRST_FUNCTION_LABEL + (row - diff_row(diff, 0)));
+		json_t *data = row_data(row, labels[row - diff_row(diff, 0)]);
 
 		if (table_shows(style, listed, diff_larger_share(diff, row)))
 			listed++;
@@ -71,41 +97,57 @@ static json_t *side_data(const struct diff_whole *side)
 			 event->is_time);
 }
 
+static void append_comparison(GString *list, struct drawing *drawing, const struct diff *diff,
+			      const struct table_style *style)
+{
+	g_autofree uint32_t *labels = add_labels(drawing, diff);
+	g_autoptr(json_t) rows = rows_data(diff, style, labels);
+
+	text_append_json(g_string_append(list, list->len ? ",{\"rows\":" : "{\"rows\":"), rows, JSON_COMPACT);
+	g_string_append(list, ",\"cells\":[");
+	for (int side = 0; side < DIFF_SIDES; side++)
+		append_cells(list, drawing->tree, diff, side, labels);
+	g_string_append(list, "]}");
+}
+
+static json_t *fields_data(const struct diff *diff, bool has_languages, const char *warning)
+{
+	g_autofree char *heading = diff_heading(diff);
+	json_t *hints = escaped_list_json(diff->caveats);
+	double in_language = 0;
+
+	for (int side = 0; side < DIFF_SIDES && has_languages; side++)
+		in_language +=
+			language_percent(diff->sides[side].profile, diff->sides[side].tally) / DIFF_SIDES;
+	if (warning)
+		json_array_insert_new(hints, 0, json_string(warning));
+	return json_pack("{ss so so ss sb s[oo] so ss}", "kind", "diff", "heading", text_json(heading),
+			 "hints", hints, "basis", diff_basis_names[diff->options.basis], "withCallees",
+			 diff->options.with_callees, "sides", side_data(&diff->sides[DIFF_OLD]),
+			 side_data(&diff->sides[DIFF_NEW]), "all", row_data(&diff->all, 0), "inLanguage",
+			 in_language_name(has_languages, in_language, 100));
+}
+
 void diff_page(GString *out, const struct diff *diff, const struct table_style *rows,
 	       const struct page_style *style)
 {
+	g_autoptr(Diff) of_languages = diff_create_of_languages(diff);
 	g_autoptr(StackTree) tree = stack_tree_create(NULL, diff->options.naming);
 	g_autoptr(GArray) facts =
-		g_array_set_size(g_array_new(FALSE, TRUE, sizeof(struct label_facts)), FIRST_FUNCTION_LABEL);
-	g_autoptr(GString) comparisons = g_string_new(",\"comparisons\":[{\"rows\":");
-	g_autofree char *heading = diff_heading(diff), *subject = diff_title(diff);
+		g_array_set_size(g_array_new(FALSE, TRUE, sizeof(struct label_facts)), tree->labels->len);
+	g_autoptr(GHashTable) labels = g_hash_table_new_full(hash_text, g_str_equal, g_free, NULL);
+	struct drawing drawing = { tree, facts, labels };
+	g_autoptr(GString) comparisons = g_string_new(NULL);
+	g_autofree char *subject = diff_title(diff);
 	g_autofree char *title = g_strconcat(subject, ": ", style->inputs, NULL);
-	g_autoptr(json_t) changes = rows_data(diff, rows);
-	json_t *hints = escaped_list_json(diff->caveats);
 
-	for (uint32_t number = 0; number < diff->rows->len; number++) {
-		struct matched function = diff_row(diff, number)->function;
+	append_comparison(comparisons, &drawing, diff, rows);
+	if (of_languages)
+		append_comparison(comparisons, &drawing, of_languages, rows);
 
-		stack_tree_add_label(tree,
-				     (struct frame_label){ function.name, function.place ?: function.library,
-							   frame_kind_of_code(function.kind) });
-		g_array_append_vals(facts,
-				    &(struct label_facts){ .path = function.path, .line = function.line }, 1);
-	}
-	text_append_json(comparisons, changes, JSON_COMPACT);
-	g_string_append(comparisons, ",\"cells\":[");
-	for (int side = 0; side < DIFF_SIDES; side++)
-		append_cells(comparisons, tree, diff, side);
-	if (style->warning)
-		json_array_insert_new(hints, 0, json_string(style->warning));
-
-	g_autoptr(json_t) fields = json_pack(
-		"{ss so so ss sb s[oo] so ss}", "kind", "diff", "heading", text_json(heading), "hints", hints,
-		"basis", diff_basis_names[diff->options.basis], "withCallees", diff->options.with_callees,
-		"sides", side_data(&diff->sides[DIFF_OLD]), side_data(&diff->sides[DIFF_NEW]), "all",
-		row_data(&diff->all, 0), "inLanguage", "none");
+	g_autoptr(json_t) fields = fields_data(diff, of_languages, style->warning);
 	g_autoptr(GString) data = document_begin(fields, tree, facts);
 
-	g_string_append(data, g_string_append(comparisons, "]}]")->str);
+	g_string_append(g_string_append(g_string_append(data, ",\"comparisons\":["), comparisons->str), "]");
 	document_finish(out, data, style->title ?: title);
 }

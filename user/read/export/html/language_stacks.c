@@ -1,5 +1,6 @@
 #include "read/export/html/language_stacks.h"
 
+#include "base/hash.h"
 #include "base/text.h"
 #include "read/analysis/summary.h"
 
@@ -71,9 +72,8 @@ static void collect_location(struct language_stacks *stacks, profile_id location
 
 		struct line_path frame = { .label = stack_tree_symbol_label(tree, symbols[i]),
 					   .line = line->number };
-		struct frame_class class = symbol_index_class(tree->symbols, symbols[i]);
 
-		if (class.language && !class.is_builtin)
+		if (symbol_index_is_of_language(tree->symbols, symbols[i]))
 			g_array_append_val(stacks->frames, frame);
 		line = profile_line(tree->profile, line->caller);
 	}

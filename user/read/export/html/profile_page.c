@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "read/analysis/hints.h"
 #include "read/analysis/summary.h"
+#include "read/analysis/target_name.h"
 #include "read/export/html/activities.h"
 #include "read/export/html/language_stacks.h"
 #include "read/export/html/listings.h"
@@ -244,21 +245,16 @@ static void append_cells(GString *data, const struct gathering *gathering, const
 	g_string_append_c(data, ']');
 }
 
-static char *default_title(const struct profile *profile, const char *inputs)
+static char *default_title(const struct events *events, const char *inputs)
 {
+	const struct profile *profile = events->profile;
 	const struct profile_run *first = profile_run(profile, profile_run_end(profile) > 1);
 	g_autoptr(GHashTable) hosts = g_hash_table_new(NULL, NULL);
-	profile_id target = first->target;
+	g_autofree char *target = target_name(profile, events->each->tally);
+	GString *title = g_string_new(target ?: "Profile");
 
-	for (profile_id id = 1; id < profile_run_end(profile); id++) {
+	for (profile_id id = 1; id < profile_run_end(profile); id++)
 		g_hash_table_add(hosts, GUINT_TO_POINTER(profile_run(profile, id)->host));
-		target = profile_run(profile, id)->target == target ? target : 0;
-	}
-
-	GString *title = g_string_new("Profile");
-
-	if (target)
-		g_string_append_printf(title, " of %s", profile_string(profile, target));
 	if (g_hash_table_size(hosts) > 1)
 		g_string_append_printf(title, " on %u hosts", g_hash_table_size(hosts));
 	else if (first->host)
@@ -315,8 +311,8 @@ static void write_page(GString *out, const struct export_request *request)
 	const struct profile *profile = request->result->profile;
 	size_t functions = profile_function_end(profile);
 	g_autofree uint32_t *function_labels = g_new0(uint32_t, functions);
-	g_autofree char *title =
-		request->title ? g_strdup(request->title) : default_title(profile, request->inputs);
+	g_autofree char *title = request->title ? g_strdup(request->title)
+						: default_title(request->result->events, request->inputs);
 	/* The stacks come first, since loading code can add inlined frames that `report` would not show. */
 	g_autoptr(GString) data = stacks_data(request, function_labels);
 	g_autoptr(json_t) listings = listings_data(request, function_labels, functions);
