@@ -47,7 +47,7 @@ error_t query_parse_option(struct query_options *parsed, int key, char *argument
 void query_choose_wall(const struct argp_state *state, struct query *query, const char *option);
 
 /* The inputs and filters in a line, for a title. It is not yet escaped, and the caller frees it. */
-char *cli_inputs_text(const struct query_options *options);
+char *cli_inputs_text(const struct query_options *parsed);
 
 void query_options_clear(struct query_options *options);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(QueryOptions, query_options_clear)

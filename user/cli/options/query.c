@@ -244,7 +244,7 @@ char *cli_inputs_text(const struct query_options *parsed)
 		g_string_append_printf(text, "%s%s", i ? ", " : "", path_text(parsed, i));
 	if (named < count)
 		g_string_append_printf(text, " and %u more", count - named);
-	if (parsed->has_sides)
+	if (parsed->paths && parsed->has_sides)
 		g_string_append_printf(text, "%s%s → %s", text->len ? ", " : "", path_text(parsed, count),
 				       path_text(parsed, count + 1));
 	for (unsigned int i = 0; parsed->filter_words && i < parsed->filter_words->len; i++)
