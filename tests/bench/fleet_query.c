@@ -100,7 +100,7 @@ static void add_window(struct service *service, int host, int minute, GRand *ran
 					   .name = profile_add_string(profile, service->name) };
 	struct profile_cgroup cgroup = { .path = profile_add_string(profile, unit) };
 	struct profile_thread thread = { profile_add_process(profile, &process), 0, process.name,
-					 profile_add_cgroup(profile, &cgroup) };
+					 .cgroup = profile_add_cgroup(profile, &cgroup) };
 	uint32_t at = g_rand_int(random) % SERVICE_STACKS,
 		 stride = g_rand_int_range(random, 1, SERVICE_STACKS);
 

@@ -98,7 +98,7 @@ static profile_id some_thread(const struct maker *maker)
 	struct profile_thread thread = { profile_add_process(maker->profile, &process), pid + worker,
 					 worker ? string(maker, worker == 1 ? "worker" : "'\\")
 						: process.name,
-					 profile_add_cgroup(maker->profile, &cgroup) };
+					 .cgroup = profile_add_cgroup(maker->profile, &cgroup) };
 
 	return profile_add_thread(maker->profile, &thread);
 }

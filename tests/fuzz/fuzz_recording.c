@@ -119,8 +119,9 @@ static void put_rows(GByteArray *rows, const char *host, const char *build_id)
 
 	ADD(event, run, TEXT("cpu-clock"), TEXT("nanoseconds"), 100, .period = 10 * NS_PER_MS);
 	ADD(event, run, TEXT("page-faults"), TEXT("count"), .period = 1);
-	ADD(thread, process, 7, TEXT("app"), ADD(cgroup, TEXT("/a.service"), TEXT("c1"), TEXT("a.service")));
-	ADD(thread, ADD(process, run, 8, 2, .name = TEXT("=app")), 9, TEXT("worker"), 0);
+	ADD(thread, process, 7, TEXT("app"), ADD(cgroup, TEXT("/a.service"), TEXT("c1"), TEXT("a.service")),
+	    33, TEXT("www"));
+	ADD(thread, ADD(process, run, 8, 2, .name = TEXT("=app")), 9, .name = TEXT("worker"));
 	add_stacks(profile, build_id);
 	ADD(note, run, process, TEXT("It stops."), 0);
 	loose_rows_put_profile(rows, profile);

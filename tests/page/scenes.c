@@ -56,7 +56,7 @@ static void tick_inlined(struct scene *scene, unsigned int ticks)
 static void add_thread(struct scene *scene, const char *name, uint32_t tid)
 {
 	struct profile_thread thread = { profile_thread(scene->profile, scene->next.thread)->process, tid,
-					 scene_string(scene, name), 0 };
+					 .name = scene_string(scene, name) };
 
 	scene->next.thread = profile_add_thread(scene->profile, &thread);
 }

@@ -6,7 +6,9 @@
 #include <unistd.h>
 
 #include "base/clock.h"
+#include "base/spelling.h"
 #include "base/text.h"
+#include "cli/options/translation.h"
 #include "collect/runtime/common/runtime.h"
 #include "read/analysis/annotate/missing_lines.h"
 #include "read/analysis/hints.h"
@@ -78,7 +80,7 @@ static error_t parse_leftovers(int key, char *argument, struct argp_state *state
 		cli_usage_error(state, "unexpected argument '%s'", argument);
 	if (key != ARGP_KEY_INIT)
 		return ARGP_ERR_UNKNOWN;
-	/* getopt still names a bad option, but argp adds no second line to that. */
+	/* getopt still names an ambiguous option or a missing value, but argp adds no second line to that. */
 	state->err_stream = NULL;
 	return 0;
 }
@@ -88,14 +90,10 @@ void cli_parse(const struct argp *argp, int argc, char **argv, unsigned int flag
 	const struct argp leftovers = { .parser = parse_leftovers };
 	const struct argp_child children[] = { { .argp = argp }, { .argp = &leftovers }, { 0 } };
 	const struct argp both = { .children = children };
+	const GPtrArray *words = translate_command_line(argp, argc, argv, flags);
 
-	if (argp_parse(&both, argc, argv, flags, NULL, input))
+	if (argp_parse(&both, (int)words->len - 1, (char **)words->pdata, flags, NULL, input))
 		exit(EXIT_USAGE);
-}
-
-bool cli_is_id_list(const char *word)
-{
-	return g_ascii_isdigit(*word) && !word[strspn(word, DIGITS ID_SEPARATORS)];
 }
 
 const char *cli_scan_decimal(const char *text, double *value)
@@ -159,7 +157,10 @@ unsigned int cli_parse_choice(const struct argp_state *state, const char *option
 	}
 
 	g_autofree char *list = g_strjoinv("|", (char **)choices);
+	const char *meant = spelling_closest(text, choices);
 
+	if (meant)
+		cli_usage_error(state, "%s takes %s, not '%s'; did you mean %s?", option, list, text, meant);
 	cli_usage_error(state, "%s takes %s, not '%s'", option, list, text);
 }
 

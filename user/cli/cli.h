@@ -56,12 +56,6 @@ uint64_t cli_parse_number(const struct argp_state *state, const char *option, co
 unsigned int cli_parse_choice(const struct argp_state *state, const char *option, const char *text,
 			      const char *const *choices);
 
-/* These part the ids in a list. Spaces and newlines are among them so that "$(pgrep NAME)" works. */
-#define ID_SEPARATORS ", \t\r\n"
-
-/* Whether @word is nothing but such a list. */
-bool cli_is_id_list(const char *word);
-
 /* Reads digits with an optional fraction from the start of @text. Returns what follows, or NULL. */
 const char *cli_scan_decimal(const char *text, double *value);
 /* Whether all of @text is such a number, with or without a % after it. */

@@ -2,8 +2,10 @@
 #include <signal.h>
 #include <unistd.h>
 
+#include "base/spelling.h"
 #include "cli/cli.h"
 #include "cli/commands/fleet.h"
+#include "cli/options/perf_habits.h"
 
 #define VERSION "0.1.0"
 
@@ -36,6 +38,16 @@ static int dispatch(const char *parent, const struct subcommand *list, int argc,
 	return list->run(argc, argv);
 }
 
+static const char *closest_command(const struct subcommand *list, const char *typed)
+{
+	g_autoptr(GPtrArray) names = g_ptr_array_new();
+
+	do
+		g_ptr_array_add(names, (char *)list->name);
+	while (list++->name);
+	return spelling_closest(typed, (const char **)names->pdata);
+}
+
 static int command_fleet(int argc, char **argv)
 {
 	static const struct subcommand list[] = {
@@ -49,7 +61,13 @@ static int command_fleet(int argc, char **argv)
 	if (status >= 0)
 		return status;
 	if (argc < 2 || !g_strv_contains((const char *[]){ "--help", "-h", "-?", NULL }, argv[1])) {
-		cli_note("sysprof fleet: name init, push or prune first (see `sysprof fleet --help`)");
+		const char *meant = closest_command(list, argv[1] ?: "");
+
+		if (meant)
+			cli_note("sysprof fleet: there is no command '%s'; did you mean %s?", argv[1], meant);
+		else
+			cli_note(
+				"sysprof fleet: name init, push or prune first (see `sysprof fleet --help`)");
 		return EXIT_USAGE;
 	}
 	print_help(argv[0], list,
@@ -87,13 +105,38 @@ static void check_output(void)
 	_Exit(EXIT_FAILURE);
 }
 
+/* To be freed. */
+static char *guess_intent(const char *typed)
+{
+	const char *advice = perf_command_advice(typed);
+	const char *meant = closest_command(commands, typed + strspn(typed, "-"));
+	g_autofree char *program = g_find_program_in_path(typed);
+	g_autofree char *quoted = g_shell_quote(typed);
+
+	if (advice)
+		return g_strconcat(": ", advice, NULL);
+	if (meant)
+		return g_strdup_printf("; did you mean %s?", meant);
+	if (*typed == '-')
+		return g_strdup("; options follow the command, as in `sysprof record -p 811`");
+	if (program)
+		return g_strdup_printf("; to profile that program, run `sysprof record -- %s`", quoted);
+	if (g_file_test(typed, G_FILE_TEST_EXISTS))
+		return g_strdup_printf("; to read that, run `sysprof report %s`", quoted);
+	return g_strdup("");
+}
+
 static int run(int argc, char **argv)
 {
 	int status = dispatch("sysprof", commands, argc, argv);
 
-	if (status < 0)
-		cli_note("sysprof: there is no command '%s' (see `sysprof --help`)", argv[0]);
-	return status < 0 ? EXIT_USAGE : status;
+	if (status >= 0)
+		return status;
+
+	g_autofree char *guess = guess_intent(argv[0]);
+
+	cli_note("sysprof: there is no command '%s'%s (see `sysprof --help`)", argv[0], guess);
+	return EXIT_USAGE;
 }
 
 /*
@@ -125,7 +168,7 @@ int main(int argc, char **argv)
 		cli_note("sysprof: name a command, as in `sudo sysprof record -d 10` (see `sysprof --help`)");
 		return EXIT_USAGE;
 	}
-	if (g_str_equal(argv[1], "--version") || g_str_equal(argv[1], "-V")) {
+	if (g_strv_contains((const char *[]){ "--version", "-V", "-v", "version", NULL }, argv[1])) {
 		puts("sysprof " VERSION);
 		return EXIT_SUCCESS;
 	}
@@ -137,6 +180,7 @@ int main(int argc, char **argv)
 		   "  sudo sysprof record -d 10        profile the whole machine for 10 seconds\n"
 		   "  sudo sysprof record -- make      profile a command and all that it starts\n"
 		   "  sysprof report --by process      read the recording again, without root\n",
-		   " `sysprof --version` prints the version.");
+		   " `sysprof --version` prints the version.\n"
+		   "perf's usual options work too, such as -h, -g, --call-graph, --stdio and --children.");
 	return EXIT_SUCCESS;
 }

@@ -250,6 +250,7 @@ static profile_id copy_thread(struct combiner *combiner, struct profile_thread t
 	struct keyed_process process = copy_process(combiner, thread.process);
 
 	thread.name = copy_string(combiner, thread.name);
+	thread.user = copy_string(combiner, thread.user);
 	thread.cgroup = row_copier_copy(combiner->copier, RECORD_CGROUPS, thread.cgroup);
 	thread.process = add_process(combiner, &process);
 	if (!combiner->options.keeps_threads) {

@@ -161,12 +161,14 @@ struct profile_cgroup {
 	profile_id unit;      /* string: the systemd unit, if the path holds one */
 };
 
-/* A thread that is renamed or moved gets a new row. */
+/* A thread that is renamed or moved, or changes its user, gets a new row. */
 struct profile_thread {
 	profile_id process;
 	uint32_t tid;
 	profile_id name; /* string */
 	profile_id cgroup;
+	uint32_t uid;    /* the effective one */
+	profile_id user; /* string: its name, or its number if it has none; or 0 if @uid is unknown */
 };
 
 /* Where code came from: an ELF file, the kernel, a module, or generated code. */

@@ -70,6 +70,79 @@ static void filters_choose_ticks(G_GNUC_UNUSED void **state)
 }
 
 /* The local zone is two hours ahead of UTC. */
+#define ID_A "4f1c09b7a2d3aaaa"
+
+static void save_owned(const char *path, bool has_users)
+{
+	g_autoptr(Scene) scene = scene_create();
+	const struct {
+		struct scene_owner owner;
+		unsigned int ticks;
+	} parts[] = {
+		{ { "/a.slice/web.service", "web.service", NULL, "root", 0 }, 10 },
+		{ { "/a.slice/web.service/workers", "web.service", NULL, "www", 33 }, 40 },
+		{ { "/docker/" ID_A, NULL, ID_A, "70000", 70000 }, 30 },
+		{ { "/", NULL, NULL, "www", 33 }, 15 },
+		{ { "[cgroup 77]", NULL, NULL, "www", 33 }, 5 },
+	};
+
+	for (uint32_t i = 0; i < G_N_ELEMENTS(parts); i++) {
+		struct scene_owner owner = parts[i].owner;
+
+		owner.user = has_users ? owner.user : NULL;
+		owner.uid = has_users ? owner.uid : 0;
+		scene_thread(scene, "worker", 101 + i);
+		scene_own(scene, owner);
+		scene_ticks(scene, "main;work", parts[i].ticks);
+	}
+	if (!has_users)
+		scene_postpone(scene);
+	save(scene, path);
+}
+
+/* @wanted has each row of `report @arguments`, as "name=self ". */
+static void has_rows(const char *arguments, const char *wanted)
+{
+	g_autofree char *line = g_strconcat("report --format json ", arguments, NULL);
+	g_autoptr(GString) found = g_string_new(NULL);
+	json_t *table = json_from(line), *row;
+	size_t i;
+
+	json_array_foreach(json_object_get(table, "rows"), i, row)
+		g_string_append_printf(found, "%s=%lld ", json_string_value(json_object_get(row, "name")),
+				       json_integer_value(json_object_get(row, "self")));
+	json_decref(table);
+	assert_string_equal(found->str, wanted);
+}
+
+static void units_containers_and_users_are_keys_and_filters(G_GNUC_UNUSED void **state)
+{
+	assert_int_equal(mkdir("owned", 0700), 0);
+	save_owned("owned/new.sysprof", true);
+	has_rows("owned --by unit", "web.service=50 [none]=45 [unknown]=5 ");
+	has_rows("owned --by container", "[none]=65 " ID_A "=30 [unknown]=5 ");
+	has_rows("owned --by user", "www=60 70000=30 root=10 ");
+	assert_string_equal(err, "");
+	has_rows("owned --by user --unit web", "www=40 root=10 ");
+	succeeds("report owned --by container");
+	assert_contains(out, "30.0%  4f1c09b7a2d3 ");
+	counts("owned -u www", 60);
+	counts("owned -u 33 -u 70000", 90);
+	counts("owned --tid 101,103", 40);
+
+	/* A thread whose user is unknown has the uid 0, but is not root's. */
+	save_owned("owned/old.sysprof", false);
+	has_rows("owned --by unit", "web.service=100 [none]=90 [unknown]=10 ");
+	has_rows("owned --by user", "[unknown]=100 www=60 70000=30 root=10 ");
+	assert_contains(err, "the user of 100 ticks is unknown");
+	counts("owned -u 0", 10);
+	assert_contains(err, "the user of 100 ticks is unknown");
+	counts("owned --tid 101,103", 80);
+	succeeds("merge owned -o owned.sysprof");
+	counts("owned.sysprof -u www", 60);
+	assert_contains(err, "the user of 100 ticks is unknown");
+}
+
 static void times_are_offsets_clock_times_or_dates(G_GNUC_UNUSED void **state)
 {
 	counts("--since 1 --until 1500ms", 50);
@@ -321,6 +394,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(report_prints_what_record_did),
 		cmocka_unit_test(filters_choose_ticks),
+		cmocka_unit_test(units_containers_and_users_are_keys_and_filters),
 		cmocka_unit_test(times_are_offsets_clock_times_or_dates),
 		cmocka_unit_test(ticks_of_different_events_are_never_added),
 		cmocka_unit_test(only_folded_stacks_mind_mixed_rates),

@@ -222,6 +222,29 @@ static void keys_reach_every_page(G_GNUC_UNUSED void **state)
 	assert_false(browser_press(browser, 'q'));
 }
 
+static void threads_and_owners_have_tables_that_open(G_GNUC_UNUSED void **state)
+{
+	g_autoptr(Scene) scene = scene_create();
+	g_autoptr(Browser) browser = browser_create((struct browser_options){ 0 });
+
+	scene_own(scene, (struct scene_owner){ "/web.service", "web.service", NULL, "www", 33 });
+	scene_ticks(scene, "main;accept", 50);
+	scene_thread(scene, "worker", 101);
+	scene_ticks(scene, "main;hash", 30);
+	scene_switch(scene, "db", 200);
+	scene_own(scene, (struct scene_owner){ "/docker/4f", NULL, "4f1c09b7a2d3ffff", "root", 0 });
+	scene_ticks(scene, "main;sort", 20);
+	show(browser, scene);
+	assert_contains(press(browser, "t"), "30   30.0%  worker (100/101)");
+	assert_contains(press(browser, "j\n"), "30 of 100 ticks");
+	assert_contains(press(browser, "\033u\n"), "80 of 100 ticks");
+	assert_contains(press(browser, "\033j\n"), "Select a row that has a name.");
+	assert_contains(press(browser, "Cj\n"), "[in 4f1c09b7a2d3] ");
+	assert_contains(press(browser, ""), "20 of 100 ticks");
+	assert_contains(press(browser, "\033U"), "80   80.0%  www");
+	assert_contains(press(browser, "j\n"), "20 of 100 ticks");
+}
+
 static void the_cursor_follows_its_row_and_a_pause_holds(G_GNUC_UNUSED void **state)
 {
 	g_autoptr(Scene) scene = example();
@@ -282,6 +305,7 @@ int main(void)
 		cmocka_unit_test(an_extract_has_the_same_stacks_and_nothing_dead),
 		cmocka_unit_test(the_profile_stays_level_under_churn),
 		cmocka_unit_test(keys_reach_every_page),
+		cmocka_unit_test(threads_and_owners_have_tables_that_open),
 		cmocka_unit_test(the_cursor_follows_its_row_and_a_pause_holds),
 		cmocka_unit_test(an_overload_opens_its_own_pages),
 		cmocka_unit_test(events_that_take_turns_get_a_hint),

@@ -127,7 +127,7 @@ static void fill_every_field(struct scene *scene)
 	profile_add_process(profile,
 			    &(struct profile_process){ 2, UINT32_MAX, 4, 5, UINT64_MAX, .exec_id = 6 });
 	profile_add_cgroup(profile, &(struct profile_cgroup){ 1, 2, 3 });
-	profile_add_thread(profile, &(struct profile_thread){ 2, 3, 4, 1 });
+	profile_add_thread(profile, &(struct profile_thread){ 2, 3, 4, 1, UINT32_MAX - 1, 3 });
 	profile_add_library(profile, &(struct profile_library){ 1, 2, 3, 99, 62, 4 });
 	profile_add_function(profile, &(struct profile_function){ 4, 1, 2, 77, UINT64_MAX, 1 });
 	profile_add_line(profile, &(struct profile_line){ .file = 3, .number = 4 });

@@ -49,7 +49,7 @@ static void tick_in_processes(struct scene *scene, profile_id stack, unsigned in
 	for (unsigned int pid = 1; pid <= count; pid++) {
 		profile_id process = ADD(process, scene->run, pid, pid, .name = name ?: numbered(scene, pid));
 
-		scene->next.thread = ADD(thread, process, pid, name, 0);
+		scene->next.thread = ADD(thread, process, pid, .name = name);
 		scene_ticks_at(scene, stack, 1);
 	}
 }

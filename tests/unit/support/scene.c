@@ -134,7 +134,7 @@ profile_id scene_switch(struct scene *scene, const char *name, uint32_t pid)
 		&(struct profile_process){ .run = scene->run, .pid = pid, .serial = pid, .name = string });
 
 	scene->next.thread =
-		profile_add_thread(scene->profile, &(struct profile_thread){ process, pid, string, 0 });
+		profile_add_thread(scene->profile, &(struct profile_thread){ process, pid, .name = string });
 	return process;
 }
 
@@ -145,6 +145,19 @@ profile_id scene_thread(struct scene *scene, const char *name, uint32_t tid)
 	thread.tid = tid;
 	thread.name = scene_string(scene, name);
 	return scene->next.thread = profile_add_thread(scene->profile, &thread);
+}
+
+void scene_own(struct scene *scene, struct scene_owner owner)
+{
+	struct profile_thread thread = *profile_thread(scene->profile, scene->next.thread);
+	struct profile_cgroup cgroup = { .path = scene_string(scene, owner.cgroup) };
+
+	cgroup.container = scene_string(scene, owner.container);
+	cgroup.unit = scene_string(scene, owner.unit);
+	thread.cgroup = profile_add_cgroup(scene->profile, &cgroup);
+	thread.user = scene_string(scene, owner.user);
+	thread.uid = owner.uid;
+	scene->next.thread = profile_add_thread(scene->profile, &thread);
 }
 
 void scene_ticks_at(struct scene *scene, profile_id stack, unsigned int ticks)

@@ -52,6 +52,18 @@ profile_id scene_switch(struct scene *scene, const char *name, uint32_t pid);
 /* Later ticks go to this thread of the current process. Returns the thread. */
 profile_id scene_thread(struct scene *scene, const char *name, uint32_t tid);
 
+/* A thread's cgroup and user. What is NULL is absent or unknown. */
+struct scene_owner {
+	const char *cgroup;
+	const char *unit;
+	const char *container;
+	const char *user;
+	uint32_t uid;
+};
+
+/* For later ticks, the current thread has this owner. */
+void scene_own(struct scene *scene, struct scene_owner owner);
+
 void scene_ticks_at(struct scene *scene, profile_id stack, unsigned int ticks);
 void scene_ticks(struct scene *scene, const char *frames, unsigned int ticks);
 

@@ -31,7 +31,8 @@ void window_switch(struct scene *window, struct task_facts task)
 					   .exec_id = task.exec_id };
 	struct profile_cgroup cgroup = { .container = scene_string(window, task.container) };
 	struct profile_thread thread = { profile_add_process(window->profile, &process), task.tid ?: task.pid,
-					 process.name, profile_add_cgroup(window->profile, &cgroup) };
+					 process.name,
+					 .cgroup = profile_add_cgroup(window->profile, &cgroup) };
 
 	window->next.thread = profile_add_thread(window->profile, &thread);
 }

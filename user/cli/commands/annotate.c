@@ -1,6 +1,9 @@
 /* `annotate` and `inspect`, which choose and load functions alike, and differ in what they print of each. */
 
+#include <elf.h>
+
 #include "base/error.h"
+#include "base/fd.h"
 #include "cli/cli.h"
 #include "cli/query.h"
 #include "read/render/listing.h"
@@ -18,7 +21,7 @@ struct code_request {
 static const char annotate_help[] =
 	"Examples:\n"
 	"  sysprof annotate                       the hottest function\n"
-	"  sysprof annotate --symbol dictFind     one function, by name\n"
+	"  sysprof annotate dictFind              one function, by name\n"
 	"  sysprof annotate --top 5 --user        the five hottest outside the kernel\n"
 	"  sysprof annotate --source-dir ~/redis  with source from another place\n"
 	"\n"
@@ -53,16 +56,40 @@ static error_t parse_annotate_option(int key, char *argument, struct argp_state 
 
 static const struct argp_option choice_options[] = {
 	{ "symbol", OPTION_SYMBOL, "NAME", 0,
-	  "Every function of this name, as `report` or the linker spells it", 1 },
+	  "Every function of this name, as `report` or the linker spells it. NAME alone will do, if it is no "
+	  "file",
+	  1 },
 	{ "top", OPTION_TOP, "N", 0, "The N hottest functions", 0 },
 	{ "all", OPTION_ALL, NULL, 0, "Every function that has ticks, as does --top 0", 0 },
 	{ "format", OPTION_FORMAT, "FORMAT", 0, "text (the default) or json", 0 },
 	{ 0 },
 };
 
+static bool is_program(const char *path)
+{
+	g_autoptr(FILE) file = g_file_test(path, G_FILE_TEST_IS_REGULAR) ? fopen(path, "re") : NULL;
+	char start[SELFMAG];
+
+	return file && fread(start, SELFMAG, 1, file) && !memcmp(start, ELFMAG, SELFMAG);
+}
+
+/* A program is no recording, and often has the name of one of its functions. Go's names have slashes. */
+static bool names_a_function(const char *word)
+{
+	if (g_file_test(word, G_FILE_TEST_EXISTS))
+		return !strchr(word, '/') && is_program(word);
+	return *word && !g_regex_match_simple("^\\.{0,2}/|\\.(sysprof|old|data|folded|gz)$|/[^.]*$", word,
+					      G_REGEX_RAW, 0);
+}
+
 static error_t parse_choice_option(int key, char *argument, struct argp_state *state)
 {
 	struct code_request *request = state->input;
+
+	if (key == ARGP_KEY_ARG && !request->symbol && !request->shared->has_top &&
+	    names_a_function(argument))
+		key = OPTION_SYMBOL;
+
 	bool chooses = key == OPTION_SYMBOL || key == OPTION_TOP || key == OPTION_ALL;
 
 	if (chooses && (request->symbol || request->shared->has_top))

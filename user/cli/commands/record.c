@@ -5,6 +5,7 @@
 #include "base/fd.h"
 #include "cli/cli.h"
 #include "cli/commands/next_step.h"
+#include "cli/commands/record_export.h"
 #include "cli/first_screen.h"
 #include "cli/options/record.h"
 #include "cli/supervisor/job_control.h"
@@ -21,6 +22,9 @@
 
 typedef struct recorder {
 	struct record_options options;
+	/* If -o names an export, that name, and the recording's, which replaces it in @options. Or NULL. */
+	const char *export_path;
+	char *export_source;
 	struct stop_signals signals;
 	struct progress progress;
 	struct destination *destination;
@@ -36,6 +40,7 @@ static const char help[] =
 	"  sudo sysprof record -d 10         the whole machine, for 10 seconds\n"
 	"  sudo sysprof record -p 811        a process and its descendants, until it ends\n"
 	"  sudo sysprof record -- make -j8   a command and all that it starts\n"
+	"  sudo sysprof record -o x.svg      a flame graph, beside its recording\n"
 	"\n"
 	"Samples stacks, saves them, and prints the tick tables.";
 
@@ -48,6 +53,7 @@ static void recorder_deinit(struct recorder *recorder)
 	g_clear_pointer(&recorder->destination, destination_destroy);
 	close_fd(&recorder->signals.fd);
 	record_options_deinit(&recorder->options);
+	g_free(recorder->export_source);
 }
 
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Recorder, recorder_deinit)
@@ -57,6 +63,11 @@ static bool start(struct recorder *recorder, GError **error)
 {
 	struct record_options *options = &recorder->options;
 
+	recorder->export_source = record_export_source(options->path);
+	if (recorder->export_source) {
+		recorder->export_path = options->path;
+		options->path = recorder->export_source;
+	}
 	if (!capture_check(options->capture.events.hz, error) ||
 	    (options->command && !(recorder->supervisor = record_options_supervise(options, false, error))) ||
 	    !stop_signals_init(&recorder->signals, error))
@@ -158,7 +169,9 @@ static void print_tables(const struct recorder *recorder)
 static void print_result(const struct recorder *recorder)
 {
 	const char *path = recorder->options.path;
-	g_autofree char *next = next_step(recorder->sink->pipeline->profile, recorder->sink->tally, path);
+	g_autofree char *next = recorder->export_path ? g_strconcat("open ", recorder->export_path, NULL)
+						      : next_step(recorder->sink->pipeline->profile,
+								  recorder->sink->tally, path);
 
 	if (recorder->supervisor)
 		supervisor_await_command(recorder->supervisor);
@@ -183,6 +196,8 @@ int command_record(int argc, char **argv)
 			print_tables(&recorder);
 		return cli_fail(error);
 	}
+	if (recorder.export_path && !record_export_run(recorder.export_source, recorder.export_path, &error))
+		return cli_fail(error);
 	if (recorder.supervisor)
 		supervisor_report_success(recorder.supervisor);
 	/* The recording is saved, so a closed pipe may end sysprof, as it does other programs. */

@@ -30,7 +30,7 @@ static const char help[] = "Examples:\n"
 static const struct argp_option options[] = {
 	{ "by", OPTION_BY, "KEY", 0,
 	  "Print one table, by symbol, function (of Python and the like), library, process, thread, cpu, "
-	  "cgroup, host, state, waker, line, opcode, "
+	  "cgroup, unit, container, user, host, state, waker, line, opcode, "
 	  "opcode-pair, bytecode or bytecode-pair",
 	  1 },
 	{ "tree", OPTION_TREE, NULL, 0, "Print the call tree, from its roots", 0 },
@@ -104,6 +104,7 @@ static void settle(const struct argp_state *state, struct report *report)
 	report->shared->query.detail = report->by_histogram ? DETAIL_ADDRESSES : DETAIL_FUNCTIONS;
 	report->shared->query.lists_threads = ranking_keys[report->key].facts & FACT_TID;
 	report->shared->query.lists_processes = ranking_keys[report->key].facts & FACT_PID;
+	report->shared->query.lists_users = report->key == BY_USER;
 	if (reads_store(report->shared))
 		settle_for_store(state, report);
 }

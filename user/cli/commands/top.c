@@ -15,6 +15,7 @@
 #include "cli/terminal/terminal.h"
 #include "cli/terminal/top_sink.h"
 #include "collect/pipeline/session.h"
+#include "read/export/exporter.h"
 #include "read/render/heading.h"
 #include "read/render/views.h"
 
@@ -31,6 +32,7 @@ struct top_options {
 	enum ranking_key key;
 	bool has_key;
 	size_t rows; /* of a printed table, or 0 for all */
+	bool prints_tables;
 };
 
 typedef struct top {
@@ -67,19 +69,20 @@ static const char help[] =
 static const struct argp_option option_table[] = {
 	{ "interval", OPTION_INTERVAL, "TIME", 0, "refresh every TIME, from 50ms to 60 s (1 s)", 0 },
 	{ "refreshes", 'n', "N", 0, "stop after N refreshes", 0 },
-	{ "by", OPTION_BY, "KEY", 0, "start with the table by symbol, function, library or process", 0 },
+	{ "by", OPTION_BY, "KEY", 0,
+	  "start with the table by symbol, function, library, process, thread, unit, container or user", 0 },
+	{ "stdio", OPTION_STDIO, NULL, 0, "print a table at each refresh, even on a terminal", 0 },
 	{ "top", OPTION_TOP, "N", 0, "rows in a printed table (20; 0 prints all)", 0 },
 	{ 0 },
 };
 
 static enum ranking_key parse_key(const struct argp_state *state, const char *text)
 {
-	static const enum ranking_key keys[] = { BY_SYMBOL, BY_LIBRARY, BY_PROCESS, BY_FUNCTION };
-	const char *names[G_N_ELEMENTS(keys) + 1] = { 0 };
+	g_autofree const char **names = g_new0(const char *, table_key_count + 1);
 
-	for (size_t i = 0; i < G_N_ELEMENTS(keys); i++)
-		names[i] = ranking_keys[keys[i]].name;
-	return keys[cli_parse_choice(state, "--by", text, names)];
+	for (size_t i = 0; i < table_key_count; i++)
+		names[i] = ranking_keys[table_keys[i].key].name;
+	return table_keys[cli_parse_choice(state, "--by", text, names)].key;
 }
 
 static error_t parse_option(int key, char *argument, struct argp_state *state)
@@ -103,8 +106,16 @@ static error_t parse_option(int key, char *argument, struct argp_state *state)
 		options->key = parse_key(state, argument);
 		options->has_key = true;
 		return 0;
+	case OPTION_STDIO:
+		options->prints_tables = true;
+		return 0;
 	case OPTION_TOP:
 		options->rows = cli_parse_number(state, "--top", argument, 0, UINT32_MAX);
+		return 0;
+	case ARGP_KEY_END:
+		if (exporter_of_file(options->record.path))
+			cli_usage_error(state,
+					"-o names the recording that w saves; `sysprof export` draws that");
 		return 0;
 	default:
 		return ARGP_ERR_UNKNOWN;
@@ -198,10 +209,11 @@ static bool start_threads(struct top *top, GError **error)
 static bool start(struct top *top, GError **error)
 {
 	struct record_options *record = &top->options.record;
+	bool is_full_screen = !top->options.prints_tables && terminal_is_usable();
 
 	if (!capture_check(record->capture.events.hz, error) ||
 	    (record->command &&
-	     !(top->supervisor = record_options_supervise(record, terminal_is_usable(), error))) ||
+	     !(top->supervisor = record_options_supervise(record, is_full_screen, error))) ||
 	    !stop_signals_init(&top->signals, error))
 		return false;
 	top->watch = target_watch_create(&record->target);
@@ -209,7 +221,7 @@ static bool start(struct top *top, GError **error)
 	if (!top->session)
 		return false;
 	debug_options_apply(&record->debug, top->session->pipeline->symbolizer);
-	return start_threads(top, error) && (!terminal_is_usable() || open_screen(top, error)) &&
+	return start_threads(top, error) && (!is_full_screen || open_screen(top, error)) &&
 	       (!top->supervisor || supervisor_run_command(top->supervisor, error));
 }
 

@@ -5,24 +5,22 @@
 #include "base/fd.h"
 #include "base/text.h"
 #include "cli/cli.h"
+#include "cli/options/translation.h"
 
 #define MAX_BYTES (64 << 10)
 
-static bool ends_table(const struct argp_option *option)
+static const struct argp_option *find_option(const struct argp_state *state, const char *origin,
+					     const char *key)
 {
-	return !option->name && !option->key && !option->doc && !option->group;
-}
+	g_autoptr(GPtrArray) options = options_of(state->root_argp);
+	const char *meant = option_closest(options, key);
 
-static const struct argp_option *find_option(const struct argp *argp, const char *name)
-{
-	const struct argp_option *found = NULL;
-
-	for (const struct argp_option *option = argp->options; option && !ends_table(option); option++)
-		if (!g_strcmp0(option->name, name))
-			return option;
-	for (const struct argp_child *child = argp->children; child && child->argp && !found; child++)
-		found = find_option(child->argp, name);
-	return found;
+	if (!meant || g_str_equal(meant, "config") || g_str_equal(meant, "check"))
+		cli_usage_error(state, "%s: unknown key '%s'", origin, key);
+	for (size_t i = 0; i < options->len; i++)
+		if (!g_strcmp0(((const struct argp_option *)options->pdata[i])->name, key))
+			return options->pdata[i];
+	cli_usage_error(state, "%s: unknown key '%s'; did you mean %s?", origin, key, meant);
 }
 
 static char *read_text(const struct argp_state *state, const char *path)
@@ -79,11 +77,7 @@ static char *parse_line(const struct argp_state *state, const char *origin, char
 	if (!line)
 		cli_usage_error(state, "%s: write KEY = VALUE, not '%s'", origin, key);
 
-	const struct argp_option *option = find_option(state->root_argp, key);
-
-	if (!option || g_str_equal(key, "config") || g_str_equal(key, "check"))
-		cli_usage_error(state, "%s: unknown key '%s'", origin, key);
-
+	const struct argp_option *option = find_option(state, origin, key);
 	g_autofree char *value = parse_value(state, origin, line);
 
 	if (option->arg)

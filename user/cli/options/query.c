@@ -1,6 +1,8 @@
 #include "cli/query.h"
 #include "base/clock.h"
 #include "cli/cli.h"
+#include "cli/options/ids.h"
+#include "collect/process/users.h"
 #include "profile/labels.h"
 #include "read/analysis/waits.h"
 
@@ -24,6 +26,8 @@ static const struct argp_option options[] = {
 	{ "strict", OPTION_STRICT, NULL, 0, STRICT_HELP, 0 },
 	{ NULL, 0, NULL, 0, "Filters (a tick must pass them all; repeat one to allow more values):", 3 },
 	{ "pid", OPTION_PID, "PID[,PID]", 0, "Ticks of these processes", 0 },
+	{ "tid", OPTION_TID, "TID[,TID]", 0, "Ticks of these threads", 0 },
+	{ "uid", 'u', "USER", 0, "Ticks of this user, by name or number", 0 },
 	{ "comm", OPTION_COMM, "NAME", 0, "Ticks of processes or threads of this name", 0 },
 	{ "unit", OPTION_UNIT, "NAME", 0, "Ticks of this systemd unit, such as nginx or nginx.service", 0 },
 	{ "container", OPTION_CONTAINER, "ID", 0, "Ticks of the containers whose ids start with this", 0 },
@@ -67,8 +71,8 @@ static void add_spellings(GPtrArray **list, const char *name, char *other)
 static void add_container(const struct argp_state *state, GPtrArray **containers, const char *id)
 {
 	if (!*id || id[strspn(id, G_CSET_DIGITS "abcdef")])
-		cli_usage_error(state, "--container takes an id as `report --by cgroup` shows it, not '%s'",
-				id);
+		cli_usage_error(state,
+				"--container takes an id as `report --by container` shows it, not '%s'", id);
 	add_word(containers, id);
 }
 
@@ -81,19 +85,21 @@ static void add_label(const struct argp_state *state, GPtrArray **labels, const 
 	add_word(labels, label);
 }
 
-static void add_pids(const struct argp_state *state, GArray **pids, const char *text)
+static void add_ids(const struct argp_state *state, const char *option, GArray **ids, const char *text)
 {
-	g_auto(GStrv) words = g_strsplit(text, ",", 0);
+	if (strstr(text, ",,"))
+		cli_usage_error(state, "%s takes a list such as 811,930; an id is missing in '%s'", option,
+				text);
+	if (!*ids)
+		*ids = g_array_new(FALSE, FALSE, sizeof(uint32_t));
+	ids_parse(state, option, text, 0, *ids);
+}
 
-	if (!*words)
-		cli_usage_error(state, "--pid takes a list of process ids, such as 811,930");
-	if (!*pids)
-		*pids = g_array_new(FALSE, FALSE, sizeof(uint32_t));
-	for (char **word = words; *word; word++) {
-		uint32_t pid = cli_parse_number(state, "--pid", g_strstrip(*word), 0, INT32_MAX);
-
-		g_array_append_val(*pids, pid);
-	}
+static void add_user(const struct argp_state *state, GPtrArray **users, const char *name)
+{
+	if (!*name)
+		cli_usage_error(state, "-u takes a user's name or number, as `report --by user` shows it");
+	add_word(users, name);
 }
 
 static void add_states(const struct argp_state *state, unsigned int *states, const char *text)
@@ -159,7 +165,13 @@ static error_t parse_filter(struct query *query, int key, char *argument, struct
 
 	switch (key) {
 	case OPTION_PID:
-		add_pids(state, &filters->pids, argument);
+		add_ids(state, "--pid", &filters->pids, argument);
+		break;
+	case OPTION_TID:
+		add_ids(state, "--tid", &filters->tids, argument);
+		break;
+	case 'u':
+		add_user(state, &filters->users, argument);
 		break;
 	case OPTION_COMM:
 		add_spellings(&filters->comms, argument, g_strndup(argument, COMM_LENGTH));
@@ -309,10 +321,20 @@ error_t query_parse_option(struct query_options *parsed, int key, char *argument
 	return 0;
 }
 
+/* --user takes no value here, so a name after it would be taken for a file. */
+static void check_not_a_user(const struct argp_state *state, const char *word)
+{
+	if (!g_file_test(word, G_FILE_TEST_EXISTS) && user_find(word, &(uint32_t){ 0 }))
+		cli_usage_error(state, "--user chooses the ticks in user mode; for one user's, write -u %s",
+				word);
+}
+
 static error_t parse_option(int key, char *argument, struct argp_state *state)
 {
 	struct query_options *parsed = state->input;
 
+	if (key == ARGP_KEY_ARG && parsed->query.filters.user_only)
+		check_not_a_user(state, argument);
 	if (key != ARGP_KEY_END)
 		return query_parse_option(parsed, key == ARGP_KEY_ARG ? 'i' : key, argument, state);
 	if (parsed->query.filters.user_only && parsed->query.filters.kernel_only)

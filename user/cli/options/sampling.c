@@ -1,16 +1,22 @@
 #include "cli/options/sampling.h"
 
 #include "cli/cli.h"
+#include "cli/options/event_name.h"
+#include "collect/capture/machine.h"
 
 static const struct argp_option option_table[] = {
 	{ "freq", 'F', "HZ", 0,
-	  "ticks a second on each CPU (999 for processes, threads and commands, 19 for the agent, else 99)",
+	  "ticks a second on each CPU (999 for processes, threads and commands, 19 for the agent, else 99); "
+	  "max is the kernel's limit",
 	  0 },
 	{ "wall", OPTION_WALL, NULL, 0,
 	  "sample each thread's whole life, running or waiting, with what woke it; -F is then for each "
 	  "thread",
 	  0 },
-	{ "event", 'e', "EVENT[,EVENT]", 0, "what to sample (cpu-clock); may be repeated", 0 },
+	{ "event", 'e', "EVENT[,EVENT]", 0,
+	  "what to sample (cpu-clock); may be repeated. EVENT:u counts only user mode, and EVENT:k only the "
+	  "kernel",
+	  0 },
 	{ "count", 'c', "N", 0, "sample every Nth event, rather than at a rate; not for cpu-clock", 0 },
 	{ "unwind", OPTION_UNWIND, "METHOD", 0,
 	  "auto (in the kernel, where it can), copy (always from a stack copy), fp (frame pointers) or none",
@@ -23,16 +29,8 @@ static const struct argp_option option_table[] = {
 
 static void add_event(const struct argp_state *state, struct event_set *set, const char *name)
 {
-	struct event event;
+	struct event event = event_name_parse(state, name);
 
-	if (strchr(name, ':'))
-		cli_usage_error(
-			state,
-			"-e takes no modifiers, as in '%s'; filter with --user or --kernel when reading",
-			name);
-	if (!event_parse(name, &event))
-		cli_usage_error(state, "there is no event '%s'; try cycles, instructions or page-faults",
-				name);
 	for (uint32_t i = 0; i < set->count; i++)
 		if (g_str_equal(set->events[i].name, event.name))
 			return;
@@ -57,7 +55,9 @@ static error_t parse_option(int key, char *argument, struct argp_state *state)
 {
 	struct capture_options *options = state->input;
 
-	if (key == 'F')
+	if (key == 'F' && g_str_equal(argument, "max"))
+		options->events.hz = machine_highest_rate();
+	else if (key == 'F')
 		options->events.hz = cli_parse_number(state, "-F", argument, 1, UINT32_MAX);
 	else if (key == 'e')
 		add_events(state, &options->events, argument);

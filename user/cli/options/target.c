@@ -1,6 +1,7 @@
 #include "cli/options/target.h"
 
 #include "cli/cli.h"
+#include "cli/options/ids.h"
 #include "collect/capture/groups.h"
 #include "collect/capture/machine.h"
 
@@ -21,31 +22,6 @@ static const struct argp_option option_table[] = {
 	{ "cpu", 'C', "CPULIST", 0, "only these CPUs, such as 0-3,8", 0 },
 	{ 0 },
 };
-
-static void add_ids(const struct argp_state *state, const char *option, const char *text, GArray *ids)
-{
-	g_auto(GStrv) words = g_strsplit_set(text, ID_SEPARATORS, -1);
-
-	for (char **word = words; *word; word++)
-		if (**word)
-			g_array_append_vals(
-				ids, &(uint32_t){ cli_parse_number(state, option, *word, 1, INT32_MAX) }, 1);
-}
-
-/* With an unquoted $(pgrep NAME), the ids are words of their own. Whatever follows -- is the command. */
-static void parse_ids(struct argp_state *state, const char *option, const char *text, GArray *ids)
-{
-	if (!text[strspn(text, ID_SEPARATORS)] || (*text == '-' && !g_ascii_isdigit(text[1])))
-		cli_usage_error(state,
-				"%s needs at least one id; if pgrep was to give it, pgrep found nothing",
-				option);
-	if (g_ascii_isalpha(*text))
-		cli_usage_error(state, "%s takes numbers, not '%s'; for a name, use --comm %s", option, text,
-				text);
-	add_ids(state, option, text, ids);
-	while (state->next < state->argc && cli_is_id_list(state->argv[state->next]))
-		add_ids(state, option, state->argv[state->next++], ids);
-}
 
 /* Like a process that does not exist, these are failures, and no mistakes of usage. */
 static void add_owner(struct target_options *options, int key, char *name)
@@ -76,13 +52,13 @@ static error_t parse_option(int key, char *argument, struct argp_state *state)
 		options->awaited = g_ptr_array_new();
 		return 0;
 	case 'p':
-		parse_ids(state, "-p", argument, target->pids);
+		ids_parse(state, "-p", argument, 1, target->pids);
 		return 0;
 	case OPTION_NO_INHERIT:
 		target->no_inherit = true;
 		return 0;
 	case 't':
-		parse_ids(state, "-t", argument, target->tids);
+		ids_parse(state, "-t", argument, 1, target->tids);
 		return 0;
 	case OPTION_COMM:
 		if (!*argument || target->names->len == MAX_TARGET_NAMES)

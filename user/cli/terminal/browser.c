@@ -10,6 +10,12 @@
 #define LANGUAGE_LEADS_PERCENT 50
 #define LANGUAGE_TRAILS_PERCENT 25
 
+const struct table_key table_keys[] = {
+	{ 's', BY_SYMBOL }, { 'f', BY_FUNCTION }, { 'l', BY_LIBRARY },   { 'p', BY_PROCESS },
+	{ 't', BY_THREAD }, { 'u', BY_UNIT },     { 'C', BY_CONTAINER }, { 'U', BY_USER },
+};
+const size_t table_key_count = G_N_ELEMENTS(table_keys);
+
 struct position {
 	size_t cursor; /* among the lines that scroll */
 	size_t first;  /* of those, on the screen */
@@ -25,7 +31,6 @@ struct browser {
 	bool paused;
 	bool typing;
 	struct page_request request;
-	enum ranking_key key_before_scope;
 	struct top_page page;
 	bool page_is_stale;
 	struct position in_table;
@@ -176,9 +181,11 @@ static void enter(struct browser *browser)
 
 	if (selected && lists_functions(browser)) {
 		open_symbol(browser, PAGE_CALLERS);
+	} else if (selected && !subject_is_scope(selected, request->key)) {
+		say(browser, "Select a row that has a name.");
 	} else if (selected) {
 		subject_assign(&request->scope, selected);
-		browser->key_before_scope = request->key;
+		request->scope_key = request->key;
 		g_string_truncate(request->filter, 0);
 		open_table(browser, BY_SYMBOL);
 	}
@@ -194,7 +201,7 @@ static void go_back(struct browser *browser)
 		g_string_truncate(request->filter, 0);
 		browser->page_is_stale = true;
 	} else if (request->scope.name) {
-		open_table(browser, browser->key_before_scope);
+		open_table(browser, request->scope_key);
 		subject_assign(&browser->followed, &request->scope);
 		subject_clear(&request->scope);
 	}
@@ -284,15 +291,13 @@ static void save(struct browser *browser)
 
 static void act(struct browser *browser, uint32_t key)
 {
+	for (size_t i = 0; i < table_key_count; i++) {
+		if (key == (uint32_t)table_keys[i].press) {
+			open_table(browser, table_keys[i].key);
+			return;
+		}
+	}
 	switch (key) {
-	case 's':
-	case 'l':
-	case 'p':
-		open_table(browser, key == 's' ? BY_SYMBOL : key == 'l' ? BY_LIBRARY : BY_PROCESS);
-		break;
-	case 'f':
-		open_table(browser, BY_FUNCTION);
-		break;
 	case 'c':
 	case 'd':
 	case 'a':
@@ -346,6 +351,7 @@ static const char *status_of(struct browser *browser)
 	const struct page_request *request = &browser->request;
 	g_autofree char *filter = text_escaped(request->filter->str);
 	g_autofree char *scope = text_escaped(request->scope.name ?: "");
+	int scope_length = request->scope_key == BY_CONTAINER ? CONTAINER_ID_SHOWN : INT_MAX;
 	GString *status = g_string_assign(browser->status, browser->paused ? "[paused] " : "");
 
 	if (browser->typing) {
@@ -353,14 +359,14 @@ static const char *status_of(struct browser *browser)
 		return status->str;
 	}
 	if (*scope)
-		g_string_append_printf(status, "[in %s] ", scope);
+		g_string_append_printf(status, "[in %.*s] ", scope_length, scope);
 	if (*filter && request->kind == PAGE_TABLE)
 		g_string_append_printf(status, "[/%s] ", filter);
 	g_string_append(
 		status,
 		browser->message
 			?: request->kind == PAGE_TABLE
-			   ? "? help  q quit  f/s/l/p view  Enter open  a annotate  / filter  w save"
+			   ? "? help  q quit  f/s/l/p/t view  Enter open  a annotate  / filter  w save"
 			   : "? help  q quit  Esc back  c callers  d callees  a annotate  Space pause");
 	return status->str;
 }

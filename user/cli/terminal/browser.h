@@ -18,6 +18,13 @@ enum {
 	PRESS_ESCAPE,
 };
 
+/* The tables that top has, and the key that opens each. */
+extern const struct table_key {
+	char press;
+	enum ranking_key key;
+} table_keys[];
+extern const size_t table_key_count;
+
 struct screen_size {
 	size_t rows;
 	size_t columns;

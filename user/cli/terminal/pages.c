@@ -15,10 +15,11 @@
 
 static const char keys[] =
 	"Keys:\n"
-	"  s  l  p       ticks by symbol, library or process\n"
+	"  s  l  p  t    ticks by symbol, library, process or thread\n"
 	"  f             ticks by function of a language, with the native code that each called\n"
+	"  u  C  U       ticks by systemd unit, container or user\n"
 	"  Up Down j k   move; PgUp, PgDn, Home and End go further; Left and Right scroll\n"
-	"  Enter         a symbol's callers, or the symbols of a library or process\n"
+	"  Enter         a symbol's callers, or the symbols of any other row\n"
 	"  c  d  a       a symbol's callers, callees or annotated code\n"
 	"  /             show only the rows that hold some text\n"
 	"  e             with several events: each in turn, then all\n"
@@ -42,28 +43,58 @@ void subject_clear(struct subject *subject)
 void subject_assign(struct subject *subject, const struct subject *from)
 {
 	subject_clear(subject);
-	*subject = (struct subject){ g_strdup(from->name), g_strdup(from->library), from->pid, from->start,
-				     g_strdup(from->script) };
+	*subject = (struct subject){ g_strdup(from->name), g_strdup(from->library), from->pid,
+				     from->start,          g_strdup(from->script),  from->tid };
 }
 
 bool subject_equal(const struct subject *a, const struct subject *b)
 {
 	return !g_strcmp0(a->name, b->name) && !g_strcmp0(a->library, b->library) && a->pid == b->pid &&
-	       a->start == b->start && !g_strcmp0(a->script, b->script);
+	       a->tid == b->tid && a->start == b->start && !g_strcmp0(a->script, b->script);
+}
+
+/* The rows [none] and [unknown] have nothing that a filter could choose them by. */
+bool subject_is_scope(const struct subject *subject, enum ranking_key key)
+{
+	return ranking_keys[key].facts & (FACT_LIBRARY | FACT_PID) || *subject->name != '[';
+}
+
+static GPtrArray *list_of(char *name)
+{
+	GPtrArray *list = g_ptr_array_new();
+
+	g_ptr_array_add(list, name);
+	return list;
+}
+
+static GArray *list_of_id(uint32_t id)
+{
+	return g_array_append_val(g_array_new(FALSE, FALSE, sizeof(id)), id);
+}
+
+static struct filter_options filters_for(const struct subject *scope, enum ranking_key key)
+{
+	switch (scope->name ? key : BY_SYMBOL) {
+	case BY_LIBRARY:
+		return (struct filter_options){ .libraries = list_of(scope->script ?: scope->name) };
+	case BY_PROCESS:
+		return (struct filter_options){ .pids = list_of_id(scope->pid) };
+	case BY_THREAD:
+		return (struct filter_options){ .tids = list_of_id(scope->tid) };
+	case BY_UNIT:
+		return (struct filter_options){ .units = list_of(scope->name) };
+	case BY_CONTAINER:
+		return (struct filter_options){ .containers = list_of(scope->name) };
+	case BY_USER:
+		return (struct filter_options){ .users = list_of(scope->name) };
+	default:
+		return (struct filter_options){ 0 };
+	}
 }
 
 static struct events *tally_in_scope(const struct snapshot *snapshot, const struct page_request *request)
 {
-	const struct subject *scope = &request->scope;
-	struct filter_options filters = { 0 };
-
-	if (scope->name && *scope->library) {
-		filters.libraries = g_ptr_array_new();
-		g_ptr_array_add(filters.libraries, scope->script ?: scope->name);
-	} else if (scope->name) {
-		filters.pids = g_array_append_val(g_array_new(FALSE, FALSE, sizeof(uint32_t)), scope->pid);
-	}
-
+	struct filter_options filters = filters_for(&request->scope, request->scope_key);
 	/* The lines of a language's function then have the ticks of the native code that they call. */
 	bool is_of_script = request->key == BY_FUNCTION && request->kind == PAGE_ANNOTATION;
 	struct naming naming = { .no_native = is_of_script, .ends_in_scripts = is_of_script };
@@ -108,10 +139,14 @@ static void append_table(GString *out, struct top_page *page, const struct event
 	ranking_write(out, ranking,
 		      &(struct table_style){ .name_width = CLAMP(room, LEAST_NAME_WIDTH, MAX_NAME_WIDTH) });
 	for (const struct ranking_row *row = ranking->rows; row < ranking->rows + ranking->count; row++) {
+		const struct profile_thread *thread = profile_thread(profile, row->thread);
 		struct subject subject = {
-			g_strdup(row->name), g_strdup(row->library_name),
-			profile_process(profile, profile_thread(profile, row->thread)->process)->pid,
-			row->start, row->script ? g_strdup(profile_string(profile, row->script)) : NULL
+			g_strdup(row->name),
+			g_strdup(row->library_name),
+			ranking->key->facts & FACT_PID ? profile_process(profile, thread->process)->pid : 0,
+			row->start,
+			row->script ? g_strdup(profile_string(profile, row->script)) : NULL,
+			ranking->key->facts & FACT_TID ? thread->tid : 0,
 		};
 
 		g_array_append_val(page->subjects, subject);

@@ -23,18 +23,23 @@ struct subject {
 	uint32_t pid;
 	uint64_t start;
 	char *script; /* its path, or NULL */
+	uint32_t tid;
 };
 
 void subject_clear(struct subject *subject);
 void subject_assign(struct subject *subject, const struct subject *from);
 bool subject_equal(const struct subject *a, const struct subject *b);
 
+/* Whether pages can be narrowed to @subject, a row of the table by @key. */
+bool subject_is_scope(const struct subject *subject, enum ranking_key key);
+
 struct page_request {
 	enum page_kind kind;
 	enum ranking_key key;
 	profile_id event; /* or 0 for all */
-	/* A library or, with a pid, a process, to which all pages are narrowed. */
+	/* The row to whose ticks all pages are narrowed, and the key of the table that it is from. */
 	struct subject scope;
+	enum ranking_key scope_key;
 	/* The symbol of a page that is about one. */
 	struct subject symbol;
 	/* The table's rows must hold this text, in either case. */

@@ -3,6 +3,7 @@
 #include "collect/jit/jit_symbolizer.h"
 #include "collect/pipeline/scheduler_frames.h"
 #include "collect/process/cgroups.h"
+#include "collect/process/users.h"
 
 #define CACHED_THREAD_BITS 8
 #define RECENT_PROCESSES 64
@@ -33,6 +34,7 @@ struct profile_builder {
 	struct scheduler_frames *scheduler_frames;
 	/* By waker_key(): the waker of each wait whose sample has yet to come. */
 	GHashTable *wakers;
+	GHashTable *users;
 };
 
 static void use_locator(struct profile_builder *builder, struct locator *locator)
@@ -59,6 +61,7 @@ struct profile_builder *profile_builder_create(struct locator *locator, uint64_t
 	builder->scheduler_frames = scheduler_frames_create(locator->kernel);
 	use_locator(builder, locator);
 	builder->start = start;
+	builder->users = local_users_read("/etc/passwd");
 	builder->stacks = g_array_new(FALSE, FALSE, sizeof(profile_id));
 	builder->jit =
 		jit_symbolizer_create(symbolizer_io(locator->symbolizer), locator->profile, locator->run);
@@ -71,6 +74,7 @@ void profile_builder_destroy(struct profile_builder *builder)
 	g_array_unref(builder->stacks);
 	scheduler_frames_destroy(builder->scheduler_frames);
 	g_hash_table_unref(builder->wakers);
+	g_hash_table_unref(builder->users);
 	g_free(builder);
 }
 
@@ -78,6 +82,9 @@ void profile_builder_move(struct profile_builder *builder, struct locator *locat
 {
 	jit_symbolizer_move(builder->jit, locator->profile);
 	use_locator(builder, locator);
+	/* An agent runs for months, and users are added meanwhile. */
+	g_hash_table_unref(builder->users);
+	builder->users = local_users_read("/etc/passwd");
 }
 
 static profile_id add_task_name(struct profile *profile, const char name[TASK_NAME_BYTES])
@@ -121,12 +128,14 @@ static profile_id thread_of(struct profile_builder *builder, const struct tick *
 					   .start_ns = identity.start_time,
 					   .exec_id = identity.exec_id };
 	struct profile_thread thread = { .process = profile_add_process(profile, &process),
-					 .tid = tick->task.tid };
-
+					 .tid = tick->task.tid,
+					 .uid = tick->task.uid };
+	g_autofree char *user = local_user_name(builder->users, tick->task.uid);
 	profile_id given_name = tick->thread_name ? profile_add_string(profile, tick->thread_name) : 0;
 
 	thread.name = given_name ?: add_task_name(profile, tick->task.thread_name);
 	thread.cgroup = add_cgroup(profile, tick->cgroup);
+	thread.user = profile_add_string(profile, user);
 	*slot = (struct cached_thread){ tick->task, tick->process_serial,
 					profile_add_thread(profile, &thread),
 					profile_cgroup(profile, thread.cgroup)->path, given_name };

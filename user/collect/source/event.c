@@ -1,14 +1,15 @@
 #include "collect/source/event.h"
 
 #include "base/clock.h"
+#include "base/spelling.h"
 #include "collect/source/source.h"
 
 /* clang-format off */
 #define CLOCK(name, kind, wait_source) \
-	{ name, kind, "nanoseconds", &perf_source, PERF_TYPE_SOFTWARE, PERF_COUNT_SW_CPU_CLOCK, wait_source }
+	{ name, kind, "nanoseconds", &perf_source, PERF_TYPE_SOFTWARE, PERF_COUNT_SW_CPU_CLOCK, wait_source, 0 }
 #define CPU_CLOCK CLOCK("cpu-clock", EVENT_CPU_CLOCK, NULL)
 #define WALL_CLOCK CLOCK("wall", EVENT_WALL_CLOCK, &scheduler_source)
-#define COUNTER(name, type, config) { name, EVENT_OCCURRENCES, "events", &perf_source, type, config, NULL }
+#define COUNTER(name, type, config) { name, EVENT_OCCURRENCES, "events", &perf_source, type, config, NULL, 0 }
 #define HARDWARE(name, config, alias) { COUNTER(name, PERF_TYPE_HARDWARE, PERF_COUNT_HW_##config), alias }
 #define SOFTWARE(name, config, alias) { COUNTER(name, PERF_TYPE_SOFTWARE, PERF_COUNT_SW_##config), alias }
 /* clang-format on */
@@ -72,6 +73,28 @@ bool event_parse(const char *name, struct event *event)
 	return parse_cache_event(name, event);
 }
 
+void event_set_mode(struct event *event, enum event_mode mode)
+{
+	static const char *const suffixes[] = {
+		[IN_BOTH_MODES] = "", [IN_USER_MODE] = ":u", [IN_KERNEL_MODE] = ":k"
+	};
+
+	event->mode = mode;
+	g_strlcat(event->name, suffixes[mode], sizeof(event->name));
+}
+
+char *event_closest_name(const char *typed)
+{
+	g_autoptr(GPtrArray) names = g_ptr_array_new_null_terminated(0, g_free, TRUE);
+
+	for (size_t i = 0; i < G_N_ELEMENTS(named_events); i++)
+		g_ptr_array_add(names, g_strdup(named_events[i].event.name));
+	for (const char *const *cache = caches; *cache; cache++)
+		for (const char *const *use = cache_uses; *use; use++)
+			g_ptr_array_add(names, g_strjoin("-", *cache, *use, NULL));
+	return g_strdup(spelling_closest(typed, (const char **)names->pdata));
+}
+
 char *event_list_names(void)
 {
 	g_autofree char *all_caches = g_strjoinv(", ", (char **)caches);
@@ -109,6 +132,9 @@ struct perf_event_attr event_attributes(const struct event_set *set, const struc
 		.sample_period = event_period(set, event),
 		.read_format = PERF_FORMAT_TOTAL_TIME_ENABLED | PERF_FORMAT_TOTAL_TIME_RUNNING,
 		.disabled = true,
+		.exclude_user = event->mode == IN_KERNEL_MODE,
+		.exclude_kernel = event->mode == IN_USER_MODE,
+		.exclude_hv = event->mode != IN_BOTH_MODES,
 	};
 
 	if (event->type != PERF_TYPE_SOFTWARE && !set->fixed_period) {

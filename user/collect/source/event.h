@@ -6,6 +6,13 @@
 #include "profile/profile.h"
 #include "settings.h"
 
+/* Where an event is counted. */
+enum event_mode {
+	IN_BOTH_MODES,
+	IN_USER_MODE,
+	IN_KERNEL_MODE,
+};
+
 struct event {
 	char name[32];
 	enum event_kind kind;
@@ -17,6 +24,7 @@ struct event {
 	uint64_t config;
 	/* NULL, or the source of its samples of threads that are off their CPUs. */
 	const struct source_class *wait_source;
+	enum event_mode mode;
 };
 
 /* The events of one recording, and how often to sample them. */
@@ -37,6 +45,12 @@ static inline bool event_is_clock(const struct event *event)
 }
 
 bool event_parse(const char *name, struct event *event);
+
+/* Narrows an event that is no clock to one mode. Its name gets perf's :u or :k. */
+void event_set_mode(struct event *event, enum event_mode mode);
+
+/* The name that event_parse() takes which is most like @typed, to be freed; or NULL. */
+char *event_closest_name(const char *typed);
 
 /* The names that event_parse() takes, for a help text. To be freed. */
 char *event_list_names(void);

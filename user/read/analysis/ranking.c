@@ -36,6 +36,42 @@ static struct row_identity identify_cgroup(const struct profile *profile, const 
 	return (struct row_identity){ { profile_cgroup(profile, cgroup)->path } };
 }
 
+/* In place of a string, for the row of the tasks that are known to have no unit, or no container. */
+#define NAMED_NONE UINT32_MAX
+
+/* A cgroup that was removed before its path could be read may have had either. */
+static struct row_identity name_or_none(const struct profile *profile, const struct profile_cgroup *cgroup,
+					profile_id name)
+{
+	return (struct row_identity){ { name
+						?: *profile_string(profile, cgroup->path) == '/' ? NAMED_NONE
+												 : 0 } };
+}
+
+static struct row_identity identify_unit(const struct profile *profile, const struct tally_entry *entry,
+					 G_GNUC_UNUSED profile_id process)
+{
+	const struct profile_cgroup *cgroup =
+		profile_cgroup(profile, profile_thread(profile, entry->thread)->cgroup);
+
+	return name_or_none(profile, cgroup, cgroup->unit);
+}
+
+static struct row_identity identify_container(const struct profile *profile, const struct tally_entry *entry,
+					      G_GNUC_UNUSED profile_id process)
+{
+	const struct profile_cgroup *cgroup =
+		profile_cgroup(profile, profile_thread(profile, entry->thread)->cgroup);
+
+	return name_or_none(profile, cgroup, cgroup->container);
+}
+
+static struct row_identity identify_user(const struct profile *profile, const struct tally_entry *entry,
+					 G_GNUC_UNUSED profile_id process)
+{
+	return (struct row_identity){ { profile_thread(profile, entry->thread)->user } };
+}
+
 static struct row_identity identify_host(const struct profile *profile, const struct tally_entry *entry,
 					 G_GNUC_UNUSED profile_id process)
 {
@@ -56,6 +92,11 @@ static char *label_thread(const struct ranking *ranking, const struct ranking_ro
 
 	return g_strdup_printf("%s (%u/%u)", row->name,
 			       profile_process(ranking->profile, thread->process)->pid, thread->tid);
+}
+
+static char *label_container(G_GNUC_UNUSED const struct ranking *ranking, const struct ranking_row *row)
+{
+	return g_strndup(row->name, CONTAINER_ID_SHOWN);
 }
 
 static char *label_cpu(const struct ranking *ranking, const struct ranking_row *row)
@@ -80,6 +121,9 @@ const struct ranking_key_info ranking_keys[] = {
 	[BY_THREAD] = { "thread", OF_TASKS, PROCESS_FACTS | FACT_TID, identify_thread, label_thread },
 	[BY_CPU] = { "cpu", OF_CPUS, FACT_CPU | FACT_HOST, NULL, label_cpu },
 	[BY_CGROUP] = { "cgroup", OF_TASKS, FACT_CGROUP, identify_cgroup, NULL },
+	[BY_UNIT] = { "unit", OF_TASKS, 0, identify_unit, NULL },
+	[BY_CONTAINER] = { "container", OF_TASKS, 0, identify_container, label_container },
+	[BY_USER] = { "user", OF_TASKS, 0, identify_user, NULL },
 	[BY_HOST] = { "host", OF_TASKS, 0, identify_host, NULL },
 	[BY_STATE] = { "state", OF_WAITS, 0, NULL, NULL },
 	[BY_WAKER] = { "waker", OF_WAITS, FACT_WAKER, NULL, label_waker },
@@ -243,7 +287,9 @@ static void sum_tasks(struct ranking_builder *builder, const struct tally *tally
 		struct ranking_row *row = row_at(builder, number);
 
 		if (!row->name) {
-			row->name = name_or_unknown(profile, identity.parts[0]);
+			row->name = identity.parts[0] == NAMED_NONE
+					    ? "[none]"
+					    : name_or_unknown(profile, identity.parts[0]);
 			row->library_name = "";
 			row->thread = entry->thread;
 			row->run = profile_event(profile, entry->event)->run;

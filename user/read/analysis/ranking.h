@@ -14,6 +14,9 @@ enum ranking_key {
 	BY_THREAD,
 	BY_CPU,
 	BY_CGROUP,
+	BY_UNIT,
+	BY_CONTAINER,
+	BY_USER,
 	BY_HOST,
 	BY_STATE,
 	BY_WAKER,
@@ -38,6 +41,9 @@ enum ranking_fact {
 
 struct ranking;
 struct ranking_row;
+
+/* As `docker ps` shows it. */
+#define CONTAINER_ID_SHOWN 12
 
 /* Samples with equal identities share a row. */
 struct row_identity {

@@ -258,7 +258,9 @@ static profile_id add_thread(const struct pprof_labels *labels, const uint32_t *
 		values[THREAD]
 			?: values[PROCESS] ? 0
 					   : program,
-		cgroup.path || cgroup.container || cgroup.unit ? profile_add_cgroup(profile, &cgroup) : 0,
+		.cgroup = cgroup.path || cgroup.container || cgroup.unit
+				  ? profile_add_cgroup(profile, &cgroup)
+				  : 0,
 	};
 
 	return profile_add_thread(profile, &thread);

@@ -1,5 +1,7 @@
 #include "read/query/file_source.h"
 
+#include <inttypes.h>
+
 #include "base/error.h"
 #include "base/hash.h"
 #include "base/table.h"
@@ -52,6 +54,7 @@ struct summing {
 	uint32_t count_scale;
 	unsigned int chosen_runs;
 	unsigned int runs_so_far;
+	uint64_t ticks_without_user; /* counted only if the query is about users */
 	/* Of the file at hand. */
 	const struct profile *file;
 	const struct filter *filter;
@@ -172,6 +175,9 @@ static bool add_sample(void *context, const struct profile_sample *sample, G_GNU
 
 	if (!route->tally)
 		return true;
+	if ((summing->query->filters.users || summing->query->lists_users) &&
+	    !profile_thread(summing->file, sample->thread)->user)
+		summing->ticks_without_user += sample->ticks;
 	if (!filter_keep(summing->filter, &kept)) {
 		tally_skip(route->tally, sample);
 		return true;
@@ -291,6 +297,8 @@ static const char *unanswerable_option(const struct query *query, const struct p
 		const char *option, *lacking;
 	} needs[] = {
 		{ filters->pids && run->lacks & RUN_TASKS, "--pid", "PIDs" },
+		{ filters->tids && run->lacks & RUN_TASKS, "--tid", "thread ids" },
+		{ filters->users && run->lacks, "-u", "users" },
 		{ filters->units && run->lacks & RUN_CGROUPS, "--unit", "cgroups" },
 		{ filters->containers && run->lacks & RUN_CGROUPS, "--container", "cgroups" },
 		{ filters->hosts && !run->host, "--host", "host" },
@@ -388,6 +396,11 @@ static bool sum_files(struct summing *summing, GError **error)
 	if (query->quiet)
 		return true;
 	explain_range(summing);
+	if (summing->ticks_without_user)
+		query_note(result, NOTE_WARNING,
+			   "the user of %" PRIu64
+			   " ticks is unknown: only sysprof's recordings of format 1.2 and later have users",
+			   summing->ticks_without_user);
 	if (summing->combiner && query->detail == DETAIL_TASK_STACKS &&
 	    combiner_has_pooled(summing->combiner))
 		query_note(result, NOTE_HINT,

@@ -28,6 +28,8 @@ struct filter {
 void filter_options_clear(struct filter_options *options)
 {
 	g_clear_pointer(&options->pids, g_array_unref);
+	g_clear_pointer(&options->tids, g_array_unref);
+	g_clear_pointer(&options->users, g_ptr_array_unref);
 	g_clear_pointer(&options->comms, g_ptr_array_unref);
 	g_clear_pointer(&options->units, g_ptr_array_unref);
 	g_clear_pointer(&options->containers, g_ptr_array_unref);
@@ -46,13 +48,13 @@ static bool is_listed(GPtrArray *names, const struct profile *profile, profile_i
 		g_ptr_array_find_with_equal_func(names, profile_string(profile, other), g_str_equal, NULL));
 }
 
-static bool has_pid(const GArray *pids, uint32_t pid)
+static bool has_id(const GArray *ids, uint32_t id)
 {
-	for (unsigned int i = 0; pids && i < pids->len; i++) {
-		if (g_array_index(pids, uint32_t, i) == pid)
+	for (unsigned int i = 0; ids && i < ids->len; i++) {
+		if (g_array_index(ids, uint32_t, i) == id)
 			return true;
 	}
-	return !pids;
+	return !ids;
 }
 
 static bool has_a_prefix(const GPtrArray *prefixes, const char *text)
@@ -64,9 +66,20 @@ static bool has_a_prefix(const GPtrArray *prefixes, const char *text)
 	return !prefixes;
 }
 
+static bool has_user(GPtrArray *users, const struct profile *profile, const struct profile_thread *thread)
+{
+	if (is_listed(users, profile, thread->user, 0))
+		return true;
+
+	g_autofree char *number = g_strdup_printf("%u", thread->uid);
+
+	return thread->user && g_ptr_array_find_with_equal_func(users, number, g_str_equal, NULL);
+}
+
 bool filter_is_on_threads(const struct filter_options *options)
 {
-	return options->pids || options->comms || options->units || options->containers;
+	return options->pids || options->tids || options->users || options->comms || options->units ||
+	       options->containers;
 }
 
 bool filter_takes_thread(const struct filter_options *options, const struct profile *profile, profile_id id)
@@ -75,7 +88,8 @@ bool filter_takes_thread(const struct filter_options *options, const struct prof
 	const struct profile_process *process = profile_process(profile, thread->process);
 	const struct profile_cgroup *cgroup = profile_cgroup(profile, thread->cgroup);
 
-	return has_pid(options->pids, process->pid) &&
+	return has_id(options->pids, process->pid) && has_id(options->tids, thread->tid) &&
+	       has_user(options->users, profile, thread) &&
 	       is_listed(options->comms, profile, process->name, thread->name) &&
 	       is_listed(options->units, profile, cgroup->unit, 0) &&
 	       has_a_prefix(options->containers, profile_string(profile, cgroup->container));

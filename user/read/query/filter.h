@@ -7,7 +7,9 @@
 
 /* What is NULL or zero lets everything through. A store judges hosts, labels and times in SQL. */
 struct filter_options {
-	GArray *pids;          /* of uint32_t */
+	GArray *pids; /* of uint32_t, like @tids */
+	GArray *tids;
+	GPtrArray *users;      /* the name or the number of the thread's */
 	GPtrArray *comms;      /* the name of the process or of the thread */
 	GPtrArray *units;      /* the thread's systemd unit */
 	GPtrArray *containers; /* the start of the id of the thread's container */

@@ -38,6 +38,7 @@ struct query {
 	bool wants_tasks;        /* sums by host, cgroup, process or thread */
 	bool lists_processes;    /* so no process may go into a pool */
 	bool lists_threads;
+	bool lists_users;
 	bool wants_timeline;
 	/* If not 0, the first event's runs stay apart, so that noise can be measured. If there are very many
 	 * runs, they are summed in this many stretches of time. */

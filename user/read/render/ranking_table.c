@@ -5,8 +5,6 @@
 #include "read/render/views.h"
 
 #define MIN_AMOUNT_WIDTH 10
-/* As `docker ps` shows it. */
-#define CONTAINER_ID_SHOWN 12
 
 /* In a table of limited width: what a name and its place need, and what the place gets even from a long name.
  */

@@ -113,6 +113,33 @@ TEST(bad_usage)
 			 2);
 }
 
+TEST(mistaken_commands_get_a_suggestion)
+{
+	static const char *const cases[][2] = {
+		{ "reprot", "did you mean report\\?" },
+		{ "rec", "did you mean record\\?" },
+		{ "fleet prnue", "did you mean prune\\?" },
+		{ "stat", "perf stat counts" },
+		{ "script", "export --format folded" },
+		{ "-p 1", "options follow the command" },
+		{ "sleep 1", "sysprof record -- 'sleep'" },
+		{ "saved.sysprof", "sysprof report 'saved.sysprof'" },
+		{ "record --duraton 1", "did you mean --duration\\?" },
+	};
+
+	write_file("saved.sysprof", "");
+	for (size_t i = 0; i < G_N_ELEMENTS(cases); i++)
+		assert_int_equal(assert_refused(start(text("sysprof %s", cases[i][0])), cases[i][1])->status,
+				 2);
+}
+
+TEST(unknown_owner)
+{
+	assert_int_equal(
+		assert_refused(start(text("sysprof record %s", variant)), strchr(variant, ' ') + 1)->status,
+		1);
+}
+
 TEST(file_that_is_no_recording)
 {
 	write_file("notes", "These are not the ticks that you are looking for.\n");
@@ -172,6 +199,12 @@ TEST(doctor_on_a_fit_machine)
 	assert_matches(run("sysprof doctor")->out, "(?s)BTF.*\nok +waits");
 }
 
+TEST(doctor_in_a_pid_namespace)
+{
+	assert_matches(run("unshare --pid --fork --mount-proc sysprof doctor")->out,
+		       "(?s)limited.*PID namespace.*Processes outside it");
+}
+
 static void assert_doctor_prescribes(bool (*prepare)(void), const char *fix)
 {
 	const struct child *doctor =
@@ -192,11 +225,14 @@ TEST(doctor_without_btf)
 }
 
 LIVE_TESTS(CASE(no_privileges), CASE(no_btf), CASE(unknown_pid), CASE(unknown_thread), CASE(unknown_cgroup),
-	   CASE(unknown_cpu), CASE(unknown_command), CASE(command_that_cannot_run),
-	   CASE(rate_above_the_limit), VARIANT(unwritable_path, "missing/out"),
-	   VARIANT(unwritable_path, "profile.sysprof/out"), CASE(folder_as_output),
-	   VARIANT(bad_usage, "-d soon"), VARIANT(bad_usage, "-F fast"), VARIANT(bad_usage, "--unwind magic"),
-	   VARIANT(file_that_is_no_recording, "report"), VARIANT(file_that_is_no_recording, "info"),
+	   CASE(unknown_cpu), VARIANT(unknown_owner, "--unit no-such-unit"),
+	   VARIANT(unknown_owner, "--container 0123456789abcdef0123"),
+	   VARIANT(unknown_owner, "-u no-such-user"), CASE(mistaken_commands_get_a_suggestion),
+	   CASE(unknown_command), CASE(command_that_cannot_run), CASE(rate_above_the_limit),
+	   VARIANT(unwritable_path, "missing/out"), VARIANT(unwritable_path, "profile.sysprof/out"),
+	   CASE(folder_as_output), VARIANT(bad_usage, "-d soon"), VARIANT(bad_usage, "-F fast"),
+	   VARIANT(bad_usage, "--unwind magic"), VARIANT(file_that_is_no_recording, "report"),
+	   VARIANT(file_that_is_no_recording, "info"),
 	   VARIANT(file_that_is_no_recording, "export --format folded"), CASE(low_limit_on_locked_memory),
-	   CASE(low_limit_on_descriptors), CASE(doctor_on_a_fit_machine), CASE(doctor_without_privileges),
-	   CASE(doctor_without_btf))
+	   CASE(low_limit_on_descriptors), CASE(doctor_on_a_fit_machine), CASE(doctor_in_a_pid_namespace),
+	   CASE(doctor_without_privileges), CASE(doctor_without_btf))

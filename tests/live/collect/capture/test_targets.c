@@ -332,6 +332,7 @@ TEST(container_that_starts_later)
 	stop_recorder(recorder);
 	assert_recorded(spin);
 	assert_not_recorded(bystander);
+	assert_matches(run("sysprof report --by container")->out, text("100.0%%  %.12s ", id));
 }
 
 TEST(user)
@@ -343,6 +344,24 @@ TEST(user)
 	stop_recorder(recorder);
 	assert_recorded(wanted);
 	assert_not_recorded(bystander);
+	assert_chain(read_stacks(text("-u %d --comm %s", TEST_UID, wanted)), "hot", SPIN);
+	assert_int_equal(read_stacks("-u root")->count, 0);
+}
+
+TEST(output_that_names_an_export)
+{
+	const char *spin = new_spin();
+
+	assert_matches(run(text("sysprof record -F %u -o x.svg -- %s", test_hz(), spin_command(spin)))->err,
+		       "Saved x.svg.sysprof .*open x.svg");
+	assert_matches(run("cat x.svg")->out, "(?s)<svg.*burn_until");
+	assert_chain(read_stacks("x.svg.sysprof"), "hot", SPIN);
+	run("mkdir folder.svg");
+
+	struct child *failed = finish(start("sysprof record -q -o folder.svg -- true"));
+
+	assert_int_equal(failed->status, 1);
+	assert_matches(failed->err, "folder.svg was not made, but the recording is saved");
 }
 
 TEST(cpu)
@@ -371,4 +390,4 @@ LIVE_TESTS(CASE(machine), CASE(machine_while_command_runs), CASE(command_and_des
 	   CASE(no_inherit_takes_no_descendant), CASE(sysprof_is_not_its_own_target), CASE(several_pids),
 	   CASE(thread), CASE(comm), CASE(cgroup_and_those_below), VARIANT(unit_through_restart, "cgroup2"),
 	   VARIANT(container_through_restart, "cgroup"), CASE(container_that_starts_later), CASE(user),
-	   CASE(cpu))
+	   CASE(output_that_names_an_export), CASE(cpu))

@@ -32,6 +32,15 @@ TEST(every_event_is_counted_with_c_1)
 	assert_weight("page-faults", "once_the_faults", ROUNDS * 10, 0);
 }
 
+/* The workload touches its pages itself, so all its faults are in user mode. */
+TEST(a_modifier_chooses_the_mode)
+{
+	run(text("sysprof record -q -e page-faults:u,page-faults:k -c 1 -- strain fault_and_nap %d 10",
+		 ROUNDS));
+	assert_weight("page-faults:u", "once_the_faults", ROUNDS * 10, 0);
+	assert_weight("page-faults:k", "once_the_faults", 0, 0);
+}
+
 /* The smaller share gets over 1,500 samples, so the tolerance is five standard deviations. */
 TEST(thinned_events_are_weighted_to_their_true_counts)
 {
@@ -73,10 +82,10 @@ TEST(a_hardware_event_works_or_is_plainly_refused)
 TEST(unknown_events_are_refused)
 {
 	assert_refused(start("sysprof record -e cylces -- true"), "no event 'cylces'");
-	assert_refused(start("sysprof record -e cycles:u -- true"), "--user");
+	assert_refused(start("sysprof record -e cpu-clock:u -- true"), "--user");
 	assert_refused(start("sysprof record -c 10 -- true"), "-F");
 }
 
-LIVE_TESTS(CASE(every_event_is_counted_with_c_1), CASE(thinned_events_are_weighted_to_their_true_counts),
-	   CASE(several_events_are_kept_apart), CASE(a_hardware_event_works_or_is_plainly_refused),
-	   CASE(unknown_events_are_refused))
+LIVE_TESTS(CASE(every_event_is_counted_with_c_1), CASE(a_modifier_chooses_the_mode),
+	   CASE(thinned_events_are_weighted_to_their_true_counts), CASE(several_events_are_kept_apart),
+	   CASE(a_hardware_event_works_or_is_plainly_refused), CASE(unknown_events_are_refused))

@@ -32,7 +32,7 @@ static void push(const struct server *server, struct window window)
 					   .start_ns = window.process_start_ns };
 	struct profile_cgroup cgroup = { .container = profile_add_string(profile, window.container) };
 	struct profile_thread thread = { profile_add_process(profile, &process), 700, process.name,
-					 profile_add_cgroup(profile, &cgroup) };
+					 .cgroup = profile_add_cgroup(profile, &cgroup) };
 	struct profile_sample sample = { .ticks = window.ticks,
 					 .weight = window.ticks,
 					 .event = profile_add_event(profile, &event),

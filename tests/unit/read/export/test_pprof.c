@@ -93,7 +93,7 @@ static int enter_folder(void **state)
 	scene->next.stop = STOP_ROOT;
 	cgroup.container = scene_string(scene, "c0ffee");
 	thread = (struct profile_thread){ thread.process, 101, scene_string(scene, "worker"),
-					  profile_add_cgroup(scene->profile, &cgroup) };
+					  .cgroup = profile_add_cgroup(scene->profile, &cgroup) };
 	scene->next.thread = profile_add_thread(scene->profile, &thread);
 	location.line = add_line(scene, add_line(scene, 0, NULL, "a.c", 9), "leaf", "a.h", 3);
 	scene_ticks_at(
