@@ -2,9 +2,11 @@
 
 #include <inttypes.h>
 
+#include "base/clock.h"
 #include "base/text.h"
 #include "read/analysis/process_hints.h"
 #include "read/analysis/summary.h"
+#include "read/analysis/target_name.h"
 #include "read/query/symbol_index.h"
 
 /* Fewer unnamed ticks than this are no pattern. */
@@ -13,6 +15,11 @@
 /* A short run misses a tick or two at its edges, which says nothing about the machine. */
 #define LEAST_MISSED 10
 #define MOST_BRIEF_HINTS 3
+/* A briefer run is mostly its start. */
+#define SHORTEST_IDLE_RUN_NS (900 * NS_PER_MS)
+/* Of one CPU. The second holds where the CPUs had no time to spare, and a busy target gets little of it. */
+#define IDLE_PERCENT 25
+#define IDLE_PERCENT_UNDER_LOAD 5
 
 static void add_run_notes(GPtrArray *hints, const struct profile *profile, unsigned int most)
 {
@@ -87,6 +94,24 @@ static void add_loss_hints(GPtrArray *hints, const struct profile *profile, cons
 			  missed_share);
 }
 
+static void add_idle_hint(GPtrArray *hints, const struct profile *profile, const struct tally *tally,
+			  const struct summary *summary)
+{
+	double period = summary->event.most_period;
+	double used = (double)tally_cost(tally).weight + tally_skipped(tally).weight +
+		      period * summary->counters[COUNTER_LOST];
+	double share = percent(used, summary->duration_ns);
+	bool had_time_to_spare = period * summary->counters[COUNTER_IDLE] >= summary->duration_ns / 2.0;
+
+	if (summary->runs && summary->duration_ns / summary->runs >= SHORTEST_IDLE_RUN_NS &&
+	    targets_are_tasks(profile) &&
+	    share < (had_time_to_spare ? IDLE_PERCENT : IDLE_PERCENT_UNDER_LOAD))
+		lines_add(hints,
+			  "The target was mostly idle: it used %.1f%% of one CPU. Record with --wall to see "
+			  "what it waits for.",
+			  share);
+}
+
 /* Only the first few are shown. Losses bear on every figure, and a note on the run may bear on many
  * processes. */
 static void add_in_order_of_urgency(GPtrArray *hints, const struct profile *profile,
@@ -122,9 +147,11 @@ static GPtrArray *find(const struct profile *profile, const struct tally *tally,
 			  "No samples of %s were recorded: the target caused too few. "
 			  "Record it under load, or for longer with -d.",
 			  summary.event.name);
+	else if (!summary.ticks && summary.event.is_wall)
+		lines_add(hints, "No ticks were recorded: no task was a target. Check the target.");
 	else if (!summary.ticks)
-		lines_add(hints, "No ticks were recorded: no task was a target, or it used too little CPU. "
-				 "Check the target, or record for longer.");
+		lines_add(hints, "No ticks were recorded: no task was a target, or it was idle. "
+				 "Check the target, or see what it waits for with --wall.");
 	if (event_scale(&summary.event) > 1)
 		lines_add(hints,
 			  "The folded counts have fractions, so tables and pictures show "
@@ -134,6 +161,8 @@ static GPtrArray *find(const struct profile *profile, const struct tally *tally,
 		add_run_notes(hints, profile, most_notes);
 		return hints;
 	}
+	if (summary.ticks && summary.event.is_clock && !summary.event.is_wall)
+		add_idle_hint(hints, profile, tally, &summary);
 	if (detail == HINTS_BRIEF) {
 		add_in_order_of_urgency(hints, profile, tally, &summary);
 		return hints;

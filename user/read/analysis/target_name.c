@@ -18,6 +18,17 @@ static const char *common_target(const struct profile *profile)
 	return profile_string(profile, target);
 }
 
+bool targets_are_tasks(const struct profile *profile)
+{
+	for (profile_id run = 1; run < profile_run_end(profile); run++) {
+		const char *target = profile_string(profile, profile_run(profile, run)->target);
+
+		if (!*target || g_str_has_prefix(target, WHOLE_MACHINE))
+			return false;
+	}
+	return true;
+}
+
 /* The one process that @target names, or 0. */
 static uint32_t pid_of(const char *target)
 {

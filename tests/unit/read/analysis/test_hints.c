@@ -30,6 +30,26 @@ static void an_empty_recording_says_so(G_GNUC_UNUSED void **state)
 	assert_hints(scene, 1, "No tick passes the filters (1 left out)");
 }
 
+/* A run of 10 s, in which @target got @ticks and the CPUs were idle for @idle_ticks. */
+static void assert_idle_hint(const char *target, unsigned int ticks, uint64_t idle_ticks, const char *hint)
+{
+	g_autoptr(Scene) scene = scene_create();
+
+	((struct profile_run *)profile_run(scene->profile, scene->run))->target = scene_string(scene, target);
+	scene_count(scene, COUNTER_IDLE, idle_ticks);
+	scene_ticks(scene, "main", ticks);
+	assert_hints(scene, *hint != '\0', hint);
+}
+
+static void an_idle_target_is_pointed_to_the_wall_clock(G_GNUC_UNUSED void **state)
+{
+	assert_idle_hint("pid 100", 200, 1800, "mostly idle: it used 20.0% of one CPU. Record with --wall");
+	assert_idle_hint("pid 100", 9, 0, "mostly idle");
+	assert_idle_hint("pid 100", 200, 0, "");
+	assert_idle_hint("pid 100", 600, 1400, "");
+	assert_idle_hint("the whole machine", 9, 1991, "");
+}
+
 static void one_percent_and_no_unwinding_need_no_hint(G_GNUC_UNUSED void **state)
 {
 	g_autoptr(Scene) scene = scene_create();
@@ -183,6 +203,7 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(an_empty_recording_says_so),
+		cmocka_unit_test(an_idle_target_is_pointed_to_the_wall_clock),
 		cmocka_unit_test(one_percent_and_no_unwinding_need_no_hint),
 		cmocka_unit_test(a_brief_process_is_explained_or_counted),
 		cmocka_unit_test(namesakes_share_only_a_cause),
