@@ -1,9 +1,9 @@
 # One service in several languages, each with a planted cause for the first screen to name. Included by workloads.mk.
 
-ORDERS := $(addprefix $(L)/,orders.py orders.js orders.php Orders.class orders-c++ orders-go)
+ORDERS := $(addprefix $(L)/,orders.py slow_server.py orders.js orders.php Orders.class orders-c++ orders-go)
 WORKLOADS += $(ORDERS)
 
-$(addprefix $(L)/,orders.py orders.js orders.php): $(L)/%: tests/workloads/orders/%
+$(addprefix $(L)/,orders.py slow_server.py orders.js orders.php): $(L)/%: tests/workloads/orders/%
 	install -D -m 644 $< $@
 
 $(L)/Orders.class: tests/workloads/orders/Orders.java | $(L)

@@ -82,6 +82,27 @@ TEST(top_shows_the_languages_functions)
 		       "per symbol");
 }
 
+TEST(names_the_wait_of_a_slow_servers_client)
+{
+	struct child *client = start(text("/usr/bin/python3 %s/slow_server.py", built("tests/languages")));
+
+	for (unsigned int give_up = 0; !g_file_test("ready", G_FILE_TEST_EXISTS);)
+		keep_waiting(&give_up, "the client's first reply");
+
+	struct child *cpu = start(text("sysprof record -d 1 -p %d --no-inherit -o cpu.sysprof", client->pid));
+	const char *screen = run(text("sysprof record --wall -d 1 -p %d --no-inherit", client->pid))->out;
+
+	assert_fits(screen);
+	assert_matches(screen,
+		       text("\nChief wait:  socket, for [0-9.]+ m?s in python3 \\(%d\\)\n"
+			    "  at  .*checkout > fetch_price > \\S*getresponse\n  woken by  \\[network\\]",
+			    client->pid));
+	assert_matches(screen, "\n  8 threads only waited for work ");
+	assert_matches(run("sysprof annotate")->out,
+		       "lines, and what each calls\n.*connection\\.getresponse");
+	assert_matches(succeed(cpu)->err, "idle.* --wall");
+}
+
 /* Java's frames are read only on x86-64. */
 #ifdef __x86_64__
 #define JAVA_CASE VARIANT(names_the_cause, "Java"),
@@ -91,4 +112,5 @@ TEST(top_shows_the_languages_functions)
 
 LIVE_TESTS(VARIANT(names_the_cause, "Python"), VARIANT(names_the_cause, "JavaScript"),
 	   VARIANT(names_the_cause, "PHP"), JAVA_CASE VARIANT(names_the_cause, "C++"),
-	   VARIANT(names_the_cause, "Go"), CASE(top_shows_the_languages_functions))
+	   VARIANT(names_the_cause, "Go"), CASE(top_shows_the_languages_functions),
+	   CASE(names_the_wait_of_a_slow_servers_client))

@@ -297,6 +297,19 @@ static void events_that_take_turns_get_a_hint(G_GNUC_UNUSED void **state)
 	stop_rig(&rig);
 }
 
+static void the_wall_clock_starts_with_its_waits(G_GNUC_UNUSED void **state)
+{
+	g_autoptr(Scene) scene = scene_create_wall();
+	g_autoptr(Browser) browser = browser_create((struct browser_options){ .follows_language = true });
+
+	scene_wait(scene, "main;ask;k:sk_wait_data", 900, STATE_SLEEPING, 0);
+	show(browser, scene);
+	assert_contains(press(browser, ""), "Chief wait:  socket, for 9.00 s in app (100)\n");
+	assert_contains(press(browser, "a"), "Select a symbol first");
+	assert_contains(press(browser, "s"), "Ticks per symbol:");
+	assert_contains(press(browser, "W"), "  at  main > ask\n");
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -307,6 +320,7 @@ int main(void)
 		cmocka_unit_test(keys_reach_every_page),
 		cmocka_unit_test(threads_and_owners_have_tables_that_open),
 		cmocka_unit_test(the_cursor_follows_its_row_and_a_pause_holds),
+		cmocka_unit_test(the_wall_clock_starts_with_its_waits),
 		cmocka_unit_test(an_overload_opens_its_own_pages),
 		cmocka_unit_test(events_that_take_turns_get_a_hint),
 	};

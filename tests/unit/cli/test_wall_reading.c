@@ -112,6 +112,74 @@ static void a_diff_names_the_function_that_waits_longer(G_GNUC_UNUSED void **sta
 	fails("diff cpu fast", EXIT_FAILURE, "do not compare");
 }
 
+static void the_first_screen_puts_the_stuck_thread_before_the_idle_pool(G_GNUC_UNUSED void **state)
+{
+	succeeds("report");
+	assert_contains(out, "Chief wait:  lock, for 6.20 s in app (100)\n"
+			     "  at  main > handle > update > pthread_mutex_lock\n"
+			     "  woken by  rebuild in app/indexer (101)\n");
+	assert_contains(
+		out,
+		"  app (100): 10.00 s\n"
+		"    6.20 s   62.0%  lock        main > handle > update > pthread_mutex_lock  rebuild in "
+		"app/indexer (101)\n"
+		"    3.30 s   33.0%  socket      main > handle > ask > recv                   [network]\n"
+		"  300.0 ms    3.0%  running     parse 100%\n"
+		"  200.0 ms    2.0%  file        main > save                                  [disk]\n");
+	assert_contains(out, "\n  40 threads only waited for work (400.00 s): app/pool-* x40\n");
+	assert_contains(out, "running 2.2%, runnable 0.2%, sleeping 97.5%, uninterruptible 0.0%");
+	succeeds("report fast " DEFAULT_RECORDING);
+	assert_contains(out, "Chief wait:  lock, for 7.20 s in app\n");
+	succeeds("annotate");
+	assert_true(g_str_has_prefix(out, "update in app, with its calls: 620 ticks"));
+	succeeds("info");
+	assert_contains(out, "\nStates:\n  running                930 (2.2% of ticks)\n");
+}
+
+static void a_lock_holder_that_only_sleeps_is_not_idle(G_GNUC_UNUSED void **state)
+{
+	g_autoptr(Scene) scene = scene_create_wall();
+	profile_id main_thread = scene->next.thread, holder = scene_thread(scene, "holder", 101);
+
+	scene_wait(scene, "c:start_thread;nap;k:hrtimer_nanosleep", 1000, STATE_SLEEPING, 0);
+	scene->next.thread = main_thread;
+	scene->next.time_ns = 0;
+	scene_wait(scene, LOCK, 1000, STATE_SLEEPING, scene_waker(scene, WAKER_THREAD, holder, NULL));
+	save(scene, "holder");
+	succeeds("report holder");
+	assert_contains(out, "  app/holder (101): 10.00 s\n   10.00 s  100.0%  sleep       nap ");
+}
+
+static void many_threads_and_long_names_fit_the_screen(G_GNUC_UNUSED void **state)
+{
+	g_autoptr(Scene) scene = scene_create_wall();
+
+	for (uint32_t i = 0; i < 200; i++) {
+		g_autofree char *letters = g_strnfill(1 + i, 'a' + i % 26);
+		g_autofree char *name = g_strconcat("\033[2J\xe6\x97\xa5\n", letters, NULL);
+		g_autofree char *frames = g_strdup_printf("main;a%1$s;b%1$s;c%1$s;" FUTEX, name);
+		profile_id thread = scene_thread(scene, name, 1000000 + i);
+
+		scene->next.time_ns = 0;
+		scene_wait(scene, frames, 500 + i, STATE_SLEEPING,
+			   scene_waker(scene, WAKER_THREAD, thread, frames));
+		scene_wait(scene, frames, 100, STATE_SLEEPING, 0);
+		scene_wait(scene, frames, 200, i % STATE_COUNT, 0);
+	}
+	save(scene, "many");
+	succeeds("report many");
+	assert_lacks(out, "\033");
+	assert_contains(out, " more rows, with ");
+
+	g_auto(GStrv) lines = g_strsplit(out, "\n", 0);
+
+	assert_in_range(g_strv_length(lines) - 1, 40, 46);
+	for (char **line = lines; *line; line++)
+		assert_in_range(text_width(*line), 0, 120);
+	succeeds("report many --top 0");
+	assert_lacks(out, " more rows, with ");
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -119,6 +187,9 @@ int main(void)
 		cmocka_unit_test(only_the_wall_clock_has_states),
 		cmocka_unit_test(a_waker_is_a_function_of_a_thread_or_an_interrupt),
 		cmocka_unit_test(a_diff_names_the_function_that_waits_longer),
+		cmocka_unit_test(the_first_screen_puts_the_stuck_thread_before_the_idle_pool),
+		cmocka_unit_test(a_lock_holder_that_only_sleeps_is_not_idle),
+		cmocka_unit_test(many_threads_and_long_names_fit_the_screen),
 	};
 
 	return cmocka_run_group_tests(tests, enter_folder, commands_remove_folder);

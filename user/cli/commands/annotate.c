@@ -6,6 +6,7 @@
 #include "base/fd.h"
 #include "cli/cli.h"
 #include "cli/query.h"
+#include "read/analysis/wall/thread_times.h"
 #include "read/render/listing.h"
 
 /* A function's calls are shown if they have at least this much of its total. */
@@ -248,7 +249,16 @@ static bool print_calls_alone(const struct code_request *request, const struct h
 	return true;
 }
 
-static bool show_code(const struct code_request *request, GError **error)
+/* All waits end in the scheduler, so without a choice the function of the chief one is shown. To be freed. */
+static char *default_symbol(const struct code_request *request, const struct query_result *result)
+{
+	if (request->symbol || request->shared->has_top || request->is_inspect ||
+	    !result->events->each->is_wall)
+		return NULL;
+	return chief_wait_function(result->profile, result->tally, request->shared->query.naming);
+}
+
+static bool show_code(struct code_request *request, GError **error)
 {
 	struct query *query = &request->shared->query;
 	g_auto(QueryResult) result = { 0 };
@@ -262,6 +272,10 @@ static bool show_code(const struct code_request *request, GError **error)
 		return fail(error, "%s no addresses or code. Make a recording with `sysprof record`",
 			    event_is_folded(result.events->each) ? "folded stacks have"
 								 : "the imported samples have");
+
+	g_autofree char *waiting = default_symbol(request, &result);
+
+	request->symbol = request->symbol ?: waiting;
 
 	struct code_loader loader = { request->shared->debug.io, result.profile,
 				      request->shared->debug.directories,

@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "cli/cli.h"
 #include "read/analysis/hot_path.h"
+#include "read/analysis/wall/thread_times.h"
 #include "read/query/events.h"
 
 #define PLAIN_IN_A_SHELL G_CSET_a_2_z G_CSET_A_2_Z G_CSET_DIGITS "_-+.:/@,"
@@ -56,14 +57,32 @@ static void append_command(GString *command, const struct hot_path *path, uint64
 	}
 }
 
+static void append_cpu_command(GString *command, const struct events *events)
+{
+	g_autoptr(HotPath) hottest =
+		hot_path_create(events->profile, events->each->tally, (struct naming){ 0 });
+
+	append_command(command, hottest, tally_cost(events->each->tally).weight);
+}
+
+static void append_wall_command(GString *command, const struct events *events)
+{
+	g_autofree char *function =
+		chief_wait_function(events->profile, events->each->tally, (struct naming){ 0 });
+	g_autofree char *name = function ? function_name_shorten(function, MAX_NAME_WIDTH) : NULL;
+
+	g_string_append(command, name ? "annotate --symbol" : "report --tree");
+	if (name)
+		append_word(command, name);
+}
+
 char *next_step(const struct profile *profile, const struct tally *tally, const char *path)
 {
 	g_autoptr(Events) events = events_split(profile, tally);
-	g_autoptr(HotPath) hottest = hot_path_create(profile, events->each->tally, (struct naming){ 0 });
 	GString *command = g_string_new("sysprof ");
 	g_autofree char *file = g_strconcat(*path == '-' ? "./" : "", path, NULL);
 
-	append_command(command, hottest, tally_cost(events->each->tally).weight);
+	(events->each->is_wall ? append_wall_command : append_cpu_command)(command, events);
 	if (!g_str_equal(path, DEFAULT_RECORDING))
 		append_word(command, file);
 	return g_string_free(command, FALSE);

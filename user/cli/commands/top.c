@@ -18,6 +18,7 @@
 #include "read/export/exporter.h"
 #include "read/render/heading.h"
 #include "read/render/views.h"
+#include "read/render/wall_screen.h"
 
 /* How soon the end of a target is noticed. */
 #define WATCH_INTERVAL_MS 100
@@ -273,17 +274,30 @@ static void append_functions(GString *out, const struct events *events, const st
 	g_string_append_c(out, '\n');
 }
 
+static void append_tables(GString *out, const struct top_options *options, const struct events *events)
+{
+	struct table_style style = { .top = options->rows, .colour = cli_use_colour() };
+
+	if (!options->has_key && events->each->is_wall) {
+		style.width = SCREEN_WIDTH;
+		wall_screen_write(out, events, &style);
+		return;
+	}
+
+	g_autoptr(Ranking) ranking = ranking_create(events, options->key, (struct naming){ 0 });
+
+	if (!options->has_key)
+		append_functions(out, events, &style);
+	ranking_write(out, ranking, &style);
+}
+
 static bool print_table(struct top *top, const struct snapshot *snapshot, bool is_last, GError **error)
 {
 	g_autoptr(Events) events = snapshot_tally(snapshot, &(struct filter_options){ 0 }, 0);
-	g_autoptr(Ranking) ranking = ranking_create(events, top->options.key, (struct naming){ 0 });
 	g_autoptr(GString) out = g_string_new(NULL);
-	struct table_style style = { .top = top->options.rows, .colour = cli_use_colour() };
 
 	heading_append(out, events);
-	if (!top->options.has_key)
-		append_functions(out, events, &style);
-	ranking_write(out, ranking, &style);
+	append_tables(out, &top->options, events);
 	if (!is_last)
 		g_string_append_c(out, '\n');
 	if (!write_out(top, out, error))

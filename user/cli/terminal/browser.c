@@ -77,6 +77,8 @@ static void follow_language(struct browser *browser, const struct snapshot *snap
 	g_autoptr(Events) events = snapshot_tally(snapshot, &(struct filter_options){ 0 }, 0);
 	double least = browser->request.key == BY_FUNCTION ? LANGUAGE_TRAILS_PERCENT : LANGUAGE_LEADS_PERCENT;
 
+	if (events->each->is_wall)
+		browser->request.kind = PAGE_WAITS;
 	browser->request.key =
 		language_percent(events->profile, events->each->tally) >= least ? BY_FUNCTION : BY_SYMBOL;
 }
@@ -163,7 +165,8 @@ static void open_symbol(struct browser *browser, enum page_kind kind)
 	enum page_kind from = browser->request.kind;
 	const struct subject *selected = subject_at(browser, browser->in_table.cursor);
 
-	if (from == PAGE_HELP || (from == PAGE_TABLE && (!selected || !lists_functions(browser)))) {
+	if (from == PAGE_HELP || from == PAGE_WAITS ||
+	    (from == PAGE_TABLE && (!selected || !lists_functions(browser)))) {
 		say(browser, "Select a symbol first: s lists them.");
 		return;
 	}
@@ -303,6 +306,9 @@ static void act(struct browser *browser, uint32_t key)
 	case 'a':
 		open_symbol(browser, key == 'c' ? PAGE_CALLERS : key == 'd' ? PAGE_CALLEES : PAGE_ANNOTATION);
 		break;
+	case 'W':
+		open_page(browser, PAGE_WAITS);
+		break;
 	case '?':
 	case 'h':
 		open_page(browser, browser->request.kind == PAGE_HELP ? PAGE_TABLE : PAGE_HELP);
@@ -346,6 +352,14 @@ bool browser_press(struct browser *browser, uint32_t key)
 	return true;
 }
 
+static const char *keys_of(enum page_kind kind)
+{
+	if (kind == PAGE_WAITS)
+		return "? help  q quit  s symbols  W back to waits  Space pause  w save";
+	return kind == PAGE_TABLE ? "? help  q quit  f/s/l/p/t view  Enter open  a annotate  / filter  w save"
+				  : "? help  q quit  Esc back  c callers  d callees  a annotate  Space pause";
+}
+
 static const char *status_of(struct browser *browser)
 {
 	const struct page_request *request = &browser->request;
@@ -362,12 +376,7 @@ static const char *status_of(struct browser *browser)
 		g_string_append_printf(status, "[in %.*s] ", scope_length, scope);
 	if (*filter && request->kind == PAGE_TABLE)
 		g_string_append_printf(status, "[/%s] ", filter);
-	g_string_append(
-		status,
-		browser->message
-			?: request->kind == PAGE_TABLE
-			   ? "? help  q quit  f/s/l/p/t view  Enter open  a annotate  / filter  w save"
-			   : "? help  q quit  Esc back  c callers  d callees  a annotate  Space pause");
+	g_string_append(status, browser->message ?: keys_of(request->kind));
 	return status->str;
 }
 
@@ -394,7 +403,8 @@ void browser_lay_out(struct browser *browser, struct screen_size size, struct sc
 	renew_page(browser);
 	if (rows > 1)
 		lines[--rows] = (struct screen_line){ status_of(browser), 0, LOOK_STATUS };
-	if (page->hint && browser->shows_hints && browser->request.kind == PAGE_TABLE &&
+	if (page->hint && browser->shows_hints &&
+	    (browser->request.kind == PAGE_TABLE || browser->request.kind == PAGE_WAITS) &&
 	    rows > page->fixed + 2 * LEAST_BODY_ROWS)
 		lines[--rows] = (struct screen_line){ page->hint, position->skip, LOOK_PLAIN };
 

@@ -51,7 +51,8 @@ struct browser_options {
 	const GPtrArray *debug_directories; /* may be NULL */
 	bool shows_hints;
 	struct io_context *io; /* for finding code and source */
-	/* Until a key is pressed, the table is by function whenever a language has most of the ticks. */
+	/* Until a key is pressed, the table is by function whenever a language has most of the ticks, and a
+	 * wall clock shows its waits. */
 	bool follows_language;
 };
 

@@ -8,6 +8,7 @@
 #include "read/render/listing.h"
 #include "read/render/paragraph.h"
 #include "read/render/views.h"
+#include "read/render/wall_screen.h"
 
 /* The counts, and the start of the library's name. */
 #define COLUMNS_BESIDE_NAME 54
@@ -18,6 +19,7 @@ static const char keys[] =
 	"  s  l  p  t    ticks by symbol, library, process or thread\n"
 	"  f             ticks by function of a language, with the native code that each called\n"
 	"  u  C  U       ticks by systemd unit, container or user\n"
+	"  W             with --wall: what each thread waits for\n"
 	"  Up Down j k   move; PgUp, PgDn, Home and End go further; Left and Right scroll\n"
 	"  Enter         a symbol's callers, or the symbols of any other row\n"
 	"  c  d  a       a symbol's callers, callees or annotated code\n"
@@ -256,6 +258,16 @@ static void append_annotation(GString *out, const struct snapshot *snapshot,
 	listing_text(out, annotation, (struct listing_style){ 0 });
 }
 
+static void append_waits(GString *out, const struct events *events, const struct page_request *request)
+{
+	if (events->each->is_wall)
+		wall_screen_write(
+			out, events,
+			&(struct table_style){ .width = request->columns, .height = SCREEN_HEIGHT });
+	else
+		g_string_append(out, "Start top with --wall to see what threads wait for.\n");
+}
+
 static void append_snapshot(GString *out, struct top_page *page, const struct snapshot *snapshot,
 			    const struct page_request *request)
 {
@@ -276,9 +288,13 @@ static void append_snapshot(GString *out, struct top_page *page, const struct sn
 		return;
 	}
 	heading_append(out, events);
-	page->fixed = count_lines(out->str) + (request->kind == PAGE_ANNOTATION ? 1 : 2);
+	page->fixed = count_lines(out->str) + (request->kind == PAGE_WAITS        ? 0
+					       : request->kind == PAGE_ANNOTATION ? 1
+										  : 2);
 	if (request->kind == PAGE_TABLE)
 		append_table(out, page, events, request);
+	else if (request->kind == PAGE_WAITS)
+		append_waits(out, events, request);
 	else if (request->kind == PAGE_ANNOTATION)
 		append_annotation(out, snapshot, request);
 	else

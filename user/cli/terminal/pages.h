@@ -13,6 +13,7 @@ enum page_kind {
 	PAGE_CALLERS,
 	PAGE_CALLEES,
 	PAGE_ANNOTATION,
+	PAGE_WAITS,
 	PAGE_HELP,
 };
 

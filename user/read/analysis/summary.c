@@ -25,6 +25,7 @@ static void add_entry(struct summary *summary, const struct profile *profile, co
 
 	summary->by_kind[MIN(kind, CODE_KIND_COUNT)] += ticks;
 	summary->by_stop[MIN(entry->stop, STOP_REASON_COUNT)] += ticks;
+	summary->by_state[MIN(entry->state, STATE_COUNT)] += ticks;
 	if (kind == CODE_JIT)
 		summary->jit_by_tier[leaf->tier < TIER_COUNT ? leaf->tier : TIER_UNKNOWN] += ticks;
 	if (kind != CODE_KERNEL) {

@@ -15,6 +15,7 @@ struct summary {
 	/* In these the last element stands for values from a later version. */
 	uint64_t by_kind[CODE_KIND_COUNT + 1];
 	uint64_t by_stop[STOP_REASON_COUNT + 1];
+	uint64_t by_state[STATE_COUNT + 1];
 	uint64_t jit_by_tier[TIER_COUNT];
 	uint64_t unnamed;
 	uint64_t user_stacks;

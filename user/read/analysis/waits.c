@@ -6,6 +6,7 @@
 
 /* How many of the program's own frames lie between a thread's start and a wait for work, at most. */
 #define DEEPEST_UNCLEAR_WAIT 2
+#define DEEPEST_UNCLEAR_POLL 3
 #define DEEPEST_QUEUE 6
 #define DEEPEST_EVENT_LOOP 12
 /* How many of the innermost own frames may be wrappers of a wait, whose names say what it is for. */
@@ -23,6 +24,7 @@ struct frame {
 	bool has_sign;
 	bool is_named;
 	bool is_generated;
+	bool is_primitive;
 	bool is_virtual_machine;
 };
 
@@ -105,6 +107,7 @@ static struct frame examine(struct waits *waits, uint32_t number)
 
 	frame.is_virtual_machine = engine == LANGUAGE_JAVA || engine == LANGUAGE_JAVASCRIPT;
 	frame.is_named = frame.class.role != ROLE_UNKNOWN && !strstr(symbol.name, "+0x");
+	frame.is_primitive = frame.class.role == ROLE_STANDARD && is_go_primitive(symbol.name);
 	frame.is_generated = profile_library(waits->profile, symbol.library)->kind == CODE_JIT;
 	return frame;
 }
@@ -156,7 +159,7 @@ static int rank_of(const struct frame *frame)
 
 	if (role == ROLE_OWN)
 		return frame->class.language ? 0 : frame->is_named ? 1 : 4;
-	if (!frame->is_named || role == ROLE_START_UP)
+	if (!frame->is_named || frame->is_primitive || role == ROLE_START_UP)
 		return INT_MAX;
 	return role == ROLE_PACKAGE ? 2 : frame->class.language ? 3 : role == ROLE_INTERPRETER ? 5 : 6;
 }
@@ -198,7 +201,7 @@ static uint32_t call_from(const struct frame *frame, const struct frame *innermo
 	for (const struct frame *callee = frame; callee-- > innermost;) {
 		enum frame_role role = callee->class.role;
 
-		if (callee->is_named && role != ROLE_INTERPRETER)
+		if (callee->is_named && !callee->is_primitive && role != ROLE_INTERPRETER)
 			return role <= ROLE_PACKAGE || callee->class.language == frame->class.language
 				       ? callee->symbol
 				       : 0;
@@ -206,15 +209,17 @@ static uint32_t call_from(const struct frame *frame, const struct frame *innermo
 	return 0;
 }
 
-/* A kernel thread is known by the function that it was started with. */
+/*
+ * A kernel thread is known by the function that it was started with, or by the work that it took from a
+ * queue. Any other stack with only kernel frames has lost the part that would give its place.
+ */
 static struct place place_in_kernel(const struct waits *waits, struct frames frames)
 {
-	for (const struct frame *frame = frames.end; frame-- > frames.kernel;) {
-		const char *name = symbol_index_symbol(waits->symbols, frame->symbol).name;
+	static const char *const callers[] = { "kthread", "process_one_work", NULL };
 
-		if (frame->is_named && !g_str_has_prefix(name, "ret_from_fork") &&
-		    !g_str_equal(name, "kthread"))
-			return (struct place){ .functions = { frame->symbol } };
+	for (const struct frame *frame = frames.kernel + 1; frame < frames.end; frame++) {
+		if (g_strv_contains(callers, symbol_index_symbol(waits->symbols, frame->symbol).name))
+			return (struct place){ .functions = { frame[-1].symbol } };
 	}
 	return (struct place){ 0 };
 }
@@ -266,6 +271,16 @@ static size_t count_own(struct frames frames)
 	return count;
 }
 
+/* A library that polls, such as a database's client, is waiting for a reply. */
+static bool has_package(struct frames frames)
+{
+	for (const struct frame *frame = frames.user; frame < frames.end; frame++) {
+		if (frame->class.role == ROLE_PACKAGE)
+			return true;
+	}
+	return false;
+}
+
 /* The outermost frame with @flag, out to the @own-th of the program's own. NULL if there is none. */
 static const struct frame *find_flag(struct frames frames, enum sign_flag flag, size_t own)
 {
@@ -294,7 +309,7 @@ static struct sign futex_sign(struct frames frames)
 		} else if (frame->class.role == ROLE_OWN) {
 			break;
 		} else if (frame->class.role == ROLE_INTERPRETER && is_native &&
-			   sign.kind == WAIT_CONDITION) {
+			   sign.kind == WAIT_CONDITION && !(sign.flags & SIGN_FOR_WORK)) {
 			sign = (struct sign){ .kind = WAIT_LOCK };
 		}
 	}
@@ -318,6 +333,8 @@ static struct sign poll_sign(struct frames frames, struct sign sign)
 {
 	if (find_flag(frames, SIGN_SLEEP, MOST_WRAPPERS))
 		return (struct sign){ .kind = WAIT_SLEEP };
+	if (find_flag(frames, SIGN_RUNS_CHILD, 1))
+		return (struct sign){ .kind = WAIT_CHILD };
 	if (sign.flags & SIGN_EVENT_LOOP)
 		return sign;
 	if (find_flag(frames, SIGN_ACCEPTS, 1))
@@ -337,6 +354,9 @@ static enum wait_purpose purpose_of(struct frames frames, struct sign sign)
 		return depth <= DEEPEST_EVENT_LOOP ? PURPOSE_WORK : PURPOSE_PROGRESS;
 	if (sign.flags & SIGN_FOR_WORK)
 		return sign.kind != WAIT_CONDITION || depth <= DEEPEST_QUEUE ? PURPOSE_WORK
+									     : PURPOSE_PROGRESS;
+	if (sign.kind == WAIT_POLL)
+		return depth <= DEEPEST_UNCLEAR_POLL && !has_package(frames) ? PURPOSE_UNCLEAR
 									     : PURPOSE_PROGRESS;
 	return (sign.kind == WAIT_CONDITION || sign.kind == WAIT_SLEEP) && depth <= DEEPEST_UNCLEAR_WAIT
 		       ? PURPOSE_UNCLEAR
@@ -431,7 +451,8 @@ profile_id waits_cut_at_place(struct waits *waits, profile_id stack)
 struct life {
 	double all;
 	double running; /* or runnable */
-	double stuck;
+	double stuck;   /* or holding up others with a lock */
+	double joining;
 };
 
 /* In a pool of processes no thread has an id, so any that has the process's name may be the main one. */
@@ -458,21 +479,25 @@ bool *waits_find_idle_threads(struct waits *waits, const struct tally *tally)
 	const struct tally_entry *entries = tally_entries(tally, &count);
 
 	for (const struct tally_entry *entry = entries; entry < entries + count; entry++) {
-		enum wait_purpose purpose = waits_describe(waits, entry).purpose;
+		struct wait wait = waits_describe(waits, entry);
 		struct life *life = &lives[entry->thread];
 		uint32_t pid = pid_of(profile, entry->thread);
 
 		is_one_process &= pid && pid == pid_of(profile, entries->thread);
 		life->all += entry->cost.weight;
+		if (wait.kind == WAIT_LOCK)
+			lives[profile_waker(profile, entry->waker)->thread].stuck += entry->cost.weight;
+		life->joining += wait.kind == WAIT_JOIN ? entry->cost.weight : 0;
 		if (!state_is_blocked(entry->state))
 			life->running += entry->cost.weight;
-		else if (purpose == PURPOSE_PROGRESS ||
-			 (purpose == PURPOSE_UNCLEAR && may_be_main(profile, entry->thread)))
+		else if (wait.purpose == PURPOSE_PROGRESS ||
+			 (wait.purpose == PURPOSE_UNCLEAR && may_be_main(profile, entry->thread)))
 			life->stuck += entry->cost.weight;
 	}
 	for (profile_id id = 0; id < profile_thread_end(profile); id++)
 		idle[id] = lives[id].running < MOST_IDLE_RUNNING * lives[id].all &&
 			   lives[id].stuck < MIN(MOST_IDLE_STUCK * lives[id].all, MOST_IDLE_STUCK_NS) &&
-			   !(is_one_process && may_be_main(profile, id));
+			   !(is_one_process && may_be_main(profile, id) &&
+			     lives[id].joining < lives[id].all / 2);
 	return idle;
 }

@@ -86,6 +86,7 @@ profile_id waits_cut_at_place(struct waits *waits, profile_id stack);
 
 /*
  * By thread, and to be freed: whether it only ever waited for work in @tally. If all the ticks are of one
- * process, its main thread is never idle, since an event loop that awaits a reply looks like an idle one.
+ * process, its main thread is idle only if it waits for other threads, since an event loop that awaits a
+ * reply looks like an idle one.
  */
 bool *waits_find_idle_threads(struct waits *waits, const struct tally *tally);

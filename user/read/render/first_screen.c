@@ -8,6 +8,7 @@
 #include "read/render/heading.h"
 #include "read/render/paragraph.h"
 #include "read/render/views.h"
+#include "read/render/wall_screen.h"
 
 /* Each table gets this many rows before any gets more. */
 #define FIRST_ROWS 3
@@ -218,7 +219,7 @@ static void share_out(struct section *sections, size_t count, const struct table
 	}
 }
 
-void first_screen_write(GString *out, const struct events *events, const struct table_style *style)
+static void write_cpu_screen(GString *out, const struct events *events, const struct table_style *style)
 {
 	bool has_language = notable_languages(events->profile, events->each->tally);
 	g_autoptr(Ranking) functions = has_language ? rank(events, BY_FUNCTION, style) : NULL;
@@ -254,4 +255,21 @@ void first_screen_write(GString *out, const struct events *events, const struct 
 		ranking_write(out, sections[i].ranking, &fitted);
 	}
 	g_string_append(out, stats->str);
+}
+
+static void write_wall_screen(GString *out, const struct events *events, const struct table_style *style)
+{
+	struct table_style fitted = *style;
+	size_t start = out->len;
+
+	write_heading(out, events, style);
+	if (style->height)
+		fitted.height -= MIN(count_lines(out->str + start), style->height - 1);
+	wall_screen_write(out, events, &fitted);
+}
+
+void first_screen_write(GString *out, const struct events *events, const struct table_style *style)
+{
+	(events->each->is_wall && !style->sorts_by_total ? write_wall_screen : write_cpu_screen)(out, events,
+												 style);
 }

@@ -7,6 +7,7 @@
 #include "profile/labels.h"
 #include "read/analysis/ranking.h"
 #include "read/analysis/summary.h"
+#include "read/analysis/waits.h"
 #include "read/query/time_range.h"
 #include "read/render/heading.h"
 #include "read/render/views.h"
@@ -212,6 +213,24 @@ static void append_input(GString *out, const struct input_facts *input)
 			   g_array_index(input->skipped, struct skipped_file, i).reason);
 }
 
+static void append_states(GString *out, const struct summary *summary)
+{
+	g_string_append(out, "\nStates:\n");
+	for (unsigned int i = 0; i <= STATE_COUNT; i++) {
+		if (i < STATE_COUNT || summary->by_state[i])
+			append_share(out, state_name(i), summary->by_state[i], summary->ticks, "ticks");
+	}
+}
+
+static json_t *states_json(const struct summary *summary)
+{
+	json_t *object = json_object();
+
+	for (unsigned int i = 0; i <= STATE_COUNT; i++)
+		json_object_set_new(object, state_name(i), count_json(summary->by_state[i]));
+	return object;
+}
+
 static void append_ticks(GString *out, const struct summary *summary)
 {
 	g_string_append(out, "\nTicks:\n");
@@ -226,6 +245,8 @@ static void append_ticks(GString *out, const struct summary *summary)
 	append_share(out, "with a user stack", summary->user_stacks, summary->ticks, "ticks");
 	append_share(out, "unwound in the kernel", summary->unwound_in_kernel, summary->user_stacks,
 		     "user stacks");
+	if (summary->event.is_wall)
+		append_states(out, summary);
 	g_string_append(out, "\nWhy stacks end:\n");
 	for (size_t i = 0; i < G_N_ELEMENTS(stop_terms); i++) {
 		if (summary->by_stop[i] || i == STOP_ROOT)
@@ -505,6 +526,8 @@ void info_json(GString *out, const struct profile *profile, const struct tally *
 	json_object_set_new(object, "stop_reasons",
 			    is_recorded ? counts_json(stop_terms, summary.by_stop, STOP_REASON_COUNT + 1)
 					: json_null());
+	if (summary.event.is_wall)
+		json_object_set_new(object, "states", states_json(&summary));
 	json_object_set_new(object, "counters",
 			    is_recorded ? counts_json(counter_terms, summary.counters, COUNTER_COUNT)
 					: json_null());

@@ -55,7 +55,7 @@ static void kernel_frames_give_the_kind(G_GNUC_UNUSED void **state)
 		  "page fault" },
 		{ "k:el0_da;k:do_mem_abort;k:do_page_fault;k:down_read", "page fault" },
 		{ "k:__x64_sys_clock_nanosleep;k:common_nsleep;k:hrtimer_nanosleep", "sleep" },
-		{ POLL, "poll" },
+		{ POLL, "poll?" },
 		{ EPOLL, "poll!" },
 		{ "k:__do_sys_wait4;k:kernel_wait4;k:do_wait", "child" },
 		{ "k:__x64_sys_pause", "signal!" },
@@ -81,6 +81,8 @@ static void native_pools_are_told_from_stuck_threads(G_GNUC_UNUSED void **state)
 	assert_wait("c:start_thread;worker;handle;step;" CONDITION, "condition");
 	assert_wait("main;c:pthread_join;" FUTEX, "join!");
 	assert_wait("c:start_thread;client;/usr/lib/libpq.so.5!PQexec;" POLL, "poll");
+	assert_wait("main;serve;handle;ask;" POLL, "poll");
+	assert_wait("/app.js!thumbnail;/bin/node!node::SyncProcessRunner::Spawn;" EPOLL, "child");
 	/* A function that holds a lock and sleeps is not waiting for one. */
 	assert_wait("main;serve;hold_lock;k:do_nanosleep", "sleep");
 }
@@ -113,6 +115,9 @@ static void java_waits_are_told_by_the_standard_library(G_GNUC_UNUSED void **sta
 		    "condition");
 	assert_wait("[java]!Shop.buy;[java]!java.lang.Thread.sleep;/jdk/libjvm.so!?;" CONDITION, "sleep?");
 	assert_wait("[java]!Shop.buy;[java]!sun.nio.ch.NioSocketImpl.park;" POLL, "socket");
+	assert_wait("[java]!call_stub;[java]!java.lang.ref.Reference.waitForReferencePendingList;/jdk/"
+		    "libjvm.so!JVM_WaitForReferencePendingList;/jdk/libjvm.so!?;" CONDITION,
+		    "condition!");
 	assert_wait("c:start_thread;/jdk/libjvm.so!WorkerThread::run;c:sem_wait;" FUTEX, "condition!");
 }
 
@@ -145,6 +150,10 @@ static void a_place_is_in_the_programs_own_code(G_GNUC_UNUSED void **state)
 		"[java]!com.shop.Orders.find;[java]!org.pg.Statement.run;[java]!org.pg.Stream.fill;" POLL,
 		"com.shop.Orders.find;org.pg.Stream.fill;");
 	assert_place("k:ret_from_fork;k:kthread;k:kjournald2;k:schedule", "kjournald2;");
+	assert_place("k:kthread;k:worker_thread;k:process_one_work;k:wb_workfn;k:schedule", "wb_workfn;");
+	assert_place("k:entry_SYSCALL_64;k:do_exit;k:try_to_wake_up", "");
+	assert_place("runtime.mstart;runtime.sysmon;runtime.notetsleep;runtime.futex;" FUTEX,
+		     "runtime.sysmon;");
 	assert_wait(POSTGRES_LOCK, "lock");
 	assert_place(POSTGRES_LOCK, "ExecUpdate;heap_update;XactLockTableWait;");
 }

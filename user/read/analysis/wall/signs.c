@@ -65,6 +65,7 @@ static const struct rule futex_rules[] = {
 	{ "java.lang.Thread.sleep* JVM_Sleep* Kernel#sleep", { WAIT_SLEEP, 0 } },
 	{ "java.util.concurrent.*Queue.take java.util.concurrent.*Queue.poll "
 	  "java.util.concurrent.ThreadPoolExecutor.getTask java.util.concurrent.ForkJoinPool.awaitWork "
+	  "java.lang.ref.*Queue.remove* *aitForReferencePendingList "
 	  "java.util.TimerThread.mainLoop *Queue#pop runtime.notesleep runtime.notetsleep* "
 	  "tokio::runtime::*park* rayon_core::sleep::* gomp_thread_start blas_thread_server",
 	  { WAIT_CONDITION, SIGN_FOR_WORK } },
@@ -173,5 +174,15 @@ struct sign sign_of_user_function(const char *name, const char *library)
 			sign = find_sign(&python_rules[i].rule, 1, name);
 	}
 	sign.flags |= flags_of_words(name, library);
+	if (g_str_equal(library, "subprocess.py") || matches("spawnSync node::SyncProcessRunner::*", name))
+		sign.flags |= SIGN_RUNS_CHILD;
 	return sign;
+}
+
+bool is_go_primitive(const char *name)
+{
+	return strchr(name, '.') &&
+	       matches("runtime.futex* runtime.note* runtime.mPark runtime.usleep* runtime.epollwait* "
+		       "runtime/internal/syscall* internal/runtime/syscall* syscall.*yscall*",
+		       name);
 }

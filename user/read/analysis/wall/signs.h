@@ -20,6 +20,8 @@ enum sign_flag {
 	SIGN_REPLY = 1 << 8,
 	SIGN_SERVES = 1 << 9,
 	SIGN_ACCEPTS = 1 << 10,
+	/* It runs a program, and polls for its output. */
+	SIGN_RUNS_CHILD = 1 << 11,
 };
 
 struct sign {
@@ -31,3 +33,6 @@ struct sign sign_of_kernel_function(const char *name);
 
 /* The kind is that of a wait on a futex beneath it. @library is the name of its library or script. */
 struct sign sign_of_user_function(const char *name, const char *library);
+
+/* Whether all of Go's waits or system calls go through @name, so that it tells no place from another. */
+bool is_go_primitive(const char *name);

@@ -2,10 +2,16 @@
 
 #include <math.h>
 
+#include "base/clock.h"
 #include "base/hash.h"
 
 /* Fewer threads with like names are no pool, and each is shown by itself. */
 #define SMALLEST_POOL 4
+/* A chief wait lasts this share of the longest life, or else this long. */
+#define LEAST_CHIEF_SHARE 0.05
+#define LEAST_CHIEF_NS NS_PER_SECOND
+/* If it is for a CPU, it also takes this share of its threads' time. */
+#define LEAST_RUNNABLE_SHARE 0.2
 
 struct activity_key {
 	uint32_t group;
@@ -64,26 +70,44 @@ static GPtrArray *find_pools(const struct profile *profile, const struct tally *
 	return pools;
 }
 
+/* A server that forks has many brief namesakes, and must not be lost among them. */
+static void split_pool(struct builder *builder, const GArray *pool, bool is_idle, const uint64_t *lives)
+{
+	struct thread_times *times = builder->times;
+	const profile_id *threads = (profile_id *)pool->data;
+	g_autoptr(IdMap) members = id_map_create();
+	uint64_t all_lives = 0;
+	uint32_t shared = 0;
+
+	for (unsigned int i = 0; i < pool->len; i++)
+		all_lives += lives[threads[i]];
+	for (unsigned int i = 0; i < pool->len; i++) {
+		bool is_alone = !is_idle && (pool->len < SMALLEST_POOL || lives[threads[i]] > all_lives / 2);
+		uint32_t number = is_alone || !shared ? add_group(times, is_idle) : shared;
+		struct thread_group *group = times->groups->pdata[number - 1];
+
+		shared = is_alone ? shared : number;
+		builder->group_of[threads[i]] = number;
+		thread_set_add(&group->threads, number, members, times->profile, threads[i]);
+	}
+}
+
 static void form_groups(struct builder *builder, const struct tally *tally)
 {
 	struct thread_times *times = builder->times;
 	g_autofree bool *idle = waits_find_idle_threads(times->index->waits, tally);
+	g_autofree uint64_t *lives = g_new0(uint64_t, profile_thread_end(times->profile));
 	g_autoptr(GPtrArray) pools = find_pools(times->profile, tally, idle);
-	g_autoptr(IdMap) members = id_map_create();
+	size_t count;
 
+	for (const struct tally_entry *entry = tally_entries(tally, &count); count--; entry++) {
+		lives[entry->thread] += entry->cost.weight;
+		times->longest_life = MAX(times->longest_life, lives[entry->thread]);
+	}
 	for (unsigned int i = 0; i < pools->len; i++) {
 		const GArray *pool = pools->pdata[i];
-		uint32_t number = 0;
 
-		for (unsigned int at = 0; at < pool->len; at++) {
-			profile_id thread = g_array_index(pool, profile_id, at);
-
-			if (!number || (pool->len < SMALLEST_POOL && !idle[thread]))
-				number = add_group(times, idle[thread]);
-			builder->group_of[thread] = number;
-			thread_set_add(&((struct thread_group *)times->groups->pdata[number - 1])->threads,
-				       number, members, times->profile, thread);
-		}
+		split_pool(builder, pool, idle[g_array_index(pool, profile_id, 0)], lives);
 	}
 }
 
@@ -141,6 +165,8 @@ static double urgency_of(struct wait wait)
 {
 	if (wait.purpose == PURPOSE_WORK)
 		return 0.02;
+	if (wait.purpose == PURPOSE_UNCLEAR)
+		return 0.05;
 	switch (wait.kind) {
 	case WAIT_SLEEP:
 	case WAIT_POLL:
@@ -198,7 +224,7 @@ static void put_in_order(struct thread_times *times)
 struct thread_times *thread_times_create(const struct profile *profile, const struct tally *tally,
 					 struct naming naming)
 {
-	struct thread_times *times = g_new(struct thread_times, 1);
+	struct thread_times *times = g_new0(struct thread_times, 1);
 	g_autofree uint32_t *group_of = g_new0(uint32_t, profile_thread_end(profile));
 	g_autoptr(IdMap) members = id_map_create();
 	g_autoptr(IdMap) shares = id_map_create();
@@ -225,4 +251,46 @@ void thread_times_destroy(struct thread_times *times)
 	g_ptr_array_unref(times->groups);
 	wait_index_destroy(times->index);
 	g_free(times);
+}
+
+static bool is_holdup(const struct activity *activity)
+{
+	return activity->wait.kind != WAIT_NONE && activity->wait.purpose != PURPOSE_WORK;
+}
+
+/* Any thread is runnable now and then, and a wait that its thread's longest dwarfs explains little. */
+static bool may_be_chief(const struct thread_times *times, const struct activity *activity)
+{
+	const struct thread_group *group = activity->group;
+	uint64_t weight = activity->cost.weight, longest = 0;
+
+	for (unsigned int i = 0; !longest && i < group->activities->len; i++) {
+		const struct activity *other = group->activities->pdata[i];
+
+		longest = is_holdup(other) ? other->cost.weight : 0;
+	}
+	if (activity->wait.kind == WAIT_CPU && weight < LEAST_RUNNABLE_SHARE * group->cost.weight)
+		return false;
+	return weight >= longest / 4 &&
+	       weight >= MIN(LEAST_CHIEF_SHARE * times->longest_life, LEAST_CHIEF_NS);
+}
+
+const struct activity *thread_times_chief_wait(const struct thread_times *times)
+{
+	for (unsigned int i = 0; i < times->activities->len; i++) {
+		const struct activity *activity = times->activities->pdata[i];
+
+		if (is_holdup(activity) && !activity->group->is_idle && may_be_chief(times, activity))
+			return activity;
+	}
+	return NULL;
+}
+
+char *chief_wait_function(const struct profile *profile, const struct tally *tally, struct naming naming)
+{
+	g_autoptr(ThreadTimes) times = thread_times_create(profile, tally, naming);
+	const struct activity *chief = thread_times_chief_wait(times);
+	uint32_t function = chief ? chief->wait.place.functions[0] : 0;
+
+	return function ? g_strdup(symbol_index_symbol(times->index->symbols, function).name) : NULL;
 }

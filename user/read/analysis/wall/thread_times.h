@@ -36,6 +36,7 @@ struct activity {
 typedef struct thread_times {
 	const struct profile *profile;
 	struct wait_index *index;
+	uint64_t longest_life; /* of any thread */
 	GPtrArray *groups;     /* heaviest first */
 	GPtrArray *activities; /* of all groups, the most interesting first */
 } ThreadTimes;
@@ -45,3 +46,9 @@ struct thread_times *thread_times_create(const struct profile *profile, const st
 					 struct naming naming);
 void thread_times_destroy(struct thread_times *times);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(ThreadTimes, thread_times_destroy)
+
+/* The most interesting activity that holds up a thread, or NULL if none does so for long. */
+const struct activity *thread_times_chief_wait(const struct thread_times *times);
+
+/* The name of the function in which that wait is, to be freed; or NULL. It is not yet escaped. */
+char *chief_wait_function(const struct profile *profile, const struct tally *tally, struct naming naming);

@@ -21,10 +21,9 @@ struct wakers {
 };
 
 static const char *const kind_names[WAKER_KIND_COUNT + 1] = {
-	[WAKER_UNKNOWN] = "unknown",       [WAKER_THREAD] = "thread",
-	[WAKER_TIMER] = "timer",           [WAKER_DISK] = "disk",
-	[WAKER_NETWORK] = "network",       [WAKER_INTERRUPT] = "interrupt",
-	[WAKER_NOT_YET] = "not woken yet", [WAKER_KIND_COUNT] = "other",
+	[WAKER_UNKNOWN] = "unknown",     [WAKER_THREAD] = "thread",    [WAKER_TIMER] = "timer",
+	[WAKER_DISK] = "disk",           [WAKER_NETWORK] = "network",  [WAKER_INTERRUPT] = "interrupt",
+	[WAKER_NOT_YET] = NOT_WOKEN_YET, [WAKER_KIND_COUNT] = "other",
 };
 
 struct wakers *wakers_create(const struct profile *profile, struct symbol_index *symbols, struct waits *waits)

@@ -7,6 +7,8 @@
 #include "read/analysis/waits.h"
 #include "read/analysis/wall/thread_set.h"
 
+#define NOT_WOKEN_YET "not woken yet"
+
 struct waker_group {
 	/* "thread", "timer", "disk", "network", "interrupt", "not woken yet", "unknown", "other"; or for
 	 * ticks that were not blocked, "running" or "runnable". */
