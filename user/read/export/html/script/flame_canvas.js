@@ -25,6 +25,7 @@ const PARTS_HEIGHT = 3;
  * @property {string} fill
  * @property {string} ink
  * @property {string} text
+ * @property {boolean} [isDotted] dots part the scopes of its text
  * @property {string} [note] follows the text where there is room for both
  * @property {Part[]} [parts] drawn as a bar along its foot
  * @property {boolean} [faded]
@@ -83,13 +84,13 @@ export function layOut(zoomed, width) {
 }
 
 /**
- * Shortens `name` to fit. It loses its templates' arguments first, and then its outer scopes, since its neighbours share those.
+ * Shortens a name to fit. It loses its templates' arguments first, and then its outer scopes, since its neighbours share those.
  * @param {CanvasRenderingContext2D} context
- * @param {string} name
+ * @param {Look} look
  * @param {number} room
  */
-function fitText(context, name, room) {
-	const outerScope = /^…?\w+(<…>)?::/;
+function fitText(context, { text: name, isDotted }, room) {
+	const outerScope = isDotted ? /^…?[\w$<>/]+(::|[.#])(?=.)/ : /^…?\w+(<…>)?::/;
 	const fits = name.length < room && context.measureText(name).width <= room;
 	let text = fits ? name : withoutTemplates(name).slice(0, Math.ceil(room) + 200);
 
@@ -114,8 +115,9 @@ function fitText(context, name, room) {
  * @param {{ x: number, y: number, room: number }} place
  * @param {Look} look
  */
-function paintText(context, { x, y, room }, { text, note, ink }) {
-	const fitted = fitText(context, text, room);
+function paintText(context, { x, y, room }, look) {
+	const { text, note, ink } = look;
+	const fitted = fitText(context, look, room);
 	const noteStart = note && fitted === text ? context.measureText(text).width + NOTE_GAP : Infinity;
 
 	context.fillStyle = ink;

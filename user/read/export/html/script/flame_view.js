@@ -87,12 +87,13 @@ export class FlameView {
 		const spotlit = this.spotlit >= 0;
 		const dimmed = spotlit ? frame.label !== this.spotlit : this.matches?.[frame.label] === 0;
 		const lit = this.matches && !spotlit ? frameColour("match") : this.page.colourOf(frame);
-		const { name, library, path } = frame.source.tree.labels[frame.label];
+		const { name, library, path, language } = frame.source.tree.labels[frame.label];
 
 		return {
 			fill: dimmed ? themed("dimmed") : lit,
 			ink: themed(dimmed ? "dimmed-ink" : "frame-ink"),
 			text: frame.source.isNarrowed && !frame.parent ? "all of the zoomed stacks" : name,
+			isDotted: language !== undefined,
 			note: path && library,
 			parts: this.matches || dimmed ? undefined : this.page.partsOf?.(frame),
 			faded: frame.depth < (this.#zoomed?.depth ?? 0),
