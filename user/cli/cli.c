@@ -194,7 +194,7 @@ static void print_hints(const GPtrArray *hints)
 
 void cli_print_hints(const struct profile *profile, const struct tally *tally)
 {
-	g_autoptr(GPtrArray) hints = hints_find(profile, tally);
+	g_autoptr(GPtrArray) hints = hints_find_brief(profile, tally);
 
 	print_hints(hints);
 }

@@ -86,7 +86,7 @@ TEST(command_ends_before_duration)
 
 TEST(machine_is_sampled_at_99_hz)
 {
-	assert_matches(run("sysprof record -g -d 300ms")->out, "^[^\n]* at 99 Hz \\(cpu-clock\\)");
+	assert_matches(run("sysprof record -g -d 300ms")->out, "^[^\n]* at 99 Hz, [^\n]* \\(cpu-clock\\)");
 }
 
 TEST(exits_as_the_command_did)

@@ -13,8 +13,8 @@ static const struct planted {
 	bool has_table;
 } programs[] = {
 	{ "Python", "/usr/bin/python3", "orders.py", "find_duplicates", "if order in seen", true },
-	{ "JavaScript", "node", "orders.js", "findDuplicates", "seen\\.includes", true },
-	{ "PHP", "php", "orders.php", "find_duplicates", "in_array", true },
+	{ "JavaScript", "/usr/bin/node", "orders.js", "findDuplicates", "seen\\.includes", true },
+	{ "PHP", "/usr/bin/php", "orders.php", "find_duplicates", "in_array", true },
 	{ "Java", "java -XX:-UsePerfData", NULL, "Orders\\.findDuplicates", "ArrayList\\.(contains|indexOf)",
 	  true },
 	{ "C++", "", "orders-c++", "shop::find_duplicates", "index\\[order\\]", false },

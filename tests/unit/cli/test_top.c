@@ -245,6 +245,25 @@ static void threads_and_owners_have_tables_that_open(G_GNUC_UNUSED void **state)
 	assert_contains(press(browser, "j\n"), "20 of 100 ticks");
 }
 
+static void the_table_follows_a_language_until_a_key_is_pressed(G_GNUC_UNUSED void **state)
+{
+	g_autoptr(Scene) scene = scene_create();
+	g_autoptr(Browser) browser = browser_create((struct browser_options){ .follows_language = true });
+
+	scene_ticks(scene, "main;start", 10);
+	show(browser, scene);
+	assert_contains(press(browser, ""), "Ticks per symbol");
+	scene_ticks(scene, "main;/a.py!serve;eval;/a.py!search;c:memcmp", 90);
+	show(browser, scene);
+	assert_contains(press(browser, ""), "90   90.0%  search ");
+	assert_lacks(press(browser, "c"), "eval");
+	assert_contains(press(browser, ""), "serve");
+	press(browser, "s");
+	show(browser, scene);
+	assert_contains(press(browser, ""), "Ticks per symbol");
+	assert_contains(press(browser, "f"), "Ticks per Python function");
+}
+
 static void the_cursor_follows_its_row_and_a_pause_holds(G_GNUC_UNUSED void **state)
 {
 	g_autoptr(Scene) scene = example();
@@ -319,6 +338,7 @@ int main(void)
 		cmocka_unit_test(the_profile_stays_level_under_churn),
 		cmocka_unit_test(keys_reach_every_page),
 		cmocka_unit_test(threads_and_owners_have_tables_that_open),
+		cmocka_unit_test(the_table_follows_a_language_until_a_key_is_pressed),
 		cmocka_unit_test(the_cursor_follows_its_row_and_a_pause_holds),
 		cmocka_unit_test(the_wall_clock_starts_with_its_waits),
 		cmocka_unit_test(an_overload_opens_its_own_pages),

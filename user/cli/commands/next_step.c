@@ -10,8 +10,7 @@
 #define PLAIN_IN_A_SHELL G_CSET_a_2_z G_CSET_A_2_Z G_CSET_DIGITS "_-+.:/@,"
 /* If the hottest path's program has less of the ticks than this, the next step is to look at it alone. */
 #define LEADING_PROGRAM_PERCENT 50
-/* If the path's last function passes on more than the rest of its time, its callees matter more than its
- * lines. */
+/* If the path's last function does less of its work itself, its callees matter more than its lines. */
 #define OWN_WORK_PERCENT 25
 
 static void append_word(GString *command, const char *word)
@@ -47,8 +46,7 @@ static void append_command(GString *command, const struct hot_path *path, uint64
 	} else if (!step) {
 		g_string_append(command, "report --tree");
 	} else {
-		/* The options know a name by its escaped spelling too, which is all that a terminal can be
-		 * given. */
+		/* The options accept a name as a table prints it: escaped, and perhaps shortened. */
 		g_autofree char *name = function_name_shorten(step->name, MAX_NAME_WIDTH);
 		bool is_spread = percent(path->end_cost.weight, path->cost.weight) < OWN_WORK_PERCENT;
 

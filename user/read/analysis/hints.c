@@ -112,8 +112,7 @@ static void add_idle_hint(GPtrArray *hints, const struct profile *profile, const
 			  share);
 }
 
-/* Only the first few are shown. Losses bear on every figure, and a note on the run may bear on many
- * processes. */
+/* Losses bear on every figure, and a note on the run may bear on many processes. */
 static void add_in_order_of_urgency(GPtrArray *hints, const struct profile *profile,
 				    const struct tally *tally, const struct summary *summary)
 {

@@ -9,6 +9,5 @@ GPtrArray *hints_find(const struct profile *profile, const struct tally *tally);
 /* The same, with a line for every process that has something missing, however many there are. */
 GPtrArray *hints_find_all(const struct profile *profile, const struct tally *tally);
 
-/* For a terminal: at most three short lines, the most urgent first. They point to the rest, and are escaped.
- */
+/* For a terminal: at most three short, escaped lines, the most urgent first. They point to the rest. */
 GPtrArray *hints_find_brief(const struct profile *profile, const struct tally *tally);

@@ -6,7 +6,7 @@
 /* The path goes on to a callee that has this much of its caller's cost, and of its program's. */
 #define LEAST_OF_CALLER 25
 #define LEAST_OF_PROGRAM 10
-/* A function that has this much of all the cost is on the path, whoever calls it. */
+/* A function that has this much of all the cost is on the path, whoever calls it, unless it is plumbing. */
 #define DOMINANT_PERCENT 20
 
 /* How much a frame tells, from the most to the least. */
@@ -29,7 +29,9 @@ struct symbol_facts {
 	uint32_t position; /* in the reduced stack, if that has the symbol there */
 };
 
-/* The root's children are programs, labelled one above the strings of their names. Other labels are symbols.
+/*
+ * The root's children are programs. The label of each is the id of its name plus one, and the labels of all
+ * other nodes are symbols.
  */
 struct path_finder {
 	struct symbol_index *symbols;
@@ -348,8 +350,10 @@ static void choose_path(struct hot_path *path, const struct path_finder *finder,
 	g_autoptr(GArray) places = g_array_new(FALSE, FALSE, sizeof(struct occurrence));
 	struct function_sum function = find_heaviest_function(finder);
 	uint32_t end = follow_heaviest_calls(finder), program = finder->nodes[end].program;
-	bool is_dominant = function.weight > weight_of(finder, end) ||
-			   percent(function.weight, weight_of(finder, ROOT_NODE)) >= DOMINANT_PERCENT;
+	bool is_plumbing = frame_is_plumbing(symbol_index_class(finder->symbols, function.symbol));
+	bool is_dominant =
+		function.weight > weight_of(finder, end) ||
+		(!is_plumbing && percent(function.weight, weight_of(finder, ROOT_NODE)) >= DOMINANT_PERCENT);
 
 	if (is_dominant && !passes_through(finder, end, function)) {
 		program = function.program;

@@ -249,6 +249,7 @@ static const char *const stop_advice[STOP_REASON_COUNT] = {
 			   "wrong unwind information. Their inner frames are right."),
 	[STOP_TOO_COSTLY] = "its unwind information takes too long to follow. Record it with --unwind fp.",
 	[STOP_DAMAGED] = "their frames were in a part of the window that was damaged on the disk.",
+	[STOP_NOT_READ] = "their threads were asleep, and their memory could not be read.",
 	[STOP_LEFT_SCHEDULER] = ("the threads were running again before their stacks could be taken, as can "
 				 "happen on a real-time kernel. Their time and states are right."),
 	[STOP_KERNEL_DEPTH] = "their kernel part is too deep. Run `sysctl kernel.perf_event_max_stack=255`.",
@@ -293,14 +294,14 @@ static bool any_matters(const struct diagnosis *diagnosis)
 
 /*
  * Whether the notes of a process can explain @cause. They say why its runtime was not read, why its stacks
- * stop for want of a rule, or why no mapping is known.
+ * stop for want of a rule or of readable memory, or why no mapping is known.
  */
 static bool notes_explain(const struct profile *profile, const struct cause *cause)
 {
 	if (cause->flaw == FLAW_UNNAMED)
 		return profile_library(profile, cause->library)->kind == CODE_UNMAPPED;
 	return cause->flaw == FLAW_NO_RUNTIME_FRAMES || cause->stop == STOP_NO_RULE ||
-	       cause->stop == STOP_UNMAPPED;
+	       cause->stop == STOP_UNMAPPED || cause->stop == STOP_NOT_READ;
 }
 
 static struct process_hint *process_hint_create(const struct surroundings *around, profile_id process,

@@ -6,8 +6,7 @@
 #include "read/render/listing.h"
 
 #define MOST_LINES 20
-/* Under a line. All the callees whose line is not known are under one, which gets as many as there are lines.
- */
+/* Under one line. The row for unknown lines may hold all the callees, so it shows up to MOST_LINES. */
 #define MOST_CALLEES 3
 #define SOURCE_WIDTH 80
 

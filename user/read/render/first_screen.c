@@ -12,8 +12,9 @@
 
 /* Each table gets this many rows before any gets more. */
 #define FIRST_ROWS 3
-/* A file may hold any number of events. */
+/* A file may hold any number of events, with names of any length. */
 #define MOST_HEADING_LINES 11
+#define MOST_HEADING_WIDTH 300
 #define CALLER_WIDTH 40
 /* The path names its program if that has less of the ticks than this. */
 #define SOLE_PROGRAM_PERCENT 90
@@ -91,7 +92,10 @@ static void write_heading(GString *out, const struct events *events, const struc
 			g_string_append_printf(out, "  (%u more)\n", g_strv_length(line));
 			break;
 		}
-		paragraph_append(out, *line, style->width);
+
+		g_autofree char *text = text_shorten(*line, style->height ? MOST_HEADING_WIDTH : SIZE_MAX);
+
+		paragraph_append(out, text, style->width);
 	}
 	g_string_append_c(out, '\n');
 }

@@ -20,10 +20,13 @@ static const char *end_within(const char *text, size_t width)
 	return end;
 }
 
-/* Where a line that starts with @text and has @room columns ends. The next one has @next_room. */
+/*
+ * Where a line that starts with @text and has @room columns ends. It prefers the end of a sentence, and then
+ * a comma, as long as the rest fits the @next_room of the next line.
+ */
 static const char *find_break(const char *text, size_t room, size_t next_room)
 {
-	const char *end = end_within(text, room), *space = NULL;
+	const char *end = end_within(text, room), *space = NULL, *comma = NULL;
 
 	for (const char *at = end; *end && at > text + strlen(INDENT); at--) {
 		if (*at != ' ')
@@ -33,8 +36,9 @@ static const char *find_break(const char *text, size_t room, size_t next_room)
 			break;
 		if (strchr(".;", at[-1]))
 			return at;
+		comma = comma ?: at[-1] == ',' ? at : NULL;
 	}
-	return space ?: end;
+	return comma ?: space ?: end;
 }
 
 void paragraph_append(GString *out, const char *text, size_t width)

@@ -6,8 +6,7 @@
 
 #define MIN_AMOUNT_WIDTH 10
 
-/* In a table of limited width: what a name and its place need, and what the place gets even from a long name.
- */
+/* In a table of limited width, a name and its place get at least this room, and the place its part. */
 #define ROOM_FOR_WORDS 56
 #define LEAST_PLACE_WIDTH 20
 #define REMARKS_WIDTH 33
