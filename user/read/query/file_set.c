@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "profile/row_copier.h"
 #include "read/import/importer.h"
+#include "read/query/read_ahead.h"
 
 #define SAMPLES_BETWEEN_PROGRESS 65536
 /* A warning names so many files, and counts the rest. */
@@ -60,9 +61,9 @@ static void tell_progress(struct file_set *set, const struct file_progress *prog
 		set->inputs.on_progress(set->inputs.context, progress);
 }
 
-static void start_file(struct file_set *set, bool is_survey, unsigned int index)
+static void start_file(struct file_set *set, bool is_survey, unsigned int index, unsigned int files)
 {
-	set->progress = (struct file_progress){ is_survey, index, set->files->len, 0 };
+	set->progress = (struct file_progress){ is_survey, index, files, 0 };
 	tell_progress(set, &set->progress);
 }
 
@@ -98,16 +99,25 @@ static profile_id survey_run(struct file_set *set, struct input_file *file, prof
 	return known->id;
 }
 
-static bool survey_file(struct file_set *set, struct input_file *file, GError **error)
+static bool load_for_survey(struct input_file *file, GError **error)
+{
+	return load_tables(file, !file->stays_open, error);
+}
+
+static void prepare_survey(struct file_set *set, struct input_file *file)
 {
 	/* A pipe cannot be read twice, and a file that is alone need not be. */
-	bool stays_open = set->files->len == 1 || !g_file_test(file->path, G_FILE_TEST_IS_REGULAR);
-	struct recording_facts *all = &set->result->input.files;
-	GError *failure = NULL;
-
+	file->stays_open = set->files->len == 1 || !g_file_test(file->path, G_FILE_TEST_IS_REGULAR);
 	if (set->inputs.on_file)
 		set->inputs.on_file(file->path);
-	if (!load_tables(file, !stays_open, &failure))
+}
+
+/* Takes ownership of @failure, which is NULL if @file was loaded. */
+static bool survey_file(struct file_set *set, struct input_file *file, GError *failure, GError **error)
+{
+	struct recording_facts *all = &set->result->input.files;
+
+	if (failure)
 		return leave_out(file, failure, error);
 
 	struct row_copier *copier = row_copier_create(file->profile, set->survey, LOCATIONS_SHARED);
@@ -124,7 +134,7 @@ static bool survey_file(struct file_set *set, struct input_file *file, GError **
 	if (set->inputs.audience)
 		audience_add_input(set->inputs.audience, file->path);
 	all->minor = MAX(all->minor, recording_facts(file->recording)->minor);
-	if (!stays_open)
+	if (!file->stays_open)
 		input_file_close(file);
 	return true;
 }
@@ -140,13 +150,25 @@ static bool is_in_range(const struct file_set *set, const struct input_file *win
 /* Windows' names give their times, so those outside the range are never opened. */
 static bool survey_some(struct file_set *set, bool windows, GError **error)
 {
+	g_autoptr(GPtrArray) files = g_ptr_array_new();
+
 	for (unsigned int i = 0; i < set->files->len; i++) {
 		struct input_file *file = file_at(set, i);
 
 		if (file->is_window != windows || (windows && !is_in_range(set, file)))
 			continue;
-		start_file(set, true, i);
-		if (!survey_file(set, file, error))
+		prepare_survey(set, file);
+		g_ptr_array_add(files, file);
+	}
+
+	g_autoptr(ReadAhead) ahead = read_ahead_create(files, load_for_survey);
+
+	for (unsigned int i = 0; i < files->len; i++) {
+		GError *failure = NULL;
+
+		start_file(set, true, i, files->len);
+		read_ahead_take(ahead, &failure);
+		if (!survey_file(set, files->pdata[i], failure, error))
 			return false;
 	}
 	return true;
@@ -216,8 +238,11 @@ static bool survey_any_window(struct file_set *set, GError **error)
 {
 	for (unsigned int i = set->files->len; i--;) {
 		struct input_file *file = file_at(set, i);
+		GError *failure = NULL;
 
-		if (!survey_file(set, file, error))
+		prepare_survey(set, file);
+		load_for_survey(file, &failure);
+		if (!survey_file(set, file, failure, error))
 			return false;
 		g_clear_pointer(&file->failure, g_free);
 		if (file->is_surveyed)
@@ -398,10 +423,7 @@ static bool visit_file(struct file_set *set, struct input_file *file, struct com
 	struct loaded_file adopted = {
 		set, file, { .profile = set->result->profile, .counts = (bool[]){ true, true } }
 	};
-	GError *failure = NULL;
 
-	if (!load_whole(file, &failure))
-		return leave_out(file, failure, error);
 	recording_facts_add(&set->result->input.files, recording_facts(file->recording));
 	file->is_cut_off = !recording_facts(file->recording)->complete;
 
@@ -460,19 +482,38 @@ static bool report_cut_files(const struct file_set *set, GError **error)
 	return true;
 }
 
+static bool visit_files(struct file_set *set, struct combiner *combiner, file_visitor *visit, void *context,
+			GError **error)
+{
+	g_autoptr(GPtrArray) files = g_ptr_array_new();
+	bool visited = true;
+
+	for (unsigned int i = 0; i < set->files->len; i++) {
+		if (file_at(set, i)->is_surveyed && !file_at(set, i)->is_omitted)
+			g_ptr_array_add(files, file_at(set, i));
+	}
+
+	g_autoptr(ReadAhead) ahead = read_ahead_create(files, load_whole);
+
+	for (unsigned int i = 0; visited && i < files->len; i++) {
+		GError *failure = NULL;
+
+		start_file(set, false, i, files->len);
+		visited = read_ahead_take(ahead, &failure)
+				  ? visit_file(set, files->pdata[i], combiner, visit, context, error)
+				  : leave_out(files->pdata[i], failure, error);
+	}
+	return visited;
+}
+
 bool file_set_visit(struct file_set *set, struct combiner *combiner, file_visitor *visit, void *context,
 		    GError **error)
 {
-	bool visited = true;
-
-	if (combiner && combiner_needs_order(combiner))
+	if (combiner && (combiner_needs_order(combiner) || set->query->wants_timeline))
 		sort_by_time(set);
-	for (unsigned int i = 0; visited && i < set->files->len; i++) {
-		if (!file_at(set, i)->is_surveyed || file_at(set, i)->is_omitted)
-			continue;
-		start_file(set, false, i);
-		visited = visit_file(set, file_at(set, i), combiner, visit, context, error);
-	}
+
+	bool visited = visit_files(set, combiner, visit, context, error);
+
 	tell_progress(set, NULL);
 	if (!visited || !check_failures(set, error) || !report_cut_files(set, error))
 		return false;

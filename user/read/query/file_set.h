@@ -2,7 +2,7 @@
  * Reads any number of files in two passes, so that memory does not grow with their number. The first pass,
  * the survey, takes only each file's runs and events. They must all be known beforehand, because they decide
  * what a time such as `5m` means, and which copy counts of a run that is in two files. The second pass visits
- * the files, and has the tables of only one in memory at a time.
+ * the files, and has the tables of only a few in memory at a time (see read_ahead.h).
  *
  * A file that was found in a folder and cannot be read is left out, whole. If it was named, that is an error.
  */

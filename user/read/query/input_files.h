@@ -13,6 +13,7 @@ struct input_file {
 	/* The two passes of a file set fill in the rest. */
 	bool is_surveyed; /* its runs are known, and it is to be read. @span then starts with them */
 	bool is_omitted;  /* the query wants none of its runs, not even to count them */
+	bool stays_open;  /* from the survey to the second pass */
 	bool is_cut_off;
 	profile_id first_event; /* a string of the survey */
 	char *failure;          /* why it was left out, or NULL */

@@ -95,13 +95,13 @@ static char *shown_on_terminal(const char *line)
 
 static void a_terminal_gets_a_progress_line(G_GNUC_UNUSED void **state)
 {
-	g_autofree char *shown = shown_on_terminal("info w --until +2m");
-	g_autofree char *quiet = shown_on_terminal("info w --until +2m -q");
+	g_autofree char *shown = shown_on_terminal("info w --until +100m");
+	g_autofree char *quiet = shown_on_terminal("info w --until +100m -q");
 
-	assert_contains(shown, "Reading file 1 of 600");
+	assert_contains(shown, "Reading file 1 of 100");
 	assert_true(g_str_has_suffix(shown, "\r\033[K"));
 	assert_string_equal(quiet, "");
-	assert_read("info w --until +2m");
+	assert_read("info w --until +100m");
 	assert_string_equal(err, "");
 }
 
