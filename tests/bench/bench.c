@@ -10,6 +10,7 @@
 
 #include "agent_cost.h"
 #include "contest.h"
+#include "day_of_windows.h"
 #include "figures.h"
 #include "fleet_query.h"
 #include "large_machine.h"
@@ -387,6 +388,11 @@ TEST(wall)
 		print_wall_slowdown(variant, g_str_equal(variant, "redis") ? 3 : 15);
 }
 
+TEST(day_of_windows)
+{
+	measure_day_of_windows();
+}
+
 TEST(fleet_query)
 {
 	measure_fleet_query();
@@ -407,6 +413,6 @@ LIVE_TESTS(VARIANT(peers, "redis"), VARIANT(peers, "gcc"), VARIANT(peers, "pytho
 	   CASE(real_programs), CASE(accuracy), CASE(bpf_time), VARIANT(walker_time, "python"),
 	   VARIANT(walker_time, "node"), VARIANT(walker_time, "php"), VARIANT(walker_time, "ruby"),
 	   VARIANT(walker_time, "perl"), CASE(latency), CASE(much_dwarf), CASE(html_page), CASE(python_cost),
-	   CASE(fleet_query), VARIANT(agent_cost, "python"), VARIANT(agent_cost, "gcc"),
+	   CASE(fleet_query), CASE(day_of_windows), VARIANT(agent_cost, "python"), VARIANT(agent_cost, "gcc"),
 	   VARIANT(wall, "pipe"), VARIANT(wall, "pipe_apart"), VARIANT(wall, "redis"),
 	   VARIANT(wall, "sleepers"))

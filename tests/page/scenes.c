@@ -284,6 +284,65 @@ static void large(struct scene *scene)
 	}
 }
 
+static void add_sum(struct scene *scene, profile_id stack, uint64_t ticks)
+{
+	struct profile_sample sample = scene->next;
+
+	sample.stack = stack;
+	sample.ticks = ticks;
+	sample.weight *= ticks;
+	g_array_append_val(scene->samples, sample);
+}
+
+/*
+ * A window for each minute of 2025-03-01, UTC, but for those from 06:00 to 08:00. Each has a quarter of a CPU
+ * in @stacks stacks, and at 14:37 another process adds a whole CPU.
+ */
+static void add_day(struct scene *scene, unsigned int stacks)
+{
+	struct profile_run run = *profile_run(scene->profile, scene->run);
+	uint64_t midnight = run.start_ns - run.start_ns % (86400 * NS_PER_SECOND);
+	g_autofree profile_id *each = g_new(profile_id, stacks);
+
+	for (unsigned int i = 0; i < stacks; i++) {
+		g_autofree char *frames = g_strdup_printf("main;serve;page_%u", i);
+
+		each[i] = scene_stack(scene, frames);
+	}
+	run.duration_ns = 60 * NS_PER_SECOND;
+	for (uint64_t minute = 0; minute < 1440; minute += minute == 359 ? 121 : 1) {
+		run.start_ns = midnight + minute * run.duration_ns;
+		if (minute)
+			scene->run = profile_add_run(scene->profile, &run);
+		else
+			*(struct profile_run *)profile_run(scene->profile, scene->run) = run;
+		begin_event(scene, "cpu-clock", "nanoseconds", 100, 10 * NS_PER_MS);
+		if (!minute)
+			scene_switch(scene, "app", 100);
+		for (unsigned int i = 0; i < stacks; i++)
+			add_sum(scene, each[i], 1500 / stacks);
+		if (minute != 14 * 60 + 37)
+			continue;
+
+		profile_id usual = scene->next.thread;
+
+		scene_switch(scene, "cron", 200);
+		add_sum(scene, scene_stack(scene, "main;rebuild_index"), 6000);
+		scene->next.thread = usual;
+	}
+}
+
+static void day(struct scene *scene)
+{
+	add_day(scene, 3);
+}
+
+/* It has too many sums for each minute to keep its own. */
+static void crowded_day(struct scene *scene)
+{
+	add_day(scene, 1500);
+}
+
 int main(int argc, char **argv)
 {
 	static const struct {
@@ -294,6 +353,7 @@ int main(int argc, char **argv)
 		       { "extremes", extremes }, { "large", large },
 		       { "before", before },     { "after", after },
 		       { "python", python },     { "python_before", python_before },
+		       { "day", day },           { "crowded_day", crowded_day },
 		       { "waits", waits } };
 	int written = 0;
 

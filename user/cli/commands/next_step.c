@@ -17,7 +17,8 @@ static void append_word(GString *command, const char *word)
 {
 	g_autofree char *quoted = g_shell_quote(word);
 
-	g_string_append_printf(command, " %s", word[strspn(word, PLAIN_IN_A_SHELL)] ? quoted : word);
+	g_string_append_printf(command, " %s",
+			       !*word || word[strspn(word, PLAIN_IN_A_SHELL)] ? quoted : word);
 }
 
 /* The innermost step of @path that is the program's own, or else a package's; or NULL. */
@@ -83,5 +84,47 @@ char *next_step(const struct profile *profile, const struct tally *tally, const 
 	(events->each->is_wall ? append_wall_command : append_cpu_command)(command, events);
 	if (!g_str_equal(path, DEFAULT_RECORDING))
 		append_word(command, file);
+	return g_string_free(command, FALSE);
+}
+
+/* A store's URL may hold a password, which is not repeated. */
+static void append_argument(GString *command, const char *word)
+{
+	const char *host = strstr(word, "://"), *at = host ? strrchr(host, '@') : NULL;
+	g_autofree char *shown =
+		at ? g_strdup_printf("%.*s://USER:PASSWORD%s", (int)(host - word), word, at) : g_strdup(word);
+
+	append_word(command, shown);
+}
+
+/* Each of these takes a value. An option may be abbreviated. */
+static bool is_replaced(const char *word)
+{
+	static const char *const options[] = {
+		"--by", "--interval", "--since", "--until", "--top", "--cutoff"
+	};
+	size_t length = strcspn(word, "=");
+
+	for (size_t i = 0; length > strlen("--") && i < G_N_ELEMENTS(options); i++) {
+		if (!strncmp(word, options[i], length))
+			return true;
+	}
+	return false;
+}
+
+char *next_step_in_range(char *const *arguments, const char *since, const char *until)
+{
+	GString *command = g_string_new("sysprof report --since");
+	bool has_options = true;
+
+	append_argument(command, since);
+	append_argument(g_string_append(command, " --until"), until);
+	for (char *const *word = arguments; *word; word++) {
+		has_options &= !g_str_equal(*word, "--");
+		if (!has_options || !is_replaced(*word))
+			append_argument(command, *word);
+		else if (!strchr(*word, '=') && word[1])
+			word++;
+	}
 	return g_string_free(command, FALSE);
 }

@@ -1,8 +1,11 @@
+#include "base/clock.h"
 #include "cli/cli.h"
+#include "cli/commands/next_step.h"
 #include "cli/first_screen.h"
 #include "cli/query.h"
 #include "read/analysis/hints.h"
 #include "read/render/heading.h"
+#include "read/render/time_table.h"
 #include "read/render/views.h"
 
 struct report {
@@ -11,6 +14,7 @@ struct report {
 	enum ranking_key key;
 	struct tree_request tree;
 	bool has_key;
+	bool by_time;
 	bool by_histogram;
 	enum histogram_key histogram;
 	bool has_tree;
@@ -23,16 +27,20 @@ static const char help[] = "Examples:\n"
 			   "  sysprof report --focus '^gc_' --user  ticks in or under some functions\n"
 			   "  sysprof report --sort total           functions with what they call\n"
 			   "  sysprof report --callers memcpy       the paths that lead to a function\n"
+			   "  sysprof report --by time DIR          when it was busy, and with what\n"
 			   "  sysprof report --top 0 --format csv   every symbol, for a spreadsheet\n"
 			   "\n"
 			   "Prints where the ticks of recordings fell.";
 
 static const struct argp_option options[] = {
 	{ "by", OPTION_BY, "KEY", 0,
-	  "Print one table, by symbol, function (of Python and the like), library, process, thread, cpu, "
+	  "Print one table, by time, symbol, function (of Python and the like), library, process, thread, "
+	  "cpu, "
 	  "cgroup, unit, container, user, host, state, waker, line, opcode, "
 	  "opcode-pair, bytecode or bytecode-pair",
 	  1 },
+	{ "interval", OPTION_INTERVAL, "TIME", 0,
+	  "With --by time, the length of a row, such as 500ms or 5m (default: rows that fit a screen)", 0 },
 	{ "tree", OPTION_TREE, NULL, 0, "Print the call tree, from its roots", 0 },
 	{ "callers", OPTION_CALLERS, "SYMBOL", 0, "Print the tree of what calls SYMBOL", 0 },
 	{ "callees", OPTION_CALLEES, "SYMBOL", 0, "Print the tree of what SYMBOL calls", 0 },
@@ -75,6 +83,24 @@ static void settle_for_store(const struct argp_state *state, struct report *repo
 		report->shared->query.wants_tasks = true;
 }
 
+static void settle_for_time(const struct argp_state *state, struct report *report)
+{
+	struct query *query = &report->shared->query;
+
+	if (query->interval_ns && !report->by_time)
+		cli_usage_error(state, "--interval is the length of a row of --by time. Give that too");
+	if (!report->by_time)
+		return;
+	if (report->shared->style.sorts_by_total)
+		cli_usage_error(
+			state,
+			"the rows of --by time are in order of time, so it cannot go with --sort total");
+	query->wants_timeline = query->wants_intervals = true;
+	query->wants_all_events = false;
+	if (!report->shared->has_top)
+		report->shared->style.top = 0;
+}
+
 static void settle(const struct argp_state *state, struct report *report)
 {
 	if (report->has_tree && report->has_key)
@@ -105,6 +131,7 @@ static void settle(const struct argp_state *state, struct report *report)
 	report->shared->query.lists_threads = ranking_keys[report->key].facts & FACT_TID;
 	report->shared->query.lists_processes = ranking_keys[report->key].facts & FACT_PID;
 	report->shared->query.lists_users = report->key == BY_USER;
+	settle_for_time(state, report);
 	if (reads_store(report->shared))
 		settle_for_store(state, report);
 }
@@ -112,18 +139,20 @@ static void settle(const struct argp_state *state, struct report *report)
 static void parse_key(const struct argp_state *state, struct report *report, const char *text)
 {
 	const unsigned int rankings = BY_PROCESS_NAME;
-	const char *names[BY_PROCESS_NAME + HISTOGRAM_KEY_COUNT + 1] = { 0 };
+	const char *names[BY_PROCESS_NAME + HISTOGRAM_KEY_COUNT + 2] = { 0 };
 
 	for (unsigned int i = 0; i < rankings + HISTOGRAM_KEY_COUNT; i++)
 		names[i] = i < rankings ? ranking_keys[i].name : histogram_keys[i - rankings].name;
+	names[rankings + HISTOGRAM_KEY_COUNT] = "time";
 
 	unsigned int choice = cli_parse_choice(state, "--by", text, names);
 
-	report->by_histogram = choice >= rankings;
+	report->by_time = g_str_equal(names[choice], "time");
+	report->by_histogram = choice >= rankings && !report->by_time;
 	if (report->by_histogram)
 		report->histogram = choice - rankings;
 	else
-		report->key = choice;
+		report->key = report->by_time ? BY_SYMBOL : choice;
 }
 
 static error_t parse_option(int key, char *argument, struct argp_state *state)
@@ -140,6 +169,14 @@ static error_t parse_option(int key, char *argument, struct argp_state *state)
 	case OPTION_BY:
 		parse_key(state, report, argument);
 		report->has_key = true;
+		return 0;
+	case OPTION_INTERVAL:
+		report->shared->query.interval_ns = cli_parse_time_ns(state, "--interval", argument);
+		if (!report->shared->query.interval_ns || report->shared->query.interval_ns % NS_PER_MS)
+			cli_usage_error(
+				state,
+				"--interval takes a whole number of milliseconds, from 1ms up, not '%s'",
+				argument);
 		return 0;
 	case OPTION_FORMAT:
 		report->shared->style.format = cli_parse_choice(state, "--format", argument, formats);
@@ -247,6 +284,19 @@ static void print_whole_hints(const struct query_result *result)
 	cli_print(out);
 }
 
+static void print_times(GString *out, const struct report *report, char *const *arguments)
+{
+	struct range_advice range = time_table_write(out, report->result, &report->shared->style);
+
+	cli_print(out);
+	if (report->shared->query.quiet || report->shared->style.format != TABLE_TEXT || !*range.since.text)
+		return;
+
+	g_autofree char *command = next_step_in_range(arguments, range.since.text, range.until.text);
+
+	cli_note("Next: %s", command);
+}
+
 int command_report(int argc, char **argv)
 {
 	static const struct argp argp = {
@@ -273,10 +323,15 @@ int command_report(int argc, char **argv)
 	}
 
 	g_autoptr(GString) out = g_string_new(NULL);
-	struct events shown = report.has_tree ? events_first(result.events) : *result.events;
+	struct events shown =
+		report.has_tree || report.by_time ? events_first(result.events) : *result.events;
 
 	if (shared.style.format == TABLE_TEXT)
 		heading_append(out, &shown);
+	if (report.by_time) {
+		print_times(out, &report, argv + 1);
+		return EXIT_SUCCESS;
+	}
 	if (report.by_histogram) {
 		print_histogram(out, &report);
 		return EXIT_SUCCESS;

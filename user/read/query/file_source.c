@@ -188,7 +188,7 @@ static bool add_sample(void *context, const struct profile_sample *sample, G_GNU
 		combine(summing, route, &kept);
 	tally_add(route->tally, &kept);
 	if (result->timeline)
-		timeline_add(result->timeline, &kept, route->start_ns + kept.time_ns);
+		timeline_add(result->timeline, &kept, route->start_ns);
 	return true;
 }
 
@@ -238,7 +238,7 @@ static struct route *find_routes(struct summing *summing, const struct loaded_fi
 }
 
 /* Patterns are tried on every name of every location, so that work is limited before it starts. */
-static bool can_afford_filter(const struct query *query, const struct loaded_file *file, GError **error)
+bool filter_is_affordable(const struct query *query, const struct loaded_file *file, GError **error)
 {
 	uint64_t bytes = recording_facts(file->input->recording)->file_bytes;
 
@@ -267,7 +267,7 @@ static bool sum_file(void *context, const struct loaded_file *file, GError **err
 		return true;
 	if (largest_count_scale(file->tables.profile) > summing->count_scale)
 		return fail(error, "%s changed while it was being read. Read it again", file->input->path);
-	if (!can_afford_filter(summing->query, file, error) ||
+	if (!filter_is_affordable(summing->query, file, error) ||
 	    !events_extend(result->events, summing->query->event, error))
 		return false;
 
@@ -304,6 +304,7 @@ static const char *unanswerable_option(const struct query *query, const struct p
 		{ filters->hosts && !run->host, "--host", "host" },
 		{ query->since.kind && run->lacks & RUN_TIMES, "--since", "times" },
 		{ query->until.kind && run->lacks & RUN_TIMES, "--until", "times" },
+		{ query->wants_intervals && run->lacks & RUN_TIMES, "--by time", "times" },
 	};
 
 	for (size_t i = 0; i < G_N_ELEMENTS(needs); i++) {
@@ -315,7 +316,7 @@ static const char *unanswerable_option(const struct query *query, const struct p
 }
 
 /* To pass all the samples that lack what a filter asks about, or none of them, would be a guess. */
-static bool filters_can_apply(const struct query *query, const struct profile *survey, GError **error)
+bool filters_can_apply(const struct query *query, const struct profile *survey, GError **error)
 {
 	g_autoptr(Events) events = events_create(survey, query->event, error);
 
@@ -351,7 +352,7 @@ static struct combiner *create_combiner(const struct query *query, struct profil
 	return combiner_create(combined, survey, options);
 }
 
-static void plan_from_survey(struct summing *summing)
+static bool plan_from_survey(struct summing *summing, GError **error)
 {
 	const struct profile *survey = summing->files->survey;
 	g_autoptr(Filter) filter = filter_create(survey, &summing->files->filters, summing->query->naming);
@@ -359,8 +360,14 @@ static void plan_from_survey(struct summing *summing)
 	for (profile_id run = 1; run < profile_run_end(survey); run++)
 		summing->chosen_runs += filter_cover(filter, run).chosen;
 	summing->count_scale = largest_count_scale(survey);
-	if (summing->query->wants_timeline)
-		summing->result->timeline = timeline_create(summing->result->profile, survey, filter);
+	if (!summing->query->wants_timeline)
+		return true;
+
+	struct grid_request request = { .is_by_clock = summing->files->times.source != TIMES_OF_RECORDINGS };
+
+	summing->result->timeline = query_create_timeline(summing->query, summing->result->profile, survey,
+							  filter, request, error);
+	return summing->result->timeline;
 }
 
 static void explain_range(const struct summing *summing)
@@ -386,8 +393,8 @@ static bool sum_files(struct summing *summing, GError **error)
 	struct query_result *result = summing->result;
 
 	result->events = events_create_empty(result->profile);
-	plan_from_survey(summing);
-	if (!file_set_visit(summing->files, summing->combiner, sum_file, summing, error) ||
+	if (!plan_from_survey(summing, error) ||
+	    !file_set_visit(summing->files, summing->combiner, sum_file, summing, error) ||
 	    !events_extend(result->events, query->event, error) ||
 	    !events_check_any(result->events, query->event, error) ||
 	    (!query->unlimited &&

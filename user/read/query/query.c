@@ -61,6 +61,22 @@ bool query_resolve_range(const struct query *query, const struct time_context *t
 	return true;
 }
 
+struct timeline *query_create_timeline(const struct query *query, const struct profile *profile,
+				       const struct profile *runs, const struct filter *filter,
+				       struct grid_request request, GError **error)
+{
+	request.has_intervals = query->wants_intervals;
+	request.interval_ns = query->interval_ns;
+	if (query->wants_intervals && profile_event_end(runs) > 1)
+		request.event = query->event ?: name_or_unknown(runs, profile_event(runs, 1)->name);
+
+	struct timeline *timeline = timeline_create(profile, runs, filter, request, error);
+
+	if (!timeline && error)
+		(*error)->domain = QUERY_INVALID;
+	return timeline;
+}
+
 bool query_run(const struct query *query, struct query_source source, struct query_result *result,
 	       GError **error)
 {

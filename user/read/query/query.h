@@ -40,6 +40,8 @@ struct query {
 	bool lists_threads;
 	bool lists_users;
 	bool wants_timeline;
+	bool wants_intervals; /* in that timeline, for a table of the first event */
+	uint64_t interval_ns; /* their length, or 0 to have it chosen */
 	/* If not 0, the first event's runs stay apart, so that noise can be measured. If there are very many
 	 * runs, they are summed in this many stretches of time. */
 	unsigned int stretches;
@@ -123,6 +125,11 @@ const char *input_warning(const struct input_facts *input);
 void query_result_init(struct query_result *result);
 void query_note(struct query_result *result, enum note_level level, const char *format, ...)
 	G_GNUC_PRINTF(3, 4);
+
+/* timeline_create(), with the query's own wishes added to @request. */
+struct timeline *query_create_timeline(const struct query *query, const struct profile *profile,
+				       const struct profile *runs, const struct filter *filter,
+				       struct grid_request request, GError **error);
 
 /*
  * Works out what the query's times mean for an input that has @times, and states that in @result. If the

@@ -1,78 +1,44 @@
 #include "read/query/timeline.h"
 
-#include "base/clock.h"
+#include "profile/sample_time.h"
 
-#define MOST_SLICES 500
-#define FEWEST_SLICES 20
-/* A slice spans this many sampling periods, or rounding would make a steady load look uneven. */
-#define LEAST_PERIODS 4
-#define MOST_CELLS 1000000
+/* All the samples of one event in one slice. */
+struct load {
+	profile_id event;
+	uint32_t slice;
+	struct cost cost;
+};
 
 #define TIMELINE_SHAPE                                                                                       \
 	((struct table_shape){ sizeof(struct timeline_cell), offsetof(struct timeline_cell, cost) })
+#define LOAD_SHAPE ((struct table_shape){ sizeof(struct load), offsetof(struct load, cost) })
 
-static void find_spans(struct timeline *timeline, const struct profile *runs, const struct filter *filter)
+/* Takes ownership of @grid. */
+static struct timeline *create_empty(const struct profile *profile, struct time_grid grid)
 {
-	struct span all = { UINT64_MAX, 0 };
+	struct timeline *timeline = g_new(struct timeline, 1);
 
-	for (profile_id id = 1; id < profile_run_end(runs); id++) {
-		struct run_cover cover = filter_cover(filter, id);
-		struct span part = { cover.start_ns, 0 };
-
-		if (!cover.chosen || !run_has(runs, id, RUN_TIMES) ||
-		    __builtin_add_overflow(part.since, cover.duration_ns, &part.until))
-			continue;
-		all = (struct span){ MIN(all.since, part.since), MAX(all.until, part.until) };
-		g_array_append_val(timeline->recorded, part);
-	}
-	if (all.since < all.until)
-		timeline->span = all;
-}
-
-static uint64_t longest_period(const struct profile *profile)
-{
-	uint64_t longest = 0;
-
-	for (profile_id id = 1; id < profile_event_end(profile); id++) {
-		uint32_t hz = profile_event(profile, id)->hz;
-
-		longest = MAX(longest, hz ? NS_PER_SECOND / hz : 0);
-	}
-	return longest;
-}
-
-/* The first of 1, 2 and 5 ms, 10 ms and so on that is at least @ns. */
-static uint64_t round_up(uint64_t ns)
-{
-	uint64_t unit = NS_PER_MS;
-
-	while (5 * unit < ns)
-		unit *= 10;
-	return unit >= ns ? unit : 2 * unit >= ns ? 2 * unit : 5 * unit;
-}
-
-static struct timeline *create_empty(const struct profile *profile)
-{
-	struct timeline *timeline = g_new0(struct timeline, 1);
-
-	timeline->profile = profile;
-	timeline->recorded = g_array_new(FALSE, FALSE, sizeof(struct span));
+	*timeline = (struct timeline){ profile, grid, g_new(uint32_t, grid.slices),
+				       .sketches = g_new0(struct sketch, grid.slices),
+				       .most_cells = MOST_TIMELINE_CELLS };
+	for (uint32_t slice = 0; slice < grid.slices; slice++)
+		timeline->stretch_of[slice] = slice;
 	table_init(&timeline->cells, TIMELINE_SHAPE);
+	table_init(&timeline->loads, LOAD_SHAPE);
 	return timeline;
 }
 
 struct timeline *timeline_create(const struct profile *profile, const struct profile *runs,
-				 const struct filter *filter)
+				 const struct filter *filter, struct grid_request request, GError **error)
 {
-	struct timeline *timeline = create_empty(profile);
+	struct time_grid grid;
 
-	find_spans(timeline, runs, filter);
+	if (!time_grid_init(&grid, runs, filter, request, error))
+		return NULL;
 
-	uint64_t length = timeline->span.until - timeline->span.since;
-	uint64_t steady = MIN(LEAST_PERIODS * longest_period(runs), length / FEWEST_SLICES);
+	struct timeline *timeline = create_empty(profile, grid);
 
-	timeline->slice_ns = round_up(MAX(length / MOST_SLICES, steady));
-	timeline->slices = length ? (length - 1) / timeline->slice_ns + 1 : 1;
+	timeline->is_for_table = request.has_intervals;
 	return timeline;
 }
 
@@ -80,8 +46,11 @@ void timeline_destroy(struct timeline *timeline)
 {
 	if (!timeline)
 		return;
-	g_array_unref(timeline->recorded);
+	time_grid_deinit(&timeline->grid);
+	g_free(timeline->stretch_of);
+	g_free(timeline->sketches);
 	table_deinit(&timeline->cells);
+	table_deinit(&timeline->loads);
 	g_free(timeline);
 }
 
@@ -95,9 +64,8 @@ static void add_cell(struct table *cells, struct timeline_cell more)
 
 struct timeline *timeline_create_timeless(const struct events *events)
 {
-	struct timeline *timeline = create_empty(events->profile);
+	struct timeline *timeline = create_empty(events->profile, time_grid_timeless());
 
-	timeline->slice_ns = timeline->slices = 1;
 	for (size_t i = 0; i < events->count; i++) {
 		size_t count;
 
@@ -110,7 +78,36 @@ struct timeline *timeline_create_timeless(const struct events *events)
 	return timeline;
 }
 
-static void join_slices_in_pairs(struct timeline *timeline)
+void timeline_add_load(struct timeline *timeline, profile_id event, uint32_t slice, unsigned int class,
+		       struct cost cost)
+{
+	struct load *load =
+		table_intern_row(&timeline->loads, LOAD_SHAPE, &(struct load){ event, .slice = slice });
+
+	cost_add(&load->cost, cost);
+	timeline->sketches[slice].weights[class % SKETCH_CLASSES] += (double)cost.weight;
+}
+
+void timeline_plan_stretches(struct timeline *timeline, uint32_t wanted)
+{
+	stretches_join(timeline->stretch_of, &timeline->grid, timeline->sketches, timeline->grid.slices,
+		       wanted);
+}
+
+void timeline_add_sum(struct timeline *timeline, const struct profile_sample *sum, uint32_t slice)
+{
+	bool needs_thread = !timeline->is_for_table || sum->state > STATE_RUNNABLE;
+
+	add_cell(&timeline->cells, (struct timeline_cell){ sum->event,
+							   needs_thread ? sum->thread : 0,
+							   sum->stack,
+							   timeline->is_for_table ? 0 : sum->stop,
+							   sum->state,
+							   timeline->stretch_of[slice],
+							   { sum->ticks, sum->weight } });
+}
+
+static void sum_by_stretches(struct timeline *timeline)
 {
 	struct table joined;
 	size_t count;
@@ -120,30 +117,86 @@ static void join_slices_in_pairs(struct timeline *timeline)
 	for (size_t i = 0; i < count; i++) {
 		struct timeline_cell cell = cells[i];
 
-		cell.slice /= 2;
+		cell.slice = timeline->stretch_of[cell.slice];
 		add_cell(&joined, cell);
 	}
 	table_deinit(&timeline->cells);
 	timeline->cells = joined;
-	timeline->slice_ns *= 2;
-	timeline->slices = (timeline->slices + 1) / 2;
 }
 
-void timeline_add(struct timeline *timeline, const struct profile_sample *sample, uint64_t time)
+/* The latest slice is not whole yet, so it is left alone. If stacks never repeat, joining saves nothing. */
+static void make_room(struct timeline *timeline)
 {
-	uint64_t slice = (MAX(time, timeline->span.since) - timeline->span.since) / timeline->slice_ns;
-	struct cost cost = { sample->ticks, sample->weight };
+	uint32_t end = timeline->latest_slice;
 
-	/* A last tick can fall just after its run's end. */
-	add_cell(&timeline->cells,
-		 (struct timeline_cell){ sample->event, sample->thread, sample->stack, sample->stop,
-					 sample->state, MIN(slice, timeline->slices - 1), cost });
-	if (timeline->cells.end > MOST_CELLS && timeline->slices >= 2 * FEWEST_SLICES)
-		join_slices_in_pairs(timeline);
+	if (stretches_join(timeline->stretch_of, &timeline->grid, timeline->sketches, end,
+			   stretches_count(timeline->stretch_of, end) / 3))
+		sum_by_stretches(timeline);
+	timeline->most_cells = MAX(timeline->most_cells, timeline->cells.end + timeline->cells.end / 2);
+}
+
+static void add_to_slice(struct timeline *timeline, const struct profile_sample *sample, uint32_t slice)
+{
+	const struct profile *profile = timeline->profile;
+	profile_id leaf =
+		profile_location(profile, profile_stack(profile, sample->stack)->location)->function;
+
+	timeline_add_load(timeline, sample->event, slice, leaf + sample->state,
+			  (struct cost){ sample->ticks, sample->weight });
+	timeline_add_sum(timeline, sample, slice);
+	timeline->latest_slice = MAX(timeline->latest_slice, slice);
+}
+
+void timeline_add(struct timeline *timeline, const struct profile_sample *sample, uint64_t start_ns)
+{
+	const struct time_grid *grid = &timeline->grid;
+	uint32_t slice = grid_slice_at(grid, start_ns + sample_first_tick_ns(timeline->profile, sample));
+	uint32_t last = grid_slice_at(grid, start_ns + sample->time_ns);
+	uint64_t since = 0;
+
+	for (; slice < last; slice++) {
+		uint64_t until = grid_slice_start(grid, slice + 1) - start_ns;
+		struct profile_sample part = sample_within(timeline->profile, sample, since, until);
+
+		if (part.ticks)
+			add_to_slice(timeline, &part, slice);
+		since = until;
+	}
+
+	struct profile_sample rest =
+		since ? sample_within(timeline->profile, sample, since, UINT64_MAX) : *sample;
+
+	if (rest.ticks)
+		add_to_slice(timeline, &rest, last);
+	if (timeline->cells.end > timeline->most_cells)
+		make_room(timeline);
+}
+
+uint32_t timeline_stretch_end(const struct timeline *timeline, uint32_t slice)
+{
+	uint32_t end = slice + 1;
+
+	while (end < timeline->grid.slices && timeline->stretch_of[end] != end)
+		end++;
+	return end;
 }
 
 const struct timeline_cell *timeline_cells(const struct timeline *timeline, size_t *count)
 {
 	*count = timeline->cells.end - 1;
 	return table_row(&timeline->cells, TIMELINE_SHAPE, 1);
+}
+
+double *timeline_weights(const struct timeline *timeline, const struct events *events,
+			 const struct tally *tally)
+{
+	double *weights = g_new0(double, timeline->grid.slices);
+
+	for (uint32_t number = 1; number < timeline->loads.end; number++) {
+		const struct load *load = table_row(&timeline->loads, LOAD_SHAPE, number);
+
+		if (events->by_id[load->event] == tally)
+			weights[load->slice] += (double)load->cost.weight;
+	}
+	return weights;
 }

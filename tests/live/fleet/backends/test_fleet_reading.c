@@ -1,4 +1,7 @@
 /* Times and processes in the ClickHouse store, on a real server. */
+#include <sys/stat.h>
+#include <zlib.h>
+
 #include "base/clock.h"
 #include "fleet/made_up.h"
 #include "fleet/servers.h"
@@ -106,4 +109,107 @@ TEST(times_count_back_from_now)
 	assert_int_equal(json_count(json_object_get(diff, "new"), "total_ticks"), 20);
 }
 
-LIVE_TESTS(CASE(a_process_is_one_row_and_two_are_two), CASE(times_count_back_from_now))
+/* The time axis in the data of the HTML page. */
+static json_t *page_times(const char *input)
+{
+	const char *page = run(text("sysprof export --format html %s", input))->out;
+	size_t packed_size;
+	g_autofree uint8_t *packed =
+		g_base64_decode(split_text(strstr(page, "octet-stream\">"), ">")[1], &packed_size);
+	uLongf size = 16 << 20;
+	g_autofree uint8_t *data = g_malloc(size);
+
+	assert_int_equal(uncompress(data, &size, packed, packed_size), Z_OK);
+	return json_object_get(json_loadb((char *)data, size, 0, NULL), "times");
+}
+
+/* Nothing was recorded in the minutes 4 and 5. */
+static void push_a_spike(const struct server *server)
+{
+	mkdir("windows", 0700);
+	for (uint64_t minute = 0; minute < 12; minute += minute == 3 ? 3 : 1) {
+		make_up(text("windows/%d.sysprof", (int)minute),
+			(struct made_up){ "web", .start_s = MADE_UP_START_S + 60 * minute,
+					  .samples = minute == 8 ? 1500 : 500,
+					  .hot_percent = minute == 8 ? 60 : 0 });
+	}
+	run(text("sysprof fleet push %s windows", server->option));
+}
+
+TEST(by_time_is_as_for_the_files)
+{
+	static const char *const filters[] = { "", "--focus regressed", "--kernel", "--comm absent" };
+	struct server *server = start_store(false);
+
+	push_a_spike(server);
+	for (size_t i = 0; i < G_N_ELEMENTS(filters); i++) {
+		const char *report = text("report --by time --interval 2m %s", filters[i]);
+		json_t *stored = json_object_get(read_json(text("%s %s", report, server->option)), "rows");
+		json_t *row;
+		size_t at;
+
+		assert_int_equal(json_array_size(stored), 5);
+		json_array_foreach(json_object_get(read_json(text("%s windows", report)), "rows"), at, row) {
+			/* The files tell finer times apart. */
+			json_object_set(row, "peak_load",
+					json_object_get(json_array_get(stored, at), "peak_load"));
+			assert_string_equal(json_dumps(row, 0), json_dumps(json_array_get(stored, at), 0));
+		}
+	}
+
+	const struct child *report = run(text("env TZ=UTC sysprof report --by time %s", server->option));
+
+	assert_matches(report->out, "03:04 +not recorded until 03:06\n");
+	assert_matches(report->out, "03:08 for 1m: .* regressed rose most");
+	assert_matches(report->err,
+		       "Next: sysprof report --since '2025-03-01 03:08:00 UTC' .* --clickhouse ");
+
+	json_t *times = page_times(server->option),
+	       *weights = json_array_get(json_object_get(times, "weights"), 0);
+
+	assert_int_equal(json_count(times, "slices"), 12);
+	assert_int_equal(json_integer_value(json_array_get(json_object_get(times, "covered"), 4)), 0);
+	assert_true(json_number_value(json_array_get(weights, 8)) >
+		    2 * json_number_value(json_array_get(weights, 7)));
+}
+
+/* 300 minutes of 4,000 stacks are more sums than a timeline takes, so the database must sum by stretches. */
+TEST(a_spike_survives_the_joining_of_minutes)
+{
+	struct server *server = start_store(false);
+	g_autoptr(Profile) profile = profile_create();
+	g_autoptr(GArray) samples = g_array_new(FALSE, FALSE, sizeof(struct profile_sample));
+
+	for (uint64_t minute = 0; minute < 300; minute++) {
+		struct profile_run row = { .host = profile_add_string(profile, "web"),
+					   .duration_ns = 60 * NS_PER_SECOND,
+					   .start_ns = (MADE_UP_START_S + 60 * minute) * NS_PER_SECOND };
+		struct profile_event event = { profile_add_run(profile, &row),
+					       profile_add_string(profile, "cpu-clock"),
+					       .period = 10 * NS_PER_MS };
+
+		for (uint64_t i = 0; i < 14; i++) {
+			struct profile_function function = {
+				.name = profile_add_string(profile, text("f%d", (int)(14 * minute + i)))
+			};
+			struct profile_location location = { .function = profile_add_function(profile,
+											      &function) };
+			struct profile_stack stack = { .location = profile_add_location(profile, &location) };
+			struct profile_sample sample = { .ticks = minute == 157 && !i ? 5100 : 100,
+							 .event = profile_add_event(profile, &event),
+							 .stack = profile_add_stack(profile, &stack) };
+
+			sample.weight = sample.ticks * event.period;
+			g_array_append_val(samples, sample);
+		}
+	}
+	save_recording("hours.sysprof", profile, samples, true);
+	run(text("sysprof fleet push %s hours.sysprof", server->option));
+	assert_string_equal(rows_of(server, "--by time --interval 1h"), "84000 84000 89000 84000 84000 ");
+	assert_matches(run(text("env TZ=UTC sysprof report --by time %s", server->option))->out,
+		       "05:37 for 1m: .* f2198 rose most");
+	assert_in_range(json_array_size(json_object_get(page_times(server->option), "stretches")), 48, 299);
+}
+
+LIVE_TESTS(CASE(a_process_is_one_row_and_two_are_two), CASE(times_count_back_from_now),
+	   CASE(by_time_is_as_for_the_files), CASE(a_spike_survives_the_joining_of_minutes))

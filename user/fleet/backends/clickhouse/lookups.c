@@ -183,10 +183,13 @@ profile_id pooled_process(struct profile *profile, profile_id name)
 
 G_STATIC_ASSERT(TASK_SUM_TRUNCATED == 1 && TASK_SUM_UNNAMED == 2);
 
+#define PASSES_ON_STACKS "samples.stack NOT IN left_out"
+#define PASSES_ON_TASKS "samples.task IN chosen_tasks"
 #define STACK_CLASS "toUInt64((samples.stack IN truncated) + 2 * (samples.stack IN unnamed))"
 
 /* Samples are grouped by one key, @id XOR @detail, which costs the database a fifth of what two would. */
 struct grouping {
+	const char *slice; /* an expression, or NULL to sum over all the time */
 	const char *id;
 	const char *detail;         /* or NULL */
 	const char *condition;      /* or NULL */
@@ -213,15 +216,18 @@ static GString *ask(struct clickhouse *server, const struct scope *scope, struct
 	g_autofree char *kept =
 		grouping->condition ? g_strdup_printf("%s * (%s)", key, grouping->condition) : g_strdup(key);
 	g_autofree char *id = grouping->detail ? g_strdup_printf(", any(%s)", grouping->id) : g_strdup("");
+	g_autofree char *slice =
+		grouping->slice ? g_strdup_printf("toUInt32(%s) AS slice, ", grouping->slice) : g_strdup("");
 
 	if (grouping->tasks)
 		add_set(grouping, "chosen_tasks", grouping->tasks);
 	add_set(grouping, "copies", scope->copies);
 	return clickhouse_select(
 		server, grouping->sets, error,
-		"SELECT %s AS bucket%s, sum(samples.ticks)%s FROM windows ARRAY JOIN samples "
-		"PREWHERE %s GROUP BY bucket",
-		kept, id, scope->period ? "" : ", sum(samples.weight)", scope->condition);
+		"SELECT %s%s AS bucket%s, sum(samples.ticks)%s FROM windows ARRAY JOIN samples "
+		"PREWHERE %s GROUP BY bucket%s",
+		slice, kept, id, scope->period ? "" : ", sum(samples.weight)", scope->condition,
+		*slice ? ", slice" : "");
 }
 
 static GArray *sum(struct clickhouse *server, const struct scope *scope, struct grouping *grouping,
@@ -233,9 +239,11 @@ static GArray *sum(struct clickhouse *server, const struct scope *scope, struct 
 	uint64_t ticks = 0;
 
 	while (cursor_left(&rows)) {
+		uint32_t slice = grouping->slice ? cursor_uint(&rows, 4) : 0;
 		uint64_t key = cursor_uint(&rows, 8);
 		uint64_t id = grouping->detail ? cursor_uint(&rows, 8) : key;
-		struct store_sum row = { key ? id : 0, key ^ id, .ticks = cursor_uint(&rows, 8) };
+		struct store_sum row = { key ? id : 0, key ^ id, .ticks = cursor_uint(&rows, 8),
+					 .slice = slice };
 
 		row.weight = scope->period ? row.ticks * scope->period : cursor_uint(&rows, 8);
 		ticks += row.ticks;
@@ -251,8 +259,23 @@ GArray *sum_by_stack(struct clickhouse *server, const struct scope *scope, const
 {
 	struct grouping grouping = { .id = "samples.stack",
 				     .detail = by_thread_name ? "samples.thread" : NULL,
-				     .condition = tasks ? "samples.task IN chosen_tasks" : NULL,
+				     .condition = tasks ? PASSES_ON_TASKS : NULL,
 				     .tasks = tasks };
+
+	return sum(server, scope, &grouping, error);
+}
+
+GArray *sum_by_time(struct clickhouse *server, const struct scope *scope, struct time_grouping by,
+		    GError **error)
+{
+	g_autofree char *class = g_strdup_printf("(1 + samples.stack %% %u)", by.classes);
+	struct grouping grouping = { .slice = by.slice,
+				     .id = by.classes ? class : "samples.stack",
+				     .detail = by.by_thread_name ? "samples.thread" : NULL,
+				     .condition = by.tasks ? PASSES_ON_STACKS " AND " PASSES_ON_TASKS
+							   : PASSES_ON_STACKS,
+				     .tasks = by.tasks,
+				     .sets = { { "left_out", by.left_out } } };
 
 	return sum(server, scope, &grouping, error);
 }
@@ -264,8 +287,7 @@ GArray *sum_by_task(struct clickhouse *server, const struct scope *scope, const 
 		.id = "samples.task",
 		.detail = by_kernel ? "bitOr(" STACK_CLASS ", bitShiftLeft(cityHash64(kernel), 2))"
 				    : STACK_CLASS,
-		.condition = tasks ? "samples.stack NOT IN left_out AND samples.task IN chosen_tasks"
-				   : "samples.stack NOT IN left_out",
+		.condition = tasks ? PASSES_ON_STACKS " AND " PASSES_ON_TASKS : PASSES_ON_STACKS,
 		.tasks = tasks,
 		.sets = { { "left_out", classes->left_out },
 			  { "truncated", classes->truncated },

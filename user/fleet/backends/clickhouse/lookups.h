@@ -37,6 +37,7 @@ struct store_sum {
 	uint64_t detail; /* the id of a thread's name, or TASK_SUM_ bits */
 	uint64_t ticks;
 	uint64_t weight;
+	uint32_t slice; /* only from sum_by_time() */
 };
 
 #define TASK_SUM_TRUNCATED 1
@@ -50,6 +51,18 @@ struct store_sum {
  */
 GArray *sum_by_stack(struct clickhouse *server, const struct scope *scope, const struct id_map *tasks,
 		     bool by_thread_name, GError **error);
+
+struct time_grouping {
+	const char *slice; /* an SQL expression on a window's columns */
+	unsigned int
+		classes; /* if not 0, the sums are by this many classes of stacks, whose ids count from 1 */
+	bool by_thread_name;
+	const struct id_map *tasks;
+	const struct id_map *left_out; /* stacks */
+};
+
+GArray *sum_by_time(struct clickhouse *server, const struct scope *scope, struct time_grouping by,
+		    GError **error);
 
 /* Sets of stacks. */
 struct stack_classes {

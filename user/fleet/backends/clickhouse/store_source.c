@@ -2,7 +2,7 @@
 
 #include "base/error.h"
 #include "base/text.h"
-#include "fleet/backends/clickhouse/lookups.h"
+#include "fleet/backends/clickhouse/time_sums.h"
 
 #define ATTEMPTS 3
 
@@ -21,6 +21,7 @@ typedef struct inquiry {
 	struct profile *profile;
 	struct events *events;      /* by stack */
 	struct events *task_events; /* if tasks are wanted. Their stacks only say whether a tick has a name */
+	struct timeline *timeline;  /* if it is wanted */
 	struct run_cover *covers;
 	struct scope *all;
 	GArray *stretches;
@@ -45,6 +46,7 @@ static void inquiry_clear(struct inquiry *inquiry)
 	g_clear_pointer(&inquiry->selection.rows, g_array_unref);
 	events_destroy(inquiry->events);
 	events_destroy(inquiry->task_events);
+	timeline_destroy(inquiry->timeline);
 	profile_destroy(inquiry->profile);
 	g_free(inquiry->covers);
 	scope_destroy(inquiry->all);
@@ -177,38 +179,45 @@ static const struct stored_stack *stack_at(const struct inquiry *inquiry, uint64
 	return &g_array_index(inquiry->stacks, struct stored_stack, id_map_value(inquiry->stack_ids, id));
 }
 
+/* Returns whether @sum passes the filters. Either way it makes @sample of it. */
+static bool take_sum(struct inquiry *inquiry, const struct scope *scope, const struct store_sum *sum,
+		     const struct filter *filter, struct profile_sample *sample)
+{
+	const struct stored_stack *stack = stack_at(inquiry, sum->id);
+
+	*sample = (struct profile_sample){
+		.ticks = sum->ticks,
+		.weight = sum->weight,
+		.event = scope->first_event,
+		.stack = stack->stack,
+		.stop = stack->stop,
+		.has_user_stack = stack->flags & STACK_HAS_USER_PART,
+		.lacks_runtime_frames = stack->flags & STACK_LACKS_RUNTIME_FRAMES,
+		.state = stack->state,
+		.waker = stack->waker,
+	};
+	if (!sum->id || !filter_keep_stack(filter, &sample->stack) ||
+	    !filter_keep_state(filter, sample->state))
+		return false;
+
+	struct profile_thread thread = { .process = pooled_process(inquiry->profile, stack->process_name) };
+
+	if (inquiry->thread_names)
+		thread.name = id_map_add(inquiry->thread_names, sum->detail)->value;
+	sample->thread = profile_add_thread(inquiry->profile, &thread);
+	return true;
+}
+
 static void tally_stretch(struct inquiry *inquiry, const struct stretch *stretch, const struct filter *filter)
 {
 	struct tally *tally = inquiry->events->by_id[stretch->scope->first_event];
 
 	for (unsigned int i = 0; i < stretch->sums->len; i++) {
 		const struct store_sum *sum = &g_array_index(stretch->sums, struct store_sum, i);
-		const struct stored_stack *stack = stack_at(inquiry, sum->id);
-		struct profile_sample sample = {
-			.ticks = sum->ticks,
-			.weight = sum->weight,
-			.event = stretch->scope->first_event,
-			.stack = stack->stack,
-			.stop = stack->stop,
-			.has_user_stack = stack->flags & STACK_HAS_USER_PART,
-			.lacks_runtime_frames = stack->flags & STACK_LACKS_RUNTIME_FRAMES,
-			.state = stack->state,
-			.waker = stack->waker,
-		};
+		struct profile_sample sample;
+		bool passes = take_sum(inquiry, stretch->scope, sum, filter, &sample);
 
-		if (!sum->id || !filter_keep_stack(filter, &sample.stack) ||
-		    !filter_keep_state(filter, sample.state)) {
-			tally_skip(tally, &sample);
-			continue;
-		}
-
-		struct profile_thread thread = { .process = pooled_process(inquiry->profile,
-									   stack->process_name) };
-
-		if (inquiry->thread_names)
-			thread.name = id_map_add(inquiry->thread_names, sum->detail)->value;
-		sample.thread = profile_add_thread(inquiry->profile, &thread);
-		tally_add(tally, &sample);
+		(passes ? tally_add : tally_skip)(tally, &sample);
 	}
 }
 
@@ -282,6 +291,49 @@ static bool tally_tasks(struct inquiry *inquiry, const struct scope *scope,
 	return sums;
 }
 
+static bool add_time_sums(struct inquiry *inquiry, const struct scope *scope, struct time_grouping by,
+			  const struct filter *filter, GError **error)
+{
+	g_autoptr(GArray) sums = time_sums_fetch(inquiry->timeline, inquiry->server, scope, by, error);
+
+	for (unsigned int i = 0; sums && i < sums->len; i++) {
+		const struct store_sum *sum = &g_array_index(sums, struct store_sum, i);
+		struct profile_sample sample;
+
+		if (take_sum(inquiry, scope, sum, filter, &sample))
+			timeline_add_sum(inquiry->timeline, &sample,
+					 MIN(sum->slice, inquiry->timeline->grid.slices - 1));
+	}
+	return sums;
+}
+
+static bool fill_timeline(struct inquiry *inquiry, const struct filter *filter, const struct id_map *left_out,
+			  GError **error)
+{
+	const struct stretch *each = (const struct stretch *)inquiry->stretches->data;
+	struct grid_request request = { .is_by_clock = true, .takes_runs_whole = true };
+	struct time_grouping by = { .by_thread_name = inquiry->thread_names,
+				    .tasks = inquiry->chosen_tasks,
+				    .left_out = left_out };
+	size_t sums = 0;
+
+	inquiry->timeline = query_create_timeline(inquiry->query, inquiry->profile, inquiry->profile, filter,
+						  request, error);
+	if (!inquiry->timeline)
+		return false;
+	for (unsigned int i = 0; i < inquiry->stretches->len; i++) {
+		if (!time_sums_sketch(inquiry->timeline, inquiry->server, each[i].scope, by, error))
+			return false;
+		sums += each[i].sums->len;
+	}
+	time_sums_plan(inquiry->timeline, sums);
+	for (unsigned int i = 0; i < inquiry->stretches->len; i++) {
+		if (!add_time_sums(inquiry, each[i].scope, by, filter, error))
+			return false;
+	}
+	return true;
+}
+
 static bool tally_all(struct inquiry *inquiry, GError **error)
 {
 	const struct query *query = inquiry->query;
@@ -296,10 +348,10 @@ static bool tally_all(struct inquiry *inquiry, GError **error)
 	g_autoptr(IdMap) unnamed = id_map_create();
 	const struct stack_classes classes = { left_out, truncated, unnamed };
 
-	if (query->wants_tasks) {
+	if (query->wants_tasks || query->wants_timeline)
 		classify_stacks(inquiry, filter, &classes);
+	if (query->wants_tasks)
 		inquiry->task_events = events_create(inquiry->profile, query->event, NULL);
-	}
 	for (unsigned int i = 0; i < inquiry->stretches->len; i++) {
 		const struct stretch *stretch = &g_array_index(inquiry->stretches, struct stretch, i);
 
@@ -307,7 +359,7 @@ static bool tally_all(struct inquiry *inquiry, GError **error)
 		if (query->wants_tasks && !tally_tasks(inquiry, stretch->scope, &classes, error))
 			return false;
 	}
-	return true;
+	return !query->wants_timeline || fill_timeline(inquiry, filter, left_out, error);
 }
 
 static struct time_text to_the_second(uint64_t ns)
@@ -361,6 +413,7 @@ static void hand_over(struct inquiry *inquiry, struct query_result *result)
 	if (inquiry->task_events)
 		result->stack_events = g_steal_pointer(&inquiry->events);
 	result->events = g_steal_pointer(&inquiry->task_events) ?: g_steal_pointer(&inquiry->events);
+	result->timeline = g_steal_pointer(&inquiry->timeline);
 	input->covers = g_steal_pointer(&inquiry->covers);
 	input->unfinished_windows = inquiry->selection.unfinished;
 	input->files.complete = !inquiry->selection.cut;

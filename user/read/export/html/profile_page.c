@@ -1,6 +1,5 @@
 /* The HTML page of one profile. This gathers its data, which script/data.js describes. */
 
-#include "base/clock.h"
 #include "base/text.h"
 #include "read/analysis/hints.h"
 #include "read/analysis/summary.h"
@@ -8,6 +7,7 @@
 #include "read/export/html/activities.h"
 #include "read/export/html/language_stacks.h"
 #include "read/export/html/listings.h"
+#include "read/export/html/times.h"
 #include "read/render/heading.h"
 
 /* Stacks that differ only in their addresses end at one node, and so share a cell. */
@@ -188,29 +188,6 @@ static void add_switch(json_t *fields, struct gathering *gathering)
 	json_object_set_new(fields, "endsWaits", json_boolean(2 * in_language < part));
 }
 
-/* Times are from the start of the earliest run, as those of --since and --until are. */
-static json_t *times_data(const struct timeline *timeline)
-{
-	uint64_t origin = MIN(summarize(timeline->profile, NULL).start_ns, timeline->span.since);
-
-	if (timeline->span.since == timeline->span.until)
-		return json_null();
-
-	json_t *recorded = json_array();
-
-	for (size_t i = 0; i < timeline->recorded->len; i++) {
-		struct span span = g_array_index(timeline->recorded, struct span, i);
-
-		json_array_append_new(recorded, json_pack("[oo]", count_json(span.since - origin),
-							  count_json(span.until - origin)));
-	}
-	return json_pack("{so so so so so so}", "originMs", count_json(origin / NS_PER_MS), "since",
-			 count_json(timeline->span.since - origin), "until",
-			 count_json(timeline->span.until - origin), "sliceLength",
-			 count_json(timeline->slice_ns), "slices", count_json(timeline->slices), "recorded",
-			 recorded);
-}
-
 static json_t *event_data(struct gathering *gathering, const struct event_tally *event, const char *warning)
 {
 	const struct profile *profile = gathering->profile;
@@ -290,7 +267,7 @@ static GString *stacks_data(const struct export_request *request, uint32_t *func
 	g_autoptr(json_t) fields =
 		json_pack("{ss so so so so so}", "kind", "profile", "events", each, "activities",
 			  activities_data(activities), "threads", threads_data(&gathering), "times",
-			  times_data(request->result->timeline), "lost",
+			  times_data(request->result->timeline, events), "lost",
 			  count_json(summarize(profile, NULL).counters[COUNTER_LOST]));
 	g_autoptr(GArray) facts = label_facts_of_tree(tree);
 

@@ -51,7 +51,11 @@ import { byId } from "./dom.js";
  * @property {number} until where the last one ends, perhaps early
  * @property {number} sliceLength
  * @property {number} slices
- * @property {[number, number][]} recorded
+ * @property {boolean} byClock times are shown by the clock, and not as offsets
+ * @property {number[]} covered by slice: how much of it some recording covers
+ * @property {number[]} stretches the first slice of each. A stretch is the slices whose cells are summed under the first of
+ *   them, which keeps the page of a long time small. Slices are joined only if they are alike
+ * @property {number[][]} weights for each event, by slice: the weight of all its samples
  */
 
 /** @typedef {{ file: string, number: number, inlined: string, source: string, self: Cost[] }} SourceLine */

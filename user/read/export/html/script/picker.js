@@ -123,6 +123,8 @@ export class Picker {
 		this.menus = makeMenus(threads.some(({ host }) => host !== threads[0].host));
 		/** By thread: whether it passes all the menus. */
 		this.picked = new Uint8Array(threads.length);
+		/** @type {number[]} the threads that the last menu lists */
+		this.listed = [];
 		for (const menu of this.menus) {
 			menu.select.addEventListener("change", () => {
 				menu.value = menu.select.value;
@@ -142,12 +144,12 @@ export class Picker {
 
 	/**
 	 * Chooses one thread, as the user would in its menu.
-	 * @param {number} index
+	 * @param {number} index or -1 for all
 	 */
 	pickThread(index) {
 		const menu = this.menus[this.menus.length - 1];
 
-		menu.value = menu.memberOf(this.threads[index]).value;
+		menu.value = index < 0 ? "" : menu.memberOf(this.threads[index]).value;
 		this.changed();
 	}
 
@@ -161,6 +163,7 @@ export class Picker {
 
 		for (const menu of this.menus) {
 			fillMenu(menu, left);
+			this.listed = left.map(({ index }) => index);
 
 			const { value } = menu;
 

@@ -17,11 +17,13 @@ import { Samples } from "./samples.js";
 import { StateColours, StateMenu, STATES, statesText } from "./states.js";
 import { Strip } from "./strip.js";
 import { FunctionTable, nameColumns } from "./table.js";
+import { ThreadRows } from "./thread_rows.js";
 import { isFunction, languagesOf, placeText, Sums, Tree, TRUNCATED_LABEL } from "./tree.js";
 
 /** @import { Kind, ProfileData } from "./data.js" */
 /** @import { Frame } from "./frames.js" */
 /** @import { Column } from "./table.js" */
+/** @import { Layering } from "./thread_rows.js" */
 /** @import { Field, FunctionTotals } from "./totals.js" */
 /** @import { FunctionRow } from "./tree.js" */
 
@@ -56,6 +58,7 @@ export class ProfilePage {
 		this.table = new FunctionTable(data.labels, this.explorer, "Self %");
 		this.strip = data.times && new Strip(data.times, () => this.#select());
 		this.picker = new Picker(data.threads, () => this.#reselect());
+		this.rows = this.strip && new ThreadRows(this.strip, this.picker, () => this.explorer.address.save());
 		this.states = new StateMenu(data.activities, () => this.#reselect());
 		onToggle(this.#idleSwitch, () => this.#reselect());
 		byId("zoom-to-function").addEventListener("click", () => this.explorer.zoomToFunction(this.#detailed));
@@ -85,6 +88,7 @@ export class ProfilePage {
 	repaint() {
 		this.#showLegend();
 		this.strip?.paint();
+		this.rows?.paint();
 		this.explorer.view.paint();
 		this.table.repaint();
 		this.#showFunction();
@@ -144,6 +148,7 @@ export class ProfilePage {
 			this.states.setting(),
 			...events.some(({ idleThreads }) => idleThreads.length) ? [buttonSetting("idle", this.#idleSwitch)] : [],
 			...strip ? [rangeSetting(strip)] : [],
+			...this.rows ? [this.rows.setting()] : [],
 		];
 	}
 
@@ -223,6 +228,7 @@ export class ProfilePage {
 		this.#stateColours = event.isWall ? new StateColours(samples) : null;
 		byId("empty").textContent = `There are no ${event.noun}s${samples.isEmpty ? "" : " in this selection"}.`;
 		this.explorer.setSource({ tree: this.tree, sides: [this.sums], scales: [1] });
+		this.rows?.paint();
 		this.#showFacts();
 	}
 
@@ -280,19 +286,36 @@ export class ProfilePage {
 		if (!this.strip)
 			return;
 
-		const { tree, states, strip: { slices }, picker: { picked }, explorer: { search: { matches } } } = this;
-		const { isWall } = this.event;
-		const layers = (matches ? ["match", "rest"] : isWall ? STATES : LEGEND_KINDS).map((colour) => ({ colour, weights: new Float64Array(slices) }));
+		const { strip: { slices, axis: { times } }, picker: { picked } } = this;
+		const layering = this.#layering();
+		const layers = layering.colours.map((colour) => ({ colour, weights: new Float64Array(slices) }));
+		let isWhole = this.states.passes.every(Boolean);
+
+		layering.each((thread, layer, slice, weight) => {
+			if (picked[thread])
+				layers[layer].weights[slice] += weight;
+			else
+				isWhole = false;
+		});
+		this.strip.show(this.event, layers, isWhole ? times.weights[this.samples.event] : undefined);
+		this.rows?.show(this.event, layering);
+	}
+
+	/** @returns {Layering} */
+	#layering() {
+		const { tree, states, event: { isWall }, explorer: { search: { matches } } } = this;
 		const layerOfLabel = tree.labels.map(({ kind }) => LEGEND_KINDS.indexOf(kind));
 		const layerOfActivity = this.data.activities.map(({ state }) => STATES.indexOf(state));
 
-		this.samples.each((node, thread, slice, _ticks, weight, activity) => {
-			const layer = matches ? 1 - matches.nodes[node] : isWall ? layerOfActivity[activity] : layerOfLabel[tree.label[node]];
+		return {
+			colours: matches ? ["match", "rest"] : isWall ? STATES : LEGEND_KINDS,
+			each: (visit) => this.samples.each((node, thread, slice, _ticks, weight, activity) => {
+				const layer = matches ? 1 - matches.nodes[node] : isWall ? layerOfActivity[activity] : layerOfLabel[tree.label[node]];
 
-			if (picked[thread] && states.passes[activity])
-				layers[layer].weights[slice] += weight;
-		});
-		this.strip.show(this.event, layers);
+				if (states.passes[activity])
+					visit(thread, layer, slice, weight);
+			}),
+		};
 	}
 
 	#showTable() {

@@ -1,8 +1,8 @@
 /* The time strip's range, as the address spells it: "1.5..6.5" in seconds, or two times in UTC where the axis is a clock. */
 
 /** @import { Setting } from "./address.js" */
-/** @import { SliceRange, Strip } from "./strip.js" */
-/** @import { TimeAxis } from "./time_axis.js" */
+/** @import { Strip } from "./strip.js" */
+/** @import { SliceRange, TimeAxis } from "./time_axis.js" */
 
 /**
  * @param {TimeAxis} axis
@@ -36,7 +36,7 @@ function edgeAt({ axis, slices }, text) {
 function parseRange(strip, text) {
 	const [first, end, ...more] = text.split("..", 3).map((edge) => edgeAt(strip, edge));
 
-	return first < end && !more.length ? { first, end } : null;
+	return first < end && !more.length ? strip.axis.widen({ first, end }) : null;
 }
 
 /**

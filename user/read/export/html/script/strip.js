@@ -1,24 +1,21 @@
 /* The strip that shows the load over time, on which the user drags to choose a range. */
 
 import { blankCanvas, byId, hideTooltip, onKeys, showTooltip } from "./dom.js";
-import { compactText } from "./format.js";
-import { frameColour, themed } from "./palette.js";
+import { LoadChart, loadText, veilAround } from "./load_chart.js";
+import { themed } from "./palette.js";
 import { TimeAxis } from "./time_axis.js";
 
 /** @import { SampledEvent, Times } from "./data.js" */
-
-/** @typedef {{ colour: string, weights: Float64Array }} Layer a frame colour's name, and a weight for each slice */
-/** @typedef {{ first: number, end: number }} SliceRange */
+/** @import { Layer } from "./load_chart.js" */
+/** @import { SliceRange } from "./time_axis.js" */
 
 const AXIS_HEIGHT = 16;
 const LEAST_DRAG = 3;
 
 export class Strip {
 	#canvas = /** @type {HTMLCanvasElement} */ (byId("strip"));
-	/** @type {Layer[]} */
-	#layers = [];
-	#isTime = true;
-	#isWall = false;
+	/** @type {{ event: SampledEvent, chart: LoadChart } | null} */
+	#shown = null;
 	/** @type {SliceRange | null} */
 	range = null;
 
@@ -31,6 +28,11 @@ export class Strip {
 		this.slices = times.slices;
 		this.changed = changed;
 		byId("whole-time").addEventListener("click", () => this.#choose(null));
+		byId("peak").addEventListener("click", () => {
+			const first = this.#shown?.chart.peakSlice ?? 0;
+
+			this.#choose({ first, end: first + 1 });
+		});
 		new ResizeObserver(() => this.paint()).observe(this.#canvas);
 		this.#listenToPointer();
 		onKeys(this.#canvas, {
@@ -43,77 +45,30 @@ export class Strip {
 	/**
 	 * @param {SampledEvent} event
 	 * @param {Layer[]} layers from the bottom up
+	 * @param {number[]} [exact] as LoadChart takes it
 	 */
-	show(event, layers) {
-		this.#layers = layers;
-		this.#isTime = event.isTime;
-		this.#isWall = event.isWall;
+	show(event, layers, exact) {
+		this.#shown = { event, chart: new LoadChart(this.axis, layers, exact) };
 		byId("time-title").textContent = `${event.isWall ? "Threads" : event.isTime ? "CPU" : event.name} over time`;
 		this.paint();
 	}
 
 	paint() {
+		if (!this.#shown)
+			return;
+
 		const { clientWidth: width, clientHeight } = this.#canvas;
 		const context = blankCanvas(this.#canvas, width, clientHeight);
 		const height = clientHeight - AXIS_HEIGHT;
-		const peak = Math.max(...Array.from({ length: this.slices }, (_, slice) => this.#load(slice)));
-		const { range, axis } = this;
+		const { range, axis } = this, { event, chart } = this.#shown;
 
-		this.#paintBars(context, width, height, peak);
+		chart.paint(context, { top: 0, width, height }, chart.peak * height / (height - 2), Number(width / this.slices >= 5));
 		this.#paintAxis(context, width, height);
 		if (range)
 			this.#paintRange(context, range, width, height);
 		byId("whole-time").hidden = !range;
-		byId("range").textContent = range
-			? `${axis.text(axis.edge(range.first))} to ${axis.text(axis.edge(range.end))}`
-			: `peak ${this.#loadText(peak)}  ·  drag to choose a range`;
-	}
-
-	/**
-	 * Weight per nanosecond. A barely recorded slice counts as half recorded, or one tick in it would make a peak.
-	 * @param {number} slice
-	 * @param {Layer[]} layers
-	 */
-	#load(slice, layers = this.#layers) {
-		const time = Math.max(this.axis.covered[slice], this.axis.times.sliceLength / 2);
-
-		return layers.reduce((sum, { weights }) => sum + weights[slice], 0) / time;
-	}
-
-	/** @param {number} load */
-	#loadText(load) {
-		return this.#isTime ? `${load.toFixed(2)} ${this.#isWall ? "threads" : "CPUs"}` : `${compactText(load * 1e9)} a second`;
-	}
-
-	/** @param {number} slice */
-	#xOf(slice) {
-		return Math.round(this.axis.fraction(this.axis.edge(slice)) * this.#canvas.clientWidth);
-	}
-
-	/**
-	 * Time that no recording covers has no background, so that it does not pass for idle time.
-	 * @param {CanvasRenderingContext2D} context
-	 * @param {number} width
-	 * @param {number} height
-	 * @param {number} peak
-	 */
-	#paintBars(context, width, height, peak) {
-		const gap = Number(width / this.slices >= 5);
-
-		for (let slice = 0; slice < this.slices; slice++) {
-			const x = this.#xOf(slice), room = this.#xOf(slice + 1) - x;
-			let y = height;
-
-			context.fillStyle = themed("hover");
-			if (this.axis.covered[slice])
-				context.fillRect(x, 0, room, height);
-			for (const layer of peak ? this.#layers : []) {
-				const tall = this.#load(slice, [layer]) / peak * (height - 2);
-
-				context.fillStyle = layer.colour === "rest" ? themed("narrow") : frameColour(layer.colour);
-				context.fillRect(x, y -= tall, Math.max(room - gap, 1), tall);
-			}
-		}
+		byId("peak").hidden = Boolean(range) || !chart.peak;
+		byId("range").textContent = range ? axis.rangeText(range) : `peak ${loadText(event, chart.peak)}  ·  drag to choose a range`;
 	}
 
 	/**
@@ -140,22 +95,32 @@ export class Strip {
 	 * @param {number} width
 	 * @param {number} height
 	 */
-	#paintRange(context, { first, end }, width, height) {
-		const left = this.#xOf(first), right = this.#xOf(end);
+	#paintRange(context, range, width, height) {
+		const [left, right] = veilAround(context, this.axis, range, { width, height });
+		/* The outline of a narrow range goes around it, or it would hide what was chosen. */
+		const inset = right - left > 8 ? 1 : -2;
 
-		context.fillStyle = themed("veil");
-		context.fillRect(0, 0, left, height);
-		context.fillRect(right, 0, width - right, height);
 		context.strokeStyle = themed("accent");
 		context.lineWidth = 2;
-		context.strokeRect(left + 1, 1, Math.max(right - left - 2, 0), height - 2);
+		context.strokeRect(left + inset, 1, right - left - 2 * inset, height - 2);
 	}
 
 	/** @param {SliceRange | null} range */
 	#choose(range) {
-		this.range = range;
+		this.range = range && this.axis.widen(range);
 		this.paint();
 		this.changed();
+	}
+
+	/** @param {PointerEvent} at */
+	#describe(at) {
+		if (!this.#shown)
+			return;
+
+		const { axis } = this, { event, chart: { loads } } = this.#shown;
+		const first = axis.sliceUnder(at.offsetX, this.#canvas.clientWidth, loads);
+
+		showTooltip(at, [axis.covered[first] ? loadText(event, loads[first]) : "not recorded", axis.rangeText({ first, end: first + 1 })]);
 	}
 
 	/**
@@ -164,13 +129,14 @@ export class Strip {
 	 * @param {boolean} endOnly
 	 */
 	#nudge(direction, endOnly) {
-		const tenth = Math.ceil(this.slices / 10);
-		const start = direction > 0 ? 0 : this.slices - tenth;
-		const step = this.range ? direction * Math.ceil(this.slices / 50) : 0;
-		const { first, end } = this.range ?? { first: start, end: start + tenth };
-		const by = Math.max(endOnly ? first + 1 - end : -first, Math.min(step, this.slices - end));
+		const edges = [...this.axis.times.stretches, this.slices], count = edges.length - 1;
+		const tenth = Math.ceil(count / 10);
+		const start = direction > 0 ? 0 : count - tenth;
+		const step = this.range ? direction * Math.ceil(count / 50) : 0;
+		const [first, end] = this.range ? [edges.indexOf(this.range.first), edges.indexOf(this.range.end)] : [start, start + tenth];
+		const by = Math.max(endOnly ? first + 1 - end : -first, Math.min(step, count - end));
 
-		this.#choose({ first: endOnly ? first : first + by, end: end + by });
+		this.#choose({ first: edges[endOnly ? first : first + by], end: edges[end + by] });
 	}
 
 	#listenToPointer() {
@@ -189,11 +155,10 @@ export class Strip {
 			const slice = sliceAt(event.offsetX);
 
 			if (drag && (drag.moved ||= Math.abs(event.offsetX - drag.x) >= LEAST_DRAG)) {
-				this.range = { first: Math.min(slice, sliceAt(drag.x)), end: Math.max(slice, sliceAt(drag.x)) + 1 };
+				this.range = this.axis.widen({ first: Math.min(slice, sliceAt(drag.x)), end: Math.max(slice, sliceAt(drag.x)) + 1 });
 				this.paint();
 			}
-			showTooltip(event, [this.axis.covered[slice] ? this.#loadText(this.#load(slice)) : "not recorded",
-				`${this.axis.text(this.axis.edge(slice))} to ${this.axis.text(this.axis.edge(slice + 1))}`]);
+			this.#describe(event);
 		});
 		canvas.addEventListener("pointerup", () => {
 			if (drag)
