@@ -40,6 +40,9 @@ extern const struct argp store_argp;
 /* The first of those, debug_directory_argp, and the second. */
 extern const struct argp_child query_debug_store_children[];
 
+/* The filters among the options of query_argp. */
+const struct argp_option *query_filter_options(void);
+
 /* A command's parser passes on to this the options that it lists with its own help, such as -o and --top. */
 error_t query_parse_option(struct query_options *parsed, int key, char *argument, struct argp_state *state);
 

@@ -110,7 +110,11 @@ static void copy_runs(struct combiner *combiner)
 				   profile_run(file, id)->duration_ns, profile_run(file, id)->counters);
 	}
 	for (profile_id id = 1; id < profile_event_end(file); id++) {
-		if (combiner->file.counts[profile_event(file, id)->run])
+		const struct profile_event *event = profile_event(file, id);
+		const char *wanted = combiner->options.event;
+
+		if (combiner->file.counts[event->run] &&
+		    (!wanted || g_str_equal(wanted, profile_string(file, event->name))))
 			combiner_event(combiner, id);
 	}
 }

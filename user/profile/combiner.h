@@ -19,6 +19,7 @@ struct combiner_options {
 	/* Or else the threads of a process in one cgroup are one row, with no id or name. */
 	bool keeps_threads;
 	bool may_pool;
+	const char *event; /* NULL, or the name of the only event to copy */
 };
 
 typedef struct combiner Combiner;

@@ -165,6 +165,57 @@ static void folded_stacks_of_mixed_rates_are_shares_of_time(G_GNUC_UNUSED void *
 	assert_string_equal(out, "app;y;a 3\napp;y;b 2\n");
 }
 
+static void filters_choose_runs_and_ticks(G_GNUC_UNUSED void **state)
+{
+	g_autoptr(Scene) mixed = machine("web3", 100, "serve", NULL);
+	struct profile_event faults = { mixed->run, scene_string(mixed, "page-faults"), .period = 1 };
+
+	succeeds("merge -o prod --label env=prod one two");
+	assert_contains(err, "100 samples of 1 run.");
+	assert_same_output("report", "prod", "one");
+	scene_switch(mixed, "db", 200);
+	scene_ticks(mixed, "main;query", 30);
+	mixed->next.event = profile_add_event(mixed->profile, &faults);
+	scene_ticks(mixed, "main;touch", 7);
+	save(mixed, "mixed");
+	succeeds("merge -o faults --event page-faults mixed");
+	counts("faults", 7);
+
+	/* Two parts of one run are not copies of each other. */
+	succeeds("merge -o app --comm app mixed");
+	succeeds("merge -o db --focus query mixed");
+	counts("db", 30);
+	counts("app db", 130);
+	succeeds("info db");
+	assert_contains(out, "only --focus query");
+
+	fails("merge -o nothing --comm absent mixed", EXIT_FAILURE, "no tick passes");
+	fails("merge -o nothing --host absent mixed", EXIT_FAILURE, "no run");
+	fails("merge -o nothing --event cycles mixed", EXIT_FAILURE, "cycles");
+	fails("merge -o nothing --since 5s --until 2s mixed", EXIT_USAGE, "must end later");
+	assert_int_equal(access("nothing", F_OK), -1);
+}
+
+static void a_run_that_is_cut_claims_only_its_own_time(G_GNUC_UNUSED void **state)
+{
+	g_autoptr(Scene) wall = scene_create_wall();
+
+	scene_ticks(wall, "main;compute", 300);
+	scene_wait(wall, "main;save;k:schedule", 700, STATE_UNINTERRUPTIBLE, 0);
+	save(wall, "wall");
+	succeeds("merge -o middle --since 2s --until 6s wall");
+	counts("middle", 400);
+	counts("middle --until 1s --focus compute", 100);
+	counts("middle --since 3s --focus save", 100);
+
+	g_autoptr(json_t) report = json_from("report --by time --interval 10s --format json middle");
+	json_t *row = json_array_get(json_object_get(report, "rows"), 0);
+
+	assert_int_equal(json_integer_value(json_object_get(row, "start_ns")),
+			 SCENE_START_NS + 2 * NS_PER_SECOND);
+	assert_int_equal(json_integer_value(json_object_get(row, "recorded_ns")), 4 * NS_PER_SECOND);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -173,6 +224,8 @@ int main(void)
 		cmocka_unit_test(the_longest_copy_counts),
 		cmocka_unit_test(the_output_may_be_an_input),
 		cmocka_unit_test(labels_choose_runs),
+		cmocka_unit_test(filters_choose_runs_and_ticks),
+		cmocka_unit_test(a_run_that_is_cut_claims_only_its_own_time),
 		cmocka_unit_test(labels_are_sorted_and_checked),
 		cmocka_unit_test(folded_stacks_of_mixed_rates_are_shares_of_time),
 	};

@@ -347,6 +347,16 @@ static error_t parse_option(int key, char *argument, struct argp_state *state)
 	return 0;
 }
 
+const struct argp_option *query_filter_options(void)
+{
+	const struct argp_option *option = options + 1;
+
+	/* They are the last group, and only a group's header has no name. */
+	while (option->name)
+		option++;
+	return option;
+}
+
 const struct argp query_argp = { .options = options, .parser = parse_option };
 
 static error_t parse_store_option(int key, G_GNUC_UNUSED char *argument, struct argp_state *state)
