@@ -130,6 +130,8 @@ static void the_first_screen_puts_the_stuck_thread_before_the_idle_pool(G_GNUC_U
 	assert_contains(out, "running 2.2%, runnable 0.2%, sleeping 97.5%, uninterruptible 0.0%");
 	succeeds("report fast " DEFAULT_RECORDING);
 	assert_contains(out, "Chief wait:  lock, for 7.20 s in app\n");
+	succeeds("report --no-native");
+	assert_contains(out, "Ticks per symbol:");
 	succeeds("annotate");
 	assert_true(g_str_has_prefix(out, "update in app, with its calls: 620 ticks"));
 	succeeds("info");

@@ -26,6 +26,8 @@
 /* The ticks of eight intervals are kept in memory, so an interval cannot be very long. */
 #define MOST_INTERVAL_NS (60 * NS_PER_SECOND)
 
+#define HEADING_LINES 2
+
 struct top_options {
 	struct record_options record;
 	uint64_t interval_ns;
@@ -280,6 +282,7 @@ static void append_tables(GString *out, const struct top_options *options, const
 
 	if (!options->has_key && events->each->is_wall) {
 		style.width = SCREEN_WIDTH;
+		style.height = options->rows == DEFAULT_TOP ? SCREEN_HEIGHT - HEADING_LINES : 0;
 		wall_screen_write(out, events, &style);
 		return;
 	}

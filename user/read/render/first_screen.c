@@ -274,6 +274,8 @@ static void write_wall_screen(GString *out, const struct events *events, const s
 
 void first_screen_write(GString *out, const struct events *events, const struct table_style *style)
 {
-	(events->each->is_wall && !style->sorts_by_total ? write_wall_screen : write_cpu_screen)(out, events,
-												 style);
+	/* Without native frames, one kind of wait looks like another. */
+	bool goes_by_thread = events->each->is_wall && !style->sorts_by_total && !style->naming.no_native;
+
+	(goes_by_thread ? write_wall_screen : write_cpu_screen)(out, events, style);
 }

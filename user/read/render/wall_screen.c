@@ -55,11 +55,13 @@ static char *shorten_function(const struct screen *screen, uint32_t symbol, size
 				     screen->style->naming.full_names ? SIZE_MAX : width);
 }
 
+/* The thread's name says more than its process's, which goes first if room is short. */
 static char *label_of(const struct screen *screen, const struct thread_set *threads, size_t width)
 {
 	g_autofree char *label = thread_set_label(threads, screen->times->profile);
+	const char *slash = strlen(label) > width ? strchr(label, '/') : NULL;
 
-	return text_shorten(label, width);
+	return text_shorten(slash ? slash + 1 : label, width);
 }
 
 /* Adds @name at @position of @text, with a mark between them, if that leaves it within @room. */
@@ -113,6 +115,8 @@ static char *functions_text(const struct screen *screen, const struct activity *
 			break;
 		g_string_append(text, part);
 	}
+	if (!text->len)
+		g_string_append(text, UNKNOWN_NAME);
 	return g_string_free(text, FALSE);
 }
 

@@ -83,6 +83,8 @@ static void native_pools_are_told_from_stuck_threads(G_GNUC_UNUSED void **state)
 	assert_wait("c:start_thread;client;/usr/lib/libpq.so.5!PQexec;" POLL, "poll");
 	assert_wait("main;serve;handle;ask;" POLL, "poll");
 	assert_wait("/app.js!thumbnail;/bin/node!node::SyncProcessRunner::Spawn;" EPOLL, "child");
+	assert_wait("c:start_thread;worker;/usr/lib/libglib.so!g_cond_wait;c:syscall;" FUTEX, "condition?");
+	assert_wait("worker;std::sync::mpsc::Receiver<T>::recv;std::thread::park;" FUTEX, "condition?");
 	/* A function that holds a lock and sleeps is not waiting for one. */
 	assert_wait("main;serve;hold_lock;k:do_nanosleep", "sleep");
 }

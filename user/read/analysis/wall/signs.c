@@ -1,6 +1,6 @@
 #include "read/analysis/wall/signs.h"
 
-/* Patterns are separated by spaces, and may hold the wildcard *. */
+/* Patterns are separated by spaces, and may hold the wildcards * and ?. */
 struct rule {
 	const char *patterns;
 	struct sign sign;
@@ -67,10 +67,12 @@ static const struct rule futex_rules[] = {
 	  "java.util.concurrent.ThreadPoolExecutor.getTask java.util.concurrent.ForkJoinPool.awaitWork "
 	  "java.lang.ref.*Queue.remove* *aitForReferencePendingList "
 	  "java.util.TimerThread.mainLoop *Queue#pop runtime.notesleep runtime.notetsleep* "
+	  "g_async_queue_*pop* "
 	  "tokio::runtime::*park* rayon_core::sleep::* gomp_thread_start blas_thread_server",
 	  { WAIT_CONDITION, SIGN_FOR_WORK } },
 	{ "*pthread_cond_*wait* *pthread_barrier_wait std::condition_variable::* *Condvar::wait* "
-	  "uv_cond_*wait "
+	  "uv_cond_*wait g_cond_wait* std::thread::park* *Parker::park* std::sync::mp?c::*recv* "
+	  "crossbeam_channel::*recv* *futex_unsigned_base::_M_futex_wait* absl::*CondVar::Wait* "
 	  "java.lang.Object.wait* java.util.concurrent.*.await* java.util.concurrent.*Future*.get "
 	  "java.util.concurrent.locks.LockSupport.park* *ConditionVariable#wait",
 	  { WAIT_CONDITION, 0 } },
