@@ -131,7 +131,8 @@ static __always_inline void call_walker(void *context, void *programs, struct wo
 	struct pid *pid = READ(task, thread_pid);
 	uint32_t level = READ(pid, level);
 
-	input->own_tid = level ? upid_at(pid, level).nr : READ(task, pid);
+	/* Linux 6.1 allows no indexing from a pointer that was loaded directly. */
+	input->own_tid = level ? upid_at(BPF_CORE_READ(task, thread_pid), level).nr : READ(task, pid);
 	input->thread_pointer = thread_pointer(task);
 	if (THREAD_POINTER_CAN_BE_STALE)
 		input->tid_address = (uint64_t)BPF_CORE_READ(task, clear_child_tid);
