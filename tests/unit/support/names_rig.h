@@ -8,8 +8,10 @@
 #include <stdint.h>
 
 #include <cmocka.h>
-/* It has the same name as the product's. */
+/* It has the same name as the product's, which cmocka's own fail_msg() would then call, and carry on. */
 #undef fail
+#undef fail_msg
+#define fail_msg(format, ...) (print_error("ERROR: " format "\n", ##__VA_ARGS__), _fail(__FILE__, __LINE__))
 
 #include "profile/locator.h"
 
