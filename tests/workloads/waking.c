@@ -84,7 +84,8 @@ static void naps(void)
 	char filler[32 << 10];
 
 	explicit_bzero(filler, sizeof(filler));
-	for (begin(); real_ns() < end_ns;)
+	begin();
+	for (int i = 0; i < LEAST_TURNS || real_ns() < end_ns; i++)
 		nap(NAP_NS);
 	report_cpu("naps", napped_ns);
 }

@@ -121,6 +121,7 @@ enum waker_kind scheduler_frames_waker(struct scheduler_frames *reader, const st
 				       const struct frame *all)
 {
 	const struct frame *frames = all + tick->first_frame;
+	bool ends_io = false;
 
 	/* Frames beyond the innermost interrupt are those of whatever it landed on. */
 	for (size_t i = 0; i < tick->frame_count && frames[i].kind == CODE_KERNEL; i++) {
@@ -131,7 +132,8 @@ enum waker_kind scheduler_frames_waker(struct scheduler_frames *reader, const st
 		if (meaning == MEANS_NETWORK)
 			return WAKER_NETWORK;
 		/* A process that completes I/O in a call of its own, such as a FUSE server, is the waker. */
-		if (meaning == MEANS_DISK && tick->role >= ROLE_KERNEL_WAKER)
+		ends_io |= meaning == MEANS_DISK;
+		if (ends_io && (tick->role >= ROLE_KERNEL_WAKER || meaning == MEANS_INTERRUPT))
 			return WAKER_DISK;
 		if (meaning == MEANS_INTERRUPT)
 			return WAKER_INTERRUPT;
