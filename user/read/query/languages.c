@@ -185,9 +185,13 @@ char *languages_join(unsigned int set)
 static enum language find_language(bool (*matches)(const char *, const char *), const char *text,
 				   size_t offset)
 {
-	for (enum language language = 0; language < LANGUAGE_COUNT; language++)
-		if (any(matches, text, G_STRUCT_MEMBER(const char *const *, &signs[language], offset)))
+	for (enum language language = 0; language < LANGUAGE_COUNT; language++) {
+		const char *const *list;
+
+		memcpy(&list, (const char *)&signs[language] + offset, sizeof(list));
+		if (any(matches, text, list))
 			return language;
+	}
 	return LANGUAGE_NONE;
 }
 
@@ -323,7 +327,7 @@ struct languages *languages_create(const struct profile *profile)
 	struct languages *languages = g_new(struct languages, 1);
 
 	languages->profile = profile;
-	languages->libraries = g_new(struct library_facts, profile_library_end(profile));
+	languages->libraries = g_new0(struct library_facts, profile_library_end(profile));
 	languages->inlined_roles = g_new0(uint8_t, profile_string_end(profile));
 	for (profile_id id = 0; id < profile_library_end(profile); id++)
 		languages->libraries[id] = examine_library(profile, profile_library(profile, id));
@@ -456,15 +460,14 @@ struct frame_class languages_of_frame(const struct languages *languages, struct 
 	}
 }
 
-struct frame_class languages_of_function(const struct languages *languages, profile_id id)
+struct frame_class languages_of_function(const struct languages *languages, profile_id function)
 {
-	const struct profile_function *function = profile_function(languages->profile, id);
-	const struct profile_library *library = profile_library(languages->profile, function->library);
+	const struct profile_function *row = profile_function(languages->profile, function);
+	const struct profile_library *library = profile_library(languages->profile, row->library);
 
-	return languages_of_frame(languages,
-				  (struct frame_names){ function->library, function->name,
-							library_is_script(library) ? library->path : 0,
-							function->size });
+	return languages_of_frame(
+		languages, (struct frame_names){ row->library, row->name,
+						 library_is_script(library) ? library->path : 0, row->size });
 }
 
 uint8_t *languages_of_stacks(const struct profile *profile)

@@ -271,7 +271,7 @@ static void add_functions(GString *out, json_t *head, const struct diff *of_symb
 	g_autofree char *subject =
 		g_strdup_printf(", per %s function, with the native code that each called", languages);
 
-	if (head) {
+	if (!out) {
 		json_object_set_new(head, "functions",
 				    json_pack("{so so so}", "compared", count_json(diff->compared),
 					      "omitted_rows", count_json(diff->ranked->len - rows->len),

@@ -58,9 +58,9 @@ struct table_column {
 	size_t width;       /* the least */
 	size_t grows_to;    /* if not 0, the column grows to fit its cells, up to this width */
 	bool ignores_wider; /* a cell that is wider than @grows_to does not make it grow at all */
+	bool has_functions; /* a cell that is wider than @longest is shortened as a function's name */
 	size_t spare;       /* spaces after it, which a cell that is too wide may use up */
-	size_t longest;     /* if not 0, a wider cell loses its middle */
-	bool has_functions; /* then such a cell is shortened as a function's name */
+	size_t longest;     /* if not 0, a wider cell is shortened: by default it loses its middle */
 };
 
 struct table_cell {
