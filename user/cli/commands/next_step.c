@@ -32,6 +32,14 @@ static const struct path_step *step_to_change(const struct hot_path *path)
 	return last->has_name && !frame_is_plumbing(last->class) ? last : NULL;
 }
 
+/* The options accept a name as a table prints it: escaped, and perhaps shortened. */
+static void append_with_function(GString *command, const char *words, const char *function)
+{
+	g_autofree char *name = function_name_shorten(function, MAX_NAME_WIDTH);
+
+	append_word(g_string_append(command, words), name);
+}
+
 static void append_command(GString *command, const struct hot_path *path, uint64_t whole)
 {
 	if (!path->steps->len) {
@@ -39,21 +47,19 @@ static void append_command(GString *command, const struct hot_path *path, uint64
 		return;
 	}
 
-	const struct path_step *step = step_to_change(path);
+	const struct path_step *step = step_to_change(path),
+			       *last = hot_path_step(path, path->steps->len - 1);
+	bool is_spread = percent(path->end_cost.weight, path->cost.weight) < OWN_WORK_PERCENT;
 
-	if (percent(path->program_cost.weight, whole) < LEADING_PROGRAM_PERCENT) {
-		g_string_append(command, "report --comm");
-		append_word(command, path->program);
-	} else if (!step) {
+	if (percent(path->program_cost.weight, whole) < LEADING_PROGRAM_PERCENT)
+		append_word(g_string_append(command, "report --comm"), path->program);
+	else if (step)
+		append_with_function(command, is_spread ? "report --callees" : "annotate --symbol",
+				     step->name);
+	else if (last->has_name && !is_spread)
+		append_with_function(command, "report --callers", last->name);
+	else
 		g_string_append(command, "report --tree");
-	} else {
-		/* The options accept a name as a table prints it: escaped, and perhaps shortened. */
-		g_autofree char *name = function_name_shorten(step->name, MAX_NAME_WIDTH);
-		bool is_spread = percent(path->end_cost.weight, path->cost.weight) < OWN_WORK_PERCENT;
-
-		g_string_append(command, is_spread ? "report --callees" : "annotate --symbol");
-		append_word(command, name);
-	}
 }
 
 static void append_cpu_command(GString *command, const struct events *events)
@@ -68,11 +74,11 @@ static void append_wall_command(GString *command, const struct events *events)
 {
 	g_autofree char *function =
 		chief_wait_function(events->profile, events->each->tally, (struct naming){ 0 });
-	g_autofree char *name = function ? function_name_shorten(function, MAX_NAME_WIDTH) : NULL;
 
-	g_string_append(command, name ? "annotate --symbol" : "report --tree");
-	if (name)
-		append_word(command, name);
+	if (function)
+		append_with_function(command, "annotate --symbol", function);
+	else
+		g_string_append(command, "report --tree");
 }
 
 char *next_step(const struct profile *profile, const struct tally *tally, const char *path)

@@ -205,9 +205,13 @@ static void suggest(GPtrArray *names, const struct ranking *ranking, const char 
 	for (size_t i = 0; i < ranking->count && names->len < MAX_SUGGESTIONS; i++) {
 		const char *name = ranking->rows[i].name;
 
-		if ((strcasestr(name, part) || strcasestr(part, name)) &&
-		    !g_ptr_array_find_with_equal_func(names, name, g_str_equal, NULL))
-			g_ptr_array_add(names, (char *)name);
+		if (!strcasestr(name, part) && !strcasestr(part, name))
+			continue;
+
+		g_autofree char *shortened = function_name_shorten(name, MAX_NAME_WIDTH);
+
+		if (!g_ptr_array_find_with_equal_func(names, shortened, g_str_equal, NULL))
+			g_ptr_array_add(names, g_steal_pointer(&shortened));
 	}
 }
 
@@ -216,7 +220,7 @@ static void fail_unknown(const struct profile *profile, const struct tally *tall
 {
 	g_autoptr(Events) events = events_split(profile, tally);
 	g_autoptr(Ranking) ranking = ranking_create(events, BY_SYMBOL, naming);
-	g_autoptr(GPtrArray) names = g_ptr_array_new();
+	g_autoptr(GPtrArray) names = g_ptr_array_new_with_free_func(g_free);
 
 	suggest(names, ranking, symbol);
 

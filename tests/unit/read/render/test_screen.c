@@ -199,6 +199,23 @@ static void a_stripped_programs_path_stays_with_most_of_its_time(G_GNUC_UNUSED v
 	report(scene);
 	assert_contains(out, "Hottest path (100.0%):  app+0x1000\n");
 	assert_next(scene, "report --tree");
+	scene_ticks(scene, "?;c:memcpy", 900);
+	assert_next(scene, "report --callers memcpy");
+}
+
+static void a_shortened_name_can_be_pasted(G_GNUC_UNUSED void **state)
+{
+	g_autoptr(Scene) scene = scene_create();
+	g_autofree char *filler = g_strnfill(500, 'T');
+	g_autofree char *stack = g_strconcat("main;Cache<", filler, ">::find", NULL);
+
+	scene_ticks(scene, stack, 10);
+	report(scene);
+	assert_contains(out, "main > Cache<...>::find\n");
+	fails("annotate --symbol find", EXIT_FAILURE, "Did you mean 'Cache<...>::find'?");
+	fails("report --callers find", EXIT_FAILURE, "Did you mean: Cache<...>::find.");
+	succeeds("annotate --symbol Cache<...>::find");
+	succeeds("report --callers Cache<...>::find");
 }
 
 static void the_next_step_on_a_busy_machine_is_one_program(G_GNUC_UNUSED void **state)
@@ -327,6 +344,7 @@ int main(void)
 		cmocka_unit_test(the_path_finds_a_function_with_many_callers),
 		cmocka_unit_test(a_recursion_is_one_step),
 		cmocka_unit_test(a_stripped_programs_path_stays_with_most_of_its_time),
+		cmocka_unit_test(a_shortened_name_can_be_pasted),
 		cmocka_unit_test(the_next_step_on_a_busy_machine_is_one_program),
 		cmocka_unit_test(rows_can_be_sorted_by_total),
 		cmocka_unit_test(a_function_and_its_inlined_copies_are_one_row),

@@ -230,8 +230,12 @@ static char *list_passing(const struct hot_code *code, function_test *passes, co
 	for (size_t i = 0, found = 0; i < code->functions->len && found < MAX_NAMES_OFFERED; i++) {
 		const struct hot_function *function = code->functions->pdata[i];
 
-		if (passes(code, function, name))
-			g_string_append_printf(list, "%s'%s'", found++ ? ", " : "", function->name);
+		if (!passes(code, function, name))
+			continue;
+
+		g_autofree char *shortened = function_name_shorten(function->name, MAX_NAME_WIDTH);
+
+		g_string_append_printf(list, "%s'%s'", found++ ? ", " : "", shortened);
 	}
 	return g_string_free(list, !list->len);
 }
