@@ -42,6 +42,7 @@ packages_of() {
 		either binutils-gold binutils
 		echo g++ lld mold libc6-dbg libcmocka-dev libssl-dev openssl curl tmux zsh python3-dev python3-venv perl
 		echo python3-gevent
+		either linux-perf linux-tools-generic
 		echo golang-go rustc dwz debuginfod xz-utils binutils-aarch64-linux-gnu binutils-x86-64-linux-gnu
 		echo php-cli php-dev ruby ruby-dev
 		either openjdk-17-jdk-headless default-jdk-headless

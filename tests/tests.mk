@@ -74,7 +74,7 @@ $(BUILD)/sanitized/%.o: %.c | have-packages
 $(SKELETON_USERS:%.c=$(BUILD)/sanitized/%.o) $(SKELETON_USERS:%=$(BUILD)/lint/%.tidy): $(SKELETONS)
 $(BUILD)/sanitized/user/read/export/html/document.o: $(PAGE_FILES)
 
-PPROF_USERS += $(wildcard tests/unit/read/*/test_pprof*.c)
+PPROF_USERS += $(wildcard tests/unit/*/*pprof*.c tests/unit/read/*/*pprof*.c) tests/fuzz/fuzz_pprof.c
 
 $(PPROF_USERS:%.c=$(BUILD)/sanitized/%.o) $(PPROF_USERS:%=$(BUILD)/lint/%.tidy): $(PPROF_CODE).c
 
@@ -97,6 +97,11 @@ $(BUILD)/tests/unit/test_pyroscope $(BUILD)/tests/live/test_pprof: | $(BUILD)/te
 
 $(BUILD)/tests/go-cache/has-pprof:
 	mkdir -p $(@D) && GOCACHE=$(abspath $(@D)) go tool -n pprof >/dev/null && touch $@
+
+$(BUILD)/tests/live/test_pprof: | $(BUILD)/tests/go-cache/profiles
+
+$(BUILD)/tests/go-cache/profiles: tests/workloads/languages/profiles.go $(BUILD)/tests/go-cache/has-pprof
+	GOCACHE=$(abspath $(@D)) CGO_ENABLED=0 go build -o $@ $<
 
 $(BUILD)/tests/unit/test_new_file: private LIBRARIES += -Wl,--wrap=openat
 $(addprefix $(BUILD)/tests/unit/test_,kernel_names locator): private LIBRARIES += -Wl,--wrap=clock_gettime

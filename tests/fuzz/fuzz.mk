@@ -10,7 +10,7 @@ FUZZ := $(BUILD)/fuzz
 FUZZ_SUPPORT := $(wildcard tests/fuzz/support/*.c)
 FUZZ_REPLAYS := $(FUZZERS:%=$(BUILD)/tests/fuzz/replay_%)
 FUZZ_OBJECTS := $(patsubst %.c,$(FUZZ)/%.o,$(filter-out user/cli/main.c,$(SOURCES)) $(FUZZ_SUPPORT) \
-	tests/unit/support/host_walker.c tests/unit/support/v8_image.c $(WALKERS))
+	$(addprefix tests/unit/support/,host_walker.c made_pprof.c v8_image.c) $(WALKERS))
 # GLib's own allocator would hide faults from ASan.
 FUZZ_ENVIRONMENT = SYSPROF_BUILD=$(abspath $(BUILD)) G_SLICE=always-malloc G_DEBUG=fatal-warnings
 

@@ -1,5 +1,4 @@
 /* Folded stacks, through every reader. The first byte picks the command. */
-#include "base/fd.h"
 #include "fuzz/support/views.h"
 
 static const char *const texts[] = {
@@ -10,34 +9,16 @@ static const char *const texts[] = {
 	"run_[0];get_[i]_[j]; 0.25\nrun_[1];worker 2; 5e-05\n",
 };
 
-static struct cursor over_text(const char *text)
-{
-	return cursor_over(text, strlen(text));
-}
-
 bool fuzz_one(struct cursor input)
 {
-	unsigned int view = cursor_uint(&input, 1);
-	auto_fd fd = memory_file(input);
-	auto_fd other = memory_file(over_text("app;_start;main;parse 9\napp;_start;main;gc 900\n"));
-
-	return view_run(view, fd, other);
+	return view_run_on_import(input);
 }
 
-/* Some commands refuse all folded stacks, which have no times or code. */
 void fuzz_seeds(GPtrArray *seeds)
 {
-	unsigned int accepted = 0;
+	struct cursor files[G_N_ELEMENTS(texts)];
 
-	for (unsigned int view = 0; view < view_count; view++) {
-		GByteArray *seed = seed_new(seeds);
-
-		seed_uint(seed, view, 1);
-		seed_text(seed, texts[view % G_N_ELEMENTS(texts)]);
-		if (fuzz_one(cursor_over(seed->data, seed->len)))
-			accepted++;
-		else
-			g_ptr_array_remove(seeds, seed);
-	}
-	g_assert_cmpuint(accepted, >, view_count * 3 / 4);
+	for (size_t i = 0; i < G_N_ELEMENTS(texts); i++)
+		files[i] = cursor_over(texts[i], strlen(texts[i]));
+	view_seed_imports(seeds, files, G_N_ELEMENTS(files));
 }

@@ -6,6 +6,9 @@ marked [truncated], and a tick that is lost is counted.
 
 Sampling needs root, and Linux 5.10 or later with BTF. Reading needs no privileges. GNOME's Sysprof is another program.
 
+The commands that read a recording also take a pprof profile, the text of *perf script*, or folded stacks, gzipped or
+not. Given a perf.data, they print the command that converts it.
+
 # EXIT STATUS
 
 0 on success, 1 on failure and 2 on bad usage. *record* and *top* pass on the status of a command that they ran, or die

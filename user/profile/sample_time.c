@@ -3,7 +3,7 @@
 /* A weight of 64 bits times 2^48 ticks needs this many. */
 typedef __int128 wide;
 
-static bool is_spread(const struct profile *profile, const struct profile_sample *sample)
+bool sample_is_spread(const struct profile *profile, const struct profile_sample *sample)
 {
 	return sample->ticks > 1 && sample->weight &&
 	       profile_event(profile, sample->event)->kind == EVENT_WALL_CLOCK;
@@ -34,9 +34,19 @@ static uint64_t weight_of_first(const struct profile_sample *sample, uint64_t ti
 	return (wide)sample->weight * ticks / sample->ticks;
 }
 
+struct profile_sample sample_piece(const struct profile_sample *sample, uint64_t first, uint64_t end)
+{
+	struct profile_sample piece = *sample;
+
+	piece.ticks = end - first;
+	piece.weight = weight_of_first(sample, end) - weight_of_first(sample, first);
+	piece.time_ns = time_after(sample, first + end);
+	return piece;
+}
+
 uint64_t sample_first_tick_ns(const struct profile *profile, const struct profile_sample *sample)
 {
-	return is_spread(profile, sample) ? time_after(sample, 1) : sample->time_ns;
+	return sample_is_spread(profile, sample) ? time_after(sample, 1) : sample->time_ns;
 }
 
 struct profile_sample sample_within(const struct profile *profile, const struct profile_sample *sample,
@@ -44,7 +54,7 @@ struct profile_sample sample_within(const struct profile *profile, const struct 
 {
 	struct profile_sample part = *sample;
 
-	if (!is_spread(profile, sample)) {
+	if (!sample_is_spread(profile, sample)) {
 		if (sample->time_ns < since_ns || sample->time_ns >= until_ns)
 			part.ticks = part.weight = 0;
 		return part;

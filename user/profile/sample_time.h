@@ -9,6 +9,12 @@
 
 #include "profile/profile.h"
 
+/* Whether its ticks fell at different times. */
+bool sample_is_spread(const struct profile *profile, const struct profile_sample *sample);
+
+/* The ticks of such a sample from @first up to @end, with the time of their middle. */
+struct profile_sample sample_piece(const struct profile_sample *sample, uint64_t first, uint64_t end);
+
 /* When the first tick of @sample fell. None fell after its time_ns. */
 uint64_t sample_first_tick_ns(const struct profile *profile, const struct profile_sample *sample);
 

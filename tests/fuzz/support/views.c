@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "base/fd.h"
 #include "cli/cli.h"
 #include "read/analysis/annotate/code_loader.h"
 #include "read/analysis/annotate/sources.h"
@@ -61,6 +62,7 @@ static const struct view {
 	{ command_annotate, "FILE --symbol main --format json", JSON },
 	{ command_inspect, "FILE", TEXT },
 	{ command_inspect, "FILE --all --format json", JSON },
+	{ command_export, "FILE --format firefox", BINARY },
 };
 
 const unsigned int view_count = G_N_ELEMENTS(views);
@@ -206,4 +208,33 @@ bool view_run(unsigned int number, int fd, int other)
 	if (view->output == RECORDING)
 		g_assert_cmpuint(ticks_in(merged), ==, ticks_in(path));
 	return true;
+}
+
+bool view_run_on_import(struct cursor input)
+{
+	static const char stacks[] = "app;_start;main;parse 9\napp;_start;main;gc 900\n";
+	unsigned int view = cursor_uint(&input, 1);
+	auto_fd fd = memory_file(input);
+	auto_fd other = memory_file(cursor_over(stacks, strlen(stacks)));
+
+	return view_run(view, fd, other);
+}
+
+/* Some commands refuse such a file, for what it lacks. */
+void view_seed_imports(GPtrArray *seeds, const struct cursor *files, size_t count)
+{
+	unsigned int accepted = 0;
+
+	for (unsigned int view = 0; view < view_count; view++) {
+		GByteArray *seed = seed_new(seeds);
+		struct cursor file = files[view % count];
+
+		seed_uint(seed, view, 1);
+		g_byte_array_append(seed, file.at, cursor_left(&file));
+		if (view_run_on_import(cursor_over(seed->data, seed->len)))
+			accepted++;
+		else
+			g_ptr_array_remove(seeds, seed);
+	}
+	g_assert_cmpuint(accepted, >, view_count * 3 / 4);
 }

@@ -14,6 +14,7 @@ static const char help[] = "Examples:\n"
 			   "  sysprof export -o profile.html           a page to explore and pass around\n"
 			   "  sysprof export --pid 811 -o flame.svg    a picture for a ticket\n"
 			   "  sysprof export -o cpu.pb.gz              for go tool pprof\n"
+			   "  sysprof export -o profile.json.gz        for the Firefox Profiler\n"
 			   "  sysprof export --format dot | dot -Tsvg > calls.svg\n"
 			   "  sysprof export --comm redis-server -o redis.folded\n"
 			   "\n"
@@ -165,6 +166,7 @@ static void settle(const struct argp_state *state, struct export_options *reques
 	shared->query.wants_thread_names = true;
 	shared->query.detail = request->exporter->detail;
 	shared->query.wants_all_events = request->exporter->wants_all_events;
+	shared->query.wants_samples = request->exporter->wants_samples;
 	shared->query.wants_timeline = request->exporter->wants_timeline;
 }
 

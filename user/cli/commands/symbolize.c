@@ -90,10 +90,7 @@ static bool loses_nothing(const struct recording_facts *facts, const char *input
 
 	if (facts->imported_bytes)
 		return fail(error,
-			    "%s is no recording. Folded stacks and `perf script` text have no addresses with "
-			    "build "
-			    "ids to find names by. For a pprof profile, first run `sysprof merge -o "
-			    "NEW.sysprof` on it",
+			    "%s is another tool's file, which has no addresses that names could be added to",
 			    input);
 	if (facts->unknown_records || facts->minor > FORMAT_MINOR)
 		return fail(

@@ -77,7 +77,8 @@ static char *name_processes(const struct ranking *processes, uint32_t pid)
 char *target_name(const struct profile *profile, const struct tally *tally)
 {
 	struct event_tally event = event_of(profile, tally);
-	const char *target = common_target(profile);
+	/* The target of an imported run is only a digest of its file. */
+	const char *target = event_has(&event, RUN_COUNTERS) ? common_target(profile) : "";
 	bool is_filtered = tally_skipped(tally).ticks;
 
 	if (!event_has(&event, RUN_TASKS))

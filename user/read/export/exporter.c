@@ -6,7 +6,8 @@
 	X(svg)                                                                                               \
 	X(pprof)                                                                                             \
 	X(folded)                                                                                            \
-	X(dot)
+	X(dot)                                                                                               \
+	X(firefox)
 
 #define DECLARE_EXPORTER(name) extern const struct exporter name##_exporter;
 #define POINT_TO(name) &name##_exporter,

@@ -46,6 +46,7 @@ struct exporter {
 	enum query_detail detail;
 	bool wants_all_events;
 	bool wants_timeline;
+	bool wants_samples;
 
 	void (*write)(GString *out, const struct export_request *request);
 };

@@ -1,18 +1,13 @@
 #include "read/export/pprof.h"
 
-#include <zlib.h>
-
 #include "base/hash.h"
 #include "base/text.h"
 #include "pprof.pb-c.h"
 #include "profile/labels.h"
 #include "read/analysis/wall/wait_index.h"
 #include "read/export/exporter.h"
-
-/* zlib's widest window, plus the 16 that ask for a gzip header. */
-#define GZIP_WINDOW_BITS (MAX_WBITS + 16)
-#define GZIP_MEMORY_LEVEL 8
-#define GZIP_BLOCK 65536
+#include "read/export/gzip.h"
+#include "read/export/inlined_lines.h"
 
 /* A message's id is its index plus one. The lists own their messages, and @parts owns what those point to. */
 struct encoder {
@@ -150,15 +145,6 @@ static void add_line(struct encoder *encoder, Pprof__Location *location, uint64_
 	location->lines[location->n_lines++] = keep(encoder->parts, &line, sizeof(line));
 }
 
-/* Walks outwards from @line to the line of the next inlined function, or of the function as compiled. */
-static const struct profile_line *line_of(const struct profile *profile, const struct profile_line *line,
-					  bool inlined)
-{
-	while (line->caller && !(inlined && line->name))
-		line = profile_line(profile, line->caller);
-	return line;
-}
-
 static uint32_t location_id(struct encoder *encoder, profile_id id)
 {
 	if (encoder->location_ids[id])
@@ -167,7 +153,7 @@ static uint32_t location_id(struct encoder *encoder, profile_id id)
 	const struct profile *profile = encoder->profile;
 	const struct profile_location *row = profile_location(profile, id);
 	const struct profile_function *function = profile_function(profile, row->function);
-	const struct profile_line *line = profile_line(profile, row->line);
+	profile_id rest = row->line;
 	size_t count;
 	const uint32_t *symbols = symbol_index_location(encoder->symbols, id, &count);
 	Pprof__Location *location = add_location(encoder, count);
@@ -178,17 +164,16 @@ static uint32_t location_id(struct encoder *encoder, profile_id id)
 	location->address = row->offset;
 	if (!library_is_script(profile_library(profile, function->library)))
 		location->address += function->start;
-	mapping->has_files = mapping->has_lines = mapping->has_lines || line->number;
+	mapping->has_files = mapping->has_lines = mapping->has_lines || profile_line(profile, rest)->number;
 	mapping->has_inlining |= count > 1;
 	for (size_t i = 0; i < count; i++) {
 		bool is_inlined = i + 1 < count;
+		const struct profile_line *line = next_symbols_line(profile, &rest, is_inlined);
 
-		line = line_of(profile, line, is_inlined);
 		add_line(
 			encoder, location,
 			function_id(encoder, symbols[i], line->file, is_inlined ? 0 : function->linkage_name),
 			line->number);
-		line = profile_line(profile, line->caller);
 	}
 	return encoder->location_ids[id] = location->id;
 }
@@ -291,6 +276,30 @@ static void add_wait_labels(struct encoder *encoder, Pprof__Sample *sample, cons
 	g_ptr_array_add(encoder->parts, sample->labels);
 }
 
+static Pprof__Waker *describe_waker(struct encoder *encoder, const struct tally_entry *entry)
+{
+	const struct profile *profile = encoder->profile;
+	const struct profile_waker *waker = profile_waker(profile, entry->waker);
+	GArray *ids = g_array_new(FALSE, FALSE, sizeof(uint64_t));
+	Pprof__Waker message = PPROF__WAKER__INIT;
+
+	message.kind = waker->kind;
+	for (profile_id at = waker->stack; at; at = symbol_index_caller(encoder->symbols, waker->stack, at))
+		g_array_append_vals(
+			ids, &(uint64_t){ location_id(encoder, profile_stack(profile, at)->location) }, 1);
+	message.n_locations = ids->len;
+	message.locations = (uint64_t *)g_array_free(ids, FALSE);
+	g_ptr_array_add(encoder->parts, message.locations);
+	if (waker->thread) {
+		const GPtrArray *labels =
+			labels_of(encoder, &(struct tally_entry){ entry->event, .thread = waker->thread });
+
+		message.n_labels = labels->len;
+		message.labels = (Pprof__Label **)labels->pdata;
+	}
+	return keep(encoder->parts, &message, sizeof(message));
+}
+
 static void add_sample(struct encoder *encoder, const struct tally_entry *entry, size_t measures, GArray *ids)
 {
 	Pprof__Sample sample = PPROF__SAMPLE__INIT;
@@ -322,6 +331,8 @@ static void add_sample(struct encoder *encoder, const struct tally_entry *entry,
 	}
 	if (encoder->waits)
 		add_wait_labels(encoder, &sample, entry);
+	if (encoder->waits && entry->waker)
+		sample.waker = describe_waker(encoder, entry);
 	keep(encoder->samples, &sample, sizeof(sample));
 }
 
@@ -388,43 +399,8 @@ static void encoder_deinit(struct encoder *encoder)
 	g_hash_table_unref(encoder->labels_of);
 }
 
-struct packer {
-	ProtobufCBuffer buffer;
-	z_stream stream;
-	GString *pending; /* protobuf-c hands over a few bytes at a time */
-	GString *out;
-};
-
-static void compress_pending(struct packer *packer, int flush)
-{
-	uint8_t block[GZIP_BLOCK];
-
-	packer->stream.next_in = (uint8_t *)packer->pending->str;
-	packer->stream.avail_in = packer->pending->len;
-	do {
-		packer->stream.next_out = block;
-		packer->stream.avail_out = sizeof(block);
-		deflate(&packer->stream, flush);
-		g_string_append_len(packer->out, (const char *)block,
-				    sizeof(block) - packer->stream.avail_out);
-	} while (!packer->stream.avail_out);
-	g_string_truncate(packer->pending, 0);
-}
-
-static void take_bytes(ProtobufCBuffer *buffer, size_t size, const uint8_t *bytes)
-{
-	struct packer *packer = (struct packer *)buffer;
-
-	g_string_append_len(packer->pending, (const char *)bytes, size);
-	if (packer->pending->len >= GZIP_BLOCK)
-		compress_pending(packer, Z_NO_FLUSH);
-}
-
 static size_t pack(GString *out, const struct encoder *encoder, Pprof__Profile *message)
 {
-	g_autoptr(GString) pending = g_string_new(NULL);
-	struct packer packer = { .buffer.append = take_bytes, .pending = pending, .out = out };
-
 	message->n_samples = encoder->samples->len;
 	message->samples = (Pprof__Sample **)encoder->samples->pdata;
 	message->n_mappings = encoder->mappings->len;
@@ -435,14 +411,11 @@ static size_t pack(GString *out, const struct encoder *encoder, Pprof__Profile *
 	message->functions = (Pprof__Function **)encoder->functions->pdata;
 	message->n_strings = encoder->strings->len;
 	message->strings = (char **)encoder->strings->pdata;
-	if (deflateInit2(&packer.stream, Z_DEFAULT_COMPRESSION, Z_DEFLATED, GZIP_WINDOW_BITS,
-			 GZIP_MEMORY_LEVEL, Z_DEFAULT_STRATEGY) != Z_OK)
-		g_error("out of memory");
 
-	size_t size = pprof__profile__pack_to_buffer(message, &packer.buffer);
+	size_t size = pprof__profile__get_packed_size(message);
+	g_autofree uint8_t *bytes = g_malloc(size);
 
-	compress_pending(&packer, Z_FINISH);
-	deflateEnd(&packer.stream);
+	gzip_append(out, bytes, pprof__profile__pack(message, bytes));
 	return size;
 }
 

@@ -107,7 +107,7 @@ static bool refuse_perf_data(const char *path, GError **error)
 
 	return fail(error,
 		    "is perf's own format. Convert it, where it was recorded, and read the text: "
-		    "perf script --header --show-lost-events -F +pid -i %s > %s.txt",
+		    "perf script --header --show-lost-events -F +pid,+ip,+sym,+dso -i %s > %s.txt",
 		    word, word);
 }
 
@@ -115,9 +115,10 @@ static bool refuse_perf_data(const char *path, GError **error)
 static bool is_old_pprof(const GString *head)
 {
 	static const char cpu_header[] = "\0\0\0\0\0\0\0\0\3\0\0\0\0\0\0";
-	static const char *const starts[] = { "heap profile:", "goroutine profile:", "--- contention",
-					      "--- mutex",     "--- heapz",          "--- threadz",
-					      "heap_v2/" };
+	static const char *const starts[] = {
+		"heap profile:", "goroutine profile:", "threadcreate profile:", "--- contention",
+		"--- mutex",     "--- heapz",          "--- threadz",           "heap_v2/"
+	};
 
 	for (size_t i = 0; i < G_N_ELEMENTS(starts); i++) {
 		if (g_str_has_prefix(head->str, starts[i]))

@@ -86,14 +86,6 @@ const char *perf_parse_seconds(const char *text, uint64_t *ns)
 	return text > point + 1 ? text : NULL;
 }
 
-static bool parse_time(struct perf_text word, uint64_t *ns)
-{
-	const char *end = g_ascii_isdigit(*word.start) ? perf_parse_seconds(word.start, ns) : NULL;
-
-	/* A comm may hold a number too, but hardly one with perf's six or nine decimals. */
-	return end && *end == ':' && end + 1 == word.end && end - strchr(word.start, '.') > TIME_DECIMALS;
-}
-
 /* The id of a task that has exited is -1, and is taken for 0. */
 static bool parse_id(struct perf_text word, uint32_t *id)
 {
@@ -130,6 +122,15 @@ static bool is_cpu(struct perf_text word)
 static bool is_id_or_cpu(struct perf_text word)
 {
 	return is_cpu(word) || parse_ids(word, &(struct perf_sample_line){ 0 });
+}
+
+/* A comm may hold a number too, but hardly one that has perf's six decimals or follows an id. */
+static bool parse_time(struct perf_text word, struct perf_text previous, uint64_t *ns)
+{
+	const char *end = g_ascii_isdigit(*word.start) ? perf_parse_seconds(word.start, ns) : NULL;
+
+	return end && *end == ':' && end + 1 == word.end &&
+	       (end - strchr(word.start, '.') > TIME_DECIMALS || is_id_or_cpu(previous));
 }
 
 /* Leaves out the fields that say nothing that is kept: -F +tod's date and time of day, and -F +misc. */
@@ -235,7 +236,7 @@ static struct perf_text find_anchor(const char *line, struct perf_sample_line *s
 	bool follows_id = false;
 
 	for (; perf_text_length(word); previous = word, word = word_from(word.end)) {
-		if (parse_time(word, &sample->time_ns)) {
+		if (parse_time(word, previous, &sample->time_ns)) {
 			sample->fields |= PERF_TIME;
 			return word;
 		}

@@ -36,6 +36,7 @@ typedef struct script_reader {
 	GChecksum *digest;
 	GString *line; /* the one at hand, without the spaces at its end */
 	uint64_t number;
+	uint64_t comment_number; /* of the latest comment that was not empty, or 0 */
 	bool has_newline;
 	bool is_in_command_line;
 	GString *text;
@@ -209,12 +210,17 @@ static void take_source_line(struct script_reader *reader, struct frame *frame)
 
 /*
  * Makes one location of the frame before *@end and the calls that were inlined into it, and moves *@end to
- * the first of them. perf may mark the outermost as inlined too, and then does not name its library.
+ * the first of them. perf may mark the outermost as inlined too, and then does not name its library,
+ * unless it does so for the frame before, at the same address.
  */
 static profile_id take_location(const struct script_reader *reader, unsigned int *end)
 {
 	struct profile *profile = reader->profile;
-	const struct frame *host = frame_at(reader, --*end);
+	struct frame *host = frame_at(reader, --*end);
+
+	if (host->is_inlined && *end && frame_at(reader, *end - 1)->address == host->address)
+		host->function.library = frame_at(reader, *end - 1)->function.library;
+
 	struct profile_line outermost = { .file = host->file, .number = host->line };
 	struct profile_location location = { profile_add_function(profile, &host->function),
 					     host->line ? profile_add_line(profile, &outermost) : 0,
@@ -297,6 +303,17 @@ static bool take_call_graph_line(struct script_reader *reader, GError **error)
 {
 	if (reader->place == IN_OTHER_RECORD)
 		return true;
+	/* What looked like the sample's own frame was the data address of -F +addr. */
+	if (reader->place == IN_FLAT_SAMPLE) {
+		g_array_set_size(reader->frames, 0);
+		reader->place = IN_CALL_GRAPH;
+	}
+	if (reader->place != IN_CALL_GRAPH && reader->comment_number + 1 == reader->number &&
+	    reader->comment_number)
+		return refuse(
+			reader,
+			"a frame follows a comment. If that is a task's name, print times too, with -F +time",
+			error);
 	if (reader->place != IN_CALL_GRAPH && reader->anchors)
 		return refuse_line(reader, "the start of a sample", error);
 	if (reader->place != IN_CALL_GRAPH && !begin_sample(reader, &(struct perf_sample_line){ 0 }, error))
@@ -367,6 +384,7 @@ static bool take_line(struct script_reader *reader, GError **error)
 	}
 	if (is_comment(line)) {
 		perf_rows_take_comment(reader->rows, line);
+		reader->comment_number = line[1] ? reader->number : 0;
 		return true;
 	}
 	g_checksum_update(reader->digest, (const uint8_t *)content, strlen(content) + 1);

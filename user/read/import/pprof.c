@@ -234,8 +234,6 @@ static bool check_plans(const struct converter *converter, GError **error)
 /* Sets *@lacks to the enum run_content that the measures lack. */
 static bool plan_events(struct converter *converter, unsigned int *lacks, GError **error)
 {
-	if (!converter->measure_count)
-		return fail(error, "is a pprof profile with no sample type, so its values have no meaning");
 	if (plan_ticks(converter))
 		return true;
 	plan_all_amounts(converter);
@@ -297,15 +295,31 @@ static void add_sample(struct converter *converter, struct plan *plan, const Ppr
 	g_array_append_val(converter->samples, sample);
 }
 
-static void convert_sample(void *context, const void *message)
+static profile_id add_waker(struct converter *converter, const Pprof__Waker *message, profile_id thread)
+{
+	struct profile_waker waker = { .kind = message->kind };
+
+	if (waker.kind == WAKER_THREAD) {
+		waker.thread = thread;
+		waker.stack = pprof_code_stack(converter->code, message->locations, message->n_locations,
+					       &(uint8_t){ 0 });
+	}
+	return profile_add_waker(converter->profile, &waker);
+}
+
+static void convert_sample(void *context, const void *part)
 {
 	struct converter *converter = context;
-	struct profile_sample sample = { 0 };
-	profile_id run = pprof_labels_apply(converter->labels, converter->next_sample++, &sample);
+	const Pprof__Sample *message = part;
+	struct labelled labelled = pprof_labels_of(converter->labels, converter->next_sample++);
+	struct profile_sample sample = { .thread = labelled.thread, .state = labelled.state };
 
-	pprof_code_stack(converter->code, message, &sample);
+	sample.stack =
+		pprof_code_stack(converter->code, message->locations, message->n_locations, &sample.stop);
+	if (message->waker)
+		sample.waker = add_waker(converter, message->waker, labelled.waker);
 	for (size_t i = 0; i < converter->plan_count; i++)
-		add_sample(converter, &converter->plans[i], message, run, sample);
+		add_sample(converter, &converter->plans[i], message, labelled.run, sample);
 }
 
 static struct profile_run describe_run(const struct converter *converter, unsigned int lacks)
@@ -349,15 +363,21 @@ static bool import_pprof(struct import *import, GError **error)
 	    !pprof_code_read(&code, &file, error))
 		return false;
 
-	g_autoptr(PprofLabels) labels = pprof_labels_create(&file);
-	struct converter converter = { &file,  import->profile, &code,
-				       labels, import->samples, .period_measure = { "", "" } };
+	struct converter converter = { &file, import->profile, &code, .samples = import->samples,
+				       .period_measure = { "", "" } };
 	unsigned int lacks = 0;
 
 	if (!pprof_file_each(&file, PPROF_MEASURES, take_measure, &converter, error) ||
-	    !pprof_file_each(&file, PPROF_PERIOD_MEASURE, take_period_measure, &converter, error) ||
-	    (converter.measure_count &&
-	     !pprof_file_each(&file, PPROF_SAMPLES, survey_sample, &converter, error)) ||
+	    !pprof_file_each(&file, PPROF_PERIOD_MEASURE, take_period_measure, &converter, error))
+		return false;
+	if (!converter.measure_count)
+		return fail(error, "is a pprof profile with no sample type, so its values have no meaning");
+
+	g_autoptr(PprofLabels) labels = pprof_labels_create(
+		&file, g_str_equal(converter.measures[converter.measure_count - 1].name, WALL_EVENT_NAME));
+
+	converter.labels = labels;
+	if (!pprof_file_each(&file, PPROF_SAMPLES, survey_sample, &converter, error) ||
 	    !plan_events(&converter, &lacks, error))
 		return false;
 	add_runs(&converter, lacks);

@@ -203,23 +203,24 @@ void pprof_code_clear(struct pprof_code *code)
 	g_clear_pointer(&code->location_ids, id_map_destroy);
 }
 
-void pprof_code_stack(const struct pprof_code *code, const Pprof__Sample *message,
-		      struct profile_sample *sample)
+profile_id pprof_code_stack(const struct pprof_code *code, const uint64_t *locations, size_t count,
+			    uint8_t *stop)
 {
 	struct pprof_file *file = code->file;
 	unsigned int depth = 0;
+	profile_id stack = 0;
 
-	for (size_t i = message->n_locations; i-- && !file->fault;) {
-		uint64_t location = id_map_value(code->location_ids, message->locations[i]);
+	for (size_t i = count; i-- && !file->fault;) {
+		uint64_t location = id_map_value(code->location_ids, locations[i]);
 
 		if (!location)
 			file->fault = "it refers to a location that the file lacks";
 		else if (location == TRUNCATED_LOCATION)
-			sample->stop = STOP_UNSTATED;
+			*stop = STOP_UNSTATED;
 		else if (++depth > MAX_STACK_DEPTH)
 			file->fault = "its stack is over the limit of 8,192 frames";
 		else
-			sample->stack = profile_add_stack(file->profile,
-							  &(struct profile_stack){ sample->stack, location });
+			stack = profile_add_stack(file->profile, &(struct profile_stack){ stack, location });
 	}
+	return stack;
 }

@@ -24,6 +24,7 @@ bool pprof_code_read(struct pprof_code *code, struct pprof_file *file, GError **
 void pprof_code_clear(struct pprof_code *code);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(PprofCode, pprof_code_clear)
 
-/* Sets the stack and the stop reason of @sample, or else the file's fault. */
-void pprof_code_stack(const struct pprof_code *code, const Pprof__Sample *message,
-		      struct profile_sample *sample);
+/* Returns the stack of the file's @locations, or sets its fault. Sets *@stop if the stack is marked as not
+ * whole. */
+profile_id pprof_code_stack(const struct pprof_code *code, const uint64_t *locations, size_t count,
+			    uint8_t *stop);

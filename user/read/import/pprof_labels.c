@@ -24,6 +24,8 @@ enum own_key {
 
 static const char *const own_keys[OWN_KEYS + 1] = { "process",   "pid",  "thread", "tid", "cgroup",
 						    "container", "unit", "state",  "host" };
+/* A wall profile has these for other tools. Its stacks and wakers say the same, and more. */
+static const char *const derived_keys[] = { "wait", "waker", NULL };
 static const char *const states[STATE_COUNT] = { "running", "runnable", "sleeping", "uninterruptible" };
 
 /* Columns from HOST on tell runs apart. After it come the other keys, as they were met. */
@@ -48,16 +50,24 @@ struct pprof_labels {
 	char *keys[COLUMNS];    /* of runs' labels, as identifiers */
 	bool is_dropped[COLUMNS];
 	unsigned int column_count;
+	bool is_wall;
 	bool has_too_many_keys;
+	bool has_bad_value;
 	struct table sets;
-	GArray *set_numbers; /* by sample */
+	GArray *set_numbers; /* two for each sample: its own, and its waker's or 0 */
+	struct id_map *runs; /* by host and labels */
 };
 
-struct pprof_labels *pprof_labels_create(struct pprof_file *file)
+struct pprof_labels *pprof_labels_create(struct pprof_file *file, bool is_wall)
 {
 	struct pprof_labels *labels = g_new(struct pprof_labels, 1);
 
-	*labels = (struct pprof_labels){ file, file->profile, id_map_create(), .column_count = OWN_KEYS,
+	*labels = (struct pprof_labels){ file,
+					 file->profile,
+					 id_map_create(),
+					 .column_count = OWN_KEYS,
+					 .is_wall = is_wall,
+					 .runs = id_map_create(),
 					 .set_numbers = g_array_new(FALSE, FALSE, sizeof(uint32_t)) };
 	table_init(&labels->sets, SET_SHAPE);
 	return labels;
@@ -68,6 +78,7 @@ void pprof_labels_destroy(struct pprof_labels *labels)
 	for (size_t i = 0; i < COLUMNS; i++)
 		g_free(labels->keys[i]);
 	id_map_destroy(labels->columns);
+	id_map_destroy(labels->runs);
 	table_deinit(&labels->sets);
 	g_array_unref(labels->set_numbers);
 	g_free(labels);
@@ -89,14 +100,14 @@ static size_t index_of(const char *const *words, size_t count, const char *word)
 
 static uint32_t add_column(struct pprof_labels *labels, const char *key)
 {
-	bool is_escaped = g_str_has_prefix(key, ESCAPE_PREFIX) &&
-			  g_strv_contains(own_keys, key + strlen(ESCAPE_PREFIX));
+	const char *rest = g_str_has_prefix(key, ESCAPE_PREFIX) ? key + strlen(ESCAPE_PREFIX) : "";
+	bool is_escaped = g_strv_contains(own_keys, rest) || g_strv_contains(derived_keys, rest);
 
 	if (labels->column_count == COLUMNS) {
 		labels->has_too_many_keys = true;
 		return NO_COLUMN;
 	}
-	labels->keys[labels->column_count] = text_identifier(key + (is_escaped ? strlen(ESCAPE_PREFIX) : 0));
+	labels->keys[labels->column_count] = text_identifier(is_escaped ? rest : key);
 	return ++labels->column_count;
 }
 
@@ -110,7 +121,7 @@ static void take_label(struct pprof_labels *labels, const Pprof__Label *label, s
 
 	if ((own == PID || own == TID) && !value) {
 		set->values[own] = label->number > 0 && label->number <= INT32_MAX ? label->number : 0;
-	} else if (own == STATE && state < STATE_COUNT) {
+	} else if (own == STATE && labels->is_wall && state < STATE_COUNT) {
 		set->values[own] = state + 1;
 	} else if (own < OWN_KEYS && own != PID && own != TID && own != STATE) {
 		set->values[own] = value;
@@ -123,16 +134,28 @@ static void take_label(struct pprof_labels *labels, const Pprof__Label *label, s
 	}
 }
 
+static uint32_t set_number(struct pprof_labels *labels, Pprof__Label *const *list, size_t count,
+			   uint32_t state)
+{
+	struct label_set set = { .values[STATE] = state };
+
+	for (size_t i = 0; i < count; i++) {
+		if (!labels->is_wall ||
+		    !g_strv_contains(derived_keys, pprof_text(labels->file, list[i]->key)))
+			take_label(labels, list[i], &set);
+	}
+	return table_intern(&labels->sets, SET_SHAPE, &set);
+}
+
 void pprof_labels_survey(struct pprof_labels *labels, const Pprof__Sample *message)
 {
-	struct label_set set = { 0 };
+	const Pprof__Waker *waker = message->waker;
+	uint32_t numbers[2] = { set_number(labels, message->labels, message->n_labels, 0), 0 };
 
-	for (size_t i = 0; i < message->n_labels; i++)
-		take_label(labels, message->labels[i], &set);
-
-	uint32_t number = table_intern(&labels->sets, SET_SHAPE, &set);
-
-	g_array_append_val(labels->set_numbers, number);
+	if (waker && waker->n_labels)
+		numbers[1] = set_number(labels, waker->labels, waker->n_labels,
+					set_at(labels, numbers[0])->values[STATE]);
+	g_array_append_vals(labels->set_numbers, numbers, 2);
 }
 
 static size_t count_sets_with(const struct pprof_labels *labels, enum own_key key)
@@ -204,9 +227,8 @@ static void drop_keys(struct pprof_labels *labels)
 	}
 }
 
-/* Sets *@has_bad_value if a value cannot be a label's. */
-static profile_id add_run(struct pprof_labels *labels, struct profile_run run, const struct label_set *key,
-			  bool *has_bad_value)
+/* Equal runs would count once, so sets whose labels come to the same text share one. */
+static profile_id add_run(struct pprof_labels *labels, struct profile_run run, const struct label_set *key)
 {
 	g_autofree char *text = NULL;
 
@@ -214,14 +236,17 @@ static profile_id add_run(struct pprof_labels *labels, struct profile_run run, c
 		g_autofree char *label = g_strconcat(labels->keys[i], "=",
 						     profile_string(labels->profile, key->values[i]), NULL);
 
-		*has_bad_value |= key->values[i] && !labels_add(&text, label, NULL);
+		labels->has_bad_value |= key->values[i] && !labels_add(&text, label, NULL);
 	}
 	run.host = key->values[HOST];
 	run.labels = profile_add_string(labels->profile, text);
-	return profile_add_run(labels->profile, &run);
+
+	struct id_entry *known = id_map_add(labels->runs, (uint64_t)run.host << 32 | run.labels);
+
+	return known->value = known->value ?: profile_add_run(labels->profile, &run);
 }
 
-static void explain_losses(const struct pprof_labels *labels, profile_id run, bool has_bad_value)
+static void explain_losses(const struct pprof_labels *labels, profile_id run)
 {
 	g_autoptr(GString) dropped = g_string_new(NULL);
 
@@ -239,7 +264,7 @@ static void explain_losses(const struct pprof_labels *labels, profile_id run, bo
 	if (labels->has_too_many_keys)
 		profile_add_run_note(labels->profile, run,
 				     "Only the labels with the first 20 keys were read.");
-	if (has_bad_value)
+	if (labels->has_bad_value)
 		profile_add_run_note(labels->profile, run,
 				     "Left out labels that are not one line of UTF-8, within 1,024 bytes.");
 }
@@ -270,7 +295,6 @@ profile_id pprof_labels_add_runs(struct pprof_labels *labels, struct profile_run
 {
 	g_autoptr(IdMap) runs_of_hosts = id_map_create();
 	profile_id first = profile_run_end(labels->profile);
-	bool has_bad_value = false;
 	struct table runs;
 
 	whole.lacks |= (count_sets_with(labels, PID) ? 0 : RUN_TASKS) |
@@ -283,22 +307,22 @@ profile_id pprof_labels_add_runs(struct pprof_labels *labels, struct profile_run
 		struct label_set *known = table_intern_row(&runs, SET_SHAPE, &key);
 		struct id_entry *of_host = id_map_add(runs_of_hosts, key.values[HOST]);
 
-		set->run = known->run = known->run ?: add_run(labels, whole, &key, &has_bad_value);
+		set->run = known->run = known->run ?: add_run(labels, whole, &key);
 		of_host->value = of_host->value ?: set->run;
 		set->thread = add_thread(labels, set->values, of_host->value, program);
 	}
 	table_deinit(&runs);
 	if (first == profile_run_end(labels->profile))
 		profile_add_run(labels->profile, &whole);
-	explain_losses(labels, first, has_bad_value);
+	explain_losses(labels, first);
 	return first;
 }
 
-profile_id pprof_labels_apply(struct pprof_labels *labels, size_t index, struct profile_sample *sample)
+struct labelled pprof_labels_of(const struct pprof_labels *labels, size_t index)
 {
-	const struct label_set *set = set_at(labels, g_array_index(labels->set_numbers, uint32_t, index));
+	const uint32_t *numbers = &g_array_index(labels->set_numbers, uint32_t, 2 * index);
+	const struct label_set *set = set_at(labels, numbers[0]);
 
-	sample->thread = set->thread;
-	sample->state = MAX(set->values[STATE], 1) - 1;
-	return set->run;
+	return (struct labelled){ set->run, set->thread, set_at(labels, numbers[1])->thread,
+				  MAX(set->values[STATE], 1) - 1 };
 }

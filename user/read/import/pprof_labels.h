@@ -10,7 +10,8 @@
 
 typedef struct pprof_labels PprofLabels;
 
-struct pprof_labels *pprof_labels_create(struct pprof_file *file);
+/* Unless the file measures the wall clock, a label called "state" is like any other. */
+struct pprof_labels *pprof_labels_create(struct pprof_file *file, bool is_wall);
 void pprof_labels_destroy(struct pprof_labels *labels);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(PprofLabels, pprof_labels_destroy)
 
@@ -26,5 +27,12 @@ bool pprof_labels_have_states(const struct pprof_labels *labels);
  */
 profile_id pprof_labels_add_runs(struct pprof_labels *labels, struct profile_run whole, profile_id program);
 
-/* Sets the thread and state of @sample from the file's sample at @index, and returns its run. */
-profile_id pprof_labels_apply(struct pprof_labels *labels, size_t index, struct profile_sample *sample);
+struct labelled {
+	profile_id run;
+	profile_id thread;
+	profile_id waker; /* thread, or 0 */
+	enum thread_state state;
+};
+
+/* What the labels of the file's sample at @index came to, once the runs have been added. */
+struct labelled pprof_labels_of(const struct pprof_labels *labels, size_t index);

@@ -202,7 +202,20 @@ const char *event_noun(const struct event_tally *event)
 		return "microsecond";
 	if (event->is_time && event->most_period == NS_PER_MS)
 		return "millisecond";
-	return event->most_period != 1 ? "unit" : g_str_equal(event->unit, "bytes") ? "byte" : "count";
+	if (event->most_period != 1)
+		return "unit";
+	return g_str_equal(event->unit, "bytes")           ? "byte"
+	       : g_str_has_suffix(event->name, "_objects") ? "object"
+							   : "count";
+}
+
+struct event_title event_title(const struct event_tally *event)
+{
+	struct event_title title;
+
+	g_snprintf(title.text, sizeof(title.text), "%ss", event_noun(event));
+	title.text[0] = g_ascii_toupper(title.text[0]);
+	return title;
 }
 
 struct amount event_amount(const struct event_tally *event, uint64_t weight)

@@ -87,6 +87,13 @@ uint32_t largest_count_scale(const struct profile *profile);
 /* What its ticks are: "tick" or "sample"; or without RUN_COUNTS an amount, such as "byte". It takes an s. */
 const char *event_noun(const struct event_tally *event);
 
+struct event_title {
+	char text[16];
+};
+
+/* The same, to start a caption: "Ticks" or "Bytes". */
+struct event_title event_title(const struct event_tally *event);
+
 struct amount {
 	char text[24];
 };

@@ -183,6 +183,7 @@ static struct time_context find_time_context(const struct file_set *set)
 	for (profile_id id = 1; id < profile_run_end(set->survey); id++) {
 		const struct profile_run *run = profile_run(set->survey, id);
 
+		context.lacks_dates |= run_has(set->survey, id, RUN_TIMES) && run->lacks & RUN_DATE;
 		if (run_has(set->survey, id, RUN_TIMES))
 			time_context_add(&context,
 					 (struct span){ run->start_ns, run->start_ns + run->duration_ns });
@@ -205,6 +206,7 @@ static struct time_context find_time_context(const struct file_set *set)
 static bool choose_range(struct file_set *set, GError **error)
 {
 	set->times = find_time_context(set);
+	set->result->input.lacks_dates = set->times.lacks_dates;
 	/* With no times to count from, the range is refused later, once the events are known. */
 	if (!set->times.recorded.until && !set->times.future_runs)
 		return true;
@@ -293,9 +295,14 @@ static bool omit_other_runs(struct file_set *set, GError **error)
 	if (set->filters.labels || set->filters.hosts)
 		return fail(error, "no run%s has those labels and hosts. `sysprof info` lists the runs",
 			    set->filters.has_span ? " in that time" : "");
+
+	const struct input_facts *input = &set->result->input;
+
 	return fail(error, "nothing was recorded from %s to %s. The recordings are from %s to %s",
-		    time_text(set->range.shown.since).text, time_text(set->range.shown.until).text,
-		    time_text(set->times.recorded.since).text, time_text(set->times.recorded.until).text);
+		    input_time_text(input, set->range.shown.since).text,
+		    input_time_text(input, set->range.shown.until).text,
+		    input_time_text(input, set->times.recorded.since).text,
+		    input_time_text(input, set->times.recorded.until).text);
 }
 
 static bool survey(struct file_set *set, GError **error)

@@ -12,6 +12,8 @@
 #define MOST_SEPARATE_RUNS 120
 /* With DETAIL_TASK_STACKS, tasks are pooled past this many sums. Each adds some 100 bytes to an export. */
 #define MOST_TASK_STACKS 250000
+/* Each takes 100 bytes of memory, and 25 of a JSON text that a browser must hold as one string. */
+#define MOST_KEPT_SAMPLES 5000000
 
 /* The runs of an event whose samples are summed together, under the first of them. */
 struct event_group {
@@ -166,7 +168,22 @@ static void combine(struct summing *summing, const struct route *route, struct p
 	sample->thread = combiner_thread_names(summing->combiner, sample->thread);
 }
 
-static bool add_sample(void *context, const struct profile_sample *sample, G_GNUC_UNUSED GError **error)
+static bool keep_sample(const struct summing *summing, struct profile_sample sample, uint64_t start_ns,
+			GError **error)
+{
+	GArray *samples = summing->result->samples;
+
+	if (samples->len == MOST_KEPT_SAMPLES && !summing->query->unlimited)
+		return fail(
+			error,
+			"the format keeps every sample, and these are over its limit of 5 million. Choose "
+			"fewer with --since, --until or --comm, or give --unlimited");
+	sample.time_ns += start_ns;
+	g_array_append_val(samples, sample);
+	return true;
+}
+
+static bool add_sample(void *context, const struct profile_sample *sample, GError **error)
 {
 	struct summing *summing = context;
 	const struct query_result *result = summing->result;
@@ -189,7 +206,8 @@ static bool add_sample(void *context, const struct profile_sample *sample, G_GNU
 	tally_add(route->tally, &kept);
 	if (result->timeline)
 		timeline_add(result->timeline, &kept, route->start_ns);
-	return true;
+	return !result->samples || route->tally != result->events->each->tally ||
+	       keep_sample(summing, kept, route->start_ns, error);
 }
 
 /* Files whose counts have different numbers of decimals must be added up in one unit, the finest. */
@@ -289,15 +307,16 @@ static bool sum_file(void *context, const struct loaded_file *file, GError **err
 
 /* Returns an option of @query that asks about something that the imported @run lacks, or NULL. */
 static const char *unanswerable_option(const struct query *query, const struct profile_run *run,
-				       const char **lacking)
+				       bool others_have_dates, const char **lacking)
 {
 	const struct filter_options *filters = &query->filters;
+	bool is_off_the_clock = run->lacks & RUN_DATE && others_have_dates;
 	const struct {
 		bool is_unanswerable;
 		const char *option, *lacking;
 	} needs[] = {
 		{ filters->pids && run->lacks & RUN_TASKS, "--pid", "PIDs" },
-		{ filters->tids && run->lacks & RUN_TASKS, "--tid", "thread ids" },
+		{ filters->tids && run->lacks & RUN_TASKS, "--tid", "PIDs with their thread ids" },
 		{ filters->users && run->lacks, "-u", "users" },
 		{ filters->units && run->lacks & RUN_CGROUPS, "--unit", "cgroups" },
 		{ filters->containers && run->lacks & RUN_CGROUPS, "--container", "cgroups" },
@@ -305,6 +324,9 @@ static const char *unanswerable_option(const struct query *query, const struct p
 		{ query->since.kind && run->lacks & RUN_TIMES, "--since", "times" },
 		{ query->until.kind && run->lacks & RUN_TIMES, "--until", "times" },
 		{ query->wants_intervals && run->lacks & RUN_TIMES, "--by time", "times" },
+		{ (query->since.kind || query->until.kind) && is_off_the_clock, "a range of time",
+		  "date, unlike the rest" },
+		{ query->wants_intervals && is_off_the_clock, "--by time", "date, unlike the rest" },
 	};
 
 	for (size_t i = 0; i < G_N_ELEMENTS(needs); i++) {
@@ -319,12 +341,16 @@ static const char *unanswerable_option(const struct query *query, const struct p
 bool filters_can_apply(const struct query *query, const struct profile *survey, GError **error)
 {
 	g_autoptr(Events) events = events_create(survey, query->event, error);
+	bool has_dates = false;
 
+	for (profile_id run = 1; run < profile_run_end(survey); run++)
+		has_dates |= run_has(survey, run, RUN_DATE);
 	for (profile_id id = 1; events && id < profile_event_end(survey); id++) {
 		const struct profile_run *run = profile_run(survey, profile_event(survey, id)->run);
 		const char *lacking;
-		const char *option =
-			run->lacks && events->by_id[id] ? unanswerable_option(query, run, &lacking) : NULL;
+		const char *option = run->lacks && events->by_id[id]
+					     ? unanswerable_option(query, run, has_dates, &lacking)
+					     : NULL;
 
 		if (option && run->lacks == RUN_EVERYTHING)
 			return fail(error,
@@ -360,6 +386,8 @@ static bool plan_from_survey(struct summing *summing, GError **error)
 	for (profile_id run = 1; run < profile_run_end(survey); run++)
 		summing->chosen_runs += filter_cover(filter, run).chosen;
 	summing->count_scale = largest_count_scale(survey);
+	if (summing->query->wants_samples)
+		summing->result->samples = g_array_new(FALSE, FALSE, sizeof(struct profile_sample));
 	if (!summing->query->wants_timeline)
 		return true;
 

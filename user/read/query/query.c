@@ -30,6 +30,7 @@ void query_result_clear(struct query_result *result)
 	g_clear_pointer(&result->input.skipped, g_array_unref);
 	g_clear_pointer(&result->input.cut_off, g_ptr_array_unref);
 	g_clear_pointer(&result->input.covers, g_free);
+	g_clear_pointer(&result->samples, g_array_unref);
 	g_clear_pointer(&result->timeline, timeline_destroy);
 	g_clear_pointer(&result->events, events_destroy);
 	g_clear_pointer(&result->stack_events, events_destroy);
@@ -46,11 +47,31 @@ void query_note(struct query_result *result, enum note_level level, const char *
 	va_end(arguments);
 }
 
+struct time_text input_time_text(const struct input_facts *input, uint64_t ns)
+{
+	struct time_text offset;
+
+	g_snprintf(offset.text, sizeof(offset.text), "+%.3fs", (double)ns / NS_PER_SECOND);
+	return input->lacks_dates ? offset : time_text(ns);
+}
+
+static bool needs_date(const struct moment *moment)
+{
+	return moment->kind == MOMENT_CALENDAR || moment->kind == MOMENT_ABSOLUTE ||
+	       moment->kind == MOMENT_NOW;
+}
+
 bool query_resolve_range(const struct query *query, const struct time_context *times,
 			 struct time_range *range, struct query_result *result, GError **error)
 {
 	if (!query->since.kind && !query->until.kind)
 		return true;
+	if (times->lacks_dates && (needs_date(&query->since) || needs_date(&query->until))) {
+		g_set_error(
+			error, QUERY_INVALID, 0,
+			"the imported samples have no date. Give times from their start, as in --since +5s");
+		return false;
+	}
 	if (!time_range_resolve(&query->since, &query->until, times, range, error)) {
 		if (error)
 			(*error)->domain = QUERY_INVALID;

@@ -42,6 +42,7 @@ struct query {
 	bool wants_timeline;
 	bool wants_intervals; /* in that timeline, for a table of the first event */
 	uint64_t interval_ns; /* their length, or 0 to have it chosen */
+	bool wants_samples;   /* each one, with its time. This needs DETAIL_TASK_STACKS */
 	/* If not 0, the first event's runs stay apart, so that noise can be measured. If there are very many
 	 * runs, they are summed in this many stretches of time. */
 	unsigned int stretches;
@@ -64,6 +65,7 @@ struct skipped_file {
 struct input_facts {
 	bool has_range;              /* the query gave a time */
 	struct span range;           /* an edge that it did not give is the input's own */
+	bool lacks_dates;            /* times count from the first sample, and not from the Unix epoch */
 	const char *side_label;      /* the KEY=VALUE that makes it one side of a comparison, or NULL */
 	GArray *skipped;             /* of struct skipped_file */
 	GPtrArray *cut_off;          /* the paths of files that were read, but lack their ends */
@@ -93,6 +95,8 @@ typedef struct query_result {
 	/* NULL, unless the source summed @events by task alone. Then these are by stack, and hold @tally. */
 	struct events *stack_events;
 	struct timeline *timeline; /* if it was wanted */
+	/* Of struct profile_sample: those in @tally, with times since the Unix epoch. A store has none. */
+	GArray *samples;
 	struct input_facts input;
 	GArray *notes; /* of struct query_note, in the order in which to show them */
 } QueryResult;
@@ -116,6 +120,9 @@ static inline unsigned int input_left_out(const struct input_facts *input)
 {
 	return input->skipped->len + input->unfinished_windows;
 }
+
+/* An instant of the input, in a form that --since reads. */
+struct time_text input_time_text(const struct input_facts *input, uint64_t ns);
 
 /* A sentence for a picture to show if part of the input is missing, or else NULL. */
 const char *input_warning(const struct input_facts *input);

@@ -261,6 +261,15 @@ static void allocate(struct time_grid *grid, uint64_t slice_ns, uint64_t interva
 	grid->run_ns = g_new0(uint64_t, grid->slices);
 }
 
+static bool has_dates(const struct profile *runs)
+{
+	for (profile_id id = 1; id < profile_run_end(runs); id++) {
+		if (run_has(runs, id, RUN_TIMES | RUN_DATE))
+			return true;
+	}
+	return false;
+}
+
 bool time_grid_init(struct time_grid *grid, const struct profile *runs, const struct filter *filter,
 		    struct grid_request request, GError **error)
 {
@@ -275,8 +284,8 @@ bool time_grid_init(struct time_grid *grid, const struct profile *runs, const st
 		allocate(grid, request.interval_ns ?: NS_PER_SECOND, 0);
 		return true;
 	}
-	grid->by_clock = profile_run_end(runs) > 2 || request.is_by_clock ||
-			 grid->span.until - grid->zero_ns >= LONGEST_OFFSET_NS;
+	grid->by_clock = has_dates(runs) && (profile_run_end(runs) > 2 || request.is_by_clock ||
+					     grid->span.until - grid->zero_ns >= LONGEST_OFFSET_NS);
 	if (request.has_intervals) {
 		if (!choose_interval(grid, parts, least, &request.interval_ns, error))
 			return false;

@@ -20,6 +20,8 @@ struct time_context {
 	/* Runs that start after now, as after the clock was stepped forward and back; and their span. */
 	unsigned int future_runs;
 	struct span future;
+	/* Some runs have times but no date, as in `perf script` text. Those start at 0. */
+	bool lacks_dates;
 };
 
 /* Adds a run or a window to @context, which starts with only its source and the time. */

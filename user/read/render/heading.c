@@ -14,8 +14,9 @@ static void append_input(GString *out, const struct input_facts *input)
 	unsigned int left_out = input ? input_left_out(input) : 0;
 
 	if (input && input->has_range)
-		g_string_append_printf(out, ", from %s to %s", time_text(input->range.since).text,
-				       time_text(input->range.until).text);
+		g_string_append_printf(out, ", from %s to %s",
+				       input_time_text(input, input->range.since).text,
+				       input_time_text(input, input->range.until).text);
 	if (left_out)
 		g_string_append_printf(out, ", %u %s%s left out", left_out,
 				       input->skipped->len ? "file" : "window", plural(left_out));
@@ -65,10 +66,12 @@ static void append_rate(GString *out, const struct event_tally *event)
 {
 	if (event_is_folded(event))
 		g_string_append(out, " of folded stacks");
-	else if (!event_has(event, RUN_WEIGHTS | RUN_COUNTS) ||
-		 (event->lacks && event->least_period != event->most_period))
+	/* Where perf varied the period to keep to a rate, its text does not say what that was. */
+	if (!event_has(event, RUN_WEIGHTS | RUN_COUNTS) ||
+	    (event->lacks && (event->least_period != event->most_period || !event->most_period)))
 		return;
-	else if (event->least_hz == event->most_hz && event->most_hz)
+	g_string_append(out, event->lacks ? ", sampled" : "");
+	if (event->least_hz == event->most_hz && event->most_hz)
 		g_string_append_printf(out, " at %u Hz", event->most_hz);
 	else if (event->least_hz)
 		g_string_append_printf(out, " at %u to %u Hz", event->least_hz, event->most_hz);
@@ -142,7 +145,7 @@ static void append_source(GString *out, const struct profile *profile, unsigned 
 	if (!(lacks & RUN_DURATION))
 		g_string_append_printf(out, "Imported, %.1f s", seconds);
 	else if (!(lacks & RUN_TIMES))
-		g_string_append_printf(out, "Imported, %.1f s from first to last sample", seconds);
+		g_string_append_printf(out, "Imported, spanning %.1f s", seconds);
 	else
 		g_string_append(out, "Imported");
 	if (runs.runs > 1)

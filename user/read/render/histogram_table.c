@@ -102,8 +102,7 @@ static void write_text(GString *out, struct table_model *table, const struct his
 	struct table_line more = table_text_line(out);
 	struct cost sum = { 0 };
 
-	table_caption(out, table->style, "%s per %s:", code->events->each->is_clock ? "Ticks" : "Samples",
-		      key);
+	table_caption(out, table->style, "%s per %s:", event_title(code->events->each).text, key);
 	table->trims_spaces = true;
 	table_text(out, table);
 	if (shown < all) {

@@ -206,8 +206,9 @@ static void append_runs(GString *out, const struct profile *profile, const struc
 static void append_input(GString *out, const struct input_facts *input)
 {
 	if (input->has_range)
-		table_fact(out, LABEL_WIDTH, "chosen", "%s to %s", time_text(input->range.since).text,
-			   time_text(input->range.until).text);
+		table_fact(out, LABEL_WIDTH, "chosen", "%s to %s",
+			   input_time_text(input, input->range.since).text,
+			   input_time_text(input, input->range.until).text);
 	for (unsigned int i = 0; i < input->skipped->len; i++)
 		table_fact(out, LABEL_WIDTH, "left out", "%s",
 			   g_array_index(input->skipped, struct skipped_file, i).reason);

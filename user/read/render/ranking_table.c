@@ -327,8 +327,7 @@ static void write_caption(GString *out, const struct table_model *table, const s
 	if (view->events_hidden)
 		g_string_append_printf(key, " (--by %s has %zu more event%s)", ranking->key->name,
 				       view->events_hidden, plural(view->events_hidden));
-	table_caption(out, table->style, "%s per %s:", ranking->events->each->is_clock ? "Ticks" : "Samples",
-		      key->str);
+	table_caption(out, table->style, "%s per %s:", event_title(ranking->events->each).text, key->str);
 }
 
 static void write_text(GString *out, struct table_model *table, struct ranking_view *view)

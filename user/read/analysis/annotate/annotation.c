@@ -258,6 +258,9 @@ static char *explain_missing_code(const struct annotation_builder *builder)
 	    !library->path && !g_str_equal(name, GENERATED_LIBRARY))
 		return g_strdup("It is built into its runtime, so there is no source to show. With "
 				"--no-native its ticks count for the lines that called it.");
+	if (!function->size && !event_has(builder->code->events->each, RUN_COUNTERS))
+		return g_strdup("There is no code to show, because another tool's file does not say where a "
+				"function's code is.");
 	if (library->kind == CODE_JIT)
 		return g_strdup(
 			"The recording lacks this generated code: it could not be read from a jitdump or "

@@ -45,7 +45,8 @@ static void measure_side(struct diff_whole *side, struct diff_input input)
 		counted[whole] = true;
 		side->runs++;
 		side->pools += !input.covers[run].is_pooled;
-		side->seconds += (double)input.covers[run].duration_ns / NS_PER_SECOND;
+		if (event_has(input.events->each, RUN_DURATION))
+			side->seconds += (double)input.covers[run].duration_ns / NS_PER_SECOND;
 		side->commands += input.covers[run].whole &&
 				  profile_run(profile, run)->counters[COUNTER_FINISHED_COMMANDS];
 	}

@@ -196,10 +196,11 @@ static json_t *event_data(struct gathering *gathering, const struct event_tally 
 
 	if (warning)
 		g_ptr_array_insert(hints, 0, g_strdup(warning));
-	return json_pack("{so ss sb sb so sb so so}", "name", escaped_json(event->name), "noun",
+	return json_pack("{so ss sb sb so sb sb so so}", "name", escaped_json(event->name), "noun",
 			 event_noun(event), "isTime", event->is_time, "isWall", event->is_wall, "idleThreads",
-			 idle_tasks_data(gathering, event), "isImported", !event_has(event, RUN_TIMES),
-			 "heading", json_string(heading), "hints", escaped_list_json(hints));
+			 idle_tasks_data(gathering, event), "isImported", !event_has(event, RUN_COUNTERS),
+			 "hasTimes", event_has(event, RUN_TIMES), "heading", json_string(heading), "hints",
+			 escaped_list_json(hints));
 }
 
 static void append_cells(GString *data, const struct gathering *gathering, const struct events *events)

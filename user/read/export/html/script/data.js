@@ -37,7 +37,8 @@ import { byId } from "./dom.js";
  * @property {boolean} isTime its weights are nanoseconds
  * @property {boolean} isWall its ticks are stretches of threads' lives, and have states
  * @property {number[]} idleThreads those that only ever waited for work
- * @property {boolean} isImported from folded stacks, which have no times and need not say where they were cut
+ * @property {boolean} isImported from another tool's file, which need not say where its stacks were cut
+ * @property {boolean} hasTimes
  * @property {string} heading
  * @property {string[]} hints
  */

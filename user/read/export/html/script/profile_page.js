@@ -220,7 +220,7 @@ export class ProfilePage {
 
 	#select() {
 		const { samples, event } = this;
-		const range = !event.isImported && this.strip?.range || { first: 0, end: Infinity };
+		const range = event.hasTimes && this.strip?.range || { first: 0, end: Infinity };
 
 		this.#fillMenus(range);
 		samples.choice = { threads: this.picker.picked, activities: this.states.passes, range };
@@ -282,7 +282,7 @@ export class ProfilePage {
 	}
 
 	#showStrip() {
-		byId("time").hidden = !this.strip || this.event.isImported;
+		byId("time").hidden = !this.strip || !this.event.hasTimes;
 		if (!this.strip)
 			return;
 
