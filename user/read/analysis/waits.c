@@ -16,6 +16,8 @@
 #define MOST_IDLE_RUNNING 0.02
 #define MOST_IDLE_STUCK 0.01
 #define MOST_IDLE_STUCK_NS (100 * NS_PER_MS)
+/* What a runtime's own thread counts for in that share while it waits for a CPU. */
+#define HOUSEKEEPING_WEIGHT 0.1
 
 struct frame {
 	uint32_t symbol; /* 0 until the rest has been worked out */
@@ -469,6 +471,16 @@ static uint32_t pid_of(const struct profile *profile, profile_id thread)
 	return profile_process(profile, profile_thread(profile, thread)->process)->pid;
 }
 
+/* On a busy machine, a runtime's housekeeping threads are runnable far longer than they run. */
+static double sign_of_work(struct waits *waits, struct wait wait)
+{
+	uint32_t function = wait.place.functions[0];
+	bool is_housekeeping =
+		function && symbol_index_class(waits->symbols, function).role == ROLE_INTERPRETER;
+
+	return wait.kind == WAIT_CPU && is_housekeeping ? HOUSEKEEPING_WEIGHT : 1;
+}
+
 bool *waits_find_idle_threads(struct waits *waits, const struct tally *tally)
 {
 	const struct profile *profile = waits->profile;
@@ -489,7 +501,7 @@ bool *waits_find_idle_threads(struct waits *waits, const struct tally *tally)
 			lives[profile_waker(profile, entry->waker)->thread].stuck += entry->cost.weight;
 		life->joining += wait.kind == WAIT_JOIN ? entry->cost.weight : 0;
 		if (!state_is_blocked(entry->state))
-			life->running += entry->cost.weight;
+			life->running += entry->cost.weight * sign_of_work(waits, wait);
 		else if (wait.purpose == PURPOSE_PROGRESS ||
 			 (wait.purpose == PURPOSE_UNCLEAR && may_be_main(profile, entry->thread)))
 			life->stuck += entry->cost.weight;

@@ -189,16 +189,14 @@ static void write_chief_wait(GString *out, const struct screen *screen)
 static void append_row(GString *out, const struct screen *screen, const char *const cells[5])
 {
 	struct table_line line = table_text_line(out);
-	const struct table_column columns[] = {
-		{ .width = TIME_WIDTH },
-		{ .gap = 1, .width = 7 },
-		{ .alignment = ALIGN_LEFT, .gap = 2, .width = KIND_WIDTH },
-		{ .alignment = ALIGN_LEFT, .gap = 2, .width = screen->place_width },
-		{ .alignment = ALIGN_LEFT, .gap = 2 },
-	};
+	struct table_column words = { .alignment = ALIGN_LEFT, .gap = 2, .width = KIND_WIDTH };
 
-	for (size_t i = 0; i < G_N_ELEMENTS(columns); i++)
-		table_put(&line, &columns[i], TEXT_CELL(cells[i]));
+	table_put(&line, &(struct table_column){ .width = TIME_WIDTH }, TEXT_CELL(cells[0]));
+	table_put(&line, &percent_column, TEXT_CELL(cells[1]));
+	table_put(&line, &words, TEXT_CELL(cells[2]));
+	words.width = screen->place_width;
+	table_put(&line, &words, TEXT_CELL(cells[3]));
+	table_put(&line, WORDS_COLUMN(NULL, 2), TEXT_CELL(cells[4]));
 	g_string_append_c(out, '\n');
 }
 

@@ -185,6 +185,27 @@ static void a_thread_is_idle_only_if_it_is_never_stuck(G_GNUC_UNUSED void **stat
 		assert_int_equal(idle[threads[i]], i == 1);
 }
 
+static void a_runtimes_thread_stays_idle_on_a_busy_machine(G_GNUC_UNUSED void **state)
+{
+	g_autoptr(Scene) scene = scene_create_wall();
+	profile_id service = scene_thread(scene, "G1 Service", 101);
+
+	scene_wait(scene, "/jdk/libjvm.so!Monitor::wait;" CONDITION, 900, STATE_SLEEPING, 0);
+	scene_wait(scene, "/jdk/libjvm.so!Monitor::wait;" CONDITION, 100, STATE_RUNNABLE, 0);
+
+	profile_id worker = scene_thread(scene, "worker", 102);
+
+	scene_wait(scene, "worker;" CONDITION, 900, STATE_SLEEPING, 0);
+	scene_wait(scene, "worker;" CONDITION, 100, STATE_RUNNABLE, 0);
+
+	g_autoptr(SymbolIndex) symbols = symbol_index_create(scene->profile, (struct naming){ 0 });
+	g_autoptr(Waits) waits = waits_create(scene->profile, symbols);
+	g_autofree bool *idle = waits_find_idle_threads(waits, scene->tally);
+
+	assert_true(idle[service]);
+	assert_false(idle[worker]);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -194,6 +215,7 @@ int main(void)
 		cmocka_unit_test(java_waits_are_told_by_the_standard_library),
 		cmocka_unit_test(a_place_is_in_the_programs_own_code),
 		cmocka_unit_test(a_thread_is_idle_only_if_it_is_never_stuck),
+		cmocka_unit_test(a_runtimes_thread_stays_idle_on_a_busy_machine),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);
