@@ -164,8 +164,12 @@ void cli_check_sides(const struct argp_state *state, const struct query_options 
 {
 	const GPtrArray *paths = options->paths;
 
+	if ((!paths || paths->len < SIDES) && reads_store(options))
+		cli_usage_error(state,
+				"name OLD and NEW: times such as 03:00..03:20, or labels such as version=2");
 	if (!paths || paths->len < SIDES)
-		cli_usage_error(state, TWO_SIDES);
+		cli_usage_error(state, "name OLD and NEW, as in `sysprof diff " DEFAULT_RECORDING
+				       ".old " DEFAULT_RECORDING "`");
 	if (!sides_are_parts(options)) {
 		check_whole_sides(state, side_at(options, 0), side_at(options, 1));
 		return;

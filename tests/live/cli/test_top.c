@@ -128,6 +128,16 @@ TEST(an_error_leaves_the_terminal_alone)
 	see("status 127");
 }
 
+TEST(habits_from_perf_top)
+{
+	open_terminal();
+	keys("'sysprof top -d 0.2 --stdio --top 1 --sort pid -- spin-bfd 60000' Enter");
+	see("Ticks per thread");
+	see("use --interval");
+	assert_restored();
+	see("status 0");
+}
+
 TEST(a_pipe_gets_plain_tables)
 {
 	const char *tables = run("sysprof top -n 3 --interval 100ms --top 1 -- spin-bfd 60000")->out;
@@ -144,4 +154,5 @@ LIVE_TESTS(CASE(keys_and_resizing), VARIANT(ends_by, "C-c"), VARIANT(ends_by, "C
 	   CASE(suspends_and_resumes_without_colour),
 	   VARIANT(a_command_is_suspended_and_ended_with_the_screen, "q"),
 	   VARIANT(a_command_is_suspended_and_ended_with_the_screen, "C-c"),
-	   CASE(an_error_leaves_the_terminal_alone), CASE(a_pipe_gets_plain_tables))
+	   CASE(an_error_leaves_the_terminal_alone), CASE(habits_from_perf_top),
+	   CASE(a_pipe_gets_plain_tables))

@@ -36,6 +36,7 @@ struct top_options {
 	bool has_key;
 	size_t rows; /* of a printed table, or 0 for all */
 	bool prints_tables;
+	bool has_interval;
 };
 
 typedef struct top {
@@ -97,6 +98,7 @@ static error_t parse_option(int key, char *argument, struct argp_state *state)
 		state->child_inputs[0] = &options->record;
 		return 0;
 	case OPTION_INTERVAL:
+		options->has_interval = true;
 		options->interval_ns = cli_parse_time_ns(state, "--interval", argument);
 		if (options->interval_ns < LEAST_INTERVAL_NS || options->interval_ns > MOST_INTERVAL_NS)
 			cli_usage_error(state, "--interval takes a time from 50ms to 60 s, not '%s'",
@@ -374,6 +376,16 @@ static bool run(struct top *top, GError **error)
 	return print_table(top, last, true, error);
 }
 
+/* For perf top and procps' top, -d is the time between refreshes. */
+static void explain_duration(const struct top *top)
+{
+	const struct top_options *options = &top->options;
+
+	if (options->record.duration_ns && !options->has_interval && !options->record.quiet &&
+	    isatty(STDERR_FILENO))
+		cli_note("-d is how long top runs. For the time between refreshes, use --interval.");
+}
+
 int command_top(int argc, char **argv)
 {
 	static const struct argp_child children[] = { { .argp = &record_options_argp }, { 0 } };
@@ -391,6 +403,7 @@ int command_top(int argc, char **argv)
 	g_clear_pointer(&top.terminal, terminal_close);
 	if (!worked)
 		return cli_fail(error);
+	explain_duration(&top);
 	if (top.supervisor && !top.interrupted)
 		supervisor_end_command(top.supervisor);
 	if (top.supervisor && !top.options.record.quiet)

@@ -61,6 +61,11 @@ static error_t parse_option(int key, char *argument, struct argp_state *state)
 			cli_usage_error(
 				state,
 				"-o takes a file; standard output is for the tables, or for the command");
+		if (g_regex_match_simple("\\.(png|jpe?g|pdf)$", argument, G_REGEX_RAW | G_REGEX_CASELESS, 0))
+			cli_usage_error(state,
+					"sysprof draws no %s; for a flame graph, give a name that ends in "
+					".svg or .html",
+					strrchr(argument, '.'));
 		options->path = argument;
 		return 0;
 	case OPTION_LABEL:

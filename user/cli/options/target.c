@@ -69,6 +69,9 @@ static error_t parse_option(int key, char *argument, struct argp_state *state)
 	case OPTION_CONTAINER:
 	case OPTION_USER:
 	case 'u':
+		if (key == OPTION_USER && *argument == '-')
+			cli_usage_error(state, "--user takes a user's name here; for ticks in user mode, "
+					       "record both modes and run `sysprof report --user`");
 		if (!*argument || strchr(argument, '\n'))
 			cli_usage_error(
 				state, "--unit, --container and -u each take one name; repeat them for more");

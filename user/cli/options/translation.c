@@ -107,7 +107,8 @@ static void follow_habit(struct translation *translation, const struct perf_habi
 		cli_usage_error(&translation->state, "%s needs a value", typed);
 	habit = perf_habit_find(translation->command, habit->name, habit->letter, value ?: "");
 	if (!habit->means)
-		cli_usage_error(&translation->state, "%s is perf's; %s", typed, habit->advice);
+		cli_usage_error(&translation->state, "%s%s%s: %s", typed, value ? " " : " is perf's",
+				value ?: "", habit->advice);
 	if (!g_str_has_suffix(habit->means, "=")) {
 		if (*habit->means)
 			add_joined(translation, habit->means, NULL);
@@ -121,20 +122,61 @@ static void follow_habit(struct translation *translation, const struct perf_habi
 	translation->ends_in_ids = g_str_equal(habit->means, "--pid=");
 }
 
+static bool takes_ids(const struct argp_option *option)
+{
+	return option->arg && (g_str_has_prefix(option->arg, "PID") || g_str_has_prefix(option->arg, "TID"));
+}
+
 static void keep_value(struct translation *translation, const struct argp_option *option, bool is_attached)
 {
+	/* An unquoted $(pgrep NAME) may leave no word at all. An empty list gets the message for that. */
+	if (takes_ids(option) && !is_attached && !*translation->next)
+		g_ptr_array_add(translation->words, "");
 	if (option->arg && !is_attached && !(option->flags & OPTION_ARG_OPTIONAL) && *translation->next)
 		g_ptr_array_add(translation->words, *translation->next++);
-	translation->ends_in_ids =
-		option->arg && (g_str_has_prefix(option->arg, "PID") || g_str_has_prefix(option->arg, "TID"));
+	translation->ends_in_ids = takes_ids(option);
 	translation->is_settled |= option == &argps_own[0] || option == &argps_own[1];
 }
 
 /* Both have a --sort, but perf's names the keys of a table. */
 static bool sorts_like_perf(const struct argp_option *option, const char *value)
 {
-	return g_str_equal(option->name, "sort") && value &&
-	       !g_strv_contains((const char *[]){ "self", "total", "", NULL }, value);
+	return g_str_equal(option->name, "sort") && value && *value &&
+	       !spelling_closest(value, (const char *[]){ "self", "total", NULL });
+}
+
+/* What other tools call our options. */
+static const struct {
+	const char *typed, *ours, *value;
+} synonyms[] = {
+	{ "rate", "freq", "" },
+	{ "hz", "freq", "" },
+	{ "time", "duration", "" },
+	{ "seconds", "duration", "" },
+	{ "limit", "top", "" },
+	{ "json", "format", " json" },
+	{ "csv", "format", " csv" },
+	{ "svg", "output", " flame.svg" },
+	{ "html", "output", " profile.html" },
+};
+
+G_NORETURN static void refuse_long(const struct translation *translation, const char *typed)
+{
+	const char *name = typed + strlen("--"), *meant = option_closest(translation->options, name),
+		   *value = "";
+	size_t matches;
+
+	for (size_t i = 0; i < G_N_ELEMENTS(synonyms); i++) {
+		if (g_str_equal(name, synonyms[i].typed) &&
+		    find_long(translation->options, synonyms[i].ours, &matches)) {
+			meant = synonyms[i].ours;
+			value = synonyms[i].value;
+		}
+	}
+	if (meant)
+		cli_usage_error(&translation->state, "there is no option %s; did you mean --%s%s?", typed,
+				meant, value);
+	cli_usage_error(&translation->state, "there is no option %s", typed);
 }
 
 static void read_long(struct translation *translation, char *word)
@@ -149,14 +191,8 @@ static void read_long(struct translation *translation, char *word)
 		follow_habit(translation, habit, typed, value);
 		return;
 	}
-	if (!option && !matches) {
-		const char *meant = option_closest(translation->options, name);
-
-		if (meant)
-			cli_usage_error(&translation->state, "there is no option %s; did you mean --%s?",
-					typed, meant);
-		cli_usage_error(&translation->state, "there is no option %s", typed);
-	}
+	if (!option && !matches)
+		refuse_long(translation, typed);
 	g_ptr_array_add(translation->words, word);
 	if (option)
 		keep_value(translation, option, value);
@@ -164,9 +200,21 @@ static void read_long(struct translation *translation, char *word)
 		translation->is_settled = true;
 }
 
+/* Go's tools have one dash before a name. Here -output would be -o utput. */
+static void check_not_a_name(const struct translation *translation, const char *word)
+{
+	g_autofree char *name = g_strndup(word + 1, strcspn(word + 1, "="));
+	size_t matches;
+	const struct argp_option *option = find_long(translation->options, name, &matches);
+
+	if (option && option != &argps_own[0] && g_str_equal(option->name, name))
+		cli_usage_error(&translation->state, "write --%s, with two dashes", name);
+}
+
 /* A word such as -ag or -qF99. */
 static void read_letters(struct translation *translation, const char *word)
 {
+	check_not_a_name(translation, word);
 	for (const char *at = word + 1; *at && !translation->is_settled; at++) {
 		const struct argp_option *option = find_short(translation->options, *at);
 		const struct perf_habit *habit = perf_habit_find(translation->command, NULL, *at, NULL);

@@ -60,6 +60,17 @@ bool command_init(struct command *command, const struct command_options *options
 	return true;
 }
 
+static const char *advice_for_missing(const char *name)
+{
+	if (g_ascii_string_to_unsigned(name, 10, 1, G_MAXINT32, NULL, NULL))
+		return "put -p before a process id, and -d before a time";
+	if (strchr(name, ' '))
+		return "give each argument as a word of its own, or write sh -c before it";
+	if (strchr(name, '='))
+		return "to set a variable, write env before it";
+	return "check its name, or give its full path";
+}
+
 static bool explain_failure(const char *name, int cause, GError **error)
 {
 	if (cause != ENOENT)
@@ -68,7 +79,7 @@ static bool explain_failure(const char *name, int cause, GError **error)
 	if (strchr(name, '/') && !access(name, F_OK))
 		return fail(error, "cannot run %s: its interpreter or loader is missing; check its #! line",
 			    name);
-	return fail(error, "cannot run %s: command not found; check its name, or give its full path", name);
+	return fail(error, "cannot run %s: command not found; %s", name, advice_for_missing(name));
 }
 
 bool command_start(struct command *command, GError **error)

@@ -78,6 +78,9 @@ TEST(unknown_cpu)
 TEST(unknown_command)
 {
 	check_refusal(NULL, "sysprof record -- no-such-command", "no-such-command");
+	assert_refused(start("sysprof record 811"), "put -p before a process id");
+	assert_refused(start("sysprof record 'sleep 1'"), "sh -c");
+	assert_refused(start("sysprof record LANG=C true"), "write env before it");
 }
 
 TEST(command_that_cannot_run)

@@ -354,7 +354,7 @@ TEST(output_that_names_an_export)
 
 	assert_matches(run(text("sysprof record -F %u -o x.svg -- %s", test_hz(), spin_command(spin)))->err,
 		       "Saved x.svg.sysprof .*open x.svg");
-	assert_matches(run("cat x.svg")->out, "(?s)<svg.*burn_until");
+	assert_matches(run("cat x.svg")->out, "(?s)<svg.*>hot<");
 	assert_chain(read_stacks("x.svg.sysprof"), "hot", SPIN);
 	run("mkdir folder.svg");
 
