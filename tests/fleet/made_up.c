@@ -100,6 +100,9 @@ static profile_id some_thread(const struct maker *maker)
 						: process.name,
 					 .cgroup = profile_add_cgroup(maker->profile, &cgroup) };
 
+	/* The database's threads act now as one user, and now as another. */
+	thread.uid = number == 2 ? 70 * (profile_stack_end(maker->profile) % 2) : 33 + number / 3;
+	thread.user = string(maker, !thread.uid ? "root" : thread.uid == 33 ? "www" : names[number]);
 	return profile_add_thread(maker->profile, &thread);
 }
 

@@ -192,8 +192,7 @@ static bool add_sample(void *context, const struct profile_sample *sample, GErro
 
 	if (!route->tally)
 		return true;
-	if ((summing->query->filters.users || summing->query->lists_users) &&
-	    !profile_thread(summing->file, sample->thread)->user)
+	if (query_is_about_users(summing->query) && !profile_thread(summing->file, sample->thread)->user)
 		summing->ticks_without_user += sample->ticks;
 	if (!filter_keep(summing->filter, &kept)) {
 		tally_skip(route->tally, sample);
@@ -372,7 +371,8 @@ static struct combiner *create_combiner(const struct query *query, struct profil
 	struct combiner_options options = {
 		.keeps_addresses = query->detail != DETAIL_FUNCTIONS && !query->stretches,
 		.keeps_threads = query->detail == DETAIL_TASK_STACKS || query->lists_threads,
-		.may_pool = !query->lists_processes && !query->filters.pids && !query->unlimited,
+		.may_pool = !query->lists_processes && !query->filters.pids && !query->filters.tids &&
+			    !query->unlimited,
 	};
 
 	return combiner_create(combined, survey, options);

@@ -55,6 +55,11 @@ struct query {
 	bool quiet;     /* the only notes wanted are those that say that the input is damaged */
 };
 
+static inline bool query_is_about_users(const struct query *query)
+{
+	return query->filters.users || query->lists_users;
+}
+
 /* A file in a folder that could not be read. */
 struct skipped_file {
 	char *path;

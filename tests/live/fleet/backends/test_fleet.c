@@ -70,6 +70,11 @@ TEST(answers_as_files_do)
 		TABLE " --by bytecode-pair",
 		TABLE " --by host",
 		TABLE " --by cgroup --focus f5 --no-native",
+		TABLE " --by unit",
+		TABLE " --by container",
+		TABLE " --by user",
+		TABLE " --by process -u root -u 33 --tid 101,300,301",
+		text(FOLDED " -u db -u %s", quoted(HOSTILE)),
 		TABLE " --by process --ignore f5",
 		TABLE " --by thread --comm db",
 		"report --callers f7 --format csv",
@@ -89,7 +94,7 @@ TEST(answers_as_files_do)
 	assert_matches(from_files, ";\\s+lost 21;");
 	assert_string_equal(strstr(first_screen->out, "Stats:"), strstr(from_files, "Stats:"));
 	assert_matches(first_screen->out, "% +web +whole stacks");
-	assert_matches(first_screen->err, "db: .*stacks are truncated: they pass the limit");
+	assert_matches(first_screen->err, "(?s)21 ticks .*were lost.*web: [0-9]+% of ticks are unnamed");
 	assert_matches(succeed(ask(shards[0], "report --hints"))->out,
 		       "(?s)db: .*stacks are truncated: they pass the limit.*A made-up note");
 	assert_true(sql_number(shards[0], "SELECT max(pieces) FROM windows") > 2);
@@ -177,9 +182,11 @@ TEST(keeps_to_its_schema_version)
 			assert_refused(ask(server, commands[i]), "schema version 2, .* up to 1")->status, 1);
 }
 
-/* Puts back the table `stacks` as the first release made it. */
+/* Puts back the tables as the first release made them. */
 static void undo_upgrade(const struct server *shard)
 {
+	sql(shard, "ALTER TABLE windows DROP COLUMN `samples.uid`, DROP COLUMN `samples.user`");
+	sql(shard, "ALTER TABLE windows_local DROP COLUMN `samples.uid`, DROP COLUMN `samples.user`");
 	sql(shard, "DROP TABLE stacks");
 	sql(shard, "DROP TABLE stacks_local");
 	sql(shard, "CREATE TABLE stacks_local (day Date, host String, id UInt64, process String, stop UInt8, "
@@ -203,6 +210,7 @@ TEST(keeps_states_and_wakers_after_an_upgrade)
 	mkdir("all", 0755);
 	succeed(push(shards[0], plain_window("all/1.sysprof", HOST_A, MADE_UP_START_S)));
 	assert_same_lines(FOLDED, "all", shards[1]);
+	assert_refused(ask(shards[1], "report --by user"), "Run `sysprof fleet init` on each server");
 	make_up("all/2.sysprof", (struct made_up){ HOST_A, "", MADE_UP_START_S + 60, 900, .is_wall = true });
 	make_up("all/3.sysprof", (struct made_up){ HOST_B, "", MADE_UP_START_S, 300, .is_wall = true });
 
@@ -215,6 +223,17 @@ TEST(keeps_states_and_wakers_after_an_upgrade)
 	succeed(push(shards[0], "all/[23].sysprof"));
 	for (size_t i = 0; i < G_N_ELEMENTS(questions); i++)
 		assert_same_lines(questions[i], "all", shards[i % 2]);
+
+	/* The window that came before the upgrade has no users, whether or not its rows are merged with later
+	 * ones. */
+	for (int merged = 0; merged < 2; merged++) {
+		assert_same_lines(FOLDED " --event wall -u root", "all", shards[0]);
+		assert_int_equal(ticks_of(text("%s --event cpu-clock -u 0", shards[0]->option)), 0);
+		assert_matches(succeed(ask(shards[1], "report --event cpu-clock --by user"))->err,
+			       text("the user of %" PRIu64 " ticks is unknown", ticks_of("all/1.sysprof")));
+		sql(shards[0], "OPTIMIZE TABLE windows_local FINAL");
+		sql(shards[1], "OPTIMIZE TABLE windows_local FINAL");
+	}
 }
 
 TEST(counts_a_window_once)

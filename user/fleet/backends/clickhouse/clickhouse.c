@@ -76,7 +76,7 @@ static const char *advice_for(const struct http_response *response)
 		const char *codes;
 		const char *advice;
 	} causes[] = {
-		{ "16|47|60|81", ". Run `sysprof fleet init` on each server" },
+		{ "10|16|47|60|81", ". Run `sysprof fleet init` on each server" },
 		{ "192|193|194|195|516", ". Check --clickhouse-credentials" },
 		{ "164", ". A user that only reads needs readonly=2, and one that writes readonly=0" },
 		{ "32|209|210|279", ". A shard is down: try again when it is back" },

@@ -219,7 +219,7 @@ static bool send_parcel(const struct store_backend *store, const struct profile 
 	       windows->len < PARCEL_BYTES && day_of(profile, *run) == day_of(profile, parcel.first_run));
 	store->server->timeout_s = parcel.route == ROUTE_DETOUR ? DETOUR_TIMEOUT_S : TIMEOUT_S;
 	return send_stacks(&parcel, stacks, error) &&
-	       insert(&parcel, "windows", WINDOW_COLUMNS, windows, NULL, error);
+	       insert(&parcel, "windows", window_packer_columns(packer), windows, NULL, error);
 }
 
 /* While a shard is down, one host's failure says nothing about the others. */
@@ -277,6 +277,8 @@ static bool deliver(struct backend *backend, G_GNUC_UNUSED const char *path, con
 	if (!store->is_checked && !schema_check_for_delivery(store->server, &store->state, error))
 		return false;
 	store->is_checked = true;
+	if (!schema_find_users(store->server, &store->state, error))
+		return false;
 
 	g_autoptr(WindowPacker) packer = check_runs(profile, store->state.first_day, &fault)
 						 ? window_packer_create(profile, recording, &fault)
@@ -284,6 +286,8 @@ static bool deliver(struct backend *backend, G_GNUC_UNUSED const char *path, con
 
 	if (!packer)
 		return backend_blame_recording(fault, error);
+	if (store->state.keeps_users)
+		window_packer_include_users(packer);
 	return send_runs(store, profile, packer, error);
 }
 

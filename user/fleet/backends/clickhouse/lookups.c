@@ -62,7 +62,7 @@ static profile_id take_task(struct cursor *rows, uint64_t id, struct profile *pr
 	const uint8_t *content = rows->at;
 	profile_id host = take_string(rows, profile);
 	struct profile_process process = { .run = id_map_value(numbering->first_runs, host) };
-	struct profile_thread thread;
+	struct profile_thread thread = { 0 };
 	struct profile_cgroup cgroup;
 
 	process.pid = cursor_uint(rows, 4);
@@ -110,6 +110,36 @@ struct id_map *tasks_look_up(struct clickhouse *server, const struct scope *scop
 	}
 	table_deinit(&numbering.owners);
 	return answer && rows_were_whole(&rows, error) ? g_steal_pointer(&tasks) : NULL;
+}
+
+#define TASK_AND_USER "bitXor(samples.task, cityHash64(samples.uid, samples.user))"
+
+struct id_map *tasks_split_by_user(struct clickhouse *server, const struct scope *scope,
+				   const struct id_map *tasks, struct profile *profile, uint64_t *unknown,
+				   GError **error)
+{
+	g_autoptr(GString) answer = select_nested(
+		server, scope,
+		TASK_AND_USER
+		" AS split_id, any(samples.task), any(samples.uid), any(samples.user), sum(samples.ticks)",
+		"samples", "GROUP BY split_id ORDER BY split_id", error);
+	g_autoptr(IdMap) split = id_map_create();
+	struct cursor rows = rows_of(answer);
+
+	while (cursor_left(&rows)) {
+		uint64_t id = cursor_uint(&rows, 8);
+		struct profile_thread thread =
+			*profile_thread(profile, id_map_value(tasks, cursor_uint(&rows, 8)));
+
+		thread.uid = cursor_uint(&rows, 4);
+		thread.user = take_string(&rows, profile);
+		id_map_add(split, id)->value = profile_add_thread(profile, &thread);
+
+		uint64_t ticks = cursor_uint(&rows, 8);
+
+		*unknown += thread.user ? 0 : ticks;
+	}
+	return answer && rows_were_whole(&rows, error) ? g_steal_pointer(&split) : NULL;
 }
 
 bool hosts_change_kernel(const struct profile *profile)
@@ -218,16 +248,19 @@ static GString *ask(struct clickhouse *server, const struct scope *scope, struct
 	g_autofree char *id = grouping->detail ? g_strdup_printf(", any(%s)", grouping->id) : g_strdup("");
 	g_autofree char *slice =
 		grouping->slice ? g_strdup_printf("toUInt32(%s) AS slice, ", grouping->slice) : g_strdup("");
+	g_autoptr(GString) columns = g_string_new(NULL);
 
+	g_string_printf(columns, "%s AS bucket%s", kept, id);
+	if (scope->by_user)
+		g_string_replace(columns, "samples.task", TASK_AND_USER, 0);
 	if (grouping->tasks)
 		add_set(grouping, "chosen_tasks", grouping->tasks);
 	add_set(grouping, "copies", scope->copies);
-	return clickhouse_select(
-		server, grouping->sets, error,
-		"SELECT %s%s AS bucket%s, sum(samples.ticks)%s FROM windows ARRAY JOIN samples "
-		"PREWHERE %s GROUP BY bucket%s",
-		slice, kept, id, scope->period ? "" : ", sum(samples.weight)", scope->condition,
-		*slice ? ", slice" : "");
+	return clickhouse_select(server, grouping->sets, error,
+				 "SELECT %s%s, sum(samples.ticks)%s FROM windows ARRAY JOIN samples "
+				 "PREWHERE %s GROUP BY bucket%s",
+				 slice, columns->str, scope->period ? "" : ", sum(samples.weight)",
+				 scope->condition, *slice ? ", slice" : "");
 }
 
 static GArray *sum(struct clickhouse *server, const struct scope *scope, struct grouping *grouping,

@@ -15,6 +15,14 @@
 struct id_map *tasks_look_up(struct clickhouse *server, const struct scope *scope, struct profile *profile,
 			     GError **error);
 
+/*
+ * A thread may change its user and keep its id. This makes of @tasks the map for a scope that is by user,
+ * with an id and a thread for each task and user. It adds the ticks whose user is unknown to *@unknown.
+ */
+struct id_map *tasks_split_by_user(struct clickhouse *server, const struct scope *scope,
+				   const struct id_map *tasks, struct profile *profile, uint64_t *unknown,
+				   GError **error);
+
 /* Whether a host has runs under two kernels. It has then rebooted, which untagged task ids do not show. */
 bool hosts_change_kernel(const struct profile *profile);
 

@@ -47,6 +47,8 @@ static const struct {
 	{ "stacks", "waker_process", "String" },
 	{ "stacks", "waker_thread", "String" },
 	{ "stacks", "waker_frames", "Array(UInt64)" },
+	{ "windows", "samples.uid", "Array(UInt32)" },
+	{ "windows", "samples.user", "Array(String)" },
 };
 
 struct day_name day_name(uint32_t day)
@@ -177,16 +179,33 @@ static bool create_table(struct clickhouse *server, const char *cluster, const c
 						g_str_equal(name, "meta") ? "" : ", sipHash64(host)"));
 }
 
-/* ClickHouse 18.16 has no ADD COLUMN IF NOT EXISTS. A Nested column is listed as its members. */
+static bool count_columns(struct clickhouse *server, const char *table, const char *suffix, const char *name,
+			  uint64_t *count, GError **error)
+{
+	g_autofree char *sql = g_strdup_printf("SELECT count() FROM system.columns WHERE database = '%s' AND "
+					       "table = '%s%s' AND name = '%s'",
+					       server->database, table, suffix, name);
+
+	return clickhouse_count(server, sql, count, error);
+}
+
+bool schema_find_users(struct clickhouse *server, struct store_state *meta, GError **error)
+{
+	uint64_t exists = meta->keeps_users;
+
+	if (!exists && !count_columns(server, "windows", "", "samples.user", &exists, error))
+		return false;
+	meta->keeps_users = exists;
+	return true;
+}
+
+/* ClickHouse 18.16 has no ADD COLUMN IF NOT EXISTS. */
 static bool add_column(struct clickhouse *server, size_t index, const char *suffix, GError **error)
 {
 	const char *table = added_columns[index].table, *name = added_columns[index].name;
-	g_autofree char *sql = g_strdup_printf("SELECT count() FROM system.columns WHERE database = '%s' AND "
-					       "table = '%s%s' AND (name = '%s' OR name LIKE '%s.%%')",
-					       server->database, table, suffix, name, name);
 	uint64_t exists;
 
-	return clickhouse_count(server, sql, &exists, error) &&
+	return count_columns(server, table, suffix, name, &exists, error) &&
 	       (exists ||
 		clickhouse_execute(server, error, "ALTER TABLE `%s`.%s%s ADD COLUMN `%s` %s",
 				   server->database, table, suffix, name, added_columns[index].type));

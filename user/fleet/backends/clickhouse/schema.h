@@ -28,6 +28,7 @@ struct store_state {
 	uint32_t first_day;                 /* nothing before it may be read or written */
 	char cluster[MAX_CLUSTER_NAME + 1]; /* empty for a server on its own */
 	bool lacks_a_shard;                 /* found only for a delivery */
+	bool keeps_users;                   /* found only by schema_find_users() */
 };
 
 /* Fails unless this release knows the schema. */
@@ -35,6 +36,9 @@ bool schema_check(struct clickhouse *server, struct store_state *meta, GError **
 
 /* Like schema_check(), but if some shard does not answer promptly, it trusts this one server. */
 bool schema_check_for_delivery(struct clickhouse *server, struct store_state *meta, GError **error);
+
+/* A store that an older release made has no columns for users, until `fleet init` adds them. */
+bool schema_find_users(struct clickhouse *server, struct store_state *meta, GError **error);
 
 struct pruning {
 	uint64_t keep_ns;

@@ -44,6 +44,7 @@ struct scope {
 	profile_id first_event;
 	uint64_t ticks;
 	uint64_t period; /* what every tick weighs, or 0 if they differ */
+	bool by_user;    /* a task has an id for each of its users: see tasks_split_by_user() */
 };
 
 /* @rows are by start, and there is at least one. */

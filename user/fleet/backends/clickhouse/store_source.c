@@ -1,5 +1,7 @@
 #include "fleet/backends/clickhouse/store_source.h"
 
+#include <inttypes.h>
+
 #include "base/error.h"
 #include "base/text.h"
 #include "fleet/backends/clickhouse/time_sums.h"
@@ -31,6 +33,7 @@ typedef struct inquiry {
 	struct id_map *thread_names;
 	struct id_map *stack_ids;
 	GArray *stacks;
+	uint64_t ticks_without_user;
 } Inquiry;
 
 static void stretch_clear(void *data)
@@ -88,6 +91,7 @@ static void add_stretches(struct inquiry *inquiry, const struct tally *tally, bo
 		struct stretch stretch = { .scope = scope_create(inquiry->profile, rows + first,
 								 end - first) };
 
+		stretch.scope->by_user = query_is_about_users(inquiry->query);
 		g_array_append_val(inquiry->stretches, stretch);
 		for (size_t i = first; is_first_event && i < end; i++)
 			run_cover_pool(&inquiry->covers[run_of(inquiry, &rows[first])],
@@ -129,6 +133,16 @@ static bool choose_windows(struct inquiry *inquiry, GError **error)
 	return true;
 }
 
+static struct id_map *find_tasks(struct inquiry *inquiry, GError **error)
+{
+	g_autoptr(IdMap) tasks = tasks_look_up(inquiry->server, inquiry->all, inquiry->profile, error);
+
+	if (!tasks || !query_is_about_users(inquiry->query))
+		return g_steal_pointer(&tasks);
+	return tasks_split_by_user(inquiry->server, inquiry->all, tasks, inquiry->profile,
+				   &inquiry->ticks_without_user, error);
+}
+
 static bool choose_tasks(struct inquiry *inquiry, GError **error)
 {
 	const struct filter_options *filters = &inquiry->query->filters;
@@ -141,7 +155,7 @@ static bool choose_tasks(struct inquiry *inquiry, GError **error)
 		return false;
 	if (!filter_is_on_threads(filters) && !inquiry->query->wants_tasks)
 		return true;
-	inquiry->tasks = tasks_look_up(inquiry->server, inquiry->all, inquiry->profile, error);
+	inquiry->tasks = find_tasks(inquiry, error);
 	if (!inquiry->tasks || !filter_is_on_threads(filters))
 		return inquiry->tasks;
 	inquiry->chosen_tasks = id_map_create();
@@ -400,8 +414,15 @@ static bool report_missing(const struct inquiry *inquiry, struct query_result *r
 	if (selection->unfinished)
 		query_note(result, NOTE_WARNING, "leaving out %u window%s whose delivery is unfinished",
 			   selection->unfinished, plural(selection->unfinished));
-	if (!inquiry->query->quiet)
-		explain_selection(selection, inquiry->range.span, result);
+	if (inquiry->query->quiet)
+		return true;
+	explain_selection(selection, inquiry->range.span, result);
+	if (inquiry->ticks_without_user)
+		query_note(result, NOTE_WARNING,
+			   "the user of %" PRIu64
+			   " ticks is unknown: an older sysprof recorded them, or they came before `sysprof "
+			   "fleet init` had upgraded the store",
+			   inquiry->ticks_without_user);
 	return true;
 }
 

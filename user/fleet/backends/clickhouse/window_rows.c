@@ -43,6 +43,7 @@ struct window_packer {
 	const struct profile *profile;
 	bool complete;
 	bool has_waits;
+	bool has_users;
 	uint64_t *frame_ids; /* by location */
 	struct table stacks;
 	struct table sums; /* sorted once they are all there, and then no longer looked up */
@@ -315,6 +316,29 @@ static void put_tasks_and_samples(GString *row, struct window_packer *packer, pr
 	put_sum_column(row, piece, offsetof(struct sum, weight));
 }
 
+/* A user belongs to each sum, and not to its task, so that tasks have the ids that older releases give them.
+ */
+static void put_users(GString *row, const struct profile *profile, const struct piece *piece)
+{
+	put_count(row, piece->count);
+	for (size_t i = 0; i < piece->count; i++)
+		put_number(row, profile_thread(profile, piece->sums[i].thread)->uid, 4);
+	put_count(row, piece->count);
+	for (size_t i = 0; i < piece->count; i++)
+		put_string(row, profile, profile_thread(profile, piece->sums[i].thread)->user);
+}
+
+void window_packer_include_users(struct window_packer *packer)
+{
+	for (profile_id id = 1; id < profile_thread_end(packer->profile); id++)
+		packer->has_users |= profile_thread(packer->profile, id)->user != 0;
+}
+
+const char *window_packer_columns(const struct window_packer *packer)
+{
+	return packer->has_users ? WINDOW_COLUMNS ", samples.uid, samples.user" : WINDOW_COLUMNS;
+}
+
 static uint64_t run_id(struct window_packer *packer, profile_id run)
 {
 	GString *content = g_string_truncate(packer->scratch, 0);
@@ -367,6 +391,8 @@ uint64_t window_packer_pack(struct window_packer *packer, profile_id run, GStrin
 		put_event(rows, packer->profile, piece);
 		put_counters_and_notes(rows, packer, run, i == 0);
 		put_tasks_and_samples(rows, packer, run, piece);
+		if (packer->has_users)
+			put_users(rows, packer->profile, piece);
 	}
 
 	uint64_t digest = content_id(rows->str + first, rows->len - first);

@@ -29,6 +29,12 @@ struct window_packer *window_packer_create(const struct profile *profile, const 
 void window_packer_destroy(struct window_packer *packer);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(WindowPacker, window_packer_destroy)
 
+/* From now on rows have the user of each sum, if the recording knows any. */
+void window_packer_include_users(struct window_packer *packer);
+
+/* The columns of the rows that the next function appends. */
+const char *window_packer_columns(const struct window_packer *packer);
+
 /*
  * Appends the rows of @run to @rows, and adds its stacks to @stacks, with the numbers that the packer has.
  * Returns the rows' digest.
