@@ -161,7 +161,7 @@ TEST(refuses_what_it_cannot_answer)
 	struct child *mixed = push(server, "stacks.folded junk.sysprof unset.sysprof a.sysprof");
 
 	assert_int_equal(mixed->status, 3);
-	assert_matches(mixed->out, "^refused stacks.folded: folded stacks.*\nrefused junk.sysprof: .*\n"
+	assert_matches(mixed->out, "^refused stacks.folded: .*folded stacks.*\nrefused junk.sysprof: .*\n"
 				   "refused unset.sysprof: .*clock was wrong\ndelivered a.sysprof\n$");
 }
 

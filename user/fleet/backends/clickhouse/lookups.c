@@ -301,7 +301,7 @@ GArray *sum_by_stack(struct clickhouse *server, const struct scope *scope, const
 GArray *sum_by_time(struct clickhouse *server, const struct scope *scope, struct time_grouping by,
 		    GError **error)
 {
-	g_autofree char *class = g_strdup_printf("(1 + samples.stack %% %u)", by.classes);
+	g_autofree char *class = g_strdup_printf("toUInt64(1 + samples.stack %% %u)", by.classes);
 	struct grouping grouping = { .slice = by.slice,
 				     .id = by.classes ? class : "samples.stack",
 				     .detail = by.by_thread_name ? "samples.thread" : NULL,
