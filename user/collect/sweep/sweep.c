@@ -6,8 +6,9 @@
 /* Surveys that nobody asked for come at intervals that grow from the first of these to the second. */
 #define FIRST_INTERVAL_NS (50 * NS_PER_MS)
 #define USUAL_INTERVAL_NS NS_PER_SECOND
-/* But they take at most one part in this many of the capture thread's time. */
+/* But after a burst of CPU time, they take at most one part in this many of the capture thread's time. */
 #define SURVEY_SHARE 1000
+#define SURVEY_BURST_NS (100 * NS_PER_MS)
 /* A thread that was being switched in during the count has written its sample by this much later. */
 #define SETTLING_NS (2 * NS_PER_MS)
 /* A sweep that begins this late goes up to the present, so that one is enough to catch up. */
@@ -31,6 +32,8 @@ struct sweep {
 	/* When the stage ends, if it is STAGE_IDLE or STAGE_SETTLING. */
 	uint64_t stage_end;
 	uint64_t interval, survey_cpu_ns;
+	/* When the surveys so far will have used no more than their share. */
+	uint64_t paid_at;
 	const char *warning;
 };
 
@@ -100,8 +103,11 @@ static void begin_if_due(struct sweep *sweep, uint64_t horizon)
 
 static void become_idle(struct sweep *sweep)
 {
+	uint64_t now = monotonic_ns(), credit = SURVEY_SHARE * SURVEY_BURST_NS;
+
+	sweep->paid_at = MAX(sweep->paid_at, now) + SURVEY_SHARE * sweep->survey_cpu_ns;
 	sweep->stage = STAGE_IDLE;
-	sweep->stage_end = monotonic_ns() + MAX(sweep->interval, SURVEY_SHARE * sweep->survey_cpu_ns);
+	sweep->stage_end = MAX(now + sweep->interval, sweep->paid_at - MIN(sweep->paid_at, credit));
 	sweep->interval = MIN(sweep->interval * 3 / 2, USUAL_INTERVAL_NS);
 }
 
