@@ -26,6 +26,8 @@ struct waiter {
 	uint64_t woken;
 	/* How far its wait clock is behind the monotonic clock. */
 	uint64_t ran;
+	/* The kernel's count of its CPU time, when it left its CPU. */
+	uint64_t cpu_time;
 	/* A wait that ends before this time of the wait clock has no tick. That spares most switches a
 	 * division. */
 	uint64_t next_tick;

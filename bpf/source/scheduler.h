@@ -147,8 +147,89 @@ static __always_inline bool is_other_target(struct sampled_task *who, struct tas
 	return is_target(who, task);
 }
 
+/* The nudge has not reached its thread. The wait still counts, with no stack. */
+static __always_inline void give_up_stack(void *context, struct scheduler_cpu *cpu)
+{
+	cpu->id = 0;
+	cpu->head.stop = STOP_LEFT_SCHEDULER;
+	if (!output_record(context, &cpu->head, sizeof(cpu->head)))
+		count_lost(sample_ticks(&cpu->head));
+}
+
+/* Fills in @cpu->head for a wait that ends at @now. Returns false if there is to be no sample. */
+static __always_inline bool prepare_sample(void *context, struct scheduler_cpu *cpu, struct task_struct *task,
+					   struct waiter *waiter, uint64_t now)
+{
+	const struct wall_span *shared = array_entry(&wall_span, 0);
+
+	if (!shared)
+		return false;
+
+	struct wall_span span = steady_span(shared);
+	uint32_t id = task->pid;
+	/* If it was never woken while off its CPU, then it was woken while leaving. */
+	struct sampled_wait wait = { .woken = lower(waiter->woken ?: waiter->since, now),
+				     .last_tick = tick_at(id, waiter, &span, now),
+				     .blocked_ticks = waiter->blocked_ticks };
+	uint32_t runnable = wait.last_tick - tick_at(id, waiter, &span, wait.woken);
+
+	waiter->next_tick = next_tick_time(id, now - waiter->ran, settings.period_ns);
+	if (!wait.blocked_ticks && !runnable)
+		return false;
+	if (cpu->id)
+		give_up_stack(context, cpu);
+	cpu->head = (struct sample){ .time = now,
+				     .weight = settings.period_ns,
+				     .event = settings.wall_event,
+				     .role = ROLE_WAIT,
+				     .state = waiter->state,
+				     .wait = wait };
+	if (is_other_target(&cpu->head.task, task))
+		cpu->head.wait.runnable_ticks = thin_out(id, waiter, runnable, now);
+	return sample_ticks(&cpu->head);
+}
+
+static __always_inline void request_sample(void *context, struct task_struct *task, struct waiter *waiter,
+					   uint64_t now)
+{
+	struct scheduler_cpu *cpu = array_entry(&scheduler_cpus, 0);
+
+	if (!cpu || !prepare_sample(context, cpu, task, waiter, now))
+		return;
+	cpu->id = task->pid;
+	if (bpf_perf_event_output(context, &nudges, BPF_F_CURRENT_CPU, &cpu->id, sizeof(cpu->id)))
+		give_up_stack(context, cpu);
+}
+
+/*
+ * Some kernels now and then report no switch to a thread, which shows only when that leaves its CPU again.
+ * Its CPU time tells when the wait ended. The stack has changed by now.
+ */
+static __always_inline void end_unseen_wait(void *context, struct task_struct *task, struct waiter *waiter,
+					    uint64_t now)
+{
+	const struct wall_span *shared = array_entry(&wall_span, 0);
+	struct scheduler_cpu *cpu = array_entry(&scheduler_cpus, 0);
+	uint64_t run = cpu_time(task, true) - waiter->cpu_time;
+	uint64_t end = now - lower(run, now - (waiter->woken ?: waiter->since));
+
+	if (!shared || !cpu)
+		return;
+	if (!waiter->woken && waiter->state != STATE_RUNNABLE) {
+		struct wall_span span = steady_span(shared);
+		struct sampled_task who;
+
+		waiter->woken = end;
+		if (is_other_target(&who, task))
+			waiter->blocked_ticks = count_wait(task->pid, waiter, &span, end).blocked_ticks;
+	}
+	if (prepare_sample(context, cpu, task, waiter, end))
+		give_up_stack(context, cpu);
+	waiter->woken = end;
+}
+
 /* Returns the time if it had to read the clock, and else 0. */
-static __always_inline uint64_t switch_out(struct task_struct *task, bool preempted)
+static __always_inline uint64_t switch_out(void *context, struct task_struct *task, bool preempted)
 {
 	uint32_t id = task->pid, state = preempted ? 0 : scheduler_state(task, true);
 
@@ -166,58 +247,15 @@ static __always_inline uint64_t switch_out(struct task_struct *task, bool preemp
 
 	uint64_t now = bpf_ktime_get_ns();
 
-	waiter->ran += waiter->since ? 0 : now - waiter->woken;
+	if (waiter->since)
+		end_unseen_wait(context, task, waiter, now);
+	waiter->ran += now - waiter->woken;
+	waiter->cpu_time = cpu_time(task, true);
 	waiter->woken = waiter->blocked_ticks = 0;
 	waiter->state = waiting_state(state);
 	COMPILER_BARRIER();
 	waiter->since = now;
 	return now;
-}
-
-/* The nudge has not reached its thread. The wait still counts, with no stack. */
-static __always_inline void give_up_stack(void *context, struct scheduler_cpu *cpu)
-{
-	cpu->id = 0;
-	cpu->head.stop = STOP_LEFT_SCHEDULER;
-	if (!output_record(context, &cpu->head, sizeof(cpu->head)))
-		count_lost(sample_ticks(&cpu->head));
-}
-
-static __always_inline void request_sample(void *context, struct task_struct *task, struct waiter *waiter,
-					   uint64_t now)
-{
-	struct scheduler_cpu *cpu = array_entry(&scheduler_cpus, 0);
-	const struct wall_span *shared = array_entry(&wall_span, 0);
-
-	if (!cpu || !shared)
-		return;
-
-	struct wall_span span = steady_span(shared);
-	uint32_t id = task->pid;
-	/* If it was never woken while off its CPU, then it was woken while leaving. */
-	struct sampled_wait wait = { .woken = lower(waiter->woken ?: waiter->since, now),
-				     .last_tick = tick_at(id, waiter, &span, now),
-				     .blocked_ticks = waiter->blocked_ticks };
-	uint32_t runnable = wait.last_tick - tick_at(id, waiter, &span, wait.woken);
-
-	waiter->next_tick = next_tick_time(id, now - waiter->ran, settings.period_ns);
-	if (!wait.blocked_ticks && !runnable)
-		return;
-	if (cpu->id)
-		give_up_stack(context, cpu);
-	cpu->head = (struct sample){ .time = now,
-				     .weight = settings.period_ns,
-				     .event = settings.wall_event,
-				     .role = ROLE_WAIT,
-				     .state = waiter->state,
-				     .wait = wait };
-	if (is_other_target(&cpu->head.task, task))
-		cpu->head.wait.runnable_ticks = thin_out(id, waiter, runnable, now);
-	if (!sample_ticks(&cpu->head))
-		return;
-	cpu->id = id;
-	if (bpf_perf_event_output(context, &nudges, BPF_F_CURRENT_CPU, &cpu->id, sizeof(cpu->id)))
-		give_up_stack(context, cpu);
 }
 
 /* @now is 0 if the clock has not been read. */
@@ -240,7 +278,7 @@ static __always_inline void switch_in(void *context, struct task_struct *task, u
 SEC("tp_btf/sched_switch")
 int note_switch(uint64_t *context)
 {
-	uint64_t now = switch_out((struct task_struct *)context[1], (uint8_t)context[0]);
+	uint64_t now = switch_out(context, (struct task_struct *)context[1], (uint8_t)context[0]);
 
 	switch_in(context, (struct task_struct *)context[2], now);
 	return 0;

@@ -16,7 +16,12 @@
 
 #pragma clang attribute push(__attribute__((preserve_access_index)), apply_to = record)
 
+struct sched_entity {
+	uint64_t sum_exec_runtime;
+};
+
 struct task_struct___scheduled {
+	struct sched_entity se;
 	unsigned int __state;
 	int on_cpu;
 };
@@ -51,6 +56,13 @@ static __always_inline uint32_t scheduler_state(struct task_struct *task, bool i
 	return TASK_FIELD(old, state, is_typed);
 }
 
+static __always_inline uint64_t cpu_time(struct task_struct *task, bool is_typed)
+{
+	struct task_struct___scheduled *scheduled = (void *)task;
+
+	return TASK_FIELD(scheduled, se.sum_exec_runtime, is_typed);
+}
+
 static __always_inline bool is_on_cpu(struct task_struct *task)
 {
 	struct task_struct___scheduled *scheduled = (void *)task;
@@ -83,6 +95,7 @@ static __always_inline struct waiter first_record(struct task_struct *task, cons
 	uint64_t birth = BPF_CORE_READ(task, start_time);
 
 	return (struct waiter){ .since = (birth > span->full_at ? birth : span->full_at) | 1,
+				.cpu_time = cpu_time(task, false),
 				.state = waiting_state(scheduler_state(task, false)) };
 }
 

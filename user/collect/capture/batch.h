@@ -44,6 +44,8 @@ struct tick {
 	bool has_user_stack;
 	bool unwound_in_kernel;
 	bool lacks_runtime_frames;
+	/* Its kernel frames were taken while its thread was off the CPU, so none is of a tracer. */
+	bool is_swept;
 	/* Of its process's generator, or NULL. */
 	const struct jit_dialect *dialect;
 	GRefString *cgroup;

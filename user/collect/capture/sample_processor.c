@@ -360,7 +360,7 @@ static void add_wait(struct sample_processor *processor, uint32_t cpu, const str
 
 	struct tick tick = tick_of(processor, cpu, sample, since);
 
-	if (known && sample->role == ROLE_ONGOING_WAIT)
+	if (known && !tick.frame_count)
 		cached_stack_copy(known, &tick, processor->batch);
 	else if (known)
 		cached_stack_mend(known, &tick, processor->batch);

@@ -149,6 +149,7 @@ static void append_frames(const struct cached_stack *stack, size_t first, struct
 void cached_stack_copy(const struct cached_stack *stack, struct tick *tick, struct batch *batch)
 {
 	append_frames(stack, 0, tick, batch);
+	tick->is_swept = true;
 }
 
 static bool is_whole(const struct tick *tick)

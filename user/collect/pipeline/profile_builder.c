@@ -243,8 +243,8 @@ static void describe_wait(struct profile_builder *builder, const struct tick *ti
 {
 	struct tick trimmed = *tick;
 
-	sample->stack = tick->role == ROLE_WAIT ? stack_without_tracer(builder, &trimmed, all)
-						: stack_of(builder, tick, all);
+	sample->stack =
+		tick->is_swept ? stack_of(builder, tick, all) : stack_without_tracer(builder, &trimmed, all);
 	sample->stop = trimmed.stop;
 	if (!sample->stack) {
 		sample->stack = profile_add_stack(builder->profile,

@@ -250,8 +250,9 @@ static const char *const stop_advice[STOP_REASON_COUNT] = {
 	[STOP_TOO_COSTLY] = "its unwind information takes too long to follow. Record it with --unwind fp.",
 	[STOP_DAMAGED] = "their frames were in a part of the window that was damaged on the disk.",
 	[STOP_NOT_READ] = "their threads were asleep, and their memory could not be read.",
-	[STOP_LEFT_SCHEDULER] = ("the threads were running again before their stacks could be taken, as can "
-				 "happen on a real-time kernel. Their time and states are right."),
+	[STOP_LEFT_SCHEDULER] =
+		("the threads were running again before their stacks could be taken, as can "
+		 "happen on a real-time kernel or one that leaves a switch unreported. Their time is right."),
 	[STOP_KERNEL_DEPTH] = "their kernel part is too deep. Run `sysctl kernel.perf_event_max_stack=255`.",
 };
 
