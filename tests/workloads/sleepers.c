@@ -190,6 +190,7 @@ static void first_outer(void)
 static void second_inner(void)
 {
 	sem_post(&has_moved);
+	must(!close(creat("moved", 0600)), "moved");
 	pause();
 }
 

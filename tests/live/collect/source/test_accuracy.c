@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "live/support/generated.h"
+#include "live/support/steal.h"
 
 #define DEFAULT_HZ 999
 #define TOLERANCE 0.03
@@ -11,58 +12,14 @@
 /* One tick at the default rate, in nanoseconds. */
 #define TICK "1001001"
 #define MOST_STOLEN 0.01
-#define MOST_RECORDINGS 4
-
-/* The columns of /proc/stat. */
-enum {
-	USER,
-	NICE,
-	SYSTEM,
-	STEAL = 7,
-	COLUMNS
-};
-
-struct machine_time {
-	double busy, stolen;
-};
-
-static struct machine_time machine_time(void)
-{
-	g_autofree char *stat = g_strdup(read_file("/proc/stat"));
-	char *next = stat + strlen("cpu");
-	double times[COLUMNS];
-
-	for (size_t i = 0; i < COLUMNS; i++)
-		times[i] = g_ascii_strtod(next, &next);
-	return (struct machine_time){ times[USER] + times[NICE] + times[SYSTEM], times[STEAL] };
-}
 
 /* The share of the last recording's CPU time that a hypervisor took. Ticks may stand for any of that. */
 static double stolen;
 
-static void measure_stolen(struct machine_time before)
-{
-	struct machine_time after = machine_time();
-
-	stolen = (after.stolen - before.stolen) / (after.busy - before.busy);
-}
-
-/*
- * The timer runs on while a hypervisor takes the CPU away, and the workload's clock does not. A recording
- * that was disturbed so is made again, unread. The last one is judged whatever happened to it.
- */
+/* The timer runs on while a hypervisor takes the CPU away, and the workload's clock does not. */
 static const struct child *record_undisturbed(const char *command)
 {
-	for (unsigned int made = 1;; made++) {
-		struct machine_time before = machine_time();
-		const struct child *workload = run(command);
-
-		measure_stolen(before);
-		if (stolen > MOST_STOLEN)
-			print_message("the hypervisor took %.1f%% of the CPU time\n", 100 * stolen);
-		if (stolen <= MOST_STOLEN || made == MOST_RECORDINGS)
-			return workload;
-	}
+	return run_undisturbed(command, MOST_STOLEN, &stolen);
 }
 
 static void assert_within(const char *part, uint64_t ticks, double expected, double tolerance)
@@ -125,7 +82,7 @@ TEST(recorder_stopped)
 
 	hold(recorder);
 	complete(workload);
-	measure_stolen(before);
+	stolen = stolen_since(before);
 	kill(recorder->pid, SIGCONT);
 	succeed(recorder);
 	assert_total(workload);

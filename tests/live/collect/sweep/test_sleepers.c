@@ -214,18 +214,25 @@ TEST(a_read_that_hangs_costs_only_that_stack)
 	assert_throughout(stacks, TRUNCATED ";[^;]+", 1);
 	assert_int_equal(json_count(json_object_get(read_json("info"), "stop_reasons"), "not_read"),
 			 ticks_of_chain(stacks, TRUNCATED ";[^;]+"));
+	assert_matches(full_report(), "A read of its memory\\s+hung");
 }
 
 TEST(a_stack_that_changes_while_it_is_read)
 {
-	const struct stacks *stacks = record_wall(start_sleepers("moves_when_read 0", 1), "");
-	const char *first = MAIN ";moves_when_read;first_outer;first_inner" ANY_CALLEES;
-	const char *second = MAIN ";moves_when_read;second_outer;second_inner" ANY_CALLEES;
+	struct child *mover = start_sleepers("moves_when_read 0", 1);
+	const char *true_chains = MAIN ";moves_when_read(;first_outer(;first_inner" ANY_CALLEES
+				       ")?|;second_outer(;second_inner" ANY_CALLEES ")?)?";
+	const char *main_thread = text("--tid %d", mover->pid);
 
-	assert_ticks(stacks, first, 1);
-	assert_throughout(stacks, text("%s|%s", first, second), 1);
-	assert_int_equal(ticks_of_chain(stacks, ".*"),
-			 ticks_of_chain(stacks, "(" MAIN "|" THREAD ")" ANY_CALLEES));
+	record_wall(mover, "");
+	wait_for_file("moved", mover);
+
+	const json_t *info = read_json(text("info %s", main_thread));
+	uint64_t stackless = json_count(json_object_get(info, "stop_reasons"), "left_scheduler");
+
+	assert_true(json_count(info, "ticks") >= enough_ticks());
+	assert_int_equal(ticks_of_chain(read_stacks(main_thread), true_chains),
+			 json_count(info, "ticks") - stackless);
 }
 
 TEST(a_crowd)
@@ -233,8 +240,9 @@ TEST(a_crowd)
 	assert_throughout(record_wall(start_sleepers("crowd 0 2000", 2000), ""), AT_LOCK, 2000);
 }
 
-/* The dozing thread's waits span several windows each, and end within one. */
-TEST(each_window_has_its_own_stretch)
+/* Each window has its own stretch. The dozing thread's waits span several windows each, and end within one.
+ */
+TEST(under_the_agent)
 {
 	struct child *sleepers = start_sleepers("dozing 700", 1);
 	struct child *agent = start_agent(text("--wall -F %u --window 300ms", AGENT_HZ));
@@ -280,5 +288,5 @@ TEST(each_refresh_of_top_has_them)
 LIVE_TESTS(BOTH_UNWINDERS(never_woken), CASE(by_frame_pointers_or_not_at_all),
 	   CASE(in_each_language_alive_and_killed), CASE(a_renamed_interpreter_in_a_container),
 	   CASE(stopped_or_starved), CASE(a_read_that_hangs_costs_only_that_stack),
-	   CASE(a_stack_that_changes_while_it_is_read), CASE(a_crowd), CASE(each_window_has_its_own_stretch),
+	   CASE(a_stack_that_changes_while_it_is_read), CASE(a_crowd), CASE(under_the_agent),
 	   CASE(each_refresh_of_top_has_them))
