@@ -242,7 +242,7 @@ TEST(a_crowd)
 
 /* Each window has its own stretch. The dozing thread's waits span several windows each, and end within one.
  */
-TEST(under_the_agent)
+TEST(each_window_under_the_agent)
 {
 	struct child *sleepers = start_sleepers("dozing 700", 1);
 	struct child *agent = start_agent(text("--wall -F %u --window 300ms", AGENT_HZ));
@@ -288,5 +288,5 @@ TEST(each_refresh_of_top_has_them)
 LIVE_TESTS(BOTH_UNWINDERS(never_woken), CASE(by_frame_pointers_or_not_at_all),
 	   CASE(in_each_language_alive_and_killed), CASE(a_renamed_interpreter_in_a_container),
 	   CASE(stopped_or_starved), CASE(a_read_that_hangs_costs_only_that_stack),
-	   CASE(a_stack_that_changes_while_it_is_read), CASE(a_crowd), CASE(under_the_agent),
+	   CASE(a_stack_that_changes_while_it_is_read), CASE(a_crowd), CASE(each_window_under_the_agent),
 	   CASE(each_refresh_of_top_has_them))
