@@ -1,4 +1,4 @@
-/* Names and places in little room. A name keeps its method's name, and a place keeps its line. */
+/* Names and places in little room. A name keeps its method's name, a place its line, and a thread its id. */
 
 import { element } from "./dom.js";
 
@@ -46,6 +46,11 @@ export function nameElement({ name, language }) {
 	const marks = language || /\.\(|\/\w+\./.test(text) ? ["::", ".", "#"] : ["::"];
 
 	return parted(text, Math.max(...marks.map((mark) => bare.lastIndexOf(mark))));
+}
+
+/** @param {string} name of a thread, which may end in its id */
+export function threadElement(name) {
+	return parted(name, name.search(/ \(\d+\)$/));
 }
 
 /** @param {string} place */

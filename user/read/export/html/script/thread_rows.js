@@ -4,6 +4,7 @@ import { buttonSetting } from "./address.js";
 import { blankCanvas, byId, element, hideTooltip, onToggle, showTooltip } from "./dom.js";
 import { counted, percentText } from "./format.js";
 import { LoadChart, loadText, veilAround } from "./load_chart.js";
+import { threadElement } from "./names.js";
 import { themed } from "./palette.js";
 
 /** @import { SampledEvent, Thread } from "./data.js" */
@@ -147,7 +148,7 @@ export class ThreadRows {
 		const isNarrowed = picker.listed.some((thread) => !picker.picked[thread]);
 
 		list.replaceChildren(...this.#rows.map(({ thread }) => {
-			const button = element("button", "", nameOf(picker.threads[thread]));
+			const button = element("button", "", threadElement(nameOf(picker.threads[thread])));
 			const isChosen = isNarrowed && picker.picked[thread] === 1;
 
 			button.type = "button";
