@@ -10,12 +10,19 @@
 /* Samples past this offset in a regular file are read again when they are wanted, and not kept in memory. */
 #define MOST_KEPT_BYTES (16 << 20)
 
+/* The samples of a chunk. They stay packed with the rest of it, unless alone they are smaller than that. */
+struct kept_samples {
+	struct chunk *chunk; /* or NULL */
+	GBytes *records;     /* or NULL */
+	uint64_t offset;     /* of the chunk */
+};
+
 struct reader {
 	struct recording recording;
 	char *path;
 	struct profile *profile;
 	GArray *ids[RECORD_KIND_COUNT]; /* by table: from the file's ids to the profile's */
-	GPtrArray *sample_chunks;
+	GArray *kept_samples;           /* of struct kept_samples */
 	GArray *later_chunks; /* of struct chunk_input: where each of the other chunks with samples starts */
 	FILE *file;           /* that those are in, or NULL */
 	bool runs_only;
@@ -32,6 +39,10 @@ struct loader {
 	GArray *wakers;
 	GArray *depths;      /* of uint16_t, by stack */
 	GArray *line_depths; /* likewise, by the profile's line */
+	/* If only runs are wanted, a string is added only once a row refers to it. Until then it waits here.
+	 */
+	GString *waiting_text;
+	GArray *waiting_strings; /* of size_t, by the file's id: where each starts in that text */
 	const char *fault;
 };
 
@@ -101,6 +112,31 @@ static bool load_code(struct loader *loader, struct column_reader *columns)
 	return !cursor_left(&raw) || refuse(loader, malformed);
 }
 
+static bool defer_string(struct loader *loader, const char *bytes, uint32_t length)
+{
+	g_array_append_val(loader->waiting_strings, loader->waiting_text->len);
+	g_string_append_c(g_string_append_len(loader->waiting_text, bytes, length), 0);
+	return define(loader, RECORD_STRINGS, loader->waiting_strings->len - 1);
+}
+
+static bool add_string(struct loader *loader, const char *bytes, uint32_t length)
+{
+	g_autofree char *string = g_strndup(bytes, length);
+
+	return define(loader, RECORD_STRINGS, profile_add_string(loader->reader->profile, string));
+}
+
+static bool translate_column(struct loader *loader, enum record_kind table, profile_id *id)
+{
+	if (!translate(loader->reader, table, id))
+		return false;
+	if (table == RECORD_STRINGS && loader->reader->runs_only && *id)
+		*id = profile_add_string(loader->reader->profile,
+					 loader->waiting_text->str +
+						 g_array_index(loader->waiting_strings, size_t, *id));
+	return true;
+}
+
 static bool load_strings(struct loader *loader, struct column_reader *columns)
 {
 	struct cursor text = raw_column(columns);
@@ -116,9 +152,7 @@ static bool load_strings(struct loader *loader, struct column_reader *columns)
 		const char *bytes = (const char *)cursor_bytes(&text, length);
 		if (text.failed || (length && memchr(bytes, 0, length)))
 			return refuse(loader, malformed);
-
-		g_autofree char *string = g_strndup(bytes, length);
-		if (!define(loader, RECORD_STRINGS, profile_add_string(loader->reader->profile, string)))
+		if (!(loader->reader->runs_only ? defer_string : add_string)(loader, bytes, length))
 			return false;
 	}
 	return !cursor_left(&text) || refuse(loader, malformed);
@@ -189,8 +223,8 @@ static bool load_rows(struct loader *loader, enum record_kind kind, struct colum
 		if (!column_reader_next(columns, &row))
 			return refuse(loader, malformed);
 		for (const struct column *column = record_schemas[kind].columns; column->size; column++) {
-			if (column->table && !translate(loader->reader, column->table,
-							(profile_id *)(row.bytes + column->offset)))
+			if (column->table && !translate_column(loader, column->table,
+							       (profile_id *)(row.bytes + column->offset)))
 				return refuse(loader, undefined_id);
 		}
 		if (!load_row(loader, kind, &row))
@@ -236,7 +270,8 @@ static void count_record(struct encoding *encoding, uint64_t number, struct curs
 	}
 }
 
-static bool load_chunk(struct loader *loader, const struct chunk *chunk, bool *has_samples, GError **error)
+/* The records of samples are not loaded, but appended to @samples. */
+static bool load_chunk(struct loader *loader, const struct chunk *chunk, GByteArray *samples, GError **error)
 {
 	struct recording_facts *facts = &loader->reader->recording.facts;
 	g_autofree uint8_t *bytes = chunk_unpack(chunk, error);
@@ -254,7 +289,8 @@ static bool load_chunk(struct loader *loader, const struct chunk *chunk, bool *h
 		if (kind == RECORD_END)
 			facts->complete = true;
 		else if (kind == RECORD_SAMPLES)
-			*has_samples = true;
+			g_byte_array_append(samples, bytes + chunk->size - left,
+					    left - cursor_left(&records));
 		else if (kind == 0 || kind >= RECORD_KIND_COUNT)
 			facts->unknown_records++;
 		else if (!load_record(loader, kind, body))
@@ -268,16 +304,31 @@ static bool load_chunk(struct loader *loader, const struct chunk *chunk, bool *h
 }
 
 /* Takes ownership of @chunk, which was read from @start. */
-static void keep_samples(struct reader *reader, struct chunk *chunk, struct chunk_input start)
+static void keep_samples(struct reader *reader, struct chunk *chunk, const GByteArray *records,
+			 struct chunk_input start)
 {
+	struct kept_samples kept = { chunk, NULL, chunk->offset };
 	struct stat status;
 
-	if (start.bytes < MOST_KEPT_BYTES || fstat(fileno(start.file), &status) || !S_ISREG(status.st_mode)) {
-		g_ptr_array_add(reader->sample_chunks, chunk);
+	if (start.bytes >= MOST_KEPT_BYTES && !fstat(fileno(start.file), &status) &&
+	    S_ISREG(status.st_mode)) {
+		g_array_append_val(reader->later_chunks, start);
+		g_free(chunk);
 		return;
 	}
-	g_array_append_val(reader->later_chunks, start);
-	g_free(chunk);
+	if (records->len < chunk->stored_size) {
+		kept.records = g_bytes_new(records->data, records->len);
+		g_clear_pointer(&kept.chunk, g_free);
+	}
+	g_array_append_val(reader->kept_samples, kept);
+}
+
+static void kept_samples_clear(void *data)
+{
+	struct kept_samples *kept = data;
+
+	g_free(kept->chunk);
+	g_bytes_unref(kept->records);
 }
 
 static bool load_chunks(struct loader *loader, struct chunk_input *input, GError **error)
@@ -285,16 +336,16 @@ static bool load_chunks(struct loader *loader, struct chunk_input *input, GError
 	while (!loader->reader->recording.facts.complete) {
 		g_autofree struct chunk *chunk = NULL;
 		struct chunk_input start = *input;
-		bool has_samples = false;
+		g_autoptr(GByteArray) samples = g_byte_array_new();
 
 		if (!chunk_read(input, &chunk, error))
 			return false;
 		if (!chunk)
 			return true;
-		if (!load_chunk(loader, chunk, &has_samples, error))
+		if (!load_chunk(loader, chunk, samples, error))
 			return false;
-		if (has_samples && !loader->reader->runs_only)
-			keep_samples(loader->reader, g_steal_pointer(&chunk), start);
+		if (samples->len && !loader->reader->runs_only)
+			keep_samples(loader->reader, g_steal_pointer(&chunk), samples, start);
 	}
 	return fgetc(input->file) == EOF ||
 	       chunk_fail(input->bytes, "more follows the end marker, as if two files had been joined",
@@ -338,7 +389,10 @@ static bool load(struct reader *reader, FILE *file, GError **error)
 	g_autoptr(GArray) wakers = array_with_row_zero(sizeof(struct profile_waker));
 	g_autoptr(GArray) depths = array_with_row_zero(sizeof(uint16_t));
 	g_autoptr(GArray) line_depths = array_with_row_zero(sizeof(uint16_t));
-	struct loader loader = { reader, locations, stacks, wakers, depths, line_depths, NULL };
+	g_autoptr(GString) waiting_text = g_string_new(NULL);
+	g_autoptr(GArray) waiting_strings = array_with_row_zero(sizeof(size_t));
+	struct loader loader = { reader,      locations,    stacks,          wakers, depths,
+				 line_depths, waiting_text, waiting_strings, NULL };
 	struct chunk_input input = { .file = file };
 
 	if (!chunk_read_file_header(&input, error) || !load_chunks(&loader, &input, error))
@@ -355,13 +409,13 @@ struct sample_stream {
 	const struct reader *reader;
 	sample_visitor *visit;
 	void *context;
-	const struct chunk *chunk;
+	uint64_t offset; /* of the chunk at hand */
 	uint64_t ticks;
 };
 
 static bool stream_fail(const struct sample_stream *stream, const char *fault, GError **error)
 {
-	chunk_fail(stream->chunk->offset, fault, error);
+	chunk_fail(stream->offset, fault, error);
 	g_prefix_error(error, "%s ", stream->reader->path);
 	return false;
 }
@@ -395,14 +449,9 @@ static bool stream_record(struct sample_stream *stream, struct cursor body, GErr
 	return column_reader_done(&columns) || stream_fail(stream, malformed, error);
 }
 
-static bool stream_chunk(struct sample_stream *stream, const struct chunk *chunk, GError **error)
+static bool stream_records(struct sample_stream *stream, struct cursor records, GError **error)
 {
-	g_autofree uint8_t *bytes = chunk_unpack(chunk, error);
-
-	if (!bytes)
-		return false;
-	stream->chunk = chunk;
-	for (struct cursor records = cursor_over(bytes, chunk->size); cursor_left(&records);) {
+	while (cursor_left(&records)) {
 		uint64_t kind = cursor_uleb(&records);
 		struct cursor body = cursor_take(&records, cursor_uleb(&records));
 
@@ -410,6 +459,24 @@ static bool stream_chunk(struct sample_stream *stream, const struct chunk *chunk
 			return false;
 	}
 	return true;
+}
+
+static bool stream_chunk(struct sample_stream *stream, const struct chunk *chunk, GError **error)
+{
+	g_autofree uint8_t *bytes = chunk_unpack(chunk, error);
+
+	stream->offset = chunk->offset;
+	return bytes && stream_records(stream, cursor_over(bytes, chunk->size), error);
+}
+
+static bool stream_kept(struct sample_stream *stream, const struct kept_samples *kept, GError **error)
+{
+	if (kept->chunk)
+		return stream_chunk(stream, kept->chunk, error);
+	stream->offset = kept->offset;
+	return stream_records(
+		stream, cursor_over(g_bytes_get_data(kept->records, NULL), g_bytes_get_size(kept->records)),
+		error);
 }
 
 /* Reads the chunk at @start again. The chain of checksums shows whether the file has changed since. */
@@ -435,8 +502,9 @@ static bool read_samples(const struct recording *recording, sample_visitor *visi
 	const struct reader *reader = (const struct reader *)recording;
 	struct sample_stream stream = { .reader = reader, .visit = visit, .context = context };
 
-	for (unsigned int i = 0; i < reader->sample_chunks->len; i++) {
-		if (!stream_chunk(&stream, reader->sample_chunks->pdata[i], error))
+	for (unsigned int i = 0; i < reader->kept_samples->len; i++) {
+		if (!stream_kept(&stream, &g_array_index(reader->kept_samples, struct kept_samples, i),
+				 error))
 			return false;
 	}
 	for (unsigned int i = 0; i < reader->later_chunks->len; i++) {
@@ -455,7 +523,7 @@ static void close_reader(struct recording *recording)
 
 	for (enum record_kind kind = 0; kind < RECORD_KIND_COUNT; kind++)
 		g_array_unref(reader->ids[kind]);
-	g_ptr_array_unref(reader->sample_chunks);
+	g_array_unref(reader->kept_samples);
 	g_array_unref(reader->later_chunks);
 	g_clear_pointer(&reader->file, fclose);
 	g_free(reader->path);
@@ -473,7 +541,8 @@ struct recording *recording_read(FILE **file, const char *path, struct profile *
 				   profile,
 				   .runs_only = runs_only };
 	reader->later_chunks = g_array_new(FALSE, FALSE, sizeof(struct chunk_input));
-	reader->sample_chunks = g_ptr_array_new_with_free_func(g_free);
+	reader->kept_samples = g_array_new(FALSE, FALSE, sizeof(struct kept_samples));
+	g_array_set_clear_func(reader->kept_samples, kept_samples_clear);
 	for (enum record_kind kind = 0; kind < RECORD_KIND_COUNT; kind++)
 		reader->ids[kind] = array_with_row_zero(sizeof(profile_id));
 	if (!load(reader, *file, error))
