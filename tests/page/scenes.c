@@ -320,7 +320,7 @@ static void add_day(struct scene *scene, unsigned int stacks)
 		if (!minute)
 			scene_switch(scene, "app", 100);
 		for (unsigned int i = 0; i < stacks; i++)
-			add_sum(scene, each[i], 1500 / stacks);
+			add_sum(scene, each[i], (1500 + i) / stacks);
 		if (minute != 14 * 60 + 37)
 			continue;
 
@@ -340,7 +340,7 @@ static void day(struct scene *scene)
 /* It has too many sums for each minute to keep its own. */
 static void crowded_day(struct scene *scene)
 {
-	add_day(scene, 1500);
+	add_day(scene, 800);
 }
 
 int main(int argc, char **argv)

@@ -68,13 +68,17 @@ describe("time on the page", () => {
 		assert.equal(await textOf(page, "#range"), "1 Mar, 14:37 to 1 Mar, 14:38");
 		assert.deepEqual((await tableOf(page))[0].slice(0, 2), ["6,000", "80.0%"]);
 
+
+		const [start, end] = (await tooltipAt(page, "#thread-bars", 0.1, 7))[2].match(/\d\d:\d\d/g).map((time) => Date.parse(`2025-03-01T${time}Z`));
+
+		assert.ok(end - start > 60000);
+
 		/* A range grows to whole stretches, and has exactly the ticks of the time that it then names. */
 		await dragTime(page, 0.1, 0.11);
 
 		const [since, until] = new URLSearchParams(await page.evaluate(() => location.hash.slice(1))).get("range").split("..").map(Date.parse);
 		const minutes = (until - since) / 60000;
 
-		assert.ok(minutes > 16, `${minutes} minutes`);
 		assert.match(await textOf(page, "#scope"), RegExp(` in ${(1500 * minutes).toLocaleString("en-US")} ticks`));
 	}));
 

@@ -36,7 +36,8 @@ struct combiner {
 	struct combiner_file file;
 	struct row_copier *copier;
 	uint64_t *process_keys;
-	profile_id *thread_names; /* 0 until combiner_thread_names() has been asked */
+	profile_id *thread_names;   /* 0 until combiner_thread_names() has been asked */
+	profile_id *runtime_stacks; /* if callers are dropped: the copy of each stack's runtime frames */
 };
 
 struct combiner *combiner_create(struct profile *combined, const struct profile *survey,
@@ -119,6 +120,33 @@ static void copy_runs(struct combiner *combiner)
 	}
 }
 
+static bool is_runtime_frame(const struct profile *file, profile_id stack)
+{
+	profile_id function = profile_location(file, profile_stack(file, stack)->location)->function;
+
+	return profile_library(file, profile_function(file, function)->library)->kind == CODE_JIT;
+}
+
+static profile_id copy_frame(struct combiner *combiner, profile_id stack)
+{
+	const struct profile_stack *row = profile_stack(combiner->file.profile, stack);
+	struct profile_stack copy = { combiner->runtime_stacks[row->caller],
+				      row_copier_copy(combiner->copier, RECORD_LOCATIONS, row->location) };
+
+	return profile_add_stack(combiner->combined, &copy);
+}
+
+static void copy_runtime_stacks(struct combiner *combiner)
+{
+	const struct profile *file = combiner->file.profile;
+	profile_id *copies = combiner->runtime_stacks = g_new0(profile_id, profile_stack_end(file));
+
+	/* A caller's id is lower than its callees'. */
+	for (profile_id id = 1; id < profile_stack_end(file); id++)
+		copies[id] = is_runtime_frame(file, id) ? copy_frame(combiner, id)
+							: copies[profile_stack(file, id)->caller];
+}
+
 void combiner_begin(struct combiner *combiner, struct combiner_file file)
 {
 	bool keeps_addresses = combiner->options.keeps_addresses;
@@ -132,7 +160,10 @@ void combiner_begin(struct combiner *combiner, struct combiner_file file)
 	copy_runs(combiner);
 	/* Views name and match code by all that is known of it, whichever ticks pass the filters. */
 	row_copier_copy_table(combiner->copier, RECORD_LIBRARIES);
-	row_copier_copy_table(combiner->copier, RECORD_FUNCTIONS);
+	if (combiner->options.drops_callers)
+		copy_runtime_stacks(combiner);
+	else
+		row_copier_copy_table(combiner->copier, RECORD_FUNCTIONS);
 	if (keeps_addresses) {
 		/* Annotation also needs the locations that are in no stack. */
 		row_copier_copy_table(combiner->copier, RECORD_LOCATIONS);
@@ -142,7 +173,8 @@ void combiner_begin(struct combiner *combiner, struct combiner_file file)
 
 profile_id combiner_stack(struct combiner *combiner, profile_id stack)
 {
-	return row_copier_copy(combiner->copier, RECORD_STACKS, stack);
+	return combiner->runtime_stacks && stack ? copy_frame(combiner, stack)
+						 : row_copier_copy(combiner->copier, RECORD_STACKS, stack);
 }
 
 static bool is_full(const struct combiner *combiner)
@@ -336,4 +368,5 @@ void combiner_end(struct combiner *combiner)
 	row_copier_destroy(combiner->copier);
 	g_free(combiner->process_keys);
 	g_free(combiner->thread_names);
+	g_clear_pointer(&combiner->runtime_stacks, g_free);
 }

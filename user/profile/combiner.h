@@ -18,6 +18,8 @@ struct combiner_options {
 	bool keeps_addresses;
 	/* Or else the threads of a process in one cgroup are one row, with no id or name. */
 	bool keeps_threads;
+	/* Native callers are dropped, so a stack is its innermost frame under those of any runtime. */
+	bool drops_callers;
 	bool may_pool;
 	const char *event; /* NULL, or the name of the only event to copy */
 };

@@ -41,6 +41,8 @@ static const struct view {
 	{ command_report, "FILE --by opcode-pair", TEXT },
 	{ command_report, "FILE --by bytecode --format csv", TEXT },
 	{ command_report, "FILE --by bytecode-pair" WHOLE, WHOLE_TABLE },
+	{ command_report, "FILE --by time", TEXT },
+	{ command_report, "FILE OTHER --by time --format json", JSON },
 	{ command_report, "FILE --tree", TEXT },
 	{ command_report, "FILE --callers main --format json --no-native", JSON },
 	{ command_report, "FILE --callees main --format csv --cutoff 0", TEXT },

@@ -77,6 +77,7 @@ static void save_phases(void)
 	scene_ticks(scene, "main;eval;/app.py!weigh;eval;c:memcpy", 150);
 	scene->next.time_ns = 8 * NS_PER_SECOND;
 	scene_ticks(scene, "main;=tidy", 50);
+	scene_count(scene, COUNTER_LOST, 7);
 	save(scene, "phases");
 }
 
@@ -100,6 +101,13 @@ static void rows_are_in_order_with_their_top_functions(G_GNUC_UNUSED void **stat
 	succeeds("report --by time --interval 2s phases");
 	assert_contains(out, " ####################  ");
 	assert_contains(out, " #####...............  100.0%  weigh\n");
+	assert_contains(out, "The recorder lost 7 more");
+
+	/* The stacks of several files are combined without their native callers, but filters still see those.
+	 */
+	save_minute("later", 200, 0, 0);
+	assert_rows("--interval 10m --focus ^eval phases later",
+		    "2025-03-01 03:00:00 UTC 150 weigh;2025-03-01 03:20:00 UTC 0 -;");
 }
 
 static void a_spike_of_a_minute_is_found_in_a_day(G_GNUC_UNUSED void **state)

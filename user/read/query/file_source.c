@@ -365,12 +365,23 @@ bool filters_can_apply(const struct query *query, const struct profile *survey, 
 	return events;
 }
 
+static bool has_wall_clock(const struct profile *profile)
+{
+	for (profile_id id = 1; id < profile_event_end(profile); id++) {
+		if (profile_event(profile, id)->kind == EVENT_WALL_CLOCK)
+			return true;
+	}
+	return false;
+}
+
 static struct combiner *create_combiner(const struct query *query, struct profile *combined,
 					const struct profile *survey)
 {
 	struct combiner_options options = {
 		.keeps_addresses = query->detail != DETAIL_FUNCTIONS && !query->stretches,
 		.keeps_threads = query->detail == DETAIL_TASK_STACKS || query->lists_threads,
+		/* A table by time needs callers only to explain waits. */
+		.drops_callers = query->wants_intervals && !has_wall_clock(survey),
 		.may_pool = !query->lists_processes && !query->filters.pids && !query->filters.tids &&
 			    !query->unlimited,
 	};

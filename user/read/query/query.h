@@ -40,7 +40,9 @@ struct query {
 	bool lists_threads;
 	bool lists_users;
 	bool wants_timeline;
-	bool wants_intervals; /* in that timeline, for a table of the first event */
+	/* In that timeline, for a table of the first event. Running stacks may then lack their native
+	 * callers. */
+	bool wants_intervals;
 	uint64_t interval_ns; /* their length, or 0 to have it chosen */
 	bool wants_samples;   /* each one, with its time. This needs DETAIL_TASK_STACKS */
 	/* If not 0, the first event's runs stay apart, so that noise can be measured. If there are very many

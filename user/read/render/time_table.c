@@ -1,9 +1,11 @@
 #include "read/render/time_table.h"
 
+#include <inttypes.h>
 #include <math.h>
 
 #include "base/function_name.h"
 #include "read/analysis/spikes.h"
+#include "read/analysis/summary.h"
 #include "read/render/columns.h"
 #include "read/render/heading.h"
 
@@ -32,6 +34,7 @@ struct time_view {
 	GArray *intervals;
 	GArray *spikes;
 	bool has_dates;
+	uint64_t lost;
 	double highest; /* the load that fills a bar */
 	double most_hosts;
 };
@@ -345,6 +348,9 @@ static void write_text(GString *out, const struct time_view *view, struct table_
 		g_string_append(out, "  (none)\n");
 	if (view->event->is_wall && table->rows->len)
 		append_wall_legend(out, view);
+	if (view->lost)
+		g_string_append_printf(out, "  The recorder lost %" PRIu64 " more, which are in no row.\n",
+				       view->lost);
 	if (view->spikes->len)
 		table_caption(g_string_append_c(out, '\n'), table->style, "Spikes, the highest first:");
 	for (unsigned int i = 0; i < view->spikes->len; i++)
@@ -416,6 +422,7 @@ static json_t *head_json(const struct time_view *view, struct omissions omitted)
 	table_field(&head, "total_ticks", COUNT_CELL(tally_cost(view->event->tally).ticks));
 	table_field(&head, "omitted_rows", COUNT_CELL(omitted.rows));
 	table_field(&head, "omitted_ticks", COUNT_CELL(omitted.ticks));
+	table_field(&head, "lost", COUNT_CELL(view->lost));
 	table_field(&head, "interval_ns", COUNT_CELL(view->interval_ns));
 	table_field(&head, "peak_ns", COUNT_CELL(view->grid->slice_ns));
 	for (unsigned int i = 0; i < view->spikes->len; i++)
@@ -478,7 +485,8 @@ struct range_advice time_table_write(GString *out, const struct query_result *re
 				  grid->slices_an_interval * grid->slice_ns,
 				  intervals,
 				  spikes,
-				  .has_dates = spans_days(grid) };
+				  .has_dates = spans_days(grid),
+				  .lost = summarize(result->profile, result->tally).counters[COUNTER_LOST] };
 	struct omissions omitted = { 0 };
 
 	list_intervals(&view);
