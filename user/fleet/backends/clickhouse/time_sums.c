@@ -2,8 +2,8 @@
 
 #include <inttypes.h>
 
-/* A statement lists the stretches, and the server limits its length. */
-#define MOST_LISTED_STRETCHES 5000
+/* A statement takes four bytes for each slice that may be joined, and the server limits it to 256 KiB. */
+#define MOST_JOINABLE_SLICES 50000
 
 /* As grid_slice_at() has it, for the middle of a window. */
 static char *slice_expression(const struct time_grid *grid)
@@ -39,25 +39,24 @@ void time_sums_plan(struct timeline *timeline, size_t sums)
 {
 	size_t affordable = MOST_TIMELINE_CELLS / MAX(sums, 1);
 
-	if (affordable < timeline->grid.slices)
-		timeline_plan_stretches(timeline, MIN(affordable, MOST_LISTED_STRETCHES));
+	if (affordable < timeline->grid.slices && timeline->grid.slices <= MOST_JOINABLE_SLICES)
+		timeline_plan_stretches(timeline, affordable);
 }
 
-/* Each interval starts a stretch, so only the other starts need be listed. */
+/* It looks each slice up in a string of 16-bit numbers. An old server would copy an array for each row. */
 static char *stretch_expression(const struct timeline *timeline)
 {
 	const struct time_grid *grid = &timeline->grid;
 	g_autofree char *slice = slice_expression(grid);
-	g_autoptr(GString) starts = g_string_new("0");
+	g_autoptr(GString) table = g_string_new(NULL);
 
 	if (stretches_count(timeline->stretch_of, grid->slices) == grid->slices)
 		return g_steal_pointer(&slice);
-	for (uint32_t first = 0; first < grid->slices; first = timeline_stretch_end(timeline, first)) {
-		if (first % grid->slices_an_interval)
-			g_string_append_printf(starts, ",%u", first);
-	}
-	return g_strdup_printf("greatest(roundDown(toUInt32(%s), [%s]), intDiv(toUInt32(%s), %u) * %u)",
-			       slice, starts->str, slice, grid->slices_an_interval, grid->slices_an_interval);
+	for (const uint32_t *first = timeline->stretch_of; first < timeline->stretch_of + grid->slices;
+	     first++)
+		g_string_append_printf(table, "%02X%02X", *first & 0xff, *first >> 8);
+	return g_strdup_printf("reinterpretAsUInt16(substring(unhex('%s'), 1 + 2 * toUInt32(%s), 2))",
+			       table->str, slice);
 }
 
 GArray *time_sums_fetch(const struct timeline *timeline, struct clickhouse *server, const struct scope *scope,
