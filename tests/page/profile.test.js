@@ -31,7 +31,7 @@ describe("the page of a profile", () => {
 
 	it("has the figures of report, and says what is missing", () => open(["shop.sysprof"], async (page) => {
 		await assertTableIsReport(page, "shop.sysprof");
-		assert.equal(await textOf(page, "#heading"), rig.sysprof("report", "shop.sysprof").split("\n")[0]);
+		assert.equal(await textOf(page, "#heading"), rig.sysprof("report", "--by", "symbol", "shop.sysprof").split("\n")[0]);
 		assert.match(await textOf(page, "#facts"), /1,000 ticks.*94% whole stacks7 lost/);
 		assert.match(await textOf(page, "#hints"), /node.*7 ticks .* were lost/);
 		assert.deepEqual(await frameAt(page, 2, 0.82), ["[truncated]", "stacks that did not reach their root", "total 6.0%, 60 ticks, 600.0 ms"]);
