@@ -83,8 +83,10 @@ def live(name, run):
 threads = [
     threading.Thread(target=live, args=job) for job in [("holder", hold_lock), ("server", serve), ("worker", work)]
 ]
+began = time.monotonic_ns()
 for thread in threads:
     thread.start()
 for thread in threads:
     thread.join()
+report.append(f"all_threads {time.monotonic_ns() - began}")
 print("\n".join(report))

@@ -1,7 +1,7 @@
 /*
  * A service that mostly waits, and times its own steps by the wall clock. It prints "NAME NANOSECONDS" for
- * each step and for the life of each thread, and "NAME_tid ID" for each thread. scenes_steps.py and
- * java/Steps.java do the same.
+ * each step and for the life of each thread and of all_threads, and "NAME_tid ID" for each thread.
+ * scenes_steps.py and java/Steps.java do the same.
  */
 #include <fcntl.h>
 #include <inttypes.h>
@@ -53,11 +53,14 @@ static void *live(void *context)
 
 static void run_threads(struct thread *threads, size_t count)
 {
+	uint64_t start = wall_ns();
+
 	must(!socketpair(AF_UNIX, SOCK_STREAM, 0, ends), "socketpair");
 	for (size_t i = 0; i < count; i++)
 		must(!pthread_create(&threads[i].id, NULL, live, &threads[i]), "pthread_create");
 	for (size_t i = 0; i < count; i++)
 		pthread_join(threads[i].id, NULL);
+	report_cpu("all_threads", wall_ns() - start);
 }
 
 static void hold_lock(void)

@@ -129,12 +129,23 @@ class Steps {
 			server = listener.accept();
 		}
 		file = FileChannel.open(Path.of("synced"), StandardOpenOption.CREATE, StandardOpenOption.WRITE);
+
+		long began = System.nanoTime();
+
 		for (Timed thread : threads)
 			thread.start();
-		for (Timed thread : threads) {
+		for (Timed thread : threads)
 			thread.join();
+		// A thread goes on for a moment after it has been joined.
+		for (Timed thread : threads)
+			while (Files.exists(Path.of("/proc").resolve(thread.task)))
+				Thread.sleep(1);
+
+		long all = System.nanoTime() - began;
+
+		System.out.println("all_threads " + all);
+		for (Timed thread : threads)
 			System.out.printf("%1$s %2$d%n%1$s_tid %3$s%n", thread.getName(), thread.life, thread.task.getFileName());
-		}
 		for (int i = 0; i < spent.length; i++)
 			System.out.println(STEP_NAMES[i] + " " + spent[i]);
 	}

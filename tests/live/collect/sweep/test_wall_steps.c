@@ -50,13 +50,15 @@ static double ticks_of_step(const struct stacks *stacks, const char *step)
 	return (double)ticks_of_chain(stacks, text(".*;(scenes\\.Steps\\.)?%s(_\\[[ji]\\])?(;.*)?", step));
 }
 
+/* A thread cannot time its own birth and end, so its life lies between its own measure and its creator's. */
 static void assert_life(const struct child *workload, const char *thread)
 {
 	double ticks = (double)ticks_of_chain(stacks_of_thread(workload, thread), ".*");
-	double life = reported_ticks(workload, thread, HZ);
+	double least = reported_ticks(workload, thread, HZ),
+	       most = reported_ticks(workload, "all_threads", HZ);
 
-	print_message("%-10s %.0f ticks for a life worth %.1f\n", thread, ticks, life);
-	assert_true(fabs(ticks / life - 1) <= LIFE_TOLERANCE);
+	print_message("%-10s %.0f ticks for a life worth %.1f to %.1f\n", thread, ticks, least, most);
+	assert_true(ticks >= least * (1 - LIFE_TOLERANCE) && ticks <= most * (1 + LIFE_TOLERANCE));
 }
 
 /* A wait has no stack if the kernel reports no switch at its end. One long wait is a point or two of the
