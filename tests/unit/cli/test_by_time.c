@@ -167,14 +167,15 @@ static void a_long_wait_is_spread_and_waits_for_work_are_left_out(G_GNUC_UNUSED 
 	g_autoptr(Scene) scene = scene_create_wall();
 
 	scene_ticks(scene, "main;compute", 300);
-	scene_wait(scene, "main;save;c:fsync;k:do_fsync;k:io_schedule;k:schedule", 700, STATE_UNINTERRUPTIBLE,
+	scene_wait(scene, "main;save;c:fsync;k:do_fsync;k:io_schedule;k:schedule", 450, STATE_UNINTERRUPTIBLE,
 		   0);
+	scene_wait(scene, "main;compute;k:irqentry_exit;k:schedule", 250, STATE_RUNNABLE, 0);
 	scene_thread(scene, "listener", 101);
 	scene->next.time_ns = 0;
 	scene_wait(scene, "listen;c:accept;k:__sys_accept4;k:inet_csk_accept;k:schedule", 1000,
 		   STATE_SLEEPING, 0);
 	save(scene, "wall");
-	assert_rows("--interval 2500ms wall", "0s 500 compute;2.5s 500 save;5s 500 save;7.5s 500 save;");
+	assert_rows("--interval 2500ms wall", "0s 500 compute;2.5s 500 save;5s 500 save;7.5s 500 compute;");
 	succeeds("report --by time --interval 2500ms wall");
 	assert_true(g_regex_match_simple("2.5s +250 +1.00 .* ####={16} ", out, 0, 0));
 	assert_contains(out, "Waits for work are left out: 50.0% of all ticks.");

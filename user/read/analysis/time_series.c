@@ -47,12 +47,13 @@ static struct share share_of(struct sharing *sharing, const struct timeline_cell
 	struct share share = { .state = MIN(cell->state, STATE_COUNT - 1), .cost = cell->cost };
 	uint32_t *running = &sharing->running[cell->stack];
 
-	if (sharing->waits && state_is_blocked(cell->state)) {
+	if (sharing->waits && cell->state != STATE_RUNNING) {
 		struct tally_entry entry = { cell->event, cell->thread, cell->stack, .state = cell->state };
 		struct wait wait = waits_describe(sharing->waits, &entry);
 
 		share.symbol = wait.place.functions[0] ?: wait.place.call;
-		share.is_idle = wait.purpose == PURPOSE_WORK || sharing->idle_threads[cell->thread];
+		share.is_idle = state_is_blocked(cell->state) &&
+				(wait.purpose == PURPOSE_WORK || sharing->idle_threads[cell->thread]);
 	}
 	if (!share.symbol)
 		share.symbol = *running = *running ?: running_symbol(sharing->symbols, cell->stack);

@@ -235,8 +235,10 @@ static void put_bar(struct table_line *line, const struct time_view *view, const
 	for (int state = STATE_COUNT - 1; state >= 0; state--) {
 		double own = (double)row->sums.state_weights[state] / busy;
 
+		/* Any load gets a mark, but a state gets one only if it has earned it. */
 		if (own > 0)
-			memset(bar, marks[state], bar_length(view, row->load * share));
+			memset(bar, marks[state],
+			       (size_t)lround(share * (double)bar_length(view, row->load)));
 		share -= own;
 	}
 	table_put(line, &(struct table_column){ .alignment = ALIGN_LEFT, .gap = 2, .width = BAR_WIDTH },

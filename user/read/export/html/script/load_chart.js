@@ -27,7 +27,7 @@ export class LoadChart {
 	}
 
 	/**
-	 * Time that no recording covers has no background, so that it does not pass for idle time.
+	 * Time that no recording covers has a dashed line and no background, so that it does not pass for idle time.
 	 * @param {CanvasRenderingContext2D} context
 	 * @param {{ top: number, width: number, height: number }} box
 	 * @param {number} full the load that fills its height
@@ -38,9 +38,11 @@ export class LoadChart {
 			const scale = this.loads[slice] / this.sums[slice] / full * height;
 			let y = top + height;
 
-			context.fillStyle = themed("hover");
+			context.fillStyle = themed(this.axis.covered[slice] ? "hover" : "faint");
 			if (this.axis.covered[slice])
 				context.fillRect(x, top, room, height);
+			for (let dash = x; !this.axis.covered[slice] && dash < x + room; dash++)
+				context.fillRect(dash, top + Math.floor(height / 2), Number(dash % 6 < 3), 1);
 			for (const { colour, loads } of this.layers.filter((layer) => layer.loads[slice])) {
 				context.fillStyle = colour === "rest" ? themed("narrow") : frameColour(colour);
 				context.fillRect(x, y -= loads[slice] * scale, Math.max(room - gap, 1), loads[slice] * scale);

@@ -129,8 +129,8 @@ export class ThreadRows {
 		this.#rows.forEach(({ thread, chart }, index) => {
 			const box = { top: index * ROW_HEIGHT + 1, width: size.width, height: ROW_HEIGHT - 2 };
 
-			/* A full row is one thread's whole time, unless it sums several threads. */
-			chart.paint(context, box, this.#event?.isTime ? Math.max(chart.peak, 1) : peak, 0);
+			/* A row that sums several threads must not flatten the others, so those are full at one thread's whole time. */
+			chart.paint(context, box, this.#event?.isTime ? Math.max(chart.peak, Math.min(peak, 1)) : peak, 0);
 			context.fillStyle = themed("veil");
 			if (!picked[thread])
 				context.fillRect(0, box.top, box.width, box.height);
