@@ -69,7 +69,8 @@ static void a_habit_gives_what_our_own_option_gives(G_GNUC_UNUSED void **state)
 		{ "report --sort dso,sym", "report --by symbol" },
 		{ "report -s comm", "report --by process" },
 		{ "report --sort=pid", "report --by thread" },
-		{ "report -g graph,0.5,caller", "report --tree" },
+		{ "report -g graph,20,caller", "report --tree --cutoff 20" },
+		{ "report --children --no-children", "report" },
 		{ "report -g profile.sysprof", "report --tree" },
 		{ "report --comms app,other", "report --comm app --comm other" },
 		{ "report --dsos=libc.so.6", "report --library libc.so.6" },
@@ -116,6 +117,14 @@ static void events_take_modes_and_the_rate_its_limit(G_GNUC_UNUSED void **state)
 	assert_one_line("without precise addresses");
 }
 
+static void cpus_beside_a_command_differ_from_perf_and_say_so(G_GNUC_UNUSED void **state)
+{
+	output_of("record -C 0 -- sleep 5");
+	assert_one_line("add -a");
+	output_of("record -a -C 0 -- sleep 5");
+	assert_string_equal(err, "");
+}
+
 static void the_rest_get_a_pointer(G_GNUC_UNUSED void **state)
 {
 	static const char *const cases[][2] = {
@@ -140,6 +149,7 @@ static void the_rest_get_a_pointer(G_GNUC_UNUSED void **state)
 		{ "record -o flame.PNG", ".svg or .html" },
 		{ "report --json", "did you mean --format json?" },
 		{ "report --sort totl", "did you mean total?" },
+		{ "diff -o 1 a b", "not perf's column" },
 		{ "diff", "profile.sysprof.old profile.sysprof" },
 		{ "record -p nginx", "--comm nginx" },
 		{ "record --duraton 5", "did you mean --duration?" },
@@ -181,6 +191,7 @@ int main(void)
 		cmocka_unit_test(a_habit_gives_what_our_own_option_gives),
 		cmocka_unit_test(ids_may_be_separate_words_and_a_command_keeps_its_own),
 		cmocka_unit_test(events_take_modes_and_the_rate_its_limit),
+		cmocka_unit_test(cpus_beside_a_command_differ_from_perf_and_say_so),
 		cmocka_unit_test(the_rest_get_a_pointer),
 		cmocka_unit_test(annotate_tells_a_function_from_a_file),
 	};

@@ -306,7 +306,7 @@ static void bad_usage_is_one_line_and_status_2(G_GNUC_UNUSED void **state)
 		{ "export --format folded --cutoff 1", "--format dot" },
 		{ "export", "--format html" },
 		{ "export -o flame.png", "--format html" },
-		{ "export --format dot --title calls", "--format html and svg" },
+		{ "export --format dot --title calls", "--format firefox, html and svg" },
 		{ "export --format svg --source-dir .", "--format html" },
 	};
 

@@ -78,6 +78,11 @@ static void settle(const struct argp_state *state, struct diff_request *request)
 	struct query_options *shared = request->shared;
 
 	cli_check_sides(state, shared);
+	if (shared->output && g_ascii_isdigit(*shared->output) && !shared->output[1])
+		cli_usage_error(
+			state,
+			"-o names a file here, and not perf's column to sort by; write -o ./%s for that file",
+			shared->output);
 	request->options.naming = shared->style.naming = shared->query.naming;
 	if (shared->output && !request->has_format)
 		request->format = format_of_file(state, shared->output);

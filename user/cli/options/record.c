@@ -27,8 +27,12 @@ static void settle(const struct argp_state *state, struct record_options *option
 	options->records_command =
 		options->command && !options->whole_machine && !names_tasks && !options->target.cgroup;
 	sampling_options_settle(state, &options->capture, names_tasks || options->records_command);
-	if (!options->quiet)
-		target_options_announce(&options->targeting);
+	if (options->quiet)
+		return;
+	target_options_announce(&options->targeting);
+	if (options->records_command && options->target.cpus->len)
+		cli_note("Only the command is recorded. For all that runs on those CPUs, as with perf's -C, "
+			 "add -a.");
 }
 
 static error_t parse_option(int key, char *argument, struct argp_state *state)

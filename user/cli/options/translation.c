@@ -93,6 +93,19 @@ static void add_joined(struct translation *translation, const char *start, const
 	translation->is_settled |= g_str_equal(word, "--help");
 }
 
+/* The first number in a call graph's style is the least share of a branch that is shown. */
+static void add_threshold(struct translation *translation, const char *style)
+{
+	g_auto(GStrv) items = g_strsplit(style, ",", -1);
+
+	for (char **item = items; *item; item++) {
+		if (g_ascii_isdigit(**item)) {
+			add_joined(translation, "--cutoff=", *item);
+			return;
+		}
+	}
+}
+
 /* @value is what was attached to the option, which was typed as @typed; or NULL. */
 static void follow_habit(struct translation *translation, const struct perf_habit *habit, const char *typed,
 			 const char *value)
@@ -109,6 +122,8 @@ static void follow_habit(struct translation *translation, const struct perf_habi
 	if (!habit->means)
 		cli_usage_error(&translation->state, "%s%s%s: %s", typed, value ? " " : " is perf's",
 				value ?: "", habit->advice);
+	if (habit->takes == TAKES_STYLE && value && *habit->means)
+		add_threshold(translation, value);
 	if (!g_str_has_suffix(habit->means, "=")) {
 		if (*habit->means)
 			add_joined(translation, habit->means, NULL);
