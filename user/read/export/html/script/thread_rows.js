@@ -95,15 +95,17 @@ export class ThreadRows {
 	 */
 	show(event, layering) {
 		const { picker, strip: { axis, slices } } = this;
-		const busy = findBusy(picker.listed, picker.threads.length, layering, event.isWall);
+		const busy = picker.listed.length < 2 ? [] : findBusy(picker.listed, picker.threads.length, layering, event.isWall);
 		const layers = new Map(busy.slice(0, MOST_ROWS).map((thread) => [thread, layering.colours.map(() => new Float64Array())]));
 
-		layering.each((thread, layer, slice, weight) => {
-			const own = layers.get(thread);
+		if (layers.size) {
+			layering.each((thread, layer, slice, weight) => {
+				const own = layers.get(thread);
 
-			if (own)
-				(own[layer].length ? own[layer] : own[layer] = new Float64Array(slices))[slice] += weight;
-		});
+				if (own)
+					(own[layer].length ? own[layer] : own[layer] = new Float64Array(slices))[slice] += weight;
+			});
+		}
 		this.#event = event;
 		this.#rows = [...layers].map(([thread, own]) => ({
 			thread,
