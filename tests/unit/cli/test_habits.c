@@ -125,6 +125,12 @@ static void cpus_beside_a_command_differ_from_perf_and_say_so(G_GNUC_UNUSED void
 	assert_string_equal(err, "");
 }
 
+static void a_path_is_doubted_as_a_task_s_name(G_GNUC_UNUSED void **state)
+{
+	output_of("record --comm /usr/bin/python3 --comm kworker/0:1");
+	assert_one_line("--comm python3?");
+}
+
 static void the_rest_get_a_pointer(G_GNUC_UNUSED void **state)
 {
 	static const char *const cases[][2] = {
@@ -192,6 +198,7 @@ int main(void)
 		cmocka_unit_test(ids_may_be_separate_words_and_a_command_keeps_its_own),
 		cmocka_unit_test(events_take_modes_and_the_rate_its_limit),
 		cmocka_unit_test(cpus_beside_a_command_differ_from_perf_and_say_so),
+		cmocka_unit_test(a_path_is_doubted_as_a_task_s_name),
 		cmocka_unit_test(the_rest_get_a_pointer),
 		cmocka_unit_test(annotate_tells_a_function_from_a_file),
 	};

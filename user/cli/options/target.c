@@ -95,8 +95,18 @@ static error_t parse_option(int key, char *argument, struct argp_state *state)
 
 const struct argp target_options_argp = { .options = option_table, .parser = parse_option };
 
+/* A program may give itself any name, so a path is not refused. */
+static void doubt_path_as_name(const char *name)
+{
+	if (g_path_is_absolute(name) || g_str_has_prefix(name, "./"))
+		cli_note("A task is named for its program without the folder. Did you mean --comm %s?",
+			 strrchr(name, '/') + 1);
+}
+
 void target_options_announce(const struct target_options *options)
 {
+	for (size_t i = 0; i < options->target->names->len; i++)
+		doubt_path_as_name(options->target->names->pdata[i]);
 	for (size_t i = 0; i < options->awaited->len; i++)
 		cli_note("%s is not running. It will be recorded once it starts.",
 			 (const char *)options->awaited->pdata[i]);

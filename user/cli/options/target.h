@@ -14,7 +14,7 @@ struct target_options {
 /* A child parser, whose input is a struct target_options that has only its target. */
 extern const struct argp target_options_argp;
 
-/* Says what the recording will have to wait for. */
+/* Says what the recording will have to wait for, and which names can hardly match. */
 void target_options_announce(const struct target_options *options);
 
 void target_options_deinit(struct target_options *options);
