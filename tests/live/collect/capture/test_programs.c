@@ -2,7 +2,7 @@
 #include <bpf/bpf.h>
 
 #include "live/support/generated.h"
-#include "rule_cache.h"
+#include "settings.h"
 
 static int open_map(pid_t recorder, const char *name, struct bpf_map_info *info)
 {
@@ -150,7 +150,23 @@ TEST(threads_that_end_or_exec_leave_no_record)
 		keep_waiting(&give_up, "the records to go");
 }
 
-LIVE_TESTS(CASE(only_wall_follows_the_scheduler), CASE(threads_that_end_or_exec_leave_no_record),
+TEST(a_lack_of_room_for_threads_is_explained)
+{
+	struct child *child = start_stopped("waking births 50 1");
+	struct child *recorder = start_recorder(text("sysprof record --wall -p %d", child->pid));
+	struct bpf_map_info info;
+	int waiters = open_map(recorder->pid, "waiters", &info);
+
+	for (uint32_t id = MAX_TASK_ID; !bpf_map_update_elem(waiters, &id, &(struct waiter){ 0 }, BPF_ANY);)
+		id++;
+	complete(child);
+	succeed(recorder);
+	assert_matches(full_report(), "no\\s+room\\s+to\\s+follow");
+	assert_int_equal(json_count(read_json("info"), "lost"), 0);
+}
+
+LIVE_TESTS(CASE(a_lack_of_room_for_threads_is_explained), CASE(only_wall_follows_the_scheduler),
+	   CASE(threads_that_end_or_exec_leave_no_record),
 	   CASE(a_walker_is_loaded_when_its_runtime_first_runs),
 	   CASE(a_running_interpreter_s_walker_is_ready_before_its_first_tick),
 	   CASE(a_name_alone_loads_no_walker), CASE(no_walker_is_loaded_for_frame_pointers),
