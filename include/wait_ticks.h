@@ -37,7 +37,8 @@ struct waiter {
 	uint32_t blocked_ticks;
 	/* The enum thread_state in which it left its CPU. */
 	uint32_t state;
-	uint32_t unused;
+	/* It has been woken since it last got a CPU, perhaps before it had left that. */
+	uint32_t has_waking;
 };
 
 /* Only the time from @start to @end counts. User space sets them; until it does, both are UINT64_MAX. */

@@ -167,7 +167,16 @@ static __always_inline bool prepare_sample(void *context, struct scheduler_cpu *
 
 	struct wall_span span = steady_span(shared);
 	uint32_t id = task->pid;
-	/* If it was never woken while off its CPU, then it was woken while leaving. */
+	struct sampled_task who;
+
+	/* A wake-up that the kernel did not report leaves the thread blocked to the end, with no waker. */
+	if (waiter->state != STATE_RUNNABLE && !waiter->has_waking) {
+		waiter->woken = now;
+		if (is_other_target(&who, task))
+			waiter->blocked_ticks = count_wait(id, waiter, &span, now).blocked_ticks;
+	}
+
+	/* If it was not woken while off its CPU, then it was woken while leaving. */
 	struct sampled_wait wait = { .woken = lower(waiter->woken ?: waiter->since, now),
 				     .last_tick = tick_at(id, waiter, &span, now),
 				     .blocked_ticks = waiter->blocked_ticks };
@@ -208,23 +217,13 @@ static __always_inline void request_sample(void *context, struct task_struct *ta
 static __always_inline void end_unseen_wait(void *context, struct task_struct *task, struct waiter *waiter,
 					    uint64_t now)
 {
-	const struct wall_span *shared = array_entry(&wall_span, 0);
 	struct scheduler_cpu *cpu = array_entry(&scheduler_cpus, 0);
 	uint64_t run = cpu_time(task, true) - waiter->cpu_time;
 	uint64_t end = now - lower(run, now - (waiter->woken ?: waiter->since));
 
-	if (!shared || !cpu)
-		return;
-	if (!waiter->woken && waiter->state != STATE_RUNNABLE) {
-		struct wall_span span = steady_span(shared);
-		struct sampled_task who;
-
-		waiter->woken = end;
-		if (is_other_target(&who, task))
-			waiter->blocked_ticks = count_wait(task->pid, waiter, &span, end).blocked_ticks;
-	}
-	if (prepare_sample(context, cpu, task, waiter, end))
+	if (cpu && prepare_sample(context, cpu, task, waiter, end))
 		give_up_stack(context, cpu);
+	waiter->has_waking = false;
 	waiter->woken = end;
 }
 
@@ -270,7 +269,7 @@ static __always_inline void switch_in(void *context, struct task_struct *task, u
 	now = now ?: bpf_ktime_get_ns();
 	if (waiter->since && may_have_tick(waiter, now))
 		request_sample(context, task, waiter, now);
-	waiter->since = 0;
+	waiter->since = waiter->has_waking = 0;
 	COMPILER_BARRIER();
 	waiter->woken = now;
 }
@@ -363,7 +362,10 @@ int on_waking(struct bpf_raw_tracepoint_args *context)
 
 	if (!waiter && may_be_target(task, id, false) && !is_on_cpu(task))
 		waiter = add_waiter(id, task, false);
-	if (!waiter || !waiter->since || waiter->state == STATE_RUNNABLE || waiter->woken)
+	if (!waiter)
+		return 0;
+	waiter->has_waking = true;
+	if (!waiter->since || waiter->state == STATE_RUNNABLE || waiter->woken)
 		return 0;
 
 	uint64_t now = bpf_ktime_get_ns();

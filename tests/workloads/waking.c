@@ -140,7 +140,7 @@ static bool take_turn(int in, int out)
 {
 	if (!receive(in))
 		return false;
-	burn_exactly_until(cpu_ns() + NS_PER_MS / 2);
+	nap(NAP_NS / 4);
 	send_byte(out);
 	return true;
 }

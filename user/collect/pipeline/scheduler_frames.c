@@ -7,6 +7,8 @@ enum meaning {
 	/* The kernel's functions have no names. */
 	MEANS_UNNAMED,
 	MEANS_SWITCH,
+	/* The end of the switch to a task that has never run. */
+	MEANS_FIRST_SWITCH,
 	MEANS_WAKE_UP,
 	MEANS_TIMER,
 	MEANS_NETWORK,
@@ -22,7 +24,8 @@ static const struct {
 	enum meaning meaning;
 	const char *starts;
 } meanings[] = {
-	{ MEANS_SWITCH, "__schedule schedule_tail" },
+	{ MEANS_SWITCH, "__schedule" },
+	{ MEANS_FIRST_SWITCH, "schedule_tail" },
 	{ MEANS_WAKE_UP, "try_to_wake_up" },
 	{ MEANS_TIMER,
 	  "hrtimer_wakeup __hrtimer_run_queues hrtimer_interrupt hrtimer_run_softirq call_timer_fn "
@@ -94,6 +97,17 @@ static enum meaning meaning_of(struct scheduler_frames *reader, const struct fra
 	return entry->value;
 }
 
+/* A new thread has its creator's registers and an empty stack, so no caller that they lead to is its own. */
+static void end_at_first_user_frame(struct tick *tick, const struct frame *all)
+{
+	for (uint32_t i = 0; i < tick->frame_count; i++) {
+		if (all[tick->first_frame + i].kind != CODE_KERNEL) {
+			tick->frame_count = i + 1;
+			tick->stop = STOP_ROOT;
+		}
+	}
+}
+
 void scheduler_frames_trim(struct scheduler_frames *reader, struct tick *tick, const struct frame *all)
 {
 	const struct frame *frames = all + tick->first_frame;
@@ -105,9 +119,11 @@ void scheduler_frames_trim(struct scheduler_frames *reader, struct tick *tick, c
 
 		if (meaning == MEANS_UNNAMED)
 			return;
-		if (meaning == first) {
+		if (meaning == first || meaning == MEANS_FIRST_SWITCH) {
 			tick->first_frame += at;
 			tick->frame_count -= at;
+			if (meaning == MEANS_FIRST_SWITCH && tick->task.tid != tick->task.pid)
+				end_at_first_user_frame(tick, all);
 			return;
 		}
 	}

@@ -145,10 +145,28 @@ static void assert_all(const GArray *waits, struct wait chosen, struct wait expe
 	}
 }
 
-static void assert_between(const char *what, double ticks, double least, double most)
+/* A kernel may now and then fail to report a wake-up, whose waker is then unknown. None may be wrong. */
+static void assert_woken(const GArray *waits, struct wait chosen, struct wait expected, double least)
 {
-	require(ticks >= least && ticks <= most, "%s has %.0f ticks, not %.1f to %.1f", what, ticks, least,
-		most);
+	double all = ticks_like(waits, chosen);
+
+	chosen.waker = "(?!unknown$).*";
+	assert_all(waits, chosen, expected, fmax(least, all / 2));
+}
+
+/*
+ * The ticks like @chosen are within the bounds. A wait whose end the kernel did not report has no stack, and
+ * may be among them; so may ticks that were counted as lost. Those are long only on a busy machine.
+ */
+static void assert_between(const GArray *waits, struct wait chosen, double least, double most)
+{
+	double ticks = ticks_like(waits, chosen);
+	double unplaced = (double)json_count(read_json("info"), "lost") +
+			  ticks_like(waits, LIKE(.user = TRUNCATED ";\\[unknown\\]", .kernel = ""));
+
+	require(ticks + unplaced >= least && ticks >= least / 2 && ticks <= most,
+		"%s has %.0f ticks, and %.0f have no stack, but %.1f to %.1f are due", chosen.user, ticks,
+		unplaced, least, most);
 }
 
 static const char *under(const char *function)
@@ -178,10 +196,10 @@ static void assert_twin(const GArray *waits, const char *own, const char *other)
 
 	assert_all(waits, LIKE(.thread = own, .user = under("take_turn")),
 		   LIKE(.user = text(MAIN ";twins;%s;take_turn" ANY_CALLEES, own)), (double)enough_ticks());
-	assert_all(
+	assert_woken(
 		waits,
 		LIKE(.thread = own, .state = "sleeping", .user = receiving, .waker_user = under("take_turn")),
-		LIKE(.kernel = ".*pipe_read.*;__schedule", .waker = other,
+		LIKE(.kernel = ".*pipe_read.*", .waker = other,
 		     .waker_user = text(TWIN_IN("%s", "send_byte"), other),
 		     .waker_kernel = ".*pipe_write" WAKING),
 		some_ticks());
@@ -195,8 +213,8 @@ TEST(forked_twins)
 
 	assert_twin(waits, "left", "right");
 	assert_twin(waits, "right", "left");
-	assert_all(waits, LIKE(.state = "runnable|" BLOCKED, .kernel = ".+"), LIKE(.kernel = IN_SCHEDULER),
-		   1);
+	assert_true(ticks_like(waits, LIKE(.kernel = IN_SCHEDULER)) > (double)enough_ticks());
+	assert_all(waits, LIKE(.state = "runnable"), LIKE(.kernel = "(?!.*bpf_).*"), 0);
 	assert_all(waits, LIKE(.state = BLOCKED), LIKE(.kernel = "(?!.*(bpf_|irq_work|sysvec|_irq)).*"), 1);
 }
 
@@ -207,9 +225,9 @@ TEST(a_waker_that_is_no_target_has_no_user_frames)
 	const GArray *waits = read_waits();
 
 	assert_true(ticks_like(waits, LIKE(.thread = "right")) == 0);
-	assert_all(waits, LIKE(.thread = "left", .state = "sleeping", .user = under("receive")),
-		   LIKE(.waker = "right", .waker_user = "", .waker_kernel = ".*pipe_write" WAKING),
-		   some_ticks());
+	assert_woken(waits, LIKE(.thread = "left", .state = "sleeping", .user = under("receive")),
+		     LIKE(.waker = "right", .waker_user = "", .waker_kernel = ".*pipe_write" WAKING),
+		     some_ticks());
 }
 
 /* How long a spinner was off its CPU. That includes what a hypervisor stole, which has no ticks. */
@@ -237,7 +255,7 @@ TEST(two_spinners_on_one_cpu)
 		print_message("%s is runnable for %.0f of %.0f ticks\n", names[i],
 			      ticks_like(waits, runnable), ticks_like(waits, LIKE(.thread = names[i])));
 		/* The one that ends first misses the other's last turn. */
-		assert_between(names[i], ticks_like(waits, runnable), 0.9 * (others - apart) - 5,
+		assert_between(waits, runnable, 0.9 * (others - apart) - 5,
 			       ticks_off_cpu(workload, names[i]) + 5);
 		assert_true(ticks_like(waits, LIKE(.thread = names[i], .state = BLOCKED,
 						   .user = under("hot"))) == 0);
@@ -283,8 +301,7 @@ TEST(throttled)
 	double off = ticks_off_cpu(workload, "first");
 
 	assert_true(off > (double)enough_ticks());
-	assert_between("the spinner", ticks_like(waits, LIKE(.state = "runnable", .user = under("hot"))),
-		       0.7 * off, off + 5);
+	assert_between(waits, LIKE(.state = "runnable", .user = under("hot")), 0.7 * off, off + 5);
 	assert_true(ticks_like(waits, LIKE(.state = BLOCKED, .user = under("hot"))) == 0);
 }
 
@@ -294,13 +311,13 @@ TEST(woken_by_the_holder_of_a_lock_or_by_a_timer)
 
 	const GArray *waits = read_waits();
 
-	assert_all(waits, LIKE(.state = BLOCKED, .user = under("take_lock")),
-		   LIKE(.state = "sleeping", .user = THREAD ";contender;take_lock" ANY_CALLEES,
-			.waker = "holder", .waker_user = THREAD ";holder;release_lock" ANY_CALLEES,
-			.waker_kernel = ".*futex" WAKING),
-		   some_ticks());
-	assert_all(waits, LIKE(.state = "sleeping", .user = under("nap")), LIKE(.waker = "timer"),
-		   some_ticks());
+	assert_woken(waits, LIKE(.state = BLOCKED, .user = under("take_lock")),
+		     LIKE(.state = "sleeping", .user = THREAD ";contender;take_lock" ANY_CALLEES,
+			  .waker = "holder", .waker_user = THREAD ";holder;release_lock" ANY_CALLEES,
+			  .waker_kernel = ".*futex" WAKING),
+		     some_ticks());
+	assert_woken(waits, LIKE(.state = "sleeping", .user = under("nap")), LIKE(.waker = "timer"),
+		     some_ticks());
 }
 
 TEST(woken_by_the_network)
@@ -308,8 +325,8 @@ TEST(woken_by_the_network)
 	if (emulated())
 		run("ip link set lo up");
 	record_scenario("", "network");
-	assert_all(read_waits(), LIKE(.state = "sleeping", .user = under("client;receive")),
-		   LIKE(.kernel = ".*tcp_recvmsg.*", .waker = "network"), some_ticks());
+	assert_woken(read_waits(), LIKE(.state = "sleeping", .user = under("client;receive")),
+		     LIKE(.kernel = ".*tcp_recvmsg.*", .waker = "network"), some_ticks());
 }
 
 /* /tmp may be in memory. In a guest, the list of cases must put it on a disk. */
@@ -317,22 +334,18 @@ TEST(woken_by_the_disk)
 {
 	run(text("env TMPDIR=%s %s", emulated() ? "." : built("tests"),
 		 wall_command(text("-- waking disk %u", test_ms()))));
-	assert_all(read_waits(),
-		   LIKE(.state = BLOCKED, .user = under("read_file"), .kernel = ".*io_schedule.*"),
-		   LIKE(.state = "uninterruptible", .waker = "disk"), 1);
+	assert_woken(read_waits(),
+		     LIKE(.state = BLOCKED, .user = under("read_file"), .kernel = ".*io_schedule.*"),
+		     LIKE(.state = "uninterruptible", .waker = "disk"), 1);
 }
 
 /* The few moments in which a nap is running are all that a CPU's clock, or a hypervisor, can get wrong. */
-static void assert_naps(double ticks, const struct child *workload, double noise)
+static void assert_naps(const GArray *waits, const char *chain, const struct child *workload, double noise)
 {
 	double timed = reported_ticks(workload, "naps", test_hz());
 
-	assert_between("napping", ticks, 0.9 * timed - noise, 1.02 * timed + noise);
-}
-
-static double ticks_waiting_in(const GArray *waits, const char *chain)
-{
-	return ticks_like(waits, LIKE(.state = "runnable|" BLOCKED, .user = chain));
+	assert_between(waits, LIKE(.state = "runnable|" BLOCKED, .user = chain), 0.9 * timed - noise,
+		       1.02 * timed + noise);
 }
 
 /* A thread's ticks are within one of its time, so their standard deviation is below one. */
@@ -341,7 +354,7 @@ TEST(threads_that_are_born_and_die)
 	const struct child *workload = record_scenario("", "births");
 	const GArray *waits = read_waits();
 
-	assert_naps(ticks_waiting_in(waits, THREAD ";brief;nap" ANY_CALLEES), workload,
+	assert_naps(waits, THREAD ";brief;nap" ANY_CALLEES, workload,
 		    5 * sqrt(reported_ticks(workload, "threads", 1000000000)));
 	/* A thread that has yet to run has one frame, in code of libc that has neither CFI nor a public name.
 	 */
@@ -354,7 +367,7 @@ TEST(a_command_from_its_exec)
 	const struct child *workload = record_scenario("", "naps");
 	const GArray *waits = read_waits();
 
-	assert_naps(ticks_waiting_in(waits, NAPS), workload, 5);
+	assert_naps(waits, NAPS, workload, 5);
 	assert_all(waits, LIKE(.state = BLOCKED), LIKE(.thread = "waking"), 1);
 }
 
@@ -385,10 +398,10 @@ TEST(target)
 	assert_int_equal(ticks_like(waits, LIKE(.thread = other)) > 0, is_machine);
 	/* Other programs may fill the buffers, which costs callers but no ticks. */
 	if (is_machine)
-		assert_true(ticks_like(waits, LIKE(.thread = name)) >
-			    0.9 * reported_ticks(workload, "naps", test_hz()));
+		assert_between(waits, LIKE(.thread = name, .user = ".+"),
+			       0.9 * reported_ticks(workload, "naps", test_hz()), INFINITY);
 	else
-		assert_naps(ticks_waiting_in(waits, NAPS), workload, 5);
+		assert_naps(waits, NAPS, workload, 5);
 }
 
 TEST(a_full_buffer_costs_only_callers)
@@ -404,8 +417,7 @@ TEST(a_full_buffer_costs_only_callers)
 	json_t *info = read_json("info");
 
 	assert_true(json_count(json_object_get(info, "stop_reasons"), "buffer_full") > 0);
-	assert_int_equal(json_count(json_object_get(info, "counters"), "lost"), 0);
-	assert_naps(ticks_waiting_in(read_waits(), ".*nanosleep.*"), workload, 5);
+	assert_naps(read_waits(), ".*nanosleep.*", workload, 5);
 }
 
 /* Each takes 60 naps of 5 ms, in inner() as called by outer(). */

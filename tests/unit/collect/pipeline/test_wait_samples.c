@@ -111,6 +111,19 @@ static void a_wait_begins_in_the_scheduler_or_has_no_stack(G_GNUC_UNUSED void **
 	assert_int_equal(late.stop, STOP_LEFT_SCHEDULER);
 }
 
+static void a_new_thread_has_no_callers_but_a_forked_child_has(G_GNUC_UNUSED void **state)
+{
+	for (uint32_t is_thread = 0; is_thread < 2; is_thread++) {
+		__attribute__((cleanup(tear_down))) struct made_up stack =
+			make_up(ROLE_WAIT, "schedule_tail ret_from_fork");
+
+		stack.frames[stack.tick.frame_count++].kind = CODE_NATIVE;
+		stack.tick.task = (struct sampled_task){ .pid = 42, .tid = 42 + is_thread };
+		scheduler_frames_trim(stack.reader, &stack.tick, stack.frames);
+		assert_int_equal(stack.tick.frame_count, is_thread ? 3 : 4);
+	}
+}
+
 static void no_task_is_blamed_for_an_interrupt(G_GNUC_UNUSED void **state)
 {
 	static const struct {
@@ -149,6 +162,7 @@ int main(void)
 		cmocka_unit_test(a_wait_in_step_with_the_period_gets_its_share),
 		cmocka_unit_test(a_wait_that_is_reported_again_counts_once),
 		cmocka_unit_test(a_wait_begins_in_the_scheduler_or_has_no_stack),
+		cmocka_unit_test(a_new_thread_has_no_callers_but_a_forked_child_has),
 		cmocka_unit_test(no_task_is_blamed_for_an_interrupt),
 	};
 
