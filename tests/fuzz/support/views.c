@@ -19,6 +19,8 @@ enum output {
 	RECORDING,
 };
 
+/* From this number on there is no command, since a parser alone runs many times as fast. */
+#define ONLY_IMPORT 128
 #define WHOLE " --top 0 --format json"
 
 /* A kept input names its command by position, so add to the end. */
@@ -212,11 +214,26 @@ bool view_run(unsigned int number, int fd, int other)
 	return true;
 }
 
+static bool is_imported(int fd)
+{
+	g_autofree char *path = g_strdup_printf("/proc/self/fd/%d", fd);
+	g_autoptr(Profile) profile = profile_create();
+	g_autoptr(GError) error = NULL;
+	g_autoptr(Recording) recording = recording_open(path, profile, &error);
+
+	g_assert(!recording != !error);
+	return recording;
+}
+
 bool view_run_on_import(struct cursor input)
 {
 	static const char stacks[] = "app;_start;main;parse 9\napp;_start;main;gc 900\n";
 	unsigned int view = cursor_uint(&input, 1);
 	auto_fd fd = memory_file(input);
+
+	if (view >= ONLY_IMPORT)
+		return is_imported(fd);
+
 	auto_fd other = memory_file(cursor_over(stacks, strlen(stacks)));
 
 	return view_run(view, fd, other);
@@ -227,16 +244,16 @@ void view_seed_imports(GPtrArray *seeds, const struct cursor *files, size_t coun
 {
 	unsigned int accepted = 0;
 
-	for (unsigned int view = 0; view < view_count; view++) {
+	for (unsigned int view = 0; view < view_count + count; view++) {
 		GByteArray *seed = seed_new(seeds);
 		struct cursor file = files[view % count];
 
-		seed_uint(seed, view, 1);
+		seed_uint(seed, view < view_count ? view : ONLY_IMPORT, 1);
 		g_byte_array_append(seed, file.at, cursor_left(&file));
 		if (view_run_on_import(cursor_over(seed->data, seed->len)))
 			accepted++;
 		else
 			g_ptr_array_remove(seeds, seed);
 	}
-	g_assert_cmpuint(accepted, >, view_count * 3 / 4);
+	g_assert_cmpuint(accepted, >, count + view_count * 3 / 4);
 }

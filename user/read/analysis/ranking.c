@@ -417,7 +417,8 @@ struct ranking *ranking_create(const struct events *events, enum ranking_key key
 		.waits = key == BY_WAKER ? wait_index_create(profile, events->each->tally, naming) : NULL,
 	};
 	table_init(&builder.identities, IDENTITY_SHAPE);
-	builder.rows = g_array_new(FALSE, TRUE, sizeof(struct ranking_row));
+	/* With room reserved, even no rows are an array, to which a count may be added. */
+	builder.rows = g_array_sized_new(FALSE, TRUE, sizeof(struct ranking_row), 1);
 	for (; builder.event < events->count; builder.event++)
 		sum[ranking->key->source](&builder, events->each[builder.event].tally);
 	table_deinit(&builder.identities);

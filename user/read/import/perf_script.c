@@ -36,6 +36,7 @@ typedef struct script_reader {
 	GChecksum *digest;
 	GString *line; /* the one at hand, without the spaces at its end */
 	uint64_t number;
+	uint64_t first_number;   /* of the first sample */
 	uint64_t comment_number; /* of the latest comment that was not empty, or 0 */
 	bool has_newline;
 	bool is_in_command_line;
@@ -277,8 +278,15 @@ static bool begin_sample(struct script_reader *reader, const struct perf_sample_
 		reader->place = IN_OTHER_RECORD;
 		return true;
 	}
-	if (!reader->import->samples->len)
+	if (!reader->import->samples->len) {
 		reader->anchors = line->fields & PERF_ANCHORS;
+		reader->first_number = reader->number;
+	}
+	/* Any line at all passes for a sample that is only a comm, until one with a time shows otherwise. */
+	if (line->fields & PERF_TIME & ~reader->anchors) {
+		reader->number = reader->first_number;
+		return refuse(reader, "it should be a sample with a time, like the later ones", error);
+	}
 	if (reader->anchors & ~line->fields)
 		return refuse_line(reader,
 				   reader->anchors & PERF_TIME

@@ -1,5 +1,7 @@
 #include "read/import/rows.h"
 
+#include <fnmatch.h>
+
 #include "base/text.h"
 #include "profile/frame_info.h"
 #include "symbols/demangle.h"
@@ -14,9 +16,10 @@ profile_id imported_target(struct profile *profile, const char *format, GChecksu
 	return profile_add_string(profile, target);
 }
 
+/* GLib's patterns would need valid UTF-8. */
 static bool matches(const char *pattern, const char *name)
 {
-	return g_pattern_match_simple(pattern, name);
+	return !fnmatch(pattern, name, 0);
 }
 
 /* Returns the name of the part of the kernel that the file @name holds, or NULL. */
@@ -25,7 +28,7 @@ static char *kernel_name(const char *name, bool is_kernel)
 	if (matches("*.ko", name) || matches("*.ko.?z", name) || matches("*.ko.zst", name))
 		return g_strdelimit(g_strdup_printf("[%.*s]", (int)(g_strrstr(name, ".ko") - name), name),
 				    "-", '_');
-	if (matches("[kernel*", name) || g_str_equal(name, "vmlinux") || matches("vmlinux-*", name))
+	if (g_str_has_prefix(name, "[kernel") || g_str_equal(name, "vmlinux") || matches("vmlinux-*", name))
 		return g_strdup(KERNEL_LIBRARY);
 	if (is_kernel && g_str_has_prefix(name, "bpf_"))
 		return g_strdup("[bpf]");

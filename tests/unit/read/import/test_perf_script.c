@@ -215,6 +215,8 @@ static void a_bad_line_is_named(G_GNUC_UNUSED void **state)
 	assert_refused("app     7    15.000000: cycles: \n\tmain (/bin/app)\n",
 		       "line 2: it should be a frame");
 	assert_refused("app cycles: \n" MAIN "# x cycles: \n" MAIN, "line 5: a frame follows a comment");
+	assert_refused(HEADER "Warning: 3 events were out of order\n" GRAPHS,
+		       "line 8: it should be a sample with a time");
 	assert_refused(HEADER, "no samples");
 	assert_refused(long_line, "line 13: the line is over the limit of 1 MiB");
 	for (int i = 0; i <= 8192; i++)
