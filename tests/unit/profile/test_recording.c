@@ -319,7 +319,7 @@ static void other_files_are_refused_by_name(G_GNUC_UNUSED void **state)
 
 	assert_true(chunk_write_file_header(&(struct chunk_output){ .fd = fd }, 2, 0, NULL));
 	assert_refused(load(fd), "format version 2, and this sysprof reads up to version 1");
-	assert_refused(load_bytes(BYTES("\x1f\x8b\x08")), "gunzip");
+	assert_refused(load_bytes(BYTES("\x1f\x8b\x08")), "its gzip data stops at byte 3");
 	assert_refused(load_bytes(BYTES("main;a;hot\n")), "not a sysprof recording");
 }
 

@@ -1,4 +1,5 @@
 /* pprof profiles as input: our own exports, and made-up ones like Go's. A live test reads Go's own. */
+#include "profile/format/chunk.h"
 #include "read/export/gzip.h"
 #include "unit/support/commands.h"
 #include "unit/support/made_pprof.h"
@@ -202,6 +203,9 @@ static void damaged_gzip_is_refused(G_GNUC_UNUSED void **state)
 	packed->str[packed->len - 6] ^= 1;
 	save_bytes(packed, packed->len);
 	fails("report in", 1, "bad gzip data before byte ");
+	gzip_append(g_string_truncate(packed, 0), RECORDING_MAGIC, RECORDING_MAGIC_SIZE);
+	save_bytes(packed, packed->len);
+	fails("report in", 1, "may be a recording that is compressed. Unpack it with gunzip");
 }
 
 /* It would unpack to 4 GiB. */

@@ -1,5 +1,7 @@
 #include "read/analysis/wall/signs.h"
 
+#include <fnmatch.h>
+
 /* Patterns are separated by spaces, and may hold the wildcards * and ?. */
 struct rule {
 	const char *patterns;
@@ -91,12 +93,13 @@ static const struct {
 	{ "pool.py", { "worker _handle_*", { WAIT_CONDITION, SIGN_FOR_WORK } } },
 };
 
+/* A name may hold any bytes, and GLib's patterns would need valid UTF-8. */
 static bool matches(const char *patterns, const char *name)
 {
 	g_auto(GStrv) each = g_strsplit(patterns, " ", 0);
 
 	for (char **pattern = each; *pattern; pattern++) {
-		if (g_pattern_match_simple(*pattern, name))
+		if (!fnmatch(*pattern, name, 0))
 			return true;
 	}
 	return false;
