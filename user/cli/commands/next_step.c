@@ -49,9 +49,9 @@ static void append_command(GString *command, const struct hot_path *path, uint64
 
 	const struct path_step *step = step_to_change(path),
 			       *last = hot_path_step(path, path->steps->len - 1);
-	bool is_spread = percent(path->end_cost.weight, path->cost.weight) < OWN_WORK_PERCENT;
+	bool is_spread = percent(path->end_weight, path->weight) < OWN_WORK_PERCENT;
 
-	if (percent(path->program_cost.weight, whole) < LEADING_PROGRAM_PERCENT)
+	if (percent(path->program_weight, whole) < LEADING_PROGRAM_PERCENT)
 		append_word(g_string_append(command, "report --comm"), path->program);
 	else if (step)
 		append_with_function(command, is_spread ? "report --callees" : "annotate --symbol",

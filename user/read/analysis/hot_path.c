@@ -1,7 +1,7 @@
 #include "read/analysis/hot_path.h"
 
+#include "base/table.h"
 #include "base/text.h"
-#include "read/analysis/stack_tree.h"
 
 /* The path goes on to a callee that has this much of its caller's cost, and of its program's. */
 #define LEAST_OF_CALLER 25
@@ -30,19 +30,33 @@ struct symbol_facts {
 };
 
 /*
- * The root's children are programs. The label of each is the id of its name plus one, and the labels of all
- * other nodes are symbols.
+ * A node of the tree of reduced stacks, which comes after its parent. The root's children are programs. The
+ * label of each is the id of its name plus one, and the labels of all other nodes are symbols.
  */
+struct node {
+	uint32_t parent;
+	uint32_t label;
+};
+
+/* A node at which stacks end. Few do, and there may be millions of nodes, so these facts are kept apart. */
+struct end {
+	uint32_t node;
+	uint32_t program; /* a node */
+	uint64_t weight;
+};
+
+#define ROOT_NODE 0
+#define NODE_SHAPE ((struct table_shape){ sizeof(struct node), sizeof(struct node) })
+#define END_SHAPE ((struct table_shape){ sizeof(struct end), offsetof(struct end, program) })
+
 struct path_finder {
 	struct symbol_index *symbols;
-	struct stack_tree *tree;
 	GArray *facts;   /* by symbol */
 	GArray *reduced; /* the symbols of the stack at hand */
-	struct node_facts {
-		struct cost self;
-		uint32_t program; /* a node */
-		uint32_t heaviest_child;
-	} * nodes;
+	struct table ends;
+	struct node *nodes;
+	uint32_t node_count;
+	uint64_t *weights; /* by node: of the stacks that end at it or under it */
 };
 
 /* A script's top level starts it, as _start does a native program. V8 gives it no name. */
@@ -125,49 +139,69 @@ static void reduce(struct path_finder *finder, profile_id stack)
 struct known_stack {
 	profile_id program;
 	profile_id stack;
-	uint64_t node;
+	uint32_t end; /* the number of its row */
 };
 
-#define KNOWN_SHAPE ((struct table_shape){ sizeof(struct known_stack), offsetof(struct known_stack, node) })
+#define KNOWN_SHAPE ((struct table_shape){ sizeof(struct known_stack), offsetof(struct known_stack, end) })
+
+static uint32_t add_stack(struct path_finder *finder, struct table *nodes, const struct known_stack *stack)
+{
+	/* A row of zeros would be the root itself. */
+	uint32_t program = table_intern(nodes, NODE_SHAPE, &(struct node){ ROOT_NODE, stack->program + 1 });
+	uint32_t node = program;
+
+	reduce(finder, stack->stack);
+	for (size_t i = 0; i < finder->reduced->len; i++)
+		node = table_intern(nodes, NODE_SHAPE,
+				    &(struct node){ node, g_array_index(finder->reduced, uint32_t, i) });
+	return table_intern(&finder->ends, END_SHAPE, &(struct end){ node, program, 0 });
+}
+
+static struct end *end_at(const struct path_finder *finder, uint32_t number)
+{
+	return table_row(&finder->ends, END_SHAPE, number);
+}
 
 static void add_stacks(struct path_finder *finder, const struct profile *profile, const struct tally *tally)
 {
-	struct table known;
+	struct table known, nodes;
 	size_t count;
 
 	table_init(&known, KNOWN_SHAPE);
+	table_init(&nodes, NODE_SHAPE);
 	for (const struct tally_entry *entry = tally_entries(tally, &count); count--; entry++) {
 		profile_id program =
 			profile_process(profile, profile_thread(profile, entry->thread)->process)->name;
-		struct known_stack *end = table_intern_row(
-			&known, KNOWN_SHAPE, &(struct known_stack){ program, entry->stack, ROOT_NODE });
+		struct known_stack *stack = table_intern_row(
+			&known, KNOWN_SHAPE, &(struct known_stack){ program, entry->stack, 0 });
 
-		if (end->node == ROOT_NODE) {
-			reduce(finder, entry->stack);
-			/* A row of zeros would be the root itself. */
-			end->node = stack_tree_descend(finder->tree, ROOT_NODE, program + 1);
-			for (size_t i = 0; i < finder->reduced->len; i++)
-				end->node = stack_tree_descend(finder->tree, end->node,
-							       g_array_index(finder->reduced, uint32_t, i));
-		}
-		stack_tree_count(finder->tree, end->node, entry->cost);
+		stack->end = stack->end ?: add_stack(finder, &nodes, stack);
+		end_at(finder, stack->end)->weight += entry->cost.weight;
 	}
+	finder->node_count = nodes.end;
+	finder->nodes = (struct node *)g_steal_pointer(&nodes.rows);
+	table_deinit(&nodes);
 	table_deinit(&known);
 }
 
 static uint64_t weight_of(const struct path_finder *finder, uint32_t node)
 {
-	return stack_tree_total(finder->tree, node).weight;
+	return finder->weights[node];
+}
+
+static uint64_t self_weight_of(const struct path_finder *finder, uint32_t node)
+{
+	return end_at(finder, *table_slot(&finder->ends, END_SHAPE, &node))->weight;
 }
 
 static uint32_t label_of(const struct path_finder *finder, uint32_t node)
 {
-	return stack_tree_node(finder->tree, node).label;
+	return finder->nodes[node].label;
 }
 
 static uint32_t parent_of(const struct path_finder *finder, uint32_t node)
 {
-	return stack_tree_node(finder->tree, node).parent;
+	return finder->nodes[node].parent;
 }
 
 static bool is_function(const struct path_finder *finder, uint32_t node)
@@ -194,37 +228,47 @@ static bool is_heavier(const struct path_finder *finder, uint32_t node, uint32_t
 				   weight_of(finder, other), label_of(finder, other));
 }
 
-/* The root's heaviest child is taken to be the heaviest outermost function of any program. */
+static uint32_t program_of(const struct path_finder *finder, uint32_t node)
+{
+	while (is_function(finder, node))
+		node = parent_of(finder, node);
+	return node;
+}
+
 static void sum_nodes(struct path_finder *finder)
 {
-	uint32_t end = finder->tree->nodes.end;
-	const GArray *costs = g_array_set_size(finder->tree->costs, end);
+	finder->weights = g_new0(uint64_t, finder->node_count);
+	for (uint32_t i = 1; i < finder->ends.end; i++)
+		finder->weights[end_at(finder, i)->node] = end_at(finder, i)->weight;
+	for (uint32_t node = finder->node_count - 1; node != ROOT_NODE; node--)
+		finder->weights[parent_of(finder, node)] += weight_of(finder, node);
+}
 
-	finder->nodes = g_new0(struct node_facts, end);
-	for (uint32_t node = 1; node < end; node++) {
-		finder->nodes[node].self = g_array_index(costs, struct cost, node);
-		finder->nodes[node].program = finder->nodes[parent_of(finder, node)].program ?: node;
-	}
-	stack_tree_sum(finder->tree);
-	for (uint32_t node = 1; node < end; node++) {
+/* By node, and to be freed. The root's is taken to be the heaviest outermost function of any program. */
+static uint32_t *find_heaviest_children(const struct path_finder *finder)
+{
+	uint32_t *children = g_new0(uint32_t, finder->node_count);
+
+	for (uint32_t node = 1; node < finder->node_count; node++) {
 		uint32_t parent = parent_of(finder, node);
-		uint32_t *heaviest =
-			&finder->nodes[is_function(finder, parent) ? parent : ROOT_NODE].heaviest_child;
+		uint32_t *heaviest = &children[is_function(finder, parent) ? parent : ROOT_NODE];
 
 		if (is_function(finder, node) && is_heavier(finder, node, *heaviest))
 			*heaviest = node;
 	}
+	return children;
 }
 
 static uint32_t follow_heaviest_calls(const struct path_finder *finder)
 {
-	uint32_t node = finder->nodes[ROOT_NODE].heaviest_child;
-	uint64_t program = weight_of(finder, finder->nodes[node].program);
+	g_autofree uint32_t *heaviest_children = find_heaviest_children(finder);
+	uint32_t node = heaviest_children[ROOT_NODE];
+	uint64_t program = weight_of(finder, program_of(finder, node));
 
-	for (uint32_t child; (child = finder->nodes[node].heaviest_child); node = child) {
+	for (uint32_t child; (child = heaviest_children[node]); node = child) {
 		uint64_t weight = weight_of(finder, child);
 
-		if (weight <= finder->nodes[node].self.weight ||
+		if (weight <= self_weight_of(finder, node) ||
 		    percent(weight, weight_of(finder, node)) < LEAST_OF_CALLER ||
 		    percent(weight, program) < LEAST_OF_PROGRAM)
 			break;
@@ -241,15 +285,14 @@ struct function_sum {
 
 #define SUM_SHAPE ((struct table_shape){ sizeof(struct function_sum), offsetof(struct function_sum, weight) })
 
-/* Adds @weight to the function of @node, which becomes *@best if it now has the most. */
-static void add_to_function(const struct path_finder *finder, struct table *sums, uint32_t node,
-			    uint64_t weight, struct function_sum *best)
+/* Adds @part to its function, which becomes *@best if it now has the most. */
+static void add_to_function(const struct path_finder *finder, struct table *sums, struct function_sum part,
+			    struct function_sum *best)
 {
-	struct function_sum *sum = table_intern_row(
-		sums, SUM_SHAPE,
-		&(struct function_sum){ finder->nodes[node].program, label_of(finder, node), 0 });
+	struct function_sum *sum =
+		table_intern_row(sums, SUM_SHAPE, &(struct function_sum){ part.program, part.symbol, 0 });
 
-	sum->weight += weight;
+	sum->weight += part.weight;
 	if (!best->symbol || outweighs(finder, sum->weight, sum->symbol, best->weight, best->symbol))
 		*best = *sum;
 }
@@ -260,9 +303,14 @@ static struct function_sum find_heaviest_function(const struct path_finder *find
 	struct table sums;
 
 	table_init(&sums, SUM_SHAPE);
-	for (uint32_t node = 1; node < finder->tree->nodes.end; node++)
-		if (finder->nodes[node].self.ticks)
-			add_to_function(finder, &sums, node, finder->nodes[node].self.weight, &best);
+	for (uint32_t i = 1; i < finder->ends.end; i++) {
+		const struct end *end = end_at(finder, i);
+
+		add_to_function(
+			finder, &sums,
+			(struct function_sum){ end->program, label_of(finder, end->node), end->weight },
+			&best);
+	}
 	table_deinit(&sums);
 	return best;
 }
@@ -284,7 +332,10 @@ static struct function_sum find_heaviest_caller(const struct path_finder *finder
 		uint32_t caller = parent_of(finder, place.first);
 
 		if (is_function(finder, caller))
-			add_to_function(finder, &sums, caller, weight_of(finder, place.last), &best);
+			add_to_function(finder, &sums,
+					(struct function_sum){ .symbol = label_of(finder, caller),
+							       weight_of(finder, place.last) },
+					&best);
 	}
 	table_deinit(&sums);
 	return best;
@@ -311,12 +362,12 @@ static void prepend_step(struct hot_path *path, uint32_t number)
 
 static void sum_places(struct hot_path *path, const struct path_finder *finder, const GArray *places)
 {
-	path->cost = path->end_cost = (struct cost){ 0 };
+	path->weight = path->end_weight = 0;
 	for (size_t i = 0; i < places->len; i++) {
 		uint32_t last = g_array_index(places, struct occurrence, i).last;
 
-		cost_add(&path->cost, stack_tree_total(finder->tree, last));
-		cost_add(&path->end_cost, finder->nodes[last].self);
+		path->weight += weight_of(finder, last);
+		path->end_weight += self_weight_of(finder, last);
 	}
 }
 
@@ -326,7 +377,7 @@ static void add_steps(struct hot_path *path, const struct path_finder *finder, G
 	sum_places(path, finder, places);
 	prepend_step(path, label_of(finder, g_array_index(places, struct occurrence, 0).last));
 
-	uint64_t whole = path->cost.weight;
+	uint64_t whole = path->weight;
 	struct function_sum caller;
 
 	while ((caller = find_heaviest_caller(finder, places)).symbol && caller.weight > whole / 2) {
@@ -341,7 +392,7 @@ static bool passes_through(const struct path_finder *finder, uint32_t node, stru
 {
 	while (is_function(finder, node) && label_of(finder, node) != function.symbol)
 		node = parent_of(finder, node);
-	return is_function(finder, node) && finder->nodes[node].program == function.program;
+	return is_function(finder, node) && program_of(finder, node) == function.program;
 }
 
 static void choose_path(struct hot_path *path, const struct path_finder *finder,
@@ -349,7 +400,7 @@ static void choose_path(struct hot_path *path, const struct path_finder *finder,
 {
 	g_autoptr(GArray) places = g_array_new(FALSE, FALSE, sizeof(struct occurrence));
 	struct function_sum function = find_heaviest_function(finder);
-	uint32_t end = follow_heaviest_calls(finder), program = finder->nodes[end].program;
+	uint32_t end = follow_heaviest_calls(finder), program = program_of(finder, end);
 	bool is_plumbing = frame_is_plumbing(symbol_index_class(finder->symbols, function.symbol));
 	bool is_dominant =
 		function.weight > weight_of(finder, end) ||
@@ -357,36 +408,38 @@ static void choose_path(struct hot_path *path, const struct path_finder *finder,
 
 	if (is_dominant && !passes_through(finder, end, function)) {
 		program = function.program;
-		for (uint32_t node = 1; node < finder->tree->nodes.end; node++)
-			if (is_function(finder, node) && finder->nodes[node].program == program &&
-			    label_of(finder, node) == function.symbol)
+		for (uint32_t node = 1; node < finder->node_count; node++)
+			if (is_function(finder, node) && label_of(finder, node) == function.symbol &&
+			    program_of(finder, node) == program)
 				g_array_append_vals(places, &(struct occurrence){ node, node }, 1);
 	} else {
 		g_array_append_vals(places, &(struct occurrence){ end, end }, 1);
 	}
 	add_steps(path, finder, places);
 	path->program = name_or_unknown(profile, label_of(finder, program) - 1);
-	path->program_cost = stack_tree_total(finder->tree, program);
+	path->program_weight = weight_of(finder, program);
 }
 
 struct hot_path *hot_path_create(const struct profile *profile, const struct tally *tally,
 				 struct naming naming)
 {
 	struct hot_path *path = g_new0(struct hot_path, 1);
-	g_autoptr(StackTree) tree = stack_tree_create(NULL, naming);
 	g_autoptr(GArray) facts = g_array_new(FALSE, TRUE, sizeof(struct symbol_facts));
 	g_autoptr(GArray) reduced = g_array_new(FALSE, FALSE, sizeof(uint32_t));
 
 	path->steps = g_array_new(FALSE, FALSE, sizeof(struct path_step));
 	path->symbols = symbol_index_create(profile, naming);
 
-	struct path_finder finder = { path->symbols, tree, facts, reduced, NULL };
+	struct path_finder finder = { path->symbols, facts, .reduced = reduced };
 
+	table_init(&finder.ends, END_SHAPE);
 	add_stacks(&finder, profile, tally);
 	sum_nodes(&finder);
 	if (tally_cost(tally).ticks)
 		choose_path(path, &finder, profile);
+	table_deinit(&finder.ends);
 	g_free(finder.nodes);
+	g_free(finder.weights);
 	return path;
 }
 

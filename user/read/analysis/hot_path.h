@@ -24,10 +24,10 @@ struct path_step {
 typedef struct hot_path {
 	GArray *steps;         /* outermost first. It is empty only if there are no samples */
 	bool has_many_callers; /* the first step is no root, but none of its callers stands out */
-	struct cost cost;
-	struct cost end_cost; /* the part of that which no further step would have */
-	const char *program;  /* the name of its processes; not yet escaped */
-	struct cost program_cost;
+	uint64_t weight;
+	uint64_t end_weight; /* the part of that which no further step would have */
+	const char *program; /* the name of its processes; not yet escaped */
+	uint64_t program_weight;
 	struct symbol_index *symbols;
 } HotPath;
 

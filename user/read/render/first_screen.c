@@ -145,10 +145,10 @@ static void write_path(GString *out, const struct events *events, const struct t
 		return;
 
 	bool names_program = event_has(events->each, RUN_TASK_NAMES) &&
-			     percent(path->program_cost.weight, whole) < SOLE_PROGRAM_PERCENT;
+			     percent(path->program_weight, whole) < SOLE_PROGRAM_PERCENT;
 	g_autofree char *name = text_shorten(path->program, CALLER_WIDTH / 2);
 	g_autofree char *program = names_program ? g_strdup_printf("  (in %s)", name) : g_strdup("");
-	g_autofree char *title = g_strdup_printf("Hottest path (%.1f%%):", percent(path->cost.weight, whole));
+	g_autofree char *title = g_strdup_printf("Hottest path (%.1f%%):", percent(path->weight, whole));
 	g_autofree char *steps =
 		fit_steps(path, (style->width ?: SIZE_MAX) - strlen(title) - 2 - text_width(program));
 
