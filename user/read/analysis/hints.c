@@ -103,12 +103,18 @@ static void add_idle_hint(GPtrArray *hints, const struct profile *profile, const
 	double share = percent(used, summary->duration_ns);
 	bool had_time_to_spare = period * summary->counters[COUNTER_IDLE] >= summary->duration_ns / 2.0;
 
-	if (summary->runs && summary->duration_ns / summary->runs >= SHORTEST_IDLE_RUN_NS &&
-	    targets_are_tasks(profile) &&
-	    share < (had_time_to_spare ? IDLE_PERCENT : IDLE_PERCENT_UNDER_LOAD))
+	if (!summary->runs || summary->duration_ns / summary->runs < SHORTEST_IDLE_RUN_NS ||
+	    !targets_are_tasks(profile))
+		return;
+	if (had_time_to_spare && share < IDLE_PERCENT)
 		lines_add(hints,
 			  "The target was mostly idle: it used %.1f%% of one CPU. Record with --wall to see "
 			  "what it waits for.",
+			  share);
+	else if (share < IDLE_PERCENT_UNDER_LOAD)
+		lines_add(hints,
+			  "The target was mostly idle, or the CPUs were too busy: it used %.1f%% of one. "
+			  "Record with --wall to see which.",
 			  share);
 }
 

@@ -44,7 +44,7 @@ static void assert_idle_hint(const char *target, unsigned int ticks, uint64_t id
 static void an_idle_target_is_pointed_to_the_wall_clock(G_GNUC_UNUSED void **state)
 {
 	assert_idle_hint("pid 100", 200, 1800, "mostly idle: it used 20.0% of one CPU. Record with --wall");
-	assert_idle_hint("pid 100", 9, 0, "mostly idle");
+	assert_idle_hint("pid 100", 9, 0, "mostly idle, or the CPUs were too busy");
 	assert_idle_hint("pid 100", 200, 0, "");
 	assert_idle_hint("pid 100", 600, 1400, "");
 	assert_idle_hint("the whole machine", 9, 1991, "");
