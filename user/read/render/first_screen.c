@@ -3,6 +3,7 @@
 
 #include "base/function_name.h"
 #include "read/analysis/hot_path.h"
+#include "read/analysis/overheads.h"
 #include "read/analysis/summary.h"
 #include "read/render/columns.h"
 #include "read/render/heading.h"
@@ -18,6 +19,9 @@
 #define CALLER_WIDTH 40
 /* The path names its program if that has less of the ticks than this. */
 #define SOLE_PROGRAM_PERCENT 90
+/* A smaller overhead is not mentioned. */
+#define LEAST_OVERHEAD_PERCENT 20
+#define LEAST_OVERHEAD_TICKS 20
 #define STEP_MARK " > "
 #define GAP_MARK "..." STEP_MARK
 
@@ -136,6 +140,23 @@ static char *fit_steps(const struct hot_path *path, size_t room)
 	return g_strconcat(count > 1 || path->has_many_callers ? GAP_MARK : "", last, NULL);
 }
 
+static void write_overheads(GString *out, const struct events *events, const struct table_style *style)
+{
+	struct overheads sums = overheads_sum(events->profile, events->each->tally);
+	g_autoptr(GString) parts = g_string_new(NULL);
+
+	for (enum overhead overhead = OVERHEAD_NONE + 1; overhead < OVERHEAD_COUNT; overhead++) {
+		double share = percent(sums.costs[overhead].weight, tally_cost(events->each->tally).weight);
+
+		if (share >= LEAST_OVERHEAD_PERCENT && sums.costs[overhead].ticks >= LEAST_OVERHEAD_TICKS)
+			g_string_append_printf(parts, "%s%s %.1f%%", parts->len ? ", " : "",
+					       overhead_name(overhead), share);
+	}
+	if (parts->len)
+		g_string_append_printf(out, "%sOverhead:%s  %s\n", style->colour ? COLOUR_BOLD : "",
+				       style->colour ? COLOUR_PLAIN : "", parts->str);
+}
+
 static void write_path(GString *out, const struct events *events, const struct table_style *style)
 {
 	g_autoptr(HotPath) path = hot_path_create(events->profile, events->each->tally, style->naming);
@@ -152,8 +173,10 @@ static void write_path(GString *out, const struct events *events, const struct t
 	g_autofree char *steps =
 		fit_steps(path, (style->width ?: SIZE_MAX) - strlen(title) - 2 - text_width(program));
 
-	g_string_append_printf(out, "%s%s%s  %s%s\n\n", style->colour ? COLOUR_BOLD : "", title,
+	g_string_append_printf(out, "%s%s%s  %s%s\n", style->colour ? COLOUR_BOLD : "", title,
 			       style->colour ? COLOUR_PLAIN : "", steps, program);
+	write_overheads(out, events, style);
+	g_string_append_c(out, '\n');
 }
 
 static struct ranking *rank(const struct events *events, enum ranking_key key,
