@@ -49,6 +49,11 @@ void cli_print_saved(const char *path, uint64_t bytes, const char *next_command)
 		cli_note("%s", both);
 		return;
 	}
-	cli_note("Saved %s (%s).", path, size);
+
+	/* The command has the whole path. */
+	g_autofree char *shortened =
+		text_shorten(path, SCREEN_WIDTH - strlen("Saved  ().") - text_width(size));
+
+	cli_note("Saved %s (%s).", shortened, size);
 	cli_note("Next: %s", next_command);
 }

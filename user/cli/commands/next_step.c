@@ -6,12 +6,15 @@
 #include "read/analysis/hot_path.h"
 #include "read/analysis/wall/thread_times.h"
 #include "read/query/events.h"
+#include "read/render/views.h"
 
 #define PLAIN_IN_A_SHELL G_CSET_a_2_z G_CSET_A_2_Z G_CSET_DIGITS "_-+.:/@,"
 /* If the hottest path's program has less of the ticks than this, the next step is to look at it alone. */
 #define LEADING_PROGRAM_PERCENT 50
 /* If the path's last function does less of its work itself, its callees matter more than its lines. */
 #define OWN_WORK_PERCENT 25
+/* A function's name is shortened to fit the line, but not to less than this. */
+#define LEAST_NAME_WIDTH 32
 
 static void append_word(GString *command, const char *word)
 {
@@ -33,15 +36,28 @@ static const struct path_step *step_to_change(const struct hot_path *path)
 }
 
 /* The options accept a name as a table prints it: escaped, and perhaps shortened. */
-static void append_with_function(GString *command, const char *words, const char *function)
+static void append_with_function(GString *command, const char *words, const char *function, size_t room)
 {
-	g_autofree char *name = function_name_shorten(function, MAX_NAME_WIDTH);
+	size_t used = command->len + strlen(words) + strlen(" ''");
+	g_autofree char *name = function_name_shorten(
+		function, CLAMP(room - MIN(room, used), LEAST_NAME_WIDTH, MAX_NAME_WIDTH));
 
 	append_word(g_string_append(command, words), name);
 }
 
-static void append_command(GString *command, const struct hot_path *path, uint64_t whole)
+static bool has_callers(const struct profile *profile)
 {
+	for (profile_id run = 1; run < profile_run_end(profile); run++)
+		if (!g_str_equal(profile_string(profile, profile_run(profile, run)->unwind), "none"))
+			return true;
+	return false;
+}
+
+static void append_cpu_command(GString *command, const struct events *events, size_t room)
+{
+	g_autoptr(HotPath) path = hot_path_create(events->profile, events->each->tally, (struct naming){ 0 });
+	uint64_t whole = tally_cost(events->each->tally).weight;
+
 	if (!path->steps->len) {
 		g_string_append(command, "info");
 		return;
@@ -55,28 +71,24 @@ static void append_command(GString *command, const struct hot_path *path, uint64
 		append_word(g_string_append(command, "report --comm"), path->program);
 	else if (step)
 		append_with_function(command, is_spread ? "report --callees" : "annotate --symbol",
-				     step->name);
+				     step->name, room);
+	else if (!has_callers(events->profile))
+		g_string_append(command, "report --by symbol");
+	else if (last->class.role == ROLE_INTERPRETER)
+		g_string_append(command, "report --by thread");
 	else if (last->has_name && !is_spread)
-		append_with_function(command, "report --callers", last->name);
+		append_with_function(command, "report --callers", last->name, room);
 	else
 		g_string_append(command, "report --tree");
 }
 
-static void append_cpu_command(GString *command, const struct events *events)
-{
-	g_autoptr(HotPath) hottest =
-		hot_path_create(events->profile, events->each->tally, (struct naming){ 0 });
-
-	append_command(command, hottest, tally_cost(events->each->tally).weight);
-}
-
-static void append_wall_command(GString *command, const struct events *events)
+static void append_wall_command(GString *command, const struct events *events, size_t room)
 {
 	g_autofree char *function =
 		chief_wait_function(events->profile, events->each->tally, (struct naming){ 0 });
 
 	if (function)
-		append_with_function(command, "annotate --symbol", function);
+		append_with_function(command, "annotate --symbol", function, room);
 	else
 		g_string_append(command, "report --tree");
 }
@@ -86,11 +98,16 @@ char *next_step(const struct profile *profile, const struct tally *tally, const 
 	g_autoptr(Events) events = events_split(profile, tally);
 	GString *command = g_string_new("sysprof ");
 	g_autofree char *file = g_strconcat(*path == '-' ? "./" : "", path, NULL);
+	g_autoptr(GString) input = g_string_new(NULL);
 
-	(events->each->is_wall ? append_wall_command : append_cpu_command)(command, events);
 	if (!g_str_equal(path, DEFAULT_RECORDING))
-		append_word(command, file);
-	return g_string_free(command, FALSE);
+		append_word(input, file);
+
+	g_autofree char *shown = text_escaped(input->str);
+	size_t room = SCREEN_WIDTH - MIN(SCREEN_WIDTH, strlen("Next: ") + text_width(shown));
+
+	(events->each->is_wall ? append_wall_command : append_cpu_command)(command, events, room);
+	return g_string_free(g_string_append(command, input->str), FALSE);
 }
 
 /* A store's URL may hold a password, which is not repeated. */
