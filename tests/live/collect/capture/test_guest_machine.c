@@ -47,7 +47,8 @@ TEST(many_cpus)
 	for (size_t i = 0; i < G_N_ELEMENTS(cpus); i++)
 		script = text("%s taskset -c %d %s 2000;", script, cpus[i],
 			      place("spin-bfd", text("on%d", cpus[i])));
-	assert_matches(run(text("sysprof record -F 19 -a -- sh -ec '%s'", script))->err, " on 64 CPUs, ");
+	assert_matches(run(text("sysprof record -F 19 -a -- sh -ec '%s'", script))->err,
+		       "\\son\\s+64\\s+CPUs,");
 	for (size_t i = 0; i < G_N_ELEMENTS(cpus); i++) {
 		const struct stacks *stacks = stacks_of(text("on%d", cpus[i]));
 		json_t *rows =
