@@ -59,11 +59,9 @@ TEST(names_the_cause)
 	assert_matches(screen,
 		       "(?s)\nTicks per symbol:.*\nTicks per library:.*\nTicks per process:.*\nStats:");
 	assert_int_equal(matches(screen, " function, with the native code"), program->has_table);
-	/* Java's first row is the method of ArrayList that the cause calls. */
 	if (program->has_table)
 		assert_matches(screen,
-			       text("Ticks per %s function.*\n.*\n.*%%  (%s|java\\.(util|lang)\\.\\S+) ",
-				    variant, program->cause));
+			       text("Ticks per %s function.*\n.*\n.*%%  %s ", variant, program->cause));
 	assert_matches(screen, text("Next: sysprof annotate --symbol %s\n$", program->cause));
 
 	/* On a busy machine the recorder may not have had the time to read the source lines. */

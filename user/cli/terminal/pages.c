@@ -243,6 +243,11 @@ static void append_annotation(GString *out, const struct snapshot *snapshot,
 		code = hot_code_complete(code, wanted, loader);
 		function = find_function(code, &request->symbol);
 	}
+	/* A Java method may have its row for the JDK's methods alone, so those are what there is to show. */
+	if (!function && request->key == BY_FUNCTION) {
+		append_tree(out, events, request);
+		return;
+	}
 	if (!function) {
 		append_gone(out, request);
 		return;

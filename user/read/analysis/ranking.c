@@ -6,6 +6,7 @@
 #include "base/table.h"
 #include "base/text.h"
 #include "read/analysis/wall/wait_index.h"
+#include "read/query/java_methods.h"
 
 static struct row_identity identify_process(const struct profile *profile,
 					    G_GNUC_UNUSED const struct tally_entry *entry, profile_id process)
@@ -150,6 +151,7 @@ struct ranking_builder {
 	struct table identities; /* they number the rows, from 1 */
 	GArray *rows;
 	GArray *symbol_rows;    /* by symbol: the number of its row, or 0 */
+	GArray *first_lines;    /* by function: see java_first_lines() */
 	profile_id *first_rows; /* by process: see find_first_rows() */
 	bool *counted;          /* by process */
 	size_t event;           /* the one being summed */
@@ -189,6 +191,23 @@ static uint32_t row_of_no_language(struct ranking_builder *builder)
 	return number;
 }
 
+/* By function, a Java method is at its first line that ran, which tells overloads apart. */
+static const char *place_of_symbol(struct ranking_builder *builder, uint32_t symbol)
+{
+	const struct ranking *ranking = builder->ranking;
+	const profile_id *first =
+		builder->first_lines ? array_slot(builder->first_lines, symbol, sizeof(*first)) : NULL;
+
+	if (!first || !*first)
+		return symbol_index_symbol(ranking->symbol_index, symbol).place;
+
+	const struct profile_line *line = profile_line(ranking->profile, *first);
+	g_autofree char *file = g_path_get_basename(profile_string(ranking->profile, line->file));
+	g_autofree char *place = g_strdup_printf("%s:%u", file, line->number);
+
+	return g_string_chunk_insert(ranking->texts, place);
+}
+
 /* The number of the row that a symbol counts in. */
 static uint32_t row_of_symbol(struct ranking_builder *builder, uint32_t symbol_number)
 {
@@ -212,7 +231,8 @@ static uint32_t row_of_symbol(struct ranking_builder *builder, uint32_t symbol_n
 	*row_at(builder, *number) = (struct ranking_row){
 		.name = by_symbol ? symbol.name : symbol.library_name,
 		.library_name = symbol.library_name,
-		.place = by_symbol ? symbol.place : symbol_index_library_place(symbols, symbol),
+		.place = by_symbol ? place_of_symbol(builder, symbol_number)
+				   : symbol_index_library_place(symbols, symbol),
 		.script = symbol.script,
 		.start = by_symbol ? symbol.start : 0,
 		.library = symbol.library,
@@ -235,6 +255,15 @@ static struct tally *pool_threads(const struct tally *tally)
 	return pooled;
 }
 
+/* The one of @frames that gets the self cost. */
+static uint32_t charged_symbol(const struct ranking *ranking, const uint32_t *frames, size_t depth)
+{
+	for (size_t i = 0; ranking->key->facts & FACT_LANGUAGE && i < depth; i++)
+		if (!counts_for_caller(symbol_index_class(ranking->symbol_index, frames[i])))
+			return frames[i];
+	return frames[0];
+}
+
 static void sum_frames(struct ranking_builder *builder, const struct tally *tally)
 {
 	g_autoptr(Tally) pooled = pool_threads(tally);
@@ -243,8 +272,9 @@ static void sum_frames(struct ranking_builder *builder, const struct tally *tall
 	for (const struct tally_entry *entry = tally_entries(pooled, &count); count--; entry++) {
 		const uint32_t *frames =
 			symbol_index_stack(builder->ranking->symbol_index, entry->stack, &depth);
+		uint32_t charged = charged_symbol(builder->ranking, frames, depth);
 
-		cost_add(&cost_at(builder, row_of_symbol(builder, frames[0]))->self, entry->cost);
+		cost_add(&cost_at(builder, row_of_symbol(builder, charged))->self, entry->cost);
 		for (size_t i = 0; i < depth; i++) {
 			uint32_t number = row_of_symbol(builder, frames[i]);
 			struct row_cost *cost = cost_at(builder, number);
@@ -416,12 +446,14 @@ struct ranking *ranking_create(const struct events *events, enum ranking_key key
 		.texts = g_string_chunk_new(256),
 		.waits = key == BY_WAKER ? wait_index_create(profile, events->each->tally, naming) : NULL,
 	};
+	builder.first_lines = key == BY_FUNCTION ? java_first_lines(profile, ranking->symbol_index) : NULL;
 	table_init(&builder.identities, IDENTITY_SHAPE);
 	/* With room reserved, even no rows are an array, to which a count may be added. */
 	builder.rows = g_array_sized_new(FALSE, TRUE, sizeof(struct ranking_row), 1);
 	for (; builder.event < events->count; builder.event++)
 		sum[ranking->key->source](&builder, events->each[builder.event].tally);
 	table_deinit(&builder.identities);
+	g_clear_pointer(&builder.first_lines, g_array_unref);
 	collect_rows(&builder);
 	return ranking;
 }

@@ -143,6 +143,17 @@ void symbol_index_destroy(struct symbol_index *index)
 	g_free(index);
 }
 
+/* A Java method's linkage name is not mangled: it is its name and its parameters. NULL, or to be freed. */
+static char *full_name_of(const struct profile *profile, const struct symbol_row *symbol)
+{
+	const char *name = profile_string(profile, symbol->name),
+		   *linkage_name = profile_string(profile, symbol->linkage_name);
+
+	return g_str_has_prefix(linkage_name, name) && linkage_name[strlen(name)] == '('
+		       ? g_strdup(linkage_name)
+		       : demangle_fully(linkage_name);
+}
+
 static const char *text_of(struct symbol_index *index, const struct symbol_row *symbol)
 {
 	const struct profile *profile = index->profile;
@@ -154,7 +165,7 @@ static const char *text_of(struct symbol_index *index, const struct symbol_row *
 			name_or_unknown(profile, profile_library(profile, symbol->library)->name),
 			symbol->start);
 	else if (index->naming.full_names && symbol->linkage_name)
-		made = demangle_fully(profile_string(profile, symbol->linkage_name));
+		made = full_name_of(profile, symbol);
 	return made && *made ? g_string_chunk_insert(index->texts, made)
 			     : name_or_unknown(profile, symbol->name);
 }

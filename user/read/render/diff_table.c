@@ -2,6 +2,7 @@
 #include <math.h>
 
 #include "base/clock.h"
+#include "read/query/java_methods.h"
 #include "read/render/columns.h"
 #include "read/render/heading.h"
 #include "read/render/views.h"
@@ -260,7 +261,7 @@ static struct table_model table_of(const struct diff *diff, GPtrArray *rows, con
 static void add_functions(GString *out, json_t *head, const struct diff *of_symbols,
 			  const struct table_style *style)
 {
-	g_autoptr(Diff) diff = diff_create_of_languages(of_symbols);
+	g_autoptr(Diff) diff = diff_create_of_languages(of_symbols, true);
 
 	if (!diff)
 		return;
@@ -268,8 +269,8 @@ static void add_functions(GString *out, json_t *head, const struct diff *of_symb
 	g_autoptr(GPtrArray) rows = g_ptr_array_new();
 	struct table_model table = table_of(diff, rows, style);
 	g_autofree char *languages = languages_join(diff_languages(of_symbols));
-	g_autofree char *subject =
-		g_strdup_printf(", per %s function, with the native code that each called", languages);
+	g_autofree char *subject = g_strdup_printf(", per %s function, %s", languages,
+						   what_functions_include(diff_languages(of_symbols)));
 
 	if (!out) {
 		json_object_set_new(head, "functions",

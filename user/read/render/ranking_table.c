@@ -1,5 +1,6 @@
 /* The table of a ranking. Its key's facts decide which columns it has. */
 #include "read/analysis/wall/wait_index.h"
+#include "read/query/java_methods.h"
 #include "read/render/columns.h"
 #include "read/render/heading.h"
 #include "read/render/views.h"
@@ -323,7 +324,7 @@ static void write_caption(GString *out, const struct table_model *table, const s
 
 	g_string_append_printf(key, "%s%s", key->len ? " " : "", ranking->key->name);
 	if (has(ranking, FACT_LANGUAGE))
-		g_string_append(key, ", with the native code that each called");
+		g_string_append_printf(key, ", %s", what_functions_include(languages_in(table->rows)));
 	if (view->events_hidden)
 		g_string_append_printf(key, " (--by %s has %zu more event%s)", ranking->key->name,
 				       view->events_hidden, plural(view->events_hidden));

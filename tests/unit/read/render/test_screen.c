@@ -305,6 +305,103 @@ static void a_comparison_has_the_languages_functions(G_GNUC_UNUSED void **state)
 	assert_string_equal(verdict, "more");
 }
 
+static void the_jdk_counts_for_the_method_that_called_it(G_GNUC_UNUSED void **state)
+{
+	g_autoptr(Scene) scene = scene_create();
+	const char *name;
+
+	scene_ticks(scene, "[java]!Shop.main;[java]!Shop.buy", 500);
+	scene_ticks(scene, "[java]!java.lang.ref.Reference.process", 50);
+	save(scene, "old");
+	scene_postpone(scene);
+	scene_ticks(scene, "[java]!Shop.main;[java]!Shop.find;[java]!java.util.List.indexOf;c:memcmp", 450);
+	report(scene);
+	assert_contains(out, "Java function, with the native code and JDK methods that each called:");
+	assert_contains(out, "     450   45.0%      450   45.0%  Shop.find ");
+	assert_contains(out, "      50    5.0%       50    5.0%  java.lang.ref.Reference.process ");
+	succeeds("report --by function");
+	assert_contains(out, "       0    0.0%      450   45.0%  java.util.List.indexOf ");
+
+	g_autoptr(json_t) answer = json_from("diff old profile.sysprof --format json");
+
+	assert_int_equal(json_unpack(answer, "{s{s[{ss}]}}", "functions", "rows", "name", &name), 0);
+	assert_string_equal(name, "Shop.find");
+}
+
+static void java_overloads_can_be_told_apart(G_GNUC_UNUSED void **state)
+{
+	g_autoptr(Scene) scene = scene_create();
+	profile_id library = leaf_function(scene->profile, scene_stack(scene, "[java]!Shop.main"))->library;
+	const char *const full_names[] = { "Shop.find(int)", "Shop.find(String)" };
+
+	for (uint32_t i = 0; i < 4; i++) {
+		struct profile_function function = { .library = library,
+						     .name = scene_string(scene, "Shop.find"),
+						     .linkage_name = scene_string(scene, full_names[i / 2]) };
+		struct profile_line line = { .file = scene_string(scene, "org/Shop.java"), .number = 20 - i };
+		struct profile_location location = { .function =
+							     profile_add_function(scene->profile, &function),
+						     .line = profile_add_line(scene->profile, &line) };
+
+		scene_ticks_at(
+			scene,
+			profile_add_stack(scene->profile,
+					  &(struct profile_stack){
+						  0, profile_add_location(scene->profile, &location) }),
+			5);
+	}
+	report(scene);
+	assert_contains(out, "Shop.find  Shop.java:17\n");
+	assert_contains(out, "Shop.find  Shop.java:19\n");
+	succeeds("report --by symbol --full-names");
+	assert_contains(out, full_names[0]);
+	assert_contains(out, full_names[1]);
+}
+
+static void large_overheads_are_named(G_GNUC_UNUSED void **state)
+{
+	g_autoptr(Scene) scene = scene_create();
+
+	scene_ticks(scene, "/jdk/libjvm.so!WorkerThread::run;/jdk/libjvm.so!mark", 19);
+	scene_ticks(scene, "WorkerThread::run", 11);
+	report(scene);
+	assert_lacks(out, "Overhead");
+	scene_ticks(scene, "/jdk/libjvm.so!WorkerThread::run;/jdk/libjvm.so!mark", 31);
+	scene_ticks(scene, "/lib/ld-linux.so.2!?;k:page_fault", 15);
+	scene_ticks(scene, "k:do_exit;k:unmap", 15);
+	scene_ticks(scene, "main;/lib/ld-linux.so.2!?", 9);
+	report(scene);
+	assert_contains(
+		out,
+		"\nOverhead:  garbage collection 50.0%, starting and ending processes or threads 30.0%\n\n");
+	assert_next(scene, "report --by thread");
+}
+
+static void the_next_step_asks_for_no_callers_that_are_missing(G_GNUC_UNUSED void **state)
+{
+	g_autoptr(Scene) scene = scene_create();
+
+	((struct profile_run *)profile_run(scene->profile, scene->run))->unwind = scene_string(scene, "none");
+	scene->next.stop = STOP_NOT_UNWOUND;
+	scene_ticks(scene, "c:memcpy", 10);
+	assert_next(scene, "report --by symbol");
+}
+
+static void the_next_step_makes_room_for_a_long_path(G_GNUC_UNUSED void **state)
+{
+	g_autoptr(Scene) scene = scene_create();
+	g_autofree char *path = g_strnfill(50, 'p');
+
+	scene_ticks(scene, "main;org::example::shop::orders::storage::Ledger::find_duplicates", 10);
+
+	g_autofree char *command = next_step(scene->profile, scene->tally, path);
+
+	assert_true(strlen("Next: ") + strlen(command) <= 120);
+	assert_contains(command, "Ledger::find_duplicates ");
+	save(scene, path);
+	succeeds(command + strlen("sysprof "));
+}
+
 static void long_names_keep_the_methods_name(G_GNUC_UNUSED void **state)
 {
 	static const struct {
@@ -349,6 +446,11 @@ int main(void)
 		cmocka_unit_test(rows_can_be_sorted_by_total),
 		cmocka_unit_test(a_function_and_its_inlined_copies_are_one_row),
 		cmocka_unit_test(a_comparison_has_the_languages_functions),
+		cmocka_unit_test(the_jdk_counts_for_the_method_that_called_it),
+		cmocka_unit_test(java_overloads_can_be_told_apart),
+		cmocka_unit_test(large_overheads_are_named),
+		cmocka_unit_test(the_next_step_asks_for_no_callers_that_are_missing),
+		cmocka_unit_test(the_next_step_makes_room_for_a_long_path),
 		cmocka_unit_test(long_names_keep_the_methods_name),
 	};
 

@@ -6,6 +6,7 @@
 #include "base/error.h"
 #include "base/table.h"
 #include "base/text.h"
+#include "read/query/java_methods.h"
 
 /* When one function gains what another loses, the one that gained is the news. */
 #define RISE_PRECEDENCE 1.1
@@ -104,6 +105,14 @@ static bool settle_scale(struct diff *diff, enum diff_side at, GError **error)
 	return true;
 }
 
+size_t diff_charged_frame(const struct diff *diff, const uint32_t *frames, size_t depth)
+{
+	for (size_t i = 0; diff->options.charges_callers && i < depth; i++)
+		if (!counts_for_caller(matching_function(diff->matching, frames[i]).class))
+			return i;
+	return 0;
+}
+
 static void sum_side(struct diff *diff, enum diff_side side)
 {
 	const struct tally *tally = diff->sides[side].tally;
@@ -112,11 +121,12 @@ static void sum_side(struct diff *diff, enum diff_side side)
 	diff->all.sums[side].self = diff->all.sums[side].total = tally_cost(tally);
 	for (const struct tally_entry *entry = tally_entries(tally, &count); count--; entry++) {
 		const uint32_t *frames = diff_stack(diff, side, entry->stack, &depth);
+		size_t charged = diff_charged_frame(diff, frames, depth);
 
 		for (size_t i = 0; i < depth; i++) {
 			struct diff_row *row = array_slot(diff->rows, frames[i], sizeof(*row));
 
-			if (!i)
+			if (i == charged)
 				cost_add(&row->sums[side].self, entry->cost);
 			cost_add_once(&row->sums[side].total, &row->sums[side].last_entry, entry);
 		}
@@ -234,13 +244,14 @@ unsigned int diff_languages(const struct diff *diff)
 	return languages;
 }
 
-struct diff *diff_create_of_languages(const struct diff *of_symbols)
+struct diff *diff_create_of_languages(const struct diff *of_symbols, bool charges_callers)
 {
 	const struct diff_input inputs[] = { of_symbols->sides[DIFF_OLD].input,
 					     of_symbols->sides[DIFF_NEW].input };
 	struct diff_options options = of_symbols->options;
 
 	options.naming.only_language = true;
+	options.charges_callers = charges_callers;
 	return diff_languages(of_symbols) ? diff_create(inputs, options, NULL) : NULL;
 }
 

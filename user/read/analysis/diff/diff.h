@@ -30,8 +30,9 @@ struct diff_input {
 
 struct diff_options {
 	enum diff_basis basis;
-	bool with_callees; /* costs are of total weight, not of self weight */
-	bool is_gate;      /* rises are judged for gate.h, which must not miss them */
+	bool with_callees;    /* costs are of total weight, not of self weight */
+	bool charges_callers; /* self costs go by counts_for_caller(), as in a table by function */
+	bool is_gate;         /* rises are judged for gate.h, which must not miss them */
 	struct naming naming;
 };
 
@@ -88,10 +89,13 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Diff, diff_destroy)
 unsigned int diff_languages(const struct diff *diff);
 
 /* The same comparison of only the functions of languages; or NULL if diff_languages() has none. */
-struct diff *diff_create_of_languages(const struct diff *of_symbols);
+struct diff *diff_create_of_languages(const struct diff *of_symbols, bool charges_callers);
 
 /* For diff_create(): sets the verdict, margin and blur of each row and of the whole, from their costs. */
 void diff_judge(struct diff *diff);
+
+/* The position in a stack of the function that gets its self cost. */
+size_t diff_charged_frame(const struct diff *diff, const uint32_t *frames, size_t depth);
 
 /* As matching_stack(): function numbers, innermost first, for diff_row(). */
 static inline const uint32_t *diff_stack(const struct diff *diff, enum diff_side side, profile_id stack,

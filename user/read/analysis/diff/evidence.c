@@ -73,12 +73,17 @@ static void add_entry(struct evidence *evidence, enum diff_side at, const struct
 	struct side_sums *side = &evidence->sides[at];
 	size_t depth;
 	const uint32_t *frames = diff_stack(diff, at, entry->stack, &depth);
-	double balance = balance_of(evidence, diff_row(diff, frames[0]));
+	size_t charged = diff_charged_frame(diff, frames, depth);
+	double balance = balance_of(evidence, diff_row(diff, frames[charged]));
 
 	sums_add(&side->all, entry);
 	side->reference_in_this_run += balance * entry->cost.weight;
 	side->reference_squares += square(balance) * entry->cost.weight;
-	for (size_t i = 0; i < (diff->options.with_callees ? depth : 1); i++) {
+	if (!diff->options.with_callees) {
+		frames += charged;
+		depth = 1;
+	}
+	for (size_t i = 0; i < depth; i++) {
 		struct sums *sums = &side->functions[frames[i]];
 
 		if (!sums->in_this_run)

@@ -131,7 +131,7 @@ static json_t *fields_data(const struct diff *diff, bool has_languages, const ch
 void diff_page(GString *out, const struct diff *diff, const struct table_style *rows,
 	       const struct page_style *style)
 {
-	g_autoptr(Diff) of_languages = diff_create_of_languages(diff);
+	g_autoptr(Diff) of_languages = diff_create_of_languages(diff, false);
 	g_autoptr(StackTree) tree = stack_tree_create(NULL, diff->options.naming);
 	g_autoptr(GArray) facts =
 		g_array_set_size(g_array_new(FALSE, TRUE, sizeof(struct label_facts)), tree->labels->len);
