@@ -10,12 +10,12 @@ PARALLEL = $(SUBMAKE) -s -j$(shell nproc) --output-sync WERROR=-Werror
 SERIAL = $(SUBMAKE) -s -j1 WERROR=-Werror
 
 # These hold ticks to time, so they run alone. Other live tests run one at a time, beside the rest of the work.
-ALONE := accuracy events overload wall_steps
+ALONE := accuracy events overload
 # So does this case of each language, and of sleeping threads. The agent samples the whole machine, so other work can fill its buffers.
 AGENT_CASE := *under_the_agent
 LANGUAGE_TOPICS := node perl php python ruby
 # `make test` has 20 minutes on two cores, and leaves these and the live tests' `copy` variants to `make test-long`.
-LONG_TOPICS := compare fleet_agents scale
+LONG_TOPICS := compare fleet_agents scale wall_steps
 LONG_UNITS := gate_rates go_names limits names_oracle
 
 test:
@@ -24,6 +24,7 @@ test:
 	+@$(PARALLEL) --keep-going live-lane other-lane
 	+@$(SERIAL) test-live TOPIC='$(ALONE)'
 	+@$(SERIAL) test-live TOPIC='$(LANGUAGE_TOPICS) sleepers' CASE='$(AGENT_CASE)'
+	+@$(SERIAL) test-live TOPIC=wall_steps CASE='steps/c|one_stall*'
 	+@$(SERIAL) test-live TOPIC=hung CASE='hangs_after_requests/12'
 
 # In one make the live tests, which take longest, would start after lint had ended.
