@@ -32,8 +32,7 @@ static uint64_t self_in(const json_t *report, const char *name)
 /* @table is of one event. Returns its samples. */
 static uint64_t assert_agreement(const char *table, const char *options)
 {
-	const json_t *report =
-		read_json(text("report -q --top 0 --full-names --comm '" PROGRAM "' %s", options));
+	const json_t *report = read_json(text("report -q --top 0 --full-names %s", options));
 	uint64_t samples = 0;
 
 	for (char **line = split_text(table, "\n"); *line; line++) {
@@ -58,9 +57,7 @@ static uint64_t assert_agreement(const char *table, const char *options)
 static char **perf_tables(void)
 {
 	const char *report =
-		run("perf report --stdio -n --no-children --no-inline -g none -t | --sort dso,sym "
-		    "--comms '" PROGRAM "'")
-			->out;
+		run("perf report --stdio -n --no-children --no-inline -g none -t | --sort dso,sym")->out;
 
 	return split_text(report, "# Samples:") + 1;
 }
