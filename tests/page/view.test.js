@@ -112,7 +112,10 @@ describe("the view of a profile's page", () => {
 			assert.equal((await callers()).at(-1), "and 4 more");
 			await page.click("#neighbours .more");
 			assert.deepEqual((await callers()).map((text) => text.at(-1)).join(""), "012345678");
-			assert.equal(await pane.evaluate((box) => (box.scrollTop = 300, box.scrollTop)), 300);
+			assert.equal(await pane.evaluate((box) => new Promise((done) => {
+				box.addEventListener("scroll", () => done(box.scrollTop), { once: true });
+				box.scrollTop = 300;
+			})), 300);
 			await page.fill("#search", "filler");
 			assert.equal(await pane.evaluate((box) => box.scrollTop), 0);
 			for (const [text, names] of [[pasted, ["std::map<…>::operator[]"]], ["a+b", ["a+b"]], ["^a+b", ["aab"]]]) {
@@ -140,7 +143,7 @@ describe("the view of a profile's page", () => {
 				"self 50.0%, 500 ticks, 5.00 s", "on line 2 (80.0%), 3 (20.0%)"]);
 			assert.deepEqual(await textsOf(page, "#lines p"), ["87.5%orders.py:2if a in seen: # </p>", "12.5%orders.py:3return a"]);
 			assert.equal(await page.locator("#table td.library:visible").count(), (await tableOf(page)).length);
-			assert.deepEqual(await cutFigures(page, "#table td, #table td.library span"), []);
+			assert.deepEqual(await cutFigures(page, "#table td, #table td.library :is(bdi, span)"), []);
 			await page.fill("#search", "orders.py");
 			assert.deepEqual([await textOf(page, "#matched"), await namesIn(page)], ["80.0% matched (by file)", ["find", "audit"]]);
 			await page.fill("#search", "");

@@ -31,9 +31,9 @@ export function withoutTemplates(name) {
  * @param {number} cut where its last part starts, if that is over 0
  */
 function parted(text, cut) {
-	const parts = cut > 0 ? [text.slice(0, cut), text.slice(cut)] : [text];
-
-	return element("bdi", "parted", ...parts.map((part) => element("span", "", part)));
+	if (cut <= 0)
+		return element("bdi", "unparted", text);
+	return element("bdi", "parted", element("span", "", text.slice(0, cut)), element("span", "", text.slice(cut)));
 }
 
 /**

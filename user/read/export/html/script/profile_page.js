@@ -37,6 +37,8 @@ export class ProfilePage {
 	#totals;
 	/** The label of the function that the pane shows: the chosen one, or else the hottest. */
 	#detailed = -1;
+	/** Asking the pane would lay out the page in the middle of a zoom. */
+	#isPaneScrolled = false;
 	/** @type {StateColours | null} for a wall event */
 	#stateColours = null;
 	/** @type {WeakMap<Frame, string[]>} */
@@ -61,6 +63,7 @@ export class ProfilePage {
 		this.rows = this.strip && new ThreadRows(this.strip, this.picker, () => this.explorer.address.save());
 		this.states = new StateMenu(data.activities, () => this.#reselect());
 		onToggle(this.#idleSwitch, () => this.#reselect());
+		byId("function-body").addEventListener("scroll", () => this.#isPaneScrolled = byId("function-body").scrollTop > 0);
 		byId("zoom-to-function").addEventListener("click", () => this.explorer.zoomToFunction(this.#detailed));
 		this.#events.append(...data.events.map(({ name }) => new Option(name, name)));
 		this.#events.hidden = this.#events.length < 2;
@@ -332,7 +335,7 @@ export class ProfilePage {
 		const { chosen, figures: { stacks: [stacks] } } = this.explorer;
 		const detailed = chosen >= 0 && this.#totals.ticks("total", chosen) ? chosen : this.#totals.hottest;
 
-		if (detailed !== this.#detailed)
+		if (detailed !== this.#detailed && this.#isPaneScrolled)
 			byId("function-body").scrollTop = 0;
 		this.#detailed = detailed;
 		byId("function").hidden = detailed < 0;

@@ -203,7 +203,9 @@ export class FunctionTable {
 		this.#rows = rows;
 		this.#chosen = chosen;
 		this.#limit = PAGE_OF_ROWS;
-		this.#pane.scrollTop = 0;
+		// Setting it lays out the page at once, even if it does not change.
+		if (this.#scrolled)
+			this.#pane.scrollTop = 0;
 		this.#scrolled = false;
 		this.#fill();
 	}
