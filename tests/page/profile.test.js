@@ -228,6 +228,18 @@ describe("the page of a profile", () => {
 		});
 	});
 
+	it("reads perf's text, which has times but does not say whether stacks are whole", async () => {
+		const sample = (second) => `app     7    ${second}.000000:    1000000 cpu-clock: \n\t            12c6 main (/bin/app)\n\n`;
+
+		writeFileSync(join(rig.folder, "other.perf"), [15, 16, 17].map(sample).join(""));
+		await open(["other.perf"], async (page) => {
+			await assertTableIsReport(page, "other.perf");
+			assert.equal(await page.locator("#time:visible").count(), 1);
+			assert.match(await textOf(page, "#facts"), /^3 ticks/);
+			assert.doesNotMatch(await textOf(page, "#facts"), /whole/);
+		});
+	});
+
 	it("draws very deep and very wide graphs", () => open(["extremes.sysprof"], async (page) => {
 		assert.equal(await nameAt(page, 3, 0.8), "2,000 frames too narrow to draw");
 		await page.dblclick("#table tbody tr:has-text('bottom')");
