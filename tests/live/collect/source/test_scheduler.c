@@ -358,7 +358,7 @@ TEST(threads_that_are_born_and_die)
 		    5 * sqrt(reported_ticks(workload, "threads", 1000000000)));
 	/* A thread that has yet to run has one frame, in code of libc that has neither CFI nor a public name.
 	 */
-	assert_all(waits, LIKE(.kernel = ".*ret_from_fork.*", .state = "runnable"),
+	assert_all(waits, LIKE(.kernel = ".*;schedule_tail", .state = "runnable"),
 		   LIKE(.user = LIBC("_*clone3?|thread_start|\\[unknown\\]")), 0);
 }
 
