@@ -53,15 +53,14 @@ struct {
 PROGRAM_TABLE(wait_programs);
 
 /* A quick test, whose answer holds for the task's life. Only such tasks have records. */
-static __always_inline bool may_be_target(struct task_struct *task, uint32_t id, bool is_typed)
+static __always_inline bool may_be_target(struct task_struct *task, uint32_t id, uint32_t tgid)
 {
 	if (!id || !settings.select_tasks || settings.name_count)
 		return id;
 	if (recorder.pid_level)
 		return in_target_map(process_id(task), TARGET_PROCESS) ||
 		       in_target_map(thread_id(task), TARGET_THREAD);
-	return in_target_map(TASK_FIELD(task, tgid, is_typed), TARGET_PROCESS) ||
-	       in_target_map(id, TARGET_THREAD);
+	return in_target_map(tgid, TARGET_PROCESS) || in_target_map(id, TARGET_THREAD);
 }
 
 /* Returns NULL if the map is full. A thread that @is_running has no wait yet. */
@@ -239,7 +238,7 @@ static __always_inline uint64_t switch_out(void *context, struct task_struct *ta
 	}
 
 	struct waiter *waiter =
-		may_be_target(task, id, true) ? find_record(id) ?: add_waiter(id, task, true) : NULL;
+		may_be_target(task, id, task->tgid) ? find_record(id) ?: add_waiter(id, task, true) : NULL;
 
 	if (!waiter)
 		return 0;
@@ -262,7 +261,7 @@ static __always_inline void switch_in(void *context, struct task_struct *task, u
 {
 	uint32_t id = task->pid;
 	struct waiter *waiter =
-		may_be_target(task, id, true) ? find_record(id) ?: add_waiter(id, task, false) : NULL;
+		may_be_target(task, id, task->tgid) ? find_record(id) ?: add_waiter(id, task, false) : NULL;
 
 	if (!waiter)
 		return;
@@ -353,14 +352,34 @@ static __always_inline void sample_waker(void *context, struct task_struct *task
 	collect(context, &wait_programs, &head, 0, true);
 }
 
+struct task_ids {
+	uint32_t pid, tgid;
+};
+
+/* Each call of a helper slows every wake-up. The ids lie side by side, unless the kernel shuffles fields. */
+static __always_inline struct task_ids read_ids(struct task_struct *task)
+{
+	struct task_ids ids;
+
+	bpf_core_read(&ids, sizeof(ids), &task->pid);
+	if (bpf_core_field_offset(task->tgid) != bpf_core_field_offset(task->pid) + sizeof(ids.pid))
+		ids.tgid = BPF_CORE_READ(task, tgid);
+	return ids;
+}
+
 SEC("raw_tp/sched_waking")
 int on_waking(struct bpf_raw_tracepoint_args *context)
 {
 	struct task_struct *task = (struct task_struct *)context->args[0];
-	uint32_t id = BPF_CORE_READ(task, pid);
+	struct task_ids ids = read_ids(task);
+	uint32_t id = ids.pid;
+
+	if (!may_be_target(task, id, ids.tgid))
+		return 0;
+
 	struct waiter *waiter = find_record(id);
 
-	if (!waiter && may_be_target(task, id, false) && !is_on_cpu(task))
+	if (!waiter && !is_on_cpu(task))
 		waiter = add_waiter(id, task, false);
 	if (!waiter)
 		return 0;
