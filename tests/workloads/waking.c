@@ -169,7 +169,8 @@ static void twins(void)
 	int to_left[2], to_right[2];
 
 	begin();
-	must(!pipe(to_left) && !pipe(to_right), "pipe");
+	must(!pipe(to_left), "pipe");
+	must(!pipe(to_right), "pipe");
 	send_byte(to_left[1]);
 	if (!fork()) {
 		close(to_right[1]);
@@ -189,7 +190,9 @@ static void ping_pong(void)
 {
 	int there[2], back[2];
 
-	must(!sched_getaffinity(0, sizeof(usable), &usable) && !pipe(there) && !pipe(back), "pipe");
+	must(!sched_getaffinity(0, sizeof(usable), &usable), "sched_getaffinity");
+	must(!pipe(there), "pipe");
+	must(!pipe(back), "pipe");
 	if (!fork()) {
 		close(there[1]);
 		for (move_to_cpu(number != 2); receive(there[0]);)
