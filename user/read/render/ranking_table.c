@@ -364,7 +364,9 @@ size_t ranking_write(GString *out, const struct ranking *ranking, const struct t
 		style, &view, rows, &view.rest, .text = describe_text, .data = describe_data
 	};
 
-	for (struct ranking_row *row = ranking->rows; row < ranking->rows + ranking->count; row++) {
+	for (size_t at = 0; at < ranking->count; at++) {
+		struct ranking_row *row = &ranking->rows[at];
+
 		if (table_shows(style, rows->len, rank_percent(ranking, row)))
 			g_ptr_array_add(rows, row);
 		else
