@@ -57,7 +57,7 @@ function findBusy(candidates, count, layering, isWall) {
  * @param {Thread} thread
  */
 function nameOf({ process, name, tid }) {
-	return tid ? `${name} (${tid})` : name === "[unknown]" ? process : name;
+	return tid ? `${name} (${tid})` : name === "[unknown]" || name === process ? process : `${process}: ${name}`;
 }
 
 export class ThreadRows {
