@@ -186,6 +186,8 @@ static void filters_choose_runs_and_ticks(G_GNUC_UNUSED void **state)
 	succeeds("merge -o db --focus query mixed");
 	counts("db", 30);
 	counts("app db", 130);
+	succeeds("report db");
+	assert_lacks(out, "busy");
 	succeeds("info db");
 	assert_contains(out, "only --focus query");
 

@@ -8,6 +8,7 @@
 #include "io/new_file.h"
 #include "profile/format/chunk.h"
 #include "profile/format/writer.h"
+#include "read/analysis/summary.h"
 #include "read/export/exporter.h"
 #include "read/query/file_source.h"
 
@@ -106,6 +107,19 @@ static bool copy_sample(void *context, const struct profile_sample *sample, GErr
 	return recording_writer_add(copying->writer, &copy, error);
 }
 
+/* Counters have no times. Those that are shown as rates keep their rates. */
+static void shorten_run(struct profile_run *run, struct run_cover cover)
+{
+	static const enum counter rates[] = { COUNTER_IDLE, COUNTER_OTHER_TASKS, COUNTER_OWN_CPU_NS };
+
+	for (size_t i = 0; i < G_N_ELEMENTS(rates); i++)
+		run->counters[rates[i]] =
+			(unsigned __int128)run->counters[rates[i]] * cover.duration_ns / run->duration_ns;
+	run->counters[COUNTER_FINISHED_COMMANDS] = 0;
+	run->start_ns = cover.start_ns;
+	run->duration_ns = cover.duration_ns;
+}
+
 /*
  * A run must not claim the time that was cut from it, which would pass for idle time. One that lacks other
  * ticks says so in its target, and is thereby no longer a copy of the whole run.
@@ -120,14 +134,14 @@ static void narrow_run(struct copying *copying, profile_id id, struct run_cover 
 
 	if (*copying->narrowing)
 		run->target = profile_add_string(copying->merged, narrowed);
-	if (cover.chosen && !cover.whole) {
-		run->start_ns = cover.start_ns;
-		run->duration_ns = cover.duration_ns;
-	}
-	if (*copying->narrowing || !cover.whole)
-		profile_add_run_note(copying->merged, id,
-				     "A merge kept only some of a recording's ticks. Its counts of losses "
-				     "and of overhead are of the whole.");
+	if (cover.chosen && !cover.whole)
+		shorten_run(run, cover);
+	if (!*copying->narrowing && cover.whole)
+		return;
+	run->flags |= RUN_IS_FILTERED;
+	profile_add_run_note(
+		copying->merged, id,
+		"A merge kept only some of a recording's ticks. Any losses are those of the whole.");
 }
 
 /* The merged file is marked as complete, so a note must say which of its runs were cut off. */

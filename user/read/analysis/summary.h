@@ -36,6 +36,9 @@ struct summary {
 	struct event_tally event;
 };
 
+/* A flag of a run: a merge left out some of its ticks, so they do not tell how busy the CPUs were. */
+#define RUN_IS_FILTERED 2
+
 /* @tally may be NULL, for the runs' figures alone. */
 struct summary summarize(const struct profile *profile, const struct tally *tally);
 

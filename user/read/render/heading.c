@@ -39,6 +39,8 @@ static void append_busy(GString *out, const struct profile *profile, const struc
 
 		if (event->name != name)
 			continue;
+		if (run->flags & RUN_IS_FILTERED)
+			return;
 		lost += period * run->counters[COUNTER_LOST];
 		others += period * run->counters[COUNTER_OTHER_TASKS];
 		idle += period * run->counters[COUNTER_IDLE];
