@@ -29,6 +29,9 @@ done
 find "$root/$libraries" -type f -name 'libnode.so.*' -exec perl -0777 -pi -e \
 	's{/usr/share/nodejs/[\w/.-]+(?=\0)}{"/" x (length($&) - 8) . "dev/null"}ge' {} +
 
+# Debian's PHP applications load their libraries from fixed folders.
+find "$root/usr/share" -type f -name '*.php' -exec sed -i "s|'/usr/share/php|'$folder/usr/share/php|" {} +
+
 # search_path NAME FOLDER...
 search_path() {
 	name=$1 path=
