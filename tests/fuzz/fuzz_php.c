@@ -145,9 +145,11 @@ struct string {
 };
 
 struct heap {
+	/* It is followed by the frames, since its placeholder must lie within its size. */
+	uint64_t generator[PHP_GENERATOR_DELEGATE / 8 + 1];
 	struct php_frame frames[FRAME_COUNT];
 	struct php_op ops[2];
-	uint64_t class[2], frameless_functions[1], generator[PHP_GENERATOR_DELEGATE / 8 + 1], delegate[24];
+	uint64_t class[2], frameless_functions[1], delegate[24];
 	struct string name, class_name, file;
 	union php_function user, internal, bottom;
 };
@@ -197,7 +199,7 @@ static void fill_frames(struct heap *heap)
 static void add_seed(GPtrArray *seeds, const char *build_id, bool in_fiber)
 {
 	const uint8_t native[] = { 0,
-				   0,
+				   offsetof(struct heap, frames) / 8,
 				   offsetof(struct heap, ops) / 8,
 				   IN_INTERPRETER,
 				   IN_GATEWAY,

@@ -49,6 +49,8 @@ struct php_frame {
 #define PHP_GENERATOR_VALUES 136
 /* The generator that it is yielding from. */
 #define PHP_GENERATOR_DELEGATE 152
+/* No release's generator is larger. */
+#define PHP_GENERATOR_BYTES 512
 
 #define PHP_FUNCTION_WORDS 32
 

@@ -147,6 +147,16 @@ static __always_inline void begin_delegators(struct php_walk *php, uint64_t oute
 	php->delegator_count = 0;
 }
 
+/*
+ * For a frame with no function. A placeholder lies inside its generator. PHP 8.0 also has such a frame under
+ * each magic method, with the object of the method that caused the call.
+ */
+static __always_inline bool is_placeholder(const struct php_walk *php)
+{
+	return (uint8_t)php->frame.call_info == PHP_TYPE_OBJECT &&
+	       php->address - php->frame.this < PHP_GENERATOR_BYTES;
+}
+
 static __always_inline enum walk_state list_delegator(struct php_walk *php)
 {
 	uint64_t delegate = read_pointer(php->delegator + PHP_GENERATOR_DELEGATE);
@@ -202,7 +212,7 @@ SUBPROGRAM int add_frame(void)
 	if (!php)
 		return WALK_FAILED;
 	if (!php->frame.function) {
-		if ((uint8_t)php->frame.call_info == PHP_TYPE_OBJECT)
+		if (is_placeholder(php))
 			begin_delegators(php, php->frame.this, php->callee);
 		return WALK_GOES_ON;
 	}

@@ -34,6 +34,7 @@ SAME(PHP_CLASS_NAME, offsetof(zend_class_entry, name));
 SAME(PHP_GENERATOR_FRAME, offsetof(zend_generator, execute_data));
 SAME(PHP_GENERATOR_VALUES, offsetof(zend_generator, values));
 SAME(PHP_GENERATOR_DELEGATE, offsetof(zend_generator, node.parent));
+SAME(true, offsetof(zend_generator, execute_fake) < PHP_GENERATOR_BYTES);
 SAME(PHP_TYPE_UNDEFINED, IS_UNDEF);
 SAME(PHP_TYPE_NULL, IS_NULL);
 SAME(PHP_TYPE_OBJECT, IS_OBJECT);
