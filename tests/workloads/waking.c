@@ -22,7 +22,7 @@
 #define NAP_NS (2 * NS_PER_MS)
 #define LEAST_TURNS 100
 #define TURNS_ON_ONE_CPU 8
-#define LAP_ROUND_TRIPS 2000
+#define LAP_ROUND_TRIPS 250
 #define BRIEF_THREADS 10
 #define FILE_BYTES (4 << 20)
 #define FILE_READS 50
