@@ -57,7 +57,7 @@ static __always_inline bool pick_waiter(struct thread_snapshot *thread, struct t
 	uint32_t id = task->pid;
 	struct waiter waiter;
 
-	if (!shared || swept->exit_state || !may_be_target(task, id, true))
+	if (!shared || swept->exit_state || !may_be_target(task, id, task->tgid))
 		return false;
 
 	struct wall_span span = steady_span(shared);
