@@ -3,13 +3,23 @@
 #include "base/error.h"
 
 /* Keys are what Prometheus and Pyroscope take for a label's name. */
+static size_t valid_key_length(const char *text)
+{
+	return g_ascii_isdigit(*text) ? 0 : strspn(text, G_CSET_a_2_z G_CSET_A_2_Z G_CSET_DIGITS "_");
+}
+
+bool label_key_is_valid(const char *key)
+{
+	return *key && !key[valid_key_length(key)];
+}
+
 bool label_check(const char *label, GError **error)
 {
-	size_t key = strspn(label, G_CSET_a_2_z G_CSET_A_2_Z G_CSET_DIGITS "_");
+	size_t key = valid_key_length(label);
 
 	if (strlen(label) > MAX_LABEL_BYTES)
 		return fail(error, "a label has at most %d bytes", MAX_LABEL_BYTES);
-	if (!key || g_ascii_isdigit(*label) || label[key] != '=' || !label[key + 1])
+	if (!key || label[key] != '=' || !label[key + 1])
 		return fail(
 			error,
 			"a label is KEY=VALUE, such as env=prod, with a key of letters, digits and _ that "
@@ -64,6 +74,17 @@ bool labels_add(char **labels, const char *label, GError **error)
 char **run_labels(const struct profile *profile, profile_id run)
 {
 	return split(profile_string(profile, profile_run(profile, run)->labels));
+}
+
+char *run_label(const struct profile *profile, profile_id run, const char *key)
+{
+	g_auto(GStrv) labels = run_labels(profile, run);
+
+	for (char **label = labels; *label; label++) {
+		if (compare_keys(*label, key) == 0)
+			return g_strdup(*label + label_key_length(*label) + 1);
+	}
+	return NULL;
 }
 
 static bool has_a_value(const char *const *labels, const GPtrArray *wanted, const char *key)

@@ -6,6 +6,8 @@
 #define MAX_LABELS 20
 #define MAX_LABEL_BYTES 1024
 
+bool label_key_is_valid(const char *key);
+
 /* Whether a user may give @label, which should be KEY=VALUE. */
 bool label_check(const char *label, GError **error);
 
@@ -14,6 +16,9 @@ bool labels_add(char **labels, const char *label, GError **error);
 
 /* Each KEY=VALUE of @run, for g_strfreev(). All have a key and an equals sign, but may hold any bytes. */
 char **run_labels(const struct profile *profile, profile_id run);
+
+/* The value of @run's label @key, to be freed; or NULL if it has no such label. */
+char *run_label(const struct profile *profile, profile_id run, const char *key);
 
 /* Whether @run has, for each key among the KEY=VALUE strings of @wanted, one of that key's values. */
 bool run_has_labels(const struct profile *profile, profile_id run, const GPtrArray *wanted);

@@ -8,6 +8,7 @@
 #include "cli/first_screen.h"
 #include "read/render/views.h"
 #include "unit/support/commands.h"
+#include "unit/support/windows.h"
 
 #define FOLDED "export -q --format folded "
 
@@ -113,6 +114,26 @@ static void has_rows(const char *arguments, const char *wanted)
 				       json_integer_value(json_object_get(row, "self")));
 	json_decref(table);
 	assert_string_equal(found->str, wanted);
+}
+
+static void a_label_is_a_key(G_GNUC_UNUSED void **state)
+{
+	static const char *const labels[] = { "env=prod\nversion=41\n", "version=42\n", "version=41\n",
+					      "version_2=41\n" };
+
+	for (uint64_t i = 0; i < G_N_ELEMENTS(labels); i++) {
+		g_autoptr(Scene) window = window_scene((struct window_facts){
+			.start_s = WINDOWS_START_S + 60 * i, .labels = labels[i], .agent = 1 });
+
+		scene_ticks(window, "main;work", 1 << i);
+		g_free(window_save(window, "labelled"));
+	}
+	has_rows("labelled --by label:version", "[none]=8 41=5 42=2 ");
+	assert_contains(out, "\"label:version\"");
+	assert_string_equal(err, "");
+	has_rows("labelled --by label:version --label env=prod", "41=1 ");
+	has_rows("labelled --by label:ver", "[none]=15 ");
+	assert_contains(err, "no run has the label ver.");
 }
 
 static void units_containers_and_users_are_keys_and_filters(G_GNUC_UNUSED void **state)
@@ -283,6 +304,8 @@ static void bad_usage_is_one_line_and_status_2(G_GNUC_UNUSED void **state)
 {
 	static const char *const cases[][2] = {
 		{ "report --by colour", "symbol|library|process" },
+		{ "report --by label", "label:KEY" },
+		{ "report --by label:env=prod", "the key of a label" },
 		{ "report --top -1", "whole number" },
 		{ "report --top 99999999999999999999", "whole number" },
 		{ "report --top", "requires an argument" },
@@ -395,6 +418,7 @@ int main(void)
 		cmocka_unit_test(report_prints_what_record_did),
 		cmocka_unit_test(filters_choose_ticks),
 		cmocka_unit_test(units_containers_and_users_are_keys_and_filters),
+		cmocka_unit_test(a_label_is_a_key),
 		cmocka_unit_test(times_are_offsets_clock_times_or_dates),
 		cmocka_unit_test(ticks_of_different_events_are_never_added),
 		cmocka_unit_test(only_folded_stacks_mind_mixed_rates),

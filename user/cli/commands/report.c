@@ -3,15 +3,19 @@
 #include "cli/commands/next_step.h"
 #include "cli/first_screen.h"
 #include "cli/query.h"
+#include "profile/labels.h"
 #include "read/analysis/hints.h"
 #include "read/render/heading.h"
 #include "read/render/time_table.h"
 #include "read/render/views.h"
 
+#define LABEL_PREFIX "label:"
+
 struct report {
 	struct query_options *shared;
 	const struct query_result *result;
 	enum ranking_key key;
+	const char *label_key; /* with BY_LABEL */
 	struct tree_request tree;
 	bool has_key;
 	bool by_time;
@@ -35,8 +39,7 @@ static const char help[] = "Examples:\n"
 static const struct argp_option options[] = {
 	{ "by", OPTION_BY, "KEY", 0,
 	  "Print one table, by time, symbol, function (of Python and the like), library, process, thread, "
-	  "cpu, "
-	  "cgroup, unit, container, user, host, state, waker, line, opcode, "
+	  "cpu, cgroup, unit, container, user, host, label:KEY, state, waker, line, opcode, "
 	  "opcode-pair, bytecode or bytecode-pair",
 	  1 },
 	{ "interval", OPTION_INTERVAL, "TIME", 0,
@@ -131,19 +134,32 @@ static void settle(const struct argp_state *state, struct report *report)
 	report->shared->query.lists_threads = ranking_keys[report->key].facts & FACT_TID;
 	report->shared->query.lists_processes = ranking_keys[report->key].facts & FACT_PID;
 	report->shared->query.lists_users = report->key == BY_USER;
+	report->shared->query.lists_labels = report->key == BY_LABEL;
 	settle_for_time(state, report);
 	if (reads_store(report->shared))
 		settle_for_store(state, report);
 }
 
+static void parse_label_key(const struct argp_state *state, struct report *report, const char *key)
+{
+	if (!label_key_is_valid(key))
+		cli_usage_error(
+			state, "--by label:KEY takes the key of a label, as in label:version; not '%s'", key);
+	report->key = BY_LABEL;
+	report->label_key = key;
+	report->by_time = report->by_histogram = false;
+}
+
 static void parse_key(const struct argp_state *state, struct report *report, const char *text)
 {
 	const unsigned int rankings = BY_PROCESS_NAME;
-	const char *names[BY_PROCESS_NAME + HISTOGRAM_KEY_COUNT + 2] = { 0 };
+	const char *names[BY_PROCESS_NAME + HISTOGRAM_KEY_COUNT + 3] = { 0 };
 
 	for (unsigned int i = 0; i < rankings + HISTOGRAM_KEY_COUNT; i++)
 		names[i] = i < rankings ? ranking_keys[i].name : histogram_keys[i - rankings].name;
 	names[rankings + HISTOGRAM_KEY_COUNT] = "time";
+	/* This one is only for the list in an error, since parse_label_key() gets all that is like it. */
+	names[rankings + HISTOGRAM_KEY_COUNT + 1] = LABEL_PREFIX "KEY";
 
 	unsigned int choice = cli_parse_choice(state, "--by", text, names);
 
@@ -151,8 +167,7 @@ static void parse_key(const struct argp_state *state, struct report *report, con
 	report->by_histogram = choice >= rankings && !report->by_time;
 	if (report->by_histogram)
 		report->histogram = choice - rankings;
-	else
-		report->key = report->by_time ? BY_SYMBOL : choice;
+	report->key = choice < rankings ? choice : BY_SYMBOL;
 }
 
 static error_t parse_option(int key, char *argument, struct argp_state *state)
@@ -167,7 +182,10 @@ static error_t parse_option(int key, char *argument, struct argp_state *state)
 		state->child_inputs[1] = &report->shared->debug;
 		return 0;
 	case OPTION_BY:
-		parse_key(state, report, argument);
+		if (g_str_has_prefix(argument, LABEL_PREFIX))
+			parse_label_key(state, report, argument + strlen(LABEL_PREFIX));
+		else
+			parse_key(state, report, argument);
 		report->has_key = true;
 		return 0;
 	case OPTION_INTERVAL:
@@ -229,12 +247,27 @@ static void print_histogram(GString *out, const struct report *report)
 	cli_print_histogram_hint(histogram);
 }
 
+static void note_absent_label(const struct profile *profile, const char *key)
+{
+	for (profile_id run = 1; run < profile_run_end(profile); run++) {
+		g_autofree char *value = run_label(profile, run, key);
+
+		if (value)
+			return;
+	}
+	cli_note("sysprof: warning: no run has the label %s. `sysprof info` lists a recording's labels", key);
+}
+
 static void render_ranking(GString *out, const struct report *report)
 {
 	const struct query_result *result = report->result;
 	g_autoptr(Ranking) ranking =
-		ranking_create(result->events, report->key, report->shared->style.naming);
+		report->key == BY_LABEL
+			? ranking_create_by_label(result->events, report->label_key)
+			: ranking_create(result->events, report->key, report->shared->style.naming);
 
+	if (report->key == BY_LABEL && !report->shared->query.quiet)
+		note_absent_label(result->profile, report->label_key);
 	if (report->shared->style.sorts_by_total)
 		ranking_sort_by_total(ranking);
 

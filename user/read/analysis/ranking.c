@@ -5,6 +5,7 @@
 #include "base/id_map.h"
 #include "base/table.h"
 #include "base/text.h"
+#include "profile/labels.h"
 #include "read/analysis/wall/wait_index.h"
 #include "read/query/java_methods.h"
 
@@ -39,6 +40,7 @@ static struct row_identity identify_cgroup(const struct profile *profile, const 
 
 /* In place of a string, for the row of the tasks that are known to have no unit, or no container. */
 #define NAMED_NONE UINT32_MAX
+#define NONE_NAME "[none]"
 
 /* A cgroup that was removed before its path could be read may have had either. */
 static struct row_identity name_or_none(const struct profile *profile, const struct profile_cgroup *cgroup,
@@ -130,6 +132,7 @@ const struct ranking_key_info ranking_keys[] = {
 	[BY_WAKER] = { "waker", OF_WAITS, FACT_WAKER, NULL, label_waker },
 	[BY_FUNCTION] = { "function", OF_FRAMES, FACT_SYMBOL | FACT_LIBRARY | FACT_LANGUAGE, NULL, NULL },
 	[BY_PROCESS_NAME] = { "process", OF_TASKS, 0, identify_process_name, label_process },
+	[BY_LABEL] = { "label", OF_TASKS, 0, NULL, NULL },
 };
 
 char *ranking_label(const struct ranking *ranking, const struct ranking_row *row)
@@ -154,6 +157,7 @@ struct ranking_builder {
 	GArray *first_lines;    /* by function: see java_first_lines() */
 	profile_id *first_rows; /* by process: see find_first_rows() */
 	bool *counted;          /* by process */
+	GArray *label_values;   /* by run: see label_value() */
 	size_t event;           /* the one being summed */
 };
 
@@ -304,6 +308,39 @@ static profile_id *find_first_rows(const struct profile *profile)
 	return first_rows;
 }
 
+/* Equal values are at one address. */
+static const char *label_value(struct ranking_builder *builder, profile_id run)
+{
+	const struct ranking *ranking = builder->ranking;
+	const char **known = array_slot(builder->label_values, run, sizeof(*known));
+
+	if (!*known) {
+		g_autofree char *value = run_label(ranking->profile, run, ranking->label_key);
+
+		*known = value ? g_string_chunk_insert_const(ranking->texts, value) : NONE_NAME;
+	}
+	return *known;
+}
+
+/* Returns the number of the row that @entry counts in, and sets *@name to that row's. */
+static uint32_t row_of_task(struct ranking_builder *builder, const struct tally_entry *entry,
+			    profile_id process, const char **name)
+{
+	const struct ranking *ranking = builder->ranking;
+	struct row_identity identity = { 0 };
+
+	if (ranking->label_key) {
+		*name = label_value(builder, profile_event(ranking->profile, entry->event)->run);
+		memcpy(identity.parts, name, sizeof(*name));
+	} else {
+		identity = ranking->key->identify(ranking->profile, entry, process);
+		*name = identity.parts[0] == NAMED_NONE
+				? NONE_NAME
+				: name_or_unknown(ranking->profile, identity.parts[0]);
+	}
+	return table_intern(&builder->identities, IDENTITY_SHAPE, &identity);
+}
+
 static void sum_tasks(struct ranking_builder *builder, const struct tally *tally)
 {
 	const struct profile *profile = builder->ranking->profile;
@@ -312,14 +349,12 @@ static void sum_tasks(struct ranking_builder *builder, const struct tally *tally
 	for (const struct tally_entry *entry = tally_entries(tally_by_task(tally), &count); count--;
 	     entry++) {
 		profile_id process = builder->first_rows[profile_thread(profile, entry->thread)->process];
-		struct row_identity identity = builder->ranking->key->identify(profile, entry, process);
-		uint32_t number = table_intern(&builder->identities, IDENTITY_SHAPE, &identity);
+		const char *name;
+		uint32_t number = row_of_task(builder, entry, process, &name);
 		struct ranking_row *row = row_at(builder, number);
 
 		if (!row->name) {
-			row->name = identity.parts[0] == NAMED_NONE
-					    ? "[none]"
-					    : name_or_unknown(profile, identity.parts[0]);
+			row->name = name;
 			row->library_name = "";
 			row->thread = entry->thread;
 			row->run = profile_event(profile, entry->event)->run;
@@ -420,7 +455,8 @@ static bool has_many_hosts(const struct profile *profile)
 	return false;
 }
 
-struct ranking *ranking_create(const struct events *events, enum ranking_key key, struct naming naming)
+static struct ranking *create(const struct events *events, enum ranking_key key, const char *label_key,
+			      struct naming naming)
 {
 	static void (*const sum[])(struct ranking_builder *, const struct tally *) = {
 		[OF_FRAMES] = sum_frames, [OF_TASKS] = sum_tasks, [OF_WAITS] = sum_waits, [OF_CPUS] = sum_cpus
@@ -428,11 +464,16 @@ struct ranking *ranking_create(const struct events *events, enum ranking_key key
 	const struct profile *profile = events->profile;
 	struct ranking *ranking = g_new(struct ranking, 1);
 	g_autoptr(GArray) symbol_rows = g_array_new(FALSE, TRUE, sizeof(uint32_t));
+	g_autoptr(GArray) label_values = g_array_new(FALSE, TRUE, sizeof(const char *));
 	g_autofree bool *counted = g_new0(bool, profile_process_end(profile));
 	g_autofree profile_id *first_rows =
 		ranking_keys[key].source == OF_TASKS ? find_first_rows(profile) : NULL;
 	struct ranking_builder builder = {
-		.ranking = ranking, .symbol_rows = symbol_rows, .first_rows = first_rows, .counted = counted
+		.ranking = ranking,
+		.symbol_rows = symbol_rows,
+		.first_rows = first_rows,
+		.counted = counted,
+		.label_values = label_values,
 	};
 
 	naming.only_language |= key == BY_FUNCTION;
@@ -440,6 +481,7 @@ struct ranking *ranking_create(const struct events *events, enum ranking_key key
 		.profile = profile,
 		.events = events,
 		.key = &ranking_keys[key],
+		.label_key = label_key,
 		.has_many_hosts = has_many_hosts(profile),
 		.costs = g_array_new(FALSE, TRUE, events->count * sizeof(struct row_cost)),
 		.symbol_index = symbol_index_create(profile, naming),
@@ -456,6 +498,16 @@ struct ranking *ranking_create(const struct events *events, enum ranking_key key
 	g_clear_pointer(&builder.first_lines, g_array_unref);
 	collect_rows(&builder);
 	return ranking;
+}
+
+struct ranking *ranking_create(const struct events *events, enum ranking_key key, struct naming naming)
+{
+	return create(events, key, NULL, naming);
+}
+
+struct ranking *ranking_create_by_label(const struct events *events, const char *key)
+{
+	return create(events, BY_LABEL, key, (struct naming){ 0 });
 }
 
 void ranking_sort_by_total(struct ranking *ranking)

@@ -24,6 +24,8 @@ enum ranking_key {
 	BY_FUNCTION,
 	/* Processes, with those of one name in one row. --by offers only the keys before this one. */
 	BY_PROCESS_NAME,
+	/* The values of one label. It needs that label's key, so only ranking_create_by_label() takes it. */
+	BY_LABEL,
 };
 
 /* What all the samples of a row have in common, and a table can therefore show. */
@@ -102,6 +104,7 @@ typedef struct ranking {
 	const struct profile *profile;
 	const struct events *events;
 	const struct ranking_key_info *key;
+	const char *label_key; /* by label. Else NULL */
 	bool has_many_hosts;
 	bool is_by_total; /* rows are in the order of their total costs, not of their self costs */
 	struct ranking_row *rows;
@@ -115,6 +118,8 @@ typedef struct ranking {
 
 /* @events must outlive the result. */
 struct ranking *ranking_create(const struct events *events, enum ranking_key key, struct naming naming);
+/* A row for each value of the runs' label @key, which must outlive the result too. */
+struct ranking *ranking_create_by_label(const struct events *events, const char *key);
 void ranking_destroy(struct ranking *ranking);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Ranking, ranking_destroy)
 

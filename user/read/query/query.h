@@ -39,6 +39,7 @@ struct query {
 	bool lists_processes;    /* so no process may go into a pool */
 	bool lists_threads;
 	bool lists_users;
+	bool lists_labels; /* so the sums by task must be of runs that have their labels */
 	bool wants_timeline;
 	/* In that timeline, for a table of the first event. Running stacks may then lack their native
 	 * callers. */

@@ -246,8 +246,9 @@ static json_t *head_json(const struct ranking_view *view, size_t shown)
 	const struct ranking *ranking = view->ranking;
 	const struct events *events = ranking->events;
 	struct table_line head = table_json_line(json_object());
+	g_autofree char *by = g_strjoin(":", ranking->key->name, ranking->label_key, NULL);
 
-	table_field(&head, "by", TEXT_CELL(ranking->key->name));
+	table_field(&head, "by", TEXT_CELL(by));
 	table_field(&head, "total_ticks", COUNT_CELL(whole_of(ranking, 0).ticks));
 	table_field(&head, "omitted_rows", COUNT_CELL(ranking->count - shown));
 	table_field(&head, "omitted_ticks", COUNT_CELL(view->rest.costs->self.ticks));
@@ -323,6 +324,8 @@ static void write_caption(GString *out, const struct table_model *table, const s
 	g_autoptr(GString) key = g_string_new(languages);
 
 	g_string_append_printf(key, "%s%s", key->len ? " " : "", ranking->key->name);
+	if (ranking->label_key)
+		g_string_append_printf(key, " %s", ranking->label_key);
 	if (has(ranking, FACT_LANGUAGE))
 		g_string_append_printf(key, ", %s", what_functions_include(languages_in(table->rows)));
 	if (view->events_hidden)

@@ -16,6 +16,7 @@ struct window {
 	uint64_t process_start_ns;
 	const char *kernel;
 	const char *container;
+	const char *labels;
 };
 
 static void push(const struct server *server, struct window window)
@@ -28,6 +29,7 @@ static void push(const struct server *server, struct window window)
 				   .boot = window.boot };
 
 	row.kernel = profile_add_string(profile, window.kernel);
+	row.labels = profile_add_string(profile, window.labels);
 
 	struct profile_event event = { profile_add_run(profile, &row),
 				       profile_add_string(profile, "cpu-clock"), .period = 1 };
@@ -64,8 +66,8 @@ TEST(a_process_is_one_row_and_two_are_two)
 	static const struct window windows[] = {
 		/* An agent is upgraded; then the PID is used again, and then the host boots again. */
 		{ "new", .ticks = 8 },
-		{ "new", .ticks = 8, .boot = 1, .process_start_ns = 5 },
-		{ "new", .ticks = 8, .boot = 1, .process_start_ns = 5 },
+		{ "new", .ticks = 8, .boot = 1, .process_start_ns = 5, .labels = "version=1\n" },
+		{ "new", .ticks = 8, .boot = 1, .process_start_ns = 5, .labels = "version=2\n" },
 		{ "new", .ticks = 2, .boot = 1, .process_start_ns = 9 },
 		{ "new", .ticks = 1, .boot = 2, .process_start_ns = 5 },
 		/* A process moves into a container; then another container has its PID, and then another
@@ -73,7 +75,7 @@ TEST(a_process_is_one_row_and_two_are_two)
 		{ "old", .ticks = 8, .kernel = "6.1" },
 		{ "old", .ticks = 8, .kernel = "6.1", .container = "aa" },
 		{ "old", .ticks = 4, .kernel = "6.1", .container = "bb" },
-		{ "old", .ticks = 3, .kernel = "6.2", .container = "bb" },
+		{ "old", .ticks = 3, .kernel = "6.2", .container = "bb", .labels = "env=a\nversion=2\n" },
 	};
 	struct server *server = start_store(false);
 
@@ -86,6 +88,9 @@ TEST(a_process_is_one_row_and_two_are_two)
 	assert_string_equal(rows_of(server, "--by process --host new"), "24 2 1 ");
 	assert_string_equal(rows_of(server, "--by process"), "24 16 4 3 2 1 ");
 	assert_string_equal(rows_of(server, "--by thread --pid 700"), "24 16 4 3 2 1 ");
+	/* One process may run under several labels, and several hosts under one. */
+	assert_string_equal(rows_of(server, "--by label:version"), "31 11 8 ");
+	assert_string_equal(rows_of(server, "--by label:version --host old --pid 700"), "20 3 ");
 }
 
 TEST(times_count_back_from_now)

@@ -1,6 +1,7 @@
 #include "fleet/backends/clickhouse/lookups.h"
 
 #include "fleet/backends/clickhouse/window_rows.h"
+#include "profile/labels.h"
 
 /* Tasks and notes */
 
@@ -313,13 +314,28 @@ GArray *sum_by_time(struct clickhouse *server, const struct scope *scope, struct
 	return sum(server, scope, &grouping, error);
 }
 
-GArray *sum_by_task(struct clickhouse *server, const struct scope *scope, const struct id_map *tasks,
-		    const struct stack_classes *classes, bool by_kernel, GError **error)
+uint64_t labels_hash(const struct profile *profile, profile_id run)
 {
+	g_auto(GStrv) labels = run_labels(profile, run);
+	g_autofree char *joined = g_strjoinv("\n", labels);
+
+	return content_id(joined, strlen(joined)) << 2;
+}
+
+#define CLASS_AND_HASH(hash) "bitOr(" STACK_CLASS ", bitShiftLeft(" hash ", 2))"
+
+GArray *sum_by_task(struct clickhouse *server, const struct scope *scope, const struct id_map *tasks,
+		    const struct stack_classes *classes, enum task_split split, GError **error)
+{
+	static const char *const details[] = {
+		[SPLIT_BY_NOTHING] = STACK_CLASS,
+		[SPLIT_BY_KERNEL] = CLASS_AND_HASH("cityHash64(kernel)"),
+		[SPLIT_BY_LABELS] =
+			CLASS_AND_HASH("reinterpretAsUInt64(SHA256(arrayStringConcat(labels, '\\n')))"),
+	};
 	struct grouping grouping = {
 		.id = "samples.task",
-		.detail = by_kernel ? "bitOr(" STACK_CLASS ", bitShiftLeft(cityHash64(kernel), 2))"
-				    : STACK_CLASS,
+		.detail = details[split],
 		.condition = tasks ? PASSES_ON_STACKS " AND " PASSES_ON_TASKS : PASSES_ON_STACKS,
 		.tasks = tasks,
 		.sets = { { "left_out", classes->left_out },

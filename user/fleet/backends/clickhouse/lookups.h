@@ -50,8 +50,18 @@ struct store_sum {
 
 #define TASK_SUM_TRUNCATED 1
 #define TASK_SUM_UNNAMED 2
-/* A hash of the kernel's release, if that was asked for. */
-#define TASK_SUM_KERNEL (~UINT64_C(3))
+/* A hash of what enum task_split chose, or 0. */
+#define TASK_SUM_SPLIT (~UINT64_C(3))
+
+/* What else tells the sums of one task apart. */
+enum task_split {
+	SPLIT_BY_NOTHING,
+	SPLIT_BY_KERNEL,
+	SPLIT_BY_LABELS,
+};
+
+/* The TASK_SUM_SPLIT bits of the sums by labels that come from windows with the labels of @run. */
+uint64_t labels_hash(const struct profile *profile, profile_id run);
 
 /*
  * These have the database add up the samples. They return arrays of struct store_sum, whose ticks have been
@@ -80,7 +90,7 @@ struct stack_classes {
 };
 
 GArray *sum_by_task(struct clickhouse *server, const struct scope *scope, const struct id_map *tasks,
-		    const struct stack_classes *classes, bool by_kernel, GError **error);
+		    const struct stack_classes *classes, enum task_split split, GError **error);
 
 /*
  * Returns a struct stored_stack for each of @ids, whose value becomes its index, from 1. Fails with

@@ -261,18 +261,28 @@ static profile_id add_named_stack(struct profile *profile)
 		profile, &(struct profile_stack){ .location = profile_add_location(profile, &location) });
 }
 
-/* Maps the name of each host to one of that host's events that go into @tally. */
-static struct id_map *events_by_host(const struct events *events, const struct tally *tally)
+/* Maps the name of each host, or each labels_hash(), to one of its events that go into @tally. */
+static struct id_map *map_events(const struct events *events, const struct tally *tally, bool by_labels)
 {
 	const struct profile *profile = events->profile;
-	struct id_map *by_host = id_map_create();
+	struct id_map *map = id_map_create();
 
 	for (profile_id event = profile_event_end(profile); --event;) {
+		profile_id run = profile_event(profile, event)->run;
+
 		if (events->by_id[event] == tally)
-			id_map_add(by_host, profile_run(profile, profile_event(profile, event)->run)->host)
+			id_map_add(map,
+				   by_labels ? labels_hash(profile, run) : profile_run(profile, run)->host)
 				->value = event;
 	}
-	return by_host;
+	return map;
+}
+
+static enum task_split choose_split(const struct inquiry *inquiry)
+{
+	if (inquiry->query->lists_labels)
+		return SPLIT_BY_LABELS;
+	return hosts_change_kernel(inquiry->profile) ? SPLIT_BY_KERNEL : SPLIT_BY_NOTHING;
 }
 
 static bool tally_tasks(struct inquiry *inquiry, const struct scope *scope,
@@ -280,21 +290,25 @@ static bool tally_tasks(struct inquiry *inquiry, const struct scope *scope,
 {
 	struct profile *profile = inquiry->profile;
 	struct tally *tally = inquiry->task_events->by_id[scope->first_event];
-	g_autoptr(IdMap) events = events_by_host(inquiry->task_events, tally);
-	g_autoptr(GArray) sums = sum_by_task(inquiry->server, scope, inquiry->chosen_tasks, classes,
-					     hosts_change_kernel(profile), error);
+	enum task_split split = choose_split(inquiry);
+	g_autoptr(IdMap) events = map_events(inquiry->task_events, tally, split == SPLIT_BY_LABELS);
+	g_autoptr(GArray) sums =
+		sum_by_task(inquiry->server, scope, inquiry->chosen_tasks, classes, split, error);
 	profile_id named = add_named_stack(profile);
 
 	for (unsigned int i = 0; sums && i < sums->len; i++) {
 		const struct store_sum *sum = &g_array_index(sums, struct store_sum, i);
 		profile_id thread = id_map_add(inquiry->tasks, sum->id)->value;
 		profile_id run = profile_process(profile, profile_thread(profile, thread)->process)->run;
+		uint64_t hash = sum->detail & TASK_SUM_SPLIT;
 		struct profile_sample sample = {
 			.ticks = sum->ticks,
 			.weight = sum->weight,
-			.event = id_map_add(events, profile_run(profile, run)->host)->value,
-			.thread = sum->id && sum->detail & TASK_SUM_KERNEL
-					  ? task_under_kernel(profile, thread, sum->detail & TASK_SUM_KERNEL)
+			.event = id_map_add(events,
+					    split == SPLIT_BY_LABELS ? hash : profile_run(profile, run)->host)
+					 ->value,
+			.thread = sum->id && split == SPLIT_BY_KERNEL
+					  ? task_under_kernel(profile, thread, hash)
 					  : thread,
 			.stack = sum->detail & TASK_SUM_UNNAMED ? 0 : named,
 			.stop = sum->detail & TASK_SUM_TRUNCATED ? STOP_NO_RULE : STOP_ROOT,
