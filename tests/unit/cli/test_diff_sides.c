@@ -59,6 +59,20 @@ static void the_heading_has_only_each_sides_own_windows(G_GNUC_UNUSED void **sta
 	assert_lacks(out, " of 15000 ticks");
 }
 
+static void a_pages_title_names_no_folder_that_it_need_not(G_GNUC_UNUSED void **state)
+{
+	assert_int_equal(g_mkdir_with_parents("private/old", 0700), 0);
+	assert_int_equal(g_mkdir_with_parents("private/new", 0700), 0);
+	succeeds("merge w -o private/old/cpu.sysprof");
+	succeeds("merge w -o private/new/cpu.sysprof");
+	succeeds("export --format html private/old/cpu.sysprof --comm a/b");
+	assert_contains(out, ": cpu.sysprof --comm a/b</title>");
+	succeeds("diff --format html private/old/cpu.sysprof private/new/cpu.sysprof");
+	assert_contains(out, ": old/cpu.sysprof → new/cpu.sysprof</title>");
+	succeeds("diff --format html private/old/ version=41 03:10..");
+	assert_contains(out, ": old, version=41 → 03:10..</title>");
+}
+
 static void one_recording_has_sides_too(G_GNUC_UNUSED void **state)
 {
 	g_autoptr(Scene) scene = scene_create();
@@ -92,6 +106,7 @@ int main(void)
 		cmocka_unit_test(times_and_labels_choose_the_same_windows),
 		cmocka_unit_test(the_heading_has_only_each_sides_own_windows),
 		cmocka_unit_test(one_recording_has_sides_too),
+		cmocka_unit_test(a_pages_title_names_no_folder_that_it_need_not),
 		cmocka_unit_test(a_side_that_cannot_be_had_is_named),
 	};
 

@@ -240,9 +240,42 @@ static void remember_filter(struct query_options *parsed, int key, const char *a
 	add_word(&parsed->filter_words, words);
 }
 
-static const char *path_text(const struct query_options *parsed, unsigned int index)
+static bool has_namesake(const GPtrArray *paths, const char *path, const char *name)
 {
-	return g_str_equal(parsed->paths->pdata[index], "-") ? "standard input" : parsed->paths->pdata[index];
+	for (unsigned int i = 0; i < paths->len; i++) {
+		g_autofree char *other = g_path_get_basename(paths->pdata[i]);
+
+		if (g_str_equal(name, other) && !g_str_equal(path, paths->pdata[i]))
+			return true;
+	}
+	return false;
+}
+
+/* Exports are passed around, so an input's folders are left out, but for one that tells namesakes apart. */
+static void append_input(GString *text, const GPtrArray *paths, unsigned int index)
+{
+	const char *path = paths->pdata[index];
+	g_autofree char *name = g_path_get_basename(path);
+	g_autofree char *whole = g_canonicalize_filename(path, "/");
+	g_autofree char *folder = g_path_get_dirname(whole);
+
+	if (has_namesake(paths, path, name) && folder[1])
+		g_string_append_printf(text, "%s/", strrchr(folder, '/') + 1);
+	g_string_append(text, g_str_equal(path, "-") ? "standard input" : name);
+}
+
+static void append_sides(GString *text, const GPtrArray *paths)
+{
+	/* After an input, the sides are times or labels. */
+	bool are_parts = text->len;
+
+	for (unsigned int i = paths->len - 2; i < paths->len; i++) {
+		g_string_append(text, i == paths->len - 1 ? " → " : are_parts ? ", " : "");
+		if (are_parts)
+			g_string_append(text, paths->pdata[i]);
+		else
+			append_input(text, paths, i);
+	}
 }
 
 /* A store is not named, since its URL may hold a password. */
@@ -253,12 +286,11 @@ char *cli_inputs_text(const struct query_options *parsed)
 	GString *text = g_string_new(reads_store(parsed) ? "the store" : "");
 
 	for (unsigned int i = 0; i < named; i++)
-		g_string_append_printf(text, "%s%s", i ? ", " : "", path_text(parsed, i));
+		append_input(g_string_append(text, i ? ", " : ""), parsed->paths, i);
 	if (named < count)
 		g_string_append_printf(text, " and %u more", count - named);
 	if (parsed->paths && parsed->has_sides)
-		g_string_append_printf(text, "%s%s → %s", text->len ? ", " : "", path_text(parsed, count),
-				       path_text(parsed, count + 1));
+		append_sides(text, parsed->paths);
 	for (unsigned int i = 0; parsed->filter_words && i < parsed->filter_words->len; i++)
 		g_string_append_printf(text, " %s", (char *)parsed->filter_words->pdata[i]);
 	return g_string_free(text, FALSE);
