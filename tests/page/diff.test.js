@@ -100,6 +100,7 @@ describe("the page of a comparison", () => {
 			await page.keyboard.press("Enter");
 			for (const width of [320, 390, 800, 1100, 1280, 1920]) {
 				await page.setViewportSize({ width, height: 900 });
+				await page.waitForFunction((wanted) => innerWidth === wanted, width);
 				assert.equal(await page.locator("#table td.share:visible").textContent(), "+20100%");
 				assert.deepEqual(await cutFigures(page, "#table td, #facts span, #heading, output, .scroll"), [], `at ${width} px`);
 			}

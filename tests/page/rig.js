@@ -88,8 +88,14 @@ export class Rig {
 	}
 }
 
-export function loaded(page) {
-	return page.waitForFunction(() => document.querySelector("#heading").textContent !== "Loading…");
+/* Canvases follow a change of size only in the next frame, after its animation callbacks. So this waits for the one after. */
+export function settled(page) {
+	return page.evaluate(() => new Promise((done) => requestAnimationFrame(() => requestAnimationFrame(() => done()))));
+}
+
+export async function loaded(page) {
+	await page.waitForFunction(() => document.querySelector("#heading").textContent !== "Loading…");
+	await settled(page);
 }
 
 /* Runs `script` in the page to move it to another address, and returns once the page has followed. */
@@ -100,7 +106,8 @@ export async function navigate(page, script, argument) {
 }
 
 /* The visible texts under `selector` that hold a digit and do not fit their boxes, or the window. */
-export function cutFigures(page, selector) {
+export async function cutFigures(page, selector) {
+	await settled(page);
 	return page.locator(selector).evaluateAll((all) => all.filter((box) => box.checkVisibility() && /\d/.test(box.textContent) &&
 		(box.scrollWidth > box.clientWidth || box.getBoundingClientRect().right > innerWidth)).map((box) => box.textContent));
 }

@@ -2,7 +2,7 @@
 
 import assert from "node:assert/strict";
 import { after, before, describe, it } from "node:test";
-import { dragTime, pick, Rig, tableOf, textOf } from "./rig.js";
+import { dragTime, pick, Rig, settled, tableOf, textOf } from "./rig.js";
 
 const SPIKE = (14 * 60 + 37.5) / 1440;
 const ROW_HEIGHT = 15;
@@ -13,7 +13,8 @@ const open = (words, use, options) => rig.visit(rig.write("html", "export", ...w
 const namesOf = (page) => page.locator("#thread-names button:visible").allTextContents();
 
 /* The colour of each pixel in one line of a canvas. */
-function lineOf(page, selector, y) {
+async function lineOf(page, selector, y) {
+	await settled(page);
 	return page.locator(selector).evaluate((canvas, top) => {
 		const copy = new OffscreenCanvas(canvas.width, 1).getContext("2d");
 
@@ -67,7 +68,6 @@ describe("time on the page", () => {
 		await page.click("#peak");
 		assert.equal(await textOf(page, "#range"), "1 Mar, 14:37 to 1 Mar, 14:38");
 		assert.deepEqual((await tableOf(page))[0].slice(0, 2), ["6,000", "80.0%"]);
-
 
 		const [start, end] = (await tooltipAt(page, "#thread-bars", 0.1, 7))[2].match(/\d\d:\d\d/g).map((time) => Date.parse(`2025-03-01T${time}Z`));
 
