@@ -93,6 +93,9 @@ static char *label_thread(const struct ranking *ranking, const struct ranking_ro
 {
 	const struct profile_thread *thread = profile_thread(ranking->profile, row->thread);
 
+	/* Unless it is told otherwise, `perf script` gives only the thread's id. */
+	if (!run_has(ranking->profile, row->run, RUN_TASKS))
+		return g_strdup_printf("%s (%u)", row->name, thread->tid);
 	return g_strdup_printf("%s (%u/%u)", row->name,
 			       profile_process(ranking->profile, thread->process)->pid, thread->tid);
 }
@@ -137,7 +140,9 @@ const struct ranking_key_info ranking_keys[] = {
 
 char *ranking_label(const struct ranking *ranking, const struct ranking_row *row)
 {
-	if (ranking->key->label && run_has(ranking->profile, row->run, RUN_TASKS))
+	bool has_tid = ranking->key->facts & FACT_TID && profile_thread(ranking->profile, row->thread)->tid;
+
+	if (ranking->key->label && (has_tid || run_has(ranking->profile, row->run, RUN_TASKS)))
 		return ranking->key->label(ranking, row);
 	if (row->place && !(ranking->key->facts & FACT_SYMBOL))
 		return g_strdup(row->place);

@@ -56,6 +56,15 @@ static void call_graphs_keep_their_tasks_cpus_and_times(G_GNUC_UNUSED void **sta
 	counts("merged --pid 7 --since 0.4", 1);
 }
 
+static void a_lone_id_tells_threads_of_one_name_apart(G_GNUC_UNUSED void **state)
+{
+	save_text("in", "app     7    15.000000:    1000000 cpu-clock: \n" MAIN
+			"app     8    15.500000:    1000000 cpu-clock: \n" MAIN);
+	succeeds("report in --by thread");
+	assert_contains(out, "50.0%  app (7)");
+	assert_contains(out, "50.0%  app (8)");
+}
+
 static void what_the_text_does_not_say_is_not_shown(G_GNUC_UNUSED void **state)
 {
 	save_text("in", GRAPHS);
@@ -236,6 +245,7 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(call_graphs_keep_their_tasks_cpus_and_times),
+		cmocka_unit_test(a_lone_id_tells_threads_of_one_name_apart),
 		cmocka_unit_test(what_the_text_does_not_say_is_not_shown),
 		cmocka_unit_test(any_list_of_fields_reads),
 		cmocka_unit_test(names_may_look_like_other_fields),
