@@ -210,7 +210,8 @@ TEST(keeps_states_and_wakers_after_an_upgrade)
 	mkdir("all", 0755);
 	succeed(push(shards[0], plain_window("all/1.sysprof", HOST_A, MADE_UP_START_S)));
 	assert_same_lines(FOLDED, "all", shards[1]);
-	assert_refused(ask(shards[1], "report --by user"), "Run `sysprof fleet init` on each server");
+	assert_refused(ask(shards[1], "report --by user"),
+		       "has no users. Run `sysprof fleet init` on each server");
 	make_up("all/2.sysprof", (struct made_up){ HOST_A, "", MADE_UP_START_S + 60, 900, .is_wall = true });
 	make_up("all/3.sysprof", (struct made_up){ HOST_B, "", MADE_UP_START_S, 300, .is_wall = true });
 

@@ -139,6 +139,16 @@ static struct id_map *find_tasks(struct inquiry *inquiry, GError **error)
 
 	if (!tasks || !query_is_about_users(inquiry->query))
 		return g_steal_pointer(&tasks);
+
+	struct store_state store = { 0 };
+
+	if (!schema_find_users(inquiry->server, &store, error))
+		return NULL;
+	if (!store.keeps_users) {
+		fail(error, "an older sysprof made this store, so it has no users. Run `sysprof fleet init` "
+			    "on each server, and later windows will have them");
+		return NULL;
+	}
 	return tasks_split_by_user(inquiry->server, inquiry->all, tasks, inquiry->profile,
 				   &inquiry->ticks_without_user, error);
 }
