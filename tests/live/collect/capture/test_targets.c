@@ -292,7 +292,8 @@ static void assert_followed_through_restart(const char *slice, const char *targe
 	struct child *recorder = start_recording(target);
 
 	spin_in_cgroup(inner, before);
-	assert_int_equal(rmdir(inner) | rmdir(outer), 0);
+	assert_int_equal(rmdir(inner), 0);
+	assert_int_equal(rmdir(outer), 0);
 	spin_in_cgroup(new_cgroup(named_cgroup(slice, group)), after);
 	spin_in_cgroup(named_cgroup(slice, neighbour), bystander);
 	stop_recorder(recorder);
