@@ -248,13 +248,17 @@ TEST(each_window_under_the_agent)
 	struct child *sleepers = start_sleepers("dozing 700", 1);
 	struct child *agent = start_agent(text("--wall -F %u --window 300ms", AGENT_HZ));
 
-	await_metric(agent, "windows_total", 5);
+	await_metric(agent, "windows_total", 6);
 	stop_recorder(agent);
 
 	char **windows = list_windows("windows");
+	size_t first = 0;
 
-	/* The first window opens a moment before sampling begins. */
-	for (size_t i = 1; windows[i + 1]; i++) {
+	/* The first window opens a moment before sampling begins, and may even end before that. */
+	while (windows[first] && !all_ticks(text("windows/%s --pid %d", windows[first], sleepers->pid)))
+		first++;
+	assert_true(first + 3 < g_strv_length(windows));
+	for (size_t i = first + 1; windows[i + 1]; i++) {
 		const char *path = text("windows/%s", windows[i]);
 		const struct stacks *stacks = read_stacks(text("%s --pid %d", path, sleepers->pid));
 		double due = ticks_in_duration(path, AGENT_HZ);

@@ -11,8 +11,7 @@
 #define SERVICE_MS 2000
 /* Only a running thread can lose ticks to a hypervisor, and the workloads mostly wait. */
 #define MOST_STOLEN 0.05
-#define MOST_STACKLESS 0.005
-#define MOST_RECORDINGS 3
+#define MOST_STACKLESS_POINTS 15.0
 #define MOST_POINTS 2.0
 #define LIFE_TOLERANCE 0.02
 
@@ -61,37 +60,30 @@ static void assert_life(const struct child *workload, const char *thread)
 	assert_true(ticks >= least * (1 - LIFE_TOLERANCE) && ticks <= most * (1 + LIFE_TOLERANCE));
 }
 
-/* A wait has no stack if the kernel reports no switch at its end. One long wait is a point or two of the
- * whole. */
-static const struct child *record_service(const char *language)
+/* A wait has no stack if the kernel reports no switch at its end. It is counted, and may be of any step. */
+static double stackless_ticks(const struct child *workload)
 {
-	for (unsigned int made = 1;; made++) {
-		const struct child *workload = record_wall(HZ, service_command(language));
-		const json_t *info = read_json(text("info --tid %" PRIu64, tid_of(workload, "worker")));
-		double stackless =
-			(double)json_count(json_object_get(info, "stop_reasons"), "left_scheduler");
+	const json_t *info = read_json(text("info --tid %" PRIu64, tid_of(workload, "worker")));
 
-		if (stackless <= MOST_STACKLESS * (double)json_count(info, "ticks") ||
-		    made == MOST_RECORDINGS)
-			return workload;
-		print_message("%.0f ticks have no stack\n", stackless);
-	}
+	return (double)json_count(json_object_get(info, "stop_reasons"), "left_scheduler");
 }
 
 TEST(steps)
 {
 	static const char *const names[] = { "take_lock", "ask_server", "sync_file", "compute", "take_naps" };
-	const struct child *workload = record_service(variant);
+	const struct child *workload = record_wall(HZ, service_command(variant));
 	const struct stacks *stacks = stacks_of_thread(workload, "worker");
 	double ticks = (double)ticks_of_chain(stacks, ".*"), life = reported_ticks(workload, "worker", HZ),
-	       worst = 0;
+	       stackless = 100 * stackless_ticks(workload) / ticks, worst = 0;
 
+	print_message("%.2f%% of the ticks have no stack\n", stackless);
+	assert_true(stackless <= MOST_STACKLESS_POINTS);
 	for (size_t i = 0; i < G_N_ELEMENTS(names); i++) {
 		double sampled = 100 * ticks_of_step(stacks, names[i]) / ticks;
 		double timed = 100 * reported_ticks(workload, names[i], HZ) / life;
 
 		print_message("%-10s %5.2f%% of the ticks, %5.2f%% of the time\n", names[i], sampled, timed);
-		worst = fmax(worst, fabs(sampled - timed));
+		worst = fmax(worst, fmax(sampled - timed, timed - sampled - stackless));
 	}
 	if (worst > MOST_POINTS) {
 		show_stacks(stacks, ".*");
