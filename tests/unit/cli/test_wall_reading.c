@@ -152,6 +152,65 @@ static void a_lock_holder_that_only_sleeps_is_not_idle(G_GNUC_UNUSED void **stat
 	assert_contains(out, "  app/holder (101): 10.00 s\n   10.00 s  100.0%  sleep       nap ");
 }
 
+/* As in any C program that names no thread. Each waker is of one name and has no stack, as when it is no
+ * target. */
+static void brief_namesakes_do_not_dilute_a_thread_or_its_waker(G_GNUC_UNUSED void **state)
+{
+	g_autoptr(Scene) scene = scene_create_wall();
+	profile_id main_thread = scene->next.thread, other = scene_thread(scene, "app", 101);
+
+	scene_wait(scene, "c:start_thread;rebuild", 1000, STATE_RUNNING, 0);
+	for (uint32_t i = 0; i < 10; i++) {
+		profile_id brief = scene_thread(scene, "app", 200 + i);
+
+		scene->next.time_ns = 0;
+		scene_wait(scene, "c:start_thread;job", 10, STATE_RUNNING, 0);
+		scene->next.thread = main_thread;
+		scene_wait(scene, SOCKET, 38, STATE_SLEEPING, scene_waker(scene, WAKER_THREAD, brief, NULL));
+	}
+	scene_wait(scene, LOCK, 620, STATE_SLEEPING, scene_waker(scene, WAKER_THREAD, other, NULL));
+	save(scene, "namesakes");
+	succeeds("report namesakes");
+	assert_contains(out, "62.0%  lock        main > handle > update > pthread_mutex_lock  app (101)\n");
+	assert_contains(out, "38.0%  socket      main > handle > ask > recv                   app x10\n");
+}
+
+static void a_wrappers_wait_for_its_child_is_not_the_chief(G_GNUC_UNUSED void **state)
+{
+	g_autoptr(Scene) scene = scene_create_wall();
+	profile_id child = scene->next.thread;
+
+	scene_wait(scene, SOCKET, 300, STATE_SLEEPING, 0);
+	scene_wait(scene, "main;parse", 700, STATE_RUNNING, 0);
+	scene_switch(scene, "sh", 99);
+	scene->next.time_ns = 0;
+	scene_wait(scene, "main;c:wait4;k:do_wait", 1000, STATE_SLEEPING,
+		   scene_waker(scene, WAKER_THREAD, child, NULL));
+	save(scene, "wrapped");
+	succeeds("report wrapped");
+	assert_contains(out, "Chief wait:  socket, for 3.00 s in app (100)\n");
+	succeeds("report wrapped --comm sh");
+	assert_contains(out, "Chief wait:  child, ");
+}
+
+static void a_dormant_daemon_is_not_a_machines_chief_wait(G_GNUC_UNUSED void **state)
+{
+	g_autoptr(Scene) scene = scene_create_wall();
+
+	((struct profile_run *)profile_run(scene->profile, scene->run))->target =
+		scene_string(scene, "the whole machine");
+	scene_wait(scene, SOCKET, 300, STATE_SLEEPING, scene_waker(scene, WAKER_NETWORK, 0, NULL));
+	scene_switch(scene, "logger", 99);
+	scene->next.time_ns = 0;
+	scene_wait(scene, "main;c:read;k:pipe_read", 1000, STATE_SLEEPING,
+		   scene_waker(scene, WAKER_NOT_YET, 0, NULL));
+	save(scene, "machine");
+	succeeds("report machine");
+	assert_contains(out, "Chief wait:  socket, for 3.00 s in app (100)\n");
+	succeeds("report machine --comm logger");
+	assert_contains(out, "Chief wait:  pipe, ");
+}
+
 static void many_threads_and_long_names_fit_the_screen(G_GNUC_UNUSED void **state)
 {
 	g_autoptr(Scene) scene = scene_create_wall();
@@ -191,6 +250,9 @@ int main(void)
 		cmocka_unit_test(a_diff_names_the_function_that_waits_longer),
 		cmocka_unit_test(the_first_screen_puts_the_stuck_thread_before_the_idle_pool),
 		cmocka_unit_test(a_lock_holder_that_only_sleeps_is_not_idle),
+		cmocka_unit_test(brief_namesakes_do_not_dilute_a_thread_or_its_waker),
+		cmocka_unit_test(a_wrappers_wait_for_its_child_is_not_the_chief),
+		cmocka_unit_test(a_dormant_daemon_is_not_a_machines_chief_wait),
 		cmocka_unit_test(many_threads_and_long_names_fit_the_screen),
 	};
 

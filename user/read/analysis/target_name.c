@@ -74,6 +74,11 @@ static char *name_processes(const struct ranking *processes, uint32_t pid)
 	return g_strdup_printf("%s and %u more process%s", name, others, others == 1 ? "" : "es");
 }
 
+bool is_whole_machine(const struct profile *profile, const struct tally *tally)
+{
+	return g_str_equal(common_target(profile), WHOLE_MACHINE) && !tally_skipped(tally).ticks;
+}
+
 char *target_name(const struct profile *profile, const struct tally *tally)
 {
 	struct event_tally event = event_of(profile, tally);

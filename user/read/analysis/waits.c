@@ -73,7 +73,7 @@ const char *wait_kind_name(enum wait_kind kind)
 		[WAIT_PIPE] = "pipe",           [WAIT_FILE] = "file",     [WAIT_SLEEP] = "sleep",
 		[WAIT_POLL] = "poll",           [WAIT_CHILD] = "child",   [WAIT_PAGE_FAULT] = "page fault",
 		[WAIT_MEMORY] = "memory",       [WAIT_SIGNAL] = "signal", [WAIT_TERMINAL] = "terminal",
-		[WAIT_STOPPED] = "stopped",     [WAIT_OTHER] = "other",
+		[WAIT_STOPPED] = "stopped",     [WAIT_FUTEX] = "futex",   [WAIT_OTHER] = "other",
 	};
 
 	return names[kind];
@@ -295,10 +295,16 @@ static const struct frame *find_flag(struct frames frames, enum sign_flag flag, 
 	return found;
 }
 
-/* An interpreter builds its locks on condition variables, so one that it calls proves nothing. */
+static bool may_be_queue(enum wait_kind kind)
+{
+	return kind == WAIT_CONDITION || kind == WAIT_FUTEX;
+}
+
+/* An interpreter builds its locks on condition variables and semaphores, so one that it calls proves nothing.
+ */
 static struct sign futex_sign(struct frames frames)
 {
-	struct sign sign = { .kind = WAIT_LOCK };
+	struct sign sign = { .kind = WAIT_FUTEX };
 	bool is_native = true;
 
 	for (const struct frame *frame = frames.user; frame < frames.end && !(sign.flags & SIGN_FINAL);
@@ -310,8 +316,8 @@ static struct sign futex_sign(struct frames frames)
 			is_native = !frame->class.language;
 		} else if (frame->class.role == ROLE_OWN) {
 			break;
-		} else if (frame->class.role == ROLE_INTERPRETER && is_native &&
-			   sign.kind == WAIT_CONDITION && !(sign.flags & SIGN_FOR_WORK)) {
+		} else if (frame->class.role == ROLE_INTERPRETER && is_native && may_be_queue(sign.kind) &&
+			   !(sign.flags & SIGN_FOR_WORK)) {
 			sign = (struct sign){ .kind = WAIT_LOCK };
 		}
 	}
@@ -350,7 +356,7 @@ static enum wait_purpose purpose_of(struct frames frames, struct sign sign)
 {
 	size_t depth = count_own(frames);
 
-	if (sign.kind == WAIT_CONDITION && find_flag(frames, SIGN_REPLY, 1))
+	if (may_be_queue(sign.kind) && find_flag(frames, SIGN_REPLY, 1))
 		return PURPOSE_PROGRESS;
 	if (sign.flags & SIGN_EVENT_LOOP)
 		return depth <= DEEPEST_EVENT_LOOP ? PURPOSE_WORK : PURPOSE_PROGRESS;
@@ -360,7 +366,7 @@ static enum wait_purpose purpose_of(struct frames frames, struct sign sign)
 	if (sign.kind == WAIT_POLL)
 		return depth <= DEEPEST_UNCLEAR_POLL && !has_package(frames) ? PURPOSE_UNCLEAR
 									     : PURPOSE_PROGRESS;
-	return (sign.kind == WAIT_CONDITION || sign.kind == WAIT_SLEEP) && depth <= DEEPEST_UNCLEAR_WAIT
+	return (may_be_queue(sign.kind) || sign.kind == WAIT_SLEEP) && depth <= DEEPEST_UNCLEAR_WAIT
 		       ? PURPOSE_UNCLEAR
 		       : PURPOSE_PROGRESS;
 }
@@ -371,8 +377,7 @@ static const struct frame *find_own_lock(struct frames frames, struct sign sign)
 	const struct frame *frame = find_flag(frames, SIGN_TAKES_LOCK, MOST_LOCK_WRAPPERS);
 
 	return frame && frame->class.role == ROLE_OWN && !(sign.flags & SIGN_FINAL) &&
-			       (sign.kind == WAIT_LOCK || sign.kind == WAIT_CONDITION ||
-				sign.kind == WAIT_POLL)
+			       (sign.kind == WAIT_LOCK || may_be_queue(sign.kind) || sign.kind == WAIT_POLL)
 		       ? frame
 		       : NULL;
 }
@@ -402,7 +407,7 @@ static struct wait describe_blocked(const struct waits *waits, struct frames fra
 	} else if (is_whole && frames.user == frames.end && wait.kind == WAIT_OTHER) {
 		wait.purpose = PURPOSE_WORK;
 	} else if (is_whole && is_futex && !(sign.flags & SIGN_FINAL) && is_runtime_thread(frames)) {
-		wait.kind = wait.kind == WAIT_LOCK ? WAIT_CONDITION : wait.kind;
+		wait.kind = wait.kind == WAIT_LOCK || wait.kind == WAIT_FUTEX ? WAIT_CONDITION : wait.kind;
 		wait.purpose = PURPOSE_WORK;
 	}
 	return wait;
@@ -497,7 +502,7 @@ bool *waits_find_idle_threads(struct waits *waits, const struct tally *tally)
 
 		is_one_process &= pid && pid == pid_of(profile, entries->thread);
 		life->all += entry->cost.weight;
-		if (wait.kind == WAIT_LOCK)
+		if (wait.kind == WAIT_LOCK || wait.kind == WAIT_FUTEX)
 			lives[profile_waker(profile, entry->waker)->thread].stuck += entry->cost.weight;
 		life->joining += wait.kind == WAIT_JOIN ? entry->cost.weight : 0;
 		if (!state_is_blocked(entry->state))

@@ -20,6 +20,9 @@ enum wait_kind {
 	WAIT_LOCK,
 	/* A condition variable, an event, a queue or a future. */
 	WAIT_CONDITION,
+	/* A futex of which the stack does not show whether it is a lock or a condition, as with a semaphore.
+	 */
+	WAIT_FUTEX,
 	/* For another thread to end. */
 	WAIT_JOIN,
 	WAIT_SOCKET,

@@ -120,12 +120,15 @@ static char *functions_text(const struct screen *screen, const struct activity *
 	return g_string_free(text, FALSE);
 }
 
-static char *name_waker(const struct screen *screen, const struct waker_group *waker, size_t room)
+static char *name_waker(const struct screen *screen, const struct activity *activity, size_t room)
 {
+	const struct waker_group *waker =
+		wakers_group(screen->times->index->wakers, activity->shares->number);
+
 	if (!waker->threads.count)
 		return g_strdup_printf("[%s]", waker->kind);
 
-	g_autofree char *thread = label_of(screen, &waker->threads, waker->function ? room / 5 * 3 : room);
+	g_autofree char *thread = label_of(screen, &activity->wakers, waker->function ? room / 5 * 3 : room);
 	g_autofree char *function = waker->function
 					    ? shorten_function(screen, waker->function,
 							       room - text_width(thread) - strlen(" in "))
@@ -144,8 +147,7 @@ static char *waker_text(const struct screen *screen, const struct activity *acti
 		return g_strdup("");
 
 	g_autofree char *suffix = part < SOLE_WAKER_PERCENT ? g_strdup_printf(" %.0f%%", part) : g_strdup("");
-	g_autofree char *name = name_waker(screen, wakers_group(screen->times->index->wakers, share->number),
-					   room - strlen(suffix));
+	g_autofree char *name = name_waker(screen, activity, room - strlen(suffix));
 
 	return g_strconcat(name, suffix, NULL);
 }

@@ -39,9 +39,9 @@ static void kernel_frames_give_the_kind(G_GNUC_UNUSED void **state)
 {
 	static const char *const cases[][2] = {
 		/* Linux 5.10, 6.1 and 6.18, and arm64. A sleeper's stack lacks the scheduler's frames. */
-		{ FUTEX, "lock" },
-		{ "k:__x64_sys_futex;k:futex_wait;k:__futex_wait;k:futex_do_wait", "lock" },
-		{ "k:el0_svc;k:invoke_syscall.constprop.0;k:__arm64_sys_futex;k:__switch_to", "lock" },
+		{ FUTEX, "futex" },
+		{ "k:__x64_sys_futex;k:futex_wait;k:__futex_wait;k:futex_do_wait", "futex" },
+		{ "k:el0_svc;k:invoke_syscall.constprop.0;k:__arm64_sys_futex;k:__switch_to", "futex" },
 		{ "k:__do_sys_flock;k:locks_lock_inode_wait", "lock" },
 		{ "k:ksys_read;k:vfs_read;k:sock_read_iter;k:tcp_recvmsg;k:sk_wait_data;k:wait_woken",
 		  "socket" },
@@ -79,6 +79,9 @@ static void native_pools_are_told_from_stuck_threads(G_GNUC_UNUSED void **state)
 	assert_wait("c:start_thread;worker;" CONDITION, "condition?");
 	assert_wait("c:start_thread;worker;await_reply;" CONDITION, "condition");
 	assert_wait("c:start_thread;worker;handle;step;" CONDITION, "condition");
+	assert_wait("c:start_thread;worker;c:sem_wait;" FUTEX, "futex?");
+	assert_wait("c:start_thread;worker;handle;step;c:sem_wait;" FUTEX, "futex");
+	assert_wait("main;query;LWLockAcquire;PGSemaphoreLock;c:sem_wait;" FUTEX, "lock");
 	assert_wait("main;c:pthread_join;" FUTEX, "join!");
 	assert_wait("c:start_thread;client;/usr/lib/libpq.so.5!PQexec;" POLL, "poll");
 	assert_wait("main;serve;handle;ask;" POLL, "poll");

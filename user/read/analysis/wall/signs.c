@@ -18,7 +18,7 @@ static const struct rule kernel_rules[] = {
 	  "handle_userfault",
 	  { WAIT_PAGE_FAULT, SIGN_FINAL } },
 	{ "futex_lock_pi", { WAIT_LOCK, 0 } },
-	{ "futex_wait* __futex_wait futex_do_wait do_futex sys_futex*", { WAIT_LOCK, SIGN_FUTEX } },
+	{ "futex_wait* __futex_wait futex_do_wait do_futex sys_futex*", { WAIT_FUTEX, SIGN_FUTEX } },
 	{ "*locks_lock_inode_wait do_lock_file_wait fcntl_setlk* sys_flock *do_semtimedop sys_sem*op*",
 	  { WAIT_LOCK, 0 } },
 	{ "ep_poll do_epoll_*wait sys_epoll_*wait* io_cqring_wait*", { WAIT_POLL, SIGN_EVENT_LOOP } },
@@ -60,7 +60,7 @@ static const struct rule futex_rules[] = {
 	  "PyEval_AcquireThread ObjectMonitor::enter* ObjectSynchronizer::enter* *monitorenter* "
 	  "*complete_monitor_locking* java.util.concurrent.locks.*Lock.*lock* "
 	  "java.util.concurrent.locks.*Lock.*Lock* java.util.concurrent.Semaphore.* *Mutex#lock "
-	  "*Mutex#synchronize rb_mutex_lock *utex::lock*",
+	  "*Mutex#synchronize rb_mutex_lock *utex::lock* *RwLock::*contended* *RwLock::lock_* runtime.lock*",
 	  { WAIT_LOCK, SIGN_FINAL } },
 	{ "*pthread_join* *pthread_clockjoin* java.lang.Thread.join Thread#join",
 	  { WAIT_JOIN, SIGN_FOR_WORK } },

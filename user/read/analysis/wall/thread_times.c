@@ -4,9 +4,15 @@
 
 #include "base/clock.h"
 #include "base/hash.h"
+#include "read/analysis/target_name.h"
 
 /* Fewer threads with like names are no pool, and each is shown by itself. */
 #define SMALLEST_POOL 4
+/* So is one with more of its pool's time than it would have in the smallest pool of equals. */
+#define MOST_POOLED_SHARE 0.28
+/* A thread with this share of its time in one wait does nothing else. */
+#define SOLE_ACTIVITY_SHARE 0.9
+#define LEAST_URGENCY 0.01
 /* A chief wait lasts this share of the longest life, or else this long. */
 #define LEAST_CHIEF_SHARE 0.05
 #define LEAST_CHIEF_NS NS_PER_SECOND
@@ -26,6 +32,8 @@ struct builder {
 	struct table activity_keys;
 	struct id_map *activity_members;
 	struct id_map *shares; /* weights, by an activity's index and a share's number */
+	/* On a whole machine most threads have nothing to do with the reader's question. */
+	bool is_machine;
 };
 
 static void group_destroy(void *data)
@@ -82,7 +90,8 @@ static void split_pool(struct builder *builder, const GArray *pool, bool is_idle
 	for (unsigned int i = 0; i < pool->len; i++)
 		all_lives += lives[threads[i]];
 	for (unsigned int i = 0; i < pool->len; i++) {
-		bool is_alone = !is_idle && (pool->len < SMALLEST_POOL || lives[threads[i]] > all_lives / 2);
+		bool is_alone = !is_idle && (pool->len < SMALLEST_POOL ||
+					     lives[threads[i]] > MOST_POOLED_SHARE * all_lives);
 		uint32_t number = is_alone || !shared ? add_group(times, is_idle) : shared;
 		struct thread_group *group = times->groups->pdata[number - 1];
 
@@ -111,7 +120,8 @@ static void form_groups(struct builder *builder, const struct tally *tally)
 	}
 }
 
-static void add_entry(struct builder *builder, const struct tally_entry *entry)
+/* Returns the entry's key in @builder->shares. */
+static uint64_t add_entry(struct builder *builder, const struct tally_entry *entry)
 {
 	struct thread_times *times = builder->times;
 	struct activity_key key = { builder->group_of[entry->thread],
@@ -137,8 +147,12 @@ static void add_entry(struct builder *builder, const struct tally_entry *entry)
 	cost_add(&activity->cost, entry->cost);
 	cost_add(&group->cost, entry->cost);
 	thread_set_add(&activity->threads, index, builder->activity_members, times->profile, entry->thread);
+
+	uint64_t share_key = (uint64_t)index << 32 | share;
+
 	if (share)
-		id_map_add(builder->shares, (uint64_t)index << 32 | share)->value += entry->cost.weight;
+		id_map_add(builder->shares, share_key)->value += entry->cost.weight;
+	return share_key;
 }
 
 static void keep_heaviest_shares(const struct builder *builder)
@@ -160,6 +174,25 @@ static void keep_heaviest_shares(const struct builder *builder)
 	}
 }
 
+/* A waker's group has all the threads of one name, and most may have ended other waits than an activity's. */
+static void find_waking_threads(struct thread_times *times, const struct tally *tally,
+				const uint64_t *share_keys)
+{
+	g_autoptr(IdMap) members = id_map_create();
+	size_t count;
+	const struct tally_entry *entries = tally_entries(tally, &count);
+
+	for (size_t i = 0; i < count; i++) {
+		const struct profile_waker *waker = profile_waker(times->profile, entries[i].waker);
+		uint32_t index = share_keys[i] >> 32;
+		struct activity *activity = times->activities->pdata[index];
+
+		if (state_is_blocked(entries[i].state) && waker->kind == WAKER_THREAD &&
+		    activity->shares->number == (uint32_t)share_keys[i])
+			thread_set_add(&activity->wakers, index, members, times->profile, waker->thread);
+	}
+}
+
 /* Daemons spend their lives in some kinds of wait, and those must not crowd out the kinds that hurt. */
 static double urgency_of(struct wait wait)
 {
@@ -174,12 +207,32 @@ static double urgency_of(struct wait wait)
 	case WAIT_OTHER:
 		return 0.25;
 	case WAIT_CONDITION:
+	case WAIT_FUTEX:
 	case WAIT_SOCKET:
 	case WAIT_PIPE:
 		return 0.5;
 	default:
 		return 1;
 	}
+}
+
+/* A shell, make or sudo only waits for its child. If that is recorded too, the child's rows say why. */
+static bool is_wrapper(const struct builder *builder, const struct activity *activity)
+{
+	return activity->wait.kind == WAIT_CHILD && activity->wakers.count &&
+	       builder->group_of[activity->wakers.first] &&
+	       activity->cost.weight >= SOLE_ACTIVITY_SHARE * activity->group->cost.weight;
+}
+
+/* A machine has many threads that sit in one wait all day. That is amiss only for a lock, the disk or memory.
+ */
+static bool is_dormant(const struct builder *builder, const struct activity *activity)
+{
+	const struct share *share = activity->shares;
+
+	return builder->is_machine && urgency_of(activity->wait) < 1 && activity->wait.kind > WAIT_CPU &&
+	       share->weight >= SOLE_ACTIVITY_SHARE * activity->cost.weight && share->weight &&
+	       g_str_equal(wakers_group(builder->times->index->wakers, share->number)->kind, NOT_WOKEN_YET);
 }
 
 #define FALLING(field) ((a->field < b->field) - (a->field > b->field))
@@ -206,13 +259,20 @@ static int heaviest_group_first(const void *left, const void *right)
 }
 
 /* The root is a middle way between a pool's total time, which would bury one stuck thread, and its mean. */
-static void put_in_order(struct thread_times *times)
+static void put_in_order(const struct builder *builder)
 {
+	struct thread_times *times = builder->times;
+
 	for (unsigned int i = 0; i < times->activities->len; i++) {
 		struct activity *activity = times->activities->pdata[i];
 
-		activity->interest =
-			urgency_of(activity->wait) * activity->cost.weight / sqrt(activity->threads.count);
+		activity->is_dormant = is_dormant(builder, activity);
+
+		double urgency = activity->is_dormant || is_wrapper(builder, activity)
+					 ? LEAST_URGENCY
+					 : urgency_of(activity->wait);
+
+		activity->interest = urgency * activity->cost.weight / sqrt(activity->threads.count);
 	}
 	g_ptr_array_sort(times->activities, most_interesting_first);
 	g_ptr_array_sort(times->groups, heaviest_group_first);
@@ -230,18 +290,22 @@ struct thread_times *thread_times_create(const struct profile *profile, const st
 	g_autoptr(IdMap) shares = id_map_create();
 	struct builder builder = { times, group_of, .activity_members = members, .shares = shares };
 	size_t count;
+	const struct tally_entry *entries = tally_entries(tally, &count);
+	g_autofree uint64_t *share_keys = g_new(uint64_t, count);
 
 	times->profile = profile;
 	times->index = wait_index_create(profile, tally, naming);
 	times->groups = g_ptr_array_new_with_free_func(group_destroy);
 	times->activities = g_ptr_array_new_with_free_func(g_free);
+	builder.is_machine = is_whole_machine(profile, tally);
 	form_groups(&builder, tally);
 	table_init(&builder.activity_keys, ACTIVITY_SHAPE);
-	for (const struct tally_entry *entry = tally_entries(tally, &count); count--; entry++)
-		add_entry(&builder, entry);
+	for (size_t i = 0; i < count; i++)
+		share_keys[i] = add_entry(&builder, &entries[i]);
 	table_deinit(&builder.activity_keys);
 	keep_heaviest_shares(&builder);
-	put_in_order(times);
+	find_waking_threads(times, tally, share_keys);
+	put_in_order(&builder);
 	return times;
 }
 
@@ -255,7 +319,8 @@ void thread_times_destroy(struct thread_times *times)
 
 static bool is_holdup(const struct activity *activity)
 {
-	return activity->wait.kind != WAIT_NONE && activity->wait.purpose != PURPOSE_WORK;
+	return activity->wait.kind != WAIT_NONE && activity->wait.purpose != PURPOSE_WORK &&
+	       !activity->is_dormant;
 }
 
 /* Any thread is runnable now and then, and a wait that its thread's longest dwarfs explains little. */

@@ -30,6 +30,8 @@ struct activity {
 	struct thread_set threads;
 	struct cost cost;
 	struct share shares[MOST_SHARES]; /* the heaviest, in order */
+	struct thread_set wakers;         /* the threads of the first share that ended these waits */
+	bool is_dormant;                  /* it is likely to be a daemon's rest */
 	double interest;                  /* how likely it is to be what the reader is looking for */
 };
 
