@@ -77,12 +77,20 @@ static const char *const start_up_functions[] = { "_start",
 						  NULL };
 
 /* C reserves the first for its implementation. The rest matter in a static program, which has no libc.so. */
-static const char *const standard_prefixes[] = { "__",   "std::", "operator new", "operator delete",
-						 "_IO_", "_int_", "_dl_",         "_Unwind_",
-						 NULL };
-static const char *const standard_functions[] = { "malloc",  "calloc", "realloc", "free",   "memcpy",
-						  "memmove", "memset", "memcmp",  "memchr", "strlen",
-						  "strcmp",  "qsort",  NULL };
+static const char *const standard_prefixes[] = { "__",    "std::", "operator new", "operator delete", "_IO_",
+						 "_int_", "_dl_",  "_Unwind_",     "pthread_",        NULL };
+static const char *const standard_functions[] = { "malloc",   "calloc",     "realloc",         "free",
+						  "memcpy",   "memmove",    "memset",          "memcmp",
+						  "memchr",   "strlen",     "strcmp",          "qsort",
+						  "read",     "write",      "readv",           "writev",
+						  "pread",    "pread64",    "pwrite",          "pwrite64",
+						  "recv",     "recvfrom",   "recvmsg",         "send",
+						  "sendto",   "sendmsg",    "accept",          "accept4",
+						  "connect",  "poll",       "ppoll",           "select",
+						  "pselect",  "epoll_wait", "epoll_pwait",     "sleep",
+						  "usleep",   "nanosleep",  "clock_nanosleep", "pause",
+						  "wait4",    "waitpid",    "fsync",           "fdatasync",
+						  "sem_wait", "sem_post",   "syscall",         NULL };
 
 static const char *const rust_crates[] = { "std::", "core::", "alloc::", "hashbrown::", NULL };
 

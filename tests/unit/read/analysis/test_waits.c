@@ -149,6 +149,9 @@ static void assert_place(const char *frames, const char *expected)
 static void a_place_is_in_the_programs_own_code(G_GNUC_UNUSED void **state)
 {
 	assert_place("main;a;b;b;c;c:pthread_mutex_lock;" FUTEX, "a;b;c;pthread_mutex_lock");
+	/* A static program has libc's functions in its own file. */
+	assert_place("main;a;usleep;nanosleep;clock_nanosleep;k:do_nanosleep", "main;a;usleep");
+	assert_place("main;a;pthread_mutex_lock;__lll_lock_wait;" FUTEX, "main;a;pthread_mutex_lock");
 	assert_place("/app.py!main;/usr/bin/python3.11!PyObject_Call;/app.py!work;" PYTHON_LOCK,
 		     "main;work;");
 	assert_place(
