@@ -22,6 +22,7 @@ struct event_group {
 	profile_id labels;
 	uint32_t flags;
 	uint32_t stretch;
+	uint32_t is_by_host; /* and by labels, so it is not the group of all runs even if it has neither */
 	profile_id first;
 };
 
@@ -104,6 +105,7 @@ static struct route find_route(struct summing *summing, profile_id event)
 		route.stack_event = choose_stretch(summing, any_host);
 		return route;
 	}
+	one_host.is_by_host = true;
 	one_host.host = run->host;
 	one_host.labels = run->labels;
 	route.task_event = first_of_group(summing, one_host);

@@ -143,6 +143,14 @@ static void amounts_are_not_called_samples(G_GNUC_UNUSED void **state)
 	assert_contains(out, "2.50 s");
 }
 
+static void samples_without_a_label_are_not_taken_for_labelled_ones(G_GNUC_UNUSED void **state)
+{
+	save_pprof(CPU);
+	succeeds("report in --by label:route");
+	assert_contains(out, "75.0%  /a");
+	assert_contains(out, "25.0%  [none]");
+}
+
 static void labels_never_cost_a_sample(G_GNUC_UNUSED void **state)
 {
 	g_autoptr(GString) text = g_string_new(CPU_TYPES);
@@ -231,6 +239,7 @@ int main(void)
 		cmocka_unit_test(a_wall_profile_comes_back_with_its_states_and_wakers),
 		cmocka_unit_test(a_cpu_profile_has_ticks_lines_and_labels),
 		cmocka_unit_test(amounts_are_not_called_samples),
+		cmocka_unit_test(samples_without_a_label_are_not_taken_for_labelled_ones),
 		cmocka_unit_test(labels_never_cost_a_sample),
 		cmocka_unit_test(a_bad_part_is_named),
 		cmocka_unit_test(damaged_gzip_is_refused),
