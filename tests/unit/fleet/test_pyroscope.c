@@ -270,9 +270,10 @@ static void only_a_fault_of_the_recording_is_for_good(G_GNUC_UNUSED void **state
 	}
 	save_text("answers.txt", "-\n413 too large\n429 {\"code\":\"resource_exhausted\"}\n");
 	push("old new folded idle new", EXIT_REFUSED);
-	assert_true(g_regex_match_simple("^refused old: .*400.*ingestion window.*\nrefused new: .*413.*\n"
-					 "refused folded: .*no time\ndelivered idle\ndelivered new\n$",
-					 out, 0, 0));
+	assert_true(
+		g_regex_match_simple("^refused old: .*400.*ingestion window.*\nrefused new: .*413.*\n"
+				     "refused folded: .*folded stacks.*\ndelivered idle\ndelivered new\n$",
+				     out, 0, 0));
 	assert_file("requests.txt", "500 504 404 400 200 400 413 429 200 ");
 	assert_file("series.txt", APP "5\n");
 }
