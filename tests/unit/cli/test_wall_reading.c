@@ -211,6 +211,18 @@ static void a_dormant_daemon_is_not_a_machines_chief_wait(G_GNUC_UNUSED void **s
 	assert_contains(out, "Chief wait:  pipe, ");
 }
 
+static void one_tick_is_no_chief_wait(G_GNUC_UNUSED void **state)
+{
+	g_autoptr(Scene) scene = scene_create_wall();
+
+	scene_wait(scene, "main;parse", 2, STATE_RUNNING, 0);
+	scene_wait(scene, "main;parse", 1, STATE_RUNNABLE, 0);
+	save(scene, "brief");
+	succeeds("report brief");
+	assert_contains(out, "runnable");
+	assert_lacks(out, "Chief wait");
+}
+
 static void many_threads_and_long_names_fit_the_screen(G_GNUC_UNUSED void **state)
 {
 	g_autoptr(Scene) scene = scene_create_wall();
@@ -253,6 +265,7 @@ int main(void)
 		cmocka_unit_test(brief_namesakes_do_not_dilute_a_thread_or_its_waker),
 		cmocka_unit_test(a_wrappers_wait_for_its_child_is_not_the_chief),
 		cmocka_unit_test(a_dormant_daemon_is_not_a_machines_chief_wait),
+		cmocka_unit_test(one_tick_is_no_chief_wait),
 		cmocka_unit_test(many_threads_and_long_names_fit_the_screen),
 	};
 

@@ -11,7 +11,7 @@
 #define SERVICE_MS 2000
 /* Only a running thread can lose ticks to a hypervisor, and the workloads mostly wait. */
 #define MOST_STOLEN 0.05
-#define MOST_STACKLESS_POINTS 15.0
+#define MOST_STACKLESS_POINTS 10.0
 #define MOST_POINTS 2.0
 #define LIFE_TOLERANCE 0.02
 

@@ -16,6 +16,8 @@
 /* A chief wait lasts this share of the longest life, or else this long. */
 #define LEAST_CHIEF_SHARE 0.05
 #define LEAST_CHIEF_NS NS_PER_SECOND
+/* Fewer ticks than this may be chance. */
+#define LEAST_CHIEF_TICKS 5
 /* If it is for a CPU, it also takes this share of its threads' time. */
 #define LEAST_RUNNABLE_SHARE 0.2
 
@@ -336,7 +338,7 @@ static bool may_be_chief(const struct thread_times *times, const struct activity
 	}
 	if (activity->wait.kind == WAIT_CPU && weight < LEAST_RUNNABLE_SHARE * group->cost.weight)
 		return false;
-	return weight >= longest / 4 &&
+	return activity->cost.ticks >= LEAST_CHIEF_TICKS && weight >= longest / 4 &&
 	       weight >= MIN(LEAST_CHIEF_SHARE * times->longest_life, LEAST_CHIEF_NS);
 }
 
