@@ -78,7 +78,7 @@ static void list_shares(struct time_series *series, const struct events *events)
 	size_t count;
 	const struct timeline_cell *cells = timeline_cells(series->timeline, &count);
 
-	series->shares = g_new(struct share, count + 1);
+	series->shares = g_new0(struct share, count + 1);
 	for (size_t i = 0; i < count; i++)
 		firsts[cells[i].slice] += is_of_event(series, events, &cells[i]);
 	for (uint32_t slice = 0; slice < series->grid->slices; slice++)

@@ -54,12 +54,12 @@ struct walked_process {
 	/* The last record of WALKER_STACK. */
 	GByteArray *last_stack;
 	bool has_had_stack, has_had_entries;
+	/* Its file's id and path, and the time of the newest mapping of that path that has been looked at. */
+	uint32_t file;
+	GRefString *path;
+	uint64_t mapped_since;
 	/* Since when the kernel has known its files, or 0. */
 	uint64_t known_since;
-	/* Its file's path and id, and the time of the newest mapping of that path that has been looked at. */
-	GRefString *path;
-	uint32_t file;
-	uint64_t mapped_since;
 	/* NULL, or what it replaced when the library was loaded again. A stack may still refer to that. */
 	struct runtime *predecessor;
 };
