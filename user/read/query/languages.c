@@ -53,8 +53,8 @@ static const struct language_signs signs[LANGUAGE_COUNT] = {
 static const char *const system_libraries[] = { "libc",        "libm",        "libmvec",   "libpthread",
 						"libdl",       "librt",       "ld",        "libgcc_s",
 						"libstdc++",   "libc++",      "libc++abi", "libunwind",
-						"libjemalloc", "libtcmalloc", "libstd",    "[vdso]",
-						NULL };
+						"libjemalloc", "libtcmalloc", "libstd",    "libuv",
+						"[vdso]",      NULL };
 
 static const char *const start_up_functions[] = { "_start",
 						  "__libc_start_main",

@@ -96,6 +96,7 @@ static void native_code_has_only_a_role(G_GNUC_UNUSED void **state)
 		{ "_start", .role = ROLE_START_UP },
 		{ "start_thread@/lib/libc.so.6", .role = ROLE_START_UP },
 		{ "?@/lib/libc.so.6", .role = ROLE_STANDARD },
+		{ "uv_cond_wait@/opt/conda/lib/libuv.so.1", .role = ROLE_STANDARD },
 		{ "deflate@/usr/lib/libz.so.1", .role = ROLE_PACKAGE },
 		{ "crypt@/usr/lib/libcrypto.so.3", .role = ROLE_PACKAGE },
 		{ "k:read", .role = ROLE_KERNEL },
