@@ -94,10 +94,11 @@ $(BUILD)/tests/unit/support/pyroscope.py: tests/unit/support/pyroscope.py
 	install -D $< $@
 
 # Newer Go compiles its pprof at the first use, which can take longer than sysprof waits for a server's answer.
+# It runs on this machine, so it must not get a cross build's compiler.
 $(BUILD)/tests/unit/test_pyroscope $(BUILD)/tests/live/test_pprof: | $(BUILD)/tests/go-cache/has-pprof
 
 $(BUILD)/tests/go-cache/has-pprof:
-	mkdir -p $(@D) && GOCACHE=$(abspath $(@D)) go tool -n pprof >/dev/null && touch $@
+	mkdir -p $(@D) && GOCACHE=$(abspath $(@D)) env -u CC go tool -n pprof >/dev/null && touch $@
 
 $(BUILD)/tests/live/test_pprof: | $(BUILD)/tests/go-cache/profiles
 
