@@ -116,7 +116,7 @@ $(BUILD)/tests/unit/test_symbols: private LIBRARIES += -Wl,--wrap=clock_gettime,
 $(BUILD)/tests/unit/test_limits $(BUILD)/tests/unit/test_many_windows: | $(BUILD)/sysprof
 
 test-unit: $(UNIT:%=$(BUILD)/tests/unit/test_%)
-	@set -e; for test in $^; do SYSPROF_BUILD=$(abspath $(BUILD)) $$test; done
+	@status=0; for test in $^; do SYSPROF_BUILD=$(abspath $(BUILD)) $$test || status=1; done; exit $$status
 
 -include $(SANITIZED_OBJECTS:.o=.d) $(UNIT_SOURCES:%.c=$(BUILD)/sanitized/%.d)
 
