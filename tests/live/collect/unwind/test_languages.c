@@ -78,12 +78,19 @@ TEST(cxx_with_inlined_calls)
 #define THROWS MAIN ";catches;cleans_up(\\.cold)?"
 #define SEARCH "(_Unwind_Find_FDE|__gxx_personality_v0)"
 
-/* The hand-over goes through all the DWARF registers, of which arm64 has five times as many. */
-#ifdef __x86_64__
-#define HAND_OVER_PERCENT 10
-#else
-#define HAND_OVER_PERCENT 20
-#endif
+/* The hand-over is libgcc's last two calls. How much of the time they take depends on the CPU. */
+#define HAND_OVER_CALLS 2
+
+/* How many functions the unwinder's entry points call in stacks that are truncated. */
+static unsigned int count_truncated_callees(const struct stacks *stacks)
+{
+	g_autoptr(GHashTable) callees = g_hash_table_new(g_str_hash, g_str_equal);
+
+	for (const struct stack *row = stacks->rows; row < stacks->rows + stacks->count; row++)
+		if (matches(row->user, "^" TRUNCATED ";_Unwind_[^;]*;"))
+			g_hash_table_add(callees, split_text(row->user, ";")[2]);
+	return g_hash_table_size(callees);
+}
 
 /* Once libgcc has put the handler's registers in place of its own, nothing says who called it. */
 TEST(cxx_exceptions)
@@ -97,8 +104,7 @@ TEST(cxx_exceptions)
 	/* The search for the handler comes before the hand-over, so it always has its callers. */
 	assert_true(ticks_under(stacks, SEARCH) > 0);
 	assert_int_equal(ticks_of_chain(stacks, TRUNCATED ";(.+;)?" SEARCH ANY_CALLEES), 0);
-	assert_in_range(ticks_of_chain(stacks, TRUNCATED ";_Unwind_.*"), 0,
-			ticks_under(stacks, "main") * HAND_OVER_PERCENT / 100);
+	assert_in_range(count_truncated_callees(stacks), 0, HAND_OVER_CALLS);
 }
 
 TEST(rust)
