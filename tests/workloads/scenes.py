@@ -144,6 +144,8 @@ def brief_calls():
     for _ in until_spent():
         for _ in range(2000):
             next(values)
+    # Left to its finaliser, it would run once more after this function had returned.
+    values.close()
 
 
 def recurse(depth):
