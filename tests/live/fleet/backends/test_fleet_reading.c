@@ -106,7 +106,7 @@ TEST(times_count_back_from_now)
 	assert_string_equal(rows_of(server, "--until +1h"), "100 ");
 	assert_string_equal(rows_of(server, "--since +1h"), "23 ");
 	assert_matches(run(text("env TZ=UTC sysprof report %s --since 5h", server->option))->out,
-		       "^[^\n]*, from .* UTC to .* UTC\n");
+		       "^[^\n]*,( |\n  )from .* UTC to .* UTC\n");
 
 	json_t *diff = read_json(text("diff %s '20h ago..5h' 5h..", server->option));
 
