@@ -3,7 +3,7 @@
 
 setopt local_options extended_glob
 local -a program=(${~words[1]}) commands specs match mbegin mend
-local help line action about
+local help line action about choices
 
 while true; do
 	help=$(ARGP_HELP_FMT=rmargin=999 $program --help 2>/dev/null)
@@ -29,7 +29,9 @@ for line in ${(f)${help//$'\n'[ ](#c20,)/  }}; do
 	DIR) action=':folder:_files -/' ;;
 	PID*) action=':process:_pids' ;;
 	KEY | FORMAT | METHOD)
-		action=":value:(${${${$($program $match[3]= --help 2>&1)#* takes }%%,*}//\|/ })"
+		choices="${${${$($program $match[3]= --help 2>&1)#* takes }%%,*}//\|/ }"
+		# A bare colon, as in label:KEY, would end the action.
+		action=":value:(${choices//:/\\:})"
 		;;
 	*) action=':value: ' ;;
 	esac
