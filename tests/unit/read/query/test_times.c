@@ -256,7 +256,7 @@ static void what_is_printed_is_read_back(G_GNUC_UNUSED void **state)
 {
 	windows_save_minutes("old", WINDOWS_START_S, 5);
 	succeeds("report old --since +1m --until 04:03");
-	assert_contains(out, ", from 2025-03-01 04:01:00 +0100 to 2025-03-01 04:03:00 +0100\n");
+	assert_contains(out, ",\n  from 2025-03-01 04:01:00 +0100 to 2025-03-01 04:03:00 +0100\n");
 	counts("old --since '2025-03-01 04:01:00 +0100' --until '2025-03-01 04:03:00 +0100'", 2);
 	assert_contains(out, "\"since_ns\": 1740798060000000000, \"until_ns\": 1740798180000000000");
 	succeeds("report old --since 04:03");
