@@ -110,7 +110,8 @@ struct task_struct {
 	struct task_struct *group_leader;
 	struct pid *thread_pid;
 	uint64_t start_time;
-	const struct cred *real_cred;
+	/* It is const in the kernel. BPF_CORE_READ() would then declare a const variable with no value. */
+	struct cred *real_cred;
 	char comm[16];
 	struct signal_struct *signal;
 	int *clear_child_tid;

@@ -75,7 +75,7 @@ static __always_inline uint32_t process_id(struct task_struct *task)
 /* The effective user, as ps shows it. The other credentials change during some system calls. */
 static __always_inline uint32_t user_id(struct task_struct *task)
 {
-	const struct cred *cred = READ(task, real_cred);
+	struct cred *cred = READ(task, real_cred);
 
 	return READ(cred, euid.val);
 }
