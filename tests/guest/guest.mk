@@ -94,7 +94,7 @@ vm-new-clang: $(NEW_CLANG) $(filter-out $(SKELETON_USERS:%.c=$(BUILD)/%.o),$(OBJ
 	+@$(SUBMAKE) -s WERROR=-Werror BUILD=$(NEW_CLANG_BUILD) CLANG=$< test-instructions $(NEW_CLANG_OBJECTS)
 	@$(CC) -o $(NEW_CLANG_BUILD)/sysprof $(filter %.o,$^) $(NEW_CLANG_OBJECTS) $(LIBRARIES)
 	+@set -e; for kernel in 5.10 6.12; do \
-		PROGRAM=$(NEW_CLANG_BUILD)/sysprof $(VM) KERNEL=$$kernel CASES=tests/guest/boot.txt; \
+		PROGRAM=$(NEW_CLANG_BUILD)/sysprof $(VM) KERNEL=$$kernel CASES='tests/guest/boot.txt tests/guest/vm/runtimes.txt'; \
 	done
 
 vm-service:

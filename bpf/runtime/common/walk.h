@@ -115,8 +115,12 @@ static __always_inline uint64_t mix_scratch(uint64_t hash, struct walk *walk, ui
 	if (end > SCRATCH_BYTES)
 		return hash;
 	*(unaligned_word *)&walk->scratch[end] = 0;
-	for (uint64_t done = 0; done < SCRATCH_BYTES && start + done < end; done += 8)
+	for (uint64_t done = 0; done < SCRATCH_BYTES && start + done < end; done += 8) {
 		hash = mix(hash, *(uint64_t *)&walk->scratch[(start + done) & (SCRATCH_BYTES - 8)]);
+		/* Newer compilers would fold both limits into one count, which older verifiers cannot bound.
+		 */
+		OPAQUE(end);
+	}
 	return hash;
 }
 

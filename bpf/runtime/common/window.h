@@ -74,6 +74,8 @@ static __always_inline uint64_t mix_text(uint64_t hash, const uint64_t *words, u
 {
 #pragma GCC unroll 16
 	for (uint64_t done = 0; done < most; done += 8) {
+		/* As in mix_scratch(), the verifier must see the constant limit. */
+		OPAQUE(length);
 		if (length <= done + 8)
 			return length ? mix(hash, words[done / 8] << ((done + 8 - length) * 8 & 63)) : hash;
 		hash = mix(hash, words[done / 8]);
