@@ -6,6 +6,8 @@ const { Worker, isMainThread, workerData } = require('worker_threads');
 
 const [scene, milliseconds, nonstop] = isMainThread ? process.argv.slice(2) : workerData;
 const WARM_UP_MS = 100;
+// Converted in main(), it would add a call to the recorded chains.
+const PLAY_MS = Number(milliseconds);
 
 let deadline = 0;
 // Results go here, so that no compiler drops the work.
@@ -194,7 +196,7 @@ function playFor(duration) {
 function main() {
 	if (!nonstop) playFor(WARM_UP_MS);
 	if (isMainThread) stop();
-	playFor(Number(milliseconds));
+	playFor(PLAY_MS);
 	if (isMainThread) stop();
 }
 
