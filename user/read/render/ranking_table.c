@@ -308,12 +308,20 @@ static void fit_width(struct ranking_view *view, const GPtrArray *rows, size_t w
 	view->place_room = has(ranking, FACT_SYMBOL) ? room - view->name_room - 2 : 0;
 }
 
+/* A few ticks in generated code of no known language, as most runtimes have, are not worth a caption. */
+#define LEAST_CAPTIONED_PART 20
+
 static unsigned int languages_in(const GPtrArray *rows)
 {
 	unsigned int languages = 0;
 
-	for (unsigned int i = 0; i < rows->len; i++)
-		languages |= 1U << ((const struct ranking_row *)rows->pdata[i])->language;
+	for (unsigned int i = 0; i < rows->len; i++) {
+		const struct ranking_row *row = rows->pdata[i], *first = rows->pdata[0];
+
+		if (row->language != LANGUAGE_OTHER ||
+		    row->costs->self.weight >= first->costs->self.weight / LEAST_CAPTIONED_PART)
+			languages |= 1U << row->language;
+	}
 	return languages;
 }
 
